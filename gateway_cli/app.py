@@ -1,0 +1,52 @@
+"""The command tree. Command modules import gRPC and the rest inside their functions, to keep start-up short."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from gateway_cli.commands import archive, browse, collect, demo, export, search, services
+from gateway_cli.options import Globals
+from threadline import __version__
+
+app = typer.Typer(
+    help="One local, searchable archive of your coding agents' history.\n\nStart with: threadline scan",
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_TOPICS: dict[str, list[Callable[..., None]]] = {
+    "Find and read": [search.search, browse.list_, browse.show, browse.repo, export.export],
+    "Collect": [collect.scan, collect.watch, collect.sources],
+    "Maintain": [archive.forget],
+    "Run": [demo.demo, services.serve],
+}
+for topic, commands in _TOPICS.items():
+    for command in commands:
+        app.command(command.__name__.rstrip("_"), rich_help_panel=topic)(command)
+app.add_typer(archive.db, name="db", rich_help_panel="Maintain")
+app.add_typer(services.app, name="services", rich_help_panel="Run")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"threadline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _globals(
+    context: typer.Context,
+    home: Annotated[
+        str | None, typer.Option(envvar="THREADLINE_HOME", metavar="DIR", help="The data directory.")
+    ] = None,
+    no_daemon: Annotated[
+        bool,
+        typer.Option("--no-daemon", envvar="THREADLINE_NO_DAEMON", help="Work inside this command; start no services."),
+    ] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    context.obj = Globals(home, no_daemon)

@@ -1,0 +1,155 @@
+"""list, show and repo"""
+
+import re
+from typing import Annotated
+
+import typer
+
+from gateway_cli import options, output
+from gateway_cli.options import LARGEST_NUMBER
+from threadline.errors import usage
+from threadline.text import count
+
+
+def list_(
+    context: typer.Context,
+    providers: options.Providers = None,
+    repo: options.Repo = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    subagents: Annotated[bool, typer.Option("--subagents", help="List sub-agents too.")] = False,
+    missing: Annotated[bool, typer.Option("--missing", help="Only sessions whose source has vanished.")] = False,
+    limit: options.Limit = None,
+    cursor: options.Cursor = None,
+    no_redact: options.NoRedact = False,
+    as_json: options.Json = False,
+) -> None:
+    """List sessions, last active first.
+
+    Example: threadline list --provider codex --since 2w
+    """
+    from gateway_cli import display
+    from gateway_cli.connection import connect
+    from threadline.v1.search_pb2 import ListSessionsRequest
+
+    wanted = options.session_filter(providers, repo, since, until)
+    request = ListSessionsRequest(
+        filter=wanted, subagents=subagents, missing=missing, limit=limit or 0, cursor=cursor or "", raw=no_redact
+    )
+    with connect(context) as connection:
+        response = connection.search().ListSessions(request)
+    if as_json:
+        output.print_message(response)
+    else:
+        display.session_rows(response.sessions, "repo")
+        if not response.sessions:
+            output.note("No sessions. `threadline sources` shows where threadline looks.")
+        display.more(response.next_cursor)
+    output.notices(response.notices)
+
+
+def show(
+    context: typer.Context,
+    session: options.SessionId,
+    span: Annotated[
+        str | None,
+        typer.Option("--range", metavar="A..B", help="Events A to B, both included. Either may be left out."),
+    ] = None,
+    around: Annotated[
+        int | None,
+        typer.Option(min=0, max=LARGEST_NUMBER, metavar="SEQ", help="This event in full, and its neighbours."),
+    ] = None,
+    neighbours: Annotated[
+        int, typer.Option("--context", min=0, max=LARGEST_NUMBER, metavar="N", help="Events on each side of --around.")
+    ] = 3,
+    last: Annotated[int | None, typer.Option(min=1, max=LARGEST_NUMBER, metavar="N", help="The last N events.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Fold and cut nothing.")] = False,
+    limit: options.Limit = None,
+    cursor: options.Cursor = None,
+    no_redact: options.NoRedact = False,
+    as_json: options.Json = False,
+) -> None:
+    """Read a session.
+
+    Example: threadline show 3f2a9c1e --around 42
+    """
+    from gateway_cli import display
+    from gateway_cli.connection import connect
+    from threadline.v1.search_pb2 import ReadRequest
+
+    first, final = _range(span)
+    request = ReadRequest(
+        session=session,
+        first=first,
+        last=final,
+        around=around,
+        context=neighbours,
+        tail=last or 0,
+        full=full,
+        limit=limit or 0,
+        cursor=cursor or "",
+        raw=no_redact,
+    )
+    with connect(context) as connection:
+        response = connection.search().Read(request)
+    if as_json:
+        output.print_message(response)
+    else:
+        display.session_header(response.session)
+        folded = [display.event(event, whole=full or event.seq == around) for event in response.events]
+        if any(folded):
+            output.note(("\nLong output is folded; --full shows it.", "dim"))
+        display.more(response.next_cursor)
+    output.notices(response.notices)
+
+
+def repo(
+    context: typer.Context,
+    where: Annotated[str, typer.Argument(metavar="REPO", help="A path in the repository, or its name.")] = ".",
+    providers: options.Providers = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    limit: options.Limit = None,
+    cursor: options.Cursor = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show one repository's timeline, across agents and worktrees.
+
+    Example: threadline repo ~/work/parcel-api
+    """
+    from gateway_cli import display
+    from gateway_cli.connection import connect
+    from threadline.v1.search_pb2 import TimelineRequest
+
+    request = TimelineRequest(
+        filter=options.session_filter(providers, where, since, until), limit=limit or 0, cursor=cursor or ""
+    )
+    with connect(context) as connection:
+        response = connection.search().Timeline(request)
+    if as_json:
+        output.print_message(response)
+    elif not response.sessions:
+        output.note(f"No sessions in {display.tilde(response.repo)}. `threadline list` shows the others.")
+    else:
+        output.say((display.tilde(response.repo), "bold"))
+        for worktree in response.worktrees:
+            if worktree != response.repo:
+                output.say((f"also in {display.tilde(worktree)}", "dim"))
+        for agent in response.agents:
+            days = " to ".join(display.when(stamp, "%Y-%m-%d") for stamp in (agent.started_at, agent.updated_at))
+            output.say(
+                f"{agent.provider}: {count(agent.sessions, 'session')}, {count(agent.prompts, 'prompt')}, {days}"
+            )
+        output.say()
+        display.session_rows(response.sessions, "branch")
+        display.more(response.next_cursor)
+    output.notices(response.notices)
+
+
+def _range(typed: str | None) -> tuple[int | None, int | None]:
+    if typed is None:
+        return None, None
+    if not (match := re.fullmatch(r"(\d{1,9})|(\d{1,9})?\.\.(\d{1,9})?", typed.strip())):
+        raise usage(f"--range cannot read {typed!r}.", "Write 10..40, 10.. or ..40.")
+    first, last = match[1] or match[2], match[1] or match[3]
+    return int(first) if first else None, int(last) if last else None

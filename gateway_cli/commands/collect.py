@@ -1,0 +1,137 @@
+"""scan, watch and sources"""
+
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gateway_cli import options, output
+from threadline import locations
+from threadline.errors import usage
+from threadline.text import count
+
+if TYPE_CHECKING:
+    from threadline.v1.ingest_pb2 import ScanResult
+
+PARTLY_DONE = 3
+
+
+def scan(
+    context: typer.Context,
+    providers: options.Providers = None,
+    background: Annotated[bool, typer.Option("--background", help="Return at once; the worker goes on.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Archive and index what is new, and wait until it is searchable.
+
+    The counts are sessions, since the previous scan. The exit status is 3 when something could not be read.
+
+    Example: threadline scan --provider claude
+    """
+    from gateway_cli.connection import connect
+    from gateway_cli.progress import follow
+    from threadline.v1.ingest_pb2 import ScanRequest
+
+    if background and context.obj.no_daemon:
+        raise usage("--background needs the worker that --no-daemon turns off.", "Leave out one of them.")
+    request = ScanRequest(
+        environment=locations.client_environment(), providers=options.provider_names(providers), background=background
+    )
+    with connect(context) as connection:
+        # Where no service can run, nothing would go on after this command.
+        request.background = background and connection.has_worker()
+        result = follow(connection.ingest().Scan(request))
+    if as_json:
+        output.print_message(result)
+    elif not request.background:
+        print_scan(result)
+    output.notices(result.notices)
+    if any(problem.new and problem.incomplete for problem in result.problems):
+        raise typer.Exit(PARTLY_DONE)
+
+
+def print_scan(result: "ScanResult") -> None:
+    from gateway_cli import display
+
+    counts = f"{result.added:,} added, {result.updated:,} updated, {result.unchanged:,} unchanged"
+    output.say(f"Sessions: {counts}", f", {result.missing:,} kept although their source is gone" * bool(result.missing))
+    display.problems(problem for problem in result.problems if problem.new)
+    if earlier := sum(not problem.new for problem in result.problems):
+        output.note(f"{count(earlier, 'earlier problem')}: see `threadline sources`.")
+    if not (result.added or result.updated or result.unchanged or result.missing):
+        output.note("No history was found. `threadline sources` shows where threadline looks.")
+
+
+def watch(
+    context: typer.Context,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object on a line for each change.")] = False,
+) -> None:
+    """Keep the archive current, and print each session as it changes.
+
+    Example: threadline watch
+    """
+    import signal
+
+    from gateway_cli.connection import connect
+    from threadline.errors import ThreadlineError
+    from threadline.v1.ingest_pb2 import WatchRequest
+    from threadline.v1.search_pb2 import ReadRequest
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), connect(context) as connection:
+        for update in connection.ingest().Watch(WatchRequest(environment=locations.client_environment())):
+            if not update.sessions:
+                output.note("Watching. Press Ctrl-C to stop.")
+            elif as_json:
+                output.print_message(update)
+                continue
+            for change in update.sessions:
+                with suppress(ThreadlineError):  # It may have been forgotten since.
+                    session = connection.search().Read(ReadRequest(session=change.session_id, limit=1)).session
+                    what = f"+{count(change.new_events, 'event')}" if change.new_events else "changed"
+                    output.say(
+                        (time.strftime("%H:%M:%S  "), "dim"), (session.short_id, "cyan"), f"  {what}  {session.title}"
+                    )
+            sys.stdout.flush()
+
+
+def sources(context: typer.Context, as_json: options.Json = False) -> None:
+    """Show where threadline looks, what it found, and what it could not read.
+
+    Example: threadline sources
+    """
+    from gateway_cli import display
+    from gateway_cli.connection import connect
+    from threadline.v1.search_pb2 import ListSourcesRequest
+
+    with connect(context) as connection:
+        response = connection.search().ListSources(ListSourcesRequest())
+    data = connection.data
+    if as_json:
+        output.print_json({**output.plain(response), "data_dir": str(data.path), "settings": str(data.settings)})
+    else:
+        for source in response.sources:
+            facts = [count(source.sessions, "session"), count(source.events, "event")]
+            facts += [
+                f"{getattr(source, name):,} {name}"
+                for name in ("missing", "excluded", "forgotten")
+                if getattr(source, name)
+            ]
+            output.say((source.provider, "bold"), f"  {', '.join(facts)}; last scan {display.when(source.last_scan)}")
+            for root in source.roots:
+                output.say(
+                    (
+                        f"  {display.tilde(root.path)}{'' if root.exists else ' (not there)'}",
+                        "" if root.exists else "dim",
+                    )
+                )
+            if source.unknown_records:
+                unknown = ", ".join(f"{name} ({total:,})" for name, total in sorted(source.unknown_records.items()))
+                output.say(f"  archived but not understood: {unknown}")
+            display.problems(source.problems)
+        output.say(
+            (f"\nArchive: {display.tilde(str(data.path))}\nSettings: {display.tilde(str(data.settings))}", "dim")
+        )
+    output.notices(response.notices)

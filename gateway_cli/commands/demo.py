@@ -1,0 +1,59 @@
+"""demo"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway_cli import options, output
+from threadline.data_dir import DataDir
+from threadline.errors import usage
+
+
+def demo(
+    context: typer.Context,
+    folder: Annotated[
+        Path | None, typer.Option("--dir", metavar="DIR", help="A new or empty folder. Default: a temporary one.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Try threadline on a small made-up history. Your own archive is not touched.
+
+    Example: threadline demo
+    """
+    import tempfile
+
+    from gateway_cli import daemons, demo_history, display
+    from gateway_cli.commands.collect import print_scan
+    from gateway_cli.connection import connect
+    from gateway_cli.progress import follow
+    from threadline.v1.ingest_pb2 import ScanRequest
+    from threadline.v1.search_pb2 import SearchRequest
+
+    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise usage(f"{folder} is not an empty folder.", "Give --dir a new folder, or leave it out.")
+    folder = (folder or Path(tempfile.mkdtemp(prefix="threadline-demo-"))).resolve()
+    demo_history.write(folder)
+    data = DataDir(folder / "archive")
+    data.create()
+    roots = "".join(
+        f"{name} = [{json.dumps(str(folder / f'.{name}'), ensure_ascii=False)}]\n" for name in ("claude", "codex")
+    )
+    data.settings.write_text(f"default_roots = false\nidle_seconds = 60\n\n[roots]\n{roots}", "utf-8")
+    try:
+        with connect(options.Globals(str(data.path), context.obj.no_daemon)) as connection:
+            scanned = follow(connection.ingest().Scan(ScanRequest()))
+            found = connection.search().Search(SearchRequest(query=demo_history.QUERY))
+    finally:
+        daemons.stop_all(data)
+    if as_json:
+        results = {"scan": output.plain(scanned), "query": demo_history.QUERY, **output.plain(found)}
+        output.print_json({"dir": str(folder), "data_dir": str(data.path), **results})
+        return
+    output.say(f"A made-up Claude Code and Codex history is in {folder}\n")
+    output.say(("$ threadline scan", "green"))
+    print_scan(scanned)
+    output.say((f'\n$ threadline search "{demo_history.QUERY}"', "green"))
+    display.hits(found.hits, connection.command)
+    output.say(f"\nLook around with `{connection.command} list`, or run `threadline scan` for your own history.")

@@ -1,0 +1,89 @@
+"""export"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import typer
+
+from gateway_cli import options, output
+from threadline.errors import ThreadlineError
+
+
+class Format(StrEnum):
+    md = "md"
+    json = "json"
+
+
+def export(
+    context: typer.Context,
+    session: options.SessionId,
+    chosen: Annotated[
+        Format | None,
+        typer.Option(
+            "--format", "-f", help="md is masked. json is not: it holds the events and the agent's own records."
+        ),
+    ] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="PATH", help="Write a file, not stdout.")] = None,
+    no_redact: options.NoRedact = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write a session as Markdown or JSON.
+
+    Example: threadline export 3f2a9c1e --format json --out session.json
+    """
+    import io
+
+    from gateway_cli.connection import connect
+    from gateway_cli.exports import Export
+
+    chosen = chosen or (Format.json if out and out.suffix == ".json" else Format.md)
+    # With --json and no file, the Markdown goes inside the one JSON object.
+    wrapped = io.BytesIO() if as_json and chosen == Format.md and not out else None
+    with connect(context) as connection:
+        exported = Export(connection.search(), session, raw=no_redact or chosen == Format.json)
+        with _destination(out, wrapped or sys.stdout.buffer) as stream:
+            (exported.write_json if chosen == Format.json else exported.write_markdown)(stream)
+    if as_json and (out or wrapped):
+        output.print_json(
+            {
+                "session_id": exported.session.id,
+                "format": chosen,
+                "path": str(out.absolute()) if out else None,
+                "text": wrapped.getvalue().decode() if wrapped else None,
+                "notices": [output.plain(notice) for notice in exported.notices],
+            }
+        )
+    elif out:
+        output.note(f"Wrote {out}")
+    if chosen == Format.json:
+        output.note(("note: ", "yellow"), "A JSON export is not masked: it may hold secrets.")
+    output.notices(exported.notices)
+
+
+@contextmanager
+def _destination(path: Path | None, otherwise: BinaryIO) -> Iterator[BinaryIO]:
+    """A file appears whole or not at all, and only its owner can read it."""
+    import tempfile
+
+    if path is None:
+        yield otherwise
+        return
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        with path.open("wb") as device:
+            yield device
+        return
+    target = path.resolve()
+    if target.is_dir() or not target.parent.is_dir():
+        raise ThreadlineError("io", f"Cannot write a file at {path}.", "Give --out a file in a folder that exists.")
+    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".threadline-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+        Path(draft).replace(target)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,139 @@
+"""Gives a command its service stubs: over sockets, starting the services if need be, or in this process."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from gateway_cli.options import Globals
+from gateway_cli.registry import SERVICES, Slot
+from threadline import __version__, locations, settings
+from threadline.data_dir import DataDir
+from threadline.errors import ThreadlineError
+from threadline.rpc.channels import LocalChannel, RemoteChannel, Unreachable
+from threadline.v1 import ingest_pb2, search_pb2
+from threadline.v1.ingest_pb2_grpc import IngestServiceStub
+from threadline.v1.search_pb2_grpc import SearchServiceStub
+
+if TYPE_CHECKING:
+    from typer import Context
+
+Channel = RemoteChannel | LocalChannel
+_ANNOUNCE_SECONDS = 10
+
+
+class Connection:
+    def __init__(self, chosen: Globals, stack: ExitStack) -> None:
+        self.data = DataDir.locate(chosen.home)
+        settings.load(self.data.settings)
+        self._chosen, self._stack = chosen, stack
+        self._in_process = chosen.no_daemon
+        self._channels: dict[str, Channel] = {}
+
+    @property
+    def command(self) -> str:
+        """How to run another command on the same archive."""
+        moved = self._chosen.home and self._chosen.home != os.environ.get("THREADLINE_HOME")
+        return f"threadline --home {shlex.quote(str(self.data.path))}" if moved else "threadline"
+
+    def ingest(self) -> IngestServiceStub:
+        return IngestServiceStub(_Reconnecting(self, "ingest"))  # type: ignore[call-overload,no-any-return]
+
+    def search(self) -> SearchServiceStub:
+        if "ingest" not in self._channels:
+            self._announce()
+        return SearchServiceStub(_Reconnecting(self, "search"))  # type: ignore[call-overload,no-any-return]
+
+    def has_worker(self) -> bool:
+        self._start(["ingest"])
+        return not self._in_process
+
+    def channel(self, name: str, again: bool) -> Channel:
+        """The record is trusted until a call fails, so a warm command makes no probe."""
+        if again or name not in self._channels:
+            remote = None if again else self._dial(name)
+            if not remote:
+                self._start([name])
+            self._channels[name] = remote or self._dial(name) or self._local(name)
+        return self._channels[name]
+
+    def _announce(self) -> None:
+        """Have the worker running and knowing this caller's agents. Reading goes on without it if need be."""
+        request = ingest_pb2.AnnounceRequest(environment=locations.client_environment())
+        for again in (False, True):
+            if again:
+                self._start([])
+            if channel := self._dial("ingest"):
+                with suppress(ThreadlineError):
+                    IngestServiceStub(channel).Announce(request, timeout=_ANNOUNCE_SECONDS)  # type: ignore[call-overload]
+                    return
+
+    def _start(self, needed: list[str]) -> None:
+        if not self._in_process:
+            from gateway_cli import daemons
+
+            try:
+                daemons.start(self.data, needed, wanted=SERVICES)
+            except daemons.CannotStart:
+                self._in_process = True
+
+    def _dial(self, name: str) -> RemoteChannel | None:
+        record = None if self._in_process else Slot(self.data, name).record()
+        if not (record and record.address) or (record.on_demand and record.version != __version__):
+            return None
+        raw = record.address.startswith("unix:") or bool(record.token)
+        channel = RemoteChannel(record.address, record.token, raw)
+        self._stack.callback(channel.close)
+        return channel
+
+    def _local(self, name: str) -> LocalChannel:
+        from gateway_cli import composition
+
+        if name == "search":
+            return LocalChannel(composition.local_search(self.data), raw=True)
+        return LocalChannel(self._stack.enter_context(composition.local_ingest(self.data)), raw=True)
+
+
+class _Reconnecting:
+    """Repeats a call once when the service was gone before it answered: it may have idled out or been killed."""
+
+    def __init__(self, connection: Connection, name: str) -> None:
+        self._connection, self._name = connection, name
+
+    def unary_unary(self, method: str, **codecs: Any) -> Callable[[Any], Any]:
+        def call(request: Any) -> Any:
+            with suppress(Unreachable):
+                return self._connection.channel(self._name, again=False).unary_unary(method, **codecs)(request)
+            return self._connection.channel(self._name, again=True).unary_unary(method, **codecs)(request)
+
+        return call
+
+    def unary_stream(self, method: str, **codecs: Any) -> Callable[[Any], Iterator[Any]]:
+        def call(request: Any) -> Iterator[Any]:
+            try:
+                replies = self._connection.channel(self._name, again=False).unary_stream(method, **codecs)(request)
+                first = next(replies, None)
+            except Unreachable:
+                replies = self._connection.channel(self._name, again=True).unary_stream(method, **codecs)(request)
+                first = next(replies, None)
+            if first is not None:
+                yield first
+                yield from replies
+
+        return call
+
+
+@contextmanager
+def connect(chosen: "Context | Globals") -> Iterator[Connection]:
+    with ExitStack() as stack:
+        yield Connection(chosen if isinstance(chosen, Globals) else chosen.obj, stack)
+
+
+def recent_sessions(home: str | None, start: str) -> list[tuple[str, str]]:
+    """Ids and titles for shell completion, which starts no service and must never fail."""
+    with suppress(Exception), connect(Globals(home, no_daemon=True)) as connection:
+        sessions = connection.search().ListSessions(search_pb2.ListSessionsRequest(limit=200)).sessions
+        names = [(s.native_id if s.native_id.startswith(start) else s.id, s.title) for s in sessions]
+        return [(name, title) for name, title in names if name.startswith(start)]
+    return []

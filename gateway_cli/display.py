@@ -1,0 +1,187 @@
+"""Sessions, hits and events, as a person reads them in a terminal."""
+
+import shlex
+import shutil
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import UTC
+from itertools import accumulate
+from pathlib import Path, PurePath
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from gateway_cli.output import Part, note, say
+from threadline.text import count, one_line
+from threadline.v1 import history_pb2 as history
+from threadline.v1 import search_pb2
+
+_FOLDED_LINES = 12
+_FOLDED_WIDTH = 400
+_COLOURS = {"you": "bold green", "assistant": "bold blue", "compaction": "bold magenta"}
+
+
+def when(stamp: Timestamp, form: str = "%Y-%m-%d %H:%M") -> str:
+    return stamp.ToDatetime(UTC).astimezone().strftime(form) if stamp.seconds else "never"
+
+
+def tilde(path: str) -> str:
+    inside = PurePath(path).is_relative_to(Path.home()) and Path.home() != Path("/")
+    return str("~" / PurePath(path).relative_to(Path.home())) if inside else path
+
+
+def folder_name(path: str) -> str:
+    return one_line(path.replace("\\", "/").rstrip("/").rpartition("/")[2])
+
+
+def more(cursor: str) -> None:
+    if cursor:
+        note((f"There is more: add --cursor {cursor}", "dim"))
+
+
+def table(rows: Sequence[Sequence[tuple[str, str]]]) -> None:
+    """Aligned columns. On a terminal, the last is cut to fit."""
+    widths = [max(_width(cell[0]) for cell in column) for column in zip(*rows, strict=True)][:-1]
+    room = max(shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths), 20)
+    for *cells, (last, style) in rows:
+        padded = [
+            (text + " " * (width - _width(text) + 2), look) for (text, look), width in zip(cells, widths, strict=True)
+        ]
+        say(*padded, (_fit(last, room) if sys.stdout.isatty() else last, style))
+
+
+def session_rows(sessions: Iterable[history.Session], place: str) -> None:
+    """`place` is the column that says where: "repo" or "branch"."""
+    table(
+        [
+            [
+                (session.short_id, "cyan"),
+                (when(session.updated_at), "dim"),
+                (_fit(folder_name(session.repo) if place == "repo" else one_line(session.branch), 24), ""),
+                ("".join(f"[{mark}] " for mark in _marks(session, session.subagent_count)) + session.title, ""),
+            ]
+            for session in sessions
+        ]
+    )
+
+
+def session_header(session: history.Session) -> None:
+    say((session.title, "bold"))
+    tokens = session.tokens
+    used = tokens.input + tokens.cache_read + tokens.cache_write + tokens.output
+    lines = [
+        [session.id, session.model, *_marks(session, session.subagent_count)],
+        [tilde(session.cwd), session.branch, f"parent {session.parent_id}" if session.parent_id else ""],
+        [
+            f"{when(session.started_at)} to {when(session.updated_at)}",
+            count(session.event_count, "event"),
+            count(used, "token") if used else "",
+        ],
+    ]
+    for line in filter(any, lines):
+        say((one_line(" · ".join(filter(None, line))), "dim"))
+
+
+def speaker(kind: int, origin: int, tool: str) -> str:
+    if kind == history.KIND_USER:
+        others = {
+            history.ORIGIN_HUMAN: "you",
+            history.ORIGIN_AGENT: "another agent",
+            history.ORIGIN_INJECTED: "injected",
+        }
+        return others.get(origin, "user")  # type: ignore[call-overload,no-any-return]
+    if kind in (history.KIND_TOOL_CALL, history.KIND_TOOL_RESULT):
+        return f"{one_line(tool) or 'tool'} {'call' if kind == history.KIND_TOOL_CALL else 'result'}"
+    return history.Kind.Name(kind).partition("_")[2].lower()  # type: ignore[arg-type]
+
+
+def event_marks(event: history.Event) -> list[str]:
+    tool = event.tool
+    outcome = f"exit {tool.exit_code}" if tool.HasField("exit_code") else "failed" if tool.is_error else ""
+    flags = [name for name in ("inherited", "abandoned", "dropped") if getattr(event, name)]
+    return list(filter(None, [outcome, event.compaction.trigger, *flags]))
+
+
+def event_text(event: history.Event) -> str:
+    plan = "\n".join(f"[{todo.status}] {todo.text}" for todo in event.tool.todos)
+    diffs = [f"{edit.change} {edit.path}\n{edit.diff}" for edit in event.tool.edits]
+    media = [f"[{' '.join(filter(None, [a.media_type, a.name]))}, {a.size:,} bytes]" for a in event.attachments]
+    text = plan if event.tool.action == history.ACTION_PLAN and plan else event.text
+    return "\n".join(filter(None, [text.strip("\n"), *diffs, *media]))
+
+
+def event(item: history.Event, whole: bool) -> bool:
+    """Print an event. True when it was folded."""
+    label = speaker(item.kind, item.origin, item.tool.name)
+    spoken = label in _COLOURS or label == "another agent"
+    marks = "".join(f"  [{mark}]" for mark in event_marks(item))
+    time = f"  {when(item.at, '%H:%M:%S')}" if item.HasField("at") else ""
+    say()
+    say(
+        (f"#{item.seq} ", "dim"),
+        (label, _COLOURS.get(label, "cyan" if item.HasField("tool") else "dim")),
+        (time, "dim"),
+        (marks, "red" if item.tool.is_error else "yellow"),
+    )
+    lines = shown = event_text(item).splitlines()
+    if not (whole or spoken):
+        most = 4 if item.origin == history.ORIGIN_INJECTED else _FOLDED_LINES
+        if len(lines) > most + 1:
+            shown = [*lines[: most // 2], f"… {len(lines) - most:,} lines …", *lines[-most // 2 :]]
+        shown = [line if len(line) <= _FOLDED_WIDTH else line[:_FOLDED_WIDTH] + "…" for line in shown]
+    # The indent keeps a text from passing for another event's heading.
+    for line in shown:
+        say((f"  {line}" if line else "", "" if spoken or item.HasField("tool") else "dim"))
+    return shown != lines
+
+
+def hits(found: Sequence[search_pb2.Hit], command: str) -> None:
+    previous = None
+    for hit in found:
+        if hit.session_id != previous:
+            if previous:
+                say()
+            about = [hit.provider, folder_name(hit.repo), when(hit.at, "%Y-%m-%d"), *_marks(hit)]
+            say((one_line(hit.title, 80), "bold"), ("  " + " · ".join(filter(None, about)), "dim"))
+        previous = hit.session_id
+        for one in (hit, *hit.also):
+            marks = [search_pb2.Match.Name(one.match).partition("_")[2].lower()] * (one.match != search_pb2.MATCH_EXACT)
+            marks += [name for name in ("inherited", "abandoned") if getattr(one, name)]
+            label = "title" if one.in_title else f"#{one.seq} {speaker(one.kind, one.origin, one.tool)}"
+            say((f"  {label}{''.join(f' [{mark}]' for mark in marks)}: ", "cyan"), *_highlighted(one))
+        around = "" if hit.in_title else f" --around {hit.seq}"
+        say((f"  {command} show {shlex.quote(hit.short_id)}{around}", "dim"))
+
+
+def problems(found: Iterable[history.Problem]) -> None:
+    for problem in found:
+        say(("problem: " if problem.incomplete else "note: ", "yellow"), one_line(f"{problem.path}: {problem.reason}"))
+
+
+def _highlighted(hit: search_pb2.Hit) -> list[Part]:
+    parts: list[Part] = []
+    at = 0
+    for span in hit.highlights:
+        parts += [hit.snippet[at : span.start], (hit.snippet[span.start : span.end], "bold yellow")]
+        at = span.end
+    return [*parts, hit.snippet[at:]]
+
+
+def _marks(session: history.Session | search_pb2.Hit, subagents: int = 0) -> list[str]:
+    relation = history.Relation.Name(session.relation).partition("_")[2].lower() if session.relation else ""
+    marks = [relation, count(subagents, "sub-agent") if subagents else "", "source gone" * session.source_missing]
+    return [mark.replace("subagent", "sub-agent") for mark in marks if mark]
+
+
+def _columns(character: str) -> int:
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 0 if unicodedata.combining(character) else 1
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_columns, text))
+
+
+def _fit(text: str, columns: int) -> str:
+    if _width(text) <= columns:
+        return text
+    return text[: sum(used < columns for used in accumulate(map(_columns, text)))] + "…"

@@ -1,0 +1,99 @@
+"""The options that commands share, and how their values are read."""
+
+import re
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import typer
+
+from threadline import locations
+from threadline.errors import usage
+
+if TYPE_CHECKING:
+    from threadline.v1.search_pb2 import RepoRef, SessionFilter
+
+LARGEST_NUMBER = 2**31 - 1
+_UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
+
+
+class Globals(NamedTuple):
+    home: str | None
+    no_daemon: bool
+
+
+def _providers(incomplete: str) -> list[str]:
+    return [name for name in locations.ROOTS if name.startswith(incomplete)]
+
+
+def _sessions(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
+    from gateway_cli.connection import recent_sessions
+
+    return recent_sessions(context.find_root().params.get("home"), incomplete)
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+NoRedact = Annotated[bool, typer.Option("--no-redact", help="Do not mask secrets.")]
+Cursor = Annotated[str | None, typer.Option(metavar="TEXT", help="Go on from an earlier page.")]
+Limit = Annotated[
+    int | None, typer.Option("--limit", "-n", min=1, max=LARGEST_NUMBER, metavar="N", help="The size of a page.")
+]
+Providers = Annotated[
+    list[str] | None,
+    typer.Option("--provider", "-p", metavar="NAME", autocompletion=_providers, help="Only this agent. Repeatable."),
+]
+Repo = Annotated[
+    str | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repository: a path in it, or its name.")
+]
+Since = Annotated[str | None, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date such as 2026-03-01.")]
+Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Up to this time, or to the end of this day.")]
+SessionId = Annotated[
+    str, typer.Argument(metavar="ID", autocompletion=_sessions, help="A session's id, or a unique start of it.")
+]
+
+
+def session_filter(
+    providers: list[str] | None, repo: str | None, since: str | None, until: str | None
+) -> "SessionFilter":
+    from threadline.v1.search_pb2 import SessionFilter
+
+    wanted = SessionFilter(providers=provider_names(providers), repo=None if repo is None else repo_ref(repo))
+    if since is not None:
+        wanted.since.FromDatetime(moment(since, "--since"))
+    if until is not None:
+        wanted.until.FromDatetime(moment(until, "--until", end_of_day=True))
+    return wanted
+
+
+def provider_names(given: list[str] | None) -> list[str]:
+    names = [name.strip().lower() for value in given or [] for name in value.split(",")]
+    locations.check_providers(names)
+    return names
+
+
+def repo_ref(typed: str) -> "RepoRef":
+    from threadline import repository
+    from threadline.v1.search_pb2 import RepoRef
+
+    path = Path(typed).expanduser()
+    if not (path.is_absolute() or typed.startswith(".") or path.is_dir()):
+        return RepoRef(name=typed)
+    folder = str(path.resolve())
+    found = repository.find(folder)
+    return RepoRef(path=found.root, remote=found.remote) if found else RepoRef(path=folder)
+
+
+def moment(typed: str, flag: str, end_of_day: bool = False) -> datetime:
+    """Days are the user's own, not UTC's."""
+    typed = typed.strip()
+    days = {"today": date.today(), "yesterday": date.today() - timedelta(days=1)}
+    try:
+        if ago := re.fullmatch(r"(\d+)([mhdwy])", typed):
+            return datetime.now().astimezone() - timedelta(seconds=int(ago[1]) * _UNITS[ago[2]])
+        if typed in days or re.fullmatch(r"\d{4}-?\d\d-?\d\d", typed):
+            day = days.get(typed) or date.fromisoformat(typed)
+            return datetime.combine(day + timedelta(days=end_of_day), time()).astimezone()
+        return datetime.fromisoformat(typed).astimezone()
+    except (ValueError, OverflowError, OSError):
+        fix = "Write an age such as 30m, 12h, 7d or 2w, or a date such as 2026-03-01."
+        raise usage(f"{flag} cannot read {typed!r} as a time.", fix) from None

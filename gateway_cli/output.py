@@ -1,0 +1,100 @@
+"""Prints. Results go to stdout; notices, progress and errors to stderr.
+
+Every text is cleaned on its way out, and none is read as markup.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TextIO
+
+from threadline.errors import ThreadlineError
+from threadline.text import clean
+
+if TYPE_CHECKING:
+    from google.protobuf.descriptor import FieldDescriptor
+    from google.protobuf.message import Message
+
+    from threadline.v1.history_pb2 import Notice
+
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
+Part = str | tuple[str, str]
+"""Text, or text and its style names."""
+
+
+def say(*parts: Part, to: TextIO | None = None) -> None:
+    stream = to or sys.stdout
+    coloured = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    stream.write("".join(_painted(part, coloured) for part in parts) + "\n")
+
+
+def note(*parts: Part) -> None:
+    sys.stdout.flush()
+    say(*parts, to=sys.stderr)
+
+
+def notices(items: Iterable["Notice"]) -> None:
+    for notice in items:
+        note(("note: ", "yellow"), notice.message)
+
+
+def failure(error: ThreadlineError, as_json: bool) -> None:
+    if as_json:
+        fields = {"kind": error.kind, "message": error.message, "fix": error.fix, "candidates": error.candidates}
+        print_json({"error": fields})
+    say(("error: ", "bold red"), error.message, to=sys.stderr)
+    for line in (*(f"  {candidate}" for candidate in error.candidates), error.fix):
+        say(line, to=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    sys.stdout.buffer.write(dump(value) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def dump(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode("utf-8", "replace")
+
+
+def print_message(message: "Message") -> None:
+    print_json(plain(message))
+
+
+def plain(message: "Message") -> dict[str, Any]:
+    """A message as the command contract's JSON: see the head of proto/threadline/v1/history.proto."""
+    return dict(_entries(message))
+
+
+def _entries(message: Any) -> Iterator[tuple[str, Any]]:
+    for field in message.DESCRIPTOR.fields:
+        value = getattr(message, field.name)
+        if field.name.endswith("_json"):
+            yield field.name.removesuffix("_json"), json.loads(value) if value else None
+        elif field.message_type and field.message_type.GetOptions().map_entry:
+            yield field.name, dict(sorted(value.items()))
+        elif field.is_repeated:
+            yield field.name, [_value(field, item) for item in value]
+        else:
+            yield (
+                field.name,
+                None if field.has_presence and not message.HasField(field.name) else _value(field, value),
+            )
+
+
+def _value(field: "FieldDescriptor", value: Any) -> Any:
+    if field.enum_type:
+        known = field.enum_type.values_by_number.get(value)
+        return known.name.partition("_")[2].lower() if value and known else None
+    if field.message_type:
+        if field.message_type.name == "Timestamp":
+            return value.ToDatetime().isoformat(timespec="milliseconds") + "Z"
+        return plain(value)
+    return value
+
+
+def _painted(part: Part, coloured: bool) -> str:
+    text, styles = (part, "") if isinstance(part, str) else part
+    if not (coloured and styles and text):
+        return clean(text)
+    return f"\x1b[{';'.join(str(_STYLES[name]) for name in styles.split())}m{clean(text)}\x1b[0m"

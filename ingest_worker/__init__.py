@@ -1,0 +1,1 @@
+"""Reads the agents' files into the store and the index. Internal."""

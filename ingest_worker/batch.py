@@ -1,0 +1,133 @@
+"""What a parser sends to the writer. A batch is committed whole, together with its checkpoint."""
+
+from hashlib import blake2b
+
+from msgspec import Struct, field
+
+from threadline.model import Edit, Kind, Origin, Relation, Tokens
+from threadline.store.problems import ProblemKind
+
+
+def fingerprint(*parts: object) -> int:
+    """A 64-bit hash that SQLite stores as an integer. Stored keys depend on it never changing."""
+    data = "\0".join(map(str, parts)).encode("utf-8", "surrogatepass")
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+
+
+class Facts(Struct, omit_defaults=True):
+    """What a provider knows about a session. Field names are the stored format."""
+
+    cwd: str = ""
+    branch: str = ""
+    remote: str = ""
+    model: str = ""
+    name: str = ""
+    """A title that the person gave."""
+    title: str = ""
+    """A title that the agent generated."""
+    parent: str = ""
+    """The parent's native id."""
+    relation: Relation | None = None
+    copied_from: str = ""
+    """The native id of the session whose history this one may open with."""
+    agent_type: str = ""
+    parent_call_id: str = ""
+    only_if_delegated: bool = False
+    """Hide the session unless its parent names it."""
+    folder: str = ""
+    """Where captions for it may come from."""
+    created_at: int = 0
+    first_modified: int = 0
+    """Set by the writer: the source's date when it was first seen."""
+
+
+class Added(Struct, tag=True, array_like=True):
+    key: int
+    digest: int
+    turn: int
+    at: int | None
+    kind: Kind
+    origin: Origin
+    model: str
+    failed: bool
+    inherited: bool
+    body: bytes
+    landmark: int | None = None
+    call_key: int | None = None
+    action: str = ""
+    paths: list[str] = field(default_factory=list)
+
+
+class Amended(Struct, tag=True, array_like=True):
+    """Later knowledge about the latest event with this key. None leaves a field as it is."""
+
+    key: int
+    origin: Origin | None = None
+    text: str | None = None
+    exit_code: int | None = None
+    edits: list[Edit] | None = None
+    call_key: int | None = None
+    read_paths: list[str] | None = None
+
+
+class Used(Struct, tag=True, array_like=True):
+    reply: int
+    at: int | None
+    model: str
+    tokens: Tokens
+
+
+class Abandoned(Struct, tag=True, array_like=True):
+    turns: list[int]
+    abandoned: bool
+
+
+class Delegated(Struct, tag=True, array_like=True):
+    child: str
+    call_id: str
+
+
+Change = Added | Amended | Used | Abandoned | Delegated
+
+
+class SessionBatch(Struct):
+    native_id: str
+    facts: Facts
+    changes: list[Change]
+
+
+class Chunk(Struct, array_like=True):
+    digest: bytes
+    size: int
+    data: bytes
+
+
+class FileBatch(Struct):
+    name: str
+    path: str
+    new_generation: bool
+    chunks: list[Chunk] = field(default_factory=list)
+    stamp: int | None = None
+    """Set once the file is archived to its end."""
+
+
+class Problem(Struct, frozen=True):
+    path: str
+    reason: str
+    kind: ProblemKind
+
+
+class Batch(Struct):
+    from_start: bool = False
+    """This batch begins a new pass over the source."""
+    sessions: list[SessionBatch] = field(default_factory=list)
+    files: list[FileBatch] = field(default_factory=list)
+    captions: list[tuple[str, int, str]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    unknown: dict[str, int] = field(default_factory=dict)
+    checkpoint: bytes | None = None
+    source_bytes: int = 0
+    last: bool = False
+    excluded_cwd: str | None = None
+    failure: Problem | None = None
+    """The read ended early. Such a batch holds nothing else."""

@@ -1,0 +1,116 @@
+"""Decodes JSON that may be damaged, and reads values whose type is not to be trusted."""
+
+import codecs
+import json
+import re
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from threadline.text import well_formed
+
+Json = dict[str, Any]
+
+_decoder = msgspec.json.Decoder()
+_LATEST_TIME = 253_370_000_000_000  # late in the year 9998, so that any time zone can show it
+_RECORD_STARTS_TRIED = 200
+
+
+class BadRecord(ValueError):
+    """A record that cannot be used. The message completes "line N: ..."."""
+
+
+def decode(data: bytes) -> tuple[Any, str]:
+    """The value, and what had to be repaired to get it."""
+    try:
+        return _decoder.decode(data), ""
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        pass
+    repair = ""
+    try:
+        content = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        content, repair = data.decode("utf-8-sig", "replace"), "invalid UTF-8 was replaced"
+    try:
+        value = json.loads(content, strict=False, parse_constant=lambda _: None)
+        encoded = json.dumps(value, ensure_ascii=False)
+        if (mended := well_formed(encoded)) != encoded:
+            value, repair = json.loads(mended), repair or "a lone surrogate was replaced"
+    except RecursionError:
+        raise BadRecord("JSON nested too deeply") from None
+    except ValueError as error:
+        raise BadRecord(f"malformed JSON ({getattr(error, 'msg', error)})") from None
+    return value, repair
+
+
+def record_after_tear(line: bytes) -> Json | None:
+    """An agent killed in mid-line appends its next record to the stump."""
+    for start in islice(re.finditer(rb'\{"', line), 1, _RECORD_STARTS_TRIED):
+        try:
+            value = _decoder.decode(memoryview(line)[start.start() :])
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            continue
+        return value if "timestamp" in value and "type" in value else None
+    return None
+
+
+def is_utf16(start: bytes) -> bool:
+    return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def embedded_json(value: Any) -> Any:
+    """JSON inside a string, or the value itself when it is anything else."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        try:
+            return decode(value.encode())[0]
+        except BadRecord:
+            pass
+    return value
+
+
+def required_object(record: Json, key: str) -> Json:
+    if not isinstance(value := record.get(key), dict):
+        raise BadRecord(f"`{key}` is {'null or absent' if value is None else 'not an object'}")
+    return value
+
+
+def as_object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_integer(value: Any) -> int | None:
+    # The bound keeps sums of such numbers within SQLite's integers.
+    return int(value) if type(value) in (int, float) and abs(value) < 2**44 else None
+
+
+def as_count(value: Any) -> int:
+    return max(as_integer(value) or 0, 0)
+
+
+def as_time(value: Any) -> int | None:
+    """Milliseconds since the epoch, from ISO 8601 (UTC when it names no zone), seconds or milliseconds."""
+    if isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+        value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
+    elif type(value) not in (int, float):
+        return None
+    elif value < 1e11:
+        value *= 1000
+    return round(value) if 0 < value < _LATEST_TIME else None

@@ -1,0 +1,179 @@
+"""Applies one pass's changes to one session, keeping every event's seq."""
+
+import sqlite3
+
+from ingest_worker.archive import reindex_later
+from ingest_worker.batch import Abandoned, Added, Amended, Change, Delegated, Used
+from ingest_worker.session_log import text_digest
+from threadline.model import Action, Kind
+from threadline.store.blobs import load_body, pack_body
+from threadline.store.database import last_id
+from threadline.store.lookup import json_list
+
+
+class EventWriter:
+    def __init__(self, db: sqlite3.Connection, session: int, source: int, read: int, version: int) -> None:
+        self._db, self._session, self._source, self._read, self._version = db, session, source, read, version
+        last = db.execute(
+            "SELECT id, place FROM events WHERE session = ? AND read = ? ORDER BY place DESC, seq DESC LIMIT 1",
+            (session, read),
+        ).fetchone()
+        self._last_event: int | None = last["id"] if last else None
+        self._last_known_place: int = last["place"] if last else -1
+        self._first_unplaced: int | None = None
+        self._next_seq = self._first_new_id = 0
+        self._wrote_all = False
+        self.added = 0
+        self.changed = False
+
+    def apply(self, changes: list[Change]) -> None:
+        db = self._db
+        next_seq = db.execute("SELECT next_seq FROM sessions WHERE id = ?", (self._session,)).fetchone()[0]
+        # While every event is this writer's own, there is nothing to look up.
+        self._wrote_all = next_seq == self.added
+        self._next_seq, self._first_new_id = next_seq, last_id(db, "events") + 1
+        for change in changes:
+            match change:
+                case Added():
+                    self._add(change)
+                case Amended():
+                    self._amend(change)
+                case Used():
+                    self._use(change)
+                case Abandoned():
+                    db.execute(
+                        "UPDATE events SET abandoned = ? WHERE session = ? AND read = ?"
+                        " AND turn IN (SELECT value FROM json_each(?))",
+                        (change.abandoned, self._session, self._read, json_list(change.turns)),
+                    )
+                    self.changed = True
+                case Delegated():
+                    db.execute(
+                        "INSERT OR IGNORE INTO delegations VALUES (?, ?, ?)",
+                        (self._session, change.child, change.call_id),
+                    )
+        db.execute("UPDATE sessions SET next_seq = ? WHERE id = ?", (self._next_seq, self._session))
+
+    def _add(self, event: Added) -> None:
+        known = None
+        if not self._wrote_all:
+            known = self._db.execute(
+                "SELECT events.*, data FROM events INDEXED BY events_by_key JOIN bodies ON event = id"
+                " WHERE session = ? AND key = ? AND read != ? ORDER BY id LIMIT 1",
+                (self._session, event.key, self._read),
+            ).fetchone()
+        self._last_event = self._revisit(known, event) if known else self._insert(event)
+        if event.paths:
+            touches = [(self._last_event, path, event.action) for path in event.paths]
+            self._db.executemany("INSERT OR IGNORE INTO touches VALUES (?, ?, ?)", touches)
+        if event.landmark is not None:
+            self._db.execute(
+                "INSERT OR IGNORE INTO landmarks VALUES (?, ?, ?)", (self._session, event.landmark, self._last_event)
+            )
+        if event.failed and event.call_key is not None:
+            self._fail_call(event.call_key)
+
+    def _insert(self, event: Added) -> int:
+        seq = self._next_seq
+        event_id = self._db.execute(
+            "INSERT INTO events (session, seq, place, key, digest, read, parser_version, turn, at, kind,"
+            " origin, model, failed, inherited) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (self._session, seq, seq, event.key, event.digest, self._read, self._version, *_columns(event)),
+        ).lastrowid
+        assert event_id
+        self._db.execute("INSERT INTO bodies VALUES (?, ?)", (event_id, event.body))
+        self._next_seq += 1
+        self.added += 1
+        self.changed = True
+        if self._first_unplaced is None:
+            self._first_unplaced = seq
+        return event_id
+
+    def _revisit(self, known: sqlite3.Row, event: Added) -> int:
+        db = self._db
+        if self._first_unplaced is not None:
+            # A known event follows the new ones, so they belong in the middle and not at the end.
+            db.execute(
+                "UPDATE events SET place = ? WHERE session = ? AND place >= ? AND read = ?",
+                (self._last_known_place, self._session, self._first_unplaced, self._read),
+            )
+            self._first_unplaced = None
+        self._last_known_place = known["place"]
+        revised = known["data"] != event.body and not self._is_poorer_copy(known, event)
+        if revised:
+            db.execute("UPDATE bodies SET data = ? WHERE event = ?", (event.body, known["id"]))
+            db.execute("UPDATE events SET digest = ? WHERE id = ?", (event.digest, known["id"]))
+            db.execute("DELETE FROM touches WHERE event = ?", (known["id"],))
+        if event.kind == Kind.TOOL_CALL:
+            event.failed = bool(known["failed"])
+        if revised or (known["at"], known["kind"], known["origin"]) != (event.at, event.kind, event.origin):
+            self._reindex(known["id"])
+        db.execute(
+            "UPDATE events SET read = ?, parser_version = ?, turn = ?, at = ?, kind = ?, origin = ?, model = ?,"
+            " failed = ?, inherited = coalesce(nullif(?, 0), inherited & 2), abandoned = 0, dropped = 0"
+            " WHERE id = ?",
+            (self._read, self._version, *_columns(event), known["id"]),
+        )
+        return int(known["id"])
+
+    def _is_poorer_copy(self, known: sqlite3.Row, event: Added) -> bool:
+        """A second copy of a session may lack the side files that made the first one whole."""
+        query = "SELECT source FROM reads WHERE id = abs(?)"
+        reader = self._db.execute(query, (known["read"],)).fetchone()
+        return bool(reader) and reader[0] != self._source and len(event.body) < len(known["data"])
+
+    def _latest(self, key: int) -> sqlite3.Row | None:
+        row: sqlite3.Row | None = self._db.execute(
+            "SELECT * FROM events INDEXED BY events_by_key WHERE session = ? AND key = ? AND read = ?"
+            " ORDER BY id DESC LIMIT 1",
+            (self._session, key, self._read),
+        ).fetchone()
+        return row
+
+    def _amend(self, change: Amended) -> None:
+        if not (event := self._latest(change.key)):
+            return
+        body = load_body(self._db, event["id"])
+        body.text = body.text if change.text is None else change.text
+        if tool := body.tool:
+            tool.exit_code = tool.exit_code if change.exit_code is None else change.exit_code
+            tool.is_error = tool.is_error or bool(tool.exit_code)
+            tool.edits = change.edits or tool.edits
+            tool.paths = list(dict.fromkeys([*tool.paths, *(change.read_paths or [])]))
+        touches = [(event["id"], path, Action.READ) for path in change.read_paths or []]
+        self._db.executemany("INSERT OR IGNORE INTO touches VALUES (?, ?, ?)", touches)
+        failed = bool(event["failed"] or (tool and tool.is_error))
+        self._db.execute("UPDATE bodies SET data = ? WHERE event = ?", (pack_body(body), event["id"]))
+        self._db.execute(
+            "UPDATE events SET origin = coalesce(?, origin), digest = ?, failed = ? WHERE id = ?",
+            (change.origin, text_digest(event["kind"], body.text), failed, event["id"]),
+        )
+        self._reindex(event["id"])
+        if failed and change.call_key is not None:
+            self._fail_call(change.call_key)
+
+    def _fail_call(self, key: int) -> None:
+        if (call := self._latest(key)) and not call["failed"]:
+            self._db.execute("UPDATE events SET failed = 1 WHERE id = ?", (call["id"],))
+            self._reindex(call["id"])
+
+    def _reindex(self, event_id: int) -> None:
+        self.changed = True
+        if event_id < self._first_new_id:  # The indexer cannot have seen this transaction's events.
+            reindex_later(self._db, event_id)
+
+    def _use(self, used: Used) -> None:
+        tokens = used.tokens
+        largest = ", ".join(f"{name} = max(excluded.{name}, {name} * (read > 0))" for name in tokens.__struct_fields__)
+        self._db.execute(
+            "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            f" SET {largest}, event = excluded.event, read = excluded.read",
+            (
+                *(self._session, used.reply, self._last_event, self._read, used.at, used.model),
+                *(tokens.input, tokens.cache_read, tokens.cache_write, tokens.output),
+            ),
+        )
+
+
+def _columns(event: Added) -> tuple[object, ...]:
+    return event.turn, event.at, event.kind, event.origin, event.model, event.failed, event.inherited

@@ -1,0 +1,182 @@
+"""One file of a source: read from disk and archived on the way, or read back from the archive."""
+
+import io
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import IO
+from zlib import crc32
+
+import zstandard
+
+from ingest_worker.batch import Chunk, FileBatch
+from ingest_worker.sources import SourceFile
+from threadline.store import blobs
+
+_LARGEST_CHUNK = 1 << 20
+_SMALLEST_CUT = _LARGEST_CHUNK // 4
+# Past this size, a file that grew is checked at its two ends, so an append costs what it adds.
+_VERIFY_WHOLE_BELOW = 64 << 20
+
+
+class Original:
+    def __init__(self, db: sqlite3.Connection, disk: SourceFile | None, stored: sqlite3.Row | None) -> None:
+        self._db = db
+        self._disk = disk
+        self._stored = stored
+        self.name: str = disk.name if disk else stored["name"] if stored else ""
+        self.path: str = disk.path if disk else stored["path"] if stored else ""
+        self.limit: int | None = None
+        """Read and archive no further than this."""
+        self.complete = not disk or (stored is not None and stored["stamp"] == disk.stamp)
+        self.shorter = False
+        self.rewritten = stored is not None and not self.complete and not self._extends(stored)
+        self._archived: int = stored["size"] if stored and not self.rewritten else 0
+        self._update = FileBatch(self.name, self.path, new_generation=stored is None or self.rewritten)
+        self._moved = stored is not None and stored["path"] != self.path
+
+    def blocks(self, offset: int = 0) -> Iterator[bytes]:
+        if not self._disk:
+            if self._stored:
+                yield from blobs.original_bytes(self._db, self._stored["id"], offset)
+            return
+        if self.complete and offset >= self._archived:
+            return
+        with _opened(self._disk) as stream:
+            stream.seek(offset)
+            while offset < self._archived:
+                block = stream.read(min(self._archived - offset, _LARGEST_CHUNK))
+                if not block:
+                    raise OSError(0, "it shrank while being read")
+                offset += len(block)
+                yield block
+            if self.complete:
+                return
+            for block in _chunks(stream, None if self.limit is None else self.limit - offset):
+                self._update.chunks.append(Chunk(sha256(block).digest(), len(block), blobs.compress(block)))
+                self._archived += len(block)
+                yield block
+        self.complete = True
+        self._update.stamp = self._disk.stamp
+
+    def unarchived(self) -> Iterator[bytes]:
+        return self.blocks(self._archived)
+
+    def take_update(self) -> FileBatch | None:
+        update = self._update
+        if not (update.chunks or update.stamp is not None or self._moved):
+            return None
+        if self.complete and self._disk:
+            update.stamp = self._disk.stamp
+        self._update, self._moved = FileBatch(self.name, self.path, new_generation=False), False
+        return update
+
+    def _extends(self, stored: sqlite3.Row) -> bool:
+        """Whether the file on disk starts with the archived bytes."""
+        assert self._disk
+        plain = not self._disk.compressed
+        if plain and self._disk.size < stored["size"]:
+            self.shorter = True
+            return False
+        pieces = self._db.execute(
+            "SELECT start, size, digest FROM pieces JOIN chunks ON chunks.id = chunk WHERE file = ? ORDER BY start",
+            (stored["id"],),
+        ).fetchall()
+        if plain and _VERIFY_WHOLE_BELOW < stored["size"] < self._disk.size:
+            ends = (_LARGEST_CHUNK, stored["size"] - 2 * _LARGEST_CHUNK)
+            pieces = [piece for piece in pieces if not ends[0] < piece["start"] < ends[1]]
+        with _opened(self._disk) as stream:
+            for start, size, digest in pieces:
+                stream.seek(start)
+                block = stream.read(size)
+                if sha256(block).digest() != digest:
+                    self.shorter = len(block) < size
+                    return False
+        return True
+
+
+@contextmanager
+def _opened(file: SourceFile) -> Iterator[IO[bytes]]:
+    with Path(file.path).open("rb") if file.data is None else io.BytesIO(file.data) as stream:
+        try:
+            yield io.BufferedReader(_Frames(stream)) if file.compressed else stream
+        except zstandard.ZstdError as error:
+            raise OSError(0, f"damaged zstd data ({error})", file.path) from None
+
+
+class _Frames(io.RawIOBase):
+    """Decompresses frame by frame, since zstandard's stream reader hides a cut-off last frame."""
+
+    # zstd expands at most about 40,000 times, so small inputs bound the memory that one step takes.
+    _STEP = 2048
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._pieces = self._decompress(stream)
+        self._ready = memoryview(b"")
+        self._position = 0
+
+    def _decompress(self, stream: IO[bytes]) -> Iterator[bytes]:
+        frame, data = None, b""
+        while data := data or stream.read(self._STEP):
+            frame = frame or zstandard.ZstdDecompressor().decompressobj()
+            if piece := frame.decompress(data):
+                yield piece
+            frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
+        if frame:
+            raise zstandard.ZstdError("the last frame is cut off")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        """Forwards only."""
+        while self._position < offset and self._take(offset - self._position):
+            pass
+        return self._position
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        piece = self._take(len(buffer))
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+    def _take(self, most: int) -> memoryview:
+        self._ready = self._ready or memoryview(next(self._pieces, b""))
+        piece, self._ready = self._ready[:most], self._ready[most:]
+        self._position += len(piece)
+        return piece
+
+
+def _chunks(stream: IO[bytes], limit: int | None) -> Iterator[bytes]:
+    held = b""
+    while True:
+        wanted = _LARGEST_CHUNK - len(held) if limit is None else min(_LARGEST_CHUNK - len(held), limit)
+        block = stream.read(max(wanted, 0))
+        held += block
+        if limit is not None:
+            limit -= len(block)
+        if len(held) < _LARGEST_CHUNK:
+            break
+        cut = _cut(held)
+        yield held[:cut]
+        held = held[cut:]
+    if held:
+        yield held
+
+
+def _cut(data: bytes) -> int:
+    """The line end with the lowest hash, so that a rewrite which shifts lines finds the same cuts again."""
+    best, lowest = len(data), 1 << 32
+    end = data.find(b"\n", _SMALLEST_CUT)
+    while end >= 0:
+        if (value := crc32(data[end - 256 : end])) <= lowest:
+            best, lowest = end + 1, value
+        end = data.find(b"\n", end + 1)
+    return best

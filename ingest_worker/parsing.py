@@ -1,0 +1,128 @@
+"""Runs read jobs: small ones in the calling thread, large ones in parser processes.
+
+Run as a module, this is a parser process. It takes jobs on stdin and answers with batches on
+stdout, so the pipe gives back-pressure, and the process ends when its worker does.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from ingest_worker.batch import Batch, Problem
+from ingest_worker.providers import PROVIDERS
+from ingest_worker.reading import Excluded, Reading, ReadJob
+from ingest_worker.sources import describe_error
+from threadline.sqlite_files import open_read_only
+from threadline.store.problems import ProblemKind
+from threadline.text import clean
+
+Receiver = Callable[[Batch], None]
+
+
+class _ReceiverFailed(BaseException):
+    """Carries the writer's exception past every handler that is meant for a provider's faults."""
+
+
+def parse(job: ReadJob, receive: Receiver) -> None:
+    def send(batch: Batch) -> None:
+        try:
+            receive(batch)
+        except Exception as error:
+            raise _ReceiverFailed(error) from None
+
+    try:
+        with open_read_only(Path(job.history), ours=True) as db:
+            reading = Reading(job, db, send)
+            PROVIDERS[job.provider].read(reading)
+            reading.finish()
+    except _ReceiverFailed as failed:
+        raise failed.args[0] from None
+    except Excluded as excluded:
+        receive(Batch(last=True, excluded_cwd=clean(str(excluded))))
+    except Exception as error:
+        receive(_failure(job, f"cannot be read: {describe_error(error)}", getattr(error, "filename", None)))
+
+
+def _failure(job: ReadJob, reason: str, path: str | None = None) -> Batch:
+    path = path or (job.source.files[0].path if job.source.files else job.source.key)
+    return Batch(last=True, failure=Problem(clean(str(path)), reason, ProblemKind.FAILED))
+
+
+class ParserPool:
+    """Starts a process for each thread that asks at the same time, and keeps it until `release`."""
+
+    def __init__(self) -> None:
+        self._idle: list[subprocess.Popen[bytes]] = []
+        self._lock = threading.Lock()
+
+    def parse(self, job: ReadJob, receive: Receiver) -> None:
+        with self._lock:
+            process = self._idle.pop() if self._idle else _spawn()
+        assert process.stdin and process.stdout
+        try:
+            with suppress(BrokenPipeError):
+                _write(process.stdin, job)
+            while data := _read(process.stdout):
+                batch = msgspec.msgpack.decode(data, type=Batch)
+                receive(batch)
+                if batch.last:
+                    with self._lock:
+                        self._idle.append(process)
+                    return
+        except BaseException:
+            _end(process)
+            raise
+        _end(process)
+        receive(_failure(job, "the parser process died while reading it, perhaps for lack of memory"))
+
+    def release(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for process in idle:
+            _end(process)
+
+
+def _spawn() -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-P", "-m", "ingest_worker.parsing"]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    with suppress(OSError):
+        process.communicate()
+
+
+def _write(pipe: IO[bytes], message: ReadJob | Batch) -> None:
+    data = msgspec.msgpack.encode(message)
+    pipe.write(len(data).to_bytes(8))
+    pipe.write(data)
+    pipe.flush()
+
+
+def _read(pipe: IO[bytes]) -> bytes | None:
+    size = int.from_bytes(pipe.read(8))
+    data = pipe.read(size)
+    return data if size and len(data) == size else None
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # A stray print in a provider must not reach the worker's pipe.
+    with suppress(BrokenPipeError):
+        while data := _read(sys.stdin.buffer):
+            parse(msgspec.msgpack.decode(data, type=ReadJob), lambda batch: _write(replies, batch))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,190 @@
+"""Codex's tool calls. A result is told twice, in either order: as sent to the model, and as shown."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import Struct, field
+
+from ingest_worker.decoding import Json, as_integer, as_object, as_objects, as_text, embedded_json
+from ingest_worker.providers.codex import scripts
+from ingest_worker.providers.shared import content, tools
+from ingest_worker.session_log import SessionLog
+from threadline.model import Action, Attachment, Edit
+
+_ACTIONS = {
+    name: action
+    for action, names in {
+        Action.SHELL: "shell shell_command exec_command local_shell container.exec",
+        Action.READ: "read_file view_image",
+        Action.EDIT: "apply_patch",
+        Action.SEARCH: "grep_files list_dir",
+        Action.WEB: "web_search web__run",
+        Action.DELEGATE: "spawn_agent send_input send_message followup_task wait_agent close_agent resume_agent",
+        Action.PLAN: "update_plan",
+    }.items()
+    for name in names.split()
+}
+_HEADER = re.compile(
+    r"(?:(?:Chunk ID|Wall time|Exit code|Process (?:exited|running)|Original token count|Total output lines"
+    r"|Script (?:completed|failed|running))\b[^\n]*\n){1,6}Output:\n?"
+)
+_EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
+_FAILURE = re.compile(r"Script failed|aborted\b|apply_patch verification failed|execution error|failed to ")
+_APPLIES_PATCH = re.compile(r"(?:^|&&|;|\n)\s*apply_?patch\b")
+_CALLS_REMEMBERED = 64
+
+
+class _Call(Struct, omit_defaults=True):
+    command: str = ""
+    edits: list[Edit] = field(default_factory=list)
+    scripted: bool = False
+    """Made through a script, so its events carry another id."""
+    result_length: int | None = None
+    exit_code: int | None = None
+    shown: bool = False
+
+
+class CallState(Struct):
+    recent: dict[str, _Call] = field(default_factory=dict)
+
+
+class Calls:
+    def __init__(self, log: SessionLog, state: CallState) -> None:
+        self._log, self._recent = log, state.recent
+
+    def call(self, item: Json, fallback_id: str) -> None:
+        call_id = as_text(item.get("call_id") or item.get("id")) or fallback_id
+        name = as_text(item.get("name")) or as_text(item.get("type")).removesuffix("_call")
+        if (namespace := as_text(item.get("namespace"))).startswith("mcp__"):
+            name = f"{namespace.removesuffix('__')}__{name}"
+        given = next((item[key] for key in ("arguments", "input", "action", "revised_prompt") if key in item), None)
+        script = given if name == "exec" and isinstance(given, str) else ""
+        name, given = (script and scripts.only_call(script)) or (name, embedded_json(given))
+        self._add_call(call_id, name, given, script)
+
+    def output(self, item: Json) -> None:
+        call_id = as_text(item.get("call_id") or item.get("id"))
+        output = item.get("output", item.get("tools"))
+        whole = "".join(content.texts(output)) or " ".join(as_text(b.get("name")) for b in as_objects(output))
+        text, exit_code = _split_output(whole or as_text(as_object(output).get("content")))
+        call = self._recent.get(call_id)
+        if call and call.shown and call.scripted:
+            return
+        failed = exit_code is None and _FAILURE.match(whole) is not None
+        edits = call.edits if call and not (failed or exit_code or call.shown) else []
+        self._answer(call_id, text, exit_code, failed, edits, content.attachments(output))
+
+    def command_ended(self, event: Json) -> None:
+        command = tools.shell_script(event.get("command"))
+        call_id = self._shown_call(event, lambda _, call: call.command == command, "exec_command", {"cmd": command})
+        streams = as_text(event.get("stdout")) + as_text(event.get("stderr"))
+        text = as_text(event.get("aggregated_output")) or streams
+        self._answer(call_id, text, as_integer(event.get("exit_code")), _failed(event), [], [])
+        read = [as_text(part.get("path")) for part in as_objects(event.get("parsed_cmd")) if part.get("type") == "read"]
+        self._log.amend_call(call_id, read)
+
+    def patch_ended(self, event: Json) -> None:
+        edits = [edit for path, change in as_object(event.get("changes")).items() for edit in _edits(path, change)]
+        patch = "".join(f"*** {edit.change.title()} File: {edit.path}\n{edit.diff}\n" for edit in edits)
+        envelope = f"{tools.PATCH_OPENING}\n{patch}*** End Patch"
+        call_id = self._shown_call(event, lambda _, call: bool(call.edits), "apply_patch", envelope)
+        text = as_text(event.get("stdout")) + as_text(event.get("stderr"))
+        self._answer(call_id, text, None, _failed(event), [] if _failed(event) else edits, [])
+
+    def mcp_ended(self, event: Json) -> None:
+        request, outcome = as_object(event.get("invocation")) or event, as_object(event.get("result"))
+        name = f"mcp__{as_text(request.get('server'))}__{as_text(request.get('tool'))}"
+        call_id = self._shown_call(
+            event, lambda one, _: self._log.called(one)[0] == name, name, request.get("arguments")
+        )
+        result = as_object(outcome.get("Ok")) or outcome
+        error = as_text(outcome.get("Err") or as_object(event.get("error")).get("message"))
+        failed = _failed(event) or bool(error) or result.get("isError") is True
+        body = result.get("content")
+        self._answer(call_id, "\n".join(content.texts(body)) or error, None, failed, [], content.attachments(body))
+
+    def _add_call(self, call_id: str, name: str, given: Any, script: str = "") -> None:
+        action, fields = _ACTIONS.get(name, Action.OTHER), as_object(given)
+        command, patch = "", ""
+        if action == Action.SHELL:
+            argv = fields.get("command") or fields.get("cmd")
+            command = tools.shell_script(argv)
+            if _APPLIES_PATCH.search(command):
+                patch = as_text(argv[-1]) if isinstance(argv, list) and argv else command
+        elif action == Action.EDIT:
+            patch = as_text(fields.get("input") or fields.get("patch") or given)
+        edits = tools.patch_edits(patch)
+        if folder := as_text(fields.get("workdir")):
+            edits = [Edit(self._log.absolute(edit.path, folder), edit.change, edit.diff) for edit in edits]
+        read = [as_text(fields.get("file_path") or fields.get("path"))] if action == Action.READ else []
+        todos = (tools.todos(fields.get("plan")) if action == Action.PLAN else []) or scripts.plan(script)
+        paths = [edit.path for edit in edits] or read
+        self._log.call(call_id, name, Action.EDIT if edits else action, given, command, paths, todos)
+        self._recent.pop(call_id, None)
+        self._recent[call_id] = _Call(command, edits, scripted=bool(script) and name != "exec")
+        if len(self._recent) > _CALLS_REMEMBERED:
+            del self._recent[next(iter(self._recent))]
+
+    def _shown_call(self, event: Json, fits: Callable[[str, _Call], bool], name: str, given: Any) -> str:
+        """The call that an event reports on. One made inside a longer script is added here."""
+        call_id = as_text(event.get("call_id") or event.get("id"))
+        if call_id not in self._recent:
+            waiting = [
+                one for one, call in self._recent.items() if call.scripted and not call.shown and fits(one, call)
+            ]
+            if waiting:
+                call_id = waiting[-1]
+            elif self._log.called(call_id)[0]:
+                self._recent[call_id] = _Call(result_length=0)
+            else:
+                self._add_call(call_id, name, given)
+        self._recent[call_id].shown = True
+        return call_id
+
+    def _answer(
+        self,
+        call_id: str,
+        text: str,
+        exit_code: int | None,
+        failed: bool,
+        edits: list[Edit],
+        media: Sequence[Attachment],
+    ) -> None:
+        """Add the result, or complete it: either telling may be the one that was cut short."""
+        call = self._recent.get(call_id, _Call())
+        if call.result_length is None:
+            self._log.result(call_id, text, exit_code, failed, edits, media)
+        elif (longer := len(text) > call.result_length) or edits or exit_code != call.exit_code:
+            self._log.amend_result(call_id, text if longer else None, exit_code, edits)
+        call.result_length, call.exit_code = max(len(text), call.result_length or 0), exit_code
+        call.edits = []
+
+
+def _split_output(output: str) -> tuple[str, int | None]:
+    """The output without Codex's header, and the exit code."""
+    exit_code = None
+    if header := _HEADER.match(output):
+        found = _EXIT_CODE.search(header[0])
+        output, exit_code = output[header.end() :], int(found[1]) if found else None
+        if not header[0].startswith("Script"):
+            return output, exit_code
+    wrapped = as_object(embedded_json(output))
+    if isinstance(wrapped.get("output"), str) and ("metadata" in wrapped or "chunk_id" in wrapped):
+        return wrapped["output"], as_integer((as_object(wrapped.get("metadata")) or wrapped).get("exit_code"))
+    return output, exit_code
+
+
+def _failed(event: Json) -> bool:
+    return event.get("success") is False or event.get("status") in ("failed", "declined")
+
+
+def _edits(path: str, change: Any) -> list[Edit]:
+    change = as_object(change)
+    kind = tools.CHANGES.get(as_text(change.get("type")), "update")
+    if kind != "update":
+        return [Edit(path, kind, tools.whole_file_diff(as_text(change.get("content")), "+" if kind == "add" else "-"))]
+    diff = as_text(change.get("unified_diff")).rstrip("\n")
+    if moved := as_text(change.get("move_path")):
+        return [Edit(path, "delete"), Edit(moved, "add", diff)]
+    return [Edit(path, "update", diff)]

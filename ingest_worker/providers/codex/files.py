@@ -1,0 +1,45 @@
+"""The names of Codex's files."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from ingest_worker.sources import Listing, SourceFile
+
+FOLDERS = ("sessions", "archived_sessions")
+NAME_ROW = "session_index.jsonl"
+STATE_ROW = "threads.json"
+
+_NAME = re.compile(
+    r"(?:^|[/\\])(?P<plain>rollout-(?:(?P<time>\d{4}-\d\d-\d\d(?:T\d\d-\d\d-\d\d)?)-)?"
+    r"(?P<thread>[^/\\_]+?)(?:_(?P<revert>[^/\\]+?))?\.jsonl?)(?P<zst>\.zst)?$"
+)
+
+
+class RolloutName(NamedTuple):
+    """Sorts in the order in which a thread's files were written."""
+
+    is_revert: bool
+    time: str
+    rollout: str
+    thread: str
+    plain: str
+    compressed: bool
+
+    @classmethod
+    def of(cls, path: str) -> "RolloutName | None":
+        if not (match := _NAME.search(path)):
+            return None
+        thread, revert = match["thread"], match["revert"]
+        return cls(bool(revert), match["time"] or "", revert or thread, thread, match["plain"], bool(match["zst"]))
+
+
+def find_rollout(root: Path, rollout: str, known_as: str) -> SourceFile | None:
+    listing = Listing(root)
+    found = sorted(
+        (name.compressed, path)
+        for folder in FOLDERS
+        for path in listing.walk(root / folder)
+        if rollout in path and (name := RolloutName.of(path)) and name.rollout == rollout
+    )
+    return listing.file(found[0][1], known_as, found[0][0]) if found else None

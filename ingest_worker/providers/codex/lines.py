@@ -1,0 +1,164 @@
+"""Turns the lines of a Codex rollout into events.
+
+Text comes from what the model was sent (`response_item`). What the person saw (`event_msg`) repeats
+it, and adds exit codes, diffs, tokens and the proof that a message was typed.
+"""
+
+import re
+from typing import Any
+
+from msgspec import Struct, field
+
+from ingest_worker.batch import fingerprint
+from ingest_worker.decoding import BadRecord, Json, as_count, as_object, as_text, as_time, required_object
+from ingest_worker.providers.codex.calls import Calls, CallState
+from ingest_worker.providers.codex.prompts import Prompts, PromptState
+from ingest_worker.providers.shared import content
+from ingest_worker.providers.shared.turns import TurnTree
+from ingest_worker.reading import Reading
+from ingest_worker.session_log import SessionLog
+from threadline.model import Kind, Origin, Tokens
+
+_SILENT_LINES = ("session_meta", "world_state", "inter_agent_communication_metadata")
+_SILENT_ITEMS = ("additional_tools", "ghost_snapshot")
+_SILENT_EVENTS = re.compile(
+    r"agent_.*|collab_.*|dynamic_tool_call_.*|.*_(begin|delta|review_mode)|context_compacted|guardian_assessment"
+    r"|image_generation_end|item_started|plan_update|sub_agent_activity|thread_goal_updated|thread_settings_applied"
+    r"|turn_aborted|turn_diff|undo_completed|view_image_tool_call|web_search_end"
+    r"|AgentMessage|CollabAgentToolCall|ContextCompaction|DynamicToolCall|Extension|HookPrompt|Image\w+|Plan"
+    r"|Reasoning|\w+ReviewMode|WebSearch"
+)
+_SUMMARY_PREFACE = re.compile(r"\AAnother language model started to solve this problem[^\n]*\n")
+_CIPHERTEXT = re.compile(r"[\w+/=-]{40,}")
+
+
+class LineState(Struct):
+    turns: TurnTree = field(default_factory=TurnTree)
+    calls: CallState = field(default_factory=CallState)
+    prompts: PromptState = field(default_factory=PromptState)
+    total_tokens: str = ""
+    has_usage_records: bool = False
+
+
+class Lines:
+    def __init__(self, reading: Reading, log: SessionLog, state: LineState) -> None:
+        self._reading, self._log, self._state = reading, log, state
+        self._calls = Calls(log, state.calls)
+        self._prompts = Prompts(log, state.prompts, state.turns)
+
+    def record(self, record: Json) -> None:
+        kind, log = as_text(record.get("type")), self._log
+        if "payload" not in record and kind not in ("response_item", "event_msg"):
+            if kind:
+                self.bare_item(record)
+            elif "record_type" not in record and "id" not in record:
+                self._reading.unknown("(no type)")
+            return
+        log.at = as_time(record.get("timestamp"))
+        if kind == "response_item":
+            # A compaction's summary is written as a reply first, and then again as `compacted`.
+            if not as_object(record.get("metadata")).get("compaction_output"):
+                self._item(required_object(record, "payload"))
+        elif kind == "event_msg":
+            self._event(required_object(record, "payload"))
+        elif kind == "turn_context":
+            payload = required_object(record, "payload")
+            log.facts.model = as_text(payload.get("model")) or log.facts.model
+            log.work_in(as_text(payload.get("cwd")))
+        elif kind == "token_usage_record":
+            payload = required_object(record, "payload")
+            self._state.has_usage_records = True
+            log.usage(as_text(payload.get("response_id")) or str(log.at), _tokens(payload.get("usage")))
+        elif kind == "compacted":
+            summary = as_text(required_object(record, "payload").get("message"))
+            log.compaction(self._key("compacted"), _SUMMARY_PREFACE.sub("", summary))
+        elif kind not in _SILENT_LINES:
+            self._reading.unknown(kind or "(no type)")
+
+    def bare_item(self, item: Any) -> None:
+        """The two oldest formats have no envelope, and so no time but the session's."""
+        if not isinstance(item, dict):
+            raise BadRecord("not a JSON object")
+        self._log.at = self._log.facts.created_at or None
+        self._item(item, prefix="")
+
+    def _key(self, *written: object) -> str:
+        return str(fingerprint(self._log.at, *written))
+
+    def _item(self, item: Json, prefix: str = "response_item/") -> None:
+        kind, log = as_text(item.get("type")), self._log
+        body = item.get("content")
+        if kind == "message" and item.get("role") != "assistant":
+            if not isinstance(body, str | list):
+                raise BadRecord("the message has no content")
+            self._prompts.message(self._key(item.get("role"), *content.texts(body)), item)
+            return
+        self._prompts.answered()
+        if kind == "message":
+            texts = content.texts(body)
+            log.message(self._key(kind, *texts), Kind.ASSISTANT, Origin.AGENT, "\n".join(texts))
+        elif kind == "reasoning":
+            texts = [*content.texts(item.get("summary")), *content.texts(body)]
+            log.message(self._key(kind, *texts), Kind.THINKING, Origin.AGENT, "\n\n".join(texts))
+        elif kind == "agent_message":
+            log.message(self._key(kind, *content.texts(body)), Kind.USER, Origin.AGENT, _between_agents(body))
+        elif kind.endswith("_call"):
+            self._calls.call(item, self._key(kind))
+        elif kind.endswith("_output"):
+            self._calls.output(item)
+        elif kind in ("compaction", "compaction_summary"):
+            log.compaction(self._key(kind), "")
+        elif kind not in _SILENT_ITEMS:
+            self._reading.unknown(prefix + kind)
+
+    def _event(self, event: Json) -> None:
+        if event.get("type") == "item_completed":
+            event = required_object(event, "item")
+        kind, log = as_text(event.get("type")), self._log
+        if kind == "token_count":
+            self._token_count(as_object(event.get("info")))
+        elif kind in ("user_message", "UserMessage"):
+            self._prompts.shown("\n".join(content.texts(event.get("message") or event.get("content"))))
+        elif kind in ("task_started", "turn_started"):
+            self._state.prompts.turn_id = as_text(event.get("turn_id"))
+        elif kind in ("exec_command_end", "CommandExecution"):
+            self._calls.command_ended(event)
+        elif kind in ("patch_apply_end", "FileChange"):
+            self._calls.patch_ended(event)
+        elif kind in ("mcp_tool_call_end", "McpToolCall"):
+            self._calls.mcp_ended(event)
+        elif kind in ("collab_agent_spawn_end", "SubAgentActivity"):
+            if event.get("kind", "started") == "started":
+                child = as_text(event.get("new_thread_id") or event.get("agent_thread_id"))
+                log.delegated(child, as_text(event.get("call_id") or event.get("id")))
+        elif kind == "thread_rolled_back":
+            path = self._state.turns.path(log.turn)
+            self._state.turns.make_live(log, path[min(as_count(event.get("num_turns")), len(path) - 1)])
+        elif kind == "thread_name_updated":
+            log.facts.name = as_text(event.get("thread_name"))
+        elif kind in ("error", "task_complete", "turn_complete"):
+            error = event if kind == "error" else as_object(event.get("error"))
+            log.message(self._key(kind), Kind.SYSTEM, Origin.INJECTED, as_text(error.get("message")))
+        elif not _SILENT_EVENTS.fullmatch(kind):
+            self._reading.unknown(f"event_msg/{kind}")
+
+    def _token_count(self, info: Json) -> None:
+        """The same figures are written again before the next request, and a fork repeats its parent's."""
+        total, state = str(_tokens(info.get("total_token_usage"))), self._state
+        if info and total != state.total_tokens:
+            state.total_tokens = total
+            if not state.has_usage_records and (self._log.turn or not self._log.facts.copied_from):
+                self._log.usage(f"{self._log.turn}:{total}", _tokens(info.get("last_token_usage")))
+
+
+def _tokens(usage: Any) -> Tokens:
+    names = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+    sent, cache_read, cache_write, output = (as_count(as_object(usage).get(name)) for name in names)
+    return Tokens(max(sent - cache_read - cache_write, 0), cache_read, cache_write, output)
+
+
+def _between_agents(body: Any) -> str:
+    """The payload of a message between agents, or its header when the payload is encrypted."""
+    sealed = [as_text(block.get("encrypted_content")) for block in content.blocks(body)]
+    text = "".join([*content.texts(body), *(part for part in sealed if not _CIPHERTEXT.fullmatch(part))])
+    return text.partition("\nPayload:\n")[2] or text

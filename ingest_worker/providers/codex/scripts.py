@@ -1,0 +1,46 @@
+"""Reads the JavaScript through which Codex's code mode calls tools. It is matched, never run."""
+
+import re
+from typing import Any
+
+from ingest_worker.decoding import embedded_json
+from ingest_worker.providers.shared.tools import PATCH_OPENING
+from threadline.model import Todo
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+"|\'(?:[^\'\\\n]|\\.)*+\'|`(?:[^`\\$]|\\.|\$(?!\{))*+`'
+_TOOL = re.compile(r"\btools\.(\w+)\(")
+_BARE_CALL = re.compile(r"(?:text\()?await tools\.\w+\((\{.*\})\)\)?;?", re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+
+
+def only_call(script: str) -> tuple[str, Any] | None:
+    """The tool and its arguments, when the script is one call whose arguments can be read."""
+    if len(names := _TOOL.findall(script)) != 1:
+        return None
+    name = names[0]
+    if (bare := _BARE_CALL.fullmatch(script.strip())) and isinstance(given := embedded_json(bare[1]), dict):
+        return name, given
+    if name == "apply_patch":
+        patches = [text for text in map(_unquote, re.findall(_STRING, script, re.DOTALL)) if PATCH_OPENING in text]
+        return (name, patches[0]) if len(patches) == 1 else None
+    if name == "exec_command":
+        commands = _values(script, "cmd")
+        return (name, {"cmd": commands[0], "script": script}) if len(commands) == 1 else None
+    return name, {"script": script}
+
+
+def plan(script: str) -> list[Todo]:
+    """A plan leaves no other trace in the rollout."""
+    latest = script.rpartition("tools.update_plan(")[2] if "tools.update_plan(" in script else ""
+    return [Todo(*pair) for pair in zip(_values(latest, "step"), _values(latest, "status"), strict=False)]
+
+
+def _values(script: str, key: str) -> list[str]:
+    pattern = rf"""\b{key}["']?\s*:\s*({_STRING})(?=\s*[,}}])"""
+    return [_unquote(literal) for literal in re.findall(pattern, script, re.DOTALL)]
+
+
+def _unquote(literal: str) -> str:
+    if isinstance(as_json := embedded_json(f"[{literal}]"), list):
+        return str(as_json[0])
+    return _ESCAPE.sub(lambda escape: {"n": "\n", "t": "\t", "r": "\r"}.get(escape[1], escape[1]), literal[1:-1])

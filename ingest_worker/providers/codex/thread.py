@@ -1,0 +1,144 @@
+"""Puts a Codex thread together from its files: what it forked from, its rollout, and its reverts."""
+
+from functools import partial
+
+from msgspec import Struct, field
+
+from ingest_worker.decoding import Json, as_integer, as_list, as_object, as_text, as_time, required_object
+from ingest_worker.providers.codex.files import NAME_ROW, STATE_ROW, RolloutName, find_rollout
+from ingest_worker.providers.codex.lines import Lines, LineState
+from ingest_worker.reading import Reading
+from threadline.model import Relation
+
+_INTERNAL_THREADS = ("guardian_review", "memory_consolidation")
+_DEEPEST_CHAIN = 200
+
+
+class _Rollout(Struct):
+    base_turn: int = 0
+    last_turn: int = 0
+    starts: list[tuple[int, int]] = field(default_factory=list)
+    """The ordinal at which each of its turns begins."""
+    copied_below: int = 0
+    lines: int = 0
+
+
+class _State(Struct):
+    native_id: str = ""
+    rollouts: dict[str, _Rollout] = field(default_factory=dict)
+    bases_read: set[str] = field(default_factory=set)
+    lines: LineState = field(default_factory=LineState)
+
+
+class Thread:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._state = state = reading.state(_State)
+        self._own = sorted(name for file in reading.names() if (name := RolloutName.of(file)))
+        self._document = None
+        header: Json = {}
+        if self._own[0].plain.endswith(".json"):
+            self._document = as_object(reading.whole_document(self._own[0].plain))
+            header = required_object(self._document, "session")
+        elif not state.native_id:
+            header = _header(reading.first_record(self._own[0].plain))
+        if not state.native_id and (header or state.rollouts):
+            state.native_id = as_text(header.get("id")) or reading.source.native_id
+        self._log = reading.session(state.native_id or reading.source.native_id)
+        self._lines = Lines(reading, self._log, state.lines)
+        if header:
+            self._describe(header)
+
+    def read(self) -> None:
+        for name in self._own:
+            if name.plain.endswith(".json"):
+                for number, item in enumerate(as_list(as_object(self._document).get("items")), 1):
+                    self._reading.attempt(name.plain, f"item {number}", partial(self._lines.bare_item, item))
+            else:
+                self._read_rollout(name.plain, name.rollout, end=None, depth=0)
+        self._apply_side_stores()
+
+    def _describe(self, header: Json) -> None:
+        facts, git = self._log.facts, as_object(header.get("git"))
+        self._log.work_in(as_text(header.get("cwd")))
+        facts.created_at = as_time(header.get("timestamp")) or 0
+        facts.branch, facts.remote = as_text(git.get("branch")), as_text(git.get("repository_url"))
+        facts.copied_from = as_text(header.get("forked_from_id"))
+        role = as_object(header.get("source")).get("subagent")
+        spawn = as_object(as_object(role).get("thread_spawn"))
+        facts.parent = as_text(header.get("parent_thread_id") or spawn.get("parent_thread_id"))
+        internal = header.get("thread_source") in _INTERNAL_THREADS
+        if role or facts.parent or internal:
+            facts.relation = Relation.SUBAGENT
+            facts.agent_type = as_text(header["thread_source"] if internal else spawn.get("agent_role") or role)
+
+    def _read_rollout(self, file: str, rollout_id: str, end: int | None, depth: int) -> None:
+        """`end` is set for another thread's file: this thread inherits the ordinals below it."""
+        state = self._state
+        if not (rollout_id in state.rollouts and state.rollouts[rollout_id].lines):
+            header = _header(self._reading.first_record(file))
+            base_turn = self._base_turn(file, as_object(header.get("history_base")), depth)
+            copied_below = as_integer(header.get("subagent_history_start_ordinal")) or 0
+            state.rollouts[rollout_id] = _Rollout(base_turn, base_turn, copied_below=copied_below)
+        self._reading.records(file, partial(self._record, state.rollouts[rollout_id], end))
+
+    def _base_turn(self, file: str, base: Json, depth: int) -> int:
+        """Read the history that a file continues, and return the turn that it continues from."""
+        state, base_id = self._state, as_text(base.get("thread_id"))
+        end = as_integer(base.get("end_ordinal_exclusive"))
+        if not base_id or end is None or depth > _DEEPEST_CHAIN:
+            return 0
+        if base_id not in state.bases_read and all(name.rollout != base_id for name in self._own):
+            borrowed = f"base/{base_id}"
+            locate = partial(find_rollout, self._reading.root, base_id, borrowed)
+            if self._reading.borrow(borrowed, locate, as_integer(base.get("end_byte_offset"))):
+                self._read_rollout(borrowed, base_id, end, depth + 1)
+            else:
+                self._reading.skipped(file, f"the history that it continues, in rollout {base_id}, is gone")
+            state.bases_read.add(base_id)
+        rollout = state.rollouts.get(base_id, _Rollout())
+        return max((turn for start, turn in rollout.starts if start < end), default=rollout.base_turn)
+
+    def _record(self, rollout: _Rollout, end: int | None, record: Json) -> None:
+        log, ordinal = self._log, as_integer(record.get("ordinal"))
+        if end is not None and ordinal is not None and ordinal >= end:
+            return
+        rollout.lines += 1
+        if record.get("type") == "session_meta" and rollout.lines == 2 and end is None:
+            # An older fork opens with a copy of its parent, from the parent's own header on.
+            copied = as_text(_header(record).get("id"))
+            log.facts.copied_from = log.facts.copied_from or ("" if copied == self._state.native_id else copied)
+        log.inherited = end is not None or (ordinal is not None and ordinal < rollout.copied_below)
+        log.turn = rollout.last_turn
+        if rollout.lines == 1:
+            self._state.lines.turns.make_live(log, log.turn)
+        turns = len(self._state.lines.turns.parents)
+        try:
+            self._lines.record(record)
+        finally:
+            rollout.last_turn = log.turn
+            if ordinal is not None and len(self._state.lines.turns.parents) > turns:
+                rollout.starts.append((ordinal, log.turn))
+
+    def _apply_side_stores(self) -> None:
+        facts = self._log.facts
+        row = as_object(self._reading.document(STATE_ROW))
+        indexed = as_object(self._reading.document(NAME_ROW)).get("thread_name")
+        facts.name = as_text(row.get("name") or indexed) or facts.name
+        # `title` starts out as the first prompt, which is no title of the session's own.
+        title = as_text(row.get("title"))
+        facts.title = title if title != row.get("first_user_message") else ""
+        facts.remote = facts.remote or as_text(row.get("git_origin_url"))
+        if not facts.cwd:
+            self._log.work_in(as_text(row.get("cwd")))
+        if parent := as_text(row.get("parent_thread_id")):
+            facts.parent, facts.relation = facts.parent or parent, Relation.SUBAGENT
+        current = RolloutName.of(as_text(row.get("rollout_path")))
+        if current and current.is_revert and (rollout := self._state.rollouts.get(current.rollout)):
+            self._state.lines.turns.make_live(self._log, rollout.last_turn)
+
+
+def _header(record: Json) -> Json:
+    if record.get("type") == "session_meta":
+        return as_object(record.get("payload"))
+    return record if "type" not in record and "id" in record else {}

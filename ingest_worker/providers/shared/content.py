@@ -1,0 +1,41 @@
+"""Reads message content: a string, or blocks in Anthropic's or OpenAI's shape."""
+
+from typing import Any
+
+from ingest_worker.decoding import Json, as_object, as_text
+from threadline.model import Attachment
+from threadline.text import one_line
+
+_MEDIA_BLOCKS = {"image", "document", "input_image", "input_file", "input_audio", "image_url"}
+
+
+def blocks(content: Any) -> list[Json]:
+    items = content if isinstance(content, list) else [content]
+    return [
+        item if isinstance(item, dict) else {"type": "text", "text": item}
+        for item in items
+        if isinstance(item, dict | str)
+    ]
+
+
+def texts(content: Any) -> list[str]:
+    return [text for block in blocks(content) if (text := as_text(block.get("text")))]
+
+
+def attachments(content: Any) -> list[Attachment]:
+    return [_attachment(block) for block in blocks(content) if as_text(block.get("type")) in _MEDIA_BLOCKS]
+
+
+def _attachment(block: Json) -> Attachment:
+    source = as_object(block.get("source"))
+    media_type, data = as_text(source.get("media_type")), as_text(source.get("data"))
+    name = as_text(block.get("title") or block.get("filename") or source.get("url"))
+    address = block.get("image_url") or block.get("file_data")
+    address = as_text(as_object(address).get("url") or address)
+    if address.startswith("data:"):
+        header, _, data = address.partition(",")
+        media_type = header[5:].partition(";")[0]
+    elif address:
+        name = address
+    size = len(data) * 3 // 4 - data[-2:].count("=")
+    return Attachment(one_line(media_type or block["type"]), one_line(name), max(size, 0))

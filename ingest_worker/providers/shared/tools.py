@@ -1,0 +1,54 @@
+"""Reads tool calls: commands, patches and plans."""
+
+import re
+import shlex
+from typing import Any, Literal
+
+from ingest_worker.decoding import as_objects, as_text
+from threadline.model import Edit, Todo
+
+_SHELL = re.compile(r"(?:.*[/\\])?(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?", re.IGNORECASE)
+_SCRIPT_FLAG = re.compile(r"-[il]*c|-command|/c", re.IGNORECASE)
+_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: *(.+?)\r?$", re.MULTILINE)
+_MOVED_TO = re.compile(r"\A\*\*\* Move to: *(.+?)\r?$\n?", re.MULTILINE)
+PATCH_OPENING = "*** Begin Patch"
+CHANGES: dict[str, Literal["add", "update", "delete"]] = {"add": "add", "update": "update", "delete": "delete"}
+
+
+def shell_script(command: Any) -> str:
+    """The script as the agent wrote it, without a `bash -lc` wrapper."""
+    if not isinstance(command, list):
+        return as_text(command)
+    words = [str(word) for word in command]
+    if len(words) >= 3 and _SHELL.fullmatch(words[0]) and _SCRIPT_FLAG.fullmatch(words[-2]):
+        return words[-1]
+    return shlex.join(words)
+
+
+def patch_edits(text: str) -> list[Edit]:
+    """The edits in a `*** Begin Patch` envelope."""
+    patch = text.partition(PATCH_OPENING)[2].partition("\n*** End Patch")[0]
+    parts = _PATCHED_FILE.split(patch)[1:]
+    edits = []
+    for change, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        diff = body.strip("\r\n")
+        if moved := _MOVED_TO.match(diff):
+            edits += [Edit(path, "delete"), Edit(moved[1], "add", diff[moved.end() :])]
+        else:
+            edits.append(Edit(path, CHANGES[change.lower()], diff))
+    return edits
+
+
+def whole_file_diff(content: str, sign: str = "+") -> str:
+    lines = content.splitlines()
+    extent = f"1,{len(lines)}"
+    header = f"@@ -0,0 +{extent} @@" if sign == "+" else f"@@ -{extent} +0,0 @@"
+    return "\n".join([header, *(sign + line for line in lines)]) if lines else ""
+
+
+def todos(items: Any) -> list[Todo]:
+    return [
+        Todo(text, as_text(item.get("status")) or "pending")
+        for item in as_objects(items)
+        if (text := as_text(item.get("content") or item.get("step") or item.get("text")))
+    ]

@@ -1,0 +1,142 @@
+"""The queue of sources to read: newest first, each by one job at a time, however many requests want it."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ingest_worker.archive import Archive
+from ingest_worker.batch import Batch
+from ingest_worker.catalog import Wanted
+from ingest_worker.indexer import Stopping
+from ingest_worker.jobs import JobQueue, Run
+from ingest_worker.parsing import ParserPool, parse
+from ingest_worker.providers import PROVIDERS
+from ingest_worker.reading import ReadJob
+from ingest_worker.source_writer import Refused, SourceWriter, begin_replay, end_replay
+from threadline.errors import explain
+
+log = logging.getLogger(__name__)
+
+# Less than this is parsed sooner than a process starts.
+_WORTH_A_PROCESS = 2 << 20
+
+
+@dataclass
+class _Ticket:
+    wanted: Wanted
+    exclude: tuple[str, ...] = ()
+    replay: bool = False
+    runs: list[Run] = field(default_factory=list)
+    size: int = 0
+    reported: int = 0
+    started: bool = False
+    following: "_Ticket | None" = None
+
+
+class SourceReader:
+    def __init__(
+        self, archive: Archive, queue: JobQueue, stopping: threading.Event, on_change: Callable[[str, int], None]
+    ) -> None:
+        self._archive, self._queue, self._stopping, self._on_change = archive, queue, stopping, on_change
+        self._tickets: dict[int, _Ticket] = {}
+        self._backlog = 0
+        self._lock = threading.Lock()
+        self.parsers = ParserPool()
+        queue.register(self.read_source)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._tickets)
+
+    def want(self, sources: list[Wanted], run: Run, exclude: tuple[str, ...], replay: bool = False) -> None:
+        new = []
+        with self._lock:
+            for wanted in sources:
+                ticket = self._tickets.get(wanted.id)
+                if ticket is None:
+                    ticket = self._tickets[wanted.id] = self._issue(wanted)
+                    new.append(wanted)
+                elif ticket.started and (replay or ticket.wanted.source.stamp != wanted.source.stamp):
+                    ticket.following = ticket.following or self._issue(wanted)
+                    ticket = ticket.following
+                if not ticket.started:
+                    ticket.wanted = wanted if wanted.source.files else ticket.wanted
+                    ticket.exclude, ticket.replay = exclude, ticket.replay or replay
+                ticket.runs.append(run)
+                run.expect(ticket.size - ticket.reported)
+        for wanted in sorted(new, key=lambda one: -one.source.modified):
+            self._enqueue(wanted)
+
+    def read_source(self, source_id: int) -> None:
+        with self._lock:
+            ticket = self._tickets[source_id]
+            ticket.started = True
+        error = None
+        try:
+            with suppress(Refused):
+                self._read(ticket)
+        except Stopping:
+            return
+        except Exception as fault:
+            log.exception("Storing source %d failed", source_id)
+            error = explain(fault)
+        self._advance(ticket, ticket.size)
+        with self._lock:
+            del self._tickets[source_id]
+            if ticket.following:
+                self._tickets[source_id] = ticket.following
+        if ticket.following:
+            self._enqueue(ticket.following.wanted)
+        for run in ticket.runs:
+            run.error = run.error or error
+            run.job_ended()
+
+    def _issue(self, wanted: Wanted) -> _Ticket:
+        self._backlog += wanted.new_bytes
+        return _Ticket(wanted, size=wanted.new_bytes)
+
+    def _enqueue(self, wanted: Wanted) -> None:
+        self._queue.put(self.read_source, wanted.id, priority=wanted.source.modified)
+
+    def _advance(self, ticket: _Ticket, size: int) -> None:
+        with self._lock:
+            size = min(size, ticket.size - ticket.reported)
+            ticket.reported += size
+            self._backlog -= size
+            for run in ticket.runs:
+                run.advance(size)
+
+    def _read(self, ticket: _Ticket) -> None:
+        source_id, version = ticket.wanted.id, PROVIDERS[ticket.wanted.provider].version
+        passes = []
+        with self._archive.transaction() as db:
+            row = db.execute("SELECT * FROM sources WHERE id = ?", (source_id,)).fetchone()
+            if row and row["read"] and (ticket.replay or row["parser_version"] != version):
+                passes = begin_replay(db, source_id)
+        if row is None:
+            return
+        if passes:
+            if not all(self._run(ticket, version, replay=one) for one in passes):
+                return
+            with self._archive.transaction() as db:
+                end_replay(db, source_id, version, row["read"])
+        if ticket.wanted.source.files:
+            self._run(ticket, version)
+
+    def _run(self, ticket: _Ticket, version: int, replay: int | None = None) -> bool:
+        wanted = ticket.wanted
+        exclude = ticket.exclude if replay is None else ()
+        history = str(self._archive.path)
+        job = ReadJob(wanted.provider, wanted.root, wanted.id, wanted.source, history, exclude, replay)
+        writer = SourceWriter(self._archive, job, version, self._on_change)
+
+        def receive(batch: Batch) -> None:
+            if self._stopping.is_set():
+                raise Stopping
+            writer.commit(batch)
+            self._advance(ticket, batch.source_bytes)
+
+        (self.parsers.parse if self._backlog >= _WORTH_A_PROCESS else parse)(job, receive)
+        return not writer.failed

@@ -1,0 +1,321 @@
+"""One read of one source: hands a provider the records it has not seen, and batches what it makes of them."""
+
+import codecs
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from ingest_worker.batch import Batch, Problem, SessionBatch, fingerprint
+from ingest_worker.decoding import BadRecord, Json, decode, is_utf16, record_after_tear
+from ingest_worker.originals import Original
+from ingest_worker.session_log import LogState, SessionLog
+from ingest_worker.sources import Source, SourceFile, describe_error
+from threadline.settings import is_excluded
+from threadline.store.problems import ProblemKind
+from threadline.text import clean, one_line
+
+State = TypeVar("State", bound=Struct)
+
+LONGEST_RECORD = 64 << 20
+_TOO_LONG = f"longer than {LONGEST_RECORD >> 20} MB, so it is archived but not indexed"
+_BATCH_BYTES = 4 << 20
+_PROBLEMS_NAMED = 10
+_UNKNOWN_TYPES_NAMED = 100
+
+
+class ReadJob(Struct):
+    provider: str
+    root: str
+    source_id: int
+    source: Source
+    history: str
+    exclude: tuple[str, ...] = ()
+    replay: int | None = None
+    """Read this earlier pass from the archive, and nothing from disk."""
+
+
+class _Cursor(Struct, array_like=True):
+    offset: int = 0
+    line: int = 1
+
+
+class _Checkpoint(Struct):
+    cursors: dict[str, _Cursor] = field(default_factory=dict)
+    included: dict[str, bool] = field(default_factory=dict)
+    """The files whose content went into events, and whether each was there."""
+    logs: dict[str, LogState] = field(default_factory=dict)
+    resumable: bool = True
+    state: Any = None
+
+
+class Excluded(Exception):
+    """The session belongs to a project that the settings exclude."""
+
+
+class Reading:
+    def __init__(self, job: ReadJob, db: sqlite3.Connection, send: Callable[[Batch], None]) -> None:
+        self.source = job.source
+        self.root = Path(job.root)
+        self._job, self._db, self._send = job, db, send
+        self._disk = {file.name: file for file in job.source.files} if job.replay is None else {}
+        self._stored = {
+            row["name"]: row
+            for row in db.execute(
+                "SELECT * FROM files WHERE source = ? AND read <= coalesce(?, read) ORDER BY id",
+                (job.source_id, job.replay),
+            )
+        }
+        self._files: dict[str, Original] = {}
+        self._logs: dict[str, SessionLog] = {}
+        self._batch = Batch()
+        self._problem_counts: Counter[tuple[str, ProblemKind]] = Counter()
+        checkpoint = self._resume()
+        self._batch.from_start = checkpoint is None
+        self._checkpoint = checkpoint or _Checkpoint()
+
+    def names(self) -> list[str]:
+        """The source's files, on disk or only in the archive by now."""
+        return sorted(self._disk.keys() | self._stored.keys())
+
+    def state(self, kind: type[State]) -> State:
+        """The provider's own notes. They are saved with every batch, and come back with an append."""
+        if not isinstance(self._checkpoint.state, kind):
+            self._checkpoint.state = msgspec.convert(self._checkpoint.state or {}, kind, str_keys=True)
+        state: State = self._checkpoint.state
+        return state
+
+    def session(self, native_id: str) -> SessionLog:
+        if native_id not in self._logs:
+            state = self._checkpoint.logs.setdefault(native_id, LogState())
+            self._logs[native_id] = SessionLog(self._job.provider, state)
+        return self._logs[native_id]
+
+    def records(self, name: str, handle: Callable[[Json], None]) -> None:
+        """Pass each new line of a JSON Lines file to `handle`. A bad line is reported and passed over."""
+        file = self._file(name)
+        cursor = self._checkpoint.cursors.setdefault(name, _Cursor())
+        held: list[bytes] = []
+        held_size = 0
+        for block in self._utf8(file, cursor.offset):
+            *lines, rest = block.split(b"\n")
+            for line in lines:
+                size = held_size + len(line)
+                if size > LONGEST_RECORD:
+                    self._report(file, ProblemKind.SKIPPED, f"line {cursor.line}: {_TOO_LONG}")
+                else:
+                    line = b"".join([*held, line]) if held else line
+                    held.clear()
+                    self._handle_line(file, cursor.line, line, handle)
+                held, held_size = [], 0
+                cursor.offset += size + 1
+                cursor.line += 1
+            held_size += len(rest)
+            held = [*held, rest] if held_size <= LONGEST_RECORD else []
+            self._consumed(len(block))
+        if held_size > LONGEST_RECORD:
+            self._report(file, ProblemKind.UNFINISHED, f"line {cursor.line}: {_TOO_LONG}")
+        elif (tail := b"".join(held)).strip():
+            if _is_whole(tail):
+                self._handle_line(file, cursor.line, tail, handle)
+                cursor.offset += held_size
+            else:
+                reason = f"line {cursor.line}: unfinished; it will be read once it is complete"
+                self._report(file, ProblemKind.UNFINISHED, reason)
+
+    def first_record(self, name: str) -> Json:
+        """The first line, without consuming it. Empty when it is damaged."""
+        head = b""
+        for block in self._utf8(self._file(name), 0):
+            head = (head + block).lstrip()
+            if b"\n" in head or len(head) > LONGEST_RECORD:
+                break
+        try:
+            value = decode(head.partition(b"\n")[0])[0]
+        except BadRecord:
+            return {}
+        return value if isinstance(value, dict) else {}
+
+    def document(self, name: str) -> Any:
+        """A JSON file that is read on every pass, such as metadata. None when absent or damaged."""
+        if (data := self._whole(name)) is None:
+            return None
+        try:
+            return decode(data)[0]
+        except BadRecord as error:
+            self._report(self._file(name), ProblemKind.UNFINISHED, str(error))
+            return None
+
+    def include(self, name: str) -> str | None:
+        """A file whose text goes into an event. If it changes or appears, the source is read anew."""
+        data = self._whole(name)
+        self._checkpoint.included[name] = data is not None
+        return None if data is None else data.decode("utf-8-sig", "replace")
+
+    def whole_document(self, name: str) -> Any:
+        """A transcript that the agent rewrites whole. Every read of it is a new pass."""
+        self._checkpoint.resumable = False
+        file = self._file(name)
+        try:
+            value, repair = decode(self._whole(name) or b"")
+        except BadRecord as error:
+            raise OSError(0, str(error), file.path) from None
+        if repair:
+            self._report(file, ProblemKind.HARMLESS, repair)
+        return value
+
+    def borrow(self, name: str, locate: Callable[[], SourceFile | None], limit: int | None = None) -> bool:
+        """Add a file that belongs to another session. The copy archived first is the one that is kept."""
+        stored = self._stored.get(name)
+        if name in self._disk or (stored and stored["stamp"] is not None):
+            return True
+        if self._job.replay is None and (file := locate()):
+            self._disk[name] = file
+            self._file(name).limit = limit
+            return True
+        return stored is not None
+
+    def attempt(self, name: str, where: str, action: Callable[[], None]) -> None:
+        """Run the handling of one record, so that a fault in it costs that record alone."""
+        try:
+            action()
+        except (OSError, Excluded):
+            raise
+        except Exception as error:
+            reason = str(error) if isinstance(error, BadRecord) else f"odd record ({describe_error(error)})"
+            self._report(self._file(name), ProblemKind.SKIPPED, f"{where}: {reason}")
+
+    def skipped(self, name: str, reason: str) -> None:
+        self._report(self._file(name), ProblemKind.SKIPPED, reason)
+
+    def unknown(self, record_type: object) -> None:
+        unknown, name = self._batch.unknown, one_line(str(record_type), 80)
+        name = name if name in unknown or len(unknown) < _UNKNOWN_TYPES_NAMED else "(other)"
+        unknown[name] = unknown.get(name, 0) + 1
+
+    def caption(self, folder: str, key: str, title: str) -> None:
+        """Title whichever session with this `Facts.folder` holds the event with this key."""
+        self._batch.captions.append((folder, fingerprint(key), clean(title)))
+
+    def finish(self) -> None:
+        """Archive the files that the provider did not read, and send the last batch."""
+        if any(state.facts.cwd or state.turn for state in self._checkpoint.logs.values()):
+            for name, disk in self._disk.items():
+                try:
+                    for block in self._file(name).unarchived():
+                        self._consumed(len(block))
+                except FileNotFoundError:
+                    continue
+                except OSError as error:
+                    self._unreadable(disk.path, error)
+        for (path, kind), total in self._problem_counts.items():
+            if total > _PROBLEMS_NAMED:
+                self._batch.problems.append(Problem(path, f"and {total - _PROBLEMS_NAMED:,} more", kind))
+        self._batch.last = True
+        self._flush()
+
+    def _resume(self) -> _Checkpoint | None:
+        query = "SELECT data FROM checkpoints WHERE source = ?"
+        row = self._db.execute(query, (self._job.source_id,)).fetchone()
+        if row is None or self._job.replay is not None:
+            return None
+        checkpoint = msgspec.msgpack.decode(row[0], type=_Checkpoint)
+        valid = checkpoint.resumable
+        for name in checkpoint.cursors.keys() & self._disk.keys():
+            file = self._file(name)
+            valid = valid and not file.rewritten
+            if file.shorter:
+                self._report(file, ProblemKind.HARMLESS, "came back shorter; what it held before is kept")
+        for name, was_there in checkpoint.included.items():
+            if disk := self._disk.get(name):
+                stored = self._stored.get(name)
+                valid = valid and was_there and stored is not None and stored["stamp"] == disk.stamp
+        return checkpoint if valid else None
+
+    def _file(self, name: str) -> Original:
+        if name not in self._files:
+            self._files[name] = Original(self._db, self._disk.get(name), self._stored.get(name))
+        return self._files[name]
+
+    def _utf8(self, file: Original, offset: int) -> Iterator[bytes]:
+        blocks = file.blocks(offset)
+        first = next(blocks, b"")
+        if offset or not is_utf16(first):
+            return chain([first], blocks)
+        # Offsets in the converted text mean nothing in the file.
+        self._checkpoint.resumable = False
+        return (text.encode() for text in codecs.iterdecode(chain([first], blocks), "utf-16", "replace"))
+
+    def _whole(self, name: str) -> bytes | None:
+        if name not in self._disk and name not in self._stored:
+            return None
+        data = bytearray()
+        try:
+            file = self._file(name)
+            blocks = file.blocks()
+            for block in blocks:
+                data += block
+                if len(data) > LONGEST_RECORD:
+                    self._report(file, ProblemKind.SKIPPED, f"the part that makes it {_TOO_LONG}")
+                    break
+        except OSError as error:
+            self._unreadable(self._disk[name].path, error)
+            return None
+        self._batch.source_bytes += len(data)
+        return data.decode("utf-16", "replace").encode() if is_utf16(bytes(data[:2])) else bytes(data)
+
+    def _handle_line(self, file: Original, number: int, line: bytes, handle: Callable[[Json], None]) -> None:
+        def step() -> None:
+            try:
+                record, repair = decode(line)
+            except BadRecord:
+                if not line.removeprefix(codecs.BOM_UTF8).strip():
+                    return
+                if following := record_after_tear(line):
+                    handle(following)
+                raise
+            if not isinstance(record, dict):
+                raise BadRecord("not a JSON object")
+            handle(record)
+            if repair:
+                self._report(file, ProblemKind.HARMLESS, f"line {number}: {repair}")
+
+        self.attempt(file.name, f"line {number}", step)
+
+    def _unreadable(self, path: str, error: OSError) -> None:
+        problem = Problem(path, f"cannot be read: {describe_error(error)}", ProblemKind.FAILED)
+        if problem not in self._batch.problems:
+            self._batch.problems.append(problem)
+
+    def _report(self, file: Original, kind: ProblemKind, reason: str) -> None:
+        self._problem_counts[file.path, kind] += 1
+        if self._problem_counts[file.path, kind] <= _PROBLEMS_NAMED:
+            self._batch.problems.append(Problem(file.path, clean(reason), kind))
+
+    def _consumed(self, size: int) -> None:
+        self._batch.source_bytes += size
+        if self._batch.source_bytes >= _BATCH_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        batch, self._batch = self._batch, Batch()
+        for native_id, log in self._logs.items():
+            if is_excluded(log.facts.cwd, self._job.exclude):
+                raise Excluded(log.facts.cwd)
+            batch.sessions.append(SessionBatch(native_id, log.facts, log.take_changes()))
+        batch.files = [update for file in self._files.values() if (update := file.take_update())]
+        batch.checkpoint = msgspec.msgpack.encode(self._checkpoint)
+        self._send(batch)
+
+
+def _is_whole(line: bytes) -> bool:
+    """A line that lacks only its newline. No longer record can start with a whole JSON object."""
+    try:
+        return isinstance(decode(line)[0], dict)
+    except BadRecord:
+        return False

@@ -1,0 +1,207 @@
+"""The Ingest RPCs."""
+
+import queue
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from grpc import ServicerContext
+
+from ingest_worker import catalog, forgetting
+from ingest_worker.jobs import Run
+from ingest_worker.providers import PROVIDERS
+from ingest_worker.watcher import Watcher
+from ingest_worker.worker import Request, Worker, record
+from threadline import locations, settings
+from threadline.data_dir import DataDir
+from threadline.errors import ThreadlineError, usage
+from threadline.store.database import last_id, snapshot
+from threadline.store.lookup import full_id, json_list
+from threadline.store.problems import standing_problems
+from threadline.v1 import ingest_pb2 as pb
+from threadline.v1.history_pb2 import Notice
+from threadline.v1.ingest_pb2_grpc import IngestServiceServicer
+
+_PROGRESS_SECONDS = 0.1
+# A command that meets a scan waits this long from its start, so that a small one is not answered stale.
+_FRESHNESS_SECONDS = 3.0
+_OF_PROVIDERS = "visible AND provider IN (SELECT value FROM json_each(?))"
+
+
+class IngestServicer(IngestServiceServicer):
+    """The caller holds the data directory's writer lock from before `start` until after `stop`."""
+
+    def __init__(self, data: DataDir) -> None:
+        self._worker = Worker(data)
+        self._archive = self._worker.archive
+        self._watcher: Watcher | None = None
+        self._opening_scan: Run | None = None
+        self._resumed: list[Run] = []
+
+    @property
+    def busy(self) -> bool:
+        return self._worker.busy
+
+    def start(self, resident: bool) -> None:
+        """A resident worker scans at once and then watches. Any other does only what it is asked."""
+        self._resumed = self._worker.start()
+        if resident:
+            self._remember(locations.client_environment())
+            self._start_watching()
+
+    def stop(self) -> None:
+        self._worker.stopping.set()
+        if self._watcher:
+            self._watcher.join()
+        self._worker.stop()
+
+    def Scan(self, request: pb.ScanRequest, context: ServicerContext) -> Iterator[pb.ScanResponse]:
+        locations.check_providers(request.providers)
+        self._remember(request.environment)
+        run = self._worker.submit(Request.SCAN, request.providers)
+        if request.background:
+            notice = Notice(kind="scan_running", message="The scan goes on in the background.")
+            yield pb.ScanResponse(result=pb.ScanResult(notices=[notice]))
+            return
+        for progress in self._follow(run):
+            yield pb.ScanResponse(progress=progress)
+        yield pb.ScanResponse(result=self._report(request.providers or list(PROVIDERS)))
+
+    def Announce(self, request: pb.AnnounceRequest, context: ServicerContext) -> pb.AnnounceResponse:
+        self._announce(request.environment)
+        if run := self._opening_scan:
+            run.finished.wait(max(run.started + _FRESHNESS_SECONDS - time.monotonic(), 0))
+        return pb.AnnounceResponse()
+
+    def Watch(self, request: pb.WatchRequest, context: ServicerContext) -> Iterator[pb.WatchResponse]:
+        updates: queue.SimpleQueue[Counter[str]] = queue.SimpleQueue()
+        self._worker.listeners.append(updates.put)
+        try:
+            self._announce(request.environment)
+            self._start_watching()
+            yield pb.WatchResponse()
+            while context.is_active():
+                self._check_running()
+                try:
+                    changes = updates.get(timeout=0.5)
+                except queue.Empty:
+                    continue
+                if sessions := self._visible(changes):
+                    yield pb.WatchResponse(sessions=sessions)
+        finally:
+            self._worker.listeners.remove(updates.put)
+
+    def Forget(self, request: pb.ForgetRequest, context: ServicerContext) -> pb.ForgetResponse:
+        if request.undo:
+            return self._undo(request)
+        if not (request.sessions or request.missing or request.purge):
+            raise usage("There is nothing to forget.", "Give a session id, or --missing.")
+        if request.missing:
+            self._await(self._worker.submit(Request.SCAN))
+        kind = Request.PURGE if request.purge else Request.FORGET
+        with self._archive.transaction() as db:
+            chosen = forgetting.choose(db, request.sessions, request.missing)
+            response = pb.ForgetResponse(
+                sessions=[full_id(session) for session, _ in chosen.values() if session["visible"]],
+                remains=forgetting.remnants(db, chosen, request.purge),
+            )
+            if request.dry_run:
+                return response
+            forgetting.hide(db, chosen)
+            recorded = record(db, kind)
+        self._await(self._worker.launch(kind, request=recorded))
+        return response
+
+    def Maintain(self, request: pb.MaintainRequest, context: ServicerContext) -> Iterator[pb.MaintainResponse]:
+        kinds = {pb.MAINTENANCE_REINDEX: Request.REINDEX, pb.MAINTENANCE_REPARSE: Request.REPARSE}
+        if request.operation not in kinds:
+            raise usage("The request names no operation.", "Set `operation`.")
+        locations.check_providers(request.providers)
+        for progress in self._follow(self._worker.submit(kinds[request.operation], request.providers)):
+            yield pb.MaintainResponse(progress=progress)
+        providers = request.providers or list(PROVIDERS)
+        with snapshot(self._archive.path) as db:
+            sessions, events = db.execute(
+                f"SELECT count(*), coalesce(sum(event_count), 0) FROM sessions WHERE {_OF_PROVIDERS}",
+                (json_list(providers),),
+            ).fetchone()
+            problems = standing_problems(db, providers) if request.operation == pb.MAINTENANCE_REPARSE else []
+        yield pb.MaintainResponse(result=pb.MaintainResult(sessions=sessions, events=events, problems=problems))
+
+    def _start_watching(self) -> None:
+        if self._watcher is None:
+            self._watcher = Watcher(self._worker)
+            self._opening_scan = self._worker.submit(Request.SCAN)
+            self._watcher.start()
+
+    def _remember(self, environment: Mapping[str, str]) -> list[str]:
+        return catalog.remember_roots(self._archive, environment, settings.load(self._worker.data.settings))
+
+    def _announce(self, environment: Mapping[str, str]) -> None:
+        if providers := self._remember(environment):
+            self._opening_scan = self._worker.submit(Request.SCAN, providers)
+
+    def _undo(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
+        if not request.sessions or request.missing or request.purge or request.dry_run:
+            raise usage("--undo takes session ids and nothing else.", "Run `threadline forget --undo ID`.")
+        with self._archive.transaction() as db:
+            forgetting.erase(db)
+            freed = forgetting.undo(db, request.sessions)
+            recorded = record(db, Request.SCAN)
+        self._await(self._worker.launch(Request.SCAN, request=recorded))
+        back = [change.session_id for change in self._visible(Counter(freed))]
+        gone = Notice(kind="source_missing", message="The agent's files are gone, so nothing came back.")
+        return pb.ForgetResponse(sessions=back, notices=[] if back else [gone])
+
+    def _visible(self, changes: Counter[str]) -> list[pb.SessionChange]:
+        query = "SELECT 1 FROM sessions WHERE visible AND provider = ? AND native_id = ?"
+        with snapshot(self._archive.path) as db:
+            return [
+                pb.SessionChange(session_id=session_id, new_events=new_events)
+                for session_id, new_events in changes.items()
+                if db.execute(query, session_id.split(":", 1)).fetchone()
+            ]
+
+    def _await(self, run: Run) -> None:
+        for _ in self._follow(run):
+            pass
+
+    def _follow(self, run: Run) -> Iterator[pb.Progress]:
+        for awaited in (run, *self._resumed):
+            while not awaited.finished.wait(_PROGRESS_SECONDS):
+                self._check_running()
+                done, total = awaited.done_bytes, awaited.total_bytes
+                if awaited.stage == "indexing":
+                    with snapshot(self._archive.path) as db:
+                        done, total = self._worker.indexer.position, last_id(db, "events")
+                yield pb.Progress(stage=awaited.stage, done=done, total=total)
+        if run.error:
+            raise run.error
+
+    def _check_running(self) -> None:
+        if self._worker.stopping.is_set():
+            fix = "Run the command again; the work goes on from where it stopped."
+            raise ThreadlineError("stopped", "The ingest worker was stopped.", fix)
+
+    def _report(self, providers: Sequence[str]) -> pb.ScanResult:
+        names = (json_list(providers),)
+        with self._archive.transaction() as db:
+            states = Counter(
+                dict(
+                    db.execute(
+                        "SELECT CASE WHEN source_missing THEN 'missing' ELSE coalesce(unreported, 'unchanged') END,"
+                        f" count(*) FROM sessions WHERE {_OF_PROVIDERS} GROUP BY 1",
+                        names,
+                    )
+                )
+            )
+            problems = standing_problems(db, providers)
+            db.execute(f"UPDATE sessions SET unreported = NULL WHERE unreported NOTNULL AND {_OF_PROVIDERS}", names)
+            db.execute("UPDATE problems SET reported = 1 WHERE provider IN (SELECT value FROM json_each(?))", names)
+        return pb.ScanResult(
+            added=states["added"],
+            updated=states["updated"],
+            unchanged=states["unchanged"],
+            missing=states["missing"],
+            problems=problems,
+        )

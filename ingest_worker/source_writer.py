@@ -1,0 +1,208 @@
+"""Commits a parser's batches: events, originals and the checkpoint, in one transaction each."""
+
+import sqlite3
+from collections.abc import Callable
+
+import msgspec
+
+from ingest_worker.archive import Archive
+from ingest_worker.batch import Batch, Facts, FileBatch, Problem, SessionBatch
+from ingest_worker.event_writer import EventWriter
+from ingest_worker.forgetting import is_forgotten, refuses
+from ingest_worker.reading import ReadJob
+from ingest_worker.summary import settle
+from threadline.store.database import meta
+from threadline.store.problems import ProblemKind
+from threadline.text import clean
+
+# The sessions and passes of one source.
+_ITS_SESSIONS = "SELECT session FROM session_sources WHERE source = :source"
+_ITS_READS = "SELECT id FROM reads WHERE source = :source"
+
+
+class Refused(Exception):
+    """The source was forgotten, so the rest of it need not be read."""
+
+
+class SourceWriter:
+    def __init__(self, archive: Archive, job: ReadJob, version: int, tell: Callable[[str, int], None]) -> None:
+        """`tell` hears of each changed session, with its number of new events."""
+        self._archive, self._job, self._version, self._tell = archive, job, version, tell
+        self._source = job.source_id
+        self._read = 0
+        self._writers: dict[str, tuple[int, EventWriter]] = {}
+        self._first = True
+        self.failed = False
+
+    def commit(self, batch: Batch) -> None:
+        with self._archive.transaction() as db:
+            refused = refuses(db, self._job.provider, self._source, batch.sessions)
+            changes = [] if refused else self._apply(db, batch)
+        if refused:
+            raise Refused
+        for session_id, added in changes:
+            self._tell(session_id, added)
+
+    def _apply(self, db: sqlite3.Connection, batch: Batch) -> list[tuple[str, int]]:
+        if self._first:
+            self._begin(db, batch)
+        self._note(db, [*batch.problems, *filter(None, [batch.failure])])
+        for update in batch.files:
+            self._store_original(db, update)
+        changes = [change for part in batch.sessions if (change := self._store_session(db, part))]
+        db.executemany(
+            "INSERT INTO unknown_records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
+            [(self._source, name, count) for name, count in batch.unknown.items()],
+        )
+        db.executemany(
+            "INSERT OR REPLACE INTO captions VALUES (?, ?, ?, ?)",
+            [(*caption, self._source) for caption in batch.captions],
+        )
+        if batch.checkpoint is not None:
+            db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (self._source, batch.checkpoint))
+        if batch.last:
+            self._end(db, batch)
+        if batch.last or self._first:
+            settle(db, [*(session for session, _ in self._writers.values()), *_captioned(db, batch)])
+        self._first = False
+        return changes
+
+    def _begin(self, db: sqlite3.Connection, batch: Batch) -> None:
+        passing = (self._source, ProblemKind.FAILED, ProblemKind.UNFINISHED)
+        db.execute("DELETE FROM problems WHERE source = ? AND kind IN (?, ?)", passing)
+        if batch.from_start:
+            for table in ("problems", "unknown_records"):
+                db.execute(f"DELETE FROM {table} WHERE source = ?", (self._source,))
+        if batch.from_start and self._job.replay is None:
+            read = db.execute("INSERT INTO reads (source) VALUES (?)", (self._source,)).lastrowid
+            db.execute(
+                "UPDATE sources SET read = ?, parser_version = ? WHERE id = ?", (read, self._version, self._source)
+            )
+        current = db.execute("SELECT read FROM sources WHERE id = ?", (self._source,)).fetchone()[0]
+        self._read = self._job.replay or current
+
+    def _end(self, db: sqlite3.Connection, batch: Batch) -> None:
+        if self._job.replay is not None:
+            return
+        # Without its stamp, a source is read again by the next scan.
+        stamp = None if self.failed else self._job.source.stamp
+        db.execute(
+            "UPDATE sources SET stamp = ?, excluded_cwd = ? WHERE id = ?", (stamp, batch.excluded_cwd, self._source)
+        )
+        if batch.checkpoint is not None:
+            _mark_dropped(db, self._source, self._read)
+
+    def _note(self, db: sqlite3.Connection, problems: list[Problem]) -> None:
+        self.failed = self.failed or any(problem.kind == ProblemKind.FAILED for problem in problems)
+        record_problems(db, self._job.provider, self._source, problems)
+
+    def _store_original(self, db: sqlite3.Connection, update: FileBatch) -> None:
+        if update.new_generation:
+            db.execute(
+                "INSERT INTO files (source, name, path, read) VALUES (?, ?, ?, ?)",
+                (self._source, update.name, update.path, self._read),
+            )
+        file, size = db.execute(
+            "SELECT id, size FROM files WHERE source = ? AND name = ? ORDER BY id DESC LIMIT 1",
+            (self._source, update.name),
+        ).fetchone()
+        for chunk in update.chunks:
+            db.execute(
+                "INSERT OR IGNORE INTO chunks (digest, size, data) VALUES (?, ?, ?)",
+                (chunk.digest, chunk.size, chunk.data),
+            )
+            db.execute("INSERT INTO pieces SELECT ?, ?, id FROM chunks WHERE digest = ?", (file, size, chunk.digest))
+            size += chunk.size
+        db.execute(
+            "UPDATE files SET size = ?, path = ?, stamp = ? WHERE id = ?", (size, update.path, update.stamp, file)
+        )
+
+    def _store_session(self, db: sqlite3.Connection, part: SessionBatch) -> tuple[str, int] | None:
+        provider, native_id = self._job.provider, clean(part.native_id)
+        if is_forgotten(db, provider, native_id):
+            return None
+        find = "SELECT id, facts FROM sessions WHERE provider = ? AND native_id = ?"
+        if not (row := db.execute(find, (provider, native_id)).fetchone()):
+            if not part.changes:
+                return None
+            facts = msgspec.msgpack.encode(Facts(first_modified=self._job.source.modified))
+            db.execute(
+                "INSERT INTO sessions (provider, native_id, host, facts) VALUES (?, ?, ?, ?)",
+                (provider, native_id, meta(db, "host"), facts),
+            )
+            row = db.execute(find, (provider, native_id)).fetchone()
+        if native_id not in self._writers:
+            db.execute("INSERT OR IGNORE INTO session_sources VALUES (?, ?)", (row["id"], self._source))
+            writer = EventWriter(db, row["id"], self._source, self._read, self._version)
+            self._writers[native_id] = (row["id"], writer)
+        writer = self._writers[native_id][1]
+        added_before, writer.changed = writer.added, False
+        writer.apply(part.changes)
+        facts = _merged(row["facts"], part.facts, replace=self._job.replay is not None)
+        changed = writer.changed or facts != row["facts"]
+        db.execute(
+            "UPDATE sessions SET facts = ?, stale = 1, unreported = coalesce(unreported, ?) WHERE id = ?",
+            (facts, "updated" if changed and self._job.replay is None else None, row["id"]),
+        )
+        return (f"{provider}:{native_id}", writer.added - added_before) if changed else None
+
+
+def record_problems(db: sqlite3.Connection, provider: str, source: int | None, problems: list[Problem]) -> None:
+    db.executemany(
+        "INSERT INTO problems (provider, source, path, reason, kind) VALUES (?, ?, ?, ?, ?)",
+        [(provider, source, problem.path, problem.reason, problem.kind) for problem in problems],
+    )
+
+
+def begin_replay(db: sqlite3.Connection, source: int) -> list[int]:
+    """The passes to read again, oldest first: the current one, and those that hold dropped events.
+
+    Their events and usage are marked unseen by negating `read`, which a killed replay can repeat.
+    """
+    names = {"source": source}
+    db.execute("UPDATE sources SET parser_version = NULL, stamp = NULL WHERE id = :source", names)
+    passes = {row[0] for row in db.execute("SELECT read FROM sources WHERE id = :source AND read", names)}
+    for table in ("events", "usage"):
+        own = f"session IN ({_ITS_SESSIONS}) AND abs(read) IN ({_ITS_READS})"
+        db.execute(f"UPDATE {table} SET read = -abs(read) WHERE {own}", names)
+        passes |= {-row[0] for row in db.execute(f"SELECT DISTINCT read FROM {table} WHERE {own}", names)}
+    return sorted(passes)
+
+
+def end_replay(db: sqlite3.Connection, source: int, version: int, current: int) -> None:
+    """Remove what an earlier parser derived and this one does not. The originals stay."""
+    names = {"source": source, "version": version}
+    unseen = f"session IN ({_ITS_SESSIONS}) AND -read IN ({_ITS_READS})"
+    db.execute(f"INSERT INTO index_changes (document) SELECT id FROM events WHERE {unseen}", names)
+    for table in ("events", "usage"):
+        db.execute(f"DELETE FROM {table} WHERE {unseen}", names)
+    _mark_dropped(db, source, current)
+    db.execute("UPDATE sources SET parser_version = :version WHERE id = :source", names)
+    settle(db, [row[0] for row in db.execute(_ITS_SESSIONS, names).fetchall()])
+
+
+def _mark_dropped(db: sqlite3.Connection, source: int, current: int) -> None:
+    names = {"source": source, "current": current}
+    earlier = f"{_ITS_READS} AND id != :current"
+    if db.execute(earlier, names).fetchone():
+        db.execute(
+            f"UPDATE events SET dropped = 1 WHERE session IN ({_ITS_SESSIONS}) AND NOT dropped AND read IN ({earlier})",
+            names,
+        )
+
+
+def _captioned(db: sqlite3.Connection, batch: Batch) -> list[int]:
+    query = "SELECT session FROM events WHERE session IN (SELECT id FROM sessions) AND key = ?"
+    return [row[0] for _, key, _ in batch.captions for row in db.execute(query, (key,)).fetchall()]
+
+
+def _merged(stored: bytes, new: Facts, replace: bool) -> bytes:
+    """A rewritten file may have lost its title or its first lines, so what is no longer said is kept."""
+    facts = msgspec.msgpack.decode(stored, type=Facts)
+    for name in Facts.__struct_fields__:
+        value = getattr(new, name)
+        if name in ("cwd", "created_at") and getattr(facts, name) and not replace:
+            continue
+        if value or name == "only_if_delegated":
+            setattr(facts, name, clean(value) if type(value) is str else value)
+    return msgspec.msgpack.encode(facts)

@@ -1,0 +1,155 @@
+"""Derives a session's row from its facts, its events and its relatives."""
+
+import sqlite3
+from collections.abc import Iterable
+from typing import Any
+
+from ingest_worker import lineage
+from ingest_worker.archive import reindex_later
+from ingest_worker.batch import Facts
+from threadline import repository
+from threadline.model import Relation, Tokens
+from threadline.store.blobs import load_body
+from threadline.store.lookup import full_id
+from threadline.text import clean
+
+# Far more than is shown, because a title is masked before it is cut.
+_TITLE_KEPT = 4000
+
+
+def settle(db: sqlite3.Connection, sessions: Iterable[int]) -> None:
+    """Bring these sessions up to date, and those whose place in the family depends on them."""
+    for session_id in dict.fromkeys(sessions):
+        if not (session := _load(db, session_id)):
+            continue
+        _summarize(db, session)
+        for relative in _dependants(db, session):
+            _summarize(db, relative)
+
+
+def refresh_missing(db: sqlite3.Connection, source: int) -> None:
+    sessions = db.execute("SELECT session FROM session_sources WHERE source = ?", (source,)).fetchall()
+    db.executemany("UPDATE sessions SET source_missing = ? WHERE id = ?", [(_missing(db, s), s) for (s,) in sessions])
+
+
+def _load(db: sqlite3.Connection, session_id: int) -> sqlite3.Row | None:
+    session: sqlite3.Row | None = db.execute("SELECT * FROM sessions WHERE id = ?", (session_id,)).fetchone()
+    return session
+
+
+def _dependants(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
+    # Only a new session can be news to its copies; a sub-agent waits only to be named.
+    children = db.execute(
+        "SELECT * FROM sessions WHERE parent = ?1 AND (?2 OR (parent_call_id = '' AND native_id IN"
+        " (SELECT child FROM delegations WHERE session = ?3)))",
+        (full_id(session), session["unreported"] == "added" or not session["visible"], session["id"]),
+    ).fetchall()
+    copies = [
+        peer
+        for peer in lineage.peers(db, session["id"])
+        if peer["parent"] != full_id(session)
+        and any(candidate["id"] == session["id"] for candidate in lineage.candidates(db, peer))
+    ]
+    return [*children, *copies]
+
+
+def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
+    facts, provider = lineage.facts_of(session), session["provider"]
+    copied_from = lineage.mark_copies(db, session)
+    parent, relation = session["parent"], session["relation"]
+    if facts.parent or facts.relation or facts.copied_from or copied_from:
+        native_id = facts.parent or facts.copied_from or copied_from
+        parent, relation = f"{provider}:{native_id}" if native_id else None, facts.relation or Relation.FORK
+    delegation = db.execute(
+        "SELECT call_id FROM delegations JOIN sessions ON id = session WHERE child = ? AND provider = ?",
+        (session["native_id"], provider),
+    ).fetchone()
+    counts = db.execute(
+        "SELECT count(*) AS events, min(at) AS first, max(at) AS last,"
+        " min(at) FILTER (WHERE NOT inherited) AS first_own,"
+        " count(*) FILTER (WHERE origin = 'human' AND NOT inherited AND NOT abandoned) AS prompts,"
+        " count(*) FILTER (WHERE origin != 'injected') AS spoken"
+        " FROM events WHERE session = ?",
+        (session["id"],),
+    ).fetchone()
+    own_title = facts.name or facts.title or _caption(db, session["id"], facts)
+    started_at = counts["first_own"] or counts["first"] or facts.created_at or facts.first_modified
+    columns: dict[str, Any] = {
+        "stale": False,
+        "visible": counts["spoken"] > 0 and (not facts.only_if_delegated or delegation is not None),
+        "title": (own_title or _opening_words(db, session["id"]))[:_TITLE_KEPT],
+        "titled": bool(own_title) and not _is_parents_title(db, parent, own_title),
+        "cwd": facts.cwd,
+        "branch": facts.branch,
+        "model": facts.model,
+        "parent": parent,
+        "relation": relation,
+        "agent_type": facts.agent_type,
+        "parent_call_id": facts.parent_call_id or (clean(delegation[0]) if delegation else ""),
+        "started_at": started_at,
+        "updated_at": counts["last"] or started_at,
+        "source_missing": _missing(db, session["id"]),
+        "event_count": counts["events"],
+        "prompt_count": counts["prompts"],
+        **_own_tokens(db, session["id"]),
+        **_repository(db, session, facts),
+    }
+    assignments = ", ".join(f"{name} = :{name}" for name in columns)
+    db.execute(f"UPDATE sessions SET {assignments} WHERE id = :id", {**columns, "id": session["id"]})
+    if (columns["titled"] or session["titled"]) and any(
+        columns[name] != session[name] for name in ("titled", "title", "updated_at")
+    ):
+        reindex_later(db, -session["id"])
+
+
+def _missing(db: sqlite3.Connection, session: int) -> bool:
+    query = "SELECT min(missing) FROM session_sources JOIN sources ON id = source WHERE session = ?"
+    return bool(db.execute(query, (session,)).fetchone()[0])
+
+
+def _own_tokens(db: sqlite3.Connection, session: int) -> dict[str, int]:
+    sums = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in Tokens.__struct_fields__)
+    row = db.execute(
+        f"SELECT {sums} FROM usage LEFT JOIN events ON id = event"
+        " WHERE usage.session = ? AND NOT coalesce(inherited, 0)",
+        (session,),
+    ).fetchone()
+    return dict(row)
+
+
+def _caption(db: sqlite3.Connection, session: int, facts: Facts) -> str:
+    row = db.execute(
+        "SELECT text FROM captions CROSS JOIN events ON session = ? AND events.key = captions.key"
+        " WHERE folder = ? ORDER BY seq DESC LIMIT 1",
+        (session, facts.folder),
+    ).fetchone()
+    return row[0] if row else ""
+
+
+def _opening_words(db: sqlite3.Connection, session: int) -> str:
+    """The first thing asked in the session itself, or failing that the first thing said."""
+    for condition in (
+        "kind = 'user' AND origin != 'injected' AND NOT inherited AND NOT abandoned",
+        "kind IN ('user', 'assistant') AND origin != 'injected'",
+    ):
+        query = f"SELECT id FROM events WHERE session = ? AND {condition} ORDER BY place, seq LIMIT 5"
+        texts = [load_body(db, row[0]).text.strip() for row in db.execute(query, (session,)).fetchall()]
+        if texts := [text for text in texts if text]:
+            return next((text for text in texts if not text.startswith("!")), texts[0])
+    return ""
+
+
+def _is_parents_title(db: sqlite3.Connection, parent: str | None, title: str) -> bool:
+    provider, _, native_id = (parent or "").partition(":")
+    query = "SELECT 1 FROM sessions WHERE provider = ? AND native_id = ? AND title = ?"
+    return db.execute(query, (provider, native_id, title)).fetchone() is not None
+
+
+def _repository(db: sqlite3.Connection, session: sqlite3.Row, facts: Facts) -> dict[str, str]:
+    if session["worktree"] and session["cwd"] == facts.cwd:
+        return {}  # What git said while the folder existed outlasts the folder.
+    remote = repository.normal_remote(facts.remote)
+    if found := repository.find(facts.cwd):
+        repo, worktree, remote = clean(found.root), clean(found.worktree), clean(found.remote) or remote
+        return {"repo": repo, "worktree": worktree, "remote": remote}
+    return {"repo": facts.cwd, "worktree": "", "remote": remote}

@@ -1,0 +1,151 @@
+"""Notices changes in the agents' files while the worker runs."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import watchfiles
+from msgspec.structs import replace
+
+from ingest_worker.catalog import Wanted, known_roots
+from ingest_worker.jobs import Run
+from ingest_worker.providers import PROVIDERS
+from ingest_worker.sources import file_at
+from ingest_worker.worker import Request, Worker
+from threadline.store.database import snapshot
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 1.0
+_SETTLE_MS = 50
+# Some file systems send no events at all, and a kernel's queue of them can overflow.
+_RESCAN_SECONDS = 300
+_UNWATCHED_RESCAN_SECONDS = 10
+
+
+class Watcher:
+    """A known file that changed is read at once. Anything else has its provider's roots listed again."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._owners: dict[str, dict[str, Wanted]] = {}
+        self._places: dict[Path, str] = {}
+        self._surveyed = threading.Event()
+        self._stamps: dict[Path, int | None] = {}
+        self._to_survey: set[str] = set()
+        self._survey: Run | None = None
+        self._last_survey = time.monotonic()
+        self._thread = threading.Thread(target=self._watch, name="watcher", daemon=True)
+        worker.on_survey = self._learn
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _learn(self, provider: str, found: list[Wanted]) -> None:
+        self._owners[provider] = {
+            file.path: wanted for wanted in found for file in wanted.source.files if file.data is None
+        }
+        self._surveyed.set()
+
+    def _watch(self) -> None:
+        while not self._worker.stopping.is_set():
+            try:
+                folders = self._folders()
+                for number, paths in enumerate(self._changes(folders)):
+                    if number == 0:
+                        # What was written before the watch began sent no event.
+                        self._to_survey.update(self._places[folder] for folder in folders)
+                    self._react(paths)
+                    if self._folders() != folders:
+                        break
+            except Exception:
+                log.exception("Watching failed; scanning every %d seconds instead", _UNWATCHED_RESCAN_SECONDS)
+                if not self._worker.stopping.wait(_UNWATCHED_RESCAN_SECONDS):
+                    self._worker.launch(Request.SCAN)
+
+    def _folders(self) -> dict[Path, int]:
+        """The folders to watch, each with its inode: a watch does not follow a folder that is made anew."""
+        if self._surveyed.is_set():
+            self._surveyed.clear()
+            with snapshot(self._worker.archive.path) as db:
+                self._places = {
+                    place: name
+                    for name, provider in PROVIDERS.items()
+                    for root in known_roots(db, name)
+                    for place in provider.watched(root)
+                }
+        return {place: place.stat().st_ino for place in self._places if os.path.isdir(place)}  # noqa: PTH112
+
+    def _changes(self, folders: dict[Path, int]) -> Iterator[set[str]]:
+        """The changed paths, or none, at least once a tick."""
+        if not folders:
+            while not self._worker.stopping.wait(_TICK_SECONDS / 4):
+                yield set()
+            return
+        for changes in watchfiles.watch(
+            *folders,
+            watch_filter=None,
+            debounce=10 * _SETTLE_MS,
+            step=_SETTLE_MS,
+            stop_event=self._worker.stopping,
+            rust_timeout=int(_TICK_SECONDS * 1000),
+            yield_on_timeout=True,
+            raise_interrupt=False,
+            ignore_permission_denied=True,
+        ):
+            yield {path for _, path in changes}
+
+    def _react(self, paths: set[str]) -> None:
+        changed: dict[int, Wanted] = {}
+        for path in paths:
+            names = {name for place, name in self._places.items() if Path(path).is_relative_to(place)}
+            for name in names or PROVIDERS:
+                owner = self._owners.get(name, {}).get(path)
+                if owner and (fresh := _restat(owner)):
+                    changed[fresh.id] = fresh
+                else:
+                    self._to_survey.add(name)
+        if changed:
+            self._worker.read(list(changed.values()))
+        self._poll_single_files()
+        if time.monotonic() - self._last_survey > _RESCAN_SECONDS:
+            self._to_survey.update(PROVIDERS)
+        if self._to_survey and (self._survey is None or self._survey.finished.is_set()):
+            self._survey = self._worker.launch(Request.SCAN, sorted(self._to_survey))
+            self._last_survey = time.monotonic()
+            self._to_survey.clear()
+
+    def _poll_single_files(self) -> None:
+        """A watch on an agent's whole home would cover its caches and work trees, so these are polled."""
+        watched = [*self._places.items(), *((self._worker.data.settings, name) for name in PROVIDERS)]
+        stamps = {place: _stamp(place) for place, _ in watched}
+        self._to_survey.update(name for place, name in watched if stamps[place] != self._stamps.get(place))
+        self._stamps = stamps
+
+
+def _stamp(path: Path) -> int | None:
+    try:
+        file = file_at(path, "")
+    except OSError:
+        return None
+    return file.stamp if file else None
+
+
+def _restat(wanted: Wanted) -> Wanted | None:
+    files = []
+    for file in wanted.source.files:
+        try:
+            fresh = file if file.data is not None else file_at(file.path, file.name, file.compressed)
+        except OSError:
+            return None
+        if fresh is None:
+            return None
+        files.append(fresh)
+    source = replace(wanted.source, files=files)
+    return wanted._replace(source=source, new_bytes=abs(source.size - wanted.source.size))

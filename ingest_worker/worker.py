@@ -1,0 +1,232 @@
+"""Turns requests into Huey jobs, and sees each through until its result is searchable."""
+
+import json
+import logging
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import StrEnum
+from itertools import count
+from sqlite3 import Connection
+
+from ingest_worker import catalog, forgetting
+from ingest_worker.archive import Archive
+from ingest_worker.catalog import Wanted
+from ingest_worker.indexer import Indexer, Stopping
+from ingest_worker.jobs import JobQueue, Run
+from ingest_worker.providers import PROVIDERS
+from ingest_worker.reader import SourceReader
+from ingest_worker.summary import settle
+from threadline import settings
+from threadline.data_dir import DataDir
+from threadline.errors import ThreadlineError, explain
+
+log = logging.getLogger(__name__)
+
+_MOST_PARSERS = 4
+# While sources are being read, results appear this often.
+_COMMIT_SECONDS = 3.0
+
+
+class Request(StrEnum):
+    SCAN = "scan"
+    REPARSE = "reparse"
+    REINDEX = "reindex"
+    FORGET = "forget"
+    PURGE = "purge"
+
+
+class Worker:
+    """The caller holds the data directory's writer lock."""
+
+    def __init__(self, data: DataDir) -> None:
+        self.data = data
+        parsers = settings.load(data.settings).parsers or min(os.cpu_count() or 1, _MOST_PARSERS)
+        self.archive = Archive(data.history)
+        self.stopping = threading.Event()
+        self.indexer = Indexer(data, self.archive, self.stopping)
+        self.listeners: list[Callable[[Counter[str]], None]] = []
+        """Each hears which sessions have just become searchable, with their numbers of new events."""
+        self.on_survey: Callable[[str, list[Wanted]], None] = lambda provider, found: None
+        for stale in data.path.glob(f"{data.queue.name}*"):
+            stale.unlink()
+        # Two queues, so that a long backlog of reads never holds up indexing or a forget.
+        self._control = JobQueue(data.queue, "control", threads=4)
+        self._reads = JobQueue(data.queue, "reads", threads=parsers)
+        self._control.register(self.scan_provider, self.reparse_provider, self.rebuild_index)
+        self._control.register(self.erase_forgotten, self.update_index, self.finish_run)
+        self._reader = SourceReader(self.archive, self._reads, self.stopping, self._changed)
+        self._runs: dict[int, Run] = {}
+        self._numbers = count()
+        self._unindexed: Counter[str] = Counter()
+        self._index_jobs = 0
+        self._lock = threading.Lock()
+        self._survey_locks = {name: threading.Lock() for name in PROVIDERS}
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._runs)
+
+    def start(self) -> list[Run]:
+        """Start the consumers, and take up what a killed worker left."""
+        with self.archive.transaction() as db:
+            forgetting.erase(db)
+            settle(db, [row[0] for row in db.execute("SELECT id FROM sessions WHERE stale").fetchall()])
+            requests = db.execute("SELECT * FROM requests").fetchall()
+        self._control.start()
+        self._reads.start()
+        return [self.launch(Request(row["kind"]), json.loads(row["providers"]), row["id"]) for row in requests]
+
+    def stop(self) -> None:
+        self.stopping.set()
+        self._reads.stop()
+        self._control.stop()
+        self._reader.parsers.release()
+        try:
+            self.indexer.close()
+        finally:
+            self.archive.close()
+
+    def submit(self, kind: Request, providers: Sequence[str] = ()) -> Run:
+        with self.archive.transaction() as db:
+            request = record(db, kind, providers)
+        return self.launch(kind, providers, request)
+
+    def launch(self, kind: Request, providers: Sequence[str] = (), request: int | None = None) -> Run:
+        """Queue a request's jobs. One that is not recorded ends with this process."""
+        jobs: list[tuple[Callable[..., None], *tuple[int | str, ...]]]
+        if kind in (Request.SCAN, Request.REPARSE):
+            job = self.scan_provider if kind == Request.SCAN else self.reparse_provider
+            jobs = [(job, name) for name in providers or PROVIDERS if name in PROVIDERS]
+        elif kind == Request.REINDEX:
+            jobs = [(self.rebuild_index,)]
+        else:
+            jobs = [(self.erase_forgotten, kind == Request.PURGE)]
+        with self._new_run(request) as run:
+            for job, *arguments in jobs:
+                run.expect()
+                self._control.put(job, run.number, *arguments)
+        return run
+
+    def read(self, sources: list[Wanted]) -> None:
+        """Read sources that are known to have changed, without listing their roots."""
+        exclude = settings.load(self.data.settings).exclude
+        with self._new_run(None) as run:
+            self._reader.want(sources, run, exclude)
+
+    def scan_provider(self, number: int, provider: str) -> None:
+        with self._job(number) as run, self._survey_locks[provider]:
+            chosen = settings.load(self.data.settings)
+            wanted, found = catalog.survey(self.archive, provider, chosen)
+            self._reader.want(wanted, run, chosen.exclude)
+            self.on_survey(provider, found)
+
+    def reparse_provider(self, number: int, provider: str) -> None:
+        with self._job(number) as run:
+            with self.archive.transaction() as db:
+                sources = catalog.archived_sources(db, provider)
+            self._reader.want(sources, run, settings.load(self.data.settings).exclude, replay=True)
+
+    def rebuild_index(self, number: int) -> None:
+        with self._job(number) as run:
+            run.stage = "indexing"
+            self.indexer.rebuild()
+
+    def erase_forgotten(self, number: int, purge: bool) -> None:
+        with self._job(number):
+            with self.archive.transaction() as db:
+                forgetting.erase(db)
+            if purge:
+                self.indexer.rebuild()
+                self.archive.vacuum()
+                if not self.archive.shrink_log(patience_ms=30_000):
+                    message = "The sessions are forgotten, but a reader kept the database's log from being emptied."
+                    raise ThreadlineError("busy", message, "Run `threadline forget --purge` again.")
+
+    def update_index(self) -> None:
+        try:
+            while True:
+                with self._lock:
+                    self._index_jobs = 1
+                self._index(_COMMIT_SECONDS if self._reader.busy else 0)
+                with self._lock:
+                    if self._index_jobs == 1:
+                        self._index_jobs = 0
+                        return
+        except Exception as error:
+            # The run that caused these changes indexes again as it finishes, and reports the fault.
+            self._index_jobs = 0
+            if not isinstance(error, Stopping):
+                log.exception("Indexing failed")
+
+    def finish_run(self, number: int) -> None:
+        run = self._runs[number]
+        run.stage = "indexing"
+        idle = not self._reader.busy
+        try:
+            if idle:
+                self._reader.parsers.release()
+            self._index(check=run.request is not None)
+            if idle:
+                self.indexer.finish_merges()
+            if run.request is not None:
+                with self.archive.transaction() as db:
+                    db.execute("DELETE FROM requests WHERE id = ?", (run.request,))
+                self.archive.shrink_log()
+        except Stopping:
+            return
+        except Exception as error:
+            log.exception("Finishing a request failed")
+            run.error = run.error or explain(error)
+        del self._runs[number]
+        run.finished.set()
+
+    @contextmanager
+    def _new_run(self, request: int | None) -> Iterator[Run]:
+        run = Run(next(self._numbers), request, lambda run: self._control.put(self.finish_run, run.number))
+        self._runs[run.number] = run
+        run.expect()  # Held while its jobs are queued, so that a quick first one does not end the run.
+        try:
+            yield run
+        finally:
+            run.job_ended()
+
+    @contextmanager
+    def _job(self, number: int) -> Iterator[Run]:
+        run = self._runs[number]
+        try:
+            yield run
+        except Stopping:
+            return
+        except Exception as error:
+            log.exception("A job failed")
+            run.error = run.error or explain(error)
+        run.job_ended()
+
+    def _changed(self, session_id: str, new_events: int) -> None:
+        with self._lock:
+            self._unindexed[session_id] += new_events
+            self._index_jobs += 1
+            first = self._index_jobs == 1
+        if first:
+            self._control.put(self.update_index)
+
+    def _index(self, commit_after: float = 0, check: bool = False) -> None:
+        with self._lock:
+            changes, self._unindexed = self._unindexed, Counter()
+        if not self.indexer.catch_up(commit_after, check):
+            with self._lock:
+                self._unindexed.update(changes)
+        elif changes:
+            for listener in list(self.listeners):
+                listener(changes)
+
+
+def record(db: Connection, kind: Request, providers: Sequence[str] = ()) -> int:
+    """Make a request durable, in the caller's transaction."""
+    query = "INSERT INTO requests (kind, providers) VALUES (?, ?)"
+    request = db.execute(query, (kind, json.dumps(list(providers)))).lastrowid
+    assert request
+    return request

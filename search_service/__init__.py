@@ -1,0 +1,1 @@
+"""Answers questions about history from the store and the index. Internal."""

@@ -1,0 +1,86 @@
+"""Finds the typed text in an event's text. The index proposes events; this decides, and gives the place."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+
+from threadline.index_schema import HUMP, UNSPACED
+from threadline.redaction import Span
+
+_WORD_CHARACTER = re.compile(rf"[^\W_{UNSPACED}]")
+_HUMP = re.compile(HUMP)
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_OCCURRENCES_TRIED = 10_000
+
+
+class Pattern:
+    """A pattern that is run on lower-cased text, where a literal opening makes `re` many times faster."""
+
+    def __init__(self, expression: str, at_word_start: bool) -> None:
+        self._lowered = re.compile(expression)
+        self._at_word_start = at_word_start
+
+    @classmethod
+    def as_typed(cls, text: str, mid_word: bool = False) -> "Pattern":
+        """Any run of white space stands for any other."""
+        return cls(r"\s+".join(map(re.escape, _lower(text).split())), not mid_word)
+
+    @classmethod
+    def loosely(cls, word: str) -> "Pattern":
+        """The word's letters and digits, whatever joins them: foo-bar finds foo_bar and fooBar."""
+        parts = [part for piece in _WORD.findall(word) for part in _HUMP.split(piece)]
+        return cls(r"[\W_]{0,4}".join(re.escape(_lower(part)) for part in parts), True)
+
+    def find(self, text: "Text") -> Iterator[Span]:
+        at = 0
+        for _ in range(_OCCURRENCES_TRIED):
+            if not (match := self._lowered.search(text.lowered, at)):
+                return
+            if not self._at_word_start or text.starts_word(match.start()):
+                yield match.span()
+                at = max(match.end(), match.start() + 1)
+            else:
+                at = match.start() + 1
+
+    def first(self, text: "Text", most: int) -> list[Span]:
+        return list(islice(self.find(text), most))
+
+
+class Text:
+    def __init__(self, text: str) -> None:
+        self.original = text
+        self.lowered = _lower(text)
+
+    def starts_word(self, at: int) -> bool:
+        text = self.original
+        inside = at > 0 and _WORD_CHARACTER.match(text, at - 1) and _WORD_CHARACTER.match(text, at)
+        return not inside or _HUMP.match(text, at) is not None
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
+def _plain_letters() -> dict[str, str]:
+    letters = (chr(code) for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00), *range(0xFF01, 0xFF5F)))
+    bases = {letter: unicodedata.normalize("NFKD", letter) for letter in letters}
+    plain = {
+        letter: base[0]
+        for letter, base in bases.items()
+        if base[0].isascii() and all(map(unicodedata.combining, base[1:]))
+    }
+    return plain | dict(zip("øłđıς’‘“”", "oldiσ''\"\"", strict=True))
+
+
+_PLAIN_LETTERS = _plain_letters()
+_FOLDED = re.compile("[" + "".join(_PLAIN_LETTERS) + "]")
+
+
+def _lower(text: str) -> str:
+    """Lower case without accents, as the index has it, and of the same length as the text."""
+    if text.isascii():
+        return text.lower()
+    # The dotted capital I is the one letter whose lower case is longer.
+    lowered = text.replace("İ", "i").lower()
+    return _FOLDED.sub(lambda letter: _PLAIN_LETTERS[letter[0]], lowered)

@@ -1,0 +1,139 @@
+"""Turns rows into replies. Every text leaves the service through here, masked before it is cut."""
+
+import sqlite3
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from threadline.model import Relation, Tokens, Tool
+from threadline.redaction import redact, redact_value
+from threadline.store.blobs import load_body
+from threadline.store.lookup import full_id, short_id
+from threadline.text import clean, one_line
+from threadline.v1 import history_pb2 as pb
+
+_TITLE_WIDTH = 120
+# Masking looks this far past a cut, which is more than any secret's length.
+MASK_MARGIN = 20_000
+
+
+def timestamp(milliseconds: int | None) -> Timestamp | None:
+    if not milliseconds:
+        return None
+    return Timestamp(seconds=milliseconds // 1000, nanos=milliseconds % 1000 * 1_000_000)
+
+
+def enum(prefix: str, value: str | None) -> Any:
+    return f"{prefix}_{(value or 'unspecified').upper()}"
+
+
+class Presenter:
+    def __init__(self, db: sqlite3.Connection, raw: bool) -> None:
+        self._db = db
+        self.raw = raw
+        self.mask: Callable[[str], str] = str if raw else redact
+
+    def title(self, session: sqlite3.Row) -> str:
+        return one_line(self.mask(session["title"]), _TITLE_WIDTH)
+
+    def session(self, row: sqlite3.Row) -> pb.Session:
+        subagents = self._db.execute(
+            "SELECT count(*) FROM sessions WHERE parent = ? AND relation = ? AND visible",
+            (full_id(row), Relation.SUBAGENT),
+        ).fetchone()[0]
+        named = ("cwd", "repo", "worktree", "remote", "branch", "model", "agent_type")
+        masked: dict[str, Any] = {name: self.mask(row[name]) for name in named}
+        return pb.Session(
+            id=full_id(row),
+            provider=row["provider"],
+            native_id=row["native_id"],
+            short_id=short_id(self._db, row),
+            title=self.title(row),
+            host=row["host"],
+            parent_id=row["parent"],
+            parent_call_id=row["parent_call_id"],
+            relation=enum("RELATION", row["relation"]),
+            started_at=timestamp(row["started_at"]),
+            updated_at=timestamp(row["updated_at"]),
+            source_missing=bool(row["source_missing"]),
+            tokens=pb.Tokens(**{name: row[name] for name in Tokens.__struct_fields__}),
+            event_count=row["event_count"],
+            prompt_count=row["prompt_count"],
+            subagent_count=subagents,
+            **masked,
+        )
+
+    def event(self, row: sqlite3.Row, most_characters: int | None) -> pb.Event:
+        body, cutter = load_body(self._db, row["id"]), _Cutter(self.mask, most_characters)
+        event = pb.Event(
+            seq=row["seq"],
+            at=timestamp(row["at"]),
+            kind=enum("KIND", row["kind"]),
+            origin=enum("ORIGIN", row["origin"]),
+            text=cutter.fit(body.text),
+            model=row["model"],
+            inherited=bool(row["inherited"]),
+            abandoned=bool(row["abandoned"]),
+            dropped=bool(row["dropped"]),
+            tool=self._tool(body.tool, cutter) if body.tool else None,
+        )
+        for attachment in body.attachments:
+            name = cutter.fit(attachment.name)
+            event.attachments.add(media_type=cutter.fit(attachment.media_type), name=name, size=attachment.size)
+        if body.compaction:
+            event.compaction.CopyFrom(pb.Compaction(**msgspec.structs.asdict(body.compaction)))
+        event.truncated = cutter.cut
+        return event
+
+    def _tool(self, tool: Tool, cutter: "_Cutter") -> pb.Tool:
+        given = ""
+        if tool.input is not None and cutter.admits(len(msgspec.json.encode(tool.input))):
+            value = _cleaned(tool.input)
+            given = msgspec.json.encode(value if self.raw else redact_value(value)).decode()
+        return pb.Tool(
+            name=tool.name,
+            call_id=clean(tool.call_id),
+            action=enum("ACTION", tool.action),
+            input_json=given,
+            command=cutter.fit(tool.command),
+            paths=map(self.mask, tool.paths),
+            exit_code=tool.exit_code,
+            is_error=tool.is_error,
+            edits=[pb.Edit(path=self.mask(e.path), change=e.change, diff=cutter.fit(e.diff)) for e in tool.edits],
+            todos=[pb.Todo(text=cutter.fit(todo.text), status=todo.status) for todo in tool.todos],
+        )
+
+
+class _Cutter:
+    """Shares one allowance among an event's texts. A long one keeps its two ends: errors come last."""
+
+    def __init__(self, mask: Callable[[str], str], allowance: int | None) -> None:
+        self._mask, self._left = mask, allowance
+        self.cut = False
+
+    def admits(self, size: int) -> bool:
+        if self._left is not None and size > self._left:
+            self.cut = True
+            return False
+        self._left = None if self._left is None else self._left - size
+        return True
+
+    def fit(self, text: str) -> str:
+        if self.admits(len(text)) or self._left is None:
+            return self._mask(text)
+        half = self._left // 4
+        self._left -= 2 * half
+        head, tail = self._mask(text[: half + MASK_MARGIN]), self._mask(text[-half - MASK_MARGIN :])
+        # Masking shortens text, so the margin is dropped by length: it may end inside a secret.
+        head, tail = head[: max(len(head) - MASK_MARGIN, 0)], tail[MASK_MARGIN:]
+        return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters cut …]\n{tail}"
+
+
+def _cleaned(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {clean(key): _cleaned(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(item) for item in value]
+    return clean(value) if isinstance(value, str) else value

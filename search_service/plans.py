@@ -1,0 +1,229 @@
+"""Turns typed text into index queries, in the order in which they are tried.
+
+Queries are built from tokens. Typed text never reaches tantivy's parser, so no input is a syntax error.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+from tantivy import Occur, Query, Searcher
+
+from search_service.matching import Pattern, words_of
+from threadline import index_schema
+from threadline.index_schema import CONTEXT, LONGEST_TOKEN, SAID, SCHEMA, TOOLS, UNSPACED, VOICES, parts_field
+from threadline.v1 import search_pb2 as pb
+
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_SHORTEST_LOOSE_PREFIX = 3
+_FORMS_OF_A_WORD = 400
+_RELATED_WORDS = 40
+_RELATED_WEIGHTS = {SAID: 1.0, TOOLS: 0.35, CONTEXT: 0.1}
+_STOP_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        "a about an and any are as at be been but by can could did do does for from had has have how i if in into is"
+        " it its me my no not of on or our s should so t that the their them then there these they this to up us was"
+        " we were what when where which who why will with would you your",
+    )
+)
+
+
+@dataclass
+class Stage:
+    match: pb.Match.ValueType
+    queries: Sequence[Callable[[], Query]]
+    """The query, and wider ones for when tantivy refuses it. Empty means reading every event."""
+    patterns: Sequence[Pattern]
+    needed: int
+    """How many of the patterns an event must hold."""
+    newest_first: bool = False
+
+
+def tokens_of(text: str) -> list[str]:
+    return index_schema.analyzer().analyze(index_schema.space_out(text))
+
+
+class Plan:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._tokens = tokens_of(text)
+        self._as_typed = [Pattern.as_typed(text)]
+        # The index drops an overlong token but keeps its position, so a phrase across it cannot match.
+        self._gapped = any(len(word.encode()) > LONGEST_TOKEN for word in words_of(text))
+
+    @property
+    def is_indexable(self) -> bool:
+        """False for text such as `=>`, which has no token to look up."""
+        return bool(self._tokens)
+
+    def without_index(self, exact: bool, substring: bool) -> Iterator[Stage]:
+        if not self.text:
+            yield Stage(pb.MATCH_EXACT, [], [], 0)
+            return
+        yield Stage(pb.MATCH_EXACT, [], [Pattern.as_typed(self.text, substring)], 1)
+        if not exact and len(words := self._words()) > 1:
+            yield Stage(pb.MATCH_WORDS, [], [Pattern.loosely(word) for word in words], len(words))
+
+    def direct(self, exact: bool, substring: bool) -> Iterator[Stage]:
+        """The `exact` tier, then `words`."""
+        if not self.text:
+            yield Stage(pb.MATCH_EXACT, [Query.all_query], [], 0, newest_first=True)
+            return
+        if not self._tokens:
+            yield from self.without_index(exact=True, substring=substring)
+            return
+        # A whole word in tool output is likelier to be meant than the start of another word in a prompt.
+        for voices in ((SAID, TOOLS), (CONTEXT,)):
+            for voice in voices:
+                yield Stage(pb.MATCH_EXACT, [partial(self._whole, voice)], self._as_typed, 1)
+            for voice in voices if not _UNSPACED_RUN.fullmatch(self._tokens[-1]) else ():
+                queries = [partial(self._prefixed, voice, adjacent) for adjacent in (True, False)]
+                yield Stage(pb.MATCH_EXACT, queries, self._as_typed, 1)
+        if substring:
+            yield from self.mid_word()
+        words = self._words()
+        if not exact and (len(self._tokens) > 1 or len(_split_tokens(self.text)) > 1):
+            patterns = [Pattern.loosely(word) for word in words]
+            for voice in VOICES:
+                yield Stage(pb.MATCH_WORDS, [partial(_all_words, voice, words)], patterns, len(patterns))
+
+    def mid_word(self) -> Iterator[Stage]:
+        """The text anywhere, even inside a word."""
+        if not self._tokens:
+            yield from self.without_index(exact=True, substring=True)
+            return
+        for voice in VOICES:
+            yield Stage(pb.MATCH_EXACT, [partial(self._inside, voice)], [Pattern.as_typed(self.text, True)], 1)
+
+    def related(self, searcher: Searcher) -> Iterator[Stage]:
+        """Events that share word stems with the text, ranked by how rare those are."""
+        spaced = _UNSPACED_RUN.sub(" ", self.text)
+        words = [word for word in dict.fromkeys(_split_tokens(spaced)) if word not in _STOP_WORDS]
+        pairs = [pair for run in _UNSPACED_RUN.findall(self.text) for pair in pairwise(run)]
+        words, pairs = words[:_RELATED_WORDS], list(dict.fromkeys(pairs))[:_RELATED_WORDS]
+        if not (words or pairs):
+            return
+        clauses, patterns = [], []
+        for word in words:
+            query, forms = _any_form(searcher, word)
+            clauses.append(query)
+            patterns.append(Pattern("|".join(map(re.escape, sorted(forms, key=len, reverse=True))), True))
+        for pair in pairs:
+            phrases = [Query.boost_query(_phrase(voice, pair), _RELATED_WEIGHTS[voice] / 2) for voice in VOICES]
+            clauses.append(Query.disjunction_max_query(phrases))
+            patterns.append(Pattern.as_typed("".join(pair)))
+        # An identifier or a path is one thing: part of it says nothing. A sentence is met by some of its words.
+        is_one_thing = len(self.text.split()) == 1 and not pairs
+        needed = len(clauses) if is_one_thing else min(math.ceil(len(clauses) / 4), 3)
+        query = Query.boolean_query([(Occur.Should, clause) for clause in clauses], needed)
+        yield Stage(pb.MATCH_RELATED, [lambda: query], patterns, 1)
+
+    def _words(self) -> list[str]:
+        return [word for word in dict.fromkeys(self.text.split()) if tokens_of(word)]
+
+    def _whole(self, voice: str) -> Query:
+        if self._gapped:
+            return _all([_phrase(voice, [token]) for token in self._tokens])
+        return _any([_phrase(voice, self._tokens), *self._from_identifier(voice, prefix=False)])
+
+    def _prefixed(self, voice: str, adjacent: bool) -> Query:
+        query = _prefix_phrase(voice, self._tokens, adjacent)
+        return _any([query, *self._from_identifier(voice, prefix=True, adjacent=adjacent)])
+
+    def _from_identifier(self, voice: str, prefix: bool, adjacent: bool = True) -> list[Query]:
+        """The text may begin at a hump inside a camelCase word, and go on past that word's end."""
+        first = _split_tokens(words_of(self.text)[0]) if words_of(self.text) else []
+        if not first or _UNSPACED_RUN.fullmatch(first[0]):
+            return []
+        ending = partial(_prefix_phrase, adjacent=adjacent) if prefix else _phrase
+        if len(self._tokens) == 1:
+            return [Query.boost_query(ending(parts_field(voice), first), 0.5)]
+        return [Query.boost_query(_all([_phrase(parts_field(voice), first), ending(voice, self._tokens[1:])]), 0.3)]
+
+    def _inside(self, voice: str) -> Query:
+        """Only the first and last tokens can be cut; the dictionary is walked only when there is no other."""
+        first, *rest = self._tokens
+        if self._gapped:
+            return self._whole(voice) if len(rest) < 2 else _all([_phrase(voice, [token]) for token in rest[:-1]])
+        if rest:
+            return _prefix_phrase(voice, rest, adjacent=False)
+        return Query.regex_query(SCHEMA, voice, f".*{_literal(first)}.*")
+
+
+def _split_tokens(text: str) -> list[str]:
+    return tokens_of(index_schema.split_identifier(text))
+
+
+def _literal(token: str) -> str:
+    # Accent folding turns a few letters into punctuation.
+    return re.sub(r"[^\w\x80-\U0010ffff]", lambda mark: f"\\x{ord(mark[0]):02x}", token)
+
+
+def _phrase(field: str, tokens: Sequence[str]) -> Query:
+    if len(tokens) < 2:  # A phrase of one word panics.
+        return Query.term_query(SCHEMA, field, tokens[0], "freq") if tokens else Query.empty_query()
+    return Query.phrase_query(SCHEMA, field, list(tokens))
+
+
+def _prefix_phrase(field: str, tokens: Sequence[str], adjacent: bool) -> Query:
+    *whole, last = tokens
+    prefix = f"{_literal(last)}.*"
+    if not whole:
+        return Query.regex_query(SCHEMA, field, prefix)
+    # phrase_prefix_query silently stops at 50 expansions; this one raises when there are too many.
+    if adjacent:
+        return Query.regex_phrase_query(SCHEMA, field, [*map(_literal, whole), prefix])
+    return _all([_phrase(field, whole), Query.regex_query(SCHEMA, field, prefix)])
+
+
+def _all_words(voice: str, words: Sequence[str]) -> Query:
+    clauses = []
+    for word in words:
+        tokens, parts = tokens_of(word), _split_tokens(word)
+        spellings = [_phrase(voice, tokens), _phrase(parts_field(voice), parts)]
+        if parts != tokens:
+            spellings.append(_phrase(voice, parts))
+        if len(tokens) == 1 and len(tokens[0]) >= _SHORTEST_LOOSE_PREFIX:
+            spellings.append(Query.const_score_query(_prefix_phrase(voice, tokens, adjacent=False), 0.1))
+        clauses.append(Query.disjunction_max_query(spellings))
+    return _all(clauses)
+
+
+def _any_form(searcher: Searcher, word: str) -> tuple[Query, set[str]]:
+    """The word in every form that the index holds. Stemming here spares the index a second copy of the text."""
+    stemmer = index_schema.analyzer(stemmed=True)
+    stem = (stemmer.analyze(word) or [word])[0]
+    opening = stem[:-1] if len(stem) > 3 else stem
+    terms, forms = [], {word}
+    for voice, weight in _RELATED_WEIGHTS.items():
+        for field in (voice, parts_field(voice)):
+            counts = {word: searcher.doc_freq(field, word)}
+            if len(word) > 2 and word.isalpha():
+                known = searcher.terms_with_prefix(field, opening, limit=_FORMS_OF_A_WORD)
+                counts |= {term: count for term, count in known if stemmer.analyze(term) == [stem]}
+            terms += [(field, term, count, weight) for term, count in counts.items() if count]
+            forms.update(counts)
+    # A rare form of a common word is no more telling than the word.
+    rarity = partial(_rarity, searcher.num_docs)
+    together = rarity(sum(count for _, _, count, _ in terms))
+    weighted = [
+        Query.boost_query(_phrase(field, [term]), weight * together / rarity(count))
+        for field, term, count, weight in terms
+    ]
+    return Query.disjunction_max_query(weighted or [Query.empty_query()]), forms
+
+
+def _rarity(documents: int, holding: int) -> float:
+    return math.log(1 + (max(documents - holding, 0) + 0.5) / (holding + 0.5))
+
+
+def _all(queries: Sequence[Query]) -> Query:
+    return Query.boolean_query([(Occur.Must, query) for query in queries])
+
+
+def _any(queries: Sequence[Query]) -> Query:
+    return queries[0] if len(queries) == 1 else Query.disjunction_max_query(queries)

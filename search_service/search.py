@@ -1,0 +1,298 @@
+"""Runs a search: takes the stages in order until a page of sessions is full.
+
+A cursor holds what was already shown, not a position. The next page is the best of the rest, so
+nothing is skipped or repeated however the index has changed in between.
+"""
+
+import sqlite3
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from tantivy import DocAddress, Occur, Order, Query, Searcher
+
+from search_service import cursors, snippets
+from search_service.index_reader import IndexReader
+from search_service.matching import Text
+from search_service.messages import Presenter, enum, timestamp
+from search_service.plans import Plan, Stage
+from search_service.scope import Scope
+from threadline.errors import usage
+from threadline.index_schema import SCHEMA, is_index_fault
+from threadline.model import Body, Kind, Origin, Relation
+from threadline.redaction import Span
+from threadline.store.blobs import load_body
+from threadline.store.database import last_id
+from threadline.store.lookup import full_id, json_list, short_id
+from threadline.text import clean, count
+from threadline.v1 import search_pb2 as pb
+from threadline.v1.history_pb2 import Notice
+
+LONGEST_QUERY = 10_000
+_BUDGET_SECONDS = 5.0
+_FIRST_ROUND = 200
+_EVENTS_SHOWN = 3
+_EVENTS_TRIED = 8
+# A session with a second and third good event is likelier to be the one meant.
+_SUPPORT = (1.0, 0.25, 0.1)
+_SIBLING_DECAY = 0.5
+
+
+@dataclass
+class _Found:
+    session: sqlite3.Row
+    event: sqlite3.Row
+    body: Body
+    stage: Stage
+    place: Span
+    in_title: bool = False
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+class Search:
+    def __init__(self, db: sqlite3.Connection, request: pb.SearchRequest, may_see_secrets: bool) -> None:
+        if len(request.query) > LONGEST_QUERY:
+            raise usage(f"The text is longer than {LONGEST_QUERY:,} characters.", "Search for a part of it.")
+        self._db, self._request, self._may_see_secrets = db, request, may_see_secrets
+        self._plan = Plan(clean(request.query).strip())
+        self._scope = Scope(db, request)
+        self._present = Presenter(db, request.raw)
+        self._limit = cursors.page_size(request.limit, default=10, largest=500)
+        # Within one session the hits are events; otherwise each session is one hit.
+        self._unit = "id" if request.session else "session"
+        self._identity = _identity(request)
+        self._attempt, self._shown = 0, set[int]()
+        if request.cursor:
+            self._attempt, gaps = cursors.decode(self._identity, request.cursor, tuple[int, list[int]])
+            self._shown = cursors.from_gaps(gaps)
+        self._groups: dict[int, list[_Found]] = {}
+        self._sessions: dict[int, sqlite3.Row | None] = {}
+        self._deadline = time.monotonic() + _BUDGET_SECONDS
+        self._notices: list[Notice] = []
+
+    def run(self, index: IndexReader) -> pb.SearchResponse:
+        try:
+            self._collect(index)
+        except _OutOfTime:
+            message = f"The search stopped after {_BUDGET_SECONDS:g} seconds and may lack hits. Add a word or a filter."
+            self._notices.append(Notice(kind="budget", message=message))
+        page = list(self._groups)[: self._limit]
+        response = pb.SearchResponse(notices=self._notices)
+        for unit in page:
+            best, *others = map(self._hit, self._groups[unit])
+            best.also.extend(others)
+            response.hits.append(best)
+        if len(self._groups) > self._limit:
+            position = (self._attempt, cursors.gaps(self._shown.union(page)))
+            response.next_cursor = cursors.encode(self._identity, position)
+        return response
+
+    @property
+    def _full(self) -> bool:
+        return len(self._groups) > self._limit
+
+    def _collect(self, index: IndexReader) -> None:
+        request = self._request
+        if opened := index.searcher(self._db):
+            searcher, state = opened
+            if (behind := last_id(self._db, "events") - state.last_event) > 0:
+                message = f"The index lacks the last {count(behind, 'event')} read. `threadline scan` waits for it."
+                self._notices.append(Notice(kind="index_behind", message=message))
+            try:
+                self._search_index(searcher)
+                return
+            except BaseException as error:
+                if not is_index_fault(error):
+                    raise
+        if last_id(self._db, "events"):
+            message = "The index is missing or damaged, so the store was read instead. Run `threadline db reindex`."
+            self._notices.append(Notice(kind="index_unusable", message=message))
+        for stage in self._plan.without_index(request.exact, request.substring):
+            self._scan(stage)
+
+    def _search_index(self, searcher: Searcher) -> None:
+        request, plan = self._request, self._plan
+        attempts = [
+            plan.direct(request.exact, request.substring),
+            plan.mid_word() if plan.is_indexable and not request.substring else [],
+            plan.related(searcher) if not request.exact else [],
+        ]
+        # Each attempt is made only when those before it found nothing, on this page or the first.
+        for number, stages in enumerate(attempts):
+            self._take(searcher, stages)
+            if number >= self._attempt and (self._groups or self._shown):
+                self._attempt = number
+                return
+
+    def _take(self, searcher: Searcher, stages: Iterable[Stage]) -> None:
+        for stage in stages:
+            if self._full:
+                return
+            if not stage.queries:
+                self._scan(stage)
+            for number, make_query in enumerate(stage.queries, 1):
+                try:
+                    self._drain(searcher, stage, make_query())
+                    break
+                except ValueError:
+                    if number == len(stage.queries):
+                        raise
+
+    def _drain(self, searcher: Searcher, stage: Stage, query: Query) -> None:
+        """Fetch candidates in rounds, leaving out finished sessions, so that one long session hides no other."""
+        tried: set[int] = set()
+        size = max(_FIRST_ROUND, 4 * self._limit)
+        while True:
+            clauses = [(Occur.Must, query), *self._scope.clauses()]
+            hidden = [number for number, row in self._sessions.items() if row is None]
+            for field, ids in ((self._unit, [*self._shown, *self._groups]), ("session", hidden)):
+                if ids:
+                    clauses.append((Occur.MustNot, Query.term_set_query(SCHEMA, field, ids)))
+            order = "at" if stage.newest_first else None
+            hits = searcher.search(Query.boolean_query(clauses), size, False, order, order=Order.Desc).hits
+            for unit, documents in self._ranked(searcher, hits, stage, tried):
+                self._confirm_group(unit, documents, stage, tried)
+                if self._full:
+                    return
+            if len(hits) < size:
+                return
+            size *= 3
+
+    def _ranked(
+        self, searcher: Searcher, hits: list[tuple[float, DocAddress]], stage: Stage, tried: set[int]
+    ) -> Iterator[tuple[int, list[int]]]:
+        addresses = [address for _, address in hits]
+        ids, sessions, times = (searcher.fast_field_values(name, addresses) for name in ("id", "session", "at"))
+        traits = self._traits([number for number in ids if number not in tried])
+        scored: dict[int, list[tuple[float, int, int]]] = defaultdict(list)
+        for (score, _), number, session, at in zip(hits, ids, sessions, times, strict=True):
+            assert isinstance(number, int) and isinstance(session, int) and isinstance(at, int)
+            if number not in tried:
+                weight = 0 if stage.newest_first else score * traits.get(number, 1.0)
+                scored[number if self._unit == "id" else session].append((weight, at, number))
+        worth = {}
+        for unit, events in scored.items():
+            events.sort(reverse=True)
+            worth[unit] = (
+                sum(share * event[0] for share, event in zip(_SUPPORT, events, strict=False)),
+                *events[0][1:],
+            )
+        if self._unit == "session":
+            self._thin_out_siblings(worth)
+        for unit in sorted(worth, key=worth.__getitem__, reverse=True):
+            yield unit, [number for _, _, number in scored[unit]]
+
+    def _traits(self, ids: list[object]) -> dict[int, float]:
+        """How much each event counts beside its text's score."""
+        rows = self._db.execute(
+            "SELECT id, kind, origin, abandoned FROM events WHERE id IN (SELECT value FROM json_each(?))"
+            " AND (abandoned OR origin = ? OR kind IN (?, ?))",
+            (json_list(ids), Origin.HUMAN, Kind.THINKING, Kind.TOOL_CALL),
+        )
+        # Among failures, the output says more than the command.
+        kinds = {Kind.USER: 1.3, Kind.THINKING: 0.8, Kind.TOOL_CALL: 0.3 if self._scope.failed else 1.0}
+        return {row["id"]: kinds.get(row["kind"], 1.0) * (0.5 if row["abandoned"] else 1.0) for row in rows}
+
+    def _thin_out_siblings(self, worth: dict[int, tuple[float, int, int]]) -> None:
+        """Two hundred sub-agents of one session must not fill the page."""
+        query = "SELECT id, parent FROM sessions WHERE id IN (SELECT value FROM json_each(?)) AND relation = ?"
+        parents = dict(self._db.execute(query, (json_list(worth), Relation.SUBAGENT)))
+        seen: Counter[str] = Counter()
+        for unit in sorted(parents, key=worth.__getitem__, reverse=True):
+            worth[unit] = (worth[unit][0] * _SIBLING_DECAY ** seen[parents[unit]], *worth[unit][1:])
+            seen[parents[unit]] += 1
+
+    def _confirm_group(self, unit: int, documents: list[int], stage: Stage, tried: set[int]) -> None:
+        found: list[_Found] = []
+        for position, number in enumerate(documents):
+            if len(found) == _EVENTS_SHOWN or (found and position >= _EVENTS_TRIED):
+                break
+            tried.add(number)
+            if one := self._confirm(number, stage):
+                found.append(one)
+                self._groups[unit] = found
+
+    def _scan(self, stage: Stage) -> None:
+        """Read the store itself, newest first."""
+        query = "SELECT id FROM sessions WHERE visible ORDER BY updated_at DESC"
+        for (session,) in self._db.execute(query).fetchall():
+            if self._scope.sessions is not None and session not in self._scope.sessions:
+                continue
+            for (number,) in self._db.execute(
+                "SELECT id FROM events WHERE session = ? ORDER BY place, seq", (session,)
+            ):
+                unit = number if self._unit == "id" else session
+                if self._full:
+                    return
+                if unit in self._groups or unit in self._shown:
+                    continue
+                found = self._confirm(number, stage)
+                if found and self._scope.admits(found.event, found.session, found.body):
+                    self._groups[unit] = [found]
+
+    def _confirm(self, number: int, stage: Stage) -> _Found | None:
+        """The store has the last word: the index may be behind it, and knows tokens, not text."""
+        if time.monotonic() > self._deadline:
+            raise _OutOfTime
+        in_title = number < 0
+        query = "SELECT * FROM events WHERE " + ("session = -? ORDER BY place, seq LIMIT 1" if in_title else "id = ?")
+        event = self._db.execute(query, (number,)).fetchone()
+        if not event or (in_title and not stage.patterns) or (event["shadowed"] and not in_title):
+            return None
+        if not (session := self._session(event["session"])):
+            return None
+        body = Body(session["title"]) if in_title else load_body(self._db, number)
+        text = Text(body.text)
+        spans = [pattern.first(text, 1 if len(stage.patterns) == 1 else 20) for pattern in stage.patterns]
+        if not self._may_see_secrets:
+            # Otherwise a caller could read a masked secret by guessing it a character at a time.
+            spans = [[span for span in each if not snippets.in_secret(body.text, span)] for each in spans]
+        if sum(map(bool, spans)) < stage.needed:
+            return None
+        return _Found(session, event, body, stage, snippets.best_place(spans), in_title)
+
+    def _session(self, number: int) -> sqlite3.Row | None:
+        if number not in self._sessions:
+            query = "SELECT * FROM sessions WHERE id = ? AND visible"
+            self._sessions[number] = self._db.execute(query, (number,)).fetchone()
+        return self._sessions[number]
+
+    def _hit(self, found: _Found) -> pb.Hit:
+        session, event, text = found.session, found.event, found.body.text
+        secrets = [] if self._present.raw else snippets.secrets_near(text, found.place)
+        snippet, highlights = snippets.snippet(text, found.place, secrets, found.stage.patterns)
+        return pb.Hit(
+            session_id=full_id(session),
+            short_id=short_id(self._db, session),
+            provider=session["provider"],
+            title=self._present.title(session),
+            repo=session["repo"],
+            parent_id=session["parent"],
+            relation=enum("RELATION", session["relation"]),
+            source_missing=bool(session["source_missing"]),
+            seq=event["seq"],
+            at=timestamp(event["at"] or session["started_at"]),
+            kind=enum("KIND", event["kind"]),
+            origin=enum("ORIGIN", event["origin"]),
+            tool=found.body.tool.name if found.body.tool else "",
+            inherited=bool(event["inherited"]) and not found.in_title,
+            abandoned=bool(event["abandoned"]) and not found.in_title,
+            in_title=found.in_title,
+            match=found.stage.match,
+            snippet=snippet,
+            highlights=[pb.Highlight(start=start, end=end) for start, end in highlights],
+        )
+
+
+def _identity(request: pb.SearchRequest) -> bytes:
+    """What must stay the same from page to page. Times may move, since `7d` means another moment each time."""
+    fixed = pb.SearchRequest()
+    fixed.CopyFrom(request)
+    for name in ("limit", "cursor", "raw"):
+        fixed.ClearField(name)
+    fixed.filter.since.seconds = fixed.filter.since.nanos = fixed.filter.until.seconds = fixed.filter.until.nanos = 0
+    return fixed.SerializeToString(deterministic=True)

@@ -1,0 +1,69 @@
+"""The Search RPCs."""
+
+from collections.abc import Iterator
+
+from grpc import ServicerContext
+
+from search_service import sessions, status, transcripts
+from search_service.index_reader import IndexReader
+from search_service.search import Search
+from threadline.data_dir import DataDir
+from threadline.errors import ThreadlineError
+from threadline.rpc import RAW_SCOPE
+from threadline.store.database import snapshot
+from threadline.store.lookup import find_session
+from threadline.v1 import search_pb2 as pb
+from threadline.v1.search_pb2_grpc import SearchServiceServicer
+
+
+class SearchServicer(SearchServiceServicer):
+    def __init__(self, data: DataDir) -> None:
+        self._history = data.history
+        self._index = IndexReader(data.index)
+
+    def Search(self, request: pb.SearchRequest, context: ServicerContext) -> pb.SearchResponse:
+        has_raw_scope = _check_scope(context, request.raw)
+        with snapshot(self._history) as db:
+            response = Search(db, request, has_raw_scope).run(self._index)
+            response.notices.extend(status.archive_notices(db))
+            return response
+
+    def ListSessions(self, request: pb.ListSessionsRequest, context: ServicerContext) -> pb.ListSessionsResponse:
+        _check_scope(context, request.raw)
+        with snapshot(self._history) as db:
+            response = sessions.list_sessions(db, request)
+            response.notices.extend(status.archive_notices(db))
+            return response
+
+    def Read(self, request: pb.ReadRequest, context: ServicerContext) -> pb.ReadResponse:
+        _check_scope(context, request.raw)
+        with snapshot(self._history) as db:
+            response = transcripts.read(db, request)
+            response.notices.extend(status.archive_notices(db, find_session(db, request.session)["id"]))
+            return response
+
+    def Timeline(self, request: pb.TimelineRequest, context: ServicerContext) -> pb.TimelineResponse:
+        with snapshot(self._history) as db:
+            response = sessions.timeline(db, request)
+            response.notices.extend(status.archive_notices(db))
+            return response
+
+    def ListSources(self, request: pb.ListSourcesRequest, context: ServicerContext) -> pb.ListSourcesResponse:
+        with snapshot(self._history) as db:
+            notices = [notice for notice in status.archive_notices(db) if "scan" in notice.kind]
+            return pb.ListSourcesResponse(sources=status.provider_statuses(db), notices=notices)
+
+    def ReadOriginals(
+        self, request: pb.ReadOriginalsRequest, context: ServicerContext
+    ) -> Iterator[pb.ReadOriginalsResponse]:
+        _check_scope(context, raw=True)
+        with snapshot(self._history) as db:
+            yield from transcripts.originals(db, request.session)
+
+
+def _check_scope(context: ServicerContext, raw: bool) -> bool:
+    has_scope = RAW_SCOPE in [tuple(pair) for pair in context.invocation_metadata()]
+    if raw and not has_scope:
+        fix = "Send the metadata `threadline-scope: raw`, or use the command line's --no-redact."
+        raise ThreadlineError("forbidden", "Unmasked text needs the raw scope.", fix)
+    return has_scope

@@ -1,0 +1,132 @@
+"""Lists sessions, and finds those of one repository."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from search_service import cursors
+from search_service.messages import Presenter, timestamp
+from threadline import locations
+from threadline.errors import ThreadlineError, usage
+from threadline.store.lookup import json_list
+from threadline.v1 import search_pb2 as pb
+from threadline.v1.history_pb2 import Session
+
+_NOT_FOLDED = "relation IS NOT 'subagent'"
+
+
+class Where:
+    """SQL conditions on `sessions`, with their values."""
+
+    def __init__(self) -> None:
+        self._conditions = ["visible"]
+        self.values: list[Any] = []
+
+    def add(self, condition: str, *values: Any) -> "Where":
+        self._conditions.append(f"({condition})")
+        self.values += values
+        return self
+
+    def __str__(self) -> str:
+        return " AND ".join(self._conditions)
+
+
+def matching(db: sqlite3.Connection, wanted: pb.SessionFilter, by_time: bool = True) -> Where:
+    where = Where()
+    if wanted.providers:
+        locations.check_providers(wanted.providers)
+        where.add("provider IN (SELECT value FROM json_each(?))", json_list(wanted.providers))
+    if wanted.HasField("repo"):
+        where.add("repo IN (SELECT value FROM json_each(?))", json_list(repositories(db, wanted.repo)))
+    if by_time and wanted.HasField("since"):
+        where.add("updated_at >= ?", wanted.since.ToMilliseconds())
+    if by_time and wanted.HasField("until"):
+        where.add("started_at < ?", wanted.until.ToMilliseconds())
+    return where
+
+
+def repositories(db: sqlite3.Connection, ref: pb.RepoRef) -> list[str]:
+    """The values of `repo` that mean one repository, the named one first.
+
+    Besides its own path, those are its other clones, and folders below it that git could not
+    place because they were gone by the time of the scan.
+    """
+    known = db.execute(
+        "SELECT repo, max(remote) AS remote, max(worktree) != '' AS confirmed FROM sessions"
+        " WHERE visible AND repo != '' GROUP BY repo ORDER BY confirmed DESC, repo"
+    ).fetchall()
+    path = ref.path or _path_named(known, ref.name)
+    query = "SELECT repo, remote FROM sessions WHERE visible AND ? IN (repo, worktree, cwd) ORDER BY remote DESC"
+    path, remote = db.execute(query, (path,)).fetchone() or (path, "")
+    remote = ref.remote or remote
+    others = [
+        row["repo"]
+        for row in known
+        if (remote and row["remote"] == remote)
+        or (not row["confirmed"] and not row["remote"] and _parts(row["repo"]).is_relative_to(_parts(path)))
+    ]
+    return list(dict.fromkeys([path, *others]))
+
+
+def _parts(path: str) -> PurePosixPath:
+    return PurePosixPath(path.replace("\\", "/"))
+
+
+def _path_named(known: Sequence[sqlite3.Row], name: str) -> str:
+    fitting: dict[str, str] = {}
+    ending = "/" + name.strip("/")
+    for row in known:
+        if f"/{_parts(row['repo'])}".endswith(ending) or f"/{row['remote']}".endswith(ending):
+            fitting.setdefault(row["remote"] or row["repo"], row["repo"])
+    if not name or not fitting:
+        fix = "Give its path; `threadline list` shows the repositories."
+        raise ThreadlineError("not_found", f"No repository in the archive is named {name!r}.", fix)
+    if len(fitting) > 1:
+        message = f"Several repositories are named {name!r}."
+        raise ThreadlineError("ambiguous", message, "Give its path.", sorted(fitting.values())[:20])
+    return next(iter(fitting.values()))
+
+
+def list_sessions(db: sqlite3.Connection, request: pb.ListSessionsRequest) -> pb.ListSessionsResponse:
+    where = matching(db, request.filter)
+    if not request.subagents:
+        where.add(_NOT_FOLDED)
+    if request.missing:
+        where.add("source_missing")
+    sessions, cursor = _page(db, where, request.limit, request.cursor, request.raw)
+    return pb.ListSessionsResponse(sessions=sessions, next_cursor=cursor)
+
+
+def timeline(db: sqlite3.Connection, request: pb.TimelineRequest) -> pb.TimelineResponse:
+    if not request.filter.HasField("repo"):
+        raise usage("The request names no repository.", "Set `filter.repo`.")
+    where = matching(db, request.filter).add(_NOT_FOLDED)
+    response = pb.TimelineResponse(repo=repositories(db, request.filter.repo)[0])
+    query = f"SELECT DISTINCT worktree FROM sessions WHERE {where} AND worktree != '' ORDER BY 1"
+    response.worktrees.extend(row[0] for row in db.execute(query, where.values))
+    for provider, count, prompts, first, last in db.execute(
+        "SELECT provider, count(*), sum(prompt_count), min(started_at), max(updated_at)"
+        f" FROM sessions WHERE {where} GROUP BY provider",
+        where.values,
+    ):
+        response.agents.add(
+            provider=provider, sessions=count, prompts=prompts, started_at=timestamp(first), updated_at=timestamp(last)
+        )
+    sessions, cursor = _page(db, where, request.limit, request.cursor, raw=False)
+    response.sessions.extend(sessions)
+    if cursor:
+        response.next_cursor = cursor
+    return response
+
+
+def _page(db: sqlite3.Connection, where: Where, limit: int, cursor: str, raw: bool) -> tuple[list[Session], str | None]:
+    limit = cursors.page_size(limit, default=50, largest=2000)
+    if cursor:
+        where.add("(updated_at, id) < (?, ?)", *cursors.decode(b"sessions", cursor, tuple[int, int]))
+    query = f"SELECT * FROM sessions WHERE {where} ORDER BY updated_at DESC, id DESC LIMIT ?"
+    rows = db.execute(query, [*where.values, limit + 1]).fetchall()
+    last = rows[limit - 1] if len(rows) > limit else None
+    present = Presenter(db, raw)
+    following = cursors.encode(b"sessions", (last["updated_at"], last["id"])) if last else None
+    return [present.session(row) for row in rows[:limit]], following

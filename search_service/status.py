@@ -1,0 +1,61 @@
+"""What the archive holds, and what an answer from it may lack."""
+
+import sqlite3
+
+from search_service.messages import timestamp
+from threadline import locations
+from threadline.store.problems import ProblemKind, standing_problems
+from threadline.text import count
+from threadline.v1 import search_pb2 as pb
+from threadline.v1.history_pb2 import Notice
+
+
+def archive_notices(db: sqlite3.Connection, session: int | None = None) -> list[Notice]:
+    """With a session, only its own files' problems count."""
+    notices = []
+    if db.execute("SELECT 1 FROM requests WHERE kind IN ('scan', 'reparse')").fetchone():
+        message = "A scan has not finished, so this may be incomplete. `threadline scan` waits for it."
+        notices.append(Notice(kind="scan_running", message=message))
+    elif not db.execute("SELECT 1 FROM roots WHERE scanned_at").fetchone():
+        notices.append(Notice(kind="not_scanned", message="Nothing has been scanned yet. Run `threadline scan`."))
+    for kind, notice, fault in (
+        (ProblemKind.FAILED, "source_failed", "could not be read"),
+        (ProblemKind.SKIPPED, "records_skipped", "had records that could not be read"),
+    ):
+        files = db.execute(
+            "SELECT count(DISTINCT path) FROM problems WHERE kind = ?1"
+            " AND (?2 IS NULL OR source IN (SELECT source FROM session_sources WHERE session = ?2))",
+            (kind, session),
+        ).fetchone()[0]
+        if files:
+            notices.append(Notice(kind=notice, message=f"{count(files, 'file')} {fault}; see `threadline sources`."))
+    return notices
+
+
+def provider_statuses(db: sqlite3.Connection) -> list[pb.ProviderStatus]:
+    return [_status(db, provider) for provider in locations.ROOTS]
+
+
+def _status(db: sqlite3.Connection, provider: str) -> pb.ProviderStatus:
+    def rows(query: str) -> list[sqlite3.Row]:
+        return db.execute(query, (provider,)).fetchall()
+
+    sessions, events, missing = rows(
+        "SELECT count(*), total(event_count), total(source_missing) FROM sessions WHERE visible AND provider = ?"
+    )[0]
+    roots = rows("SELECT * FROM roots WHERE provider = ? ORDER BY present DESC, path")
+    unknown = rows(
+        "SELECT type, sum(count) FROM unknown_records JOIN sources ON id = source WHERE provider = ? GROUP BY 1"
+    )
+    return pb.ProviderStatus(
+        provider=provider,
+        roots=[pb.Root(path=root["path"], exists=bool(root["present"])) for root in roots],
+        sessions=sessions,
+        events=int(events),
+        missing=int(missing),
+        excluded=rows("SELECT count(excluded_cwd) FROM sources WHERE provider = ? AND NOT missing")[0][0],
+        forgotten=rows("SELECT count(*) FROM forgotten WHERE provider = ?")[0][0],
+        last_scan=timestamp(max((root["scanned_at"] or 0 for root in roots), default=0)),
+        problems=standing_problems(db, [provider]),
+        unknown_records={row[0]: row[1] for row in unknown},
+    )

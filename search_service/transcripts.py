@@ -1,0 +1,94 @@
+"""Reads one session: its events a page at a time, and its originals."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+
+from search_service import cursors
+from search_service.messages import Presenter
+from threadline.errors import ThreadlineError, usage
+from threadline.store.blobs import original_bytes
+from threadline.store.lookup import find_session, full_id
+from threadline.text import count
+from threadline.v1 import search_pb2 as pb
+
+# At four bytes a character, a full page and one more event stay under gRPC's 4 MiB.
+_EVENT_CHARACTERS = 500_000
+_PAGE_BYTES = 1_500_000
+Position = tuple[int, int]
+_START, _END = (-2, 0), (2**62, 0)
+
+
+def read(db: sqlite3.Connection, request: pb.ReadRequest) -> pb.ReadResponse:
+    session = find_session(db, request.session)
+    present, name = Presenter(db, request.raw), full_id(session).encode()
+    limit = cursors.page_size(request.limit, default=max(request.tail, 500), largest=20_000)
+    if request.cursor:
+        first, last = cursors.decode(name, request.cursor, tuple[Position, Position])
+    else:
+        first, last = _bounds(db, session, request)
+    response, size = pb.ReadResponse(session=present.session(session)), 0
+    for row in db.execute(
+        "SELECT * FROM events WHERE session = ? AND (place, seq) BETWEEN (?, ?) AND (?, ?) ORDER BY place, seq",
+        (session["id"], *first, *last),
+    ):
+        if len(response.events) == limit or size > _PAGE_BYTES:
+            response.next_cursor = cursors.encode(name, ((row["place"], row["seq"]), last))
+            break
+        response.events.append(present.event(row, None if request.full else _EVENT_CHARACTERS))
+        size += response.events[-1].ByteSize()
+    if cut := sum(event.truncated for event in response.events):
+        response.notices.add(kind="truncated", message=f"{count(cut, 'long event')} cut to fit; --full shows all.")
+    return response
+
+
+def originals(db: sqlite3.Connection, typed: str) -> Iterator[pb.ReadOriginalsResponse]:
+    files = db.execute(
+        "SELECT files.* FROM session_sources JOIN files USING (source) WHERE session = ? ORDER BY files.id",
+        (find_session(db, typed)["id"],),
+    ).fetchall()
+    generations: Counter[tuple[int, str]] = Counter()
+    for file in files:
+        generations[file["source"], file["name"]] += 1
+        generation = generations[file["source"], file["name"]]
+        yield pb.ReadOriginalsResponse(
+            file=pb.OriginalFile(path=file["path"], generation=generation, size=file["size"])
+        )
+        for data in original_bytes(db, file["id"]):
+            yield pb.ReadOriginalsResponse(data=data)
+
+
+def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) -> tuple[Position, Position]:
+    def position(seq: int) -> Position | None:
+        # An event's place is its seq unless a later read put it between two others.
+        for condition in ("place = ?2 AND seq = ?2", "seq = ?2"):
+            query = f"SELECT place, seq FROM events WHERE session = ?1 AND {condition}"
+            if row := db.execute(query, (session["id"], seq)).fetchone():
+                return row[0], row[1]
+        return None
+
+    def step(origin: Position, events: int) -> Position:
+        side, order, edge = ("<=", "DESC", _START) if events < 0 else (">=", "ASC", _END)
+        row = db.execute(
+            f"SELECT place, seq FROM events WHERE session = ? AND (place, seq) {side} (?, ?)"
+            f" ORDER BY place {order}, seq {order} LIMIT 1 OFFSET ?",
+            (session["id"], *origin, abs(events)),
+        ).fetchone()
+        return (row[0], row[1]) if row else edge
+
+    ranged = request.HasField("first") or request.HasField("last")
+    if ranged + request.HasField("around") + bool(request.tail) > 1:
+        raise usage("--range, --around and --last exclude each other.", "Give one of them.")
+    if request.tail:
+        start = step(_END, -abs(request.tail))
+        return (start[0], start[1] + 1), _END
+    if request.HasField("around"):
+        if not (centre := position(request.around)):
+            message = f"{full_id(session)} has no event {request.around}."
+            raise ThreadlineError("not_found", message, f"Its events run from 0 to {session['next_seq'] - 1}.")
+        return step(centre, -abs(request.context)), step(centre, abs(request.context))
+    first = position(request.first) or (request.first, request.first) if request.HasField("first") else _START
+    last = position(request.last) or (request.last, request.last) if request.HasField("last") else _END
+    if first > last and request.first > request.last:
+        raise usage(f"The range {request.first}..{request.last} runs backwards.", "Put the lower number first.")
+    return first, last

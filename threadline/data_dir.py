@@ -1,0 +1,41 @@
+"""The data directory and the files in it."""
+
+import os
+from pathlib import Path
+
+
+class DataDir:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.history = path / "history.db"
+        self.queue = path / "queue.db"
+        self.index = path / "index"
+        self.settings = path / "config.toml"
+        self.run = path / "run"
+        self.logs = path / "logs"
+
+    @classmethod
+    def locate(cls, chosen: str | Path | None = None) -> "DataDir":
+        chosen = chosen or os.environ.get("THREADLINE_HOME")
+        if not chosen:
+            from platformdirs import user_data_dir
+
+            chosen = user_data_dir("threadline", appauthor=False)
+        return cls(Path(chosen).expanduser().resolve())
+
+    def create(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        for folder in (self.path, self.run, self.logs):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        # The folder may have been made by hand, to hold the settings.
+        if (mode := self.path.stat().st_mode) & 0o077:
+            self.path.chmod(mode & 0o700)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    draft = path.with_name(f"{path.name}.new")
+    with draft.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,48 @@
+"""Errors that are meant for the user: what went wrong, and what to do next."""
+
+from collections.abc import Sequence
+from errno import ENOSPC
+
+_USAGE_KINDS = {"usage", "ambiguous", "bad_setting"}
+
+
+class ThreadlineError(Exception):
+    def __init__(self, kind: str, message: str, fix: str, candidates: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.message = message
+        self.fix = fix
+        self.candidates = list(candidates)
+
+    @property
+    def exit_status(self) -> int:
+        return 2 if self.kind in _USAGE_KINDS else 1
+
+
+def usage(message: str, fix: str) -> ThreadlineError:
+    return ThreadlineError("usage", message, fix)
+
+
+def explain(error: BaseException) -> ThreadlineError:
+    """Any exception, as something to show a person."""
+    if isinstance(error, ThreadlineError):
+        return error
+    code = getattr(error, "sqlite_errorname", "")
+    if code == "SQLITE_FULL" or getattr(error, "errno", None) == ENOSPC:
+        return ThreadlineError("disk_full", "The disk is full.", "Free some space and run the command again.")
+    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return ThreadlineError(
+            "damaged_archive",
+            f"history.db is damaged: {error}.",
+            "Put back a copy of it, or move it aside and run `threadline scan`. Do not delete it: "
+            "it may hold the only copy of old sessions.",
+        )
+    if isinstance(error, OSError) or code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR")):
+        return ThreadlineError(
+            "io", str(error), "Check the path and its permissions. --home chooses another data directory."
+        )
+    return ThreadlineError(
+        "internal",
+        f"Unexpected {type(error).__name__}: {error}",
+        "Run the command again. If it persists, report it, with the files in the data directory's logs/.",
+    )

@@ -1,0 +1,142 @@
+"""The tantivy index: its fields, its tokens, and the state file that the worker and readers share.
+
+index/state.json names the generation in use and says how much of the store it holds. A rebuild
+fills a new folder and then replaces that file, so a killed rebuild leaves the old index usable.
+"""
+
+import re
+import sqlite3
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+import tantivy
+
+from threadline.model import Kind, Origin
+from threadline.store.database import last_id, meta
+
+FORMAT = 1
+LONGEST_TOKEN = 255
+
+# Text is indexed by who it came from, best first. Conversation is a small share of the text, so
+# a page of hits for common words is filled without touching tool output's long posting lists.
+SAID, TOOLS, CONTEXT = VOICES = ("said", "tools", "context")
+
+
+def voice(kind: str, origin: str) -> str:
+    if kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
+        return TOOLS
+    return CONTEXT if origin == Origin.INJECTED or kind == Kind.SYSTEM else SAID
+
+
+def parts_field(text_field: str) -> str:
+    """The field that holds a voice's camelCase words, split."""
+    return f"{text_field}_parts"
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    # Signed, because deleting by term does nothing on an unsigned field.
+    builder.add_integer_field("id", indexed=True, fast=True)
+    builder.add_integer_field("session", indexed=True, fast=True)
+    builder.add_integer_field("at", fast=True)
+    builder.add_text_field("tag", tokenizer_name="raw", index_option="basic")
+    for name in VOICES:
+        builder.add_text_field(name, tokenizer_name="words")
+        builder.add_text_field(parts_field(name), tokenizer_name="words")
+    return builder.build()
+
+
+SCHEMA = _schema()
+
+
+def analyzer(stemmed: bool = False) -> tantivy.TextAnalyzer:
+    builder = (
+        tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
+        .filter(tantivy.Filter.remove_long(LONGEST_TOKEN + 1))
+        .filter(tantivy.Filter.lowercase())
+        .filter(tantivy.Filter.ascii_fold())
+    )
+    return (builder.filter(tantivy.Filter.stemmer("english")) if stemmed else builder).build()
+
+
+def open_index(folder: Path, create: bool = False) -> tantivy.Index:
+    index = tantivy.Index(SCHEMA, str(folder)) if create else tantivy.Index.open(str(folder))
+    index.register_tokenizer("words", analyzer())
+    index.config_reader(reload_policy="manual")
+    return index
+
+
+def is_index_fault(error: BaseException) -> bool:
+    """tantivy reports damage as ValueError or as a Rust panic, which is no Exception."""
+    return isinstance(error, ValueError | OSError) or type(error).__name__ == "PanicException"
+
+
+class IndexState(msgspec.Struct):
+    format: int
+    archive_id: str
+    generation: str
+    last_event: int = 0
+    last_change: int = 0
+
+    def fits(self, db: sqlite3.Connection) -> bool:
+        return self.format == FORMAT and self.archive_id == meta(db, "archive_id")
+
+    def is_ahead_of(self, db: sqlite3.Connection) -> bool:
+        """True when an older copy of the store was put back."""
+        return self.last_event > last_id(db, "events") or self.last_change > last_id(db, "index_changes")
+
+
+def state_file(index_dir: Path) -> Path:
+    return index_dir / "state.json"
+
+
+def read_state(index_dir: Path) -> IndexState | None:
+    try:
+        return msgspec.json.decode(state_file(index_dir).read_bytes(), type=IndexState)
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+        return None
+
+
+# Scripts written without spaces: Thai, kana, Han and Hangul. Each character becomes a token.
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+
+
+def space_out(text: str) -> str:
+    return text if text.isascii() else _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+
+
+HUMP = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])"
+_HUMP = re.compile(HUMP)
+# Longer runs of mixed case are base64, not identifiers.
+_LONGEST_IDENTIFIER = 80
+
+
+def _character_class(byte: int) -> int:
+    character = bytes([byte])
+    return ord("a" if character.islower() else "A" if character.isalnum() else " ")
+
+
+_CLASSES = bytes(map(_character_class, range(256)))
+
+
+@lru_cache(maxsize=8192)
+def split_identifier(word: str) -> str:
+    return _HUMP.sub(" ", word)
+
+
+def identifier_parts(text: str) -> list[str]:
+    """The text's distinct camelCase words, each split into its parts."""
+    # Searching a string of character classes is twice as fast as any regular expression.
+    data = text.encode()
+    classes = data.translate(_CLASSES) + b" "
+    words = set()
+    for shape in (b"aA", b"AAa"):
+        at = classes.find(shape)
+        while at >= 0:
+            start, end = classes.rfind(b" ", 0, at) + 1, classes.find(b" ", at)
+            if end - start <= _LONGEST_IDENTIFIER:
+                words.add(data[start:end])
+            at = classes.find(shape, end)
+    return [parts for word in words if " " in (parts := split_identifier(word.decode()))]

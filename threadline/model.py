@@ -1,0 +1,93 @@
+"""The event model: what every provider turns its agent's records into."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+
+class Kind(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+    THINKING = "thinking"
+    TOOL_CALL = "tool_call"
+    TOOL_RESULT = "tool_result"
+    COMPACTION = "compaction"
+    SYSTEM = "system"
+
+
+class Origin(StrEnum):
+    HUMAN = "human"
+    AGENT = "agent"
+    INJECTED = "injected"
+    UNKNOWN = "unknown"
+
+
+class Action(StrEnum):
+    SHELL = "shell"
+    READ = "read"
+    EDIT = "edit"
+    SEARCH = "search"
+    WEB = "web"
+    DELEGATE = "delegate"
+    PLAN = "plan"
+    OTHER = "other"
+
+
+class Relation(StrEnum):
+    SUBAGENT = "subagent"
+    FORK = "fork"
+    PORT = "port"
+    HANDOFF = "handoff"
+
+
+class Attachment(Struct, omit_defaults=True):
+    media_type: str = ""
+    name: str = ""
+    size: int = 0
+
+
+class Edit(Struct, omit_defaults=True):
+    path: str
+    change: Literal["add", "update", "delete"] = "update"
+    diff: str = ""
+
+
+class Todo(Struct):
+    text: str
+    status: str
+
+
+class Compaction(Struct, omit_defaults=True):
+    trigger: str = ""
+    tokens_before: int | None = None
+
+
+class Tool(Struct, omit_defaults=True):
+    name: str = ""
+    call_id: str = ""
+    action: Action = Action.OTHER
+    input: Any = None
+    command: str = ""
+    paths: list[str] = field(default_factory=list)
+    exit_code: int | None = None
+    is_error: bool = False
+    edits: list[Edit] = field(default_factory=list)
+    todos: list[Todo] = field(default_factory=list)
+
+
+class Body(Struct, omit_defaults=True):
+    """The part of an event that is stored as one compressed blob. Field names are the stored format."""
+
+    text: str = ""
+    tool: Tool | None = None
+    attachments: list[Attachment] = field(default_factory=list)
+    compaction: Compaction | None = None
+
+
+class Tokens(Struct):
+    input: int = 0
+    """Without cache reads and writes."""
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0

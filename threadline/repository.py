@@ -1,0 +1,57 @@
+"""Which repository a folder belongs to.
+
+git's files are read directly: running git in a folder named by a transcript would obey that
+folder's configuration, and git refuses folders that another user owns.
+"""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+_ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+)', re.MULTILINE)
+_ADDRESS = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?([^/:]{2,})(?::\d+(?=/))?[:/]+(.+)", re.IGNORECASE)
+
+
+class Repository(NamedTuple):
+    root: str
+    worktree: str
+    remote: str
+
+
+def find(folder: str) -> Repository | None:
+    """The repository around a folder, which need not exist any more."""
+    try:
+        start = Path(folder)
+        if not start.is_absolute():
+            return None
+        start = start.resolve()
+        for place in (start, *start.parents):
+            # A home under version control says nothing about the projects below it.
+            if place != start and place == Path.home():
+                return None
+            if (place / ".git").exists():
+                return _describe(place)
+    except (OSError, ValueError, RuntimeError):
+        pass
+    return None
+
+
+def normal_remote(url: str) -> str:
+    """HOST/PATH for any spelling of a remote, without credentials. Empty for a local one."""
+    match = None if url.startswith(("file:", ".")) else _ADDRESS.match(url.strip())
+    return f"{match[1].lower()}/{match[2].rstrip('/').removesuffix('.git')}" if match else ""
+
+
+def _describe(worktree: Path) -> Repository:
+    root, git_dir = worktree, worktree / ".git"
+    if git_dir.is_file():
+        git_dir = worktree / _read(git_dir).removeprefix("gitdir:").strip()
+        if common := _read(git_dir / "commondir").strip():
+            git_dir = (git_dir / common).resolve()
+            root = git_dir.parent if git_dir.name == ".git" else git_dir
+    origin = _ORIGIN.search(_read(git_dir / "config"))
+    return Repository(str(root), str(worktree), normal_remote(origin[1]) if origin else "")
+
+
+def _read(path: Path) -> str:
+    return path.read_text("utf-8", "replace") if path.is_file() else ""

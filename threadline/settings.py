@@ -1,0 +1,92 @@
+"""The optional settings file."""
+
+import codecs
+from collections.abc import Collection
+from fnmatch import fnmatch
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+from threadline.errors import ThreadlineError
+from threadline.locations import ROOTS
+
+
+class Settings(NamedTuple):
+    roots: tuple[tuple[str, Path], ...] = ()
+    default_roots: bool = True
+    exclude: tuple[str, ...] = ()
+    idle_seconds: float = 1800
+    parsers: int | None = None
+
+
+def is_excluded(folder: str, patterns: Collection[str]) -> bool:
+    """Whether the folder, or one above it, is named by a path or a glob."""
+    if not folder or not patterns:
+        return False
+    places = [str(place) for place in (PurePath(folder), *PurePath(folder).parents)]
+    return any(place == pattern or fnmatch(place, pattern) for place in places for pattern in patterns)
+
+
+def load(path: Path) -> Settings:
+    try:
+        data = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return Settings()
+    import tomllib
+
+    try:
+        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        table = tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ThreadlineError("bad_setting", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        fix = "Correct that line. Put Windows paths in single quotes."
+        raise ThreadlineError("bad_setting", f"{path} is not valid TOML: {error}.", fix) from None
+    return _Checker(path).settings(table)
+
+
+class _Checker:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def settings(self, table: dict[str, Any]) -> Settings:
+        self._known(table, Settings._fields)
+        roots = table.get("roots", {})
+        if not isinstance(roots, dict):
+            raise self._bad("roots", "must be a table", 'Write [roots], then claude = ["~/other-claude"].')
+        self._known(roots, ROOTS, "roots.")
+        idle = table.get("idle_seconds", Settings().idle_seconds)
+        if type(idle) not in (int, float) or not idle >= 0:
+            raise self._bad("idle_seconds", "must be a number, 0 or more", "Write idle_seconds = 1800.")
+        parsers = table.get("parsers")
+        if parsers is not None and (type(parsers) is not int or not 1 <= parsers <= 64):
+            raise self._bad("parsers", "must be a whole number from 1 to 64", "Write parsers = 2.")
+        default_roots = table.get("default_roots", True)
+        if not isinstance(default_roots, bool):
+            raise self._bad("default_roots", "must be true or false", "Write default_roots = false.")
+        return Settings(
+            default_roots=default_roots,
+            roots=tuple((name, Path(root)) for name in roots for root in self._paths(f"roots.{name}", roots[name])),
+            exclude=tuple(self._paths("exclude", table.get("exclude", []), globs=True)),
+            idle_seconds=idle,
+            parsers=parsers,
+        )
+
+    def _known(self, table: dict[str, Any], names: Collection[str], prefix: str = "") -> None:
+        for key in table:
+            if key not in names:
+                raise self._bad(prefix + key, "is not a setting", f"Choose from: {', '.join(names)}.")
+
+    def _paths(self, key: str, value: object, globs: bool = False) -> list[str]:
+        values = [value] if isinstance(value, str) else value
+        if not isinstance(values, list) or not all(isinstance(item, str) for item in values):
+            raise self._bad(key, "must be a list of paths", f'Write {key} = ["~/some/folder"].')
+        paths = []
+        for item in values:
+            path = Path.home() / item[2:] if item[:2] in ("~", "~/", "~\\") else Path(item)
+            if not (path.is_absolute() or (globs and item.startswith("*"))):
+                raise self._bad(key, f"holds the relative path {item!r}", "Start it with / or ~/.")
+            paths.append(str(path))
+        return paths
+
+    def _bad(self, key: str, fault: str, fix: str) -> ThreadlineError:
+        return ThreadlineError("bad_setting", f"`{key}` in {self._path} {fault}.", fix)

@@ -1,0 +1,49 @@
+"""Reads a SQLite database in place, WAL included, without changing it."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+_BUSY_SECONDS = 5
+
+
+@contextmanager
+def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connection]:
+    """Opening a resting WAL database creates -wal and -shm files, which only our own folder may get."""
+    wal = path.with_name(f"{path.name}-wal")
+    with ExitStack() as stack:
+        try:
+            resting = not ours and not wal.exists() and _uses_wal(path)
+            db = _connect(path, "immutable=1" if resting else "mode=ro")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")):
+                raise
+            # The folder is read-only, so SQLite cannot make the -shm file that a WAL needs.
+            if wal.exists() and wal.stat().st_size:
+                copies = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadline-")))
+                for file in (path, wal):
+                    shutil.copyfile(file, copies / file.name)
+                db = _connect(copies / path.name, "mode=ro")
+            else:
+                db = _connect(path, "immutable=1")
+        yield stack.enter_context(closing(db))
+
+
+def _uses_wal(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(20)[18:] == b"\2\2"
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?{mode}"
+    db = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    try:
+        db.execute("PRAGMA schema_version")
+    except sqlite3.Error:
+        db.close()
+        raise
+    db.row_factory = sqlite3.Row
+    return db

@@ -1,0 +1,1 @@
+"""history.db: its format and how to read it. Only the ingest worker writes it."""

@@ -1,0 +1,55 @@
+"""The compressed parts of the store: event bodies and chunks of originals."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+
+import msgspec
+import zstandard
+
+from threadline.model import Body
+
+_body_decoder = msgspec.msgpack.Decoder(Body)
+
+
+class _Codecs(threading.local):
+    """zstandard's contexts are costly to make and must not be shared between threads."""
+
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=3)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codecs = _Codecs()
+
+
+def compress(data: bytes) -> bytes:
+    return _codecs.compressor.compress(data)
+
+
+def decompress(data: bytes) -> bytes:
+    return _codecs.decompressor.decompress(data)
+
+
+def pack_body(body: Body) -> bytes:
+    return compress(msgspec.msgpack.encode(body))
+
+
+def unpack_body(data: bytes) -> Body:
+    return _body_decoder.decode(decompress(data))
+
+
+def load_body(db: sqlite3.Connection, event: int) -> Body:
+    return unpack_body(db.execute("SELECT data FROM bodies WHERE event = ?", (event,)).fetchone()[0])
+
+
+def original_bytes(db: sqlite3.Connection, file: int, offset: int = 0) -> Iterator[bytes]:
+    """One generation of a file, from an offset on, a chunk at a time."""
+    pieces = db.execute(
+        "SELECT start, chunk FROM pieces JOIN chunks ON chunks.id = chunk"
+        " WHERE file = ? AND start + size > ? ORDER BY start",
+        (file, offset),
+    ).fetchall()
+    for start, chunk in pieces:
+        data = db.execute("SELECT data FROM chunks WHERE id = ?", (chunk,)).fetchone()[0]
+        yield decompress(data)[max(offset - start, 0) :]

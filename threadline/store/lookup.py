@@ -1,0 +1,66 @@
+"""Finds sessions by the ids that people type."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from os.path import commonprefix
+
+from threadline.errors import ThreadlineError, usage
+
+_SHORTEST_ID = 8
+_CANDIDATES_SHOWN = 20
+
+
+def full_id(session: sqlite3.Row) -> str:
+    return f"{session['provider']}:{session['native_id']}"
+
+
+def json_list(values: Iterable[object]) -> str:
+    """A list as one parameter, for `IN (SELECT value FROM json_each(?))`: it has no length limit."""
+    return json.dumps(list(values))
+
+
+def find_session(db: sqlite3.Connection, typed: str) -> sqlite3.Row:
+    """A whole id, a native id, or a unique prefix of either."""
+    if session := resolve(db, typed, "(SELECT * FROM sessions WHERE visible)"):
+        return session
+    if resolve(db, typed, "forgotten"):
+        fix = f"Run `threadline forget --undo {typed}` to let it be scanned again."
+        raise ThreadlineError("not_found", f"Session {typed} was forgotten.", fix)
+    raise ThreadlineError("not_found", f"No session has the id {typed}.", "`threadline list` shows the ids.")
+
+
+def resolve(db: sqlite3.Connection, typed: str, table: str) -> sqlite3.Row | None:
+    if not typed:
+        raise usage("The session id is empty.", "`threadline list` shows the ids.")
+    provider, colon, rest = typed.partition(":")
+    readings = [(provider, rest), (None, typed)] if colon else [(None, typed)]
+    for named, prefix in readings:
+        rows: list[sqlite3.Row] = db.execute(
+            f"SELECT * FROM {table} WHERE native_id >= ?1 AND native_id < ?1 || char(1114111)"
+            " AND provider = coalesce(?2, provider) ORDER BY native_id LIMIT ?3",
+            (prefix, named, _CANDIDATES_SHOWN),
+        ).fetchall()
+        rows = [row for row in rows if row["native_id"] == prefix] or rows
+        if len(rows) > 1:
+            raise ThreadlineError(
+                "ambiguous", f"{typed} fits several sessions.", "Give more of the id.", [*map(full_id, rows)]
+            )
+        if rows:
+            return rows[0]
+    return None
+
+
+def short_id(db: sqlite3.Connection, session: sqlite3.Row) -> str:
+    native_id: str = session["native_id"]
+    neighbours = [
+        db.execute(
+            f"SELECT native_id FROM sessions WHERE native_id {side} ? AND provider = ?"
+            f" ORDER BY native_id {order} LIMIT 1",
+            (native_id, session["provider"]),
+        ).fetchone()
+        for side, order in (("<", "DESC"), (">", "ASC"))
+    ]
+    shared = max((len(commonprefix([native_id, row[0]])) for row in neighbours if row), default=0)  # noqa: RUF071
+    # Two spare characters keep it unique as more sessions arrive.
+    return f"{session['provider']}:{native_id[: max(shared + 3, _SHORTEST_ID)]}"

@@ -1,0 +1,210 @@
+"""The format of history.db, as named migrations. Once released, the list is only appended to.
+
+Times are milliseconds since the epoch, in UTC.
+"""
+
+_FIRST = """
+CREATE TABLE migrations (name TEXT PRIMARY KEY, applied_at INTEGER NOT NULL);
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+INSERT INTO meta VALUES ('archive_id', lower(hex(randomblob(8)))), ('host', lower(hex(randomblob(8))));
+
+-- Work that was acknowledged and is not finished.
+CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, providers TEXT NOT NULL);
+
+CREATE TABLE roots (
+    provider TEXT NOT NULL,
+    path TEXT NOT NULL,
+    present INTEGER NOT NULL DEFAULT 0,
+    configured INTEGER NOT NULL DEFAULT 0,  -- known only from the settings, so it leaves with them
+    scanned_at INTEGER,
+    PRIMARY KEY (provider, path)
+);
+
+-- The files of one session under one root. A session found in two places has two sources.
+CREATE TABLE sources (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    provider TEXT NOT NULL,
+    root TEXT NOT NULL,
+    key TEXT NOT NULL,
+    native_id TEXT NOT NULL,
+    path TEXT NOT NULL,
+    stamp INTEGER,                          -- the change key when it was last read to the end
+    read INTEGER NOT NULL DEFAULT 0,        -- the current pass; a rewrite starts another
+    parser_version INTEGER,
+    missing INTEGER NOT NULL DEFAULT 0,
+    excluded_cwd TEXT,
+    UNIQUE (provider, root, key)
+);
+CREATE INDEX sources_by_native_id ON sources (native_id);
+CREATE TABLE reads (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE
+);
+CREATE INDEX reads_by_source ON reads (source);
+CREATE TABLE checkpoints (
+    source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
+    data BLOB NOT NULL
+);
+CREATE TABLE problems (
+    provider TEXT NOT NULL,
+    source INTEGER REFERENCES sources ON DELETE CASCADE,  -- NULL while listing a root
+    path TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    reported INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX problems_by_source ON problems (source);
+CREATE TABLE unknown_records (
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    type TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (source, type)
+) WITHOUT ROWID;
+
+-- Originals. A row in files is one generation of a file; its pieces are the manifest.
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    path TEXT NOT NULL,
+    read INTEGER NOT NULL,                  -- the pass in which this generation first appeared
+    size INTEGER NOT NULL DEFAULT 0,
+    stamp INTEGER
+);
+CREATE INDEX files_by_source ON files (source, name);
+CREATE TABLE chunks (
+    id INTEGER PRIMARY KEY,
+    digest BLOB NOT NULL UNIQUE,            -- SHA-256 of the plain bytes
+    size INTEGER NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE TABLE pieces (
+    file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
+    start INTEGER NOT NULL,
+    chunk INTEGER NOT NULL,
+    PRIMARY KEY (file, start)
+) WITHOUT ROWID;
+
+CREATE TABLE sessions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    provider TEXT NOT NULL,
+    native_id TEXT NOT NULL,
+    host TEXT NOT NULL,
+    facts BLOB NOT NULL,                    -- what the provider said; the columns below derive from it
+    next_seq INTEGER NOT NULL DEFAULT 0,
+    stale INTEGER NOT NULL DEFAULT 1,       -- the derived columns are out of date
+    unreported TEXT DEFAULT 'added',
+    visible INTEGER NOT NULL DEFAULT 0,
+    title TEXT NOT NULL DEFAULT '',
+    titled INTEGER NOT NULL DEFAULT 0,      -- the title is the session's own, not a prompt or a copy
+    cwd TEXT NOT NULL DEFAULT '',
+    repo TEXT NOT NULL DEFAULT '',
+    worktree TEXT NOT NULL DEFAULT '',      -- empty unless git confirmed the repository
+    remote TEXT NOT NULL DEFAULT '',
+    branch TEXT NOT NULL DEFAULT '',
+    model TEXT NOT NULL DEFAULT '',
+    parent TEXT,                            -- PROVIDER:NATIVE_ID, which may not be in the archive
+    relation TEXT,
+    agent_type TEXT NOT NULL DEFAULT '',
+    parent_call_id TEXT NOT NULL DEFAULT '',
+    started_at INTEGER NOT NULL DEFAULT 0,
+    updated_at INTEGER NOT NULL DEFAULT 0,
+    source_missing INTEGER NOT NULL DEFAULT 0,
+    event_count INTEGER NOT NULL DEFAULT 0,
+    prompt_count INTEGER NOT NULL DEFAULT 0,
+    input INTEGER NOT NULL DEFAULT 0,
+    cache_read INTEGER NOT NULL DEFAULT 0,
+    cache_write INTEGER NOT NULL DEFAULT 0,
+    output INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (native_id, provider)
+);
+CREATE INDEX sessions_by_time ON sessions (updated_at);
+CREATE INDEX sessions_by_repo ON sessions (repo);
+CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
+CREATE INDEX sessions_stale ON sessions (id) WHERE stale;
+CREATE TABLE session_sources (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    PRIMARY KEY (session, source)
+) WITHOUT ROWID;
+CREATE INDEX session_sources_by_source ON session_sources (source);
+CREATE TABLE forgotten (
+    provider TEXT NOT NULL,
+    native_id TEXT NOT NULL,
+    along_with TEXT,                        -- for a sub-agent, the session that was named
+    source INTEGER,                         -- a source that it shared with a session that stays
+    PRIMARY KEY (native_id, provider)
+) WITHOUT ROWID;
+
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    place INTEGER NOT NULL,                 -- events are read in (place, seq) order
+    key INTEGER NOT NULL,                   -- finds the event again when its source is read anew
+    digest INTEGER NOT NULL,                -- of its kind and text
+    read INTEGER NOT NULL,                  -- the last pass that saw it
+    parser_version INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    at INTEGER,
+    kind TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    model TEXT NOT NULL,
+    failed INTEGER NOT NULL DEFAULT 0,
+    inherited INTEGER NOT NULL DEFAULT 0,   -- 1 if the agent says so, 2 if comparison shows it
+    shadowed INTEGER NOT NULL DEFAULT 0,    -- inherited, and the original is in the archive
+    abandoned INTEGER NOT NULL DEFAULT 0,
+    dropped INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX events_in_order ON events (session, place, seq);
+CREATE INDEX events_by_key ON events (session, key);
+CREATE TABLE bodies (event INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE, data BLOB NOT NULL);
+CREATE TABLE touches (
+    event INTEGER NOT NULL REFERENCES events ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    action TEXT NOT NULL,
+    PRIMARY KEY (event, path)
+) WITHOUT ROWID;
+CREATE TABLE usage (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    reply INTEGER NOT NULL,
+    event INTEGER,                          -- the event it follows, whose inheritance it shares
+    read INTEGER NOT NULL,
+    at INTEGER,
+    model TEXT NOT NULL,
+    input INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    PRIMARY KEY (session, reply)
+) WITHOUT ROWID;
+
+-- Ids that survive copying, one a turn: sessions that share one share history.
+CREATE TABLE landmarks (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    mark INTEGER NOT NULL,
+    event INTEGER NOT NULL,
+    PRIMARY KEY (session, mark)
+) WITHOUT ROWID;
+CREATE INDEX landmarks_by_mark ON landmarks (mark);
+CREATE TABLE delegations (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    child TEXT NOT NULL,
+    call_id TEXT NOT NULL,
+    PRIMARY KEY (session, child)
+) WITHOUT ROWID;
+CREATE INDEX delegations_by_child ON delegations (child);
+-- Titles that a file gives to whichever session in its folder holds a certain event.
+CREATE TABLE captions (
+    folder TEXT NOT NULL,
+    key INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    UNIQUE (folder, key)
+);
+
+-- Documents to index again: an event's id, or minus a session's id for its title.
+CREATE TABLE index_changes (id INTEGER PRIMARY KEY AUTOINCREMENT, document INTEGER NOT NULL);
+"""
+
+MIGRATIONS = [("0001_first", _FIRST)]
