@@ -1,7 +1,6 @@
 """The command tree. Command modules import gRPC and the rest inside their functions, to keep start-up short."""
 
-from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,15 +15,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_TOPICS: dict[str, list[Callable[..., None]]] = {
-    "Find and read": [search.search, browse.list_, browse.show, browse.repo, export.export],
-    "Collect": [collect.scan, collect.watch, collect.sources],
-    "Maintain": [archive.forget],
-    "Run": [demo.demo, services.serve],
-}
-for topic, commands in _TOPICS.items():
+
+def _topic(topic: str, *commands: Any) -> None:
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=topic)(command)
+
+
+_topic("Find and read", search.search, browse.list_, browse.show, browse.repo, export.export)
+_topic("Collect", collect.scan, collect.watch, collect.sources)
+_topic("Maintain", archive.forget)
+_topic("Run", demo.demo, services.serve)
 app.add_typer(archive.db, name="db", rich_help_panel="Maintain")
 app.add_typer(services.app, name="services", rich_help_panel="Run")
 

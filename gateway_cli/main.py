@@ -14,7 +14,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        status = _run([well_formed(argument) for argument in sys.argv[1:]])
+        status = run([well_formed(argument) for argument in sys.argv[1:]])
         sys.stdout.flush()
     except BrokenPipeError:
         status = 0
@@ -23,7 +23,7 @@ def main() -> None:
     sys.exit(status)
 
 
-def _run(arguments: list[str]) -> int:
+def run(arguments: list[str]) -> int:
     import typer
 
     from gateway_cli.app import app

@@ -4,8 +4,7 @@ from hashlib import blake2b
 
 from msgspec import Struct, field
 
-from threadline.model import Edit, Kind, Origin, Relation, Tokens
-from threadline.store.problems import ProblemKind
+from threadline.model import Edit, Kind, Origin, ProblemKind, Relation, Tokens
 
 
 def fingerprint(*parts: object) -> int:

@@ -109,7 +109,8 @@ class _Generation:
         document.add_integer("at", at)
         for tag in tags:
             document.add_text("tag", tag)
-        document.add_text(voice, index_schema.space_out(text))
+        text = index_schema.indexable(text)
+        document.add_text(voice, text)
         for parts in index_schema.identifier_parts(text):
             document.add_text(index_schema.parts_field(voice), parts)
         self.writer.add_document(document)

@@ -21,7 +21,10 @@ _POLL_SECONDS = 5.0
 
 class JobQueue:
     def __init__(self, broker: Path, name: str, threads: int) -> None:
-        self._huey = SqliteHuey(name, filename=str(broker), results=False, fsync=False, cache_mb=1, timeout=30)
+        # The queue need not survive a crash, so it keeps no journal on disk.
+        self._huey = SqliteHuey(
+            name, filename=str(broker), results=False, fsync=False, journal_mode="memory", cache_mb=1, timeout=30
+        )
         self._tasks: dict[str, Any] = {}
         self._threads = threads
         self._queued = queued = threading.Semaphore(0)

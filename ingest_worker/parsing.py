@@ -20,8 +20,8 @@ from ingest_worker.batch import Batch, Problem
 from ingest_worker.providers import PROVIDERS
 from ingest_worker.reading import Excluded, Reading, ReadJob
 from ingest_worker.sources import describe_error
+from threadline.model import ProblemKind
 from threadline.sqlite_files import open_read_only
-from threadline.store.problems import ProblemKind
 from threadline.text import clean
 
 Receiver = Callable[[Batch], None]
@@ -64,8 +64,12 @@ class ParserPool:
         self._lock = threading.Lock()
 
     def parse(self, job: ReadJob, receive: Receiver) -> None:
-        with self._lock:
-            process = self._idle.pop() if self._idle else _spawn()
+        try:
+            with self._lock:
+                process = self._idle.pop() if self._idle else _spawn()
+        except OSError:  # A sandbox may deny new processes.
+            parse(job, receive)
+            return
         assert process.stdin and process.stdout
         try:
             with suppress(BrokenPipeError):

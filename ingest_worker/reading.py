@@ -16,8 +16,9 @@ from ingest_worker.decoding import BadRecord, Json, decode, is_utf16, record_aft
 from ingest_worker.originals import Original
 from ingest_worker.session_log import LogState, SessionLog
 from ingest_worker.sources import Source, SourceFile, describe_error
+from threadline.model import ProblemKind
 from threadline.settings import is_excluded
-from threadline.store.problems import ProblemKind
+from threadline.store import blobs
 from threadline.text import clean, one_line
 
 State = TypeVar("State", bound=Struct)
@@ -224,7 +225,7 @@ class Reading:
         row = self._db.execute(query, (self._job.source_id,)).fetchone()
         if row is None or self._job.replay is not None:
             return None
-        checkpoint = msgspec.msgpack.decode(row[0], type=_Checkpoint)
+        checkpoint = msgspec.msgpack.decode(blobs.decompress(row[0]), type=_Checkpoint)
         valid = checkpoint.resumable
         for name in checkpoint.cursors.keys() & self._disk.keys():
             file = self._file(name)
@@ -309,7 +310,7 @@ class Reading:
                 raise Excluded(log.facts.cwd)
             batch.sessions.append(SessionBatch(native_id, log.facts, log.take_changes()))
         batch.files = [update for file in self._files.values() if (update := file.take_update())]
-        batch.checkpoint = msgspec.msgpack.encode(self._checkpoint)
+        batch.checkpoint = blobs.compress(msgspec.msgpack.encode(self._checkpoint))
         self._send(batch)
 
 

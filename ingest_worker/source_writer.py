@@ -11,8 +11,8 @@ from ingest_worker.event_writer import EventWriter
 from ingest_worker.forgetting import is_forgotten, refuses
 from ingest_worker.reading import ReadJob
 from ingest_worker.summary import settle
+from threadline.model import ProblemKind
 from threadline.store.database import meta
-from threadline.store.problems import ProblemKind
 from threadline.text import clean
 
 # The sessions and passes of one source.

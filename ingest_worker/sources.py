@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from ingest_worker.batch import Problem, fingerprint
-from threadline.store.problems import ProblemKind
+from threadline.model import ProblemKind
 from threadline.text import clean, well_formed
 
 

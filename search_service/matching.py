@@ -1,11 +1,10 @@
 """Finds the typed text in an event's text. The index proposes events; this decides, and gives the place."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
-from threadline.index_schema import HUMP, UNSPACED
+from threadline.index_schema import HUMP, UNSPACED, fold
 from threadline.redaction import Span
 
 _WORD_CHARACTER = re.compile(rf"[^\W_{UNSPACED}]")
@@ -62,25 +61,6 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-def _plain_letters() -> dict[str, str]:
-    letters = (chr(code) for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00), *range(0xFF01, 0xFF5F)))
-    bases = {letter: unicodedata.normalize("NFKD", letter) for letter in letters}
-    plain = {
-        letter: base[0]
-        for letter, base in bases.items()
-        if base[0].isascii() and all(map(unicodedata.combining, base[1:]))
-    }
-    return plain | dict(zip("øłđıς’‘“”", "oldiσ''\"\"", strict=True))
-
-
-_PLAIN_LETTERS = _plain_letters()
-_FOLDED = re.compile("[" + "".join(_PLAIN_LETTERS) + "]")
-
-
 def _lower(text: str) -> str:
-    """Lower case without accents, as the index has it, and of the same length as the text."""
-    if text.isascii():
-        return text.lower()
-    # The dotted capital I is the one letter whose lower case is longer.
-    lowered = text.replace("İ", "i").lower()
-    return _FOLDED.sub(lambda letter: _PLAIN_LETTERS[letter[0]], lowered)
+    """As the index has it, and of the same length as the text."""
+    return text.lower() if text.isascii() else fold(fold(text).lower())

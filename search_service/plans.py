@@ -44,12 +44,12 @@ class Stage:
 
 
 def tokens_of(text: str) -> list[str]:
-    return index_schema.analyzer().analyze(index_schema.space_out(text))
+    return index_schema.analyzer().analyze(index_schema.indexable(text))
 
 
 class Plan:
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text = text = index_schema.fold(text)
         self._tokens = tokens_of(text)
         self._as_typed = [Pattern.as_typed(text)]
         # The index drops an overlong token but keeps its position, so a phrase across it cannot match.
@@ -151,16 +151,11 @@ class Plan:
             return self._whole(voice) if len(rest) < 2 else _all([_phrase(voice, [token]) for token in rest[:-1]])
         if rest:
             return _prefix_phrase(voice, rest, adjacent=False)
-        return Query.regex_query(SCHEMA, voice, f".*{_literal(first)}.*")
+        return Query.regex_query(SCHEMA, voice, f".*{first}.*")
 
 
 def _split_tokens(text: str) -> list[str]:
     return tokens_of(index_schema.split_identifier(text))
-
-
-def _literal(token: str) -> str:
-    # Accent folding turns a few letters into punctuation.
-    return re.sub(r"[^\w\x80-\U0010ffff]", lambda mark: f"\\x{ord(mark[0]):02x}", token)
 
 
 def _phrase(field: str, tokens: Sequence[str]) -> Query:
@@ -171,12 +166,12 @@ def _phrase(field: str, tokens: Sequence[str]) -> Query:
 
 def _prefix_phrase(field: str, tokens: Sequence[str], adjacent: bool) -> Query:
     *whole, last = tokens
-    prefix = f"{_literal(last)}.*"
+    prefix = f"{last}.*"  # A token is letters and digits, so it needs no escaping.
     if not whole:
         return Query.regex_query(SCHEMA, field, prefix)
     # phrase_prefix_query silently stops at 50 expansions; this one raises when there are too many.
     if adjacent:
-        return Query.regex_phrase_query(SCHEMA, field, [*map(_literal, whole), prefix])
+        return Query.regex_phrase_query(SCHEMA, field, [*whole, prefix])
     return _all([_phrase(field, whole), Query.regex_query(SCHEMA, field, prefix)])
 
 

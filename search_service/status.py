@@ -4,7 +4,8 @@ import sqlite3
 
 from search_service.messages import timestamp
 from threadline import locations
-from threadline.store.problems import ProblemKind, standing_problems
+from threadline.model import ProblemKind
+from threadline.store.problems import standing_problems
 from threadline.text import count
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import Notice

@@ -6,6 +6,7 @@ fills a new folder and then replaces that file, so a killed rebuild leaves the o
 
 import re
 import sqlite3
+import unicodedata
 from functools import lru_cache
 from pathlib import Path
 
@@ -55,7 +56,6 @@ def analyzer(stemmed: bool = False) -> tantivy.TextAnalyzer:
         tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
         .filter(tantivy.Filter.remove_long(LONGEST_TOKEN + 1))
         .filter(tantivy.Filter.lowercase())
-        .filter(tantivy.Filter.ascii_fold())
     )
     return (builder.filter(tantivy.Filter.stemmer("english")) if stemmed else builder).build()
 
@@ -103,8 +103,32 @@ UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 
 
-def space_out(text: str) -> str:
-    return text if text.isascii() else _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+def _plain_letters() -> dict[str, str]:
+    letters = (chr(code) for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00), *range(0xFF01, 0xFF5F)))
+    bases = {letter: unicodedata.normalize("NFKD", letter) for letter in letters}
+    plain = {
+        letter: base[0]
+        for letter, base in bases.items()
+        if base[0].isascii() and all(map(unicodedata.combining, base[1:]))
+    }
+    return plain | dict(zip("øØłŁđĐıς’‘“”", "oOlLdDiσ''\"\"", strict=True))
+
+
+_PLAIN_LETTERS = _plain_letters()
+_FOLDED = re.compile(f"[{''.join(_PLAIN_LETTERS)}]")
+
+
+def fold(text: str) -> str:
+    """Without accents, full-width forms or curly quotes, and of the same length.
+
+    tantivy's own filter would slow all text by a sixth, though nearly all of it is ASCII.
+    """
+    return text if text.isascii() else _FOLDED.sub(lambda letter: _PLAIN_LETTERS[letter[0]], text)
+
+
+def indexable(text: str) -> str:
+    """What the analyzer is given, for events and queries alike."""
+    return text if text.isascii() else _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", fold(text))
 
 
 HUMP = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])"
@@ -115,28 +139,30 @@ _LONGEST_IDENTIFIER = 80
 
 def _character_class(byte: int) -> int:
     character = bytes([byte])
-    return ord("a" if character.islower() else "A" if character.isalnum() else " ")
+    return ord("a" if character.islower() else "A" if character.isupper() else "0" if character.isdigit() else " ")
 
 
 _CLASSES = bytes(map(_character_class, range(256)))
+_HUMP_CLASSES = re.compile(rb"A(?:(?<=aA)|(?<=[A0]A)a)[^ ]*")
 
 
-@lru_cache(maxsize=8192)
 def split_identifier(word: str) -> str:
     return _HUMP.sub(" ", word)
 
 
+@lru_cache(maxsize=32_768)
+def _parts(word: bytes) -> str:
+    return split_identifier(word.decode())
+
+
 def identifier_parts(text: str) -> list[str]:
     """The text's distinct camelCase words, each split into its parts."""
-    # Searching a string of character classes is twice as fast as any regular expression.
+    # Searching a string of character classes lets the pattern start with a literal, which is far faster.
     data = text.encode()
     classes = data.translate(_CLASSES) + b" "
     words = set()
-    for shape in (b"aA", b"AAa"):
-        at = classes.find(shape)
-        while at >= 0:
-            start, end = classes.rfind(b" ", 0, at) + 1, classes.find(b" ", at)
-            if end - start <= _LONGEST_IDENTIFIER:
-                words.add(data[start:end])
-            at = classes.find(shape, end)
-    return [parts for word in words if " " in (parts := split_identifier(word.decode()))]
+    for hump in _HUMP_CLASSES.finditer(classes):
+        start, end = classes.rfind(b" ", 0, hump.start()) + 1, hump.end()
+        if end - start <= _LONGEST_IDENTIFIER:
+            words.add(data[start:end])
+    return [_parts(word) for word in words]

@@ -91,3 +91,12 @@ class Tokens(Struct):
     cache_read: int = 0
     cache_write: int = 0
     output: int = 0
+
+
+class ProblemKind(StrEnum):
+    FAILED = "failed"
+    """A whole file or folder was not read. Every scan tries again."""
+    SKIPPED = "skipped"
+    UNFINISHED = "unfinished"
+    """The last line is still being written."""
+    HARMLESS = "harmless"

@@ -2,19 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterable
-from enum import StrEnum
 
+from threadline.model import ProblemKind
 from threadline.store.lookup import json_list
 from threadline.v1 import history_pb2
-
-
-class ProblemKind(StrEnum):
-    FAILED = "failed"
-    """A whole file or folder was not read. Every scan tries again."""
-    SKIPPED = "skipped"
-    UNFINISHED = "unfinished"
-    """The last line is still being written."""
-    HARMLESS = "harmless"
 
 
 def standing_problems(db: sqlite3.Connection, providers: Iterable[str]) -> list[history_pb2.Problem]:

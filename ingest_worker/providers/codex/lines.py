@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import BadRecord, Json, as_count, as_object, as_text, as_time, required_object
+from ingest_worker.decoding import BadRecord, Json, as_count, as_list, as_object, as_text, as_time, required_object
 from ingest_worker.providers.codex.calls import Calls, CallState
 from ingest_worker.providers.codex.prompts import Prompts, PromptState
 from ingest_worker.providers.shared import content
@@ -25,7 +25,7 @@ _SILENT_EVENTS = re.compile(
     r"agent_.*|collab_.*|dynamic_tool_call_.*|.*_(begin|delta|review_mode)|context_compacted|guardian_assessment"
     r"|image_generation_end|item_started|plan_update|sub_agent_activity|thread_goal_updated|thread_settings_applied"
     r"|turn_aborted|turn_diff|undo_completed|view_image_tool_call|web_search_end"
-    r"|AgentMessage|CollabAgentToolCall|ContextCompaction|DynamicToolCall|Extension|HookPrompt|Image\w+|Plan"
+    r"|AgentMessage|ContextCompaction|DynamicToolCall|Extension|HookPrompt|Image\w+|Plan"
     r"|Reasoning|\w+ReviewMode|WebSearch"
 )
 _SUMMARY_PREFACE = re.compile(r"\AAnother language model started to solve this problem[^\n]*\n")
@@ -127,10 +127,8 @@ class Lines:
             self._calls.patch_ended(event)
         elif kind in ("mcp_tool_call_end", "McpToolCall"):
             self._calls.mcp_ended(event)
-        elif kind in ("collab_agent_spawn_end", "SubAgentActivity"):
-            if event.get("kind", "started") == "started":
-                child = as_text(event.get("new_thread_id") or event.get("agent_thread_id"))
-                log.delegated(child, as_text(event.get("call_id") or event.get("id")))
+        elif kind in ("collab_agent_spawn_end", "SubAgentActivity", "CollabAgentToolCall"):
+            self._spawned(event)
         elif kind == "thread_rolled_back":
             path = self._state.turns.path(log.turn)
             self._state.turns.make_live(log, path[min(as_count(event.get("num_turns")), len(path) - 1)])
@@ -141,6 +139,16 @@ class Lines:
             log.message(self._key(kind), Kind.SYSTEM, Origin.INJECTED, as_text(error.get("message")))
         elif not _SILENT_EVENTS.fullmatch(kind):
             self._reading.unknown(f"event_msg/{kind}")
+
+    def _spawned(self, event: Json) -> None:
+        if (event.get("kind") or event.get("tool")) in (None, "started", "spawn_agent") and not self._log.inherited:
+            named = [
+                event.get("new_thread_id"),
+                event.get("agent_thread_id"),
+                *as_list(event.get("receiver_thread_ids")),
+            ]
+            for child in filter(None, map(as_text, named)):
+                self._log.delegated(child, as_text(event.get("call_id") or event.get("id")))
 
     def _token_count(self, info: Json) -> None:
         """The same figures are written again before the next request, and a fork repeats its parent's."""

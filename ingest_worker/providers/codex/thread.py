@@ -42,7 +42,7 @@ class Thread:
             header = required_object(self._document, "session")
         elif not state.native_id:
             header = _header(reading.first_record(self._own[0].plain))
-        if not state.native_id and (header or state.rollouts):
+        if not state.native_id and (header or any(rollout.lines for rollout in state.rollouts.values())):
             state.native_id = as_text(header.get("id")) or reading.source.native_id
         self._log = reading.session(state.native_id or reading.source.native_id)
         self._lines = Lines(reading, self._log, state.lines)

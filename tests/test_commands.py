@@ -1,0 +1,201 @@
+"""The command contract, and what a person sees."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+import typer
+from agents import ClaudeSession, CodexSession
+from harness import COMMAND, Machine, texts
+from markdown_it import MarkdownIt
+
+from gateway_cli.app import app
+
+
+@pytest.fixture
+def counting(machine):
+    session = ClaudeSession(machine.home)
+    for number in range(20):
+        session.prompt(f"n{number}")
+    session.save()
+    machine.scan()
+    return session.id
+
+
+def test_json_has_the_contracts_keys_with_null_for_unknown(machine):
+    session = ClaudeSession(machine.home).prompt("Go.").shell("ls", "a.py").save()
+    machine.scan()
+    shown = machine.json("show", session.id)
+    assert shown["next_cursor"] is None
+    assert (
+        shown["session"].items()
+        >= {"parent_id": None, "relation": None, "sources": [], "source_missing": False}.items()
+    )
+    assert shown["session"]["started_at"] == "2026-03-02T09:00:01.000Z" and shown["session"]["host"]
+    prompt, call, result = shown["events"]
+    assert prompt.keys() >= {"seq", "at", "kind", "origin", "text", "model", "attachments", "inherited", "abandoned"}
+    assert prompt["tool"] is None
+    assert call["tool"].items() >= {"name": "Bash", "input": {"command": "ls"}, "exit_code": None, "paths": []}.items()
+    assert (result["tool"]["call_id"], result["tool"]["exit_code"]) == (call["tool"]["call_id"], 0)
+
+
+@pytest.mark.parametrize(
+    ("flags", "seqs"),
+    [
+        (["--range", "3..5"], [3, 4, 5]),
+        (["--range", "18.."], [18, 19]),
+        (["--range", "..1"], [0, 1]),
+        (["--range", "7"], [7]),
+        (["--range", "50..60"], []),
+        (["--around", "1"], [0, 1, 2, 3, 4]),
+        (["--around", "10", "--context", "1"], [9, 10, 11]),
+        (["--last", "2"], [18, 19]),
+        (["--last", "99"], list(range(20))),
+        (["--range", "2..8", "--limit", "3"], list(range(2, 9))),
+    ],
+)
+def test_show_picks_events(machine, counting, flags, seqs):
+    assert texts(machine.events(counting, *flags)) == [f"n{seq}" for seq in seqs]
+
+
+def test_list_pages_from_the_latest(machine):
+    sessions = [ClaudeSession(machine.home) for _ in range(5)]
+    for turns, session in enumerate(sessions, 1):
+        for _ in range(turns):
+            session.turn("Again.").save()
+    machine.scan()
+    first = machine.json("list", "--limit", 3)
+    second = machine.json("list", "--limit", 3, "--cursor", first["next_cursor"])
+    assert [s["id"] for s in first["sessions"] + second["sessions"]] == [s.id for s in reversed(sessions)]
+    assert second["next_cursor"] is None
+
+
+def test_ids_are_taken_whole_bare_or_by_a_unique_prefix(machine):
+    one = ClaudeSession(machine.home, native_id="abc").turn("One.").save()
+    two = CodexSession(machine.home, native_id="abcd-1234").turn("Two.").save()
+    machine.scan()
+    typed = {"claude:abc": one.id, "abc": one.id, "abcd": two.id, "codex:a": two.id}
+    assert {name: machine.session(name)["id"] for name in typed} == typed
+    assert machine.json("show", "ab", status=2)["error"]["candidates"] == [one.id, two.id]
+    assert machine.json("show", "%", status=1)["error"]["kind"] == "not_found"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["search"],
+        ["search", "--no-such-flag"],
+        ["search", "x", "--since", "soonish"],
+        ["search", "x", "--since", "99999999999y"],
+        ["search", "x", "--kind", "poem"],
+        ["search", "x", "--limit", "0"],
+        ["search", "x" * 10_001],
+        ["list", "--provider", "nobody"],
+        ["list", "--cursor", "junk"],
+        ["list", "--no-daemon"],
+        ["show", "ID", "--range", "9..2"],
+        ["show", "ID", "--range", "a-b"],
+        ["show", "ID", "--last", "1", "--around", "1"],
+        ["show", ""],
+        ["forget"],
+        ["scan", "--background"],
+    ],
+)
+def test_bad_usage_says_what_to_do(machine, counting, arguments):
+    error = machine.json(*(counting if word == "ID" else word for word in arguments), status=2)["error"]
+    assert error["kind"] == "usage" and error["message"] and error["fix"]
+
+
+HOSTILE = "[bold]look[/bold] \x1b]0;title\x07\x1b[2J\x9b <script>x()</script> ![i](http://example.test/i)\n```\n# Head"
+
+
+def test_history_stays_text_in_the_terminal_and_in_markdown(machine):
+    session = ClaudeSession(machine.home, "/work/\x1b[31mred").prompt(HOSTILE).shell(HOSTILE, HOSTILE)
+    session.say("[link](javascript:x())").say("Plain **prose**.").save()
+    machine.scan()
+    for command in (["list"], ["show", session.id], ["search", "look"], ["export", session.id]):
+        out = machine.run(*command).out
+        assert "[bold]look[/bold]" in out and not {"\x1b", "\x07", "\x9b"} & set(out)
+    html = MarkdownIt("commonmark").render(out)
+    assert not any(tag in html for tag in ("<script", "<img", "<a ")) and html.count("<h1>") == 1
+    assert "<strong>prose</strong>" in html
+
+
+def test_an_export_file_is_private(machine, counting):
+    path = machine.home / "session.json"
+    assert machine.json("export", counting, "--out", path)["path"] == str(path)
+    assert len(json.loads(path.read_text())["events"]) == 20
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert machine.json("export", counting, "--out", "no/such/folder.md", status=1)["error"]["fix"]
+
+
+@pytest.mark.parametrize("arguments", [["show", "ID"], ["export", "ID", "-f", "json"], ["list", "--json"], ["--help"]])
+def test_a_closed_pipe_ends_quietly(machine, counting, arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = machine.popen(*(counting if word == "ID" else word for word in arguments), stdout=writer)
+    os.close(writer)
+    assert (process.communicate()[1], process.returncode) == ("", 0)
+
+
+def test_a_terminal_gets_a_progress_bar_and_highlights(machine):
+    session = ClaudeSession(machine.home).prompt("Find the sloe.")
+    for number in range(3000):
+        session.shell("ls", f"file {number}\n" * 50)
+    session.save()
+
+    def on_terminal(*arguments):
+        ours, theirs = pty.openpty()
+        process = machine.popen(*arguments, env={"TERM": "xterm"}, stdout=theirs, stderr=theirs)
+        os.close(theirs)
+        screen = b""
+        try:
+            while data := os.read(ours, 65_536):
+                screen += data
+        except OSError:
+            os.close(ours)
+        assert process.wait() == 0
+        return screen.decode()
+
+    assert "━" in on_terminal("scan")
+    assert "\x1b[1;33msloe\x1b[0m" in on_terminal("search", "sloe")
+
+
+def test_every_command_has_an_example():
+    def helps(command):
+        yield command.help
+        for child in getattr(command, "commands", {}).values():
+            yield from helps(child)
+
+    assert all("Example: threadline " in text for text in list(helps(typer.main.get_command(app)))[1:])
+
+
+def test_the_shell_completes_commands_providers_and_ids(machine, counting):
+    def complete(line):
+        env = {"_THREADLINE_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+        return subprocess.run([COMMAND], env=machine.env | env, capture_output=True, text=True).stdout.split()
+
+    assert complete("threadline sc") == ["scan"]
+    assert complete("threadline list --provider cla") == ["claude"]
+    assert complete(f"threadline show {counting[7:10]}") == [counting[7:]]
+
+
+def test_starting_the_command_line_imports_nothing_heavy():
+    heavy = "{'grpc', 'google', 'tantivy', 'huey', 'rich', 'msgspec', 'zstandard', 'sqlite3'}"
+    code = f"import sys, gateway_cli.main, gateway_cli.app; print(*{heavy} & sys.modules.keys())"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_the_demo_keeps_away_from_the_users_archive_and_agents(tmp_path):
+    machine = Machine(tmp_path, "services")
+    ClaudeSession(machine.home).turn("My own webhook retry.").save()
+    demo = machine.json("demo")
+    assert {hit["provider"] for hit in demo["hits"]} == {"claude", "codex"}
+    assert machine.json("--home", demo["data_dir"], "--no-daemon", "scan")["unchanged"] == demo["scan"]["added"] == 3
+    assert not machine.data.exists()
+    assert {one["state"] for one in machine.json("--home", demo["data_dir"], "services", "status")["services"]} == {
+        "stopped"
+    }

@@ -1,0 +1,75 @@
+import pytest
+from agents import WRITERS, ClaudeSession
+
+CANARY = "xqzcanarywvk"
+
+
+@pytest.fixture(params=list(WRITERS))
+def doomed(request, machine):
+    session = WRITERS[request.param](machine.home).prompt(f"About {CANARY}.")
+    session.shell(f"cat {CANARY}", f"{CANARY} line\n" * 5000).edit(f"{CANARY}.py", "a", "b").say("Done.").save()
+    session.child = session.subagent(f"Study {CANARY}.").say("Studied.").save()
+    session.kept = WRITERS[request.param](machine.home).turn("Keep the rowan.").save()
+    machine.scan()
+    return session
+
+
+def test_forgetting_needs_a_yes(machine, doomed):
+    assert "2 sessions" in machine.run("forget", doomed.id, status=2).err
+    assert len(machine.sessions()) == 3
+
+
+def test_a_forgotten_session_stays_out_until_undone(machine, doomed):
+    reply = machine.json("forget", doomed.id, "--yes")
+    assert reply["sessions"] == [doomed.id, doomed.child.id]
+    files = {remnant["where"] for remnant in reply["remains"] if remnant["kind"] == "agent_file"}
+    assert files == {str(doomed.path), str(doomed.child.path)} and doomed.path.exists()
+    doomed.turn(f"More {CANARY}.").save()
+    late = doomed.subagent(f"A late {CANARY} helper.").save()
+    for step in (["sources"], ["scan"], ["db", "reindex"], ["db", "reparse"], ["scan"]):
+        machine.run(*step)
+        assert (list(machine.sessions()), machine.hits(CANARY)) == ([doomed.kept.id], [])
+    assert "--undo" in machine.json("show", doomed.id, status=1)["error"]["fix"]
+
+    back = machine.json("forget", "--undo", doomed.native_id[:8])["sessions"]
+    assert set(back) == set(machine.found(CANARY)) == {doomed.id, doomed.child.id, late.id}
+
+
+def test_a_purge_leaves_no_trace(machine, doomed):
+    assert CANARY.encode() in machine.stored_bytes()
+    machine.run("forget", doomed.id, "--purge", "--yes")
+    machine.scan()
+    assert CANARY.encode() not in machine.stored_bytes()
+    assert machine.found("rowan") == [doomed.kept.id]
+    assert "rowan" in machine.run("export", doomed.kept.id, "-f", "json").out
+
+
+def test_a_purge_leaves_no_trace_while_the_services_run(services):
+    session = ClaudeSession(services.home).turn(f"About {CANARY}.").note("custom-title", customTitle=CANARY).save()
+    services.scan()
+    assert services.found(CANARY) == [session.id]
+    services.run("forget", session.id, "--yes")
+    services.run("forget", "--purge")
+    assert CANARY.encode() not in services.stored_bytes()
+
+
+def test_a_fork_is_listed_and_its_copy_becomes_the_hit(machine, doomed):
+    fork = doomed.fork().turn("Go on.").save()
+    machine.scan()
+    reply = machine.json("forget", doomed.id, "--yes")
+    assert [remnant["where"] for remnant in reply["remains"] if remnant["kind"] == "fork"] == [fork.id]
+    assert [(hit["session_id"], hit["inherited"]) for hit in machine.hits(CANARY)] == [(fork.id, True)]
+
+
+def test_missing_forgets_only_what_has_vanished(machine, doomed):
+    doomed.kept.remove()
+    assert "1 session to forget" in machine.run("forget", "--missing", status=2).err
+    assert machine.json("forget", "--missing", "--yes")["sessions"] == [doomed.kept.id]
+    assert set(machine.sessions()) == {doomed.id, doomed.child.id}
+    assert machine.json("forget", "--missing", "--yes")["sessions"] == []
+
+
+def test_missing_spares_a_sub_agents_living_parent(machine, doomed):
+    doomed.child.remove()
+    assert machine.json("forget", "--missing", "--yes")["sessions"] == [doomed.child.id]
+    assert doomed.id in machine.sessions()

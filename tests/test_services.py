@@ -1,0 +1,258 @@
+"""The installed command against real worker and search processes."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+
+import grpc
+import psutil
+import pytest
+from agents import ClaudeSession, CodexSession
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+from harness import COMMAND, ROOT, Machine, eventually, prompts
+
+import threadline
+from threadline.v1 import search_pb2, search_pb2_grpc
+
+STOPPED = {"ingest": None, "search": None}
+SECRET = "ghp" + "_" + "Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
+
+
+def addresses(machine):
+    return {service["name"]: service["address"] for service in machine.json("services", "status")["services"]}
+
+
+def running(machine):
+    found = []
+    for process in psutil.process_iter(["cmdline"]):
+        if str(machine.data) in (process.info["cmdline"] or []) and "serve" in process.info["cmdline"]:
+            found.append(process.pid)
+    return found
+
+
+def write_bulk(home, sessions=12):
+    noise = random.Random(5)
+    for number in range(sessions):
+        session = (ClaudeSession, CodexSession)[number % 2](home, native_id=f"bulk-{number:02}").prompt(
+            f"Marker{number}."
+        )
+        for _ in range(200 * (1 + 5 * (number == 0))):
+            session.shell("dump", noise.randbytes(2500).hex(" ", 2))
+        session.say("Finished.").save()
+
+
+def test_the_first_command_starts_the_services_and_the_worker_scans(services):
+    session = ClaudeSession(services.home).turn("Prune the apricot.").save()
+    assert services.pids() == STOPPED
+    assert eventually(lambda: services.found("apricot")) == [session.id]
+    assert services.scan()["added"] == 1
+    assert sorted(services.pids().values()) == sorted(running(services))
+    assert [path.stat().st_mode & 0o777 for path in (services.data, services.data / "run")] == [0o700, 0o700]
+    assert {service["state"] for service in services.json("services", "stop")["services"]} == {"stopped"}
+    eventually(lambda: not running(services))
+
+
+def test_twenty_commands_at_once_start_one_set(services):
+    CodexSession(services.home).turn("Hello.").save()
+    processes = [services.popen("scan" if number % 4 == 0 else "list", "--json") for number in range(20)]
+    replies = [json.loads(process.communicate(timeout=120)[0]) for process in processes]
+    assert [process.returncode for process in processes] == [0] * 20
+    assert sum(reply.get("added", 0) for reply in replies) == 1
+    assert len(running(services)) == 2
+    assert (services.data / "logs/ingest.log").read_text().count("listening") == 1
+
+
+def test_changes_become_searchable_without_a_scan(services):
+    first = ClaudeSession(services.home).turn("Morning.").save()
+    services.scan()
+    first.turn("An appended quince.").save()
+    assert eventually(lambda: services.found("quince")) == [first.id]
+    new_agent = CodexSession(services.home).turn("A first mulberry.").save()
+    assert eventually(lambda: services.found("mulberry")) == [new_agent.id]
+    name = {"id": new_agent.native_id, "thread_name": "Berries"}
+    (services.home / ".codex/session_index.jsonl").write_text(json.dumps(name))
+    first.remove()
+    eventually(lambda: services.session(new_agent.id)["title"] == "Berries")
+    eventually(lambda: services.session(first.id)["source_missing"])
+
+
+def test_a_running_worker_learns_a_clients_agent_home(services):
+    services.scan()
+    session = CodexSession(services.home / "second").turn("Elsewhere.").save()
+    services.run("list", env={"CODEX_HOME": "second/.codex"})
+    assert eventually(lambda: services.found("elsewhere")) == [session.id]
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-daemon"]])
+def test_watch_prints_changes_until_it_is_interrupted(services, flags):
+    watch = services.popen(*flags, "watch", "--json")
+    try:
+        assert "Watching" in watch.stderr.readline()
+        session = ClaudeSession(services.home).turn("Live.").save()
+        assert json.loads(watch.stdout.readline()) == {"sessions": [{"session_id": session.id, "new_events": 2}]}
+        assert services.found("live") == [session.id]
+    finally:
+        watch.send_signal(signal.SIGINT)
+    assert (watch.communicate(timeout=60)[1], watch.returncode) == ("", 0)
+
+
+def test_idle_services_exit_and_come_back(services):
+    services.configure("idle_seconds = 1")
+    services.scan()
+    eventually(lambda: not running(services))
+    assert services.scan()["added"] == 0
+
+
+def test_killed_services_are_replaced(services):
+    session = ClaudeSession(services.home).turn("Still here.").save()
+    services.scan()
+    before = services.pids()
+    for pid in before.values():
+        os.kill(pid, signal.SIGKILL)
+    assert services.found("still here") == [session.id]
+    assert not set(services.pids().values()) & {None, *before.values()}
+
+
+def test_services_of_another_version_are_restarted(services, tmp_path):
+    older = tmp_path / "older" / "threadline"
+    shutil.copytree(ROOT / "threadline", older)
+    (older / "__init__.py").write_text('__version__ = "0.0.1"')
+    started = services.json("services", "start", env={"PYTHONPATH": str(older.parent)})["services"]
+    assert {service["version"] for service in started} == {"0.0.1"}
+    services.run("list")
+    assert {service["version"] for service in services.json("services", "status")["services"]} == {
+        threadline.__version__
+    }
+
+
+def test_a_killed_scan_is_finished_and_equals_a_clean_one(services, tmp_path):
+    write_bulk(services.home)
+    assert services.scan("--background")["notices"][0]["kind"] == "scan_running"
+    worker = psutil.Process(services.pids()["ingest"])
+    parsers = eventually(worker.children)
+    eventually(lambda: services.sql("SELECT count(*) FROM events")[0][0])
+    worker.kill()
+    eventually(lambda: not any(parser.is_running() and parser.status() != "zombie" for parser in parsers))
+    assert "scan_running" in [notice["kind"] for notice in services.json("--no-daemon", "list")["notices"]]
+    (services.data / "queue.db").write_bytes(b"junk")
+
+    eventually(lambda: services.json("search", "finished")["notices"] == [], seconds=90)
+    clean = Machine(tmp_path / "clean", "inline")
+    clean.env["HOME"] = str(services.home)
+    clean.scan()
+    assert len(services.found("finished", "--limit", 99)) == 12
+    assert len(services.hits("dump", "--session", "bulk-01", "--limit", 500)) == 200
+    query = "SELECT native_id, seq, key, digest FROM events JOIN sessions ON sessions.id = session ORDER BY 1, 2"
+    assert services.sql(query) == clean.sql(query)
+
+
+def test_a_write_without_the_daemon_names_who_holds_the_lock(services):
+    services.scan()
+    error = services.json("--no-daemon", "scan", status=1)["error"]
+    assert error["kind"] == "locked" and str(services.pids()["ingest"]) in error["message"]
+    assert services.json("--no-daemon", "list")["sessions"] == []
+
+
+def test_where_sockets_are_denied_the_command_does_the_work(services):
+    session = ClaudeSession(services.home).turn("Sandboxed.").save()
+    for name in STOPPED:
+        (services.data / "run" / f"{name}.sock" / "in-the-way").mkdir(parents=True)
+    assert services.scan("--background")["added"] == 1
+    assert services.found("sandboxed") == [session.id]
+    assert services.pids() == STOPPED
+
+
+@pytest.mark.parametrize("name", ["with space ?#%41 数据", "long-" * 30])
+def test_any_data_directory_gets_sockets(services, name):
+    services.env["THREADLINE_HOME"] = str(services.data / name)
+    services.scan()
+    assert None not in services.pids().values()
+
+
+def test_a_read_only_archive_can_be_searched(machine):
+    session = ClaudeSession(machine.home).turn("Frozen medlar.").save()
+    machine.scan()
+    command = [COMMAND, "search", "medlar", "--json"]
+    if os.geteuid() == 0:  # Permissions do not hold root back, until it gives up that power.
+        if not (setpriv := shutil.which("setpriv")):
+            pytest.skip("root ignores permissions, and setpriv is not installed")
+        command = [setpriv, "--bounding-set=-dac_override", *command]
+    subprocess.run(["chmod", "-R", "a-w", machine.data], check=True)
+    before = set(machine.data.rglob("*"))
+    try:
+        done = subprocess.run(command, env=machine.env | {"THREADLINE_NO_DAEMON": "0"}, capture_output=True, check=True)
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", machine.data], check=True)
+    reply = json.loads(done.stdout)
+    assert ([hit["session_id"] for hit in reply["hits"]], reply["notices"]) == ([session.id], [])
+    assert set(machine.data.rglob("*")) == before
+
+
+def test_each_service_offers_health_and_reflection(services):
+    services.run("services", "start")
+    for name, address in addresses(services).items():
+        with grpc.insecure_channel(address) as channel:
+            service = f"threadline.v1.{name.title()}Service"
+            health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=service))
+            assert health.status == health_pb2.HealthCheckResponse.SERVING
+            assert service in ProtoReflectionDescriptorDatabase(channel).get_services()
+
+
+PLAIN_CLIENT = """
+import sys, grpc
+from threadline.v1 import search_pb2, search_pb2_grpc
+assert search_pb2.__file__.startswith(sys.argv[2])
+stub = search_pb2_grpc.SearchServiceStub(grpc.insecure_channel(sys.argv[1]))
+print(stub.Search(search_pb2.SearchRequest(query="walnut")).hits[0].session_id)
+"""
+
+
+def test_a_plain_client_built_from_the_proto_searches(services, tmp_path):
+    session = CodexSession(services.home).turn("Crack the walnut.").save()
+    services.scan()
+    client = tmp_path / "client"
+    (client / "threadline").mkdir(parents=True)
+    (client / "threadline/__init__.py").touch()
+    outputs = [f"--python_out={client}", f"--grpc_python_out={client}"]
+    protos = (ROOT / "proto").rglob("*.proto")
+    subprocess.run([sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT / 'proto'}", *outputs, *protos], check=True)
+    command = [sys.executable, "-c", PLAIN_CLIENT, addresses(services)["search"], str(client)]
+    assert subprocess.check_output(command, cwd=client, env=services.env, text=True) == f"{session.id}\n"
+
+
+@pytest.mark.parametrize("token", ["", "let-me-in"])
+def test_serve_on_a_port_guards_its_secrets(services, token):
+    session = ClaudeSession(services.home).turn(f"The key is {SECRET}").save()
+    services.run("--no-daemon", "scan")
+    server = services.popen("serve", "search", "--listen", "127.0.0.1:0", env={"THREADLINE_TOKEN": token})
+    try:
+        stub = search_pb2_grpc.SearchServiceStub(grpc.insecure_channel(server.stderr.readline().split()[-1]))
+        pass_, scope = [("authorization", f"Bearer {token}")], [("threadline-scope", "raw")]
+
+        def read(metadata, raw):
+            try:
+                return stub.Read(search_pb2.ReadRequest(session=session.id, raw=raw), metadata=metadata).events[0].text
+            except grpc.RpcError as error:
+                return error.code().name
+
+        assert read(pass_, raw=False) == "The key is [REDACTED]"
+        assert read(pass_, raw=True) == "PERMISSION_DENIED"
+        assert read(pass_ + scope, raw=True) == (f"The key is {SECRET}" if token else "PERMISSION_DENIED")
+        assert read([], raw=False) == ("UNAUTHENTICATED" if token else "The key is [REDACTED]")
+        guess, call = stub.Search.with_call(search_pb2.SearchRequest(query=SECRET[:9]), metadata=pass_)
+        assert not guess.hits
+        assert dict(call.initial_metadata())["threadline-version"] == threadline.__version__
+        assert prompts(services.events(session.id)) == ["The key is [REDACTED]"]
+        assert services.pids()["search"] == server.pid
+    finally:
+        server.terminate()
+    assert server.wait(timeout=30) == 0
+
+
+def test_serve_stays_on_this_machine(machine):
+    assert "127.0.0.1" in machine.run("serve", "search", "--listen", "0.0.0.0:7411", status=2).err
