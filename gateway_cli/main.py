@@ -14,7 +14,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        status = run([well_formed(argument) for argument in sys.argv[1:]])
+        status = run(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
         status = 0
@@ -28,6 +28,7 @@ def run(arguments: list[str]) -> int:
 
     from gateway_cli.app import app
 
+    arguments = [well_formed(argument) for argument in arguments]
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
         return int(app(arguments or ["--help"], prog_name="threadline", standalone_mode=False) or 0)

@@ -126,6 +126,10 @@ class Indexer:
         self._committed_at = 0.0
         self.position = 0
         """The last event handed to the index that is being written."""
+        # Checked before anything is read, since new events would soon hide that the store went back.
+        with snapshot(archive.path) as db:
+            if (state := index_schema.read_state(data.index)) and state.is_ahead_of(db):
+                index_schema.state_file(data.index).unlink()
 
     def catch_up(self, commit_after: float = 0, check: bool = False) -> bool:
         """Index what is new. True when all of it is committed, and so searchable.

@@ -63,6 +63,7 @@ class Worker:
         self._unindexed: Counter[str] = Counter()
         self._index_jobs = 0
         self._lock = threading.Lock()
+        self._indexing = threading.Lock()
         self._survey_locks = {name: threading.Lock() for name in PROVIDERS}
 
     @property
@@ -214,14 +215,16 @@ class Worker:
             self._control.put(self.update_index)
 
     def _index(self, commit_after: float = 0, check: bool = False) -> None:
-        with self._lock:
-            changes, self._unindexed = self._unindexed, Counter()
-        if not self.indexer.catch_up(commit_after, check):
+        # One at a time, or a commit could pass over changes that another call holds, and nobody would hear.
+        with self._indexing:
             with self._lock:
-                self._unindexed.update(changes)
-        elif changes:
-            for listener in list(self.listeners):
-                listener(changes)
+                changes, self._unindexed = self._unindexed, Counter()
+            if not self.indexer.catch_up(commit_after, check):
+                with self._lock:
+                    self._unindexed.update(changes)
+            elif changes:
+                for listener in list(self.listeners):
+                    listener(changes)
 
 
 def record(db: Connection, kind: Request, providers: Sequence[str] = ()) -> int:

@@ -12,8 +12,13 @@ from threadline.errors import ThreadlineError
 from threadline.rpc import ERROR_KEY, RAW_SCOPE
 from threadline.v1 import history_pb2
 
-# http_proxy would otherwise capture loopback addresses.
-_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
+_OPTIONS = [
+    # http_proxy would otherwise capture loopback addresses.
+    ("grpc.enable_http_proxy", 0),
+    # Otherwise a new channel inherits the back-off of one that found the address dead.
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.max_receive_message_length", -1),
+]
 Metadata = tuple[tuple[str, str], ...]
 
 
