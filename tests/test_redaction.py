@@ -35,6 +35,18 @@ BEGIN, END = (f"-----{edge} RSA PRIVATE KEY-----" for edge in ("BEGIN", "END"))
         ("aws_secret_access_key = {}", "wJalr/K7MDENG+" + BODY),
         ("GITHUB_TOKEN={}", "0123456789abcdef0123456789abcdef01234567"),
         ("curl -u admin:{} https://example.test", "s3cret"),
+        ('db_password            = "{}"', "Hunter2x9"),
+        ("DB_PASSWORD_PROD={}", "Hunter2x9"),
+        ("API_KEY_2={} make", "Hunter2x9"),
+        ("DB_PASSWORD={} && make", "k9&mQ2!zz,Top"),
+        ("DB_PASSWORD={};USER=app", "Hunter2x9"),
+        ("AWS_SECRET_ACCESS_KEY={}", "/JalrXUtn" + BODY),
+        ("postgres://me@example.test:{}@db/x", "Hunter2x"),
+        ('const password: string = "{}"', "Hunter2x9"),
+        ("OPENAI_KEY={}", BODY),
+        ("APP_KEY={}", f"base64:{BODY}="),
+        ('JWT_SECRET="{}"', "my super secret 123"),
+        ('{{"password": "{}"}}', 'ab\\"cd1234xyz'),
         ("İstanbul --password {} -v", "hunter22"),
     ],
 )
@@ -63,6 +75,7 @@ def test_half_a_private_key_is_masked(text):
         "--- PASS: TestGrafting (0.00s)",
         "https://example.test:8080/a@b and git@example.test:org/repo.git",
         "if password == other: pass",
+        "PASSWORD_FILE=secrets.txt SECRET_ID=orchard-2026 SORT_KEY=created_at TOKEN=/run/secrets/token",
         "cache_key = 'orchard-trees-2026'",
     ],
 )
@@ -89,3 +102,9 @@ def test_no_way_out_leaks_a_secret_even_where_it_is_cut(machine):
     assert all(MASK in output and BODY[:5] not in output and BODY[-5:] not in output for output in outputs)
     assert KEY in machine.run("show", session.id, "--no-redact").out
     assert KEY in machine.run("export", session.id, "--format", "json").out
+
+
+def test_a_password_argument_is_masked_in_the_calls_text_too(machine):
+    session = ClaudeSession(machine.home).prompt("Log in.").tool("login", {"password": "swordfish_prod"}, "ok").save()
+    machine.scan()
+    assert "swordfish" not in machine.run("show", session.id, "--json").out

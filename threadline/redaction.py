@@ -62,7 +62,7 @@ _KEY_LINES_REVERSED = re.compile(r"(?:[^A-Za-z]{0,16}?(?:[nr]\\){0,2}[A-Za-z0-9+
 _IN_CONTEXT = [
     re.compile(pattern)
     for pattern in (
-        r"://[^\s/:@'\"]{0,100}:(?!\d+/)([^\s/'\"]{1,300})@",
+        r"://[^\s/:'\"]{0,100}:(?!\d+/)([^\s/'\"]{1,300})@",
         r"://([\w-]{24,300})@",
         r"authorization\\?['\"]?\]?\s{0,3}[:=]\s{0,3}\\?['\"]?(?:basic|token|bearer) ([\w.~+/=-]{8,})",
         r"bearer (?=[a-z_.~+/=-]{0,200}\d)([\w.~+/=-]{16,})",
@@ -79,16 +79,25 @@ _NAMES = (
     r"password|passwd|passphrase|pass|pwd|secret|token|credentials?|auth"
     r"|(?:api|access|secret|private|account|signing|encryption|master|license)[_-]?key(?:_base)?"
 )
-_SECRET_NAME = re.compile(rf"(?:{_NAMES})\Z")
+# A name may end in the place or the number of the secret. Other endings (_file, _id, _url) make it no secret.
+_QUALIFIER = r"(?:_(?:prod(?:uction)?|dev(?:elopment)?|stag(?:e|ing)|test|live|local|old|new|[a-z]?\d{1,3})){0,2}"
+_SECRET_NAME = re.compile(rf"(?:{_NAMES})(?={_QUALIFIER}\Z)")
+_VARIABLE_KEY = re.compile(r"[A-Z]_KEY[A-Z0-9_]*\Z")
 _ENDINGS = ("pass", "pwd", "secret", "token", "key", "credential", "auth")
 _ASSIGNMENTS = [
     re.compile(
-        ending + r"(?P<rest>[a-z_]{0,6})\\?['\"]?\]?(?:: ?str)?(?P<sign>[ \t]{0,8}(?::=|=>|=(?!=)|:(?!:)|：)[ \t]{0,8})"
-        r"(?:\\?\"(?P<double>[^\"\n]{1,2000}?)\\?\"|'(?P<single>[^'\n]{1,2000})'"
-        r"|['\"]?(?P<bare>[^\s'\",;&`\\，。]{1,2000}))"
+        rf"{ending}(?P<rest>[a-z_]{{0,6}}{_QUALIFIER})"
+        r"\\?['\"]?\]?(?:: ?[a-z&]{3,9}(?= ?= ?['\"]))?"
+        r"(?P<sign>[ \t]{0,80}(?::=|=>|=(?!=)|:(?!:)|：)[ \t]{0,80})"
+        r"(?:\"(?P<double>(?:[^\"\\\n]|\\.){1,2000}+)\"|\\\"(?P<escaped>[^\"\n]{1,2000}?)\\\""
+        r"|'(?P<single>[^'\n]{1,2000})'|['\"]?(?P<bare>[^\s'\",;&`\\，。]{1,2000}))"
     )
     for ending in _ENDINGS
 ]
+# What follows a value's first punctuation, unless that starts the next assignment or command.
+_REST_OF_VALUE = re.compile(r"(?:[,;&](?!&|\w+=)[^\s'\",;&`\\]{1,200}){0,20}")
+_RANDOM = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?:base64:)?[A-Za-z0-9+/=_-]{24,}|[0-9a-f]{32,}")
+_BASE64_WITH_SLASH = re.compile(r"/(?=(?:.*[A-Z]){8})(?=.*\d)[A-Za-z0-9+/=]{30,}")
 _PLACEHOLDER = re.compile(
     r"\$\{.*|\$\(.*|\$[A-Za-z_]+|<.*>|\{.*\}|%\(?\w+\)?s?%?|[*x.…_-]+|\[redacted\]"
     r"|none|null|nil|true|false|undefined|str|string|required|optional",
@@ -138,9 +147,14 @@ def redact_value(value: Any, name: str = "") -> Any:
     if isinstance(value, list):
         return [redact_value(item) for item in value]
     if isinstance(value, str):
-        named = _SECRET_NAME.search(name.lower())
-        return MASK if named and _is_secret(name, named.start(), value, literal=True) else redact(value)
+        return MASK if is_named_secret(name, value) else redact(value)
     return value
+
+
+def is_named_secret(name: str, value: object) -> bool:
+    """Whether a JSON key marks its value as a secret."""
+    named = _SECRET_NAME.search(name.lower()) if isinstance(value, str) else None
+    return named is not None and _is_secret(name[: named.end()], named.start(), str(value), literal=True)
 
 
 def _private_keys(text: str) -> Iterator[Span]:
@@ -160,19 +174,26 @@ def _assigned(text: str, lowered: str) -> Iterator[Span]:
     for pattern in _ASSIGNMENTS:
         for match in pattern.finditer(lowered):
             start, end = max(match.start() - 16, 0), match.end("rest")
-            named = _SECRET_NAME.search(lowered, start, end)
-            if not named:
-                continue
-            name, value = text[start:end], match.lastgroup or "bare"
+            name, group = text[start:end], match.lastgroup or "bare"
+            span = match.span(group)
             # In NAME=value, as in a shell or a .env file, a bare word is no variable.
-            literal = value != "bare" or (match["sign"] == "=" and name[-3:].isupper())
-            if _is_secret(name, named.start() - start, text[slice(*match.span(value))], literal):
-                yield match.span(value)
+            is_variable = match["sign"] == "=" and text[match.start() : end].isupper()
+            if is_variable and group == "bare" and (rest := _REST_OF_VALUE.match(text, span[1])):
+                span = (span[0], rest.end())
+            value = text[slice(*span)]
+            if named := _SECRET_NAME.search(lowered, start, end):
+                if _is_secret(
+                    name[: named.end() - start], named.start() - start, value, is_variable or group != "bare"
+                ):
+                    yield span
+            elif _VARIABLE_KEY.search(name) and "PUBLIC" not in name and _RANDOM.fullmatch(value):
+                yield span
 
 
 def _is_secret(name: str, word_at: int, value: str, literal: bool) -> bool:
     word = name[word_at:].lower()
-    if _PLACEHOLDER.fullmatch(value) or value.startswith(("/", "~/", "./", " ")):
+    is_path = value.startswith(("/", "~/", "./")) and not _BASE64_WITH_SLASH.fullmatch(value)
+    if _PLACEHOLDER.fullmatch(value) or is_path or value.startswith(" "):
         return False
     if word in ("pass", "pwd", "auth"):
         # Alone or inside another word, these are test results, directories and modes.
@@ -181,7 +202,7 @@ def _is_secret(name: str, word_at: int, value: str, literal: bool) -> bool:
             return False
     is_password = word.startswith(("pass", "pwd"))
     if literal:
-        return len(value) >= (3 if is_password else 8) and (is_password or " " not in value)
+        return len(value) >= (3 if is_password else 8) and (is_password or name.isupper() or " " not in value)
     if _CODE.fullmatch(value):
         return False
     if _WORD.fullmatch(value):
