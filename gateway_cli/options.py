@@ -23,7 +23,7 @@ class Globals(NamedTuple):
 
 
 def _providers(incomplete: str) -> list[str]:
-    return [name for name in locations.ROOTS if name.startswith(incomplete)]
+    return [name for name in locations.BUILT_IN if name.startswith(incomplete)]
 
 
 def _sessions(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
@@ -66,9 +66,7 @@ def session_filter(
 
 
 def provider_names(given: list[str] | None) -> list[str]:
-    names = [name.strip().lower() for value in given or [] for name in value.split(",")]
-    locations.check_providers(names)
-    return names
+    return [name.strip().lower() for value in given or [] for name in value.split(",")]
 
 
 def repo_ref(typed: str) -> "RepoRef":

@@ -9,7 +9,10 @@ from threadline.model import Edit, Kind, Origin, ProblemKind, Relation, Tokens
 
 def fingerprint(*parts: object) -> int:
     """A 64-bit hash that SQLite stores as an integer. Stored keys depend on it never changing."""
-    data = "\0".join(map(str, parts)).encode("utf-8", "surrogatepass")
+    return bytes_fingerprint("\0".join(map(str, parts)).encode("utf-8", "surrogatepass"))
+
+
+def bytes_fingerprint(data: bytes) -> int:
     return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
 
 
@@ -29,6 +32,8 @@ class Facts(Struct, omit_defaults=True):
     relation: Relation | None = None
     copied_from: str = ""
     """The native id of the session whose history this one may open with."""
+    copied_provider: str = ""
+    """That session's provider, when it is another."""
     agent_type: str = ""
     parent_call_id: str = ""
     only_if_delegated: bool = False
@@ -36,8 +41,11 @@ class Facts(Struct, omit_defaults=True):
     folder: str = ""
     """Where captions for it may come from."""
     created_at: int = 0
+    updated_at: int = 0
+    """For a format whose events have no times."""
     first_modified: int = 0
-    """Set by the writer: the source's date when it was first seen."""
+    last_modified: int = 0
+    """Set by the writer: the source's date when it was first seen, and when it last gave new events."""
 
 
 class Added(Struct, tag=True, array_like=True):
@@ -50,6 +58,7 @@ class Added(Struct, tag=True, array_like=True):
     model: str
     failed: bool
     inherited: bool
+    abandoned: bool
     body: bytes
     landmark: int | None = None
     call_key: int | None = None
@@ -74,6 +83,7 @@ class Used(Struct, tag=True, array_like=True):
     at: int | None
     model: str
     tokens: Tokens
+    inherited: bool
 
 
 class Abandoned(Struct, tag=True, array_like=True):
@@ -108,6 +118,7 @@ class FileBatch(Struct):
     chunks: list[Chunk] = field(default_factory=list)
     stamp: int | None = None
     """Set once the file is archived to its end."""
+    borrowed: bool = False
 
 
 class Problem(Struct, frozen=True):

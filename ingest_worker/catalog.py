@@ -1,19 +1,25 @@
 """Compares what is on disk with what was read, and says which sources need reading."""
 
+import logging
 import os
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ingest_worker import providers
 from ingest_worker.archive import Archive
-from ingest_worker.providers import PROVIDERS
+from ingest_worker.batch import Problem
+from ingest_worker.listing import Listing
 from ingest_worker.source_writer import record_problems
-from ingest_worker.sources import Listing, Source, describe_error
+from ingest_worker.sources import Source, describe_error
 from ingest_worker.summary import refresh_missing
 from threadline import locations
+from threadline.model import ProblemKind
 from threadline.settings import Settings, is_excluded
 from threadline.store.database import now, snapshot
+
+log = logging.getLogger(__name__)
 
 
 class Wanted(NamedTuple):
@@ -29,7 +35,7 @@ def remember_roots(archive: Archive, environment: Mapping[str, str], settings: S
     if not settings.default_roots or not Path(environment.get("HOME", "")).is_absolute():
         return []
     places = locations.Places(environment)
-    roots = {(name, os.path.realpath(root)) for name in PROVIDERS for root in locations.ROOTS[name](places)}
+    roots = {(name, os.path.realpath(root)) for name in providers.names() for root in default_roots(name, places)}
     # A snapshot first, so that a command never waits behind a long write for nothing.
     with snapshot(archive.path) as db:
         roots -= set(map(tuple, db.execute("SELECT provider, path FROM roots WHERE NOT configured")))
@@ -42,11 +48,29 @@ def remember_roots(archive: Archive, environment: Mapping[str, str], settings: S
     return sorted({name for name, _ in roots})
 
 
+def default_roots(provider: str, places: locations.Places) -> list[Path]:
+    if provider in locations.BUILT_IN:
+        return locations.ROOTS[provider](places) if provider in locations.ROOTS else []
+    try:
+        return list(providers.load(provider).roots(places))
+    except Exception:  # Its survey reports why it cannot be loaded.
+        log.exception("The provider %s names no roots", provider)
+        return []
+
+
+def known_folders(archive: Archive) -> list[str]:
+    with snapshot(archive.path) as db:
+        query = " UNION ".join(f"SELECT {column} FROM sessions" for column in ("cwd", "repo", "worktree"))
+        return [row[0] for row in db.execute(query) if row[0]]
+
+
 def known_roots(db: sqlite3.Connection, provider: str) -> list[Path]:
     return [Path(row[0]) for row in db.execute("SELECT path FROM roots WHERE provider = ?", (provider,))]
 
 
-def survey(archive: Archive, provider: str, settings: Settings) -> tuple[list[Wanted], list[Wanted]]:
+def survey(
+    archive: Archive, provider: str, settings: Settings, folders: Callable[[], Sequence[str]]
+) -> tuple[list[Wanted], list[Wanted]]:
     """List a provider's roots and mark what has vanished. Returns what to read, and all that was found."""
     configured = [os.path.realpath(root) for name, root in settings.roots if name == provider]
     with archive.transaction() as db:
@@ -56,22 +80,24 @@ def survey(archive: Archive, provider: str, settings: Settings) -> tuple[list[Wa
             [(provider, root) for root in configured],
         )
         roots = known_roots(db, provider)
-    listed = [_list(provider, root) for root in roots]
+    listed = [list_root(provider, Listing(root, folders)) for root in roots]
     wanted: list[Wanted] = []
     found: list[Wanted] = []
     with archive.transaction() as db:
-        db.execute("DELETE FROM problems WHERE provider = ? AND source IS NULL", (provider,))
+        query = "DELETE FROM problems WHERE provider = ? AND source IS NULL RETURNING reported, path, reason"
+        reported = [(row[1], row[2]) for row in db.execute(query, (provider,)).fetchall() if row[0]]
+        record_problems(db, provider, None, _loading_problems(provider))
         for listing, sources in listed:
-            present = os.path.isdir(listing.root)  # noqa: PTH112 (pathlib raises when access is denied)
+            present = os.path.exists(listing.root)  # noqa: PTH110 (pathlib raises when access is denied)
             if not present and str(listing.root) in configured and not listing.problems:
-                listing.failed(listing.root, f"is named by `roots.{provider}` in the settings, but is no folder")
-                listing.unlisted.clear()
+                listing.failed(listing.root, f"is named by `roots.{provider}` in the settings, but is not there")
             record_problems(db, provider, None, listing.problems)
             _reconcile(db, provider, listing, sources, settings, wanted, found)
             db.execute(
                 "UPDATE roots SET present = ?, scanned_at = ? WHERE provider = ? AND path = ?",
                 (present, now(), provider, str(listing.root)),
             )
+        db.executemany("UPDATE problems SET reported = 1 WHERE source IS NULL AND path = ? AND reason = ?", reported)
     return wanted, found
 
 
@@ -82,18 +108,35 @@ def archived_sources(db: sqlite3.Connection, provider: str) -> list[Wanted]:
         (provider,),
     )
     return [
-        Wanted(row["id"], provider, row["root"], Source(row["key"], row["native_id"]), int(row["size"])) for row in rows
+        Wanted(
+            row["id"],
+            provider,
+            row["root"],
+            Source(row["key"], row["native_id"], [], row["store"], row["rank"]),
+            int(row["size"]),
+        )
+        for row in rows
     ]
 
 
-def _list(provider: str, root: Path) -> tuple[Listing, list[Source]]:
-    listing = Listing(root)
+def list_root(provider: str, listing: Listing) -> tuple[Listing, list[Source]]:
     sources: list[Source] = []
     try:
-        sources.extend(PROVIDERS[provider].discover(listing))
+        if listing.root.exists():
+            sources.extend(providers.load(provider).discover(listing))
     except Exception as error:
-        listing.failed(root, f"cannot be listed: {describe_error(error)}")
+        listing.failed(listing.root, f"cannot be listed: {describe_error(error)}")
     return listing, sources
+
+
+def _loading_problems(provider: str) -> list[Problem]:
+    try:
+        if provider not in locations.BUILT_IN:
+            providers.load(provider)
+    except Exception as error:
+        reason = f"the plugin cannot be loaded: {describe_error(error)}"
+        return [Problem(providers.plugins()[provider], reason, ProblemKind.FAILED)]
+    return []
 
 
 def _reconcile(
@@ -105,25 +148,29 @@ def _reconcile(
     wanted: list[Wanted],
     found: list[Wanted],
 ) -> None:
-    root, version = str(listing.root), PROVIDERS[provider].version
+    root, version = str(listing.root), providers.load(provider).version if sources else None
     query = "SELECT * FROM sources WHERE provider = ? AND root = ?"
-    known = {row["key"]: row for row in db.execute(query, (provider, root))}
+    known = {(row["store"], row["key"]): row for row in db.execute(query, (provider, root))}
     forgotten = {row[0] for row in db.execute("SELECT native_id FROM forgotten WHERE provider = ?", (provider,))}
+    seen = set()
     for source in sources:
-        row, path = known.pop(source.key, None), source.files[0].path
-        if source.native_id in forgotten:
+        row, path = known.pop((source.store, source.key), None), source.files[0].path
+        if source.native_id in forgotten or (source.store, source.key) in seen:
             continue
+        seen.add((source.store, source.key))
         if row is None:
             source_id = db.execute(
-                "INSERT INTO sources (provider, root, key, native_id, path) VALUES (?, ?, ?, ?, ?)",
-                (provider, root, source.key, source.native_id, path),
+                "INSERT INTO sources (provider, root, store, key, native_id, rank, path) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (provider, root, source.store, source.key, source.native_id, source.rank, path),
             ).lastrowid
             assert source_id
             wanted.append(Wanted(source_id, provider, root, source, source.size))
             found.append(wanted[-1])
             continue
-        if row["missing"] or row["path"] != path:
-            db.execute("UPDATE sources SET missing = 0, path = ? WHERE id = ?", (path, row["id"]))
+        if row["missing"] or (row["path"], row["rank"]) != (path, source.rank):
+            db.execute(
+                "UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?", (path, source.rank, row["id"])
+            )
             refresh_missing(db, row["id"])
         if row["excluded_cwd"] is not None and is_excluded(row["excluded_cwd"], settings.exclude):
             continue

@@ -1,6 +1,5 @@
 """Decodes JSON that may be damaged, and reads values whose type is not to be trusted."""
 
-import codecs
 import json
 import re
 from datetime import UTC, datetime
@@ -56,8 +55,13 @@ def record_after_tear(line: bytes) -> Json | None:
     return None
 
 
-def is_utf16(start: bytes) -> bool:
-    return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def glued_records(line: bytes) -> list[Json]:
+    """Whole records that lack the newline between them."""
+    try:
+        values = _decoder.decode_lines(line)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return []
+    return values if all(isinstance(value, dict) for value in values) else []
 
 
 def embedded_json(value: Any) -> Any:
@@ -103,6 +107,8 @@ def as_count(value: Any) -> int:
 
 def as_time(value: Any) -> int | None:
     """Milliseconds since the epoch, from ISO 8601 (UTC when it names no zone), seconds or milliseconds."""
+    if isinstance(value, str) and value.isdecimal() and 8 < len(value) < 20:
+        value = int(value)
     if isinstance(value, str):
         try:
             moment = datetime.fromisoformat(value)

@@ -1,30 +1,50 @@
 """Applies one pass's changes to one session, keeping every event's seq."""
 
+import re
 import sqlite3
+from collections import Counter, defaultdict, deque
 
 from ingest_worker.archive import reindex_later
 from ingest_worker.batch import Abandoned, Added, Amended, Change, Delegated, Used
 from ingest_worker.session_log import text_digest
 from threadline.model import Action, Kind
-from threadline.store.blobs import load_body, pack_body
+from threadline.store.blobs import load_body, pack_body, unpack_body
 from threadline.store.database import last_id
 from threadline.store.lookup import json_list
 
+_MARKER = re.compile(r"(\[[A-Za-z][^\n\]]{0,100}\])?")
+
 
 class EventWriter:
-    def __init__(self, db: sqlite3.Connection, session: int, source: int, read: int, version: int) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, session: int, source: int, read: int, version: int, only_adds: bool
+    ) -> None:
+        self.only_adds = only_adds
+        self._occurrences: Counter[int] = Counter()
         self._db, self._session, self._source, self._read, self._version = db, session, source, read, version
         last = db.execute(
-            "SELECT id, place FROM events WHERE session = ? AND read = ? ORDER BY place DESC, seq DESC LIMIT 1",
+            "SELECT id, place, inherited FROM events WHERE session = ? AND read = ?"
+            " ORDER BY place DESC, seq DESC LIMIT 1",
             (session, read),
         ).fetchone()
         self._last_event: int | None = last["id"] if last else None
+        self._last_is_copy = bool(last) and last["inherited"] == 1
         self._last_known_place: int = last["place"] if last else -1
         self._first_unplaced: int | None = None
         self._next_seq = self._first_new_id = 0
         self._wrote_all = False
+        self._superseded: dict[int, deque[int]] | None = None
         self.added = 0
         self.changed = False
+
+    def take_over(self) -> None:
+        """The stored events came from another format, whose keys mean nothing here, so match them by text."""
+        db, session = self._db, (self._session,)
+        self._superseded = defaultdict(deque)
+        for event, digest in db.execute("SELECT id, digest FROM events WHERE session = ? ORDER BY place, seq", session):
+            self._superseded[digest].append(event)
+        db.execute("UPDATE events SET dropped = 1 WHERE session = ?", session)
+        db.execute("DELETE FROM usage WHERE session = ?", session)
 
     def apply(self, changes: list[Change]) -> None:
         db = self._db
@@ -55,13 +75,11 @@ class EventWriter:
         db.execute("UPDATE sessions SET next_seq = ? WHERE id = ?", (self._next_seq, self._session))
 
     def _add(self, event: Added) -> None:
-        known = None
-        if not self._wrote_all:
-            known = self._db.execute(
-                "SELECT events.*, data FROM events INDEXED BY events_by_key JOIN bodies ON event = id"
-                " WHERE session = ? AND key = ? AND read != ? ORDER BY id LIMIT 1",
-                (self._session, event.key, self._read),
-            ).fetchone()
+        self._last_is_copy = event.inherited
+        if self.only_adds and (stored := self._nth_stored(event.key)):
+            self._last_event = stored
+            return
+        known = None if self._wrote_all or self.only_adds else self._known(event)
         self._last_event = self._revisit(known, event) if known else self._insert(event)
         if event.paths:
             touches = [(self._last_event, path, event.action) for path in event.paths]
@@ -73,11 +91,33 @@ class EventWriter:
         if event.failed and event.call_key is not None:
             self._fail_call(event.call_key)
 
+    def _nth_stored(self, key: int) -> int | None:
+        row = self._db.execute(
+            "SELECT id FROM events INDEXED BY events_by_key WHERE session = ? AND key = ? ORDER BY id LIMIT 1 OFFSET ?",
+            (self._session, key, self._occurrences[key]),
+        ).fetchone()
+        self._occurrences[key] += 1
+        return row[0] if row else None
+
+    def _known(self, event: Added) -> sqlite3.Row | None:
+        """The stored self of an event, unless this pass has already claimed it."""
+        known: sqlite3.Row | None = None
+        if self._superseded is None or event.kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
+            known = self._db.execute(
+                "SELECT events.*, data FROM events INDEXED BY events_by_key JOIN bodies ON event = id"
+                " WHERE session = ? AND key = ? AND read != ? ORDER BY id LIMIT 1",
+                (self._session, event.key, self._read),
+            ).fetchone()
+        while not known and self._superseded and (same_text := self._superseded.get(event.digest)):
+            query = "SELECT events.*, data FROM events JOIN bodies ON event = id WHERE id = ? AND read != ?"
+            known = self._db.execute(query, (same_text.popleft(), self._read)).fetchone()
+        return known
+
     def _insert(self, event: Added) -> int:
         seq = self._next_seq
         event_id = self._db.execute(
             "INSERT INTO events (session, seq, place, key, digest, read, parser_version, turn, at, kind,"
-            " origin, model, failed, inherited) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            " origin, model, failed, inherited, abandoned) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (self._session, seq, seq, event.key, event.digest, self._read, self._version, *_columns(event)),
         ).lastrowid
         assert event_id
@@ -99,6 +139,8 @@ class EventWriter:
             )
             self._first_unplaced = None
         self._last_known_place = known["place"]
+        if event.kind == Kind.TOOL_RESULT and known["data"] != event.body:
+            _keep_cleared_output(known, event)
         revised = known["data"] != event.body and not self._is_poorer_copy(known, event)
         if revised:
             db.execute("UPDATE bodies SET data = ? WHERE event = ?", (event.body, known["id"]))
@@ -109,15 +151,17 @@ class EventWriter:
         if revised or (known["at"], known["kind"], known["origin"]) != (event.at, event.kind, event.origin):
             self._reindex(known["id"])
         db.execute(
-            "UPDATE events SET read = ?, parser_version = ?, turn = ?, at = ?, kind = ?, origin = ?, model = ?,"
-            " failed = ?, inherited = coalesce(nullif(?, 0), inherited & 2), abandoned = 0, dropped = 0"
+            "UPDATE events SET key = ?, read = ?, parser_version = ?, turn = ?, at = ?, kind = ?, origin = ?,"
+            " model = ?, failed = ?, inherited = coalesce(nullif(?, 0), inherited & 2), abandoned = ?, dropped = 0"
             " WHERE id = ?",
-            (self._read, self._version, *_columns(event), known["id"]),
+            (event.key, self._read, self._version, *_columns(event), known["id"]),
         )
         return int(known["id"])
 
     def _is_poorer_copy(self, known: sqlite3.Row, event: Added) -> bool:
         """A second copy of a session may lack the side files that made the first one whole."""
+        if self._superseded is not None:
+            return False
         query = "SELECT source FROM reads WHERE id = abs(?)"
         reader = self._db.execute(query, (known["read"],)).fetchone()
         return bool(reader) and reader[0] != self._source and len(event.body) < len(known["data"])
@@ -163,17 +207,26 @@ class EventWriter:
             reindex_later(self._db, event_id)
 
     def _use(self, used: Used) -> None:
-        tokens = used.tokens
+        # A fork's first request of its own, a compaction say, may come before any event of its own.
+        tokens, event = used.tokens, None if self._last_is_copy and not used.inherited else self._last_event
         largest = ", ".join(f"{name} = max(excluded.{name}, {name} * (read > 0))" for name in tokens.__struct_fields__)
         self._db.execute(
-            "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-            f" SET {largest}, event = excluded.event, read = excluded.read",
+            "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO "
+            + ("NOTHING" if self.only_adds else f"UPDATE SET {largest}, event = excluded.event, read = excluded.read"),
             (
-                *(self._session, used.reply, self._last_event, self._read, used.at, used.model),
+                *(self._session, used.reply, event, self._read, used.at, used.model),
                 *(tokens.input, tokens.cache_read, tokens.cache_write, tokens.output),
             ),
         )
 
 
+def _keep_cleared_output(known: sqlite3.Row, event: Added) -> None:
+    """Agents replace old tool output with a short marker, to save context."""
+    before, after = unpack_body(known["data"]), unpack_body(event.body)
+    if before.text and (_MARKER.fullmatch(after.text) or len(before.text) > 2 * len(after.text) + 200):
+        after.text = before.text
+        event.body, event.digest = pack_body(after), known["digest"]
+
+
 def _columns(event: Added) -> tuple[object, ...]:
-    return event.turn, event.at, event.kind, event.origin, event.model, event.failed, event.inherited
+    return event.turn, event.at, event.kind, event.origin, event.model, event.failed, event.inherited, event.abandoned

@@ -7,15 +7,10 @@ from ingest_worker.batch import SessionBatch
 from ingest_worker.summary import settle
 from threadline.errors import ThreadlineError
 from threadline.model import Relation
-from threadline.store.lookup import find_session, full_id, json_list, resolve
+from threadline.store.lookup import find_session, full_id, is_forgotten, json_list, resolve
 from threadline.v1.ingest_pb2 import Remnant
 
 _EACH = "(SELECT value FROM json_each(?))"
-
-
-def is_forgotten(db: sqlite3.Connection, provider: str, native_id: str) -> bool:
-    query = "SELECT 1 FROM forgotten WHERE provider = ? AND native_id = ?"
-    return db.execute(query, (provider, native_id)).fetchone() is not None
 
 
 def refuses(db: sqlite3.Connection, provider: str, source: int, parts: list[SessionBatch]) -> bool:
@@ -58,7 +53,8 @@ def remnants(db: sqlite3.Connection, sessions: dict[int, tuple[sqlite3.Row, str]
     ids = json_list(sessions)
     files = db.execute(
         "SELECT DISTINCT files.path FROM session_sources JOIN sources ON sources.id = session_sources.source"
-        f" JOIN files ON files.source = sources.id WHERE session IN {_EACH} AND NOT missing ORDER BY 1",
+        f" JOIN files ON files.source = sources.id WHERE session IN {_EACH} AND NOT missing AND NOT borrowed"
+        " ORDER BY 1",
         (ids,),
     )
     found = [Remnant(kind="agent_file", where=row[0], note="the agent's own file") for row in files]

@@ -92,9 +92,8 @@ class _Generation:
             self.uncommitted = 0
 
     def _add_event(self, row: sqlite3.Row) -> None:
-        if row["shadowed"]:
+        if row["shadowed"] or (body := unpack_body(row["data"])).echo:
             return
-        body = unpack_body(row["data"])
         tags = [f"{name}:{row[name]}" for name in ("provider", "kind", "origin")]
         if body.tool:
             tags += [f"tool:{body.tool.name.lower()}", f"tool:{body.tool.action}"]

@@ -70,6 +70,8 @@ class Run:
         self.stage = "reading"
         self.done_bytes = self.total_bytes = 0
         self.error: ThreadlineError | None = None
+        self.folder_readers: set[str] = set()
+        """The providers whose listing depended on the known folders."""
         self.finished = threading.Event()
         self._when_drained = when_drained
         self._jobs = 0

@@ -38,9 +38,10 @@ def peers(db: sqlite3.Connection, session: int) -> list[sqlite3.Row]:
 
 def candidates(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
     """The sessions that this one may have been copied from."""
+    facts = facts_of(session)
     declared = db.execute(
         "SELECT * FROM sessions WHERE provider = ? AND native_id = ? AND id != ?",
-        (session["provider"], facts_of(session).copied_from, session["id"]),
+        (facts.copied_provider or session["provider"], facts.copied_from, session["id"]),
     ).fetchall()
     if declared:
         return declared

@@ -11,12 +11,13 @@ from zlib import crc32
 
 import zstandard
 
-from ingest_worker.batch import Chunk, FileBatch
+from ingest_worker.batch import Chunk, FileBatch, bytes_fingerprint
 from ingest_worker.sources import SourceFile
 from threadline.store import blobs
 
 _LARGEST_CHUNK = 1 << 20
-_SMALLEST_CUT = _LARGEST_CHUNK // 4
+# For a file that is rewritten at every turn. Small chunks compress less well, but most are then shared.
+_VOLATILE_CHUNK = 64 << 10
 # Past this size, a file that grew is checked at its two ends, so an append costs what it adds.
 _VERIFY_WHOLE_BELOW = 64 << 20
 
@@ -31,7 +32,7 @@ class Original:
         self.limit: int | None = None
         """Read and archive no further than this."""
         self.complete = not disk or (stored is not None and stored["stamp"] == disk.stamp)
-        self.shorter = False
+        self.shorter = self.torn = self.volatile = self.borrowed = False
         self.rewritten = stored is not None and not self.complete and not self._extends(stored)
         self._archived: int = stored["size"] if stored and not self.rewritten else 0
         self._update = FileBatch(self.name, self.path, new_generation=stored is None or self.rewritten)
@@ -44,7 +45,7 @@ class Original:
             return
         if self.complete and offset >= self._archived:
             return
-        with _opened(self._disk) as stream:
+        with self._opened(self._disk) as stream:
             stream.seek(offset)
             while offset < self._archived:
                 block = stream.read(min(self._archived - offset, _LARGEST_CHUNK))
@@ -54,7 +55,8 @@ class Original:
                 yield block
             if self.complete:
                 return
-            for block in _chunks(stream, None if self.limit is None else self.limit - offset):
+            largest = _VOLATILE_CHUNK if self.volatile else _LARGEST_CHUNK
+            for block in _chunks(stream, None if self.limit is None else self.limit - offset, largest):
                 self._update.chunks.append(Chunk(sha256(block).digest(), len(block), blobs.compress(block)))
                 self._archived += len(block)
                 yield block
@@ -66,6 +68,7 @@ class Original:
 
     def take_update(self) -> FileBatch | None:
         update = self._update
+        update.borrowed = self.borrowed
         if not (update.chunks or update.stamp is not None or self._moved):
             return None
         if self.complete and self._disk:
@@ -87,7 +90,7 @@ class Original:
         if plain and _VERIFY_WHOLE_BELOW < stored["size"] < self._disk.size:
             ends = (_LARGEST_CHUNK, stored["size"] - 2 * _LARGEST_CHUNK)
             pieces = [piece for piece in pieces if not ends[0] < piece["start"] < ends[1]]
-        with _opened(self._disk) as stream:
+        with self._opened(self._disk) as stream:
             for start, size, digest in pieces:
                 stream.seek(start)
                 block = stream.read(size)
@@ -96,14 +99,29 @@ class Original:
                     return False
         return True
 
+    @contextmanager
+    def _opened(self, file: SourceFile) -> Iterator[IO[bytes]]:
+        with _open(file) as stream:
+            frames = _Frames(stream) if file.compressed else None
+            try:
+                yield io.BufferedReader(frames) if frames else stream
+            except zstandard.ZstdError as error:
+                raise OSError(0, f"damaged zstd data ({error})", file.path) from None
+            self.torn = frames is not None and frames.torn
 
-@contextmanager
-def _opened(file: SourceFile) -> Iterator[IO[bytes]]:
-    with Path(file.path).open("rb") if file.data is None else io.BytesIO(file.data) as stream:
-        try:
-            yield io.BufferedReader(_Frames(stream)) if file.compressed else stream
-        except zstandard.ZstdError as error:
-            raise OSError(0, f"damaged zstd data ({error})", file.path) from None
+
+def _open(file: SourceFile) -> IO[bytes]:
+    if file.data is not None:
+        return io.BytesIO(file.data)
+    assert not file.in_database, "a database is never archived whole"
+    if file.offset is None:
+        return Path(file.path).open("rb")
+    with Path(file.path).open("rb") as whole:
+        whole.seek(file.offset)
+        data = whole.read(file.size)
+    if bytes_fingerprint(data) != file.stamp:
+        raise OSError(0, "it changed while being read", file.path)
+    return io.BytesIO(data)
 
 
 class _Frames(io.RawIOBase):
@@ -116,15 +134,19 @@ class _Frames(io.RawIOBase):
         self._pieces = self._decompress(stream)
         self._ready = memoryview(b"")
         self._position = 0
+        self.torn = False
+        """Whole frames were followed by one that is still being written."""
 
     def _decompress(self, stream: IO[bytes]) -> Iterator[bytes]:
-        frame, data = None, b""
+        frame, data, any_whole = None, b"", False
         while data := data or stream.read(self._STEP):
             frame = frame or zstandard.ZstdDecompressor().decompressobj()
             if piece := frame.decompress(data):
                 yield piece
+            any_whole = any_whole or frame.eof
             frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
-        if frame:
+        self.torn = frame is not None
+        if frame and not any_whole:
             raise zstandard.ZstdError("the last frame is cut off")
 
     def readable(self) -> bool:
@@ -154,29 +176,29 @@ class _Frames(io.RawIOBase):
         return piece
 
 
-def _chunks(stream: IO[bytes], limit: int | None) -> Iterator[bytes]:
+def _chunks(stream: IO[bytes], limit: int | None, largest: int) -> Iterator[bytes]:
     held = b""
     while True:
-        wanted = _LARGEST_CHUNK - len(held) if limit is None else min(_LARGEST_CHUNK - len(held), limit)
+        wanted = largest - len(held) if limit is None else min(largest - len(held), limit)
         block = stream.read(max(wanted, 0))
         held += block
         if limit is not None:
             limit -= len(block)
-        if len(held) < _LARGEST_CHUNK:
+        if len(held) < largest:
             break
-        cut = _cut(held)
+        cut = _cut(held, b"\n") or _cut(held, b"}") or len(held)
         yield held[:cut]
         held = held[cut:]
     if held:
         yield held
 
 
-def _cut(data: bytes) -> int:
-    """The line end with the lowest hash, so that a rewrite which shifts lines finds the same cuts again."""
-    best, lowest = len(data), 1 << 32
-    end = data.find(b"\n", _SMALLEST_CUT)
+def _cut(data: bytes, ending: bytes) -> int:
+    """After the ending with the lowest hash, so that a rewrite which shifts the bytes finds the same cuts again."""
+    best, lowest = 0, 1 << 32
+    end = data.find(ending, len(data) // 4)
     while end >= 0:
         if (value := crc32(data[end - 256 : end])) <= lowest:
             best, lowest = end + 1, value
-        end = data.find(b"\n", end + 1)
+        end = data.find(ending, end + 1)
     return best

@@ -16,9 +16,9 @@ from typing import IO
 
 import msgspec
 
+from ingest_worker import providers
 from ingest_worker.batch import Batch, Problem
-from ingest_worker.providers import PROVIDERS
-from ingest_worker.reading import Excluded, Reading, ReadJob
+from ingest_worker.reading import Excluded, Reading, ReadJob, StartOver
 from ingest_worker.sources import describe_error
 from threadline.model import ProblemKind
 from threadline.sqlite_files import open_read_only
@@ -40,9 +40,12 @@ def parse(job: ReadJob, receive: Receiver) -> None:
 
     try:
         with open_read_only(Path(job.history), ours=True) as db:
-            reading = Reading(job, db, send)
-            PROVIDERS[job.provider].read(reading)
-            reading.finish()
+            for resume in (True, False):
+                with suppress(StartOver):
+                    reading = Reading(job, db, send, resume)
+                    providers.load(job.provider).read(reading)
+                    reading.finish()
+                    break
     except _ReceiverFailed as failed:
         raise failed.args[0] from None
     except Excluded as excluded:

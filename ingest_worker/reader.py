@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from ingest_worker import providers
 from ingest_worker.archive import Archive
 from ingest_worker.batch import Batch
 from ingest_worker.catalog import Wanted
 from ingest_worker.indexer import Stopping
 from ingest_worker.jobs import JobQueue, Run
 from ingest_worker.parsing import ParserPool, parse
-from ingest_worker.providers import PROVIDERS
 from ingest_worker.reading import ReadJob
 from ingest_worker.source_writer import Refused, SourceWriter, begin_replay, end_replay
 from threadline.errors import explain
@@ -33,6 +33,8 @@ class _Ticket:
     reported: int = 0
     started: bool = False
     following: "_Ticket | None" = None
+    lesser: Wanted | None = None
+    """The session's next source. It waits, so that the best source is the one that numbers the events."""
 
 
 class SourceReader:
@@ -66,7 +68,11 @@ class SourceReader:
                     ticket.exclude, ticket.replay = exclude, ticket.replay or replay
                 ticket.runs.append(run)
                 run.expect(ticket.size - ticket.reported)
-        for wanted in sorted(new, key=lambda one: -one.source.modified):
+            first: dict[tuple[str, str], Wanted] = {}
+            for wanted in sorted(new, key=lambda one: (one.source.rank, one.source.size)):
+                session = (wanted.provider, wanted.source.native_id)
+                self._tickets[wanted.id].lesser, first[session] = first.get(session), wanted
+        for wanted in sorted(first.values(), key=lambda one: -one.source.modified):
             self._enqueue(wanted)
 
     def read_source(self, source_id: int) -> None:
@@ -89,6 +95,8 @@ class SourceReader:
                 self._tickets[source_id] = ticket.following
         if ticket.following:
             self._enqueue(ticket.following.wanted)
+        if ticket.lesser:
+            self._enqueue(ticket.lesser)
         for run in ticket.runs:
             run.error = run.error or error
             run.job_ended()
@@ -109,7 +117,7 @@ class SourceReader:
                 run.advance(size)
 
     def _read(self, ticket: _Ticket) -> None:
-        source_id, version = ticket.wanted.id, PROVIDERS[ticket.wanted.provider].version
+        source_id, version = ticket.wanted.id, providers.load(ticket.wanted.provider).version
         passes = []
         with self._archive.transaction() as db:
             row = db.execute("SELECT * FROM sources WHERE id = ?", (source_id,)).fetchone()

@@ -3,28 +3,35 @@
 import codecs
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from ingest_worker import databases
 from ingest_worker.batch import Batch, Problem, SessionBatch, fingerprint
-from ingest_worker.decoding import BadRecord, Json, decode, is_utf16, record_after_tear
+from ingest_worker.decoding import BadRecord, Json, decode, glued_records, record_after_tear
 from ingest_worker.originals import Original
 from ingest_worker.session_log import LogState, SessionLog
 from ingest_worker.sources import Source, SourceFile, describe_error
 from threadline.model import ProblemKind
 from threadline.settings import is_excluded
 from threadline.store import blobs
-from threadline.text import clean, one_line
+from threadline.store.lookup import is_forgotten
+from threadline.text import as_utf8, clean, one_line, utf16_kind
 
 State = TypeVar("State", bound=Struct)
+Item = TypeVar("Item")
+Document = TypeVar("Document")
 
 LONGEST_RECORD = 64 << 20
-_TOO_LONG = f"longer than {LONGEST_RECORD >> 20} MB, so it is archived but not indexed"
+# A whole session in one JSON value, as a file or as a line.
+LONGEST_DOCUMENT = 512 << 20
 _BATCH_BYTES = 4 << 20
 _PROBLEMS_NAMED = 10
 _UNKNOWN_TYPES_NAMED = 100
@@ -59,8 +66,14 @@ class Excluded(Exception):
     """The session belongs to a project that the settings exclude."""
 
 
+class StartOver(BaseException):
+    """The read had resumed from a checkpoint, but the provider needs the source from its start."""
+
+
 class Reading:
-    def __init__(self, job: ReadJob, db: sqlite3.Connection, send: Callable[[Batch], None]) -> None:
+    """A provider gets every byte through here, so that it is archived, and can be read again from the archive."""
+
+    def __init__(self, job: ReadJob, db: sqlite3.Connection, send: Callable[[Batch], None], resume: bool) -> None:
         self.source = job.source
         self.root = Path(job.root)
         self._job, self._db, self._send = job, db, send
@@ -76,7 +89,8 @@ class Reading:
         self._logs: dict[str, SessionLog] = {}
         self._batch = Batch()
         self._problem_counts: Counter[tuple[str, ProblemKind]] = Counter()
-        checkpoint = self._resume()
+        checkpoint = self._resume() if resume else None
+        self._resumed = checkpoint is not None
         self._batch.from_start = checkpoint is None
         self._checkpoint = checkpoint or _Checkpoint()
 
@@ -99,35 +113,20 @@ class Reading:
 
     def records(self, name: str, handle: Callable[[Json], None]) -> None:
         """Pass each new line of a JSON Lines file to `handle`. A bad line is reported and passed over."""
-        file = self._file(name)
-        cursor = self._checkpoint.cursors.setdefault(name, _Cursor())
-        held: list[bytes] = []
-        held_size = 0
-        for block in self._utf8(file, cursor.offset):
-            *lines, rest = block.split(b"\n")
-            for line in lines:
-                size = held_size + len(line)
-                if size > LONGEST_RECORD:
-                    self._report(file, ProblemKind.SKIPPED, f"line {cursor.line}: {_TOO_LONG}")
-                else:
-                    line = b"".join([*held, line]) if held else line
-                    held.clear()
-                    self._handle_line(file, cursor.line, line, handle)
-                held, held_size = [], 0
-                cursor.offset += size + 1
-                cursor.line += 1
-            held_size += len(rest)
-            held = [*held, rest] if held_size <= LONGEST_RECORD else []
-            self._consumed(len(block))
-        if held_size > LONGEST_RECORD:
-            self._report(file, ProblemKind.UNFINISHED, f"line {cursor.line}: {_TOO_LONG}")
-        elif (tail := b"".join(held)).strip():
-            if _is_whole(tail):
-                self._handle_line(file, cursor.line, tail, handle)
-                cursor.offset += held_size
-            else:
-                reason = f"line {cursor.line}: unfinished; it will be read once it is complete"
-                self._report(file, ProblemKind.UNFINISHED, reason)
+        self._lines(name, handle, LONGEST_RECORD)
+
+    def all_records(self, name: str) -> list[Json]:
+        """Every line of a JSON Lines file whose later lines revise earlier ones. Each read is a new pass."""
+        self._from_start()
+        records: list[Json] = []
+        self._checkpoint.cursors.pop(name, None)
+        self._lines(name, records.append, LONGEST_DOCUMENT)
+        return records
+
+    def each(self, name: str, items: Iterable[Item], handle: Callable[[Item], None]) -> None:
+        """Pass a file's items to `handle`. One that it raises on is reported and passed over."""
+        for number, item in enumerate(items, 1):
+            self.attempt(name, f"record {number}", partial(handle, item))
 
     def first_record(self, name: str) -> Json:
         """The first line, without consuming it. Empty when it is damaged."""
@@ -158,26 +157,43 @@ class Reading:
         self._checkpoint.included[name] = data is not None
         return None if data is None else data.decode("utf-8-sig", "replace")
 
-    def whole_document(self, name: str) -> Any:
-        """A transcript that the agent rewrites whole. Every read of it is a new pass."""
-        self._checkpoint.resumable = False
-        file = self._file(name)
+    def whole_document(self, name: str, kind: type[Document]) -> Document:
+        """A transcript that is one JSON `dict` or `list`. Each read is a new pass; damage fails it."""
+        file = self._volatile(name)
         try:
-            value, repair = decode(self._whole(name) or b"")
+            value, repair = decode(self._bytes(file))
         except BadRecord as error:
             raise OSError(0, str(error), file.path) from None
+        if not isinstance(value, kind):
+            raise OSError(0, f"it is not a JSON {'array' if kind is list else 'object'}", file.path)
         if repair:
             self._report(file, ProblemKind.HARMLESS, repair)
         return value
 
-    def borrow(self, name: str, locate: Callable[[], SourceFile | None], limit: int | None = None) -> bool:
+    def whole_text(self, name: str) -> str:
+        """A transcript in plain text, with its line ends as newlines. Each read is a new pass."""
+        return self._bytes(self._volatile(name)).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+    def rows(self, name: str, fetch: databases.Fetch) -> databases.Tables:
+        """One session's rows, by table. `fetch` selects them; only they are archived. Each read is a new pass."""
+        self._from_start()
+        disk, stored = self._disk.get(name), self._stored.get(name)
+        if disk and disk.in_database and not (stored and stored["stamp"] == disk.stamp):
+            data = databases.dump(Path(disk.path), fetch)
+            self._disk[name] = replace(disk, data=data, size=len(data), in_database=False)
+        elif disk and disk.in_database:
+            del self._disk[name]
+        return databases.load(self._bytes(self._volatile(name)))
+
+    def borrow(self, name: str, owner: str, locate: Callable[[], SourceFile | None], limit: int | None = None) -> bool:
         """Add a file that belongs to another session. The copy archived first is the one that is kept."""
         stored = self._stored.get(name)
         if name in self._disk or (stored and stored["stamp"] is not None):
             return True
-        if self._job.replay is None and (file := locate()):
+        forgotten = is_forgotten(self._db, self._job.provider, owner)
+        if self._job.replay is None and not forgotten and (file := locate()):
             self._disk[name] = file
-            self._file(name).limit = limit
+            self._file(name).limit, self._file(name).borrowed = limit, True
             return True
         return stored is not None
 
@@ -205,8 +221,10 @@ class Reading:
 
     def finish(self) -> None:
         """Archive the files that the provider did not read, and send the last batch."""
-        if any(state.facts.cwd or state.turn for state in self._checkpoint.logs.values()):
+        if any(state.facts.cwd or state.spoke for state in self._checkpoint.logs.values()):
             for name, disk in self._disk.items():
+                if disk.in_database:
+                    continue
                 try:
                     for block in self._file(name).unarchived():
                         self._consumed(len(block))
@@ -243,32 +261,80 @@ class Reading:
             self._files[name] = Original(self._db, self._disk.get(name), self._stored.get(name))
         return self._files[name]
 
+    def _lines(self, name: str, handle: Callable[[Json], None], longest: int) -> None:
+        file = self._file(name)
+        cursor = self._checkpoint.cursors.setdefault(name, _Cursor())
+        held: list[bytes] = []
+        held_size = 0
+        for block in self._utf8(file, cursor.offset):
+            *lines, rest = block.split(b"\n")
+            for line in lines:
+                size = held_size + len(line)
+                if size > longest:
+                    self._report(file, ProblemKind.SKIPPED, f"line {cursor.line}: {_too_long(longest)}")
+                else:
+                    line = b"".join([*held, line]) if held else line
+                    held.clear()
+                    self._handle_line(file, cursor.line, line, handle)
+                held, held_size = [], 0
+                cursor.offset += size + 1
+                cursor.line += 1
+            held_size += len(rest)
+            held = [*held, rest] if held_size <= longest else []
+            self._consumed(len(block))
+        if held_size > longest:
+            self._report(file, ProblemKind.UNFINISHED, f"line {cursor.line}: {_too_long(longest)}")
+        elif (tail := b"".join(held)).strip():
+            if _is_whole(tail):
+                self._handle_line(file, cursor.line, tail, handle)
+                cursor.offset += held_size
+            else:
+                reason = f"line {cursor.line}: unfinished; it will be read once it is complete"
+                self._report(file, ProblemKind.UNFINISHED, reason)
+        if file.torn:
+            self._report(file, ProblemKind.UNFINISHED, "the last zstd frame is unfinished")
+
     def _utf8(self, file: Original, offset: int) -> Iterator[bytes]:
         blocks = file.blocks(offset)
         first = next(blocks, b"")
-        if offset or not is_utf16(first):
+        if offset or not (encoding := utf16_kind(first)):
             return chain([first], blocks)
         # Offsets in the converted text mean nothing in the file.
         self._checkpoint.resumable = False
-        return (text.encode() for text in codecs.iterdecode(chain([first], blocks), "utf-16", "replace"))
+        return (text.encode() for text in codecs.iterdecode(chain([first], blocks), encoding, "replace"))
+
+    def _from_start(self) -> None:
+        if self._resumed:
+            raise StartOver
+        self._checkpoint.resumable = False
+
+    def _volatile(self, name: str) -> Original:
+        self._from_start()
+        file = self._file(name)
+        file.volatile = True
+        return file
 
     def _whole(self, name: str) -> bytes | None:
+        """A side file, whose faults do not fail the read."""
         if name not in self._disk and name not in self._stored:
             return None
-        data = bytearray()
         try:
-            file = self._file(name)
-            blocks = file.blocks()
-            for block in blocks:
-                data += block
-                if len(data) > LONGEST_RECORD:
-                    self._report(file, ProblemKind.SKIPPED, f"the part that makes it {_TOO_LONG}")
-                    break
+            return self._bytes(self._file(name), cut_at=LONGEST_RECORD)
         except OSError as error:
             self._unreadable(self._disk[name].path, error)
             return None
+
+    def _bytes(self, file: Original, cut_at: int | None = None) -> bytes:
+        data = bytearray()
+        for block in file.blocks():
+            data += block
+            if cut_at and len(data) > cut_at:
+                self._report(file, ProblemKind.SKIPPED, f"the part that makes it {_too_long(cut_at)}")
+                break
+            if len(data) > LONGEST_DOCUMENT:
+                raise OSError(0, f"it is larger than {LONGEST_DOCUMENT >> 20} MB", file.path)
         self._batch.source_bytes += len(data)
-        return data.decode("utf-16", "replace").encode() if is_utf16(bytes(data[:2])) else bytes(data)
+        return as_utf8(bytes(data))
 
     def _handle_line(self, file: Original, number: int, line: bytes, handle: Callable[[Json], None]) -> None:
         def step() -> None:
@@ -276,6 +342,10 @@ class Reading:
                 record, repair = decode(line)
             except BadRecord:
                 if not line.removeprefix(codecs.BOM_UTF8).strip():
+                    return
+                if glued := glued_records(line):
+                    for record in glued:
+                        handle(record)
                     return
                 if following := record_after_tear(line):
                     handle(following)
@@ -312,6 +382,10 @@ class Reading:
         batch.files = [update for file in self._files.values() if (update := file.take_update())]
         batch.checkpoint = blobs.compress(msgspec.msgpack.encode(self._checkpoint))
         self._send(batch)
+
+
+def _too_long(limit: int) -> str:
+    return f"longer than {limit >> 20} MB, so it is archived but not indexed"
 
 
 def _is_whole(line: bytes) -> bool:

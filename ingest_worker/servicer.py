@@ -9,7 +9,7 @@ from grpc import ServicerContext
 
 from ingest_worker import catalog, forgetting
 from ingest_worker.jobs import Run
-from ingest_worker.providers import PROVIDERS
+from ingest_worker.providers import names as provider_names
 from ingest_worker.watcher import Watcher
 from ingest_worker.worker import Request, Worker, record
 from threadline import locations, settings
@@ -65,7 +65,7 @@ class IngestServicer(IngestServiceServicer):
             return
         for progress in self._follow(run):
             yield pb.ScanResponse(progress=progress)
-        yield pb.ScanResponse(result=self._report(request.providers or list(PROVIDERS)))
+        yield pb.ScanResponse(result=self._report(request.providers or provider_names()))
 
     def Announce(self, request: pb.AnnounceRequest, context: ServicerContext) -> pb.AnnounceResponse:
         self._announce(request.environment)
@@ -119,7 +119,7 @@ class IngestServicer(IngestServiceServicer):
         locations.check_providers(request.providers)
         for progress in self._follow(self._worker.submit(kinds[request.operation], request.providers)):
             yield pb.MaintainResponse(progress=progress)
-        providers = request.providers or list(PROVIDERS)
+        providers = request.providers or provider_names()
         with snapshot(self._archive.path) as db:
             sessions, events = db.execute(
                 f"SELECT count(*), coalesce(sum(event_count), 0) FROM sessions WHERE {_OF_PROVIDERS}",

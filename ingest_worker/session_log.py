@@ -3,17 +3,23 @@
 import json
 import ntpath
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct, field
 
 from ingest_worker.batch import Abandoned, Added, Amended, Change, Delegated, Facts, Used, fingerprint
-from threadline.model import Action, Attachment, Body, Compaction, Edit, Kind, Origin, Todo, Tokens, Tool
+from threadline.model import Action, Attachment, Body, Compaction, Edit, Kind, Origin, Relation, Todo, Tokens, Tool
+from threadline.redaction import is_named_secret
 from threadline.store.blobs import pack_body
 from threadline.text import clean
 
 _CALLS_REMEMBERED = 256
+_ASKS_THREADLINE = re.compile(
+    r"(?:cd [^\n;&|]+&& *)?(?:\w+=\S* +)*(?:\S*/)?threadline (?:--home \S+ |--no-daemon )*"
+    r"(?:search|show|list|repo|export)\b(?:[^\n;&]|2>&1)*"
+)
 _MODEL_KINDS = (Kind.ASSISTANT, Kind.THINKING, Kind.TOOL_CALL)
 
 
@@ -25,13 +31,19 @@ class LogState(Struct):
     cwd: str = ""
     landmark: int | None = None
     calls: dict[str, tuple[str, Action]] = field(default_factory=dict)
+    proposed: dict[str, list[Edit]] = field(default_factory=dict)
+    """The edits of the calls that have no result yet."""
+    echoing: set[str] = field(default_factory=set)
+    """The calls to threadline itself that have no result yet."""
+    spoke: bool = False
 
 
 class SessionLog:
-    """Set `at`, `turn` and `inherited` for each record, then add its events.
+    """Set `at`, `inherited` and `abandoned` for each record, then add its events.
 
-    A key finds an event again when its file is read anew, so derive it from what the agent wrote,
-    not from the parsed text. Keys may repeat: the n-th event with a key is the n-th stored one.
+    A key finds an event again when its file is read anew, so use the agent's own id for the record.
+    Where it has none, pass "" and the text serves; a position would not survive a file cut at its head.
+    Keys may repeat: the n-th event with a key is the n-th stored one.
     """
 
     def __init__(self, provider: str, state: LogState) -> None:
@@ -40,7 +52,7 @@ class SessionLog:
         self._changes: list[Change] = []
         self.facts = state.facts
         self.at: int | None = None
-        self.inherited = False
+        self.inherited = self.abandoned = False
 
     @property
     def turn(self) -> int:
@@ -61,11 +73,30 @@ class SessionLog:
 
     def message(self, key: str, kind: Kind, origin: Origin, text: str, attachments: Sequence[Attachment] = ()) -> None:
         if text.strip() or attachments:
-            self._add(fingerprint(key), kind, origin, Body(clean(text), attachments=list(attachments)))
+            self._add(fingerprint(key or kind + text), kind, origin, Body(clean(text), attachments=list(attachments)))
+
+    def prompt(self, key: str, text: str, attachments: Sequence[Attachment] = ()) -> None:
+        """What a person typed, or in a sub-agent what its parent asked."""
+        origin = Origin.AGENT if self.facts.relation == Relation.SUBAGENT else Origin.HUMAN
+        self.message(key, Kind.USER, origin, text, attachments)
+
+    def injected(self, key: str, text: str, attachments: Sequence[Attachment] = ()) -> None:
+        """What the program sent in the user's name."""
+        self.message(key and f"{key}:context", Kind.USER, Origin.INJECTED, text, attachments)
+
+    def reply(self, key: str, text: str, attachments: Sequence[Attachment] = ()) -> None:
+        self.message(key, Kind.ASSISTANT, Origin.AGENT, text, attachments)
+
+    def thinking(self, key: str, text: str) -> None:
+        self.message(key and f"{key}:thinking", Kind.THINKING, Origin.AGENT, text)
+
+    def notice(self, key: str, text: str) -> None:
+        """What the program itself said, such as an API error."""
+        self.message(key and f"{key}:notice", Kind.SYSTEM, Origin.INJECTED, text)
 
     def compaction(self, key: str, summary: str, trigger: str = "", tokens_before: int | None = None) -> None:
         body = Body(clean(summary), compaction=Compaction(clean(trigger), tokens_before))
-        self._add(fingerprint(key), Kind.COMPACTION, Origin.AGENT, body)
+        self._add(fingerprint(key or summary), Kind.COMPACTION, Origin.AGENT, body)
 
     def call(
         self,
@@ -76,17 +107,26 @@ class SessionLog:
         command: str = "",
         paths: Iterable[str] = (),
         todos: Iterable[Todo] = (),
+        edits: Iterable[Edit] = (),
     ) -> None:
+        """`edits` are what the call asks for. They go on its result, if that succeeds and names none."""
         tool = Tool(clean(name), call_id, action, arguments, clean(command))
         tool.paths = list(dict.fromkeys(self.absolute(path) for path in paths if path))
         tool.todos = [Todo(clean(todo.text), clean(todo.status)) for todo in todos]
         text = "\n".join(filter(None, [command, *_flatten(arguments, omit=command)]))
-        calls = self._state.calls
+        calls, proposed = self._state.calls, self._state.proposed
+        if edits := self._tidy(edits):
+            proposed[call_id] = edits
         calls.pop(call_id, None)
         calls[call_id] = (tool.name, action)
         if len(calls) > _CALLS_REMEMBERED:
-            del calls[next(iter(calls))]
-        added = self._add(fingerprint("call", call_id), Kind.TOOL_CALL, Origin.AGENT, Body(clean(text), tool))
+            oldest = next(iter(calls))
+            del calls[oldest]
+            proposed.pop(oldest, None)
+        body = Body(clean(text), tool, echo="threadline" in name or bool(_ASKS_THREADLINE.fullmatch(command.strip())))
+        if body.echo:
+            self._state.echoing.add(call_id)
+        added = self._add(fingerprint("call", call_id), Kind.TOOL_CALL, Origin.AGENT, body)
         added.action, added.paths = action, tool.paths
 
     def called(self, call_id: str) -> tuple[str, Action]:
@@ -104,8 +144,10 @@ class SessionLog:
     ) -> None:
         name, action = self.called(call_id)
         tool = Tool(name, call_id, action, exit_code=exit_code, is_error=is_error or bool(exit_code))
-        tool.edits = self._tidy(edits)
-        body = Body(clean(text), tool, list(attachments))
+        proposed = self._state.proposed.pop(call_id, [])
+        tool.edits = self._tidy(edits) or ([] if tool.is_error else proposed)
+        body = Body(clean(text), tool, list(attachments), echo=call_id in self._state.echoing)
+        self._state.echoing.discard(call_id)
         added = self._add(fingerprint("result", call_id), Kind.TOOL_RESULT, Origin.AGENT, body)
         added.failed, added.call_key = tool.is_error, fingerprint("call", call_id)
 
@@ -126,7 +168,7 @@ class SessionLog:
 
     def usage(self, reply_id: str, tokens: Tokens) -> None:
         """Call after the reply's events. A reply that is reported again counts once, at its largest."""
-        self._changes.append(Used(fingerprint(reply_id), self.at, clean(self.facts.model), tokens))
+        self._changes.append(Used(fingerprint(reply_id), self.at, clean(self.facts.model), tokens, self.inherited))
 
     def abandon(self, turns: Iterable[int], abandoned: bool = True) -> None:
         if turns := sorted(turns):
@@ -157,7 +199,10 @@ class SessionLog:
             packed = pack_body(body)
         model = clean(self.facts.model) if kind in _MODEL_KINDS else ""
         digest = text_digest(kind, body.text)
-        added = Added(key, digest, self.turn, self.at, kind, origin, model, False, self.inherited, packed)
+        added = Added(
+            key, digest, self.turn, self.at, kind, origin, model, False, self.inherited, self.abandoned, packed
+        )
+        self._state.spoke = True
         added.landmark, self._state.landmark = self._state.landmark, None
         self._changes.append(added)
         return added
@@ -178,4 +223,6 @@ def _flatten(value: Any, omit: str, name: str = "") -> Iterator[str]:
         for item in value:
             yield from _flatten(item, omit, name)
     elif value not in (None, "", omit) and value is not False:
+        # Without its quotes, a password would be taken for a variable's name and not be masked.
+        value = json.dumps(value, ensure_ascii=False) if is_named_secret(name, value) else value
         yield f"{name}: {value}" if name else str(value)

@@ -6,13 +6,14 @@ from collections.abc import Callable
 import msgspec
 
 from ingest_worker.archive import Archive
-from ingest_worker.batch import Batch, Facts, FileBatch, Problem, SessionBatch
+from ingest_worker.batch import Added, Batch, Facts, FileBatch, Problem, SessionBatch
 from ingest_worker.event_writer import EventWriter
-from ingest_worker.forgetting import is_forgotten, refuses
+from ingest_worker.forgetting import refuses
 from ingest_worker.reading import ReadJob
 from ingest_worker.summary import settle
 from threadline.model import ProblemKind
 from threadline.store.database import meta
+from threadline.store.lookup import is_forgotten
 from threadline.text import clean
 
 # The sessions and passes of one source.
@@ -30,8 +31,10 @@ class SourceWriter:
         self._archive, self._job, self._version, self._tell = archive, job, version, tell
         self._source = job.source_id
         self._read = 0
-        self._writers: dict[str, tuple[int, EventWriter]] = {}
+        self._writers: dict[int, EventWriter] = {}
         self._first = True
+        self._described: set[int] = set()
+        self._outranked = self._skipped = self._spoke = False
         self.failed = False
 
     def commit(self, batch: Batch) -> None:
@@ -58,12 +61,15 @@ class SourceWriter:
             "INSERT OR REPLACE INTO captions VALUES (?, ?, ?, ?)",
             [(*caption, self._source) for caption in batch.captions],
         )
-        if batch.checkpoint is not None:
+        if self._outranked:
+            # Should this source come to rank highest, its events are needed from its start.
+            db.execute("DELETE FROM checkpoints WHERE source = ?", (self._source,))
+        elif batch.checkpoint is not None:
             db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (self._source, batch.checkpoint))
         if batch.last:
             self._end(db, batch)
         if batch.last or self._first:
-            settle(db, [*(session for session, _ in self._writers.values()), *_captioned(db, batch)])
+            settle(db, [*sorted(self._described), *_captioned(db, batch)])
         self._first = False
         return changes
 
@@ -89,18 +95,20 @@ class SourceWriter:
         db.execute(
             "UPDATE sources SET stamp = ?, excluded_cwd = ? WHERE id = ?", (stamp, batch.excluded_cwd, self._source)
         )
-        if batch.checkpoint is not None:
+        # A file of nothing but damage does not show that its events were taken back.
+        if batch.checkpoint is not None and not self._outranked and (self._spoke or not self._skipped):
             _mark_dropped(db, self._source, self._read)
 
     def _note(self, db: sqlite3.Connection, problems: list[Problem]) -> None:
         self.failed = self.failed or any(problem.kind == ProblemKind.FAILED for problem in problems)
+        self._skipped = self._skipped or any(problem.kind == ProblemKind.SKIPPED for problem in problems)
         record_problems(db, self._job.provider, self._source, problems)
 
     def _store_original(self, db: sqlite3.Connection, update: FileBatch) -> None:
         if update.new_generation:
             db.execute(
-                "INSERT INTO files (source, name, path, read) VALUES (?, ?, ?, ?)",
-                (self._source, update.name, update.path, self._read),
+                "INSERT INTO files (source, name, path, read, borrowed) VALUES (?, ?, ?, ?, ?)",
+                (self._source, update.name, update.path, self._read, update.borrowed),
             )
         file, size = db.execute(
             "SELECT id, size FROM files WHERE source = ? AND name = ? ORDER BY id DESC LIMIT 1",
@@ -118,33 +126,76 @@ class SourceWriter:
         )
 
     def _store_session(self, db: sqlite3.Connection, part: SessionBatch) -> tuple[str, int] | None:
-        provider, native_id = self._job.provider, clean(part.native_id)
-        if is_forgotten(db, provider, native_id):
+        provider, native_id, source = self._job.provider, clean(part.native_id), self._job.source
+        if is_forgotten(db, provider, native_id) or not (row := self._session_row(db, native_id, part)):
             return None
-        find = "SELECT id, facts FROM sessions WHERE provider = ? AND native_id = ?"
-        if not (row := db.execute(find, (provider, native_id)).fetchone()):
-            if not part.changes:
-                return None
-            facts = msgspec.msgpack.encode(Facts(first_modified=self._job.source.modified))
-            db.execute(
-                "INSERT INTO sessions (provider, native_id, host, facts) VALUES (?, ?, ?, ?)",
-                (provider, native_id, meta(db, "host"), facts),
-            )
-            row = db.execute(find, (provider, native_id)).fetchone()
-        if native_id not in self._writers:
+        if row["id"] not in self._described:
             db.execute("INSERT OR IGNORE INTO session_sources VALUES (?, ?)", (row["id"], self._source))
-            writer = EventWriter(db, row["id"], self._source, self._read, self._version)
-            self._writers[native_id] = (row["id"], writer)
-        writer = self._writers[native_id][1]
-        added_before, writer.changed = writer.added, False
-        writer.apply(part.changes)
-        facts = _merged(row["facts"], part.facts, replace=self._job.replay is not None)
-        changed = writer.changed or facts != row["facts"]
+            self._described.add(row["id"])
+        self._spoke = self._spoke or bool(part.changes)
+        added, changed, stored = 0, False, msgspec.msgpack.decode(row["facts"], type=Facts)
+        leads = self._leads(row, part)
+        if writer := self._writer(db, row, leads):
+            before, writer.changed = writer.added, False
+            writer.apply(part.changes)
+            added, changed = writer.added - before, writer.changed
+        part.facts.last_modified = source.modified if added else 0
+        if leads:
+            facts = _merged(stored, part.facts, replace=self._job.replay is not None)
+        else:
+            facts = _merged(part.facts, stored, replace=True)
+        changed = changed or facts != row["facts"]
         db.execute(
             "UPDATE sessions SET facts = ?, stale = 1, unreported = coalesce(unreported, ?) WHERE id = ?",
             (facts, "updated" if changed and self._job.replay is None else None, row["id"]),
         )
-        return (f"{provider}:{native_id}", writer.added - added_before) if changed else None
+        return (f"{provider}:{native_id}", added) if changed else None
+
+    def _session_row(self, db: sqlite3.Connection, native_id: str, part: SessionBatch) -> sqlite3.Row | None:
+        source, names = self._job.source, (self._job.provider, native_id)
+        find = "SELECT id, facts, source, store, rank, size FROM sessions WHERE provider = ? AND native_id = ?"
+        row: sqlite3.Row | None = db.execute(find, names).fetchone()
+        if not row and part.changes:
+            facts = msgspec.msgpack.encode(Facts(first_modified=source.modified))
+            db.execute(
+                "INSERT INTO sessions (provider, native_id, host, facts, source, store, rank, size)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (*names, meta(db, "host"), facts, self._source, source.store, source.rank, source.size),
+            )
+            row = db.execute(find, names).fetchone()
+        return row
+
+    def _leads(self, session: sqlite3.Row, part: SessionBatch) -> bool:
+        """Whether this source has the last word on a session. Of two copies, the smaller is taken for the older."""
+        source = self._job.source
+        if session["source"] == self._source:
+            return True
+        if self._job.replay is not None or not any(isinstance(change, Added) for change in part.changes):
+            return False
+        return (source.rank, source.size) > (session["rank"], session["size"])
+
+    def _writer(self, db: sqlite3.Connection, session: sqlite3.Row, leads: bool) -> EventWriter | None:
+        """A copy of the leading source adds the events that only it has. A lesser store adds none."""
+        source, session_id, replay = self._job.source, session["id"], self._job.replay
+        same_store = source.store == session["store"]
+        if leads and replay is None:
+            db.execute(
+                "UPDATE sessions SET source = ?, store = ?, rank = ?, size = ? WHERE id = ?",
+                (self._source, source.store, source.rank, source.size, session_id),
+            )
+        elif not leads:
+            self._outranked = True
+            for table in ("events", "usage") if replay else ():
+                db.execute(f"UPDATE {table} SET read = -read WHERE session = ? AND read = ?", (session_id, -self._read))
+            if not same_store:
+                return None
+        writer = self._writers.get(session_id)
+        if not writer or writer.only_adds == leads:
+            writer = EventWriter(db, session_id, self._source, self._read, self._version, only_adds=not leads)
+            self._writers[session_id] = writer
+            if not same_store:
+                writer.take_over()
+        return writer
 
 
 def record_problems(db: sqlite3.Connection, provider: str, source: int | None, problems: list[Problem]) -> None:
@@ -196,13 +247,13 @@ def _captioned(db: sqlite3.Connection, batch: Batch) -> list[int]:
     return [row[0] for _, key, _ in batch.captions for row in db.execute(query, (key,)).fetchall()]
 
 
-def _merged(stored: bytes, new: Facts, replace: bool) -> bytes:
+def _merged(known: Facts, new: Facts, replace: bool) -> bytes:
     """A rewritten file may have lost its title or its first lines, so what is no longer said is kept."""
-    facts = msgspec.msgpack.decode(stored, type=Facts)
+    facts = Facts()
     for name in Facts.__struct_fields__:
-        value = getattr(new, name)
-        if name in ("cwd", "created_at") and getattr(facts, name) and not replace:
-            continue
-        if value or name == "only_if_delegated":
-            setattr(facts, name, clean(value) if type(value) is str else value)
+        value, before = getattr(new, name), getattr(known, name)
+        is_settled = name in ("cwd", "created_at") and before and not replace
+        if is_settled or not (value or name == "only_if_delegated"):
+            value = before
+        setattr(facts, name, clean(value) if type(value) is str else value)
     return msgspec.msgpack.encode(facts)

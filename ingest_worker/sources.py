@@ -1,15 +1,19 @@
 """How a provider says what there is to read."""
 
 import os
+import sqlite3
 import stat
-from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct, field
 
-from ingest_worker.batch import Problem, fingerprint
-from threadline.model import ProblemKind
-from threadline.text import clean, well_formed
+from ingest_worker.batch import bytes_fingerprint, fingerprint
+from ingest_worker.decoding import BadRecord
+from threadline.text import clean
+
+# Stands in for an unknown size, in the progress bar and in choosing whether to start parser processes.
+_TYPICAL_ROWS = 100_000
 
 
 class SourceFile(Struct):
@@ -22,6 +26,14 @@ class SourceFile(Struct):
     compressed: bool = False
     data: bytes | None = None
     """The content, when it is a session's rows from a shared store and not a whole file."""
+    offset: int | None = None
+    """Where the session starts, in a file that holds several."""
+    in_database: bool = False
+    """Only the rows that `Reading.rows` fetches are the content."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.data is None and self.offset is None and not self.in_database
 
 
 class Source(Struct):
@@ -31,6 +43,10 @@ class Source(Struct):
     native_id: str
     files: list[SourceFile] = field(default_factory=list)
     """The main transcript first."""
+    store: str = ""
+    """Which of the agent's formats this is."""
+    rank: int = 0
+    """Of a session's sources, all are archived, and the highest gives its events."""
 
     @property
     def stamp(self) -> int:
@@ -60,57 +76,29 @@ def file_at(path: str | Path, name: str, compressed: bool = False) -> SourceFile
 
 def rows(path: Path, name: str, data: bytes) -> SourceFile:
     """One session's part of a store that many share. Only this part is archived."""
-    return SourceFile(name, str(path), len(data), 0, fingerprint(data), data=data)
+    return SourceFile(name, str(path), len(data), 0, bytes_fingerprint(data), data=data)
+
+
+def entry(path: str | Path, name: str, value: object) -> SourceFile:
+    """What an index or a folder's name says about one session. Read it back with `Reading.document`."""
+    return rows(Path(path), name, msgspec.json.encode(value) + b"\n")
+
+
+def excerpt(whole: SourceFile, name: str, offset: int, data: bytes) -> SourceFile:
+    """One session's bytes within a file that holds several. They are read again when needed, not held."""
+    return SourceFile(name, whole.path, len(data), whole.modified, bytes_fingerprint(data), offset=offset)
+
+
+def database_rows(path: str | Path, name: str, change_key: object, modified: int | None, size: int = 0) -> SourceFile:
+    """One session in a database. Its rows are fetched only when `change_key` moves."""
+    return SourceFile(name, str(path), size or _TYPICAL_ROWS, modified or 0, fingerprint(change_key), in_database=True)
 
 
 def describe_error(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return "its agent holds it locked; the next scan tries again"
+    if isinstance(error, BadRecord | sqlite3.Error):
+        return clean(str(error))[:300]
     return clean(f"{type(error).__name__}: {error}")[:200]
-
-
-class Listing:
-    """Walks one root. What cannot be listed is reported, and is not taken for deleted."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.problems: list[Problem] = []
-        self.unlisted: list[str] = []
-
-    def failed(self, path: str | Path, reason: str) -> None:
-        self.problems.append(Problem(clean(str(path)), reason, ProblemKind.FAILED))
-        self.unlisted.append(str(path))
-
-    def entries(self, folder: str | Path) -> list[os.DirEntry[str]]:
-        try:
-            with os.scandir(folder) as scan:
-                entries = sorted(scan, key=lambda entry: entry.name)
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        except OSError as error:
-            self.failed(folder, f"cannot be listed: {describe_error(error)}")
-            return []
-        usable = [entry for entry in entries if well_formed(entry.name) == entry.name]
-        if len(usable) < len(entries):
-            self.problems.append(
-                Problem(str(folder), "holds a name that is not valid Unicode; rename it", ProblemKind.FAILED)
-            )
-        return usable
-
-    def walk(self, folder: str | Path, links: bool = True) -> Iterator[str]:
-        """The paths of the files below a folder. Links to folders are never entered."""
-        for entry in self.entries(folder):
-            if entry.is_dir(follow_symlinks=False):
-                yield from self.walk(entry.path, links)
-            elif links or not entry.is_symlink():
-                yield entry.path
-
-    def relative(self, path: str) -> str:
-        return path[len(str(self.root)) :].replace(os.sep, "/").lstrip("/")
-
-    def file(self, path: str, name: str | None = None, compressed: bool = False) -> SourceFile | None:
-        try:
-            return file_at(path, name or self.relative(path), compressed)
-        except OSError as error:
-            self.failed(path, f"cannot be read: {describe_error(error)}")
-            return None

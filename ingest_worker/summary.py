@@ -39,10 +39,12 @@ def _load(db: sqlite3.Connection, session_id: int) -> sqlite3.Row | None:
 
 def _dependants(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
     # Only a new session can be news to its copies; a sub-agent waits only to be named.
+    is_new = session["unreported"] == "added" or not session["visible"]
     children = db.execute(
-        "SELECT * FROM sessions WHERE parent = ?1 AND (?2 OR (parent_call_id = '' AND native_id IN"
-        " (SELECT child FROM delegations WHERE session = ?3)))",
-        (full_id(session), session["unreported"] == "added" or not session["visible"], session["id"]),
+        "SELECT * FROM sessions WHERE parent = ?1 AND ?2 UNION SELECT sessions.* FROM delegations"
+        " JOIN sessions ON native_id = child AND provider = ?4 WHERE session = ?3"
+        " AND (parent IS NULL OR (parent = ?1 AND parent_call_id = ''))",
+        (full_id(session), is_new, session["id"], session["provider"]),
     ).fetchall()
     copies = [
         peer
@@ -54,16 +56,13 @@ def _dependants(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Ro
 
 
 def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
-    facts, provider = lineage.facts_of(session), session["provider"]
-    copied_from = lineage.mark_copies(db, session)
-    parent, relation = session["parent"], session["relation"]
-    if facts.parent or facts.relation or facts.copied_from or copied_from:
-        native_id = facts.parent or facts.copied_from or copied_from
-        parent, relation = f"{provider}:{native_id}" if native_id else None, facts.relation or Relation.FORK
+    facts = lineage.facts_of(session)
     delegation = db.execute(
-        "SELECT call_id FROM delegations JOIN sessions ON id = session WHERE child = ? AND provider = ?",
-        (session["native_id"], provider),
+        "SELECT call_id, native_id FROM delegations JOIN sessions ON id = session"
+        " WHERE child = ? AND provider = ? AND id != ?",
+        (session["native_id"], session["provider"], session["id"]),
     ).fetchone()
+    parent, relation = _family(db, session, facts, delegation["native_id"] if delegation else "")
     counts = db.execute(
         "SELECT count(*) AS events, min(at) AS first, max(at) AS last,"
         " min(at) FILTER (WHERE NOT inherited) AS first_own,"
@@ -87,7 +86,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         "agent_type": facts.agent_type,
         "parent_call_id": facts.parent_call_id or (clean(delegation[0]) if delegation else ""),
         "started_at": started_at,
-        "updated_at": counts["last"] or started_at,
+        "updated_at": max(counts["last"] or 0, facts.updated_at) or max(facts.last_modified, started_at),
         "source_missing": _missing(db, session["id"]),
         "event_count": counts["events"],
         "prompt_count": counts["prompts"],
@@ -100,6 +99,24 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         columns[name] != session[name] for name in ("titled", "title", "updated_at")
     ):
         reindex_later(db, -session["id"])
+
+
+def _family(
+    db: sqlite3.Connection, session: sqlite3.Row, facts: Facts, delegator: str
+) -> tuple[str | None, str | None]:
+    """The parent's id and the relation to it. What was known before stands when nothing says otherwise."""
+    provider, found_in = session["provider"], lineage.mark_copies(db, session)
+    if facts.parent:
+        return f"{provider}:{facts.parent}", facts.relation or Relation.FORK
+    if delegator and facts.relation in (None, Relation.SUBAGENT):
+        # Only the parent says that this is a sub-agent, so its own file took the task for a person's prompt.
+        query = "UPDATE events SET origin = 'agent' WHERE session = ? AND origin = 'human' RETURNING id"
+        for (event,) in db.execute(query, (session["id"],)).fetchall():
+            reindex_later(db, event)
+        return f"{provider}:{delegator}", Relation.SUBAGENT
+    if original := facts.copied_from or found_in:
+        return f"{facts.copied_provider or provider}:{original}", facts.relation or Relation.FORK
+    return (None, facts.relation) if facts.relation else (session["parent"], session["relation"])
 
 
 def _missing(db: sqlite3.Connection, session: int) -> bool:

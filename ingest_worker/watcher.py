@@ -10,9 +10,9 @@ from pathlib import Path
 import watchfiles
 from msgspec.structs import replace
 
+from ingest_worker import providers
 from ingest_worker.catalog import Wanted, known_roots
 from ingest_worker.jobs import Run
-from ingest_worker.providers import PROVIDERS
 from ingest_worker.sources import file_at
 from ingest_worker.worker import Request, Worker
 from threadline.store.database import snapshot
@@ -32,7 +32,8 @@ class Watcher:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._owners: dict[str, dict[str, Wanted]] = {}
-        self._places: dict[Path, str] = {}
+        self._places: set[tuple[Path, str]] = set()
+        self._absent: set[tuple[Path, str]] = set()
         self._surveyed = threading.Event()
         self._stamps: dict[Path, int | None] = {}
         self._to_survey: set[str] = set()
@@ -49,7 +50,7 @@ class Watcher:
 
     def _learn(self, provider: str, found: list[Wanted]) -> None:
         self._owners[provider] = {
-            file.path: wanted for wanted in found for file in wanted.source.files if file.data is None
+            file.path: wanted for wanted in found for file in wanted.source.files if file.is_whole
         }
         self._surveyed.set()
 
@@ -60,7 +61,7 @@ class Watcher:
                 for number, paths in enumerate(self._changes(folders)):
                     if number == 0:
                         # What was written before the watch began sent no event.
-                        self._to_survey.update(self._places[folder] for folder in folders)
+                        self._to_survey.update(name for place, name in self._places if place in folders)
                     self._react(paths)
                     if self._folders() != folders:
                         break
@@ -74,13 +75,11 @@ class Watcher:
         if self._surveyed.is_set():
             self._surveyed.clear()
             with snapshot(self._worker.archive.path) as db:
-                self._places = {
-                    place: name
-                    for name, provider in PROVIDERS.items()
-                    for root in known_roots(db, name)
-                    for place in provider.watched(root)
-                }
-        return {place: place.stat().st_ino for place in self._places if os.path.isdir(place)}  # noqa: PTH112
+                roots = [(name, root) for name in providers.names() for root in known_roots(db, name)]
+            self._absent = {(root, name) for name, root in roots if not os.path.exists(root)}  # noqa: PTH110
+            present = [(name, root) for name, root in roots if (root, name) not in self._absent]
+            self._places = {(place, name) for name, root in present for place in _watched(name, root)}
+        return {place: place.stat().st_ino for place, _ in self._places if os.path.isdir(place)}  # noqa: PTH112
 
     def _changes(self, folders: dict[Path, int]) -> Iterator[set[str]]:
         """The changed paths, or none, at least once a tick."""
@@ -104,8 +103,8 @@ class Watcher:
     def _react(self, paths: set[str]) -> None:
         changed: dict[int, Wanted] = {}
         for path in paths:
-            names = {name for place, name in self._places.items() if Path(path).is_relative_to(place)}
-            for name in names or PROVIDERS:
+            names = {name for place, name in self._places if Path(path).is_relative_to(place)}
+            for name in names or providers.names():
                 owner = self._owners.get(name, {}).get(path)
                 if owner and (fresh := _restat(owner)):
                     changed[fresh.id] = fresh
@@ -115,7 +114,7 @@ class Watcher:
             self._worker.read(list(changed.values()))
         self._poll_single_files()
         if time.monotonic() - self._last_survey > _RESCAN_SECONDS:
-            self._to_survey.update(PROVIDERS)
+            self._to_survey.update(providers.names())
         if self._to_survey and (self._survey is None or self._survey.finished.is_set()):
             self._survey = self._worker.launch(Request.SCAN, sorted(self._to_survey))
             self._last_survey = time.monotonic()
@@ -123,10 +122,19 @@ class Watcher:
 
     def _poll_single_files(self) -> None:
         """A watch on an agent's whole home would cover its caches and work trees, so these are polled."""
-        watched = [*self._places.items(), *((self._worker.data.settings, name) for name in PROVIDERS)]
-        stamps = {place: _stamp(place) for place, _ in watched}
+        watched = [*self._places, *((self._worker.data.settings, name) for name in providers.names())]
+        stamps = {place: _stamp(place) for place in {place for place, _ in watched}}
         self._to_survey.update(name for place, name in watched if stamps[place] != self._stamps.get(place))
+        self._to_survey.update(name for root, name in self._absent if os.path.exists(root))  # noqa: PTH110
         self._stamps = stamps
+
+
+def _watched(provider: str, root: Path) -> list[Path]:
+    try:
+        return list(providers.load(provider).watched(root))
+    except Exception:  # One provider's fault must not end the watching of the others.
+        log.exception("The provider %s names nothing to watch", provider)
+        return []
 
 
 def _stamp(path: Path) -> int | None:
@@ -141,7 +149,7 @@ def _restat(wanted: Wanted) -> Wanted | None:
     files = []
     for file in wanted.source.files:
         try:
-            fresh = file if file.data is not None else file_at(file.path, file.name, file.compressed)
+            fresh = file_at(file.path, file.name, file.compressed) if file.is_whole else file
         except OSError:
             return None
         if fresh is None:

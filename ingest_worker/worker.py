@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import cache
 from itertools import count
 from sqlite3 import Connection
 
@@ -16,7 +17,7 @@ from ingest_worker.archive import Archive
 from ingest_worker.catalog import Wanted
 from ingest_worker.indexer import Indexer, Stopping
 from ingest_worker.jobs import JobQueue, Run
-from ingest_worker.providers import PROVIDERS
+from ingest_worker.providers import names as provider_names
 from ingest_worker.reader import SourceReader
 from ingest_worker.summary import settle
 from threadline import settings
@@ -64,7 +65,9 @@ class Worker:
         self._index_jobs = 0
         self._lock = threading.Lock()
         self._indexing = threading.Lock()
-        self._survey_locks = {name: threading.Lock() for name in PROVIDERS}
+        self._survey_locks = {name: threading.Lock() for name in provider_names()}
+        self._folders_seen: dict[str, list[str]] = {}
+        """The known folders, as each provider that asks for them last saw them."""
 
     @property
     def busy(self) -> bool:
@@ -100,7 +103,7 @@ class Worker:
         jobs: list[tuple[Callable[..., None], *tuple[int | str, ...]]]
         if kind in (Request.SCAN, Request.REPARSE):
             job = self.scan_provider if kind == Request.SCAN else self.reparse_provider
-            jobs = [(job, name) for name in providers or PROVIDERS if name in PROVIDERS]
+            jobs = [(job, name) for name in providers or provider_names() if name in provider_names()]
         elif kind == Request.REINDEX:
             jobs = [(self.rebuild_index,)]
         else:
@@ -120,7 +123,14 @@ class Worker:
     def scan_provider(self, number: int, provider: str) -> None:
         with self._job(number) as run, self._survey_locks[provider]:
             chosen = settings.load(self.data.settings)
-            wanted, found = catalog.survey(self.archive, provider, chosen)
+
+            @cache
+            def known_folders() -> list[str]:
+                run.folder_readers.add(provider)
+                self._folders_seen[provider] = catalog.known_folders(self.archive)
+                return self._folders_seen[provider]
+
+            wanted, found = catalog.survey(self.archive, provider, chosen, known_folders)
             self._reader.want(wanted, run, chosen.exclude)
             self.on_survey(provider, found)
 
@@ -164,9 +174,11 @@ class Worker:
 
     def finish_run(self, number: int) -> None:
         run = self._runs[number]
-        run.stage = "indexing"
         idle = not self._reader.busy
         try:
+            if self._look_in_new_folders(run):
+                return
+            run.stage = "indexing"
             if idle:
                 self._reader.parsers.release()
             self._index(check=run.request is not None)
@@ -183,6 +195,17 @@ class Worker:
             run.error = run.error or explain(error)
         del self._runs[number]
         run.finished.set()
+
+    def _look_in_new_folders(self, run: Run) -> bool:
+        """The sessions just read may name folders that hold, or explain, another agent's history."""
+        readers, run.folder_readers = run.folder_readers, set()
+        folders = catalog.known_folders(self.archive) if readers else []
+        behind = [name for name in readers if self._folders_seen[name] != folders]
+        for _ in behind:
+            run.expect()
+        for name in behind:
+            self._control.put(self.scan_provider, run.number, name)
+        return bool(behind)
 
     @contextmanager
     def _new_run(self, request: int | None) -> Iterator[Run]:

@@ -24,7 +24,7 @@ from threadline.model import Body, Kind, Origin, Relation
 from threadline.redaction import Span
 from threadline.store.blobs import load_body
 from threadline.store.database import last_id
-from threadline.store.lookup import full_id, json_list, short_id
+from threadline.store.lookup import find_session, full_id, json_list, short_id
 from threadline.text import clean, count
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import Notice
@@ -73,6 +73,21 @@ class Search:
         self._sessions: dict[int, sqlite3.Row | None] = {}
         self._deadline = time.monotonic() + _BUDGET_SECONDS
         self._notices: list[Notice] = []
+        self._note_what_is_left_out()
+
+    def _note_what_is_left_out(self) -> None:
+        db, request = self._db, self._request
+        if request.session:
+            session = find_session(db, request.session)
+            if db.execute("SELECT 1 FROM events WHERE session = ? AND shadowed", (session["id"],)).fetchone():
+                message = f"What this session inherited is searched under {session['parent']}."
+                self._notices.append(Notice(kind="inherited", message=message))
+            return
+        query = "SELECT * FROM sessions WHERE native_id IN (SELECT value FROM json_each(?))"
+        for session in db.execute(query, (json_list(request.asking),)):
+            self._sessions[session["id"]] = None
+            message = f"The asking session is left out; --session {full_id(session)} searches it."
+            self._notices.append(Notice(kind="asking_session", message=message))
 
     def run(self, index: IndexReader) -> pb.SearchResponse:
         try:
@@ -246,6 +261,8 @@ class Search:
         if not (session := self._session(event["session"])):
             return None
         body = Body(session["title"]) if in_title else load_body(self._db, number)
+        if body.echo:
+            return None
         text = Text(body.text)
         spans = [pattern.first(text, 1 if len(stage.patterns) == 1 else 20) for pattern in stage.patterns]
         if not self._may_see_secrets:

@@ -35,7 +35,9 @@ class Where:
 def matching(db: sqlite3.Connection, wanted: pb.SessionFilter, by_time: bool = True) -> Where:
     where = Where()
     if wanted.providers:
-        locations.check_providers(wanted.providers)
+        if not set(wanted.providers) <= set(locations.BUILT_IN):
+            archived = [row[0] for row in db.execute("SELECT DISTINCT provider FROM sources")]
+            locations.check_providers(wanted.providers, archived)
         where.add("provider IN (SELECT value FROM json_each(?))", json_list(wanted.providers))
     if wanted.HasField("repo"):
         where.add("repo IN (SELECT value FROM json_each(?))", json_list(repositories(db, wanted.repo)))

@@ -34,7 +34,8 @@ def archive_notices(db: sqlite3.Connection, session: int | None = None) -> list[
 
 
 def provider_statuses(db: sqlite3.Connection) -> list[pb.ProviderStatus]:
-    return [_status(db, provider) for provider in locations.ROOTS]
+    query = " UNION ".join(f"SELECT provider FROM {table}" for table in ("roots", "sources", "problems"))
+    return [_status(db, name) for name in dict.fromkeys([*locations.BUILT_IN, *(row[0] for row in db.execute(query))])]
 
 
 def _status(db: sqlite3.Connection, provider: str) -> pb.ProviderStatus:

@@ -2,11 +2,13 @@
 
 import os
 import random
+import shutil
 
-from agents import ClaudeSession
+import pytest
+from agents import ClaudeSession, CodexSession
 from harness import prompts, texts
 
-from ingest_worker.providers import PROVIDERS
+from ingest_worker.providers.claude import Claude
 from ingest_worker.providers.claude import prompts as claude_prompts
 
 
@@ -40,7 +42,7 @@ def test_a_parser_fix_reaches_sessions_whose_files_are_gone(machine, monkeypatch
     assert len(machine.found("red", "--human-only")) == 2
     mine = machine.events(gone.id)[3]
     gone.remove()
-    monkeypatch.setattr(PROVIDERS["claude"], "version", PROVIDERS["claude"].version + 1)
+    monkeypatch.setattr(Claude, "version", Claude.version + 1)
 
     machine.scan()
     assert machine.found("red", "--human-only") == [gone.id]
@@ -49,7 +51,7 @@ def test_a_parser_fix_reaches_sessions_whose_files_are_gone(machine, monkeypatch
     events = machine.events(gone.id)
     assert (prompts(events), events[3], mine["text"]) == (["Mine."], mine, "Mine.")
     assert texts(events)[1] == "Stop hook feedback: red"
-    assert machine.sql("SELECT DISTINCT parser_version FROM events") == [(PROVIDERS["claude"].version,)]
+    assert machine.sql("SELECT DISTINCT parser_version FROM events") == [(Claude.version,)]
 
 
 def test_a_newer_format_is_refused_and_left_alone(services):
@@ -87,3 +89,52 @@ def test_the_newest_sessions_are_read_first(machine):
         os.utime(session.path, (day * 86_400, day * 86_400))
     machine.scan()
     assert machine.sql("SELECT native_id FROM sessions ORDER BY id") == [(s.native_id,) for s in reversed(sessions)]
+
+
+@pytest.mark.parametrize("backup_first", [False, True])
+def test_an_older_copy_only_adds_what_it_alone_has(machine, backup_first):
+    session = ClaudeSession(machine.home).turn("Keep.").note("custom-title", customTitle="Old name")
+    branch_point = session.tip
+    session.turn("Undone.").save()
+    if backup_first:
+        machine.configure('default_roots = false\n[roots]\nclaude = ["~/backup"]')
+    shutil.copytree(machine.home / ".claude", machine.home / "backup")
+    session.tip = branch_point
+    session.turn("Instead.").note("custom-title", customTitle="New name").save()
+    machine.scan()
+    machine.configure('[roots]\nclaude = ["~/backup"]')
+    for command in (["scan"], ["db", "reparse"], ["scan"]):
+        machine.run(*command)
+        events = machine.events(session.id)
+        assert machine.session(session.id)["title"] == "New name"
+        assert (prompts(events), prompts(events, abandoned=True)) == (["Keep.", "Instead."], ["Undone."])
+    with (machine.home / "backup" / session.path.relative_to(machine.home / ".claude")).open("ab") as copy:
+        copy.write(ClaudeSession(machine.home).prompt("Only on the laptop.").encoded())
+    machine.scan()
+    assert prompts(machine.events(session.id)) == ["Keep.", "Instead.", "Only on the laptop."]
+
+
+def test_output_that_the_agent_later_clears_stays_searchable(machine):
+    session = ClaudeSession(machine.home).prompt("Look.").shell("cat zoo", "one walrus").save()
+    machine.scan()
+    session.path.write_bytes(session.encoded().replace(b"one walrus", b"[Old tool result content cleared]"))
+    for command in (["scan"], ["db", "reparse"]):
+        machine.run(*command)
+        assert machine.found("walrus") == [session.id]
+
+
+@pytest.mark.parametrize("writer", [ClaudeSession, CodexSession])
+def test_the_archive_alone_can_be_indexed_searched_and_exported(machine, writer):
+    session = writer(machine.home).prompt("Go.").think("A soil sensor.").shell("make calibrate", "no probe", 4).save()
+    machine.scan()
+    before = machine.events(session.id)
+    session.remove()
+    machine.scan()
+    machine.run("db", "reindex")
+    assert machine.sessions()[session.id]["source_missing"]
+    for text, kind in {"soil sensor": "thinking", "make calibrate": "tool_call", "no probe": "tool_result"}.items():
+        assert [(hit["session_id"], hit["kind"]) for hit in machine.hits(text)] == [(session.id, kind)]
+    exported = machine.json("export", session.id, "--format", "json")
+    assert (exported["events"], "".join(exported["originals"][0]["records"]).encode()) == (before, session.encoded())
+    session.save()
+    assert (machine.scan()["missing"], machine.events(session.id)) == (0, before)

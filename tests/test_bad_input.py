@@ -3,13 +3,13 @@ import json
 import os
 
 import pytest
-from agents import WRITERS, ClaudeSession
+from agents import ClaudeSession, CodexSession
 from harness import prompts, texts
 
 
-@pytest.fixture(params=list(WRITERS))
+@pytest.fixture(params=[ClaudeSession, CodexSession])
 def session(request, machine):
-    return WRITERS[request.param](machine.home).turn("Before.").turn("MIDDLE").turn("After.").save()
+    return request.param(machine.home).turn("Before.").turn("MIDDLE").turn("After.").save()
 
 
 def replace_middle(session, change):
@@ -18,6 +18,16 @@ def replace_middle(session, change):
     lines[number] = change(lines[number])
     session.path.write_bytes(b"".join(lines))
     return number + 1
+
+
+def test_unknown_records_are_counted_and_archived(machine, session):
+    session.records += [{"type": "hologram", "payload": {"depth": 3}}] * 2
+    session.turn("Last.").save()
+    assert machine.scan()["problems"] == []
+    status = next(source for source in machine.json("sources")["sources"] if source["provider"] == session.provider)
+    assert status["unknown_records"] == {"hologram": 2}
+    assert prompts(machine.events(session.id))[-1] == "Last."
+    assert "hologram" in machine.run("export", session.id, "--format", "json").out
 
 
 def with_null(line):

@@ -179,7 +179,7 @@ def test_the_shell_completes_commands_providers_and_ids(machine, counting):
         return subprocess.run([COMMAND], env=machine.env | env, capture_output=True, text=True).stdout.split()
 
     assert complete("threadline sc") == ["scan"]
-    assert complete("threadline list --provider cla") == ["claude"]
+    assert complete("threadline list --provider cod") == ["codex"]
     assert complete(f"threadline show {counting[7:10]}") == [counting[7:]]
 
 

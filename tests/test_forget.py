@@ -1,15 +1,15 @@
 import pytest
-from agents import WRITERS, ClaudeSession
+from agents import ClaudeSession, CodexSession
 
 CANARY = "xqzcanarywvk"
 
 
-@pytest.fixture(params=list(WRITERS))
+@pytest.fixture(params=[ClaudeSession, CodexSession])
 def doomed(request, machine):
-    session = WRITERS[request.param](machine.home).prompt(f"About {CANARY}.")
+    session = request.param(machine.home).prompt(f"About {CANARY}.")
     session.shell(f"cat {CANARY}", f"{CANARY} line\n" * 5000).edit(f"{CANARY}.py", "a", "b").say("Done.").save()
     session.child = session.subagent(f"Study {CANARY}.").say("Studied.").save()
-    session.kept = WRITERS[request.param](machine.home).turn("Keep the rowan.").save()
+    session.kept = request.param(machine.home).turn("Keep the rowan.").save()
     machine.scan()
     return session
 
@@ -73,3 +73,28 @@ def test_missing_spares_a_sub_agents_living_parent(machine, doomed):
     doomed.child.remove()
     assert machine.json("forget", "--missing", "--yes")["sessions"] == [doomed.child.id]
     assert doomed.id in machine.sessions()
+
+
+def test_a_fork_seen_later_does_not_read_a_forgotten_parent(machine):
+    parent = CodexSession(machine.home).turn(f"About {CANARY}.").save()
+    machine.scan()
+    machine.run("forget", parent.id, "--purge", "--yes")
+    parent.fork().turn("Go on.").save()
+    assert "forgotten" in machine.scan(status=3)["problems"][0]["reason"]
+    assert CANARY.encode() not in machine.stored_bytes()
+
+
+def test_a_forks_remains_leave_out_its_parents_file(machine):
+    fork = CodexSession(machine.home).turn("Start.").save().fork().turn("Go on.").save()
+    machine.scan()
+    remains = machine.json("forget", fork.id, "--yes")["remains"]
+    assert [remnant["where"] for remnant in remains if remnant["kind"] == "agent_file"] == [str(fork.path)]
+
+
+def test_missing_spares_a_configured_root_that_is_not_mounted(machine):
+    session = ClaudeSession(machine.home / "drive").turn("On the drive.").save()
+    machine.configure('[roots]\nclaude = ["~/drive/.claude"]')
+    machine.scan()
+    (machine.home / "drive").rename(machine.home / "unmounted")
+    assert machine.json("forget", "--missing", "--yes")["sessions"] == []
+    assert not machine.session(session.id)["source_missing"]

@@ -190,3 +190,15 @@ def test_a_lost_index_is_said_and_the_next_scan_rebuilds_it(machine, damage):
 def test_an_archive_that_was_never_scanned_says_so_and_is_not_created(machine):
     assert [notice["kind"] for notice in machine.json("search", "anything")["notices"]] == ["not_scanned"]
     assert not machine.data.exists()
+
+
+def test_a_search_finds_neither_its_asker_nor_earlier_searches(machine):
+    source = ClaudeSession(machine.home).turn("A quokkafish swam by.").save()
+    earlier = ClaudeSession(machine.home).prompt("Look it up.")
+    earlier.shell("cd /work && threadline search quokkafish 2>&1 | head", "A quokkafish swam by.").save()
+    asking = ClaudeSession(machine.home).prompt("Have we seen a quokkafish?").save()
+    machine.scan()
+    reply = machine.json("search", "quokkafish", env={"CLAUDE_CODE_SESSION_ID": asking.native_id})
+    assert [hit["session_id"] for hit in reply["hits"]] == [source.id]
+    assert [notice["kind"] for notice in reply["notices"]] == ["asking_session"]
+    assert set(machine.found("quokkafish")) == {source.id, asking.id}

@@ -51,3 +51,11 @@ def test_nothing_from_an_excluded_project_is_stored(machine):
     assert [source["excluded"] for source in machine.json("sources")["sources"][:2]] == [1, 1]
     machine.configure("")
     assert machine.scan()["added"] == 2
+
+
+def test_a_project_is_excluded_through_a_link(machine):
+    (machine.home / "real/acme").mkdir(parents=True)
+    (machine.home / "clients").symlink_to("real")
+    ClaudeSession(machine.home, cwd=machine.home / "real/acme").turn("Private.").save()
+    machine.configure('exclude = ["~/clients/acme"]')
+    assert machine.scan()["added"] == 0

@@ -37,6 +37,8 @@ def explain(error: BaseException) -> ThreadlineError:
             "Put back a copy of it, or move it aside and run `threadline scan`. Do not delete it: "
             "it may hold the only copy of old sessions.",
         )
+    if isinstance(error, RuntimeError) and "home directory" in str(error):
+        return usage("A path starts with the ~ of an unknown user.", "Give the whole path.")
     if isinstance(error, OSError) or code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR")):
         return ThreadlineError(
             "io", str(error), "Check the path and its permissions. --home chooses another data directory."

@@ -83,6 +83,8 @@ class Body(Struct, omit_defaults=True):
     tool: Tool | None = None
     attachments: list[Attachment] = field(default_factory=list)
     compaction: Compaction | None = None
+    echo: bool = False
+    """A question to threadline, or text that threadline wrote. It is never a hit."""
 
 
 class Tokens(Struct):

@@ -1,13 +1,14 @@
 """The optional settings file."""
 
-import codecs
+import os
 from collections.abc import Collection
 from fnmatch import fnmatch
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from threadline.errors import ThreadlineError
-from threadline.locations import ROOTS
+from threadline.locations import ROOTS, plugins
+from threadline.text import as_utf8
 
 
 class Settings(NamedTuple):
@@ -34,8 +35,7 @@ def load(path: Path) -> Settings:
     import tomllib
 
     try:
-        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        table = tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+        table = tomllib.loads(as_utf8(data).decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise ThreadlineError("bad_setting", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
@@ -53,7 +53,8 @@ class _Checker:
         roots = table.get("roots", {})
         if not isinstance(roots, dict):
             raise self._bad("roots", "must be a table", 'Write [roots], then claude = ["~/other-claude"].')
-        self._known(roots, ROOTS, "roots.")
+        if not roots.keys() <= ROOTS.keys():
+            self._known(roots, [*ROOTS, *plugins()], "roots.")
         idle = table.get("idle_seconds", Settings().idle_seconds)
         if type(idle) not in (int, float) or not idle >= 0:
             raise self._bad("idle_seconds", "must be a number, 0 or more", "Write idle_seconds = 1800.")
@@ -86,6 +87,8 @@ class _Checker:
             if not (path.is_absolute() or (globs and item.startswith("*"))):
                 raise self._bad(key, f"holds the relative path {item!r}", "Start it with / or ~/.")
             paths.append(str(path))
+            if globs and path.is_absolute():  # Agents record a folder with its links resolved.
+                paths.append(os.path.realpath(path))
         return paths
 
     def _bad(self, key: str, fault: str, fix: str) -> ThreadlineError:

@@ -13,6 +13,7 @@ _BUSY_SECONDS = 5
 @contextmanager
 def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connection]:
     """Opening a resting WAL database creates -wal and -shm files, which only our own folder may get."""
+    path = path if ours else path.resolve()
     wal = path.with_name(f"{path.name}-wal")
     with ExitStack() as stack:
         try:

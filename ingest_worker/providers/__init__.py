@@ -1,27 +1,51 @@
-"""One module per agent. A provider knows its own format and nothing about storage."""
+"""One module per agent, and those that other packages add."""
 
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Protocol
+from functools import cache
+from pkgutil import resolve_name
 
-from ingest_worker.providers.claude import Claude
-from ingest_worker.providers.codex import Codex
-from ingest_worker.reading import Reading
-from ingest_worker.sources import Listing, Source
+from ingest_worker.provider import Provider
+from threadline import locations
+
+_CLASSES = {
+    "aider": "aider:Aider",
+    "amp": "amp:Amp",
+    "antigravity": "antigravity:Antigravity",
+    "chatgpt-export": "chatgpt_export:ChatGptExport",
+    "claude": "claude:Claude",
+    "claude-export": "claude_export:ClaudeExport",
+    "cline": "cline:Cline",
+    "codex": "codex:Codex",
+    "continue": "continue_:Continue",
+    "continuum-snapshot": "continuum_snapshot:ContinuumSnapshot",
+    "copilot": "copilot:Copilot",
+    "cursor": "cursor:Cursor",
+    "dsh": "dsh:Dsh",
+    "gemini": "gemini:Gemini",
+    "goose": "goose:Goose",
+    "grok": "grok:Grok",
+    "hermes": "hermes:Hermes",
+    "kimi": "kimi:Kimi",
+    "kiro": "kiro:Kiro",
+    "lmstudio": "lmstudio:LmStudio",
+    "openclaw": "openclaw:OpenClaw",
+    "opencode": "opencode:OpenCode",
+    "opensession": "opensession:OpenSession",
+    "pi": "pi:Pi",
+    "qwen": "qwen:Qwen",
+    "roo": "roo:Roo",
+    "zcode": "zcode:ZCode",
+    "zed": "zed:Zed",
+}
+
+plugins = cache(locations.plugins)
 
 
-class Provider(Protocol):
-    version: int
-    """Raise it when `read` would derive other events from the same files."""
-
-    def discover(self, listing: Listing) -> Iterable[Source]:
-        """The sources under one root. This runs at every scan, so it lists files and opens few."""
-
-    def watched(self, root: Path) -> Iterable[Path]:
-        """The folders (watched with all below them) and single files whose changes matter."""
-
-    def read(self, reading: Reading) -> None:
-        """Turn one source into events. All files are read through `reading`."""
+def names() -> list[str]:
+    return [*locations.BUILT_IN, *plugins()]
 
 
-PROVIDERS: dict[str, Provider] = {"claude": Claude(), "codex": Codex()}
+@cache
+def load(name: str) -> Provider:
+    """Only the providers that have something to read are imported."""
+    provider: Provider = resolve_name(f"{__name__}.{_CLASSES[name]}" if name in _CLASSES else plugins()[name])()
+    return provider

@@ -1,10 +1,14 @@
-"""Writers of made-up sessions in each agent's own format.
+"""Writers of made-up sessions in each agent's own format, one for each of its stores. See `base.Writer`."""
 
-Every writer has the methods that the contract suite uses: prompt, inject, think, say, shell, edit,
-save and remove. The rest are its agent's own.
-"""
+import importlib
+import pkgutil
 
 from agents.claude import ClaudeSession
 from agents.codex import CodexSession
 
-WRITERS = {writer.provider: writer for writer in (ClaudeSession, CodexSession)}
+__all__ = ["ClaudeSession", "CodexSession", "writers"]
+
+
+def writers():
+    modules = [importlib.import_module(f"agents.{module.name}") for module in pkgutil.iter_modules(__path__)]
+    return [writer for module in modules for writer in getattr(module, "WRITERS", [])]

@@ -103,3 +103,6 @@ class ClaudeSession(JsonLinesSession):
             child.records.append(record)
             child.tip = record["uuid"]
         return child
+
+
+WRITERS = [ClaudeSession]

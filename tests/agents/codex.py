@@ -127,3 +127,6 @@ class CodexSession(JsonLinesSession):
         source = {"subagent": {"thread_spawn": {"parent_thread_id": self.native_id, "agent_role": "explorer"}}}
         header = {"session_id": self.native_id, "source": source}
         return CodexSession(self.home, self.cwd, self.now, header=header).prompt(task)
+
+
+WRITERS = [CodexSession]

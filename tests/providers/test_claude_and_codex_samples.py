@@ -1,28 +1,13 @@
-"""Histories that the real agents wrote. They are not part of the project, so these skip without them."""
+"""Histories that the real Claude Code and Codex wrote."""
 
 import json
-import os
-import shutil
 from pathlib import Path
 
 import pytest
-from harness import ROOT, commands, edited, last_todos, prompts, texts
+from harness import commands, edited, last_todos, prompts, texts
+from samples import SAMPLES, needs_samples, own, scanned
 
-SAMPLES = Path(os.environ.get("THREADLINE_SAMPLES", ROOT.parent / "shared" / "samples"))
-pytestmark = pytest.mark.skipif(not SAMPLES.is_dir(), reason="no samples; set THREADLINE_SAMPLES")
-
-
-def scanned(machine, name):
-    shutil.copytree(SAMPLES / name, machine.home, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    for folder in (machine.home, *machine.home.rglob("*/")):
-        folder.chmod(0o700)
-    assert machine.scan()["problems"] == []
-    assert not any(source["unknown_records"] for source in machine.json("sources")["sources"])
-    return machine.sessions()
-
-
-def own(machine, session_id):
-    return [event for event in machine.events(session_id) if not (event["inherited"] or event["abandoned"])]
+pytestmark = needs_samples
 
 
 @pytest.mark.parametrize("name", ["claude/real-2.1.358", "codex/real-0.177.3"])

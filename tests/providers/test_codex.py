@@ -222,3 +222,10 @@ def test_names_come_from_the_side_stores_and_nothing_else_does(machine, codex):
     assert [path.name for path in (machine.home / ".codex").glob("state*")] == ["state_5.sqlite"]
     stored = machine.stored_bytes()
     assert b"login-secret" not in stored and b"someone else" not in stored
+
+
+def test_a_request_before_a_forks_first_event_is_its_own(machine, codex):
+    usage = next(record for record in codex.turn("Start.").save().records if record["type"] == "token_usage_record")
+    fork = codex.fork().add(usage["type"], usage["payload"] | {"response_id": "first"}).turn("Go on.").save()
+    machine.scan()
+    assert machine.session(fork.id)["tokens"]["output"] == 2 * TOKENS_A_REPLY["output"]

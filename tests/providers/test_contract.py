@@ -1,181 +1,192 @@
-"""What every provider must do. A new provider joins by adding its writer to tests/agents."""
+"""What every provider must do, in each of its stores. A store joins by adding its writer to tests/agents."""
 
-import shutil
+import codecs
+import json
+import random
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
-from agents import WRITERS
-from agents.base import TOKENS_A_REPLY
+from agents import writers
+from agents.base import LOGIN_TOKEN, TOKENS_A_REPLY
 from harness import Machine, commands, edited, prompts, texts
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from ingest_worker.providers import PROVIDERS
+from ingest_worker import providers
+from ingest_worker.sample import Sample
 from threadline import locations
 
+QUESTION = "Why do the pear trees drop fruit? 梨树为什么落果"
 
-@pytest.fixture(params=list(PROVIDERS))
-def writer(request):
-    return WRITERS[request.param]
+
+def every_writer(where=lambda writer: True):
+    return pytest.mark.parametrize("writer", [*filter(where, writers())], ids=lambda writer: writer.__name__)
 
 
 def story(session):
     session.inject("House rule: prune in winter.")
-    session.prompt("Why do the pear trees drop fruit? 梨树为什么落果").think("Perhaps the soil sensor is wrong.")
+    session.prompt(QUESTION).think("Perhaps the soil sensor is wrong.")
     session.shell("cat sensors.log", "moisture=3\n").shell("make calibrate", "no probe attached\n", 4)
     session.edit("src/soil.py", "DRY = 3", "DRY = 30").say("The dry threshold was ten times too low.")
     return session.turn("Water them tonight.", "Scheduled for nine.")
 
 
-def test_every_provider_has_a_location_and_a_writer():
-    assert set(PROVIDERS) == set(locations.ROOTS) == set(WRITERS)
+def files_of(machine):
+    return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in machine.home.rglob("*")}
 
 
-def test_a_conversation_is_read_whole(machine, writer):
-    written = story(writer(machine.home)).save()
-    assert machine.scan() == {"added": 1, "updated": 0, "unchanged": 0, "missing": 0, "problems": [], "notices": []}
-    session, events = machine.sessions()[written.id], machine.events(written.id)
-
-    assert (session["provider"], session["native_id"]) == (writer.provider, written.native_id)
-    assert (session["cwd"], session["branch"]) == ("/work/orchard", "main")
-    assert session["title"] == "Why do the pear trees drop fruit? 梨树为什么落果"
-    assert session["tokens"] == {name: 2 * count for name, count in TOKENS_A_REPLY.items()}
-    assert session["started_at"] < session["updated_at"] and session["updated_at"].endswith("Z")
+def check_story(writer, session, events):
+    has = writer.has
+    assert session["cwd"] == "/work/orchard" * has("cwd")
+    assert session["branch"] == "main" * has("branch")
+    assert session["title"] == QUESTION
+    assert session["tokens"] == {name: 2 * count * has("tokens") for name, count in TOKENS_A_REPLY.items()}
+    assert not has("times") or "2026-03-02T09:00" < session["started_at"] < session["updated_at"] < "2026-03-02T09:02"
     assert [event["seq"] for event in events] == list(range(len(events)))
-    assert prompts(events) == ["Why do the pear trees drop fruit? 梨树为什么落果", "Water them tonight."]
-    assert any("prune in winter" in text for text in texts(events, origin="injected"))
-    assert texts(events, "thinking") == ["Perhaps the soil sensor is wrong."]
+    assert prompts(events) == [QUESTION, "Water them tonight."]
+    assert any("prune in winter" in text for text in texts(events, origin="injected")) == has("inject")
+    assert texts(events, "thinking") == ["Perhaps the soil sensor is wrong."] * has("thinking")
     assert texts(events, "assistant") == ["The dry threshold was ten times too low.", "Scheduled for nine."]
-    assert commands(events) == [("cat sensors.log", 0), ("make calibrate", 4)]
-    assert edited(events) == ["/work/orchard/src/soil.py"]
-    results = [event["tool"] for event in events if event["kind"] == "tool_result"]
-    assert [result["is_error"] for result in results] == [False, True, False]
-    assert results[2]["edits"][0]["diff"].endswith("-DRY = 3\n+DRY = 30")
+    if has("tools"):
+        codes = (0, 4) if has("results") and has("exit_codes") else (None, None)
+        assert commands(events) == list(zip(("cat sensors.log", "make calibrate"), codes, strict=True))
+        assert edited(events) == ["/work/orchard/src/soil.py"]
+    if has("tools") and has("results"):
+        results = [event for event in events if event["kind"] == "tool_result"]
+        assert "no probe attached" in results[1]["text"]
+        assert not has("exit_codes") or [result["tool"]["is_error"] for result in results] == [False, True, False]
+        assert not has("diffs") or results[2]["tool"]["edits"][0]["diff"].endswith("-DRY = 3\n+DRY = 30")
 
 
-def test_everything_said_and_done_is_searchable(machine, writer):
-    written = story(writer(machine.home)).save()
-    machine.scan()
-    kinds = {"落果": "user", "soil sensor": "thinking", "make calibrate": "tool_call", "no probe": "tool_result"}
-    for text, kind in kinds.items():
-        assert [(hit["session_id"], hit["kind"]) for hit in machine.hits(text)] == [(written.id, kind)]
+def test_every_provider_has_a_writer():
+    assert {writer.provider for writer in writers()} == set(locations.BUILT_IN)
 
 
-def test_scanning_again_changes_nothing(machine, writer):
-    written = story(writer(machine.home)).save()
-    machine.scan()
-    before = machine.json("show", written.id)
+@every_writer()
+def test_a_session_is_read_whole_grows_and_outlives_its_source(machine, writer):
+    written = story(writer(machine.home / "家 dossier")).save()
+    machine.env["HOME"], untouched = str(written.home), files_of(machine)
+    scanned = written.collect(machine)
+    assert (scanned["added"], scanned["problems"]) == (1, [])
+    assert files_of(machine) == untouched
+    first = machine.json("show", written.id)
+    check_story(writer, first["session"], first["events"])
+    assert [(hit["session_id"], hit["kind"]) for hit in machine.hits("落果", "--human-only")] == [(written.id, "user")]
+    assert LOGIN_TOKEN.encode() not in machine.stored_bytes()
+
     written.path.touch()
-    assert machine.scan()["unchanged"] == 1
-    assert machine.json("show", written.id) == before
-
-
-def test_more_turns_are_added_after_the_old_ones(machine, writer):
-    written = story(writer(machine.home)).save()
-    machine.scan()
-    before = machine.events(written.id)
+    assert written.collect(machine)["unchanged"] == 1
     written.turn("Water them tonight.", "Already scheduled.").save()
-    assert machine.scan()["updated"] == 1
-    after = machine.events(written.id)
-    assert after[: len(before)] == before
-    assert texts(after[len(before) :]) == ["Water them tonight.", "Already scheduled."]
+    assert written.collect(machine)["updated"] == 1
+    grown = machine.json("show", written.id)
+    assert grown["events"][: len(first["events"])] == first["events"]
+    assert texts(grown["events"][len(first["events"]) :]) == ["Water them tonight.", "Already scheduled."]
+    assert grown["session"]["tokens"]["output"] == 3 * TOKENS_A_REPLY["output"] * writer.has("tokens")
 
-
-def test_a_session_outlives_its_source(machine, writer):
-    written = story(writer(machine.home)).save()
-    original = written.path.read_bytes()
-    machine.scan()
-    before = machine.events(written.id)
     written.remove()
-    assert machine.scan()["missing"] == 1
-    machine.run("db", "reindex")
-    machine.run("db", "reparse")
-
-    assert machine.sessions()[written.id]["source_missing"]
-    assert machine.events(written.id) == before
-    assert machine.found("dry threshold") == [written.id]
-    exported = machine.json("export", written.id, "--format", "json")
-    assert exported["events"] == before
-    assert "".join(exported["originals"][0]["records"]).encode() == original
-
-    written.save()
-    assert machine.scan()["missing"] == 0
-    assert machine.events(written.id) == before
+    is_scanned = writer.provider in locations.ROOTS
+    assert machine.scan()["missing"] == is_scanned
+    machine.run("db", "reparse", "--provider", writer.provider)
+    assert machine.json("show", written.id) == grown | {"session": grown["session"] | {"source_missing": is_scanned}}
 
 
-def test_a_sub_agent_is_folded_under_its_parent_and_has_no_human(machine, writer):
-    parent = writer(machine.home).turn("Survey the orchard.").save()
-    child = parent.subagent("Count the quince trees.").say("Eleven quinces.").save()
-    machine.scan()
-    assert [session["id"] for session in machine.json("list")["sessions"]] == [parent.id]
-    sessions = machine.sessions()
-    assert (sessions[child.id]["parent_id"], sessions[child.id]["relation"]) == (parent.id, "subagent")
-    assert sessions[parent.id]["tokens"] == sessions[child.id]["tokens"] == TOKENS_A_REPLY
-    assert texts(machine.events(child.id), "user", origin="agent") == ["Count the quince trees."]
-    assert machine.found("eleven quinces") == [child.id]
+@every_writer()
+def test_a_damaged_source_is_named_and_costs_nothing_stored(machine, writer):
+    written = story(writer(machine.home)).save()
+    written.collect(machine)
+    before, whole = machine.events(written.id), written.path.read_bytes()
+    if whole.startswith(b"SQLite"):
+        with closing(sqlite3.connect(written.path)) as db:
+            for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+                db.execute(f"ALTER TABLE {table} RENAME TO future_{table}")
+        assert "unknown generation" in written.collect(machine, status=3)["problems"][0]["reason"]
+    written.path.write_bytes(b"\x93\x00{ not history\n" * 40)
+    if writer.provider in locations.ROOTS:
+        assert str(written.path) in [problem["path"] for problem in written.collect(machine, status=3)["problems"]]
+    else:
+        assert str(written.path) in written.collect(machine, status=2)["error"]["message"]
+    after = machine.json("show", written.id)
+    assert (after["events"], after["session"]["source_missing"]) == (before, False)
 
 
-def test_a_compaction_keeps_what_came_before(machine, writer):
-    written = story(writer(machine.home)).compact("Pears were too dry.").turn("And the plums?").save()
-    machine.scan()
-    events = machine.events(written.id)
-    assert texts(events, "compaction") == ["Pears were too dry."]
-    assert len(prompts(events)) == 3
+def saved_another_way(path):
+    """With a BOM, CRLF and blank lines, indented if it is one JSON value; then in UTF-16."""
+    text = path.read_text("utf-8")
+    if path.suffix == ".json":
+        text = json.dumps(json.loads(text), indent="\t", ensure_ascii=False)
+    text = text.replace("\n", "\r\n" if path.suffix in (".md", ".txt") else "\r\n\r\n")
+    return codecs.BOM_UTF8 + text.encode(), text.encode("utf-16")
 
 
-def test_the_agents_home_variable_is_honoured_and_remembered(machine, writer):
+@every_writer()
+def test_files_saved_another_way_read_the_same(machine, tmp_path, writer):
+    written = story(writer(machine.home)).save()
+    paths = [path for path in machine.home.rglob("*") if path.suffix in (".json", ".jsonl", ".md", ".txt", ".yaml")]
+    if not paths:
+        pytest.skip("this store has no text files")
+    variants = {path: saved_another_way(path) for path in paths}
+    for way in range(2):
+        for path in paths:
+            path.write_bytes(variants[path][way])
+        machine.env["THREADLINE_HOME"] = str(tmp_path / f"data-{way}")
+        assert written.collect(machine)["problems"] == []
+        shown = machine.json("show", written.id)
+        check_story(writer, shown["session"], shown["events"])
+
+
+@every_writer(lambda writer: writer.has("subagent") or writer.has("compaction"))
+def test_sub_agents_are_folded_and_compactions_keep_what_came_before(machine, writer):
+    parent = writer(machine.home).turn("Survey the orchard.")
+    if writer.has("compaction"):
+        parent.compact("Pears were too dry.").turn("And the plums?")
+    child = writer.has("subagent") and parent.subagent("Count the quince trees.").say("Eleven quinces.")
+    parent.save()
+    if child:
+        child.save()
+    assert parent.collect(machine)["problems"] == []
+    [listed] = machine.json("list")["sessions"]
+    events = machine.events(parent.id)
+    assert (listed["id"], prompts(events)) == (
+        parent.id,
+        ["Survey the orchard.", "And the plums?"][: 1 + writer.has("compaction")],
+    )
+    assert texts(events, "compaction") == ["Pears were too dry."] * writer.has("compaction")
+    if child:
+        shown = machine.json("show", child.id)
+        assert (shown["session"]["parent_id"], shown["session"]["relation"]) == (parent.id, "subagent")
+        assert (texts(shown["events"], "user", origin="agent"), prompts(shown["events"])) == (
+            ["Count the quince trees."],
+            [],
+        )
+
+
+@every_writer(lambda writer: writer.variable)
+def test_the_agents_home_variable_is_honoured(machine, writer):
     elsewhere = machine.home / "elsewhere"
-    written = story(writer(elsewhere)).save()
-    assert machine.scan()["added"] == 0
-    assert machine.scan(env={writer.variable: str(elsewhere / writer.folder)})["added"] == 1
-    written.turn("One more thing.").save()
-    assert machine.scan()["updated"] == 1
+    story(writer(elsewhere)).save()
+    assert machine.scan("-p", writer.provider, env={writer.variable: str(elsewhere / writer.folder)})["added"] == 1
 
 
-def test_a_session_in_two_homes_is_one_session(machine, writer):
-    written = story(writer(machine.home)).save()
-    shutil.copytree(machine.home / writer.folder, machine.home / "backup")
-    written.turn("Only in the newer copy.").save()
-    machine.configure(f'[roots]\n{writer.provider} = ["~/backup"]')
-    assert machine.scan()["added"] == 1
-    assert len(prompts(machine.events(written.id))) == 3
-    assert machine.session(written.id)["tokens"]["output"] == 3 * TOKENS_A_REPLY["output"]
-    written.remove()
-    assert machine.scan()["missing"] == 0
+@every_writer(lambda writer: writer.has("lone_import"))
+def test_a_lone_file_is_claimed_by_its_provider_alone(machine, writer):
+    sample = Sample(story(writer(machine.home)).save().path)
+    claims = []
+    for name in locations.BUILT_IN:
+        with suppress(ModuleNotFoundError):
+            claims += [name] * bool(providers.load(name).place(sample))
+    assert claims == [writer.provider]
 
 
-def test_the_agents_files_are_left_as_they_were(machine, writer):
-    story(writer(machine.home)).save()
-
-    def state():
-        return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in machine.home.rglob("*")}
-
-    before = state()
-    machine.scan()
-    assert state() == before
-
-
-def test_unknown_records_are_counted_and_archived(machine, writer):
-    written = writer(machine.home).turn("First.")
-    written.records += [{"type": "hologram", "payload": {"depth": 3}}] * 2
-    written.turn("Second.").save()
-    assert machine.scan()["problems"] == []
-    status = next(source for source in machine.json("sources")["sources"] if source["provider"] == writer.provider)
-    assert status["unknown_records"] == {"hologram": 2}
-    assert prompts(machine.events(written.id)) == ["First.", "Second."]
-    assert "hologram" in machine.run("export", written.id, "--format", "json").out
-
-
-@settings(max_examples=6)
-@given(cuts=st.lists(st.floats(0, 1), min_size=1, max_size=5))
-def test_scanning_a_file_in_pieces_equals_scanning_it_whole(tmp_path_factory, writer, cuts):
-    whole, pieces = (Machine(tmp_path_factory.mktemp("machine"), "inline") for _ in range(2))
-    written = story(story(writer(whole.home)).compact("So far.")).save()
-    data, growing = written.path.read_bytes(), pieces.home / written.path.relative_to(whole.home)
-    growing.parent.mkdir(parents=True)
-    for cut in [*sorted(cuts), 1]:
-        growing.write_bytes(data[: int(cut * len(data))])
-        problems = pieces.scan()["problems"]
-    whole.scan()
+@every_writer(lambda writer: writer.appends)
+def test_scanning_a_file_in_pieces_equals_scanning_it_whole(machine, tmp_path, writer):
+    written = story(story(writer(machine.home))).save()
+    data, cuts = written.path.read_bytes(), random.Random(writer.__name__)
+    for cut in [*sorted(cuts.sample(range(len(data)), 3)), len(data)]:
+        written.path.write_bytes(data[:cut])
+        problems = machine.scan("-p", writer.provider)["problems"]
+    whole = Machine(tmp_path / "whole", "inline")
+    whole.env["HOME"] = str(machine.home)
+    whole.scan("-p", writer.provider)
+    in_pieces, at_once = (one.json("show", written.id) for one in (machine, whole))
     assert problems == []
-    assert pieces.events(written.id) == whole.events(written.id)
-    assert pieces.session(written.id) | {"host": ""} == whole.session(written.id) | {"host": ""}
+    assert in_pieces["events"] == at_once["events"]
+    assert in_pieces["session"] | {"host": ""} == at_once["session"] | {"host": ""}

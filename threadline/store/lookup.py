@@ -20,6 +20,11 @@ def json_list(values: Iterable[object]) -> str:
     return json.dumps(list(values))
 
 
+def is_forgotten(db: sqlite3.Connection, provider: str, native_id: str) -> bool:
+    query = "SELECT 1 FROM forgotten WHERE provider = ? AND native_id = ?"
+    return db.execute(query, (provider, native_id)).fetchone() is not None
+
+
 def find_session(db: sqlite3.Connection, typed: str) -> sqlite3.Row:
     """A whole id, a native id, or a unique prefix of either."""
     if session := resolve(db, typed, "(SELECT * FROM sessions WHERE visible)"):

@@ -25,15 +25,17 @@ CREATE TABLE sources (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     provider TEXT NOT NULL,
     root TEXT NOT NULL,
+    store TEXT NOT NULL,                    -- which of the agent's formats it is in
     key TEXT NOT NULL,
     native_id TEXT NOT NULL,
+    rank INTEGER NOT NULL,                  -- a session's events come from its highest source
     path TEXT NOT NULL,
     stamp INTEGER,                          -- the change key when it was last read to the end
     read INTEGER NOT NULL DEFAULT 0,        -- the current pass; a rewrite starts another
     parser_version INTEGER,
     missing INTEGER NOT NULL DEFAULT 0,
     excluded_cwd TEXT,
-    UNIQUE (provider, root, key)
+    UNIQUE (provider, root, store, key)
 );
 CREATE INDEX sources_by_native_id ON sources (native_id);
 CREATE TABLE reads (
@@ -68,6 +70,7 @@ CREATE TABLE files (
     name TEXT NOT NULL,
     path TEXT NOT NULL,
     read INTEGER NOT NULL,                  -- the pass in which this generation first appeared
+    borrowed INTEGER NOT NULL,              -- another session's file, which this one builds on
     size INTEGER NOT NULL DEFAULT 0,
     stamp INTEGER
 );
@@ -91,6 +94,10 @@ CREATE TABLE sessions (
     native_id TEXT NOT NULL,
     host TEXT NOT NULL,
     facts BLOB NOT NULL,                    -- what the provider said; the columns below derive from it
+    source INTEGER NOT NULL,                -- the one that has the last word on its events, and that one's:
+    store TEXT NOT NULL,
+    rank INTEGER NOT NULL,
+    size INTEGER NOT NULL,
     next_seq INTEGER NOT NULL DEFAULT 0,
     stale INTEGER NOT NULL DEFAULT 1,       -- the derived columns are out of date
     unreported TEXT DEFAULT 'added',

@@ -122,6 +122,7 @@ class SearchRequest(_message.Message):
     EXACT_FIELD_NUMBER: _builtins.int
     SUBSTRING_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
+    ASKING_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """Plain text with no syntax. Empty lists the newest events that pass the filters."""
     limit: _builtins.int
@@ -146,6 +147,10 @@ class SearchRequest(_message.Message):
     def tools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A tool's name or an action, in any case."""
 
+    @_builtins.property
+    def asking(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The native ids of the agent sessions that the caller runs in. They hold the query, so they are left out."""
+
     def __init__(
         self,
         *,
@@ -162,10 +167,11 @@ class SearchRequest(_message.Message):
         exact: _builtins.bool = ...,
         substring: _builtins.bool = ...,
         raw: _builtins.bool = ...,
+        asking: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "exact", b"exact", "failed", b"failed", "file", b"file", "filter", b"filter", "kinds", b"kinds", "limit", b"limit", "origins", b"origins", "query", b"query", "raw", b"raw", "session", b"session", "substring", b"substring", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "cursor", b"cursor", "exact", b"exact", "failed", b"failed", "file", b"file", "filter", b"filter", "kinds", b"kinds", "limit", b"limit", "origins", b"origins", "query", b"query", "raw", b"raw", "session", b"session", "substring", b"substring", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ingest_worker.decoding import as_object
+from ingest_worker.listing import Listing
+from ingest_worker.provider import Provider
 from ingest_worker.providers.claude.transcript import Transcript
 from ingest_worker.reading import Reading
-from ingest_worker.sources import Listing, Source, SourceFile
+from ingest_worker.sample import Sample
+from ingest_worker.sources import Source, SourceFile
 
 _DESKTOP_ROOT = "local-agent-mode-sessions"
 _DESKTOP_DEPTH = 6
 
 
-class Claude:
-    version = 1
-
+class Claude(Provider):
     def discover(self, listing: Listing) -> Iterator[Source]:
         for projects in _project_trees(listing):
             backups = {entry.name: entry.path for entry in listing.entries(projects.parent / "file-history")}
@@ -25,6 +27,15 @@ class Claude:
 
     def read(self, reading: Reading) -> None:
         Transcript(reading).read()
+
+    def place(self, sample: Sample) -> str | None:
+        named = next((r for r in sample.records if "sessionId" in r and "parentUuid" in r and "message" in r), None)
+        if not named or "content" not in as_object(named["message"]):
+            return None
+        if named.get("isSidechain") and named.get("agentId"):
+            parent, child = sample.file_name(named["sessionId"]), sample.file_name(named["agentId"])
+            return f"projects/-/{parent}/subagents/agent-{child}.jsonl"
+        return f"projects/-/{sample.file_name(sample.records[-1].get('sessionId', named['sessionId']))}.jsonl"
 
 
 def _project_trees(listing: Listing) -> list[Path]:

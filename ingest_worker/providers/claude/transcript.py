@@ -268,5 +268,5 @@ class Transcript:
             path = self._reading.root / name
             return file_at(path, name) if path.resolve().is_relative_to(path.parents[2].resolve()) else None
 
-        self._reading.borrow(name, locate)
+        self._reading.borrow(name, posixpath.basename(self._session_folder), locate)
         return self._reading.include(name)

@@ -8,19 +8,20 @@ from pathlib import Path
 import msgspec
 
 from ingest_worker.decoding import BadRecord, Json, as_object, as_text, decode
+from ingest_worker.listing import Listing
+from ingest_worker.provider import Provider
 from ingest_worker.providers.codex.files import FOLDERS, NAME_ROW, STATE_ROW, RolloutName
 from ingest_worker.providers.codex.thread import Thread
 from ingest_worker.reading import Reading
-from ingest_worker.sources import Listing, Source, SourceFile, describe_error, file_at, rows
+from ingest_worker.sample import Sample
+from ingest_worker.sources import Source, SourceFile, describe_error, file_at, rows
 from threadline.sqlite_files import open_read_only
 
 # Only these columns are archived: the others change with every turn.
 _THREAD_COLUMNS = {"id", "name", "title", "first_user_message", "rollout_path", "cwd", "git_origin_url"}
 
 
-class Codex:
-    version = 1
-
+class Codex(Provider):
     def discover(self, listing: Listing) -> Iterator[Source]:
         threads: dict[str, dict[str, SourceFile]] = defaultdict(dict)
         for folder in FOLDERS:
@@ -42,6 +43,18 @@ class Codex:
 
     def read(self, reading: Reading) -> None:
         Thread(reading).read()
+
+    def place(self, sample: Sample) -> str | None:
+        first, document = sample.first, sample.document
+        header = as_object(first.get("payload") if first.get("type") == "session_meta" else document.get("session"))
+        if "instructions" in first and "id" in first and "type" not in first:
+            header = first
+        if "timestamp" not in header or "id" not in header:
+            return None
+        if RolloutName.of(sample.name):
+            return f"sessions/{sample.name}"
+        ending = ".json" if "session" in document else ".jsonl" + ".zst" * sample.compressed
+        return f"sessions/rollout-{sample.file_name(header['id'])}{ending}"
 
 
 def _names(listing: Listing) -> dict[str, SourceFile]:

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ingest_worker.sources import Listing, SourceFile
+from ingest_worker.listing import Listing
+from ingest_worker.sources import SourceFile
 
 FOLDERS = ("sessions", "archived_sessions")
 NAME_ROW = "session_index.jsonl"

@@ -38,7 +38,7 @@ class Thread:
         self._document = None
         header: Json = {}
         if self._own[0].plain.endswith(".json"):
-            self._document = as_object(reading.whole_document(self._own[0].plain))
+            self._document = reading.whole_document(self._own[0].plain, dict)
             header = required_object(self._document, "session")
         elif not state.native_id:
             header = _header(reading.first_record(self._own[0].plain))
@@ -91,10 +91,12 @@ class Thread:
         if base_id not in state.bases_read and all(name.rollout != base_id for name in self._own):
             borrowed = f"base/{base_id}"
             locate = partial(find_rollout, self._reading.root, base_id, borrowed)
-            if self._reading.borrow(borrowed, locate, as_integer(base.get("end_byte_offset"))):
+            if self._reading.borrow(borrowed, base_id, locate, as_integer(base.get("end_byte_offset"))):
                 self._read_rollout(borrowed, base_id, end, depth + 1)
             else:
-                self._reading.skipped(file, f"the history that it continues, in rollout {base_id}, is gone")
+                self._reading.skipped(
+                    file, f"the history that it continues, in rollout {base_id}, is gone or forgotten"
+                )
             state.bases_read.add(base_id)
         rollout = state.rollouts.get(base_id, _Rollout())
         return max((turn for start, turn in rollout.starts if start < end), default=rollout.base_turn)

@@ -6,7 +6,7 @@ from ingest_worker.decoding import Json, as_object, as_text
 from threadline.model import Attachment
 from threadline.text import one_line
 
-_MEDIA_BLOCKS = {"image", "document", "input_image", "input_file", "input_audio", "image_url"}
+_MEDIA_BLOCKS = {"image", "document", "input_image", "input_file", "input_audio", "image_url", "imageUrl", "file"}
 
 
 def blocks(content: Any) -> list[Json]:
@@ -28,9 +28,10 @@ def attachments(content: Any) -> list[Attachment]:
 
 def _attachment(block: Json) -> Attachment:
     source = as_object(block.get("source"))
-    media_type, data = as_text(source.get("media_type")), as_text(source.get("data"))
+    named = (part.get(key) for part in (source, block) for key in ("media_type", "mediaType", "mimeType", "mime"))
+    media_type, data = next(filter(None, map(as_text, named)), ""), as_text(source.get("data") or block.get("data"))
     name = as_text(block.get("title") or block.get("filename") or source.get("url"))
-    address = block.get("image_url") or block.get("file_data")
+    address = block.get("image_url") or block.get("imageUrl") or block.get("file_data") or block.get("url")
     address = as_text(as_object(address).get("url") or address)
     if address.startswith("data:"):
         header, _, data = address.partition(",")

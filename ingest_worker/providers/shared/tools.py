@@ -1,5 +1,6 @@
 """Reads tool calls: commands, patches and plans."""
 
+import difflib
 import re
 import shlex
 from typing import Any, Literal
@@ -50,5 +51,19 @@ def todos(items: Any) -> list[Todo]:
     return [
         Todo(text, as_text(item.get("status")) or "pending")
         for item in as_objects(items)
-        if (text := as_text(item.get("content") or item.get("step") or item.get("text")))
+        if (
+            text := as_text(
+                item.get("content")
+                or item.get("step")
+                or item.get("text")
+                or item.get("description")
+                or item.get("title")
+            )
+        )
     ]
+
+
+def replacement_diff(old: str, new: str) -> str:
+    """Hunks without line numbers, since a replaced piece does not say where in its file it was."""
+    lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:]
+    return "\n".join("@@" if line.startswith("@@") else line for line in lines)

@@ -1,0 +1,146 @@
+"""aider: one Markdown file in each repository, to which every launch appends a session."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from hashlib import sha256
+from itertools import groupby
+from pathlib import Path
+
+from ingest_worker.listing import Listing
+from ingest_worker.provider import Provider
+from ingest_worker.providers.shared import tools
+from ingest_worker.reading import Reading
+from ingest_worker.sample import Sample
+from ingest_worker.session_log import SessionLog
+from ingest_worker.sources import Source, SourceFile, entry, excerpt, rows
+from threadline.locations import AIDER_HISTORY
+from threadline.model import Action, Edit, Tokens
+from threadline.text import as_utf8
+
+_LAUNCH = re.compile(rb"^(?:\xef\xbb\xbf)?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)", re.MULTILINE)
+_PROMPT_LINE = re.compile(rb"^#### ", re.MULTILINE)
+_MODEL = re.compile(r"(?:Main model|Model): (\S+)")
+_SPENT = re.compile(r"([\d.]+)([kM]?) (sent|cache hit|cache write|received)")
+_THINKING = re.compile(
+    r"<(thinking-content-\w+)>(.*?)</\1>|-*\s*► \*\*THINKING\*\*(.*?)-*\s*► \*\*ANSWER\*\*", re.DOTALL
+)
+_REPLACEMENT = re.compile(
+    r"^([^\n]+)\n(?:`{3,}[^\n]*\n)?<{5,9} SEARCH\n(.*?)^={5,9}\n(.*?)^>{5,9} REPLACE", re.MULTILINE | re.DOTALL
+)
+# These ask the model something, or run something; other slash commands only operate the program.
+_ASKING_COMMANDS = ("/ask ", "/code ", "/architect ", "/context ", "/run ", "/test", "/web ")
+_SLASH_COMMAND = re.compile(r"/[a-z-]+(?: |$)")
+
+
+class Aider(Provider):
+    def discover(self, listing: Listing) -> Iterator[Source]:
+        root = listing.root
+        paths = (
+            [root] if root.is_file() else [Path(one, AIDER_HISTORY) for one in (str(root), *listing.known_folders())]
+        )
+        for path in dict.fromkeys(paths):
+            # A link in a cloned repository could lead to any file on the machine.
+            if path.is_absolute() and listing.file(path, "") and not path.is_symlink():
+                yield from listing.derived(path, _launches) or []
+
+    def watched(self, root: Path) -> list[Path]:
+        return [root if root.is_file() else root / AIDER_HISTORY]
+
+    def read(self, reading: Reading) -> None:
+        log, about = reading.session(reading.source.native_id), reading.document("launch.json")
+        log.work_in(about["cwd"])
+        log.facts.created_at = log.facts.updated_at = about["started_at"]
+        chat = _Chat(log)
+        reading.each("chat.md", _passages(reading.whole_text("chat.md")), chat.add)
+
+    def place(self, sample: Sample) -> str | None:
+        return AIDER_HISTORY if _LAUNCH.match(sample.head) else None
+
+
+def _launches(file: SourceFile, data: bytes) -> list[Source]:
+    text, folder = as_utf8(data), str(Path(file.path).parent)
+    starts, seen, sources = list(_LAUNCH.finditer(text)), Counter[bytes](), []
+    for start, end in zip(starts, [*(one.start() for one in starts[1:]), len(text)], strict=False):
+        chat = text[start.start() : end]
+        seen[start[1]] += 1
+        if not _PROMPT_LINE.search(chat):
+            continue
+        native_id = sha256(b"%s\0%s\0%d" % (folder.encode(), start[1], seen[start[1]])).hexdigest()[:16]
+        part = excerpt(file, "chat.md", start.start(), chat) if text is data else rows(Path(file.path), "chat.md", chat)
+        about = entry(file.path, "launch.json", {"cwd": folder, "started_at": _local_time(start[1].decode())})
+        sources.append(Source(native_id, native_id, [part, about]))
+    return sources
+
+
+def _local_time(written: str) -> int:
+    try:
+        return int(datetime.fromisoformat(written).timestamp() * 1000)
+    except (ValueError, OverflowError, OSError):
+        return 0
+
+
+def _passages(text: str) -> Iterator[tuple[str, str]]:
+    """Runs of lines by speaker. Nothing is escaped, but aider ends its own marker lines with two spaces."""
+    lines = text.split("\n")[1:]
+    is_padded = any(line.startswith("#### ") and line.endswith("  ") for line in lines)
+    spoken, fence, speaker = [], "", "model"
+    for line in lines:
+        is_marker = line.endswith("  ") if is_padded else not fence
+        if is_marker and line.startswith("#### "):
+            speaker, line = "person", line[5:].rstrip()
+        elif is_marker and line.startswith(">"):
+            speaker, line = "aider", line[1:].strip()
+        elif line.strip() or speaker == "person":
+            speaker = "model"
+            if mark := re.match(r"`{3,}", line):
+                fence = "" if fence and line.strip() == fence else fence or mark[0]
+        spoken.append((speaker, line))
+    for speaker, run in groupby(spoken, key=lambda pair: pair[0]):
+        if passage := "\n".join(line for _, line in run).strip():
+            yield speaker, passage
+
+
+class _Chat:
+    def __init__(self, log: SessionLog) -> None:
+        self._log = log
+        self._reply = ""
+        self._requests = self._edits = 0
+
+    def add(self, passage: tuple[str, str]) -> None:
+        log, (speaker, text) = self._log, passage
+        if speaker == "aider":
+            log.notice("", text)
+            for line in text.split("\n"):
+                self._report(line)
+        elif speaker == "model":
+            for thought in _THINKING.finditer(text):
+                log.thinking("", (thought[2] or thought[3] or "").strip())
+            self._reply = _THINKING.sub("", text).strip()
+            log.reply("", self._reply)
+        elif _SLASH_COMMAND.match(text) and not text.startswith(_ASKING_COMMANDS):
+            log.injected("", text)
+        elif text != "<blank>":
+            log.prompt("", text)
+
+    def _report(self, line: str) -> None:
+        log = self._log
+        if model := _MODEL.match(line):
+            log.facts.model = model[1]
+        elif line.startswith("Tokens: "):
+            units = {"": 1, "k": 1000, "M": 1_000_000}
+            spent = Counter({what: round(float(number) * units[unit]) for number, unit, what in _SPENT.findall(line)})
+            uncached = max(spent["sent"] - spent["cache hit"] - spent["cache write"], 0)
+            self._requests += 1
+            log.usage(
+                str(self._requests), Tokens(uncached, spent["cache hit"], spent["cache write"], spent["received"])
+            )
+        elif line.startswith("Applied edit to "):
+            # aider has no tool calls; this one lets `--file` and the like see the edit.
+            path = line.removeprefix("Applied edit to ")
+            blocks = [block for block in _REPLACEMENT.findall(self._reply) if path in block[0]]
+            diff = "\n".join(tools.replacement_diff(old, new) for _, old, new in blocks)
+            self._edits += 1
+            log.call(f"edit-{self._edits}", "edit", Action.EDIT, {"path": path}, paths=[path])
+            log.result(f"edit-{self._edits}", "", edits=[Edit(path, "update", diff)])

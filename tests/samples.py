@@ -1,0 +1,45 @@
+"""Histories that others wrote or recorded. They are not part of the project, so their tests skip without them."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import ROOT, commands, edited, prompts, texts
+
+SAMPLES = Path(os.environ.get("THREADLINE_SAMPLES", ROOT.parent / "shared" / "samples"))
+needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="no samples; set THREADLINE_SAMPLES")
+
+
+def copied(machine, name):
+    shutil.copytree(SAMPLES / name, machine.home, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    for folder in (machine.home, *machine.home.rglob("*/")):
+        folder.chmod(0o700)
+
+
+def scanned(machine, name, clean=True):
+    """The sessions of a sample home. `clean` also demands no problem and no unknown record."""
+    copied(machine, name)
+    problems = machine.scan(status=0 if clean else None)["problems"]
+    if clean:
+        assert problems == []
+        assert [found for source in machine.json("sources")["sources"] if (found := source["unknown_records"])] == []
+    return machine.sessions()
+
+
+def own(machine, session_id):
+    return [event for event in machine.events(session_id) if not (event["inherited"] or event["abandoned"])]
+
+
+def check_recorded(machine, name):
+    """A session that the real agent wrote, against the script that it was given. Returns its events."""
+    [expected] = json.loads((SAMPLES / name / "expected.json").read_text("utf-8"))["sessions"]
+    [session] = scanned(machine, name).values()
+    events = own(machine, session["id"])
+    assert (session["id"], session["cwd"]) == (f"{name.partition('/')[0]}:{expected['id']}", expected["cwd"])
+    assert prompts(events) == expected["prompts"]
+    assert texts(events, "assistant") == expected["assistant_texts"]
+    assert commands(events) == [(run["command"], run["exit_code"]) for run in expected["commands"]]
+    assert edited(events) == expected["files_edited"]
+    return events
