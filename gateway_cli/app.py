@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway_cli.commands import archive, browse, collect, demo, export, search, services
+from gateway_cli.commands import archive, browse, collect, demo, export, importing, search, services
 from gateway_cli.options import Globals
 from threadline import __version__
 
@@ -22,7 +22,7 @@ def _topic(topic: str, *commands: Any) -> None:
 
 
 _topic("Find and read", search.search, browse.list_, browse.show, browse.repo, export.export)
-_topic("Collect", collect.scan, collect.watch, collect.sources)
+_topic("Collect", collect.scan, importing.import_, collect.watch, collect.sources)
 _topic("Maintain", archive.forget)
 _topic("Run", demo.demo, services.serve)
 app.add_typer(archive.db, name="db", rich_help_panel="Maintain")

@@ -1,4 +1,4 @@
-"""Writes one session as Markdown or JSON, a page at a time."""
+"""Writes one session as Markdown, JSON or OpenSession, a page at a time."""
 
 import base64
 import re
@@ -8,14 +8,14 @@ from typing import BinaryIO
 
 from markdown_it import MarkdownIt
 
-from gateway_cli import display
+from gateway_cli import display, opensession
 from gateway_cli.output import dump, plain
+from threadline import EXPORT_VERSION
 from threadline.text import one_line
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
-FORMAT_VERSION = 1
 _PROSE = (history.KIND_USER, history.KIND_ASSISTANT, history.KIND_THINKING, history.KIND_COMPACTION)
 _LIVE_MARKUP = ("html_block", "html_inline", "image")
 _SCRIPT_LINK = re.compile(r"(javascript|vbscript|data|file):|\]\(.{0,40}&", re.IGNORECASE)
@@ -28,13 +28,18 @@ class Export:
         self._first = search.Read(self._request)
         self.session, self.notices = self._first.session, self._first.notices
 
-    def write_json(self, out: BinaryIO) -> None:
-        head = {"format": "threadline", "version": FORMAT_VERSION, "session": plain(self.session)}
+    def write_opensession(self, out: BinaryIO) -> None:
+        opensession.write(self.session, self._events(), out)
+
+    def write_json(self, out: BinaryIO, every_generation: bool) -> None:
+        head = {"format": "threadline", "version": EXPORT_VERSION, "session": plain(self.session)}
         out.write(dump({**head, "notices": [plain(notice) for notice in self.notices]})[:-1] + b', "events": [')
         for number, event in enumerate(self._events()):
             out.write(b",\n"[number == 0 :] + dump(plain(event)))
         out.write(b'\n], "originals": [')
-        parts = self._search.ReadOriginals(pb.ReadOriginalsRequest(session=self.session.id))
+        parts = self._search.ReadOriginals(
+            pb.ReadOriginalsRequest(session=self.session.id, every_generation=every_generation)
+        )
         for number, part in enumerate(parts):
             out.write(b",\n"[number == 0 :] + dump(plain(part.file))[:-1] + b', "records": [')
             for line_number, line in enumerate(_lines(parts, part.file.size)):

@@ -22,7 +22,7 @@ class Globals(NamedTuple):
     no_daemon: bool
 
 
-def _providers(incomplete: str) -> list[str]:
+def providers(incomplete: str) -> list[str]:
     return [name for name in locations.BUILT_IN if name.startswith(incomplete)]
 
 
@@ -40,7 +40,7 @@ Limit = Annotated[
 ]
 Providers = Annotated[
     list[str] | None,
-    typer.Option("--provider", "-p", metavar="NAME", autocompletion=_providers, help="Only this agent. Repeatable."),
+    typer.Option("--provider", "-p", metavar="NAME", autocompletion=providers, help="Only this agent. Repeatable."),
 ]
 Repo = Annotated[
     str | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repository: a path in it, or its name.")

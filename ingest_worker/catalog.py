@@ -12,7 +12,7 @@ from ingest_worker.archive import Archive
 from ingest_worker.batch import Problem
 from ingest_worker.listing import Listing
 from ingest_worker.source_writer import record_problems
-from ingest_worker.sources import Source, describe_error
+from ingest_worker.sources import Alias, Source, describe_error
 from ingest_worker.summary import refresh_missing
 from threadline import locations
 from threadline.model import ProblemKind
@@ -28,6 +28,7 @@ class Wanted(NamedTuple):
     root: str
     source: Source
     new_bytes: int
+    alias: Alias = Alias()
 
 
 def remember_roots(archive: Archive, environment: Mapping[str, str], settings: Settings) -> list[str]:
@@ -84,21 +85,27 @@ def survey(
     wanted: list[Wanted] = []
     found: list[Wanted] = []
     with archive.transaction() as db:
-        query = "DELETE FROM problems WHERE provider = ? AND source IS NULL RETURNING reported, path, reason"
-        reported = [(row[1], row[2]) for row in db.execute(query, (provider,)).fetchall() if row[0]]
-        record_problems(db, provider, None, _loading_problems(provider))
         for listing, sources in listed:
             present = os.path.exists(listing.root)  # noqa: PTH110 (pathlib raises when access is denied)
             if not present and str(listing.root) in configured and not listing.problems:
                 listing.failed(listing.root, f"is named by `roots.{provider}` in the settings, but is not there")
-            record_problems(db, provider, None, listing.problems)
-            _reconcile(db, provider, listing, sources, settings, wanted, found)
+            to_read, seen = register(db, provider, listing, sources, settings)
+            _mark_vanished(db, provider, listing, sources)
+            wanted, found = wanted + to_read, found + seen
             db.execute(
                 "UPDATE roots SET present = ?, scanned_at = ? WHERE provider = ? AND path = ?",
                 (present, now(), provider, str(listing.root)),
             )
-        db.executemany("UPDATE problems SET reported = 1 WHERE source IS NULL AND path = ? AND reason = ?", reported)
+        problems = [problem for listing, _ in listed for problem in listing.problems]
+        replace_listing_problems(db, provider, [*_loading_problems(provider), *problems])
     return wanted, found
+
+
+def replace_listing_problems(db: sqlite3.Connection, provider: str, problems: list[Problem]) -> None:
+    query = "DELETE FROM problems WHERE provider = ? AND source IS NULL RETURNING reported, path, reason"
+    reported = [(row[1], row[2]) for row in db.execute(query, (provider,)).fetchall() if row[0]]
+    record_problems(db, provider, None, list(dict.fromkeys(problems)))
+    db.executemany("UPDATE problems SET reported = 1 WHERE source IS NULL AND path = ? AND reason = ?", reported)
 
 
 def archived_sources(db: sqlite3.Connection, provider: str) -> list[Wanted]:
@@ -139,48 +146,52 @@ def _loading_problems(provider: str) -> list[Problem]:
     return []
 
 
-def _reconcile(
-    db: sqlite3.Connection,
-    provider: str,
-    listing: Listing,
-    sources: list[Source],
-    settings: Settings,
-    wanted: list[Wanted],
-    found: list[Wanted],
-) -> None:
-    root, version = str(listing.root), providers.load(provider).version if sources else None
+def register(
+    db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source], settings: Settings
+) -> tuple[list[Wanted], list[Wanted]]:
+    """Record the sources under a root. Returns those to read, and all that are neither forgotten nor excluded."""
+    if not sources:
+        return [], []
+    alias, version = listing.alias, providers.load(provider).version
+    root = alias.shown(str(listing.root))
     query = "SELECT * FROM sources WHERE provider = ? AND root = ?"
     known = {(row["store"], row["key"]): row for row in db.execute(query, (provider, root))}
     forgotten = {row[0] for row in db.execute("SELECT native_id FROM forgotten WHERE provider = ?", (provider,))}
-    seen = set()
-    for source in sources:
-        row, path = known.pop((source.store, source.key), None), source.files[0].path
-        if source.native_id in forgotten or (source.store, source.key) in seen:
+    wanted, found = [], []
+    for name, source in {(source.store, source.key): source for source in sources}.items():
+        row, path = known.get(name), alias.shown(source.files[0].path)
+        if source.native_id in forgotten:
             continue
-        seen.add((source.store, source.key))
         if row is None:
             source_id = db.execute(
                 "INSERT INTO sources (provider, root, store, key, native_id, rank, path) VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (provider, root, source.store, source.key, source.native_id, source.rank, path),
+                (provider, root, *name, source.native_id, source.rank, path),
             ).lastrowid
             assert source_id
-            wanted.append(Wanted(source_id, provider, root, source, source.size))
-            found.append(wanted[-1])
+            found.append(Wanted(source_id, provider, str(listing.root), source, source.size, alias))
+            wanted.append(found[-1])
             continue
         if row["missing"] or (row["path"], row["rank"]) != (path, source.rank):
-            db.execute(
-                "UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?", (path, source.rank, row["id"])
-            )
+            query = "UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?"
+            db.execute(query, (path, source.rank, row["id"]))
             refresh_missing(db, row["id"])
         if row["excluded_cwd"] is not None and is_excluded(row["excluded_cwd"], settings.exclude):
             continue
-        found.append(Wanted(row["id"], provider, root, source, 0))
+        found.append(Wanted(row["id"], provider, str(listing.root), source, 0, alias))
         if row["stamp"] != source.stamp or row["parser_version"] != version or row["excluded_cwd"] is not None:
-            query = "SELECT total(size) FROM files WHERE source = ?"
+            query = (
+                "SELECT total(size) FROM files WHERE id IN (SELECT max(id) FROM files WHERE source = ? GROUP BY name)"
+            )
             archived = int(db.execute(query, (row["id"],)).fetchone()[0])
             wanted.append(found[-1]._replace(new_bytes=abs(source.size - archived)))
-    for row in known.values():
-        if not row["missing"] and not any(Path(row["path"]).is_relative_to(part) for part in listing.unlisted):
-            db.execute("UPDATE sources SET missing = 1 WHERE id = ?", (row["id"],))
-            db.execute("DELETE FROM problems WHERE source = ? AND kind != 'skipped'", (row["id"],))
-            refresh_missing(db, row["id"])
+    return wanted, found
+
+
+def _mark_vanished(db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source]) -> None:
+    present = {(source.store, source.key) for source in sources}
+    query = "SELECT id, store, key, path FROM sources WHERE provider = ? AND root = ? AND NOT missing"
+    for source_id, store, key, path in db.execute(query, (provider, str(listing.root))).fetchall():
+        if (store, key) not in present and not any(Path(path).is_relative_to(part) for part in listing.unlisted):
+            db.execute("UPDATE sources SET missing = 1 WHERE id = ?", (source_id,))
+            db.execute("DELETE FROM problems WHERE source = ? AND kind != 'skipped'", (source_id,))
+            refresh_missing(db, source_id)

@@ -121,4 +121,5 @@ def undo(db: sqlite3.Connection, typed: Iterable[str]) -> list[str]:
         db.execute(f"DELETE FROM checkpoints WHERE source IN (SELECT source {family})", names)
         db.execute(f"UPDATE sources SET stamp = NULL WHERE id IN (SELECT source {family})", names)
         db.execute(f"DELETE {family}", names)
+    db.execute("DELETE FROM imported_files")
     return freed

@@ -16,6 +16,7 @@ import msgspec
 import tantivy
 
 from ingest_worker.archive import Archive
+from ingest_worker.jobs import Stopping
 from threadline import index_schema
 from threadline.data_dir import DataDir, write_atomically
 from threadline.index_schema import SAID, SCHEMA, IndexState
@@ -33,10 +34,6 @@ _EVENTS = (
     "SELECT events.id, session, coalesce(at, started_at) AS at, kind, origin, failed, shadowed, provider, data"
     " FROM events JOIN bodies ON event = events.id JOIN sessions ON sessions.id = session"
 )
-
-
-class Stopping(Exception):
-    """The worker is shutting down. What is left is done at its next start."""
 
 
 class _Generation:

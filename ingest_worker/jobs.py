@@ -19,6 +19,10 @@ from threadline.errors import ThreadlineError
 _POLL_SECONDS = 5.0
 
 
+class Stopping(Exception):
+    """The worker is shutting down. What is left is done at its next start."""
+
+
 class JobQueue:
     def __init__(self, broker: Path, name: str, threads: int) -> None:
         # The queue need not survive a crash, so it keeps no journal on disk.
@@ -72,6 +76,7 @@ class Run:
         self.error: ThreadlineError | None = None
         self.folder_readers: set[str] = set()
         """The providers whose listing depended on the known folders."""
+        self.outcome: Any = None
         self.finished = threading.Event()
         self._when_drained = when_drained
         self._jobs = 0
@@ -85,6 +90,12 @@ class Run:
     def advance(self, size: int) -> None:
         with self._lock:
             self.done_bytes += size
+
+    def await_other_jobs(self, stopping: threading.Event) -> None:
+        """Called from one of the run's jobs."""
+        while self._jobs > 1:
+            if stopping.wait(0.01):
+                raise Stopping
 
     def job_ended(self) -> None:
         with self._lock:

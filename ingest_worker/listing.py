@@ -12,7 +12,7 @@ import msgspec
 from ingest_worker import databases
 from ingest_worker.batch import Problem
 from ingest_worker.decoding import BadRecord, decode
-from ingest_worker.sources import Source, SourceFile, describe_error, file_at
+from ingest_worker.sources import Alias, Source, SourceFile, describe_error, file_at
 from threadline.model import ProblemKind
 from threadline.text import as_utf8, clean, well_formed
 
@@ -26,8 +26,11 @@ _remembered: dict[tuple[str, str], tuple[list[int], Any]] = {}
 class Listing:
     """Walks one root. What cannot be listed is reported, and is not taken for deleted."""
 
-    def __init__(self, root: Path, known_folders: Callable[[], Sequence[str]] = tuple) -> None:
+    def __init__(
+        self, root: Path, known_folders: Callable[[], Sequence[str]] = tuple, alias: Alias | None = None
+    ) -> None:
         self.root = root
+        self.alias = alias or Alias()
         self.known_folders = known_folders
         """The folders that any archived session worked in."""
         self._folders_by: dict[Callable[[str], str], dict[str, str]] = {}

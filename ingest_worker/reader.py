@@ -10,8 +10,7 @@ from ingest_worker import providers
 from ingest_worker.archive import Archive
 from ingest_worker.batch import Batch
 from ingest_worker.catalog import Wanted
-from ingest_worker.indexer import Stopping
-from ingest_worker.jobs import JobQueue, Run
+from ingest_worker.jobs import JobQueue, Run, Stopping
 from ingest_worker.parsing import ParserPool, parse
 from ingest_worker.reading import ReadJob
 from ingest_worker.source_writer import Refused, SourceWriter, begin_replay, end_replay
@@ -138,7 +137,7 @@ class SourceReader:
         exclude = ticket.exclude if replay is None else ()
         history = str(self._archive.path)
         job = ReadJob(wanted.provider, wanted.root, wanted.id, wanted.source, history, exclude, replay)
-        writer = SourceWriter(self._archive, job, version, self._on_change)
+        writer = SourceWriter(self._archive, job, version, wanted.alias, self._on_change)
 
         def receive(batch: Batch) -> None:
             if self._stopping.is_set():

@@ -5,17 +5,18 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import zstandard
 
-from ingest_worker import databases
+from ingest_worker import databases, json_arrays
 from ingest_worker.decoding import BadRecord, Json, as_object, as_objects, decode
 from ingest_worker.reading import LONGEST_DOCUMENT
 from threadline.text import as_utf8
 
 _HEAD_BYTES = 1 << 20
-_RECORDS = 20
+_RECORDS = 50
 
 
 class Sample:
@@ -29,6 +30,7 @@ class Sample:
         if self.compressed:
             with suppress(zstandard.ZstdError):
                 start = zstandard.ZstdDecompressor().stream_reader(start, read_across_frames=True).read(_HEAD_BYTES)
+        self.is_zip = start.startswith((b"PK\3\4", b"PK\5\6"))
         self.head = as_utf8(start).removeprefix(b"\xef\xbb\xbf").lstrip()
         """The first megabyte, decompressed and as UTF-8."""
 
@@ -36,6 +38,11 @@ class Sample:
     def records(self) -> list[Json]:
         """The first lines that are JSON objects."""
         return list(self._records()) if self.head.startswith(b"{") else []
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """The keys of the opening JSON object that lie within `head`. This is cheap for a file of any size."""
+        return json_arrays.first_keys(self.head) if self.head.startswith(b"{") else set()
 
     @property
     def first(self) -> Json:
@@ -64,9 +71,7 @@ class Sample:
         return str(native_id) if is_safe else self.name.lstrip(".").partition(".")[0] or "session"
 
     def _records(self) -> Iterator[Json]:
-        lines = (line for line in self.head.split(b"\n", 4 * _RECORDS)[:-1] or [self.head] if line.strip())
-        last = self.head.rpartition(b"\n")[2] if self.head.count(b"\n") in range(1, 4 * _RECORDS) else b""
-        for _, line in zip(range(_RECORDS), [*lines, last], strict=False):
+        for line in islice(filter(bytes.strip, self.head.split(b"\n")), _RECORDS):
             with suppress(BadRecord):
                 if isinstance(value := decode(line)[0], dict):
                     yield value

@@ -4,10 +4,12 @@ import queue
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from grpc import ServicerContext
 
 from ingest_worker import catalog, forgetting
+from ingest_worker.importing import replies as imports
 from ingest_worker.jobs import Run
 from ingest_worker.providers import names as provider_names
 from ingest_worker.watcher import Watcher
@@ -25,6 +27,7 @@ from threadline.v1.ingest_pb2_grpc import IngestServiceServicer
 _PROGRESS_SECONDS = 0.1
 # A command that meets a scan waits this long from its start, so that a small one is not answered stale.
 _FRESHNESS_SECONDS = 3.0
+_ANNOUNCE_SECONDS = 60
 _OF_PROVIDERS = "visible AND provider IN (SELECT value FROM json_each(?))"
 
 
@@ -36,6 +39,7 @@ class IngestServicer(IngestServiceServicer):
         self._archive = self._worker.archive
         self._watcher: Watcher | None = None
         self._opening_scan: Run | None = None
+        self._announced: object = None
         self._resumed: list[Run] = []
 
     @property
@@ -65,7 +69,19 @@ class IngestServicer(IngestServiceServicer):
             return
         for progress in self._follow(run):
             yield pb.ScanResponse(progress=progress)
-        yield pb.ScanResponse(result=self._report(request.providers or provider_names()))
+        yield pb.ScanResponse(result=self._report(request.providers or [*provider_names(), locations.IMPORTS]))
+
+    def Import(self, request: pb.ImportRequest, context: ServicerContext) -> Iterator[pb.ImportResponse]:
+        locations.check_providers(filter(None, [request.provider]))
+        if not Path(request.path).is_absolute() or (request.remember and request.unremember):
+            raise usage("An import takes an absolute path, and --remember or --no-remember.", "Correct the request.")
+        if request.unremember:
+            yield pb.ImportResponse(result=imports.unremember(self._archive, request.path))
+            return
+        run = self._worker.submit(Request.IMPORT, [request.path, request.provider])
+        for progress in self._follow(run):
+            yield pb.ImportResponse(progress=progress)
+        yield pb.ImportResponse(result=imports.report(self._archive, request, run.outcome))
 
     def Announce(self, request: pb.AnnounceRequest, context: ServicerContext) -> pb.AnnounceResponse:
         self._announce(request.environment)
@@ -138,8 +154,11 @@ class IngestServicer(IngestServiceServicer):
         return catalog.remember_roots(self._archive, environment, settings.load(self._worker.data.settings))
 
     def _announce(self, environment: Mapping[str, str]) -> None:
-        if providers := self._remember(environment):
+        # Every command announces itself, and working out all the agents' roots takes milliseconds.
+        announced = (sorted(environment.items()), int(time.monotonic() // _ANNOUNCE_SECONDS))
+        if announced != self._announced and (providers := self._remember(environment)):
             self._opening_scan = self._worker.submit(Request.SCAN, providers)
+        self._announced = announced
 
     def _undo(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
         if not request.sessions or request.missing or request.purge or request.dry_run:

@@ -10,6 +10,7 @@ from ingest_worker.batch import Added, Batch, Facts, FileBatch, Problem, Session
 from ingest_worker.event_writer import EventWriter
 from ingest_worker.forgetting import refuses
 from ingest_worker.reading import ReadJob
+from ingest_worker.sources import Alias
 from ingest_worker.summary import settle
 from threadline.model import ProblemKind
 from threadline.store.database import meta
@@ -26,10 +27,12 @@ class Refused(Exception):
 
 
 class SourceWriter:
-    def __init__(self, archive: Archive, job: ReadJob, version: int, tell: Callable[[str, int], None]) -> None:
+    def __init__(
+        self, archive: Archive, job: ReadJob, version: int, alias: Alias, tell: Callable[[str, int], None]
+    ) -> None:
         """`tell` hears of each changed session, with its number of new events."""
         self._archive, self._job, self._version, self._tell = archive, job, version, tell
-        self._source = job.source_id
+        self._source, self._shown = job.source_id, alias.shown
         self._read = 0
         self._writers: dict[int, EventWriter] = {}
         self._first = True
@@ -102,9 +105,11 @@ class SourceWriter:
     def _note(self, db: sqlite3.Connection, problems: list[Problem]) -> None:
         self.failed = self.failed or any(problem.kind == ProblemKind.FAILED for problem in problems)
         self._skipped = self._skipped or any(problem.kind == ProblemKind.SKIPPED for problem in problems)
-        record_problems(db, self._job.provider, self._source, problems)
+        shown = [Problem(self._shown(problem.path), problem.reason, problem.kind) for problem in problems]
+        record_problems(db, self._job.provider, self._source, shown)
 
     def _store_original(self, db: sqlite3.Connection, update: FileBatch) -> None:
+        update.path = self._shown(update.path)
         if update.new_generation:
             db.execute(
                 "INSERT INTO files (source, name, path, read, borrowed) VALUES (?, ?, ?, ?, ?)",

@@ -61,6 +61,20 @@ class Source(Struct):
         return sum(file.size for file in self.files)
 
 
+class Alias(Struct, frozen=True):
+    """An import is read from a temporary copy, and recorded under the path that the person gave."""
+
+    staged: str = ""
+    given: str = ""
+    whole: bool = False
+    """Every staged file stands for that one path."""
+
+    def shown(self, path: str) -> str:
+        if not (self.staged and path.startswith(self.staged)):
+            return path
+        return self.given if self.whole else self.given + path[len(self.staged) :]
+
+
 def file_at(path: str | Path, name: str, compressed: bool = False) -> SourceFile | None:
     """None when there is no regular file: opening a pipe or a device could hang."""
     try:

@@ -15,6 +15,7 @@ from ingest_worker.catalog import Wanted, known_roots
 from ingest_worker.jobs import Run
 from ingest_worker.sources import file_at
 from ingest_worker.worker import Request, Worker
+from threadline.locations import IMPORTS
 from threadline.store.database import snapshot
 
 log = logging.getLogger(__name__)
@@ -114,7 +115,7 @@ class Watcher:
             self._worker.read(list(changed.values()))
         self._poll_single_files()
         if time.monotonic() - self._last_survey > _RESCAN_SECONDS:
-            self._to_survey.update(providers.names())
+            self._to_survey.update([*providers.names(), IMPORTS])
         if self._to_survey and (self._survey is None or self._survey.finished.is_set()):
             self._survey = self._worker.launch(Request.SCAN, sorted(self._to_survey))
             self._last_survey = time.monotonic()

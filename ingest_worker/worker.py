@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -10,19 +11,23 @@ from contextlib import contextmanager
 from enum import StrEnum
 from functools import cache
 from itertools import count
+from pathlib import Path
 from sqlite3 import Connection
+from typing import Any
 
 from ingest_worker import catalog, forgetting
 from ingest_worker.archive import Archive
 from ingest_worker.catalog import Wanted
-from ingest_worker.indexer import Indexer, Stopping
-from ingest_worker.jobs import JobQueue, Run
+from ingest_worker.importing.importer import Import
+from ingest_worker.indexer import Indexer
+from ingest_worker.jobs import JobQueue, Run, Stopping
 from ingest_worker.providers import names as provider_names
 from ingest_worker.reader import SourceReader
 from ingest_worker.summary import settle
 from threadline import settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
+from threadline.locations import IMPORT_ONLY, IMPORTS
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +38,7 @@ _COMMIT_SECONDS = 3.0
 
 class Request(StrEnum):
     SCAN = "scan"
+    IMPORT = "import"
     REPARSE = "reparse"
     REINDEX = "reindex"
     FORGET = "forget"
@@ -53,11 +59,14 @@ class Worker:
         self.on_survey: Callable[[str, list[Wanted]], None] = lambda provider, found: None
         for stale in data.path.glob(f"{data.queue.name}*"):
             stale.unlink()
-        # Two queues, so that a long backlog of reads never holds up indexing or a forget.
+        shutil.rmtree(data.staging, ignore_errors=True)
+        # Separate queues, so that a backlog of reads, or an import waiting for it, holds up no indexing or forget.
+        self._imports = JobQueue(data.queue, "imports", threads=1)
         self._control = JobQueue(data.queue, "control", threads=4)
         self._reads = JobQueue(data.queue, "reads", threads=parsers)
         self._control.register(self.scan_provider, self.reparse_provider, self.rebuild_index)
         self._control.register(self.erase_forgotten, self.update_index, self.finish_run)
+        self._imports.register(self.import_path, self.import_remembered)
         self._reader = SourceReader(self.archive, self._reads, self.stopping, self._changed)
         self._runs: dict[int, Run] = {}
         self._numbers = count()
@@ -77,14 +86,18 @@ class Worker:
         """Start the consumers, and take up what a killed worker left."""
         with self.archive.transaction() as db:
             forgetting.erase(db)
+            query = "DELETE FROM problems WHERE provider NOT IN (SELECT value FROM json_each(?))"
+            db.execute(query, (json.dumps([*provider_names(), IMPORTS]),))  # Those of a plugin that was removed.
             settle(db, [row[0] for row in db.execute("SELECT id FROM sessions WHERE stale").fetchall()])
             requests = db.execute("SELECT * FROM requests").fetchall()
         self._control.start()
         self._reads.start()
-        return [self.launch(Request(row["kind"]), json.loads(row["providers"]), row["id"]) for row in requests]
+        self._imports.start()
+        return [self.launch(Request(row["kind"]), json.loads(row["arguments"]), row["id"]) for row in requests]
 
     def stop(self) -> None:
         self.stopping.set()
+        self._imports.stop()
         self._reads.stop()
         self._control.stop()
         self._reader.parsers.release()
@@ -93,25 +106,33 @@ class Worker:
         finally:
             self.archive.close()
 
-    def submit(self, kind: Request, providers: Sequence[str] = ()) -> Run:
+    def submit(self, kind: Request, arguments: Sequence[str] = ()) -> Run:
         with self.archive.transaction() as db:
-            request = record(db, kind, providers)
-        return self.launch(kind, providers, request)
+            request = record(db, kind, arguments)
+        return self.launch(kind, arguments, request)
 
-    def launch(self, kind: Request, providers: Sequence[str] = (), request: int | None = None) -> Run:
-        """Queue a request's jobs. One that is not recorded ends with this process."""
-        jobs: list[tuple[Callable[..., None], *tuple[int | str, ...]]]
+    def launch(self, kind: Request, arguments: Sequence[str] = (), request: int | None = None) -> Run:
+        """Queue a request's jobs. One that is not recorded ends with this process.
+
+        `arguments` are the providers, or for an import its path and its provider.
+        """
+        jobs: list[tuple[Any, ...]]
         if kind in (Request.SCAN, Request.REPARSE):
             job = self.scan_provider if kind == Request.SCAN else self.reparse_provider
-            jobs = [(job, name) for name in providers or provider_names() if name in provider_names()]
+            jobs = [(job, name) for name in arguments or provider_names() if name in provider_names()]
+            if kind == Request.SCAN and (not arguments or {IMPORTS, *IMPORT_ONLY}.intersection(arguments)):
+                jobs.append((self.import_remembered,))
+        elif kind == Request.IMPORT:
+            jobs = [(self.import_path, *arguments)]
         elif kind == Request.REINDEX:
             jobs = [(self.rebuild_index,)]
         else:
             jobs = [(self.erase_forgotten, kind == Request.PURGE)]
         with self._new_run(request) as run:
-            for job, *arguments in jobs:
+            for job, *values in jobs:
                 run.expect()
-                self._control.put(job, run.number, *arguments)
+                queue = self._imports if job in (self.import_path, self.import_remembered) else self._control
+                queue.put(job, run.number, *values)
         return run
 
     def read(self, sources: list[Wanted]) -> None:
@@ -133,6 +154,15 @@ class Worker:
             wanted, found = catalog.survey(self.archive, provider, chosen, known_folders)
             self._reader.want(wanted, run, chosen.exclude)
             self.on_survey(provider, found)
+
+    def import_path(self, number: int, path: str, provider: str) -> None:
+        with self._job(number) as run:
+            run.outcome = self._new_import(run)
+            run.outcome.take_in(Path(path), provider, skip_unchanged=False)
+
+    def import_remembered(self, number: int) -> None:
+        with self._job(number) as run:
+            self._new_import(run).take_in_remembered()
 
     def reparse_provider(self, number: int, provider: str) -> None:
         with self._job(number) as run:
@@ -196,6 +226,9 @@ class Worker:
         del self._runs[number]
         run.finished.set()
 
+    def _new_import(self, run: Run) -> Import:
+        return Import(self.data, self.archive, self._reader, run, settings.load(self.data.settings), self.stopping)
+
     def _look_in_new_folders(self, run: Run) -> bool:
         """The sessions just read may name folders that hold, or explain, another agent's history."""
         readers, run.folder_readers = run.folder_readers, set()
@@ -250,9 +283,9 @@ class Worker:
                     listener(changes)
 
 
-def record(db: Connection, kind: Request, providers: Sequence[str] = ()) -> int:
+def record(db: Connection, kind: Request, arguments: Sequence[str] = ()) -> int:
     """Make a request durable, in the caller's transaction."""
-    query = "INSERT INTO requests (kind, providers) VALUES (?, ?)"
-    request = db.execute(query, (kind, json.dumps(list(providers)))).lastrowid
+    query = "INSERT INTO requests (kind, arguments) VALUES (?, ?)"
+    request = db.execute(query, (kind, json.dumps(list(arguments)))).lastrowid
     assert request
     return request

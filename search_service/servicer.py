@@ -51,14 +51,14 @@ class SearchServicer(SearchServiceServicer):
     def ListSources(self, request: pb.ListSourcesRequest, context: ServicerContext) -> pb.ListSourcesResponse:
         with snapshot(self._history) as db:
             notices = [notice for notice in status.archive_notices(db) if "scan" in notice.kind]
-            return pb.ListSourcesResponse(sources=status.provider_statuses(db), notices=notices)
+            return pb.ListSourcesResponse(sources=status.provider_statuses(db, request.providers), notices=notices)
 
     def ReadOriginals(
         self, request: pb.ReadOriginalsRequest, context: ServicerContext
     ) -> Iterator[pb.ReadOriginalsResponse]:
         _check_scope(context, raw=True)
         with snapshot(self._history) as db:
-            yield from transcripts.originals(db, request.session)
+            yield from transcripts.originals(db, request)
 
 
 def _check_scope(context: ServicerContext, raw: bool) -> bool:

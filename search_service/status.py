@@ -1,6 +1,7 @@
 """What the archive holds, and what an answer from it may lack."""
 
 import sqlite3
+from collections.abc import Sequence
 
 from search_service.messages import timestamp
 from threadline import locations
@@ -14,10 +15,10 @@ from threadline.v1.history_pb2 import Notice
 def archive_notices(db: sqlite3.Connection, session: int | None = None) -> list[Notice]:
     """With a session, only its own files' problems count."""
     notices = []
-    if db.execute("SELECT 1 FROM requests WHERE kind IN ('scan', 'reparse')").fetchone():
+    if db.execute("SELECT 1 FROM requests WHERE kind IN ('scan', 'import', 'reparse')").fetchone():
         message = "A scan has not finished, so this may be incomplete. `threadline scan` waits for it."
         notices.append(Notice(kind="scan_running", message=message))
-    elif not db.execute("SELECT 1 FROM roots WHERE scanned_at").fetchone():
+    elif not db.execute("SELECT 1 FROM roots WHERE scanned_at UNION SELECT 1 FROM imported_files").fetchone():
         notices.append(Notice(kind="not_scanned", message="Nothing has been scanned yet. Run `threadline scan`."))
     for kind, notice, fault in (
         (ProblemKind.FAILED, "source_failed", "could not be read"),
@@ -33,9 +34,11 @@ def archive_notices(db: sqlite3.Connection, session: int | None = None) -> list[
     return notices
 
 
-def provider_statuses(db: sqlite3.Connection) -> list[pb.ProviderStatus]:
+def provider_statuses(db: sqlite3.Connection, wanted: Sequence[str]) -> list[pb.ProviderStatus]:
     query = " UNION ".join(f"SELECT provider FROM {table}" for table in ("roots", "sources", "problems"))
-    return [_status(db, name) for name in dict.fromkeys([*locations.BUILT_IN, *(row[0] for row in db.execute(query))])]
+    known = list(dict.fromkeys([*locations.BUILT_IN, *(row[0] for row in db.execute(query))]))
+    locations.check_providers(wanted, known)
+    return [_status(db, name) for name in wanted or known]
 
 
 def _status(db: sqlite3.Connection, provider: str) -> pb.ProviderStatus:

@@ -42,20 +42,29 @@ def read(db: sqlite3.Connection, request: pb.ReadRequest) -> pb.ReadResponse:
     return response
 
 
-def originals(db: sqlite3.Connection, typed: str) -> Iterator[pb.ReadOriginalsResponse]:
-    files = db.execute(
-        "SELECT files.* FROM session_sources JOIN files USING (source) WHERE session = ? ORDER BY files.id",
-        (find_session(db, typed)["id"],),
-    ).fetchall()
-    generations: Counter[tuple[int, str]] = Counter()
-    for file in files:
-        generations[file["source"], file["name"]] += 1
-        generation = generations[file["source"], file["name"]]
-        yield pb.ReadOriginalsResponse(
-            file=pb.OriginalFile(path=file["path"], generation=generation, size=file["size"])
+def originals(db: sqlite3.Connection, request: pb.ReadOriginalsRequest) -> Iterator[pb.ReadOriginalsResponse]:
+    session = find_session(db, request.session)["id"]
+    query = "SELECT sources.* FROM session_sources JOIN sources ON id = source WHERE session = ? ORDER BY id"
+    event_reads = {row[0] for row in db.execute("SELECT DISTINCT abs(read) FROM events WHERE session = ?", (session,))}
+    for number, source in enumerate(db.execute(query, (session,)).fetchall(), 1):
+        about = pb.OriginalSource(
+            number=number, **{name: source[name] for name in ("key", "native_id", "store", "rank")}
         )
-        for data in original_bytes(db, file["id"]):
-            yield pb.ReadOriginalsResponse(data=data)
+        files = db.execute("SELECT * FROM files WHERE source = ? ORDER BY id", (source["id"],)).fetchall()
+        needed: set[int] = set()
+        for read in {*event_reads, source["read"]}:
+            needed.update({file["name"]: file["id"] for file in files if file["read"] <= read}.values())
+        generations: Counter[str] = Counter()
+        for file in files:
+            generations[file["name"]] += 1
+            if request.every_generation or file["id"] in needed:
+                named = {name: file[name] for name in ("path", "size", "name")}
+                described = pb.OriginalFile(
+                    generation=generations[file["name"]], source=about, reading=file["read"], **named
+                )
+                yield pb.ReadOriginalsResponse(file=described)
+                for data in original_bytes(db, file["id"]):
+                    yield pb.ReadOriginalsResponse(data=data)
 
 
 def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) -> tuple[Position, Position]:

@@ -2,3 +2,6 @@
 
 __version__ = "0.1.0"
 __all__ = ["__version__"]
+
+# The version of the JSON export, which one package writes and another reads.
+EXPORT_VERSION = 1

@@ -11,6 +11,7 @@ class DataDir:
         self.queue = path / "queue.db"
         self.index = path / "index"
         self.settings = path / "config.toml"
+        self.staging = path / "staging"
         self.run = path / "run"
         self.logs = path / "logs"
 

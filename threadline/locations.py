@@ -20,6 +20,8 @@ VARIABLES = (
     *("QWEN_HOME", "QWEN_RUNTIME_DIR", "ZCODE_SESSION_DB", "ZCODE_SESSION_DB_PATH"),
 )
 AIDER_HISTORY = ".aider.chat.history.md"
+# Stands for a provider where remembered imports are listed or scanned.
+IMPORTS = "import"
 PLUGIN_GROUP = "threadline.providers"
 PLATFORMS = ("linux", "darwin", "win32")
 _VS_CODE = ("Code", "Code - Insiders", "VSCodium")

@@ -14,6 +14,7 @@ from threadline.text import count
 
 if TYPE_CHECKING:
     from threadline.v1.ingest_pb2 import ScanResult
+    from threadline.v1.search_pb2 import ProviderStatus
 
 PARTLY_DONE = 3
 
@@ -97,41 +98,71 @@ def watch(
             sys.stdout.flush()
 
 
-def sources(context: typer.Context, as_json: options.Json = False) -> None:
+def sources(
+    context: typer.Context,
+    providers: options.Providers = None,
+    every: Annotated[bool, typer.Option("--all", help="Also show the places where nothing was found.")] = False,
+    as_json: options.Json = False,
+) -> None:
     """Show where threadline looks, what it found, and what it could not read.
 
-    Example: threadline sources
+    Example: threadline sources --provider cursor
     """
-    from gateway_cli import display
+    from gateway_cli import desktop_apps, display
     from gateway_cli.connection import connect
     from threadline.v1.search_pb2 import ListSourcesRequest
 
+    request = ListSourcesRequest(providers=options.provider_names(providers))
     with connect(context) as connection:
-        response = connection.search().ListSources(ListSourcesRequest())
+        response = connection.search().ListSources(request)
     data = connection.data
+    apps = [] if providers else desktop_apps.installed(locations.Places(locations.client_environment()))
     if as_json:
-        output.print_json({**output.plain(response), "data_dir": str(data.path), "settings": str(data.settings)})
+        here = {
+            "unreadable_apps": [app._asdict() for app in apps],
+            "data_dir": str(data.path),
+            "settings": str(data.settings),
+        }
+        output.print_json({**output.plain(response), **here})
     else:
-        for source in response.sources:
-            facts = [count(source.sessions, "session"), count(source.events, "event")]
-            facts += [
-                f"{getattr(source, name):,} {name}"
-                for name in ("missing", "excluded", "forgotten")
-                if getattr(source, name)
-            ]
-            output.say((source.provider, "bold"), f"  {', '.join(facts)}; last scan {display.when(source.last_scan)}")
-            for root in source.roots:
-                output.say(
-                    (
-                        f"  {display.tilde(root.path)}{'' if root.exists else ' (not there)'}",
-                        "" if root.exists else "dim",
-                    )
-                )
-            if source.unknown_records:
-                unknown = ", ".join(f"{name} ({total:,})" for name, total in sorted(source.unknown_records.items()))
-                output.say(f"  archived but not understood: {unknown}")
-            display.problems(source.problems)
+        every = every or bool(providers)
+        shown = [one for one in response.sources if every or _has_news(one)]
+        for source in shown:
+            _print_source(source, every)
+        for app in apps:
+            output.say((f"{app.name} desktop app", "bold"), f"  {display.tilde(app.path)}\n  {app.reason}\n  {app.fix}")
+        if others := [one.provider for one in response.sources if one not in shown and one.roots]:
+            output.say((f"Nothing found for {', '.join(others)}. --all shows where.", "dim"))
         output.say(
             (f"\nArchive: {display.tilde(str(data.path))}\nSettings: {display.tilde(str(data.settings))}", "dim")
         )
     output.notices(response.notices)
+
+
+def _has_news(source: "ProviderStatus") -> bool:
+    return (
+        bool(source.sessions or source.excluded or source.forgotten or source.problems)
+        or source.provider == locations.IMPORTS
+    )
+
+
+def _print_source(source: "ProviderStatus", absent_roots: bool) -> None:
+    from gateway_cli import display
+
+    facts = [count(source.sessions, "session"), count(source.events, "event")]
+    facts += [
+        f"{getattr(source, name):,} {name}" for name in ("missing", "excluded", "forgotten") if getattr(source, name)
+    ]
+    summary = "remembered paths" if source.provider == locations.IMPORTS else ", ".join(facts)
+    output.say(
+        (source.provider, "bold"), f"  {summary}", f"; last scan {display.when(source.last_scan)}" * bool(source.roots)
+    )
+    for root in source.roots:
+        if root.exists:
+            output.say(f"  {display.tilde(root.path)}")
+        elif absent_roots:
+            output.say((f"  {display.tilde(root.path)} (not there)", "dim"))
+    if source.unknown_records:
+        unknown = ", ".join(f"{name} ({total:,})" for name, total in sorted(source.unknown_records.items()))
+        output.say(f"  archived but not understood: {unknown}")
+    display.problems(source.problems)

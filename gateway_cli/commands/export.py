@@ -17,6 +17,10 @@ from threadline.errors import ThreadlineError
 class Format(StrEnum):
     md = "md"
     json = "json"
+    opensession = "opensession"
+
+
+_ENDINGS = {".opensession.json": Format.opensession, ".json": Format.json}
 
 
 def export(
@@ -25,14 +29,17 @@ def export(
     chosen: Annotated[
         Format | None,
         typer.Option(
-            "--format", "-f", help="md is masked. json is not: it holds the events and the agent's own records."
+            "--format", "-f", help="json alone is not masked: it holds the events and the agent's own records."
         ),
     ] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", metavar="PATH", help="Write a file, not stdout.")] = None,
+    every_generation: Annotated[
+        bool, typer.Option("--all-generations", help="With json: also what each rewrite replaced.")
+    ] = False,
     no_redact: options.NoRedact = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write a session as Markdown or JSON.
+    """Write a session as Markdown, JSON or OpenSession.
 
     Example: threadline export 3f2a9c1e --format json --out session.json
     """
@@ -41,13 +48,16 @@ def export(
     from gateway_cli.connection import connect
     from gateway_cli.exports import Export
 
-    chosen = chosen or (Format.json if out and out.suffix == ".json" else Format.md)
+    chosen = chosen or next((one for end, one in _ENDINGS.items() if str(out).endswith(end)), Format.md)
     # With --json and no file, the Markdown goes inside the one JSON object.
     wrapped = io.BytesIO() if as_json and chosen == Format.md and not out else None
     with connect(context) as connection:
         exported = Export(connection.search(), session, raw=no_redact or chosen == Format.json)
         with _destination(out, wrapped or sys.stdout.buffer) as stream:
-            (exported.write_json if chosen == Format.json else exported.write_markdown)(stream)
+            if chosen == Format.json:
+                exported.write_json(stream, every_generation)
+            else:
+                (exported.write_markdown if chosen == Format.md else exported.write_opensession)(stream)
     if as_json and (out or wrapped):
         output.print_json(
             {

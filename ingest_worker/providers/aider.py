@@ -8,6 +8,7 @@ from hashlib import sha256
 from itertools import groupby
 from pathlib import Path
 
+from ingest_worker.decoding import BadRecord
 from ingest_worker.listing import Listing
 from ingest_worker.provider import Provider
 from ingest_worker.providers.shared import tools
@@ -19,6 +20,7 @@ from threadline.locations import AIDER_HISTORY
 from threadline.model import Action, Edit, Tokens
 from threadline.text import as_utf8
 
+_CHAT, _ABOUT = "chat.md", "launch.json"
 _LAUNCH = re.compile(rb"^(?:\xef\xbb\xbf)?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)", re.MULTILINE)
 _PROMPT_LINE = re.compile(rb"^#### ", re.MULTILINE)
 _MODEL = re.compile(r"(?:Main model|Model): (\S+)")
@@ -43,35 +45,42 @@ class Aider(Provider):
         for path in dict.fromkeys(paths):
             # A link in a cloned repository could lead to any file on the machine.
             if path.is_absolute() and listing.file(path, "") and not path.is_symlink():
-                yield from listing.derived(path, _launches) or []
+                for launch in listing.derived(path, _launches) or []:
+                    yield _source(listing.alias.shown(str(path.parent)), *launch)
 
     def watched(self, root: Path) -> list[Path]:
         return [root if root.is_file() else root / AIDER_HISTORY]
 
     def read(self, reading: Reading) -> None:
-        log, about = reading.session(reading.source.native_id), reading.document("launch.json")
+        log, about = reading.session(reading.source.native_id), reading.document(_ABOUT)
         log.work_in(about["cwd"])
         log.facts.created_at = log.facts.updated_at = about["started_at"]
         chat = _Chat(log)
-        reading.each("chat.md", _passages(reading.whole_text("chat.md")), chat.add)
+        reading.each(_CHAT, _passages(reading.whole_text(_CHAT)), chat.add)
 
     def place(self, sample: Sample) -> str | None:
-        return AIDER_HISTORY if _LAUNCH.match(sample.head) else None
+        return "." if _LAUNCH.match(sample.head) else None
 
 
-def _launches(file: SourceFile, data: bytes) -> list[Source]:
-    text, folder = as_utf8(data), str(Path(file.path).parent)
-    starts, seen, sources = list(_LAUNCH.finditer(text)), Counter[bytes](), []
+def _launches(file: SourceFile, data: bytes) -> list[tuple[str, int, SourceFile]]:
+    """Each launch with a prompt: its time, its number among those of that second, and its part of the file."""
+    text = as_utf8(data)
+    starts, seen, launches = list(_LAUNCH.finditer(text)), Counter[str](), []
+    if text.strip() and not starts:
+        raise BadRecord("it holds no line that starts a chat")
     for start, end in zip(starts, [*(one.start() for one in starts[1:]), len(text)], strict=False):
-        chat = text[start.start() : end]
-        seen[start[1]] += 1
-        if not _PROMPT_LINE.search(chat):
-            continue
-        native_id = sha256(b"%s\0%s\0%d" % (folder.encode(), start[1], seen[start[1]])).hexdigest()[:16]
-        part = excerpt(file, "chat.md", start.start(), chat) if text is data else rows(Path(file.path), "chat.md", chat)
-        about = entry(file.path, "launch.json", {"cwd": folder, "started_at": _local_time(start[1].decode())})
-        sources.append(Source(native_id, native_id, [part, about]))
-    return sources
+        chat, time = text[start.start() : end], start[1].decode()
+        seen[time] += 1
+        if _PROMPT_LINE.search(chat):
+            part = excerpt(file, _CHAT, start.start(), chat) if text is data else rows(Path(file.path), _CHAT, chat)
+            launches.append((time, seen[time], part))
+    return launches
+
+
+def _source(folder: str, time: str, number: int, part: SourceFile) -> Source:
+    native_id = sha256(f"{folder}\0{time}\0{number}".encode()).hexdigest()[:16]
+    about = entry(part.path, _ABOUT, {"cwd": folder, "started_at": _local_time(time)})
+    return Source(native_id, native_id, [part, about])
 
 
 def _local_time(written: str) -> int:
@@ -111,8 +120,9 @@ class _Chat:
     def add(self, passage: tuple[str, str]) -> None:
         log, (speaker, text) = self._log, passage
         if speaker == "aider":
-            log.notice("", text)
-            for line in text.split("\n"):
+            lines = text.split("\n")
+            log.notice("", "\n".join(line for line in lines if not line.startswith("Tokens: ")))
+            for line in lines:
                 self._report(line)
         elif speaker == "model":
             for thought in _THINKING.finditer(text):

@@ -13,13 +13,14 @@ def standing_problems(db: sqlite3.Connection, providers: Iterable[str]) -> list[
         "SELECT * FROM problems WHERE provider IN (SELECT value FROM json_each(?)) ORDER BY path, rowid",
         (json_list(providers),),
     )
-    return [
-        history_pb2.Problem(
-            path=row["path"],
-            reason=row["reason"],
-            provider=row["provider"],
-            new=not row["reported"] or row["kind"] == ProblemKind.FAILED,
-            incomplete=row["kind"] in (ProblemKind.FAILED, ProblemKind.SKIPPED),
-        )
-        for row in rows
-    ]
+    return [problem_message(row["path"], row["reason"], row["kind"], row["provider"], row["reported"]) for row in rows]
+
+
+def problem_message(path: str, reason: str, kind: str, provider: str, reported: bool = False) -> history_pb2.Problem:
+    return history_pb2.Problem(
+        path=path,
+        reason=reason,
+        provider=provider,
+        new=not reported or kind == ProblemKind.FAILED,
+        incomplete=kind in (ProblemKind.FAILED, ProblemKind.SKIPPED),
+    )

@@ -9,7 +9,7 @@ CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 INSERT INTO meta VALUES ('archive_id', lower(hex(randomblob(8)))), ('host', lower(hex(randomblob(8))));
 
 -- Work that was acknowledged and is not finished.
-CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, providers TEXT NOT NULL);
+CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, arguments TEXT NOT NULL);
 
 CREATE TABLE roots (
     provider TEXT NOT NULL,
@@ -17,8 +17,11 @@ CREATE TABLE roots (
     present INTEGER NOT NULL DEFAULT 0,
     configured INTEGER NOT NULL DEFAULT 0,  -- known only from the settings, so it leaves with them
     scanned_at INTEGER,
+    format TEXT NOT NULL DEFAULT '',        -- for a remembered import, the provider that was named
     PRIMARY KEY (provider, path)
 );
+-- The exports and loose files that were imported, so that a remembered folder costs only what is new.
+CREATE TABLE imported_files (path TEXT PRIMARY KEY, stamp INTEGER NOT NULL) WITHOUT ROWID;
 
 -- The files of one session under one root. A session found in two places has two sources.
 CREATE TABLE sources (

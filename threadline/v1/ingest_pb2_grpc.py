@@ -39,6 +39,11 @@ class IngestServiceStub:
                 request_serializer=threadline_dot_v1_dot_ingest__pb2.ScanRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_ingest__pb2.ScanResponse.FromString,
                 _registered_method=True)
+        self.Import = channel.unary_stream(
+                '/threadline.v1.IngestService/Import',
+                request_serializer=threadline_dot_v1_dot_ingest__pb2.ImportRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_ingest__pb2.ImportResponse.FromString,
+                _registered_method=True)
         self.Announce = channel.unary_unary(
                 '/threadline.v1.IngestService/Announce',
                 request_serializer=threadline_dot_v1_dot_ingest__pb2.AnnounceRequest.SerializeToString,
@@ -66,6 +71,13 @@ class IngestServiceServicer:
 
     def Scan(self, request, context):
         """Streams progress. The last message holds the result, once everything is searchable.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Import(self, request, context):
+        """Reads a file or folder on the worker's machine. Streams progress, as Scan does.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -104,6 +116,11 @@ def add_IngestServiceServicer_to_server(servicer, server):
                     servicer.Scan,
                     request_deserializer=threadline_dot_v1_dot_ingest__pb2.ScanRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_ingest__pb2.ScanResponse.SerializeToString,
+            ),
+            'Import': grpc.unary_stream_rpc_method_handler(
+                    servicer.Import,
+                    request_deserializer=threadline_dot_v1_dot_ingest__pb2.ImportRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_ingest__pb2.ImportResponse.SerializeToString,
             ),
             'Announce': grpc.unary_unary_rpc_method_handler(
                     servicer.Announce,
@@ -153,6 +170,33 @@ class IngestService:
             '/threadline.v1.IngestService/Scan',
             threadline_dot_v1_dot_ingest__pb2.ScanRequest.SerializeToString,
             threadline_dot_v1_dot_ingest__pb2.ScanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Import(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/threadline.v1.IngestService/Import',
+            threadline_dot_v1_dot_ingest__pb2.ImportRequest.SerializeToString,
+            threadline_dot_v1_dot_ingest__pb2.ImportResponse.FromString,
             options,
             channel_credentials,
             insecure,

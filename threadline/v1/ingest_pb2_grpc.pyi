@@ -35,6 +35,8 @@ class IngestServiceStub:
     def __new__(cls, channel: _aio.Channel) -> IngestServiceAsyncStub: ...
     Scan: _grpc.UnaryStreamMultiCallable[_ingest_pb2.ScanRequest, _ingest_pb2.ScanResponse]
     """Streams progress. The last message holds the result, once everything is searchable."""
+    Import: _grpc.UnaryStreamMultiCallable[_ingest_pb2.ImportRequest, _ingest_pb2.ImportResponse]
+    """Reads a file or folder on the worker's machine. Streams progress, as Scan does."""
     Announce: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.AnnounceRequest, _ingest_pb2.AnnounceResponse]
     """Tells the worker where the caller's agents live. Roots are remembered, and new ones scanned."""
     Watch: _grpc.UnaryStreamMultiCallable[_ingest_pb2.WatchRequest, _ingest_pb2.WatchResponse]
@@ -47,6 +49,8 @@ class IngestServiceAsyncStub(IngestServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Scan: _aio.UnaryStreamMultiCallable[_ingest_pb2.ScanRequest, _ingest_pb2.ScanResponse]  # type: ignore[assignment]
     """Streams progress. The last message holds the result, once everything is searchable."""
+    Import: _aio.UnaryStreamMultiCallable[_ingest_pb2.ImportRequest, _ingest_pb2.ImportResponse]  # type: ignore[assignment]
+    """Reads a file or folder on the worker's machine. Streams progress, as Scan does."""
     Announce: _aio.UnaryUnaryMultiCallable[_ingest_pb2.AnnounceRequest, _ingest_pb2.AnnounceResponse]  # type: ignore[assignment]
     """Tells the worker where the caller's agents live. Roots are remembered, and new ones scanned."""
     Watch: _aio.UnaryStreamMultiCallable[_ingest_pb2.WatchRequest, _ingest_pb2.WatchResponse]  # type: ignore[assignment]
@@ -62,6 +66,14 @@ class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_ingest_pb2.ScanResponse], _abc.AsyncIterator[_ingest_pb2.ScanResponse]]:
         """Streams progress. The last message holds the result, once everything is searchable."""
+
+    @_abc_1.abstractmethod
+    def Import(
+        self,
+        request: _ingest_pb2.ImportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_ingest_pb2.ImportResponse], _abc.AsyncIterator[_ingest_pb2.ImportResponse]]:
+        """Reads a file or folder on the worker's machine. Streams progress, as Scan does."""
 
     @_abc_1.abstractmethod
     def Announce(

@@ -585,12 +585,19 @@ Global___AgentActivity: _TypeAlias = AgentActivity  # noqa: Y015
 class ListSourcesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    PROVIDERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def providers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Empty means all."""
+
     def __init__(
         self,
+        *,
+        providers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["providers", b"providers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -720,15 +727,21 @@ class ReadOriginalsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SESSION_FIELD_NUMBER: _builtins.int
+    EVERY_GENERATION_FIELD_NUMBER: _builtins.int
     session: _builtins.str
+    every_generation: _builtins.bool
+    """Some agents rewrite a file at every turn. Without this, an earlier generation is sent only when the
+    session has events that no later one holds.
+    """
     def __init__(
         self,
         *,
         session: _builtins.str = ...,
+        every_generation: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["every_generation", b"every_generation", "session", b"session"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -768,22 +781,68 @@ class OriginalFile(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    READING_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Where it was last seen. A file that the agent compressed is given decompressed."""
     generation: _builtins.int
     """1 for the first content seen; each rewrite adds one."""
     size: _builtins.int
+    name: _builtins.str
+    """The rest lets a provider read it again. `name` is the provider's own for the file."""
+    reading: _builtins.int
+    """The read of the source in which this generation first appeared. Later reads have higher numbers."""
+    @_builtins.property
+    def source(self) -> Global___OriginalSource: ...
     def __init__(
         self,
         *,
         path: _builtins.str = ...,
         generation: _builtins.int = ...,
         size: _builtins.int = ...,
+        name: _builtins.str = ...,
+        source: Global___OriginalSource | None = ...,
+        reading: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "path", b"path", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "name", b"name", "path", b"path", "reading", b"reading", "size", b"size", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___OriginalFile: _TypeAlias = OriginalFile  # noqa: Y015
+
+@_typing.final
+class OriginalSource(_message.Message):
+    """One place where the session was found."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    NATIVE_ID_FIELD_NUMBER: _builtins.int
+    STORE_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """From 1, within the session."""
+    key: _builtins.str
+    native_id: _builtins.str
+    store: _builtins.str
+    rank: _builtins.int
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        key: _builtins.str = ...,
+        native_id: _builtins.str = ...,
+        store: _builtins.str = ...,
+        rank: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "native_id", b"native_id", "number", b"number", "rank", b"rank", "store", b"store"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OriginalSource: _TypeAlias = OriginalSource  # noqa: Y015

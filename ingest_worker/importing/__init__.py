@@ -1,0 +1,1 @@
+"""Reads history that no root holds: exports, zips, and chosen files and folders."""
