@@ -5,7 +5,7 @@ import re
 import shlex
 from typing import Any, Literal
 
-from ingest_worker.decoding import as_objects, as_text
+from ingest_worker.decoding import as_count, as_list, as_objects, as_text
 from threadline.model import Edit, Todo
 
 _SHELL = re.compile(r"(?:.*[/\\])?(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?", re.IGNORECASE)
@@ -67,3 +67,24 @@ def replacement_diff(old: str, new: str) -> str:
     """Hunks without line numbers, since a replaced piece does not say where in its file it was."""
     lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:]
     return "\n".join("@@" if line.startswith("@@") else line for line in lines)
+
+
+def hunks(diff: Any) -> str:
+    """One file's unified diff, without the lines that name the file."""
+    start = re.search(r"^@@ ", as_text(diff), re.MULTILINE)
+    return as_text(diff)[start.start() :].rstrip("\n") if start else ""
+
+
+def structured_diff(patch: Any) -> str:
+    """The hunks of jsdiff's `structuredPatch`."""
+    lines = []
+    for hunk in as_objects(patch):
+        old, new = (f"{as_count(hunk.get(f'{s}Start'))},{as_count(hunk.get(f'{s}Lines'))}" for s in ("old", "new"))
+        lines += [f"@@ -{old} +{new} @@", *map(as_text, as_list(hunk.get("lines")))]
+    return "\n".join(lines)
+
+
+def applied_edit(path: Any, diff: str) -> list[Edit]:
+    """The edit that a result reports in hunks. None without a path or a diff, so that the call's own stands."""
+    change = CHANGES["add" if diff.startswith(("@@ -0,0 ", "@@ -1,0 ")) else "update"]
+    return [Edit(path, change, diff)] if as_text(path) and diff else []
