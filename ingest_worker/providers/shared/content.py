@@ -7,6 +7,8 @@ from threadline.model import Attachment
 from threadline.text import one_line
 
 _MEDIA_BLOCKS = {"image", "document", "input_image", "input_file", "input_audio", "image_url", "imageUrl", "file"}
+_MEDIA_BLOCKS |= {"audio", "audio_url", "video", "video_url"}
+_ADDRESSES = ("image_url", "imageUrl", "audio_url", "audioUrl", "video_url", "videoUrl", "file_data", "url")
 
 
 def blocks(content: Any) -> list[Json]:
@@ -22,6 +24,10 @@ def texts(content: Any) -> list[str]:
     return [text for block in blocks(content) if (text := as_text(block.get("text")))]
 
 
+def text_of(content: Any) -> str:
+    return "\n".join(texts(content))
+
+
 def attachments(content: Any) -> list[Attachment]:
     return [_attachment(block) for block in blocks(content) if as_text(block.get("type")) in _MEDIA_BLOCKS]
 
@@ -31,7 +37,7 @@ def _attachment(block: Json) -> Attachment:
     named = (part.get(key) for part in (source, block) for key in ("media_type", "mediaType", "mimeType", "mime"))
     media_type, data = next(filter(None, map(as_text, named)), ""), as_text(source.get("data") or block.get("data"))
     name = as_text(block.get("title") or block.get("filename") or source.get("url"))
-    address = block.get("image_url") or block.get("imageUrl") or block.get("file_data") or block.get("url")
+    address = next(filter(None, map(block.get, _ADDRESSES)), None)
     address = as_text(as_object(address).get("url") or address)
     if address.startswith("data:"):
         header, _, data = address.partition(",")

@@ -1,5 +1,6 @@
 """Replies in the two common shapes: blocks, as Anthropic's API has them, and OpenAI's chat messages."""
 
+import re
 from typing import Any
 
 from ingest_worker.decoding import Json, as_count, as_object, as_objects, as_text
@@ -11,6 +12,12 @@ _THINKING = ("thinking", "reasoning", "think")
 _CALLS = ("tool_use", "server_tool_use", "tool-call", "toolCall", "tool_call")
 _RESULTS = ("tool_result", "tool-result")
 _SILENT = ("redacted_thinking", "redacted-reasoning", "redactedThinking")
+CONTINUATION = "This session is being continued"
+_CONTINUATION_FRAME = re.compile(
+    rf"\A{CONTINUATION}[^\n]*\s*(Summary:\s*)?"
+    r"|\n+(Full verbatim rollouts of previous|Please continue the conversation from where).*",
+    re.DOTALL,
+)
 
 
 def add_reply(log: SessionLog, key: str, body: Any) -> list[str]:
@@ -61,3 +68,8 @@ def add_chat_reply(log: SessionLog, key: str, message: Json) -> list[str]:
 def tokens(sent: Any, cache_read: Any, cache_write: Any, output: Any, sent_includes_cache: bool = False) -> Tokens:
     cached = as_count(cache_read), as_count(cache_write)
     return Tokens(max(as_count(sent) - sum(cached) * sent_includes_cache, 0), *cached, as_count(output))
+
+
+def continuation_summary(text: str) -> str:
+    """A compaction's summary, without the words that hand it to the model."""
+    return _CONTINUATION_FRAME.sub("", text).strip() or text

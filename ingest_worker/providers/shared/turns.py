@@ -17,6 +17,16 @@ class TurnTree(Struct):
         self.parents.append(log.turn)
         log.turn = self.live = len(self.parents) - 1
 
+    def open_aside(self, log: SessionLog, parent: int) -> None:
+        """Start a turn that the conversation does not go on from."""
+        self.parents.append(parent)
+        log.turn, log.abandoned = len(self.parents) - 1, True
+
+    def undo(self, log: SessionLog, count: int) -> None:
+        """Abandon the latest turns."""
+        path = self.path(self.live)
+        self.make_live(log, path[min(count, len(path) - 1)])
+
     def make_live(self, log: SessionLog, turn: int) -> None:
         """Move the log to a turn, and abandon every turn that does not lead to it."""
         if turn != self.live:
