@@ -1,0 +1,51 @@
+"""pi: one JSON Lines file per session."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ingest_worker.decoding import BadRecord, as_object, as_text, decode
+from ingest_worker.listing import Listing
+from ingest_worker.provider import Provider
+from ingest_worker.providers.shared.pi_entries import DATED_NAME, Entries, is_header, is_openclaws
+from ingest_worker.reading import Reading
+from ingest_worker.sample import Sample
+from ingest_worker.sources import Source, SourceFile
+from threadline.text import as_utf8
+
+_TRANSCRIPT = "session.jsonl"
+
+
+class Pi(Provider):
+    def discover(self, listing: Listing) -> Iterator[Source]:
+        sessions = _sessions(listing.root)
+        for folder in (str(sessions), *(project.path for project in listing.folders(sessions))):
+            for entry in listing.entries(folder):
+                if entry.name.endswith(".jsonl") and (file := listing.file(entry.path, _TRANSCRIPT)):
+                    dated = DATED_NAME.fullmatch(entry.name)
+                    if native_id := dated[1] if dated else listing.derived(entry.path, _header_id):
+                        yield Source(listing.relative(entry.path), native_id, [file])
+
+    def watched(self, root: Path) -> list[Path]:
+        return [_sessions(root)]
+
+    def read(self, reading: Reading) -> None:
+        reading.records(_TRANSCRIPT, Entries(reading).add)
+
+    def place(self, sample: Sample) -> str | None:
+        if not is_header(sample.first) or sample.compressed or is_openclaws(sample):
+            return None
+        return f"sessions/{sample.file_name(sample.first['id'])}.jsonl"
+
+
+def _sessions(root: Path) -> Path:
+    """A root is the agent's folder, or a folder that it was told to keep sessions in."""
+    is_agents = any((root / name).exists() for name in ("sessions", "settings.json", "auth.json"))
+    return root / "sessions" if is_agents else root
+
+
+def _header_id(file: SourceFile, data: bytes) -> str:
+    with suppress(BadRecord):
+        if is_header(header := as_object(decode(as_utf8(data).lstrip().partition(b"\n")[0])[0])):
+            return as_text(header["id"])
+    return ""
