@@ -34,6 +34,8 @@ class Facts(Struct, omit_defaults=True):
     """The native id of the session whose history this one may open with."""
     copied_provider: str = ""
     """That session's provider, when it is another."""
+    resume_id: str = ""
+    """What the agent's resume command takes, when that is not the native id."""
     agent_type: str = ""
     parent_call_id: str = ""
     only_if_delegated: bool = False

@@ -5,7 +5,7 @@ import sqlite3
 from collections import Counter, defaultdict, deque
 
 from ingest_worker.archive import reindex_later
-from ingest_worker.batch import Abandoned, Added, Amended, Change, Delegated, Used
+from ingest_worker.batch import Abandoned, Added, Amended, Change, Used
 from ingest_worker.session_log import text_digest
 from threadline.model import Action, Kind
 from threadline.store.blobs import load_body, pack_body, unpack_body
@@ -67,11 +67,6 @@ class EventWriter:
                         (change.abandoned, self._session, self._read, json_list(change.turns)),
                     )
                     self.changed = True
-                case Delegated():
-                    db.execute(
-                        "INSERT OR IGNORE INTO delegations VALUES (?, ?, ?)",
-                        (self._session, change.child, change.call_id),
-                    )
         db.execute("UPDATE sessions SET next_seq = ? WHERE id = ?", (self._next_seq, self._session))
 
     def _add(self, event: Added) -> None:

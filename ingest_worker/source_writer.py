@@ -6,7 +6,7 @@ from collections.abc import Callable
 import msgspec
 
 from ingest_worker.archive import Archive
-from ingest_worker.batch import Added, Batch, Facts, FileBatch, Problem, SessionBatch
+from ingest_worker.batch import Added, Batch, Delegated, Facts, FileBatch, Problem, SessionBatch
 from ingest_worker.event_writer import EventWriter
 from ingest_worker.forgetting import refuses
 from ingest_worker.reading import ReadJob
@@ -144,6 +144,10 @@ class SourceWriter:
             before, writer.changed = writer.added, False
             writer.apply(part.changes)
             added, changed = writer.added - before, writer.changed
+        db.executemany(
+            "INSERT OR IGNORE INTO delegations VALUES (?, ?, ?)",
+            [(row["id"], one.child, one.call_id) for one in part.changes if isinstance(one, Delegated)],
+        )
         part.facts.last_modified = source.modified if added else 0
         if leads:
             facts = _merged(stored, part.facts, replace=self._job.replay is not None)

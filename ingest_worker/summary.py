@@ -63,6 +63,11 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         (session["native_id"], session["provider"], session["id"]),
     ).fetchone()
     parent, relation = _family(db, session, facts, delegation["native_id"] if delegation else "")
+    if relation == Relation.SUBAGENT and (relation != facts.relation or _has_lesser_store(db, session)):
+        # Only another file says that this is a sub-agent, so its own took the task for a person's prompt.
+        query = "UPDATE events SET origin = 'agent' WHERE session = ? AND origin = 'human' RETURNING id"
+        for (event,) in db.execute(query, (session["id"],)).fetchall():
+            reindex_later(db, event)
     counts = db.execute(
         "SELECT count(*) AS events, min(at) AS first, max(at) AS last,"
         " min(at) FILTER (WHERE NOT inherited) AS first_own,"
@@ -83,6 +88,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         "model": facts.model,
         "parent": parent,
         "relation": relation,
+        "resume_id": facts.resume_id,
         "agent_type": facts.agent_type,
         "parent_call_id": facts.parent_call_id or (clean(delegation[0]) if delegation else ""),
         "started_at": started_at,
@@ -109,14 +115,15 @@ def _family(
     if facts.parent:
         return f"{provider}:{facts.parent}", facts.relation or Relation.FORK
     if delegator and facts.relation in (None, Relation.SUBAGENT):
-        # Only the parent says that this is a sub-agent, so its own file took the task for a person's prompt.
-        query = "UPDATE events SET origin = 'agent' WHERE session = ? AND origin = 'human' RETURNING id"
-        for (event,) in db.execute(query, (session["id"],)).fetchall():
-            reindex_later(db, event)
         return f"{provider}:{delegator}", Relation.SUBAGENT
     if original := facts.copied_from or found_in:
         return f"{facts.copied_provider or provider}:{original}", facts.relation or Relation.FORK
     return (None, facts.relation) if facts.relation else (session["parent"], session["relation"])
+
+
+def _has_lesser_store(db: sqlite3.Connection, session: sqlite3.Row) -> bool:
+    query = "SELECT 1 FROM session_sources JOIN sources ON id = source WHERE session = ? AND store != ?"
+    return db.execute(query, (session["id"], session["store"])).fetchone() is not None
 
 
 def _missing(db: sqlite3.Connection, session: int) -> bool:

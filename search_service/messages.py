@@ -52,6 +52,8 @@ class Presenter:
             short_id=short_id(self._db, row),
             title=self.title(row),
             host=row["host"],
+            store=row["store"],
+            resume_id=row["resume_id"] or row["native_id"],
             parent_id=row["parent"],
             parent_call_id=row["parent_call_id"],
             relation=enum("RELATION", row["relation"]),

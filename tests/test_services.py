@@ -121,7 +121,8 @@ def test_killed_services_are_replaced(services):
 def test_services_of_another_version_are_restarted(services, tmp_path):
     older = tmp_path / "older" / "threadline"
     shutil.copytree(ROOT / "threadline", older)
-    (older / "__init__.py").write_text('__version__ = "0.0.1"')
+    with (older / "__init__.py").open("a") as package:
+        package.write('__version__ = "0.0.1"')
     started = services.json("services", "start", env={"PYTHONPATH": str(older.parent)})["services"]
     assert {service["version"] for service in started} == {"0.0.1"}
     services.run("list")

@@ -18,7 +18,10 @@ HIGHEST_RATIO = 200
 # A small zip may compress as well as it likes.
 _RATIO_CHECKED_FROM = 64 << 20
 _ACCOUNT_EXPORT = re.compile(r"(?:^|/)conversations(?:-\d+)?\.json$")
-HISTORY_ENDINGS = (".json", ".jsonl", ".zst", ".zstd", ".db", ".sqlite", ".sqlite3", ".vscdb", ".zip", ".history.md")
+HISTORY_ENDINGS = (
+    *(".json", ".jsonl", ".chat", ".history.md", ".zst", ".zstd", ".zip"),
+    *(".db", ".sqlite", ".sqlite3", ".vscdb"),
+)
 
 
 class Unpacker:

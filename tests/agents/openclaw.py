@@ -16,7 +16,7 @@ CREATE TABLE session_transcript_cold_archives (session_id PRIMARY KEY, generatio
 
 class OpenClawFileSession(PiSession):
     provider, variable, folder = "openclaw", "OPENCLAW_STATE_DIR", ".openclaw"
-    lacks = "branch"
+    lacks = "branch lone_import"  # Away from its folder, the file is pi's.
 
     @property
     def key(self):

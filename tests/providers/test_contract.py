@@ -3,13 +3,17 @@
 import codecs
 import json
 import random
+import shutil
 import sqlite3
+import time
+from collections import defaultdict
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 from agents import writers
 from agents.base import LOGIN_TOKEN, TOKENS_A_REPLY
-from harness import Machine, commands, edited, prompts, texts
+from harness import Machine, commands, edited, eventually, prompts, texts
 
 from ingest_worker import providers
 from ingest_worker.sample import Sample
@@ -166,15 +170,42 @@ def test_the_agents_home_variable_is_honoured(machine, writer):
     assert machine.scan("-p", writer.provider, env={writer.variable: str(elsewhere / writer.folder)})["added"] == 1
 
 
-@every_writer(lambda writer: writer.has("lone_import"))
-def test_a_lone_file_is_claimed_by_its_provider_alone(machine, writer):
-    written = story(writer(machine.home)).save()
-    sample = Sample(written.path)
-    claims = []
-    for name in locations.BUILT_IN:
-        with suppress(ModuleNotFoundError):
-            claims += [name] * bool(providers.load(name).place(sample))
-    assert claims == [writer.provider]
+@every_writer(lambda writer: writer.provider in locations.ROOTS and writer.provider != "aider")
+def test_a_zipped_home_and_a_lone_file_are_imported(machine, tmp_path, writer):
+    written = story(writer(tmp_path / "laptop")).save()
+    reply = machine.json("import", shutil.make_archive(tmp_path / "home", "zip", tmp_path, "laptop"))
+    assert (reply["sessions"], reply["providers"]) == ([written.id], [writer.provider])
+    if writer.has("lone_import"):
+        lone = Path(shutil.copy(written.path, machine.home))
+        sample = Sample(lone)
+        assert [name for name in locations.BUILT_IN if providers.load(name).place(sample)] == [writer.provider]
+        [session] = machine.json("import", lone, env={"THREADLINE_HOME": str(tmp_path / "second")})["sessions"]
+        machine.env["THREADLINE_HOME"] = str(tmp_path / "second")
+        assert prompts(machine.events(session)) == [QUESTION, "Water them tonight."]
+
+
+def test_a_running_worker_follows_every_store(services):
+    def last_words():
+        prompted = "(SELECT count(*) FROM events WHERE session = sessions.id AND origin = 'human')"
+        return {
+            row[0] for row in services.sql(f"SELECT provider || ':' || native_id FROM sessions WHERE {prompted} = 2")
+        }
+
+    # Stores of one agent may share a file or an index, so each gets a home of its own.
+    written = [writer(services.home / writer.__name__) for writer in writers() if writer.provider in locations.ROOTS]
+    roots = defaultdict(list)
+    for session in written:
+        session.turn("Morning.").save()
+        places = locations.Places({"HOME": str(session.home)})
+        roots[session.provider] += [str(root) for root in locations.ROOTS[session.provider](places) if root.exists()]
+    services.configure("[roots]\n" + "\n".join(f"{name} = {json.dumps(paths)}" for name, paths in roots.items()))
+    assert services.scan()["added"] == len(written)
+    time.sleep(2.5)  # The watcher lists everything once more as it starts, which would hide a store that it misses.
+    for session in written:
+        session.turn("Evening.").save()
+    with suppress(AssertionError):
+        eventually(lambda: len(last_words()) == len(written))
+    assert [type(session).__name__ for session in written if session.id not in last_words()] == []
 
 
 @every_writer(lambda writer: writer.appends)

@@ -1,6 +1,7 @@
 """Finds sessions by the ids that people type."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterable
 from os.path import commonprefix
@@ -9,6 +10,8 @@ from threadline.errors import ThreadlineError, usage
 
 _SHORTEST_ID = 8
 _CANDIDATES_SHOWN = 20
+# The part of an id that many sessions have in common.
+_FIXED_OPENING = re.compile(r"(?:.*[@/])?(?:ses(?:s|sion)?[-_]|20\d{6}_)?")
 
 
 def full_id(session: sqlite3.Row) -> str:
@@ -67,5 +70,7 @@ def short_id(db: sqlite3.Connection, session: sqlite3.Row) -> str:
         for side, order in (("<", "DESC"), (">", "ASC"))
     ]
     shared = max((len(commonprefix([native_id, row[0]])) for row in neighbours if row), default=0)  # noqa: RUF071
+    fixed = _FIXED_OPENING.match(native_id)
+    shortest = _SHORTEST_ID + (fixed.end() if fixed else 0)
     # Two spare characters keep it unique as more sessions arrive.
-    return f"{session['provider']}:{native_id[: max(shared + 3, _SHORTEST_ID)]}"
+    return f"{session['provider']}:{native_id[: max(shared + 3, shortest)]}"

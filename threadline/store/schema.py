@@ -115,6 +115,7 @@ CREATE TABLE sessions (
     model TEXT NOT NULL DEFAULT '',
     parent TEXT,                            -- PROVIDER:NATIVE_ID, which may not be in the archive
     relation TEXT,
+    resume_id TEXT NOT NULL DEFAULT '',
     agent_type TEXT NOT NULL DEFAULT '',
     parent_call_id TEXT NOT NULL DEFAULT '',
     started_at INTEGER NOT NULL DEFAULT 0,

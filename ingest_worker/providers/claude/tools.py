@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ingest_worker.decoding import Json, as_count, as_list, as_object, as_objects, as_text
+from ingest_worker.decoding import Json, as_object, as_text
 from ingest_worker.providers.claude.prompts import tagged
 from ingest_worker.providers.shared import content, tools
 from ingest_worker.session_log import SessionLog
@@ -89,11 +89,7 @@ def _edits(details: Json) -> list[Edit]:
         return []
     if details.get("type") == "create":
         return [Edit(path, "add", tools.whole_file_diff(as_text(details.get("content"))))]
-    lines = []
-    for hunk in as_objects(details.get("structuredPatch")):
-        old, new = (f"{as_count(hunk.get(f'{s}Start'))},{as_count(hunk.get(f'{s}Lines'))}" for s in ("old", "new"))
-        lines += [f"@@ -{old} +{new} @@", *map(as_text, as_list(hunk.get("lines")))]
-    return [Edit(path, "update", "\n".join(lines))]
+    return [Edit(path, "update", tools.structured_diff(details.get("structuredPatch")))]
 
 
 def _todos(name: str, call_id: str, given: Json, tasks: Tasks) -> list[Todo]:

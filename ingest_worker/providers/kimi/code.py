@@ -36,6 +36,7 @@ class CodeAgent:
         if not facts.cwd:
             self._log.work_in(as_text(state.get("cwd") or state.get("workDir")) or self._about["cwd"])
         facts.created_at = as_time(state.get("createdAt")) or 0
+        facts.resume_id = self._about["session"]
         if original := as_text(state.get("forkedFrom")):
             facts.copied_from = agent_id(session_id(original), agent)
         if agent != MAIN:

@@ -44,6 +44,7 @@ class OpenClawEntries(Entries):
         super().__init__(reading)
         about, facts = as_object(reading.document(ABOUT)), self.log.facts
         facts.title = as_text(about.get("label") or about.get("display_name"))
+        facts.resume_id = as_text(about.get("key"))
         if about.get("parent") or ":subagent:" in as_text(about.get("key")):
             facts.parent, facts.relation = as_text(about.get("parent")), Relation.SUBAGENT
 
