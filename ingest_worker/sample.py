@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from threadline.text import as_utf8
 
 _HEAD_BYTES = 1 << 20
 _RECORDS = 50
+_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|[0-9a-f]{20}|(?<![0-9a-f])\d{13}(?![0-9a-f])", re.IGNORECASE)
 
 
 class Sample:
@@ -67,6 +69,10 @@ class Sample:
 
     def file_name(self, native_id: object) -> str:
         """An id from the file's content as a safe file name, or else the file's own name without its endings."""
+        folder = self.path.parent.name
+        if native_id == folder and not _ID.search(folder) and f'"{folder}"'.encode() not in self.head:
+            # Some formats are named by their folder, but all that is saved to Downloads is not one session.
+            return sha256(self.head).hexdigest()[:16]
         is_safe = isinstance(native_id, str) and re.fullmatch(r"\w[\w.-]{0,150}", native_id)
         return str(native_id) if is_safe else self.name.lstrip(".").partition(".")[0] or "session"
 

@@ -125,6 +125,7 @@ def test_provider_overrides_detection(machine):
         ({"a\\..\\..\\escaped.json": "{}"}, "leaves its folder"),
         ({"/escaped.json": "{}"}, "leaves its folder"),
         ({"C:/escaped.json": "{}"}, "leaves its folder"),
+        ({"a.json": "{}", "a.json/b.json": "{}"}, "cannot be unpacked"),
         ({"conversations.json": " " * (70 << 20)}, "200 times its size"),
         ({f"{number}.json": "" for number in range(101)}, "more than 100 entries"),
     ],
@@ -145,6 +146,26 @@ def test_one_bad_zip_in_a_folder_stops_nothing_else(machine, laptop):
         ids,
         [str(home / "cut.zip")],
     )
+
+
+def test_a_zip_gives_all_that_it_holds_and_is_read_once(machine, tmp_path):
+    chat, session = ClaudeExport(tmp_path).turn("A chat."), ClaudeSession(tmp_path).turn("A session.").save()
+    members = {"conversations.json": chat.document(), f"logs/{session.path.name}": session.path.read_bytes()}
+    path = zipped(tmp_path / "all.zip", members | {"cut.zip": b"PK\3\4"})
+    reply = machine.json("import", path, status=3)
+    assert set(reply["sessions"]) == {chat.id, session.id}
+    assert [problem["path"] for problem in reply["problems"]] == [f"{path}/cut.zip"]
+    reads = machine.sql("SELECT count(*) FROM reads")
+    assert counts(machine.json("import", path, status=3)) == (0, 0, 2)
+    assert machine.sql("SELECT count(*) FROM reads") == reads
+
+
+def test_files_saved_to_one_folder_are_not_one_session(machine):
+    path = machine.home / "Downloads" / "api_conversation_history.json"
+    for task in ("First", "Second", "Second"):
+        write(path, json.dumps([{"role": "user", "content": [{"type": "text", "text": f"<task>{task}</task>"}]}]))
+        machine.run("import", path)
+    assert sorted(prompts(machine.events(session)) for session in machine.sessions()) == [["First"], ["Second"]]
 
 
 def test_sources_says_why_the_desktop_apps_cannot_be_read(machine):

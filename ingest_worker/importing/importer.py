@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ingest_worker import catalog
 from ingest_worker.archive import Archive
-from ingest_worker.batch import Problem
+from ingest_worker.batch import Problem, fingerprint
 from ingest_worker.importing import own_export
 from ingest_worker.importing.detection import Detector, Found
 from ingest_worker.importing.zips import Unpacker
@@ -49,6 +49,7 @@ class Import:
         self._detector = Detector("")
         self._skip_unchanged = False
         self._stamps: dict[str, int] = {}
+        self._zip_stamp = 0
         self.sources: set[int] = set()
         self.providers: set[str] = set()
         self.problems: list[Problem] = []
@@ -99,14 +100,14 @@ class Import:
     def _folder(self, folder: Path, alias: Alias, unpacker: Unpacker | None, zips: int) -> None:
         for item in self._detector.in_folder(folder, alias):
             if isinstance(item, Found):
-                self._read(item)
+                self._read(self._steadied(item) if zips else item)
                 continue
             try:
                 self._file(item, alias, unpacker, zips)
             except (OSError, sqlite3.Error) as error:
                 self.problems.append(Problem(alias.shown(str(item)), describe_error(error), ProblemKind.FAILED))
             except ThreadlineError as error:
-                if error.kind == "bad_zip" and unpacker:
+                if unpacker and unpacker.refused:
                     raise
                 kind = ProblemKind.HARMLESS if error.kind == "links_only" else ProblemKind.FAILED
                 self.problems.append(Problem(alias.shown(str(item)), f"{error} {error.fix}", kind))
@@ -121,16 +122,24 @@ class Import:
         if sample.is_zip:
             if zips < _DEEPEST_ZIP:
                 unpacker = unpacker or Unpacker(path)
-                unpacker.unpack(path, staging)
+                unpacker.unpack(path, staging, shown)
+                if not zips:
+                    self._zip_stamp = self._stamps[str(path)]
                 self._folder(staging, Alias(str(staging), shown), unpacker, zips + 1)
         elif own_export.is_own_export(sample):
             for passes in own_export.passes(path, shown, staging):
                 self._read_passes(passes)
         elif found := self._detector.in_file(sample, alias, staging):
-            self._read(found)
+            self._read(self._steadied(found) if zips else found)
         elif re.fullmatch(r"manifest-.+\.json", path.name) and b"http" in sample.head:
             fix = "Download the zips that it links to, and import those."
             raise ThreadlineError("links_only", f"{shown} holds only links to an export.", fix)
+
+    def _steadied(self, found: Found) -> Found:
+        """A file is new each time it is unpacked, but has changed only if its zip has."""
+        for file in (file for source in found.sources for file in source.files if file.is_whole):
+            file.stamp = fingerprint(self._zip_stamp, file.size)
+        return found
 
     def _is_unchanged(self, path: Path) -> bool:
         stamps = [file.stamp for one in (path, Path(f"{path}-wal")) if (file := file_at(one, ""))]

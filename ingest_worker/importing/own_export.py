@@ -65,7 +65,8 @@ def passes(path: Path, shown: str, staging: Path) -> Iterator[list[Found]]:
         staged.write_bytes(data)
         file = SourceFile(original.name, str(staged), len(data), modified, bytes_fingerprint(data))
         by_source[original.source][original.reading].append(file)
-    for source, readings in by_source.items():
+    # In the order first read: a store without events describes a session only once another has made it.
+    for source, readings in sorted(by_source.items(), key=lambda pair: min(pair[1])):
         listing = Listing(staging, alias=Alias(str(staging), f"{shown}#{source.number}", whole=True))
         files: dict[str, SourceFile] = {}
         found = []

@@ -1,5 +1,6 @@
 """Unpacks a zip that anyone may have made."""
 
+import errno
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from ingest_worker.sources import describe_error
 from threadline.errors import ThreadlineError
 from threadline.text import one_line
 
@@ -18,6 +20,8 @@ HIGHEST_RATIO = 200
 # A small zip may compress as well as it likes.
 _RATIO_CHECKED_FROM = 64 << 20
 _ACCOUNT_EXPORT = re.compile(r"(?:^|/)conversations(?:-\d+)?\.json$")
+_AGENT_FILE = re.compile(r"(?:^|/)\.[a-z][^/]*/|\.(?:jsonl|zstd?|db|sqlite3?|vscdb|history\.md)$")
+_BAD_NAMES = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
 HISTORY_ENDINGS = (
     *(".json", ".jsonl", ".chat", ".history.md", ".zst", ".zstd", ".zip"),
     *(".db", ".sqlite", ".sqlite3", ".vscdb"),
@@ -30,8 +34,9 @@ class Unpacker:
     def __init__(self, outer: Path) -> None:
         self._outer, self._packed = outer, outer.stat().st_size
         self._entries = self._bytes = 0
+        self.refused = False
 
-    def unpack(self, path: Path, folder: Path) -> None:
+    def unpack(self, path: Path, folder: Path, shown: str) -> None:
         try:
             self._entries += _declared_entries(path)
             if self._entries > MOST_ENTRIES:
@@ -40,10 +45,16 @@ class Unpacker:
                 members = self._wanted(archive.infolist())
                 self._check_size(sum(member.file_size for member in members), folder)
                 for member in members:
-                    _extract(archive, member, folder / _name(member))
+                    try:
+                        _extract(archive, member, folder / _name(member))
+                    except OSError as error:
+                        if error.errno not in _BAD_NAMES:
+                            raise
+                        name = one_line(_name(member), 80)
+                        raise zipfile.BadZipFile(f"{name!r} cannot be unpacked ({describe_error(error)})") from None
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError) as error:
             fix = "Download or copy it again, or unpack it yourself and import the folder."
-            raise ThreadlineError("bad_zip", f"{self._outer} is a damaged or unusual zip: {error}.", fix) from None
+            raise ThreadlineError("bad_zip", f"{shown} is a damaged or unusual zip: {error}.", fix) from None
 
     def _wanted(self, entries: list[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
         if len(entries) > MOST_ENTRIES:
@@ -60,8 +71,10 @@ class Unpacker:
         ]
         # An account export is mostly media, beside the account's own details.
         if conversations := [entry for entry in files if _ACCOUNT_EXPORT.search(_name(entry))]:
-            if not any(re.search(r"(?:^|/)\.[a-z][^/]*/", _name(entry)) for entry in files):
-                files = conversations + [entry for entry in files if _name(entry).endswith(".zip")]
+            if not any(_AGENT_FILE.search(_name(entry)) for entry in files):
+                folders = tuple({_name(entry).rpartition("conversations")[0] for entry in conversations})
+                others = [one for one in files if _name(one).endswith(".zip") or not _name(one).startswith(folders)]
+                files = conversations + others
         elif not any(_name(entry).endswith((*HISTORY_ENDINGS, ".txt")) for entry in files):
             return []
         if any(entry.flag_bits & 1 for entry in files):
@@ -80,6 +93,7 @@ class Unpacker:
             raise self._refusal(f"unpacking and archiving its {size >> 20:,} MB would fill the disk")
 
     def _refusal(self, reason: str) -> ThreadlineError:
+        self.refused = True
         fix = "If you trust it, unpack it yourself and import the folder."
         return ThreadlineError("bad_zip", f"{self._outer} is refused: {reason}.", fix)
 
