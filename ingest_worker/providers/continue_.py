@@ -20,8 +20,9 @@ _PLACEHOLDERS = ("New Session", "Untitled Session")
 # Kiro's earlier IDE grew out of Continue, and its files differ only by these.
 _KIRO_KEYS = {"selectedModel", "autonomyMode", "sessionType", "executionId"}
 _TOOL_ERROR = re.compile(r"\AError executing tool \w+: ")
-# Local models number their calls, so a short id may be in unrelated sessions.
+# Some models number their calls (`call_1`, `functions.NAME:0`), so unrelated sessions may share such an id.
 _UNIQUE_ID_LENGTH = 16
+_NUMBERED_ID = re.compile(r"[\w.-]+:\d+")
 
 
 class Continue(Provider):
@@ -142,5 +143,5 @@ class _Session:
 
     def _mark(self, own_id: object) -> None:
         """A fork does not name its original, but keeps its ids."""
-        if len(as_text(own_id)) >= _UNIQUE_ID_LENGTH:
+        if len(as_text(own_id)) >= _UNIQUE_ID_LENGTH and not _NUMBERED_ID.fullmatch(as_text(own_id)):
             self._log.landmark(own_id)

@@ -15,6 +15,16 @@ def test_a_fork_is_known_by_the_calls_that_it_copied(machine):
     assert (prompts(shown["events"]), shown["session"]["started_at"][:19]) == (["Rinse."], "2026-03-02T09:00:03")
 
 
+def test_calls_that_the_model_numbered_make_no_fork(machine):
+    for command in ("spray", "rinse"):
+        session = ContinueSession(machine.home).prompt("Go on.").shell(command, "done").say("Done.")
+        session.steps[1].id = "functions.run_terminal_command:0"
+        session.save()
+    machine.scan("-p", "continue")
+    assert [prompts(machine.events(session)) for session in machine.sessions()] == [["Go on."]] * 2
+    assert not any(session["parent_id"] for session in machine.sessions().values())
+
+
 def test_an_editors_session(machine):
     call = {"id": "1", "function": {"name": "builtin_run_terminal_command", "arguments": '{"command": "hoe"}'}}
     state = {
