@@ -20,6 +20,8 @@ class Facts(Struct, omit_defaults=True):
     """What a provider knows about a session. Field names are the stored format."""
 
     cwd: str = ""
+    moved: bool = False
+    """The agent moved the session to `cwd`. Otherwise the first folder that was seen stands."""
     branch: str = ""
     remote: str = ""
     model: str = ""

@@ -261,7 +261,7 @@ def _merged(known: Facts, new: Facts, replace: bool) -> bytes:
     facts = Facts()
     for name in Facts.__struct_fields__:
         value, before = getattr(new, name), getattr(known, name)
-        is_settled = name in ("cwd", "created_at") and before and not replace
+        is_settled = name in ("cwd", "created_at") and before and not (replace or new.moved)
         if is_settled or not (value or name == "only_if_delegated"):
             value = before
         setattr(facts, name, clean(value) if type(value) is str else value)

@@ -91,7 +91,7 @@ class _Transcript:
             facts.parent, facts.relation = parent, Relation.SUBAGENT
             facts.agent_type, facts.parent_call_id = as_text(meta.get("agentType")), as_text(meta.get("toolUseId"))
         elif reading.first_record(_TRANSCRIPT).get("sessionId") not in (None, reading.source.native_id):
-            reason = "its name is not its session's id, so Qwen Code ignores it; `threadline import` reads it"
+            reason = "its name is not its session's id, so Qwen Code ignores it; `threadline import` reads a copy of it from another folder"
             reading.skipped(_TRANSCRIPT, reason)
             return
         reading.records(_TRANSCRIPT, self._add)
@@ -105,7 +105,10 @@ class _Transcript:
             return
         self._follow(key, record, may_branch=subtype == "rewind" or (kind, subtype) == ("user", ""))
         log.at, log.inherited = as_time(record.get("timestamp")), bool(record.get("forkedFrom"))
-        log.work_in(as_text(record.get("cwd")))
+        if cwd := as_text(record.get("cwd")):
+            # Qwen Code resumes a session only from its latest folder.
+            log.facts.moved, log.facts.cwd = log.facts.moved or log.facts.cwd not in ("", cwd), cwd
+            log.work_in(cwd)
         log.facts.branch = as_text(record.get("gitBranch")) or log.facts.branch
         log.facts.copied_from = as_text(as_object(record.get("forkedFrom")).get("sessionId")) or log.facts.copied_from
         parts = content.blocks(as_object(record.get("message")).get("parts"))

@@ -44,5 +44,6 @@ def test_the_written_samples(machine):
     assert (sessions["1"]["cwd"], sessions["1"]["model"]) == ("/tmp/as-qwen-fixture/project", "synthetic-model")
     assert (prompts(events["1"]), len(texts(events["1"], origin="injected"))) == ([sessions["1"]["title"]], 2)
     assert (sessions["4"]["title"], len(prompts(events["4"]))) == ("Active branch title", 2)
+    assert sessions["4"]["cwd"] == "/tmp/as-qwen-fixture/new-project"
     assert [event["abandoned"] for event in events["4"] if event["kind"] == "assistant"] == [True, False]
     assert [event["kind"] for event in events["5"]] == ["user", "assistant"]
