@@ -4,9 +4,25 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway_cli.commands import archive, browse, collect, demo, export, importing, search, services
+from gateway_cli.commands import (
+    archive,
+    brain,
+    browse,
+    checkpoints,
+    collect,
+    continuing,
+    demo,
+    export,
+    importing,
+    overview,
+    search,
+    services,
+    threads,
+)
 from gateway_cli.options import Globals
 from threadline import __version__
+
+_CARRY = "Carry work between agents"
 
 app = typer.Typer(
     help="One local, searchable archive of your coding agents' history.\n\nStart with: threadline scan",
@@ -22,9 +38,14 @@ def _topic(topic: str, *commands: Any) -> None:
 
 
 _topic("Find and read", search.search, browse.list_, browse.show, browse.repo, export.export)
+_topic(_CARRY, overview.status, overview.brief, continuing.continue_, continuing.switch)
+_topic(_CARRY, continuing.handoff, continuing.resume, continuing.merge)
 _topic("Collect", collect.scan, importing.import_, collect.watch, collect.sources)
 _topic("Maintain", archive.forget)
 _topic("Run", demo.demo, services.serve)
+threads.app.add_typer(checkpoints.app, name="checkpoint")
+app.add_typer(threads.app, name="thread", rich_help_panel=_CARRY)
+app.add_typer(brain.app, name="brain", rich_help_panel=_CARRY)
 app.add_typer(archive.db, name="db", rich_help_panel="Maintain")
 app.add_typer(services.app, name="services", rich_help_panel="Run")
 

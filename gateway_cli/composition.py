@@ -19,6 +19,7 @@ from threadline.errors import ThreadlineError, explain, usage
 
 if TYPE_CHECKING:
     from threadline.rpc.server import Server
+    from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 _TICK_SECONDS = 0.5
 
@@ -27,6 +28,19 @@ def local_search(data: DataDir) -> object:
     from search_service.servicer import SearchServicer
 
     return SearchServicer(data)
+
+
+def local_continuity(data: DataDir, no_daemon: bool) -> object:
+    from continuity_service.servicer import ContinuityServicer
+    from gateway_cli.connection import connect
+    from gateway_cli.options import Globals
+
+    @contextmanager
+    def open_search() -> Iterator["SearchServiceStub"]:
+        with connect(Globals(str(data.path), no_daemon)) as connection:
+            yield connection.search(announce=False)
+
+    return ContinuityServicer(data, open_search)
 
 
 @contextmanager
@@ -76,7 +90,7 @@ def serve(data: DataDir, name: str, listen: str | None, on_demand: bool) -> None
 
 def _start(stack: ExitStack, data: DataDir, name: str, address: str, token: str) -> tuple["Server", Callable[[], bool]]:
     from threadline.rpc.server import Server
-    from threadline.v1 import ingest_pb2_grpc, search_pb2_grpc
+    from threadline.v1 import continuity_pb2_grpc, ingest_pb2_grpc, search_pb2_grpc
 
     server = Server(f"threadline.v1.{name.title()}Service", address, token)
     if name == "ingest":
@@ -86,6 +100,9 @@ def _start(stack: ExitStack, data: DataDir, name: str, address: str, token: str)
         stack.callback(ingest.stop)
         ingest.start(resident=True)
         ingest_pb2_grpc.add_IngestServiceServicer_to_server(ingest, server.grpc)
+    elif name == "continuity":
+        continuity = local_continuity(data, no_daemon=False)
+        continuity_pb2_grpc.add_ContinuityServiceServicer_to_server(continuity, server.grpc)  # type: ignore[arg-type]
     else:
         search_pb2_grpc.add_SearchServiceServicer_to_server(local_search(data), server.grpc)  # type: ignore[arg-type]
     server.grpc.start()

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +10,17 @@ from gateway_cli.options import Globals
 from gateway_cli.registry import SERVICES, Slot
 from threadline import __version__, locations, settings
 from threadline.data_dir import DataDir
-from threadline.errors import ThreadlineError
+from threadline.errors import ThreadlineError, explain
 from threadline.rpc.channels import LocalChannel, RemoteChannel, Unreachable
 from threadline.v1 import ingest_pb2, search_pb2
+from threadline.v1.history_pb2 import Notice
 from threadline.v1.ingest_pb2_grpc import IngestServiceStub
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 if TYPE_CHECKING:
     from typer import Context
+
+    from threadline.v1.continuity_pb2_grpc import ContinuityServiceStub
 
 Channel = RemoteChannel | LocalChannel
 _ANNOUNCE_SECONDS = 10
@@ -29,6 +32,7 @@ class Connection:
         settings.load(self.data.settings)
         self._chosen, self._stack = chosen, stack
         self._in_process = chosen.no_daemon
+        self._announced = False
         self._channels: dict[str, Channel] = {}
 
     @property
@@ -40,8 +44,28 @@ class Connection:
     def ingest(self) -> IngestServiceStub:
         return IngestServiceStub(_Reconnecting(self, "ingest"))  # type: ignore[call-overload,no-any-return]
 
-    def search(self) -> SearchServiceStub:
-        if "ingest" not in self._channels:
+    def continuity(self) -> "ContinuityServiceStub":
+        from threadline.v1.continuity_pb2_grpc import ContinuityServiceStub
+
+        self._announce()
+        return ContinuityServiceStub(_Reconnecting(self, "continuity"))  # type: ignore[call-overload,no-any-return]
+
+    def refresh(self, providers: Iterable[str] = ()) -> list[Notice]:
+        """Wait until the archive has what the agents have written. Where it cannot, the work goes on and says so."""
+        from gateway_cli.progress import follow
+
+        request = ingest_pb2.ScanRequest(environment=locations.client_environment(), providers=providers, quiet=True)
+        try:
+            # A connection of its own, so that a worker inside this command lets go of the archive at once.
+            with connect(self._chosen) as scanning:
+                follow(scanning.ingest().Scan(request))
+        except Exception as fault:
+            return [Notice(kind="not_refreshed", message=f"The sessions could not be refreshed: {explain(fault)}")]
+        self._announced = True
+        return []
+
+    def search(self, announce: bool = True) -> SearchServiceStub:
+        if announce:
             self._announce()
         return SearchServiceStub(_Reconnecting(self, "search"))  # type: ignore[call-overload,no-any-return]
 
@@ -60,6 +84,9 @@ class Connection:
 
     def _announce(self) -> None:
         """Have the worker running and knowing this caller's agents. Reading goes on without it if need be."""
+        if self._announced or "ingest" in self._channels:
+            return
+        self._announced = True
         request = ingest_pb2.AnnounceRequest(environment=locations.client_environment())
         for again in (False, True):
             if again:
@@ -92,6 +119,8 @@ class Connection:
 
         if name == "search":
             return LocalChannel(composition.local_search(self.data), raw=True)
+        if name == "continuity":
+            return LocalChannel(composition.local_continuity(self.data, no_daemon=True))
         return LocalChannel(self._stack.enter_context(composition.local_ingest(self.data)), raw=True)
 
 

@@ -58,8 +58,8 @@ class Export:
             "Time": f"{display.when(session.started_at)} to {display.when(session.updated_at)}",
             "Source": "gone; this is the archive's copy" * session.source_missing,
         }
-        listed = "".join(f"- {name}: {_escaped(value)}\n" for name, value in facts.items() if value)
-        out.write(f"# {_escaped(session.title)}\n\n{listed}".encode())
+        listed = "".join(f"- {name}: {escaped(value)}\n" for name, value in facts.items() if value)
+        out.write(f"# {escaped(session.title)}\n\n{listed}".encode())
         for event in self._events():
             heading = ", ".join(
                 [display.speaker(event.kind, event.origin, event.tool.name), *display.event_marks(event)]
@@ -67,7 +67,7 @@ class Export:
             text = display.event_text(event)
             quoted = "\n".join(f"> {line}".rstrip() for line in text.splitlines())
             is_prose = event.kind in _PROSE and event.origin != history.ORIGIN_INJECTED and _is_inert(parser, quoted)
-            out.write(f"\n## {event.seq}. {_escaped(heading)}\n\n{quoted if is_prose else _fenced(text)}\n".encode())
+            out.write(f"\n## {event.seq}. {escaped(heading)}\n\n{quoted if is_prose else _fenced(text)}\n".encode())
 
     def _events(self) -> Iterator[history.Event]:
         page = self._first
@@ -112,5 +112,5 @@ def _fenced(text: str) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return re.sub(r"([\\`*\[\]<>&]|(?<!\w)_)", r"\\\1", one_line(text))

@@ -26,7 +26,7 @@ def providers(incomplete: str) -> list[str]:
     return [name for name in locations.BUILT_IN if name.startswith(incomplete)]
 
 
-def _sessions(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
+def sessions(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
     from gateway_cli.connection import recent_sessions
 
     return recent_sessions(context.find_root().params.get("home"), incomplete)
@@ -47,8 +47,9 @@ Repo = Annotated[
 ]
 Since = Annotated[str | None, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date such as 2026-03-01.")]
 Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Up to this time, or to the end of this day.")]
+Thread = Annotated[str, typer.Option("--thread", metavar="THREAD", help="This thread, by its id.", show_default=False)]
 SessionId = Annotated[
-    str, typer.Argument(metavar="ID", autocompletion=_sessions, help="A session's id, or a unique start of it.")
+    str, typer.Argument(metavar="ID", autocompletion=sessions, help="A session's id, or a unique start of it.")
 ]
 
 

@@ -12,7 +12,7 @@ from threadline import __version__
 from threadline.data_dir import DataDir, write_atomically
 from threadline.errors import ThreadlineError
 
-SERVICES = ("ingest", "search")
+SERVICES = ("ingest", "search", "continuity")
 _LONGEST_SOCKET_PATH = 100
 
 

@@ -15,9 +15,10 @@ from ingest_worker.source_writer import record_problems
 from ingest_worker.sources import Alias, Source, describe_error
 from ingest_worker.summary import refresh_missing
 from threadline import locations
+from threadline.clock import now
 from threadline.model import ProblemKind
 from threadline.settings import Settings, is_excluded
-from threadline.store.database import now, snapshot
+from threadline.store.database import snapshot
 
 log = logging.getLogger(__name__)
 

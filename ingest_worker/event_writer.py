@@ -112,7 +112,8 @@ class EventWriter:
         seq = self._next_seq
         event_id = self._db.execute(
             "INSERT INTO events (session, seq, place, key, digest, read, parser_version, turn, at, kind,"
-            " origin, model, failed, inherited, abandoned) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            " origin, model, action, failed, inherited, abandoned)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (self._session, seq, seq, event.key, event.digest, self._read, self._version, *_columns(event)),
         ).lastrowid
         assert event_id
@@ -147,7 +148,8 @@ class EventWriter:
             self._reindex(known["id"])
         db.execute(
             "UPDATE events SET key = ?, read = ?, parser_version = ?, turn = ?, at = ?, kind = ?, origin = ?,"
-            " model = ?, failed = ?, inherited = coalesce(nullif(?, 0), inherited & 2), abandoned = ?, dropped = 0"
+            " model = ?, action = ?, failed = ?,"
+            " inherited = coalesce(nullif(?, 0), inherited & 2), abandoned = ?, dropped = 0"
             " WHERE id = ?",
             (event.key, self._read, self._version, *_columns(event), known["id"]),
         )
@@ -224,4 +226,14 @@ def _keep_cleared_output(known: sqlite3.Row, event: Added) -> None:
 
 
 def _columns(event: Added) -> tuple[object, ...]:
-    return event.turn, event.at, event.kind, event.origin, event.model, event.failed, event.inherited, event.abandoned
+    return (
+        event.turn,
+        event.at,
+        event.kind,
+        event.origin,
+        event.model,
+        event.action,
+        event.failed,
+        event.inherited,
+        event.abandoned,
+    )

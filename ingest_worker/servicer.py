@@ -69,6 +69,9 @@ class IngestServicer(IngestServiceServicer):
             return
         for progress in self._follow(run):
             yield pb.ScanResponse(progress=progress)
+        if request.quiet:
+            yield pb.ScanResponse(result=pb.ScanResult())
+            return
         yield pb.ScanResponse(result=self._report(request.providers or [*provider_names(), locations.IMPORTS]))
 
     def Import(self, request: pb.ImportRequest, context: ServicerContext) -> Iterator[pb.ImportResponse]:

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from ingest_worker.batch import Abandoned, Added, Amended, Change, Delegated, Facts, Used, fingerprint
+from threadline import markers
 from threadline.model import Action, Attachment, Body, Compaction, Edit, Kind, Origin, Relation, Todo, Tokens, Tool
 from threadline.redaction import is_named_secret
 from threadline.store.blobs import pack_body
@@ -18,7 +19,7 @@ from threadline.text import clean
 _CALLS_REMEMBERED = 256
 _ASKS_THREADLINE = re.compile(
     r"(?:cd [^\n;&|]+&& *)?(?:\w+=\S* +)*(?:\S*/)?threadline (?:--home \S+ |--no-daemon )*"
-    r"(?:search|show|list|repo|export)\b(?:[^\n;&]|2>&1)*"
+    r"(?:search|show|list|repo|export|handoff|switch|continue|resume|merge|status|brief|thread|brain)\b(?:[^\n;&]|2>&1)*"
 )
 _MODEL_KINDS = (Kind.ASSISTANT, Kind.THINKING, Kind.TOOL_CALL)
 
@@ -72,6 +73,12 @@ class SessionLog:
         self._state.landmark = fingerprint(self._provider, *parts)
 
     def message(self, key: str, kind: Kind, origin: Origin, text: str, attachments: Sequence[Attachment] = ()) -> None:
+        if kind in (Kind.USER, Kind.SYSTEM) and (marked := markers.find(text)):
+            self.facts.handoff = marked.handoff or self.facts.handoff
+            self.facts.handed_from = self.facts.handed_from or marked.session
+            if marked.ours:
+                self._add(fingerprint(key or text, "ours"), kind, Origin.INJECTED, Body(clean(marked.ours), echo=True))
+            text = marked.rest
         if text.strip() or attachments:
             self._add(fingerprint(key or kind + text), kind, origin, Body(clean(text), attachments=list(attachments)))
 
@@ -123,7 +130,8 @@ class SessionLog:
             oldest = next(iter(calls))
             del calls[oldest]
             proposed.pop(oldest, None)
-        body = Body(clean(text), tool, echo="threadline" in name or bool(_ASKS_THREADLINE.fullmatch(command.strip())))
+        asks_us = "threadline" in name or _ASKS_THREADLINE.fullmatch(command.strip()) or markers.names_file(text)
+        body = Body(clean(text), tool, echo=bool(asks_us))
         if body.echo:
             self._state.echoing.add(call_id)
         added = self._add(fingerprint("call", call_id), Kind.TOOL_CALL, Origin.AGENT, body)
@@ -146,7 +154,9 @@ class SessionLog:
         tool = Tool(name, call_id, action, exit_code=exit_code, is_error=is_error or bool(exit_code))
         proposed = self._state.proposed.pop(call_id, [])
         tool.edits = self._tidy(edits) or ([] if tool.is_error else proposed)
-        body = Body(clean(text), tool, list(attachments), echo=call_id in self._state.echoing)
+        body = Body(
+            clean(text), tool, list(attachments), echo=call_id in self._state.echoing or markers.opens_handoff(text)
+        )
         self._state.echoing.discard(call_id)
         added = self._add(fingerprint("result", call_id), Kind.TOOL_RESULT, Origin.AGENT, body)
         added.failed, added.call_key = tool.is_error, fingerprint("call", call_id)

@@ -80,7 +80,8 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
     started_at = counts["first_own"] or counts["first"] or facts.created_at or facts.first_modified
     columns: dict[str, Any] = {
         "stale": False,
-        "visible": counts["spoken"] > 0 and (not facts.only_if_delegated or delegation is not None),
+        "visible": (counts["spoken"] > 0 or bool(facts.handoff))
+        and (not facts.only_if_delegated or delegation is not None),
         "title": (own_title or _opening_words(db, session["id"]))[:_TITLE_KEPT],
         "titled": bool(own_title) and not _is_parents_title(db, parent, own_title),
         "cwd": facts.cwd,
@@ -88,6 +89,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         "model": facts.model,
         "parent": parent,
         "relation": relation,
+        "handoff": facts.handoff,
         "resume_id": facts.resume_id,
         "agent_type": facts.agent_type,
         "parent_call_id": facts.parent_call_id or (clean(delegation[0]) if delegation else ""),
@@ -118,6 +120,8 @@ def _family(
         return f"{provider}:{delegator}", Relation.SUBAGENT
     if original := facts.copied_from or found_in:
         return f"{facts.copied_provider or provider}:{original}", facts.relation or Relation.FORK
+    if facts.handed_from not in ("", full_id(session)) and not facts.relation:
+        return facts.handed_from, Relation.HANDOFF
     return (None, facts.relation) if facts.relation else (session["parent"], session["relation"])
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from google.protobuf.timestamp_pb2 import Timestamp
 
+from threadline.clock import timestamp
 from threadline.model import Relation, Tokens, Tool
 from threadline.redaction import redact, redact_value
 from threadline.store.blobs import load_body
@@ -17,12 +17,6 @@ from threadline.v1 import history_pb2 as pb
 _TITLE_WIDTH = 120
 # Masking looks this far past a cut, which is more than any secret's length.
 MASK_MARGIN = 20_000
-
-
-def timestamp(milliseconds: int | None) -> Timestamp | None:
-    if not milliseconds:
-        return None
-    return Timestamp(seconds=milliseconds // 1000, nanos=milliseconds % 1000 * 1_000_000)
 
 
 def enum(prefix: str, value: str | None) -> Any:
@@ -53,6 +47,7 @@ class Presenter:
             title=self.title(row),
             host=row["host"],
             store=row["store"],
+            handoff_id=row["handoff"],
             resume_id=row["resume_id"] or row["native_id"],
             parent_id=row["parent"],
             parent_call_id=row["parent_call_id"],

@@ -12,12 +12,14 @@ from dataclasses import dataclass
 
 from tantivy import DocAddress, Occur, Order, Query, Searcher
 
-from search_service import cursors, snippets
+from search_service import snippets
 from search_service.index_reader import IndexReader
 from search_service.matching import Text
-from search_service.messages import Presenter, enum, timestamp
+from search_service.messages import Presenter, enum
 from search_service.plans import Plan, Stage
 from search_service.scope import Scope
+from threadline import cursors
+from threadline.clock import timestamp
 from threadline.errors import usage
 from threadline.index_schema import SCHEMA, is_index_fault
 from threadline.model import Body, Kind, Origin, Relation

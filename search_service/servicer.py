@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from grpc import ServicerContext
 
-from search_service import sessions, status, transcripts
+from search_service import outlines, sessions, status, transcripts
 from search_service.index_reader import IndexReader
 from search_service.search import Search
 from threadline.data_dir import DataDir
@@ -40,6 +40,13 @@ class SearchServicer(SearchServiceServicer):
         with snapshot(self._history) as db:
             response = transcripts.read(db, request)
             response.notices.extend(status.archive_notices(db, find_session(db, request.session)["id"]))
+            return response
+
+    def Outline(self, request: pb.OutlineRequest, context: ServicerContext) -> pb.OutlineResponse:
+        with snapshot(self._history) as db:
+            session = find_session(db, request.session)
+            response = outlines.outline(db, session, request)
+            response.notices.extend(status.archive_notices(db, session["id"]))
             return response
 
     def Timeline(self, request: pb.TimelineRequest, context: ServicerContext) -> pb.TimelineResponse:

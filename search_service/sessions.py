@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from search_service import cursors
-from search_service.messages import Presenter, timestamp
-from threadline import locations
+from search_service.messages import Presenter
+from threadline import cursors, locations
+from threadline.clock import timestamp
 from threadline.errors import ThreadlineError, usage
 from threadline.store.lookup import json_list
 from threadline.v1 import search_pb2 as pb
@@ -94,6 +94,14 @@ def list_sessions(db: sqlite3.Connection, request: pb.ListSessionsRequest) -> pb
     where = matching(db, request.filter)
     if not request.subagents:
         where.add(_NOT_FOLDED)
+    if request.ids or request.handoff_ids:
+        each = "(SELECT value FROM json_each(?))"
+        native_ids = json_list(one.partition(":")[2] for one in request.ids)
+        where.add(
+            f"id IN (SELECT id FROM sessions WHERE native_id IN {each} AND provider || ':' || native_id IN {each}"
+            f" UNION SELECT id FROM sessions WHERE handoff != '' AND handoff IN {each})",
+            *(native_ids, json_list(request.ids), json_list(request.handoff_ids)),
+        )
     if request.missing:
         where.add("source_missing")
     sessions, cursor = _page(db, where, request.limit, request.cursor, request.raw)

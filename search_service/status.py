@@ -3,8 +3,8 @@
 import sqlite3
 from collections.abc import Sequence
 
-from search_service.messages import timestamp
 from threadline import locations
+from threadline.clock import timestamp
 from threadline.model import ProblemKind
 from threadline.store.problems import standing_problems
 from threadline.text import count

@@ -4,8 +4,8 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 
-from search_service import cursors
 from search_service.messages import Presenter
+from threadline import cursors
 from threadline.errors import ThreadlineError, usage
 from threadline.store.blobs import original_bytes
 from threadline.store.lookup import find_session, full_id

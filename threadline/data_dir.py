@@ -8,6 +8,8 @@ class DataDir:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.history = path / "history.db"
+        self.work = path / "work.db"
+        self.handoffs = path / "handoffs"
         self.queue = path / "queue.db"
         self.index = path / "index"
         self.settings = path / "config.toml"
@@ -34,9 +36,12 @@ class DataDir:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    draft = path.with_name(f"{path.name}.new")
-    with draft.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.new")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -33,9 +33,9 @@ def explain(error: BaseException) -> ThreadlineError:
     if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
         return ThreadlineError(
             "damaged_archive",
-            f"history.db is damaged: {error}.",
+            f"history.db or work.db is damaged: {error}.",
             "Put back a copy of it, or move it aside and run `threadline scan`. Do not delete it: "
-            "it may hold the only copy of old sessions.",
+            "it may hold the only copy of old sessions or of your threads.",
         )
     if isinstance(error, RuntimeError) and "home directory" in str(error):
         return usage("A path starts with the ~ of an unknown user.", "Give the whole path.")

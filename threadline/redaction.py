@@ -4,7 +4,9 @@ Every pattern starts with a literal and repeats within bounds, so the cost is li
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 MASK = "[REDACTED]"
@@ -132,6 +134,17 @@ def find_secrets(text: str) -> list[Span]:
 
 def redact(text: str) -> str:
     return mask(text, find_secrets(text))
+
+
+def redact_all(texts: list[str]) -> list[str]:
+    """As `redact` on each. One pass over them all costs far less than a pass over each short one."""
+    starts = list(accumulate((len(text) + 3 for text in texts), initial=0))
+    suspects = {
+        number
+        for start, end in find_secrets("\n\0\n".join(texts))
+        for number in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1))
+    }
+    return [redact(text) if number in suspects else text for number, text in enumerate(texts)]
 
 
 def mask(text: str, spans: list[Span]) -> str:

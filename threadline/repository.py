@@ -16,6 +16,8 @@ class Repository(NamedTuple):
     root: str
     worktree: str
     remote: str
+    branch: str
+    """Empty when the head is detached."""
 
 
 def find(folder: str) -> Repository | None:
@@ -46,11 +48,14 @@ def _describe(worktree: Path) -> Repository:
     root, git_dir = worktree, worktree / ".git"
     if git_dir.is_file():
         git_dir = worktree / _read(git_dir).removeprefix("gitdir:").strip()
-        if common := _read(git_dir / "commondir").strip():
-            git_dir = (git_dir / common).resolve()
-            root = git_dir.parent if git_dir.name == ".git" else git_dir
+    head = _read(git_dir / "HEAD").strip()
+    if common := _read(git_dir / "commondir").strip():
+        git_dir = (git_dir / common).resolve()
+        root = git_dir.parent if git_dir.name == ".git" else git_dir
+    # A repository that keeps its refs in a reftable has this stand-in for a head.
+    branch = head.partition("ref: refs/heads/")[2].removesuffix(".invalid")
     origin = _ORIGIN.search(_read(git_dir / "config"))
-    return Repository(str(root), str(worktree), normal_remote(origin[1]) if origin else "")
+    return Repository(str(root), str(worktree), normal_remote(origin[1]) if origin else "", branch)
 
 
 def _read(path: Path) -> str:

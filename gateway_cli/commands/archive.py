@@ -11,6 +11,7 @@ from threadline.errors import usage
 from threadline.text import count
 
 if TYPE_CHECKING:
+    from gateway_cli.connection import Connection
     from threadline.v1.ingest_pb2 import ForgetResponse, MaintainRequest
 
 _NAMED = 10
@@ -45,6 +46,8 @@ def forget(
             _confirm(response, yes)
             # Exactly what was shown is forgotten, whatever has vanished since.
             response = ingest.Forget(ForgetRequest(sessions=response.sessions, purge=purge))
+            if connection.data.work.exists():
+                _forget_derived(connection, response)
     if as_json:
         output.print_message(response)
     else:
@@ -55,6 +58,24 @@ def forget(
         for remnant in response.remains:
             output.say("  " + ": ".join(filter(None, [remnant.note, remnant.where])))
     output.notices(response.notices)
+
+
+def _forget_derived(connection: "Connection", response: "ForgetResponse") -> None:
+    import shutil
+
+    from gateway_cli.brain_files import BrainFolder
+    from threadline.v1.continuity_pb2 import ForgetDerivedRequest
+
+    derived = connection.continuity().ForgetDerived(ForgetDerivedRequest(sessions=response.sessions))
+    for handoff in derived.handoff_ids:
+        shutil.rmtree(connection.data.handoffs / handoff, ignore_errors=True)
+    if derived.handoff_ids:
+        response.remains.add(kind="handoff", note="the sessions of any agent that was given a handoff of it")
+    for folder in map(BrainFolder, derived.brains):
+        if folder.remove_episodes(response.sessions):
+            response.remains.add(
+                kind="brain", where=str(folder.path), note="what the brain took from it, until `brain reset`"
+            )
 
 
 def _confirm(preview: "ForgetResponse", yes: bool) -> None:

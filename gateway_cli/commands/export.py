@@ -53,7 +53,7 @@ def export(
     wrapped = io.BytesIO() if as_json and chosen == Format.md and not out else None
     with connect(context) as connection:
         exported = Export(connection.search(), session, raw=no_redact or chosen == Format.json)
-        with _destination(out, wrapped or sys.stdout.buffer) as stream:
+        with destination(out, wrapped or sys.stdout.buffer) as stream:
             if chosen == Format.json:
                 exported.write_json(stream, every_generation)
             else:
@@ -76,7 +76,7 @@ def export(
 
 
 @contextmanager
-def _destination(path: Path | None, otherwise: BinaryIO) -> Iterator[BinaryIO]:
+def destination(path: Path | None, otherwise: BinaryIO) -> Iterator[BinaryIO]:
     """A file appears whole or not at all, and only its owner can read it."""
     import tempfile
 

@@ -14,11 +14,12 @@ app = typer.Typer(help="Start, stop or look at the background services.\n\nExamp
 class Service(StrEnum):
     ingest = "ingest"
     search = "search"
+    continuity = "continuity"
 
 
 def serve(
     context: typer.Context,
-    service: Annotated[Service, typer.Argument(metavar="SERVICE", help="ingest or search.")],
+    service: Annotated[Service, typer.Argument(metavar="SERVICE", help="ingest, search or continuity.")],
     listen: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="unix:PATH or 127.0.0.1:PORT. Default: a private socket.")
     ] = None,
@@ -81,5 +82,7 @@ def status(context: typer.Context, as_json: options.Json = False) -> None:
     for service in services:
         where = f"  pid {service['pid']}  {service['address']}" if service["pid"] else ""
         output.say(
-            f"{service['name']:8}", (service["state"], "green" if service["state"] == "running" else ""), (where, "dim")
+            f"{service['name']:12}",
+            (service["state"], "green" if service["state"] == "running" else ""),
+            (where, "dim"),
         )

@@ -18,12 +18,12 @@ from ingest_worker.jobs import Run
 from ingest_worker.reader import SourceReader
 from ingest_worker.sample import Sample
 from ingest_worker.sources import Alias, describe_error, file_at
+from threadline.clock import now
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
 from threadline.locations import IMPORTS
 from threadline.model import ProblemKind
 from threadline.settings import Settings
-from threadline.store.database import now
 
 _DEEPEST_ZIP = 2
 

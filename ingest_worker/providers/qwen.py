@@ -91,7 +91,10 @@ class _Transcript:
             facts.parent, facts.relation = parent, Relation.SUBAGENT
             facts.agent_type, facts.parent_call_id = as_text(meta.get("agentType")), as_text(meta.get("toolUseId"))
         elif reading.first_record(_TRANSCRIPT).get("sessionId") not in (None, reading.source.native_id):
-            reason = "its name is not its session's id, so Qwen Code ignores it; `threadline import` reads a copy of it from another folder"
+            reason = (
+                "its name is not its session's id, so Qwen Code ignores it; `threadline import` reads a copy of it"
+                " from another folder"
+            )
             reading.skipped(_TRANSCRIPT, reason)
             return
         reading.records(_TRANSCRIPT, self._add)

@@ -116,6 +116,7 @@ CREATE TABLE sessions (
     parent TEXT,                            -- PROVIDER:NATIVE_ID, which may not be in the archive
     relation TEXT,
     resume_id TEXT NOT NULL DEFAULT '',
+    handoff TEXT NOT NULL DEFAULT '',       -- the id of the handoff that it was given
     agent_type TEXT NOT NULL DEFAULT '',
     parent_call_id TEXT NOT NULL DEFAULT '',
     started_at INTEGER NOT NULL DEFAULT 0,
@@ -132,6 +133,7 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_by_time ON sessions (updated_at);
 CREATE INDEX sessions_by_repo ON sessions (repo);
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
+CREATE INDEX sessions_by_handoff ON sessions (handoff) WHERE handoff != '';
 CREATE INDEX sessions_stale ON sessions (id) WHERE stale;
 CREATE TABLE session_sources (
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
@@ -161,6 +163,7 @@ CREATE TABLE events (
     kind TEXT NOT NULL,
     origin TEXT NOT NULL,
     model TEXT NOT NULL,
+    action TEXT NOT NULL,                   -- of a tool call
     failed INTEGER NOT NULL DEFAULT 0,
     inherited INTEGER NOT NULL DEFAULT 0,   -- 1 if the agent says so, 2 if comparison shows it
     shadowed INTEGER NOT NULL DEFAULT 0,    -- inherited, and the original is in the archive
@@ -169,6 +172,9 @@ CREATE TABLE events (
 );
 CREATE INDEX events_in_order ON events (session, place, seq);
 CREATE INDEX events_by_key ON events (session, key);
+-- These two let an outline of a huge session skip its bulk.
+CREATE INDEX events_asked ON events (session, place, seq) WHERE kind IN ('user', 'compaction') AND origin != 'injected';
+CREATE INDEX events_done ON events (session, action) WHERE action IN ('edit', 'plan');
 CREATE TABLE bodies (event INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE, data BLOB NOT NULL);
 CREATE TABLE touches (
     event INTEGER NOT NULL REFERENCES events ON DELETE CASCADE,

@@ -153,6 +153,7 @@ class Session(_message.Message):
     PARENT_CALL_ID_FIELD_NUMBER: _builtins.int
     STORE_FIELD_NUMBER: _builtins.int
     RESUME_ID_FIELD_NUMBER: _builtins.int
+    HANDOFF_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """PROVIDER:NATIVE_ID"""
     provider: _builtins.str
@@ -185,6 +186,8 @@ class Session(_message.Message):
     """Which of the provider's formats its events come from. Empty when it has only one."""
     resume_id: _builtins.str
     """What the agent's own resume command takes. Usually `native_id`."""
+    handoff_id: _builtins.str
+    """The handoff that it was given, if any."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]:
         """The spans that a composed session was made from."""
@@ -224,10 +227,11 @@ class Session(_message.Message):
         parent_call_id: _builtins.str = ...,
         store: _builtins.str = ...,
         resume_id: _builtins.str = ...,
+        handoff_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "parent_id", b"parent_id", "started_at", b"started_at", "tokens", b"tokens", "updated_at", b"updated_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "agent_type", b"agent_type", "branch", b"branch", "cwd", b"cwd", "event_count", b"event_count", "host", b"host", "id", b"id", "model", b"model", "native_id", b"native_id", "parent_call_id", b"parent_call_id", "parent_id", b"parent_id", "prompt_count", b"prompt_count", "provider", b"provider", "relation", b"relation", "remote", b"remote", "repo", b"repo", "resume_id", b"resume_id", "short_id", b"short_id", "source_missing", b"source_missing", "sources", b"sources", "started_at", b"started_at", "store", b"store", "subagent_count", b"subagent_count", "title", b"title", "tokens", b"tokens", "updated_at", b"updated_at", "worktree", b"worktree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "agent_type", b"agent_type", "branch", b"branch", "cwd", b"cwd", "event_count", b"event_count", "handoff_id", b"handoff_id", "host", b"host", "id", b"id", "model", b"model", "native_id", b"native_id", "parent_call_id", b"parent_call_id", "parent_id", b"parent_id", "prompt_count", b"prompt_count", "provider", b"provider", "relation", b"relation", "remote", b"remote", "repo", b"repo", "resume_id", b"resume_id", "short_id", b"short_id", "source_missing", b"source_missing", "sources", b"sources", "started_at", b"started_at", "store", b"store", "subagent_count", b"subagent_count", "title", b"title", "tokens", b"tokens", "updated_at", b"updated_at", "worktree", b"worktree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__parent_id: _TypeAlias = _typing.Literal["parent_id"]  # noqa: Y015
     _WhichOneofArgType__parent_id: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id"]  # noqa: Y015

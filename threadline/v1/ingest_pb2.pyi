@@ -96,8 +96,11 @@ class ScanRequest(_message.Message):
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
     PROVIDERS_FIELD_NUMBER: _builtins.int
     BACKGROUND_FIELD_NUMBER: _builtins.int
+    QUIET_FIELD_NUMBER: _builtins.int
     background: _builtins.bool
     """Return as soon as the request is recorded."""
+    quiet: _builtins.bool
+    """Leave the counts and the new problems for the next scan to report. The result is empty."""
     @_builtins.property
     def environment(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The caller's home and agent-home variables, such as CODEX_HOME."""
@@ -112,10 +115,11 @@ class ScanRequest(_message.Message):
         environment: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         providers: _abc.Iterable[_builtins.str] | None = ...,
         background: _builtins.bool = ...,
+        quiet: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["background", b"background", "environment", b"environment", "providers", b"providers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["background", b"background", "environment", b"environment", "providers", b"providers", "quiet", b"quiet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -508,7 +512,7 @@ class Remnant(_message.Message):
     WHERE_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
-    """"agent_file", "fork", "parent", "free_space" or "backups"."""
+    """"agent_file", "fork", "parent", "free_space" or "backups". The command line adds "handoff" and "brain"."""
     where: _builtins.str
     """A path or a session id."""
     note: _builtins.str

@@ -42,6 +42,27 @@ MATCH_WORDS: Match.ValueType  # 2
 MATCH_RELATED: Match.ValueType  # 3
 Global___Match: _TypeAlias = Match  # noqa: Y015
 
+class _Outcome:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    OUTCOME_UNSPECIFIED: _Outcome.ValueType  # 0
+    OUTCOME_SUCCEEDED: _Outcome.ValueType  # 1
+    OUTCOME_FAILED: _Outcome.ValueType  # 2
+    OUTCOME_UNANSWERED: _Outcome.ValueType  # 3
+    """The session ended before its result."""
+
+class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper): ...
+
+OUTCOME_UNSPECIFIED: Outcome.ValueType  # 0
+OUTCOME_SUCCEEDED: Outcome.ValueType  # 1
+OUTCOME_FAILED: Outcome.ValueType  # 2
+OUTCOME_UNANSWERED: Outcome.ValueType  # 3
+"""The session ended before its result."""
+Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
+
 @_typing.final
 class RepoRef(_message.Message):
     """The service never opens a work tree, so the caller says what git told it."""
@@ -326,6 +347,8 @@ class ListSessionsRequest(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     MISSING_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
+    HANDOFF_IDS_FIELD_NUMBER: _builtins.int
     subagents: _builtins.bool
     limit: _builtins.int
     cursor: _builtins.str
@@ -334,6 +357,12 @@ class ListSessionsRequest(_message.Message):
     raw: _builtins.bool
     @_builtins.property
     def filter(self) -> Global___SessionFilter: ...
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only the sessions with these whole ids, or that were given one of these handoffs."""
+
+    @_builtins.property
+    def handoff_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -343,10 +372,12 @@ class ListSessionsRequest(_message.Message):
         cursor: _builtins.str = ...,
         missing: _builtins.bool = ...,
         raw: _builtins.bool = ...,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        handoff_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "filter", b"filter", "limit", b"limit", "missing", b"missing", "raw", b"raw", "subagents", b"subagents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "filter", b"filter", "handoff_ids", b"handoff_ids", "ids", b"ids", "limit", b"limit", "missing", b"missing", "raw", b"raw", "subagents", b"subagents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -477,6 +508,160 @@ class ReadResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__next_cursor) -> _WhichOneofReturnType__next_cursor | None: ...
 
 Global___ReadResponse: _TypeAlias = ReadResponse  # noqa: Y015
+
+@_typing.final
+class OutlineRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    PROMPTS_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    session: _builtins.str
+    prompts: _builtins.int
+    """How many prompts to take, from the two ends, and how many of the last events to look at."""
+    window: _builtins.int
+    files: _builtins.bool
+    def __init__(
+        self,
+        *,
+        session: _builtins.str = ...,
+        prompts: _builtins.int = ...,
+        window: _builtins.int = ...,
+        files: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "prompts", b"prompts", "session", b"session", "window", b"window"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OutlineRequest: _TypeAlias = OutlineRequest  # noqa: Y015
+
+@_typing.final
+class OutlineResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    MOMENTS_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    PROMPTS_LEFT_OUT_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    prompts_left_out: _builtins.int
+    @_builtins.property
+    def session(self) -> _history_pb2.Session: ...
+    @_builtins.property
+    def moments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Moment]:
+        """In order, without undone turns or threadline's own text. Long texts keep their two ends."""
+
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___EditedFile]:
+        """By the session and its sub-agents, last edited first."""
+
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    def __init__(
+        self,
+        *,
+        session: _history_pb2.Session | None = ...,
+        moments: _abc.Iterable[Global___Moment] | None = ...,
+        files: _abc.Iterable[Global___EditedFile] | None = ...,
+        prompts_left_out: _builtins.int = ...,
+        notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "moments", b"moments", "notices", b"notices", "prompts_left_out", b"prompts_left_out", "session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OutlineResponse: _TypeAlias = OutlineResponse  # noqa: Y015
+
+@_typing.final
+class Moment(_message.Message):
+    """A message, or a tool call together with its result."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEQ_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    EXIT_CODE_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    TODOS_FIELD_NUMBER: _builtins.int
+    INHERITED_FIELD_NUMBER: _builtins.int
+    seq: _builtins.int
+    kind: _history_pb2.Kind.ValueType
+    origin: _history_pb2.Origin.ValueType
+    text: _builtins.str
+    """For a call: its command, or else its name and paths."""
+    action: _history_pb2.Action.ValueType
+    outcome: Global___Outcome.ValueType
+    exit_code: _builtins.int
+    output: _builtins.str
+    """Of a call that failed."""
+    inherited: _builtins.bool
+    @_builtins.property
+    def at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def todos(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Todo]: ...
+    def __init__(
+        self,
+        *,
+        seq: _builtins.int = ...,
+        at: _timestamp_pb2.Timestamp | None = ...,
+        kind: _history_pb2.Kind.ValueType = ...,
+        origin: _history_pb2.Origin.ValueType = ...,
+        text: _builtins.str = ...,
+        action: _history_pb2.Action.ValueType = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        exit_code: _builtins.int | None = ...,
+        output: _builtins.str = ...,
+        todos: _abc.Iterable[_history_pb2.Todo] | None = ...,
+        inherited: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "at", b"at", "exit_code", b"exit_code"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "action", b"action", "at", b"at", "exit_code", b"exit_code", "inherited", b"inherited", "kind", b"kind", "origin", b"origin", "outcome", b"outcome", "output", b"output", "seq", b"seq", "text", b"text", "todos", b"todos"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
+    _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exit_code) -> _WhichOneofReturnType__exit_code | None: ...
+
+Global___Moment: _TypeAlias = Moment  # noqa: Y015
+
+@_typing.final
+class EditedFile(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    SEQ_FIELD_NUMBER: _builtins.int
+    EDITS_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    session_id: _builtins.str
+    seq: _builtins.int
+    """Of the last edit."""
+    edits: _builtins.int
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        session_id: _builtins.str = ...,
+        seq: _builtins.int = ...,
+        edits: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edits", b"edits", "path", b"path", "seq", b"seq", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EditedFile: _TypeAlias = EditedFile  # noqa: Y015
 
 @_typing.final
 class TimelineRequest(_message.Message):

@@ -54,6 +54,11 @@ class SearchServiceStub:
                 request_serializer=threadline_dot_v1_dot_search__pb2.TimelineRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_search__pb2.TimelineResponse.FromString,
                 _registered_method=True)
+        self.Outline = channel.unary_unary(
+                '/threadline.v1.SearchService/Outline',
+                request_serializer=threadline_dot_v1_dot_search__pb2.OutlineRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_search__pb2.OutlineResponse.FromString,
+                _registered_method=True)
         self.ListSources = channel.unary_unary(
                 '/threadline.v1.SearchService/ListSources',
                 request_serializer=threadline_dot_v1_dot_search__pb2.ListSourcesRequest.SerializeToString,
@@ -94,6 +99,13 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Outline(self, request, context):
+        """What a session was about, at a cost that does not grow with its size. Always masked.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListSources(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -129,6 +141,11 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.Timeline,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.TimelineRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_search__pb2.TimelineResponse.SerializeToString,
+            ),
+            'Outline': grpc.unary_unary_rpc_method_handler(
+                    servicer.Outline,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.OutlineRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_search__pb2.OutlineResponse.SerializeToString,
             ),
             'ListSources': grpc.unary_unary_rpc_method_handler(
                     servicer.ListSources,
@@ -249,6 +266,33 @@ class SearchService:
             '/threadline.v1.SearchService/Timeline',
             threadline_dot_v1_dot_search__pb2.TimelineRequest.SerializeToString,
             threadline_dot_v1_dot_search__pb2.TimelineResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Outline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Outline',
+            threadline_dot_v1_dot_search__pb2.OutlineRequest.SerializeToString,
+            threadline_dot_v1_dot_search__pb2.OutlineResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,6 +38,8 @@ class SearchServiceStub:
     Read: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]
     Timeline: _grpc.UnaryUnaryMultiCallable[_search_pb2.TimelineRequest, _search_pb2.TimelineResponse]
     """One repository's sessions, across agents."""
+    Outline: _grpc.UnaryUnaryMultiCallable[_search_pb2.OutlineRequest, _search_pb2.OutlineResponse]
+    """What a session was about, at a cost that does not grow with its size. Always masked."""
     ListSources: _grpc.UnaryUnaryMultiCallable[_search_pb2.ListSourcesRequest, _search_pb2.ListSourcesResponse]
     ReadOriginals: _grpc.UnaryStreamMultiCallable[_search_pb2.ReadOriginalsRequest, _search_pb2.ReadOriginalsResponse]
     """The agent's own files, byte for byte. Needs the raw scope."""
@@ -50,6 +52,8 @@ class SearchServiceAsyncStub(SearchServiceStub):
     Read: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]  # type: ignore[assignment]
     Timeline: _aio.UnaryUnaryMultiCallable[_search_pb2.TimelineRequest, _search_pb2.TimelineResponse]  # type: ignore[assignment]
     """One repository's sessions, across agents."""
+    Outline: _aio.UnaryUnaryMultiCallable[_search_pb2.OutlineRequest, _search_pb2.OutlineResponse]  # type: ignore[assignment]
+    """What a session was about, at a cost that does not grow with its size. Always masked."""
     ListSources: _aio.UnaryUnaryMultiCallable[_search_pb2.ListSourcesRequest, _search_pb2.ListSourcesResponse]  # type: ignore[assignment]
     ReadOriginals: _aio.UnaryStreamMultiCallable[_search_pb2.ReadOriginalsRequest, _search_pb2.ReadOriginalsResponse]  # type: ignore[assignment]
     """The agent's own files, byte for byte. Needs the raw scope."""
@@ -83,6 +87,14 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.TimelineResponse, _abc.Awaitable[_search_pb2.TimelineResponse]]:
         """One repository's sessions, across agents."""
+
+    @_abc_1.abstractmethod
+    def Outline(
+        self,
+        request: _search_pb2.OutlineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.OutlineResponse, _abc.Awaitable[_search_pb2.OutlineResponse]]:
+        """What a session was about, at a cost that does not grow with its size. Always masked."""
 
     @_abc_1.abstractmethod
     def ListSources(

@@ -1,0 +1,1 @@
+"""Threads, leases, checkpoints, handoffs and the brain. It reads history through the search service. Internal."""

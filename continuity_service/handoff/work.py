@@ -1,0 +1,213 @@
+"""What the agents did and claimed: plans, decisions, failures, commands, and where they stopped."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from continuity_service.handoff import cues
+from continuity_service.handoff.record import Item, Record, Step
+from continuity_service.handoff.sentences import sentences
+from threadline.v1 import history_pb2 as history
+from threadline.v1 import search_pb2 as pb
+
+_SETUP = re.compile(r"^(?:(?:cd|source|\.) [^&;\n]+(?:&&|;)\s*|timeout \S+ |time |sudo )*")
+_PLUMBING = re.compile(r"\s*2>&1|\s*\|\s*(?:tail|head|less|cat|tee)\b.*|\s+(?:-q|-v+|-x|--verbose|--quiet)\b")
+# These look around. When they fail, nothing is broken.
+_LOOKS = re.compile(
+    r"(?:ls|cat|head|tail|grep|rg|find|fd|sed -n|wc|which|pwd|echo|printf|test|\[|diff|tree|stat|file|du|df|nl|awk"
+    r"|jq|sleep|date|env|type"
+    r"|command -v|mkdir|touch|cp|mv|rm|cd|ps|git (?:status|diff|log|show|branch|blame|grep|rev-parse|ls-files|remote"
+    r"|add))(?:\s|$)"
+)
+_REVERTS = re.compile(
+    r"\bgit (?:checkout (?:\S+ )?(?:--|\.)|checkout \S+\.\w+|restore|revert|reset --hard|stash(?! (?:pop|apply"
+    r"|list))|apply -R)"
+)
+_CHECKS = re.compile(
+    r"test|spec|build|lint|check|make|cargo|npm|pnpm|yarn|gradle|mvn|tox|ruff|mypy|tsc|compose|bench|run|dev|vet"
+)
+_NOISE = re.compile(
+    r"(?:exit code|process exited|wall time|chunk id|original token|output:|traceback|\[…\]|make: \*\*\*"
+    r"|npm err! a complete)|\W*$"
+)
+_TALLY = re.compile(r"\d+ (?:failed|passed|errors?|failing)|test result|build failed")
+_OPEN = ("pending", "in_progress", "in-progress", "not_started", "not-started", "todo")
+_ERROR_LINES = 3
+
+
+class Work:
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._runs: dict[str, list[Step]] = defaultdict(list)
+        for step in record.calls:
+            moment = step.moment
+            if moment.action == history.ACTION_SHELL and moment.outcome != pb.OUTCOME_UNANSWERED:
+                self._runs[_plain_command(moment.text)].append(step)
+        self._runs = {command: runs for command, runs in self._runs.items() if command and not _LOOKS.match(command)}
+
+    def plan(self) -> list[Item]:
+        """The last list of each session. An earlier session's counts only when the latest has none."""
+        step = next((step for step in reversed(self._record.calls) if step.moment.todos), None)
+        if not step:
+            prose = [
+                one
+                for one in self._record.calls
+                if one.moment.action == history.ACTION_PLAN and "\n" in one.moment.text
+            ]
+            return [Item(one.moment.text, one, 2, voice="agent") for one in prose[-1:]]
+        marks = {"in_progress": "[in progress]", "completed": "[done]"}
+        return [
+            Item(
+                f"{marks.get(todo.status, '[open]' if todo.status in _OPEN else f'[{todo.status}]')} {todo.text}",
+                step,
+                9 - 0.1 * number if todo.status in _OPEN else 0,
+                number,
+            )
+            for number, todo in enumerate(step.moment.todos)
+        ]
+
+    def next_steps(self) -> list[Item]:
+        recent = self._record.replies[-6:]
+        return [
+            Item(sentence, step, 3 + number, offset, "agent")
+            for number, step in enumerate(recent, 6 - len(recent))
+            for offset, sentence in enumerate(sentences(step.moment.text))
+            if cues.NEXT.search(sentence.lower())
+        ]
+
+    def questions(self) -> list[Item]:
+        """What the agent asked last, if the person never answered."""
+        last = self._record.replies[-1] if self._record.replies else None
+        if not last or any(step.position > last.position for step in self._record.prompts[-1:]):
+            return []
+        return [Item(one, last, voice="agent") for one in sentences(last.moment.text) if one.endswith(("?", "？"))]
+
+    def decisions(self) -> list[Item]:
+        found = []
+        for step in self._record.replies:
+            if cues.DECIDES.search(step.moment.text.lower()):
+                for offset, sentence in enumerate(sentences(step.moment.text)):
+                    if cues.DECIDES.search(lowered := sentence.lower()) and not cues.QUESTION.search(lowered):
+                        score = 1 + 2 * bool(cues.REASON.search(lowered)) - 2 * bool(cues.PASSING.search(lowered))
+                        found.append(Item(sentence, step, score + self._record.lateness(step), offset, "agent"))
+        return _distinct(found)
+
+    def attempts(self) -> list[Item]:
+        """What was given up: said to have failed, or undone after a failure."""
+        found = [item for step in self._record.replies for item in self._told_of_failure(step)]
+        for step in self._record.calls:
+            if step.moment.action == history.ACTION_SHELL and _REVERTS.search(step.moment.text):
+                found += self._undone(step)
+        return _distinct(found)
+
+    @cached_property
+    def errors(self) -> list[Item]:
+        """Commands whose last run failed, the latest first. A wider run of one that passed later settles it."""
+        passed = [(command, runs[-1].position) for command, runs in self._runs.items() if not _failed(runs[-1])]
+        found = []
+        for command, runs in self._runs.items():
+            step = runs[-1]
+            if _failed(step) and not any(
+                at > step.position and f"{command} ".startswith(f"{wider} ") for wider, at in passed
+            ):
+                found.append(_failure(step, 4 + 6 * self._record.lateness(step) ** 4 + min(len(runs), 3) / 3))
+        return sorted(found, key=lambda item: item.order, reverse=True)
+
+    def working_commands(self) -> list[Item]:
+        found = []
+        for command, runs in self._runs.items():
+            if not _failed(runs[-1]) and "\n" not in command and len(command) < 200 and not command.startswith("git "):
+                score = 2 * bool(_CHECKS.search(command)) + min(len(runs), 5) / 2 + self._record.lateness(runs[-1])
+                found.append(Item(runs[-1].moment.text, runs[-1], score))
+        return found
+
+    def stop(self) -> list[Item]:
+        """The agent's last words, and the calls that followed them."""
+        steps = [step for step in self._record.steps if step.session.id == self._record.sessions[-1].id][-40:]
+        steps = steps or self._record.steps[-40:]
+        words = next((step for step in reversed(steps) if step.moment.kind == history.KIND_ASSISTANT), None)
+        found = [Item(words.moment.text, words, 9, voice="agent")] if words else []
+        calls = [
+            step
+            for step in steps
+            if step.moment.kind == history.KIND_TOOL_CALL and step.position > (words.position if words else -1)
+        ]
+        for number, step in enumerate(calls[-3:], -len(calls[-3:])):
+            outcomes = {pb.OUTCOME_UNANSWERED: "Started, with no result recorded", pb.OUTCOME_FAILED: "Failed"}
+            found.append(
+                Item(f"{outcomes.get(step.moment.outcome, 'Ran')}: {code(step.moment.text)}", step, 11 + 3 * number)
+            )
+        return found
+
+    def _told_of_failure(self, step: Step) -> Iterator[Item]:
+        if not cues.FAILED.search(step.moment.text.lower()):
+            return
+        prose = sentences(step.moment.text)
+        counts = [len(cues.FAILED.findall(sentence.lower())) for sentence in prose]
+        if any(counts):
+            # What was tried, why it failed and that it was undone are usually neighbouring sentences.
+            first = next(at for at, count in enumerate(counts) if count)
+            text = " ".join(prose[max(first - 1, 0) : first + 2])
+            after_failure = any(_failed(one) for one in self._record.before(step, 3))
+            score = 1.5 * min(sum(counts), 3) + after_failure + bool(cues.REASON.search(text.lower()))
+            yield Item(
+                text, step, score + self._record.lateness(step) - bool(cues.PASSING.search(text.lower())), voice="agent"
+            )
+
+    def _undone(self, revert: Step) -> Iterator[Item]:
+        before = self._record.before(revert, 8)
+        if not (failures := [step for step in before if _failed(step)]):
+            return
+        yield _failure(failures[-1], 5.5, ", and the change was then undone")
+        # The approach is named where it was announced, before the edit that carried it out.
+        announced = [
+            step
+            for step in before
+            if step.moment.kind == history.KIND_ASSISTANT and step.position < failures[-1].position
+        ]
+        for step in announced[-1:]:
+            yield Item(" ".join(sentences(step.moment.text)[-2:]), step, 5.5, voice="agent")
+
+
+def code(text: str) -> str:
+    """Inline code that nothing in the text can close."""
+    line = " ⏎ ".join(" ".join(line.split()) for line in text.strip().split("\n"))
+    line = line if len(line) <= 240 else f"{line[:160]} … {line[-70:]}"
+    ticks = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{ticks} {line} {ticks}" if len(ticks) > 1 else f"`{line}`"
+
+
+def error_lines(output: str) -> str:
+    """The lines that say most about a failure: the first that names it, and the last ones."""
+    lines = [line.strip() for line in output.split("\n") if not _NOISE.match(line.strip().lower())]
+    named = [line for line in lines if cues.ERROR_LINE.search(line.lower()) and not _TALLY.search(line.lower())]
+    named = list(dict.fromkeys(named))
+    chosen = named if len(named) <= _ERROR_LINES else [named[0], *named[1 - _ERROR_LINES :]]
+    # A line such as "Error:" often has its substance on the next.
+    if len(chosen) < _ERROR_LINES:
+        start = lines.index(chosen[-1]) + 1 if chosen else max(len(lines) - _ERROR_LINES, 0)
+        chosen += [line for line in lines[start:] if not _TALLY.search(line.lower())][: _ERROR_LINES - len(chosen)]
+    return "\n".join(line if len(line) <= 240 else f"{line[:239]}…" for line in chosen or lines[-1:])
+
+
+def _failed(step: Step) -> bool:
+    return step.moment.outcome == pb.OUTCOME_FAILED
+
+
+def _failure(step: Step, score: float, sequel: str = "") -> Item:
+    moment = step.moment
+    how = f"exited {moment.exit_code}" if moment.HasField("exit_code") else "failed"
+    return Item(f"{code(moment.text)} {how}{sequel}", step, score, detail=error_lines(moment.output))
+
+
+def _plain_command(command: str) -> str:
+    """The same for two runs that differ only in how their output is shown."""
+    return _PLUMBING.sub("", _SETUP.sub("", command.strip())).strip()
+
+
+def _distinct(items: list[Item]) -> list[Item]:
+    best: dict[str, Item] = {}
+    for item in sorted(items, key=lambda one: one.score):
+        best[item.text] = item
+    return sorted((item for item in best.values() if item.text), key=lambda one: one.order)

@@ -1,0 +1,91 @@
+"""The questions that this service asks the search service, within one request."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from continuity_service.handoff.record import Record
+from threadline.clock import timestamp
+from threadline.v1 import continuity_pb2 as pb
+from threadline.v1 import search_pb2
+from threadline.v1.history_pb2 import Notice, Session
+from threadline.v1.search_pb2_grpc import SearchServiceStub
+
+_PROMPTS, _WINDOW = 600, 4000
+_GLANCE_PROMPTS, _GLANCE_WINDOW = 60, 400
+_MOST_OF_A_REPOSITORY = 500
+
+
+class History:
+    def __init__(self, search: SearchServiceStub) -> None:
+        self._search = search
+        self._notices: dict[str, Notice] = {}
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What any of the answers so far may lack."""
+        return list(self._notices.values())
+
+    def notice(self, kind: str, message: str) -> None:
+        self._notices[message] = Notice(kind=kind, message=message)
+
+    def session(self, typed: str) -> Session:
+        return self.outline(typed, 0, 0, files=False).session
+
+    def sessions(self, ids: Iterable[str] = (), handoffs: Iterable[str] = ()) -> list[Session]:
+        """Those with these whole ids, or that were given these handoffs. Oldest first."""
+        request = search_pb2.ListSessionsRequest(ids=ids, handoff_ids=handoffs, subagents=True, limit=2000)
+        return list(self._all(request))[::-1] if request.ids or request.handoff_ids else []
+
+    def of_repository(self, place: pb.Place, since: int | None = None) -> list[Session]:
+        """Last active first."""
+        request = search_pb2.ListSessionsRequest(filter=session_filter(place, since), limit=_MOST_OF_A_REPOSITORY)
+        return list(islice(self._all(request), _MOST_OF_A_REPOSITORY))
+
+    def of_worktree(self, place: pb.Place, since: int | None = None) -> list[Session]:
+        return [one for one in self.of_repository(place, since) if one.worktree in ("", place.worktree)]
+
+    def page(self, request: search_pb2.ListSessionsRequest) -> search_pb2.ListSessionsResponse:
+        response = self._search.ListSessions(request)
+        self._notices |= {notice.message: notice for notice in response.notices}
+        return response
+
+    def outline(self, session: str, prompts: int, window: int, files: bool = True) -> search_pb2.OutlineResponse:
+        response = self._search.Outline(
+            search_pb2.OutlineRequest(session=session, prompts=prompts, window=window, files=files)
+        )
+        self._notices |= {notice.message: notice for notice in response.notices}
+        return response
+
+    def record(self, sessions: Sequence[Session]) -> Record:
+        """Many sessions share what one would get, so that the cost stays bounded. The last gets all of it."""
+        share = max(len(sessions) // 3, 1)
+        earlier = [
+            self.outline(one.id, max(_PROMPTS // share, _GLANCE_PROMPTS), max(_WINDOW // share, _GLANCE_WINDOW))
+            for one in sessions[:-1]
+        ]
+        return Record([*earlier, self.outline(sessions[-1].id, _PROMPTS, _WINDOW)])
+
+    def glance(self, sessions: Sequence[Session]) -> Record:
+        return Record([self.outline(one.id, _GLANCE_PROMPTS, _GLANCE_WINDOW) for one in sessions])
+
+    def _all(self, request: search_pb2.ListSessionsRequest) -> Iterator[Session]:
+        while True:
+            response = self.page(request)
+            yield from response.sessions
+            if not response.next_cursor:
+                return
+            request.cursor = response.next_cursor
+
+
+def session_filter(place: pb.Place | None, since: int | None) -> search_pb2.SessionFilter:
+    repo = search_pb2.RepoRef(path=place.repo, remote=place.remote) if place else None
+    return search_pb2.SessionFilter(repo=repo, since=timestamp(since))
+
+
+def place_of(session: Session) -> pb.Place:
+    worktree = session.worktree or session.cwd
+    return pb.Place(repo=session.repo, worktree=worktree, branch=session.branch, remote=session.remote)
+
+
+def updated(session: Session) -> int:
+    return session.updated_at.ToMilliseconds()

@@ -1,0 +1,65 @@
+"""What is going on: in this work tree, in every thread, and lately."""
+
+from continuity_service.handoff.episodes import episode
+from continuity_service.history import session_filter
+from continuity_service.threads import Threads
+from threadline import cursors
+from threadline.clock import now, timestamp
+from threadline.v1 import continuity_pb2 as pb
+from threadline.v1.search_pb2 import ListSessionsRequest
+
+_BRIEF_MS = 48 * 3_600_000
+
+
+def status(threads: Threads, here: pb.Place) -> pb.StatusResponse:
+    present, sessions = threads.at(here), threads.history.of_worktree(here)
+    active = [one for one in present if one.state == pb.STATE_ACTIVE]
+    return pb.StatusResponse(
+        status=(pb.STANDING_NONE, pb.STANDING_ACTIVE, pb.STANDING_AMBIGUOUS)[min(len(active), 2)],
+        place=here,
+        thread=active[0] if len(active) == 1 else None,
+        candidates=active if len(active) > 1 else [],
+        latest_session=next(iter(sessions), None),
+        dormant=len(present) - len(active),
+    )
+
+
+def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
+    since = request.since.ToMilliseconds() if request.HasField("since") else now() - _BRIEF_MS
+    wanted = session_filter(request.place if request.HasField("place") else None, since)
+    limit = cursors.page_size(request.limit, default=20, largest=200)
+    page = threads.history.page(ListSessionsRequest(filter=wanted, limit=limit, cursor=request.cursor))
+    response = pb.BriefResponse(since=timestamp(since), next_cursor=page.next_cursor or None)
+    for session in page.sessions:
+        response.sessions.append(episode(threads.history.glance([session])))
+        if thread := threads.id_of(session.id):
+            response.sessions[-1].thread_id = thread
+    return response
+
+
+def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThreadsResponse:
+    states, limit = request.states or (pb.STATE_ACTIVE, pb.STATE_DORMANT), cursors.page_size(request.limit, 50, 500)
+    found = [one for one in threads.where("?1 IN ('', repo)", request.repo) if one.state in states]
+    if request.cursor:
+        after = cursors.decode(b"threads", request.cursor, tuple[int, str])
+        found = [one for one in found if _position(one) < after]
+    following = cursors.encode(b"threads", _position(found[limit - 1])) if len(found) > limit else None
+    return pb.ListThreadsResponse(threads=found[:limit], next_cursor=following)
+
+
+def activity(threads: Threads, request: pb.ListActivityRequest) -> pb.ListActivityResponse:
+    thread, limit = threads.named_or_here(request.which).id, cursors.page_size(request.limit, 50, 2000)
+    before = cursors.decode(thread.encode(), request.cursor, int) if request.cursor else 2**62
+    query = "SELECT * FROM activity WHERE thread = ? AND id < ? ORDER BY id DESC LIMIT ?"
+    rows = threads.db.execute(query, (thread, before, limit + 1)).fetchall()
+    return pb.ListActivityResponse(
+        thread_id=thread,
+        activity=[
+            pb.Activity(at=timestamp(row["at"]), kind=row["kind"], message=row["message"]) for row in rows[:limit]
+        ],
+        next_cursor=cursors.encode(thread.encode(), rows[limit - 1]["id"]) if len(rows) > limit else None,
+    )
+
+
+def _position(thread: pb.Thread) -> tuple[int, str]:
+    return thread.updated_at.ToMilliseconds(), thread.id

@@ -1,0 +1,120 @@
+"""Turns a choice into a file and a command, and records it: the thread, the lease and the launch to wait for."""
+
+import uuid
+from pathlib import PurePath
+
+from continuity_service import leases
+from continuity_service.brain import keeper
+from continuity_service.handoff import document
+from continuity_service.handoff.tokens import budget_of
+from continuity_service.history import place_of
+from continuity_service.threads import Threads
+from continuity_service.work_db import note, writing
+from threadline import agents, markers
+from threadline.clock import now
+from threadline.errors import usage
+from threadline.text import count
+from threadline.v1 import continuity_pb2 as pb
+
+_MAKES_A_THREAD = (pb.INTENT_SWITCH, pb.INTENT_MERGE)
+
+
+def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
+    choice, budget = request.choice, budget_of(request.budget)
+    if not choice.sessions:
+        raise usage("The request holds no choice.", "Send what Choose returned.")
+    lead = choice.sessions[-1]
+    plan = pb.Plan(
+        method=choice.method,
+        rule=choice.method_reason.rule,
+        work_rule=choice.work_reason.rule,
+        reason=f"{choice.work_reason.message} {choice.method_reason.message}".strip(),
+        cwd=request.cwd,
+        to_agent=choice.to_agent,
+        session_id=lead.id,
+        sessions=[one.id for one in choice.sessions],
+        rivals=choice.rivals,
+    )
+    thread = threads.get(choice.thread_id) if choice.thread_id else None
+    expected = ""
+    if choice.method == pb.METHOD_RESUME:
+        plan.launch.extend(
+            agents.command(lead.provider, agents.COMMANDS[lead.provider].resume or "", id=lead.resume_id)
+        )
+    else:
+        notes = [
+            *_thread_notes(threads, thread),
+            *keeper.for_handoff(threads, request.tree.place.repo, request.brain, plan.sessions),
+        ]
+        handoff = document.write(threads.history.record(choice.sessions), request, notes, budget)
+        plan.handoff_id, plan.text, plan.estimated_tokens, plan.budget = *handoff, budget
+        plan.path = str(PurePath(request.folder, handoff.id, markers.HANDOFF_FILE))
+        expected = _add_launch(plan)
+        if dirty := len(request.tree.dirty):
+            threads.history.notice(
+                "dirty_tree", f"The work tree has {count(dirty, 'uncommitted change')}. Nothing was stashed."
+            )
+    if plan.handoff_id or thread:
+        with writing(threads.db):
+            _record(threads, request, plan, thread, expected)
+    return plan
+
+
+def _thread_notes(threads: Threads, thread: pb.Thread | None) -> list[str]:
+    if not thread:
+        return []
+    notes = {"The thread's goal": thread.notes.goal, "Next": thread.notes.next, "Summary": thread.notes.summary}
+    if threads.db.execute("SELECT summary_is_derived FROM threads WHERE id = ?", (thread.id,)).fetchone()[0]:
+        del notes["Summary"]  # It would only repeat the evidence.
+    return [f"{name}: {text}" for name, text in notes.items() if text]
+
+
+def _add_launch(plan: pb.Plan) -> str:
+    """Returns the id that the new session will have, where the agent lets its caller choose it."""
+    commands = agents.COMMANDS.get(plan.to_agent)
+    plan.paste = not commands or not ("{prompt}" in commands.start or "{file}" in commands.start)
+    if not commands:
+        return ""
+    session, prompt = str(uuid.uuid4()), markers.prompt(plan.handoff_id, plan.session_id, plan.path)
+    values = {"session": session, "prompt": prompt, "file": plan.path, "folder": str(PurePath(plan.path).parent)}
+    plan.launch.extend(agents.command(plan.to_agent, commands.start, **values))
+    return f"{plan.to_agent}:{session}" if "{session}" in commands.start else ""
+
+
+def _record(
+    threads: Threads, request: pb.PrepareRequest, plan: pb.Plan, thread: pb.Thread | None, expected: str
+) -> None:
+    db, choice = threads.db, request.choice
+    if plan.handoff_id:
+        db.executemany(
+            "INSERT OR IGNORE INTO handoffs VALUES (?, ?)", [(plan.handoff_id, one) for one in plan.sessions]
+        )
+    # Another command may have made the thread since the choice.
+    thread_id = thread.id if thread else threads.id_of(plan.session_id)
+    if not thread_id and not (request.launching or choice.intent in _MAKES_A_THREAD):
+        return
+    if not thread_id:
+        place = request.tree.place if request.tree.exists else place_of(choice.sessions[-1])
+        thread_id = threads.create(place, f"Made from {plan.session_id}.")
+        threads.history.notice("thread_created", f"Made thread {thread_id} from {choice.sessions[-1].short_id}.")
+    plan.thread_id, thread = (
+        thread_id,
+        thread or pb.Thread(id=thread_id, state=pb.STATE_ACTIVE, sessions=choice.sessions),
+    )
+    moves = request.launching or choice.intent == pb.INTENT_SWITCH
+    if (moves or choice.intent == pb.INTENT_MERGE) and thread.state in (pb.STATE_CLOSED, pb.STATE_ARCHIVED):
+        threads.set_state(thread_id, pb.STATE_ACTIVE)
+    if moves:
+        plan.lease_token = leases.take(db, thread, plan.to_agent, choice.from_agent, request.steal)
+    elif choice.intent in (pb.INTENT_RESUME, pb.INTENT_CONTINUE) and not request.steal:
+        leases.check(db, thread, choice.from_agent)
+    threads.attach(
+        thread_id, [one for one in plan.sessions if choice.intent == pb.INTENT_MERGE or not threads.id_of(one)]
+    )
+    threads.set_notes(thread_id, {"title": request.title} if request.title else {})
+    if plan.handoff_id:
+        values = (thread_id, plan.to_agent, plan.handoff_id, expected, plan.lease_token, now())
+        db.execute("INSERT INTO pending VALUES (?, ?, ?, ?, ?, ?)", values)
+        note(db, thread_id, "handoff", f"Handoff {plan.handoff_id} went from {plan.session_id} to {plan.to_agent}.")
+    elif moves:
+        note(db, thread_id, "resumed", f"{plan.session_id} was resumed.")

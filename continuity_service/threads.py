@@ -1,0 +1,169 @@
+"""A thread is one piece of work, across the sessions of any agents."""
+
+import secrets
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from continuity_service import leases
+from continuity_service.history import History, updated
+from continuity_service.work_db import note, writing
+from threadline.clock import now, timestamp
+from threadline.errors import ThreadlineError, usage
+from threadline.redaction import redact
+from threadline.store.lookup import json_list
+from threadline.text import clean, one_line
+from threadline.v1 import continuity_pb2 as pb
+from threadline.v1 import history_pb2
+
+NOTES = ("title", "goal", "summary", "next")
+DORMANT_AFTER_MS = 7 * 86_400_000
+_LONGEST_NOTE = 20_000
+_STORED_STATES = {pb.STATE_ACTIVE: "open", pb.STATE_CLOSED: "closed", pb.STATE_ARCHIVED: "archived"}
+_COPIES = (history_pb2.RELATION_SUBAGENT, history_pb2.RELATION_FORK)
+
+
+class Threads:
+    def __init__(self, db: sqlite3.Connection, history: History) -> None:
+        self.db, self.history = db, history
+
+    def where(self, condition: str = "1", *values: object) -> list[pb.Thread]:
+        """Last active first."""
+        rows = self.db.execute(f"SELECT * FROM threads WHERE {condition}", values).fetchall()
+        query = "SELECT session, thread FROM members WHERE thread IN (SELECT value FROM json_each(?))"
+        members = dict(self.db.execute(query, (json_list(row["id"] for row in rows),)))
+        sessions = defaultdict(list)
+        for session in self.history.sessions(members):
+            sessions[members[session.id]].append(session)
+        found = [self._thread(row, sessions[row["id"]]) for row in rows]
+        return sorted(found, key=lambda one: (one.updated_at.ToMilliseconds(), one.id), reverse=True)
+
+    def at(self, here: pb.Place) -> list[pb.Thread]:
+        """The open threads of a work tree and branch. An unknown branch fits any."""
+        return self.where(
+            "state = 'open' AND worktree = ?1 AND (branch = ?2 OR '' IN (branch, ?2))", here.worktree, here.branch
+        )
+
+    def active_at(self, here: pb.Place) -> pb.Thread | None:
+        active = [one for one in self.at(here) if one.state == pb.STATE_ACTIVE]
+        if len(active) > 1:
+            fix = "Name one by its id, or close those that are done with `threadline thread close ID`."
+            raise ThreadlineError(
+                "ambiguous", "Several threads are active here.", fix, [f"{one.id} {one.title}" for one in active]
+            )
+        return next(iter(active), None)
+
+    def get(self, typed: str) -> pb.Thread:
+        return self.where(
+            "id = ?", resolve(self.db, "threads", typed, "`threadline thread list --all` shows the ids.")
+        )[0]
+
+    def named_or_here(self, which: pb.GetThreadRequest) -> pb.Thread:
+        if thread := self.get(which.thread) if which.thread else self.active_at(which.here):
+            return thread
+        fix = "Give its id (`threadline thread list`), or make one with `threadline thread create`."
+        raise ThreadlineError("not_found", "No thread is active in this work tree and branch.", fix)
+
+    def id_of(self, session: str) -> str:
+        row = self.db.execute("SELECT thread FROM members WHERE session = ?", (session,)).fetchone()
+        return row[0] if row else ""
+
+    def create(self, place: pb.Place, why: str) -> str:
+        thread = secrets.token_hex(4)
+        self.db.execute(
+            "INSERT INTO threads (id, repo, worktree, branch, remote, created_at, updated_at) VALUES (?, ?, ?, ?,"
+            " ?, ?, ?)",
+            (thread, place.repo, place.worktree, place.branch, place.remote, now(), now()),
+        )
+        note(self.db, thread, "created", why)
+        return thread
+
+    def attach(self, thread: str, sessions: Iterable[str], why: str = "") -> None:
+        """A session is in one thread. A thread that loses its last one is closed."""
+        for session in sessions:
+            if (before := self.id_of(session)) == thread:
+                continue
+            self.db.execute("INSERT OR REPLACE INTO members VALUES (?, ?)", (session, thread))
+            note(self.db, thread, "attached", f"{session} joined{why}.")
+            if before:
+                note(self.db, before, "detached", f"{session} moved to thread {thread}.")
+                if not self.db.execute("SELECT 1 FROM members WHERE thread = ?", (before,)).fetchone():
+                    self.set_state(before, pb.STATE_CLOSED)
+
+    def set_state(self, thread: str, state: pb.State.ValueType) -> None:
+        if state not in _STORED_STATES:
+            raise usage("A thread becomes dormant only by lying idle.", "Close it instead.")
+        self.db.execute("UPDATE threads SET state = ? WHERE id = ?", (_STORED_STATES[state], thread))
+        for table in ("leases", "pending") if state != pb.STATE_ACTIVE else ():
+            self.db.execute(f"DELETE FROM {table} WHERE thread = ?", (thread,))
+        kind = "reopened" if state == pb.STATE_ACTIVE else _STORED_STATES[state]
+        note(self.db, thread, kind, f"The thread was {kind}.")
+
+    def set_notes(self, thread: str, notes: dict[str, str], derived: bool = False) -> None:
+        for name, text in notes.items():
+            self.db.execute(f"UPDATE threads SET {name} = ? WHERE id = ?", (tidy_note(name, text), thread))
+        if "summary" in notes:
+            self.db.execute("UPDATE threads SET summary_is_derived = ? WHERE id = ?", (derived, thread))
+        if notes:
+            note(self.db, thread, "noted", f"Changed: {', '.join(notes)}.")
+
+    def attach_pending(self) -> None:
+        """A launched session joins by its id or by the handoff's marker, and never by its time or place."""
+        pending = self.db.execute("SELECT * FROM pending WHERE created_at > ?", (now() - DORMANT_AFTER_MS,)).fetchall()
+        seen = self.history.sessions(
+            [row["session"] for row in pending if row["session"]], [row["handoff"] for row in pending]
+        )
+        for row in pending:
+            free = [one for one in seen if not self.id_of(one.id)]
+            fitting = [one.id for one in free if one.id == row["session"]]
+            fitting = fitting or [
+                one.id for one in free if one.handoff_id == row["handoff"] and one.relation not in _COPIES
+            ]
+            if len(fitting) > 1:
+                message = (
+                    f"{' and '.join(fitting)} got the same handoff. Choose with `threadline thread attach ID"
+                    f" --thread {row['thread']}`."
+                )
+                self.history.notice("ambiguous_attach", message)
+            elif fitting:
+                # Where the file is read-only, a later request does it.
+                with suppress(sqlite3.OperationalError), writing(self.db):
+                    done = "DELETE FROM pending WHERE thread = ? AND handoff = ?"
+                    if self.db.execute(done, (row["thread"], row["handoff"])).rowcount:
+                        self.attach(row["thread"], fitting, f", launched by handoff {row['handoff']}")
+
+    def _thread(self, row: sqlite3.Row, sessions: Sequence[history_pb2.Session]) -> pb.Thread:
+        last = max([row["updated_at"], *map(updated, sessions)])
+        state = next(state for state, stored in _STORED_STATES.items() if stored == row["state"])
+        query = "SELECT DISTINCT agent FROM pending WHERE thread = ? AND created_at > ?"
+        titled = sorted((one for one in sessions if one.title), key=lambda one: one.started_at.ToMilliseconds())
+        return pb.Thread(
+            id=row["id"],
+            title=row["title"] or one_line(row["goal"], 120) or (titled[0].title if titled else ""),
+            state=pb.STATE_DORMANT if state == pb.STATE_ACTIVE and now() - last > DORMANT_AFTER_MS else state,
+            place=pb.Place(**{name: row[name] for name in ("repo", "worktree", "branch", "remote")}),
+            notes=pb.Notes(**{name: row[name] for name in NOTES}),
+            sessions=sessions,
+            lease=leases.current(self.db, row["id"], sessions),
+            pending=[one[0] for one in self.db.execute(query, (row["id"], now() - DORMANT_AFTER_MS))],
+            created_at=timestamp(row["created_at"]),
+            updated_at=timestamp(last),
+        )
+
+
+def tidy_note(name: str, text: str) -> str:
+    if len(text) > _LONGEST_NOTE:
+        raise usage(f"The {name} is longer than {_LONGEST_NOTE:,} characters.", "Shorten it.")
+    return one_line(redact(text), 200) if name in ("title", "label") else redact(clean(text)).strip()
+
+
+def resolve(db: sqlite3.Connection, table: str, typed: str, fix: str) -> str:
+    """The id that starts so."""
+    noun = table.removesuffix("s")
+    ids = [row[0] for row in db.execute(f"SELECT id FROM {table} WHERE substr(id, 1, length(?1)) = ?1", (typed,))]
+    if not (typed and ids):
+        raise ThreadlineError("not_found", f"No {noun} has the id {typed!r}.", fix)
+    if len(ids) > 1:
+        raise ThreadlineError("ambiguous", f"{typed} fits several {table}.", "Give more of the id.", ids[:20])
+    return str(ids[0])

@@ -1,0 +1,114 @@
+"""work.db: the person's own work. It holds ids and notes; what sessions said stays in the archive."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from threadline.clock import now
+from threadline.data_dir import DataDir
+from threadline.migrations import migrate
+from threadline.sqlite_files import open_read_only
+
+_FIRST = """
+CREATE TABLE migrations (name TEXT PRIMARY KEY, applied_at INTEGER NOT NULL);
+CREATE TABLE threads (
+    id TEXT PRIMARY KEY,
+    repo TEXT NOT NULL,
+    worktree TEXT NOT NULL,
+    branch TEXT NOT NULL,
+    remote TEXT NOT NULL,
+    state TEXT NOT NULL DEFAULT 'open',     -- or closed, or archived
+    title TEXT NOT NULL DEFAULT '',
+    goal TEXT NOT NULL DEFAULT '',
+    summary TEXT NOT NULL DEFAULT '',
+    next TEXT NOT NULL DEFAULT '',
+    summary_is_derived INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL
+);
+CREATE TABLE members (session TEXT PRIMARY KEY, thread TEXT NOT NULL REFERENCES threads);
+CREATE INDEX members_by_thread ON members (thread);
+CREATE TABLE leases (
+    thread TEXT PRIMARY KEY REFERENCES threads,
+    agent TEXT NOT NULL,
+    token TEXT NOT NULL,
+    acquired_at INTEGER NOT NULL,
+    renewed_at INTEGER NOT NULL,
+    seconds INTEGER NOT NULL
+);
+-- A session that was given a handoff continues these sessions, in a thread or not.
+CREATE TABLE handoffs (id TEXT NOT NULL, session TEXT NOT NULL, PRIMARY KEY (id, session)) WITHOUT ROWID;
+-- Launches whose session has not been seen yet.
+CREATE TABLE pending (
+    thread TEXT NOT NULL REFERENCES threads,
+    agent TEXT NOT NULL,
+    handoff TEXT NOT NULL,
+    session TEXT NOT NULL,                  -- empty unless the agent lets its caller choose the id
+    token TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+);
+CREATE TABLE activity (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread TEXT NOT NULL REFERENCES threads,
+    at INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    message TEXT NOT NULL
+);
+CREATE INDEX activity_by_thread ON activity (thread);
+CREATE TABLE checkpoints (
+    id TEXT PRIMARY KEY,
+    thread TEXT NOT NULL REFERENCES threads,
+    summary_is_derived INTEGER NOT NULL,
+    data BLOB NOT NULL                      -- a threadline.v1.Checkpoint
+);
+-- The repositories that opted in to a brain.
+CREATE TABLE brains (repo TEXT PRIMARY KEY);
+"""
+MIGRATIONS = [("0001_first", _FIRST)]
+
+
+@contextmanager
+def opened(data: DataDir) -> Iterator[sqlite3.Connection]:
+    try:
+        data.create()
+        db = _connect(data)
+    except (OSError, sqlite3.OperationalError):
+        # In a read-only data directory, as in an agent's sandbox, questions are answered and writes fail.
+        db = sqlite3.connect(":memory:", isolation_level=None)
+        if data.work.exists():
+            with open_read_only(data.work, ours=True) as stored:
+                stored.backup(db)
+        migrate(db, data.work, MIGRATIONS)
+        db.execute("PRAGMA query_only = ON")
+    db.row_factory = sqlite3.Row
+    with closing(db):
+        yield db
+
+
+@contextmanager
+def writing(db: sqlite3.Connection) -> Iterator[None]:
+    """Holds the write lock from its start, so that what is read inside it is still true at the commit."""
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        db.commit()
+    except BaseException:
+        db.rollback()
+        raise
+
+
+def note(db: sqlite3.Connection, thread: str, kind: str, message: str) -> None:
+    db.execute("INSERT INTO activity (thread, at, kind, message) VALUES (?, ?, ?, ?)", (thread, now(), kind, message))
+    db.execute("UPDATE threads SET updated_at = ? WHERE id = ?", (now(), thread))
+
+
+def _connect(data: DataDir) -> sqlite3.Connection:
+    # No WAL: writes are few, and a plain journal leaves no forgotten text behind.
+    db = sqlite3.connect(data.work, timeout=30, isolation_level=None)
+    try:
+        db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
+        migrate(db, data.work, MIGRATIONS)
+    except BaseException:
+        db.close()
+        raise
+    return db

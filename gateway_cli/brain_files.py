@@ -1,0 +1,99 @@
+"""A brain's folder in a repository. It may have come with a clone, so no link in it is followed."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from gateway_cli.connection import Connection
+from threadline.data_dir import write_atomically
+from threadline.errors import ThreadlineError
+from threadline.markers import episode_file
+from threadline.v1 import continuity_pb2 as pb
+
+_LARGEST_FILE = 1 << 20
+_TRIES = 5
+
+
+class BrainFolder:
+    def __init__(self, repo: str) -> None:
+        self._repo = Path(repo)
+        ours, voyagers = self._repo / ".threadline", self._repo / ".claude/voyager"
+        self._is_ours = os.path.lexists(ours / "brain.json") or not os.path.lexists(voyagers / "brain.json")
+        self.path = ours if self._is_ours else voyagers
+
+    def read(self, name: str) -> bytes:
+        """Empty when it is absent, or cannot be trusted."""
+        with suppress(OSError, ThreadlineError):
+            return self._bytes(name)
+        return b""
+
+    def edit(self, connection: Connection, request: pb.EditBrainRequest) -> pb.EditBrainResponse:
+        from filelock import FileLock
+
+        continuity = connection.continuity()
+        if request.operation in (pb.OPERATION_SHOW, pb.OPERATION_WHY):
+            request.brain = self._bytes("brain.json")
+            if not (response := continuity.EditBrain(request)).invalid:
+                return response
+        connection.data.create()
+        with FileLock(connection.data.run / f"brain-{sha256(os.fsencode(self.path)).hexdigest()[:16]}.lock"):
+            for _ in range(_TRIES):
+                request.brain, request.state = self._bytes("brain.json"), self._bytes("state.json")
+                response = continuity.EditBrain(request)
+                # An editor takes no lock, so the file may have changed while the service worked.
+                if self._bytes("brain.json") == request.brain:
+                    self._write(request, response)
+                    return response
+        raise ThreadlineError("busy", f"{self.path / 'brain.json'} keeps changing.", "Run the command again.")
+
+    def remove_episodes(self, sessions: Iterable[str]) -> bool:
+        removed = False
+        for session in sessions:
+            with suppress(OSError, ThreadlineError):
+                self._file(episode_file(session)).unlink()
+                removed = True
+        return removed
+
+    def _write(self, request: pb.EditBrainRequest, response: pb.EditBrainResponse) -> None:
+        if not response.files:
+            return
+        is_new = not request.brain
+        self._file("episodes").mkdir(parents=True, exist_ok=True)
+        if self._is_ours and is_new and not os.path.lexists(self.path / ".gitignore"):
+            write_atomically(self.path / ".gitignore", b"*\n")
+        if response.invalid or (request.operation == pb.OPERATION_RESET and request.brain):
+            backup = self._file(f"brain.{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.bak")
+            backup.write_bytes(request.brain)
+            if response.invalid:
+                message = (
+                    f"brain.json was invalid: {response.invalid}. It is kept as {backup}, and the last valid one is"
+                    f" back."
+                )
+                response.notices.add(kind="brain_invalid", message=message)
+            else:
+                response.notices.add(kind="brain_saved", message=f"The earlier brain is kept as {backup}.")
+        if request.operation == pb.OPERATION_RESET:
+            for episode in self._file("episodes").glob("*-??????.md"):
+                episode.unlink()
+        for name, text in sorted(response.files.items()):
+            if self._bytes(name) != text.encode():
+                write_atomically(self._file(name), text.encode())
+
+    def _bytes(self, name: str) -> bytes:
+        path = self._file(name)
+        if not path.is_file():
+            return b""
+        if path.stat().st_size > _LARGEST_FILE:
+            raise ThreadlineError("too_large", f"{path} is larger than 1 MB.", "Move old entries to another file.")
+        return path.read_bytes()
+
+    def _file(self, name: str) -> Path:
+        path = self.path / name
+        if path.resolve() != self._repo.resolve() / path.relative_to(self._repo):
+            raise ThreadlineError(
+                "io", f"{path} is, or lies behind, a symbolic link.", "Replace the link with a real file or folder."
+            )
+        return path

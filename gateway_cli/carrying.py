@@ -1,0 +1,143 @@
+"""Carries out what the continuity service plans: gathers the facts, writes the handoff, and runs the agent."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gateway_cli import git_facts, output
+from gateway_cli.brain_files import BrainFolder
+from gateway_cli.connection import Connection, connect
+from gateway_cli.options import Globals
+from threadline import agents, locations
+from threadline.data_dir import write_atomically
+from threadline.errors import ThreadlineError
+from threadline.v1 import continuity_pb2 as pb
+
+_RENEW_SECONDS = 60
+
+
+class Wish(NamedTuple):
+    """What the person asked for, beside which work."""
+
+    goal: str = ""
+    budget: str = ""
+    cwd: Path | None = None
+    launch: bool = False
+    steal: bool = False
+    title: str = ""
+
+
+def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Plan:
+    named = {one.partition(":")[0] for one in request.sessions}
+    notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
+    request.asking.extend(locations.asking_sessions())
+    if request.intent == pb.INTENT_CONTINUE:
+        request.installed.extend(name for name, commands in agents.COMMANDS.items() if shutil.which(commands.program))
+    continuity = connection.continuity()
+    choice = continuity.Choose(request)
+    choice.notices.extend(notices)
+    cwd = _folder(choice, wish)
+    tree = pb.WorkTree()
+    if choice.method == pb.METHOD_HANDOFF:
+        tree = git_facts.work_tree(cwd, choice.files, max(one.updated_at.ToMilliseconds() for one in choice.sessions))
+    planned = continuity.Prepare(
+        pb.PrepareRequest(
+            choice=choice,
+            cwd=cwd,
+            tree=tree,
+            goal=wish.goal,
+            budget=wish.budget,
+            folder=str(connection.data.handoffs),
+            brain=BrainFolder(tree.place.repo).read("brain.json") if tree.exists else b"",
+            launching=wish.launch,
+            steal=wish.steal,
+            title=wish.title,
+        )
+    )
+    if planned.path:
+        try:
+            Path(planned.path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(Path(planned.path), planned.text.encode())
+        except OSError:
+            _change_lease(connection, planned, pb.CHANGE_ABANDON)
+            raise
+    return planned
+
+
+def launch(chosen: Globals, planned: pb.Plan) -> int:
+    """Runs the agent in this terminal, and holds the thread's lease for as long as it runs."""
+
+    def change_lease(change: pb.Change.ValueType) -> None:
+        with connect(chosen) as connection:
+            _change_lease(connection, planned, change)
+
+    # Ctrl-C is the agent's to handle. A handler, unlike ignoring the signal, is not inherited.
+    before = signal.signal(signal.SIGINT, lambda *_: None)
+    ending = pb.CHANGE_ABANDON
+    try:
+        try:
+            program = shutil.which(planned.launch[0]) or planned.launch[0]
+            process = subprocess.Popen([program, *planned.launch[1:]], cwd=planned.cwd)
+        except OSError as error:
+            fix = f"Install it, or run this yourself: {command_line(planned)}"
+            raise ThreadlineError("launch_failed", f"Cannot run {planned.launch[0]}: {error.strerror}.", fix) from None
+        ending = pb.CHANGE_RELEASE
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                return process.wait(_RENEW_SECONDS)
+            change_lease(pb.CHANGE_RENEW)
+    finally:
+        change_lease(ending)
+        signal.signal(signal.SIGINT, before)
+
+
+def command_line(planned: pb.Plan) -> str:
+    """For a person to paste into a shell."""
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    is_here = Path(planned.cwd) == Path.cwd()
+    return quote(planned.launch) if is_here else f"{quote(['cd', planned.cwd])} && {quote(planned.launch)}"
+
+
+def describe(planned: pb.Plan) -> None:
+    from gateway_cli import display
+
+    output.note(planned.reason, (f" [{planned.work_rule}, {planned.rule}]", "dim"))
+    for rival in planned.rivals:
+        output.note(("also active: ", "yellow"), f"{rival.short_id}  {display.when(rival.updated_at)}  {rival.title}")
+    output.notices(planned.notices)
+    if planned.path:
+        output.note(f"Wrote about {planned.estimated_tokens:,} tokens to {planned.path}")
+    if planned.paste:
+        output.note(f"{planned.to_agent} cannot be started with a prompt. Paste that file into it.")
+
+
+def _folder(choice: pb.Choice, wish: Wish) -> str:
+    lead = choice.sessions[-1]
+    if wish.cwd:
+        if not wish.cwd.expanduser().is_dir():
+            raise ThreadlineError("not_found", f"{wish.cwd} is not a folder.", "Give --cwd a folder that exists.")
+        return str(wish.cwd.expanduser().resolve())
+    if not lead.cwd:
+        return str(Path.cwd())
+    if folder := next((one for one in (lead.cwd, lead.worktree) if os.path.isdir(one)), None):  # noqa: PTH112
+        return folder
+    message, fix = f"The folder of {lead.short_id}, {lead.cwd}, is gone.", "Give the project's folder with --cwd."
+    if wish.launch:
+        raise ThreadlineError("not_found", message, fix)
+    choice.notices.add(kind="folder_missing", message=f"{message} {fix}")
+    return lead.cwd
+
+
+def _change_lease(connection: Connection, planned: pb.Plan, change: pb.Change.ValueType) -> None:
+    # The lease may have been taken over, and it expires by itself, so a failure here must not disturb the agent.
+    if planned.lease_token:
+        which = pb.GetThreadRequest(thread=planned.thread_id)
+        with suppress(ThreadlineError):
+            connection.continuity().ChangeLease(
+                pb.ChangeLeaseRequest(which=which, change=change, token=planned.lease_token)
+            )

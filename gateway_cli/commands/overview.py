@@ -1,0 +1,90 @@
+"""status and brief"""
+
+from typing import Annotated
+
+import typer
+
+from gateway_cli import options, output
+from gateway_cli.commands.continuing import Where
+from threadline.text import count
+
+_AMBIGUOUS = 2
+
+
+def status(context: typer.Context, where: Where = ".", as_json: options.Json = False) -> None:
+    """Show this work tree's thread. With several, it says AMBIGUOUS, lists them and exits with 2.
+
+    Example: threadline status
+    """
+    from gateway_cli import display, git_facts, thread_display
+    from gateway_cli.connection import connect
+    from threadline.v1.continuity_pb2 import StatusRequest
+
+    with connect(context) as connection:
+        response = connection.continuity().Status(StatusRequest(here=git_facts.place(where)))
+    if as_json:
+        output.print_message(response)
+    elif response.candidates:
+        output.say(
+            ("AMBIGUOUS", "bold yellow"),
+            ": several threads are active here. Name one with --thread, or close the others.",
+        )
+        thread_display.rows(response.candidates)
+    elif response.HasField("thread"):
+        thread_display.thread(response.thread)
+    else:
+        output.say(f"No thread is active in {display.tilde(response.place.worktree)}.")
+        if response.HasField("latest_session"):
+            output.say("`threadline continue` or `threadline switch AGENT` would take the latest session:")
+            display.session_rows([response.latest_session], "branch")
+    if response.dormant and not as_json:
+        output.note(f"{count(response.dormant, 'dormant thread')}: see `threadline thread stale`.")
+    output.notices(response.notices)
+    if response.candidates:
+        raise typer.Exit(_AMBIGUOUS)
+
+
+def brief(
+    context: typer.Context,
+    where: Annotated[str | None, typer.Option("--repo", "-r", metavar="DIR", help="Only this repository.")] = None,
+    since: Annotated[str, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date.")] = "48h",
+    limit: options.Limit = None,
+    cursor: options.Cursor = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what every agent did lately.
+
+    Example: threadline brief --repo . --since 7d
+    """
+    from gateway_cli import display, git_facts
+    from gateway_cli.connection import connect
+    from threadline.v1.continuity_pb2 import BriefRequest
+
+    request = BriefRequest(
+        place=None if where is None else git_facts.place(where), limit=limit or 0, cursor=cursor or ""
+    )
+    request.since.FromDatetime(options.moment(since, "--since"))
+    with connect(context) as connection:
+        response = connection.continuity().Brief(request)
+    if as_json:
+        output.print_message(response)
+    else:
+        for number, episode in enumerate(response.sessions):
+            session = episode.session
+            about = [session.short_id, display.folder_name(session.repo), display.when(session.updated_at)]
+            about += [f"thread {episode.thread_id}"] * bool(episode.thread_id)
+            output.say("\n" * bool(number), (session.title, "bold"), ("  " + " · ".join(filter(None, about)), "dim"))
+            lines = {
+                "asked": episode.latest_request * (not episode.latest_request.startswith(session.title.rstrip("…"))),
+                "agent said": episode.last_words,
+                "changed": ", ".join(episode.files),
+                "open": "; ".join(episode.open_items),
+                "failing": "; ".join(episode.unresolved_errors),
+            }
+            for label, text in lines.items():
+                if text:
+                    output.say((f"  {label}: ", "cyan"), text)
+        if not response.sessions:
+            output.note(f"No agent has worked since {display.when(response.since)}.")
+        display.more(response.next_cursor)
+    output.notices(response.notices)

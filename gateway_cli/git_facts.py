@@ -1,0 +1,76 @@
+"""Asks git, and the file system, about the folder where work is done."""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from threadline import repository
+from threadline.text import clean
+from threadline.v1.continuity_pb2 import Place, WorkTree
+
+_PATIENCE_SECONDS = 10
+_MOST_DIRTY = 5000
+# A file is written a moment after the event that records its edit.
+_WRITE_DELAY_MS = 2000
+
+
+def place(folder: str | Path = ".") -> Place:
+    path = str(Path(folder).expanduser().resolve())
+    if not (found := repository.find(path)):
+        return Place(repo=clean(path), worktree=clean(path))
+    return Place(
+        repo=clean(found.root), worktree=clean(found.worktree), branch=clean(found.branch), remote=found.remote
+    )
+
+
+def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> WorkTree:
+    if not os.path.isdir(folder):  # noqa: PTH112 (pathlib raises when access is denied)
+        return WorkTree()
+    tree = WorkTree(place=place(folder), exists=True)
+    if repository.find(folder):
+        status, head = (
+            _git(folder, "status", "--porcelain", "-z", "--no-renames"),
+            _git(folder, "log", "-1", "--format=%h %s"),
+        )
+        tree.dirty.extend(clean(line[3:]) for line in _output(status).split("\0")[:_MOST_DIRTY] if line)
+        tree.head = clean(_output(head).strip())
+    for file in files:
+        # A transcript could name any path, so nothing outside the work tree is even looked at.
+        if Path(file).is_relative_to(tree.place.worktree) or Path(file).is_relative_to(folder):
+            try:
+                if Path(file).lstat().st_mtime_ns // 1_000_000 > since_ms + _WRITE_DELAY_MS:
+                    tree.changed.append(file)
+            except (OSError, ValueError):
+                tree.deleted.append(file)
+    return tree
+
+
+def _git(folder: str, *arguments: str) -> subprocess.Popen[bytes] | None:
+    # These keep git from writing its index, and from running programs that the folder's configuration names.
+    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
+    environment = {
+        name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    }
+    with suppress(OSError):
+        return subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+    return None
+
+
+def _output(process: subprocess.Popen[bytes] | None) -> str:
+    if not process:
+        return ""
+    try:
+        return process.communicate(timeout=_PATIENCE_SECONDS)[0].decode("utf-8", "replace")
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.communicate()
+        return ""

@@ -1,0 +1,57 @@
+"""How each agent is started, and how it reopens a session."""
+
+from typing import NamedTuple
+
+from threadline.errors import usage
+from threadline.locations import ROOTS
+
+
+class Commands(NamedTuple):
+    """Words of a command line. A word in braces is replaced whole, so no value is ever split or read by a shell."""
+
+    program: str
+    resume: str | None
+    start: str = ""
+    """Without {prompt} or {file}, the person must paste the handoff. {session} is a new UUID."""
+    stores: tuple[str, ...] = ()
+    """The stores that `resume` can open. Empty means all."""
+
+
+# In the order in which one is offered when the person names none.
+COMMANDS = {
+    # --add-dir takes several values, so another flag must end it.
+    "claude": Commands("claude", "--resume {id}", "--add-dir {folder} --session-id {session} {prompt}"),
+    "codex": Commands("codex", "resume {id}", "{prompt}"),
+    "opencode": Commands("opencode", "--session {id}", "--prompt {prompt}"),
+    "gemini": Commands("gemini", "--resume {id}", "--include-directories {folder} --prompt-interactive {prompt}"),
+    "copilot": Commands(
+        "copilot", "--resume {id}", "--add-dir {folder} --interactive {prompt}", ("events", "flat-events")
+    ),
+    "cursor": Commands("cursor-agent", "--resume {id}", "{prompt}", ("cli",)),
+    "qwen": Commands("qwen", "--resume {id}", "--include-directories {folder} --prompt-interactive {prompt}"),
+    "grok": Commands("grok", "--resume {id}", "-s {session} {prompt}"),
+    "pi": Commands("pi", "--session {id}", "{prompt}"),
+    "kiro": Commands("kiro-cli", "chat --resume-id {id}", "chat {prompt}", ("cli", "cli-database")),
+    "goose": Commands("goose", "session --resume --session-id {id}", "run --interactive --text {prompt}"),
+    "aider": Commands("aider", "--restore-chat-history", "--read {file}"),
+    "continue": Commands("cn", "--fork {id}", "{prompt}"),
+    "kimi": Commands("kimi", "--session {id}"),
+    "hermes": Commands("hermes", "--resume {id}"),
+    "cline": Commands("cline", "--id {id}", stores=("session",)),
+    "antigravity": Commands("agy", "--conversation {id}"),
+    "zcode": Commands("zcode", "--resume {id}"),
+    "openclaw": Commands("openclaw", "chat --session {id}", "chat"),
+    "amp": Commands("amp", "threads continue {id}"),
+    "dsh": Commands("dsh", None, "web"),
+}
+# Chat apps take a pasted handoff too.
+TARGETS = tuple(dict.fromkeys([*COMMANDS, *ROOTS, "chatgpt"]))
+
+
+def check_target(name: str) -> None:
+    if name not in TARGETS:
+        raise usage(f"There is no agent named {name!r}.", f"Choose from: {', '.join(sorted(TARGETS))}.")
+
+
+def command(agent: str, words: str, **values: str) -> list[str]:
+    return [COMMANDS[agent].program, *(values[word[1:-1]] if word[0] == "{" else word for word in words.split())]

@@ -1,0 +1,55 @@
+"""How threadline marks the text that it gives to an agent, and knows it again in that agent's history."""
+
+import re
+from hashlib import sha256
+from typing import NamedTuple
+
+HANDOFF_FILE = "handoff.md"
+CLOSING = "<!-- end of threadline handoff -->"
+_ID = "[0-9a-f]{12}"
+# An agent may escape the text as HTML, or cut it short.
+_BLOCK = re.compile(
+    rf"(?:<|&lt;)!-- threadline handoff ({_ID}) --.*?(?:end of threadline handoff --(?:>|&gt;)|\Z)", re.DOTALL
+)
+_PROMPT = re.compile(rf'"?\[threadline handoff ({_ID}) from ([\w-]+:[^\]\n]+)\][^\n]*')
+_PATH = re.compile(rf"handoffs[/\\]+({_ID})[/\\]+handoff\.md")
+
+
+class Marked(NamedTuple):
+    handoff: str
+    session: str
+    ours: str
+    rest: str
+
+
+def opening(handoff: str) -> str:
+    return f"<!-- threadline handoff {handoff} -->"
+
+
+def prompt(handoff: str, session: str, path: str) -> str:
+    return f"[threadline handoff {handoff} from {session}] Read {path} and continue the work that it describes."
+
+
+def episode_file(session: str) -> str:
+    """Where a brain keeps its summary of a session. An id may hold any character."""
+    return f"episodes/{re.sub(r'[^A-Za-z0-9_-]+', '-', session)[:60]}-{sha256(session.encode()).hexdigest()[:6]}.md"
+
+
+def find(text: str) -> Marked | None:
+    """Separates a handoff, or the prompt that names one, from what the person typed around it."""
+    if "handoff" not in text:
+        return None
+    if prompted := _PROMPT.search(text):
+        return Marked(prompted[1], prompted[2], prompted[0], _PROMPT.sub("", text).strip())
+    if pasted := _BLOCK.search(text):
+        return Marked(pasted[1], "", pasted[0], _BLOCK.sub("", text).strip())
+    return Marked(named[1], "", "", text) if (named := _PATH.search(text)) else None
+
+
+def names_file(text: str) -> bool:
+    return HANDOFF_FILE in text and _PATH.search(text) is not None
+
+
+def opens_handoff(text: str) -> bool:
+    """Whether a tool's output is a handoff. Only its start is looked at, since this runs on all output."""
+    return _BLOCK.search(text[:2000]) is not None if "!-- threadline" in text[:2000] else False
