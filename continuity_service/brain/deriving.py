@@ -47,7 +47,7 @@ def stack(names: Sequence[str]) -> list[str]:
 
 def accumulating(record: Record) -> dict[str, list[str]]:
     """What one session adds to the lists that grow."""
-    work, session = Work(record), record.sessions[-1]
+    work, session = Work(record, Instructions(record)), record.sessions[-1]
     commands = sorted(work.working_commands(), key=lambda item: -item.score)
     return {
         "project.key_commands": [item.text for item in commands[:5] if item.score > 2.5],
@@ -63,14 +63,16 @@ def working_set(record: Record) -> dict[str, Any]:
     return {
         "working_set.current_goal": about.goal,
         "working_set.current_plan": list(about.open_items),
-        "working_set.open_questions": [one_line(item.text, _WIDTH) for item in Work(record).questions()],
+        "working_set.open_questions": [
+            one_line(item.text, _WIDTH) for item in Work(record, Instructions(record)).questions()
+        ],
         "working_set.risks": list(about.unresolved_errors),
     }
 
 
 def decisions(record: Record) -> list[Brain]:
     said = Instructions(record)
-    goal = said.goal()
+    goal = said.goal
     binding = [
         item
         for item in said.items
@@ -78,7 +80,7 @@ def decisions(record: Record) -> list[Brain]:
         and item.step is not goal
         and any(cue.search(item.text.lower()) for cue in (cues.FORBIDS, cues.REVERSES))
     ]
-    reasoned = [item for item in Work(record).decisions() if item.score >= _REASONED_SCORE]
+    reasoned = [item for item in Work(record, said).decisions() if item.score >= _REASONED_SCORE]
     best = sorted([*binding, *reasoned], key=lambda item: -item.score)[:_DECISIONS_A_SESSION]
     return [_decision(item) for item in sorted(best, key=lambda item: item.order)]
 

@@ -13,13 +13,14 @@ _FILES = 20
 
 
 def episode(record: Record) -> pb.Episode:
-    said, work, session = Instructions(record), Work(record), record.sessions[-1]
+    said, session = Instructions(record), record.sessions[-1]
+    work = Work(record, said)
     plan = [item.text.partition("] ")[2] for item in work.plan() if item.score and not item.voice]
     files = dict.fromkeys(file.path for outline in reversed(record.outlines) for file in outline.files)
     return pb.Episode(
         session=session,
-        goal=_words(said.goal()),
-        latest_request=_words(said.latest()),
+        goal=_words(said.goal),
+        latest_request=_words(said.latest),
         last_words=_words(record.replies[-1] if record.replies else None),
         files=[relative(path, session.worktree or session.cwd) for path in list(files)[:_FILES]],
         open_items=[one_line(text, _WIDTH) for text in plan or [item.text for item in work.next_steps()[-2:]]],

@@ -1,7 +1,7 @@
 """The sessions of one piece of work, as one run of moments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from continuity_service.handoff.cues import LIMIT_NOTICE
@@ -37,6 +37,22 @@ class Item:
     @property
     def order(self) -> tuple[int, int]:
         return self.step.position if self.step else -1, self.offset
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    """A prompt, if there was one, and all that the agent did until the next."""
+
+    prompt: Step | None
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def answer(self) -> str:
+        return " ".join(step.moment.text for step in self.steps if step.moment.kind == history.KIND_ASSISTANT)
+
+    @property
+    def edits(self) -> list[Step]:
+        return [step for step in self.steps if step.moment.action == history.ACTION_EDIT]
 
 
 def is_limit_notice(moment: pb.Moment) -> bool:
@@ -93,12 +109,19 @@ class Record:
     def summaries(self) -> list[Step]:
         return self._of(history.KIND_COMPACTION)
 
+    @cached_property
+    def turns(self) -> list[Turn]:
+        turns = [Turn(None)]
+        for step in self.steps:
+            if step.moment.kind == history.KIND_USER:
+                turns.append(Turn(step))
+            elif step.moment.kind != history.KIND_COMPACTION:
+                turns[-1].steps.append(step)
+        return turns
+
     def lateness(self, step: Step) -> float:
         """From 0 at the start to 1 at the end."""
         return (step.position + 1) / len(self.steps)
-
-    def after(self, step: Step, most: int) -> list[Step]:
-        return self.steps[step.position + 1 : step.position + 1 + most]
 
     def before(self, step: Step, most: int) -> list[Step]:
         return self.steps[max(step.position - most, 0) : step.position]

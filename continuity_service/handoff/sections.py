@@ -1,5 +1,6 @@
 """Gathers the evidence into sections, and chooses what fits the budget."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from threadline.v1 import continuity_pb2 as pb
 INSTRUCTIONS = "The person's instructions, oldest first"
 # Worth no room that anything else could use.
 _WORTHLESS = 0.5
+_PLAIN_PATH = re.compile(r"[\w./-]+")
 
 
 @dataclass(eq=False)
@@ -35,8 +37,9 @@ def gather(
     record: Record, tree: pb.WorkTree, cwd: str, notes: Sequence[str], goal: str
 ) -> tuple[list[Section], Step | None]:
     """The sections in the order in which they are read, and the person's latest message."""
-    said, work = Instructions(record), Work(record)
-    opening, latest = said.goal(), said.latest()
+    said = Instructions(record)
+    work = Work(record, said)
+    opening, latest = said.goal, said.latest
     aims = [Item(f"Now: {goal}", score=99)] if goal.strip() else []
     for item in said.items:
         item.score += 6 * (item.step is opening) + 20 * (
@@ -66,7 +69,7 @@ def gather(
         Section("Decisions", work.decisions(), 0.03, noun="decision", weight=0.7),
         Section("Attempts that failed", work.attempts(), 0.10, 0.05, "attempt", 0.9),
         Section("Unresolved errors", work.errors, 0.08, 0.06, "error", 0.6),
-        Section("Files changed", _files(record, tree, cwd), 0.08, noun="file", in_line=True),
+        Section("Files changed", _files(record, said, tree, cwd), 0.09, noun="file", in_line=True),
         Section("Commands that worked", _commands(work), 0.02, 0.02, "command", 0.4, in_line=True),
         Section("The agent's last summary", summary, 0),
         Section("Where the work stopped", stop, 0.10, 0.07),
@@ -79,7 +82,7 @@ def gather(
 
 
 def choose(sections: list[Section], room: int, cost: Callable[[Section, Item], int]) -> None:
-    """Each section first fills its own share, with at least its best item. What is left goes to the best of the rest."""
+    """Each section first fills its own share, with at least its best item. The best of the rest take what is left."""
     left, waiting = room, []
 
     def keep(section: Section, item: Item, most: float) -> int:
@@ -118,9 +121,14 @@ def _commands(work: Work) -> list[Item]:
     return [Item(code(item.text), item.step, item.score) for item in work.working_commands()]
 
 
-def _files(record: Record, tree: pb.WorkTree, cwd: str) -> list[Item]:
+def _files(record: Record, said: Instructions, tree: pb.WorkTree, cwd: str) -> list[Item]:
     found: dict[str, Item] = {}
     steps = {(step.session.id, step.moment.seq): step for step in record.calls}
+    # A file that only chores touched matters less than one that the work itself changed.
+    substance: dict[str, float] = {}
+    for turn in record.turns:
+        for path in (word for edit in turn.edits for word in edit.moment.text.split(" ")[1:]):
+            substance[path] = max(substance.get(path, -2.0), said.substance(turn))
     for outline in record.outlines:
         for rank, file in enumerate(outline.files):
             since = (
@@ -130,9 +138,10 @@ def _files(record: Record, tree: pb.WorkTree, cwd: str) -> list[Item]:
                 if file.path in tree.changed
                 else ""
             )
-            score = 3 + min(file.edits, 4) / 2 + 2 / (1 + rank) + 2 * bool(since)
+            score = 6 + substance.get(file.path, 0) + min(file.edits, 4) / 8 + 1 / (1 + rank) + 2 * bool(since)
             step = steps.get((file.session_id, file.seq)) or record.pointer(file.session_id, file.seq)
-            found[file.path] = Item(code(relative(file.path, cwd)) + since, step, score)
+            name = relative(file.path, cwd)
+            found[file.path] = Item((name if _PLAIN_PATH.fullmatch(name) else code(name)) + since, step, score)
     return list(found.values())
 
 

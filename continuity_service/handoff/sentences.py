@@ -23,8 +23,9 @@ def sentences(text: str) -> list[str]:
 
 
 def terms(text: str) -> set[str]:
-    """Words, and pairs of Chinese characters."""
-    return {match[1] or match[0] for match in _TERM.finditer(text.lower())} - COMMON_WORDS
+    """The stems of words, and pairs of Chinese characters."""
+    found = {match[1] or match[0] for match in _TERM.finditer(text.lower())} - COMMON_WORDS
+    return {term.removesuffix("s")[:6] for term in found}
 
 
 def _clauses(sentence: str) -> list[str]:

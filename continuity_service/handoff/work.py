@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from continuity_service.handoff import cues
-from continuity_service.handoff.record import Item, Record, Step
+from continuity_service.handoff.instructions import CLOSING_PROMPTS, Instructions
+from continuity_service.handoff.record import Item, Record, Step, Turn
 from continuity_service.handoff.sentences import sentences
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
@@ -33,12 +34,14 @@ _NOISE = re.compile(
 )
 _TALLY = re.compile(r"\d+ (?:failed|passed|errors?|failing)|test result|build failed")
 _OPEN = ("pending", "in_progress", "in-progress", "not_started", "not-started", "todo")
+_INSTALLS = re.compile(r"\b(?:add|install|get|require) [\w@]")
+_STEPS_OF_AN_ATTEMPT = 6
 _ERROR_LINES = 3
 
 
 class Work:
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    def __init__(self, record: Record, said: Instructions) -> None:
+        self._record, self._said = record, said
         self._runs: dict[str, list[Step]] = defaultdict(list)
         for step in record.calls:
             moment = step.moment
@@ -68,13 +71,19 @@ class Work:
         ]
 
     def next_steps(self) -> list[Item]:
-        recent = self._record.replies[-6:]
-        return [
-            Item(sentence, step, 3 + number, offset, "agent")
-            for number, step in enumerate(recent, 6 - len(recent))
-            for offset, sentence in enumerate(sentences(step.moment.text))
-            if cues.NEXT.search(sentence.lower())
-        ]
+        """What the agent lately said it would do, or answered when asked what comes next."""
+        found = []
+        for turn in self._record.turns[-CLOSING_PROMPTS:]:
+            asked = turn.prompt.moment.text.lower() if turn.prompt else ""
+            was_asked = cues.NEXT.search(asked) and cues.QUESTION.search(asked)
+            for step in _replies(turn.steps)[-2:]:
+                score = 4 + 3 * self._record.lateness(step) ** 8 + self._said.substance(turn) / 2
+                found += [
+                    Item(sentence, step, score, offset, "agent")
+                    for offset, sentence in enumerate(sentences(step.moment.text))
+                    if cues.NEXT.search(sentence.lower()) or (was_asked and offset < 2)
+                ]
+        return found
 
     def questions(self) -> list[Item]:
         """What the agent asked last, if the person never answered."""
@@ -89,16 +98,19 @@ class Work:
             if cues.DECIDES.search(step.moment.text.lower()):
                 for offset, sentence in enumerate(sentences(step.moment.text)):
                     if cues.DECIDES.search(lowered := sentence.lower()) and not cues.QUESTION.search(lowered):
-                        score = 1 + 2 * bool(cues.REASON.search(lowered)) - 2 * bool(cues.PASSING.search(lowered))
+                        score = 1 + 2 * bool(cues.REASON.search(lowered)) - 2 * bool(cues.SURFACE.search(lowered))
                         found.append(Item(sentence, step, score + self._record.lateness(step), offset, "agent"))
         return _distinct(found)
 
     def attempts(self) -> list[Item]:
-        """What was given up: said to have failed, or undone after a failure."""
-        found = [item for step in self._record.replies for item in self._told_of_failure(step)]
-        for step in self._record.calls:
-            if step.moment.action == history.ACTION_SHELL and _REVERTS.search(step.moment.text):
-                found += self._undone(step)
+        """What was given up: said to have failed, or replaced or undone after it was tried."""
+        found = []
+        for turn in self._record.turns:
+            if items := [*self._told_of_failure(turn), *_tried_and_replaced(turn)]:
+                substance = self._said.substance(turn)
+                for item in items:
+                    item.score += substance
+                found += items
         return _distinct(found)
 
     @cached_property
@@ -112,7 +124,7 @@ class Work:
                 at > step.position and f"{command} ".startswith(f"{wider} ") for wider, at in passed
             ):
                 found.append(_failure(step, 4 + 6 * self._record.lateness(step) ** 4 + min(len(runs), 3) / 3))
-        return sorted(found, key=lambda item: item.order, reverse=True)
+        return sorted([*found, *self._reported_errors()], key=lambda item: -item.score)
 
     def working_commands(self) -> list[Item]:
         found = []
@@ -140,34 +152,66 @@ class Work:
             )
         return found
 
-    def _told_of_failure(self, step: Step) -> Iterator[Item]:
-        if not cues.FAILED.search(step.moment.text.lower()):
-            return
-        prose = sentences(step.moment.text)
-        counts = [len(cues.FAILED.findall(sentence.lower())) for sentence in prose]
-        if any(counts):
-            # What was tried, why it failed and that it was undone are usually neighbouring sentences.
-            first = next(at for at, count in enumerate(counts) if count)
-            text = " ".join(prose[max(first - 1, 0) : first + 2])
-            after_failure = any(_failed(one) for one in self._record.before(step, 3))
-            score = 1.5 * min(sum(counts), 3) + after_failure + bool(cues.REASON.search(text.lower()))
-            yield Item(
-                text, step, score + self._record.lateness(step) - bool(cues.PASSING.search(text.lower())), voice="agent"
-            )
+    def _told_of_failure(self, turn: Turn) -> Iterator[Item]:
+        for step in _replies(turn.steps):
+            if cues.FAILED.search(step.moment.text.lower()):
+                prose = sentences(step.moment.text)
+                counts = [len(cues.FAILED.findall(sentence.lower())) for sentence in prose]
+                # What was tried, why it failed and that it was undone are usually neighbouring sentences.
+                first = next((at for at, count in enumerate(counts) if count), 0)
+                text = " ".join(prose[max(first - 1, 0) : first + 3])
+                after_failure = any(_failed(one) for one in self._record.before(step, 3))
+                score = 1.5 + 1.5 * min(sum(counts), 3) + after_failure + bool(cues.REASON.search(text.lower()))
+                yield Item(text, step, score, voice="agent")
 
-    def _undone(self, revert: Step) -> Iterator[Item]:
-        before = self._record.before(revert, 8)
-        if not (failures := [step for step in before if _failed(step)]):
-            return
-        yield _failure(failures[-1], 5.5, ", and the change was then undone")
-        # The approach is named where it was announced, before the edit that carried it out.
-        announced = [
-            step
-            for step in before
-            if step.moment.kind == history.KIND_ASSISTANT and step.position < failures[-1].position
+    def _reported_errors(self) -> Iterator[Item]:
+        """Errors that the person pasted, or that the agent called open, in a turn that did not mend them."""
+        for turn in self._record.turns:
+            admitted = [step for step in _replies(turn.steps)[-1:] if cues.STILL_OPEN.search(step.moment.text.lower())]
+            if turn.prompt and admitted and cues.ERROR_LINE.search(turn.prompt.moment.text.lower()):
+                score = 5 + 4 * self._record.lateness(turn.prompt)
+                yield Item(
+                    "The person reported this",
+                    turn.prompt,
+                    score,
+                    detail=error_lines(turn.prompt.moment.text.partition("\n")[2] or turn.prompt.moment.text),
+                )
+            for step in admitted:
+                words = [one for one in sentences(step.moment.text) if cues.STILL_OPEN.search(one.lower())]
+                yield Item(" ".join(words[:2]), step, 2 + 3 * self._record.lateness(step), voice="agent")
+
+
+def _replies(steps: list[Step]) -> list[Step]:
+    return [step for step in steps if step.moment.kind == history.KIND_ASSISTANT]
+
+
+def _tried_and_replaced(turn: Turn) -> Iterator[Item]:
+    """An edit, a check of it, and then an undo, or after a failure another edit."""
+    steps, start = turn.steps, 0
+    for at, step in enumerate(steps):
+        is_undo = step.moment.action == history.ACTION_SHELL and _REVERTS.search(step.moment.text) is not None
+        if not (is_undo or (step.moment.action == history.ACTION_EDIT and at and _failed(steps[at - 1]))):
+            continue
+        tried, start = steps[max(start, at - _STEPS_OF_AN_ATTEMPT) : at], at
+        commands = [
+            one for one in tried if one.moment.action == history.ACTION_SHELL and not _LOOKS.match(one.moment.text)
         ]
-        for step in announced[-1:]:
-            yield Item(" ".join(sentences(step.moment.text)[-2:]), step, 5.5, voice="agent")
+        if not (commands and any(one.moment.action == history.ACTION_EDIT for one in tried)):
+            continue
+        score = 6.0 if is_undo else 3.0
+        if _failed(commands[-1]):
+            yield _failure(commands[-1], score - 0.5, ", and the change was undone" if is_undo else "")
+        if is_undo:
+            yield from (
+                Item(f"Tried: {code(one.moment.text)}", one, score)
+                for one in commands
+                if _INSTALLS.search(one.moment.text)
+            )
+        # The approach is named where it was announced, and the reason where the agent reports back.
+        for reply in _replies(tried)[-1:] if is_undo else []:
+            yield Item(" ".join(sentences(reply.moment.text)[-2:]), reply, score, voice="agent")
+        for reply in _replies(steps[at : at + _STEPS_OF_AN_ATTEMPT])[:1]:
+            yield Item(" ".join(sentences(reply.moment.text)[:3]), reply, score + 0.2, voice="agent")
 
 
 def code(text: str) -> str:
@@ -181,6 +225,8 @@ def code(text: str) -> str:
 def error_lines(output: str) -> str:
     """The lines that say most about a failure: the first that names it, and the last ones."""
     lines = [line.strip() for line in output.split("\n") if not _NOISE.match(line.strip().lower())]
+    if len(lines) <= _ERROR_LINES + 1:
+        return _cut(lines)
     named = [line for line in lines if cues.ERROR_LINE.search(line.lower()) and not _TALLY.search(line.lower())]
     named = list(dict.fromkeys(named))
     chosen = named if len(named) <= _ERROR_LINES else [named[0], *named[1 - _ERROR_LINES :]]
@@ -188,7 +234,11 @@ def error_lines(output: str) -> str:
     if len(chosen) < _ERROR_LINES:
         start = lines.index(chosen[-1]) + 1 if chosen else max(len(lines) - _ERROR_LINES, 0)
         chosen += [line for line in lines[start:] if not _TALLY.search(line.lower())][: _ERROR_LINES - len(chosen)]
-    return "\n".join(line if len(line) <= 240 else f"{line[:239]}…" for line in chosen or lines[-1:])
+    return _cut(chosen or lines[-1:])
+
+
+def _cut(lines: list[str]) -> str:
+    return "\n".join(line if len(line) <= 240 else f"{line[:239]}…" for line in lines)
 
 
 def _failed(step: Step) -> bool:
@@ -207,7 +257,7 @@ def _plain_command(command: str) -> str:
 
 
 def _distinct(items: list[Item]) -> list[Item]:
-    best: dict[str, Item] = {}
-    for item in sorted(items, key=lambda one: one.score):
-        best[item.text] = item
+    """One item for each step and each text."""
+    by_step = {id(item.step): item for item in sorted(items, key=lambda one: (one.score, len(one.text)))}
+    best = {item.text + item.detail: item for item in sorted(by_step.values(), key=lambda one: one.score)}
     return sorted((item for item in best.values() if item.text), key=lambda one: one.order)
