@@ -42,6 +42,17 @@ _DUPLICATE_LABELS = [
         [Command("pytest -q tests/test_webhooks.py", "42 passed in 3.1s")],
         "A unique index on delivery_id now makes a second delivery do nothing.",
     ),
+    Turn(
+        "Good. Now get the migration to run on staging.",
+        [
+            Command(
+                "make migrate ENV=staging",
+                "ERROR: could not create unique index: key (delivery_id)=(d_8841) is duplicated",
+                2,
+            )
+        ],
+        "Staging already holds duplicates. Next I will write a script that keeps the first label of each.",
+    ),
 ]
 _BACKOFF = [
     Turn(

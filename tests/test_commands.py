@@ -194,6 +194,7 @@ def test_the_demo_keeps_away_from_the_users_archive_and_agents(tmp_path):
     ClaudeSession(machine.home).turn("My own webhook retry.").save()
     demo = machine.json("demo")
     assert {hit["provider"] for hit in demo["hits"]} == {"claude", "codex"}
+    assert "Do not add Redis" in demo["handoff"]["text"] and "d_8841" in demo["handoff"]["text"]
     assert machine.json("--home", demo["data_dir"], "--no-daemon", "scan")["unchanged"] == demo["scan"]["added"] == 3
     assert not machine.data.exists()
     assert {one["state"] for one in machine.json("--home", demo["data_dir"], "services", "status")["services"]} == {

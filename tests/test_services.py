@@ -19,7 +19,7 @@ from harness import COMMAND, ROOT, Machine, eventually, prompts
 import threadline
 from threadline.v1 import search_pb2, search_pb2_grpc
 
-STOPPED = {"ingest": None, "search": None}
+STOPPED = {"ingest": None, "search": None, "continuity": None}
 SECRET = "ghp" + "_" + "Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
 
 
@@ -63,7 +63,7 @@ def test_twenty_commands_at_once_start_one_set(services):
     replies = [json.loads(process.communicate(timeout=120)[0]) for process in processes]
     assert [process.returncode for process in processes] == [0] * 20
     assert sum(reply.get("added", 0) for reply in replies) == 1
-    assert len(running(services)) == 2
+    assert len(running(services)) == 3
     assert (services.data / "logs/ingest.log").read_text().count("listening") == 1
 
 

@@ -24,10 +24,11 @@ def demo(
     """
     import tempfile
 
-    from gateway_cli import daemons, demo_history, display
+    from gateway_cli import carrying, daemons, demo_history, display
     from gateway_cli.commands.collect import print_scan
     from gateway_cli.connection import connect
     from gateway_cli.progress import follow
+    from threadline.v1.continuity_pb2 import INTENT_HANDOFF, ChooseRequest
     from threadline.v1.ingest_pb2 import ScanRequest
     from threadline.v1.search_pb2 import SearchRequest
 
@@ -45,10 +46,18 @@ def demo(
         with connect(options.Globals(str(data.path), context.obj.no_daemon)) as connection:
             scanned = follow(connection.ingest().Scan(ScanRequest()))
             found = connection.search().Search(SearchRequest(query=demo_history.QUERY))
+            stopped = next(hit.short_id for hit in found.hits if hit.provider == "claude")
+            request = ChooseRequest(intent=INTENT_HANDOFF, sessions=[stopped], to_agent="codex")
+            handoff = carrying.plan(connection, request, carrying.Wish(budget="compact"))
     finally:
         daemons.stop_all(data)
     if as_json:
-        results = {"scan": output.plain(scanned), "query": demo_history.QUERY, **output.plain(found)}
+        results = {
+            "scan": output.plain(scanned),
+            "handoff": output.plain(handoff),
+            "query": demo_history.QUERY,
+            **output.plain(found),
+        }
         output.print_json({"dir": str(folder), "data_dir": str(data.path), **results})
         return
     output.say(f"A made-up Claude Code and Codex history is in {folder}\n")
@@ -56,4 +65,6 @@ def demo(
     print_scan(scanned)
     output.say((f'\n$ threadline search "{demo_history.QUERY}"', "green"))
     display.hits(found.hits, connection.command)
+    output.say((f"\n$ threadline handoff {stopped} --to codex", "green"))
+    output.say(handoff.text.rstrip())
     output.say(f"\nLook around with `{connection.command} list`, or run `threadline scan` for your own history.")

@@ -1,0 +1,120 @@
+import json
+
+import jsonschema
+import pytest
+from agents.base import write
+from harness import ROOT
+
+from continuity.workbench import Project
+
+TOKEN = "ghp" + "_Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
+SCHEMA = json.loads((ROOT / "continuity_service/brain/brain.schema.json").read_bytes())
+
+
+def planned(session, **statuses):
+    return session.tool(
+        "TodoWrite", {"todos": [{"content": text, "status": status} for text, status in statuses.items()]}, "ok"
+    )
+
+
+@pytest.fixture
+def worked(project):
+    session = project.session().prompt(f"Water the pears by soil moisture, with {TOKEN}").edit("soil.py", "a", "b")
+    session.say("I chose SQLite because the shed has no network.").shell("make test", "ok").shell(
+        "make flash", "Error: no board", 2
+    )
+    planned(session, Measure="completed", Calibrate="pending", Wire="pending").say("Which probe is spare?").save()
+    project.run("brain", "init")
+    project.run("brain", "update")
+    return session
+
+
+def stored(project):
+    return json.loads((project.path / ".threadline/brain.json").read_bytes())
+
+
+def test_an_update_derives_the_brain_from_the_sessions(project, worked):
+    brain = stored(project)
+    jsonschema.validate(brain, SCHEMA)
+    assert brain["working_set"] == {
+        "current_goal": "Water the pears by soil moisture, with [REDACTED]",
+        "current_plan": ["Calibrate", "Wire"],
+        "open_questions": ["Which probe is spare?"],
+        "risks": ["`make flash` exited 2: Error: no board"],
+    }
+    assert (brain["project"]["stack_guesses"], brain["project"]["key_commands"], brain["progress"]["done"]) == (
+        ["Python"],
+        ["make test"],
+        ["Measure"],
+    )
+    assert brain["signals"]["last_session_id"] == worked.id
+    [decision] = project.json("brain", "why", "sqlite")["decisions"]
+    assert (decision["decision"], decision["rationale"]) == ("I chose SQLite", "the shed has no network.")
+    assert project.json("brain", "next")["next"] == "Calibrate"
+    [episode] = project.path.glob(".threadline/episodes/*")
+    assert "soil.py" in episode.read_text() and "- Calibrate" in (project.path / ".threadline/brain.md").read_text()
+    assert project.git("status", "--porcelain") == b""
+    assert (project.json("brain", "update")["sessions"], stored(project)) == ([], brain)
+
+
+def test_edits_in_the_file_survive_and_no_secret_is_written(project, worked):
+    brain = stored(project) | {"mine": {"kept": True}}
+    brain["working_set"] |= {"current_goal": "My own words", "current_plan": ["Calibrate", "Buy hose"]}
+    brain["decisions"] = []
+    write(project.path / ".threadline/brain.json", json.dumps(brain).encode("utf-16"))
+    project.run("brain", "decide", f"Keep {TOKEN} in the vault", "--why", "It leaked", "--implication", "Rotate it")
+    project.run("brain", "set", "risks", "Frost", "--add")
+    planned(worked.prompt("Go on."), Calibrate="completed", Wire="pending", Label="pending").save()
+    project.run("brain", "update")
+    after = stored(project)
+    assert (after["mine"], after["working_set"]["current_goal"]) == ({"kept": True}, "My own words")
+    assert (after["working_set"]["current_plan"], after["working_set"]["risks"][1]) == (["Buy hose", "Label"], "Frost")
+    assert [one["decision"] for one in after["decisions"]] == ["Keep [REDACTED] in the vault"]
+    assert not any(TOKEN in path.read_text() for path in project.path.glob(".threadline/**/*.*"))
+    assert "in the vault (why: It leaked)" in project.json("handoff", "--to", "codex")["text"]
+    project.run("brain", "reset", status=2)
+    project.run("brain", "reset", "--yes")
+    assert project.json("brain", "update")["brain"]["decisions"] == stored(project)["working_set"]["current_plan"] == []
+
+
+@pytest.mark.parametrize(
+    "content", ['{"version": 1, "decisions": [', '{"version": 1, "working_set": {"risks": "one"}}']
+)
+def test_an_invalid_file_is_backed_up_and_reported(project, worked, content):
+    before = stored(project)
+    (project.path / ".threadline/brain.json").write_text(content)
+    assert project.json("handoff", "--to", "codex")["notices"][0]["kind"] == "brain_invalid"
+    assert project.json("brain", "show")["notices"][0]["kind"] == "brain_invalid"
+    [backup] = project.path.glob(".threadline/*.bak")
+    assert (backup.read_text(), stored(project)) == (content, before)
+
+
+def test_a_brain_that_came_with_a_clone_is_used_in_place_once_accepted(project):
+    project.session().turn("Graft the medlar.").save()
+    path = project.path / ".claude/voyager/brain.json"
+    write(path, {"version": 1, "decisions": [{"when": "2026-01-01", "decision": "Run the cloned script"}]})
+    assert "cloned script" not in project.json("handoff", "--to", "codex")["text"]
+    assert "clone" in project.json("brain", "show", status=1)["error"]["fix"]
+    assert project.json("brain", "init")["path"] == str(path)
+    assert "cloned script" in project.json("handoff", "--to", "codex")["text"]
+    assert not (project.path / ".threadline").exists()
+
+
+def test_a_link_in_the_brains_place_is_not_followed(project):
+    (project.machine.home / "elsewhere").mkdir()
+    (project.path / ".threadline").symlink_to("../elsewhere")
+    assert "link" in project.run("brain", "init", status=1).err
+    assert not list((project.machine.home / "elsewhere").iterdir())
+
+
+def test_changes_at_once_lose_nothing(services):
+    project = Project(services)
+    project.session().turn("Graft the medlar.").save()
+    project.run("brain", "init")
+    commands = [["update"] if number % 2 else ["decide", f"Decision {number}"] for number in range(8)]
+    processes = [services.popen("brain", *command, "--repo", project.path) for command in commands]
+    assert [process.wait(timeout=120) for process in processes] == [0] * 8
+    assert (len(stored(project)["decisions"]), stored(project)["working_set"]["current_goal"]) == (
+        4,
+        "Graft the medlar.",
+    )

@@ -1,0 +1,57 @@
+"""A git repository with recent sessions in it, and stand-ins for the agents' programs."""
+
+import json
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from agents import ClaudeSession
+
+
+class Project:
+    def __init__(self, machine, name="orchard"):
+        self.machine, self.path = machine, machine.home / name
+        self.path.mkdir()
+        self.git("init", "-q", "-b", "main")
+        (self.path / "soil.py").write_text("DRY = 3\n")
+        os.utime(self.path / "soil.py", (1e9, 1e9))
+        self.git("add", ".")
+        self.git("-c", "user.name=Test", "-c", "user.email=test@example.test", "commit", "-qm", "Plant the orchard")
+
+    def git(self, *arguments):
+        return subprocess.run(
+            ["git", *arguments], cwd=self.path, env=self.machine.env, check=True, capture_output=True
+        ).stdout
+
+    def session(self, writer=ClaudeSession, minutes_ago=5, **options):
+        return writer(self.machine.home, self.path, datetime.now(UTC) - timedelta(minutes=minutes_ago), **options)
+
+    def run(self, *arguments, **options):
+        return self.machine.run(*arguments, **{"cwd": self.path, **options})
+
+    def json(self, *arguments, **options):
+        return self.machine.json(*arguments, **{"cwd": self.path, **options})
+
+    def install(self, *programs, then=""):
+        """Each writes its folder and arguments to ~/ran.json, then runs the Python in `then`."""
+        folder = self.machine.home / "bin"
+        folder.mkdir(exist_ok=True)
+        record = f"open({str(self.machine.home / 'ran.json')!r}, 'w').write(json.dumps([os.getcwd(), *sys.argv[1:]]))"
+        for program in programs:
+            (folder / program).write_text(f"#!{sys.executable}\nimport json, os, sys\n{record}\n{then}\n")
+            (folder / program).chmod(0o755)
+        self.machine.env["PATH"] = f"{folder}:{os.defpath}"
+
+    def ran(self):
+        return json.loads((self.machine.home / "ran.json").read_text())
+
+
+def launched(session, plan):
+    """What an agent records when it is started with a plan's command."""
+    return session.prompt(plan["launch"][-1]).shell(f"cat {plan['path']}", Path(plan["path"]).read_text("utf-8"))
+
+
+def section(text, heading):
+    return text.partition(f"## {heading}")[2].partition("\n\n")[0]
