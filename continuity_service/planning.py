@@ -72,11 +72,12 @@ def _thread_notes(threads: Threads, thread: pb.Thread | None) -> list[str]:
 def _add_launch(plan: pb.Plan) -> str:
     """Returns the id that the new session will have, where the agent lets its caller choose it."""
     commands = agents.COMMANDS.get(plan.to_agent)
-    plan.paste = not commands or not ("{prompt}" in commands.start or "{file}" in commands.start)
+    plan.paste = not commands or not any(word in commands.start for word in ("{prompt}", "{mentioning}", "{file}"))
     if not commands:
         return ""
     session, prompt = str(uuid.uuid4()), markers.prompt(plan.handoff_id, plan.session_id, plan.path)
     values = {"session": session, "prompt": prompt, "file": plan.path, "folder": str(PurePath(plan.path).parent)}
+    values["mentioning"] = markers.prompt(plan.handoff_id, plan.session_id, f'@"{plan.path}"')
     plan.launch.extend(agents.command(plan.to_agent, commands.start, **values))
     return f"{plan.to_agent}:{session}" if "{session}" in commands.start else ""
 

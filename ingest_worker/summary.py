@@ -77,13 +77,16 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         (session["id"],),
     ).fetchone()
     own_title = facts.name or facts.title or _caption(db, session["id"], facts)
+    if "[threadline handoff" in own_title:  # An agent may take its first prompt for the title.
+        own_title = ""
+    borrowed_title = _title_of(db, parent) if relation == Relation.HANDOFF else ""
     started_at = counts["first_own"] or counts["first"] or facts.created_at or facts.first_modified
     columns: dict[str, Any] = {
         "stale": False,
         "visible": (counts["spoken"] > 0 or bool(facts.handoff))
         and (not facts.only_if_delegated or delegation is not None),
-        "title": (own_title or _opening_words(db, session["id"]))[:_TITLE_KEPT],
-        "titled": bool(own_title) and not _is_parents_title(db, parent, own_title),
+        "title": (own_title or borrowed_title or _opening_words(db, session["id"]))[:_TITLE_KEPT],
+        "titled": bool(own_title) and _title_of(db, parent) != own_title,
         "cwd": facts.cwd,
         "branch": facts.branch,
         "model": facts.model,
@@ -167,10 +170,12 @@ def _opening_words(db: sqlite3.Connection, session: int) -> str:
     return ""
 
 
-def _is_parents_title(db: sqlite3.Connection, parent: str | None, title: str) -> bool:
-    provider, _, native_id = (parent or "").partition(":")
-    query = "SELECT 1 FROM sessions WHERE provider = ? AND native_id = ? AND title = ?"
-    return db.execute(query, (provider, native_id, title)).fetchone() is not None
+def _title_of(db: sqlite3.Connection, session_id: str | None) -> str:
+    provider, _, native_id = (session_id or "").partition(":")
+    row = db.execute(
+        "SELECT title FROM sessions WHERE provider = ? AND native_id = ?", (provider, native_id)
+    ).fetchone()
+    return row[0] if row else ""
 
 
 def _repository(db: sqlite3.Connection, session: sqlite3.Row, facts: Facts) -> dict[str, str]:

@@ -12,15 +12,15 @@ class Commands(NamedTuple):
     program: str
     resume: str | None
     start: str = ""
-    """Without {prompt} or {file}, the person must paste the handoff. {session} is a new UUID."""
+    """Without {prompt}, {mentioning} or {file}, the person must paste the handoff. {session} is a new UUID."""
     stores: tuple[str, ...] = ()
     """The stores that `resume` can open. Empty means all."""
 
 
 # In the order in which one is offered when the person names none.
 COMMANDS = {
-    # --add-dir takes several values, so another flag must end it.
-    "claude": Commands("claude", "--resume {id}", "--add-dir {folder} --session-id {session} {prompt}"),
+    # --add-dir would open a trust dialog. A file mentioned with @ is sent with the prompt, and needs no leave.
+    "claude": Commands("claude", "--resume {id}", "--session-id {session} {mentioning}"),
     "codex": Commands("codex", "resume {id}", "{prompt}"),
     "opencode": Commands("opencode", "--session {id}", "--prompt {prompt}"),
     "gemini": Commands("gemini", "--resume {id}", "--include-directories {folder} --prompt-interactive {prompt}"),

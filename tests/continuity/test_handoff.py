@@ -116,6 +116,7 @@ def test_a_handoff_does_not_swell_or_become_a_hit(project, interrupted):
     project.run("scan")
     shown = project.machine.session(latest.id)
     assert (shown["parent_id"], shown["relation"], shown["prompt_count"]) == (previous.id, "handoff", 1)
+    assert shown["title"] == project.machine.session(interrupted.id)["title"]
     assert project.machine.found("valve driver") == [interrupted.id]
 
 
