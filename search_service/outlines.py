@@ -11,7 +11,7 @@ from threadline.store.lookup import full_id
 from threadline.v1 import search_pb2 as pb
 
 _MOST_PROMPTS, _WIDEST_WINDOW = 2000, 20_000
-_FILES = 200
+_FILES, _EDITS = 200, 2000
 # These repeat the conditions of two partial indexes, which SQLite uses only on an exact match.
 _ASKED = "kind IN ('user', 'compaction') AND origin != 'injected'"
 _DONE = "events.action IN ('edit', 'plan')"
@@ -90,12 +90,14 @@ def _files(db: sqlite3.Connection, session: sqlite3.Row) -> list[pb.EditedFile]:
     files: dict[str, pb.EditedFile] = {}
     for one in (session, *db.execute(query, (full_id(session),)).fetchall()):
         for path, seq, edits in db.execute(
-            "SELECT path, max(seq), count(*) FROM events INDEXED BY events_done CROSS JOIN touches ON event = id"
-            f" WHERE {_LIVE} AND {_DONE} AND touches.action = 'edit' AND NOT failed GROUP BY path ORDER BY 2 DESC"
-            f" LIMIT ?",
+            "SELECT path, max(seq), count(*) FROM (SELECT id, seq FROM events INDEXED BY events_done"
+            f" WHERE {_LIVE} AND {_DONE} AND action = 'edit' AND NOT failed ORDER BY id DESC LIMIT {_EDITS})"
+            " CROSS JOIN touches ON event = id GROUP BY path ORDER BY 2 DESC LIMIT ?",
             (one["id"], _FILES - len(files)),
         ):
-            files.setdefault(path, pb.EditedFile(path=redact(path), session_id=full_id(one), seq=seq, edits=edits))
+            files.setdefault(path, pb.EditedFile(path=path, session_id=full_id(one), seq=seq, edits=edits))
+    for file, path in zip(files.values(), redact_all(list(files)), strict=True):
+        file.path = path
     return list(files.values())
 
 

@@ -3,11 +3,21 @@
 import re
 
 
-def _cue(english: str, chinese: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{english})(?![a-z])|{chinese}".replace("'", "['’]?"))
+class Cue:
+    """The two languages are separate patterns, since `re` runs one that starts at a word several times faster."""
+
+    def __init__(self, english: str, chinese: str) -> None:
+        self._english = re.compile(rf"\b(?=\w)(?:{english})(?![a-z])".replace("'", "['’]?"), re.ASCII)
+        self._chinese = re.compile(chinese)
+
+    def search(self, text: str) -> bool:
+        return bool(self._english.search(text) or (not text.isascii() and self._chinese.search(text)))
+
+    def count(self, text: str) -> int:
+        return len(self._english.findall(text)) + (0 if text.isascii() else len(self._chinese.findall(text)))
 
 
-FORBIDS = _cue(
+FORBIDS = Cue(
     r"won't (?:run|allow|approve|accept|let|sign|pay|give|support)|refuses?|nothing (?:over|on|in|from|that|outside)"
     r"|no \w+,? no \w+|(?:read|append).only|(?:do|does)n't (?:allow|permit|have access)|"
     r"(?:don't|do not|shouldn't|should not|doesn't get|does not get)(?! (?:know|think|get|understand|remember|recall"
@@ -26,7 +36,7 @@ FORBIDS = _cue(
     r"不要|不能|不许|不准|不得|不可以|不允许|禁止|严禁|千万|别(?![的人处])(?<![区分特级类识个]别)|避免|不动|不碰"
     r"|不让|动不得|用不了|没法|不支持",
 )
-DEMANDS = _cue(
+DEMANDS = Cue(
     r"must|(?:has|have|got|needs?) to (?:stay|remain|keep|be|work|run|fit|go|match|come|use|still|land|finish"
     r"|support|hold)"
     r"|(?:should|shall) (?:stay|remain|keep|still|always|only)|stays?|remains?|always|only|make sure|ensure"
@@ -38,7 +48,7 @@ DEMANDS = _cue(
     r"必须|务必|一定要|只能|只用|只有|保持|保留|始终|一律|统一|不变|不超过|以内|最多|至少|兼容|要求|得用|得是|得保"
     r"|限制|上限",
 )
-LASTING = _cue(
+LASTING = Cue(
     r"from (?:now|here) on|going forward|everywhere|anywhere|throughout|at all|ever|whatever (?:you|we|happens|else)"
     r"|no matter|in general|as a rule|for (?:the rest|all|any|every)|anything|everything|every (?:time|\w+ you)"
     r"|(?:one|another|last) thing|heads.up|fyi|bear in mind|keep in mind|remember|before (?:i forget|you (?:start"
@@ -46,7 +56,7 @@ LASTING = _cue(
     r"|should (?:have )?(?:say|said|mention\w*)|forgot to (?:say|mention|tell)|just so you know",
     r"以后|今后|从现在|全部|所有|任何|整个|无论|不管|记住|记得|注意|对了|忘了说|提醒|有一点|有个前提|前提|先说",
 )
-REVERSES = _cue(
+REVERSES = Cue(
     r"so much for|should have (?:thought|said|mentioned|told)|i know (?:i|you)|overkill|(?:way |far )?too (?:much"
     r"|many|long|short|often|strict|harsh|low|high|big|small)|should be \w+ing|come to think|thinking about it"
     r"|is plenty|(?:go|goes) by|"
@@ -70,7 +80,7 @@ OBJECTS = re.compile(
     r"^\W*(?:no+|nope|nah|wait|hold on|hang on|stop|actually|hm+,? (?:no|wait|actually)|ugh|oh,? (?:wait|no)"
     r"|sorry)\b|^(?:不|等等|等一下|停|哎|抱歉)"
 )
-OUTSIDE_CAUSE = _cue(
+OUTSIDE_CAUSE = Cue(
     r"legal|compliance|audit\w*|security|ops|finance|support|product|management|boss|manager|lead|dbas?|client"
     r"|customers?|vendor|partners?"
     r"|contracts?|polic(?:y|ies)|licen[cs]\w+|regulat\w+|(?:another|other|their|\w+) team|downstream|in the field"
@@ -82,8 +92,8 @@ OUTSIDE_CAUSE = _cue(
     r"|问了下|聊完|运营|刚和|刚问|开会"
     r"|确认了|通知|依赖|还在用",
 )
-REASON = _cue(r"because|since|otherwise|or else|so that|which is why|cause|cuz|bc", r"因为|否则|不然|以免|由于|毕竟")
-WANTS = _cue(
+REASON = Cue(r"because|since|otherwise|or else|so that|which is why|cause|cuz|bc", r"因为|否则|不然|以免|由于|毕竟")
+WANTS = Cue(
     r"(?:i|we)(?: really| also| just| actually)? (?:need|want|have to|would like|gotta)|(?:i|we)'d like|trying to"
     r"|help me|need (?:to|you|a|an)"
     r"|(?:goal|aim|task|job|idea|plan|point|ask|objective|thing) (?:\w+ ){0,4}is|what i'm after|let's (?:build|add"
@@ -92,7 +102,7 @@ WANTS = _cue(
     r"|real (?:reason|task|job|work)|here for",
     r"我想|我要|我们要|需要|帮我|目标|目的|任务|打算|希望|今天|实现|做一个|做个|迁移|重构|正事",
 )
-FAILED = _cue(
+FAILED = Cue(
     r"had a go|hopeless|disaster|useless|too slow|threw (?:\w+ ){0,3}(?:away|out)|(?:spent|lost|burn\w+"
     r"|took us) (?:\w+ ){0,3}(?:hours?|days?|weeks?|\w+day|weekend)|last time|at first|bit us|got burn\w+"
     r"|don't bother|replaced it|"
@@ -108,13 +118,13 @@ FAILED = _cue(
     r"试过|试了|尝试|不行|没用|无效|没效果|不管用|行不通|走不通|回滚|回退|撤销|撤回|撤掉|还原|放弃|更糟|更慢|更差"
     r"|反而|白费|没解决",
 )
-DECIDES = _cue(
+DECIDES = Cue(
     r"decid\w+|chose|opt(?:ed|ing) for|settled on|(?:went|going|go) with|(?:i'll|i will|we'll|i'm going to) (?:use"
     r"|keep|stick|switch)"
     r"|instead of|rather than|trade.?off|the better (?:option|choice|fit)|root cause|switch(?:ed|ing) to",
     r"决定|选择|选用|采用|改用|而不是|权衡|根本原因|根因",
 )
-NEXT = _cue(
+NEXT = Cue(
     r"once (?:i'?m|we'?re|you'?re|i'?ve|we'?ve)|when (?:i'?m|we'?re|you'?ve|i get back)|later|before (?:it"
     r"|this) (?:ships|goes)|"
     r"next|remain\w*|still (?:need|have|has|to|want|open|missing|outstanding)s?|(?:is|are|what's|thing|piece|only"
@@ -126,7 +136,7 @@ NEXT = _cue(
     r"等会|等下|弄完|做完|"
     r"下一步|接下来|然后|还需要|还要|还差|还剩|剩下|还没|尚未|待办|之后|明天|回头|完了再|最后",
 )
-ACCEPTS = _cue(
+ACCEPTS = Cue(
     r"won't (?:change|touch|be)|untouched|i'll only|only, then|then i'll|will do|(?:stays?|remains?) as|fair enough"
     r"|thanks for the (?:background|warning|heads)|"
     r"understood|noted|got it|you're right|good (?:to know|catch|point)|my mistake|sorry|makes sense|in that case"
@@ -137,7 +147,7 @@ ACCEPTS = _cue(
     r"明白|了解|收到|记下|记住了|知道了|你说得对|抱歉|我不会|不会去|不会动|我会保|那我改|那就",
 )
 # About how the code reads, not what it does.
-SURFACE = _cue(
+SURFACE = Cue(
     r"typos?|spell\w*|renam\w+|names?(?= (?:is|of|for|does))|naming|call it|abbreviat\w+|comment\w*|docstrings?|docs"
     r"|readme|changelog|headings?|wording|word|grammar|capital\w*|links?|format\w*|lint\w*|indent\w*|whitespace|tabs"
     r"|blank lines?|newlines?|wrap|parenthes\w+|brackets?|braces|quotes|commas?|semicolons?|imports?|unused"
@@ -149,7 +159,7 @@ SURFACE = _cue(
     r"|引号|分号|导入|引用|没用到|断言|那个测试|测试数据|那一?行|这一?行|日志级别|打印|挪|好看|顺手|整理|缩写|链接",
 )
 # About the person's own tools, or this conversation.
-ASIDE = _cue(
+ASIDE = Cue(
     r"(?:re-?)?run (?:the|it|them|that)|commit\w*|push\w*|pull\w*|rebas\w+|stash\w*|git|diff|editor|terminal|shell"
     r"|tmux|vim|keyboard|mouse|clipboard|(?:show|tell|remind|give|walk|talk) me|paste\w*|grep|explain\w*|summar\w+"
     r"|sketch|have a look|just (?:curious|wondering|thinking|checking|noise)|no (?:rush|big deal|action)"
@@ -159,7 +169,7 @@ ASIDE = _cue(
     r"跑一下|再跑|跑一遍|提交|分支|编辑器|插件|终端|键盘|鼠标|看一下|看看|给我看|列一下|解释|总结|随便|好奇|不急"
     r"|以后再说|自言自语|说说而已|当我没说|不用理|发错|来着|不小心",
 )
-LIFE = _cue(
+LIFE = Cue(
     r"coffee|lunch|dinner|breakfast|tea|cake|snack|brb|weather|rain\w*|cats?|dogs?|kids?|neighbou?r\w*|tired"
     r"|sleep\w*|bored|lol|haha|funny|song|music|podcast|blog|(?:a|this) post|article|monitor|laptop|wifi|charger"
     r"|desk|office|chair|train|commute|holiday|vacation|gym|doorbell|headache|interview\w*|first joined|sorry for the",
@@ -174,7 +184,7 @@ OWN_HABIT = re.compile(
 REQUEST = re.compile(
     r"\b(?:can|could|would|shall|should) (?:we|you|it)\b|how about|what about|why not|能不能|可不可以|要不"
 )
-STILL_OPEN = _cue(
+STILL_OPEN = Cue(
     r"still (?:open|fail\w*|broken|happen\w*|there|unexplained|crash\w*)|(?:can't|cannot|couldn't|could not|haven't"
     r"|have not|unable to) (?:yet )?(?:reproduc|find|found|explain|locat|track|work\w* out|fix|tell why)\w*"
     r"|not (?:yet )?(?:fixed|resolved|sure why)|unresolved|don't (?:yet )?know (?:why|what|where)|no (?:fix"

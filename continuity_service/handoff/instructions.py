@@ -64,7 +64,7 @@ class Instructions:
             step, turn = self._said[number]
             prose = " ".join(sentences(step.moment.text)).lower()
             substance = min(len(terms(prose)), 20) / 8
-            wish = 2.0 * bool(cues.WANTS.search(prose)) - 1.5 * _only_asks(prose)
+            wish = 2.0 * cues.WANTS.search(prose) - 1.5 * _only_asks(prose)
             return (
                 substance
                 + wish
@@ -113,7 +113,7 @@ class Instructions:
     def _score(self, text: str, is_closing: bool, asks: bool) -> float:
         lowered = cues.OWN_HABIT.sub("", text.lower())
         binds = sum(weight for cue, weight in _BINDS if cue.search(lowered))
-        looks_ahead = 3.5 * (is_closing and cues.NEXT.search(lowered) is not None)
+        looks_ahead = 3.5 * (is_closing and cues.NEXT.search(lowered))
         # A request that names one function or file was usually carried out there and then.
         is_local = _NAMES_CODE.search(text) is not None and not cues.FORBIDS.search(lowered)
         score = (
@@ -131,7 +131,7 @@ class Instructions:
         changed_code = any(not _PROSE_FILE.search(edit.moment.text) for edit in turn.edits)
         return (
             2.6 * changed_code
-            + 2.2 * bool(cues.ACCEPTS.search(answer[:200]))
+            + 2.2 * cues.ACCEPTS.search(answer[:200])
             # An agent that hears a rule usually says it back.
             + 1.0 * any(cue.search(answer[:200]) for cue in (cues.FORBIDS, cues.DEMANDS))
             + 0.15 * min(len(terms(answer)), 8) * changed_code
@@ -151,7 +151,7 @@ class Instructions:
 
 
 def _passing(lowered: str) -> float:
-    return sum(weight * (1 + (count > 1) / 2) for cue, weight in _PASSES if (count := len(cue.findall(lowered))))
+    return sum(weight * (1 + (count > 1) / 2) for cue, weight in _PASSES if (count := cue.count(lowered)))
 
 
 def _only_asks(lowered: str) -> bool:

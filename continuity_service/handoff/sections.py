@@ -126,9 +126,11 @@ def _files(record: Record, said: Instructions, tree: pb.WorkTree, cwd: str) -> l
     steps = {(step.session.id, step.moment.seq): step for step in record.calls}
     # A file that only chores touched matters less than one that the work itself changed.
     substance: dict[str, float] = {}
+    listed = {file.path for outline in record.outlines for file in outline.files}
     for turn in record.turns:
-        for path in (word for edit in turn.edits for word in edit.moment.text.split(" ")[1:]):
-            substance[path] = max(substance.get(path, -2.0), said.substance(turn))
+        if paths := {word for edit in turn.edits for word in edit.moment.text.split(" ")[1:]} & listed:
+            worth = said.substance(turn)
+            substance |= {path: max(substance.get(path, -2.0), worth) for path in paths}
     for outline in record.outlines:
         for rank, file in enumerate(outline.files):
             since = (

@@ -98,7 +98,7 @@ class Work:
             if cues.DECIDES.search(step.moment.text.lower()):
                 for offset, sentence in enumerate(sentences(step.moment.text)):
                     if cues.DECIDES.search(lowered := sentence.lower()) and not cues.QUESTION.search(lowered):
-                        score = 1 + 2 * bool(cues.REASON.search(lowered)) - 2 * bool(cues.SURFACE.search(lowered))
+                        score = 1 + 2 * cues.REASON.search(lowered) - 2 * cues.SURFACE.search(lowered)
                         found.append(Item(sentence, step, score + self._record.lateness(step), offset, "agent"))
         return _distinct(found)
 
@@ -156,12 +156,12 @@ class Work:
         for step in _replies(turn.steps):
             if cues.FAILED.search(step.moment.text.lower()):
                 prose = sentences(step.moment.text)
-                counts = [len(cues.FAILED.findall(sentence.lower())) for sentence in prose]
+                counts = [cues.FAILED.count(sentence.lower()) for sentence in prose]
                 # What was tried, why it failed and that it was undone are usually neighbouring sentences.
                 first = next((at for at, count in enumerate(counts) if count), 0)
                 text = " ".join(prose[max(first - 1, 0) : first + 3])
                 after_failure = any(_failed(one) for one in self._record.before(step, 3))
-                score = 1.5 + 1.5 * min(sum(counts), 3) + after_failure + bool(cues.REASON.search(text.lower()))
+                score = 1.5 + 1.5 * min(sum(counts), 3) + after_failure + cues.REASON.search(text.lower())
                 yield Item(text, step, score, voice="agent")
 
     def _reported_errors(self) -> Iterator[Item]:
