@@ -24,6 +24,7 @@ def create(db: sqlite3.Connection, thread: pb.Thread, label: str, tree: pb.WorkT
     )
     if tree:
         checkpoint.tree.head = redact(tree.head)
+        checkpoint.tree.dirty[:] = map(redact, tree.dirty)
     values = (checkpoint.id, thread.id, row["summary_is_derived"], checkpoint.SerializeToString())
     db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?)", values)
     note(db, thread.id, "checkpoint", f"Checkpoint {checkpoint.id} was made.")

@@ -66,7 +66,7 @@ class BrainFolder:
             write_atomically(self.path / ".gitignore", b"*\n")
         if response.invalid or (request.operation == pb.OPERATION_RESET and request.brain):
             backup = self._file(f"brain.{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.bak")
-            backup.write_bytes(request.brain)
+            write_atomically(backup, self._file("brain.json").read_bytes())
             if response.invalid:
                 message = (
                     f"brain.json was invalid: {response.invalid}. It is kept as {backup}, and the last valid one is"
@@ -77,7 +77,9 @@ class BrainFolder:
                 response.notices.add(kind="brain_saved", message=f"The earlier brain is kept as {backup}.")
         if request.operation == pb.OPERATION_RESET:
             for episode in self._file("episodes").glob("*-??????.md"):
-                episode.unlink()
+                # Voyager keeps its own episodes in the same folder.
+                if b"\n- Session: " in self.read(f"episodes/{episode.name}"):
+                    episode.unlink()
         for name, text in sorted(response.files.items()):
             if self._bytes(name) != text.encode():
                 write_atomically(self._file(name), text.encode())
@@ -88,7 +90,8 @@ class BrainFolder:
             return b""
         if path.stat().st_size > _LARGEST_FILE:
             raise ThreadlineError("too_large", f"{path} is larger than 1 MB.", "Move old entries to another file.")
-        return path.read_bytes()
+        # An emptied file, as `jq . brain.json > brain.json` leaves, is damaged and must not pass for an absent one.
+        return path.read_bytes() or b"\n"
 
     def _file(self, name: str) -> Path:
         path = self.path / name

@@ -35,7 +35,9 @@ def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> Work
             _git(folder, "log", "-1", "--format=%h %s"),
         )
         tree.dirty.extend(clean(line[3:]) for line in _output(status).split("\0")[:_MOST_DIRTY] if line)
-        tree.head = clean(_output(head).strip())
+        described = clean(_output(head).strip())
+        # A head without dirty files reads as a clean tree, so there is none unless the status is known.
+        tree.head = described if status and status.returncode == 0 else ""
     for file in files:
         # A transcript could name any path, so nothing outside the work tree is even looked at.
         if Path(file).is_relative_to(tree.place.worktree) or Path(file).is_relative_to(folder):

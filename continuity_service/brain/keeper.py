@@ -17,6 +17,7 @@ from msgspec import Struct, field
 from continuity_service.brain import deriving, shape
 from continuity_service.brain.shape import Brain, Invalid
 from continuity_service.choosing import with_forerunners
+from continuity_service.handoff.work import code
 from continuity_service.history import updated
 from continuity_service.threads import Threads, tidy_note
 from continuity_service.work_db import writing
@@ -204,6 +205,8 @@ def for_handoff(threads: Threads, repo: str, data: bytes, sessions: Sequence[str
     ]
     labels = {"current_goal": "goal", "risks": "risk", "open_questions": "open question", "current_plan": "plan"}
     entries = brain["working_set"] | {"current_goal": [brain["working_set"]["current_goal"]]}
+    # A derived risk holds a tool's output.
+    entries["risks"] = [code(risk) if risk.startswith("`") or ": " in risk else risk for risk in entries["risks"]]
     working = [f"Brain, {label}: {text}" for name, label in labels.items() for text in entries[name] if text]
     return [*notes[:3], *working, *notes[3:]]
 

@@ -104,11 +104,14 @@ class _Page:
         where = code(_inert(redact(place.worktree)))
         if not tree.head and not place.branch:
             return f"## The repository now\n{where}, not under git."
+        branch = code(_inert(redact(place.branch)) or "detached")
+        if not (tree.head or tree.dirty):
+            return f"## The repository now\n{where}, branch {branch}. Git gave no commit or state: run `git status`."
         named = [code(_inert(redact(path))) for path in tree.dirty[: min(_DIRTY_NAMED, self._budget // 400)]]
         others = f" and {len(tree.dirty) - len(named)} more" * (len(tree.dirty) > len(named))
         state = f"Uncommitted: {', '.join(named)}{others}." if tree.dirty else "Nothing uncommitted."
         head = code(fit(_inert(redact(tree.head)), 24)) if tree.head else "no commit"
-        return f"## The repository now\n{where}, branch {code(_inert(place.branch) or 'detached')}, at {head}. {state}"
+        return f"## The repository now\n{where}, branch {branch}, at {head}. {state}"
 
     def _left_out(self) -> str:
         missing = [

@@ -35,6 +35,8 @@ _NOISE = re.compile(
 _TALLY = re.compile(r"\d+ (?:failed|passed|errors?|failing)|test result|build failed")
 _OPEN = ("pending", "in_progress", "in-progress", "not_started", "not-started", "todo")
 _INSTALLS = re.compile(r"\b(?:add|install|get|require) [\w@]")
+# Alone, these do one default thing. That is no wider run of `make test` or `yarn lint`.
+_TASK_RUNNERS = ("make", "gmake", "just", "task", "yarn", "bundle", "ninja", "gradle", "./gradlew")
 _STEPS_OF_AN_ATTEMPT = 6
 _ERROR_LINES = 3
 
@@ -117,6 +119,7 @@ class Work:
     def errors(self) -> list[Item]:
         """Commands whose last run failed, the latest first. A wider run of one that passed later settles it."""
         passed = [(command, runs[-1].position) for command, runs in self._runs.items() if not _failed(runs[-1])]
+        passed = [(command, at) for command, at in passed if command not in _TASK_RUNNERS]
         found = []
         for command, runs in self._runs.items():
             step = runs[-1]
@@ -150,6 +153,9 @@ class Work:
             found.append(
                 Item(f"{outcomes.get(step.moment.outcome, 'Ran')}: {code(step.moment.text)}", step, 11 + 3 * number)
             )
+        latest = self._said.latest
+        if latest and all(step.moment.kind == history.KIND_USER for step in self._record.steps[latest.position :]):
+            found.append(Item("The person's latest message has no answer yet.", latest, 10))
         return found
 
     def _told_of_failure(self, turn: Turn) -> Iterator[Item]:

@@ -78,7 +78,7 @@ def test_edits_in_the_file_survive_and_no_secret_is_written(project, worked):
 
 
 @pytest.mark.parametrize(
-    "content", ['{"version": 1, "decisions": [', '{"version": 1, "working_set": {"risks": "one"}}']
+    "content", ['{"version": 1, "decisions": [', '{"version": 1, "working_set": {"risks": "one"}}', ""]
 )
 def test_an_invalid_file_is_backed_up_and_reported(project, worked, content):
     before = stored(project)
@@ -98,6 +98,11 @@ def test_a_brain_that_came_with_a_clone_is_used_in_place_once_accepted(project):
     assert project.json("brain", "init")["path"] == str(path)
     assert "cloned script" in project.json("handoff", "--to", "codex")["text"]
     assert not (project.path / ".threadline").exists()
+    theirs = path.parent / "episodes/2026-01-01-120000.md"
+    theirs.write_text("# Pruning\n")
+    project.run("brain", "update")
+    project.run("brain", "reset", "--yes")
+    assert list(theirs.parent.iterdir()) == [theirs]
 
 
 def test_a_link_in_the_brains_place_is_not_followed(project):
@@ -118,3 +123,7 @@ def test_changes_at_once_lose_nothing(services):
         4,
         "Graft the medlar.",
     )
+
+
+def test_a_risk_reaches_the_handoff_as_quoted_data(project, worked):
+    assert "Brain, risk: `` `make flash` exited 2: Error: no board ``" in project.json("handoff", "--to", "pi")["text"]

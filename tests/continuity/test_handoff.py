@@ -143,3 +143,21 @@ def test_forgetting_a_session_removes_what_was_derived_from_it(project, interrup
     assert {"handoff", "brain"} <= {one["kind"] for one in remains} and not list(
         project.path.glob(".threadline/episodes/*")
     )
+
+
+def test_a_handoff_does_not_call_the_work_sound_without_evidence(project):
+    session = project.session().prompt("Graft the medlar.").shell("yarn test", "Error: no scion", 1)
+    session.shell("yarn", "Already up to date.").prompt("Stop, graft the quince instead.").save()
+    project.git("checkout", "-qb", KEY)
+    (project.path / ".git/index").write_text("damaged")
+    text = project.json("handoff", "--to", "codex")["text"]
+    assert "no scion" in section(text, "Unresolved")
+    assert "Nothing uncommitted" not in text and "`git status`" in text
+    assert KEY[:20] not in text
+    assert "has no answer yet" in section(text, "Where the work")
+
+
+def test_a_checkpoint_masks_the_names_of_dirty_files(project):
+    (project.path / KEY).touch()
+    project.run("thread", "create", "Grafting")
+    assert project.json("thread", "checkpoint", "create")["checkpoint"]["tree"]["dirty"] == ["[REDACTED]"]
