@@ -105,8 +105,12 @@ def _record(
     moves = request.launching or choice.intent == pb.INTENT_SWITCH
     if (moves or choice.intent == pb.INTENT_MERGE) and thread.state in (pb.STATE_CLOSED, pb.STATE_ARCHIVED):
         threads.set_state(thread_id, pb.STATE_ACTIVE)
+        threads.history.notice("thread_reopened", f"Thread {thread_id} was reopened.")
     if moves:
-        plan.lease_token = leases.take(db, thread, plan.to_agent, choice.from_agent, request.steal)
+        # A switch whose agent never started may be repeated.
+        is_repeat = thread.lease.agent == plan.to_agent and plan.to_agent in thread.pending
+        leaving = plan.to_agent if is_repeat else choice.from_agent
+        plan.lease_token = leases.take(db, thread, plan.to_agent, leaving, request.steal)
     elif choice.intent in (pb.INTENT_RESUME, pb.INTENT_CONTINUE) and not request.steal:
         leases.check(db, thread, choice.from_agent)
     threads.attach(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from threadline import repository
+from threadline.errors import usage
 from threadline.text import clean
 from threadline.v1.continuity_pb2 import Place, WorkTree
 
@@ -23,6 +24,13 @@ def place(folder: str | Path = ".") -> Place:
     return Place(
         repo=clean(found.root), worktree=clean(found.worktree), branch=clean(found.branch), remote=found.remote
     )
+
+
+def existing_place(folder: str) -> Place:
+    """For a folder that a person typed."""
+    if not Path(folder).expanduser().is_dir():
+        raise usage(f"{folder} is not a folder.", "Give --repo a folder in the repository.")
+    return place(folder)
 
 
 def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> WorkTree:

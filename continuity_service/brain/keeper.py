@@ -203,7 +203,12 @@ def for_handoff(threads: Threads, repo: str, data: bytes, sessions: Sequence[str
         f"Brain, {'an agent claimed' if one.get('by') == 'agent' else 'decided'}: {shape.describe(one)}"
         for one in decisions
     ]
-    labels = {"current_goal": "goal", "risks": "risk", "open_questions": "open question", "current_plan": "plan"}
+    labels = {
+        "current_goal": "goal",
+        "risks": "risk",
+        "open_questions": "open question",
+        "current_plan": "claimed plan",
+    }
     entries = brain["working_set"] | {"current_goal": [brain["working_set"]["current_goal"]]}
     # A derived risk holds a tool's output.
     entries["risks"] = [code(risk) if risk.startswith("`") or ": " in risk else risk for risk in entries["risks"]]

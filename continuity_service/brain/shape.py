@@ -49,7 +49,8 @@ def put(brain: Brain, field: str, value: Any) -> None:
 
 def parse(data: bytes) -> Brain:
     try:
-        brain = json.loads(well_formed(json.dumps(json.loads(as_utf8(data).decode("utf-8-sig")), ensure_ascii=False)))
+        written = json.loads(as_utf8(data).decode("utf-8-sig"))
+        brain = json.loads(well_formed(json.dumps(written, ensure_ascii=False, allow_nan=False)))
     except (ValueError, RecursionError) as error:
         raise Invalid(f"it is not JSON ({error})") from None
     version = brain.get("version") if isinstance(brain, dict) else None

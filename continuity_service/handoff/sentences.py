@@ -10,6 +10,11 @@ _PASTED_LINE = re.compile(
     r"|DEBUG|ERROR|FAIL\w*|PASS\w*|E )\b)"
     r"|.*[;{}]\s*$"
 )
+# These look pasted, and are typed: a mention of a file, a note of an attachment, or words that end in a semicolon.
+_TYPED_LINE = re.compile(
+    r"(?:@[\w./~\"-]+|\[(?:Image|Pasted)[^]]*\]|\[ \])[,:]? *(?:[a-zA-Z']+ [a-zA-Z']+|[\u4e00-\u9fff]{2})"
+    r"|(?:[a-zA-Z',]+ ){4}[^=(){}]*;$"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+|(?<=[。！？])")
 _CLAUSE_END = re.compile(r"(?<=[,;，；])\s*|\s+(?=(?:oh and|and also|also|but|anyway|btw|plus)\b)")
 _TERM = re.compile(r"[a-z0-9][a-z0-9_]{2,}|\d\d|(?=([\u4e00-\u9fff]{2}))")
@@ -18,7 +23,8 @@ _LONGEST_BYTES = 260
 
 def sentences(text: str) -> list[str]:
     """The prose in a text, without pasted code and logs. A run-on sentence is cut at its clauses."""
-    lines = [line.strip() for line in _FENCED.sub("", text).split("\n") if not _PASTED_LINE.match(line)]
+    lines = _FENCED.sub("", text).split("\n")
+    lines = [line.strip() for line in lines if not _PASTED_LINE.match(line) or _TYPED_LINE.match(line)]
     return [piece for line in lines for sentence in _SENTENCE_END.split(line) for piece in _clauses(sentence.strip())]
 
 

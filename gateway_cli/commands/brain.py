@@ -153,9 +153,7 @@ def _edit(context: typer.Context, operation: str, where: str, **fields: Any) -> 
     from gateway_cli.connection import connect
     from threadline.v1.continuity_pb2 import EditBrainRequest, Operation
 
-    place = git_facts.place(where)
-    if not Path(place.repo).is_dir():
-        raise usage(f"{where} is not a folder.", "Give --repo a folder in the repository.")
+    place = git_facts.existing_place(where)
     folder, request = (
         BrainFolder(place.repo),
         EditBrainRequest(operation=Operation.Value(f"OPERATION_{operation.upper()}"), place=place, **fields),

@@ -21,7 +21,7 @@ def status(context: typer.Context, where: Where = ".", as_json: options.Json = F
     from threadline.v1.continuity_pb2 import StatusRequest
 
     with connect(context) as connection:
-        response = connection.continuity().Status(StatusRequest(here=git_facts.place(where)))
+        response = connection.continuity().Status(StatusRequest(here=git_facts.existing_place(where)))
     if as_json:
         output.print_message(response)
     elif response.candidates:

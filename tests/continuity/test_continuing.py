@@ -62,6 +62,7 @@ def test_two_sessions_with_one_marker_are_not_guessed_between(project):
 def test_a_second_agent_is_refused_by_name_until_it_steals_or_the_lease_expires(project):
     project.session().turn("Graft the medlar.").save()
     project.run("switch", "codex")
+    assert project.json("switch", "codex")["lease_token"]
     error = project.json("switch", "gemini", status=1)["error"]
     assert "held by codex" in error["message"] and "--steal" in error["fix"]
     assert project.json("continue", status=1)["error"]["kind"] == "leased"

@@ -161,3 +161,13 @@ def test_a_checkpoint_masks_the_names_of_dirty_files(project):
     (project.path / KEY).touch()
     project.run("thread", "create", "Grafting")
     assert project.json("thread", "checkpoint", "create")["checkpoint"]["tree"]["dirty"] == ["[REDACTED]"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["@src/db.py must never be edited", "[Image #1] never use that colour", "keep the old pump running all night;"],
+)
+def test_a_typed_line_is_not_taken_for_pasted_code(project, line):
+    project.session().turn("Water the pears.").turn(f"{line}\n@cache\nreturn pump(a, b);\nstop, use TSV instead").save()
+    said = section(project.json("handoff", "--to", "codex")["text"], "The person's")
+    assert line in said and "@cache" not in said and "pump(a" not in said
