@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint format generate lock
+.PHONY: demo test test-live lint format generate lock
 
 demo: $(READY)
 	$(BIN)/threadline demo
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
+
+# Real agents from npm, against a scripted model. AGENTS="gemini qwen" or AGENTS=all adds to claude and codex.
+test-live: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m live -q $(PYTEST_FLAGS) --agents $(AGENTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

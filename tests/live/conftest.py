@@ -1,0 +1,15 @@
+import os
+
+import pytest
+
+from live.isolation import is_isolated
+
+# `make test-live` sets it. Without it, as under `make test`, nothing here is collected.
+if "THREADLINE_LIVE_AGENTS" not in os.environ:
+    collect_ignore_glob = ["test_*.py"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolation():
+    if not is_isolated():
+        pytest.exit("Real agents run only in isolation: use `make test-live`.", returncode=2)
