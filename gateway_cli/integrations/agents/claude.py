@@ -1,0 +1,40 @@
+"""Claude Code"""
+
+from pathlib import Path
+
+from gateway_cli.integrations.agent import HOOK_SECONDS, Agent, Capabilities, Read, Setup
+from gateway_cli.integrations.editors import jsonc
+from gateway_cli.integrations.editors.hooks import JsonHooks, grouped
+from gateway_cli.integrations.editors.servers import JsonServer
+from gateway_cli.integrations.program import Program
+from threadline.locations import Places
+
+_EVENTS = {"SessionStart": "start", "PreCompact": "compact", "SessionEnd": "end"}
+
+
+def _home(places: Places) -> Path:
+    return places.moved("CLAUDE_CONFIG_DIR", ".claude")
+
+
+def _setup(places: Places, program: Program) -> Setup:
+    settings = _home(places) / "settings.json"
+
+    def steps(read: Read) -> list[str]:
+        is_off = jsonc.get(read(settings), ("disableAllHooks",)) is True
+        return [f"No hook runs until you take `disableAllHooks` out of {settings}."] * is_off
+
+    return Setup(
+        skills=_home(places) / "skills",
+        mcp=JsonServer(places.moved("CLAUDE_CONFIG_DIR", "") / ".claude.json", program, type="stdio"),
+        hooks=JsonHooks(settings, grouped(program, "claude", _EVENTS, timeout=HOOK_SECONDS)),
+        steps=steps,
+    )
+
+
+AGENT = Agent(
+    "claude",
+    signs=lambda places: [_home(places)],
+    setup=_setup,
+    capabilities=Capabilities("At session start", "Yes", "Yes", "10,000 characters of context"),
+    proven="",
+)

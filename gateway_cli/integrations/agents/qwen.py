@@ -1,0 +1,42 @@
+"""Qwen Code"""
+
+from pathlib import Path
+
+from gateway_cli.integrations.agent import HOOK_SECONDS, Agent, Capabilities, Read, Setup, shared_skills
+from gateway_cli.integrations.editors import jsonc
+from gateway_cli.integrations.editors.hooks import JsonHooks, grouped
+from gateway_cli.integrations.editors.servers import JsonServer
+from gateway_cli.integrations.program import Program
+from threadline.locations import Places
+
+_EVENTS = {"SessionStart": "start", "PreCompact": "compact", "SessionEnd": "end"}
+
+
+def _home(places: Places) -> Path:
+    return places.moved("QWEN_HOME", ".qwen")
+
+
+def _setup(places: Places, program: Program) -> Setup:
+    settings = _home(places) / "settings.json"
+
+    def steps(read: Read) -> list[str]:
+        is_off = jsonc.get(read(settings), ("disableAllHooks",)) is True
+        return [f"No hook runs until you take `disableAllHooks` out of {settings}."] * is_off
+
+    return Setup(
+        skills=_home(places) / "skills",
+        other_skills=[shared_skills(places)],
+        mcp=JsonServer(settings, program),
+        # Older versions count in milliseconds, and newer ones still do from 1000 up.
+        hooks=JsonHooks(settings, grouped(program, "qwen", _EVENTS, timeout=HOOK_SECONDS * 1000)),
+        steps=steps,
+    )
+
+
+AGENT = Agent(
+    "qwen",
+    signs=lambda places: [_home(places)],
+    setup=_setup,
+    capabilities=Capabilities("At session start", "Yes", "Yes", ""),
+    proven="",
+)
