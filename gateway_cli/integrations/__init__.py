@@ -6,7 +6,7 @@ from threadline.data_dir import DataDir
 from threadline.errors import usage
 
 if TYPE_CHECKING:
-    from gateway_cli.integrations.agent import Agent
+    from gateway_cli.integrations.declaration import Agent
 
 # Each is a module in agents/. An agent comes after those whose skill folders it also reads.
 NAMES: tuple[str, ...] = (
@@ -39,7 +39,7 @@ def agent(name: str) -> "Agent":
 
 def chosen(typed: list[str] | None) -> list[str]:
     """The agents that were named, or else those on this machine."""
-    from gateway_cli.integrations.agent import here
+    from gateway_cli.integrations.declaration import here
 
     if not typed:
         places = here()

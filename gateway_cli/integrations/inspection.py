@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gateway_cli.integrations import Declared, files, program, skill
-from gateway_cli.integrations.agent import Agent, here
+from gateway_cli.integrations.declaration import Agent, here
 from gateway_cli.integrations.editors.entry import Entry
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError

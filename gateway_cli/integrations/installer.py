@@ -8,7 +8,7 @@ from typing import Any
 
 from gateway_cli import integrations
 from gateway_cli.integrations import files, program, skill
-from gateway_cli.integrations.agent import Setup, here
+from gateway_cli.integrations.declaration import Setup, here
 from gateway_cli.integrations.editors.entry import Entry
 from gateway_cli.integrations.workspace import Change, Workspace
 from threadline.data_dir import DataDir

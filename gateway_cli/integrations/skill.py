@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from gateway_cli.integrations.agent import Read, Setup
+from gateway_cli.integrations.declaration import Read, Setup
 from gateway_cli.integrations.editors.entry import NAME
 from gateway_cli.integrations.editors.own_file import OwnFile
 from threadline.errors import ThreadlineError

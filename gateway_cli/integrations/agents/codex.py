@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from gateway_cli.integrations.agent import HOOK_SECONDS, Agent, Capabilities, Read, Setup, shared_skills
+from gateway_cli.integrations.declaration import HOOK_SECONDS, Agent, Capabilities, Read, Setup, shared_skills
 from gateway_cli.integrations.editors import jsonc, toml_server
 from gateway_cli.integrations.editors.entry import Unexpected
 from gateway_cli.integrations.editors.hooks import JsonHooks, grouped

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gateway_cli.integrations.agent import Agent, Capabilities, Setup, shared_skills
+from gateway_cli.integrations.declaration import Agent, Capabilities, Setup, shared_skills
 from gateway_cli.integrations.editors.patch_list import PatchListServer
 from gateway_cli.integrations.program import Program
 from threadline.locations import Places

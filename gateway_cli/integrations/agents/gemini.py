@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gateway_cli.integrations.agent import HOOK_SECONDS, Agent, Capabilities, Read, Setup
+from gateway_cli.integrations.declaration import HOOK_SECONDS, Agent, Capabilities, Read, Setup
 from gateway_cli.integrations.editors import jsonc
 from gateway_cli.integrations.editors.entry import NAME
 from gateway_cli.integrations.editors.hooks import Hook, JsonHooks

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gateway_cli.integrations.agent import HOOK_SECONDS, Agent, Capabilities, Setup
+from gateway_cli.integrations.declaration import HOOK_SECONDS, Agent, Capabilities, Setup
 from gateway_cli.integrations.editors.hooks import JsonHooks, grouped
 from gateway_cli.integrations.editors.toml_server import TomlServer
 from gateway_cli.integrations.program import Program

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway_cli.integrations import files
-from gateway_cli.integrations.agent import Agent, Capabilities, Setup, shared_skills
+from gateway_cli.integrations.declaration import Agent, Capabilities, Setup, shared_skills
 from gateway_cli.integrations.editors import jsonc
 from gateway_cli.integrations.editors.entry import NAME, Unexpected
 from gateway_cli.integrations.editors.own_file import MARK, OwnFile

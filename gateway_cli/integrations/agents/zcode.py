@@ -1,6 +1,6 @@
 """ZCode"""
 
-from gateway_cli.integrations.agent import HOOK_SECONDS, Agent, Capabilities, Read, Setup, shared_skills
+from gateway_cli.integrations.declaration import HOOK_SECONDS, Agent, Capabilities, Read, Setup, shared_skills
 from gateway_cli.integrations.editors import jsonc
 from gateway_cli.integrations.editors.hooks import Hook, JsonHooks
 from gateway_cli.integrations.editors.servers import JsonServer
