@@ -47,7 +47,11 @@ def launcher() -> list[str]:
         script = script.with_suffix(".exe")
     if script.name.lower() in _SCRIPTS and script.is_file():
         return [str(script)]
-    return [sys.executable, *_AS_MODULE]
+    return as_module(sys.executable)
+
+
+def as_module(python: str) -> list[str]:
+    return [python, *_AS_MODULE]
 
 
 def running(data: DataDir) -> Program:

@@ -1,0 +1,108 @@
+"""services install and uninstall. PATH holds only stand-ins, so no real service manager is reached."""
+
+import os
+import plistlib
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from harness import ROOT, eventually
+
+from gateway_cli import login_service
+from gateway_cli.registry import Slot
+from threadline import __version__
+from threadline.data_dir import DataDir
+
+ODD = '/odd "100%" $HOME & co'
+
+
+@pytest.fixture
+def calls(machine, monkeypatch):
+    folder = machine.home.parent / "bin"
+    folder.mkdir()
+    for name in ("systemctl", "launchctl", "schtasks"):
+        script = f'#!/bin/sh\necho "$*" >> "{folder}/log"\n[ -z "$REFUSE" ] || {{ echo "$REFUSE" >&2; exit 1; }}\n'
+        (folder / name).write_text(script)
+        (folder / name).chmod(0o755)
+    machine.env |= {"PATH": str(folder), "USER": "dev", "CODEX_HOME": ODD, "API_KEY": "private"}
+    monkeypatch.setenv("HOME", str(machine.home))
+    monkeypatch.setattr(login_service, "PLATFORM", "linux")
+    (folder / "log").touch()
+    return lambda: (folder / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("platform", "start", "stop", "end"),
+    [
+        ("linux", "enable", "stop", "disable"),
+        ("darwin", "bootstrap", "bootout", "bootout"),
+        ("win32", "/Run", "/End", "/Delete"),
+    ],
+)
+def test_install_stop_and_uninstall(machine, calls, monkeypatch, platform, start, stop, end):
+    monkeypatch.setattr(login_service, "PLATFORM", platform)
+    data = DataDir(machine.data)
+    assert "would write" in machine.run("services", "install", "--dry-run").out
+    assert not (calls() or login_service.is_installed(data) or machine.data.exists())
+    report = machine.json("services", "install")
+    assert start in calls() and login_service.is_installed(data) and "API_KEY" not in report["definition"]
+    assert not machine.json("services", "install")["changed"]
+    machine.run("services", "stop")
+    assert stop in calls().splitlines()[-1]
+    machine.run("services", "uninstall", "--dry-run")
+    assert login_service.is_installed(data)
+    machine.run("services", "uninstall")
+    assert end in calls().splitlines()[-1] and not Path(report["path"]).exists()
+    assert not machine.json("services", "uninstall")["changed"]
+
+
+def test_each_format_quotes_odd_paths(machine, calls, monkeypatch):
+    def definition(platform):
+        monkeypatch.setattr(login_service, "PLATFORM", platform)
+        return Path(machine.json("--home", home, "services", "install")["path"]).read_bytes()
+
+    home = machine.home / "50% $off"
+    unit = definition("linux").decode()
+    assert 'Environment="CODEX_HOME=/odd \\"100%%\\" $HOME & co"' in unit and "Restart=on-failure" in unit
+    assert f'"--home" "{machine.home}/50%% $off" "serve" "ingest"' in unit
+    job = plistlib.loads(definition("darwin"))
+    assert job["EnvironmentVariables"]["CODEX_HOME"] == ODD and str(home) in job["ProgramArguments"]
+    arguments = ElementTree.fromstring(definition("win32")).find(".//{*}Arguments").text
+    assert (
+        f'--home "{home}" serve ingest' in arguments
+        and '"--variable=CODEX_HOME=/odd \\"100%\\" $HOME & co"' in arguments
+    )
+
+
+def test_a_manager_that_is_absent_or_refuses_leaves_nothing_installed(machine, calls):
+    absent = machine.json("services", "install", status=1, env={"PATH": str(machine.home)})["error"]
+    assert "serve ingest" in absent["fix"]
+    refused = machine.json("services", "install", status=1, env={"REFUSE": "No bus"})["error"]
+    assert "No bus" in refused["message"] and "login session" in refused["fix"]
+    assert not login_service.is_installed(DataDir(machine.data))
+
+
+def test_the_login_worker_takes_over_follows_an_upgrade_and_stops_cleanly(services, tmp_path):
+    package = shutil.copytree(ROOT / "threadline", tmp_path / "site/threadline")
+    slot = Slot(DataDir(services.data), "ingest")
+    impatient = "from gateway_cli import login_worker, main; login_worker.CHECK_SECONDS = 0.05; main.main()"
+    command = [sys.executable, "-P", "-c", impatient, "serve", "ingest", "--at-login"]
+    on_demand = services.popen("serve", "ingest", "--on-demand")
+    eventually(slot.record)
+    with on_demand, subprocess.Popen(command, env={**services.env, "PYTHONPATH": str(package.parent)}) as worker:
+        try:
+            eventually(lambda: (record := slot.record()) and record.pid == worker.pid)
+            assert on_demand.wait(30) == 0
+            assert "already running" in services.run("serve", "ingest", "--at-login").err
+            head = package / "__init__.py"
+            head.write_text(head.read_text().replace(__version__, "999.0.0"))
+            eventually(lambda: (record := slot.record()) and record.version == "999.0.0")
+            os.kill(worker.pid, signal.SIGTERM)
+            assert worker.wait(30) == 0
+        finally:
+            worker.kill()
+            on_demand.kill()
