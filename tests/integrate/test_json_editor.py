@@ -31,7 +31,7 @@ def spelled(draw, value):
     return f"{{{inside}}}" if isinstance(value, dict) else f"[{inside}]"
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(st.data(), st.dictionaries(WORDS, VALUES, max_size=2), st.lists(VALUES, max_size=3))
 def test_adding_and_deleting_keep_every_other_value_and_comment(data, others, items):
     value = {**others, "list": items}

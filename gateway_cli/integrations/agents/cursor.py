@@ -21,7 +21,7 @@ def _setup(places: Places, program: Program) -> Setup:
     ]
     return Setup(
         skills=home / "skills",
-        other_skills=[places.home / ".claude/skills", shared_skills(places)],
+        other_skills=[places.home / ".claude/skills", places.home / ".codex/skills", shared_skills(places)],
         mcp=JsonServer(home / "mcp.json", program),
         hooks=JsonHooks(home / "hooks.json", hooks, version=1),
     )
