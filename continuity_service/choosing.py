@@ -137,7 +137,10 @@ def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Sess
     found, newest = {one.id: one for one in sessions}, list(sessions)
     while newest:
         query = "SELECT session FROM handoffs WHERE id IN (SELECT value FROM json_each(?))"
-        earlier = {row[0] for row in threads.db.execute(query, (json_list(one.handoff_id for one in newest),))}
+        told = "SELECT handoff FROM greeted WHERE state = 'continued' AND session IN (SELECT value FROM json_each(?))"
+        given = [row[0] for row in threads.db.execute(told, (json_list(one.id for one in newest),))]
+        given += [one.handoff_id for one in newest]
+        earlier = {row[0] for row in threads.db.execute(query, (json_list(given),))}
         earlier |= {one.parent_id for one in newest if one.relation == RELATION_HANDOFF}
         newest = threads.history.sessions(earlier - found.keys())
         found |= {one.id: one for one in newest}

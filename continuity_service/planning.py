@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from continuity_service import leases
 from continuity_service.brain import keeper
-from continuity_service.handoff import document
+from continuity_service.handoff.document import Evidence
 from continuity_service.handoff.tokens import budget_of
 from continuity_service.history import place_of
 from continuity_service.threads import Threads
@@ -43,10 +43,11 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
         )
     else:
         notes = [
-            *_thread_notes(threads, thread),
-            *keeper.for_handoff(threads, request.tree.place.repo, request.brain, plan.sessions),
+            *thread_notes(threads, thread),
+            *keeper.for_handoff(threads, request.tree.place.repo, request.brain, request.brain_state, plan.sessions),
         ]
-        handoff = document.write(threads.history.record(choice.sessions), request, notes, budget)
+        evidence = Evidence(threads.history.record(choice.sessions), request.tree, request.cwd, notes, request.goal)
+        handoff = evidence.handoff(choice.to_agent, budget)
         plan.handoff_id, plan.text, plan.estimated_tokens, plan.budget = *handoff, budget
         plan.path = str(PurePath(request.folder, handoff.id, markers.HANDOFF_FILE))
         expected = _add_launch(plan)
@@ -60,7 +61,7 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
     return plan
 
 
-def _thread_notes(threads: Threads, thread: pb.Thread | None) -> list[str]:
+def thread_notes(threads: Threads, thread: pb.Thread | None) -> list[str]:
     if not thread:
         return []
     notes = {"The thread's goal": thread.notes.goal, "Next": thread.notes.next, "Summary": thread.notes.summary}

@@ -1,12 +1,12 @@
 """The Continuity RPCs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from typing import TypeVar
 
 from grpc import ServicerContext
 
-from continuity_service import checkpoints, leases, overview, planning, work_db
+from continuity_service import checkpoints, evidence, following, greeting, leases, overview, planning, work_db
 from continuity_service.brain.keeper import Keeper
 from continuity_service.choosing import Chooser
 from continuity_service.handoff import episodes
@@ -16,13 +16,16 @@ from continuity_service.work_db import writing
 from threadline import agents
 from threadline.data_dir import DataDir
 from threadline.errors import usage
+from threadline.rpc.channels import confinement
 from threadline.store.lookup import json_list
 from threadline.v1 import continuity_pb2 as pb
+from threadline.v1 import hooks_pb2 as hooks
 from threadline.v1.continuity_pb2_grpc import ContinuityServiceServicer
+from threadline.v1.search_pb2 import RepoRef
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 Reply = TypeVar("Reply")
-SearchOpener = Callable[[], AbstractContextManager[SearchServiceStub]]
+SearchOpener = Callable[[bytes], AbstractContextManager[SearchServiceStub]]
 
 
 class ContinuityServicer(ContinuityServiceServicer):
@@ -30,31 +33,51 @@ class ContinuityServicer(ContinuityServiceServicer):
         self._data, self._open_search = data, open_search
 
     def Choose(self, request: pb.ChooseRequest, context: ServicerContext) -> pb.Choice:
-        return self._answer(lambda threads: Chooser(threads, request).choose())
+        return self._answer(context, lambda threads: Chooser(threads, request).choose())
 
     def Prepare(self, request: pb.PrepareRequest, context: ServicerContext) -> pb.Plan:
-        with self._threads() as threads:
+        with self._threads(context) as threads:
             for notice in request.choice.notices:
                 threads.history.notice(notice.kind, notice.message)
             return _with_notices(threads, planning.prepare(threads, request))
 
+    def ChooseContext(self, request: hooks.ChooseContextRequest, context: ServicerContext) -> hooks.ContextChoice:
+        return self._answer(context, lambda threads: greeting.choose(threads, request))
+
+    def WriteContext(self, request: hooks.WriteContextRequest, context: ServicerContext) -> hooks.Context:
+        with self._threads(context) as threads:
+            for notice in request.choice.notices:
+                threads.history.notice(notice.kind, notice.message)
+            return _with_notices(threads, greeting.write(threads, request))
+
+    def RecordFiring(self, request: hooks.Firing, context: ServicerContext) -> hooks.RecordFiringResponse:
+        with work_db.opened(self._data) as db:
+            evidence.record(db, request)
+        return hooks.RecordFiringResponse()
+
+    def Verify(self, request: hooks.VerifyRequest, context: ServicerContext) -> hooks.VerifyResponse:
+        with closing(work_db.read_only_copy(self._data)) as db, self._open_search(b"") as search:
+            history = History(search)
+            found = [evidence.weigh(db, history, one) for one in request.agents]
+            return hooks.VerifyResponse(agents=found, notices=history.notices)
+
     def Status(self, request: pb.StatusRequest, context: ServicerContext) -> pb.StatusResponse:
-        return self._answer(lambda threads: overview.status(threads, request.here))
+        return self._answer(context, lambda threads: overview.status(threads, request.here))
 
     def Brief(self, request: pb.BriefRequest, context: ServicerContext) -> pb.BriefResponse:
-        return self._answer(lambda threads: overview.brief(threads, request))
+        return self._answer(context, lambda threads: overview.brief(threads, request))
 
     def ListThreads(self, request: pb.ListThreadsRequest, context: ServicerContext) -> pb.ListThreadsResponse:
-        return self._answer(lambda threads: overview.list_threads(threads, request))
+        return self._answer(context, lambda threads: overview.list_threads(threads, request))
 
     def ListActivity(self, request: pb.ListActivityRequest, context: ServicerContext) -> pb.ListActivityResponse:
-        return self._answer(lambda threads: overview.activity(threads, request))
+        return self._answer(context, lambda threads: overview.activity(threads, request))
 
     def GetThread(self, request: pb.GetThreadRequest, context: ServicerContext) -> pb.ThreadResponse:
-        return self._answer(lambda threads: pb.ThreadResponse(thread=threads.named_or_here(request)))
+        return self._answer(context, lambda threads: pb.ThreadResponse(thread=threads.named_or_here(request)))
 
     def CreateThread(self, request: pb.CreateThreadRequest, context: ServicerContext) -> pb.ThreadResponse:
-        with self._threads() as threads:
+        with self._threads(context) as threads:
             sessions = [threads.history.session(one) for one in request.sessions]
             theirs = place_of(sessions[-1]) if sessions else request.here
             with writing(threads.db):
@@ -66,10 +89,10 @@ class ContinuityServicer(ContinuityServiceServicer):
             return _with_notices(threads, pb.ThreadResponse(thread=threads.get(thread)))
 
     def UpdateThread(self, request: pb.UpdateThreadRequest, context: ServicerContext) -> pb.ThreadResponse:
-        return self._answer(lambda threads: pb.ThreadResponse(thread=_updated(threads, request)))
+        return self._answer(context, lambda threads: pb.ThreadResponse(thread=_updated(threads, request)))
 
     def ChangeLease(self, request: pb.ChangeLeaseRequest, context: ServicerContext) -> pb.ChangeLeaseResponse:
-        with self._threads() as threads:
+        with self._threads(context) as threads:
             db, thread, token = threads.db, threads.named_or_here(request.which), ""
             with writing(db):
                 if request.change == pb.CHANGE_ACQUIRE:
@@ -88,7 +111,10 @@ class ContinuityServicer(ContinuityServiceServicer):
             return pb.ChangeLeaseResponse(thread_id=thread.id, lease=lease, token=token)
 
     def CreateCheckpoint(self, request: pb.CreateCheckpointRequest, context: ServicerContext) -> pb.CheckpointResponse:
-        with self._threads() as threads:
+        with self._threads(context) as threads:
+            which = request.update.which
+            if not (which.thread or threads.active_at(which.here)):
+                which.thread = _thread_from_here(threads, which.here, request.asking)
             thread = _updated(threads, request.update)
             tree = request.tree if request.tree.place.worktree == thread.place.worktree else None
             with writing(threads.db):
@@ -96,7 +122,7 @@ class ContinuityServicer(ContinuityServiceServicer):
             return _with_notices(threads, pb.CheckpointResponse(checkpoint=checkpoint))
 
     def ListCheckpoints(self, request: pb.GetThreadRequest, context: ServicerContext) -> pb.ListCheckpointsResponse:
-        with self._threads() as threads:
+        with self._threads(context) as threads:
             return pb.ListCheckpointsResponse(
                 checkpoints=checkpoints.of_thread(threads.db, threads.named_or_here(request).id)
             )
@@ -110,7 +136,7 @@ class ContinuityServicer(ContinuityServiceServicer):
             return pb.CheckpointResponse(checkpoint=checkpoints.update(db, request))
 
     def RestoreCheckpoint(self, request: pb.CheckpointRequest, context: ServicerContext) -> pb.ThreadResponse:
-        with self._threads() as threads:
+        with self._threads(context) as threads:
             checkpoint = checkpoints.get(threads.db, request.checkpoint)
             thread = threads.get(checkpoint.thread_id)
             with writing(threads.db):
@@ -121,7 +147,7 @@ class ContinuityServicer(ContinuityServiceServicer):
             return _with_notices(threads, pb.ThreadResponse(thread=threads.get(thread.id)))
 
     def EditBrain(self, request: pb.EditBrainRequest, context: ServicerContext) -> pb.EditBrainResponse:
-        return self._answer(lambda threads: Keeper(threads, request).edit())
+        return self._answer(context, lambda threads: Keeper(threads, request).edit())
 
     def ForgetDerived(self, request: pb.ForgetDerivedRequest, context: ServicerContext) -> pb.ForgetDerivedResponse:
         theirs, sessions = "session IN (SELECT value FROM json_each(?))", (json_list(request.sessions),)
@@ -136,20 +162,34 @@ class ContinuityServicer(ContinuityServiceServicer):
             )
 
     @contextmanager
-    def _threads(self) -> Iterator[Threads]:
-        with work_db.opened(self._data) as db, self._open_search() as search:
-            threads = Threads(db, History(search))
+    def _threads(self, context: ServicerContext) -> Iterator[Threads]:
+        confined = confinement(context)
+        with work_db.opened(self._data) as db, self._open_search(confined) as search:
+            threads = Threads(db, History(search), RepoRef.FromString(confined) if confined else None)
             threads.attach_pending()
+            following.settle(threads)
             yield threads
 
-    def _answer(self, make: Callable[[Threads], Reply]) -> Reply:
-        with self._threads() as threads:
+    def _answer(self, context: ServicerContext, make: Callable[[Threads], Reply]) -> Reply:
+        with self._threads(context) as threads:
             return _with_notices(threads, make(threads))
 
 
 def _with_notices(threads: Threads, reply: Reply) -> Reply:
     reply.notices.extend(threads.history.notices)  # type: ignore[attr-defined]
     return reply
+
+
+def _thread_from_here(threads: Threads, here: pb.Place, asking: Sequence[str]) -> str:
+    request = pb.ChooseRequest(intent=pb.INTENT_CONTINUE, here=here, asking=asking)
+    choice = Chooser(threads, request).choose()
+    if choice.thread_id:
+        return choice.thread_id
+    with writing(threads.db):
+        thread = threads.create(here, f"Made from {choice.sessions[-1].id}.")
+        threads.attach(thread, [one.id for one in choice.sessions if not threads.id_of(one.id)])
+    threads.history.notice("thread_created", f"Made thread {thread} from {choice.sessions[-1].short_id}.")
+    return thread
 
 
 def _updated(threads: Threads, request: pb.UpdateThreadRequest) -> pb.Thread:

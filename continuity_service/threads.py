@@ -16,21 +16,25 @@ from threadline.store.lookup import json_list
 from threadline.text import clean, one_line
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import history_pb2
+from threadline.v1.search_pb2 import RepoRef
 
 NOTES = ("title", "goal", "summary", "next")
 DORMANT_AFTER_MS = 7 * 86_400_000
+_PROVISIONAL_SHOWN_MS = 86_400_000
 _LONGEST_NOTE = 20_000
 _STORED_STATES = {pb.STATE_ACTIVE: "open", pb.STATE_CLOSED: "closed", pb.STATE_ARCHIVED: "archived"}
 _COPIES = (history_pb2.RELATION_SUBAGENT, history_pb2.RELATION_FORK)
 
 
 class Threads:
-    def __init__(self, db: sqlite3.Connection, history: History) -> None:
-        self.db, self.history = db, history
+    def __init__(self, db: sqlite3.Connection, history: History, confined: RepoRef | None = None) -> None:
+        self.db, self.history, self._confined = db, history, confined
 
     def where(self, condition: str = "1", *values: object) -> list[pb.Thread]:
         """Last active first."""
         rows = self.db.execute(f"SELECT * FROM threads WHERE {condition}", values).fetchall()
+        if only := self._confined:
+            rows = [row for row in rows if row["repo"] == only.path or (only.remote and row["remote"] == only.remote)]
         query = "SELECT session, thread FROM members WHERE thread IN (SELECT value FROM json_each(?))"
         members = dict(self.db.execute(query, (json_list(row["id"] for row in rows),)))
         sessions = defaultdict(list)
@@ -55,9 +59,10 @@ class Threads:
         return next(iter(active), None)
 
     def get(self, typed: str) -> pb.Thread:
-        return self.where(
-            "id = ?", resolve(self.db, "threads", typed, "`threadline thread list --all` shows the ids.")
-        )[0]
+        fix = "`threadline thread list --all` shows the ids."
+        if not (found := self.where("id = ?", resolve(self.db, "threads", typed, fix))):
+            raise ThreadlineError("not_found", f"No thread has the id {typed!r}.", fix)
+        return found[0]
 
     def named_or_here(self, which: pb.GetThreadRequest) -> pb.Thread:
         if thread := self.get(which.thread) if which.thread else self.active_at(which.here):
@@ -68,6 +73,11 @@ class Threads:
     def id_of(self, session: str) -> str:
         row = self.db.execute("SELECT thread FROM members WHERE session = ?", (session,)).fetchone()
         return row[0] if row else ""
+
+    def followers(self, session: str) -> list[str]:
+        """The sessions that a hook told of this one, and that continued it."""
+        query = "SELECT greeted.session FROM greeted JOIN handoffs ON id = handoff WHERE handoffs.session = ?"
+        return [row[0] for row in self.db.execute(f"{query} AND state = 'continued'", (session,))]
 
     def create(self, place: pb.Place, why: str) -> str:
         thread = secrets.token_hex(4)
@@ -137,6 +147,8 @@ class Threads:
         last = max([row["updated_at"], *map(updated, sessions)])
         state = next(state for state, stored in _STORED_STATES.items() if stored == row["state"])
         query = "SELECT DISTINCT agent FROM pending WHERE thread = ? AND created_at > ?"
+        told = "SELECT session FROM greeted WHERE thread = ? AND state = 'provisional' AND at > ?"
+        told += " EXCEPT SELECT session FROM members"
         titled = sorted((one for one in sessions if one.title), key=lambda one: one.started_at.ToMilliseconds())
         return pb.Thread(
             id=row["id"],
@@ -147,6 +159,7 @@ class Threads:
             sessions=sessions,
             lease=leases.current(self.db, row["id"], sessions),
             pending=[one[0] for one in self.db.execute(query, (row["id"], now() - DORMANT_AFTER_MS))],
+            provisional=[one[0] for one in self.db.execute(told, (row["id"], now() - _PROVISIONAL_SHOWN_MS))],
             created_at=timestamp(row["created_at"]),
             updated_at=timestamp(last),
         )

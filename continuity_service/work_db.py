@@ -47,6 +47,28 @@ CREATE TABLE pending (
     token TEXT NOT NULL,
     created_at INTEGER NOT NULL
 );
+-- Sessions that a hook told of earlier work.
+CREATE TABLE greeted (
+    session TEXT PRIMARY KEY,
+    thread TEXT NOT NULL,                   -- empty when that work is in none
+    handoff TEXT NOT NULL,
+    has_rival INTEGER NOT NULL,             -- it was told of other work too, so "continue" does not say which
+    at INTEGER NOT NULL,
+    state TEXT NOT NULL,                    -- provisional, continued or unrelated
+    events_seen INTEGER NOT NULL
+);
+CREATE TABLE firings (
+    id INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL,
+    agent TEXT NOT NULL,
+    event TEXT NOT NULL,
+    session TEXT NOT NULL,
+    characters INTEGER NOT NULL,
+    test INTEGER NOT NULL
+);
+CREATE INDEX firings_by_agent ON firings (agent);
+CREATE TRIGGER firings_stay BEFORE DELETE ON firings BEGIN SELECT raise(ABORT, 'evidence is append-only'); END;
+CREATE TRIGGER firings_stand BEFORE UPDATE ON firings BEGIN SELECT raise(ABORT, 'evidence is append-only'); END;
 CREATE TABLE activity (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     thread TEXT NOT NULL REFERENCES threads,
@@ -74,15 +96,21 @@ def opened(data: DataDir) -> Iterator[sqlite3.Connection]:
         db = _connect(data)
     except (OSError, sqlite3.OperationalError):
         # In a read-only data directory, as in an agent's sandbox, questions are answered and writes fail.
-        db = sqlite3.connect(":memory:", isolation_level=None)
-        if data.work.exists():
-            with open_read_only(data.work, ours=True) as stored:
-                stored.backup(db)
-        migrate(db, data.work, MIGRATIONS)
-        db.execute("PRAGMA query_only = ON")
+        db = read_only_copy(data)
     db.row_factory = sqlite3.Row
     with closing(db):
         yield db
+
+
+def read_only_copy(data: DataDir) -> sqlite3.Connection:
+    db = sqlite3.connect(":memory:", isolation_level=None)
+    if data.work.exists():
+        with open_read_only(data.work, ours=True) as stored:
+            stored.backup(db)
+    migrate(db, data.work, MIGRATIONS)
+    db.execute("PRAGMA query_only = ON")
+    db.row_factory = sqlite3.Row
+    return db
 
 
 @contextmanager

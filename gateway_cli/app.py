@@ -4,25 +4,30 @@ from typing import Annotated, Any
 
 import typer
 
+from gateway_cli.caller import Caller
 from gateway_cli.commands import (
     archive,
     brain,
     browse,
+    checking,
     checkpoints,
     collect,
     continuing,
     demo,
     export,
     importing,
+    inside,
+    integrate,
+    observing,
     overview,
     search,
     services,
     threads,
 )
-from gateway_cli.options import Globals
 from threadline import __version__
 
 _CARRY = "Carry work between agents"
+_INSIDE = "Inside the agents"
 
 app = typer.Typer(
     help="One local, searchable archive of your coding agents' history.\n\nStart with: threadline scan",
@@ -34,18 +39,22 @@ app = typer.Typer(
 
 def _topic(topic: str, *commands: Any) -> None:
     for command in commands:
-        app.command(command.__name__.rstrip("_"), rich_help_panel=topic)(command)
+        app.command(command.__name__.rstrip("_").replace("_", "-"), rich_help_panel=topic)(command)
 
 
 _topic("Find and read", search.search, browse.list_, browse.show, browse.repo, export.export)
+_topic("Find and read", observing.observe, observing.await_message)
 _topic(_CARRY, overview.status, overview.brief, continuing.continue_, continuing.switch)
 _topic(_CARRY, continuing.handoff, continuing.resume, continuing.merge)
 _topic("Collect", collect.scan, importing.import_, collect.watch, collect.sources)
-_topic("Maintain", archive.forget)
+_topic(_INSIDE, inside.context_, inside.mcp, inside.schema, inside.hook, checking.verify)
+_topic("Maintain", checking.doctor, archive.forget)
 _topic("Run", demo.demo, services.serve)
 threads.app.add_typer(checkpoints.app, name="checkpoint")
 app.add_typer(threads.app, name="thread", rich_help_panel=_CARRY)
 app.add_typer(brain.app, name="brain", rich_help_panel=_CARRY)
+app.add_typer(integrate.app, name="integrate", rich_help_panel=_INSIDE)
+app.add_typer(integrate.skill_app, name="skill", rich_help_panel=_INSIDE)
 app.add_typer(archive.db, name="db", rich_help_panel="Maintain")
 app.add_typer(services.app, name="services", rich_help_panel="Run")
 
@@ -70,4 +79,4 @@ def _globals(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    context.obj = Globals(home, no_daemon)
+    context.obj = Caller(home, no_daemon)

@@ -11,10 +11,12 @@ from gateway_cli.connection import Connection
 from threadline.data_dir import write_atomically
 from threadline.errors import ThreadlineError
 from threadline.markers import episode_file
+from threadline.text import one_line
 from threadline.v1 import continuity_pb2 as pb
 
 _LARGEST_FILE = 1 << 20
 _TRIES = 5
+_MOST_TOP_FILES = 1000
 
 
 class BrainFolder:
@@ -48,6 +50,15 @@ class BrainFolder:
                     self._write(request, response)
                     return response
         raise ThreadlineError("busy", f"{self.path / 'brain.json'} keeps changing.", "Run the command again.")
+
+    def update(self, connection: Connection, place: pb.Place) -> pb.EditBrainResponse:
+        notices = connection.refresh()
+        names = sorted(one_line(entry.name) for entry in self._repo.iterdir())[:_MOST_TOP_FILES]
+        response = self.edit(
+            connection, pb.EditBrainRequest(operation=pb.OPERATION_UPDATE, place=place, top_files=names)
+        )
+        response.notices.extend(notices)
+        return response
 
     def remove_episodes(self, sessions: Iterable[str]) -> bool:
         removed = False

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from gateway_cli import git_facts, output
 from gateway_cli.brain_files import BrainFolder
+from gateway_cli.caller import Caller
 from gateway_cli.connection import Connection, connect
-from gateway_cli.options import Globals
-from threadline import agents, locations
+from threadline import agents, locations, markers
 from threadline.data_dir import write_atomically
 from threadline.errors import ThreadlineError
 from threadline.v1 import continuity_pb2 as pb
@@ -35,7 +35,7 @@ class Wish(NamedTuple):
 def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Plan:
     named = {one.partition(":")[0] for one in request.sessions}
     notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
-    request.asking.extend(locations.asking_sessions())
+    request.asking.extend(connection.asking)
     if request.intent == pb.INTENT_CONTINUE:
         request.installed.extend(name for name, commands in agents.COMMANDS.items() if shutil.which(commands.program))
     continuity = connection.continuity()
@@ -54,6 +54,7 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
             budget=wish.budget,
             folder=str(connection.data.handoffs),
             brain=BrainFolder(tree.place.repo).read("brain.json") if tree.exists else b"",
+            brain_state=BrainFolder(tree.place.repo).read("state.json") if tree.exists else b"",
             launching=wish.launch,
             steal=wish.steal,
             title=wish.title,
@@ -61,15 +62,19 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
     )
     if planned.path:
         try:
-            Path(planned.path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_atomically(Path(planned.path), planned.text.encode())
+            write_handoff(planned.path, planned.text)
         except OSError:
             _change_lease(connection, planned, pb.CHANGE_ABANDON)
             raise
     return planned
 
 
-def launch(chosen: Globals, planned: pb.Plan) -> int:
+def write_handoff(path: str, text: str) -> None:
+    Path(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_atomically(Path(path), text.encode())
+
+
+def launch(chosen: Caller, planned: pb.Plan) -> int:
     """Runs the agent in this terminal, and holds the thread's lease for as long as it runs."""
 
     def change_lease(change: pb.Change.ValueType) -> None:
@@ -82,7 +87,8 @@ def launch(chosen: Globals, planned: pb.Plan) -> int:
     try:
         try:
             program = shutil.which(planned.launch[0]) or planned.launch[0]
-            process = subprocess.Popen([program, *planned.launch[1:]], cwd=planned.cwd)
+            environment = {**os.environ, markers.HANDOFF_VARIABLE: planned.handoff_id}
+            process = subprocess.Popen([program, *planned.launch[1:]], cwd=planned.cwd, env=environment)
         except OSError as error:
             fix = f"Install it, or run this yourself: {command_line(planned)}"
             raise ThreadlineError("launch_failed", f"Cannot run {planned.launch[0]}: {error.strerror}.", fix) from None

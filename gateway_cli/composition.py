@@ -7,6 +7,7 @@ import os
 import secrets
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -32,12 +33,12 @@ def local_search(data: DataDir) -> object:
 
 def local_continuity(data: DataDir, no_daemon: bool) -> object:
     from continuity_service.servicer import ContinuityServicer
+    from gateway_cli.caller import Caller
     from gateway_cli.connection import connect
-    from gateway_cli.options import Globals
 
     @contextmanager
-    def open_search() -> Iterator["SearchServiceStub"]:
-        with connect(Globals(str(data.path), no_daemon)) as connection:
+    def open_search(confined: bytes) -> Iterator["SearchServiceStub"]:
+        with connect(Caller(str(data.path), no_daemon, raw=False, confined=confined)) as connection:
             yield connection.search(announce=False)
 
     return ContinuityServicer(data, open_search)
@@ -71,14 +72,14 @@ def serve(data: DataDir, name: str, listen: str | None, on_demand: bool) -> None
             token = os.environ.get("THREADLINE_TOKEN", "")
             if not (token or listen or address.startswith("unix:")):
                 token = secrets.token_urlsafe()
-            server, is_busy = _start(stack, data, name, address, token)
+            server, last_work = _start(stack, data, name, address, token)
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: server.stop_requested.set())
             slot.publish(server.address, token, on_demand)
             stack.callback(slot.record_file.unlink, missing_ok=True)
             output.note(f"The {name} service is listening on {server.address}")
             while not server.stop_requested.wait(_TICK_SECONDS):
-                if on_demand and (not slot.record_file.exists() or (_has_idled(data, server) and not is_busy())):
+                if on_demand and (not slot.record_file.exists() or _has_idled(data, server, last_work())):
                     break
     except Exception as fault:
         error = explain(fault)
@@ -88,7 +89,10 @@ def serve(data: DataDir, name: str, listen: str | None, on_demand: bool) -> None
         raise
 
 
-def _start(stack: ExitStack, data: DataDir, name: str, address: str, token: str) -> tuple["Server", Callable[[], bool]]:
+def _start(
+    stack: ExitStack, data: DataDir, name: str, address: str, token: str
+) -> tuple["Server", Callable[[], float]]:
+    """The server, and when it last did work that no call asked for."""
     from threadline.rpc.server import Server
     from threadline.v1 import continuity_pb2_grpc, ingest_pb2_grpc, search_pb2_grpc
 
@@ -107,15 +111,15 @@ def _start(stack: ExitStack, data: DataDir, name: str, address: str, token: str)
         search_pb2_grpc.add_SearchServiceServicer_to_server(local_search(data), server.grpc)  # type: ignore[arg-type]
     server.grpc.start()
     stack.callback(server.stop)
-    return server, lambda: name == "ingest" and ingest.busy
+    return server, lambda: ingest.last_work if name == "ingest" else 0
 
 
-def _has_idled(data: DataDir, server: "Server") -> bool:
+def _has_idled(data: DataDir, server: "Server", last_work: float) -> bool:
     try:
         allowed = settings.load(data.settings).idle_seconds
     except (ThreadlineError, OSError):
         allowed = settings.Settings().idle_seconds
-    return 0 < allowed <= server.idle_seconds
+    return 0 < allowed <= min(server.idle_seconds, time.monotonic() - last_work)
 
 
 def _checked(address: str) -> str:

@@ -2,11 +2,12 @@
 
 import os
 import shlex
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from gateway_cli.options import Globals
+from gateway_cli.caller import Caller
 from gateway_cli.registry import SERVICES, Slot
 from threadline import __version__, locations, settings
 from threadline.data_dir import DataDir
@@ -27,7 +28,7 @@ _ANNOUNCE_SECONDS = 10
 
 
 class Connection:
-    def __init__(self, chosen: Globals, stack: ExitStack) -> None:
+    def __init__(self, chosen: Caller, stack: ExitStack) -> None:
         self.data = DataDir.locate(chosen.home)
         settings.load(self.data.settings)
         self._chosen, self._stack = chosen, stack
@@ -41,6 +42,10 @@ class Connection:
         moved = self._chosen.home and self._chosen.home != os.environ.get("THREADLINE_HOME")
         return f"threadline --home {shlex.quote(str(self.data.path))}" if moved else "threadline"
 
+    @property
+    def asking(self) -> list[str]:
+        return self._chosen.asking
+
     def ingest(self) -> IngestServiceStub:
         return IngestServiceStub(_Reconnecting(self, "ingest"))  # type: ignore[call-overload,no-any-return]
 
@@ -50,15 +55,22 @@ class Connection:
         self._announce()
         return ContinuityServiceStub(_Reconnecting(self, "continuity"))  # type: ignore[call-overload,no-any-return]
 
-    def refresh(self, providers: Iterable[str] = ()) -> list[Notice]:
-        """Wait until the archive has what the agents have written. Where it cannot, the work goes on and says so."""
+    def refresh(self, providers: Iterable[str] = (), patience: float | None = None) -> list[Notice]:
+        """Wait until the archive has what the agents have written. Where it cannot, the work goes on and says so.
+
+        After `patience` seconds the worker goes on alone, and replies say that a scan is running.
+        """
         from gateway_cli.progress import follow
 
         request = ingest_pb2.ScanRequest(environment=locations.client_environment(), providers=providers, quiet=True)
         try:
             # A connection of its own, so that a worker inside this command lets go of the archive at once.
             with connect(self._chosen) as scanning:
-                follow(scanning.ingest().Scan(request))
+                if patience is None or self._in_process:
+                    follow(scanning.ingest().Scan(request))
+                else:
+                    request.background, due = patience <= 0, time.monotonic() + patience
+                    next(filter(lambda _: time.monotonic() > due, scanning.ingest().Scan(request)), None)
         except Exception as fault:
             return [Notice(kind="not_refreshed", message=f"The sessions could not be refreshed: {explain(fault)}")]
         self._announced = True
@@ -109,19 +121,20 @@ class Connection:
         record = None if self._in_process else Slot(self.data, name).record()
         if not (record and record.address) or (record.on_demand and record.version != __version__):
             return None
-        raw = record.address.startswith("unix:") or bool(record.token)
-        channel = RemoteChannel(record.address, record.token, raw)
+        raw = self._chosen.raw and (record.address.startswith("unix:") or bool(record.token))
+        channel = RemoteChannel(record.address, record.token, raw, self._chosen.confined)
         self._stack.callback(channel.close)
         return channel
 
     def _local(self, name: str) -> LocalChannel:
         from gateway_cli import composition
 
+        raw, confined = self._chosen.raw, self._chosen.confined
         if name == "search":
-            return LocalChannel(composition.local_search(self.data), raw=True)
+            return LocalChannel(composition.local_search(self.data), raw, confined)
         if name == "continuity":
-            return LocalChannel(composition.local_continuity(self.data, no_daemon=True))
-        return LocalChannel(self._stack.enter_context(composition.local_ingest(self.data)), raw=True)
+            return LocalChannel(composition.local_continuity(self.data, no_daemon=True), raw, confined)
+        return LocalChannel(self._stack.enter_context(composition.local_ingest(self.data)), raw)
 
 
 class _Reconnecting:
@@ -154,14 +167,14 @@ class _Reconnecting:
 
 
 @contextmanager
-def connect(chosen: "Context | Globals") -> Iterator[Connection]:
+def connect(chosen: "Context | Caller") -> Iterator[Connection]:
     with ExitStack() as stack:
-        yield Connection(chosen if isinstance(chosen, Globals) else chosen.obj, stack)
+        yield Connection(chosen if isinstance(chosen, Caller) else chosen.obj, stack)
 
 
 def recent_sessions(home: str | None, start: str) -> list[tuple[str, str]]:
     """Ids and titles for shell completion, which starts no service and must never fail."""
-    with suppress(Exception), connect(Globals(home, no_daemon=True)) as connection:
+    with suppress(Exception), connect(Caller(home, no_daemon=True)) as connection:
         sessions = connection.search().ListSessions(search_pb2.ListSessionsRequest(limit=200)).sessions
         names = [(s.native_id if s.native_id.startswith(start) else s.id, s.title) for s in sessions]
         return [(name, title) for name, title in names if name.startswith(start)]

@@ -1,4 +1,4 @@
-"""Starts and stops the background services."""
+"""Starts and stops the background services. gRPC is imported late, so that a hook can start them first."""
 
 import json
 import os
@@ -12,13 +12,11 @@ from contextlib import closing, suppress
 
 from filelock import FileLock
 
+from gateway_cli import deadline
 from gateway_cli.registry import SERVICES, Record, Slot
 from threadline import __version__, locations
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError
-from threadline.rpc.channels import RemoteChannel
-from threadline.v1.lifecycle_pb2 import StopRequest
-from threadline.v1.lifecycle_pb2_grpc import LifecycleServiceStub
 
 _PATIENCE_SECONDS = 60
 _UNREACHABLE_SECONDS = 3
@@ -33,6 +31,8 @@ class CannotStart(ThreadlineError):
 
 
 def answering(slot: Slot) -> Record | None:
+    from threadline.rpc.channels import RemoteChannel
+
     record = slot.record()
     if record and record.address:
         with closing(RemoteChannel(record.address)) as channel:
@@ -46,7 +46,8 @@ def start(data: DataDir, needed: Iterable[str], wanted: Iterable[str] = ()) -> N
     try:
         data.create()
         # Commands that arrive together wait here, and then find the first one's services.
-        with FileLock(data.run / "start.lock", timeout=2 * _PATIENCE_SECONDS):
+        # A hook that ran out of time half-way would let the next one start a second set.
+        with FileLock(data.run / "start.lock", timeout=2 * _PATIENCE_SECONDS), deadline.held_off(_PATIENCE_SECONDS):
             started = []
             for name in dict.fromkeys([*needed, *wanted]):
                 slot = Slot(data, name)
@@ -73,6 +74,10 @@ def stop_all(data: DataDir) -> None:
 
 
 def stop(slot: Slot) -> None:
+    from threadline.rpc.channels import RemoteChannel
+    from threadline.v1.lifecycle_pb2 import StopRequest
+    from threadline.v1.lifecycle_pb2_grpc import LifecycleServiceStub
+
     if not slot.is_taken():
         return
     _wait_for(lambda: slot.record() is not None or not slot.is_taken(), _PATIENCE_SECONDS)
@@ -149,9 +154,9 @@ def _await_ready(slot: Slot, process: subprocess.Popen[bytes]) -> None:
 
 
 def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
+    due = time.monotonic() + seconds
     while not condition():
-        if time.monotonic() > deadline:
+        if time.monotonic() > due:
             return False
         time.sleep(0.01)
     return True

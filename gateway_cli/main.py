@@ -10,6 +10,11 @@ from threadline.text import well_formed
 
 
 def main() -> None:
+    if "hook" in sys.argv:
+        from gateway_cli.hooks import entry
+
+        if invocation := entry.parse(sys.argv[1:]):
+            entry.main(invocation)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

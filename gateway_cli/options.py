@@ -3,7 +3,7 @@
 import re
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,11 +15,6 @@ if TYPE_CHECKING:
 
 LARGEST_NUMBER = 2**31 - 1
 _UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
-
-
-class Globals(NamedTuple):
-    home: str | None
-    no_daemon: bool
 
 
 def providers(incomplete: str) -> list[str]:

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TextIO
 
 from threadline.errors import ThreadlineError
@@ -21,9 +22,13 @@ if TYPE_CHECKING:
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 Part = str | tuple[str, str]
 """Text, or text and its style names."""
+captured: ContextVar[list[Any] | None] = ContextVar("captured", default=None)
+"""While the MCP shim runs a command, its JSON goes here and nothing is printed."""
 
 
 def say(*parts: Part, to: TextIO | None = None) -> None:
+    if captured.get() is not None:
+        return
     stream = to or sys.stdout
     coloured = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     stream.write("".join(_painted(part, coloured) for part in parts) + "\n")
@@ -41,14 +46,20 @@ def notices(items: Iterable["Notice"]) -> None:
 
 def failure(error: ThreadlineError, as_json: bool) -> None:
     if as_json:
-        fields = {"kind": error.kind, "message": error.message, "fix": error.fix, "candidates": error.candidates}
-        print_json({"error": fields})
+        print_json(plain_error(error))
     say(("error: ", "bold red"), error.message, to=sys.stderr)
     for line in (*(f"  {candidate}" for candidate in error.candidates), error.fix):
         say(line, to=sys.stderr)
 
 
+def plain_error(error: ThreadlineError) -> dict[str, Any]:
+    return {"error": {"kind": error.kind, "message": error.message, "fix": error.fix, "candidates": error.candidates}}
+
+
 def print_json(value: Any) -> None:
+    if (replies := captured.get()) is not None:
+        replies.append(value)
+        return
     sys.stdout.buffer.write(dump(value) + b"\n")
     sys.stdout.buffer.flush()
 

@@ -36,6 +36,8 @@ def thread(one: pb.Thread) -> None:
         say(f"Held by {one.lease.agent} until {display.when(one.lease.expires_at, '%H:%M')}, unless renewed.")
     if one.pending:
         say(f"Waiting for a session of {' or '.join(one.pending)}.")
+    if one.provisional:
+        say(f"Told of this work, and joining if they continue it: {', '.join(one.provisional)}")
     for line in note_lines(one.notes):
         say(line)
     if one.sessions:

@@ -1,5 +1,6 @@
 """The Ingest RPCs."""
 
+import math
 import queue
 import time
 from collections import Counter
@@ -41,10 +42,13 @@ class IngestServicer(IngestServiceServicer):
         self._opening_scan: Run | None = None
         self._announced: object = None
         self._resumed: list[Run] = []
+        self._last_change = 0.0
+        self._worker.listeners.append(self._note_change)
 
     @property
-    def busy(self) -> bool:
-        return self._worker.busy
+    def last_work(self) -> float:
+        """On the monotonic clock. An agent that keeps writing keeps the worker running."""
+        return math.inf if self._worker.busy else self._last_change
 
     def start(self, resident: bool) -> None:
         """A resident worker scans at once and then watches. Any other does only what it is asked."""
@@ -146,6 +150,10 @@ class IngestServicer(IngestServiceServicer):
             ).fetchone()
             problems = standing_problems(db, providers) if request.operation == pb.MAINTENANCE_REPARSE else []
         yield pb.MaintainResponse(result=pb.MaintainResult(sessions=sessions, events=events, problems=problems))
+
+    def _note_change(self, changes: Counter[str]) -> None:
+        if changes:
+            self._last_change = time.monotonic()
 
     def _start_watching(self) -> None:
         if self._watcher is None:

@@ -19,7 +19,8 @@ from threadline.text import clean
 _CALLS_REMEMBERED = 256
 _ASKS_THREADLINE = re.compile(
     r"(?:cd [^\n;&|]+&& *)?(?:\w+=\S* +)*(?:\S*/)?threadline (?:--home \S+ |--no-daemon )*"
-    r"(?:search|show|list|repo|export|handoff|switch|continue|resume|merge|status|brief|thread|brain)\b(?:[^\n;&]|2>&1)*"
+    r"(?:search|show|list|repo|export|handoff|switch|continue|resume|merge|status|brief|thread|brain|context|observe"
+    r"|await-message)\b(?:[^\n;&]|2>&1)*"
 )
 _MODEL_KINDS = (Kind.ASSISTANT, Kind.THINKING, Kind.TOOL_CALL)
 

@@ -71,6 +71,15 @@ def repositories(db: sqlite3.Connection, ref: pb.RepoRef) -> list[str]:
     return list(dict.fromkeys([path, *others]))
 
 
+def confine(db: sqlite3.Connection, ref: pb.RepoRef) -> None:
+    """Hides the table behind a view of one repository, so that no query on this connection can see another."""
+    allowed = db.execute("SELECT quote(?)", (json_list(repositories(db, ref)),)).fetchone()[0]
+    db.execute(
+        f"CREATE TEMP VIEW sessions AS SELECT * FROM main.sessions WHERE repo IN (SELECT value FROM"
+        f" json_each({allowed}))"
+    )
+
+
 def _parts(path: str) -> PurePosixPath:
     return PurePosixPath(path.replace("\\", "/"))
 

@@ -1,7 +1,7 @@
 """What the archive holds, and what an answer from it may lack."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from threadline import locations
 from threadline.clock import timestamp
@@ -39,6 +39,22 @@ def provider_statuses(db: sqlite3.Connection, wanted: Sequence[str]) -> list[pb.
     known = list(dict.fromkeys([*locations.BUILT_IN, *(row[0] for row in db.execute(query))]))
     locations.check_providers(wanted, known)
     return [_status(db, name) for name in wanted or known]
+
+
+def unarchived(db: sqlite3.Connection, provider: str, files: Mapping[str, int]) -> list[str]:
+    query = (
+        "SELECT files.path, size FROM files JOIN sources ON sources.id = source WHERE provider = ? ORDER BY files.id"
+    )
+    kept = dict(db.execute(query, (provider,)))
+    query = "SELECT path FROM sources WHERE provider = ? AND excluded_cwd NOTNULL"
+    excluded = {row[0] for row in db.execute(query, (provider,))}
+    # An agent may put only the start of an id in a file's name.
+    forgotten = {row[0][:8] for row in db.execute("SELECT native_id FROM forgotten WHERE provider = ?", (provider,))}
+    return sorted(
+        path
+        for path, size in files.items()
+        if kept.get(path, 0) < size and path not in excluded and not any(start in path for start in forgotten)
+    )
 
 
 def _status(db: sqlite3.Connection, provider: str) -> pb.ProviderStatus:

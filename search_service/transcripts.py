@@ -36,6 +36,8 @@ def read(db: sqlite3.Connection, request: pb.ReadRequest) -> pb.ReadResponse:
             response.next_cursor = cursors.encode(name, ((row["place"], row["seq"]), last))
             break
         response.events.append(present.event(row, None if request.full else _EVENT_CHARACTERS))
+        if request.offset > 0:
+            response.events[-1].text = response.events[-1].text[request.offset :]
         size += response.events[-1].ByteSize()
     if cut := sum(event.truncated for event in response.events):
         response.notices.add(kind="truncated", message=f"{count(cut, 'long event')} cut to fit; --full shows all.")

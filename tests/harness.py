@@ -43,16 +43,16 @@ class Machine:
         if mode != "services":
             self.env["THREADLINE_NO_DAEMON"] = "1"
 
-    def run(self, *arguments, status=0, env=None, cwd=None):
+    def run(self, *arguments, status=0, env=None, cwd=None, stdin=""):
         arguments, env = [str(argument) for argument in arguments], {**self.env, **(env or {})}
         if self.mode == "inline":
-            result = _run_inline(arguments, env, cwd or self.home)
+            result = _run_inline(arguments, env, cwd or self.home, stdin)
         else:
             done = subprocess.run(
                 [COMMAND, *arguments],
                 env=env,
                 cwd=cwd or self.home,
-                stdin=subprocess.DEVNULL,
+                input=stdin,
                 capture_output=True,
                 encoding="utf-8",
                 timeout=120,
@@ -119,11 +119,12 @@ class Machine:
         return b"".join(pieces)
 
 
-def _run_inline(arguments, env, cwd):
+def _run_inline(arguments, env, cwd, stdin):
     from gateway_cli.main import run
 
     out, err = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
-    with _environment(env, cwd), redirect_stdout(out), redirect_stderr(err), mock.patch("sys.stdin", io.StringIO()):
+    given = io.TextIOWrapper(io.BytesIO(stdin.encode()), "utf-8")
+    with _environment(env, cwd), redirect_stdout(out), redirect_stderr(err), mock.patch("sys.stdin", given):
         status = run(arguments)
     out.flush()
     return Result(status, out.buffer.getvalue().decode(), err.getvalue())

@@ -5,11 +5,16 @@ from hashlib import sha256
 from typing import NamedTuple
 
 HANDOFF_FILE = "handoff.md"
+# Tells a launched agent's hooks that its prompt already brings a handoff.
+HANDOFF_VARIABLE = "THREADLINE_HANDOFF"
 CLOSING = "<!-- end of threadline handoff -->"
 _ID = "[0-9a-f]{12}"
 # An agent may escape the text as HTML, or cut it short.
 _BLOCK = re.compile(
     rf"(?:<|&lt;)!-- threadline handoff ({_ID}) --.*?(?:end of threadline handoff --(?:>|&gt;)|\Z)", re.DOTALL
+)
+_CONTEXT = re.compile(
+    r"(?:<|&lt;|\\u003c)!-- threadline context --.*?(?:end of threadline context --(?:>|&gt;|\\u003e)|\Z)", re.DOTALL
 )
 _PROMPT = re.compile(rf'"?\[threadline handoff ({_ID}) from ([\w-]+:[^\]\n]+)\][^\n]*')
 _PATH = re.compile(rf"handoffs[/\\]+({_ID})[/\\]+handoff\.md")
@@ -26,6 +31,11 @@ def opening(handoff: str) -> str:
     return f"<!-- threadline handoff {handoff} -->"
 
 
+def context(text: str) -> str:
+    """Unlike a handoff, this does not tie the session to the work, since it may go on to do something else."""
+    return f"<!-- threadline context -->\n{text}\n<!-- end of threadline context -->"
+
+
 def prompt(handoff: str, session: str, path: str) -> str:
     return f"[threadline handoff {handoff} from {session}] Read {path} and continue the work that it describes."
 
@@ -36,7 +46,11 @@ def episode_file(session: str) -> str:
 
 
 def find(text: str) -> Marked | None:
-    """Separates a handoff, or the prompt that names one, from what the person typed around it."""
+    """Separates a hook's context, a handoff or the prompt that names one from what the person typed around it."""
+    if "threadline context" in text and (given := _CONTEXT.findall(text)):
+        rest = _CONTEXT.sub("", text).strip()
+        beside = find(rest) or Marked("", "", "", rest)
+        return beside._replace(ours="\n".join([*given, beside.ours]).strip())
     if "handoff" not in text:
         return None
     if prompted := _PROMPT.search(text):
@@ -52,4 +66,5 @@ def names_file(text: str) -> bool:
 
 def opens_handoff(text: str) -> bool:
     """Whether a tool's output is a handoff. Only its start is looked at, since this runs on all output."""
-    return _BLOCK.search(text[:2000]) is not None if "!-- threadline" in text[:2000] else False
+    start = text[:2000]
+    return "!-- threadline" in start and bool(_BLOCK.search(start) or _CONTEXT.search(start))

@@ -15,6 +15,7 @@ class Settings(NamedTuple):
     roots: tuple[tuple[str, Path], ...] = ()
     default_roots: bool = True
     exclude: tuple[str, ...] = ()
+    no_context: tuple[str, ...] = ()
     idle_seconds: float = 1800
     parsers: int | None = None
 
@@ -68,6 +69,7 @@ class _Checker:
             default_roots=default_roots,
             roots=tuple((name, Path(root)) for name in roots for root in self._paths(f"roots.{name}", roots[name])),
             exclude=tuple(self._paths("exclude", table.get("exclude", []), globs=True)),
+            no_context=tuple(self._paths("no_context", table.get("no_context", []), globs=True)),
             idle_seconds=idle,
             parsers=parsers,
         )

@@ -47,10 +47,7 @@ class Keeper:
     def __init__(self, threads: Threads, request: pb.EditBrainRequest) -> None:
         self._threads, self._request = threads, request
         self._response = pb.EditBrainResponse()
-        try:
-            self._state = msgspec.json.decode(request.state, type=_State)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            self._state = _State()
+        self._state = _state_of(request.state)
 
     def edit(self) -> pb.EditBrainResponse:
         request, response, operation = self._request, self._response, self._request.operation
@@ -182,11 +179,18 @@ class Keeper:
             shape.put(brain, name, " ".join([before, *values]).strip())
 
 
+def _state_of(data: bytes) -> _State:
+    try:
+        return msgspec.json.decode(data, type=_State)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return _State()
+
+
 def has_opted_in(threads: Threads, repo: str) -> bool:
     return threads.db.execute("SELECT 1 FROM brains WHERE repo = ?", (repo,)).fetchone() is not None
 
 
-def for_handoff(threads: Threads, repo: str, data: bytes, sessions: Sequence[str]) -> list[str]:
+def for_handoff(threads: Threads, repo: str, data: bytes, state: bytes, sessions: Sequence[str]) -> list[str]:
     """The brain's entries, most wanted first, without those that came from the sessions being handed off."""
     if not (data and has_opted_in(threads, repo)):
         return []
@@ -210,7 +214,13 @@ def for_handoff(threads: Threads, repo: str, data: bytes, sessions: Sequence[str
         "current_plan": "claimed plan",
     }
     entries = brain["working_set"] | {"current_goal": [brain["working_set"]["current_goal"]]}
-    # A derived risk holds a tool's output.
+    # Beside sessions, a derived entry either repeats them or belongs to other work.
+    for name in labels if sessions else ():
+        derived = _state_of(state).derived.get(f"working_set.{name}", [])
+        entries[name] = [
+            one for one in entries[name] if one not in (derived if isinstance(derived, list) else [derived])
+        ]
+    # A risk often holds a tool's output.
     entries["risks"] = [code(risk) if risk.startswith("`") or ": " in risk else risk for risk in entries["risks"]]
     working = [f"Brain, {label}: {text}" for name, label in labels.items() for text in entries[name] if text]
     return [*notes[:3], *working, *notes[3:]]

@@ -1,7 +1,8 @@
 """Writes the handoff as Markdown, within its budget."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from hashlib import sha256
 from itertools import groupby
 from typing import NamedTuple
@@ -33,43 +34,65 @@ class Handoff(NamedTuple):
     tokens: int
 
 
-def write(record: Record, request: pb.PrepareRequest, notes: Sequence[str], budget: int) -> Handoff:
-    """The same evidence gives the same text and id."""
-    goal = one_line(redact(request.goal))
-    sections, latest = evidence.gather(record, request.tree, request.cwd or record.sessions[-1].cwd, notes, goal)
-    page = _Page(record, request.tree, sections, latest, budget)
-    evidence.choose(sections, budget - estimate(_framed(_WIDEST_ID, page.text())), page.cost)
-    while estimate(_framed(_WIDEST_ID, body := page.text())) > budget:
-        if not (kept := [(item.score * one.weight, at, item) for at, one in enumerate(sections) for item in one.kept]):
-            raise usage(f"{budget} tokens cannot hold even the frame of this handoff.", "Give a larger --budget.")
-        _, at, weakest = min(kept, key=lambda entry: entry[0])
-        sections[at].kept.remove(weakest)
-    handoff_id = sha256(
-        f"{request.choice.to_agent}\0{[one.id for one in record.sessions]}\0{body}".encode()
-    ).hexdigest()[:12]
-    text = _framed(handoff_id, body)
-    return Handoff(handoff_id, text, estimate(text))
+class Evidence:
+    """Gathered once, and written at any budget, the largest first. The same evidence gives the same text and id."""
+
+    def __init__(self, record: Record, tree: pb.WorkTree, cwd: str, notes: Sequence[str], goal: str) -> None:
+        self._record, self._tree = record, tree
+        cwd = cwd or record.sessions[-1].cwd
+        self._sections, self._latest = evidence.gather(record, tree, cwd, notes, one_line(redact(goal)))
+
+    def handoff(self, to_agent: str, budget: int) -> Handoff:
+        body = self._body(_PREAMBLE, self._sections, budget, partial(_framed, _WIDEST_ID))
+        handoff_id = sha256(f"{to_agent}\0{[one.id for one in self._record.sessions]}\0{body}".encode()).hexdigest()[
+            :12
+        ]
+        text = _framed(handoff_id, body)
+        return Handoff(handoff_id, text, estimate(text))
+
+    def excerpt(self, opening: str, budget: int, most_bytes: int, only_the_person: bool) -> str:
+        """For a hook's context, which an agent limits in bytes."""
+        sections = [one for one in self._sections if not only_the_person or one.heading in evidence.OF_THE_PERSON]
+        while True:
+            body = self._body(opening, sections, budget, markers.context)
+            if (size := len(markers.context(body).encode())) <= (most_bytes or size):
+                return body
+            budget = int(0.95 * budget * most_bytes / size)
+
+    def _body(self, opening: str, sections: list[Section], budget: int, framed: Callable[[str], str]) -> str:
+        for section in sections:
+            section.kept.clear()
+        page = _Page(opening, self._record, self._tree, sections, self._latest, budget)
+        evidence.choose(sections, budget - estimate(framed(page.text())), page.cost)
+        while estimate(framed(body := page.text())) > budget:
+            kept = [(item.score * one.weight, at, item) for at, one in enumerate(sections) for item in one.kept]
+            if not kept:
+                raise usage(f"{budget} tokens cannot hold even the frame of this handoff.", "Give a larger --budget.")
+            _, at, weakest = min(kept, key=lambda entry: entry[0])
+            sections[at].kept.remove(weakest)
+        return body
 
 
 def _framed(handoff_id: str, body: str) -> str:
     return f"{markers.opening(handoff_id)}\n{body}\n{markers.CLOSING}\n"
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """One line, which can pass neither for a heading nor for the handoff's own markers."""
-    return one_line(text).replace("<!--", "<! --").replace("end of threadline handoff", "end of a threadline handoff")
+    return one_line(text).replace("<!--", "<! --").replace("end of threadline", "end of a threadline")
 
 
 class _Page:
     def __init__(
-        self, record: Record, tree: pb.WorkTree, sections: list[Section], latest: Step | None, budget: int
+        self, opening: str, record: Record, tree: pb.WorkTree, sections: list[Section], latest: Step | None, budget: int
     ) -> None:
         self._record, self._tree, self._sections, self._latest, self._budget = record, tree, sections, latest, budget
+        self._opening = opening
         several = len(record.sessions) > 1
         self._letters = {one.id: _letters(number) * several for number, one in enumerate(record.sessions)}
 
     def text(self) -> str:
-        parts = [_PREAMBLE, *(self._section(one) for one in self._sections if one.kept)]
+        parts = [self._opening, *(self._section(one) for one in self._sections if one.kept)]
         return "\n\n".join(filter(None, [*parts, self._repository(), self._left_out()]))
 
     def cost(self, section: Section, item: Item) -> int:
@@ -85,8 +108,8 @@ class _Page:
 
     def _line(self, items: list[Item], in_line: bool) -> str:
         first = items[0]
-        text = _inert(first.text) + "".join(
-            (" " if item.offset == before.offset + 1 else " … ") + _inert(item.text)
+        text = inert(first.text) + "".join(
+            (" " if item.offset == before.offset + 1 else " … ") + inert(item.text)
             for before, item in zip(items, items[1:], strict=False)  # noqa: RUF007
         )
         pointer = f"{self._letters.get(first.step.session.id, '')}#{first.step.moment.seq}" if first.step else ""
@@ -94,23 +117,23 @@ class _Page:
             return f"{text} {pointer}".rstrip()
         is_latest = first.voice == "person" and first.step is self._latest
         label = "agent claims:" if first.voice == "agent" else "(latest)" if is_latest else ""
-        quoted = "".join(f"\n  > {code(_inert(line))}" for line in first.detail.split("\n") if line)
+        quoted = "".join(f"\n  > {code(inert(line))}" for line in first.detail.split("\n") if line)
         return " ".join(filter(None, ["-", pointer, label, text])) + quoted
 
     def _repository(self) -> str:
         tree, place = self._tree, self._tree.place
         if not (tree.exists and place.worktree):
             return "## The repository now\nThe folder of this work was not found on this machine."
-        where = code(_inert(redact(place.worktree)))
+        where = code(inert(redact(place.worktree)))
         if not tree.head and not place.branch:
             return f"## The repository now\n{where}, not under git."
-        branch = code(_inert(redact(place.branch)) or "detached")
+        branch = code(inert(redact(place.branch)) or "detached")
         if not (tree.head or tree.dirty):
             return f"## The repository now\n{where}, branch {branch}. Git gave no commit or state: run `git status`."
-        named = [code(_inert(redact(path))) for path in tree.dirty[: min(_DIRTY_NAMED, self._budget // 400)]]
+        named = [code(inert(redact(path))) for path in tree.dirty[: min(_DIRTY_NAMED, self._budget // 400)]]
         others = f" and {len(tree.dirty) - len(named)} more" * (len(tree.dirty) > len(named))
         state = f"Uncommitted: {', '.join(named)}{others}." if tree.dirty else "Nothing uncommitted."
-        head = code(fit(_inert(redact(tree.head)), 24)) if tree.head else "no commit"
+        head = code(fit(inert(redact(tree.head)), 24)) if tree.head else "no commit"
         return f"## The repository now\n{where}, branch {branch}, at {head}. {state}"
 
     def _left_out(self) -> str:

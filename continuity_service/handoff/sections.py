@@ -12,6 +12,8 @@ from continuity_service.handoff.work import Work, code
 from threadline.v1 import continuity_pb2 as pb
 
 INSTRUCTIONS = "The person's instructions, oldest first"
+GOAL, NOTES = "Goal", "Notes kept for this work"
+OF_THE_PERSON = (GOAL, INSTRUCTIONS, NOTES)
 # Worth no room that anything else could use.
 _WORTHLESS = 0.5
 _PLAIN_PATH = re.compile(r"[\w./-]+")
@@ -57,14 +59,9 @@ def gather(
     last_words = {item.step.position for item in stop if item.step}
     next_steps = [item for item in work.next_steps() if item.step and item.step.position not in last_words]
     sections = [
-        Section("Goal", aims, 0.09, 0.09, "goal sentence"),
+        Section(GOAL, aims, 0.09, 0.09, "goal sentence"),
         Section(INSTRUCTIONS, [item for item in said.items if item.step is not opening], 0.40, 0.07, "instruction"),
-        Section(
-            "Notes kept for this work",
-            [Item(note, score=6 - 0.1 * at, offset=at) for at, note in enumerate(notes)],
-            0.06,
-            noun="note",
-        ),
+        Section(NOTES, [Item(note, score=6 - 0.1 * at, offset=at) for at, note in enumerate(notes)], 0.06, noun="note"),
         Section("Plan and open items", [*work.plan(), *next_steps], 0.07, noun="plan item", weight=0.6),
         Section("Decisions", work.decisions(), 0.03, noun="decision", weight=0.7),
         Section("Attempts that failed", work.attempts(), 0.10, 0.05, "attempt", 0.9),

@@ -1,7 +1,6 @@
 """brain"""
 
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -159,12 +158,7 @@ def _edit(context: typer.Context, operation: str, where: str, **fields: Any) -> 
         EditBrainRequest(operation=Operation.Value(f"OPERATION_{operation.upper()}"), place=place, **fields),
     )
     with connect(context) as connection:
-        notices = []
-        if operation == "update":
-            notices = connection.refresh()
-            request.top_files.extend(sorted(one_line(entry.name) for entry in Path(place.repo).iterdir())[:1000])
-        response = folder.edit(connection, request)
-    response.notices.extend(notices)
+        response = folder.update(connection, place) if operation == "update" else folder.edit(connection, request)
     output.notices(response.notices)
     return {**output.plain(response), "path": str(folder.path / "brain.json")}
 

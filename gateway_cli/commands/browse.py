@@ -63,6 +63,9 @@ def show(
         int, typer.Option("--context", min=0, max=LARGEST_NUMBER, metavar="N", help="Events on each side of --around.")
     ] = 3,
     last: Annotated[int | None, typer.Option(min=1, max=LARGEST_NUMBER, metavar="N", help="The last N events.")] = None,
+    offset: Annotated[
+        int, typer.Option(min=0, max=LARGEST_NUMBER, metavar="N", help="Skip the first N characters of each text.")
+    ] = 0,
     full: Annotated[bool, typer.Option("--full", help="Fold and cut nothing.")] = False,
     limit: options.Limit = None,
     cursor: options.Cursor = None,
@@ -86,6 +89,7 @@ def show(
         context=neighbours,
         tail=last or 0,
         full=full,
+        offset=offset,
         limit=limit or 0,
         cursor=cursor or "",
         raw=no_redact,

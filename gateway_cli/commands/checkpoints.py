@@ -28,6 +28,8 @@ def create(
 ) -> None:
     """Save a thread's notes, after any changes given here, with the state of git and of its sessions.
 
+    With no thread here, it makes one as `switch` does.
+
     Example: threadline thread checkpoint create --label "Tests green" --next "Add the cap"
     """
     from gateway_cli import git_facts
@@ -35,6 +37,7 @@ def create(
 
     changes = UpdateThreadRequest(which=which(thread), goal=goal, summary=summary, next=following)
     request = CreateCheckpointRequest(update=changes, label=label or "", tree=git_facts.work_tree(str(Path.cwd())))
+    request.asking.extend(context.obj.asking)
     ask(context, "CreateCheckpoint", request, as_json, _show, refresh=True)
 
 

@@ -13,6 +13,8 @@ from threadline.errors import usage
 from threadline.text import count
 
 if TYPE_CHECKING:
+    from threadline.data_dir import DataDir
+    from threadline.v1.history_pb2 import Notice
     from threadline.v1.ingest_pb2 import ScanResult
     from threadline.v1.search_pb2 import ProviderStatus
 
@@ -44,6 +46,8 @@ def scan(
         # Where no service can run, nothing would go on after this command.
         request.background = background and connection.has_worker()
         result = follow(connection.ingest().Scan(request))
+    if result.added and not (result.updated or result.unchanged or result.missing):
+        result.notices.extend(archiving_notices(connection.data))
     if as_json:
         output.print_message(result)
     elif not request.background:
@@ -51,6 +55,18 @@ def scan(
     output.notices(result.notices)
     if any(problem.new and problem.incomplete for problem in result.problems):
         raise typer.Exit(PARTLY_DONE)
+
+
+def archiving_notices(data: "DataDir") -> list["Notice"]:
+    from gateway_cli import integrations, login_service
+    from threadline.v1.history_pb2 import Notice
+
+    message = (
+        "History is archived only while you use threadline, and some agents delete theirs after 30 days."
+        " `threadline integrate install` or `threadline services install` keeps it archived."
+    )
+    is_kept = login_service.is_installed(data) or integrations.any_hooks(data)
+    return [] if is_kept else [Notice(kind="not_continuous", message=message)]
 
 
 def print_scan(result: "ScanResult") -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gateway_cli import options, output
+from gateway_cli.caller import Caller
 from threadline.data_dir import DataDir
 from threadline.errors import usage
 
@@ -43,7 +44,7 @@ def demo(
     )
     data.settings.write_text(f"default_roots = false\nidle_seconds = 60\n\n[roots]\n{roots}", "utf-8")
     try:
-        with connect(options.Globals(str(data.path), context.obj.no_daemon)) as connection:
+        with connect(Caller(str(data.path), context.obj.no_daemon)) as connection:
             scanned = follow(connection.ingest().Scan(ScanRequest()))
             found = connection.search().Search(SearchRequest(query=demo_history.QUERY))
             stopped = next(hit.short_id for hit in found.hits if hit.provider == "claude")

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from gateway_cli import options, output
+from gateway_cli.commands.collect import archiving_notices
 from gateway_cli.commands.continuing import Where
 from threadline.text import count
 
@@ -22,6 +23,7 @@ def status(context: typer.Context, where: Where = ".", as_json: options.Json = F
 
     with connect(context) as connection:
         response = connection.continuity().Status(StatusRequest(here=git_facts.existing_place(where)))
+    response.notices.extend(archiving_notices(connection.data))
     if as_json:
         output.print_message(response)
     elif response.candidates:

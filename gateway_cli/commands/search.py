@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from gateway_cli import options, output
-from threadline import locations
 from threadline.errors import usage
 
 _KINDS = ("user", "assistant", "thinking", "tool_call", "tool_result", "compaction", "system")
@@ -88,7 +87,7 @@ def search(
         limit=limit or 0,
         cursor=cursor or "",
         raw=no_redact,
-        asking=locations.asking_sessions(),
+        asking=context.obj.asking,
     )
     with connect(context) as connection:
         response = connection.search().Search(request)

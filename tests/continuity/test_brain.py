@@ -125,5 +125,7 @@ def test_changes_at_once_lose_nothing(services):
     )
 
 
-def test_a_risk_reaches_the_handoff_as_quoted_data(project, worked):
-    assert "Brain, risk: `` `make flash` exited 2: Error: no board ``" in project.json("handoff", "--to", "pi")["text"]
+def test_a_written_risk_reaches_the_handoff_quoted_and_one_from_other_work_does_not(project, worked):
+    assert "make flash" not in project.json("handoff", "--to", "pi")["text"]
+    project.run("brain", "set", "risks", "Error: no spare board")
+    assert "Brain, risk: `Error: no spare board`" in project.json("handoff", "--to", "pi")["text"]

@@ -169,5 +169,5 @@ def test_a_checkpoint_masks_the_names_of_dirty_files(project):
 )
 def test_a_typed_line_is_not_taken_for_pasted_code(project, line):
     project.session().turn("Water the pears.").turn(f"{line}\n@cache\nreturn pump(a, b);\nstop, use TSV instead").save()
-    said = section(project.json("handoff", "--to", "codex")["text"], "The person's")
+    said = project.json("handoff", "--to", "codex")["text"]
     assert line in said and "@cache" not in said and "pump(a" not in said

@@ -7,4 +7,6 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 ERROR_KEY = "threadline-error-bin"
 VERSION_KEY = "threadline-version"
+# A RepoRef. The call is answered as if nothing outside that repository existed.
+REPO_KEY = "threadline-repo-bin"
 RAW_SCOPE = ("threadline-scope", "raw")

@@ -9,7 +9,7 @@ from typing import Any
 import grpc
 
 from threadline.errors import ThreadlineError
-from threadline.rpc import ERROR_KEY, RAW_SCOPE
+from threadline.rpc import ERROR_KEY, RAW_SCOPE, REPO_KEY
 from threadline.v1 import history_pb2
 
 _OPTIONS = [
@@ -19,7 +19,7 @@ _OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.max_receive_message_length", -1),
 ]
-Metadata = tuple[tuple[str, str], ...]
+Metadata = tuple[tuple[str, str | bytes], ...]
 
 
 class Unreachable(ThreadlineError):
@@ -33,9 +33,9 @@ def dial(address: str) -> grpc.Channel:
 
 
 class RemoteChannel:
-    def __init__(self, address: str, token: str = "", raw: bool = False) -> None:
+    def __init__(self, address: str, token: str = "", raw: bool = False, confined: bytes = b"") -> None:
         self._channel = dial(address)
-        self._metadata: Metadata = (RAW_SCOPE,) if raw else ()
+        self._metadata = _scope(raw, confined)
         if token:
             self._metadata += (("authorization", f"Bearer {token}"),)
 
@@ -71,9 +71,9 @@ class RemoteChannel:
 class LocalChannel:
     """Stands in for the channel and for the servicer's context."""
 
-    def __init__(self, servicer: object, raw: bool = False) -> None:
+    def __init__(self, servicer: object, raw: bool = False, confined: bytes = b"") -> None:
         self._servicer = servicer
-        self._metadata: Metadata = (RAW_SCOPE,) if raw else ()
+        self._metadata = _scope(raw, confined)
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
         return lambda request, timeout=None: getattr(self._servicer, method.rpartition("/")[2])(request, self)
@@ -85,6 +85,15 @@ class LocalChannel:
 
     def is_active(self) -> bool:
         return True
+
+
+def confinement(context: grpc.ServicerContext) -> bytes:
+    values = (value for key, value in context.invocation_metadata() if key == REPO_KEY)
+    return next((value for value in values if isinstance(value, bytes)), b"")
+
+
+def _scope(raw: bool, confined: bytes) -> Metadata:
+    return (*[RAW_SCOPE] * raw, *[(REPO_KEY, confined)] * bool(confined))
 
 
 def _translated(error: grpc.RpcError) -> ThreadlineError:

@@ -12,6 +12,18 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from threadline.v1 import history_pb2 as _history_pb2
+from threadline.v1 import work_pb2 as _work_pb2
+from threadline.v1.work_pb2 import Lease as Lease
+from threadline.v1.work_pb2 import Notes as Notes
+from threadline.v1.work_pb2 import Place as Place
+from threadline.v1.work_pb2 import STATE_ACTIVE as STATE_ACTIVE
+from threadline.v1.work_pb2 import STATE_ARCHIVED as STATE_ARCHIVED
+from threadline.v1.work_pb2 import STATE_CLOSED as STATE_CLOSED
+from threadline.v1.work_pb2 import STATE_DORMANT as STATE_DORMANT
+from threadline.v1.work_pb2 import STATE_UNSPECIFIED as STATE_UNSPECIFIED
+from threadline.v1.work_pb2 import State as State
+from threadline.v1.work_pb2 import Thread as Thread
+from threadline.v1.work_pb2 import WorkTree as WorkTree
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -64,29 +76,6 @@ METHOD_RESUME: Method.ValueType  # 1
 """The agent's own resume command."""
 METHOD_HANDOFF: Method.ValueType  # 2
 Global___Method: _TypeAlias = Method  # noqa: Y015
-
-class _State:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
-
-class _StateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_State.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
-    STATE_UNSPECIFIED: _State.ValueType  # 0
-    STATE_ACTIVE: _State.ValueType  # 1
-    STATE_DORMANT: _State.ValueType  # 2
-    """Open, and idle for 7 days."""
-    STATE_CLOSED: _State.ValueType  # 3
-    STATE_ARCHIVED: _State.ValueType  # 4
-
-class State(_State, metaclass=_StateEnumTypeWrapper): ...
-
-STATE_UNSPECIFIED: State.ValueType  # 0
-STATE_ACTIVE: State.ValueType  # 1
-STATE_DORMANT: State.ValueType  # 2
-"""Open, and idle for 7 days."""
-STATE_CLOSED: State.ValueType  # 3
-STATE_ARCHIVED: State.ValueType  # 4
-Global___State: _TypeAlias = State  # noqa: Y015
 
 class _Change:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -158,81 +147,6 @@ OPERATION_WHY: Operation.ValueType  # 7
 Global___Operation: _TypeAlias = Operation  # noqa: Y015
 
 @_typing.final
-class Place(_message.Message):
-    """Where the caller stands, or where some work was done."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    REPO_FIELD_NUMBER: _builtins.int
-    WORKTREE_FIELD_NUMBER: _builtins.int
-    BRANCH_FIELD_NUMBER: _builtins.int
-    REMOTE_FIELD_NUMBER: _builtins.int
-    repo: _builtins.str
-    """The main work tree. Outside git, this and `worktree` are the folder itself."""
-    worktree: _builtins.str
-    branch: _builtins.str
-    remote: _builtins.str
-    def __init__(
-        self,
-        *,
-        repo: _builtins.str = ...,
-        worktree: _builtins.str = ...,
-        branch: _builtins.str = ...,
-        remote: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "remote", b"remote", "repo", b"repo", "worktree", b"worktree"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Place: _TypeAlias = Place  # noqa: Y015
-
-@_typing.final
-class WorkTree(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    PLACE_FIELD_NUMBER: _builtins.int
-    HEAD_FIELD_NUMBER: _builtins.int
-    DIRTY_FIELD_NUMBER: _builtins.int
-    CHANGED_FIELD_NUMBER: _builtins.int
-    DELETED_FIELD_NUMBER: _builtins.int
-    EXISTS_FIELD_NUMBER: _builtins.int
-    head: _builtins.str
-    """The short hash and the subject."""
-    exists: _builtins.bool
-    """False when the folder is gone."""
-    @_builtins.property
-    def place(self) -> Global___Place: ...
-    @_builtins.property
-    def dirty(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Relative to the work tree."""
-
-    @_builtins.property
-    def changed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those of `Choice.files` that were modified, or deleted, after the sessions' last event."""
-
-    @_builtins.property
-    def deleted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    def __init__(
-        self,
-        *,
-        place: Global___Place | None = ...,
-        head: _builtins.str = ...,
-        dirty: _abc.Iterable[_builtins.str] | None = ...,
-        changed: _abc.Iterable[_builtins.str] | None = ...,
-        deleted: _abc.Iterable[_builtins.str] | None = ...,
-        exists: _builtins.bool = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["place", b"place"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed", b"changed", "deleted", b"deleted", "dirty", b"dirty", "exists", b"exists", "head", b"head", "place", b"place"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___WorkTree: _TypeAlias = WorkTree  # noqa: Y015
-
-@_typing.final
 class ChooseRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -251,7 +165,7 @@ class ChooseRequest(_message.Message):
     @_builtins.property
     def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
-    def here(self) -> Global___Place: ...
+    def here(self) -> _work_pb2.Place: ...
     @_builtins.property
     def installed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The agents whose programs the caller can run."""
@@ -268,7 +182,7 @@ class ChooseRequest(_message.Message):
         thread: _builtins.str = ...,
         from_agent: _builtins.str = ...,
         to_agent: _builtins.str = ...,
-        here: Global___Place | None = ...,
+        here: _work_pb2.Place | None = ...,
         installed: _abc.Iterable[_builtins.str] | None = ...,
         asking: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
@@ -381,6 +295,7 @@ class PrepareRequest(_message.Message):
     LAUNCHING_FIELD_NUMBER: _builtins.int
     STEAL_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
+    BRAIN_STATE_FIELD_NUMBER: _builtins.int
     cwd: _builtins.str
     """The folder to work in, and its state."""
     goal: _builtins.str
@@ -395,16 +310,18 @@ class PrepareRequest(_message.Message):
     steal: _builtins.bool
     title: _builtins.str
     """For a thread that this makes."""
+    brain_state: _builtins.bytes
+    """The brain's state.json, which tells derived entries from written ones."""
     @_builtins.property
     def choice(self) -> Global___Choice: ...
     @_builtins.property
-    def tree(self) -> Global___WorkTree: ...
+    def tree(self) -> _work_pb2.WorkTree: ...
     def __init__(
         self,
         *,
         choice: Global___Choice | None = ...,
         cwd: _builtins.str = ...,
-        tree: Global___WorkTree | None = ...,
+        tree: _work_pb2.WorkTree | None = ...,
         goal: _builtins.str = ...,
         budget: _builtins.str = ...,
         folder: _builtins.str = ...,
@@ -412,10 +329,11 @@ class PrepareRequest(_message.Message):
         launching: _builtins.bool = ...,
         steal: _builtins.bool = ...,
         title: _builtins.str = ...,
+        brain_state: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "tree", b"tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain", b"brain", "budget", b"budget", "choice", b"choice", "cwd", b"cwd", "folder", b"folder", "goal", b"goal", "launching", b"launching", "steal", b"steal", "title", b"title", "tree", b"tree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain", b"brain", "brain_state", b"brain_state", "budget", b"budget", "choice", b"choice", "cwd", b"cwd", "folder", b"folder", "goal", b"goal", "launching", b"launching", "steal", b"steal", "title", b"title", "tree", b"tree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -508,121 +426,6 @@ class Plan(_message.Message):
 Global___Plan: _TypeAlias = Plan  # noqa: Y015
 
 @_typing.final
-class Notes(_message.Message):
-    """What a person or an agent wrote down about a thread."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    TITLE_FIELD_NUMBER: _builtins.int
-    GOAL_FIELD_NUMBER: _builtins.int
-    SUMMARY_FIELD_NUMBER: _builtins.int
-    NEXT_FIELD_NUMBER: _builtins.int
-    title: _builtins.str
-    goal: _builtins.str
-    summary: _builtins.str
-    next: _builtins.str
-    def __init__(
-        self,
-        *,
-        title: _builtins.str = ...,
-        goal: _builtins.str = ...,
-        summary: _builtins.str = ...,
-        next: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["goal", b"goal", "next", b"next", "summary", b"summary", "title", b"title"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Notes: _TypeAlias = Notes  # noqa: Y015
-
-@_typing.final
-class Thread(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    ID_FIELD_NUMBER: _builtins.int
-    TITLE_FIELD_NUMBER: _builtins.int
-    STATE_FIELD_NUMBER: _builtins.int
-    PLACE_FIELD_NUMBER: _builtins.int
-    NOTES_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
-    LEASE_FIELD_NUMBER: _builtins.int
-    PENDING_FIELD_NUMBER: _builtins.int
-    CREATED_AT_FIELD_NUMBER: _builtins.int
-    UPDATED_AT_FIELD_NUMBER: _builtins.int
-    id: _builtins.str
-    title: _builtins.str
-    """`notes.title`, or else the first session's."""
-    state: Global___State.ValueType
-    @_builtins.property
-    def place(self) -> Global___Place: ...
-    @_builtins.property
-    def notes(self) -> Global___Notes: ...
-    @_builtins.property
-    def sessions(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Session]:
-        """Oldest first."""
-
-    @_builtins.property
-    def lease(self) -> Global___Lease: ...
-    @_builtins.property
-    def pending(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Agents that were given a command and whose session has not been seen yet."""
-
-    @_builtins.property
-    def created_at(self) -> _timestamp_pb2.Timestamp: ...
-    @_builtins.property
-    def updated_at(self) -> _timestamp_pb2.Timestamp: ...
-    def __init__(
-        self,
-        *,
-        id: _builtins.str = ...,
-        title: _builtins.str = ...,
-        state: Global___State.ValueType = ...,
-        place: Global___Place | None = ...,
-        notes: Global___Notes | None = ...,
-        sessions: _abc.Iterable[_history_pb2.Session] | None = ...,
-        lease: Global___Lease | None = ...,
-        pending: _abc.Iterable[_builtins.str] | None = ...,
-        created_at: _timestamp_pb2.Timestamp | None = ...,
-        updated_at: _timestamp_pb2.Timestamp | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "lease", b"lease", "notes", b"notes", "place", b"place", "updated_at", b"updated_at"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "id", b"id", "lease", b"lease", "notes", b"notes", "pending", b"pending", "place", b"place", "sessions", b"sessions", "state", b"state", "title", b"title", "updated_at", b"updated_at"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Thread: _TypeAlias = Thread  # noqa: Y015
-
-@_typing.final
-class Lease(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    AGENT_FIELD_NUMBER: _builtins.int
-    ACQUIRED_AT_FIELD_NUMBER: _builtins.int
-    EXPIRES_AT_FIELD_NUMBER: _builtins.int
-    agent: _builtins.str
-    @_builtins.property
-    def acquired_at(self) -> _timestamp_pb2.Timestamp: ...
-    @_builtins.property
-    def expires_at(self) -> _timestamp_pb2.Timestamp: ...
-    def __init__(
-        self,
-        *,
-        agent: _builtins.str = ...,
-        acquired_at: _timestamp_pb2.Timestamp | None = ...,
-        expires_at: _timestamp_pb2.Timestamp | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["acquired_at", b"acquired_at", "expires_at", b"expires_at"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["acquired_at", b"acquired_at", "agent", b"agent", "expires_at", b"expires_at"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Lease: _TypeAlias = Lease  # noqa: Y015
-
-@_typing.final
 class GetThreadRequest(_message.Message):
     """By id or a unique start of one. Without one, the single active thread at `here`."""
 
@@ -632,12 +435,12 @@ class GetThreadRequest(_message.Message):
     HERE_FIELD_NUMBER: _builtins.int
     thread: _builtins.str
     @_builtins.property
-    def here(self) -> Global___Place: ...
+    def here(self) -> _work_pb2.Place: ...
     def __init__(
         self,
         *,
         thread: _builtins.str = ...,
-        here: Global___Place | None = ...,
+        here: _work_pb2.Place | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["here", b"here"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -654,13 +457,13 @@ class ThreadResponse(_message.Message):
     THREAD_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def thread(self) -> Global___Thread: ...
+    def thread(self) -> _work_pb2.Thread: ...
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
     def __init__(
         self,
         *,
-        thread: Global___Thread | None = ...,
+        thread: _work_pb2.Thread | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["thread", b"thread"]  # noqa: Y015
@@ -684,14 +487,14 @@ class ListThreadsRequest(_message.Message):
     limit: _builtins.int
     cursor: _builtins.str
     @_builtins.property
-    def states(self) -> _containers.RepeatedScalarFieldContainer[Global___State.ValueType]:
+    def states(self) -> _containers.RepeatedScalarFieldContainer[_work_pb2.State.ValueType]:
         """Empty means active and dormant."""
 
     def __init__(
         self,
         *,
         repo: _builtins.str = ...,
-        states: _abc.Iterable[Global___State.ValueType] | None = ...,
+        states: _abc.Iterable[_work_pb2.State.ValueType] | None = ...,
         limit: _builtins.int = ...,
         cursor: _builtins.str = ...,
     ) -> None: ...
@@ -712,7 +515,7 @@ class ListThreadsResponse(_message.Message):
     NOTICES_FIELD_NUMBER: _builtins.int
     next_cursor: _builtins.str
     @_builtins.property
-    def threads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Thread]:
+    def threads(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.Thread]:
         """Last active first."""
 
     @_builtins.property
@@ -720,7 +523,7 @@ class ListThreadsResponse(_message.Message):
     def __init__(
         self,
         *,
-        threads: _abc.Iterable[Global___Thread] | None = ...,
+        threads: _abc.Iterable[_work_pb2.Thread] | None = ...,
         next_cursor: _builtins.str | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
@@ -742,16 +545,16 @@ class CreateThreadRequest(_message.Message):
     HERE_FIELD_NUMBER: _builtins.int
     SESSIONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def notes(self) -> Global___Notes: ...
+    def notes(self) -> _work_pb2.Notes: ...
     @_builtins.property
-    def here(self) -> Global___Place: ...
+    def here(self) -> _work_pb2.Place: ...
     @_builtins.property
     def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
-        notes: Global___Notes | None = ...,
-        here: Global___Place | None = ...,
+        notes: _work_pb2.Notes | None = ...,
+        here: _work_pb2.Place | None = ...,
         sessions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["here", b"here", "notes", b"notes"]  # noqa: Y015
@@ -774,7 +577,7 @@ class UpdateThreadRequest(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     NEXT_FIELD_NUMBER: _builtins.int
     SUMMARIZE_FIELD_NUMBER: _builtins.int
-    state: Global___State.ValueType
+    state: _work_pb2.State.ValueType
     """STATE_ACTIVE reopens."""
     title: _builtins.str
     """An unset field stays as it is."""
@@ -792,7 +595,7 @@ class UpdateThreadRequest(_message.Message):
         *,
         which: Global___GetThreadRequest | None = ...,
         attach: _abc.Iterable[_builtins.str] | None = ...,
-        state: Global___State.ValueType = ...,
+        state: _work_pb2.State.ValueType = ...,
         title: _builtins.str | None = ...,
         goal: _builtins.str | None = ...,
         summary: _builtins.str | None = ...,
@@ -959,14 +762,14 @@ class ChangeLeaseResponse(_message.Message):
     thread_id: _builtins.str
     token: _builtins.str
     @_builtins.property
-    def lease(self) -> Global___Lease: ...
+    def lease(self) -> _work_pb2.Lease: ...
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
     def __init__(
         self,
         *,
         thread_id: _builtins.str = ...,
-        lease: Global___Lease | None = ...,
+        lease: _work_pb2.Lease | None = ...,
         token: _builtins.str = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
@@ -995,9 +798,9 @@ class Checkpoint(_message.Message):
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
-    def notes(self) -> Global___Notes: ...
+    def notes(self) -> _work_pb2.Notes: ...
     @_builtins.property
-    def tree(self) -> Global___WorkTree:
+    def tree(self) -> _work_pb2.WorkTree:
         """A record only: restoring never changes the work tree."""
 
     @_builtins.property
@@ -1011,8 +814,8 @@ class Checkpoint(_message.Message):
         thread_id: _builtins.str = ...,
         label: _builtins.str = ...,
         created_at: _timestamp_pb2.Timestamp | None = ...,
-        notes: Global___Notes | None = ...,
-        tree: Global___WorkTree | None = ...,
+        notes: _work_pb2.Notes | None = ...,
+        tree: _work_pb2.WorkTree | None = ...,
         sessions: _abc.Iterable[_history_pb2.Span] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "notes", b"notes", "tree", b"tree"]  # noqa: Y015
@@ -1030,23 +833,29 @@ class CreateCheckpointRequest(_message.Message):
     UPDATE_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     TREE_FIELD_NUMBER: _builtins.int
+    ASKING_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     @_builtins.property
     def update(self) -> Global___UpdateThreadRequest:
         """Its notes, if any, are applied to the thread first."""
 
     @_builtins.property
-    def tree(self) -> Global___WorkTree: ...
+    def tree(self) -> _work_pb2.WorkTree: ...
+    @_builtins.property
+    def asking(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With no active thread, one is made from the session among these native ids, or else from the latest here."""
+
     def __init__(
         self,
         *,
         update: Global___UpdateThreadRequest | None = ...,
         label: _builtins.str = ...,
-        tree: Global___WorkTree | None = ...,
+        tree: _work_pb2.WorkTree | None = ...,
+        asking: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["tree", b"tree", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "tree", b"tree", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "label", b"label", "tree", b"tree", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1173,11 +982,11 @@ class StatusRequest(_message.Message):
 
     HERE_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def here(self) -> Global___Place: ...
+    def here(self) -> _work_pb2.Place: ...
     def __init__(
         self,
         *,
-        here: Global___Place | None = ...,
+        here: _work_pb2.Place | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["here", b"here"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -1201,11 +1010,11 @@ class StatusResponse(_message.Message):
     status: Global___Standing.ValueType
     dormant: _builtins.int
     @_builtins.property
-    def place(self) -> Global___Place: ...
+    def place(self) -> _work_pb2.Place: ...
     @_builtins.property
-    def thread(self) -> Global___Thread: ...
+    def thread(self) -> _work_pb2.Thread: ...
     @_builtins.property
-    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Thread]:
+    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.Thread]:
         """The rivals, when it is ambiguous."""
 
     @_builtins.property
@@ -1218,9 +1027,9 @@ class StatusResponse(_message.Message):
         self,
         *,
         status: Global___Standing.ValueType = ...,
-        place: Global___Place | None = ...,
-        thread: Global___Thread | None = ...,
-        candidates: _abc.Iterable[Global___Thread] | None = ...,
+        place: _work_pb2.Place | None = ...,
+        thread: _work_pb2.Thread | None = ...,
+        candidates: _abc.Iterable[_work_pb2.Thread] | None = ...,
         latest_session: _history_pb2.Session | None = ...,
         dormant: _builtins.int = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
@@ -1244,7 +1053,7 @@ class BriefRequest(_message.Message):
     limit: _builtins.int
     cursor: _builtins.str
     @_builtins.property
-    def place(self) -> Global___Place:
+    def place(self) -> _work_pb2.Place:
         """Unset means every repository."""
 
     @_builtins.property
@@ -1254,7 +1063,7 @@ class BriefRequest(_message.Message):
     def __init__(
         self,
         *,
-        place: Global___Place | None = ...,
+        place: _work_pb2.Place | None = ...,
         since: _timestamp_pb2.Timestamp | None = ...,
         limit: _builtins.int = ...,
         cursor: _builtins.str = ...,
@@ -1375,7 +1184,7 @@ class EditBrainRequest(_message.Message):
     keyword: _builtins.str
     """For WHY."""
     @_builtins.property
-    def place(self) -> Global___Place: ...
+    def place(self) -> _work_pb2.Place: ...
     @_builtins.property
     def decision(self) -> Global___Decision:
         """For DECIDE."""
@@ -1390,7 +1199,7 @@ class EditBrainRequest(_message.Message):
         self,
         *,
         operation: Global___Operation.ValueType = ...,
-        place: Global___Place | None = ...,
+        place: _work_pb2.Place | None = ...,
         brain: _builtins.bytes = ...,
         state: _builtins.bytes = ...,
         decision: Global___Decision | None = ...,

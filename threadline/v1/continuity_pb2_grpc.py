@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from threadline.v1 import continuity_pb2 as threadline_dot_v1_dot_continuity__pb2
+from threadline.v1 import hooks_pb2 as threadline_dot_v1_dot_hooks__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -43,6 +44,26 @@ class ContinuityServiceStub:
                 '/threadline.v1.ContinuityService/Prepare',
                 request_serializer=threadline_dot_v1_dot_continuity__pb2.PrepareRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_continuity__pb2.Plan.FromString,
+                _registered_method=True)
+        self.ChooseContext = channel.unary_unary(
+                '/threadline.v1.ContinuityService/ChooseContext',
+                request_serializer=threadline_dot_v1_dot_hooks__pb2.ChooseContextRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_hooks__pb2.ContextChoice.FromString,
+                _registered_method=True)
+        self.WriteContext = channel.unary_unary(
+                '/threadline.v1.ContinuityService/WriteContext',
+                request_serializer=threadline_dot_v1_dot_hooks__pb2.WriteContextRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_hooks__pb2.Context.FromString,
+                _registered_method=True)
+        self.RecordFiring = channel.unary_unary(
+                '/threadline.v1.ContinuityService/RecordFiring',
+                request_serializer=threadline_dot_v1_dot_hooks__pb2.Firing.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_hooks__pb2.RecordFiringResponse.FromString,
+                _registered_method=True)
+        self.Verify = channel.unary_unary(
+                '/threadline.v1.ContinuityService/Verify',
+                request_serializer=threadline_dot_v1_dot_hooks__pb2.VerifyRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_hooks__pb2.VerifyResponse.FromString,
                 _registered_method=True)
         self.Status = channel.unary_unary(
                 '/threadline.v1.ContinuityService/Status',
@@ -133,6 +154,34 @@ class ContinuityServiceServicer:
 
     def Prepare(self, request, context):
         """Turns a choice into a handoff and a command, and records it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ChooseContext(self, request, context):
+        """Decides what an agent that starts somewhere should be told. It changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WriteContext(self, request, context):
+        """Writes that, and attaches the new session provisionally.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RecordFiring(self, request, context):
+        """Adds to the evidence that hooks fire. Nothing changes or removes evidence.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Verify(self, request, context):
+        """What that evidence shows. It changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -243,6 +292,26 @@ def add_ContinuityServiceServicer_to_server(servicer, server):
                     servicer.Prepare,
                     request_deserializer=threadline_dot_v1_dot_continuity__pb2.PrepareRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_continuity__pb2.Plan.SerializeToString,
+            ),
+            'ChooseContext': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChooseContext,
+                    request_deserializer=threadline_dot_v1_dot_hooks__pb2.ChooseContextRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_hooks__pb2.ContextChoice.SerializeToString,
+            ),
+            'WriteContext': grpc.unary_unary_rpc_method_handler(
+                    servicer.WriteContext,
+                    request_deserializer=threadline_dot_v1_dot_hooks__pb2.WriteContextRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_hooks__pb2.Context.SerializeToString,
+            ),
+            'RecordFiring': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordFiring,
+                    request_deserializer=threadline_dot_v1_dot_hooks__pb2.Firing.FromString,
+                    response_serializer=threadline_dot_v1_dot_hooks__pb2.RecordFiringResponse.SerializeToString,
+            ),
+            'Verify': grpc.unary_unary_rpc_method_handler(
+                    servicer.Verify,
+                    request_deserializer=threadline_dot_v1_dot_hooks__pb2.VerifyRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_hooks__pb2.VerifyResponse.SerializeToString,
             ),
             'Status': grpc.unary_unary_rpc_method_handler(
                     servicer.Status,
@@ -374,6 +443,114 @@ class ContinuityService:
             '/threadline.v1.ContinuityService/Prepare',
             threadline_dot_v1_dot_continuity__pb2.PrepareRequest.SerializeToString,
             threadline_dot_v1_dot_continuity__pb2.Plan.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ChooseContext(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/ChooseContext',
+            threadline_dot_v1_dot_hooks__pb2.ChooseContextRequest.SerializeToString,
+            threadline_dot_v1_dot_hooks__pb2.ContextChoice.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WriteContext(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/WriteContext',
+            threadline_dot_v1_dot_hooks__pb2.WriteContextRequest.SerializeToString,
+            threadline_dot_v1_dot_hooks__pb2.Context.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecordFiring(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/RecordFiring',
+            threadline_dot_v1_dot_hooks__pb2.Firing.SerializeToString,
+            threadline_dot_v1_dot_hooks__pb2.RecordFiringResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Verify(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/Verify',
+            threadline_dot_v1_dot_hooks__pb2.VerifyRequest.SerializeToString,
+            threadline_dot_v1_dot_hooks__pb2.VerifyResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -8,6 +8,18 @@ told it, and carries out the plan that comes back. All text in replies is masked
 from collections import abc as _abc
 from grpc import aio as _aio
 from threadline.v1 import continuity_pb2 as _continuity_pb2
+from threadline.v1 import hooks_pb2 as _hooks_pb2
+from threadline.v1.work_pb2 import Lease as Lease
+from threadline.v1.work_pb2 import Notes as Notes
+from threadline.v1.work_pb2 import Place as Place
+from threadline.v1.work_pb2 import STATE_ACTIVE as STATE_ACTIVE
+from threadline.v1.work_pb2 import STATE_ARCHIVED as STATE_ARCHIVED
+from threadline.v1.work_pb2 import STATE_CLOSED as STATE_CLOSED
+from threadline.v1.work_pb2 import STATE_DORMANT as STATE_DORMANT
+from threadline.v1.work_pb2 import STATE_UNSPECIFIED as STATE_UNSPECIFIED
+from threadline.v1.work_pb2 import State as State
+from threadline.v1.work_pb2 import Thread as Thread
+from threadline.v1.work_pb2 import WorkTree as WorkTree
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -37,6 +49,14 @@ class ContinuityServiceStub:
     """Decides which work goes on, and how. It changes nothing."""
     Prepare: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.PrepareRequest, _continuity_pb2.Plan]
     """Turns a choice into a handoff and a command, and records it."""
+    ChooseContext: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.ChooseContextRequest, _hooks_pb2.ContextChoice]
+    """Decides what an agent that starts somewhere should be told. It changes nothing."""
+    WriteContext: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.WriteContextRequest, _hooks_pb2.Context]
+    """Writes that, and attaches the new session provisionally."""
+    RecordFiring: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.Firing, _hooks_pb2.RecordFiringResponse]
+    """Adds to the evidence that hooks fire. Nothing changes or removes evidence."""
+    Verify: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.VerifyRequest, _hooks_pb2.VerifyResponse]
+    """What that evidence shows. It changes nothing."""
     Status: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.StatusRequest, _continuity_pb2.StatusResponse]
     Brief: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.BriefRequest, _continuity_pb2.BriefResponse]
     ListThreads: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.ListThreadsRequest, _continuity_pb2.ListThreadsResponse]
@@ -63,6 +83,14 @@ class ContinuityServiceAsyncStub(ContinuityServiceStub):
     """Decides which work goes on, and how. It changes nothing."""
     Prepare: _aio.UnaryUnaryMultiCallable[_continuity_pb2.PrepareRequest, _continuity_pb2.Plan]  # type: ignore[assignment]
     """Turns a choice into a handoff and a command, and records it."""
+    ChooseContext: _aio.UnaryUnaryMultiCallable[_hooks_pb2.ChooseContextRequest, _hooks_pb2.ContextChoice]  # type: ignore[assignment]
+    """Decides what an agent that starts somewhere should be told. It changes nothing."""
+    WriteContext: _aio.UnaryUnaryMultiCallable[_hooks_pb2.WriteContextRequest, _hooks_pb2.Context]  # type: ignore[assignment]
+    """Writes that, and attaches the new session provisionally."""
+    RecordFiring: _aio.UnaryUnaryMultiCallable[_hooks_pb2.Firing, _hooks_pb2.RecordFiringResponse]  # type: ignore[assignment]
+    """Adds to the evidence that hooks fire. Nothing changes or removes evidence."""
+    Verify: _aio.UnaryUnaryMultiCallable[_hooks_pb2.VerifyRequest, _hooks_pb2.VerifyResponse]  # type: ignore[assignment]
+    """What that evidence shows. It changes nothing."""
     Status: _aio.UnaryUnaryMultiCallable[_continuity_pb2.StatusRequest, _continuity_pb2.StatusResponse]  # type: ignore[assignment]
     Brief: _aio.UnaryUnaryMultiCallable[_continuity_pb2.BriefRequest, _continuity_pb2.BriefResponse]  # type: ignore[assignment]
     ListThreads: _aio.UnaryUnaryMultiCallable[_continuity_pb2.ListThreadsRequest, _continuity_pb2.ListThreadsResponse]  # type: ignore[assignment]
@@ -98,6 +126,38 @@ class ContinuityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_continuity_pb2.Plan, _abc.Awaitable[_continuity_pb2.Plan]]:
         """Turns a choice into a handoff and a command, and records it."""
+
+    @_abc_1.abstractmethod
+    def ChooseContext(
+        self,
+        request: _hooks_pb2.ChooseContextRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_hooks_pb2.ContextChoice, _abc.Awaitable[_hooks_pb2.ContextChoice]]:
+        """Decides what an agent that starts somewhere should be told. It changes nothing."""
+
+    @_abc_1.abstractmethod
+    def WriteContext(
+        self,
+        request: _hooks_pb2.WriteContextRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_hooks_pb2.Context, _abc.Awaitable[_hooks_pb2.Context]]:
+        """Writes that, and attaches the new session provisionally."""
+
+    @_abc_1.abstractmethod
+    def RecordFiring(
+        self,
+        request: _hooks_pb2.Firing,
+        context: _ServicerContext,
+    ) -> _typing.Union[_hooks_pb2.RecordFiringResponse, _abc.Awaitable[_hooks_pb2.RecordFiringResponse]]:
+        """Adds to the evidence that hooks fire. Nothing changes or removes evidence."""
+
+    @_abc_1.abstractmethod
+    def Verify(
+        self,
+        request: _hooks_pb2.VerifyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_hooks_pb2.VerifyResponse, _abc.Awaitable[_hooks_pb2.VerifyResponse]]:
+        """What that evidence shows. It changes nothing."""
 
     @_abc_1.abstractmethod
     def Status(

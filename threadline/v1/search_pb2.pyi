@@ -428,6 +428,7 @@ class ReadRequest(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     FULL_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """A whole id, a native id, or a unique prefix of either."""
     first: _builtins.int
@@ -443,6 +444,8 @@ class ReadRequest(_message.Message):
     full: _builtins.bool
     """Never cut an event. The reply may then pass gRPC's default limit of 4 MiB."""
     raw: _builtins.bool
+    offset: _builtins.int
+    """Leave out this many characters at the start of each event's text, to read a long one in parts."""
     def __init__(
         self,
         *,
@@ -456,10 +459,11 @@ class ReadRequest(_message.Message):
         cursor: _builtins.str = ...,
         full: _builtins.bool = ...,
         raw: _builtins.bool = ...,
+        offset: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_first", b"_first", "_last", b"_last", "around", b"around", "first", b"first", "last", b"last"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_first", b"_first", "_last", b"_last", "around", b"around", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_first", b"_first", "_last", b"_last", "around", b"around", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "offset", b"offset", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
     _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015
@@ -508,6 +512,79 @@ class ReadResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__next_cursor) -> _WhichOneofReturnType__next_cursor | None: ...
 
 Global___ReadResponse: _TypeAlias = ReadResponse  # noqa: Y015
+
+@_typing.final
+class ObserveRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    TAIL_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    PATTERN_FIELD_NUMBER: _builtins.int
+    session: _builtins.str
+    cursor: _builtins.str
+    """Without one, it starts `tail` events before the end."""
+    tail: _builtins.int
+    limit: _builtins.int
+    pattern: _builtins.str
+    """Only messages of a person or an agent that match this RE2 expression, in any case."""
+    def __init__(
+        self,
+        *,
+        session: _builtins.str = ...,
+        cursor: _builtins.str = ...,
+        tail: _builtins.int = ...,
+        limit: _builtins.int = ...,
+        pattern: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_pattern", b"_pattern", "pattern", b"pattern"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pattern", b"_pattern", "cursor", b"cursor", "limit", b"limit", "pattern", b"pattern", "session", b"session", "tail", b"tail"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__pattern: _TypeAlias = _typing.Literal["pattern"]  # noqa: Y015
+    _WhichOneofArgType__pattern: _TypeAlias = _typing.Literal["_pattern", b"_pattern"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pattern) -> _WhichOneofReturnType__pattern | None: ...
+
+Global___ObserveRequest: _TypeAlias = ObserveRequest  # noqa: Y015
+
+@_typing.final
+class ObserveResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    EVENTS_FIELD_NUMBER: _builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    next_cursor: _builtins.str
+    """Always set: it also finds what comes later."""
+    more: _builtins.bool
+    """Later events are there already."""
+    @_builtins.property
+    def session(self) -> _history_pb2.Session: ...
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Event]:
+        """In the order in which they were archived."""
+
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    def __init__(
+        self,
+        *,
+        session: _history_pb2.Session | None = ...,
+        events: _abc.Iterable[_history_pb2.Event] | None = ...,
+        next_cursor: _builtins.str = ...,
+        more: _builtins.bool = ...,
+        notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "more", b"more", "next_cursor", b"next_cursor", "notices", b"notices", "session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ObserveResponse: _TypeAlias = ObserveResponse  # noqa: Y015
 
 @_typing.final
 class OutlineRequest(_message.Message):
@@ -906,6 +983,73 @@ class Root(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Root: _TypeAlias = Root  # noqa: Y015
+
+@_typing.final
+class FindUnarchivedRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class FilesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    PROVIDER_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    provider: _builtins.str
+    @_builtins.property
+    def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Each file's size, by its path."""
+
+    def __init__(
+        self,
+        *,
+        provider: _builtins.str = ...,
+        files: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "provider", b"provider"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindUnarchivedRequest: _TypeAlias = FindUnarchivedRequest  # noqa: Y015
+
+@_typing.final
+class FindUnarchivedResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATHS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Without those that were excluded or forgotten on purpose."""
+
+    def __init__(
+        self,
+        *,
+        paths: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["paths", b"paths"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindUnarchivedResponse: _TypeAlias = FindUnarchivedResponse  # noqa: Y015
 
 @_typing.final
 class ReadOriginalsRequest(_message.Message):

@@ -49,6 +49,11 @@ class SearchServiceStub:
                 request_serializer=threadline_dot_v1_dot_search__pb2.ReadRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_search__pb2.ReadResponse.FromString,
                 _registered_method=True)
+        self.Observe = channel.unary_unary(
+                '/threadline.v1.SearchService/Observe',
+                request_serializer=threadline_dot_v1_dot_search__pb2.ObserveRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_search__pb2.ObserveResponse.FromString,
+                _registered_method=True)
         self.Timeline = channel.unary_unary(
                 '/threadline.v1.SearchService/Timeline',
                 request_serializer=threadline_dot_v1_dot_search__pb2.TimelineRequest.SerializeToString,
@@ -63,6 +68,11 @@ class SearchServiceStub:
                 '/threadline.v1.SearchService/ListSources',
                 request_serializer=threadline_dot_v1_dot_search__pb2.ListSourcesRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_search__pb2.ListSourcesResponse.FromString,
+                _registered_method=True)
+        self.FindUnarchived = channel.unary_unary(
+                '/threadline.v1.SearchService/FindUnarchived',
+                request_serializer=threadline_dot_v1_dot_search__pb2.FindUnarchivedRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_search__pb2.FindUnarchivedResponse.FromString,
                 _registered_method=True)
         self.ReadOriginals = channel.unary_stream(
                 '/threadline.v1.SearchService/ReadOriginals',
@@ -92,6 +102,13 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Observe(self, request, context):
+        """A session's events that were archived after a cursor. It does not wait. Always masked.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Timeline(self, request, context):
         """One repository's sessions, across agents.
         """
@@ -108,6 +125,13 @@ class SearchServiceServicer:
 
     def ListSources(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindUnarchived(self, request, context):
+        """Which of the caller's files the archive lacks.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -137,6 +161,11 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     request_deserializer=threadline_dot_v1_dot_search__pb2.ReadRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_search__pb2.ReadResponse.SerializeToString,
             ),
+            'Observe': grpc.unary_unary_rpc_method_handler(
+                    servicer.Observe,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.ObserveRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_search__pb2.ObserveResponse.SerializeToString,
+            ),
             'Timeline': grpc.unary_unary_rpc_method_handler(
                     servicer.Timeline,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.TimelineRequest.FromString,
@@ -151,6 +180,11 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.ListSources,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.ListSourcesRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_search__pb2.ListSourcesResponse.SerializeToString,
+            ),
+            'FindUnarchived': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindUnarchived,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.FindUnarchivedRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_search__pb2.FindUnarchivedResponse.SerializeToString,
             ),
             'ReadOriginals': grpc.unary_stream_rpc_method_handler(
                     servicer.ReadOriginals,
@@ -250,6 +284,33 @@ class SearchService:
             _registered_method=True)
 
     @staticmethod
+    def Observe(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Observe',
+            threadline_dot_v1_dot_search__pb2.ObserveRequest.SerializeToString,
+            threadline_dot_v1_dot_search__pb2.ObserveResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Timeline(request,
             target,
             options=(),
@@ -320,6 +381,33 @@ class SearchService:
             '/threadline.v1.SearchService/ListSources',
             threadline_dot_v1_dot_search__pb2.ListSourcesRequest.SerializeToString,
             threadline_dot_v1_dot_search__pb2.ListSourcesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindUnarchived(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/FindUnarchived',
+            threadline_dot_v1_dot_search__pb2.FindUnarchivedRequest.SerializeToString,
+            threadline_dot_v1_dot_search__pb2.FindUnarchivedResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -36,11 +36,15 @@ class SearchServiceStub:
     Search: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _search_pb2.SearchResponse]
     ListSessions: _grpc.UnaryUnaryMultiCallable[_search_pb2.ListSessionsRequest, _search_pb2.ListSessionsResponse]
     Read: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]
+    Observe: _grpc.UnaryUnaryMultiCallable[_search_pb2.ObserveRequest, _search_pb2.ObserveResponse]
+    """A session's events that were archived after a cursor. It does not wait. Always masked."""
     Timeline: _grpc.UnaryUnaryMultiCallable[_search_pb2.TimelineRequest, _search_pb2.TimelineResponse]
     """One repository's sessions, across agents."""
     Outline: _grpc.UnaryUnaryMultiCallable[_search_pb2.OutlineRequest, _search_pb2.OutlineResponse]
     """What a session was about, at a cost that does not grow with its size. Always masked."""
     ListSources: _grpc.UnaryUnaryMultiCallable[_search_pb2.ListSourcesRequest, _search_pb2.ListSourcesResponse]
+    FindUnarchived: _grpc.UnaryUnaryMultiCallable[_search_pb2.FindUnarchivedRequest, _search_pb2.FindUnarchivedResponse]
+    """Which of the caller's files the archive lacks."""
     ReadOriginals: _grpc.UnaryStreamMultiCallable[_search_pb2.ReadOriginalsRequest, _search_pb2.ReadOriginalsResponse]
     """The agent's own files, byte for byte. Needs the raw scope."""
 
@@ -50,11 +54,15 @@ class SearchServiceAsyncStub(SearchServiceStub):
     Search: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _search_pb2.SearchResponse]  # type: ignore[assignment]
     ListSessions: _aio.UnaryUnaryMultiCallable[_search_pb2.ListSessionsRequest, _search_pb2.ListSessionsResponse]  # type: ignore[assignment]
     Read: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]  # type: ignore[assignment]
+    Observe: _aio.UnaryUnaryMultiCallable[_search_pb2.ObserveRequest, _search_pb2.ObserveResponse]  # type: ignore[assignment]
+    """A session's events that were archived after a cursor. It does not wait. Always masked."""
     Timeline: _aio.UnaryUnaryMultiCallable[_search_pb2.TimelineRequest, _search_pb2.TimelineResponse]  # type: ignore[assignment]
     """One repository's sessions, across agents."""
     Outline: _aio.UnaryUnaryMultiCallable[_search_pb2.OutlineRequest, _search_pb2.OutlineResponse]  # type: ignore[assignment]
     """What a session was about, at a cost that does not grow with its size. Always masked."""
     ListSources: _aio.UnaryUnaryMultiCallable[_search_pb2.ListSourcesRequest, _search_pb2.ListSourcesResponse]  # type: ignore[assignment]
+    FindUnarchived: _aio.UnaryUnaryMultiCallable[_search_pb2.FindUnarchivedRequest, _search_pb2.FindUnarchivedResponse]  # type: ignore[assignment]
+    """Which of the caller's files the archive lacks."""
     ReadOriginals: _aio.UnaryStreamMultiCallable[_search_pb2.ReadOriginalsRequest, _search_pb2.ReadOriginalsResponse]  # type: ignore[assignment]
     """The agent's own files, byte for byte. Needs the raw scope."""
 
@@ -81,6 +89,14 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_search_pb2.ReadResponse, _abc.Awaitable[_search_pb2.ReadResponse]]: ...
 
     @_abc_1.abstractmethod
+    def Observe(
+        self,
+        request: _search_pb2.ObserveRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.ObserveResponse, _abc.Awaitable[_search_pb2.ObserveResponse]]:
+        """A session's events that were archived after a cursor. It does not wait. Always masked."""
+
+    @_abc_1.abstractmethod
     def Timeline(
         self,
         request: _search_pb2.TimelineRequest,
@@ -102,6 +118,14 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _search_pb2.ListSourcesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.ListSourcesResponse, _abc.Awaitable[_search_pb2.ListSourcesResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def FindUnarchived(
+        self,
+        request: _search_pb2.FindUnarchivedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.FindUnarchivedResponse, _abc.Awaitable[_search_pb2.FindUnarchivedResponse]]:
+        """Which of the caller's files the archive lacks."""
 
     @_abc_1.abstractmethod
     def ReadOriginals(

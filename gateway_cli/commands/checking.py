@@ -1,0 +1,72 @@
+"""verify and doctor"""
+
+from typing import Annotated
+
+import typer
+
+from gateway_cli import options, output
+from threadline.data_dir import DataDir
+from threadline.errors import usage
+from threadline.text import count
+
+_COLOURS = {"ok": "green", "working": "green", "warning": "yellow", "unproven": "yellow", "off": "dim"}
+
+
+def verify(
+    context: typer.Context,
+    agents: Annotated[
+        list[str] | None, typer.Argument(metavar="[AGENT]...", help="Default: those on this machine.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what each agent's settings declare, which hooks it really fired, and whether they work.
+
+    It changes nothing. It exits with 1 when an agent has hooks that it did not fire.
+
+    Example: threadline verify codex
+    """
+    from gateway_cli import health, integrations
+
+    names = options.provider_names(agents)
+    if unknown := [name for name in names if name not in integrations.NAMES]:
+        raise usage(f"There is no integration for {unknown[0]!r}.", f"Choose from: {', '.join(integrations.NAMES)}.")
+    found = health.verify(DataDir.locate(context.obj.home), names)
+    if as_json:
+        output.print_json(found)
+    elif not found["agents"]:
+        output.note("No agent was found on this machine.")
+    for one in () if as_json else found["agents"]:
+        fired = ", ".join(f"{firing['event']} {firing['at'][:16].replace('T', ' ')}Z" for firing in one["observed"])
+        tests = f" ({count(one['test_runs'], 'other run')} not counted)" * bool(one["test_runs"])
+        silent = f": {one['silent_session']} fired no hook" * bool(one["silent_session"])
+        output.say((one["agent"], "bold"))
+        output.say("  declared:  ", ", ".join(f"{part} {state}" for part, state in one["declared"].items()))
+        output.say("  observed:  ", fired or "no live firing", tests)
+        output.say("  effective: ", (one["effective"], _COLOURS.get(one["effective"], "red")), silent)
+        if one["fix"]:
+            output.say(f"  {one['fix']}")
+    for notice in found["notices"]:
+        output.note(("note: ", "yellow"), notice["message"])
+    if any(one["effective"] == "silent" for one in found["agents"]):
+        raise typer.Exit(1)
+
+
+def doctor(context: typer.Context, as_json: options.Json = False) -> None:
+    """Say whether this installation is healthy, and what to do if not.
+
+    It changes nothing. It exits with 1 on a problem, and with 0 on a mere warning.
+
+    Example: threadline doctor
+    """
+    from gateway_cli import health
+
+    findings = health.examine(DataDir.locate(context.obj.home))
+    healthy = all(one.status != "problem" for one in findings)
+    if as_json:
+        output.print_json({"healthy": healthy, "checks": [one._asdict() for one in findings]})
+    for one in () if as_json else findings:
+        output.say(
+            (f"{one.status:9}", _COLOURS.get(one.status, "red")), one.message, f"\n{'':9}{one.fix}" * bool(one.fix)
+        )
+    if not healthy:
+        raise typer.Exit(1)

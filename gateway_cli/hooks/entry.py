@@ -1,0 +1,93 @@
+"""Runs a hook so that it always ends in time, with status 0. Nothing heavy is imported before the clock starts."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from gateway_cli import deadline
+from gateway_cli.caller import Caller
+
+# The promise is 3 seconds. The rest is for starting and ending on a busy machine.
+_SECONDS = 2.4
+Say = Callable[[str], None]
+
+
+class Invocation(NamedTuple):
+    caller: Caller
+    agent: str
+    event: str
+    test: bool
+
+
+def parse(arguments: list[str]) -> Invocation | None:
+    """None unless this is `threadline hook`. What it does not know is ignored: exit status 2 would block an agent."""
+    home, no_daemon = None, os.environ.get("THREADLINE_NO_DAEMON", "").lower() in ("1", "true", "t", "yes", "y", "on")
+    words = iter(arguments)
+    for word in words:
+        if word == "hook":
+            rest = list(words)
+            agent, event, *_ = *(one for one in rest if not one.startswith("-")), "", ""
+            wants_help = "--help" in rest or "-h" in rest
+            return (
+                None if wants_help else Invocation(Caller(home, no_daemon, raw=False), agent, event, "--test" in rest)
+            )
+        if word.partition("=")[0] == "--home":
+            home = word.partition("=")[2] or next(words, None)
+        elif word == "--no-daemon":
+            no_daemon = True
+        else:
+            return None
+    return None
+
+
+def main(invocation: Invocation) -> None:
+    """The work says what to print, and may say it again as it learns more. The last word in time is printed."""
+    with suppress(BaseException):
+        due = time.monotonic() + _SECONDS
+        text = _in_child(invocation, due) if hasattr(os, "fork") else _in_thread(invocation, due)
+        sys.stdout.buffer.write(text.encode("utf-8", "replace"))
+        sys.stdout.flush()
+    os._exit(0)
+
+
+def _work(invocation: Invocation, say: Say) -> None:
+    from gateway_cli.hooks import firing
+
+    firing.fire(invocation, say)
+
+
+def _in_child(invocation: Invocation, due: float) -> str:
+    """A thread could not be timed out while it loads a native library."""
+    import select
+
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        with suppress(BaseException), open(writing, "w") as pipe:  # noqa: PTH123
+            os.setsid()
+            deadline.end_in(due - time.monotonic())
+            # The agent waits for its pipes to close.
+            for stream in (1, 2):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+            _work(invocation, lambda text: print(json.dumps(text), file=pipe, flush=True))
+        os._exit(0)
+    os.close(writing)
+    said = b""
+    while select.select([reading], [], [], max(due - time.monotonic(), 0))[0] and (more := os.read(reading, 1 << 16)):
+        said += more
+    os.waitpid(child, os.WNOHANG)
+    lines = said.split(b"\n")[:-1]
+    return str(json.loads(lines[-1])) if lines else ""
+
+
+def _in_thread(invocation: Invocation, due: float) -> str:
+    import threading
+
+    said = [""]
+    thread = threading.Thread(target=_work, args=(invocation, said.append), daemon=True)
+    thread.start()
+    thread.join(due - time.monotonic())
+    return said[-1]

@@ -1,0 +1,71 @@
+"""Speaks MCP on stdio."""
+
+import os
+import threading
+from functools import partial
+from typing import Any
+
+import anyio
+import mcp_types as types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from gateway_cli import git_facts, output
+from gateway_cli.caller import Caller
+from gateway_cli.mcp import calls, capping, tools
+from threadline import __version__
+from threadline.errors import explain, usage
+from threadline.redaction import redact_value
+from threadline.v1.search_pb2 import RepoRef
+
+_LONGEST_ERROR = 1000
+
+
+def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
+    caller = caller._replace(raw=False)
+    if repo is not None:
+        place = git_facts.existing_place(repo)
+        caller = caller._replace(confined=RepoRef(path=place.repo, remote=place.remote).SerializeToString())
+        os.chdir(place.worktree)
+    offered = tools.offered(read_only)
+
+    async def list_tools(context: Any, parameters: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[types.Tool.model_validate(tool.definition) for tool in offered.values()])
+
+    async def call_tool(context: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
+        gone = threading.Event()
+        # Codex names its session on each call. Other agents put it in the server's environment.
+        asking = caller._replace(session=str((request.meta or {}).get("threadId") or ""), gone=gone)
+        try:
+            if request.name not in offered:
+                raise usage(f"This server has no tool {request.name!r}.", f"Choose from: {', '.join(offered)}.")
+            work = partial(calls.call, offered[request.name], request.arguments or {}, asking)
+            return _result(await anyio.to_thread.run_sync(work, abandon_on_cancel=True))
+        except Exception as fault:
+            # An error may repeat an argument.
+            error = capping.shortened(redact_value(output.plain_error(explain(fault))), _LONGEST_ERROR)
+            return _result(error, is_error=True)
+        finally:
+            gone.set()
+
+    server = Server(
+        "threadline",
+        version=__version__,
+        instructions=tools.INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+    async def run() -> None:
+        async with stdio_server() as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+
+    anyio.run(run)
+
+
+def _result(reply: dict[str, Any], is_error: bool = False) -> types.CallToolResult:
+    texts = [output.dump(reply).decode()]
+    if reply.get("next_cursor"):
+        texts.append("To go on, call again with the same arguments and next_cursor as `cursor`.")
+    content: list[Any] = [types.TextContent(type="text", text=text) for text in texts]
+    return types.CallToolResult(content=content, structured_content=reply, is_error=is_error)

@@ -1,0 +1,156 @@
+import json
+import threading
+from contextlib import contextmanager
+from functools import partial
+
+import pytest
+from agents import CodexSession
+from anyio.from_thread import start_blocking_portal
+from continuity.workbench import Project
+from harness import COMMAND, Machine
+from mcp import Client, StdioServerParameters
+
+from inside.hooking import RULE, worked
+
+KEY = "sk-" + "ant-api03-Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
+WRITING = {"handoff", "merge", "remember", "checkpoint"}
+
+
+class Agent:
+    """The SDK's own client, on a real server process."""
+
+    def __init__(self, portal, client):
+        self._portal, self.client = portal, client
+
+    def tools(self):
+        return {tool.name: tool for tool in self._portal.call(self.client.list_tools).tools}
+
+    def result(self, name, meta=None, **arguments):
+        return self._portal.call(partial(self.client.call_tool, name, arguments, meta=meta))
+
+    def call(self, name, **arguments):
+        result = self.result(name, **arguments)
+        assert not result.is_error and json.loads(result.content[0].text) == result.structured_content, result
+        assert len(result.content[0].text.encode()) < 31_000
+        return result.structured_content
+
+    def refusal(self, name, **arguments):
+        result = self.result(name, **arguments)
+        assert result.is_error and result.structured_content["error"]["fix"]
+        return result.structured_content["error"]["kind"]
+
+
+@contextmanager
+def serving(project, *flags):
+    server = StdioServerParameters(command=COMMAND, args=["mcp", *flags], env=project.machine.env, cwd=project.path)
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
+        yield Agent(portal, client)
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    machine = Machine(tmp_path_factory.mktemp("mcp"), "services")
+    project, other = Project(machine), Project(machine, "vault")
+    project.first, project.other = worked(project), other
+    project.long = project.session(CodexSession, minutes_ago=4).turn(f"the key is {KEY}")
+    for number in range(12):
+        project.long.shell(f"dump {number}", "".join(f"梨{number} row {row}\n" for row in range(4000)))
+    other.first = other.session().turn(f"{RULE} in the vault either").save()
+    project.long.save()
+    machine.scan()
+    with serving(project) as project.agent:
+        yield project
+    machine.run("services", "stop")
+
+
+def test_the_tools_are_the_schemas_and_answer_as_the_commands_do(world):
+    schema, tools = world.json("schema"), world.agent.tools()
+    assert [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools.values()] == schema["tools"]
+    assert len(json.dumps(schema["tools"])) < 10_000 and world.agent.client.instructions == schema["instructions"]
+    assert {name for name, tool in tools.items() if not tool.annotations.read_only_hint} == WRITING
+    found = world.agent.call("search", query="valve driver", provider="claude", kind=["user"], repo="orchard")
+    assert found == world.json("search", "valve driver", "-p", "claude", "--kind", "user", "--repo", "orchard")
+    assert [hit["session_id"] for hit in found["hits"]] == [world.first.id]
+    assert world.agent.call("list") == world.json("list")
+    assert world.agent.call("show", session=world.first.id, around=2) == world.json(
+        "show", world.first.id, "--around", 2
+    )
+    assert world.agent.call("brief", repo=".")["sessions"] == world.json("brief", "--repo", ".")["sessions"]
+    assert world.agent.call("sources", provider=["codex"])["sources"][0]["sessions"] == 1
+
+
+def test_the_asking_session_does_not_find_itself(world):
+    found = world.agent.call("search", query=RULE, meta={"threadId": world.first.native_id})
+    assert [hit["session_id"] for hit in found["hits"]] == [world.other.first.id]
+
+
+def test_replies_are_masked_and_capped_and_page_without_loss(world):
+    agent, seen, cursor = world.agent, [], None
+    assert not agent.call("search", query=KEY[:30])["hits"]
+    while page := (cursor or not seen) and agent.call("show", session=world.long.id, cursor=cursor):
+        seen, cursor = seen + page["events"], page["next_cursor"]
+    whole = world.machine.events(world.long.id)
+    assert [event["seq"] for event in seen] == [event["seq"] for event in whole] and KEY not in json.dumps(seen)
+    text, event = "", next(event for event in seen if event["truncated"])
+    while event["truncated"]:
+        [event] = agent.call("show", session=world.long.id, range=str(event["seq"]), offset=len(text))["events"]
+        text += event["text"].partition("[… ")[0]
+    assert text == next(one["text"] for one in whole if one["seq"] == event["seq"])
+
+
+def test_no_argument_unmasks_launches_or_names_a_folder(world):
+    agent, session = world.agent, world.first.id
+    assert agent.refusal("show", session=session, no_redact=True) == "usage"
+    assert agent.refusal("show", session="--no-redact") == "not_found"
+    assert agent.refusal("handoff", to="codex", launch=True) == agent.refusal("handoff", to="codex", cwd="/") == "usage"
+    assert agent.refusal("context", repo=str(Project(world.machine, "private").path)) == "not_found"
+    assert agent.refusal("search", query="x", limit=-1) == agent.refusal("search", query={}) == "usage"
+    assert agent.refusal("show") == agent.refusal("forget", session=session) == "usage"
+
+
+def test_a_confined_read_only_server_sees_one_repository_and_cannot_write(world):
+    theirs = world.other.first.id
+    thread = world.other.json("thread", "create", "Vault plans", "--session", theirs)["thread"]["id"]
+    with serving(world, "--repo", ".", "--read-only") as agent:
+        assert not WRITING & agent.tools().keys() and agent.refusal("remember", decision="x") == "usage"
+        replies = [agent.call("search", query=RULE), *map(agent.call, ("list", "brief", "context", "sources"))]
+        assert world.first.id in json.dumps(replies[0]) and "vault" not in json.dumps(replies).lower()
+        for name, arguments in [
+            *((name, {"session": theirs}) for name in ("show", "observe", "search")),
+            *((name, {"repo": str(world.other.path)}) for name in ("list", "brief", "context")),
+            ("await_message", {"session": theirs, "pattern": "x"}),
+            ("context", {"thread": thread}),
+        ]:
+            assert agent.refusal(name, **arguments) == "not_found"
+
+
+def test_a_confined_server_writes_only_to_its_repository(world):
+    project = Project(world.machine, "meadow")
+    first, second = worked(project), project.session().turn("Mow it.").save()
+    project.run("brain", "init")
+    with serving(project, "--repo", ".") as agent:
+        assert RULE in agent.call("handoff", session=first.id, to="codex")["text"]
+        assert agent.call("checkpoint", next="Sharpen the blade")["checkpoint"]["notes"]["next"] == "Sharpen the blade"
+        assert agent.call("merge", sessions=[first.id, second.id])["thread_id"]
+        agent.call("remember", decision="Mow on Fridays", why="It rains on Mondays")
+        assert agent.refusal("merge", sessions=[first.id, world.first.id]) == "not_found"
+        assert agent.refusal("handoff", session=world.first.id, to="codex") == "not_found"
+        assert agent.refusal("remember", decision="x", repo="orchard") == "not_found"
+    assert project.json("brain", "why", "fridays")["decisions"][0]["rationale"] == "It rains on Mondays"
+
+
+def test_observe_and_await_follow_another_session(world):
+    agent, session = world.agent, Project(world.machine, "pond").session().turn("Dredge it.", "Tests pass.").save()
+    first = agent.call("observe", session=session.id)
+    assert [event["text"] for event in first["events"]] == ["Dredge it.", "Tests pass."]
+    waited = agent.call("await_message", session=session.id, pattern="tests (pass|fail)", timeout=0)
+    assert not waited["matched"] and waited["notices"][-1]["kind"] == "timed_out"
+    session.shell("make", "tests fail").say("a" * 50_000 + f"! {KEY}").say("The TESTS FAIL now.")
+    threading.Timer(0.5, session.save).start()
+    pattern, cursor = "^(a+)+$|Zx81|tests (pass|fail)", waited["next_cursor"]
+    waited = agent.call("await_message", session=session.id, pattern=pattern, cursor=cursor)
+    assert waited["matched"] and [event["text"] for event in waited["events"]] == ["The TESTS FAIL now."]
+    later = agent.call("observe", session=session.id, cursor=first["next_cursor"])
+    assert [event["seq"] for event in later["events"]] == [2, 3, 4, 5]
+    assert not agent.call("observe", session=session.id, cursor=later["next_cursor"])["events"]
+    assert agent.refusal("await_message", session=session.id, pattern="(") == "usage"
