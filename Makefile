@@ -21,6 +21,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/generate_stubs.py --check
 	$(BIN)/python scripts/generate_reference.py --check
+	$(BIN)/python scripts/generate_capabilities.py --check
 
 format: $(READY)
 	$(BIN)/ruff check --fix --quiet --exit-zero .
@@ -30,6 +31,7 @@ format: $(READY)
 generate: $(READY)
 	$(BIN)/python scripts/generate_stubs.py
 	$(BIN)/python scripts/generate_reference.py
+	$(BIN)/python scripts/generate_capabilities.py
 
 # After a change to the dependencies in pyproject.toml. Needs uv.
 lock:

@@ -15,12 +15,12 @@ _POOL = Path(__file__).with_name("handoff") / "scenarios/development/pools/en.to
 _RUNS = 9
 
 
-def write_session(home: Path, megabytes: int) -> str:
+def write_session(home: Path, megabytes: float, **options: object) -> str:
     """Turns of a prompt, eight commands with 8 KB of output each, two edits and a reply."""
     noise, turns = random.Random(1), tomllib.loads(_POOL.read_text("utf-8"))["turns"]
     words = " ".join(turn[0] for turn in turns).split()
-    session = ClaudeSession(home, cwd=home)
-    session.path.parent.mkdir(parents=True)
+    session = ClaudeSession(home, **{"cwd": home, **options})
+    session.path.parent.mkdir(parents=True, exist_ok=True)
     with session.path.open("wb") as file:
         while file.tell() < megabytes * 1_000_000:
             session.prompt(f"{noise.choice(turns)[0]} ({noise.randrange(10**6)})")

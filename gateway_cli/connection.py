@@ -58,7 +58,7 @@ class Connection:
     def refresh(self, providers: Iterable[str] = (), patience: float | None = None) -> list[Notice]:
         """Wait until the archive has what the agents have written. Where it cannot, the work goes on and says so.
 
-        After `patience` seconds the worker goes on alone, and replies say that a scan is running.
+        With `patience`, a worker that is watching is trusted, and one that scans goes on alone after so many seconds.
         """
         from gateway_cli.progress import follow
 
@@ -70,6 +70,7 @@ class Connection:
                     follow(scanning.ingest().Scan(request))
                 else:
                     request.background, due = patience <= 0, time.monotonic() + patience
+                    request.unless_current = patience > 0
                     next(filter(lambda _: time.monotonic() > due, scanning.ingest().Scan(request)), None)
         except Exception as fault:
             return [Notice(kind="not_refreshed", message=f"The sessions could not be refreshed: {explain(fault)}")]

@@ -65,6 +65,11 @@ class IngestServicer(IngestServiceServicer):
 
     def Scan(self, request: pb.ScanRequest, context: ServicerContext) -> Iterator[pb.ScanResponse]:
         locations.check_providers(request.providers)
+        if request.unless_current and self._watcher:
+            self._announce(request.environment)
+            if self._watcher.is_current:
+                yield pb.ScanResponse(result=pb.ScanResult())
+                return
         self._remember(request.environment)
         run = self._worker.submit(Request.SCAN, request.providers)
         if request.background:

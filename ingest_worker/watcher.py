@@ -37,6 +37,7 @@ class Watcher:
         self._absent: set[tuple[Path, str]] = set()
         self._surveyed = threading.Event()
         self._stamps: dict[Path, int | None] = {}
+        self._watching: dict[Path, int] | None = None
         self._to_survey: set[str] = set()
         self._survey: Run | None = None
         self._last_survey = time.monotonic()
@@ -48,6 +49,16 @@ class Watcher:
 
     def join(self) -> None:
         self._thread.join()
+
+    @property
+    def is_current(self) -> bool:
+        """Whether every change would have been noticed by now. A file system that sends no events can belie it."""
+        return (
+            self._watching == _inodes(self._places)
+            and not (self._surveyed.is_set() or self._to_survey or self._worker.busy)
+            and all(_stamp(place) == stamp for place, stamp in self._stamps.items())
+            and not any(os.path.exists(root) for root, _ in self._absent)  # noqa: PTH110
+        )
 
     def _learn(self, provider: str, found: list[Wanted]) -> None:
         self._owners[provider] = {
@@ -64,9 +75,11 @@ class Watcher:
                         # What was written before the watch began sent no event.
                         self._to_survey.update(name for place, name in self._places if place in folders)
                     self._react(paths)
+                    self._watching = folders
                     if self._folders() != folders:
                         break
             except Exception:
+                self._watching = None
                 log.exception("Watching failed; scanning every %d seconds instead", _UNWATCHED_RESCAN_SECONDS)
                 if not self._worker.stopping.wait(_UNWATCHED_RESCAN_SECONDS):
                     self._worker.launch(Request.SCAN)
@@ -80,7 +93,7 @@ class Watcher:
             self._absent = {(root, name) for name, root in roots if not os.path.exists(root)}  # noqa: PTH110
             present = [(name, root) for name, root in roots if (root, name) not in self._absent]
             self._places = {(place, name) for name, root in present for place in _watched(name, root)}
-        return {place: place.stat().st_ino for place, _ in self._places if os.path.isdir(place)}  # noqa: PTH112
+        return _inodes(self._places)
 
     def _changes(self, folders: dict[Path, int]) -> Iterator[set[str]]:
         """The changed paths, or none, at least once a tick."""
@@ -128,6 +141,10 @@ class Watcher:
         self._to_survey.update(name for place, name in watched if stamps[place] != self._stamps.get(place))
         self._to_survey.update(name for root, name in self._absent if os.path.exists(root))  # noqa: PTH110
         self._stamps = stamps
+
+
+def _inodes(places: set[tuple[Path, str]]) -> dict[Path, int]:
+    return {place: place.stat().st_ino for place, _ in places if os.path.isdir(place)}  # noqa: PTH112
 
 
 def _watched(provider: str, root: Path) -> list[Path]:

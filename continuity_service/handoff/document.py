@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from hashlib import sha256
 from itertools import groupby
 from typing import NamedTuple
@@ -77,6 +77,7 @@ def _framed(handoff_id: str, body: str) -> str:
     return f"{markers.opening(handoff_id)}\n{body}\n{markers.CLOSING}\n"
 
 
+@lru_cache(maxsize=2048)
 def inert(text: str) -> str:
     """One line, which can pass neither for a heading nor for the handoff's own markers."""
     return one_line(text).replace("<!--", "<! --").replace("end of threadline", "end of a threadline")

@@ -1,6 +1,7 @@
 """Counts tokens without a tokenizer. It errs high, since a budget is a hard cap."""
 
 import re
+from functools import lru_cache
 
 from threadline.errors import usage
 
@@ -11,6 +12,7 @@ _ASCII_PIECE = re.compile(r"\b[A-Za-z][a-z]{0,5}\b|[A-Z]?[a-z]{1,3}|[A-Z]{1,2}|\
 _WIDE = re.compile("[\u0800-\uffff]")
 
 
+@lru_cache(maxsize=2048)  # Each item is weighed several times, and a hook writes two documents.
 def estimate(text: str) -> int:
     pieces = len(_ASCII_PIECE.findall(text))
     if text.isascii():

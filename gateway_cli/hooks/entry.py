@@ -67,7 +67,6 @@ def _in_child(invocation: Invocation, due: float) -> str:
     reading, writing = os.pipe()
     if not (child := os.fork()):
         with suppress(BaseException), open(writing, "w") as pipe:  # noqa: PTH123
-            os.setsid()
             deadline.end_in(due - time.monotonic())
             # The agent waits for its pipes to close.
             for stream in (1, 2):

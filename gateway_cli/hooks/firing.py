@@ -3,11 +3,11 @@
 import os
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from gateway_cli import deadline
-from gateway_cli.hooks import dialects
+from gateway_cli.hooks import dialects, gate
 from gateway_cli.hooks.dialects import Call
 from gateway_cli.hooks.entry import Invocation, Say
 from gateway_cli.hooks.memory import Memory
@@ -54,15 +54,17 @@ class _Firing:
         speaks = call.event == call.dialect.speaks_at and source != "clear" and not self._is_turned_off()
         if speaks:
             say(call.output(markers.context(_NOT_READY)))
-        self._start_services()
-        from gateway_cli.connection import connect
+        with ExitStack() as stack:
+            with gate.admitted(self._data):
+                self._start_services()
+                from gateway_cli.connection import connect
 
-        with connect(self._invocation.caller) as connection:
-            connection.refresh(patience=self._began + _SCAN_UNTIL_SECONDS - time.monotonic() if speaks else 0)
-            context = self._context(connection, source) if speaks else ""
-            say(call.output(context))
-            with suppress(ThreadlineError):
-                self._record(connection, len(context))
+                connection = stack.enter_context(connect(self._invocation.caller))
+                connection.refresh(patience=self._began + _SCAN_UNTIL_SECONDS - time.monotonic() if speaks else 0)
+                context = self._context(connection, source) if speaks else ""
+                say(call.output(context))
+                with suppress(ThreadlineError):
+                    self._record(connection, len(context))
             if call.event in ("compact", "end"):
                 self._update_brain(connection)
 

@@ -6,8 +6,10 @@ from typing import Any
 
 from threadline.errors import usage
 
+# Codex may send only the first line.
 INSTRUCTIONS = """\
-threadline holds the history of every coding agent on this machine. Use it before you ask the person to repeat anything.
+Every coding agent's history on this machine: call `context` to continue earlier work, and `search` to find what was \
+said or done.
 - They say "continue", or refer to work that you have not seen: call `context`.
 - They mention something said, decided or fixed before, or an error looks familiar: call `search`, then `show` with \
 the hit's session_id and around=seq. `brief` and `list` tell what was done lately.

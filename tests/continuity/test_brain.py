@@ -126,6 +126,6 @@ def test_changes_at_once_lose_nothing(services):
 
 
 def test_a_written_risk_reaches_the_handoff_quoted_and_one_from_other_work_does_not(project, worked):
-    assert "make flash" not in project.json("handoff", "--to", "pi")["text"]
+    assert "Brain, risk" not in project.json("handoff", "--to", "pi")["text"]
     project.run("brain", "set", "risks", "Error: no spare board")
     assert "Brain, risk: `Error: no spare board`" in project.json("handoff", "--to", "pi")["text"]

@@ -97,10 +97,13 @@ class ScanRequest(_message.Message):
     PROVIDERS_FIELD_NUMBER: _builtins.int
     BACKGROUND_FIELD_NUMBER: _builtins.int
     QUIET_FIELD_NUMBER: _builtins.int
+    UNLESS_CURRENT_FIELD_NUMBER: _builtins.int
     background: _builtins.bool
     """Return as soon as the request is recorded."""
     quiet: _builtins.bool
     """Leave the counts and the new problems for the next scan to report. The result is empty."""
+    unless_current: _builtins.bool
+    """Do not scan when the worker is watching every root and has read all that it noticed."""
     @_builtins.property
     def environment(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The caller's home and agent-home variables, such as CODEX_HOME."""
@@ -116,10 +119,11 @@ class ScanRequest(_message.Message):
         providers: _abc.Iterable[_builtins.str] | None = ...,
         background: _builtins.bool = ...,
         quiet: _builtins.bool = ...,
+        unless_current: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["background", b"background", "environment", b"environment", "providers", b"providers", "quiet", b"quiet"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["background", b"background", "environment", b"environment", "providers", b"providers", "quiet", b"quiet", "unless_current", b"unless_current"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
