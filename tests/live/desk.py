@@ -65,8 +65,7 @@ class Desk(Machine):
 
         `resume` is a session's id, as threadline gives it. `options` go first on the agent's command line.
         """
-        replies = [*replies, Reply(answer)]
-        requests = self.model.prepare(replies, driver.is_step)
+        requests = self.model.prepare([*replies, Reply(answer)], driver.is_step)
         arguments = driver.resume(resume.partition(":")[2], prompt) if resume else driver.start(prompt)
         output = self.folder / "agent-output.txt"
         # A file, since a process that the agent leaves running would hold a pipe open.
@@ -80,7 +79,7 @@ class Desk(Machine):
                 stderr=sink,
                 timeout=AGENT_SECONDS,
             )
-        assert (done.returncode, len(requests)) == (0, len(replies)), output.read_text("utf-8", "replace")[-3000:]
+        assert (done.returncode, list(self.model.script)) == (0, []), output.read_text("utf-8", "replace")[-3000:]
         return Turn(requests)
 
     def only_session(self, driver):
@@ -90,7 +89,9 @@ class Desk(Machine):
 
     def thread_sessions(self):
         self.scan()
-        return {session["id"] for session in self.json("status")["thread"]["sessions"]}
+        thread = self.json("status")["thread"]
+        assert thread, "no thread is active"
+        return {session["id"] for session in thread["sessions"]}
 
     def close(self):
         self.run("services", "stop")

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from live.model import Until
 from live.wire import MODEL, Reply
 
 INSTALLED = Path(__file__).resolve().parents[2] / ".live-agents"
@@ -102,7 +103,9 @@ wire_api = "responses"
         return self._script("exec_command", {"cmd": command})
 
     def mcp(self, tool, arguments):
-        return [self._script(f"mcp__threadline__{tool}", arguments)]
+        # Codex does not wait for a server to start. It tells the model once the tools are there.
+        announced = Until("mcp__threadline", self.shell("sleep 0.5"))
+        return [announced, self._script(f"mcp__threadline__{tool}", arguments)]
 
     def _script(self, tool, arguments):
         """Codex's default model calls every tool from JavaScript."""
@@ -146,7 +149,9 @@ class Opencode(Driver):
     prompt_on_stdin = True
 
     def environment(self, url):
-        return {f"OPENCODE_DISABLE_{part}": "1" for part in ("MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")}
+        offline = {f"OPENCODE_DISABLE_{part}": "1" for part in ("MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")}
+        # Before it loads any plugin it tries to install its plugin library, and would retry for over a minute.
+        return {**offline, "npm_config_fetch_retries": "0"}
 
     def files(self, url):
         options = {"baseURL": f"{url}/v1", "apiKey": KEY}
@@ -205,6 +210,12 @@ context_window = 200000
 
     def start(self, prompt):
         return ["--always-approve", "--model", MODEL, "--single", prompt]
+
+    def mcp(self, tool, arguments):
+        name = f"threadline__{tool}"
+        looked_up = Until(name, Reply(tool="search_tool", arguments={"query": f"threadline {tool}"}))
+        connected = Until("MCP server connected", self.shell("sleep 0.5"))
+        return [connected, looked_up, Reply(tool="use_tool", arguments={"tool_name": name, "tool_input": arguments})]
 
 
 DRIVERS = {driver.name: driver() for driver in (Claude, Codex, Gemini, Qwen, Opencode, Copilot, Grok)}

@@ -4,12 +4,14 @@ import json
 import threading
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
 from live import wire
 from live.wire import Reply
 
 # The answer to a request that is not a step of the conversation: a title, a summary or a memory.
 ASIDE = "A scripted aside."
+MOST_STEPS = 60
 
 
 class Request:
@@ -21,6 +23,13 @@ class Request:
         # Codex lists its tools among the input items; the others, under "tools".
         inputs = [item.get("tools") for item in self.body.get("input", []) if isinstance(item, dict)]
         return ("name", tool) in _strings([self.body.get("tools"), inputs])
+
+
+class Until(NamedTuple):
+    """In a script: give `reply` for as long as the request lacks `text`."""
+
+    text: str
+    reply: Reply
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -35,18 +44,25 @@ class ScriptedModel(ThreadingHTTPServer):
     def prepare(self, replies, is_step):
         """Each request that passes `is_step` takes the next reply, and is added to the list returned."""
         with self._lock:
-            self._replies, self._is_step, self._steps = deque(replies), is_step, []
+            self.script, self._is_step, self._steps = deque(replies), is_step, []
             return self._steps
 
     def answer(self, path, body):
         request, reply = Request(body), Reply(ASIDE)
         with self._lock:
-            if self._replies and self._is_step(request):
-                reply = self._replies.popleft()
+            if self.script and self._is_step(request):
+                reply = self._next_reply(request)
                 self._steps.append(request)
             with self._log.open("a", encoding="utf-8") as log:
                 print(json.dumps({"path": path, "reply": vars(reply), "body": body}), file=log)
         return reply
+
+    def _next_reply(self, request):
+        while isinstance(step := self.script[0], Until):
+            if step.text not in request.text and len(self._steps) < MOST_STEPS:
+                return step.reply
+            self.script.popleft()
+        return self.script.popleft()
 
     def close(self):
         self.shutdown()
