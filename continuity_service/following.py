@@ -4,19 +4,22 @@ import re
 import sqlite3
 from contextlib import suppress
 
-from continuity_service.handoff.cues import SMALL_TALK, Cue
+from continuity_service.handoff.cues import SMALL_TALK
 from continuity_service.handoff.record import Record
 from continuity_service.handoff.sentences import terms
 from continuity_service.threads import DORMANT_AFTER_MS, Threads
 from continuity_service.work_db import writing
 from threadline.clock import now
 
-_GOES_ON = Cue(
-    r"continue|go on|carry on|keep going|resume|proceed|pick (?:it |this |things )?(?:back )?up|take (?:it )?over"
-    r"|where (?:were we|was i|we left off|did we stop)|what'?s next|finish (?:it|this|that|up)",
-    r"继续|接着|接手|下一步|做到哪",
+# The words must be the request, and not its subject as in "the continue button" or "resume upload is broken".
+_GOES_ON = re.compile(
+    r"(?:^\W*|[.,;:!?—]\s+|\s-\s|\n|\b(?:ok|okay|yes|hi|hey|so|now|just|please|pls|let'?s|you|we|(?:you|like) to) )"
+    r"(?:continue|go on|carry on|keep going|resume|proceed|pick (?:it |this |things )?(?:back )?up|take (?:it )?over"
+    r"|finish (?:it|this|that|up))(?![a-z_(-])(?! (?!wh)(?:\w+ ){1,2}(?:is|are|does|fails)(?:n'?t)?\b)"
+    r"|\b(?:where (?:were we|was i|we left off|did we stop)|what'?s next)\b"
+    r"|(?:^|\W|请|你|那|好的?|们|帮我|麻烦|现在)(?:(?:继续|接着|接手)(?!按钮)|下一步(?=\W|$|呢|[是做干该]))|做到哪"
 )
-_OPENING_WORDS = 30
+_OPENING_CHARACTERS = 30
 _PROMPTS_TO_SHOW_IT = 3
 _SHARED_TERMS = 3
 _PROSE_FILE = re.compile(r"\.(?:md|rst|txt)$")
@@ -46,7 +49,8 @@ def _continues(own: Record, earlier: Record, has_rival: bool) -> bool:
     """A later "continue" is about the session's own work, so only its opening counts."""
     for step in own.prompts[:_PROMPTS_TO_SHOW_IT]:
         said = step.moment.text.strip().lower()
-        if _GOES_ON.search(said[:_OPENING_WORDS]) and not has_rival:
+        cue = _GOES_ON.search(said[: 4 * _OPENING_CHARACTERS].replace("’", "'"))
+        if cue and cue.end() <= _OPENING_CHARACTERS and not has_rival:
             return True
         if not SMALL_TALK.fullmatch(said):
             known = set().union(*(terms(one.moment.text) for one in earlier.prompts))

@@ -73,6 +73,9 @@ class _Firing:
         call = self._call
         if call.dialect.speaks_at == "start" and not call.dialect.borrows:
             return None if call.event == "turn" else call.source
+        # A test run must not use up the session's one context, and may be repeated.
+        if self._invocation.test:
+            return call.source
         memory = Memory(self._data, call)
         if call.event == "turn":
             return memory.take_owed() if call.dialect.speaks_at == "turn" else None

@@ -11,6 +11,7 @@ from continuity.workbench import Project
 from filelock import FileLock
 from harness import Machine, eventually
 
+from continuity_service.following import _GOES_ON
 from inside.hooking import ERROR, GOAL, RULE, fire, told, worked
 
 
@@ -39,6 +40,7 @@ def test_recent_work_is_offered_as_possibly_unrelated_and_never_comes_back_as_a_
         ("where were we?", None, True),
         ("make it ten", "soil.py", True),
         ("write a poem about a tractor", "poem.py", False),
+        ("fix the resume upload page", None, False),
     ],
 )
 def test_a_session_joins_the_thread_only_by_continuing_its_work(project, prompt, edited, joins):
@@ -53,6 +55,18 @@ def test_a_session_joins_the_thread_only_by_continuing_its_work(project, prompt,
     project.run("scan")
     assert members(project) == [first.id, *[second.id] * joins]
     assert ("Later work here is not in the thread" in told(project)) is not joins
+
+
+def test_going_on_must_be_the_request_and_not_its_subject():
+    asks = ["ok, please continue", "can you pick up where we were", "continue what is left", "请继续", "下一步呢"]
+    mentions = ["the continue button", "don't continue", "add --continue", "resume upload is broken", "下一步按钮坏了"]
+    assert [said for said in asks + mentions if _GOES_ON.search(said)] == asks
+
+
+def test_a_greeting_does_not_hide_the_work_and_a_test_run_does_not_use_up_the_context(project):
+    worked(project)
+    project.session(minutes_ago=1).turn("hi", "Hello.").save()
+    assert RULE in told(project, "gemini", "turn", "--test") and RULE in told(project, "gemini", "turn")
 
 
 def test_two_threads_are_listed_and_one_can_be_asked_for(project):
