@@ -9,11 +9,13 @@ MOST_BYTES = 30_000
 # In a page of several items, no text is longer.
 PAGE_CHARACTERS = 2000
 _SHORTEST_CUT = 200
+# Room for the notice of a cut, and the hint on paging.
+_NOTICE_BYTES = 600
 _KEPT_WHOLE = ("next_cursor", "notices")
 
 
 def fits(reply: Any) -> bool:
-    return len(dump(reply)) <= MOST_BYTES
+    return len(dump(reply)) <= MOST_BYTES - _NOTICE_BYTES
 
 
 def shortened(value: Any, most: int) -> Any:

@@ -31,7 +31,7 @@ class Agent:
     def call(self, name, **arguments):
         result = self.result(name, **arguments)
         assert not result.is_error and json.loads(result.content[0].text) == result.structured_content, result
-        assert len(result.content[0].text.encode()) < 31_000
+        assert sum(len(part.text.encode()) for part in result.content) <= 30_000
         return result.structured_content
 
     def refusal(self, name, **arguments):
