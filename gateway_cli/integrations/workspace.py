@@ -1,6 +1,7 @@
 """Plans changes to settings files, and makes them or only pretends to."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,11 @@ from gateway_cli.integrations.ledger import Ledger, Origin, digest
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.redaction import redact
+
+# In a server's `args`, a flag and its value are two strings.
+_SECRET_ARGUMENT = re.compile(
+    r"""(["']--?[\w-]{0,40}(?:token|key|secret|password)["']\s*,\s*["'])[^"'\n]+""", re.IGNORECASE
+)
 
 
 class Edit(NamedTuple):
@@ -111,5 +117,6 @@ def _without(entries: Sequence[Entry], text: str, original: str) -> str:
 
 def _diff(edit: Edit) -> str:
     # Masked whole, since a hunk may hold only the middle of a key.
-    before, after = (redact(files.decode(data)).splitlines() for data in (edit.before, edit.after))
+    masked = (redact(files.decode(data)) for data in (edit.before, edit.after))
+    before, after = (_SECRET_ARGUMENT.sub(r"\1[REDACTED]", text).splitlines() for text in masked)
     return "\n".join(list(difflib.unified_diff(before, after, n=1, lineterm=""))[2:])

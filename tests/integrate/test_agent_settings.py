@@ -304,3 +304,10 @@ def test_off_and_on_edit_only_their_own_setting(machine):
     machine.configure('no_context = "~"\n')
     assert "covers other folders" in machine.run("integrate", "on", "--repo", repo, status=2).err
     machine.run("integrate", "off", "--repo", "missing", status=2)
+
+
+def test_a_dry_run_masks_a_secret_among_a_servers_arguments(machine):
+    servers = '{"mcpServers": {"db": {"command": "db", "args": ["--api-token", "plum4orchard"]}}}'
+    (machine.home / ".claude.json").write_text(servers)
+    shown = machine.run("integrate", "install", "claude", "--dry-run").out
+    assert "--api-token" in shown and "plum4orchard" not in shown
