@@ -138,6 +138,10 @@ class Qwen(Driver):
     def environment(self, url):
         return {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY, "OPENAI_MODEL": MODEL}
 
+    def files(self, url):
+        # With its default, a pseudo-terminal, it has reported no output for a command that ended at once.
+        return {".qwen/settings.json": json.dumps({"tools": {"shell": {"enableInteractiveShell": False}}})}
+
     def start(self, prompt):
         return ["--yolo", "--auth-type", "openai", "--prompt", prompt]
 

@@ -80,6 +80,8 @@ def test_the_injected_text_is_not_a_search_hit(handover):
 
 
 def test_verify_has_seen_the_hook_work(handover):
+    # `verify` changes nothing, and believes a firing only once its session is in the archive.
+    handover.desk.scan()
     assert handover.desk.json("verify", handover.second.name)["agents"][0]["effective"] == "working"
 
 
