@@ -110,11 +110,14 @@ class Chooser:
                 raise usage("No agent is named to take the work.", "Add --to AGENT.")
             choice.to_agent = request.to_agent or (lead.provider if lead.provider in agents.TARGETS else "claude")
             choice.method_reason.rule = "requested"
+            choice.method = pb.METHOD_PORT if request.transcript else choice.method
             return
         others = [name for name in agents.COMMANDS if name in request.installed and name != lead.provider]
         rule, why = _resume_obstacle(lead)
         if request.intent == pb.INTENT_RESUME and rule:
-            raise ThreadlineError(rule, why, f"Carry it on with `threadline handoff {lead.short_id} --to AGENT`.")
+            fix = f"Carry it on with `threadline handoff {lead.short_id} --to AGENT`."
+            back = f"Put it back with `threadline restore {lead.short_id}`. " * (rule == "source_missing")
+            raise ThreadlineError(rule, why, back + fix)
         if request.intent == pb.INTENT_CONTINUE and request.to_agent not in ("", lead.provider):
             rule, why = "other_agent", f"{request.to_agent} is not the agent of that session."
         elif request.intent == pb.INTENT_CONTINUE and not (rule or request.to_agent) and others:

@@ -7,7 +7,7 @@ from continuity_service.handoff.record import Record
 from threadline.clock import timestamp
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import search_pb2
-from threadline.v1.history_pb2 import Notice, Session
+from threadline.v1.history_pb2 import RELATION_SUBAGENT, Event, Notice, Session
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 _PROMPTS, _WINDOW = 600, 4000
@@ -55,6 +55,37 @@ class History:
         )
         self._notices |= {notice.message: notice for notice in response.notices}
         return response
+
+    def subagents(self, session: str) -> list[Session]:
+        request = search_pb2.ListSessionsRequest(parent=session, subagents=True, limit=2000)
+        return [one for one in self._all(request) if one.relation == RELATION_SUBAGENT]
+
+    def last_model(self, agent: str) -> str:
+        request = search_pb2.ListSessionsRequest(filter=search_pb2.SessionFilter(providers=[agent]), limit=20)
+        return next((one.model for one in self.page(request).sessions if one.model and not one.sources), "")
+
+    def events(self, session: str, first: int, last: int | None, raw: bool) -> Iterator[Event]:
+        request = search_pb2.ReadRequest(session=session, first=first or None, last=last, raw=raw, limit=2000)
+        while True:
+            response = self._search.Read(request)
+            yield from response.events
+            if not response.next_cursor:
+                return
+            request.cursor = response.next_cursor
+
+    def originals(self, session: str) -> list[search_pb2.OriginalFile]:
+        request = search_pb2.ReadOriginalsRequest(session=session, every_generation=True, headers_only=True)
+        return [part.file for part in self._search.ReadOriginals(request)]
+
+    def original_lines(self, session: str, file: search_pb2.OriginalFile) -> Iterator[bytes]:
+        held: list[bytes] = []
+        for part in self._search.ReadOriginals(search_pb2.ReadOriginalsRequest(session=session, handle=file.handle)):
+            *lines, rest = part.data.split(b"\n")
+            for line in lines:
+                yield b"".join([*held, line])
+                held = []
+            held.append(rest)
+        yield b"".join(held)
 
     def record(self, sessions: Sequence[Session]) -> Record:
         """Many sessions share what one would get, so that the cost stays bounded. The last gets all of it."""

@@ -41,7 +41,7 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
         plan.launch.extend(
             agents.command(lead.provider, agents.COMMANDS[lead.provider].resume or "", id=lead.resume_id)
         )
-    else:
+    elif choice.method == pb.METHOD_HANDOFF:
         notes = [
             *thread_notes(threads, thread),
             *keeper.for_handoff(threads, request.tree.place.repo, request.brain, request.brain_state, plan.sessions),
@@ -55,7 +55,7 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
             threads.history.notice(
                 "dirty_tree", f"The work tree has {count(dirty, 'uncommitted change')}. Nothing was stashed."
             )
-    if plan.handoff_id or thread:
+    if choice.method != pb.METHOD_RESUME or thread:
         with writing(threads.db):
             _record(threads, request, plan, thread, expected)
     return plan
@@ -122,5 +122,7 @@ def _record(
         values = (thread_id, plan.to_agent, plan.handoff_id, expected, plan.lease_token, now())
         db.execute("INSERT INTO pending VALUES (?, ?, ?, ?, ?, ?)", values)
         note(db, thread_id, "handoff", f"Handoff {plan.handoff_id} went from {plan.session_id} to {plan.to_agent}.")
+    elif choice.method == pb.METHOD_PORT:
+        note(db, thread_id, "ported", f"{plan.session_id} is being ported to {plan.to_agent}.")
     elif moves:
         note(db, thread_id, "resumed", f"{plan.session_id} was resumed.")

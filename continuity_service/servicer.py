@@ -11,21 +11,23 @@ from continuity_service.brain.keeper import Keeper
 from continuity_service.choosing import Chooser
 from continuity_service.handoff import episodes
 from continuity_service.history import History, place_of
+from continuity_service.porting import copying, restoring
 from continuity_service.threads import NOTES, Threads
 from continuity_service.work_db import writing
 from threadline import agents
 from threadline.data_dir import DataDir
 from threadline.errors import usage
-from threadline.rpc.channels import confinement
+from threadline.rpc.channels import check_scope, confinement
 from threadline.store.lookup import json_list
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import hooks_pb2 as hooks
+from threadline.v1 import porting_pb2 as porting
 from threadline.v1.continuity_pb2_grpc import ContinuityServiceServicer
 from threadline.v1.search_pb2 import RepoRef
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 Reply = TypeVar("Reply")
-SearchOpener = Callable[[bytes], AbstractContextManager[SearchServiceStub]]
+SearchOpener = Callable[[bytes, bool], AbstractContextManager[SearchServiceStub]]
 
 
 class ContinuityServicer(ContinuityServiceServicer):
@@ -40,6 +42,12 @@ class ContinuityServicer(ContinuityServiceServicer):
             for notice in request.choice.notices:
                 threads.history.notice(notice.kind, notice.message)
             return _with_notices(threads, planning.prepare(threads, request))
+
+    def PlanCopy(self, request: porting.CopyRequest, context: ServicerContext) -> porting.CopyPlan:
+        return self._plan(context, request.HasField("pruning"), lambda history: copying.plan(history, request))
+
+    def PlanRestore(self, request: porting.RestoreRequest, context: ServicerContext) -> porting.CopyPlan:
+        return self._plan(context, True, lambda history: restoring.plan(history, request))
 
     def ChooseContext(self, request: hooks.ChooseContextRequest, context: ServicerContext) -> hooks.ContextChoice:
         return self._answer(context, lambda threads: greeting.choose(threads, request))
@@ -56,7 +64,7 @@ class ContinuityServicer(ContinuityServiceServicer):
         return hooks.RecordFiringResponse()
 
     def Verify(self, request: hooks.VerifyRequest, context: ServicerContext) -> hooks.VerifyResponse:
-        with closing(work_db.read_only_copy(self._data)) as db, self._open_search(b"") as search:
+        with closing(work_db.read_only_copy(self._data)) as db, self._open_search(b"", False) as search:
             history = History(search)
             found = [evidence.weigh(db, history, one) for one in request.agents]
             return hooks.VerifyResponse(agents=found, notices=history.notices)
@@ -164,11 +172,20 @@ class ContinuityServicer(ContinuityServiceServicer):
     @contextmanager
     def _threads(self, context: ServicerContext) -> Iterator[Threads]:
         confined = confinement(context)
-        with work_db.opened(self._data) as db, self._open_search(confined) as search:
+        with work_db.opened(self._data) as db, self._open_search(confined, False) as search:
             threads = Threads(db, History(search), RepoRef.FromString(confined) if confined else None)
             threads.attach_pending()
             following.settle(threads)
             yield threads
+
+    def _plan(
+        self, context: ServicerContext, raw: bool, make: Callable[[History], porting.CopyPlan]
+    ) -> porting.CopyPlan:
+        check_scope(context, raw)
+        with self._open_search(confinement(context), raw) as search:
+            planned = make(history := History(search))
+            planned.notices.extend(history.notices)
+            return planned
 
     def _answer(self, context: ServicerContext, make: Callable[[Threads], Reply]) -> Reply:
         with self._threads(context) as threads:

@@ -20,6 +20,7 @@ from gateway_cli.commands import (
     integrate,
     observing,
     overview,
+    porting,
     search,
     services,
     threads,
@@ -27,6 +28,7 @@ from gateway_cli.commands import (
 from threadline import __version__
 
 _CARRY = "Carry work between agents"
+_MOVE = "Move conversations"
 _INSIDE = "Inside the agents"
 
 app = typer.Typer(
@@ -46,6 +48,7 @@ _topic("Find and read", search.search, browse.list_, browse.show, browse.repo, e
 _topic("Find and read", observing.observe, observing.await_message)
 _topic(_CARRY, overview.status, overview.brief, continuing.continue_, continuing.switch)
 _topic(_CARRY, continuing.handoff, continuing.resume, continuing.merge)
+_topic(_MOVE, porting.port, porting.restore, porting.prune, porting.cat, porting.splice, porting.loom)
 _topic("Collect", collect.scan, importing.import_, collect.watch, collect.sources)
 _topic(_INSIDE, inside.context_, inside.mcp, inside.schema, inside.hook, checking.verify)
 _topic("Maintain", checking.doctor, archive.forget)

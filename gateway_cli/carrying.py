@@ -5,9 +5,10 @@ import shlex
 import shutil
 import signal
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gateway_cli import git_facts, output
 from gateway_cli.brain_files import BrainFolder
@@ -17,6 +18,10 @@ from threadline import agents, locations, markers
 from threadline.data_dir import write_atomically
 from threadline.errors import ThreadlineError
 from threadline.v1 import continuity_pb2 as pb
+from threadline.v1.history_pb2 import Span
+
+if TYPE_CHECKING:
+    from threadline.v1.porting_pb2 import CopyPlan
 
 _RENEW_SECONDS = 60
 
@@ -42,8 +47,8 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
     choice = continuity.Choose(request)
     choice.notices.extend(notices)
     cwd = _folder(choice, wish)
-    tree = pb.WorkTree()
-    if choice.method == pb.METHOD_HANDOFF:
+    tree, copy = pb.WorkTree(), _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None
+    if choice.method != pb.METHOD_RESUME:
         tree = git_facts.work_tree(cwd, choice.files, max(one.updated_at.ToMilliseconds() for one in choice.sessions))
     planned = continuity.Prepare(
         pb.PrepareRequest(
@@ -60,13 +65,43 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
             title=wish.title,
         )
     )
-    if planned.path:
-        try:
+    try:
+        if copy:
+            _port(connection, copy, planned)
+        elif planned.path:
             write_handoff(planned.path, planned.text)
-        except OSError:
-            _change_lease(connection, planned, pb.CHANGE_ABANDON)
-            raise
+    except BaseException:
+        _change_lease(connection, planned, pb.CHANGE_ABANDON)
+        raise
     return planned
+
+
+def _plan_port(connection: Connection, choice: pb.Choice, wish: Wish) -> "CopyPlan":
+    from gateway_cli.porting import carrying_out
+    from threadline.v1.porting_pb2 import CopyRequest
+
+    request = CopyRequest(spans=[Span(session_id=choice.sessions[-1].id)], to_agent=choice.to_agent, budget=wish.budget)
+    return carrying_out.plan_copy(connection, request, wish.cwd)
+
+
+def _port(connection: Connection, copy: "CopyPlan", planned: pb.Plan) -> None:
+    from gateway_cli.porting import carrying_out
+
+    outcome = carrying_out.carry_out(connection, copy, dry_run=False)
+    planned.ported_id, planned.path, planned.estimated_tokens = (
+        outcome["session_id"],
+        outcome["path"],
+        copy.estimated_tokens,
+    )
+    planned.launch.extend(outcome["resume"])
+    planned.losses.extend(copy.losses)
+    planned.notices.extend(copy.notices)
+    which = pb.GetThreadRequest(thread=planned.thread_id)
+    try:
+        connection.continuity().UpdateThread(pb.UpdateThreadRequest(which=which, attach=[planned.ported_id]))
+    except ThreadlineError as error:
+        message = f"The copy is not in the thread yet: {error} Run `threadline thread attach {planned.ported_id}`."
+        planned.notices.add(kind="not_linked", message=message)
 
 
 def write_handoff(path: str, text: str) -> None:
@@ -103,10 +138,13 @@ def launch(chosen: Caller, planned: pb.Plan) -> int:
 
 
 def command_line(planned: pb.Plan) -> str:
+    return shell_line(planned.launch, planned.cwd)
+
+
+def shell_line(words: Sequence[str], cwd: str) -> str:
     """For a person to paste into a shell."""
     quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    is_here = Path(planned.cwd) == Path.cwd()
-    return quote(planned.launch) if is_here else f"{quote(['cd', planned.cwd])} && {quote(planned.launch)}"
+    return quote(words) if Path(cwd) == Path.cwd() else f"{quote(['cd', cwd])} && {quote(words)}"
 
 
 def describe(planned: pb.Plan) -> None:
@@ -118,6 +156,8 @@ def describe(planned: pb.Plan) -> None:
     output.notices(planned.notices)
     if planned.path:
         output.note(f"Wrote about {planned.estimated_tokens:,} tokens to {planned.path}")
+    for loss in planned.losses:
+        output.note(("lost: ", "yellow"), loss)
     if planned.paste:
         output.note(f"{planned.to_agent} cannot be started with a prompt. Paste that file into it.")
 

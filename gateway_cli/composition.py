@@ -37,8 +37,8 @@ def local_continuity(data: DataDir, no_daemon: bool) -> object:
     from gateway_cli.connection import connect
 
     @contextmanager
-    def open_search(confined: bytes) -> Iterator["SearchServiceStub"]:
-        with connect(Caller(str(data.path), no_daemon, raw=False, confined=confined)) as connection:
+    def open_search(confined: bytes, raw: bool) -> Iterator["SearchServiceStub"]:
+        with connect(Caller(str(data.path), no_daemon, raw, confined)) as connection:
             yield connection.search(announce=False)
 
     return ContinuityServicer(data, open_search)

@@ -43,6 +43,10 @@ class Connection:
         return f"threadline --home {shlex.quote(str(self.data.path))}" if moved else "threadline"
 
     @property
+    def caller(self) -> Caller:
+        return self._chosen
+
+    @property
     def asking(self) -> list[str]:
         return self._chosen.asking
 

@@ -1,19 +1,10 @@
 """What a parser sends to the writer. A batch is committed whole, together with its checkpoint."""
 
-from hashlib import blake2b
-
 from msgspec import Struct, field
 
 from threadline.model import Edit, Kind, Origin, ProblemKind, Relation, Tokens
-
-
-def fingerprint(*parts: object) -> int:
-    """A 64-bit hash that SQLite stores as an integer. Stored keys depend on it never changing."""
-    return bytes_fingerprint("\0".join(map(str, parts)).encode("utf-8", "surrogatepass"))
-
-
-def bytes_fingerprint(data: bytes) -> int:
-    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+from threadline.store.keys import bytes_fingerprint as bytes_fingerprint
+from threadline.store.keys import fingerprint as fingerprint
 
 
 class Facts(Struct, omit_defaults=True):
@@ -126,6 +117,7 @@ class FileBatch(Struct):
     stamp: int | None = None
     """Set once the file is archived to its end."""
     borrowed: bool = False
+    whole: bool = True
 
 
 class Problem(Struct, frozen=True):

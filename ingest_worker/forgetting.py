@@ -1,8 +1,10 @@
 """The only code that deletes history."""
 
+import json
 import sqlite3
 from collections.abc import Iterable
 
+from ingest_worker import links
 from ingest_worker.batch import SessionBatch
 from ingest_worker.summary import settle
 from threadline.errors import ThreadlineError
@@ -60,7 +62,9 @@ def remnants(db: sqlite3.Connection, sessions: dict[int, tuple[sqlite3.Row, str]
     found = [Remnant(kind="agent_file", where=row[0], note="the agent's own file") for row in files]
     names = json_list(full_id(session) for session, _ in sessions.values())
     forks = db.execute(f"SELECT * FROM sessions WHERE parent IN {_EACH} AND id NOT IN {_EACH}", (names, ids))
-    found += [Remnant(kind="fork", where=full_id(row), note="a fork, with its copy of the history") for row in forks]
+    copies = [row for row in links.copies_of(db, json.loads(names)) if row["id"] not in sessions]
+    for fork in dict.fromkeys(map(full_id, [*forks, *copies])):
+        found.append(Remnant(kind="fork", where=fork, note="a fork or a port, with its copy of the history"))
     parents = {session["parent"] for session, _ in sessions.values() if session["parent"]}
     parents -= {full_id(session) for session, _ in sessions.values()}
     found += [
@@ -101,7 +105,7 @@ def erase(db: sqlite3.Connection) -> None:
     db.executemany("DELETE FROM sources WHERE id = ?", map(tuple, sources))
     db.execute("DELETE FROM chunks WHERE id NOT IN (SELECT chunk FROM pieces)")
     forks = db.execute(f"SELECT id FROM sessions WHERE parent IN {_EACH}", (json_list(map(full_id, sessions)),))
-    settle(db, [row[0] for row in forks.fetchall()])
+    settle(db, [row["id"] for row in (*forks.fetchall(), *links.copies_of(db, map(full_id, sessions)))])
 
 
 def undo(db: sqlite3.Connection, typed: Iterable[str]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from ingest_worker import links
 from ingest_worker.archive import reindex_later
 from ingest_worker.batch import Facts
 from threadline.model import Kind, Origin, Relation
@@ -49,6 +50,8 @@ def candidates(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row
         peer
         for peer in peers(db, session["id"])
         if _age(peer) < _age(session)
+        # A pruned copy keeps its original's times.
+        and not ((link := links.of(db, peer)) and link["written_at"] > facts.first_modified)
         and facts_of(peer).relation != Relation.SUBAGENT
         and facts_of(peer).copied_from != session["native_id"]
     ]

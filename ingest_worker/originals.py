@@ -36,6 +36,7 @@ class Original:
         self.rewritten = stored is not None and not self.complete and not self._extends(stored)
         self._archived: int = stored["size"] if stored and not self.rewritten else 0
         self._update = FileBatch(self.name, self.path, new_generation=stored is None or self.rewritten)
+        self._update.whole = not disk or disk.is_whole
         self._moved = stored is not None and stored["path"] != self.path
 
     def blocks(self, offset: int = 0) -> Iterator[bytes]:

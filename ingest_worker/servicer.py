@@ -9,20 +9,22 @@ from pathlib import Path
 
 from grpc import ServicerContext
 
-from ingest_worker import catalog, forgetting
+from ingest_worker import catalog, forgetting, links
 from ingest_worker.importing import replies as imports
 from ingest_worker.jobs import Run
 from ingest_worker.providers import names as provider_names
+from ingest_worker.summary import settle
 from ingest_worker.watcher import Watcher
 from ingest_worker.worker import Request, Worker, record
 from threadline import locations, settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, usage
+from threadline.model import Relation
 from threadline.store.database import last_id, snapshot
 from threadline.store.lookup import full_id, json_list
 from threadline.store.problems import standing_problems
 from threadline.v1 import ingest_pb2 as pb
-from threadline.v1.history_pb2 import Notice
+from threadline.v1.history_pb2 import RELATION_FORK, RELATION_PORT, Notice
 from threadline.v1.ingest_pb2_grpc import IngestServiceServicer
 
 _PROGRESS_SECONDS = 0.1
@@ -118,6 +120,19 @@ class IngestServicer(IngestServiceServicer):
                     yield pb.WatchResponse(sessions=sessions)
         finally:
             self._worker.listeners.remove(updates.put)
+
+    def Link(self, request: pb.LinkRequest, context: ServicerContext) -> pb.LinkResponse:
+        relations = {RELATION_FORK: Relation.FORK, RELATION_PORT: Relation.PORT}
+        spans = [[span.session_id, span.range] for span in request.sources]
+        if request.relation not in relations or not spans or any(one == request.session for one, _ in spans):
+            raise usage("A link is a fork or a port of other sessions.", "Set `relation` and `sources`.")
+        prompts = request.prompts if request.HasField("prompts") else None
+        values = (request.session, relations[request.relation], json_list(spans), request.written_at.ToMilliseconds())
+        with self._archive.transaction() as db:
+            db.execute("INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?, ?)", (*values, prompts))
+            if scanned := links.named(db, request.session):
+                settle(db, [scanned["id"]])
+        return pb.LinkResponse()
 
     def Forget(self, request: pb.ForgetRequest, context: ServicerContext) -> pb.ForgetResponse:
         if request.undo:

@@ -112,8 +112,8 @@ class SourceWriter:
         update.path = self._shown(update.path)
         if update.new_generation:
             db.execute(
-                "INSERT INTO files (source, name, path, read, borrowed) VALUES (?, ?, ?, ?, ?)",
-                (self._source, update.name, update.path, self._read, update.borrowed),
+                "INSERT INTO files (source, name, path, read, borrowed, whole) VALUES (?, ?, ?, ?, ?, ?)",
+                (self._source, update.name, update.path, self._read, update.borrowed, update.whole),
             )
         file, size = db.execute(
             "SELECT id, size FROM files WHERE source = ? AND name = ? ORDER BY id DESC LIMIT 1",

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-from ingest_worker import lineage
+from ingest_worker import lineage, links
 from ingest_worker.archive import reindex_later
 from ingest_worker.batch import Facts
 from threadline import repository
@@ -52,7 +52,7 @@ def _dependants(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Ro
         if peer["parent"] != full_id(session)
         and any(candidate["id"] == session["id"] for candidate in lineage.candidates(db, peer))
     ]
-    return [*children, *copies]
+    return [*children, *copies, *(links.copies_of(db, [full_id(session)]) if is_new else [])]
 
 
 def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
@@ -62,7 +62,13 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         " WHERE child = ? AND provider = ? AND id != ?",
         (session["native_id"], session["provider"], session["id"]),
     ).fetchone()
-    parent, relation = _family(db, session, facts, delegation["native_id"] if delegation else "")
+    if link := links.of(db, session):
+        links.mark_copied(db, session["id"], link)
+    parent, relation = (
+        (links.sources(link)[0], link["relation"])
+        if link
+        else _family(db, session, facts, delegation["native_id"] if delegation else "")
+    )
     if relation == Relation.SUBAGENT and (relation != facts.relation or _has_lesser_store(db, session)):
         # Only another file says that this is a sub-agent, so its own took the task for a person's prompt.
         query = "UPDATE events SET origin = 'agent' WHERE session = ? AND origin = 'human' RETURNING id"
@@ -79,7 +85,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
     own_title = facts.name or facts.title or _caption(db, session["id"], facts)
     if "[threadline handoff" in own_title:  # An agent may take its first prompt for the title.
         own_title = ""
-    borrowed_title = _title_of(db, parent) if relation == Relation.HANDOFF else ""
+    borrowed_title = _title_of(db, parent) if relation == Relation.HANDOFF or link else ""
     started_at = counts["first_own"] or counts["first"] or facts.created_at or facts.first_modified
     columns: dict[str, Any] = {
         "stale": False,
@@ -92,6 +98,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         "model": facts.model,
         "parent": parent,
         "relation": relation,
+        "spans": link["spans"] if link else "[]",
         "handoff": facts.handoff,
         "resume_id": facts.resume_id,
         "agent_type": facts.agent_type,

@@ -49,6 +49,7 @@ class Presenter:
             store=row["store"],
             handoff_id=row["handoff"],
             resume_id=row["resume_id"] or row["native_id"],
+            sources=[pb.Span(session_id=one, range=span) for one, span in msgspec.json.decode(row["spans"])],
             parent_id=row["parent"],
             parent_call_id=row["parent_call_id"],
             relation=enum("RELATION", row["relation"]),

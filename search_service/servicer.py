@@ -10,9 +10,7 @@ from search_service import observing, outlines, sessions, status, transcripts
 from search_service.index_reader import IndexReader
 from search_service.search import Search
 from threadline.data_dir import DataDir
-from threadline.errors import ThreadlineError
-from threadline.rpc import RAW_SCOPE
-from threadline.rpc.channels import confinement
+from threadline.rpc.channels import check_scope, confinement
 from threadline.store.database import snapshot
 from threadline.store.lookup import find_session
 from threadline.v1 import search_pb2 as pb
@@ -25,7 +23,7 @@ class SearchServicer(SearchServiceServicer):
         self._index = IndexReader(data.index)
 
     def Search(self, request: pb.SearchRequest, context: ServicerContext) -> pb.SearchResponse:
-        has_raw_scope = _check_scope(context, request.raw)
+        has_raw_scope = check_scope(context, request.raw)
         with self._archive(context) as db:
             if (confined := confinement(context)) and not request.filter.HasField("repo"):
                 request.filter.repo.ParseFromString(confined)  # So that the index proposes nothing else.
@@ -34,18 +32,23 @@ class SearchServicer(SearchServiceServicer):
             return response
 
     def ListSessions(self, request: pb.ListSessionsRequest, context: ServicerContext) -> pb.ListSessionsResponse:
-        _check_scope(context, request.raw)
+        check_scope(context, request.raw)
         with self._archive(context) as db:
             response = sessions.list_sessions(db, request)
             response.notices.extend(status.archive_notices(db))
             return response
 
     def Read(self, request: pb.ReadRequest, context: ServicerContext) -> pb.ReadResponse:
-        _check_scope(context, request.raw)
+        check_scope(context, request.raw)
         with self._archive(context) as db:
             response = transcripts.read(db, request)
             response.notices.extend(status.archive_notices(db, find_session(db, request.session)["id"]))
             return response
+
+    def ReadCall(self, request: pb.ReadCallRequest, context: ServicerContext) -> pb.ReadCallResponse:
+        check_scope(context, request.raw)
+        with self._archive(context) as db:
+            return transcripts.call(db, request)
 
     def Observe(self, request: pb.ObserveRequest, context: ServicerContext) -> pb.ObserveResponse:
         with self._archive(context) as db:
@@ -81,7 +84,7 @@ class SearchServicer(SearchServiceServicer):
     def ReadOriginals(
         self, request: pb.ReadOriginalsRequest, context: ServicerContext
     ) -> Iterator[pb.ReadOriginalsResponse]:
-        _check_scope(context, raw=True)
+        check_scope(context, raw=True)
         with self._archive(context) as db:
             yield from transcripts.originals(db, request)
 
@@ -91,11 +94,3 @@ class SearchServicer(SearchServiceServicer):
             if confined := confinement(context):
                 sessions.confine(db, pb.RepoRef.FromString(confined))
             yield db
-
-
-def _check_scope(context: ServicerContext, raw: bool) -> bool:
-    has_scope = RAW_SCOPE in [tuple(pair) for pair in context.invocation_metadata()]
-    if raw and not has_scope:
-        fix = "Send the metadata `threadline-scope: raw`, or use the command line's --no-redact."
-        raise ThreadlineError("forbidden", "Unmasked text needs the raw scope.", fix)
-    return has_scope

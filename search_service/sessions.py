@@ -111,6 +111,8 @@ def list_sessions(db: sqlite3.Connection, request: pb.ListSessionsRequest) -> pb
             f" UNION SELECT id FROM sessions WHERE handoff != '' AND handoff IN {each})",
             *(native_ids, json_list(request.ids), json_list(request.handoff_ids)),
         )
+    if request.parent:
+        where.add("parent = ?", request.parent)
     if request.missing:
         where.add("source_missing")
     sessions, cursor = _page(db, where, request.limit, request.cursor, request.raw)

@@ -1,5 +1,6 @@
 """Reads one session: its events a page at a time, and its originals."""
 
+import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from search_service.messages import Presenter
 from threadline import cursors
 from threadline.errors import ThreadlineError, usage
 from threadline.store.blobs import original_bytes
+from threadline.store.keys import fingerprint
 from threadline.store.lookup import find_session, full_id
 from threadline.text import count
 from threadline.v1 import search_pb2 as pb
@@ -44,14 +46,43 @@ def read(db: sqlite3.Connection, request: pb.ReadRequest) -> pb.ReadResponse:
     return response
 
 
+def call(db: sqlite3.Connection, request: pb.ReadCallRequest) -> pb.ReadCallResponse:
+    named = find_session(db, request.session)
+    family, present, response = [named], Presenter(db, request.raw), None
+    for session in family:  # It grows: a copy of a copy has only the marker.
+        query = "SELECT * FROM events INDEXED BY events_by_key WHERE session = ? AND key = ? ORDER BY id DESC"
+        rows = {
+            part: row
+            for part in ("call", "result")
+            if (row := db.execute(query, (session["id"], fingerprint(part, request.call_id))).fetchone())
+        }
+        if rows:
+            events = {part: present.event(row, None) for part, row in rows.items()}
+            response = pb.ReadCallResponse(session_id=full_id(session), **events)  # type: ignore[arg-type]
+        if rows and not any(row["inherited"] for row in rows.values()):
+            break
+        for source, _ in json.loads(session["spans"]):
+            query = "SELECT * FROM sessions WHERE visible AND provider = ? AND native_id = ?"
+            known = {one["id"] for one in family}
+            family += [one for one in db.execute(query, source.partition(":")[::2]) if one["id"] not in known]
+    if not response:
+        fix = f"`threadline show {full_id(named)} --json` gives each `call_id`."
+        raise ThreadlineError("not_found", f"{full_id(named)} has no tool call {request.call_id!r}.", fix)
+    if not response.HasField("result"):
+        response.notices.add(kind="no_result", message="No result was recorded for that call.")
+    return response
+
+
 def originals(db: sqlite3.Connection, request: pb.ReadOriginalsRequest) -> Iterator[pb.ReadOriginalsResponse]:
     session = find_session(db, request.session)["id"]
     query = "SELECT sources.* FROM session_sources JOIN sources ON id = source WHERE session = ? ORDER BY id"
     event_reads = {row[0] for row in db.execute("SELECT DISTINCT abs(read) FROM events WHERE session = ?", (session,))}
     for number, source in enumerate(db.execute(query, (session,)).fetchall(), 1):
         about = pb.OriginalSource(
-            number=number, **{name: source[name] for name in ("key", "native_id", "store", "rank")}
+            number=number, **{name: source[name] for name in ("key", "native_id", "store", "rank", "root")}
         )
+        scanned = "SELECT 1 FROM roots WHERE provider = ? AND path = ?"
+        about.imported = not db.execute(scanned, (source["provider"], source["root"])).fetchone()
         files = db.execute("SELECT * FROM files WHERE source = ? ORDER BY id", (source["id"],)).fetchall()
         needed: set[int] = set()
         for read in {*event_reads, source["read"]}:
@@ -59,13 +90,13 @@ def originals(db: sqlite3.Connection, request: pb.ReadOriginalsRequest) -> Itera
         generations: Counter[str] = Counter()
         for file in files:
             generations[file["name"]] += 1
-            if request.every_generation or file["id"] in needed:
-                named = {name: file[name] for name in ("path", "size", "name")}
+            if file["id"] == request.handle if request.handle else request.every_generation or file["id"] in needed:
+                named = {name: file[name] for name in ("path", "size", "name", "whole", "borrowed")}
                 described = pb.OriginalFile(
-                    generation=generations[file["name"]], source=about, reading=file["read"], **named
+                    generation=generations[file["name"]], source=about, reading=file["read"], handle=file["id"], **named
                 )
                 yield pb.ReadOriginalsResponse(file=described)
-                for data in original_bytes(db, file["id"]):
+                for data in () if request.headers_only else original_bytes(db, file["id"]):
                     yield pb.ReadOriginalsResponse(data=data)
 
 

@@ -1,4 +1,5 @@
 import pytest
+from continuity.workbench import Project
 from harness import Machine
 from hypothesis import HealthCheck, settings
 
@@ -30,3 +31,8 @@ def services(tmp_path):
     machine = Machine(tmp_path, mode="services")
     yield machine
     machine.run("services", "stop")
+
+
+@pytest.fixture
+def project(machine):
+    return Project(machine)

@@ -47,6 +47,7 @@ BEGIN, END = (f"-----{edge} RSA PRIVATE KEY-----" for edge in ("BEGIN", "END"))
         ("APP_KEY={}", f"base64:{BODY}="),
         ('JWT_SECRET="{}"', "my super secret 123"),
         ('{{"password": "{}"}}', 'ab\\"cd1234xyz'),
+        ('"args": ["--token", "{}"]', "hunter22"),
         ("İstanbul --password {} -v", "hunter22"),
     ],
 )
@@ -108,3 +109,7 @@ def test_a_password_argument_is_masked_in_the_calls_text_too(machine):
     session = ClaudeSession(machine.home).prompt("Log in.").tool("login", {"password": "swordfish_prod"}, "ok").save()
     machine.scan()
     assert "swordfish" not in machine.run("show", session.id, "--json").out
+
+
+def test_a_flag_in_a_list_of_arguments_names_its_secret():
+    assert redact_value(["run", "--token", "hunter22x", "--name", "hunter22x"])[2:] == [MASK, "--name", "hunter22x"]

@@ -44,6 +44,11 @@ COMMANDS = {
     "amp": Commands("amp", "threads continue {id}"),
     "dsh": Commands("dsh", None, "web"),
 }
+# Each has a module in continuity_service/porting/writers.
+PORT_TARGETS = (
+    *("claude", "codex", "cline", "continue", "copilot", "dsh", "gemini", "grok", "hermes", "kimi", "lmstudio"),
+    *("openclaw", "opencode", "pi", "qwen", "roo"),
+)
 # Chat apps take a pasted handoff too.
 TARGETS = tuple(dict.fromkeys([*COMMANDS, *ROOTS, "chatgpt"]))
 

@@ -72,7 +72,7 @@ _IN_CONTEXT = [
         r"discord(?:app)?\.com/api/webhooks/([\w/-]{20,})",
         r"curl [^\n]{0,300}?(?:-u|--user) ['\"]?[^\s:]{1,100}:([^\s'\"$]{3,200})",
         r"mysql\w{0,5} [^\n]{0,200}?(?<= )-p['\"]?(?!\d+\b)([^\s'\"$]{4,200})",
-        r"--(?:password|passwd|token|api-key|secret|client-secret) ['\"]?"
+        r"--(?:password|passwd|token|api-key|secret|client-secret)(?: |\\?['\"],\s{0,40}\\?)['\"]?"
         r"(?=[a-z]{0,40}[\d_!@#%])([^\s'\"$<-][^\s'\"]{5,300})",
     )
 ]
@@ -158,7 +158,9 @@ def redact_value(value: Any, name: str = "") -> Any:
     if isinstance(value, dict):
         return {redact(key): redact_value(item, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [redact_value(item) for item in value]
+        # In a list of arguments, a flag names the value after it.
+        flags = [item[2:] if isinstance(item, str) and item.startswith("--") else "" for item in value]
+        return [redact_value(item, flag) for item, flag in zip(value, ["", *flags], strict=False)]
     if isinstance(value, str):
         return MASK if is_named_secret(name, value) else redact(value)
     return value

@@ -1,6 +1,7 @@
 """continue, switch, handoff, resume and merge"""
 
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,11 @@ Where = Annotated[str, typer.Option("--repo", "-r", metavar="DIR", help="Look in
 Launch = Annotated[bool, typer.Option("--launch", help="Run the agent.")]
 Print = Annotated[bool, typer.Option("--print", help="Only print the command, also on a terminal.")]
 Steal = Annotated[bool, typer.Option("--steal", help="Take the thread's lease from another agent. It is recorded.")]
+
+
+class Mode(StrEnum):
+    handoff = "handoff"
+    transcript = "transcript"
 
 
 def _targets(incomplete: str) -> list[str]:
@@ -76,7 +82,8 @@ def switch(
     thread: options.Thread = "",
     source: From = "",
     goal: Goal = "",
-    budget: Budget = "balanced",
+    mode: Annotated[Mode, typer.Option(help="Summarize the work, or port the conversation itself.")] = Mode.handoff,
+    budget: Budget = "",
     cwd: Folder = None,
     launch: Launch = False,
     only_print: Print = False,
@@ -89,7 +96,7 @@ def switch(
 
     Example: threadline switch codex
     """
-    which = {"thread": thread, "from_agent": source, "to_agent": to}
+    which = {"thread": thread, "from_agent": source, "to_agent": to, "transcript": mode == Mode.transcript}
     launch = _launches(launch, only_print, as_json)
     _carry(context, "switch", which, where, as_json, goal=goal, budget=budget, cwd=cwd, launch=launch, steal=steal)
 

@@ -47,11 +47,19 @@ def parse(arguments: list[str]) -> Invocation | None:
 def main(invocation: Invocation) -> None:
     """The work says what to print, and may say it again as it learns more. The last word in time is printed."""
     with suppress(BaseException):
-        due = time.monotonic() + _SECONDS
+        due = time.monotonic() + _SECONDS - min(_age(), _SECONDS / 2)
         text = _in_child(invocation, due) if hasattr(os, "fork") else _in_thread(invocation, due)
         sys.stdout.buffer.write(text.encode("utf-8", "replace"))
         sys.stdout.flush()
     os._exit(0)
+
+
+def _age() -> float:
+    """How long Python took to start, which on a crowded machine is much of the time. Only Linux says."""
+    with suppress(OSError, AttributeError, ValueError, IndexError), open("/proc/self/stat", "rb") as stat:  # noqa: PTH123
+        ticks = int(stat.read().rpartition(b")")[2].split()[19])
+        return max(time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"), 0)
+    return 0
 
 
 def _work(invocation: Invocation, say: Say) -> None:

@@ -65,7 +65,7 @@ class Desk(Machine):
 
         `resume` is a session's id, as threadline gives it. `options` go first on the agent's command line.
         """
-        requests = self.model.prepare([*replies, Reply(answer)], driver.is_step)
+        requests = self.model.prepare([*replies, Reply(answer) if isinstance(answer, str) else answer], driver.is_step)
         arguments = driver.resume(resume.partition(":")[2], prompt) if resume else driver.start(prompt)
         output = self.folder / "agent-output.txt"
         # A file, since a process that the agent leaves running would hold a pipe open.

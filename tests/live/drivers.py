@@ -43,6 +43,10 @@ class Driver:
     def resume(self, native_id, prompt):
         return ["--resume", native_id, *self.start(prompt)]
 
+    def continued_as(self, desk, session):
+        """The session that holds a resumed one's new turn."""
+        return session
+
     def shell(self, command):
         return Reply(tool=self.shell_tool, arguments={"command": command, "description": "Run a command"})
 

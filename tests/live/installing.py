@@ -1,4 +1,4 @@
-"""Installs the pinned agents from npm, each in its own folder and only once."""
+"""Installs the pinned agents from npm or PyPI, each in its own folder and only once."""
 
 import os
 import shutil
@@ -28,13 +28,27 @@ def install(driver):
     shutil.rmtree(driver.folder, ignore_errors=True)
     driver.folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as home:
-        env = {"HOME": home, "TMPDIR": home, "PATH": os.environ["PATH"], "npm_config_update_notifier": "false"}
-        options = ["--prefix", driver.folder, "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"]
-        _npm(["install", *options, pinned], {**_registry_settings(), **env}, driver.folder)
-        # Some agents put their binary in place with this script. Whether npm would run it unasked depends on
-        # npm's version, so it is run by name, and no dependency's script runs.
-        _npm(["run", "--silent", "--if-present", "postinstall"], env, driver.folder / "node_modules" / driver.package)
+        env = {"HOME": home, "TMPDIR": home, "PATH": os.environ["PATH"]}
+        (_from_pypi if getattr(driver, "is_on_pypi", False) else _from_npm)(driver, env)
     finished.touch()
+
+
+def _from_npm(driver, env):
+    env = {**env, "npm_config_update_notifier": "false"}
+    options = ["--prefix", driver.folder, "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"]
+    pinned = f"{driver.package}@{driver.version}"
+    _run(["npm", "install", *options, pinned], {**_registry_settings(), **env}, driver.folder)
+    # Some agents put their binary in place with this script. Whether npm would run it unasked depends on
+    # npm's version, so it is run by name, and no dependency's script runs.
+    _run(["npm", "run", "--silent", "--if-present", "postinstall"], env, driver.folder / "node_modules" / driver.package)
+
+
+def _from_pypi(driver, env):
+    _run([sys.executable, "-m", "venv", driver.folder], env, driver.folder)
+    # Only wheels, so no package's code runs, and pip can keep the person's own settings.
+    options = ["--quiet", "--only-binary", ":all:", "--no-compile", "--no-cache-dir"]
+    pinned = f"{driver.package}=={driver.version}"
+    _run([driver.folder / "bin" / "pip", "install", *options, pinned], os.environ, driver.folder)
 
 
 def _registry_settings():
@@ -47,9 +61,9 @@ def _registry_settings():
     return {**kept, "npm_config_userconfig": _output("npm", "config", "get", "userconfig", "--logs-max=0")}
 
 
-def _npm(arguments, env, cwd):
-    if status := subprocess.run(["npm", *arguments], env=env, cwd=cwd, stdin=subprocess.DEVNULL).returncode:
-        sys.exit(f"npm {arguments[0]} failed with status {status} in {cwd}.")
+def _run(command, env, cwd):
+    if status := subprocess.run(command, env=env, cwd=cwd, stdin=subprocess.DEVNULL).returncode:
+        sys.exit(f"{command[0]} {command[1]} failed with status {status} in {cwd}.")
 
 
 def _output(*command):

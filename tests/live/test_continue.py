@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import pytest
 
+from gateway_cli import integrations
 from live.desk import Desk, Turn
 from live.drivers import Driver
 from live.story import CHOSEN, CLAUDE, CODEX, CONSTRAINT, ERROR, GOAL, NOTE, begin_work, injected
 
+HOOKED = [one for one in CHOSEN if one.name in integrations.NAMES and integrations.agent(one.name).proven]
 SETTINGS = [("warm", "thread"), ("stopped", "threadless")]
 # The pair that CI runs meets the other two combinations on its way back.
-CASES = [(CLAUDE, other, *setting) for other in CHOSEN if other is not CLAUDE for setting in SETTINGS]
+CASES = [(CLAUDE, other, *setting) for other in HOOKED if other is not CLAUDE for setting in SETTINGS]
 CASES += [(CODEX, CLAUDE, "warm", "threadless"), (CODEX, CLAUDE, "stopped", "thread")]
 
 

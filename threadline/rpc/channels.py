@@ -87,6 +87,14 @@ class LocalChannel:
         return True
 
 
+def check_scope(context: grpc.ServicerContext, raw: bool) -> bool:
+    has_scope = RAW_SCOPE in [tuple(pair) for pair in context.invocation_metadata()]
+    if raw and not has_scope:
+        fix = "Send the metadata `threadline-scope: raw`, or use the command line's --no-redact."
+        raise ThreadlineError("forbidden", "Unmasked text needs the raw scope.", fix)
+    return has_scope
+
+
 def confinement(context: grpc.ServicerContext) -> bytes:
     values = (value for key, value in context.invocation_metadata() if key == REPO_KEY)
     return next((value for value in values if isinstance(value, bytes)), b"")

@@ -74,6 +74,7 @@ CREATE TABLE files (
     path TEXT NOT NULL,
     read INTEGER NOT NULL,                  -- the pass in which this generation first appeared
     borrowed INTEGER NOT NULL,              -- another session's file, which this one builds on
+    whole INTEGER NOT NULL,                 -- not one session's part of a shared store
     size INTEGER NOT NULL DEFAULT 0,
     stamp INTEGER
 );
@@ -117,6 +118,7 @@ CREATE TABLE sessions (
     relation TEXT,
     resume_id TEXT NOT NULL DEFAULT '',
     handoff TEXT NOT NULL DEFAULT '',       -- the id of the handoff that it was given
+    spans TEXT NOT NULL DEFAULT '[]',       -- as in links
     agent_type TEXT NOT NULL DEFAULT '',
     parent_call_id TEXT NOT NULL DEFAULT '',
     started_at INTEGER NOT NULL DEFAULT 0,
@@ -204,6 +206,14 @@ CREATE TABLE landmarks (
     PRIMARY KEY (session, mark)
 ) WITHOUT ROWID;
 CREATE INDEX landmarks_by_mark ON landmarks (mark);
+-- Sessions that threadline wrote as copies of others.
+CREATE TABLE links (
+    session TEXT PRIMARY KEY,               -- PROVIDER:NATIVE_ID, which may not be in the archive
+    relation TEXT NOT NULL,
+    spans TEXT NOT NULL,                    -- JSON: [[session, range], ...]
+    written_at INTEGER NOT NULL,
+    prompts INTEGER                         -- how many are copies; NULL for all that are that old
+) WITHOUT ROWID;
 CREATE TABLE delegations (
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
     child TEXT NOT NULL,

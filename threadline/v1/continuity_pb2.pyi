@@ -68,6 +68,8 @@ class _MethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Method.ValueTy
     METHOD_RESUME: _Method.ValueType  # 1
     """The agent's own resume command."""
     METHOD_HANDOFF: _Method.ValueType  # 2
+    METHOD_PORT: _Method.ValueType  # 3
+    """The caller ports the last session, and attaches the copy to the thread."""
 
 class Method(_Method, metaclass=_MethodEnumTypeWrapper): ...
 
@@ -75,6 +77,8 @@ METHOD_UNSPECIFIED: Method.ValueType  # 0
 METHOD_RESUME: Method.ValueType  # 1
 """The agent's own resume command."""
 METHOD_HANDOFF: Method.ValueType  # 2
+METHOD_PORT: Method.ValueType  # 3
+"""The caller ports the last session, and attaches the copy to the thread."""
 Global___Method: _TypeAlias = Method  # noqa: Y015
 
 class _Change:
@@ -158,10 +162,13 @@ class ChooseRequest(_message.Message):
     HERE_FIELD_NUMBER: _builtins.int
     INSTALLED_FIELD_NUMBER: _builtins.int
     ASKING_FIELD_NUMBER: _builtins.int
+    TRANSCRIPT_FIELD_NUMBER: _builtins.int
     intent: Global___Intent.ValueType
     thread: _builtins.str
     from_agent: _builtins.str
     to_agent: _builtins.str
+    transcript: _builtins.bool
+    """For a switch: move the conversation itself."""
     @_builtins.property
     def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -185,10 +192,11 @@ class ChooseRequest(_message.Message):
         here: _work_pb2.Place | None = ...,
         installed: _abc.Iterable[_builtins.str] | None = ...,
         asking: _abc.Iterable[_builtins.str] | None = ...,
+        transcript: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["here", b"here"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "from_agent", b"from_agent", "here", b"here", "installed", b"installed", "intent", b"intent", "sessions", b"sessions", "thread", b"thread", "to_agent", b"to_agent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "from_agent", b"from_agent", "here", b"here", "installed", b"installed", "intent", b"intent", "sessions", b"sessions", "thread", b"thread", "to_agent", b"to_agent", "transcript", b"transcript"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -362,6 +370,8 @@ class Plan(_message.Message):
     LEASE_TOKEN_FIELD_NUMBER: _builtins.int
     RIVALS_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    PORTED_ID_FIELD_NUMBER: _builtins.int
+    LOSSES_FIELD_NUMBER: _builtins.int
     method: Global___Method.ValueType
     rule: _builtins.str
     """The rule that chose the method, and the one that chose the sessions."""
@@ -382,6 +392,8 @@ class Plan(_message.Message):
     handoff_id: _builtins.str
     lease_token: _builtins.str
     """Renews and releases the lease that was taken."""
+    ported_id: _builtins.str
+    """For a port: the new session, and what it lacks."""
     @_builtins.property
     def launch(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """To run in `cwd`, without a shell. Empty for an agent that has no command."""
@@ -392,6 +404,8 @@ class Plan(_message.Message):
     def rivals(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Session]: ...
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    @_builtins.property
+    def losses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -414,13 +428,20 @@ class Plan(_message.Message):
         lease_token: _builtins.str = ...,
         rivals: _abc.Iterable[_history_pb2.Session] | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+        ported_id: _builtins.str | None = ...,
+        losses: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "thread_id", b"thread_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id", "_thread_id", b"_thread_id", "ported_id", b"ported_id", "thread_id", b"thread_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "budget", b"budget", "cwd", b"cwd", "estimated_tokens", b"estimated_tokens", "handoff_id", b"handoff_id", "launch", b"launch", "lease_token", b"lease_token", "method", b"method", "notices", b"notices", "paste", b"paste", "path", b"path", "reason", b"reason", "rivals", b"rivals", "rule", b"rule", "session_id", b"session_id", "sessions", b"sessions", "text", b"text", "thread_id", b"thread_id", "to_agent", b"to_agent", "work_rule", b"work_rule"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id", "_thread_id", b"_thread_id", "budget", b"budget", "cwd", b"cwd", "estimated_tokens", b"estimated_tokens", "handoff_id", b"handoff_id", "launch", b"launch", "lease_token", b"lease_token", "losses", b"losses", "method", b"method", "notices", b"notices", "paste", b"paste", "path", b"path", "ported_id", b"ported_id", "reason", b"reason", "rivals", b"rivals", "rule", b"rule", "session_id", b"session_id", "sessions", b"sessions", "text", b"text", "thread_id", b"thread_id", "to_agent", b"to_agent", "work_rule", b"work_rule"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__ported_id: _TypeAlias = _typing.Literal["ported_id"]  # noqa: Y015
+    _WhichOneofArgType__ported_id: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id"]  # noqa: Y015
     _WhichOneofReturnType__thread_id: _TypeAlias = _typing.Literal["thread_id"]  # noqa: Y015
     _WhichOneofArgType__thread_id: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ported_id) -> _WhichOneofReturnType__ported_id | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__thread_id) -> _WhichOneofReturnType__thread_id | None: ...
 
 Global___Plan: _TypeAlias = Plan  # noqa: Y015

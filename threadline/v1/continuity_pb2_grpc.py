@@ -5,6 +5,7 @@ import warnings
 
 from threadline.v1 import continuity_pb2 as threadline_dot_v1_dot_continuity__pb2
 from threadline.v1 import hooks_pb2 as threadline_dot_v1_dot_hooks__pb2
+from threadline.v1 import porting_pb2 as threadline_dot_v1_dot_porting__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -44,6 +45,16 @@ class ContinuityServiceStub:
                 '/threadline.v1.ContinuityService/Prepare',
                 request_serializer=threadline_dot_v1_dot_continuity__pb2.PrepareRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_continuity__pb2.Plan.FromString,
+                _registered_method=True)
+        self.PlanCopy = channel.unary_unary(
+                '/threadline.v1.ContinuityService/PlanCopy',
+                request_serializer=threadline_dot_v1_dot_porting__pb2.CopyRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_porting__pb2.CopyPlan.FromString,
+                _registered_method=True)
+        self.PlanRestore = channel.unary_unary(
+                '/threadline.v1.ContinuityService/PlanRestore',
+                request_serializer=threadline_dot_v1_dot_porting__pb2.RestoreRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_porting__pb2.CopyPlan.FromString,
                 _registered_method=True)
         self.ChooseContext = channel.unary_unary(
                 '/threadline.v1.ContinuityService/ChooseContext',
@@ -154,6 +165,20 @@ class ContinuityServiceServicer:
 
     def Prepare(self, request, context):
         """Turns a choice into a handoff and a command, and records it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PlanCopy(self, request, context):
+        """Plans a new session that an agent can resume. It changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PlanRestore(self, request, context):
+        """Plans putting a deleted session back. It changes nothing, and needs the raw scope.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -292,6 +317,16 @@ def add_ContinuityServiceServicer_to_server(servicer, server):
                     servicer.Prepare,
                     request_deserializer=threadline_dot_v1_dot_continuity__pb2.PrepareRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_continuity__pb2.Plan.SerializeToString,
+            ),
+            'PlanCopy': grpc.unary_unary_rpc_method_handler(
+                    servicer.PlanCopy,
+                    request_deserializer=threadline_dot_v1_dot_porting__pb2.CopyRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_porting__pb2.CopyPlan.SerializeToString,
+            ),
+            'PlanRestore': grpc.unary_unary_rpc_method_handler(
+                    servicer.PlanRestore,
+                    request_deserializer=threadline_dot_v1_dot_porting__pb2.RestoreRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_porting__pb2.CopyPlan.SerializeToString,
             ),
             'ChooseContext': grpc.unary_unary_rpc_method_handler(
                     servicer.ChooseContext,
@@ -443,6 +478,60 @@ class ContinuityService:
             '/threadline.v1.ContinuityService/Prepare',
             threadline_dot_v1_dot_continuity__pb2.PrepareRequest.SerializeToString,
             threadline_dot_v1_dot_continuity__pb2.Plan.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanCopy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/PlanCopy',
+            threadline_dot_v1_dot_porting__pb2.CopyRequest.SerializeToString,
+            threadline_dot_v1_dot_porting__pb2.CopyPlan.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanRestore(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/PlanRestore',
+            threadline_dot_v1_dot_porting__pb2.RestoreRequest.SerializeToString,
+            threadline_dot_v1_dot_porting__pb2.CopyPlan.FromString,
             options,
             channel_credentials,
             insecure,

@@ -9,6 +9,7 @@ from collections import abc as _abc
 from grpc import aio as _aio
 from threadline.v1 import continuity_pb2 as _continuity_pb2
 from threadline.v1 import hooks_pb2 as _hooks_pb2
+from threadline.v1 import porting_pb2 as _porting_pb2
 from threadline.v1.work_pb2 import Lease as Lease
 from threadline.v1.work_pb2 import Notes as Notes
 from threadline.v1.work_pb2 import Place as Place
@@ -49,6 +50,10 @@ class ContinuityServiceStub:
     """Decides which work goes on, and how. It changes nothing."""
     Prepare: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.PrepareRequest, _continuity_pb2.Plan]
     """Turns a choice into a handoff and a command, and records it."""
+    PlanCopy: _grpc.UnaryUnaryMultiCallable[_porting_pb2.CopyRequest, _porting_pb2.CopyPlan]
+    """Plans a new session that an agent can resume. It changes nothing."""
+    PlanRestore: _grpc.UnaryUnaryMultiCallable[_porting_pb2.RestoreRequest, _porting_pb2.CopyPlan]
+    """Plans putting a deleted session back. It changes nothing, and needs the raw scope."""
     ChooseContext: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.ChooseContextRequest, _hooks_pb2.ContextChoice]
     """Decides what an agent that starts somewhere should be told. It changes nothing."""
     WriteContext: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.WriteContextRequest, _hooks_pb2.Context]
@@ -83,6 +88,10 @@ class ContinuityServiceAsyncStub(ContinuityServiceStub):
     """Decides which work goes on, and how. It changes nothing."""
     Prepare: _aio.UnaryUnaryMultiCallable[_continuity_pb2.PrepareRequest, _continuity_pb2.Plan]  # type: ignore[assignment]
     """Turns a choice into a handoff and a command, and records it."""
+    PlanCopy: _aio.UnaryUnaryMultiCallable[_porting_pb2.CopyRequest, _porting_pb2.CopyPlan]  # type: ignore[assignment]
+    """Plans a new session that an agent can resume. It changes nothing."""
+    PlanRestore: _aio.UnaryUnaryMultiCallable[_porting_pb2.RestoreRequest, _porting_pb2.CopyPlan]  # type: ignore[assignment]
+    """Plans putting a deleted session back. It changes nothing, and needs the raw scope."""
     ChooseContext: _aio.UnaryUnaryMultiCallable[_hooks_pb2.ChooseContextRequest, _hooks_pb2.ContextChoice]  # type: ignore[assignment]
     """Decides what an agent that starts somewhere should be told. It changes nothing."""
     WriteContext: _aio.UnaryUnaryMultiCallable[_hooks_pb2.WriteContextRequest, _hooks_pb2.Context]  # type: ignore[assignment]
@@ -126,6 +135,22 @@ class ContinuityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_continuity_pb2.Plan, _abc.Awaitable[_continuity_pb2.Plan]]:
         """Turns a choice into a handoff and a command, and records it."""
+
+    @_abc_1.abstractmethod
+    def PlanCopy(
+        self,
+        request: _porting_pb2.CopyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_porting_pb2.CopyPlan, _abc.Awaitable[_porting_pb2.CopyPlan]]:
+        """Plans a new session that an agent can resume. It changes nothing."""
+
+    @_abc_1.abstractmethod
+    def PlanRestore(
+        self,
+        request: _porting_pb2.RestoreRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_porting_pb2.CopyPlan, _abc.Awaitable[_porting_pb2.CopyPlan]]:
+        """Plans putting a deleted session back. It changes nothing, and needs the raw scope."""
 
     @_abc_1.abstractmethod
     def ChooseContext(

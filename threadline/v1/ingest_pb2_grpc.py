@@ -54,6 +54,11 @@ class IngestServiceStub:
                 request_serializer=threadline_dot_v1_dot_ingest__pb2.WatchRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_ingest__pb2.WatchResponse.FromString,
                 _registered_method=True)
+        self.Link = channel.unary_unary(
+                '/threadline.v1.IngestService/Link',
+                request_serializer=threadline_dot_v1_dot_ingest__pb2.LinkRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_ingest__pb2.LinkResponse.FromString,
+                _registered_method=True)
         self.Forget = channel.unary_unary(
                 '/threadline.v1.IngestService/Forget',
                 request_serializer=threadline_dot_v1_dot_ingest__pb2.ForgetRequest.SerializeToString,
@@ -97,6 +102,13 @@ class IngestServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Link(self, request, context):
+        """Notes that a session was written as a copy of others, so that what it copied does not count twice.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Forget(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -131,6 +143,11 @@ def add_IngestServiceServicer_to_server(servicer, server):
                     servicer.Watch,
                     request_deserializer=threadline_dot_v1_dot_ingest__pb2.WatchRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_ingest__pb2.WatchResponse.SerializeToString,
+            ),
+            'Link': grpc.unary_unary_rpc_method_handler(
+                    servicer.Link,
+                    request_deserializer=threadline_dot_v1_dot_ingest__pb2.LinkRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_ingest__pb2.LinkResponse.SerializeToString,
             ),
             'Forget': grpc.unary_unary_rpc_method_handler(
                     servicer.Forget,
@@ -251,6 +268,33 @@ class IngestService:
             '/threadline.v1.IngestService/Watch',
             threadline_dot_v1_dot_ingest__pb2.WatchRequest.SerializeToString,
             threadline_dot_v1_dot_ingest__pb2.WatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Link(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.IngestService/Link',
+            threadline_dot_v1_dot_ingest__pb2.LinkRequest.SerializeToString,
+            threadline_dot_v1_dot_ingest__pb2.LinkResponse.FromString,
             options,
             channel_credentials,
             insecure,

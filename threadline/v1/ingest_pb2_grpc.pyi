@@ -41,6 +41,8 @@ class IngestServiceStub:
     """Tells the worker where the caller's agents live. Roots are remembered, and new ones scanned."""
     Watch: _grpc.UnaryStreamMultiCallable[_ingest_pb2.WatchRequest, _ingest_pb2.WatchResponse]
     """Streams the sessions that change, until the caller hangs up."""
+    Link: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.LinkRequest, _ingest_pb2.LinkResponse]
+    """Notes that a session was written as a copy of others, so that what it copied does not count twice."""
     Forget: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.ForgetRequest, _ingest_pb2.ForgetResponse]
     Maintain: _grpc.UnaryStreamMultiCallable[_ingest_pb2.MaintainRequest, _ingest_pb2.MaintainResponse]
 
@@ -55,6 +57,8 @@ class IngestServiceAsyncStub(IngestServiceStub):
     """Tells the worker where the caller's agents live. Roots are remembered, and new ones scanned."""
     Watch: _aio.UnaryStreamMultiCallable[_ingest_pb2.WatchRequest, _ingest_pb2.WatchResponse]  # type: ignore[assignment]
     """Streams the sessions that change, until the caller hangs up."""
+    Link: _aio.UnaryUnaryMultiCallable[_ingest_pb2.LinkRequest, _ingest_pb2.LinkResponse]  # type: ignore[assignment]
+    """Notes that a session was written as a copy of others, so that what it copied does not count twice."""
     Forget: _aio.UnaryUnaryMultiCallable[_ingest_pb2.ForgetRequest, _ingest_pb2.ForgetResponse]  # type: ignore[assignment]
     Maintain: _aio.UnaryStreamMultiCallable[_ingest_pb2.MaintainRequest, _ingest_pb2.MaintainResponse]  # type: ignore[assignment]
 
@@ -90,6 +94,14 @@ class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_ingest_pb2.WatchResponse], _abc.AsyncIterator[_ingest_pb2.WatchResponse]]:
         """Streams the sessions that change, until the caller hangs up."""
+
+    @_abc_1.abstractmethod
+    def Link(
+        self,
+        request: _ingest_pb2.LinkRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.LinkResponse, _abc.Awaitable[_ingest_pb2.LinkResponse]]:
+        """Notes that a session was written as a copy of others, so that what it copied does not count twice."""
 
     @_abc_1.abstractmethod
     def Forget(

@@ -349,12 +349,15 @@ class ListSessionsRequest(_message.Message):
     RAW_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     HANDOFF_IDS_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
     subagents: _builtins.bool
     limit: _builtins.int
     cursor: _builtins.str
     missing: _builtins.bool
     """Only sessions whose source has vanished."""
     raw: _builtins.bool
+    parent: _builtins.str
+    """Only the sessions whose parent has this whole id."""
     @_builtins.property
     def filter(self) -> Global___SessionFilter: ...
     @_builtins.property
@@ -374,10 +377,11 @@ class ListSessionsRequest(_message.Message):
         raw: _builtins.bool = ...,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         handoff_ids: _abc.Iterable[_builtins.str] | None = ...,
+        parent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "filter", b"filter", "handoff_ids", b"handoff_ids", "ids", b"ids", "limit", b"limit", "missing", b"missing", "raw", b"raw", "subagents", b"subagents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "filter", b"filter", "handoff_ids", b"handoff_ids", "ids", b"ids", "limit", b"limit", "missing", b"missing", "parent", b"parent", "raw", b"raw", "subagents", b"subagents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -512,6 +516,62 @@ class ReadResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__next_cursor) -> _WhichOneofReturnType__next_cursor | None: ...
 
 Global___ReadResponse: _TypeAlias = ReadResponse  # noqa: Y015
+
+@_typing.final
+class ReadCallRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    RAW_FIELD_NUMBER: _builtins.int
+    session: _builtins.str
+    call_id: _builtins.str
+    raw: _builtins.bool
+    def __init__(
+        self,
+        *,
+        session: _builtins.str = ...,
+        call_id: _builtins.str = ...,
+        raw: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "raw", b"raw", "session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadCallRequest: _TypeAlias = ReadCallRequest  # noqa: Y015
+
+@_typing.final
+class ReadCallResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    CALL_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    @_builtins.property
+    def call(self) -> _history_pb2.Event: ...
+    @_builtins.property
+    def result(self) -> _history_pb2.Event: ...
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        call: _history_pb2.Event | None = ...,
+        result: _history_pb2.Event | None = ...,
+        notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "notices", b"notices", "result", b"result", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadCallResponse: _TypeAlias = ReadCallResponse  # noqa: Y015
 
 @_typing.final
 class ObserveRequest(_message.Message):
@@ -1057,20 +1117,28 @@ class ReadOriginalsRequest(_message.Message):
 
     SESSION_FIELD_NUMBER: _builtins.int
     EVERY_GENERATION_FIELD_NUMBER: _builtins.int
+    HEADERS_ONLY_FIELD_NUMBER: _builtins.int
+    HANDLE_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     every_generation: _builtins.bool
     """Some agents rewrite a file at every turn. Without this, an earlier generation is sent only when the
     session has events that no later one holds.
     """
+    headers_only: _builtins.bool
+    """Send no `data`."""
+    handle: _builtins.int
+    """Only the file with this handle."""
     def __init__(
         self,
         *,
         session: _builtins.str = ...,
         every_generation: _builtins.bool = ...,
+        headers_only: _builtins.bool = ...,
+        handle: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["every_generation", b"every_generation", "session", b"session"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["every_generation", b"every_generation", "handle", b"handle", "headers_only", b"headers_only", "session", b"session"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1113,6 +1181,9 @@ class OriginalFile(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     READING_FIELD_NUMBER: _builtins.int
+    HANDLE_FIELD_NUMBER: _builtins.int
+    WHOLE_FIELD_NUMBER: _builtins.int
+    BORROWED_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Where it was last seen. A file that the agent compressed is given decompressed."""
     generation: _builtins.int
@@ -1122,6 +1193,12 @@ class OriginalFile(_message.Message):
     """The rest lets a provider read it again. `name` is the provider's own for the file."""
     reading: _builtins.int
     """The read of the source in which this generation first appeared. Later reads have higher numbers."""
+    handle: _builtins.int
+    """Names this generation within this archive."""
+    whole: _builtins.bool
+    """False for a session's rows or lines from a store that it shares."""
+    borrowed: _builtins.bool
+    """Another session's file, or the start of one, that this session builds on."""
     @_builtins.property
     def source(self) -> Global___OriginalSource: ...
     def __init__(
@@ -1133,10 +1210,13 @@ class OriginalFile(_message.Message):
         name: _builtins.str = ...,
         source: Global___OriginalSource | None = ...,
         reading: _builtins.int = ...,
+        handle: _builtins.int = ...,
+        whole: _builtins.bool = ...,
+        borrowed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "name", b"name", "path", b"path", "reading", b"reading", "size", b"size", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["borrowed", b"borrowed", "generation", b"generation", "handle", b"handle", "name", b"name", "path", b"path", "reading", b"reading", "size", b"size", "source", b"source", "whole", b"whole"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1153,12 +1233,17 @@ class OriginalSource(_message.Message):
     NATIVE_ID_FIELD_NUMBER: _builtins.int
     STORE_FIELD_NUMBER: _builtins.int
     RANK_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    IMPORTED_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1, within the session."""
     key: _builtins.str
     native_id: _builtins.str
     store: _builtins.str
     rank: _builtins.int
+    root: _builtins.str
+    """The agent's folder, or for an import the path that was given."""
+    imported: _builtins.bool
     def __init__(
         self,
         *,
@@ -1167,10 +1252,12 @@ class OriginalSource(_message.Message):
         native_id: _builtins.str = ...,
         store: _builtins.str = ...,
         rank: _builtins.int = ...,
+        root: _builtins.str = ...,
+        imported: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "native_id", b"native_id", "number", b"number", "rank", b"rank", "store", b"store"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["imported", b"imported", "key", b"key", "native_id", b"native_id", "number", b"number", "rank", b"rank", "root", b"root", "store", b"store"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -49,6 +49,11 @@ class SearchServiceStub:
                 request_serializer=threadline_dot_v1_dot_search__pb2.ReadRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_search__pb2.ReadResponse.FromString,
                 _registered_method=True)
+        self.ReadCall = channel.unary_unary(
+                '/threadline.v1.SearchService/ReadCall',
+                request_serializer=threadline_dot_v1_dot_search__pb2.ReadCallRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_search__pb2.ReadCallResponse.FromString,
+                _registered_method=True)
         self.Observe = channel.unary_unary(
                 '/threadline.v1.SearchService/Observe',
                 request_serializer=threadline_dot_v1_dot_search__pb2.ObserveRequest.SerializeToString,
@@ -98,6 +103,13 @@ class SearchServiceServicer:
 
     def Read(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadCall(self, request, context):
+        """One tool call and its result, whole. For a copy, they are the original's while the archive has it.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -160,6 +172,11 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.Read,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.ReadRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_search__pb2.ReadResponse.SerializeToString,
+            ),
+            'ReadCall': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadCall,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.ReadCallRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_search__pb2.ReadCallResponse.SerializeToString,
             ),
             'Observe': grpc.unary_unary_rpc_method_handler(
                     servicer.Observe,
@@ -273,6 +290,33 @@ class SearchService:
             '/threadline.v1.SearchService/Read',
             threadline_dot_v1_dot_search__pb2.ReadRequest.SerializeToString,
             threadline_dot_v1_dot_search__pb2.ReadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadCall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/ReadCall',
+            threadline_dot_v1_dot_search__pb2.ReadCallRequest.SerializeToString,
+            threadline_dot_v1_dot_search__pb2.ReadCallResponse.FromString,
             options,
             channel_credentials,
             insecure,

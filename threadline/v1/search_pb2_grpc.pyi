@@ -36,6 +36,8 @@ class SearchServiceStub:
     Search: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _search_pb2.SearchResponse]
     ListSessions: _grpc.UnaryUnaryMultiCallable[_search_pb2.ListSessionsRequest, _search_pb2.ListSessionsResponse]
     Read: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]
+    ReadCall: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadCallRequest, _search_pb2.ReadCallResponse]
+    """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
     Observe: _grpc.UnaryUnaryMultiCallable[_search_pb2.ObserveRequest, _search_pb2.ObserveResponse]
     """A session's events that were archived after a cursor. It does not wait. Always masked."""
     Timeline: _grpc.UnaryUnaryMultiCallable[_search_pb2.TimelineRequest, _search_pb2.TimelineResponse]
@@ -54,6 +56,8 @@ class SearchServiceAsyncStub(SearchServiceStub):
     Search: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _search_pb2.SearchResponse]  # type: ignore[assignment]
     ListSessions: _aio.UnaryUnaryMultiCallable[_search_pb2.ListSessionsRequest, _search_pb2.ListSessionsResponse]  # type: ignore[assignment]
     Read: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]  # type: ignore[assignment]
+    ReadCall: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadCallRequest, _search_pb2.ReadCallResponse]  # type: ignore[assignment]
+    """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
     Observe: _aio.UnaryUnaryMultiCallable[_search_pb2.ObserveRequest, _search_pb2.ObserveResponse]  # type: ignore[assignment]
     """A session's events that were archived after a cursor. It does not wait. Always masked."""
     Timeline: _aio.UnaryUnaryMultiCallable[_search_pb2.TimelineRequest, _search_pb2.TimelineResponse]  # type: ignore[assignment]
@@ -87,6 +91,14 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _search_pb2.ReadRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.ReadResponse, _abc.Awaitable[_search_pb2.ReadResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ReadCall(
+        self,
+        request: _search_pb2.ReadCallRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.ReadCallResponse, _abc.Awaitable[_search_pb2.ReadCallResponse]]:
+        """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
 
     @_abc_1.abstractmethod
     def Observe(

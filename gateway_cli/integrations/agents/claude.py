@@ -36,5 +36,5 @@ AGENT = Agent(
     signs=lambda places: [_home(places)],
     setup=_setup,
     capabilities=Capabilities("At session start", "Yes", "Yes", "10,000 characters of context"),
-    proven="",
+    proven="2.1.358",
 )

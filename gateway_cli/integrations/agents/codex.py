@@ -74,5 +74,5 @@ AGENT = Agent(
         "Yes, but it may come late",
         "Hooks must be trusted. About 10,000 bytes of context",
     ),
-    proven="",
+    proven="0.177.3",
 )

@@ -35,5 +35,5 @@ AGENT = Agent(
     signs=lambda places: [_home(places)],
     setup=_setup,
     capabilities=Capabilities("At session start", "Yes", "Yes", "The CLI only, not the editor's chat"),
-    proven="",
+    proven="1.0.102",
 )

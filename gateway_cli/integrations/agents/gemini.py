@@ -48,5 +48,5 @@ AGENT = Agent(
     signs=lambda places: [_user_home(places) / ".gemini" / name for name in ("settings.json", "tmp")],
     setup=_setup,
     capabilities=Capabilities("With the first prompt", "Only `/compress`", "Yes", "The hook runs on every prompt"),
-    proven="",
+    proven="0.72.0",
 )

@@ -36,5 +36,5 @@ AGENT = Agent(
         "Yes",
         "Ignores a session-start hook's output. Also runs Claude Code's and Cursor's hooks",
     ),
-    proven="",
+    proven="1.0.41",
 )

@@ -69,5 +69,5 @@ AGENT = Agent(
         "After each turn",
         "A plugin, on an experimental interface",
     ),
-    proven="",
+    proven="1.19.5",
 )

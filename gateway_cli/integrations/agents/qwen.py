@@ -38,5 +38,5 @@ AGENT = Agent(
     signs=lambda places: [_home(places)],
     setup=_setup,
     capabilities=Capabilities("At session start", "Yes", "Yes", ""),
-    proven="",
+    proven="0.24.4",
 )

@@ -1,0 +1,1 @@
+"""Turns sessions into plans of files that an agent can resume."""

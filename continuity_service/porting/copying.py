@@ -1,0 +1,131 @@
+"""Plans a new session from spans of others: a port, a splice, a fork or a pruned copy."""
+
+import re
+
+from continuity_service.handoff.tokens import budget_of
+from continuity_service.history import History
+from continuity_service.porting import fitting, payloads, pruning, writers
+from continuity_service.porting.conversation import NO_ANSWER, Turn
+from continuity_service.porting.preparing import Preparer, mover
+from continuity_service.porting.target import Draft, Layout
+from threadline import agents
+from threadline.errors import ThreadlineError, usage
+from threadline.redaction import redact
+from threadline.text import clean, count
+from threadline.v1 import history_pb2
+from threadline.v1 import porting_pb2 as pb
+from threadline.v1.history_pb2 import Session, Span
+
+# No context holds more, so of a longer span only the prompts before these are read.
+_EVENTS_READ = 8000
+_EARLIER_PROMPTS = 600
+_LARGEST_BUDGET = "500k"
+_RANGE = re.compile(r"(\d{1,9})|(\d{1,9})?\.\.(\d{1,9})?|")
+
+
+def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.CopyPlan:
+    """With `raw`, or for a pruned copy, nothing is masked: the session stays with its own agent."""
+    if not request.spans:
+        raise usage("No session is named.", "`threadline list` shows the ids.")
+    sessions = [history.session(span.session_id) for span in request.spans]
+    lead, prunes = sessions[0 if request.first_leads else -1], request.HasField("pruning")
+    agent = lead.provider if prunes else request.to_agent or lead.provider
+    target = writers.target(agent)
+    stays = {one.provider for one in sessions} == {agent} and len(sessions) == 1
+    planned = pb.CopyPlan(agent=agent, cwd=request.cwd or lead.cwd, proven=target.proven)
+    planned.relation = history_pb2.RELATION_FORK if stays else history_pb2.RELATION_PORT
+    if prunes and (layout := pruning.natively(history, lead, request.pruning, planned)):
+        planned.sources.add(session_id=lead.id, range=f"0..{max(lead.event_count - 1, 0)}")
+        return completed(history, planned, layout)
+    turns, earlier = _prepared(history, request, sessions, planned, raw or prunes)
+    if prunes:
+        calls = [call for turn in turns for call in turn.calls]
+        old = calls[: max(len(calls) - request.pruning.keep_last, 0)]
+        planned.losses.extend(pruning.losses(sum(payloads.shorten(call, pruning.KEPT) for call in old)))
+    copied = len(turns) - (not turns[-1].answer and bool(request.reply) and not request.prompt)
+    added = len(turns) - copied + bool(request.prompt)
+    if request.prompt:
+        turns[-1].answer = turns[-1].answer or NO_ANSWER
+        turns.append(Turn(redact(clean(request.prompt))))
+    is_open = not (turns[-1].answer or turns[-1].calls)
+    reply = redact(clean(request.reply)).strip()
+    turns[-1].answer = "\n\n".join(filter(None, [turns[-1].answer, reply])) or NO_ANSWER
+    usual = _LARGEST_BUDGET if prunes else target.budget
+    planned.losses.extend(fitting.fit(turns, budget_of(request.budget or usual), earlier))
+    planned.estimated_tokens, planned.copied_prompts = sum(map(fitting.size, turns)), max(len(turns) - added, 0)
+    if request.as_chat:
+        return _as_chat(planned, turns, is_open)
+    if not target.has_calls and (total := sum(len(turn.calls) for turn in turns)):
+        planned.losses.append(f"the structure of {count(total, 'tool call')}, which {agent} gets as text")
+    facts = {"last_model": history.last_model(agent), **request.facts}
+    title = lead.title + " (pruned)" * prunes
+    return completed(history, planned, target.write(Draft(turns, planned.cwd, title, lead.branch, facts)))
+
+
+def completed(history: History, planned: pb.CopyPlan, layout: Layout) -> pb.CopyPlan:
+    planned.native_id = layout.native_id
+    planned.files.extend(layout.files)
+    if layout.importer:
+        planned.importer.CopyFrom(layout.importer)
+    commands = agents.COMMANDS.get(planned.agent)
+    if layout.resume is not None:
+        planned.resume.extend(layout.resume)
+    elif commands and commands.resume:
+        planned.resume.extend(agents.command(planned.agent, commands.resume, id=layout.native_id or "{id}"))
+    if layout.advice:
+        history.notice("advice", layout.advice)
+    if not planned.proven:
+        message = (
+            f"No real {planned.agent} has been seen to resume a session that threadline wrote. Check that it does."
+        )
+        history.notice("unverified_target", message)
+    return planned
+
+
+def _prepared(
+    history: History, request: pb.CopyRequest, sessions: list[Session], planned: pb.CopyPlan, raw: bool
+) -> tuple[list[Turn], list[Turn]]:
+    preparer, earlier = Preparer(writers.target(planned.agent).shell), []
+    for span, session in zip(request.spans, sessions, strict=True):
+        first, last = _bounds(span, session)
+        if last - first >= _EVENTS_READ:
+            start = last - _EVENTS_READ + 1
+            moments = history.outline(session.id, _EARLIER_PROMPTS, 1, files=False).moments
+            asked = [one for one in moments if first <= one.seq < start and one.kind != history_pb2.KIND_TOOL_CALL]
+            earlier += [Turn(one.text, is_summary=one.kind == history_pb2.KIND_COMPACTION) for one in asked]
+            planned.losses.append(f"events {first} to {start - 1} of {session.short_id}, but for some prompts")
+            first = start
+        # An event that was read late may stand after the highest seq.
+        end = None if last == session.event_count - 1 else last
+        rewrite = mover(session.worktree or session.cwd, request.cwd) if request.moves else str
+        preparer.add(session.id, history.events(session.id, first, end, raw), rewrite)
+        planned.sources.add(session_id=session.id, range=f"{first}..{last}")
+        if session.subagent_count:
+            planned.losses.append(f"the transcripts of {count(session.subagent_count, 'sub-agent')}; results are kept")
+    if not (turns := preparer.turns()):
+        fix = "Choose a range with a prompt or a reply in it; `threadline show` numbers the events."
+        raise ThreadlineError("empty", "There is no conversation to copy there.", fix)
+    planned.losses.extend(preparer.losses())
+    return turns, earlier
+
+
+def _bounds(span: Span, session: Session) -> tuple[int, int]:
+    if not (match := _RANGE.fullmatch(span.range.strip())):
+        raise usage(f"The range {span.range!r} cannot be read.", "Write 10..40, 10.. or ..40.")
+    end = session.event_count - 1
+    first, last = int(match[1] or match[2] or 0), min(int(match[1] or match[3] or end), end)
+    if first > last:
+        raise usage(f"{session.short_id} has no events in {span.range}.", f"Its events run from 0 to {end}.")
+    return first, last
+
+
+def _as_chat(planned: pb.CopyPlan, turns: list[Turn], is_open: bool) -> pb.CopyPlan:
+    if not is_open:
+        raise usage(
+            "The conversation does not end on a prompt.", "Add --prompt, or fork at one of the person's events."
+        )
+    for turn in turns:
+        planned.chat.add(role="user", text=turn.prompt)
+        planned.chat.add(role="assistant", text=turn.as_text())
+    del planned.chat[-1]
+    return planned

@@ -1,0 +1,20 @@
+"""Prunes an agent's own records, so that its reasoning and its screen history survive. Others go through a writer."""
+
+from continuity_service.history import History
+from continuity_service.porting.pruning import claude, codex
+from continuity_service.porting.pruning.pruner import KEPT, Pruner, losses
+from continuity_service.porting.target import Layout
+from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session
+from threadline.v1.porting_pb2 import CopyPlan, Pruning
+
+__all__ = ["KEPT", "losses", "natively"]
+_NATIVE = {"claude": claude.prune, "codex": codex.prune}
+
+
+def natively(history: History, session: Session, wanted: Pruning, planned: CopyPlan) -> Layout | None:
+    if session.provider not in _NATIVE or session.relation == RELATION_SUBAGENT:
+        return None
+    pruner = Pruner(history, session, wanted)
+    if layout := _NATIVE[session.provider](pruner):
+        planned.losses.extend(pruner.losses())
+    return layout

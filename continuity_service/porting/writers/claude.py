@@ -1,0 +1,44 @@
+"""Claude Code: one file, chained by `parentUuid`. It has no usage, which could force a compaction, and no model."""
+
+import re
+import uuid
+
+from continuity_service.porting.target import Draft, Json, Layout, Target, json_lines
+from threadline.v1.porting_pb2 import PlannedFile
+
+_LONGEST_FOLDER = 200
+
+
+def write(draft: Draft) -> Layout:
+    records: list[Json] = []
+
+    def add(role: str, content: str | list[Json]) -> None:
+        message: Json = {"role": role, "content": content}
+        if role == "assistant":
+            message |= {"id": f"msg_{uuid.uuid4().hex}", "type": "message"}
+        parent = records[-1]["uuid"] if records else None
+        place = {"sessionId": draft.id, "cwd": draft.cwd, "gitBranch": draft.branch, "timestamp": draft.stamp()}
+        links = {"uuid": str(uuid.uuid4()), "parentUuid": parent, "isSidechain": False, "userType": "external"}
+        records.append({"type": role, **links, **place, "message": message})
+
+    for turn in draft.turns:
+        add("user", turn.prompt)
+        for call in turn.calls:
+            said = [{"type": "text", "text": call.preface}] if call.preface else []
+            add("assistant", [*said, {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}])
+            add(
+                "user",
+                [{"type": "tool_result", "tool_use_id": call.id, "content": call.output, "is_error": call.failed}],
+            )
+        add("assistant", [{"type": "text", "text": turn.answer}])
+    records.append({"type": "ai-title", "aiTitle": draft.title, "sessionId": draft.id})
+    return Layout(draft.id, [PlannedFile(path=path(draft.cwd, draft.id), data=json_lines(records))])
+
+
+def path(cwd: str, session: str) -> str:
+    # JavaScript counts a character outside the basic plane as two.
+    folder = re.sub(r"[^A-Za-z0-9]", lambda match: "-" * (1 + (ord(match[0]) > 0xFFFF)), cwd)
+    return f"projects/{folder[:_LONGEST_FOLDER]}/{session}.jsonl"
+
+
+TARGET = Target(write, shell=("Bash", "command"), budget="120k", proven="2.1.358")

@@ -1,0 +1,1 @@
+"""Carries out the plans that port, prune and restore sessions."""

@@ -1,0 +1,29 @@
+"""Where an agent's sessions go on this machine, and what its writer must know of this machine."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from threadline import locations, settings
+from threadline.data_dir import DataDir
+
+Facts = dict[str, str]
+# Each is given the agent's folder and the session's. It may read settings, and must return no secret.
+_FACTS: dict[str, Callable[[Path, str], Facts]] = {}
+# These have several homes, of which one that exists is the one in use.
+_FIRST_PRESENT = ("lmstudio", "roo")
+
+
+def root(agent: str, data: DataDir, was: str = "") -> Path:
+    """`was` is where a session used to be. It is taken only if the agent still lives there."""
+    places = locations.Places(locations.client_environment())
+    own = locations.ROOTS[agent](places)
+    configured = [path for name, path in settings.load(data.settings).roots if name == agent]
+    if was and (same := next((one for one in (*own, *configured) if one.resolve() == Path(was).resolve()), None)):
+        return same
+    if was and (alike := next((one for one in own if one.name == Path(was).name), None)):
+        return alike
+    return next((one for one in own if agent in _FIRST_PRESENT and one.is_dir()), own[0])
+
+
+def facts(agent: str, folder: Path, cwd: str) -> Facts:
+    return _FACTS[agent](folder, cwd) if agent in _FACTS else {}
