@@ -35,7 +35,7 @@ generate: $(READY)
 
 # After a change to the dependencies in pyproject.toml. Needs uv.
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		pyproject.toml -o requirements.txt
 
 $(READY): requirements.txt pyproject.toml

@@ -64,8 +64,10 @@ class History:
         request = search_pb2.ListSessionsRequest(filter=search_pb2.SessionFilter(providers=[agent]), limit=20)
         return next((one.model for one in self.page(request).sessions if one.model and not one.sources), "")
 
-    def events(self, session: str, first: int, last: int | None, raw: bool) -> Iterator[Event]:
-        request = search_pb2.ReadRequest(session=session, first=first or None, last=last, raw=raw, limit=2000)
+    def events(self, session: str, first: int, last: int | None, raw: bool, home: str = "") -> Iterator[Event]:
+        request = search_pb2.ReadRequest(
+            session=session, first=first or None, last=last, raw=raw, personal_home=home, limit=2000
+        )
         while True:
             response = self._search.Read(request)
             yield from response.events

@@ -11,7 +11,7 @@ from continuity_service.brain.keeper import Keeper
 from continuity_service.choosing import Chooser
 from continuity_service.handoff import episodes
 from continuity_service.history import History, place_of
-from continuity_service.porting import copying, restoring
+from continuity_service.porting import chats, copying, restoring
 from continuity_service.threads import NOTES, Threads
 from continuity_service.work_db import writing
 from threadline import agents
@@ -48,6 +48,9 @@ class ContinuityServicer(ContinuityServiceServicer):
 
     def PlanRestore(self, request: porting.RestoreRequest, context: ServicerContext) -> porting.CopyPlan:
         return self._plan(context, True, lambda history: restoring.plan(history, request))
+
+    def Chat(self, request: porting.ChatRequest, context: ServicerContext) -> porting.ChatResponse:
+        return self._plan(context, False, lambda history: chats.chat(history, request))
 
     def ChooseContext(self, request: hooks.ChooseContextRequest, context: ServicerContext) -> hooks.ContextChoice:
         return self._answer(context, lambda threads: greeting.choose(threads, request))
@@ -178,13 +181,11 @@ class ContinuityServicer(ContinuityServiceServicer):
             following.settle(threads)
             yield threads
 
-    def _plan(
-        self, context: ServicerContext, raw: bool, make: Callable[[History], porting.CopyPlan]
-    ) -> porting.CopyPlan:
+    def _plan(self, context: ServicerContext, raw: bool, make: Callable[[History], Reply]) -> Reply:
         check_scope(context, raw)
         with self._open_search(confinement(context), raw) as search:
             planned = make(history := History(search))
-            planned.notices.extend(history.notices)
+            planned.notices.extend(history.notices)  # type: ignore[attr-defined]
             return planned
 
     def _answer(self, context: ServicerContext, make: Callable[[Threads], Reply]) -> Reply:

@@ -23,6 +23,7 @@ from gateway_cli.commands import (
     porting,
     search,
     services,
+    sharing,
     threads,
 )
 from threadline import __version__
@@ -49,6 +50,7 @@ _topic("Find and read", observing.observe, observing.await_message)
 _topic(_CARRY, overview.status, overview.brief, continuing.continue_, continuing.switch)
 _topic(_CARRY, continuing.handoff, continuing.resume, continuing.merge)
 _topic(_MOVE, porting.port, porting.restore, porting.prune, porting.cat, porting.splice, porting.loom)
+_topic(_MOVE, sharing.redact, sharing.dataset)
 _topic("Collect", collect.scan, importing.import_, collect.watch, collect.sources)
 _topic(_INSIDE, inside.context_, inside.mcp, inside.schema, inside.hook, checking.verify)
 _topic("Maintain", checking.doctor, archive.forget)

@@ -11,32 +11,39 @@ from markdown_it import MarkdownIt
 from gateway_cli import display, opensession
 from gateway_cli.output import dump, plain
 from threadline import EXPORT_VERSION
+from threadline.redaction import EMAIL_MASK, MASK, USER_MASK
 from threadline.text import one_line
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 _PROSE = (history.KIND_USER, history.KIND_ASSISTANT, history.KIND_THINKING, history.KIND_COMPACTION)
+_MASKS = {"secret": MASK, "email": EMAIL_MASK, "home_path": USER_MASK}
 _LIVE_MARKUP = ("html_block", "html_inline", "image")
 _SCRIPT_LINK = re.compile(r"(javascript|vbscript|data|file):|\]\(.{0,40}&", re.IGNORECASE)
 
 
 class Export:
-    def __init__(self, search: SearchServiceStub, session_id: str, raw: bool) -> None:
+    def __init__(self, search: SearchServiceStub, session_id: str, raw: bool, home: str = "") -> None:
+        """With the caller's `home`, personal data is masked too, and `masked` gets the events that held any."""
         self._search = search
-        self._request = pb.ReadRequest(session=session_id, full=True, raw=raw, limit=2000)
+        self.masked: dict[str, list[int]] = {kind: [] for kind in _MASKS} if home else {}
+        self._request = pb.ReadRequest(session=session_id, full=True, raw=raw, personal_home=home, limit=2000)
         self._first = search.Read(self._request)
         self.session, self.notices = self._first.session, self._first.notices
+        if home:
+            self.session.ClearField("host")
 
     def write_opensession(self, out: BinaryIO) -> None:
         opensession.write(self.session, self._events(), out)
 
+    def write_events(self, out: BinaryIO) -> None:
+        self._open_json(out, {})
+        out.write(b"}\n")
+
     def write_json(self, out: BinaryIO, every_generation: bool) -> None:
-        head = {"format": "threadline", "version": EXPORT_VERSION, "session": plain(self.session)}
-        out.write(dump({**head, "notices": [plain(notice) for notice in self.notices]})[:-1] + b', "events": [')
-        for number, event in enumerate(self._events()):
-            out.write(b",\n"[number == 0 :] + dump(plain(event)))
-        out.write(b'\n], "originals": [')
+        self._open_json(out, {"format": "threadline", "version": EXPORT_VERSION})
+        out.write(b', "originals": [')
         parts = self._search.ReadOriginals(
             pb.ReadOriginalsRequest(session=self.session.id, every_generation=every_generation)
         )
@@ -69,13 +76,24 @@ class Export:
             is_prose = event.kind in _PROSE and event.origin != history.ORIGIN_INJECTED and _is_inert(parser, quoted)
             out.write(f"\n## {event.seq}. {escaped(heading)}\n\n{quoted if is_prose else _fenced(text)}\n".encode())
 
+    def _open_json(self, out: BinaryIO, head: dict[str, object]) -> None:
+        about = {"session": plain(self.session), "notices": [plain(notice) for notice in self.notices]}
+        out.write(dump({**head, **about})[:-1] + b', "events": [')
+        for number, event in enumerate(self._events()):
+            out.write(b",\n"[number == 0 :] + dump(plain(event)))
+        out.write(b"\n]")
+
     def _events(self) -> Iterator[history.Event]:
         page = self._first
-        yield from page.events
-        while page.next_cursor:
+        while True:
+            for event in page.events:
+                for kind, events in self.masked.items():
+                    events += [event.seq] * (_MASKS[kind].encode() in event.SerializeToString())
+                yield event
+            if not page.next_cursor:
+                return
             self._request.session, self._request.cursor = self.session.id, page.next_cursor
             page = self._search.Read(self._request)
-            yield from page.events
 
 
 def _lines(parts: Iterable[pb.ReadOriginalsResponse], size: int) -> Iterator[bytes]:

@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 
+from search_service import personal
 from threadline.clock import timestamp
 from threadline.model import Relation, Tokens, Tool
 from threadline.redaction import redact, redact_value
 from threadline.store.blobs import load_body
 from threadline.store.lookup import full_id, short_id
-from threadline.text import clean, one_line
+from threadline.text import clean, each_text, one_line
 from threadline.v1 import history_pb2 as pb
 
 _TITLE_WIDTH = 120
@@ -24,10 +25,11 @@ def enum(prefix: str, value: str | None) -> Any:
 
 
 class Presenter:
-    def __init__(self, db: sqlite3.Connection, raw: bool) -> None:
+    def __init__(self, db: sqlite3.Connection, raw: bool, personal_home: str = "") -> None:
         self._db = db
         self.raw = raw
-        self.mask: Callable[[str], str] = str if raw else redact
+        self._impersonal = impersonal = personal.masker(personal_home) if personal_home else str
+        self.mask: Callable[[str], str] = str if raw else lambda text: impersonal(redact(text))
 
     def title(self, session: sqlite3.Row) -> str:
         return one_line(self.mask(session["title"]), _TITLE_WIDTH)
@@ -88,8 +90,10 @@ class Presenter:
     def _tool(self, tool: Tool, cutter: "_Cutter") -> pb.Tool:
         given = ""
         if tool.input is not None and cutter.admits(len(msgspec.json.encode(tool.input))):
-            value = _cleaned(tool.input)
-            given = msgspec.json.encode(value if self.raw else redact_value(value)).decode()
+            value = each_text(tool.input, clean)
+            given = msgspec.json.encode(
+                value if self.raw else each_text(redact_value(value), self._impersonal)
+            ).decode()
         return pb.Tool(
             name=tool.name,
             call_id=clean(tool.call_id),
@@ -127,11 +131,3 @@ class _Cutter:
         # Masking shortens text, so the margin is dropped by length: it may end inside a secret.
         head, tail = head[: max(len(head) - MASK_MARGIN, 0)], tail[MASK_MARGIN:]
         return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters cut …]\n{tail}"
-
-
-def _cleaned(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {clean(key): _cleaned(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_cleaned(item) for item in value]
-    return clean(value) if isinstance(value, str) else value

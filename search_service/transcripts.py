@@ -23,7 +23,7 @@ _START, _END = (-2, 0), (2**62, 0)
 
 def read(db: sqlite3.Connection, request: pb.ReadRequest) -> pb.ReadResponse:
     session = find_session(db, request.session)
-    present, name = Presenter(db, request.raw), full_id(session).encode()
+    present, name = Presenter(db, request.raw, request.personal_home), full_id(session).encode()
     limit = cursors.page_size(request.limit, default=max(request.tail, 500), largest=20_000)
     if request.cursor:
         first, last = cursors.decode(name, request.cursor, tuple[Position, Position])

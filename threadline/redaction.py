@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-MASK = "[REDACTED]"
+MASK, EMAIL_MASK, USER_MASK = "[REDACTED]", "[EMAIL]", "[USER]"
 Span = tuple[int, int]
 
 # Opening, and what follows it.

@@ -11,6 +11,16 @@ from threadline.locations import ROOTS, plugins
 from threadline.text import as_utf8
 
 
+class Model(NamedTuple):
+    """The endpoint for `loom --generate`."""
+
+    url: str
+    name: str
+    api: str = "openai"
+    key_variable: str = ""
+    max_tokens: int = 4096
+
+
 class Settings(NamedTuple):
     roots: tuple[tuple[str, Path], ...] = ()
     default_roots: bool = True
@@ -18,6 +28,7 @@ class Settings(NamedTuple):
     no_context: tuple[str, ...] = ()
     idle_seconds: float = 1800
     parsers: int | None = None
+    model: Model | None = None
 
 
 def is_excluded(folder: str, patterns: Collection[str]) -> bool:
@@ -72,7 +83,23 @@ class _Checker:
             no_context=tuple(self._paths("no_context", table.get("no_context", []), globs=True)),
             idle_seconds=idle,
             parsers=parsers,
+            model=self._model(table["model"]) if "model" in table else None,
         )
+
+    def _model(self, table: object) -> Model:
+        fix = 'Write [model], then url = "http://localhost:1234/v1" and name = "YOUR-MODEL".'
+        if not (isinstance(table, dict) and {"url", "name"} <= table.keys()):
+            raise self._bad("model", "must be a table with a url and a name", fix)
+        self._known(table, Model._fields, "model.")
+        model = Model(**table)
+        for key, value in table.items():
+            if type(value) is not Model.__annotations__[key] or (key == "max_tokens" and value < 1):
+                raise self._bad(f"model.{key}", "has the wrong kind of value", fix)
+        if model.api not in ("openai", "anthropic"):
+            raise self._bad("model.api", "is not known", 'Write api = "openai" or "anthropic".')
+        if not model.url.startswith(("http://", "https://")):
+            raise self._bad("model.url", "is no http or https address", fix)
+        return model
 
     def _known(self, table: dict[str, Any], names: Collection[str], prefix: str = "") -> None:
         for key in table:

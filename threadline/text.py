@@ -2,6 +2,8 @@
 
 import codecs
 import re
+from collections.abc import Callable
+from typing import Any
 
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
@@ -37,6 +39,15 @@ def clean(text: str) -> str:
         return text
     text = _ESCAPES.sub("", well_formed(text)).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROLS.sub("", text)
+
+
+def each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with every string changed."""
+    if isinstance(value, dict):
+        return {change(key): each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def one_line(text: str, width: int | None = None) -> str:

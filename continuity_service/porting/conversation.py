@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 NO_PROMPT = "(The conversation is taken up here.)"
+NOTED = "Noted."
 NO_ANSWER = "(No reply was recorded.)"
 
 

@@ -5,7 +5,7 @@ import json
 from continuity_service.handoff import tokens
 from continuity_service.handoff.cues import SMALL_TALK
 from continuity_service.porting import payloads
-from continuity_service.porting.conversation import Call, Turn
+from continuity_service.porting.conversation import NOTED, Call, Turn
 from threadline.errors import usage
 from threadline.text import count, one_line
 
@@ -58,7 +58,7 @@ def fit(turns: list[Turn], budget: int, earlier: list[Turn]) -> list[str]:
 
 def _note(left_out: list[Turn], room: int) -> Turn:
     """The last summary and the person's words stand in for the turns: the first prompt, then the latest."""
-    note = Turn("Earlier turns are left out to fit the context.", answer="Noted.", is_summary=True)
+    note = Turn("Earlier turns are left out to fit the context.", answer=NOTED, is_summary=True)
     if summary := next((turn.prompt for turn in reversed(left_out) if turn.is_summary), ""):
         note.prompt += "\n\n" + tokens.fit(summary, room // 2)
     asked = [turn.prompt for turn in left_out if not (turn.is_summary or SMALL_TALK.fullmatch(turn.prompt.lower()))]

@@ -5,6 +5,7 @@ import shlex
 from typing import Any
 
 from continuity_service.porting.conversation import Call
+from threadline.text import each_text
 
 # Below this, a payload costs little more than its marker.
 BULKY = 600
@@ -25,11 +26,7 @@ def cut(text: str, most: int, session: str, call_id: str, is_input: bool = False
 
 
 def cut_input(value: Any, most: int, session: str, call_id: str) -> Any:
-    if isinstance(value, dict):
-        return {key: cut_input(item, most, session, call_id) for key, item in value.items()}
-    if isinstance(value, list):
-        return [cut_input(item, most, session, call_id) for item in value]
-    return cut(value, most, session, call_id, is_input=True) if isinstance(value, str) else value
+    return each_text(value, lambda text: cut(text, most, session, call_id, is_input=True))
 
 
 def shorten(call: Call, most: int) -> bool:

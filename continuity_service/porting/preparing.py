@@ -4,14 +4,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from continuity_service.handoff.record import is_limit_notice
 from continuity_service.porting import payloads
-from continuity_service.porting.conversation import NO_ANSWER, NO_PROMPT, Call, Turn
+from continuity_service.porting.conversation import NO_ANSWER, NO_PROMPT, NOTED, Call, Turn
 from threadline import markers
 from threadline.redaction import MASK
-from threadline.text import count
+from threadline.text import count, each_text
 from threadline.v1 import history_pb2 as history
 from threadline.v1.search_pb2 import Moment
 
@@ -62,11 +61,11 @@ class Preparer:
     def _message(self, event: history.Event, text: str) -> None:
         if event.kind == history.KIND_COMPACTION:
             if text.strip():
-                self._turns.append(Turn(_SUMMARY + text, answer="Noted.", is_summary=True))
+                self._turns.append(Turn(_SUMMARY + text, answer=NOTED, is_summary=True))
         elif event.origin == history.ORIGIN_INJECTED or event.kind == history.KIND_SYSTEM:
             # A handoff is all that its session knew of the earlier work.
             if (marked := markers.find(text)) and marked.handoff and not marked.session and marked.ours:
-                self._turns.append(Turn(marked.ours, answer="Noted."))
+                self._turns.append(Turn(marked.ours, answer=NOTED))
             else:
                 self._lost["piece of the agent's own context"] += 1
         elif event.kind == history.KIND_USER:
@@ -94,7 +93,7 @@ class Preparer:
         self._ids.add(call_id)
         turn = self._current()
         call = Call(
-            call_id, name, _each_text(given, rewrite), _NO_RESULT, True, None, turn.answer, (session, tool.call_id)
+            call_id, name, each_text(given, rewrite), _NO_RESULT, True, None, turn.answer, (session, tool.call_id)
         )
         turn.answer = ""
         turn.calls.append(call)
@@ -119,14 +118,6 @@ def mover(old: str, new: str) -> Callable[[str], str]:
         return str
     pattern = re.compile(rf"(?<![\w./\\-]){re.escape(old)}(?![\w-]|\.\w)")
     return lambda text: pattern.sub(lambda _: new, text)
-
-
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _each_text(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
 
 
 def _counted(number: int, noun: str) -> str:

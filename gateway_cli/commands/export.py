@@ -48,7 +48,7 @@ def export(
     from gateway_cli.connection import connect
     from gateway_cli.exports import Export
 
-    chosen = chosen or next((one for end, one in _ENDINGS.items() if str(out).endswith(end)), Format.md)
+    chosen = chosen or format_of(out)
     # With --json and no file, the Markdown goes inside the one JSON object.
     wrapped = io.BytesIO() if as_json and chosen == Format.md and not out else None
     with connect(context) as connection:
@@ -73,6 +73,10 @@ def export(
     if chosen == Format.json:
         output.note(("note: ", "yellow"), "A JSON export is not masked: it may hold secrets.")
     output.notices(exported.notices)
+
+
+def format_of(out: Path | None) -> Format:
+    return next((one for end, one in _ENDINGS.items() if str(out).endswith(end)), Format.md)
 
 
 @contextmanager

@@ -56,6 +56,11 @@ class ContinuityServiceStub:
                 request_serializer=threadline_dot_v1_dot_porting__pb2.RestoreRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_porting__pb2.CopyPlan.FromString,
                 _registered_method=True)
+        self.Chat = channel.unary_unary(
+                '/threadline.v1.ContinuityService/Chat',
+                request_serializer=threadline_dot_v1_dot_porting__pb2.ChatRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_porting__pb2.ChatResponse.FromString,
+                _registered_method=True)
         self.ChooseContext = channel.unary_unary(
                 '/threadline.v1.ContinuityService/ChooseContext',
                 request_serializer=threadline_dot_v1_dot_hooks__pb2.ChooseContextRequest.SerializeToString,
@@ -179,6 +184,13 @@ class ContinuityServiceServicer:
 
     def PlanRestore(self, request, context):
         """Plans putting a deleted session back. It changes nothing, and needs the raw scope.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Chat(self, request, context):
+        """A session's own turns as a chat, without secrets or personal data.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -327,6 +339,11 @@ def add_ContinuityServiceServicer_to_server(servicer, server):
                     servicer.PlanRestore,
                     request_deserializer=threadline_dot_v1_dot_porting__pb2.RestoreRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_porting__pb2.CopyPlan.SerializeToString,
+            ),
+            'Chat': grpc.unary_unary_rpc_method_handler(
+                    servicer.Chat,
+                    request_deserializer=threadline_dot_v1_dot_porting__pb2.ChatRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_porting__pb2.ChatResponse.SerializeToString,
             ),
             'ChooseContext': grpc.unary_unary_rpc_method_handler(
                     servicer.ChooseContext,
@@ -532,6 +549,33 @@ class ContinuityService:
             '/threadline.v1.ContinuityService/PlanRestore',
             threadline_dot_v1_dot_porting__pb2.RestoreRequest.SerializeToString,
             threadline_dot_v1_dot_porting__pb2.CopyPlan.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Chat(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/Chat',
+            threadline_dot_v1_dot_porting__pb2.ChatRequest.SerializeToString,
+            threadline_dot_v1_dot_porting__pb2.ChatResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -54,6 +54,8 @@ class ContinuityServiceStub:
     """Plans a new session that an agent can resume. It changes nothing."""
     PlanRestore: _grpc.UnaryUnaryMultiCallable[_porting_pb2.RestoreRequest, _porting_pb2.CopyPlan]
     """Plans putting a deleted session back. It changes nothing, and needs the raw scope."""
+    Chat: _grpc.UnaryUnaryMultiCallable[_porting_pb2.ChatRequest, _porting_pb2.ChatResponse]
+    """A session's own turns as a chat, without secrets or personal data."""
     ChooseContext: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.ChooseContextRequest, _hooks_pb2.ContextChoice]
     """Decides what an agent that starts somewhere should be told. It changes nothing."""
     WriteContext: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.WriteContextRequest, _hooks_pb2.Context]
@@ -92,6 +94,8 @@ class ContinuityServiceAsyncStub(ContinuityServiceStub):
     """Plans a new session that an agent can resume. It changes nothing."""
     PlanRestore: _aio.UnaryUnaryMultiCallable[_porting_pb2.RestoreRequest, _porting_pb2.CopyPlan]  # type: ignore[assignment]
     """Plans putting a deleted session back. It changes nothing, and needs the raw scope."""
+    Chat: _aio.UnaryUnaryMultiCallable[_porting_pb2.ChatRequest, _porting_pb2.ChatResponse]  # type: ignore[assignment]
+    """A session's own turns as a chat, without secrets or personal data."""
     ChooseContext: _aio.UnaryUnaryMultiCallable[_hooks_pb2.ChooseContextRequest, _hooks_pb2.ContextChoice]  # type: ignore[assignment]
     """Decides what an agent that starts somewhere should be told. It changes nothing."""
     WriteContext: _aio.UnaryUnaryMultiCallable[_hooks_pb2.WriteContextRequest, _hooks_pb2.Context]  # type: ignore[assignment]
@@ -151,6 +155,14 @@ class ContinuityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_porting_pb2.CopyPlan, _abc.Awaitable[_porting_pb2.CopyPlan]]:
         """Plans putting a deleted session back. It changes nothing, and needs the raw scope."""
+
+    @_abc_1.abstractmethod
+    def Chat(
+        self,
+        request: _porting_pb2.ChatRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_porting_pb2.ChatResponse, _abc.Awaitable[_porting_pb2.ChatResponse]]:
+        """A session's own turns as a chat, without secrets or personal data."""
 
     @_abc_1.abstractmethod
     def ChooseContext(

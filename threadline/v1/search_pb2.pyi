@@ -433,6 +433,7 @@ class ReadRequest(_message.Message):
     FULL_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
+    PERSONAL_HOME_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """A whole id, a native id, or a unique prefix of either."""
     first: _builtins.int
@@ -450,6 +451,8 @@ class ReadRequest(_message.Message):
     raw: _builtins.bool
     offset: _builtins.int
     """Leave out this many characters at the start of each event's text, to read a long one in parts."""
+    personal_home: _builtins.str
+    """Also mask email addresses and the names of home folders. It is the caller's own home, or "/"."""
     def __init__(
         self,
         *,
@@ -464,10 +467,11 @@ class ReadRequest(_message.Message):
         full: _builtins.bool = ...,
         raw: _builtins.bool = ...,
         offset: _builtins.int = ...,
+        personal_home: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_first", b"_first", "_last", b"_last", "around", b"around", "first", b"first", "last", b"last"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_first", b"_first", "_last", b"_last", "around", b"around", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "offset", b"offset", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_first", b"_first", "_last", b"_last", "around", b"around", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
     _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015
