@@ -3,12 +3,18 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from gateway_cli.porting import default_models, gemini_projects
 from threadline import locations, settings
 from threadline.data_dir import DataDir
 
 Facts = dict[str, str]
 # Each is given the agent's folder and the session's. It may read settings, and must return no secret.
-_FACTS: dict[str, Callable[[Path, str], Facts]] = {}
+_FACTS: dict[str, Callable[[Path, str], Facts]] = {
+    "gemini": gemini_projects.facts,
+    "grok": default_models.grok,
+    "kimi": default_models.kimi,
+    "pi": default_models.pi,
+}
 # These have several homes, of which one that exists is the one in use.
 _FIRST_PRESENT = ("lmstudio", "roo")
 

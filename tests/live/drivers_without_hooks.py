@@ -30,7 +30,7 @@ class Pi(Driver):
 class Kimi(Driver):
     name, package, version = "kimi", "@moonshot-ai/kimi-code", "2.1.0"
     shell_tool = "Bash"
-    oldest_node = 24
+    oldest_node = 22
 
     def files(self, url):
         settings = f"""\
@@ -53,7 +53,7 @@ max_context_size = 200000
         return ["--prompt", prompt]
 
     def resume(self, native_id, prompt):
-        return ["--session", native_id, *self.start(prompt)]
+        return ["--session", native_id, "--model", MODEL, *self.start(prompt)]
 
 
 class Continue(Driver):
