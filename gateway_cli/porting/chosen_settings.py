@@ -1,4 +1,4 @@
-"""What the writers for OpenCode, Hermes and Cline must know of how the person has set those agents up."""
+"""What the writers for OpenCode, Hermes, OpenClaw and Cline must know of how the person has set those agents up."""
 
 import os
 import re
@@ -35,6 +35,15 @@ def hermes(folder: Path, cwd: str) -> dict[str, str]:
         if profile != "default" and re.fullmatch(r"[\w-]+", profile):
             return {"profile": profile}
     return {}
+
+
+def openclaw(folder: Path, cwd: str) -> dict[str, str]:
+    """Which of its agents takes the session, and any file of another session that its importer would take too."""
+    names = sorted(one.parent.name for one in folder.glob("agents/*/agent"))
+    agent = "main" if "main" in names or not names else names[0]
+    sessions = folder / "agents" / agent / "sessions"
+    leftovers = [*sessions.glob("sessions.json"), *sessions.glob("*.jsonl")]
+    return {"agent": agent, "leftover": str(leftovers[0]) if leftovers else ""}
 
 
 def cline(folder: Path, cwd: str) -> dict[str, str]:

@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from gateway_cli.porting import default_models, gemini_projects
+from gateway_cli.porting import chosen_settings, default_models, gemini_projects
 from threadline import locations, settings
 from threadline.data_dir import DataDir
 
 Facts = dict[str, str]
 # Each is given the agent's folder and the session's. It may read settings, and must return no secret.
 _FACTS: dict[str, Callable[[Path, str], Facts]] = {
+    "cline": chosen_settings.cline,
+    "hermes": chosen_settings.hermes,
+    "openclaw": chosen_settings.openclaw,
+    "opencode": chosen_settings.opencode,
     "gemini": gemini_projects.facts,
     "grok": default_models.grok,
     "kimi": default_models.kimi,

@@ -1,17 +1,20 @@
 """Runs an agent's own importer, for the agents whose sessions share a database."""
 
+import json
 import re
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from threadline import agents
+from gateway_cli.porting import new_rows, placing
+from threadline import agents, locations
 from threadline.errors import ThreadlineError
 from threadline.redaction import redact
 from threadline.text import one_line
-from threadline.v1.porting_pb2 import CopyPlan
+from threadline.v1.porting_pb2 import CopyPlan, PlannedFile
 
 _PATIENCE_SECONDS = 180
 
@@ -19,7 +22,7 @@ _PATIENCE_SECONDS = 180
 def program(agent: str) -> str:
     name = agents.COMMANDS[agent].program
     if not (found := shutil.which(name)):
-        message = f"Only {agent}'s own importer can add to its database, and `{name}` is not on PATH."
+        message = f"Adding a session to {agent}'s database takes {agent} itself, and `{name}` is not on PATH."
         raise ThreadlineError("not_installed", message, f"Install it, or use `threadline handoff --to {agent}`.")
     return found
 
@@ -27,6 +30,9 @@ def program(agent: str) -> str:
 def run(planned: CopyPlan) -> str:
     """Returns the new session's native id."""
     importer = planned.importer
+    if importer.database:
+        _add_rows(planned)
+        return planned.native_id
     with tempfile.TemporaryDirectory(prefix="threadline-") as folder:
         file = Path(folder, Path(importer.file_name or "session.json").name)
         file.write_bytes(importer.data)
@@ -41,6 +47,19 @@ def run(planned: CopyPlan) -> str:
                     _call(planned, list(importer.undo))
             raise
     return found[1] if found and importer.id_pattern else planned.native_id
+
+
+def _add_rows(planned: CopyPlan) -> None:
+    root = locations.ROOTS[planned.agent](locations.Places(locations.client_environment()))[0]
+    database = placing.path_of(root, PlannedFile(path=planned.importer.database))
+    if not database.exists():
+        _call(planned, list(planned.importer.arguments))
+    try:
+        new_rows.insert(database, json.loads(planned.importer.data))
+    except sqlite3.Error as error:
+        message = f"{database} did not take the session, and is unchanged: {error}."
+        fix = f"Close or upgrade {planned.agent} and try again, or use `threadline handoff --to {planned.agent}`."
+        raise ThreadlineError("import_failed", message, fix) from None
 
 
 def _call(planned: CopyPlan, arguments: list[str]) -> str:

@@ -228,6 +228,7 @@ context_window = 200000
 
 DRIVERS = {driver.name: driver() for driver in (Claude, Codex, Gemini, Qwen, Opencode, Copilot, Grok)}
 
+from live.drivers_of_stores import Cline, Dsh, Hermes, Openclaw  # noqa: E402
 from live.drivers_without_hooks import Continue, Kimi, Pi  # noqa: E402 (they subclass Driver)
 
-DRIVERS |= {driver.name: driver() for driver in (Pi, Kimi, Continue)}
+DRIVERS |= {driver.name: driver() for driver in (Pi, Kimi, Continue, Hermes, Dsh, Openclaw, Cline)}

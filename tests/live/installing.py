@@ -40,7 +40,9 @@ def _from_npm(driver, env):
     _run(["npm", "install", *options, pinned], {**_registry_settings(), **env}, driver.folder)
     # Some agents put their binary in place with this script. Whether npm would run it unasked depends on
     # npm's version, so it is run by name, and no dependency's script runs.
-    _run(["npm", "run", "--silent", "--if-present", "postinstall"], env, driver.folder / "node_modules" / driver.package)
+    _run(
+        ["npm", "run", "--silent", "--if-present", "postinstall"], env, driver.folder / "node_modules" / driver.package
+    )
 
 
 def _from_pypi(driver, env):
