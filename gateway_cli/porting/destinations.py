@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from gateway_cli.porting import chosen_settings, default_models, gemini_projects
+from gateway_cli.porting import chosen_settings, default_models, gemini_projects, grok_projects
 from threadline import locations, settings
 from threadline.data_dir import DataDir
 
@@ -15,7 +15,7 @@ _FACTS: dict[str, Callable[[Path, str], Facts]] = {
     "openclaw": chosen_settings.openclaw,
     "opencode": chosen_settings.opencode,
     "gemini": gemini_projects.facts,
-    "grok": default_models.grok,
+    "grok": grok_projects.facts,
     "kimi": default_models.kimi,
     "pi": default_models.pi,
 }
@@ -32,6 +32,8 @@ def root(agent: str, data: DataDir, was: str = "") -> Path:
         return same
     if was and (alike := next((one for one in own if one.name == Path(was).name), None)):
         return alike
+    if agent == "qwen":  # Its second root, when there is one, is where its sessions have moved.
+        return own[-1]
     return next((one for one in own if agent in _FIRST_PRESENT and one.is_dir()), own[0])
 
 
