@@ -54,11 +54,11 @@ class Desk(Machine):
         for driver in drivers:
             self.run("integrate", "install", driver.name)
 
-    def commit(self, files):
+    def commit(self, files, author="Dev"):
         for name, text in files.items():
             (self.repository / name).write_text(text, "utf-8")
         self._git("add", *files)
-        self._git("-c", "user.name=Dev", "-c", "user.email=dev@example.com", "commit", "--message", "Add files")
+        self._git("-c", f"user.name={author}", "-c", "user.email=dev@example.com", "commit", "--message", "Add files")
 
     def ask(self, driver, prompt, *replies, resume=None, options=(), answer="Stopping here."):
         """Runs the agent for one prompt, in which the model gives `replies` and then `answer`.
