@@ -21,6 +21,7 @@ from gateway_cli.commands import (
     observing,
     overview,
     porting,
+    provenance,
     search,
     services,
     sharing,
@@ -47,6 +48,7 @@ def _topic(topic: str, *commands: Any) -> None:
 
 _topic("Find and read", search.search, browse.list_, browse.show, browse.repo, export.export)
 _topic("Find and read", observing.observe, observing.await_message)
+_topic("What was done", provenance.blame, provenance.touched, provenance.fix, provenance.files, provenance.diff)
 _topic(_CARRY, overview.status, overview.brief, continuing.continue_, continuing.switch)
 _topic(_CARRY, continuing.handoff, continuing.resume, continuing.merge)
 _topic(_MOVE, porting.port, porting.restore, porting.prune, porting.cat, porting.splice, porting.loom)

@@ -39,8 +39,8 @@ def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> Work
     tree = WorkTree(place=place(folder), exists=True)
     if repository.find(folder):
         status, head = (
-            _git(folder, "status", "--porcelain", "-z", "--no-renames"),
-            _git(folder, "log", "-1", "--format=%h %s"),
+            git(folder, "status", "--porcelain", "-z", "--no-renames"),
+            git(folder, "log", "-1", "--format=%h %s"),
         )
         tree.dirty.extend(clean(line[3:]) for line in _output(status).split("\0")[:_MOST_DIRTY] if line)
         described = clean(_output(head).strip())
@@ -57,7 +57,7 @@ def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> Work
     return tree
 
 
-def _git(folder: str, *arguments: str) -> subprocess.Popen[bytes] | None:
+def git(folder: str, *arguments: str, errors: bool = False) -> subprocess.Popen[bytes] | None:
     # These keep git from writing its index, and from running programs that the folder's configuration names.
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
     environment = {
@@ -70,7 +70,7 @@ def _git(folder: str, *arguments: str) -> subprocess.Popen[bytes] | None:
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE if errors else subprocess.DEVNULL,
         )
     return None
 

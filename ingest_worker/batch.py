@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from threadline.model import Edit, Kind, Origin, ProblemKind, Relation, Tokens
+from threadline.model import Backup, Edit, Kind, Origin, ProblemKind, Relation, Tokens
 from threadline.store.keys import bytes_fingerprint as bytes_fingerprint
 from threadline.store.keys import fingerprint as fingerprint
 
@@ -38,6 +38,8 @@ class Facts(Struct, omit_defaults=True):
     """Hide the session unless its parent names it."""
     folder: str = ""
     """Where captions for it may come from."""
+    backups: dict[str, list[Backup]] = field(default_factory=dict)
+    """By the work file's absolute path, oldest first."""
     created_at: int = 0
     updated_at: int = 0
     """For a format whose events have no times."""

@@ -77,8 +77,8 @@ class EventWriter:
         known = None if self._wrote_all or self.only_adds else self._known(event)
         self._last_event = self._revisit(known, event) if known else self._insert(event)
         if event.paths:
-            touches = [(self._last_event, path, event.action) for path in event.paths]
-            self._db.executemany("INSERT OR IGNORE INTO touches VALUES (?, ?, ?)", touches)
+            touches = [(self._last_event, path, event.action, event.at or 0) for path in event.paths]
+            self._db.executemany("INSERT OR IGNORE INTO touches VALUES (?, ?, ?, ?)", touches)
         if event.landmark is not None:
             self._db.execute(
                 "INSERT OR IGNORE INTO landmarks VALUES (?, ?, ?)", (self._session, event.landmark, self._last_event)
@@ -181,8 +181,8 @@ class EventWriter:
             tool.is_error = tool.is_error or bool(tool.exit_code)
             tool.edits = change.edits or tool.edits
             tool.paths = list(dict.fromkeys([*tool.paths, *(change.read_paths or [])]))
-        touches = [(event["id"], path, Action.READ) for path in change.read_paths or []]
-        self._db.executemany("INSERT OR IGNORE INTO touches VALUES (?, ?, ?)", touches)
+        touches = [(event["id"], path, Action.READ, event["at"] or 0) for path in change.read_paths or []]
+        self._db.executemany("INSERT OR IGNORE INTO touches VALUES (?, ?, ?, ?)", touches)
         failed = bool(event["failed"] or (tool and tool.is_error))
         self._db.execute("UPDATE bodies SET data = ? WHERE event = ?", (pack_body(body), event["id"]))
         self._db.execute(

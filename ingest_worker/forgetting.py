@@ -102,6 +102,10 @@ def erase(db: sqlite3.Connection) -> None:
     db.execute("INSERT INTO index_changes (document) SELECT -value FROM json_each(?)", (ids,))
     db.execute(f"DELETE FROM captions WHERE key IN (SELECT key FROM events WHERE session IN {_EACH})", (ids,))
     db.execute(f"DELETE FROM sessions WHERE id IN {_EACH}", (ids,))
+    if sessions:
+        db.execute(
+            "DELETE FROM places WHERE worktree NOT IN (SELECT coalesce(nullif(worktree, ''), repo) FROM sessions)"
+        )
     db.executemany("DELETE FROM sources WHERE id = ?", map(tuple, sources))
     db.execute("DELETE FROM chunks WHERE id NOT IN (SELECT chunk FROM pieces)")
     forks = db.execute(f"SELECT id FROM sessions WHERE parent IN {_EACH}", (json_list(map(full_id, sessions)),))

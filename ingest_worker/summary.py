@@ -113,6 +113,9 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
     }
     assignments = ", ".join(f"{name} = :{name}" for name in columns)
     db.execute(f"UPDATE sessions SET {assignments} WHERE id = :id", {**columns, "id": session["id"]})
+    if columns.get("worktree") or columns.get("remote"):
+        place = (columns["worktree"] or columns["repo"], columns["repo"], columns["remote"])
+        db.execute("INSERT OR IGNORE INTO places VALUES (?, ?, ?)", place)
     if (columns["titled"] or session["titled"]) and any(
         columns[name] != session[name] for name in ("titled", "title", "updated_at")
     ):

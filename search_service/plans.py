@@ -113,7 +113,7 @@ class Plan:
             clauses.append(query)
             patterns.append(Pattern("|".join(map(re.escape, sorted(forms, key=len, reverse=True))), True))
         for pair in pairs:
-            phrases = [Query.boost_query(_phrase(voice, pair), _RELATED_WEIGHTS[voice] / 2) for voice in VOICES]
+            phrases = [Query.boost_query(phrase(voice, pair), _RELATED_WEIGHTS[voice] / 2) for voice in VOICES]
             clauses.append(Query.disjunction_max_query(phrases))
             patterns.append(Pattern.as_typed("".join(pair)))
         # An identifier or a path is one thing: part of it says nothing. A sentence is met by some of its words.
@@ -127,8 +127,8 @@ class Plan:
 
     def _whole(self, voice: str) -> Query:
         if self._gapped:
-            return _all([_phrase(voice, [token]) for token in self._tokens])
-        return _any([_phrase(voice, self._tokens), *self._from_identifier(voice, prefix=False)])
+            return _all([phrase(voice, [token]) for token in self._tokens])
+        return _any([phrase(voice, self._tokens), *self._from_identifier(voice, prefix=False)])
 
     def _prefixed(self, voice: str, adjacent: bool) -> Query:
         query = _prefix_phrase(voice, self._tokens, adjacent)
@@ -139,16 +139,16 @@ class Plan:
         first = _split_tokens(words_of(self.text)[0]) if words_of(self.text) else []
         if not first or _UNSPACED_RUN.fullmatch(first[0]):
             return []
-        ending = partial(_prefix_phrase, adjacent=adjacent) if prefix else _phrase
+        ending = partial(_prefix_phrase, adjacent=adjacent) if prefix else phrase
         if len(self._tokens) == 1:
             return [Query.boost_query(ending(parts_field(voice), first), 0.5)]
-        return [Query.boost_query(_all([_phrase(parts_field(voice), first), ending(voice, self._tokens[1:])]), 0.3)]
+        return [Query.boost_query(_all([phrase(parts_field(voice), first), ending(voice, self._tokens[1:])]), 0.3)]
 
     def _inside(self, voice: str) -> Query:
         """Only the first and last tokens can be cut; the dictionary is walked only when there is no other."""
         first, *rest = self._tokens
         if self._gapped:
-            return self._whole(voice) if len(rest) < 2 else _all([_phrase(voice, [token]) for token in rest[:-1]])
+            return self._whole(voice) if len(rest) < 2 else _all([phrase(voice, [token]) for token in rest[:-1]])
         if rest:
             return _prefix_phrase(voice, rest, adjacent=False)
         return Query.regex_query(SCHEMA, voice, f".*{first}.*")
@@ -158,7 +158,7 @@ def _split_tokens(text: str) -> list[str]:
     return tokens_of(index_schema.split_identifier(text))
 
 
-def _phrase(field: str, tokens: Sequence[str]) -> Query:
+def phrase(field: str, tokens: Sequence[str]) -> Query:
     if len(tokens) < 2:  # A phrase of one word panics.
         return Query.term_query(SCHEMA, field, tokens[0], "freq") if tokens else Query.empty_query()
     return Query.phrase_query(SCHEMA, field, list(tokens))
@@ -172,16 +172,16 @@ def _prefix_phrase(field: str, tokens: Sequence[str], adjacent: bool) -> Query:
     # phrase_prefix_query silently stops at 50 expansions; this one raises when there are too many.
     if adjacent:
         return Query.regex_phrase_query(SCHEMA, field, [*whole, prefix])
-    return _all([_phrase(field, whole), Query.regex_query(SCHEMA, field, prefix)])
+    return _all([phrase(field, whole), Query.regex_query(SCHEMA, field, prefix)])
 
 
 def _all_words(voice: str, words: Sequence[str]) -> Query:
     clauses = []
     for word in words:
         tokens, parts = tokens_of(word), _split_tokens(word)
-        spellings = [_phrase(voice, tokens), _phrase(parts_field(voice), parts)]
+        spellings = [phrase(voice, tokens), phrase(parts_field(voice), parts)]
         if parts != tokens:
-            spellings.append(_phrase(voice, parts))
+            spellings.append(phrase(voice, parts))
         if len(tokens) == 1 and len(tokens[0]) >= _SHORTEST_LOOSE_PREFIX:
             spellings.append(Query.const_score_query(_prefix_phrase(voice, tokens, adjacent=False), 0.1))
         clauses.append(Query.disjunction_max_query(spellings))
@@ -206,7 +206,7 @@ def _any_form(searcher: Searcher, word: str) -> tuple[Query, set[str]]:
     rarity = partial(_rarity, searcher.num_docs)
     together = rarity(sum(count for _, _, count, _ in terms))
     weighted = [
-        Query.boost_query(_phrase(field, [term]), weight * together / rarity(count))
+        Query.boost_query(phrase(field, [term]), weight * together / rarity(count))
         for field, term, count, weight in terms
     ]
     return Query.disjunction_max_query(weighted or [Query.empty_query()]), forms

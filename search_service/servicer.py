@@ -1,20 +1,26 @@
 """The Search RPCs."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from grpc import ServicerContext
 
 from search_service import observing, outlines, sessions, status, transcripts
 from search_service.index_reader import IndexReader
+from search_service.provenance import blaming, diffing, fixing, touching
+from search_service.provenance.commits import Shell
 from search_service.search import Search
 from threadline.data_dir import DataDir
 from threadline.rpc.channels import check_scope, confinement
 from threadline.store.database import snapshot
 from threadline.store.lookup import find_session
+from threadline.v1 import provenance_pb2 as provenance
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.search_pb2_grpc import SearchServiceServicer
+
+Reply = TypeVar("Reply")
 
 
 class SearchServicer(SearchServiceServicer):
@@ -87,6 +93,42 @@ class SearchServicer(SearchServiceServicer):
         check_scope(context, raw=True)
         with self._archive(context) as db:
             yield from transcripts.originals(db, request)
+
+    def Files(self, request: provenance.FilesRequest, context: ServicerContext) -> provenance.FilesResponse:
+        return self._answer(context, lambda db: touching.files(db, request))
+
+    def Diff(self, request: provenance.DiffRequest, context: ServicerContext) -> provenance.DiffResponse:
+        check_scope(context, request.raw)
+        return self._answer(context, lambda db: diffing.diff(db, request))
+
+    def Touched(self, request: provenance.TouchedRequest, context: ServicerContext) -> provenance.TouchedResponse:
+        return self._answer(context, lambda db: touching.touched(db, request))
+
+    def Blame(self, request: provenance.BlameRequest, context: ServicerContext) -> provenance.BlameResponse:
+        def blame(db: sqlite3.Connection) -> provenance.BlameResponse:
+            opened = self._index.searcher(db)
+            where = sessions.matching(
+                db, pb.SessionFilter(repo=pb.RepoRef(path=request.file.repo, remote=request.file.remote))
+            )
+            theirs = [row[0] for row in db.execute(f"SELECT id FROM sessions WHERE {where}", where.values)]
+            response = blaming.blame(db, request, Shell(db, opened[0] if opened else None, theirs))
+            if theirs and not opened:
+                message = "Without the index, commits were not looked for. Run `threadline db reindex`."
+                response.notices.add(kind="index_unusable", message=message)
+            return response
+
+        return self._answer(context, blame)
+
+    def Fix(self, request: pb.SearchRequest, context: ServicerContext) -> provenance.FixResponse:
+        return self._answer(
+            context, lambda db: fixing.fix(db, request, lambda asked: Search(db, asked, False).run(self._index))
+        )
+
+    def _answer(self, context: ServicerContext, make: Callable[[sqlite3.Connection], Reply]) -> Reply:
+        with self._archive(context) as db:
+            reply = make(db)
+            reply.notices.extend(status.archive_notices(db))  # type: ignore[attr-defined]
+            return reply
 
     @contextmanager
     def _archive(self, context: ServicerContext) -> Iterator[sqlite3.Connection]:

@@ -53,6 +53,14 @@ class Edit(Struct, omit_defaults=True):
     diff: str = ""
 
 
+class Backup(Struct, frozen=True):
+    """An agent's copy of a work file, among the session's originals."""
+
+    at: int
+    name: str
+    """The end of the original's name. Empty when the work file did not exist."""
+
+
 class Todo(Struct):
     text: str
     status: str

@@ -9,18 +9,10 @@ from continuity_service.handoff import cues
 from continuity_service.handoff.instructions import CLOSING_PROMPTS, Instructions
 from continuity_service.handoff.record import Item, Record, Step, Turn
 from continuity_service.handoff.sentences import sentences
+from threadline.commands import LOOKS, plain_command
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 
-_SETUP = re.compile(r"^(?:(?:cd|source|\.) [^&;\n]+(?:&&|;)\s*|timeout \S+ |time |sudo )*")
-_PLUMBING = re.compile(r"\s*2>&1|\s*\|\s*(?:tail|head|less|cat|tee)\b.*|\s+(?:-q|-v+|-x|--verbose|--quiet)\b")
-# These look around. When they fail, nothing is broken.
-_LOOKS = re.compile(
-    r"(?:ls|cat|head|tail|grep|rg|find|fd|sed -n|wc|which|pwd|echo|printf|test|\[|diff|tree|stat|file|du|df|nl|awk"
-    r"|jq|sleep|date|env|type"
-    r"|command -v|mkdir|touch|cp|mv|rm|cd|ps|git (?:status|diff|log|show|branch|blame|grep|rev-parse|ls-files|remote"
-    r"|add))(?:\s|$)"
-)
 _REVERTS = re.compile(
     r"\bgit (?:checkout (?:\S+ )?(?:--|\.)|checkout \S+\.\w+|restore|revert|reset --hard|stash(?! (?:pop|apply"
     r"|list))|apply -R)"
@@ -48,8 +40,8 @@ class Work:
         for step in record.calls:
             moment = step.moment
             if moment.action == history.ACTION_SHELL and moment.outcome != pb.OUTCOME_UNANSWERED:
-                self._runs[_plain_command(moment.text)].append(step)
-        self._runs = {command: runs for command, runs in self._runs.items() if command and not _LOOKS.match(command)}
+                self._runs[plain_command(moment.text)].append(step)
+        self._runs = {command: runs for command, runs in self._runs.items() if command and not LOOKS.match(command)}
 
     def plan(self) -> list[Item]:
         """The last list of each session. An earlier session's counts only when the latest has none."""
@@ -200,7 +192,7 @@ def _tried_and_replaced(turn: Turn) -> Iterator[Item]:
             continue
         tried, start = steps[max(start, at - _STEPS_OF_AN_ATTEMPT) : at], at
         commands = [
-            one for one in tried if one.moment.action == history.ACTION_SHELL and not _LOOKS.match(one.moment.text)
+            one for one in tried if one.moment.action == history.ACTION_SHELL and not LOOKS.match(one.moment.text)
         ]
         if not (commands and any(one.moment.action == history.ACTION_EDIT for one in tried)):
             continue
@@ -255,11 +247,6 @@ def _failure(step: Step, score: float, sequel: str = "") -> Item:
     moment = step.moment
     how = f"exited {moment.exit_code}" if moment.HasField("exit_code") else "failed"
     return Item(f"{code(moment.text)} {how}{sequel}", step, score, detail=error_lines(moment.output))
-
-
-def _plain_command(command: str) -> str:
-    """The same for two runs that differ only in how their output is shown."""
-    return _PLUMBING.sub("", _SETUP.sub("", command.strip())).strip()
 
 
 def _distinct(items: list[Item]) -> list[Item]:

@@ -56,7 +56,7 @@ def _run(tool: Tool, given: dict[str, Any], caller: Caller) -> dict[str, Any]:
 
 
 def _page_length(reply: dict[str, Any]) -> int:
-    return max(len(reply.get(name, ())) for name in ("hits", "events", "sessions"))
+    return max(len(reply.get(name, ())) for name in ("hits", "events", "sessions", "touches"))
 
 
 def _known_folder(typed: str, caller: Caller) -> str:

@@ -182,8 +182,12 @@ CREATE TABLE touches (
     event INTEGER NOT NULL REFERENCES events ON DELETE CASCADE,
     path TEXT NOT NULL,
     action TEXT NOT NULL,
+    at INTEGER NOT NULL,                    -- the event's, or 0
     PRIMARY KEY (event, path)
 ) WITHOUT ROWID;
+CREATE INDEX touches_by_path ON touches (path, at, event);
+-- The work trees that sessions worked in, so that finding a file's other paths does not read every session.
+CREATE TABLE places (worktree TEXT NOT NULL, repo TEXT NOT NULL, remote TEXT NOT NULL, UNIQUE (worktree, repo, remote));
 CREATE TABLE usage (
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
     reply INTEGER NOT NULL,

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from threadline.v1 import provenance_pb2 as threadline_dot_v1_dot_provenance__pb2
 from threadline.v1 import search_pb2 as threadline_dot_v1_dot_search__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
@@ -84,6 +85,31 @@ class SearchServiceStub:
                 request_serializer=threadline_dot_v1_dot_search__pb2.ReadOriginalsRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_search__pb2.ReadOriginalsResponse.FromString,
                 _registered_method=True)
+        self.Files = channel.unary_unary(
+                '/threadline.v1.SearchService/Files',
+                request_serializer=threadline_dot_v1_dot_provenance__pb2.FilesRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_provenance__pb2.FilesResponse.FromString,
+                _registered_method=True)
+        self.Diff = channel.unary_unary(
+                '/threadline.v1.SearchService/Diff',
+                request_serializer=threadline_dot_v1_dot_provenance__pb2.DiffRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_provenance__pb2.DiffResponse.FromString,
+                _registered_method=True)
+        self.Touched = channel.unary_unary(
+                '/threadline.v1.SearchService/Touched',
+                request_serializer=threadline_dot_v1_dot_provenance__pb2.TouchedRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_provenance__pb2.TouchedResponse.FromString,
+                _registered_method=True)
+        self.Blame = channel.unary_unary(
+                '/threadline.v1.SearchService/Blame',
+                request_serializer=threadline_dot_v1_dot_provenance__pb2.BlameRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_provenance__pb2.BlameResponse.FromString,
+                _registered_method=True)
+        self.Fix = channel.unary_unary(
+                '/threadline.v1.SearchService/Fix',
+                request_serializer=threadline_dot_v1_dot_search__pb2.SearchRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_provenance__pb2.FixResponse.FromString,
+                _registered_method=True)
 
 
 class SearchServiceServicer:
@@ -155,6 +181,38 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Files(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Diff(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Touched(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Blame(self, request, context):
+        """The caller sends what git blame told it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Fix(self, request, context):
+        """`query` is an error's text. Of the rest, only `filter`, `limit` and `asking` are used.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SearchServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -207,6 +265,31 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.ReadOriginals,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.ReadOriginalsRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_search__pb2.ReadOriginalsResponse.SerializeToString,
+            ),
+            'Files': grpc.unary_unary_rpc_method_handler(
+                    servicer.Files,
+                    request_deserializer=threadline_dot_v1_dot_provenance__pb2.FilesRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_provenance__pb2.FilesResponse.SerializeToString,
+            ),
+            'Diff': grpc.unary_unary_rpc_method_handler(
+                    servicer.Diff,
+                    request_deserializer=threadline_dot_v1_dot_provenance__pb2.DiffRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_provenance__pb2.DiffResponse.SerializeToString,
+            ),
+            'Touched': grpc.unary_unary_rpc_method_handler(
+                    servicer.Touched,
+                    request_deserializer=threadline_dot_v1_dot_provenance__pb2.TouchedRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_provenance__pb2.TouchedResponse.SerializeToString,
+            ),
+            'Blame': grpc.unary_unary_rpc_method_handler(
+                    servicer.Blame,
+                    request_deserializer=threadline_dot_v1_dot_provenance__pb2.BlameRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_provenance__pb2.BlameResponse.SerializeToString,
+            ),
+            'Fix': grpc.unary_unary_rpc_method_handler(
+                    servicer.Fix,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.SearchRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_provenance__pb2.FixResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -479,6 +562,141 @@ class SearchService:
             '/threadline.v1.SearchService/ReadOriginals',
             threadline_dot_v1_dot_search__pb2.ReadOriginalsRequest.SerializeToString,
             threadline_dot_v1_dot_search__pb2.ReadOriginalsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Files(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Files',
+            threadline_dot_v1_dot_provenance__pb2.FilesRequest.SerializeToString,
+            threadline_dot_v1_dot_provenance__pb2.FilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Diff(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Diff',
+            threadline_dot_v1_dot_provenance__pb2.DiffRequest.SerializeToString,
+            threadline_dot_v1_dot_provenance__pb2.DiffResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Touched(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Touched',
+            threadline_dot_v1_dot_provenance__pb2.TouchedRequest.SerializeToString,
+            threadline_dot_v1_dot_provenance__pb2.TouchedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Blame(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Blame',
+            threadline_dot_v1_dot_provenance__pb2.BlameRequest.SerializeToString,
+            threadline_dot_v1_dot_provenance__pb2.BlameResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Fix(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Fix',
+            threadline_dot_v1_dot_search__pb2.SearchRequest.SerializeToString,
+            threadline_dot_v1_dot_provenance__pb2.FixResponse.FromString,
             options,
             channel_credentials,
             insecure,

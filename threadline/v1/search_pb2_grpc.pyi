@@ -7,6 +7,7 @@ metadata `threadline-scope: raw`.
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from threadline.v1 import provenance_pb2 as _provenance_pb2
 from threadline.v1 import search_pb2 as _search_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -49,6 +50,13 @@ class SearchServiceStub:
     """Which of the caller's files the archive lacks."""
     ReadOriginals: _grpc.UnaryStreamMultiCallable[_search_pb2.ReadOriginalsRequest, _search_pb2.ReadOriginalsResponse]
     """The agent's own files, byte for byte. Needs the raw scope."""
+    Files: _grpc.UnaryUnaryMultiCallable[_provenance_pb2.FilesRequest, _provenance_pb2.FilesResponse]
+    Diff: _grpc.UnaryUnaryMultiCallable[_provenance_pb2.DiffRequest, _provenance_pb2.DiffResponse]
+    Touched: _grpc.UnaryUnaryMultiCallable[_provenance_pb2.TouchedRequest, _provenance_pb2.TouchedResponse]
+    Blame: _grpc.UnaryUnaryMultiCallable[_provenance_pb2.BlameRequest, _provenance_pb2.BlameResponse]
+    """The caller sends what git blame told it."""
+    Fix: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _provenance_pb2.FixResponse]
+    """`query` is an error's text. Of the rest, only `filter`, `limit` and `asking` are used."""
 
 @_typing.type_check_only
 class SearchServiceAsyncStub(SearchServiceStub):
@@ -69,6 +77,13 @@ class SearchServiceAsyncStub(SearchServiceStub):
     """Which of the caller's files the archive lacks."""
     ReadOriginals: _aio.UnaryStreamMultiCallable[_search_pb2.ReadOriginalsRequest, _search_pb2.ReadOriginalsResponse]  # type: ignore[assignment]
     """The agent's own files, byte for byte. Needs the raw scope."""
+    Files: _aio.UnaryUnaryMultiCallable[_provenance_pb2.FilesRequest, _provenance_pb2.FilesResponse]  # type: ignore[assignment]
+    Diff: _aio.UnaryUnaryMultiCallable[_provenance_pb2.DiffRequest, _provenance_pb2.DiffResponse]  # type: ignore[assignment]
+    Touched: _aio.UnaryUnaryMultiCallable[_provenance_pb2.TouchedRequest, _provenance_pb2.TouchedResponse]  # type: ignore[assignment]
+    Blame: _aio.UnaryUnaryMultiCallable[_provenance_pb2.BlameRequest, _provenance_pb2.BlameResponse]  # type: ignore[assignment]
+    """The caller sends what git blame told it."""
+    Fix: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _provenance_pb2.FixResponse]  # type: ignore[assignment]
+    """`query` is an error's text. Of the rest, only `filter`, `limit` and `asking` are used."""
 
 class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -146,5 +161,42 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_search_pb2.ReadOriginalsResponse], _abc.AsyncIterator[_search_pb2.ReadOriginalsResponse]]:
         """The agent's own files, byte for byte. Needs the raw scope."""
+
+    @_abc_1.abstractmethod
+    def Files(
+        self,
+        request: _provenance_pb2.FilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_provenance_pb2.FilesResponse, _abc.Awaitable[_provenance_pb2.FilesResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Diff(
+        self,
+        request: _provenance_pb2.DiffRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_provenance_pb2.DiffResponse, _abc.Awaitable[_provenance_pb2.DiffResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Touched(
+        self,
+        request: _provenance_pb2.TouchedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_provenance_pb2.TouchedResponse, _abc.Awaitable[_provenance_pb2.TouchedResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Blame(
+        self,
+        request: _provenance_pb2.BlameRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_provenance_pb2.BlameResponse, _abc.Awaitable[_provenance_pb2.BlameResponse]]:
+        """The caller sends what git blame told it."""
+
+    @_abc_1.abstractmethod
+    def Fix(
+        self,
+        request: _search_pb2.SearchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_provenance_pb2.FixResponse, _abc.Awaitable[_provenance_pb2.FixResponse]]:
+        """`query` is an error's text. Of the rest, only `filter`, `limit` and `asking` are used."""
 
 def add_SearchServiceServicer_to_server(servicer: SearchServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

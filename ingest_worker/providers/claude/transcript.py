@@ -23,10 +23,10 @@ from ingest_worker.providers.shared import content
 from ingest_worker.reading import Reading
 from ingest_worker.session_log import SessionLog
 from ingest_worker.sources import SourceFile, file_at
-from threadline.model import Kind, Origin, Relation, Tokens
+from threadline.model import Backup, Kind, Origin, Relation, Tokens
 
 _BOOKKEEPING = re.compile(
-    r"api-request.*|file-history-.*|agent-(name|color|setting)|atis-latch|attribution-snapshot|bridge-session"
+    r"api-request.*|agent-(name|color|setting)|atis-latch|attribution-snapshot|bridge-session"
     r"|call-started|continued-in|cost-state|frame-link|last-prompt|mode|permission-mode|pr-link|progress"
     r"|queue-operation|relocated|result|started|tag|tools-used|worktree-state"
 )
@@ -97,8 +97,20 @@ class Transcript:
         elif kind == "summary":
             if (title := as_text(record.get("summary"))) and not _ERROR_AS_SUMMARY.search(title):
                 self._reading.caption(facts.folder, as_text(record.get("leafUuid")), title)
+        elif kind.startswith("file-history-"):
+            self._note_backups(record)
         elif not _BOOKKEEPING.fullmatch(kind):
             self._reading.unknown(kind or "(no type)")
+
+    def _note_backups(self, record: Json) -> None:
+        tracked = as_object(as_object(record.get("snapshot")).get("trackedFileBackups"))
+        for path, backup in {**tracked, as_text(record.get("trackingPath")): record.get("backup")}.items():
+            if path and isinstance(backup, dict):
+                at = as_time(backup.get("backupTime") or record.get("timestamp")) or self._main.at or 0
+                known = self._main.facts.backups.setdefault(self._main.absolute(path, self._main.facts.cwd), [])
+                # Every snapshot lists every file again.
+                if (name := as_text(backup.get("backupFileName"))) not in [one.name for one in known]:
+                    known.append(Backup(at, name))
 
     def _conversation(self, kind: str, record: Json, at: int | None) -> None:
         key = as_text(record.get("uuid")) or str(fingerprint(at, record.get("message")))

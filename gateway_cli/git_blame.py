@@ -1,0 +1,71 @@
+"""Asks git which commit each line of a file came from."""
+
+import os
+import re
+from pathlib import Path
+
+from gateway_cli import git_facts
+from threadline import repository
+from threadline.errors import ThreadlineError, usage
+from threadline.text import clean, one_line
+from threadline.v1.provenance_pb2 import BlamedLines, FileRef
+
+_PATIENCE_SECONDS = 120
+_MOST_LINES, _LONGEST_LINE = 20_000, 500
+_MOST_BYTES = 3_000_000
+
+
+def file_ref(typed: str, where: str, anywhere: bool) -> FileRef:
+    """Without `anywhere`, nothing outside the repository of `where` is looked at."""
+    here = git_facts.existing_place(where)
+    path = Path(os.path.normpath(Path(where).expanduser().resolve() / os.path.expanduser(typed)))  # noqa: PTH111
+    if anywhere:
+        path = path.resolve()
+    found = repository.find(str(path)) if anywhere or path.is_relative_to(here.worktree) else None
+    if not found or not (anywhere or Path(found.worktree).is_relative_to(here.worktree)):
+        return FileRef(path=clean(str(path)))
+    return FileRef(path=clean(str(path)), worktree=clean(found.worktree), repo=clean(found.root), remote=found.remote)
+
+
+def chunks(file: FileRef, lines: str | None) -> list[BlamedLines]:
+    if not file.worktree:
+        fix = "`threadline touched` lists the sessions that edited it."
+        raise ThreadlineError("not_found", f"{file.path} is not in a git repository here.", fix)
+    if lines is not None and not re.fullmatch(r"[1-9]\d{0,8}(?:,(?:\+?[1-9]\d{0,8})?)?", lines):
+        raise usage(f"-L cannot read {lines!r}.", "Write 10,40 or 10,+5.")
+    span = [] if lines is None else ["-L", lines if "," in lines else f"{lines},{lines}"]
+    arguments = ["-c", "core.quotePath=false", "blame", "--line-porcelain", "--no-textconv", *span, "--", file.path]
+    process = git_facts.git(file.worktree, *arguments, errors=True)
+    if not process:
+        raise ThreadlineError("not_installed", "git could not be run.", "Install it, or put it on PATH.")
+    out, complaint = process.communicate(timeout=_PATIENCE_SECONDS)
+    if process.returncode:
+        fix = "Name lines of a file that git tracks. For any other, use `threadline touched`."
+        raise ThreadlineError(
+            "not_found", f"git blame failed: {one_line(complaint.decode(errors='replace'), 300)}", fix
+        )
+    found = _parsed(out.decode("utf-8", "replace"))
+    if sum(len(one.lines) for one in found) > _MOST_LINES or sum(one.ByteSize() for one in found) > _MOST_BYTES:
+        raise usage(f"{file.path} is too long to blame at once.", "Give some lines with -L.")
+    return found
+
+
+def _parsed(porcelain: str) -> list[BlamedLines]:
+    found: list[BlamedLines] = []
+    head: list[str] = []
+    for line in porcelain.split("\n"):
+        if not line.startswith("\t"):
+            head.append(line)
+            continue
+        commit, _, number = head[0].split()[:3]
+        commit = commit if commit.strip("0") else ""
+        if not found or found[-1].commit != commit:
+            about = dict(one.partition(" ")[::2] for one in head[1:])
+            found.append(BlamedLines(start=int(number), commit=commit, path=clean(about["filename"])))
+            if commit:
+                found[-1].author, found[-1].summary = one_line(about["author"]), one_line(about["summary"])
+                found[-1].authored_at.seconds = int(about["author-time"])
+                found[-1].committed_at.seconds = int(about["committer-time"])
+        found[-1].lines.append(clean(line[1:].rstrip("\r"))[:_LONGEST_LINE])
+        head = []
+    return found

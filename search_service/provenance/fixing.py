@@ -1,0 +1,112 @@
+"""Where an error occurred before, and what was done until its command passed."""
+
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+
+from search_service import steps
+from search_service.provenance import patches
+from threadline.commands import LOOKS, plain_command
+from threadline.errors import usage
+from threadline.model import Action, Kind
+from threadline.redaction import redact
+from threadline.store.blobs import load_body
+from threadline.store.lookup import find_session
+from threadline.v1 import history_pb2, search_pb2
+from threadline.v1 import provenance_pb2 as pb
+
+Finder = Callable[[search_pb2.SearchRequest], search_pb2.SearchResponse]
+_SESSIONS_READ, _CALLS_READ, _STEPS, _UNRESOLVED_STEPS = 30, 1500, 20, 5
+_DIFF_CHARACTERS, _WIDTH = 1500, 500
+# What differs between two runs of one error: folders, addresses, line numbers and times.
+_VARYING = re.compile(r"(?:[\w.~-]*[/\\])+|\b0x[0-9a-f]+\b|\b[0-9a-f]{12,}\b|\b\d+(?:\.\d+)*m?s?\b", re.IGNORECASE)
+_NAMES_A_FAULT = re.compile(r"(?i)error|exception|fail|fatal|panic|denied|cannot|not found|错误|失败")
+_SHARED_WORDS = 0.7
+
+
+def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder) -> pb.FixResponse:
+    if not (lines := [line.strip() for line in request.query.splitlines() if line.strip()]):
+        raise usage("There is no error to look for.", 'Give its text: threadline fix "connection refused"')
+    # Of a pasted traceback, the line that names the fault.
+    line = next((one for one in reversed(lines) if _NAMES_A_FAULT.search(one)), lines[-1])
+    response, limit, found = pb.FixResponse(), request.limit or 5, dict[str, pb.Occurrence]()
+    words = _words(line)
+    for text in dict.fromkeys([line, " ".join(_VARYING.sub(" ", line).split()) or line]):
+        # A pipe hides an exit code, and a person may have pasted the error.
+        for failed in (True, False):
+            kinds = [history_pb2.KIND_TOOL_RESULT, *[history_pb2.KIND_USER] * (not failed)]
+            asked = search_pb2.SearchRequest(query=text, failed=failed, kinds=kinds, limit=_SESSIONS_READ)
+            asked.MergeFrom(search_pb2.SearchRequest(filter=request.filter, asking=request.asking))
+            answer = find(asked)
+            response.notices.extend(one for one in answer.notices if one not in response.notices)
+            for hit in answer.hits:
+                known = found.get(hit.session_id)
+                if known and known.seq <= min(one.seq for one in (hit, *hit.also)):
+                    continue
+                one = next(_occurrences(db, hit, words), None)
+                if one and (not known or (one.seq < known.seq and one.command and one.resolved >= known.resolved)):
+                    found[hit.session_id] = one
+    ordered = sorted(found.values(), key=lambda one: (one.match != "exact", not one.resolved))
+    response.fixes.extend(ordered[:limit])
+    if len(ordered) > limit:
+        response.notices.add(kind="truncated", message=f"It occurred in {len(ordered)} sessions or more; see --limit.")
+    return response
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", _VARYING.sub(" ", text.lower()))) or {text.lower()}
+
+
+def _holds(text: str, words: set[str], share: float) -> bool:
+    lowered = text.lower()
+    return sum(word in lowered for word in words) >= share * len(words)
+
+
+def _occurrences(db: sqlite3.Connection, best: search_pb2.Hit, words: set[str]) -> Iterator[pb.Occurrence]:
+    """A command's failure before a person's report of it, and an earlier before a later."""
+    session = find_session(db, best.session_id)["id"]
+    for hit in sorted((best, *best.also), key=lambda one: (one.kind == history_pb2.KIND_USER, one.seq)):
+        event = db.execute("SELECT * FROM events WHERE session = ? AND seq = ?", (session, hit.seq)).fetchone()
+        body = load_body(db, event["id"])
+        call = steps.partner(db, event, body)
+        tool = load_body(db, call["id"]).tool if call else None
+        command = tool.command if tool else ""
+        # Reading a file that holds the message is no occurrence of it.
+        only_looked = not event["failed"] and (not command or LOOKS.match(plain_command(command)))
+        if (event["kind"] == Kind.TOOL_RESULT and only_looked) or not _holds(body.text, words, _SHARED_WORDS):
+            continue
+        named = {
+            name: getattr(hit, name) for name in ("session_id", "short_id", "title", "repo", "seq", "at", "snippet")
+        }
+        occurrence = pb.Occurrence(match=search_pb2.Match.Name(hit.match).partition("_")[2].lower(), **named)
+        occurrence.command = steps.brief(command, _WIDTH)
+        _follow(db, event, plain_command(command), words, occurrence)
+        yield occurrence
+
+
+def _follow(db: sqlite3.Connection, start: sqlite3.Row, failing: str, words: set[str], found: pb.Occurrence) -> None:
+    taken: list[tuple[sqlite3.Row, str]] = []
+    last = None
+    for call in db.execute(
+        "SELECT * FROM events WHERE session = ? AND (place, seq) > (?, ?) AND action IN ('shell', 'edit')"
+        f" AND abandoned <= ? ORDER BY place, seq LIMIT {_CALLS_READ}",
+        (start["session"], start["place"], start["seq"], start["abandoned"]),
+    ).fetchall():
+        body = load_body(db, call["id"])
+        command = body.tool.command if body.tool else ""
+        result = steps.partner(db, call, body) if failing and plain_command(command) == failing else None
+        if result and not result["failed"] and not _holds(load_body(db, result["id"]).text, words, 1):
+            found.resolved, found.passed_seq, last = True, result["seq"], result
+            break
+        if call["action"] == Action.EDIT or not (body.echo or LOOKS.match(plain_command(command))) or ">" in command:
+            taken.append((call, command))
+    shown = taken[-_STEPS:] if found.resolved else taken[:_UNRESOLVED_STEPS]
+    found.steps_left_out = len(taken) - len(shown) if found.resolved else 0
+    for call, command in shown:
+        step = found.steps.add(seq=call["seq"], action=f"ACTION_{call['action'].upper()}", failed=bool(call["failed"]))
+        step.command = steps.brief(command, _WIDTH)
+        for change in patches.recorded(db, call) if call["action"] == Action.EDIT else ():
+            diff = redact(change.edit.diff)
+            diff = diff if len(diff) <= _DIFF_CHARACTERS else f"{diff[:_DIFF_CHARACTERS]}\n[…]"
+            step.edits.add(path=redact(change.edit.path), change=change.edit.change, diff=diff)
+    found.explanation = steps.words_beside(db, last or start, _WIDTH, after=True)

@@ -1,0 +1,73 @@
+import shutil
+
+from agents import CodexSession
+from agents.base import write
+from porting.sessions import KEY
+
+
+def back_up(session, name, content):
+    write(session.home / ".claude/file-history" / session.native_id / name, content)
+    backups = {"soil.py": {"backupFileName": name, "backupTime": session.tick()}}
+    return session.note("file-history-snapshot", snapshot={"trackedFileBackups": backups})
+
+
+def test_a_diff_has_whole_files_from_backups_after_the_agent_deleted_them(project, machine):
+    session = project.session().prompt("Raise it.")
+    back_up(session, "aa@v1", f"\tDRY = 3\nWET = 70\nkey = '{KEY}'\n").edit("soil.py", "DRY = 3", "DRY = 30")
+    session.shell("sed -i s/70/80/ soil.py", "").prompt("Again.")
+    back_up(session, "bb@v2", f"\tDRY = 30\nWET = 80\nkey = '{KEY}'\n").edit("soil.py", "WET = 80", "WET = 85")
+    session.tool("Read", {"file_path": f"{project.path}/pump.py"}, "x").subagent("Help.").edit(
+        "gate.py", "a", "b"
+    ).save()
+    session.save()
+    machine.scan()
+    shutil.rmtree(machine.home / ".claude")
+    machine.scan()
+    project.run("db", "reparse")
+    gate, soil = project.json("diff", session.id)["files"]
+    assert (soil["basis"], soil["added"], soil["removed"]) == ("backups", 2, 2) and soil["before"].startswith(
+        "\tDRY = 3\n"
+    )
+    assert soil["after"] == "\tDRY = 30\nWET = 85\nkey = '[REDACTED]'\n"
+    assert (gate["basis"], gate["before"], gate["after"]) == ("hunks", "a", "b")
+    assert project.run("diff", session.id, "soil.py").out.count("\n+") == 3
+    used = [
+        (one["path"].rpartition("/")[2], one["reads"], one["edits"])
+        for one in project.json("files", session.id)["files"]
+    ]
+    assert used == [("gate.py", 0, 1), ("soil.py", 0, 2), ("pump.py", 1, 0)]
+
+
+def test_a_file_that_a_session_made_is_known_whole_from_its_patches(project, machine):
+    session, path = project.session().prompt("Make it."), f"{project.path}/pump.py"
+    made = {"type": "create", "filePath": path, "content": "on = 1\noff = 0\n"}
+    session.tool("Write", {"file_path": path}, "ok", details=made).edit("pump.py", "off = 0", "off = -1").save()
+    machine.scan()
+    [pump] = project.json("diff", session.id)["files"]
+    assert (pump["change"], pump["basis"], pump["before"], pump["after"]) == ("add", "edits", "", "on = 1\noff = -1\n")
+
+
+def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project, machine):
+    error = "ConnectionError: pump at /dev/ttyUSB0 gave no answer in 30s"
+    fixed = project.session(CodexSession, minutes_ago=50).prompt("Run it.").shell("make pump 2>&1 | tail", error)
+    fixed.shell("cat pump.py", error).edit("pump.py", "baud = 9600", "baud = 115200").shell("make lint", "ok")
+    fixed.shell("make pump", error, 2).shell("usbreset pump", "").shell("make pump", "watering").say(
+        "The baud rate was wrong."
+    )
+    fixed.edit("later.py", "a", "b").save()
+    stuck = project.session().prompt("Run it.").shell("make pump", error, 2).shell("make lint", "ok").save()
+    project.session().prompt("Look.").shell("grep -r answer .", error).shell("make", "KeyError: pump", 1).save()
+    machine.scan()
+    for text in (error, f'Traceback:\n  File "x.py", line 3\n{error.replace("30s", "5s")}\n'):
+        first, second = project.json("fix", text)["fixes"]
+        assert [(one["session_id"], one["resolved"]) for one in (first, second)] == [
+            (fixed.id, True),
+            (stuck.id, False),
+        ]
+        assert [one["command"] or one["edits"][0]["diff"][-14:] for one in first["steps"]] == [
+            *("+baud = 115200", "make lint", "make pump", "usbreset pump")
+        ]
+        assert first["explanation"] == "The baud rate was wrong."
+    assert (
+        "+baud = 115200" in project.run("fix", error).out and project.json("fix", "ValueError: no pears")["fixes"] == []
+    )
