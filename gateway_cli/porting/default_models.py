@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 
-def grok(folder: Path, _cwd: str) -> dict[str, str]:
+def grok(folder: Path) -> dict[str, str]:
     return {"model": _setting(folder / "config.toml", tomllib.loads, "models", "default")}
 
 

@@ -1,5 +1,6 @@
 """Continue: one document. Its list of sessions is one document too, so adding to that would mean rewriting it."""
 
+import uuid
 from collections.abc import Sequence
 
 from continuity_service.porting.conversation import Call
@@ -7,13 +8,15 @@ from continuity_service.porting.target import Draft, Json, Layout, Target, docum
 from threadline.v1.history_pb2 import Session
 from threadline.v1.porting_pb2 import PlannedFile
 
-ADVICE = "Continue's editor extensions list it only once `cn` has gone on with it."
+ADVICE = "Continue's history does not list it, only the fork that `cn` goes on in."
 
 
 def write(draft: Draft) -> Layout:
     history: list[Json] = []
     for turn in draft.turns:
-        history += [_item("user", turn.prompt), *map(_call, turn.calls), _item("assistant", turn.answer)]
+        # `cn` goes on in a fork, which does not name its original. The archive tells what it copied by these ids.
+        prompt = _item("user", turn.prompt, id=str(uuid.uuid4()))
+        history += [prompt, *map(_call, turn.calls), _item("assistant", turn.answer)]
     session = {"sessionId": draft.id, "title": draft.title, "workspaceDirectory": draft.cwd, "history": history}
     return Layout(draft.id, [PlannedFile(path=f"sessions/{draft.id}.json", data=document(session))], advice=ADVICE)
 
@@ -39,4 +42,4 @@ def _call(call: Call) -> Json:
     return {**_item("assistant", call.preface, toolCalls=[asked]), "toolCallStates": [state]}
 
 
-TARGET = Target(write, shell=("Bash", "command"), note=ADVICE, beside_restored=beside_restored)
+TARGET = Target(write, shell=("Bash", "command"), proven="1.5.47", note=ADVICE, beside_restored=beside_restored)

@@ -35,4 +35,6 @@ def write(draft: Draft) -> Layout:
     return Layout(draft.id, planned)
 
 
-TARGET = Target(write, shell=("bash", "command"), budget="80k", note="For the CLI, not for VS Code's chat.")
+TARGET = Target(
+    write, shell=("bash", "command"), proven="1.0.102", budget="80k", note="For the CLI, not for VS Code's chat."
+)

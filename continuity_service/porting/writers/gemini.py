@@ -12,7 +12,7 @@ from threadline.v1.porting_pb2 import PLACING_UNLESS_PRESENT, PlannedFile
 
 RETENTION = (
     "When it starts, Gemini deletes a session that was last used over 30 days ago, going by the dates inside it. "
-    "For one that old, first raise general.sessionRetention.maxAge in its settings.json, or `port` it to get a new one."
+    "Go on with one that old before you start Gemini in any other way, or raise `sessionRetention.maxAge`."
 )
 # On a resume it leaves out a prompt that begins so. It trims a byte order mark as it does a space.
 _DROPPED = re.compile(r"[\s\ufeff]*(?:[/?]|<(?:session|hook)_context>)")
@@ -58,6 +58,7 @@ def _marker(folder: str, cwd: str) -> PlannedFile:
 TARGET = Target(
     write,
     shell=("run_shell_command", "command"),
+    proven="0.72.0",
     budget="200k",
     note='A prompt that starts with / or ? gets "Prompt: " in front, or Gemini would drop it.',
     beside_restored=beside_restored,

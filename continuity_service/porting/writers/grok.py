@@ -1,9 +1,11 @@
 """Grok: a folder with a summary, the log that the screen shows, and the history that the model is sent."""
 
-from hashlib import sha256
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from continuity_service.porting.target import Draft, Json, Layout, Target, document, json_lines
+from threadline.errors import ThreadlineError
+from threadline.v1.history_pb2 import Session
 from threadline.v1.porting_pb2 import PLACING_UNLESS_PRESENT, PlannedFile
 
 _LONGEST_FOLDER = 255
@@ -25,14 +27,27 @@ def write(draft: Draft) -> Layout:
     }
     files = {"updates.jsonl": json_lines(updates), "chat_history.jsonl": json_lines(chat)}
     files["summary.json"] = document(summary)
-    project, markers = quote(draft.cwd, safe=""), []
-    if len(project) > _LONGEST_FOLDER:
-        project = f"project-{sha256(draft.cwd.encode()).hexdigest()[:16]}"
-        markers = [
-            PlannedFile(path=f"sessions/{project}/.cwd", data=draft.cwd.encode(), placing=PLACING_UNLESS_PRESENT)
-        ]
-    planned = [PlannedFile(path=f"sessions/{project}/{draft.id}/{name}", data=data) for name, data in files.items()]
-    return Layout(draft.id, [*planned, *markers])
+    folder = f"sessions/{_project(draft)}/{draft.id}"
+    return Layout(draft.id, [PlannedFile(path=f"{folder}/{name}", data=data) for name, data in files.items()])
+
+
+def beside_restored(session: Session, paths: Sequence[str]) -> Layout:
+    if len(quote(session.cwd, safe="")) <= _LONGEST_FOLDER:
+        return Layout(session.native_id)
+    marker = f"sessions/{paths[0].split('/')[1]}/.cwd"
+    return Layout(
+        session.native_id, [PlannedFile(path=marker, data=session.cwd.encode(), placing=PLACING_UNLESS_PRESENT)]
+    )
+
+
+def _project(draft: Draft) -> str:
+    if len(encoded := quote(draft.cwd, safe="")) <= _LONGEST_FOLDER:
+        return encoded
+    # A longer path gets a name with a hash of Grok's own, and under any other name the resume fails.
+    if known := draft.facts.get("project_folder"):
+        return known
+    message = f"Grok has no folder yet for the sessions of {draft.cwd}, and for so long a path only Grok can name one."
+    raise ThreadlineError("not_found", message, "Send Grok one prompt in that folder, then run this again.")
 
 
 def _updates(draft: Draft) -> list[Json]:
@@ -73,4 +88,10 @@ def _text(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
-TARGET = Target(write, shell=("run_terminal_command", "command"))
+TARGET = Target(
+    write,
+    shell=("run_terminal_command", "command"),
+    proven="1.0.41",
+    note="Grok does not tell the model the folder and system of a ported session, as it does for a new one.",
+    beside_restored=beside_restored,
+)

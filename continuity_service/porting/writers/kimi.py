@@ -52,4 +52,6 @@ def _workspace(cwd: str) -> str:
     return f"wd_{slug or 'workspace'}_{sha256(path.encode()).hexdigest()[:12]}"
 
 
-TARGET = Target(write, shell=("Bash", "command"), note="The first resume needs the `--model` that is printed.")
+TARGET = Target(
+    write, shell=("Bash", "command"), proven="2.1.0", note="The first resume needs the `--model` that is printed."
+)

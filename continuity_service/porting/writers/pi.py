@@ -50,4 +50,4 @@ def _text(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
-TARGET = Target(write, shell=("bash", "command"))
+TARGET = Target(write, shell=("bash", "command"), proven="0.73.1")

@@ -38,4 +38,4 @@ def _folder(cwd: str) -> str:
     return re.sub(r"[^A-Za-z0-9]", lambda match: "-" * (1 + (ord(match[0]) > 0xFFFF)), cased)
 
 
-TARGET = Target(write, shell=("run_shell_command", "command"))
+TARGET = Target(write, shell=("run_shell_command", "command"), proven="0.24.4")
