@@ -1,10 +1,16 @@
 """Cline: the messages and the manifest of its session store, which the CLI and the extension's newer engine share."""
 
 import uuid
+from collections.abc import Sequence
 
 from continuity_service.porting.target import Draft, Json, Layout, Target, document
+from threadline.v1.history_pb2 import Session
 from threadline.v1.porting_pb2 import PlannedFile
 
+UNLISTED = (
+    "The extension lists only the tasks in its state/taskHistory.json, which threadline does not rewrite. "
+    "If this one is not listed, `threadline port` it to cline."
+)
 _SHELL, _COMMANDS = "run_commands", "commands"
 
 
@@ -41,4 +47,14 @@ def write(draft: Draft) -> Layout:
     return Layout(session, [PlannedFile(path=path, data=document(value)) for path, value in files.items()])
 
 
-TARGET = Target(write, shell=(_SHELL, _COMMANDS), note="For the CLI's session store, not the extension's older tasks.")
+def beside_restored(session: Session, paths: Sequence[str]) -> Layout:
+    return Layout(session.native_id, advice=UNLISTED if paths[0].startswith("tasks/") else "")
+
+
+TARGET = Target(
+    write,
+    shell=(_SHELL, _COMMANDS),
+    proven="3.0.76",
+    note="For the CLI's session store, not the extension's older tasks.",
+    beside_restored=beside_restored,
+)

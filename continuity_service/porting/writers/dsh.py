@@ -2,11 +2,14 @@
 
 import re
 import uuid
+from collections.abc import Sequence
 
 from continuity_service.porting.conversation import Call
 from continuity_service.porting.target import Draft, Json, Layout, Target, document, json_lines
+from threadline.v1.history_pb2 import Session
 from threadline.v1.porting_pb2 import PlannedFile
 
+ADVICE = 'Pick it in `dsh web`, or run one turn with `dsh --profile headless --session-id {} "PROMPT"`.'
 _LONGEST_FOLDER = 251
 _AUTHOR = {"kind": "model", "provider": "threadline", "model": "imported"}
 
@@ -59,12 +62,15 @@ def write(draft: Draft) -> Layout:
     if draft.title:
         log.add("session/title", {"title": draft.title, "messageSeqs": [], "source": {"kind": "user"}})
     data = json_lines([{**header, "isSeeded": False, "delegationDepth": 0}, *log.events])
-    file = PlannedFile(path=f"sessions/{folder(draft.cwd)}/{session}/session.v4.jsonl.zstd", data=data, zstd=True)
-    advice = f'Pick it in `dsh web`, or run one turn with `dsh --profile headless --session-id {session} "PROMPT"`.'
-    return Layout(session, [file], advice=advice)
+    file = PlannedFile(path=f"sessions/{_folder(draft.cwd)}/{session}/session.v4.jsonl.zstd", data=data, zstd=True)
+    return Layout(session, [file], advice=ADVICE.format(session))
 
 
-def folder(cwd: str) -> str:
+def beside_restored(session: Session, paths: Sequence[str]) -> Layout:
+    return Layout(session.native_id, advice=ADVICE.format(session.native_id))
+
+
+def _folder(cwd: str) -> str:
     """It refuses a log in any other. Unusual characters are spelled as their UTF-16 units."""
 
     def spelled(match: re.Match[str]) -> str:
@@ -82,4 +88,10 @@ def _text(text: str) -> list[Json]:
     return [{"type": "text", "text": text}] if text else []
 
 
-TARGET = Target(write, shell=("bash", "command"), note="Format 4, which dsh reads from 0.2 on.")
+TARGET = Target(
+    write,
+    shell=("bash", "command"),
+    proven="0.2.1rc2",
+    note="Format 4, which dsh reads from 0.2 on.",
+    beside_restored=beside_restored,
+)

@@ -3,12 +3,10 @@
 from continuity_service.porting.target import Draft, Json, Layout, Target, document
 from threadline.v1.porting_pb2 import Importer
 
-_LONGEST_TITLE = 90
-
 
 def write(draft: Draft) -> Layout:
-    started, mark = draft.tick(), draft.id[:6]
-    session = f"{started:%Y%m%d_%H%M%S}_{mark}"
+    started = draft.tick()
+    session = f"{started:%Y%m%d_%H%M%S}_{draft.id[:6]}"
     messages: list[Json] = []
 
     def add(role: str, content: str, **columns: str) -> None:
@@ -23,12 +21,11 @@ def write(draft: Draft) -> Layout:
             add("assistant", call.preface, tool_calls=calls, finish_reason="tool_calls")
             add("tool", call.output, tool_call_id=call.id, tool_name=call.name)
         add("assistant", turn.answer, finish_reason="stop")
+    # It has no title, since no two may be alike. Hermes then lists it by its first prompt.
     about = {
         "id": session,
         "source": "cli",
         "started_at": started.timestamp(),
-        # No two of its sessions may have the same title.
-        "title": f"{draft.title[:_LONGEST_TITLE]} ({mark})".strip(),
         "cwd": draft.cwd,
         "git_branch": draft.branch or None,
         "message_count": len(messages),
@@ -43,4 +40,6 @@ def write(draft: Draft) -> Layout:
     return Layout(session, importer=importer)
 
 
-TARGET = Target(write, shell=("terminal", "command"), note="New rows in its database, added in one transaction.")
+TARGET = Target(
+    write, shell=("terminal", "command"), proven="0.19.0", note="New rows in its database, added in one transaction."
+)

@@ -33,4 +33,10 @@ def write(draft: Draft) -> Layout:
     return Layout(str(created), [file], advice=ADVICE)
 
 
-TARGET = Target(write, budget="24k", has_calls=False, note="The live tests cannot run a desktop app.")
+TARGET = Target(
+    write,
+    budget="24k",
+    has_calls=False,
+    note="The live tests cannot run a desktop app.",
+    beside_restored=lambda session, _: Layout(session.native_id, advice=ADVICE),
+)

@@ -70,4 +70,9 @@ def _id(prefix: str, order: int) -> str:
     return f"{prefix}_{order % (1 << 48):012x}{secrets.token_hex(7)}"
 
 
-TARGET = Target(write, shell=("bash", "command"), note="Through `opencode import`, with the model that it is set to.")
+TARGET = Target(
+    write,
+    shell=("bash", "command"),
+    proven="1.19.5",
+    note="Through `opencode import`, with the model that it is set to.",
+)

@@ -37,5 +37,8 @@ def write(draft: Draft) -> Layout:
 
 
 TARGET = Target(
-    write, shell=("execute_command", "command"), note="For 3.49 and later. The live tests cannot run an editor."
+    write,
+    shell=("execute_command", "command"),
+    note="For 3.49 and later. The live tests cannot run an editor.",
+    beside_restored=lambda session, _: Layout(session.native_id, advice=ADVICE),
 )
