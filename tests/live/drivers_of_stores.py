@@ -71,7 +71,8 @@ class Openclaw(Driver):
         provider = {"baseUrl": f"{url}/v1", "apiKey": KEY, "api": "openai-completions", "models": models}
         defaults = {"workspace": "~/shop", "skipBootstrap": True, "model": {"primary": f"live/{MODEL}"}}
         settings = {"agents": {"defaults": defaults}, "models": {"providers": {"live": provider}}}
-        return {".openclaw/openclaw.json": json.dumps(settings)}
+        # Its memory would index the workspace on every run.
+        return {".openclaw/openclaw.json": json.dumps({**settings, "plugins": {"slots": {"memory": "none"}}})}
 
     def start(self, prompt):
         return ["agent", "--local", "--agent", "main", "--message", prompt]

@@ -54,4 +54,6 @@ def _text(text: str) -> list[Json]:
     return [{"type": "text", "text": text}] if text else []
 
 
-TARGET = Target(write, shell=("exec", "command"), note="Through `openclaw doctor`, while its gateway is stopped.")
+TARGET = Target(
+    write, shell=("exec", "command"), proven="2026.9.6", note="Through `openclaw doctor`, while its gateway is stopped."
+)
