@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-live lint format generate lock
+.PHONY: demo test test-live test-semantic lint format generate lock
 
 demo: $(READY)
 	$(BIN)/threadline demo
@@ -10,9 +10,13 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -q -n auto
 
-# Real agents from npm, against a scripted model. AGENTS="gemini qwen" or AGENTS=all adds to claude and codex.
+# Real agents from npm and PyPI, against a scripted model. AGENTS="gemini qwen" or AGENTS=all adds to claude and codex.
 test-live: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m live -q $(PYTEST_FLAGS) --agents $(AGENTS)
+
+# Downloads the default embedding model from Hugging Face.
+test-semantic: $(READY)
+	THREADLINE_TEST_SEMANTIC=1 $(BIN)/pytest -q tests/recall/test_semantic.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

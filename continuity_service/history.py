@@ -56,6 +56,11 @@ class History:
         self._notices |= {notice.message: notice for notice in response.notices}
         return response
 
+    def recall(self, request: search_pb2.SearchRequest) -> Sequence[search_pb2.Hit]:
+        response = self._search.Recall(request)
+        self._notices |= {notice.message: notice for notice in response.notices}
+        return response.hits
+
     def subagents(self, session: str) -> list[Session]:
         request = search_pb2.ListSessionsRequest(parent=session, subagents=True, limit=2000)
         return [one for one in self._all(request) if one.relation == RELATION_SUBAGENT]

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from grpc import ServicerContext
 
-from continuity_service import checkpoints, evidence, following, greeting, leases, overview, planning, work_db
+from continuity_service import checkpoints, evidence, following, greeting, leases, overview, packing, planning, work_db
 from continuity_service.brain.keeper import Keeper
 from continuity_service.choosing import Chooser
 from continuity_service.handoff import episodes
@@ -23,6 +23,7 @@ from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import hooks_pb2 as hooks
 from threadline.v1 import porting_pb2 as porting
 from threadline.v1.continuity_pb2_grpc import ContinuityServiceServicer
+from threadline.v1.pack_pb2 import PackRequest, PackResponse
 from threadline.v1.search_pb2 import RepoRef
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
@@ -51,6 +52,9 @@ class ContinuityServicer(ContinuityServiceServicer):
 
     def Chat(self, request: porting.ChatRequest, context: ServicerContext) -> porting.ChatResponse:
         return self._plan(context, False, lambda history: chats.chat(history, request))
+
+    def Pack(self, request: PackRequest, context: ServicerContext) -> PackResponse:
+        return self._plan(context, False, lambda history: packing.pack(history, request))
 
     def ChooseContext(self, request: hooks.ChooseContextRequest, context: ServicerContext) -> hooks.ContextChoice:
         return self._answer(context, lambda threads: greeting.choose(threads, request))

@@ -20,9 +20,11 @@ from gateway_cli.commands import (
     integrate,
     observing,
     overview,
+    pack,
     porting,
     provenance,
     search,
+    semantic,
     services,
     sharing,
     threads,
@@ -47,7 +49,7 @@ def _topic(topic: str, *commands: Any) -> None:
 
 
 _topic("Find and read", search.search, browse.list_, browse.show, browse.repo, export.export)
-_topic("Find and read", observing.observe, observing.await_message)
+_topic("Find and read", observing.observe, observing.await_message, pack.pack)
 _topic("What was done", provenance.blame, provenance.touched, provenance.fix, provenance.files, provenance.diff)
 _topic(_CARRY, overview.status, overview.brief, continuing.continue_, continuing.switch)
 _topic(_CARRY, continuing.handoff, continuing.resume, continuing.merge)
@@ -62,6 +64,7 @@ app.add_typer(threads.app, name="thread", rich_help_panel=_CARRY)
 app.add_typer(brain.app, name="brain", rich_help_panel=_CARRY)
 app.add_typer(integrate.app, name="integrate", rich_help_panel=_INSIDE)
 app.add_typer(integrate.skill_app, name="skill", rich_help_panel=_INSIDE)
+app.add_typer(semantic.app, name="semantic", rich_help_panel="Find and read")
 app.add_typer(archive.db, name="db", rich_help_panel="Maintain")
 app.add_typer(services.app, name="services", rich_help_panel="Run")
 

@@ -59,10 +59,12 @@ class Connection:
         self._announce()
         return ContinuityServiceStub(_Reconnecting(self, "continuity"))  # type: ignore[call-overload,no-any-return]
 
-    def refresh(self, providers: Iterable[str] = (), patience: float | None = None) -> list[Notice]:
+    def refresh(
+        self, providers: Iterable[str] = (), patience: float | None = None, trusting: bool = False
+    ) -> list[Notice]:
         """Wait until the archive has what the agents have written. Where it cannot, the work goes on and says so.
 
-        With `patience`, a worker that is watching is trusted, and one that scans goes on alone after so many seconds.
+        After `patience` seconds the worker goes on alone. `trusting` takes a watcher's word, which lags a moment.
         """
         from gateway_cli.progress import follow
 
@@ -74,7 +76,7 @@ class Connection:
                     follow(scanning.ingest().Scan(request))
                 else:
                     request.background, due = patience <= 0, time.monotonic() + patience
-                    request.unless_current = patience > 0
+                    request.unless_current = trusting
                     next(filter(lambda _: time.monotonic() > due, scanning.ingest().Scan(request)), None)
         except Exception as fault:
             return [Notice(kind="not_refreshed", message=f"The sessions could not be refreshed: {explain(fault)}")]

@@ -50,7 +50,7 @@ class IngestServicer(IngestServiceServicer):
     @property
     def last_work(self) -> float:
         """On the monotonic clock. An agent that keeps writing keeps the worker running."""
-        return math.inf if self._worker.busy else self._last_change
+        return math.inf if self._worker.busy or self._worker.embedding.wanted else self._last_change
 
     def start(self, resident: bool) -> None:
         """A resident worker scans at once and then watches. Any other does only what it is asked."""
@@ -156,6 +156,9 @@ class IngestServicer(IngestServiceServicer):
         return response
 
     def Maintain(self, request: pb.MaintainRequest, context: ServicerContext) -> Iterator[pb.MaintainResponse]:
+        if request.operation == pb.MAINTENANCE_EMBED:
+            yield from self._embed(request.background)
+            return
         kinds = {pb.MAINTENANCE_REINDEX: Request.REINDEX, pb.MAINTENANCE_REPARSE: Request.REPARSE}
         if request.operation not in kinds:
             raise usage("The request names no operation.", "Set `operation`.")
@@ -171,15 +174,31 @@ class IngestServicer(IngestServiceServicer):
             problems = standing_problems(db, providers) if request.operation == pb.MAINTENANCE_REPARSE else []
         yield pb.MaintainResponse(result=pb.MaintainResult(sessions=sessions, events=events, problems=problems))
 
+    def _embed(self, background: bool) -> Iterator[pb.MaintainResponse]:
+        worker = self._worker
+        worker.want_vectors()
+        while worker.embedding.wanted and not background:
+            self._check_running()
+            with snapshot(self._archive.path) as db:
+                progress = pb.Progress(stage="embedding", done=worker.embedder.position, total=last_id(db, "events"))
+            yield pb.MaintainResponse(progress=progress)
+            time.sleep(_PROGRESS_SECONDS)
+        if worker.embedding.error:
+            raise worker.embedding.error
+        yield pb.MaintainResponse(result=pb.MaintainResult())
+
     def _note_change(self, changes: Counter[str]) -> None:
         if changes:
             self._last_change = time.monotonic()
+            if self._watcher and self._worker.data.vectors.exists():
+                self._worker.want_vectors()
 
     def _start_watching(self) -> None:
         if self._watcher is None:
             self._watcher = Watcher(self._worker)
             self._opening_scan = self._worker.submit(Request.SCAN)
             self._watcher.start()
+            self._worker.want_vectors()
 
     def _remember(self, environment: Mapping[str, str]) -> list[str]:
         return catalog.remember_roots(self._archive, environment, settings.load(self._worker.data.settings))

@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from itertools import count
@@ -18,6 +19,7 @@ from typing import Any
 from ingest_worker import catalog, forgetting
 from ingest_worker.archive import Archive
 from ingest_worker.catalog import Wanted
+from ingest_worker.embedder import Embedder
 from ingest_worker.importing.importer import Import
 from ingest_worker.indexer import Indexer
 from ingest_worker.jobs import JobQueue, Run, Stopping
@@ -45,6 +47,13 @@ class Request(StrEnum):
     PURGE = "purge"
 
 
+@dataclass
+class Embedding:
+    wanted: int = 0
+    """The requests for vectors since the last time that they were level."""
+    error: ThreadlineError | None = None
+
+
 class Worker:
     """The caller holds the data directory's writer lock."""
 
@@ -64,6 +73,10 @@ class Worker:
         self._imports = JobQueue(data.queue, "imports", threads=1)
         self._control = JobQueue(data.queue, "control", threads=4)
         self._reads = JobQueue(data.queue, "reads", threads=parsers)
+        self._vectors = JobQueue(data.queue, "vectors", threads=1)
+        self._vectors.register(self.embed_some)
+        self.embedder = Embedder(data)
+        self.embedding = Embedding()
         self._control.register(self.scan_provider, self.reparse_provider, self.rebuild_index)
         self._control.register(self.erase_forgotten, self.update_index, self.finish_run)
         self._imports.register(self.import_path, self.import_remembered)
@@ -93,10 +106,12 @@ class Worker:
         self._control.start()
         self._reads.start()
         self._imports.start()
+        self._vectors.start()
         return [self.launch(Request(row["kind"]), json.loads(row["arguments"]), row["id"]) for row in requests]
 
     def stop(self) -> None:
         self.stopping.set()
+        self._vectors.stop()
         self._imports.stop()
         self._reads.stop()
         self._control.stop()
@@ -179,12 +194,34 @@ class Worker:
         with self._job(number):
             with self.archive.transaction() as db:
                 forgetting.erase(db)
+            self.embedder.drop_forgotten()
             if purge:
                 self.indexer.rebuild()
                 self.archive.vacuum()
                 if not self.archive.shrink_log(patience_ms=30_000):
                     message = "The sessions are forgotten, but a reader kept the database's log from being emptied."
                     raise ThreadlineError("busy", message, "Run `threadline forget --purge` again.")
+
+    def want_vectors(self) -> None:
+        with self._lock:
+            is_idle, self.embedding.wanted = self.embedding.wanted == 0, self.embedding.wanted + 1
+        if is_idle:
+            self.embedding.error = None
+            self._vectors.put(self.embed_some)
+
+    def embed_some(self) -> None:
+        """Each job queues the next. They give way to a backlog of reads, and end with the worker."""
+        asked = self.embedding.wanted
+        try:
+            more = (self._reader.busy and not self.stopping.wait(0.5)) or self.embedder.step()
+        except Exception as error:
+            more, self.embedding.error = False, explain(error)
+            log.warning("Making vectors failed: %s", self.embedding.error)
+        with self._lock:
+            self.embedding.wanted -= 0 if more else asked
+            again = self.embedding.wanted > 0 and not self.stopping.is_set()
+        if again:
+            self._vectors.put(self.embed_some)
 
     def update_index(self) -> None:
         try:

@@ -3,14 +3,12 @@
 Queries are built from tokens. Typed text never reaches tantivy's parser, so no input is a syntax error.
 """
 
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
-from tantivy import Occur, Query, Searcher
+from tantivy import Occur, Query
 
 from search_service.matching import Pattern, words_of
 from threadline import index_schema
@@ -19,17 +17,6 @@ from threadline.v1 import search_pb2 as pb
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _SHORTEST_LOOSE_PREFIX = 3
-_FORMS_OF_A_WORD = 400
-_RELATED_WORDS = 40
-_RELATED_WEIGHTS = {SAID: 1.0, TOOLS: 0.35, CONTEXT: 0.1}
-_STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        "a about an and any are as at be been but by can could did do does for from had has have how i if in into is"
-        " it its me my no not of on or our s should so t that the their them then there these they this to up us was"
-        " we were what when where which who why will with would you your",
-    )
-)
 
 
 @dataclass
@@ -86,7 +73,7 @@ class Plan:
         if substring:
             yield from self.mid_word()
         words = self._words()
-        if not exact and (len(self._tokens) > 1 or len(_split_tokens(self.text)) > 1):
+        if not exact and (len(self._tokens) > 1 or len(split_tokens(self.text)) > 1):
             patterns = [Pattern.loosely(word) for word in words]
             for voice in VOICES:
                 yield Stage(pb.MATCH_WORDS, [partial(_all_words, voice, words)], patterns, len(patterns))
@@ -98,29 +85,6 @@ class Plan:
             return
         for voice in VOICES:
             yield Stage(pb.MATCH_EXACT, [partial(self._inside, voice)], [Pattern.as_typed(self.text, True)], 1)
-
-    def related(self, searcher: Searcher) -> Iterator[Stage]:
-        """Events that share word stems with the text, ranked by how rare those are."""
-        spaced = _UNSPACED_RUN.sub(" ", self.text)
-        words = [word for word in dict.fromkeys(_split_tokens(spaced)) if word not in _STOP_WORDS]
-        pairs = [pair for run in _UNSPACED_RUN.findall(self.text) for pair in pairwise(run)]
-        words, pairs = words[:_RELATED_WORDS], list(dict.fromkeys(pairs))[:_RELATED_WORDS]
-        if not (words or pairs):
-            return
-        clauses, patterns = [], []
-        for word in words:
-            query, forms = _any_form(searcher, word)
-            clauses.append(query)
-            patterns.append(Pattern("|".join(map(re.escape, sorted(forms, key=len, reverse=True))), True))
-        for pair in pairs:
-            phrases = [Query.boost_query(phrase(voice, pair), _RELATED_WEIGHTS[voice] / 2) for voice in VOICES]
-            clauses.append(Query.disjunction_max_query(phrases))
-            patterns.append(Pattern.as_typed("".join(pair)))
-        # An identifier or a path is one thing: part of it says nothing. A sentence is met by some of its words.
-        is_one_thing = len(self.text.split()) == 1 and not pairs
-        needed = len(clauses) if is_one_thing else min(math.ceil(len(clauses) / 4), 3)
-        query = Query.boolean_query([(Occur.Should, clause) for clause in clauses], needed)
-        yield Stage(pb.MATCH_RELATED, [lambda: query], patterns, 1)
 
     def _words(self) -> list[str]:
         return [word for word in dict.fromkeys(self.text.split()) if tokens_of(word)]
@@ -136,7 +100,7 @@ class Plan:
 
     def _from_identifier(self, voice: str, prefix: bool, adjacent: bool = True) -> list[Query]:
         """The text may begin at a hump inside a camelCase word, and go on past that word's end."""
-        first = _split_tokens(words_of(self.text)[0]) if words_of(self.text) else []
+        first = split_tokens(words_of(self.text)[0]) if words_of(self.text) else []
         if not first or _UNSPACED_RUN.fullmatch(first[0]):
             return []
         ending = partial(_prefix_phrase, adjacent=adjacent) if prefix else phrase
@@ -154,7 +118,7 @@ class Plan:
         return Query.regex_query(SCHEMA, voice, f".*{first}.*")
 
 
-def _split_tokens(text: str) -> list[str]:
+def split_tokens(text: str) -> list[str]:
     return tokens_of(index_schema.split_identifier(text))
 
 
@@ -178,7 +142,7 @@ def _prefix_phrase(field: str, tokens: Sequence[str], adjacent: bool) -> Query:
 def _all_words(voice: str, words: Sequence[str]) -> Query:
     clauses = []
     for word in words:
-        tokens, parts = tokens_of(word), _split_tokens(word)
+        tokens, parts = tokens_of(word), split_tokens(word)
         spellings = [phrase(voice, tokens), phrase(parts_field(voice), parts)]
         if parts != tokens:
             spellings.append(phrase(voice, parts))
@@ -186,34 +150,6 @@ def _all_words(voice: str, words: Sequence[str]) -> Query:
             spellings.append(Query.const_score_query(_prefix_phrase(voice, tokens, adjacent=False), 0.1))
         clauses.append(Query.disjunction_max_query(spellings))
     return _all(clauses)
-
-
-def _any_form(searcher: Searcher, word: str) -> tuple[Query, set[str]]:
-    """The word in every form that the index holds. Stemming here spares the index a second copy of the text."""
-    stemmer = index_schema.analyzer(stemmed=True)
-    stem = (stemmer.analyze(word) or [word])[0]
-    opening = stem[:-1] if len(stem) > 3 else stem
-    terms, forms = [], {word}
-    for voice, weight in _RELATED_WEIGHTS.items():
-        for field in (voice, parts_field(voice)):
-            counts = {word: searcher.doc_freq(field, word)}
-            if len(word) > 2 and word.isalpha():
-                known = searcher.terms_with_prefix(field, opening, limit=_FORMS_OF_A_WORD)
-                counts |= {term: count for term, count in known if stemmer.analyze(term) == [stem]}
-            terms += [(field, term, count, weight) for term, count in counts.items() if count]
-            forms.update(counts)
-    # A rare form of a common word is no more telling than the word.
-    rarity = partial(_rarity, searcher.num_docs)
-    together = rarity(sum(count for _, _, count, _ in terms))
-    weighted = [
-        Query.boost_query(phrase(field, [term]), weight * together / rarity(count))
-        for field, term, count, weight in terms
-    ]
-    return Query.disjunction_max_query(weighted or [Query.empty_query()]), forms
-
-
-def _rarity(documents: int, holding: int) -> float:
-    return math.log(1 + (max(documents - holding, 0) + 0.5) / (holding + 0.5))
 
 
 def _all(queries: Sequence[Query]) -> Query:

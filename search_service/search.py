@@ -14,13 +14,17 @@ from tantivy import DocAddress, Occur, Order, Query, Searcher
 
 from search_service import snippets
 from search_service.index_reader import IndexReader
-from search_service.matching import Text
+from search_service.matching import Pattern, Text
 from search_service.messages import Presenter, enum
 from search_service.plans import Plan, Stage
-from search_service.scope import Scope
+from search_service.recall import ranking
+from search_service.recall.meaning import Meaning
+from search_service.recall.question import Question
+from search_service.recall.ranking import Ranked
+from search_service.scope import Clause, Scope
 from threadline import cursors
 from threadline.clock import timestamp
-from threadline.errors import usage
+from threadline.errors import ThreadlineError, usage
 from threadline.index_schema import SCHEMA, is_index_fault
 from threadline.model import Body, Kind, Origin, Relation
 from threadline.redaction import Span
@@ -56,10 +60,17 @@ class _OutOfTime(Exception):
 
 
 class Search:
-    def __init__(self, db: sqlite3.Connection, request: pb.SearchRequest, may_see_secrets: bool) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, request: pb.SearchRequest, may_see_secrets: bool, meaning: Meaning
+    ) -> None:
         if len(request.query) > LONGEST_QUERY:
             raise usage(f"The text is longer than {LONGEST_QUERY:,} characters.", "Search for a part of it.")
         self._db, self._request, self._may_see_secrets = db, request, may_see_secrets
+        if request.semantic and (request.exact or request.lexical or not request.query.strip()):
+            raise usage("--semantic takes some text, and neither --exact nor --lexical.", "Leave one out.")
+        if request.semantic and not meaning.model_name:
+            raise ThreadlineError("not_enabled", "Semantic search is off.", "Run `threadline semantic enable`.")
+        self._meaning = meaning
         self._plan = Plan(clean(request.query).strip())
         self._scope = Scope(db, request)
         self._present = Presenter(db, request.raw)
@@ -98,7 +109,7 @@ class Search:
             message = f"The search stopped after {_BUDGET_SECONDS:g} seconds and may lack hits. Add a word or a filter."
             self._notices.append(Notice(kind="budget", message=message))
         page = list(self._groups)[: self._limit]
-        response = pb.SearchResponse(notices=self._notices)
+        response = pb.SearchResponse(notices={one.message: one for one in self._notices}.values())
         for unit in page:
             best, *others = map(self._hit, self._groups[unit])
             best.also.extend(others)
@@ -136,14 +147,68 @@ class Search:
         attempts = [
             plan.direct(request.exact, request.substring),
             plan.mid_word() if plan.is_indexable and not request.substring else [],
-            plan.related(searcher) if not request.exact else [],
         ]
         # Each attempt is made only when those before it found nothing, on this page or the first.
-        for number, stages in enumerate(attempts):
+        for number, stages in enumerate([] if request.semantic else attempts):
             self._take(searcher, stages)
             if number >= self._attempt and (self._groups or self._shown):
                 self._attempt = number
                 return
+        self._attempt = len(attempts)
+        if plan.text and not request.exact:
+            self._take_related(searcher)
+
+    def ranked(self, searcher: Searcher) -> tuple[Question, list[Ranked]]:
+        """The sessions that are left, by the words of the question and, when that is on, by its meaning."""
+        request, question = self._request, Question(searcher, self._plan.text)
+        found = [] if request.semantic else ranking.by_words(self._db, searcher, question, self._clauses())
+        is_one_word = len(question.text.split()) == 1 and question.text.isascii()
+        if request.semantic or (self._meaning.model_name and not (request.lexical or is_one_word)):
+            try:
+                near = self._meaning.nearest(self._db, question.text, self._scope.sessions, self._notices)
+                found = ranking.with_meaning(found, near)
+            except ThreadlineError as error:
+                if request.semantic:
+                    raise
+                self._notices.append(Notice(kind="semantic_unavailable", message=f"{error.message} {error.fix}"))
+        return question, ranking.in_order(
+            self._db, [one for one in found if self._session(one.session)], question.period
+        )
+
+    def _take_related(self, searcher: Searcher) -> None:
+        tried: set[int] = set()
+        while not self._full:
+            question, sessions = self.ranked(searcher)
+            fresh = [(one, [event for event in one.events if event not in tried]) for one in sessions]
+            for one, events in fresh:
+                groups = [(one.session, events)] if self._unit == "session" else [(event, [event]) for event in events]
+                for unit, documents in groups:
+                    if not (self._full or unit in self._shown or unit in self._groups):
+                        self._confirm_related(unit, documents, one, question.patterns)
+                tried.update(events)
+            # A ranking compares only so many sessions, so a larger page takes another, of the rest.
+            if len(sessions) < ranking.SESSIONS_COMPARED // 2 or not any(events for _, events in fresh):
+                return
+
+    def _confirm_related(self, unit: int, documents: list[int], session: Ranked, patterns: list[Pattern]) -> None:
+        found: list[_Found] = []
+        for number in documents[:_EVENTS_TRIED]:
+            near = session.near.get(number)
+            stage = Stage(pb.MATCH_SEMANTIC if near else pb.MATCH_RELATED, [], patterns, 0 if near else 1)
+            one = self._confirm(number, stage) if len(found) < _EVENTS_SHOWN else None
+            if one and (not near or self._scope.admits(one.event, one.session, one.body)):
+                one.place = (near.start, near.start) if near and near.start else one.place
+                found.append(one)
+                self._groups[unit] = found
+
+    def _clauses(self) -> list[Clause]:
+        """The filters, without what is finished, so that one long session hides no other."""
+        clauses = self._scope.clauses()
+        hidden = [number for number, row in self._sessions.items() if row is None]
+        for field, ids in ((self._unit, [*self._shown, *self._groups]), ("session", hidden)):
+            if ids:
+                clauses.append((Occur.MustNot, Query.term_set_query(SCHEMA, field, ids)))
+        return clauses
 
     def _take(self, searcher: Searcher, stages: Iterable[Stage]) -> None:
         for stage in stages:
@@ -160,15 +225,11 @@ class Search:
                         raise
 
     def _drain(self, searcher: Searcher, stage: Stage, query: Query) -> None:
-        """Fetch candidates in rounds, leaving out finished sessions, so that one long session hides no other."""
+        """Fetch candidates in rounds."""
         tried: set[int] = set()
         size = max(_FIRST_ROUND, 4 * self._limit)
         while True:
-            clauses = [(Occur.Must, query), *self._scope.clauses()]
-            hidden = [number for number, row in self._sessions.items() if row is None]
-            for field, ids in ((self._unit, [*self._shown, *self._groups]), ("session", hidden)):
-                if ids:
-                    clauses.append((Occur.MustNot, Query.term_set_query(SCHEMA, field, ids)))
+            clauses = [(Occur.Must, query), *self._clauses()]
             order = "at" if stage.newest_first else None
             hits = searcher.search(Query.boolean_query(clauses), size, False, order, order=Order.Desc).hits
             for unit, documents in self._ranked(searcher, hits, stage, tried):
@@ -305,6 +366,15 @@ class Search:
             snippet=snippet,
             highlights=[pb.Highlight(start=start, end=end) for start, end in highlights],
         )
+
+
+class Recall(Search):
+    """A search always gives its best. This gives only the sessions that bear on the text, which may be none."""
+
+    def _search_index(self, searcher: Searcher) -> None:
+        question, sessions = self.ranked(searcher)
+        for one in ranking.relevant(sessions)[: self._limit]:
+            self._confirm_related(one.session, one.events, one, question.patterns)
 
 
 def _identity(request: pb.SearchRequest) -> bytes:

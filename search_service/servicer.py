@@ -8,14 +8,17 @@ from typing import TypeVar
 from grpc import ServicerContext
 
 from search_service import observing, outlines, sessions, status, transcripts
+from search_service.anatomy import family, feed, seams, statistics, tool_use, workflows
 from search_service.index_reader import IndexReader
 from search_service.provenance import blaming, diffing, fixing, touching
 from search_service.provenance.commits import Shell
-from search_service.search import Search
+from search_service.recall.meaning import Meaning
+from search_service.search import Recall, Search
 from threadline.data_dir import DataDir
 from threadline.rpc.channels import check_scope, confinement
 from threadline.store.database import snapshot
 from threadline.store.lookup import find_session
+from threadline.v1 import anatomy_pb2 as anatomy
 from threadline.v1 import provenance_pb2 as provenance
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.search_pb2_grpc import SearchServiceServicer
@@ -27,13 +30,14 @@ class SearchServicer(SearchServiceServicer):
     def __init__(self, data: DataDir) -> None:
         self._history = data.history
         self._index = IndexReader(data.index)
+        self._meaning = Meaning(data)
 
     def Search(self, request: pb.SearchRequest, context: ServicerContext) -> pb.SearchResponse:
         has_raw_scope = check_scope(context, request.raw)
         with self._archive(context) as db:
             if (confined := confinement(context)) and not request.filter.HasField("repo"):
                 request.filter.repo.ParseFromString(confined)  # So that the index proposes nothing else.
-            response = Search(db, request, has_raw_scope).run(self._index)
+            response = Search(db, request, has_raw_scope, self._meaning).run(self._index)
             response.notices.extend(status.archive_notices(db))
             return response
 
@@ -74,6 +78,17 @@ class SearchServicer(SearchServiceServicer):
             response = sessions.timeline(db, request)
             response.notices.extend(status.archive_notices(db))
             return response
+
+    def Recall(self, request: pb.SearchRequest, context: ServicerContext) -> pb.SearchResponse:
+        check_scope(context, request.raw)
+        return self._answer(context, lambda db: Recall(db, request, False, self._meaning).run(self._index))
+
+    def SemanticStatus(self, request: pb.SemanticStatusRequest, context: ServicerContext) -> pb.SemanticStatusResponse:
+        def report(db: sqlite3.Connection) -> pb.SemanticStatusResponse:
+            name, (done, total) = self._meaning.model_name, self._meaning.progress(db)
+            return pb.SemanticStatusResponse(enabled=bool(name), model=name, done=done, total=total)
+
+        return self._answer(context, report)
 
     def ListSources(self, request: pb.ListSourcesRequest, context: ServicerContext) -> pb.ListSourcesResponse:
         with self._archive(context) as db:
@@ -121,8 +136,27 @@ class SearchServicer(SearchServiceServicer):
 
     def Fix(self, request: pb.SearchRequest, context: ServicerContext) -> provenance.FixResponse:
         return self._answer(
-            context, lambda db: fixing.fix(db, request, lambda asked: Search(db, asked, False).run(self._index))
+            context,
+            lambda db: fixing.fix(db, request, lambda asked: Search(db, asked, False, self._meaning).run(self._index)),
         )
+
+    def Tree(self, request: anatomy.TreeRequest, context: ServicerContext) -> anatomy.TreeResponse:
+        return self._answer(context, lambda db: family.tree(db, request))
+
+    def Workflow(self, request: anatomy.TreeRequest, context: ServicerContext) -> anatomy.WorkflowResponse:
+        return self._answer(context, lambda db: workflows.workflow(db, request))
+
+    def Tools(self, request: pb.ToolsRequest, context: ServicerContext) -> anatomy.ToolsResponse:
+        return self._answer(context, lambda db: tool_use.tools(db, request))
+
+    def Compactions(self, request: anatomy.CompactionsRequest, context: ServicerContext) -> anatomy.CompactionsResponse:
+        return self._answer(context, lambda db: seams.compactions(db, request))
+
+    def Stats(self, request: pb.StatsRequest, context: ServicerContext) -> anatomy.StatsResponse:
+        return self._answer(context, lambda db: statistics.stats(db, request))
+
+    def Feed(self, request: pb.FeedRequest, context: ServicerContext) -> anatomy.FeedResponse:
+        return self._answer(context, lambda db: feed.feed(db, request))
 
     def _answer(self, context: ServicerContext, make: Callable[[sqlite3.Connection], Reply]) -> Reply:
         with self._archive(context) as db:

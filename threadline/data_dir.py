@@ -12,6 +12,8 @@ class DataDir:
         self.handoffs = path / "handoffs"
         self.queue = path / "queue.db"
         self.index = path / "index"
+        self.vectors = path / "vectors.db"
+        self.models = path / "models"
         self.settings = path / "config.toml"
         self.staging = path / "staging"
         self.run = path / "run"

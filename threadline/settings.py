@@ -29,6 +29,7 @@ class Settings(NamedTuple):
     idle_seconds: float = 1800
     parsers: int | None = None
     model: Model | None = None
+    semantic_model: str = ""
 
 
 def is_excluded(folder: str, patterns: Collection[str]) -> bool:
@@ -76,7 +77,10 @@ class _Checker:
         default_roots = table.get("default_roots", True)
         if not isinstance(default_roots, bool):
             raise self._bad("default_roots", "must be true or false", "Write default_roots = false.")
+        if not isinstance(semantic_model := table.get("semantic_model", ""), str):
+            raise self._bad("semantic_model", "must be a name or a folder", "Run `threadline semantic enable`.")
         return Settings(
+            semantic_model=semantic_model,
             default_roots=default_roots,
             roots=tuple((name, Path(root)) for name in roots for root in self._paths(f"roots.{name}", roots[name])),
             exclude=tuple(self._paths("exclude", table.get("exclude", []), globs=True)),

@@ -20,7 +20,7 @@ def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connectio
             resting = not ours and not wal.exists() and _uses_wal(path)
             db = _connect(path, "immutable=1" if resting else "mode=ro")
         except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")):
+            if not error.sqlite_errorname.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")) or not path.exists():
                 raise
             # The folder is read-only, so SQLite cannot make the -shm file that a WAL needs.
             if wal.exists() and wal.stat().st_size:

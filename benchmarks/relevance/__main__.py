@@ -1,12 +1,14 @@
 """Score threadline's search on model-labelled queries, beside plain per-event BM25."""
 
 import argparse
+import os
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.relevance import packs
 from benchmarks.relevance.baseline import Baseline
 from benchmarks.relevance.builder import KINDS, SETS, Benchmark, DataError, Query, build
 
@@ -70,6 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.relevance", description=__doc__)
     parser.add_argument("--set", choices=(*SETS, "all"), default="all", help="run only this set")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="build the machine here, or reuse today's build")
+    parser.add_argument("--semantic", action="store_true", help="turn semantic search on, which downloads its model")
     parser.add_argument("--misses", action="store_true", help="list the tuning queries that are not at rank 1")
     parser.add_argument(
         "--search-flag",
@@ -87,11 +90,15 @@ def main() -> None:
             benchmark = build((options.keep or Path(temporary)).resolve())
         except DataError as error:
             sys.exit(f"Cannot build the benchmark: {error}")
+        # This gives the download the person's own network settings.
+        network = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_"))}
+        benchmark.machine.run("semantic", "enable" if options.semantic else "disable", env=network)
         baseline = Baseline(benchmark.machine, benchmark.sessions)
         for name in SETS if options.set == "all" else (options.set,):
             queries = [query for query in benchmark.queries if query.set == name]
             outcomes = [measure(benchmark, baseline, query, options.search_flag) for query in queries]
             report(name, outcomes, len(benchmark.sessions))
+            packs.report(benchmark, name)
             if options.misses and name == "tuning":
                 list_misses(outcomes, benchmark)
 

@@ -60,7 +60,8 @@ class _Firing:
                 from gateway_cli.connection import connect
 
                 connection = stack.enter_context(connect(self._invocation.caller))
-                connection.refresh(patience=self._began + _SCAN_UNTIL_SECONDS - time.monotonic() if speaks else 0)
+                patience = self._began + _SCAN_UNTIL_SECONDS - time.monotonic() if speaks else 0
+                connection.refresh(patience=patience, trusting=speaks)
                 context = self._context(connection, source) if speaks else ""
                 say(call.output(context))
                 with suppress(ThreadlineError):

@@ -32,6 +32,7 @@ class Tool:
     page: int = 0
     """The default `limit`. A page that is too large is asked for again, smaller."""
     renamed: dict[str, str] = field(default_factory=dict)
+    withheld: tuple[str, ...] = ()
 
     @cached_property
     def command(self) -> Any:
@@ -43,7 +44,9 @@ class Tool:
     @cached_property
     def arguments(self) -> dict[str, Any]:
         named = {_name(parameter): parameter for parameter in self.command.params}
-        return {self.renamed.get(name, name): one for name, one in named.items() if name not in _WITHHELD}
+        return {
+            self.renamed.get(name, name): one for name, one in named.items() if name not in {*_WITHHELD, *self.withheld}
+        }
 
     @cached_property
     def definition(self) -> dict[str, Any]:
@@ -91,7 +94,7 @@ class Tool:
 
 _TOOLS = (
     Tool("context", "context"),
-    Tool("search", "search", page=10, renamed={"words": "query"}),
+    Tool("search", "search", page=10, renamed={"words": "query"}, withheld=("lexical",)),
     Tool("show", "show", page=30),
     Tool("list", "list", page=20),
     Tool("brief", "brief", page=10),
@@ -99,6 +102,7 @@ _TOOLS = (
     Tool("touched", "touched", page=40),
     Tool("blame", "blame"),
     Tool("fix", "fix", renamed={"error": "error"}),
+    Tool("pack", "pack", renamed={"task": "task"}, withheld=("to", "format")),
     Tool("observe", "observe", page=10),
     Tool("await_message", "await-message"),
     Tool("handoff", "handoff", writes=True),

@@ -35,7 +35,7 @@ def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder)
         # A pipe hides an exit code, and a person may have pasted the error.
         for failed in (True, False):
             kinds = [history_pb2.KIND_TOOL_RESULT, *[history_pb2.KIND_USER] * (not failed)]
-            asked = search_pb2.SearchRequest(query=text, failed=failed, kinds=kinds, limit=_SESSIONS_READ)
+            asked = search_pb2.SearchRequest(query=text, failed=failed, kinds=kinds, lexical=True, limit=_SESSIONS_READ)
             asked.MergeFrom(search_pb2.SearchRequest(filter=request.filter, asking=request.asking))
             answer = find(asked)
             response.notices.extend(one for one in answer.notices if one not in response.notices)

@@ -7,9 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from live.drivers import DRIVERS
 from live.installing import install, require_node
 from live.isolation import run_isolated
+from live.roster import DRIVERS
 
 HERE = Path(__file__).resolve().parent
 ALWAYS = ["claude", "codex"]

@@ -224,11 +224,3 @@ context_window = 200000
         looked_up = Until(name, Reply(tool="search_tool", arguments={"query": f"threadline {tool}"}))
         connected = Until("MCP server connected", self.shell("sleep 0.5"))
         return [connected, looked_up, Reply(tool="use_tool", arguments={"tool_name": name, "tool_input": arguments})]
-
-
-DRIVERS = {driver.name: driver() for driver in (Claude, Codex, Gemini, Qwen, Opencode, Copilot, Grok)}
-
-from live.drivers_of_stores import Cline, Dsh, Hermes, Openclaw  # noqa: E402
-from live.drivers_without_hooks import Continue, Kimi, Pi  # noqa: E402 (they subclass Driver)
-
-DRIVERS |= {driver.name: driver() for driver in (Pi, Kimi, Continue, Hermes, Dsh, Openclaw, Cline)}

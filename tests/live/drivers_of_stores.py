@@ -71,8 +71,7 @@ class Openclaw(Driver):
         provider = {"baseUrl": f"{url}/v1", "apiKey": KEY, "api": "openai-completions", "models": models}
         defaults = {"workspace": "~/shop", "skipBootstrap": True, "model": {"primary": f"live/{MODEL}"}}
         settings = {"agents": {"defaults": defaults}, "models": {"providers": {"live": provider}}}
-        # Its memory would index the workspace on every run.
-        return {".openclaw/openclaw.json": json.dumps({**settings, "plugins": {"slots": {"memory": "none"}}})}
+        return {".openclaw/openclaw.json": json.dumps(settings)}
 
     def start(self, prompt):
         return ["agent", "--local", "--agent", "main", "--message", prompt]

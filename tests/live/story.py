@@ -4,7 +4,7 @@ import html
 import os
 import re
 
-from live.drivers import DRIVERS
+from live.roster import DRIVERS
 
 CHOSEN = [DRIVERS[name] for name in os.environ.get("THREADLINE_LIVE_AGENTS", "").split()]
 CLAUDE, CODEX = DRIVERS["claude"], DRIVERS["codex"]

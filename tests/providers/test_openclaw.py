@@ -15,6 +15,7 @@ def test_files_rows_and_every_kind_of_archive_are_read_once(machine):
     )
     reset, deleted, cold, frozen = (OpenClawSession(machine.home).turn(f"Egg {n}.") for n in range(4))
     folder = filed.path.parent
+    write(moved.path.with_name(f"{moved.path.name}.reindex-lock.sqlite"), b"")
 
     def wrapped(session):
         events = [{"kind": "event", "row": {"event_json": json.dumps(entry)}} for entry in session.entries()]

@@ -5,6 +5,7 @@ import warnings
 
 from threadline.v1 import continuity_pb2 as threadline_dot_v1_dot_continuity__pb2
 from threadline.v1 import hooks_pb2 as threadline_dot_v1_dot_hooks__pb2
+from threadline.v1 import pack_pb2 as threadline_dot_v1_dot_pack__pb2
 from threadline.v1 import porting_pb2 as threadline_dot_v1_dot_porting__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
@@ -60,6 +61,11 @@ class ContinuityServiceStub:
                 '/threadline.v1.ContinuityService/Chat',
                 request_serializer=threadline_dot_v1_dot_porting__pb2.ChatRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_porting__pb2.ChatResponse.FromString,
+                _registered_method=True)
+        self.Pack = channel.unary_unary(
+                '/threadline.v1.ContinuityService/Pack',
+                request_serializer=threadline_dot_v1_dot_pack__pb2.PackRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_pack__pb2.PackResponse.FromString,
                 _registered_method=True)
         self.ChooseContext = channel.unary_unary(
                 '/threadline.v1.ContinuityService/ChooseContext',
@@ -191,6 +197,13 @@ class ContinuityServiceServicer:
 
     def Chat(self, request, context):
         """A session's own turns as a chat, without secrets or personal data.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Pack(self, request, context):
+        """What past sessions know about a task. It changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -344,6 +357,11 @@ def add_ContinuityServiceServicer_to_server(servicer, server):
                     servicer.Chat,
                     request_deserializer=threadline_dot_v1_dot_porting__pb2.ChatRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_porting__pb2.ChatResponse.SerializeToString,
+            ),
+            'Pack': grpc.unary_unary_rpc_method_handler(
+                    servicer.Pack,
+                    request_deserializer=threadline_dot_v1_dot_pack__pb2.PackRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_pack__pb2.PackResponse.SerializeToString,
             ),
             'ChooseContext': grpc.unary_unary_rpc_method_handler(
                     servicer.ChooseContext,
@@ -576,6 +594,33 @@ class ContinuityService:
             '/threadline.v1.ContinuityService/Chat',
             threadline_dot_v1_dot_porting__pb2.ChatRequest.SerializeToString,
             threadline_dot_v1_dot_porting__pb2.ChatResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Pack(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/Pack',
+            threadline_dot_v1_dot_pack__pb2.PackRequest.SerializeToString,
+            threadline_dot_v1_dot_pack__pb2.PackResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -9,6 +9,7 @@ from collections import abc as _abc
 from grpc import aio as _aio
 from threadline.v1 import continuity_pb2 as _continuity_pb2
 from threadline.v1 import hooks_pb2 as _hooks_pb2
+from threadline.v1 import pack_pb2 as _pack_pb2
 from threadline.v1 import porting_pb2 as _porting_pb2
 from threadline.v1.work_pb2 import Lease as Lease
 from threadline.v1.work_pb2 import Notes as Notes
@@ -56,6 +57,8 @@ class ContinuityServiceStub:
     """Plans putting a deleted session back. It changes nothing, and needs the raw scope."""
     Chat: _grpc.UnaryUnaryMultiCallable[_porting_pb2.ChatRequest, _porting_pb2.ChatResponse]
     """A session's own turns as a chat, without secrets or personal data."""
+    Pack: _grpc.UnaryUnaryMultiCallable[_pack_pb2.PackRequest, _pack_pb2.PackResponse]
+    """What past sessions know about a task. It changes nothing."""
     ChooseContext: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.ChooseContextRequest, _hooks_pb2.ContextChoice]
     """Decides what an agent that starts somewhere should be told. It changes nothing."""
     WriteContext: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.WriteContextRequest, _hooks_pb2.Context]
@@ -96,6 +99,8 @@ class ContinuityServiceAsyncStub(ContinuityServiceStub):
     """Plans putting a deleted session back. It changes nothing, and needs the raw scope."""
     Chat: _aio.UnaryUnaryMultiCallable[_porting_pb2.ChatRequest, _porting_pb2.ChatResponse]  # type: ignore[assignment]
     """A session's own turns as a chat, without secrets or personal data."""
+    Pack: _aio.UnaryUnaryMultiCallable[_pack_pb2.PackRequest, _pack_pb2.PackResponse]  # type: ignore[assignment]
+    """What past sessions know about a task. It changes nothing."""
     ChooseContext: _aio.UnaryUnaryMultiCallable[_hooks_pb2.ChooseContextRequest, _hooks_pb2.ContextChoice]  # type: ignore[assignment]
     """Decides what an agent that starts somewhere should be told. It changes nothing."""
     WriteContext: _aio.UnaryUnaryMultiCallable[_hooks_pb2.WriteContextRequest, _hooks_pb2.Context]  # type: ignore[assignment]
@@ -163,6 +168,14 @@ class ContinuityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_porting_pb2.ChatResponse, _abc.Awaitable[_porting_pb2.ChatResponse]]:
         """A session's own turns as a chat, without secrets or personal data."""
+
+    @_abc_1.abstractmethod
+    def Pack(
+        self,
+        request: _pack_pb2.PackRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pack_pb2.PackResponse, _abc.Awaitable[_pack_pb2.PackResponse]]:
+        """What past sessions know about a task. It changes nothing."""
 
     @_abc_1.abstractmethod
     def ChooseContext(

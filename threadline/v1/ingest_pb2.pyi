@@ -34,6 +34,8 @@ class _MaintenanceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Maintenan
     """Build the index again from the store."""
     MAINTENANCE_REPARSE: _Maintenance.ValueType  # 2
     """Derive the events again from the archived originals."""
+    MAINTENANCE_EMBED: _Maintenance.ValueType  # 3
+    """Make the vectors that are still lacking, or delete them all when semantic search is off."""
 
 class Maintenance(_Maintenance, metaclass=_MaintenanceEnumTypeWrapper): ...
 
@@ -42,6 +44,8 @@ MAINTENANCE_REINDEX: Maintenance.ValueType  # 1
 """Build the index again from the store."""
 MAINTENANCE_REPARSE: Maintenance.ValueType  # 2
 """Derive the events again from the archived originals."""
+MAINTENANCE_EMBED: Maintenance.ValueType  # 3
+"""Make the vectors that are still lacking, or delete them all when semantic search is off."""
 Global___Maintenance: _TypeAlias = Maintenance  # noqa: Y015
 
 @_typing.final
@@ -52,7 +56,7 @@ class Progress(_message.Message):
     DONE_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     stage: _builtins.str
-    """"reading" counts bytes; "indexing" counts events."""
+    """"reading" counts bytes; "indexing" and "embedding" count events."""
     done: _builtins.int
     total: _builtins.int
     def __init__(
@@ -595,7 +599,10 @@ class MaintainRequest(_message.Message):
 
     OPERATION_FIELD_NUMBER: _builtins.int
     PROVIDERS_FIELD_NUMBER: _builtins.int
+    BACKGROUND_FIELD_NUMBER: _builtins.int
     operation: Global___Maintenance.ValueType
+    background: _builtins.bool
+    """For EMBED: return at once."""
     @_builtins.property
     def providers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For a reparse. Empty means all."""
@@ -605,10 +612,11 @@ class MaintainRequest(_message.Message):
         *,
         operation: Global___Maintenance.ValueType = ...,
         providers: _abc.Iterable[_builtins.str] | None = ...,
+        background: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["operation", b"operation", "providers", b"providers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["background", b"background", "operation", b"operation", "providers", b"providers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

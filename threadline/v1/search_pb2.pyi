@@ -33,6 +33,8 @@ class _MatchEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Match.ValueType
     MATCH_EXACT: _Match.ValueType  # 1
     MATCH_WORDS: _Match.ValueType  # 2
     MATCH_RELATED: _Match.ValueType  # 3
+    MATCH_SEMANTIC: _Match.ValueType  # 4
+    """Near in meaning."""
 
 class Match(_Match, metaclass=_MatchEnumTypeWrapper): ...
 
@@ -40,6 +42,8 @@ MATCH_UNSPECIFIED: Match.ValueType  # 0
 MATCH_EXACT: Match.ValueType  # 1
 MATCH_WORDS: Match.ValueType  # 2
 MATCH_RELATED: Match.ValueType  # 3
+MATCH_SEMANTIC: Match.ValueType  # 4
+"""Near in meaning."""
 Global___Match: _TypeAlias = Match  # noqa: Y015
 
 class _Outcome:
@@ -144,6 +148,8 @@ class SearchRequest(_message.Message):
     SUBSTRING_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
     ASKING_FIELD_NUMBER: _builtins.int
+    SEMANTIC_FIELD_NUMBER: _builtins.int
+    LEXICAL_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """Plain text with no syntax. Empty lists the newest events that pass the filters."""
     limit: _builtins.int
@@ -158,6 +164,10 @@ class SearchRequest(_message.Message):
     substring: _builtins.bool
     """Also match in the middle of words."""
     raw: _builtins.bool
+    semantic: _builtins.bool
+    """Rank by meaning alone. Otherwise meaning, when it is turned on, helps to rank the related tier."""
+    lexical: _builtins.bool
+    """Do not use meaning."""
     @_builtins.property
     def filter(self) -> Global___SessionFilter: ...
     @_builtins.property
@@ -189,10 +199,12 @@ class SearchRequest(_message.Message):
         substring: _builtins.bool = ...,
         raw: _builtins.bool = ...,
         asking: _abc.Iterable[_builtins.str] | None = ...,
+        semantic: _builtins.bool = ...,
+        lexical: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "cursor", b"cursor", "exact", b"exact", "failed", b"failed", "file", b"file", "filter", b"filter", "kinds", b"kinds", "limit", b"limit", "origins", b"origins", "query", b"query", "raw", b"raw", "session", b"session", "substring", b"substring", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "cursor", b"cursor", "exact", b"exact", "failed", b"failed", "file", b"file", "filter", b"filter", "kinds", b"kinds", "lexical", b"lexical", "limit", b"limit", "origins", b"origins", "query", b"query", "raw", b"raw", "semantic", b"semantic", "session", b"session", "substring", b"substring", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -434,6 +446,7 @@ class ReadRequest(_message.Message):
     RAW_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     PERSONAL_HOME_FIELD_NUMBER: _builtins.int
+    BEFORE_SEAM_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """A whole id, a native id, or a unique prefix of either."""
     first: _builtins.int
@@ -453,6 +466,8 @@ class ReadRequest(_message.Message):
     """Leave out this many characters at the start of each event's text, to read a long one in parts."""
     personal_home: _builtins.str
     """Also mask email addresses and the names of home folders. It is the caller's own home, or "/"."""
+    before_seam: _builtins.int
+    """Only what this compaction replaced, counted from 1; 0 is the last. `tail` then counts back from it."""
     def __init__(
         self,
         *,
@@ -468,19 +483,24 @@ class ReadRequest(_message.Message):
         raw: _builtins.bool = ...,
         offset: _builtins.int = ...,
         personal_home: _builtins.str = ...,
+        before_seam: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_first", b"_first", "_last", b"_last", "around", b"around", "first", b"first", "last", b"last"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before_seam", b"_before_seam", "_first", b"_first", "_last", b"_last", "around", b"around", "before_seam", b"before_seam", "first", b"first", "last", b"last"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_first", b"_first", "_last", b"_last", "around", b"around", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before_seam", b"_before_seam", "_first", b"_first", "_last", b"_last", "around", b"around", "before_seam", b"before_seam", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
     _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015
+    _WhichOneofReturnType__before_seam: _TypeAlias = _typing.Literal["before_seam"]  # noqa: Y015
+    _WhichOneofArgType__before_seam: _TypeAlias = _typing.Literal["_before_seam", b"_before_seam"]  # noqa: Y015
     _WhichOneofReturnType__first: _TypeAlias = _typing.Literal["first"]  # noqa: Y015
     _WhichOneofArgType__first: _TypeAlias = _typing.Literal["_first", b"_first"]  # noqa: Y015
     _WhichOneofReturnType__last: _TypeAlias = _typing.Literal["last"]  # noqa: Y015
     _WhichOneofArgType__last: _TypeAlias = _typing.Literal["_last", b"_last"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__around) -> _WhichOneofReturnType__around | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__before_seam) -> _WhichOneofReturnType__before_seam | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__first) -> _WhichOneofReturnType__first | None: ...
     @_typing.overload
@@ -906,6 +926,157 @@ class AgentActivity(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AgentActivity: _TypeAlias = AgentActivity  # noqa: Y015
+
+@_typing.final
+class SemanticStatusRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SemanticStatusRequest: _TypeAlias = SemanticStatusRequest  # noqa: Y015
+
+@_typing.final
+class SemanticStatusResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENABLED_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    DONE_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    enabled: _builtins.bool
+    model: _builtins.str
+    done: _builtins.int
+    """Events that were looked at, of all."""
+    total: _builtins.int
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    def __init__(
+        self,
+        *,
+        enabled: _builtins.bool = ...,
+        model: _builtins.str = ...,
+        done: _builtins.int = ...,
+        total: _builtins.int = ...,
+        notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "enabled", b"enabled", "model", b"model", "notices", b"notices", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SemanticStatusResponse: _TypeAlias = SemanticStatusResponse  # noqa: Y015
+
+@_typing.final
+class StatsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILTER_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    limit: _builtins.int
+    """The length of each list."""
+    @_builtins.property
+    def filter(self) -> Global___SessionFilter:
+        """Its times are widened to whole days."""
+
+    def __init__(
+        self,
+        *,
+        filter: Global___SessionFilter | None = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "limit", b"limit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StatsRequest: _TypeAlias = StatsRequest  # noqa: Y015
+
+@_typing.final
+class ToolsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    session: _builtins.str
+    """A session with its sub-agents, or else what `filter` admits, as for Stats."""
+    limit: _builtins.int
+    cursor: _builtins.str
+    @_builtins.property
+    def filter(self) -> Global___SessionFilter: ...
+    def __init__(
+        self,
+        *,
+        session: _builtins.str = ...,
+        filter: Global___SessionFilter | None = ...,
+        limit: _builtins.int = ...,
+        cursor: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "filter", b"filter", "limit", b"limit", "session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ToolsRequest: _TypeAlias = ToolsRequest  # noqa: Y015
+
+@_typing.final
+class FeedRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILTER_FIELD_NUMBER: _builtins.int
+    SESSION_FIELD_NUMBER: _builtins.int
+    KINDS_FIELD_NUMBER: _builtins.int
+    ORIGINS_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    TAIL_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    session: _builtins.str
+    """Only this session and its sub-agents."""
+    failed: _builtins.bool
+    cursor: _builtins.str
+    """Without one, it starts `tail` events before the end."""
+    tail: _builtins.int
+    limit: _builtins.int
+    @_builtins.property
+    def filter(self) -> Global___SessionFilter:
+        """Its times are not used."""
+
+    @_builtins.property
+    def kinds(self) -> _containers.RepeatedScalarFieldContainer[_history_pb2.Kind.ValueType]: ...
+    @_builtins.property
+    def origins(self) -> _containers.RepeatedScalarFieldContainer[_history_pb2.Origin.ValueType]: ...
+    def __init__(
+        self,
+        *,
+        filter: Global___SessionFilter | None = ...,
+        session: _builtins.str = ...,
+        kinds: _abc.Iterable[_history_pb2.Kind.ValueType] | None = ...,
+        origins: _abc.Iterable[_history_pb2.Origin.ValueType] | None = ...,
+        failed: _builtins.bool = ...,
+        cursor: _builtins.str = ...,
+        tail: _builtins.int = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "failed", b"failed", "filter", b"filter", "kinds", b"kinds", "limit", b"limit", "origins", b"origins", "session", b"session", "tail", b"tail"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FeedRequest: _TypeAlias = FeedRequest  # noqa: Y015
 
 @_typing.final
 class ListSourcesRequest(_message.Message):

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from threadline.v1 import anatomy_pb2 as threadline_dot_v1_dot_anatomy__pb2
 from threadline.v1 import provenance_pb2 as threadline_dot_v1_dot_provenance__pb2
 from threadline.v1 import search_pb2 as threadline_dot_v1_dot_search__pb2
 
@@ -70,6 +71,16 @@ class SearchServiceStub:
                 request_serializer=threadline_dot_v1_dot_search__pb2.OutlineRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_search__pb2.OutlineResponse.FromString,
                 _registered_method=True)
+        self.Recall = channel.unary_unary(
+                '/threadline.v1.SearchService/Recall',
+                request_serializer=threadline_dot_v1_dot_search__pb2.SearchRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_search__pb2.SearchResponse.FromString,
+                _registered_method=True)
+        self.SemanticStatus = channel.unary_unary(
+                '/threadline.v1.SearchService/SemanticStatus',
+                request_serializer=threadline_dot_v1_dot_search__pb2.SemanticStatusRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_search__pb2.SemanticStatusResponse.FromString,
+                _registered_method=True)
         self.ListSources = channel.unary_unary(
                 '/threadline.v1.SearchService/ListSources',
                 request_serializer=threadline_dot_v1_dot_search__pb2.ListSourcesRequest.SerializeToString,
@@ -109,6 +120,36 @@ class SearchServiceStub:
                 '/threadline.v1.SearchService/Fix',
                 request_serializer=threadline_dot_v1_dot_search__pb2.SearchRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_provenance__pb2.FixResponse.FromString,
+                _registered_method=True)
+        self.Tree = channel.unary_unary(
+                '/threadline.v1.SearchService/Tree',
+                request_serializer=threadline_dot_v1_dot_anatomy__pb2.TreeRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_anatomy__pb2.TreeResponse.FromString,
+                _registered_method=True)
+        self.Workflow = channel.unary_unary(
+                '/threadline.v1.SearchService/Workflow',
+                request_serializer=threadline_dot_v1_dot_anatomy__pb2.TreeRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_anatomy__pb2.WorkflowResponse.FromString,
+                _registered_method=True)
+        self.Tools = channel.unary_unary(
+                '/threadline.v1.SearchService/Tools',
+                request_serializer=threadline_dot_v1_dot_search__pb2.ToolsRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_anatomy__pb2.ToolsResponse.FromString,
+                _registered_method=True)
+        self.Compactions = channel.unary_unary(
+                '/threadline.v1.SearchService/Compactions',
+                request_serializer=threadline_dot_v1_dot_anatomy__pb2.CompactionsRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_anatomy__pb2.CompactionsResponse.FromString,
+                _registered_method=True)
+        self.Stats = channel.unary_unary(
+                '/threadline.v1.SearchService/Stats',
+                request_serializer=threadline_dot_v1_dot_search__pb2.StatsRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_anatomy__pb2.StatsResponse.FromString,
+                _registered_method=True)
+        self.Feed = channel.unary_unary(
+                '/threadline.v1.SearchService/Feed',
+                request_serializer=threadline_dot_v1_dot_search__pb2.FeedRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_anatomy__pb2.FeedResponse.FromString,
                 _registered_method=True)
 
 
@@ -157,6 +198,19 @@ class SearchServiceServicer:
     def Outline(self, request, context):
         """What a session was about, at a cost that does not grow with its size. Always masked.
         """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Recall(self, request, context):
+        """The sessions that bear on a task, which may be none. `query` is the task.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SemanticStatus(self, request, context):
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -213,6 +267,43 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Tree(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Workflow(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Tools(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Compactions(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Stats(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Feed(self, request, context):
+        """All sessions' events that were archived after a cursor. It does not wait.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SearchServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -250,6 +341,16 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.Outline,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.OutlineRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_search__pb2.OutlineResponse.SerializeToString,
+            ),
+            'Recall': grpc.unary_unary_rpc_method_handler(
+                    servicer.Recall,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.SearchRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_search__pb2.SearchResponse.SerializeToString,
+            ),
+            'SemanticStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.SemanticStatus,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.SemanticStatusRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_search__pb2.SemanticStatusResponse.SerializeToString,
             ),
             'ListSources': grpc.unary_unary_rpc_method_handler(
                     servicer.ListSources,
@@ -290,6 +391,36 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.Fix,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.SearchRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_provenance__pb2.FixResponse.SerializeToString,
+            ),
+            'Tree': grpc.unary_unary_rpc_method_handler(
+                    servicer.Tree,
+                    request_deserializer=threadline_dot_v1_dot_anatomy__pb2.TreeRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_anatomy__pb2.TreeResponse.SerializeToString,
+            ),
+            'Workflow': grpc.unary_unary_rpc_method_handler(
+                    servicer.Workflow,
+                    request_deserializer=threadline_dot_v1_dot_anatomy__pb2.TreeRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_anatomy__pb2.WorkflowResponse.SerializeToString,
+            ),
+            'Tools': grpc.unary_unary_rpc_method_handler(
+                    servicer.Tools,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.ToolsRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_anatomy__pb2.ToolsResponse.SerializeToString,
+            ),
+            'Compactions': grpc.unary_unary_rpc_method_handler(
+                    servicer.Compactions,
+                    request_deserializer=threadline_dot_v1_dot_anatomy__pb2.CompactionsRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_anatomy__pb2.CompactionsResponse.SerializeToString,
+            ),
+            'Stats': grpc.unary_unary_rpc_method_handler(
+                    servicer.Stats,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.StatsRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_anatomy__pb2.StatsResponse.SerializeToString,
+            ),
+            'Feed': grpc.unary_unary_rpc_method_handler(
+                    servicer.Feed,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.FeedRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_anatomy__pb2.FeedResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -481,6 +612,60 @@ class SearchService:
             '/threadline.v1.SearchService/Outline',
             threadline_dot_v1_dot_search__pb2.OutlineRequest.SerializeToString,
             threadline_dot_v1_dot_search__pb2.OutlineResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Recall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Recall',
+            threadline_dot_v1_dot_search__pb2.SearchRequest.SerializeToString,
+            threadline_dot_v1_dot_search__pb2.SearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SemanticStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/SemanticStatus',
+            threadline_dot_v1_dot_search__pb2.SemanticStatusRequest.SerializeToString,
+            threadline_dot_v1_dot_search__pb2.SemanticStatusResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -697,6 +882,168 @@ class SearchService:
             '/threadline.v1.SearchService/Fix',
             threadline_dot_v1_dot_search__pb2.SearchRequest.SerializeToString,
             threadline_dot_v1_dot_provenance__pb2.FixResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Tree(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Tree',
+            threadline_dot_v1_dot_anatomy__pb2.TreeRequest.SerializeToString,
+            threadline_dot_v1_dot_anatomy__pb2.TreeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Workflow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Workflow',
+            threadline_dot_v1_dot_anatomy__pb2.TreeRequest.SerializeToString,
+            threadline_dot_v1_dot_anatomy__pb2.WorkflowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Tools(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Tools',
+            threadline_dot_v1_dot_search__pb2.ToolsRequest.SerializeToString,
+            threadline_dot_v1_dot_anatomy__pb2.ToolsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Compactions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Compactions',
+            threadline_dot_v1_dot_anatomy__pb2.CompactionsRequest.SerializeToString,
+            threadline_dot_v1_dot_anatomy__pb2.CompactionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Stats(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Stats',
+            threadline_dot_v1_dot_search__pb2.StatsRequest.SerializeToString,
+            threadline_dot_v1_dot_anatomy__pb2.StatsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Feed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Feed',
+            threadline_dot_v1_dot_search__pb2.FeedRequest.SerializeToString,
+            threadline_dot_v1_dot_anatomy__pb2.FeedResponse.FromString,
             options,
             channel_credentials,
             insecure,

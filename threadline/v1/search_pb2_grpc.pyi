@@ -7,6 +7,7 @@ metadata `threadline-scope: raw`.
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from threadline.v1 import anatomy_pb2 as _anatomy_pb2
 from threadline.v1 import provenance_pb2 as _provenance_pb2
 from threadline.v1 import search_pb2 as _search_pb2
 import abc as _abc_1
@@ -45,6 +46,9 @@ class SearchServiceStub:
     """One repository's sessions, across agents."""
     Outline: _grpc.UnaryUnaryMultiCallable[_search_pb2.OutlineRequest, _search_pb2.OutlineResponse]
     """What a session was about, at a cost that does not grow with its size. Always masked."""
+    Recall: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _search_pb2.SearchResponse]
+    """The sessions that bear on a task, which may be none. `query` is the task."""
+    SemanticStatus: _grpc.UnaryUnaryMultiCallable[_search_pb2.SemanticStatusRequest, _search_pb2.SemanticStatusResponse]
     ListSources: _grpc.UnaryUnaryMultiCallable[_search_pb2.ListSourcesRequest, _search_pb2.ListSourcesResponse]
     FindUnarchived: _grpc.UnaryUnaryMultiCallable[_search_pb2.FindUnarchivedRequest, _search_pb2.FindUnarchivedResponse]
     """Which of the caller's files the archive lacks."""
@@ -57,6 +61,13 @@ class SearchServiceStub:
     """The caller sends what git blame told it."""
     Fix: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _provenance_pb2.FixResponse]
     """`query` is an error's text. Of the rest, only `filter`, `limit` and `asking` are used."""
+    Tree: _grpc.UnaryUnaryMultiCallable[_anatomy_pb2.TreeRequest, _anatomy_pb2.TreeResponse]
+    Workflow: _grpc.UnaryUnaryMultiCallable[_anatomy_pb2.TreeRequest, _anatomy_pb2.WorkflowResponse]
+    Tools: _grpc.UnaryUnaryMultiCallable[_search_pb2.ToolsRequest, _anatomy_pb2.ToolsResponse]
+    Compactions: _grpc.UnaryUnaryMultiCallable[_anatomy_pb2.CompactionsRequest, _anatomy_pb2.CompactionsResponse]
+    Stats: _grpc.UnaryUnaryMultiCallable[_search_pb2.StatsRequest, _anatomy_pb2.StatsResponse]
+    Feed: _grpc.UnaryUnaryMultiCallable[_search_pb2.FeedRequest, _anatomy_pb2.FeedResponse]
+    """All sessions' events that were archived after a cursor. It does not wait."""
 
 @_typing.type_check_only
 class SearchServiceAsyncStub(SearchServiceStub):
@@ -72,6 +83,9 @@ class SearchServiceAsyncStub(SearchServiceStub):
     """One repository's sessions, across agents."""
     Outline: _aio.UnaryUnaryMultiCallable[_search_pb2.OutlineRequest, _search_pb2.OutlineResponse]  # type: ignore[assignment]
     """What a session was about, at a cost that does not grow with its size. Always masked."""
+    Recall: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _search_pb2.SearchResponse]  # type: ignore[assignment]
+    """The sessions that bear on a task, which may be none. `query` is the task."""
+    SemanticStatus: _aio.UnaryUnaryMultiCallable[_search_pb2.SemanticStatusRequest, _search_pb2.SemanticStatusResponse]  # type: ignore[assignment]
     ListSources: _aio.UnaryUnaryMultiCallable[_search_pb2.ListSourcesRequest, _search_pb2.ListSourcesResponse]  # type: ignore[assignment]
     FindUnarchived: _aio.UnaryUnaryMultiCallable[_search_pb2.FindUnarchivedRequest, _search_pb2.FindUnarchivedResponse]  # type: ignore[assignment]
     """Which of the caller's files the archive lacks."""
@@ -84,6 +98,13 @@ class SearchServiceAsyncStub(SearchServiceStub):
     """The caller sends what git blame told it."""
     Fix: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _provenance_pb2.FixResponse]  # type: ignore[assignment]
     """`query` is an error's text. Of the rest, only `filter`, `limit` and `asking` are used."""
+    Tree: _aio.UnaryUnaryMultiCallable[_anatomy_pb2.TreeRequest, _anatomy_pb2.TreeResponse]  # type: ignore[assignment]
+    Workflow: _aio.UnaryUnaryMultiCallable[_anatomy_pb2.TreeRequest, _anatomy_pb2.WorkflowResponse]  # type: ignore[assignment]
+    Tools: _aio.UnaryUnaryMultiCallable[_search_pb2.ToolsRequest, _anatomy_pb2.ToolsResponse]  # type: ignore[assignment]
+    Compactions: _aio.UnaryUnaryMultiCallable[_anatomy_pb2.CompactionsRequest, _anatomy_pb2.CompactionsResponse]  # type: ignore[assignment]
+    Stats: _aio.UnaryUnaryMultiCallable[_search_pb2.StatsRequest, _anatomy_pb2.StatsResponse]  # type: ignore[assignment]
+    Feed: _aio.UnaryUnaryMultiCallable[_search_pb2.FeedRequest, _anatomy_pb2.FeedResponse]  # type: ignore[assignment]
+    """All sessions' events that were archived after a cursor. It does not wait."""
 
 class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -138,6 +159,21 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.OutlineResponse, _abc.Awaitable[_search_pb2.OutlineResponse]]:
         """What a session was about, at a cost that does not grow with its size. Always masked."""
+
+    @_abc_1.abstractmethod
+    def Recall(
+        self,
+        request: _search_pb2.SearchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.SearchResponse, _abc.Awaitable[_search_pb2.SearchResponse]]:
+        """The sessions that bear on a task, which may be none. `query` is the task."""
+
+    @_abc_1.abstractmethod
+    def SemanticStatus(
+        self,
+        request: _search_pb2.SemanticStatusRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.SemanticStatusResponse, _abc.Awaitable[_search_pb2.SemanticStatusResponse]]: ...
 
     @_abc_1.abstractmethod
     def ListSources(
@@ -198,5 +234,48 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_provenance_pb2.FixResponse, _abc.Awaitable[_provenance_pb2.FixResponse]]:
         """`query` is an error's text. Of the rest, only `filter`, `limit` and `asking` are used."""
+
+    @_abc_1.abstractmethod
+    def Tree(
+        self,
+        request: _anatomy_pb2.TreeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_anatomy_pb2.TreeResponse, _abc.Awaitable[_anatomy_pb2.TreeResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Workflow(
+        self,
+        request: _anatomy_pb2.TreeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_anatomy_pb2.WorkflowResponse, _abc.Awaitable[_anatomy_pb2.WorkflowResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Tools(
+        self,
+        request: _search_pb2.ToolsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_anatomy_pb2.ToolsResponse, _abc.Awaitable[_anatomy_pb2.ToolsResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Compactions(
+        self,
+        request: _anatomy_pb2.CompactionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_anatomy_pb2.CompactionsResponse, _abc.Awaitable[_anatomy_pb2.CompactionsResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Stats(
+        self,
+        request: _search_pb2.StatsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_anatomy_pb2.StatsResponse, _abc.Awaitable[_anatomy_pb2.StatsResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Feed(
+        self,
+        request: _search_pb2.FeedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_anatomy_pb2.FeedResponse, _abc.Awaitable[_anatomy_pb2.FeedResponse]]:
+        """All sessions' events that were archived after a cursor. It does not wait."""
 
 def add_SearchServiceServicer_to_server(servicer: SearchServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

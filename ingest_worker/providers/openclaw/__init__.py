@@ -17,7 +17,8 @@ from ingest_worker.sample import Sample
 from ingest_worker.sources import Source, SourceFile, entry
 
 _TRANSCRIPT = "session.jsonl"
-_DATABASE_NAME = re.compile(r"openclaw-agent(?:\.[^/]+)?\.sqlite")
+# Its lock files end in .sqlite too.
+_DATABASE_NAME = re.compile(r"openclaw-agent(?!.*\.sqlite\.)(?:\.[^/]+)?\.sqlite")
 # A reset or a deletion renames the transcript, with the reason and the time.
 _TRANSCRIPT_NAME = re.compile(r".+\.jsonl(?:\.[a-z-]+\.\d[\w.:-]*)?(?:\.zst)?")
 _NOT_A_SESSION = re.compile(r"\.(?:checkpoint\.|trajectory\.|acp-stream\.|migrated|bak)|\.(?:tmp|lock)$")

@@ -1,0 +1,68 @@
+"""pack"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway_cli import options, output
+from gateway_cli.commands.continuing import Budget
+from threadline import agents
+from threadline.errors import usage
+
+
+class Form(StrEnum):
+    digest = "digest"
+    system = "system"
+    session = "session"
+
+
+def pack(
+    context: typer.Context,
+    task: Annotated[list[str], typer.Argument(metavar="TASK", help="What you are about to do, in a sentence or two.")],
+    repo: options.Repo = None,
+    since: options.Since = None,
+    budget: Budget = "compact",
+    form: Annotated[
+        Form | None, typer.Option("--format", "-f", help="Instructions (the default), a system prompt or a session.")
+    ] = None,
+    to: Annotated[
+        str, typer.Option("--to", metavar="AGENT", help="Write it as a session in this folder.", show_default=False)
+    ] = "",
+    as_json: options.Json = False,
+) -> None:
+    """Gather what past sessions know about a task, or say that none does.
+
+    Example: threadline pack "retry failed webhooks with a backoff" --to codex
+    """
+    from gateway_cli.commands.porting import report
+    from gateway_cli.connection import connect
+    from threadline.v1.pack_pb2 import Form as Forms
+    from threadline.v1.pack_pb2 import PackRequest
+
+    form, to = form or (Form.session if to else Form.digest), to.lower()
+    if (form == Form.session) != bool(to):
+        raise usage("--format session and --to go together.", "Give --to AGENT for a session, and neither for text.")
+    request = PackRequest(task=" ".join(task), filter=options.session_filter(None, repo, since, None), budget=budget)
+    request.MergeFrom(PackRequest(form=Forms.Value(f"FORM_{form.upper()}"), asking=context.obj.asking, to_agent=to))
+    written = None
+    with connect(context) as connection:
+        if to in agents.PORT_TARGETS:
+            from gateway_cli.porting import carrying_out, destinations
+
+            request.cwd = str(Path.cwd())
+            request.facts.update(destinations.facts(to, destinations.root(to, connection.data), request.cwd))
+        packed = connection.continuity().Pack(request)
+        if packed.HasField("plan"):
+            written = carrying_out.carry_out(connection, packed.plan, dry_run=False)
+            packed.ClearField("plan")
+    if as_json:
+        output.print_json(
+            {**{key: value for key, value in output.plain(packed).items() if key != "plan"}, "session": written}
+        )
+    elif written:
+        report(written, as_json=False)
+    elif packed.relevant:
+        output.say(packed.text)
+    output.notices(packed.notices)

@@ -1,0 +1,1 @@
+"""Ranks sessions for a question whose words no one event holds."""
