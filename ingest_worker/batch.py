@@ -5,6 +5,7 @@ from msgspec import Struct, field
 from threadline.model import Backup, Edit, Kind, Origin, ProblemKind, Relation, Tokens
 from threadline.store.keys import bytes_fingerprint as bytes_fingerprint
 from threadline.store.keys import fingerprint as fingerprint
+from threadline.store.workflows import Workflow
 
 
 class Facts(Struct, omit_defaults=True):
@@ -64,6 +65,7 @@ class Added(Struct, tag=True, array_like=True):
     call_key: int | None = None
     action: str = ""
     paths: list[str] = field(default_factory=list)
+    tool: str = ""
 
 
 class Amended(Struct, tag=True, array_like=True):
@@ -96,7 +98,12 @@ class Delegated(Struct, tag=True, array_like=True):
     call_id: str
 
 
-Change = Added | Amended | Used | Abandoned | Delegated
+class Orchestrated(Struct, tag=True, array_like=True):
+    run: str
+    news: Workflow
+
+
+Change = Added | Amended | Used | Abandoned | Delegated | Orchestrated
 
 
 class SessionBatch(Struct):

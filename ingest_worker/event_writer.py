@@ -5,9 +5,10 @@ import sqlite3
 from collections import Counter, defaultdict, deque
 
 from ingest_worker.archive import reindex_later
-from ingest_worker.batch import Abandoned, Added, Amended, Change, Used
+from ingest_worker.batch import Abandoned, Added, Amended, Change, Orchestrated, Used
 from ingest_worker.session_log import text_digest
 from threadline.model import Action, Kind
+from threadline.store import workflows
 from threadline.store.blobs import load_body, pack_body, unpack_body
 from threadline.store.database import last_id
 from threadline.store.lookup import json_list
@@ -60,6 +61,8 @@ class EventWriter:
                     self._amend(change)
                 case Used():
                     self._use(change)
+                case Orchestrated():
+                    self._orchestrate(change)
                 case Abandoned():
                     db.execute(
                         "UPDATE events SET abandoned = ? WHERE session = ? AND read = ?"
@@ -112,8 +115,8 @@ class EventWriter:
         seq = self._next_seq
         event_id = self._db.execute(
             "INSERT INTO events (session, seq, place, key, digest, read, parser_version, turn, at, kind,"
-            " origin, model, action, failed, inherited, abandoned)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            " origin, model, action, tool, answers, failed, inherited, abandoned)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (self._session, seq, seq, event.key, event.digest, self._read, self._version, *_columns(event)),
         ).lastrowid
         assert event_id
@@ -148,7 +151,7 @@ class EventWriter:
             self._reindex(known["id"])
         db.execute(
             "UPDATE events SET key = ?, read = ?, parser_version = ?, turn = ?, at = ?, kind = ?, origin = ?,"
-            " model = ?, action = ?, failed = ?,"
+            " model = ?, action = ?, tool = ?, answers = ?, failed = ?,"
             " inherited = coalesce(nullif(?, 0), inherited & 2), abandoned = ?, dropped = 0"
             " WHERE id = ?",
             (event.key, self._read, self._version, *_columns(event), known["id"]),
@@ -203,6 +206,13 @@ class EventWriter:
         if event_id < self._first_new_id:  # The indexer cannot have seen this transaction's events.
             reindex_later(self._db, event_id)
 
+    def _orchestrate(self, change: Orchestrated) -> None:
+        names = (self._session, change.run)
+        row = self._db.execute("SELECT data FROM workflows WHERE session = ? AND run = ?", names).fetchone()
+        if not (row and self.only_adds):
+            run = workflows.merged(workflows.unpack(row[0]), change.news) if row else change.news
+            self._db.execute("INSERT OR REPLACE INTO workflows VALUES (?, ?, ?)", (*names, workflows.pack(run)))
+
     def _use(self, used: Used) -> None:
         # A fork's first request of its own, a compaction say, may come before any event of its own.
         tokens, event = used.tokens, None if self._last_is_copy and not used.inherited else self._last_event
@@ -233,6 +243,8 @@ def _columns(event: Added) -> tuple[object, ...]:
         event.origin,
         event.model,
         event.action,
+        event.tool,
+        event.call_key,
         event.failed,
         event.inherited,
         event.abandoned,

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable
 
-from ingest_worker import links
+from ingest_worker import links, rollups
 from ingest_worker.batch import SessionBatch
 from ingest_worker.summary import settle
 from threadline.errors import ThreadlineError
@@ -86,6 +86,7 @@ def hide(db: sqlite3.Connection, sessions: dict[int, tuple[sqlite3.Row, str]]) -
             (session["provider"], session["native_id"], along_with, session["id"]),
         )
         db.execute("UPDATE sessions SET visible = 0 WHERE id = ?", (session["id"],))
+        rollups.withdraw(db, session["id"])
 
 
 def erase(db: sqlite3.Connection) -> None:
@@ -101,6 +102,8 @@ def erase(db: sqlite3.Connection) -> None:
     db.execute(f"INSERT INTO index_changes (document) SELECT id FROM events WHERE session IN {_EACH}", (ids,))
     db.execute("INSERT INTO index_changes (document) SELECT -value FROM json_each(?)", (ids,))
     db.execute(f"DELETE FROM captions WHERE key IN (SELECT key FROM events WHERE session IN {_EACH})", (ids,))
+    for session in sessions:  # A relative's update may have counted it again since it was hidden.
+        rollups.withdraw(db, session["id"])
     db.execute(f"DELETE FROM sessions WHERE id IN {_EACH}", (ids,))
     if sessions:
         db.execute(

@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ingest_worker.batch import Abandoned, Added, Amended, Change, Delegated, Facts, Used, fingerprint
+from ingest_worker.batch import Abandoned, Added, Amended, Change, Delegated, Facts, Orchestrated, Used, fingerprint
 from threadline import markers
 from threadline.model import Action, Attachment, Body, Compaction, Edit, Kind, Origin, Relation, Todo, Tokens, Tool
 from threadline.redaction import is_named_secret
 from threadline.store.blobs import pack_body
+from threadline.store.workflows import Workflow, merged
 from threadline.text import clean
 
 _CALLS_REMEMBERED = 256
@@ -136,7 +137,7 @@ class SessionLog:
         if body.echo:
             self._state.echoing.add(call_id)
         added = self._add(fingerprint("call", call_id), Kind.TOOL_CALL, Origin.AGENT, body)
-        added.action, added.paths = action, tool.paths
+        added.action, added.paths, added.tool = action, tool.paths, tool.name
 
     def called(self, call_id: str) -> tuple[str, Action]:
         """The name and action of a recent call."""
@@ -187,6 +188,14 @@ class SessionLog:
 
     def delegated(self, child_native_id: str, call_id: str) -> None:
         self._changes.append(Delegated(child_native_id, call_id))
+
+    def workflow(self, run: str, news: Workflow) -> None:
+        """Tell of a workflow run. Fields that are left empty keep what was told before."""
+        last = self._changes[-1] if self._changes else None
+        if isinstance(last, Orchestrated) and last.run == run:
+            last.news = merged(last.news, news)
+        else:
+            self._changes.append(Orchestrated(run, news))
 
     def absolute(self, path: str, within: str = "") -> str:
         # The session's own system decides the spelling, not the one that reads it.

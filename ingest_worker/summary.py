@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-from ingest_worker import lineage, links
+from ingest_worker import lineage, links, rollups
 from ingest_worker.archive import reindex_later
 from ingest_worker.batch import Facts
 from threadline import repository
@@ -92,7 +92,8 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         "visible": (counts["spoken"] > 0 or bool(facts.handoff))
         and (not facts.only_if_delegated or delegation is not None),
         "title": (own_title or borrowed_title or _opening_words(db, session["id"]))[:_TITLE_KEPT],
-        "titled": bool(own_title) and _title_of(db, parent) != own_title,
+        "titled": own_title not in ("", _title_of(db, parent))
+        and not (link and links.repeats_a_title(db, link, own_title)),
         "cwd": facts.cwd,
         "branch": facts.branch,
         "model": facts.model,
@@ -113,6 +114,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
     }
     assignments = ", ".join(f"{name} = :{name}" for name in columns)
     db.execute(f"UPDATE sessions SET {assignments} WHERE id = :id", {**columns, "id": session["id"]})
+    rollups.update(db, session["id"])
     if columns.get("worktree") or columns.get("remote"):
         place = (columns["worktree"] or columns["repo"], columns["repo"], columns["remote"])
         db.execute("INSERT OR IGNORE INTO places VALUES (?, ?, ?)", place)

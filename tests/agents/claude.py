@@ -1,4 +1,5 @@
 import copy
+import json
 import re
 
 from agents.base import JsonLinesSession, new_id
@@ -88,6 +89,22 @@ class ClaudeSession(JsonLinesSession):
         within = self.project / self.native_id / folder if folder else self.project
         child.path = within / f"agent-{child.native_id}.jsonl"
         return child.prompt(task) if task else child
+
+    def launch(self, run, script, task="w1"):
+        """Starts a workflow run, as 2.1.358 records it."""
+        details = {"status": "async_launched", "taskId": task, "workflowName": "survey", "runId": run}
+        self.side_file(f"workflows/scripts/survey-{run}.js", script)
+        return self.tool("Workflow", {"scriptPath": "survey.js"}, "Workflow launched in background.", details=details)
+
+    def journal(self, run, **line):
+        path = self.project / self.native_id / f"subagents/workflows/{run}/journal.jsonl"
+        self.side_file(path, (path.read_text() if path.exists() else "") + json.dumps(line) + "\n")
+
+    def workflow_agent(self, run, phase, label, task):
+        framed = f"[Workflow harness — computed task] Not typed by the user. The computed task text follows:\n  {task}"
+        child = self.subagent(framed, f"subagents/workflows/{run}")
+        self.journal(run, type="started", agentId=child.native_id, label=label, phase=phase)
+        return child
 
     def fork(self, style="stamped"):
         """ "stamped" and "plain" keep the records' ids and times; "replayed" keeps only the messages' ids."""

@@ -3,6 +3,8 @@
 Times are milliseconds since the epoch, in UTC.
 """
 
+from threadline.store import tallies
+
 _FIRST = """
 CREATE TABLE migrations (name TEXT PRIMARY KEY, applied_at INTEGER NOT NULL);
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -166,6 +168,8 @@ CREATE TABLE events (
     origin TEXT NOT NULL,
     model TEXT NOT NULL,
     action TEXT NOT NULL,                   -- of a tool call
+    tool TEXT NOT NULL DEFAULT '',          -- of a tool call
+    answers INTEGER,                        -- of a result: its call's key
     failed INTEGER NOT NULL DEFAULT 0,
     inherited INTEGER NOT NULL DEFAULT 0,   -- 1 if the agent says so, 2 if comparison shows it
     shadowed INTEGER NOT NULL DEFAULT 0,    -- inherited, and the original is in the archive
@@ -177,6 +181,7 @@ CREATE INDEX events_by_key ON events (session, key);
 -- These two let an outline of a huge session skip its bulk.
 CREATE INDEX events_asked ON events (session, place, seq) WHERE kind IN ('user', 'compaction') AND origin != 'injected';
 CREATE INDEX events_done ON events (session, action) WHERE action IN ('edit', 'plan');
+CREATE INDEX events_failed ON events (at) WHERE failed AND kind = 'tool_call';
 CREATE TABLE bodies (event INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE, data BLOB NOT NULL);
 CREATE TABLE touches (
     event INTEGER NOT NULL REFERENCES events ON DELETE CASCADE,
@@ -225,6 +230,12 @@ CREATE TABLE delegations (
     PRIMARY KEY (session, child)
 ) WITHOUT ROWID;
 CREATE INDEX delegations_by_child ON delegations (child);
+CREATE TABLE workflows (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    run TEXT NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (session, run)
+);
 -- Titles that a file gives to whichever session in its folder holds a certain event.
 CREATE TABLE captions (
     folder TEXT NOT NULL,
@@ -238,4 +249,4 @@ CREATE TABLE captions (
 CREATE TABLE index_changes (id INTEGER PRIMARY KEY AUTOINCREMENT, document INTEGER NOT NULL);
 """
 
-MIGRATIONS = [("0001_first", _FIRST)]
+MIGRATIONS = [("0001_first", _FIRST + tallies.SCHEMA)]

@@ -17,7 +17,7 @@ from ingest_worker.decoding import (
     as_time,
     required_object,
 )
-from ingest_worker.providers.claude import prompts, tools
+from ingest_worker.providers.claude import prompts, tools, workflows
 from ingest_worker.providers.claude.chain import Chain
 from ingest_worker.providers.shared import content
 from ingest_worker.reading import Reading
@@ -55,6 +55,7 @@ class _State(Struct):
     """The call, description and agent type of each recent delegation, by its prompt."""
     inline: dict[str, str] = field(default_factory=dict)
     """The sub-agent that each recent sidechain record belongs to."""
+    launches: workflows.Launches = field(default_factory=dict)
 
 
 class Transcript:
@@ -83,6 +84,8 @@ class Transcript:
             facts.parent_call_id = as_text(meta.get("toolUseId"))
         elif named := as_object(self._reading.document(f"{self._stem}/custom-title.json")).get("customTitle"):
             facts.name = as_text(named)
+        if self._state.spoke and not self._is_subagent:
+            workflows.read_side_files(self._reading, self._main, self._stem, self._state.launches)
 
     def _record(self, record: Json) -> None:
         kind, facts = as_text(record.get("type")), self._main.facts
@@ -178,6 +181,7 @@ class Transcript:
         for block in results:
             details = record.get("toolUseResult") if len(results) == 1 else None
             tools.add_result(log, block, details, self._state.tasks, self._spilled)
+            workflows.note_launch(log, as_text(block.get("tool_use_id")), as_object(details), self._state.launches)
         rest = [block for block in blocks if block.get("type") != "tool_result"]
         text = "\n".join(content.texts(rest))
         if record.get("isCompactSummary") or (text.startswith(prompts.SUMMARY_OPENING) and "origin" not in record):
@@ -189,6 +193,9 @@ class Transcript:
         texts, media = content.texts(blocks), content.attachments(blocks)
         flagged = prompts.is_flagged_injected(record)
         injected, typed = ("\n".join(texts), "") if flagged else prompts.split(texts)
+        if self._is_subagent:
+            frame, typed = workflows.unframed(typed)
+            injected = "\n".join(filter(None, [injected, frame]))
         log.message(f"{key}:context", Kind.USER, Origin.INJECTED, injected, media if flagged else [])
         if "<task-notification>" in injected:
             tools.note_background_exit(log, injected)
