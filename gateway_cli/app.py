@@ -6,6 +6,8 @@ import typer
 
 from gateway_cli.caller import Caller
 from gateway_cli.commands import (
+    anatomy,
+    anatomy_feed,
     archive,
     brain,
     browse,
@@ -51,6 +53,8 @@ def _topic(topic: str, *commands: Any) -> None:
 _topic("Find and read", search.search, browse.list_, browse.show, browse.repo, export.export)
 _topic("Find and read", observing.observe, observing.await_message, pack.pack)
 _topic("What was done", provenance.blame, provenance.touched, provenance.fix, provenance.files, provenance.diff)
+_topic("How a run went", anatomy.tree, anatomy.workflow, anatomy.tools, anatomy.compaction, anatomy.stats)
+_topic("How a run went", anatomy_feed.feed)
 _topic(_CARRY, overview.status, overview.brief, continuing.continue_, continuing.switch)
 _topic(_CARRY, continuing.handoff, continuing.resume, continuing.merge)
 _topic(_MOVE, porting.port, porting.restore, porting.prune, porting.cat, porting.splice, porting.loom)

@@ -5,6 +5,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 
+from search_service.anatomy.seams import before_seam
 from search_service.messages import Presenter
 from threadline import cursors
 from threadline.errors import ThreadlineError, usage
@@ -121,9 +122,16 @@ def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadReques
     ranged = request.HasField("first") or request.HasField("last")
     if ranged + request.HasField("around") + bool(request.tail) > 1:
         raise usage("--range, --around and --last exclude each other.", "Give one of them.")
+    opening, closing = _START, _END
+    if request.HasField("before_seam"):
+        if ranged or request.HasField("around"):
+            raise usage("--pre-compaction excludes --range and --around.", "Give one of them.")
+        opening, closing = before_seam(db, session, request.before_seam)
+        if not request.tail:
+            return opening, closing
     if request.tail:
-        start = step(_END, -abs(request.tail))
-        return (start[0], start[1] + 1), _END
+        start = step(closing, -abs(request.tail))
+        return max(opening, (start[0], start[1] + 1)), closing
     if request.HasField("around"):
         if not (centre := position(request.around)):
             message = f"{full_id(session)} has no event {request.around}."

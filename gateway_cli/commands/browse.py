@@ -51,6 +51,11 @@ def list_(
 def show(
     context: typer.Context,
     session: options.SessionId,
+    # An option cannot have an optional value, so the number is an argument.
+    seam: Annotated[
+        int | None, typer.Argument(min=1, max=LARGEST_NUMBER, metavar="[N]", help="Which one.", show_default=False)
+    ] = None,
+    pre_compaction: Annotated[bool, typer.Option("--pre-compaction", help="Before the last compaction.")] = False,
     span: Annotated[
         str | None,
         typer.Option("--range", metavar="A..B", help="Events A to B, both included. Either may be left out."),
@@ -80,6 +85,8 @@ def show(
     from gateway_cli.connection import connect
     from threadline.v1.search_pb2 import ReadRequest
 
+    if seam and not pre_compaction:
+        raise usage(f"{seam} would be a compaction's number.", f"Write --pre-compaction {seam}, or --around {seam}.")
     first, final = _range(span)
     request = ReadRequest(
         session=session,
@@ -88,6 +95,7 @@ def show(
         around=around,
         context=neighbours,
         tail=last or 0,
+        before_seam=seam or 0 if pre_compaction else None,
         full=full,
         offset=offset,
         limit=limit or 0,

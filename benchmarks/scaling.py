@@ -1,0 +1,97 @@
+"""Time touched, stats and tree at the RPC, on an archive and on one with ten times the sessions."""
+
+import argparse
+import random
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+from agents import ClaudeSession, CodexSession
+from agents.base import START
+from harness import Machine
+
+from gateway_cli.registry import Slot
+from threadline.data_dir import DataDir
+from threadline.rpc.channels import RemoteChannel
+from threadline.v1 import anatomy_pb2, provenance_pb2, search_pb2
+from threadline.v1.search_pb2_grpc import SearchServiceStub
+
+_REPOS, _MODELS, _DAYS, _FILES = 10, 3, 90, 40
+_ROUNDS, _SUBAGENTS = 101, 20
+_FILE = "/work/repo-0/src/module_0.py"
+
+
+def write_archive(home: Path, sessions: int) -> str:
+    """Every session edits its repository's module_0.py, so that file's history grows too. Returns a family's root."""
+    noise = random.Random(1)
+    for number in range(sessions):
+        start = START + timedelta(days=noise.randrange(_DAYS), minutes=noise.randrange(600))
+        is_claude = noise.random() < 0.7
+        session = (ClaudeSession if is_claude else CodexSession)(home, f"/work/repo-{number % _REPOS}", start)
+        model = {"model": f"claude-{noise.randrange(_MODELS)}"} if is_claude else {}
+        for turn in range(4):
+            session.prompt(f"Step {turn} of task {number}.").shell("make test", "done", int(noise.random() < 0.1))
+            session.edit("src/module_0.py", "old", "new").edit(f"src/module_{noise.randrange(_FILES)}.py", "a", "b")
+            session.say("Done.", **model)
+        if is_claude and number % 5 == 0:
+            session.subagent("Look into it.").shell("ls", "").say("Seen.", **model).save()
+        session.save()
+    root = ClaudeSession(home, "/work/repo-1").turn("Fan out.").save()
+    for number in range(_SUBAGENTS):
+        root.subagent(f"Part {number}.").shell("ls", "").say("Seen.").save()
+    root.fork().turn("Try another way.").save()
+    return str(root.id)
+
+
+def serve(stack: ExitStack, sessions: int) -> dict[str, Callable[[], object]]:
+    """Each question, ready to ask over the search service's socket."""
+    machine = Machine(stack.enter_context(tempfile.TemporaryDirectory()), "services")
+    root = write_archive(machine.home, sessions)
+    stack.callback(machine.run, "services", "stop")
+    machine.popen("scan").communicate()
+    totals = machine.json("stats")["totals"]
+    print(f"{totals['sessions']:,} sessions, {totals['subagents']:,} sub-agents, {totals['tool_calls']:,} tool calls")
+    record = Slot(DataDir.locate(str(machine.data)), "search").record()
+    assert record
+    channel = RemoteChannel(record.address, record.token, False)
+    stack.callback(channel.close)
+    search = SearchServiceStub(channel)
+    return {
+        "touched": partial(search.Touched, provenance_pb2.TouchedRequest(file={"path": _FILE})),
+        "stats": partial(search.Stats, search_pb2.StatsRequest()),
+        "tree": partial(search.Tree, anatomy_pb2.TreeRequest(session=root)),
+        "tools": partial(search.Tools, search_pb2.ToolsRequest()),
+        "stats --repo": partial(search.Stats, search_pb2.StatsRequest(filter={"repo": {"path": "/work/repo-0"}})),
+        "stats --since": partial(
+            search.Stats, search_pb2.StatsRequest(filter={"since": START + timedelta(_DAYS - 30)})
+        ),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
+    parser.add_argument("--sessions", type=int, default=500, help="in the smaller archive")
+    sessions = parser.parse_args().sessions
+    with ExitStack() as stack:
+        archives = [serve(stack, sessions), serve(stack, 10 * sessions)]
+        print(f"Medians of {_ROUNDS}:")
+        for name in archives[0]:
+            # In turns, so that other load falls on both alike.
+            rounds = [[_milliseconds(archive[name]) for archive in archives] for _ in range(_ROUNDS)]
+            small, large = map(statistics.median, zip(*rounds, strict=True))
+            print(f"{name:14}{small:7.2f} ms {large:7.2f} ms   ratio {large / small:.2f}")
+
+
+def _milliseconds(ask: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    ask()
+    return (time.perf_counter() - start) * 1000
+
+
+if __name__ == "__main__":
+    main()

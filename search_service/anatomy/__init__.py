@@ -1,0 +1,1 @@
+"""How a run went: its family, workflows, tool calls and compactions, and the whole archive's totals."""
