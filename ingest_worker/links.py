@@ -6,7 +6,9 @@ from collections.abc import Iterable
 
 from ingest_worker.archive import reindex_later
 from threadline.model import Kind, Origin
+from threadline.redaction import MASK
 from threadline.store.lookup import full_id, json_list
+from threadline.text import one_line
 
 _DECLARED = 1
 
@@ -32,6 +34,14 @@ def named(db: sqlite3.Connection, session: str) -> sqlite3.Row | None:
     return row
 
 
+def repeats_a_title(db: sqlite3.Connection, link: sqlite3.Row, title: str) -> bool:
+    """A copy is given a source's title as it is shown: masked, cut short, and with a word on its pruning."""
+    given = _bare(title)
+    start = given.partition(MASK)[0].removesuffix("…").rstrip()
+    titles = [_bare(row["title"]) for one in sources(link) if (row := named(db, one))]
+    return any(one == given or (start != given and one.startswith(start)) for one in titles)
+
+
 def mark_copied(db: sqlite3.Connection, session: int, link: sqlite3.Row) -> None:
     """Copied text is a hit only when one of its sources has left the archive."""
     has_originals = all((row := named(db, one)) and row["visible"] for one in sources(link))
@@ -46,6 +56,10 @@ def mark_copied(db: sqlite3.Connection, session: int, link: sqlite3.Row) -> None
             db.execute("UPDATE events SET inherited = ?, shadowed = ? WHERE id = ?", (*marks, event["id"]))
         if marks[1] != event["shadowed"]:
             reindex_later(db, event["id"])
+
+
+def _bare(title: str) -> str:
+    return one_line(title.replace(" (pruned)", ""))
 
 
 def _exceeds(prompts: int, most: int | None) -> bool:

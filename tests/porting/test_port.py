@@ -8,7 +8,7 @@ from agents import ClaudeSession, CodexSession
 from continuity.workbench import Project
 from harness import commands, prompts, texts
 
-from porting.sessions import PROMPTS, eventful, files_of
+from porting.sessions import KEY, PROMPTS, eventful, files_of
 
 
 def say_more(path, prompt):
@@ -131,3 +131,10 @@ def test_a_failure_half_way_leaves_nothing_behind(project, machine, monkeypatch)
     monkeypatch.setattr(os, "link", link_once)
     project.run("restore", source.id, status=130)
     assert len(linked) == 2 and files_of(machine.home) == before
+
+
+@pytest.mark.parametrize("rest", ["", f" with {KEY}", " and so on" * 20], ids=["plain", "masked", "cut"])
+def test_the_title_of_a_copy_is_no_second_hit(project, machine, rest):
+    source = project.session().turn(f"Water the medlars{rest}", "Watered.").save()
+    project.run("prune", source.id)
+    assert machine.found("medlars") == [source.id]
