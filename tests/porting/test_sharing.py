@@ -18,6 +18,11 @@ from search_service.personal import masker
         (r"C:\Users\Ada Lovelace\src", r"C:\Users\[USER]\src"),
         ("projects/-home-ada-src/ file:///home/ada", "projects/-home-[USER]-src/ file:///home/[USER]"),
         ("/srv/people/ada/x /srv/people/adam", "/home/[USER]/x /srv/people/adam"),
+        ("目录/home/bo 在C:\\Users\\bo\\x 寄bo@example.cn", "目录/home/[USER] 在C:\\Users\\[USER]\\x 寄[EMAIL]"),
+        (r"a\n/home/bo\nbo@example.com \/home\/bo", r"a\n/home/[USER]\n[EMAIL] \/home\/[USER]"),
+        ("cc -I/home/bo /c/Users/bo /var/home/bo", "cc -I/home/[USER] /c/Users/[USER] /var/home/[USER]"),
+        ("josé@münchen.example ?to=bo%40example.com", "[EMAIL] ?to=[EMAIL]"),
+        ("projects/-srv-people-ada-src", "projects/-home-[USER]-src"),
         ("git@example.com:x logo@2x.png lodash@4.17.21 site/home/index @cache", None),
     ],
 )
