@@ -33,8 +33,9 @@ def fit(turns: list[Turn], budget: int, earlier: list[Turn]) -> list[str]:
                 total, shortened = total + _call_size(call) - before, shortened + 1
 
     shorten(calls[:-_RECENT_CALLS])
-    if total > room:
-        shorten(calls[-_RECENT_CALLS:] if len(turns) == 1 else [])
+    # The latest payloads outrank the oldest turns, unless they would not fit even without them.
+    if total > room and sum(map(size, _recent(turns))) > budget - int(budget * _NOTE_SHARE):
+        shorten(calls[-_RECENT_CALLS:])
     left_out = list(earlier)
     if total > room:
         room = budget - int(budget * _NOTE_SHARE)
@@ -43,17 +44,38 @@ def fit(turns: list[Turn], budget: int, earlier: list[Turn]) -> list[str]:
         left_out.append(turns.pop(0))
     last = turns[-1]
     shorten(last.calls)
+    cut_texts = 0
     if total > room:
-        last.prompt, last.answer = (tokens.fit(one, int(budget * _TEXT_SHARE)) for one in (last.prompt, last.answer))
-        total = size(last)
+        cut_texts, total = _cut_texts(last, int(budget * _TEXT_SHARE)), size(last)
     while total > room and last.calls:
         total, dropped_calls = total - _call_size(last.calls.pop(0)), dropped_calls + 1
     if left_out:
         turns.insert(0, _note(left_out, int(budget * _NOTE_SHARE)))
     if sum(map(size, turns)) > budget:
         raise usage(f"{budget:,} tokens cannot hold even the last turn.", "Give a larger --budget.")
-    losses = {"older tool payload, shortened": shortened, "earlier turn": len(left_out), "tool call": dropped_calls}
+    losses = {
+        "older tool payload, shortened": shortened,
+        "earlier turn": len(left_out),
+        "message, shortened": cut_texts,
+        "tool call": dropped_calls,
+    }
     return [f"{_counted(number, noun)}, to fit {budget:,} tokens" for noun, number in losses.items() if number]
+
+
+def _recent(turns: list[Turn]) -> list[Turn]:
+    """From the turn that holds the first of the latest calls."""
+    places = [place for place, turn in enumerate(turns) for _ in turn.calls][-_RECENT_CALLS:]
+    return turns[places[0] :] if places else []
+
+
+def _cut_texts(turn: Turn, most: int) -> int:
+    """Returns how many were cut."""
+    whole = [turn.prompt, turn.answer, *(call.preface for call in turn.calls)]
+    cut = [tokens.fit(text, most) for text in whole]
+    turn.prompt, turn.answer, *prefaces = cut
+    for call, preface in zip(turn.calls, prefaces, strict=True):
+        call.preface = preface
+    return sum(before != after for before, after in zip(whole, cut, strict=True))
 
 
 def _note(left_out: list[Turn], room: int) -> Turn:
