@@ -79,3 +79,16 @@ def test_a_deleted_session_resumes_once_it_is_restored(desk, driver):
     shutil.rmtree(desk.home / {CLAUDE: ".claude/projects", CODEX: ".codex/sessions"}[driver])
     desk.run("restore", source)
     resumed_twice(desk, driver, source, GOAL, NOTE, ERROR, CHINESE)
+
+
+@pytest.mark.parametrize("driver", [CLAUDE, CODEX], ids=name_of)
+def test_a_pruned_copy_of_a_compacted_session_goes_on_from_the_summary(desk, driver):
+    begin_work(desk, driver)
+    source = desk.only_session(driver)
+    desk.ask(driver, CHINESE, replace(driver.shell("true"), input_tokens=FULL_WINDOW), resume=source)
+    desk.ask(driver, "Count the numbats.", driver.shell(BULK), resume=source)
+    pruned = desk.json("prune", source, "--keep-last", 0, "--drop-thinking")["session_id"]
+    assert "compaction" in [event["kind"] for event in desk.events(source)]
+    resumed_twice(desk, driver, pruned, ASIDE, "numbats", "threadline cat", absent=[MIDDLE])
+    desk.scan()
+    assert desk.found("numbats") == [source] and desk.found("wombat total") == [pruned]
