@@ -55,7 +55,7 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
             threads.history.notice(
                 "dirty_tree", f"The work tree has {count(dirty, 'uncommitted change')}. Nothing was stashed."
             )
-    if choice.method != pb.METHOD_RESUME or thread:
+    if (choice.method != pb.METHOD_RESUME or thread) and not request.preview:
         with writing(threads.db):
             _record(threads, request, plan, thread, expected)
     return plan

@@ -30,6 +30,7 @@ from gateway_cli.commands import (
     services,
     sharing,
     threads,
+    viewing,
 )
 from threadline import __version__
 
@@ -52,6 +53,7 @@ def _topic(topic: str, *commands: Any) -> None:
 
 _topic("Find and read", search.search, browse.list_, browse.show, browse.repo, export.export)
 _topic("Find and read", observing.observe, observing.await_message, pack.pack)
+_topic("In a browser", viewing.ui, viewing.dashboard, viewing.share)
 _topic("What was done", provenance.blame, provenance.touched, provenance.fix, provenance.files, provenance.diff)
 _topic("How a run went", anatomy.tree, anatomy.workflow, anatomy.tools, anatomy.compaction, anatomy.stats)
 _topic("How a run went", anatomy_feed.feed)

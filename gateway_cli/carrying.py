@@ -35,6 +35,7 @@ class Wish(NamedTuple):
     launch: bool = False
     steal: bool = False
     title: str = ""
+    preview: bool = False
 
 
 def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Plan:
@@ -63,12 +64,13 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
             launching=wish.launch,
             steal=wish.steal,
             title=wish.title,
+            preview=wish.preview,
         )
     )
     try:
         if copy:
             _port(connection, copy, planned)
-        elif planned.path:
+        elif planned.path and not wish.preview:
             write_handoff(planned.path, planned.text)
     except BaseException:
         _change_lease(connection, planned, pb.CHANGE_ABANDON)
@@ -141,10 +143,10 @@ def command_line(planned: pb.Plan) -> str:
     return shell_line(planned.launch, planned.cwd)
 
 
-def shell_line(words: Sequence[str], cwd: str) -> str:
+def shell_line(words: Sequence[str], cwd: str, anywhere: bool = False) -> str:
     """For a person to paste into a shell."""
     quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return quote(words) if Path(cwd) == Path.cwd() else f"{quote(['cd', cwd])} && {quote(words)}"
+    return quote(words) if Path(cwd) == Path.cwd() and not anywhere else f"{quote(['cd', cwd])} && {quote(words)}"
 
 
 def describe(planned: pb.Plan) -> None:

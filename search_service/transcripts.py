@@ -38,7 +38,9 @@ def read(db: sqlite3.Connection, request: pb.ReadRequest) -> pb.ReadResponse:
         if len(response.events) == limit or size > _PAGE_BYTES:
             response.next_cursor = cursors.encode(name, ((row["place"], row["seq"]), last))
             break
-        response.events.append(present.event(row, None if request.full else _EVENT_CHARACTERS))
+        response.events.append(
+            present.event(row, None if request.full else max(request.most_characters, 0) or _EVENT_CHARACTERS)
+        )
         if request.offset > 0:
             response.events[-1].text = response.events[-1].text[request.offset :]
         size += response.events[-1].ByteSize()
@@ -132,10 +134,13 @@ def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadReques
     if request.tail:
         start = step(closing, -abs(request.tail))
         return max(opening, (start[0], start[1] + 1)), closing
-    if request.HasField("around"):
-        if not (centre := position(request.around)):
-            message = f"{full_id(session)} has no event {request.around}."
+    if request.HasField("around") or request.HasField("before"):
+        seq = request.around if request.HasField("around") else request.before
+        if not (centre := position(seq)):
+            message = f"{full_id(session)} has no event {seq}."
             raise ThreadlineError("not_found", message, f"Its events run from 0 to {session['next_seq'] - 1}.")
+        if request.HasField("before"):
+            return step(centre, -(abs(request.limit) or 500)), (centre[0], centre[1] - 1)
         return step(centre, -abs(request.context)), step(centre, abs(request.context))
     first = position(request.first) or (request.first, request.first) if request.HasField("first") else _START
     last = position(request.last) or (request.last, request.last) if request.HasField("last") else _END

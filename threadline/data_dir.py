@@ -16,6 +16,7 @@ class DataDir:
         self.models = path / "models"
         self.settings = path / "config.toml"
         self.staging = path / "staging"
+        self.drops = path / "drops"
         self.run = path / "run"
         self.logs = path / "logs"
 

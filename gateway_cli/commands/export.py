@@ -11,6 +11,7 @@ from typing import Annotated, BinaryIO
 import typer
 
 from gateway_cli import options, output
+from threadline import locations
 from threadline.errors import ThreadlineError
 
 
@@ -94,6 +95,8 @@ def destination(path: Path | None, otherwise: BinaryIO) -> Iterator[BinaryIO]:
     target = path.resolve()
     if target.is_dir() or not target.parent.is_dir():
         raise ThreadlineError("io", f"Cannot write a file at {path}.", "Give --out a file in a folder that exists.")
+    if target.exists() and (agent := _owner(target)):
+        raise ThreadlineError("io", f"{path} is one of {agent}'s own files.", "Give --out another path.")
     descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".threadline-")
     try:
         with os.fdopen(descriptor, "wb") as file:
@@ -101,3 +104,14 @@ def destination(path: Path | None, otherwise: BinaryIO) -> Iterator[BinaryIO]:
         Path(draft).replace(target)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def _owner(file: Path) -> str:
+    """aider's root is the whole home, so only its history is its own."""
+    places = locations.Places(locations.client_environment())
+    roots = (
+        (agent, root.resolve()) for agent, find in locations.ROOTS.items() if agent != "aider" for root in find(places)
+    )
+    # Some agents keep work trees in their folders.
+    owners = [agent for agent, root in roots if file.is_relative_to(root) and "worktrees" not in file.parts]
+    return "aider" if file.name == locations.AIDER_HISTORY else next(iter(owners), "")

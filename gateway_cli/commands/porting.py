@@ -76,7 +76,7 @@ def splice(
     """
     from threadline.v1.porting_pb2 import CopyRequest
 
-    _copy(context, CopyRequest(spans=map(_span, spans), to_agent=to.lower(), budget=budget), cwd, dry_run, as_json)
+    _copy(context, CopyRequest(spans=map(span_of, spans), to_agent=to.lower(), budget=budget), cwd, dry_run, as_json)
 
 
 def loom(
@@ -107,7 +107,7 @@ def loom(
     from threadline.v1.history_pb2 import Span
     from threadline.v1.porting_pb2 import CopyRequest
 
-    spans = [Span(session_id=session, range="" if at is None else f"..{at}"), *map(_span, grafts or [])]
+    spans = [Span(session_id=session, range="" if at is None else f"..{at}"), *map(span_of, grafts or [])]
     request = CopyRequest(spans=spans, to_agent=to.lower(), budget=budget, prompt=prompt.strip(), first_leads=True)
     if generate:
         from gateway_cli.porting import generating
@@ -223,7 +223,7 @@ def _whole(session: str) -> "Span":
     return Span(session_id=session)
 
 
-def _span(typed: str) -> "Span":
+def span_of(typed: str) -> "Span":
     """An id holds a colon too, and may be all digits, so a range needs its dots."""
     from threadline.v1.history_pb2 import Span
 

@@ -37,6 +37,7 @@ def test_a_redacted_copy_holds_nothing_personal_and_says_where_it_was(project, m
     report = project.json("redact", source.id, "--out", name)
     written = Path(report["path"]).read_text()
     assert PROMPTS[1] in written and not any(part in written for part in (KEY, "ada@", str(machine.home)))
+    assert "own files" in project.json("redact", source.id, "--out", source.path, status=1)["error"]["message"]
     found = {one["kind"]: one["events"] for one in report["found"]}
     assert (found["secret"], len(found["email"]), found["home_path"][0]) == ([4], 2, 3)
 

@@ -304,6 +304,7 @@ class PrepareRequest(_message.Message):
     STEAL_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     BRAIN_STATE_FIELD_NUMBER: _builtins.int
+    PREVIEW_FIELD_NUMBER: _builtins.int
     cwd: _builtins.str
     """The folder to work in, and its state."""
     goal: _builtins.str
@@ -320,6 +321,8 @@ class PrepareRequest(_message.Message):
     """For a thread that this makes."""
     brain_state: _builtins.bytes
     """The brain's state.json, which tells derived entries from written ones."""
+    preview: _builtins.bool
+    """Record nothing."""
     @_builtins.property
     def choice(self) -> Global___Choice: ...
     @_builtins.property
@@ -338,10 +341,11 @@ class PrepareRequest(_message.Message):
         steal: _builtins.bool = ...,
         title: _builtins.str = ...,
         brain_state: _builtins.bytes = ...,
+        preview: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "tree", b"tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain", b"brain", "brain_state", b"brain_state", "budget", b"budget", "choice", b"choice", "cwd", b"cwd", "folder", b"folder", "goal", b"goal", "launching", b"launching", "steal", b"steal", "title", b"title", "tree", b"tree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain", b"brain", "brain_state", b"brain_state", "budget", b"budget", "choice", b"choice", "cwd", b"cwd", "folder", b"folder", "goal", b"goal", "launching", b"launching", "preview", b"preview", "steal", b"steal", "title", b"title", "tree", b"tree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

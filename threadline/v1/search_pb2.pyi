@@ -447,6 +447,8 @@ class ReadRequest(_message.Message):
     OFFSET_FIELD_NUMBER: _builtins.int
     PERSONAL_HOME_FIELD_NUMBER: _builtins.int
     BEFORE_SEAM_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    MOST_CHARACTERS_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """A whole id, a native id, or a unique prefix of either."""
     first: _builtins.int
@@ -468,6 +470,10 @@ class ReadRequest(_message.Message):
     """Also mask email addresses and the names of home folders. It is the caller's own home, or "/"."""
     before_seam: _builtins.int
     """Only what this compaction replaced, counted from 1; 0 is the last. `tail` then counts back from it."""
+    before: _builtins.int
+    """The `limit` events before this one."""
+    most_characters: _builtins.int
+    """Cut each event to about this size. 0 means 500,000."""
     def __init__(
         self,
         *,
@@ -484,13 +490,17 @@ class ReadRequest(_message.Message):
         offset: _builtins.int = ...,
         personal_home: _builtins.str = ...,
         before_seam: _builtins.int | None = ...,
+        before: _builtins.int | None = ...,
+        most_characters: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before_seam", b"_before_seam", "_first", b"_first", "_last", b"_last", "around", b"around", "before_seam", b"before_seam", "first", b"first", "last", b"last"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_seam", b"_before_seam", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_seam", b"before_seam", "first", b"first", "last", b"last"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before_seam", b"_before_seam", "_first", b"_first", "_last", b"_last", "around", b"around", "before_seam", b"before_seam", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_seam", b"_before_seam", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_seam", b"before_seam", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "most_characters", b"most_characters", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
     _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015
+    _WhichOneofReturnType__before: _TypeAlias = _typing.Literal["before"]  # noqa: Y015
+    _WhichOneofArgType__before: _TypeAlias = _typing.Literal["_before", b"_before"]  # noqa: Y015
     _WhichOneofReturnType__before_seam: _TypeAlias = _typing.Literal["before_seam"]  # noqa: Y015
     _WhichOneofArgType__before_seam: _TypeAlias = _typing.Literal["_before_seam", b"_before_seam"]  # noqa: Y015
     _WhichOneofReturnType__first: _TypeAlias = _typing.Literal["first"]  # noqa: Y015
@@ -499,6 +509,8 @@ class ReadRequest(_message.Message):
     _WhichOneofArgType__last: _TypeAlias = _typing.Literal["_last", b"_last"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__around) -> _WhichOneofReturnType__around | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__before) -> _WhichOneofReturnType__before | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__before_seam) -> _WhichOneofReturnType__before_seam | None: ...
     @_typing.overload

@@ -1,0 +1,84 @@
+"""The viewer's pages as single files, which hold no script and may make no request."""
+
+import base64
+from collections.abc import Iterator
+from datetime import datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import BinaryIO
+
+from markupsafe import Markup
+from starlette.datastructures import QueryParams
+
+from gateway_cli.connection import Connection
+from gateway_cli.viewer import transcript
+from gateway_cli.viewer.page import Json, Visit
+from gateway_cli.viewer.rendering import templates
+from gateway_cli.viewer.views import overview
+from threadline.v1 import search_pb2 as pb
+from threadline.v1.history_pb2 import KIND_TOOL_CALL, Event
+
+_STYLES = ("theme.css", "layout.css", "transcript.css")
+_CHARACTERS = 50_000
+
+
+def dashboard(connection: Connection, wanted: pb.SessionFilter, raw: bool, out: BinaryIO) -> list[Json]:
+    """Returns the notices."""
+    visit = Visit(connection, QueryParams())
+    latest = visit.took(connection.search().ListSessions(pb.ListSessionsRequest(filter=wanted, limit=50, raw=raw)))
+    repo = wanted.repo.path or wanted.repo.name
+    _write("dashboard", out, visit, **overview.figures(visit, wanted), sessions=latest["sessions"], repo=repo)
+    return list(visit.notices.values())
+
+
+def share(connection: Connection, request: pb.ReadRequest, out: BinaryIO) -> tuple[str, list[Json]]:
+    """Returns the session's id and the notices."""
+    visit, search, seen = Visit(connection, QueryParams()), connection.search(), set()
+
+    def whole(session: str) -> Json:
+        """Its entries come a page at a time, as the template asks for them."""
+        asked = pb.ReadRequest(
+            session=session, raw=request.raw, personal_home=request.personal_home, most_characters=_CHARACTERS
+        )
+        first = search.Read(asked)
+        seen.add(first.session.id)
+        children = transcript.subagents(search, first.session)
+
+        def entries() -> Iterator[Json]:
+            page, held = first, list[Event]()
+            while True:
+                visit.notices |= {one.message: {"kind": one.kind, "message": one.message} for one in page.notices}
+                events = [*held, *page.events]
+                # A call at a page's end waits for its result.
+                held = [events.pop()] if page.next_cursor and events[-1].kind == KIND_TOOL_CALL else []
+                yield from transcript.entries(events, children)
+                if not page.next_cursor:
+                    return
+                asked.session, asked.cursor = first.session.id, page.next_cursor
+                page = search.Read(asked)
+
+        return {"session": visit.took(first.session), "entries": entries(), "unplaced": children.get("", [])}
+
+    shown = whole(request.session)
+    _write(
+        "share",
+        out,
+        visit,
+        **shown,
+        nested=lambda child: None if child in seen else whole(child),
+        masked=not request.raw,
+    )
+    return shown["session"]["id"], list(visit.notices.values())
+
+
+def _write(template: str, out: BinaryIO, visit: Visit, **values: object) -> None:
+    style = "".join(Path(__file__).with_name("static").joinpath(name).read_text("utf-8") for name in _STYLES)
+    around = {
+        "standalone": True,
+        "style": Markup(style),
+        "style_hash": base64.b64encode(sha256(style.encode()).digest()).decode(),
+        "written": datetime.now().astimezone().isoformat(),
+        "notices": list(visit.notices.values()),
+    }
+    for part in templates().get_template(f"{template}.html").generate(**around, **values):
+        out.write(part.encode("utf-8", "replace"))

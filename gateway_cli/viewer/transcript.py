@@ -1,0 +1,35 @@
+"""A page of events as the transcript shows them: each call with its result and its sub-agents."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from gateway_cli.output import plain
+from threadline.v1.history_pb2 import RELATION_SUBAGENT, Event, Session
+from threadline.v1.search_pb2 import ListSessionsRequest
+from threadline.v1.search_pb2_grpc import SearchServiceStub
+
+Json = dict[str, Any]
+_MOST_SUBAGENTS = 500
+
+
+def subagents(search: SearchServiceStub, session: Session) -> dict[str, list[Json]]:
+    """By the call that started them. Those that no call names are under the empty id."""
+    found, request = defaultdict(list), ListSessionsRequest(parent=session.id, subagents=True, limit=_MOST_SUBAGENTS)
+    for child in reversed(search.ListSessions(request).sessions) if session.subagent_count else ():
+        if child.relation == RELATION_SUBAGENT:
+            found[child.parent_call_id].append(plain(child))
+    return dict(found)
+
+
+def entries(events: Iterable[Event], children: dict[str, list[Json]]) -> list[Json]:
+    shown, waiting = [], dict[str, Json]()
+    for event in map(plain, events):
+        call_id = event["tool"]["call_id"] if event["tool"] else ""
+        if event["kind"] == "tool_result" and call_id in waiting:
+            waiting.pop(call_id)["result"] = event
+            continue
+        shown.append(event)
+        if event["kind"] == "tool_call":
+            event["children"], waiting[call_id] = children.get(call_id, []) if call_id else [], event
+    return shown

@@ -1,0 +1,1 @@
+"""Each view asks the services, and names the template that shows their answer."""

@@ -1,0 +1,49 @@
+"""Handoffs and splices. Looking writes nothing; only a posted form does."""
+
+from gateway_cli import carrying
+from gateway_cli.commands.porting import span_of
+from gateway_cli.porting import carrying_out
+from gateway_cli.viewer.page import Json, Visit
+from threadline import agents
+from threadline.errors import usage
+from threadline.v1 import continuity_pb2 as pb
+from threadline.v1.porting_pb2 import CopyRequest
+
+
+def handoff(visit: Visit) -> Json:
+    _refuse_dropped(visit)
+    session = carrying_out.session(visit.connection, visit.session)
+    to, budget = (
+        visit.text("to", "claude" if session.provider == "codex" else "codex"),
+        visit.text("budget", "balanced"),
+    )
+    request = pb.ChooseRequest(intent=pb.INTENT_HANDOFF, sessions=[session.id], to_agent=to)
+    wish = carrying.Wish(goal=visit.text("goal"), budget=budget, preview=not visit.is_post)
+    planned = carrying.plan(visit.connection, request, wish)
+    command = carrying.shell_line(planned.launch, planned.cwd, anywhere=True) if planned.launch else planned.path
+    return {
+        "session": visit.took(session),
+        "plan": visit.took(planned),
+        "command": command if visit.is_post else "",
+        "targets": agents.TARGETS,
+        "budget": budget,
+    }
+
+
+def splice(visit: Visit) -> Json:
+    _refuse_dropped(visit)
+    spans, to = [span_of(one) for one in visit.given.getlist("span") if one.strip()], visit.text("to", "claude")
+    shown: Json = {"targets": agents.PORT_TARGETS, "to": to, "spans": []}
+    if spans:
+        planned = carrying_out.plan_copy(visit.connection, CopyRequest(spans=spans, to_agent=to), None)
+        outcome = carrying_out.carry_out(visit.connection, planned, dry_run=not visit.is_post)
+        visit.notices |= {one["message"]: one for one in outcome["notices"]}
+        sessions = [visit.took(carrying_out.session(visit.connection, span.session_id)) for span in planned.sources]
+        resume = carrying.shell_line(outcome["resume"], outcome["cwd"], anywhere=True) if outcome["resume"] else ""
+        shown |= {"spans": list(zip(sessions, outcome["sources"], strict=True)), "outcome": outcome, "command": resume}
+    return shown
+
+
+def _refuse_dropped(visit: Visit) -> None:
+    if visit.is_dropped:
+        raise usage("This session is only in the dropped file.", "Add that file to the archive first.")

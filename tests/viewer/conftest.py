@@ -1,0 +1,66 @@
+import json
+import shutil
+
+import pytest
+from agents import CodexSession
+from continuity.workbench import Project
+from harness import Machine
+from playwright.sync_api import sync_playwright
+from porting.sessions import eventful
+
+# Each would load something, or run, if it were taken for markup.
+HOSTILE = (
+    '<script>document.title="ran"</script><img src="http://127.0.0.1:9/a" onerror="document.title=`ran`">'
+    " ![x](http://127.0.0.1:9/b) [click](javascript:alert(1)) <javascript:alert(2)>"
+    '<style>@import "http://127.0.0.1:9/c"</style>"\'></pre></title>'
+)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="package")
+def site(tmp_path_factory):
+    machine = Machine(tmp_path_factory.mktemp("viewer"), "services")
+    site = Project(machine)
+    site.worked = eventful(site, minutes_ago=30).say("Use this:\n\n```python\ndef dry(): return 1\n```")
+    site.worked.subagent("Count the trees.").say("Forty trees.").save()
+    site.worked.save()
+    site.long = site.session(CodexSession, minutes_ago=20)
+    for number in range(150):
+        site.long.turn(f"Check row {number}.", f"Row {number} is dry.")
+    site.long.save()
+    site.hostile = (
+        site.session(minutes_ago=10).prompt(HOSTILE).think(HOSTILE).say(f"{HOSTILE}\n\n```{HOSTILE}\n{HOSTILE}\n```")
+    )
+    site.hostile.shell(HOSTILE, HOSTILE, 1).edit(HOSTILE, "a", HOSTILE).tool(HOSTILE, {HOSTILE: HOSTILE}, HOSTILE)
+    site.hostile.compact(HOSTILE).save()
+    machine.scan()
+    with machine.popen("ui", "--no-open", "--port", "0", "--json") as viewer:
+        try:
+            site.url = json.loads(viewer.stdout.readline())["url"]
+            site.origin = site.url.partition("/?")[0]
+            yield site
+        finally:
+            viewer.terminate()
+    machine.run("services", "stop")
+    assert viewer.returncode == 0 and not any((machine.data / "drops").iterdir())
+
+
+@pytest.fixture
+def page(browser, site):
+    """It fails the test on any script error, and on any request that leaves the viewer."""
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"], base_url=site.origin) as context:
+        page, faults = context.new_page(), []
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda one: one.url.startswith((site.origin, "file:")) or faults.append(one.url))
+        page.goto(site.url)
+        yield page
+        assert faults == []

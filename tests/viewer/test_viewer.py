@@ -1,0 +1,167 @@
+import re
+import shutil
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import pytest
+from agents import ClaudeSession
+from axe_playwright_python.sync_playwright import Axe
+from harness import prompts
+from playwright.sync_api import expect
+from porting.sessions import KEY, PROMPTS
+
+expect.set_options(timeout=60_000)
+
+
+def views(site, session):
+    return [
+        *(f"/{view}/{session.id}" for view in ("session", "changes", "structure", "handoff")),
+        *("/", "/?q=script", "/projects", f"/project?repo={quote(str(site.path))}", "/activity", "/stats", "/sources"),
+        *(f"/compare?a={session.id}&b={site.long.id}", f"/splice?span={session.id}", "/session/none"),
+    ]
+
+
+def test_from_a_search_by_keyboard_to_the_transcript_and_a_copied_handoff(page, site):
+    assert "token" not in page.url
+    page.keyboard.type("probe two reads")
+    expect(page.locator("mark").first).to_have_text("probe two reads")
+    expect(page.locator(".row .tag")).to_have_text("exact")
+    assert page.url.endswith("/?q=probe+two+reads")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.locator(".wanted .failed")).to_contain_text(re.compile(r"make test\s+exit 3.*probe two reads 0", re.S))
+    expect(page.locator(".diff .added")).to_have_text("+30")
+    expect(page.locator(".t-k").first).to_have_text("def")
+    expect(page.locator(".prose").get_by_text("Ponder quietly")).to_be_hidden()
+    assert KEY not in page.content() and "Forty trees" not in page.content()
+    page.get_by_text("1 other sub-agent").click()
+    page.locator(".subagent > summary").click()
+    expect(page.locator(".subagent .assistant")).to_contain_text("Forty trees.")
+    page.get_by_role("link", name="What lay before").click()
+    expect(page.locator(".event").last).to_contain_text("One fails.")
+
+    page.get_by_role("link", name="Hand off").click()
+    page.get_by_label("Budget").select_option("compact")
+    expect(page.get_by_text("of 2,000 tokens")).to_be_visible()
+    assert PROMPTS[1] in page.inner_text("#handoff") and not (site.machine.data / "handoffs").exists()
+    page.get_by_role("button", name="Write it").click()
+    page.get_by_role("button", name="Copy the command").click()
+    command = page.evaluate("navigator.clipboard.readText()")
+    assert command.startswith(f"cd {site.path} && codex ")
+    assert PROMPTS[1] in Path(re.search(r"Read (\S+) and", command)[1]).read_text()
+
+
+def test_a_long_session_comes_a_page_at_a_time_and_can_be_searched_and_followed(page, site):
+    page.goto(f"/session/{site.long.id}")
+    assert page.locator(".event").count() <= 80
+    page.keyboard.press("/")
+    page.keyboard.type("row 100 is")
+    page.locator("#found a").click()
+    expect(page.locator(".wanted")).to_contain_text("Row 100 is dry.")
+    page.get_by_role("button", name="Earlier events").click()
+    page.keyboard.press("End")
+    expect(page.get_by_text("Row 149 is dry.")).to_be_attached()
+    seqs = page.locator(".event").evaluate_all("events => events.map(one => +one.dataset.first)")
+    assert seqs == list(range(seqs[0], seqs[-1] + 1)) and len(seqs) > 160
+    feed = page.context.new_page()
+    feed.goto("/activity")
+    page.get_by_label("Follow live").check()
+    site.long.turn("Net the cherries.").save()
+    for one in (page, feed):
+        expect(one.get_by_text("Net the cherries.")).to_have_count(1)
+
+
+def test_spans_from_two_sessions_are_spliced(page, site):
+    for session, first, last in ((site.worked, 0, 0), (site.long, 3, 2)):
+        page.goto(f"/session/{session.id}")
+        for seq in (first, last):
+            page.locator(f'.event[data-first="{seq}"] [data-pick]').click()
+    page.get_by_role("link", name="Splice them").click()
+    page.get_by_role("button", name="Write the new session").click()
+    written = page.locator("[data-spliced] a").inner_text()
+    assert prompts(site.machine.events(written), inherited=True) == [PROMPTS[0], "Check row 1."]
+    expect(page.locator(".copyable")).to_contain_text("claude --resume")
+
+
+def test_a_dropped_zip_is_explored_and_joins_the_archive_only_when_asked(page, site, tmp_path):
+    theirs = ClaudeSession(tmp_path / "theirs").turn("Graft the medlar.").save()
+    packed = Path(shutil.make_archive(tmp_path / "laptop", "zip", theirs.home / ".claude")).read_bytes()
+
+    def drop(name, data):
+        files = (
+            "([name, bytes]) => { const d = new DataTransfer(); d.items.add(new File([new Uint8Array(bytes)],"
+            " name)); return d }"
+        )
+        page.dispatch_event("body", "drop", {"dataTransfer": page.evaluate_handle(files, [name, list(data)])})
+
+    drop("notes.zip", b"not a zip")
+    expect(page.locator("#status .error")).to_be_visible()
+    drop("laptop.zip", packed)
+    expect(page.locator(".banner")).to_contain_text("laptop.zip")
+    expect(page.locator(".row")).to_have_count(1)
+    page.get_by_role("link", name="Graft the medlar.").click()
+    expect(page.locator(".event.user")).to_contain_text("Graft the medlar.")
+    assert site.machine.found("medlar") == []
+    page.get_by_role("button", name="Add it to the archive").click()
+    expect(page.locator(".banner")).to_have_count(0)
+    assert site.machine.found("medlar") == [theirs.id]
+
+
+def is_inert(page):
+    live = page.locator('main :is(script, img, style, iframe, [onerror], a[href^="javascript" i])').count()
+    return not live and page.title() != "ran"
+
+
+def test_hostile_text_stays_text_in_every_view(page, site):
+    for view in views(site, site.hostile):
+        assert page.goto(view).status == (404 if view.endswith("none") else 200) and is_inert(page), view
+    page.goto(f"/session/{site.hostile.id}")
+    expect(page.locator(".event.user")).to_contain_text('<script>document.title="ran"</script>')
+
+
+def test_the_two_files_work_offline_and_are_masked(page, site, tmp_path):
+    files = {name: tmp_path / f"{name}.html" for name in ("share", "hostile", "raw", "dashboard")}
+    site.run("share", site.worked.id, "--out", files["share"])
+    site.run("share", site.hostile.id, "--out", files["hostile"])
+    site.run("share", site.worked.id, "--no-redact", "--out", files["raw"])
+    site.run("dashboard", "--repo", ".", "--out", files["dashboard"])
+    assert [name for name, file in files.items() if KEY in file.read_text()] == ["raw"]
+    requests = []
+    page.goto("about:blank")
+    page.on("request", lambda one: requests.append(one.url))
+    for name, shown in (("share", "Forty trees."), ("hostile", "<script>"), ("dashboard", "Tokens by model")):
+        page.goto(files[name].as_uri())
+        assert shown in page.text_content("main") and is_inert(page) and not page.locator("script, link").count()
+        assert "default-src 'none'" in page.get_attribute('meta[http-equiv="Content-Security-Policy"]', "content")
+        assert page.evaluate("getComputedStyle(document.body).margin") == "0px"
+    assert requests == [files[name].as_uri() for name in ("share", "hostile", "dashboard")]
+
+
+def test_only_this_launchs_token_from_the_viewers_own_pages_gets_in(site):
+    address, token = urlsplit(site.url).netloc, site.url.partition("token=")[2]
+
+    def status(path="/", method="GET", **headers):
+        connection = HTTPConnection(address)
+        connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
+        return connection.getresponse().status
+
+    key = {"Authorization": f"Bearer {token}"}
+    assert (status(), status("/?token=wrong"), status("/static/theme.css"), status("/drop", "POST")) == (401,) * 4
+    assert status(**key) == status(f"/?token={token}") == status(Origin=site.origin, **key) == 200
+    assert status(Host="evil.example", **key) == status(f"/?token={token}", Host="evil.example") == 403
+    for origin in ("http://evil.example", "null", "http://127.0.0.1:1"):
+        assert status("/sources", "POST", Origin=origin, **key) == 403
+    assert status(Sec_Fetch_Site="same-site", **key) == 403
+    assert status(f"/session/{site.worked.id}?at=x", **key) == status("/?since=soon", **key) == 400
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1200), ("dark", 380)])
+def test_axe_finds_nothing_serious_and_nothing_overflows(page, site, scheme, width):
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": width, "height": 800})
+    for view in views(site, site.worked):
+        page.goto(view)
+        found = Axe().run(page).response["violations"]
+        serious = [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")]
+        assert (view, serious, page.evaluate("document.documentElement.scrollWidth <= innerWidth")) == (view, [], True)
