@@ -13,15 +13,18 @@ from threadline.v1.provenance_pb2 import BlamedLines, FileRef
 _PATIENCE_SECONDS = 120
 _MOST_LINES, _LONGEST_LINE = 20_000, 500
 _MOST_BYTES = 3_000_000
+_MOST_COPIES = 300
 
 
-def file_ref(typed: str, where: str, anywhere: bool) -> FileRef:
-    """Without `anywhere`, nothing outside the repository of `where` is looked at."""
+def file_ref(typed: str, where: str, anywhere: bool, confined: bool = False) -> FileRef:
+    """Without `anywhere`, nothing outside the repository of `where` is looked at; `confined`, nor one inside it."""
     here = git_facts.existing_place(where)
     path = Path(os.path.normpath(Path(where).expanduser().resolve() / os.path.expanduser(typed)))  # noqa: PTH111
     if anywhere:
         path = path.resolve()
     found = repository.find(str(path)) if anywhere or path.is_relative_to(here.worktree) else None
+    if found and confined and found.root != here.repo:
+        found = None
     if not found or not (anywhere or Path(found.worktree).is_relative_to(here.worktree)):
         return FileRef(path=clean(str(path)))
     return FileRef(path=clean(str(path)), worktree=clean(found.worktree), repo=clean(found.root), remote=found.remote)
@@ -34,6 +37,33 @@ def chunks(file: FileRef, lines: str | None) -> list[BlamedLines]:
     if lines is not None and not re.fullmatch(r"[1-9]\d{0,8}(?:,(?:\+?[1-9]\d{0,8})?)?", lines):
         raise usage(f"-L cannot read {lines!r}.", "Write 10,40 or 10,+5.")
     span = [] if lines is None else ["-L", lines if "," in lines else f"{lines},{lines}"]
+    found = _blamed(file, span)
+    if sum(len(one.lines) for one in found) > _MOST_LINES or sum(one.ByteSize() for one in found) > _MOST_BYTES:
+        raise usage(f"{file.path} is too long to blame at once.", "Give some lines with -L.")
+    return found + _copies(file, found) if span else found
+
+
+def _copies(file: FileRef, asked: list[BlamedLines]) -> list[BlamedLines]:
+    """The same lines elsewhere in the file, with no start. They tell an agent's line from a later copy of it."""
+    try:
+        path = Path(file.path)
+        text = path.read_bytes() if asked and path.is_file() and path.stat().st_size <= _MOST_BYTES else b""
+    except OSError:
+        return []
+    wanted = {line.strip() for one in asked for line in one.lines if any(map(str.isalnum, line))}
+    shown = {number for one in asked for number in range(one.start, one.start + len(one.lines))}
+    numbers = [
+        number
+        for number, line in enumerate(text.decode("utf-8", "replace").split("\n"), 1)
+        if number not in shown and line.strip() in wanted
+    ]
+    found = _blamed(file, [f"-L{number},{number}" for number in numbers[:_MOST_COPIES]]) if numbers else []
+    for one in found:
+        one.start = 0
+    return found
+
+
+def _blamed(file: FileRef, span: list[str]) -> list[BlamedLines]:
     arguments = ["-c", "core.quotePath=false", "blame", "--line-porcelain", "--no-textconv", *span, "--", file.path]
     process = git_facts.git(file.worktree, *arguments, errors=True)
     if not process:
@@ -44,10 +74,7 @@ def chunks(file: FileRef, lines: str | None) -> list[BlamedLines]:
         raise ThreadlineError(
             "not_found", f"git blame failed: {one_line(complaint.decode(errors='replace'), 300)}", fix
         )
-    found = _parsed(out.decode("utf-8", "replace"))
-    if sum(len(one.lines) for one in found) > _MOST_LINES or sum(one.ByteSize() for one in found) > _MOST_BYTES:
-        raise usage(f"{file.path} is too long to blame at once.", "Give some lines with -L.")
-    return found
+    return _parsed(out.decode("utf-8", "replace"))
 
 
 def _parsed(porcelain: str) -> list[BlamedLines]:

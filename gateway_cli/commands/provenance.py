@@ -130,7 +130,7 @@ def blame(
     from gateway_cli import git_blame
     from threadline.v1.provenance_pb2 import BlameRequest
 
-    ref = git_blame.file_ref(file, where, context.obj.raw)
+    ref = git_blame.file_ref(file, where, context.obj.raw, bool(context.obj.confined))
     response, command = _ask(context, "Blame", BlameRequest(file=ref, chunks=git_blame.chunks(ref, lines)), as_json)
     told = set()
     for one in () if as_json else response.ranges:
@@ -197,7 +197,7 @@ def _print_occurrence(one: "Occurrence") -> None:
 
 
 def _print_diff(text: str, indent: str = "") -> None:
-    for line in text.splitlines():
+    for line in text.removesuffix("\n").split("\n") if text else ():
         output.say((indent + line, _SIGNS.get(line[:1], "")))
 
 

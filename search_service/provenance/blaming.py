@@ -3,7 +3,8 @@
 import re
 import shlex
 import sqlite3
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -32,7 +33,7 @@ class _Claim(NamedTuple):
 
 class _Edit(NamedTuple):
     call: sqlite3.Row
-    lines: set[str]
+    lines: Counter[str]
     restyled: str
     is_whole_file: bool
 
@@ -44,9 +45,11 @@ def blame(db: sqlite3.Connection, request: pb.BlameRequest, shell: Shell) -> pb.
     if len(calls) == _EDITS_READ:
         response.notices.add(kind="budget", message=f"Only the file's last {_EDITS_READ:,} edits were compared.")
     described: dict[int, pb.BlameRange] = {}
-    for chunk in request.chunks:
-        start = chunk.start
-        for _, group in groupby(_claims(chunk, edits, shell), lambda one: one and (one.event["id"], one.evidence)):
+    copies = _copies(request.chunks)
+    # A chunk with no start was not asked about. It only shows when a copy of a line was committed.
+    for chunk in (one for one in request.chunks if one.start):
+        start, claims = chunk.start, _claims(chunk, edits, copies, shell)
+        for _, group in groupby(claims, lambda one: one and (one.event["id"], one.evidence)):
             claim, *others = group
             lines = response.ranges.add(start=start, end=start + len(others), commit=chunk.commit or None)
             lines.author, lines.summary, lines.match = redact(chunk.author), redact(chunk.summary), pb.CERTAINTY_NONE
@@ -75,10 +78,28 @@ def _edits(db: sqlite3.Connection, call: sqlite3.Row) -> Iterator[_Edit]:
             # A line that a patch removes and adds again is not its work.
             new = Counter(added) - Counter(line.strip() for hunk in hunks for line in hunk.removed)
             restyled = _STYLE.sub("", "".join(line for line in added if line in new))
-            yield _Edit(call, set(new), restyled, change.edit.change == "add")
+            yield _Edit(call, new, restyled, change.edit.change == "add")
 
 
-def _claims(chunk: pb.BlamedLines, edits: list[_Edit], shell: Shell) -> list[_Claim | None]:
+def _copies(chunks: Iterable[pb.BlamedLines]) -> dict[str, list[int]]:
+    """When each copy of a line was authored, in order."""
+    times = defaultdict(list)
+    for chunk in sorted((one for one in chunks if one.commit), key=lambda one: one.authored_at.seconds):
+        for line in chunk.lines:
+            if _weight([line]):
+                times[line.strip()].append(chunk.authored_at.ToMilliseconds())
+    return times
+
+
+def _is_spent(edit: _Edit, line: str, times: list[int], authored: int) -> bool:
+    """Earlier commits already hold all that the edit added of this line, so this one is someone's copy."""
+    taken = bisect_left(times, authored) - bisect_left(times, (edit.call["at"] or 0) - _SECOND_MS + 1)
+    return taken >= max(edit.lines[line], 1)
+
+
+def _claims(
+    chunk: pb.BlamedLines, edits: list[_Edit], copies: dict[str, list[int]], shell: Shell
+) -> list[_Claim | None]:
     lines = [line.strip() for line in chunk.lines]
     claims: list[_Claim | None] = [None] * len(lines)
     authored, committed = (
@@ -88,7 +109,10 @@ def _claims(chunk: pb.BlamedLines, edits: list[_Edit], shell: Shell) -> list[_Cl
     possible = [one for one in edits if (one.call["at"] or 0) <= max(authored, committed) + _slack(one)]
 
     def claim(edit: _Edit, held: list[bool], evidence: str, least: int) -> None:
-        free = [holds and not taken for holds, taken in zip(held, claims, strict=True)]
+        free = [
+            holds and not taken and not _is_spent(edit, line, copies.get(line, []), authored)
+            for line, holds, taken in zip(lines, held, claims, strict=True)
+        ]
         for is_free, run in groupby(range(len(lines)), free.__getitem__):
             places = list(run)
             if is_free and _weight(lines[at] for at in places) >= least:
@@ -99,7 +123,7 @@ def _claims(chunk: pb.BlamedLines, edits: list[_Edit], shell: Shell) -> list[_Cl
         # After the authoring, it may be an amendment, or a rewrite of a file whose commit was rebased later.
         is_late = (edit.call["at"] or 0) > authored + _slack(edit)
         held = [line in edit.lines for line in lines]
-        is_all = all(held) and len(edit.lines - {*lines, ""}) == 0 and _is_fresh(edit, authored)
+        is_all = all(held) and len(edit.lines.keys() - {*lines, ""}) == 0 and _is_fresh(edit, authored)
         least = 0 if is_own else _HINTING if is_all else _TELLING
         claim(edit, held, "late_edit" if is_late and not is_own else "edit", least)
     if committing:

@@ -13,10 +13,11 @@ from threadline.index_schema import SCHEMA, TOOLS
 from threadline.model import Body, Kind
 from threadline.store.blobs import load_body
 
-_COMMITS = re.compile(r"\bgit\b[^\n;&|]*?\s(?:commit|cherry-pick|revert|merge|am)\b")
+# Not cherry-pick or am, which copy someone else's commit.
+_COMMITS = re.compile(r"\bgit\b[^\n;&|]*?\s(?:commit|revert|merge)(?![\w-])")
 _ANNOUNCED = re.compile(r"^\[[^\]\n]* ([0-9a-f]{7,40})\] ", re.MULTILINE)
 _HASH = re.compile(r"\b[0-9a-f]{7,40}\b")
-_WRITES = re.compile(r">|\btee\b|\bsed\b[^\n]*\s-i|\bperl\b[^\n]*\s-\w*i|\bpatch\b|\bapply\b|\bwrite")
+_WRITES = re.compile(r"\btee\b|\bsed\b[^\n]*\s-i|\bperl\b[^\n]*\s-\w*i|\bpatch\b|\bapply\b|\bwrite")
 _ABBREVIATIONS = (*range(7, 13), 40)
 _CANDIDATES = 50
 _TOKENS_LOOKED_UP = 12
@@ -62,9 +63,7 @@ class Shell:
     def wrote(self, line: str, path: str, before: int) -> tuple[sqlite3.Row, str] | None:
         for call, body in self._events(_holding(line), Kind.TOOL_CALL, Order.Desc):
             command = _command(body)
-            is_write = (
-                line in command and path.rpartition("/")[2] in command and _WRITES.search(command.replace("2>", ""))
-            )
+            is_write = line in command and _writes(command.replace(line, ""), path.rpartition("/")[2])
             if is_write and (call["at"] or 0) <= before + _SECOND_MS:
                 return call, command
         return None
@@ -82,6 +81,12 @@ class Shell:
         for number in self._searcher.fast_field_values("id", [address for _, address in hits]):
             if row := self._db.execute(visible, (number,)).fetchone():
                 yield row, load_body(self._db, row["id"])
+
+
+def _writes(command: str, name: str) -> bool:
+    """A redirection counts only when it goes to the file, or to a variable that may name it."""
+    redirects = rf"""(?<![-=2])>\|? *(?:"?\$|(?:"[^"\n]*|'[^'\n]*|[^\s>]*){re.escape(name)})"""
+    return name in command and bool(_WRITES.search(command) or re.search(redirects, command))
 
 
 def _holding(text: str) -> Query:

@@ -1,6 +1,7 @@
 """Each file before and after a session, from the archive alone."""
 
 import difflib
+import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable
@@ -65,6 +66,12 @@ def _masked(text: str) -> str:
     return redact(clean(text))
 
 
+def _lines(text: str) -> list[str]:
+    """As git counts them: `splitlines` would also break at a form feed or U+2028."""
+    lines = re.split(r"\r?\n", text)
+    return lines if lines[-1] else lines[:-1]
+
+
 def _content(db: sqlite3.Connection, session: int, backup: Backup) -> str | None:
     """None when the agent deleted it before it was archived, or it is too large or no text."""
     if not backup.name:
@@ -98,9 +105,7 @@ def _file(
             mask(before),
             mask(content),
         )
-        file.diff = "\n".join(
-            list(difflib.unified_diff(file.before.splitlines(), file.after.splitlines(), lineterm=""))[2:]
-        )
+        file.diff = "\n".join(list(difflib.unified_diff(_lines(file.before), _lines(file.after), lineterm=""))[2:])
     else:
         text = mask(
             "\n".join(

@@ -8,7 +8,7 @@ from search_service import steps
 from search_service.provenance import patches
 from threadline.commands import LOOKS, plain_command
 from threadline.errors import usage
-from threadline.model import Action, Kind
+from threadline.model import Action, Body, Kind
 from threadline.redaction import redact
 from threadline.store.blobs import load_body
 from threadline.store.lookup import find_session
@@ -21,6 +21,11 @@ _DIFF_CHARACTERS, _WIDTH = 1500, 500
 # What differs between two runs of one error: folders, addresses, line numbers and times.
 _VARYING = re.compile(r"(?:[\w.~-]*[/\\])+|\b0x[0-9a-f]+\b|\b[0-9a-f]{12,}\b|\b\d+(?:\.\d+)*m?s?\b", re.IGNORECASE)
 _NAMES_A_FAULT = re.compile(r"(?i)error|exception|fail|fatal|panic|denied|cannot|not found|错误|失败")
+_REPORTS_FAILURE = re.compile(
+    r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b"
+    r"|^(?:FAIL|Traceback \(most|make: \*\*\*|error(?:\[\w+\])?:|(?:E +)?[\w.]*Error: )",
+    re.MULTILINE,
+)
 _SHARED_WORDS = 0.7
 
 
@@ -84,6 +89,14 @@ def _occurrences(db: sqlite3.Connection, best: search_pb2.Hit, words: set[str]) 
         yield occurrence
 
 
+def _passed(call: Body, output: str, words: set[str]) -> bool:
+    """Of a call that did not fail. That says nothing after a pipe, or of a command sent to the background."""
+    command, given = (call.tool.command, call.tool.input) if call.tool else ("", None)
+    if isinstance(given, dict) and given.get("run_in_background"):
+        return False
+    return not (_holds(output, words, 1) or ("|" in command and _REPORTS_FAILURE.search(output)))
+
+
 def _follow(db: sqlite3.Connection, start: sqlite3.Row, failing: str, words: set[str], found: pb.Occurrence) -> None:
     taken: list[tuple[sqlite3.Row, str]] = []
     last = None
@@ -95,7 +108,7 @@ def _follow(db: sqlite3.Connection, start: sqlite3.Row, failing: str, words: set
         body = load_body(db, call["id"])
         command = body.tool.command if body.tool else ""
         result = steps.partner(db, call, body) if failing and plain_command(command) == failing else None
-        if result and not result["failed"] and not _holds(load_body(db, result["id"]).text, words, 1):
+        if result and not result["failed"] and _passed(body, load_body(db, result["id"]).text, words):
             found.resolved, found.passed_seq, last = True, result["seq"], result
             break
         if call["action"] == Action.EDIT or not (body.echo or LOOKS.match(plain_command(command))) or ">" in command:

@@ -3,6 +3,8 @@ from datetime import timedelta
 from agents import CodexSession
 from continuity.workbench import Project
 
+from gateway_cli.git_blame import file_ref
+
 LINES = {
     "claude": "def moisture(probe): return probe.read()",
     "codex": "def open_valve(row): valves[row].open()",
@@ -91,6 +93,25 @@ def test_weaker_evidence_is_only_likely(project):
         *(("likely", evidence) for evidence in ("similar_edit", "command", "commit_message")),
         ("none", ""),
     ]
+
+
+def test_a_persons_line_is_not_claimed_for_a_twin_a_grep_or_a_cherry_pick(project):
+    twin, sought = "    raise NotImplementedError", "def level(probe) -> float:"
+    session = project.session(minutes_ago=60).prompt("Stub it.").edit("soil.py", "", twin)
+    commit(project, session, twin)
+    commit(project, session, twin, author="Ada")
+    commit(project, session.shell(f"grep -q '{sought}' soil.py >/dev/null", "", 1), sought, author="Ada")
+    picked = commit(project, session, LINES["bot"], author="bump[bot]")
+    session.shell("git cherry-pick abcdef1", f"[main {picked}] Change the soil").save()
+    assert [one[3] for one in blamed(project)] == ["none", "exact", "none", "none", "none"]
+    assert blamed(project, "-L", "3") == [(3, 3, None, "none", "")]
+
+
+def test_a_confined_server_does_not_ask_git_about_a_repository_inside_its_own(project):
+    (project.path / "vendor/.git").mkdir(parents=True)
+    assert file_ref("vendor/a.py", str(project.path), anywhere=False).worktree
+    assert not file_ref("vendor/a.py", str(project.path), anywhere=False, confined=True).worktree
+    assert file_ref("soil.py", str(project.path), anywhere=False, confined=True).worktree
 
 
 def test_touched_spans_worktrees_and_pages_and_leaves_out_other_repositories(project, machine):

@@ -47,6 +47,13 @@ def test_a_file_that_a_session_made_is_known_whole_from_its_patches(project, mac
     assert (pump["change"], pump["basis"], pump["before"], pump["after"]) == ("add", "edits", "", "on = 1\noff = -1\n")
 
 
+def test_a_diff_numbers_lines_as_git_does(project, machine):
+    session = back_up(project.session().prompt("Raise it."), "aa@v1", "s = 'x\u2028y'\nb = 2\n")
+    session.edit("soil.py", "b = 2", "b = 3").save()
+    machine.scan()
+    assert project.json("diff", session.id)["files"][0]["diff"] == "@@ -1,2 +1,2 @@\n s = 'x\u2028y'\n-b = 2\n+b = 3"
+
+
 def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project, machine):
     error = "ConnectionError: pump at /dev/ttyUSB0 gave no answer in 30s"
     fixed = project.session(CodexSession, minutes_ago=50).prompt("Run it.").shell("make pump 2>&1 | tail", error)
@@ -55,7 +62,9 @@ def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project,
         "The baud rate was wrong."
     )
     fixed.edit("later.py", "a", "b").save()
-    stuck = project.session().prompt("Run it.").shell("make pump", error, 2).shell("make lint", "ok").save()
+    stuck = project.session().prompt("Run it.").shell("make pump", error, 2).shell("make lint", "ok")
+    stuck.shell("make pump | tail", "TypeError: no baud\n1 failed")
+    stuck.tool("Bash", {"command": "make pump", "run_in_background": True}, "Command running in background").save()
     project.session().prompt("Look.").shell("grep -r answer .", error).shell("make", "KeyError: pump", 1).save()
     machine.scan()
     for text in (error, f'Traceback:\n  File "x.py", line 3\n{error.replace("30s", "5s")}\n'):
