@@ -29,6 +29,12 @@ def code(text: str, language: str) -> Markup:
     return Markup(highlight(text, lexer, _FORMATTER).removesuffix("\n")) if lexer else escape(text)
 
 
+def advice(text: str) -> Markup:
+    """A notice or an error, whose commands stand between backticks."""
+    parts = re.split(r"`([^`]+)`", text)
+    return Markup("").join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
 def diff(text: str) -> Markup:
     return Markup("").join(
         Markup('<span class="{}">{}\n</span>').format(_SIGNS.get(line[:1], "same"), line) for line in text.split("\n")

@@ -27,7 +27,7 @@ def templates() -> jinja2.Environment:
         finalize=lambda value: "" if value is None else value,
     )
     environment.filters |= {
-        **{name: getattr(markup, name) for name in ("markdown", "code", "diff", "highlighted")},
+        **{name: getattr(markup, name) for name in ("markdown", "code", "advice", "diff", "highlighted")},
         **{one.__name__: one for one in (when, ago, short, duration, hue, used, count, one_line)},
         "folder": display.folder_name,
         "tilde": display.tilde,

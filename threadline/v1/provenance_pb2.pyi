@@ -438,6 +438,7 @@ class BlamedLines(_message.Message):
     COMMITTED_AT_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     start: _builtins.int
+    """0 for context: equal lines from outside the range that was asked for."""
     commit: _builtins.str
     """Empty for lines that are not committed."""
     author: _builtins.str

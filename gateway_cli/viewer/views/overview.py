@@ -32,7 +32,7 @@ def figures(visit: Visit, wanted: pb.SessionFilter, measure: str = "tokens") -> 
         "stats": stats,
         "columns": charts.columns(by_agent, measure),
         "heatmap": charts.heatmap(stats["days"], date.today()),
-        "tools": visit.took(search.Tools(pb.ToolsRequest(filter=wanted, limit=12)))["tools"],
+        "tools": plain(search.Tools(pb.ToolsRequest(filter=wanted, limit=12)))["tools"],
     }
 
 

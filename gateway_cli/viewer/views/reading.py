@@ -47,7 +47,7 @@ def structure(visit: Visit) -> Json:
     return {
         "session": visit.took(search.Outline(pb.OutlineRequest(session=session)).session),
         "tree": visit.took(search.Tree(TreeRequest(session=session, limit=200, cursor=visit.text("cursor")))),
-        "tools": visit.took(search.Tools(pb.ToolsRequest(session=session, limit=20))),
+        "tools": plain(search.Tools(pb.ToolsRequest(session=session, limit=20))),
         "seams": visit.took(search.Compactions(CompactionsRequest(session=session, limit=100)))["seams"],
     }
 

@@ -41,7 +41,7 @@ def patch_edits(text: str) -> list[Edit]:
 
 
 def whole_file_diff(content: str, sign: str = "+") -> str:
-    lines = content.splitlines()
+    lines = _lines(content)
     extent = f"1,{len(lines)}"
     header = f"@@ -0,0 +{extent} @@" if sign == "+" else f"@@ -{extent} +0,0 @@"
     return "\n".join([header, *(sign + line for line in lines)]) if lines else ""
@@ -65,8 +65,13 @@ def todos(items: Any) -> list[Todo]:
 
 def replacement_diff(old: str, new: str) -> str:
     """Hunks without line numbers, since a replaced piece does not say where in its file it was."""
-    lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:]
+    lines = list(difflib.unified_diff(_lines(old), _lines(new), lineterm=""))[2:]
     return "\n".join("@@" if line.startswith("@@") else line for line in lines)
+
+
+def _lines(text: str) -> list[str]:
+    """As git counts them: `splitlines` would also break at form feeds and U+2028."""
+    return re.split(r"\r?\n", text.removesuffix("\n").removesuffix("\r")) if text else []
 
 
 def hunks(diff: Any) -> str:
