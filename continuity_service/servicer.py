@@ -6,7 +6,19 @@ from typing import TypeVar
 
 from grpc import ServicerContext
 
-from continuity_service import checkpoints, evidence, following, greeting, leases, overview, packing, planning, work_db
+from continuity_service import (
+    checkpoints,
+    evidence,
+    following,
+    greeting,
+    leases,
+    overview,
+    packing,
+    planning,
+    tasks,
+    work_db,
+)
+from continuity_service.board import Repository
 from continuity_service.brain.keeper import Keeper
 from continuity_service.choosing import Chooser
 from continuity_service.handoff import episodes
@@ -22,6 +34,7 @@ from threadline.store.lookup import json_list
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import hooks_pb2 as hooks
 from threadline.v1 import porting_pb2 as porting
+from threadline.v1 import tasks_pb2 as tasking
 from threadline.v1.continuity_pb2_grpc import ContinuityServiceServicer
 from threadline.v1.pack_pb2 import PackRequest, PackResponse
 from threadline.v1.search_pb2 import RepoRef
@@ -164,6 +177,34 @@ class ContinuityServicer(ContinuityServiceServicer):
     def EditBrain(self, request: pb.EditBrainRequest, context: ServicerContext) -> pb.EditBrainResponse:
         return self._answer(context, lambda threads: Keeper(threads, request).edit())
 
+    def ListTasks(self, request: tasking.ListTasksRequest, context: ServicerContext) -> tasking.ListTasksResponse:
+        with self._repository(context, request.here) as repository:
+            return tasks.list_(repository, request)
+
+    def GetTask(self, request: tasking.GetTaskRequest, context: ServicerContext) -> tasking.GetTaskResponse:
+        with self._repository(context, request.here) as repository:
+            return tasks.get(repository, request)
+
+    def ReadBoard(self, request: tasking.ReadBoardRequest, context: ServicerContext) -> tasking.ReadBoardResponse:
+        with self._repository(context, request.here) as repository:
+            return tasks.read_board(repository, request)
+
+    def OpenTask(self, request: tasking.OpenTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
+        with self._repository(context, request.here) as repository, writing(repository.db):
+            return tasks.open_(repository, request)
+
+    def MoveTask(self, request: tasking.MoveTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
+        with self._repository(context, request.here) as repository, writing(repository.db):
+            return tasks.move(repository, request)
+
+    def VerifyTask(self, request: tasking.VerifyTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
+        with self._repository(context, request.here) as repository, writing(repository.db):
+            return tasks.verify(repository, request)
+
+    def PostNote(self, request: tasking.PostNoteRequest, context: ServicerContext) -> tasking.PostNoteResponse:
+        with self._repository(context, request.here) as repository, writing(repository.db):
+            return tasks.post_note(repository, request)
+
     def ForgetDerived(self, request: pb.ForgetDerivedRequest, context: ServicerContext) -> pb.ForgetDerivedResponse:
         theirs, sessions = "session IN (SELECT value FROM json_each(?))", (json_list(request.sessions),)
         with work_db.opened(self._data) as db, writing(db):
@@ -184,6 +225,11 @@ class ContinuityServicer(ContinuityServiceServicer):
             threads.attach_pending()
             following.settle(threads)
             yield threads
+
+    @contextmanager
+    def _repository(self, context: ServicerContext, here: pb.Place) -> Iterator[Repository]:
+        with work_db.opened(self._data) as db:
+            yield Repository.at(db, here, confinement(context))
 
     def _plan(self, context: ServicerContext, raw: bool, make: Callable[[History], Reply]) -> Reply:
         check_scope(context, raw)

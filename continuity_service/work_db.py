@@ -85,6 +85,48 @@ CREATE TABLE checkpoints (
 );
 -- The repositories that opted in to a brain.
 CREATE TABLE brains (repo TEXT PRIMARY KEY);
+CREATE TABLE tasks (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    repo TEXT NOT NULL,
+    remote TEXT NOT NULL,
+    title TEXT NOT NULL,
+    details TEXT NOT NULL,
+    opened_by TEXT NOT NULL,
+    recipient TEXT NOT NULL,
+    target TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+);
+CREATE TABLE task_events (
+    seq INTEGER PRIMARY KEY,
+    task TEXT NOT NULL REFERENCES tasks (id),
+    at INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    text TEXT NOT NULL,
+    state TEXT NOT NULL,                    -- from here on, the task as the event left it
+    holder TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    proposal BLOB NOT NULL,                 -- a threadline.v1.Proposal, or empty
+    fingerprint BLOB NOT NULL               -- a threadline.v1.Fingerprint
+);
+CREATE INDEX task_events_by_task ON task_events (task);
+CREATE TABLE board (
+    seq INTEGER PRIMARY KEY,
+    repo TEXT NOT NULL,
+    remote TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    author TEXT NOT NULL,
+    recipient TEXT NOT NULL,
+    task TEXT NOT NULL,                     -- empty when it is about none
+    text TEXT NOT NULL
+);
+CREATE TRIGGER tasks_stay BEFORE DELETE ON tasks BEGIN SELECT raise(ABORT, 'tasks are append-only'); END;
+CREATE TRIGGER tasks_stand BEFORE UPDATE ON tasks BEGIN SELECT raise(ABORT, 'tasks are append-only'); END;
+CREATE TRIGGER task_events_stay BEFORE DELETE ON task_events BEGIN SELECT raise(ABORT, 'tasks are append-only'); END;
+CREATE TRIGGER task_events_stand BEFORE UPDATE ON task_events BEGIN SELECT raise(ABORT, 'tasks are append-only'); END;
+CREATE TRIGGER board_stays BEFORE DELETE ON board BEGIN SELECT raise(ABORT, 'the board is append-only'); END;
+CREATE TRIGGER board_stands BEFORE UPDATE ON board BEGIN SELECT raise(ABORT, 'the board is append-only'); END;
 """
 MIGRATIONS = [("0001_first", _FIRST)]
 

@@ -29,6 +29,7 @@ from gateway_cli.commands import (
     semantic,
     services,
     sharing,
+    tasks,
     threads,
     viewing,
 )
@@ -68,6 +69,8 @@ _topic("Run", demo.demo, services.serve)
 threads.app.add_typer(checkpoints.app, name="checkpoint")
 app.add_typer(threads.app, name="thread", rich_help_panel=_CARRY)
 app.add_typer(brain.app, name="brain", rich_help_panel=_CARRY)
+app.add_typer(tasks.app, name="task", rich_help_panel=_CARRY)
+app.add_typer(tasks.board, name="board", rich_help_panel=_CARRY)
 app.add_typer(integrate.app, name="integrate", rich_help_panel=_INSIDE)
 app.add_typer(integrate.skill_app, name="skill", rich_help_panel=_INSIDE)
 app.add_typer(semantic.app, name="semantic", rich_help_panel="Find and read")

@@ -10,7 +10,7 @@ from gateway_cli import output
 from gateway_cli.caller import Caller
 from gateway_cli.connection import connect
 from gateway_cli.mcp import capping
-from gateway_cli.mcp.tools import Tool
+from gateway_cli.mcp.tools import Tool, Toolset
 from threadline.errors import ThreadlineError, usage
 from threadline.text import well_formed
 from threadline.v1.search_pb2 import RepoRef, SessionFilter, TimelineRequest
@@ -21,8 +21,10 @@ _CUT = (
 )
 
 
-def call(tool: Tool, given: dict[str, Any], caller: Caller) -> dict[str, Any]:
+def call(tool: Tool | Toolset, given: dict[str, Any], caller: Caller) -> dict[str, Any]:
     given = {name: value for name, value in given.items() if value is not None}
+    if isinstance(tool, Toolset):
+        tool = tool.chosen(given.pop("action", None))
     if tool.page and not any(name in given for name in ("limit", "last")):
         given["limit"] = tool.page
     tool.words(given)  # Bad arguments are refused before any is used.
@@ -56,7 +58,7 @@ def _run(tool: Tool, given: dict[str, Any], caller: Caller) -> dict[str, Any]:
 
 
 def _page_length(reply: dict[str, Any]) -> int:
-    return max(len(reply.get(name, ())) for name in ("hits", "events", "sessions", "touches"))
+    return max(len(reply.get(name, ())) for name in ("hits", "events", "sessions", "touches", "tasks", "notes"))
 
 
 def _known_folder(typed: str, caller: Caller) -> str:

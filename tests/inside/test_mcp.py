@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 from inside.hooking import RULE, worked
 
 KEY = "sk-" + "ant-api03-Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
-WRITING = {"handoff", "merge", "remember", "checkpoint"}
+WRITING = {"handoff", "merge", "remember", "checkpoint", "task_do", "board_post"}
 
 
 class Agent:
@@ -111,7 +111,11 @@ def test_no_argument_unmasks_launches_or_names_a_folder(world):
 def test_a_confined_read_only_server_sees_one_repository_and_cannot_write(world):
     theirs = world.other.first.id
     thread = world.other.json("thread", "create", "Vault plans", "--session", theirs)["thread"]["id"]
+    task = world.other.json("task", "open", "Seal the vault")["task"]["id"]
+    world.other.run("board", "post", "The vault is open")
     with serving(world, "--repo", ".", "--read-only") as agent:
+        assert agent.refusal("task_do", action="open", title="x") == agent.refusal("tasks", action="verify") == "usage"
+        assert not agent.call("tasks", action="list")["tasks"] and not agent.call("board_read")["notes"]
         assert not WRITING & agent.tools().keys() and agent.refusal("remember", decision="x") == "usage"
         replies = [agent.call("search", query=RULE), *map(agent.call, ("list", "brief", "context", "sources"))]
         assert world.first.id in json.dumps(replies[0]) and "vault" not in json.dumps(replies).lower()
@@ -120,6 +124,9 @@ def test_a_confined_read_only_server_sees_one_repository_and_cannot_write(world)
             *((name, {"repo": str(world.other.path)}) for name in ("list", "brief", "context")),
             ("await_message", {"session": theirs, "pattern": "x"}),
             ("context", {"thread": thread}),
+            ("tasks", {"action": "show", "task": task}),
+            ("tasks", {"action": "list", "repo": str(world.other.path)}),
+            ("board_read", {"repo": str(world.other.path)}),
         ]:
             assert agent.refusal(name, **arguments) == "not_found"
 
@@ -128,6 +135,7 @@ def test_a_confined_server_writes_only_to_its_repository(world):
     project = Project(world.machine, "meadow")
     first, second = worked(project), project.session().turn("Mow it.").save()
     project.run("brain", "init")
+    task = world.other.json("task", "open", "Oil the hinges")["task"]["id"]
     with serving(project, "--repo", ".") as agent:
         assert RULE in agent.call("handoff", session=first.id, to="codex")["text"]
         assert agent.call("checkpoint", next="Sharpen the blade")["checkpoint"]["notes"]["next"] == "Sharpen the blade"
@@ -136,7 +144,27 @@ def test_a_confined_server_writes_only_to_its_repository(world):
         assert agent.refusal("merge", sessions=[first.id, world.first.id]) == "not_found"
         assert agent.refusal("handoff", session=world.first.id, to="codex") == "not_found"
         assert agent.refusal("remember", decision="x", repo="orchard") == "not_found"
+        assert agent.refusal("task_do", action="claim", task=task) == "not_found"
+        assert agent.refusal("board_post", text="x", repo="orchard") == "not_found"
     assert project.json("brain", "why", "fridays")["decisions"][0]["rationale"] == "It rains on Mondays"
+
+
+def test_an_agent_works_a_task_and_cannot_call_it_landed(world):
+    agent, meta = world.agent, {"threadId": "0199aaaa-1111"}
+    task = agent.call("task_do", action="open", title="--help", to="codex")["task"]["id"]
+    assert agent.call("tasks", action="inbox", meta=meta)["tasks"][0]["title"] == "--help"
+    assert agent.call("task_do", action="claim", task=task, meta=meta)["task"]["holder"] == "codex:0199aaaa-1111"
+    assert agent.refusal("task_do", action="claim", task=task) == "claimed"
+    agent.call("task_do", action="propose", task=task, meta=meta)
+    [verified] = agent.call("task_do", action="verify", task=task)["tasks"]
+    assert (verified["state"], verified["verdict"]) == ("proposed", "no_changes")
+    for arguments in ({"action": "landed"}, {"action": "verify", "landed": True}, {"action": "claim", "steal": True}):
+        assert agent.refusal("task_do", task=task, **arguments) == "usage"
+    assert agent.call("tasks", action="debt") == world.json("task", "debt")
+    for _ in range(12):
+        agent.call("board_post", text="梨" * 4000, task=task)
+    page = agent.call("board_read")
+    assert agent.call("board_read", cursor=page["next_cursor"])["notes"][0]["id"] == page["notes"][-1]["id"] - 1
 
 
 def test_observe_and_await_follow_another_session(world):

@@ -7,6 +7,7 @@ from threadline.v1 import continuity_pb2 as threadline_dot_v1_dot_continuity__pb
 from threadline.v1 import hooks_pb2 as threadline_dot_v1_dot_hooks__pb2
 from threadline.v1 import pack_pb2 as threadline_dot_v1_dot_pack__pb2
 from threadline.v1 import porting_pb2 as threadline_dot_v1_dot_porting__pb2
+from threadline.v1 import tasks_pb2 as threadline_dot_v1_dot_tasks__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -156,6 +157,41 @@ class ContinuityServiceStub:
                 '/threadline.v1.ContinuityService/EditBrain',
                 request_serializer=threadline_dot_v1_dot_continuity__pb2.EditBrainRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_continuity__pb2.EditBrainResponse.FromString,
+                _registered_method=True)
+        self.ListTasks = channel.unary_unary(
+                '/threadline.v1.ContinuityService/ListTasks',
+                request_serializer=threadline_dot_v1_dot_tasks__pb2.ListTasksRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_tasks__pb2.ListTasksResponse.FromString,
+                _registered_method=True)
+        self.GetTask = channel.unary_unary(
+                '/threadline.v1.ContinuityService/GetTask',
+                request_serializer=threadline_dot_v1_dot_tasks__pb2.GetTaskRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_tasks__pb2.GetTaskResponse.FromString,
+                _registered_method=True)
+        self.ReadBoard = channel.unary_unary(
+                '/threadline.v1.ContinuityService/ReadBoard',
+                request_serializer=threadline_dot_v1_dot_tasks__pb2.ReadBoardRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_tasks__pb2.ReadBoardResponse.FromString,
+                _registered_method=True)
+        self.OpenTask = channel.unary_unary(
+                '/threadline.v1.ContinuityService/OpenTask',
+                request_serializer=threadline_dot_v1_dot_tasks__pb2.OpenTaskRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_tasks__pb2.TaskResponse.FromString,
+                _registered_method=True)
+        self.MoveTask = channel.unary_unary(
+                '/threadline.v1.ContinuityService/MoveTask',
+                request_serializer=threadline_dot_v1_dot_tasks__pb2.MoveTaskRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_tasks__pb2.TaskResponse.FromString,
+                _registered_method=True)
+        self.VerifyTask = channel.unary_unary(
+                '/threadline.v1.ContinuityService/VerifyTask',
+                request_serializer=threadline_dot_v1_dot_tasks__pb2.VerifyTaskRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_tasks__pb2.TaskResponse.FromString,
+                _registered_method=True)
+        self.PostNote = channel.unary_unary(
+                '/threadline.v1.ContinuityService/PostNote',
+                request_serializer=threadline_dot_v1_dot_tasks__pb2.PostNoteRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_tasks__pb2.PostNoteResponse.FromString,
                 _registered_method=True)
         self.ForgetDerived = channel.unary_unary(
                 '/threadline.v1.ContinuityService/ForgetDerived',
@@ -323,6 +359,50 @@ class ContinuityServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListTasks(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTask(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadBoard(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def OpenTask(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MoveTask(self, request, context):
+        """Appends to a task's log, or refuses a move that its state does not allow.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def VerifyTask(self, request, context):
+        """Judges what git said about a proposal. Nothing else makes a task landed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PostNote(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ForgetDerived(self, request, context):
         """Drops what was derived from sessions that the archive has forgotten.
         """
@@ -452,6 +532,41 @@ def add_ContinuityServiceServicer_to_server(servicer, server):
                     servicer.EditBrain,
                     request_deserializer=threadline_dot_v1_dot_continuity__pb2.EditBrainRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_continuity__pb2.EditBrainResponse.SerializeToString,
+            ),
+            'ListTasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTasks,
+                    request_deserializer=threadline_dot_v1_dot_tasks__pb2.ListTasksRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_tasks__pb2.ListTasksResponse.SerializeToString,
+            ),
+            'GetTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTask,
+                    request_deserializer=threadline_dot_v1_dot_tasks__pb2.GetTaskRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_tasks__pb2.GetTaskResponse.SerializeToString,
+            ),
+            'ReadBoard': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadBoard,
+                    request_deserializer=threadline_dot_v1_dot_tasks__pb2.ReadBoardRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_tasks__pb2.ReadBoardResponse.SerializeToString,
+            ),
+            'OpenTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenTask,
+                    request_deserializer=threadline_dot_v1_dot_tasks__pb2.OpenTaskRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_tasks__pb2.TaskResponse.SerializeToString,
+            ),
+            'MoveTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.MoveTask,
+                    request_deserializer=threadline_dot_v1_dot_tasks__pb2.MoveTaskRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_tasks__pb2.TaskResponse.SerializeToString,
+            ),
+            'VerifyTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.VerifyTask,
+                    request_deserializer=threadline_dot_v1_dot_tasks__pb2.VerifyTaskRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_tasks__pb2.TaskResponse.SerializeToString,
+            ),
+            'PostNote': grpc.unary_unary_rpc_method_handler(
+                    servicer.PostNote,
+                    request_deserializer=threadline_dot_v1_dot_tasks__pb2.PostNoteRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_tasks__pb2.PostNoteResponse.SerializeToString,
             ),
             'ForgetDerived': grpc.unary_unary_rpc_method_handler(
                     servicer.ForgetDerived,
@@ -1107,6 +1222,195 @@ class ContinuityService:
             '/threadline.v1.ContinuityService/EditBrain',
             threadline_dot_v1_dot_continuity__pb2.EditBrainRequest.SerializeToString,
             threadline_dot_v1_dot_continuity__pb2.EditBrainResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTasks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/ListTasks',
+            threadline_dot_v1_dot_tasks__pb2.ListTasksRequest.SerializeToString,
+            threadline_dot_v1_dot_tasks__pb2.ListTasksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/GetTask',
+            threadline_dot_v1_dot_tasks__pb2.GetTaskRequest.SerializeToString,
+            threadline_dot_v1_dot_tasks__pb2.GetTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadBoard(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/ReadBoard',
+            threadline_dot_v1_dot_tasks__pb2.ReadBoardRequest.SerializeToString,
+            threadline_dot_v1_dot_tasks__pb2.ReadBoardResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OpenTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/OpenTask',
+            threadline_dot_v1_dot_tasks__pb2.OpenTaskRequest.SerializeToString,
+            threadline_dot_v1_dot_tasks__pb2.TaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MoveTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/MoveTask',
+            threadline_dot_v1_dot_tasks__pb2.MoveTaskRequest.SerializeToString,
+            threadline_dot_v1_dot_tasks__pb2.TaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def VerifyTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/VerifyTask',
+            threadline_dot_v1_dot_tasks__pb2.VerifyTaskRequest.SerializeToString,
+            threadline_dot_v1_dot_tasks__pb2.TaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PostNote(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/PostNote',
+            threadline_dot_v1_dot_tasks__pb2.PostNoteRequest.SerializeToString,
+            threadline_dot_v1_dot_tasks__pb2.PostNoteResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -11,6 +11,7 @@ from threadline.v1 import continuity_pb2 as _continuity_pb2
 from threadline.v1 import hooks_pb2 as _hooks_pb2
 from threadline.v1 import pack_pb2 as _pack_pb2
 from threadline.v1 import porting_pb2 as _porting_pb2
+from threadline.v1 import tasks_pb2 as _tasks_pb2
 from threadline.v1.work_pb2 import Lease as Lease
 from threadline.v1.work_pb2 import Notes as Notes
 from threadline.v1.work_pb2 import Place as Place
@@ -83,6 +84,15 @@ class ContinuityServiceStub:
     """Puts back the thread's notes, after saving the present ones as a checkpoint."""
     EditBrain: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.EditBrainRequest, _continuity_pb2.EditBrainResponse]
     """Takes a brain's files, and returns them as they should now be."""
+    ListTasks: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.ListTasksRequest, _tasks_pb2.ListTasksResponse]
+    GetTask: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.GetTaskRequest, _tasks_pb2.GetTaskResponse]
+    ReadBoard: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.ReadBoardRequest, _tasks_pb2.ReadBoardResponse]
+    OpenTask: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.OpenTaskRequest, _tasks_pb2.TaskResponse]
+    MoveTask: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.MoveTaskRequest, _tasks_pb2.TaskResponse]
+    """Appends to a task's log, or refuses a move that its state does not allow."""
+    VerifyTask: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.VerifyTaskRequest, _tasks_pb2.TaskResponse]
+    """Judges what git said about a proposal. Nothing else makes a task landed."""
+    PostNote: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.PostNoteRequest, _tasks_pb2.PostNoteResponse]
     ForgetDerived: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.ForgetDerivedRequest, _continuity_pb2.ForgetDerivedResponse]
     """Drops what was derived from sessions that the archive has forgotten."""
 
@@ -125,6 +135,15 @@ class ContinuityServiceAsyncStub(ContinuityServiceStub):
     """Puts back the thread's notes, after saving the present ones as a checkpoint."""
     EditBrain: _aio.UnaryUnaryMultiCallable[_continuity_pb2.EditBrainRequest, _continuity_pb2.EditBrainResponse]  # type: ignore[assignment]
     """Takes a brain's files, and returns them as they should now be."""
+    ListTasks: _aio.UnaryUnaryMultiCallable[_tasks_pb2.ListTasksRequest, _tasks_pb2.ListTasksResponse]  # type: ignore[assignment]
+    GetTask: _aio.UnaryUnaryMultiCallable[_tasks_pb2.GetTaskRequest, _tasks_pb2.GetTaskResponse]  # type: ignore[assignment]
+    ReadBoard: _aio.UnaryUnaryMultiCallable[_tasks_pb2.ReadBoardRequest, _tasks_pb2.ReadBoardResponse]  # type: ignore[assignment]
+    OpenTask: _aio.UnaryUnaryMultiCallable[_tasks_pb2.OpenTaskRequest, _tasks_pb2.TaskResponse]  # type: ignore[assignment]
+    MoveTask: _aio.UnaryUnaryMultiCallable[_tasks_pb2.MoveTaskRequest, _tasks_pb2.TaskResponse]  # type: ignore[assignment]
+    """Appends to a task's log, or refuses a move that its state does not allow."""
+    VerifyTask: _aio.UnaryUnaryMultiCallable[_tasks_pb2.VerifyTaskRequest, _tasks_pb2.TaskResponse]  # type: ignore[assignment]
+    """Judges what git said about a proposal. Nothing else makes a task landed."""
+    PostNote: _aio.UnaryUnaryMultiCallable[_tasks_pb2.PostNoteRequest, _tasks_pb2.PostNoteResponse]  # type: ignore[assignment]
     ForgetDerived: _aio.UnaryUnaryMultiCallable[_continuity_pb2.ForgetDerivedRequest, _continuity_pb2.ForgetDerivedResponse]  # type: ignore[assignment]
     """Drops what was derived from sessions that the archive has forgotten."""
 
@@ -308,6 +327,57 @@ class ContinuityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_continuity_pb2.EditBrainResponse, _abc.Awaitable[_continuity_pb2.EditBrainResponse]]:
         """Takes a brain's files, and returns them as they should now be."""
+
+    @_abc_1.abstractmethod
+    def ListTasks(
+        self,
+        request: _tasks_pb2.ListTasksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tasks_pb2.ListTasksResponse, _abc.Awaitable[_tasks_pb2.ListTasksResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def GetTask(
+        self,
+        request: _tasks_pb2.GetTaskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tasks_pb2.GetTaskResponse, _abc.Awaitable[_tasks_pb2.GetTaskResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ReadBoard(
+        self,
+        request: _tasks_pb2.ReadBoardRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tasks_pb2.ReadBoardResponse, _abc.Awaitable[_tasks_pb2.ReadBoardResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def OpenTask(
+        self,
+        request: _tasks_pb2.OpenTaskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tasks_pb2.TaskResponse, _abc.Awaitable[_tasks_pb2.TaskResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def MoveTask(
+        self,
+        request: _tasks_pb2.MoveTaskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tasks_pb2.TaskResponse, _abc.Awaitable[_tasks_pb2.TaskResponse]]:
+        """Appends to a task's log, or refuses a move that its state does not allow."""
+
+    @_abc_1.abstractmethod
+    def VerifyTask(
+        self,
+        request: _tasks_pb2.VerifyTaskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tasks_pb2.TaskResponse, _abc.Awaitable[_tasks_pb2.TaskResponse]]:
+        """Judges what git said about a proposal. Nothing else makes a task landed."""
+
+    @_abc_1.abstractmethod
+    def PostNote(
+        self,
+        request: _tasks_pb2.PostNoteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tasks_pb2.PostNoteResponse, _abc.Awaitable[_tasks_pb2.PostNoteResponse]]: ...
 
     @_abc_1.abstractmethod
     def ForgetDerived(
