@@ -1,5 +1,6 @@
 """Dropped files. Each is read into an archive of its own, which goes when the viewer does."""
 
+import logging
 import re
 import secrets
 import shutil
@@ -16,15 +17,20 @@ from gateway_cli.connection import connect
 from gateway_cli.progress import follow
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError
-from threadline.v1.ingest_pb2 import ImportRequest
+from threadline.text import count
+from threadline.v1.ingest_pb2 import ImportRequest, ImportResult
 
 _LARGEST_UPLOAD = 8 << 30
+_MOST_PROBLEMS = 5
+_WHAT_TO_DROP = "Drop a zip of an agent's folder, a transcript, a database or an account export."
 
 
 class Drop(NamedTuple):
     id: str
     file: Path
     caller: Caller
+    problems: tuple[str, ...] = ()
+    """What could not be read."""
 
 
 class Drops:
@@ -54,7 +60,7 @@ class Drops:
                         )
                     written.write(block)
             data.settings.write_text("default_roots = false\n", "utf-8")
-            await to_thread.run_sync(take_in, drop.caller, file)
+            drop = drop._replace(problems=await to_thread.run_sync(_explore, drop))
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
@@ -66,9 +72,29 @@ class Drops:
         shutil.rmtree(self._folder / drop.id, ignore_errors=True)
 
 
-def take_in(caller: Caller, file: Path) -> None:
+def take_in(caller: Caller, file: Path) -> ImportResult:
     with connect(caller) as connection:
-        follow(connection.ingest().Import(ImportRequest(path=str(file))))
+        result: ImportResult = follow(connection.ingest().Import(ImportRequest(path=str(file))))
+    return result
+
+
+def _explore(drop: Drop) -> tuple[str, ...]:
+    """The problems. They and any error name the file as the person knows it, not by its place here."""
+
+    def named(text: str) -> str:
+        return text.replace(str(drop.file), drop.file.name)
+
+    try:
+        result = take_in(drop.caller, drop.file)
+    except ThreadlineError as error:
+        fix = _WHAT_TO_DROP if "--provider" in error.fix else error.fix
+        raise ThreadlineError(error.kind, named(error.message), fix) from None
+    problems = [named(f"{one.path}: {one.reason}") for one in result.problems]
+    if not result.sessions:
+        message = " ".join([f"{drop.file.name} holds no session that can be read.", *problems[:1]])
+        raise ThreadlineError("usage", message, _WHAT_TO_DROP)
+    more = len(problems) - _MOST_PROBLEMS
+    return (*problems[:_MOST_PROBLEMS], *([f"And {count(more, 'other problem')}."] if more > 0 else []))
 
 
 @contextmanager
@@ -76,6 +102,9 @@ def opened(data: DataDir) -> Iterator[Drops]:
     """It also removes what a viewer that was killed left behind."""
     data.create()
     data.drops.mkdir(mode=0o700, exist_ok=True)
+    # A process keeps its first log. Were that a drop's, which is deleted, the next worker to log would die.
+    log = logging.FileHandler(data.logs / "viewer.log", encoding="utf-8", delay=True)
+    logging.basicConfig(format="%(asctime)s %(name)s %(message)s", handlers=[log])
     for lock in data.drops.glob("*.lock"):
         with suppress(Timeout, OSError), FileLock(lock, timeout=0):
             shutil.rmtree(lock.with_suffix(""), ignore_errors=True)

@@ -20,6 +20,7 @@ from threadline.v1.history_pb2 import KIND_TOOL_CALL, Event
 
 _STYLES = ("theme.css", "layout.css", "transcript.css")
 _CHARACTERS = 50_000
+_CUT = f"Events of over {_CHARACTERS:,} characters were cut; `threadline export` writes them whole."
 
 
 def dashboard(connection: Connection, wanted: pb.SessionFilter, raw: bool, out: BinaryIO) -> list[Json]:
@@ -47,7 +48,9 @@ def share(connection: Connection, request: pb.ReadRequest, out: BinaryIO) -> tup
         def entries() -> Iterator[Json]:
             page, held = first, list[Event]()
             while True:
-                visit.notices |= {one.message: {"kind": one.kind, "message": one.message} for one in page.notices}
+                for notice in page.notices:  # The service's own words name a flag that `share` lacks.
+                    message = _CUT if notice.kind == "truncated" else notice.message
+                    visit.notices[message] = {"kind": notice.kind, "message": message}
                 events = [*held, *page.events]
                 # A call at a page's end waits for its result.
                 held = [events.pop()] if page.next_cursor and events[-1].kind == KIND_TOOL_CALL else []

@@ -28,7 +28,7 @@ def templates() -> jinja2.Environment:
     )
     environment.filters |= {
         **{name: getattr(markup, name) for name in ("markdown", "code", "advice", "diff", "highlighted")},
-        **{one.__name__: one for one in (when, ago, short, duration, hue, used, count, one_line)},
+        **{one.__name__: one for one in (when, ago, short, duration, hue, used, within, count, one_line)},
         "folder": display.folder_name,
         "tilde": display.tilde,
         "segment": lambda text: quote(text, safe=":"),
@@ -73,6 +73,10 @@ def duration(milliseconds: int | None) -> str:
 
 def used(tokens: dict[str, int] | None) -> int:
     return sum((tokens or {}).values())
+
+
+def within(path: str, folder: str | None) -> str:
+    return path.removeprefix(f"{folder}/") if folder else path
 
 
 def hue(agent: str) -> str:

@@ -52,7 +52,7 @@ _VIEWS: dict[str, tuple[View, str]] = {
     "/part/feed": (overview.feed, "_feed"),
 }
 _POSTED = ("sources", "splice", "handoff")
-_STATUSES = {"not_found": 404, "usage": 400, "ambiguous": 400}
+_STATUSES = {"not_found": 404, "usage": 400, "ambiguous": 400, "bad_zip": 400, "too_large": 413}
 USUAL_PORT = 7410
 
 

@@ -14,13 +14,15 @@ HOSTILE = (
     " ![x](http://127.0.0.1:9/b) [click](javascript:alert(1)) <javascript:alert(2)>"
     '<style>@import "http://127.0.0.1:9/c"</style>"\'></pre></title>'
 )
+# An emulated GPU and a new frame for each page take a third of the time that a page costs.
+LEAN = ["--disable-gpu", "--disable-features=RenderDocument,PaintHolding,WebUIOmniboxPopup,InitialWebUI"]
 
 
 @pytest.fixture(scope="package")
 def browser():
     if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
         pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=LEAN) as browser:
         yield browser
 
 
@@ -35,12 +37,24 @@ def site(tmp_path_factory):
     for number in range(150):
         site.long.turn(f"Check row {number}.", f"Row {number} is dry.")
     site.long.save()
+    # Its first page ends between a call and its result, and its last page passes the size of one reply.
+    site.heavy = site.session(minutes_ago=15).prompt("Weigh the crates.")
+    for number in range(41):
+        site.heavy.shell(f"weigh {number}", "light", number == 39)
+    site.heavy.shell(
+        "cat ledger", "\n".join("a bruised quince" if row == 900 else "sound fruit" for row in range(2000))
+    )
+    for _ in range(36):
+        site.heavy.think("\U0001f350" * 11_000)
+    site.heavy.say("All weighed.").save()
     site.hostile = (
         site.session(minutes_ago=10).prompt(HOSTILE).think(HOSTILE).say(f"{HOSTILE}\n\n```{HOSTILE}\n{HOSTILE}\n```")
     )
     site.hostile.shell(HOSTILE, HOSTILE, 1).edit(HOSTILE, "a", HOSTILE).tool(HOSTILE, {HOSTILE: HOSTILE}, HOSTILE)
     site.hostile.compact(HOSTILE).save()
     machine.scan()
+    # Commands in this process, which ask the same services.
+    machine.mode = "inline"
     with machine.popen("ui", "--no-open", "--port", "0", "--json") as viewer:
         try:
             site.url = json.loads(viewer.stdout.readline())["url"]
@@ -48,19 +62,29 @@ def site(tmp_path_factory):
             yield site
         finally:
             viewer.terminate()
+    machine.mode = "services"
     machine.run("services", "stop")
     assert viewer.returncode == 0 and not any((machine.data / "drops").iterdir())
 
 
-@pytest.fixture
-def page(browser, site):
-    """It fails the test on any script error, and on any request that leaves the viewer."""
+@pytest.fixture(scope="package")
+def tab(browser, site):
+    """One for all the tests, since a new one takes a second."""
     with browser.new_context(permissions=["clipboard-read", "clipboard-write"], base_url=site.origin) as context:
+        context.set_default_timeout(60_000)
         page, faults = context.new_page(), []
-        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda one: one.url.startswith((site.origin, "file:")) or faults.append(one.url))
-        page.goto(site.url)
-        yield page
-        assert faults == []
+        context.request.get(site.url)
+        yield page, faults
+
+
+@pytest.fixture
+def page(tab):
+    """It fails the test on any script error, and on any request that leaves the viewer."""
+    page, faults = tab
+    faults.clear()
+    page.set_viewport_size({"width": 1200, "height": 800})
+    yield page
+    assert faults == []

@@ -4,12 +4,13 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-import pytest
 from agents import ClaudeSession
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from harness import prompts
 from playwright.sync_api import expect
 from porting.sessions import KEY, PROMPTS
+
+from gateway_cli.viewer.rendering import within
 
 expect.set_options(timeout=60_000)
 
@@ -18,11 +19,12 @@ def views(site, session):
     return [
         *(f"/{view}/{session.id}" for view in ("session", "changes", "structure", "handoff")),
         *("/", "/?q=script", "/projects", f"/project?repo={quote(str(site.path))}", "/activity", "/stats", "/sources"),
-        *(f"/compare?a={session.id}&b={site.long.id}", f"/splice?span={session.id}", "/session/none"),
+        *(f"/compare?a={site.worked.id}&b={site.hostile.id}", f"/splice?span={session.id}", "/session/none"),
     ]
 
 
 def test_from_a_search_by_keyboard_to_the_transcript_and_a_copied_handoff(page, site):
+    page.goto(site.url)
     assert "token" not in page.url
     page.keyboard.type("probe two reads")
     expect(page.locator("mark").first).to_have_text("probe two reads")
@@ -52,24 +54,71 @@ def test_from_a_search_by_keyboard_to_the_transcript_and_a_copied_handoff(page, 
     assert PROMPTS[1] in Path(re.search(r"Read (\S+) and", command)[1]).read_text()
 
 
-def test_a_long_session_comes_a_page_at_a_time_and_can_be_searched_and_followed(page, site):
+def test_a_long_session_comes_a_page_at_a_time_and_can_be_searched(page, site):
     page.goto(f"/session/{site.long.id}")
     assert page.locator(".event").count() <= 80
     page.keyboard.press("/")
     page.keyboard.type("row 100 is")
     page.locator("#found a").click()
     expect(page.locator(".wanted")).to_contain_text("Row 100 is dry.")
+    expect(page.get_by_label("Find in this session")).to_have_value("row 100 is")
     page.get_by_role("button", name="Earlier events").click()
     page.keyboard.press("End")
     expect(page.get_by_text("Row 149 is dry.")).to_be_attached()
     seqs = page.locator(".event").evaluate_all("events => events.map(one => +one.dataset.first)")
     assert seqs == list(range(seqs[0], seqs[-1] + 1)) and len(seqs) > 160
-    feed = page.context.new_page()
-    feed.goto("/activity")
+
+
+def test_a_followed_call_takes_in_its_result_and_the_feed_shows_what_is_new(page, site):
+    live = site.session(minutes_ago=1).prompt("Guard the cherries.")
+    call = live.call("Bash", {"command": "make nets"})
+    live.save()
+    site.machine.scan()
+    page.goto(f"/session/{live.id}")
     page.get_by_label("Follow live").check()
-    site.long.turn("Net the cherries.").save()
-    for one in (page, feed):
-        expect(one.get_by_text("Net the cherries.")).to_have_count(1)
+    with page.context.new_page() as feed:
+        feed.goto("/activity")
+        live.result(call, "Exit code 4\nno twine", is_error=True).turn("Net the cherries.").save()
+        for one in (page, feed):
+            expect(one.get_by_text("Net the cherries.")).to_have_count(1)
+    expect(page.locator(".tool")).to_have_text([re.compile(r"make nets\s+exit 4.*no twine", re.S)])
+
+
+def test_pages_join_calls_to_results_and_reach_the_end_of_large_events(page, site):
+    every_call = [re.compile(rf"Bash\s+weigh {number}\s") for number in range(41)]
+    calls = page.locator(".tool").filter(has_not_text="cat ledger")
+    page.goto(f"/session/{site.heavy.id}?before=80")
+    page.get_by_role("button", name="Later events").dispatch_event("click")
+    expect(calls).to_have_text(every_call)
+    expect(page.locator(".failed")).to_contain_text("weigh 39")
+    page.goto(f"/session/{site.heavy.id}?end=1")
+    assert "All weighed." in page.locator(".event").last.text_content()
+    assert not page.get_by_role("button", name="Later events").count()
+    page.get_by_role("button", name="Earlier events").dispatch_event("click")
+    expect(calls).to_have_text(every_call)
+
+
+def test_a_hit_in_the_middle_of_a_long_output_is_marked_and_in_sight(page, site):
+    page.goto("/?q=bruised+quince")
+    page.locator(".hit").click()
+    page.wait_for_url("**/session/**")
+    seen = """() => [...CSS.highlights.get("sought")].map((range) => {
+        const { x, y } = range.getBoundingClientRect();
+        return [range.toString(), document.elementFromPoint(x + 2, y + 2)?.className];
+    })"""
+    assert page.evaluate(seen) == [["bruised quince", "output"]]
+
+
+def test_controls_show_what_the_address_asked_for(page, site):
+    page.goto(f"/handoff/{site.worked.id}?budget=3k")
+    expect(page.get_by_label("Budget")).to_have_value("3k")
+    page.goto(f"/compare?b={site.worked.id[:15]}")
+    expect(page.get_by_label("Second session")).to_have_value(site.worked.id)
+    assert page.request.get(f"/session/{site.worked.id}?whole=999").status == 404
+
+
+def test_paths_lose_only_the_sessions_own_folder():
+    assert [within("/a/b/a/c.py", folder) for folder in ("/a", "/b", "")] == ["b/a/c.py", *["/a/b/a/c.py"] * 2]
 
 
 def test_spans_from_two_sessions_are_spliced(page, site):
@@ -86,6 +135,7 @@ def test_spans_from_two_sessions_are_spliced(page, site):
 
 def test_a_dropped_zip_is_explored_and_joins_the_archive_only_when_asked(page, site, tmp_path):
     theirs = ClaudeSession(tmp_path / "theirs").turn("Graft the medlar.").save()
+    theirs.path.with_name("broken.jsonl").write_text("{broken\n")
     packed = Path(shutil.make_archive(tmp_path / "laptop", "zip", theirs.home / ".claude")).read_bytes()
 
     def drop(name, data):
@@ -95,11 +145,16 @@ def test_a_dropped_zip_is_explored_and_joins_the_archive_only_when_asked(page, s
         )
         page.dispatch_event("body", "drop", {"dataTransfer": page.evaluate_handle(files, [name, list(data)])})
 
+    page.goto("/")
     drop("notes.zip", b"not a zip")
-    expect(page.locator("#status .error")).to_be_visible()
+    expect(page.locator("#status .error b")).to_have_text(re.compile(r"^notes\.zip holds no history"))
+    # Its worker logs the failure, after the first drop's folder has gone.
+    drop("cut.zip", packed[:-40])
+    expect(page.locator("#status .error b")).to_have_text(re.compile(r"^cut\.zip is a damaged"))
     drop("laptop.zip", packed)
     expect(page.locator(".banner")).to_contain_text("laptop.zip")
     expect(page.locator(".row")).to_have_count(1)
+    expect(page.locator(".notice").first).to_contain_text("broken.jsonl")
     page.get_by_role("link", name="Graft the medlar.").click()
     expect(page.locator(".event.user")).to_contain_text("Graft the medlar.")
     assert site.machine.found("medlar") == []
@@ -129,12 +184,13 @@ def test_the_two_files_work_offline_and_are_masked(page, site, tmp_path):
     assert [name for name, file in files.items() if KEY in file.read_text()] == ["raw"]
     requests = []
     page.goto("about:blank")
-    page.on("request", lambda one: requests.append(one.url))
+    page.on("request", note := lambda one: requests.append(one.url))
     for name, shown in (("share", "Forty trees."), ("hostile", "<script>"), ("dashboard", "Tokens by model")):
         page.goto(files[name].as_uri())
         assert shown in page.text_content("main") and is_inert(page) and not page.locator("script, link").count()
         assert "default-src 'none'" in page.get_attribute('meta[http-equiv="Content-Security-Policy"]', "content")
         assert page.evaluate("getComputedStyle(document.body).margin") == "0px"
+    page.remove_listener("request", note)
     assert requests == [files[name].as_uri() for name in ("share", "hostile", "dashboard")]
 
 
@@ -156,12 +212,19 @@ def test_only_this_launchs_token_from_the_viewers_own_pages_gets_in(site):
     assert status(f"/session/{site.worked.id}?at=x", **key) == status("/?since=soon", **key) == 400
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1200), ("dark", 380)])
-def test_axe_finds_nothing_serious_and_nothing_overflows(page, site, scheme, width):
-    page.emulate_media(color_scheme=scheme)
-    page.set_viewport_size({"width": width, "height": 800})
+AXE = """async (options) =>
+    (await axe.run({ ...options, preload: false, resultTypes: ["violations"] })).violations
+    .filter((one) => ["serious", "critical"].includes(one.impact)).map((one) => [one.id, one.nodes[0].html])"""
+# Only these depend on the colours or the width.
+VISUAL_RULES = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
+
+
+def test_axe_finds_nothing_serious_and_nothing_overflows(page, site):
     for view in views(site, site.worked):
-        page.goto(view)
-        found = Axe().run(page).response["violations"]
-        serious = [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")]
-        assert (view, serious, page.evaluate("document.documentElement.scrollWidth <= innerWidth")) == (view, [], True)
+        assert page.goto(view).status == (404 if view.endswith("none") else 200), view
+        page.evaluate(AXE_SCRIPT)
+        for scheme, width, rules in (("dark", 380, {"runOnly": VISUAL_RULES}), ("light", 1200, {})):
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 800})
+            fits = page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            assert (view, scheme, page.evaluate(AXE, rules), fits) == (view, scheme, [], True)

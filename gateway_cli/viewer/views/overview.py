@@ -1,5 +1,6 @@
 """The archive as a whole: projects, activity, statistics and sources."""
 
+from collections import defaultdict
 from contextlib import suppress
 from datetime import date
 
@@ -10,7 +11,7 @@ from gateway_cli.viewer import charts
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.views.finding import choices
 from threadline.clock import now, timestamp
-from threadline.errors import ThreadlineError
+from threadline.errors import ThreadlineError, usage
 from threadline.v1 import continuity_pb2, history_pb2
 from threadline.v1 import search_pb2 as pb
 
@@ -41,10 +42,17 @@ def stats(visit: Visit) -> Json:
 
 
 def projects(visit: Visit) -> Json:
-    return {"stats": plain(visit.connection.search().Stats(pb.StatsRequest(limit=_DAYS)))}
+    search, workers = visit.connection.search(), defaultdict(list)
+    found = search.Stats(pb.StatsRequest(limit=_DAYS))
+    for agent in found.agents:
+        for repo in search.Stats(pb.StatsRequest(filter=pb.SessionFilter(providers=[agent.name]), limit=_DAYS)).repos:
+            workers[repo.name].append(agent.name)
+    return {"stats": plain(found), "workers": workers}
 
 
 def project(visit: Visit) -> Json:
+    if not visit.text("repo"):
+        raise usage("The address names no project.", "Choose one under Projects.")
     search, continuity, wanted = visit.connection.search(), visit.connection.continuity(), visit.wanted()
     timeline = search.Timeline(pb.TimelineRequest(filter=wanted, limit=25, cursor=visit.text("cursor")))
     if not timeline.sessions:
