@@ -23,15 +23,23 @@ def views(site, session):
     ]
 
 
+def go(control):
+    """A page shows its controls before its script has loaded."""
+    with control.page.expect_navigation():
+        control.click()
+
+
 def test_from_a_search_by_keyboard_to_the_transcript_and_a_copied_handoff(page, site):
     page.goto(site.url)
     assert "token" not in page.url
+    expect(page.get_by_role("searchbox")).to_be_focused()
     page.keyboard.type("probe two reads")
     expect(page.locator("mark").first).to_have_text("probe two reads")
     expect(page.locator(".row .tag")).to_have_text("exact")
     assert page.url.endswith("/?q=probe+two+reads")
     page.keyboard.press("ArrowDown")
-    page.keyboard.press("Enter")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     expect(page.locator(".wanted .failed")).to_contain_text(re.compile(r"make test\s+exit 3.*probe two reads 0", re.S))
     expect(page.locator(".diff .added")).to_have_text("+30")
     expect(page.locator(".t-k").first).to_have_text("def")
@@ -43,11 +51,11 @@ def test_from_a_search_by_keyboard_to_the_transcript_and_a_copied_handoff(page, 
     page.get_by_role("link", name="What lay before").click()
     expect(page.locator(".event").last).to_contain_text("One fails.")
 
-    page.get_by_role("link", name="Hand off").click()
+    go(page.get_by_role("link", name="Hand off"))
     page.get_by_label("Budget").select_option("compact")
     expect(page.get_by_text("of 2,000 tokens")).to_be_visible()
     assert PROMPTS[1] in page.inner_text("#handoff") and not (site.machine.data / "handoffs").exists()
-    page.get_by_role("button", name="Write it").click()
+    go(page.get_by_role("button", name="Write it"))
     page.get_by_role("button", name="Copy the command").click()
     command = page.evaluate("navigator.clipboard.readText()")
     assert command.startswith(f"cd {site.path} && codex ")
@@ -59,7 +67,7 @@ def test_a_long_session_comes_a_page_at_a_time_and_can_be_searched(page, site):
     assert page.locator(".event").count() <= 80
     page.keyboard.press("/")
     page.keyboard.type("row 100 is")
-    page.locator("#found a").click()
+    go(page.locator("#found a"))
     expect(page.locator(".wanted")).to_contain_text("Row 100 is dry.")
     expect(page.get_by_label("Find in this session")).to_have_value("row 100 is")
     page.get_by_role("button", name="Earlier events").click()
@@ -100,8 +108,7 @@ def test_pages_join_calls_to_results_and_reach_the_end_of_large_events(page, sit
 
 def test_a_hit_in_the_middle_of_a_long_output_is_marked_and_in_sight(page, site):
     page.goto("/?q=bruised+quince")
-    page.locator(".hit").click()
-    page.wait_for_url("**/session/**")
+    go(page.locator(".hit"))
     seen = """() => [...CSS.highlights.get("sought")].map((range) => {
         const { x, y } = range.getBoundingClientRect();
         return [range.toString(), document.elementFromPoint(x + 2, y + 2)?.className];
