@@ -113,10 +113,11 @@ class Chooser:
             choice.method = pb.METHOD_PORT if request.transcript else choice.method
             return
         others = [name for name in agents.COMMANDS if name in request.installed and name != lead.provider]
-        rule, why = _resume_obstacle(lead)
+        rule, why = _resume_obstacle(lead, request.here.host)
         if request.intent == pb.INTENT_RESUME and rule:
             fix = f"Carry it on with `threadline handoff {lead.short_id} --to AGENT`."
             back = f"Put it back with `threadline restore {lead.short_id}`. " * (rule == "source_missing")
+            back += f"Copy it here with `threadline port {lead.short_id} --to AGENT --cwd .`. " * (rule == "other_host")
             raise ThreadlineError(rule, why, back + fix)
         if request.intent == pb.INTENT_CONTINUE and request.to_agent not in ("", lead.provider):
             rule, why = "other_agent", f"{request.to_agent} is not the agent of that session."
@@ -150,10 +151,12 @@ def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Sess
     return sorted(found.values(), key=lambda one: (updated(one), one.id))
 
 
-def _resume_obstacle(session: Session) -> tuple[str, str]:
+def _resume_obstacle(session: Session, host: str) -> tuple[str, str]:
     commands = agents.COMMANDS.get(session.provider)
     if not (commands and commands.resume) or (commands.stores and session.store not in commands.stores):
         return "no_resume", f"{session.provider} has no command that resumes {session.short_id}."
+    if host and session.present_on and host not in session.present_on:
+        return "other_host", f"The files of {session.short_id} are on another machine."
     if session.source_missing:
         return "source_missing", f"{session.provider} no longer has the files of {session.short_id}."
     if session.relation == RELATION_SUBAGENT:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from continuity_service.handoff.record import Record
+from threadline import machines
 from threadline.clock import timestamp
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import search_pb2
@@ -42,7 +43,13 @@ class History:
         return list(islice(self._all(request), _MOST_OF_A_REPOSITORY))
 
     def of_worktree(self, place: pb.Place, since: int | None = None) -> list[Session]:
-        return [one for one in self.of_repository(place, since) if one.worktree in ("", place.worktree)]
+        """Another machine's work trees have paths of their own, so there the branch decides."""
+        return [
+            one
+            for one in self.of_repository(place, since)
+            if one.worktree in ("", place.worktree)
+            or (machines.is_elsewhere(one, place.host) and one.branch in ("", place.branch))
+        ]
 
     def page(self, request: search_pb2.ListSessionsRequest) -> search_pb2.ListSessionsResponse:
         response = self._search.ListSessions(request)

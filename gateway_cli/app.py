@@ -1,81 +1,82 @@
 """The command tree. Command modules import gRPC and the rest inside their functions, to keep start-up short."""
 
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 
 from gateway_cli.caller import Caller
-from gateway_cli.commands import (
-    anatomy,
-    anatomy_feed,
-    archive,
-    brain,
-    browse,
-    checking,
-    checkpoints,
-    collect,
-    continuing,
-    demo,
-    export,
-    importing,
-    inside,
-    integrate,
-    observing,
-    overview,
-    pack,
-    porting,
-    provenance,
-    search,
-    semantic,
-    services,
-    sharing,
-    tasks,
-    threads,
-    viewing,
-)
 from threadline import __version__
 
-_CARRY = "Carry work between agents"
-_MOVE = "Move conversations"
-_INSIDE = "Inside the agents"
+# By help panel, then by module in `commands`. NAME=GROUP names a module's group of subcommands.
+_TOPICS = {
+    "Find and read": {
+        "search": "search",
+        "browse": "list show repo",
+        "export": "export",
+        "observing": "observe await-message",
+        "pack": "pack",
+        "semantic": "semantic=app",
+    },
+    "In a browser": {"viewing": "ui dashboard share"},
+    "What was done": {"provenance": "blame touched fix files diff"},
+    "How a run went": {"anatomy": "tree workflow tools compaction stats", "anatomy_feed": "feed"},
+    "Carry work between agents": {
+        "overview": "status brief",
+        "continuing": "continue switch handoff resume merge",
+        "checkpoints": "thread=thread_commands",
+        "brain": "brain=app",
+        "tasks": "task=app board=board",
+    },
+    "Move conversations": {"porting": "port restore prune cat splice loom", "sharing": "redact dataset"},
+    "Collect": {"collect": "scan watch sources", "importing": "import"},
+    "Inside the agents": {
+        "inside": "context mcp schema hook",
+        "checking": "verify",
+        "integrate": "integrate=app skill=skill_app",
+    },
+    "Maintain": {"checking": "doctor", "archive": "forget db=db"},
+    "Run": {"demo": "demo", "services": "serve services=app"},
+}
+_COMMANDS = {
+    entry.partition("=")[0]: (topic, module, entry.partition("=")[2])
+    for topic, modules in _TOPICS.items()
+    for module, entries in modules.items()
+    for entry in entries.split()
+}
 
-app = typer.Typer(
-    help="One local, searchable archive of your coding agents' history.\n\nStart with: threadline scan",
-    pretty_exceptions_enable=False,
-    rich_markup_mode="rich",
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+
+def named_in(arguments: Sequence[str]) -> str | None:
+    """The command that a line runs, when that is plain to see."""
+    words = iter(arguments)
+    for word in words:
+        if word == "--home":
+            next(words, None)
+        elif word != "--no-daemon":
+            return word if word in _COMMANDS else None
+    return None
 
 
-def _topic(topic: str, *commands: Any) -> None:
-    for command in commands:
-        app.command(command.__name__.rstrip("_").replace("_", "-"), rich_help_panel=topic)(command)
-
-
-_topic("Find and read", search.search, browse.list_, browse.show, browse.repo, export.export)
-_topic("Find and read", observing.observe, observing.await_message, pack.pack)
-_topic("In a browser", viewing.ui, viewing.dashboard, viewing.share)
-_topic("What was done", provenance.blame, provenance.touched, provenance.fix, provenance.files, provenance.diff)
-_topic("How a run went", anatomy.tree, anatomy.workflow, anatomy.tools, anatomy.compaction, anatomy.stats)
-_topic("How a run went", anatomy_feed.feed)
-_topic(_CARRY, overview.status, overview.brief, continuing.continue_, continuing.switch)
-_topic(_CARRY, continuing.handoff, continuing.resume, continuing.merge)
-_topic(_MOVE, porting.port, porting.restore, porting.prune, porting.cat, porting.splice, porting.loom)
-_topic(_MOVE, sharing.redact, sharing.dataset)
-_topic("Collect", collect.scan, importing.import_, collect.watch, collect.sources)
-_topic(_INSIDE, inside.context_, inside.mcp, inside.schema, inside.hook, checking.verify)
-_topic("Maintain", checking.doctor, archive.forget)
-_topic("Run", demo.demo, services.serve)
-threads.app.add_typer(checkpoints.app, name="checkpoint")
-app.add_typer(threads.app, name="thread", rich_help_panel=_CARRY)
-app.add_typer(brain.app, name="brain", rich_help_panel=_CARRY)
-app.add_typer(tasks.app, name="task", rich_help_panel=_CARRY)
-app.add_typer(tasks.board, name="board", rich_help_panel=_CARRY)
-app.add_typer(integrate.app, name="integrate", rich_help_panel=_INSIDE)
-app.add_typer(integrate.skill_app, name="skill", rich_help_panel=_INSIDE)
-app.add_typer(semantic.app, name="semantic", rich_help_panel="Find and read")
-app.add_typer(archive.db, name="db", rich_help_panel="Maintain")
-app.add_typer(services.app, name="services", rich_help_panel="Run")
+@cache
+def tree(only: str | None = None) -> Any:
+    """Building every command takes longer than most take to run, so a line gets just its own."""
+    app = typer.Typer(
+        help="One local, searchable archive of your coding agents' history.\n\nStart with: threadline scan",
+        add_completion=not only,
+        rich_markup_mode="rich",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_globals)
+    for name in [only] if only else _COMMANDS:
+        topic, module_name, group = _COMMANDS[name]
+        module, function = vars(import_module(f"gateway_cli.commands.{module_name}")), name.replace("-", "_")
+        if group:
+            app.add_typer(module[group], name=name, rich_help_panel=topic)
+        else:
+            app.command(name, rich_help_panel=topic)(module.get(f"{function}_") or module[function])
+    return typer.main.get_command(app)
 
 
 def _print_version(asked: bool) -> None:
@@ -84,7 +85,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _globals(
     context: typer.Context,
     home: Annotated[

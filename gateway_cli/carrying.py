@@ -14,7 +14,7 @@ from gateway_cli import git_facts, output
 from gateway_cli.brain_files import BrainFolder
 from gateway_cli.caller import Caller
 from gateway_cli.connection import Connection, connect
-from threadline import agents, locations, markers
+from threadline import agents, locations, machines, markers
 from threadline.data_dir import write_atomically
 from threadline.errors import ThreadlineError
 from threadline.v1 import continuity_pb2 as pb
@@ -42,11 +42,16 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
     named = {one.partition(":")[0] for one in request.sessions}
     notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
     request.asking.extend(connection.asking)
+    request.here.host = connection.host
     if request.intent == pb.INTENT_CONTINUE:
         request.installed.extend(name for name, commands in agents.COMMANDS.items() if shutil.which(commands.program))
     continuity = connection.continuity()
     choice = continuity.Choose(request)
     choice.notices.extend(notices)
+    if machines.is_elsewhere(lead := choice.sessions[-1], connection.host):
+        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead))
+        message = f"{lead.short_id} worked on {lead.host_name}. What it did not commit and push is not here."
+        choice.notices.add(kind="other_host", message=message)
     cwd = _folder(choice, wish)
     tree, copy = pb.WorkTree(), _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None
     if choice.method != pb.METHOD_RESUME:

@@ -1,6 +1,5 @@
 """The one module that knows the service packages: it serves them, or wires them into this process."""
 
-import ipaddress
 import json
 import logging
 import os
@@ -12,15 +11,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from gateway_cli import output
 from gateway_cli.registry import Slot
-from threadline import settings
+from threadline import __version__, logs, settings
 from threadline.data_dir import DataDir, write_atomically
 from threadline.errors import ThreadlineError, explain, usage
 
 if TYPE_CHECKING:
+    from ingest_worker.fleet.host_servicer import HostServicer
+    from ingest_worker.servicer import IngestServicer
+    from threadline.rpc.access import Access
     from threadline.rpc.server import Server
     from threadline.v1.search_pb2_grpc import SearchServiceStub
+
+log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 
@@ -46,13 +49,11 @@ def local_continuity(data: DataDir, no_daemon: bool) -> object:
 
 @contextmanager
 def local_ingest(data: DataDir) -> Iterator[object]:
-    from ingest_worker.servicer import IngestServicer
-
     slot = Slot(data, "ingest")
     with slot.take():
         slot.publish()
-        _log_to(logging.FileHandler(slot.log_file, encoding="utf-8", delay=True))
-        servicer = IngestServicer(data)
+        logs.start("ingest", logs.LogFile(slot.log_file))
+        servicer = _ingest_servicer(data)
         try:
             servicer.start(resident=False)
             yield servicer
@@ -60,27 +61,33 @@ def local_ingest(data: DataDir) -> Iterator[object]:
             servicer.stop()
 
 
-def serve(data: DataDir, name: str, listen: str | None, on_demand: bool) -> None:
+def serve(data: DataDir, name: str, listen: str | None, on_demand: bool, tls: tuple[str, str] = ("", "")) -> None:
     """Run one service until it is told to stop. One started on demand also stops when idle."""
+    from threadline.rpc.access import Access
+
     slot = Slot(data, name)
-    _log_to(logging.StreamHandler())
+    logs.start(name, logging.StreamHandler(), "info")
+    if on_demand and "THREADLINE_LOG_LEVEL" not in os.environ:  # A line for every call would only fill the disk.
+        logging.getLogger("threadline.rpc").setLevel(logging.WARNING)
     try:
         with ExitStack() as stack:
-            address = _checked(listen) if listen else None
+            # A token in the environment of a private socket is the one for some remote archive.
+            access = Access.configured(*tls) if listen else Access()
+            address = _checked(listen, access) if listen else None
             stack.enter_context(slot.take(patience=3))
             address = address or slot.default_address()
-            token = os.environ.get("THREADLINE_TOKEN", "")
-            if not (token or listen or address.startswith("unix:")):
-                token = secrets.token_urlsafe()
-            server, last_work = _start(stack, data, name, address, token)
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, lambda *_: server.stop_requested.set())
-            slot.publish(server.address, token, on_demand)
+            # This machine's own commands find their token in the private record.
+            if access.has_tokens or not (listen or address.startswith("unix:")):
+                access = access._replace(tokens=(secrets.token_urlsafe(), *access.tokens))
+            server, near_address, last_work = _start(stack, slot, address, access)
+            _on_signals(server.stop_requested.set)
+            slot.publish(near_address, next(iter(access.tokens), ""), on_demand)
             stack.callback(slot.record_file.unlink, missing_ok=True)
-            output.note(f"The {name} service is listening on {server.address}")
+            log.info("listening", extra=logs.fields(address=server.address, tls=bool(access.key), version=__version__))
             while not server.stop_requested.wait(_TICK_SECONDS):
                 if on_demand and (not slot.record_file.exists() or _has_idled(data, server, last_work())):
                     break
+        log.info("stopped")
     except Exception as fault:
         error = explain(fault)
         if on_demand:
@@ -89,29 +96,62 @@ def serve(data: DataDir, name: str, listen: str | None, on_demand: bool) -> None
         raise
 
 
-def _start(
-    stack: ExitStack, data: DataDir, name: str, address: str, token: str
-) -> tuple["Server", Callable[[], float]]:
-    """The server, and when it last did work that no call asked for."""
+def serve_parser(data: DataDir) -> None:
+    """Take jobs from this host's queue until told to stop. Any number can run."""
+    from ingest_worker.fleet.courier import Courier
+
+    logs.start("parser", logging.StreamHandler(), "info")
+    if not settings.load(data.settings).remote.ingest:
+        fix = "Set `remote.ingest`. On the archive's own machine, raise the `parsers` setting instead."
+        raise usage("A parser sends its work to a remote archive, and none is set.", fix)
+    courier = Courier(data)
+    _on_signals(courier.stopping.set)
+    courier.start()
+    log.info("taking jobs", extra=logs.fields(host=courier.host.id, version=__version__))
+    while not courier.stopping.wait(_TICK_SECONDS):
+        pass
+    courier.stop()
+    log.info("stopped")
+
+
+def _ingest_servicer(data: DataDir) -> "IngestServicer | HostServicer":
+    if settings.load(data.settings).remote.ingest:
+        from ingest_worker.fleet.host_servicer import HostServicer
+
+        return HostServicer(data)
+    from ingest_worker.servicer import IngestServicer
+
+    return IngestServicer(data)
+
+
+def _start(stack: ExitStack, slot: Slot, address: str, access: "Access") -> tuple["Server", str, Callable[[], float]]:
+    """The server, its address for this machine's commands, and when it last did work that no call asked for."""
     from threadline.rpc.server import Server
-    from threadline.v1 import continuity_pb2_grpc, ingest_pb2_grpc, search_pb2_grpc
+    from threadline.v1 import continuity_pb2_grpc, search_pb2_grpc
 
-    server = Server(f"threadline.v1.{name.title()}Service", address, token)
+    name, data = slot.name, slot.data
+    server = Server(f"threadline.v1.{name.title()}Service", address, access)
+    near_address = server.listen(slot.default_address(), access._replace(key=b"")) if access.key else server.address
     if name == "ingest":
-        from ingest_worker.servicer import IngestServicer
-
-        ingest = IngestServicer(data)
+        ingest = _ingest_servicer(data)
         stack.callback(ingest.stop)
         ingest.start(resident=True)
-        ingest_pb2_grpc.add_IngestServiceServicer_to_server(ingest, server.grpc)
+        ingest.add_to(server)
     elif name == "continuity":
         continuity = local_continuity(data, no_daemon=False)
         continuity_pb2_grpc.add_ContinuityServiceServicer_to_server(continuity, server.grpc)  # type: ignore[arg-type]
     else:
         search_pb2_grpc.add_SearchServiceServicer_to_server(local_search(data), server.grpc)  # type: ignore[arg-type]
-    server.grpc.start()
+    server.start()
     stack.callback(server.stop)
-    return server, lambda: ingest.last_work if name == "ingest" else 0
+    if name == "ingest":  # Scans and watches would outlast the server's patience, so they are told first.
+        stack.callback(ingest.stopping.set)
+    return server, near_address, lambda: ingest.last_work if name == "ingest" else 0
+
+
+def _on_signals(stop: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop())
 
 
 def _has_idled(data: DataDir, server: "Server", last_work: float) -> bool:
@@ -122,7 +162,8 @@ def _has_idled(data: DataDir, server: "Server", last_work: float) -> bool:
     return 0 < allowed <= min(server.idle_seconds, time.monotonic() - last_work)
 
 
-def _checked(address: str) -> str:
+def _checked(address: str, access: "Access") -> str:
+    access.check_address(address)
     if address.startswith("unix:"):
         from threadline.rpc.channels import RemoteChannel
 
@@ -131,14 +172,4 @@ def _checked(address: str) -> str:
             raise ThreadlineError("cannot_listen", f"{address} is in use.", "Choose another path.")
         if sys.platform != "win32":
             os.umask(0o077)
-        return address
-    host, _, port = address.rpartition(":")
-    with suppress(ValueError):
-        if 0 <= int(port) < 65_536 and (host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback):
-            return address
-    fix = "The services have no TLS, so they stay on this machine: give 127.0.0.1:PORT or unix:PATH."
-    raise usage(f"--listen cannot use {address!r}.", fix)
-
-
-def _log_to(handler: logging.Handler) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s %(message)s", handlers=[handler])
+    return address

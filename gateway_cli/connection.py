@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from gateway_cli.caller import Caller
-from gateway_cli.registry import SERVICES, Slot
-from threadline import __version__, locations, settings
+from gateway_cli.registry import Slot, local_services
+from threadline import locations, settings
 from threadline.data_dir import DataDir
-from threadline.errors import ThreadlineError, explain
+from threadline.errors import ThreadlineError, explain, usage
 from threadline.rpc.channels import LocalChannel, RemoteChannel, Unreachable
 from threadline.v1 import ingest_pb2, search_pb2
 from threadline.v1.history_pb2 import Notice
@@ -30,10 +30,10 @@ _ANNOUNCE_SECONDS = 10
 class Connection:
     def __init__(self, chosen: Caller, stack: ExitStack) -> None:
         self.data = DataDir.locate(chosen.home)
-        settings.load(self.data.settings)
+        self.remote = settings.load(self.data.settings).remote
         self._chosen, self._stack = chosen, stack
         self._in_process = chosen.no_daemon
-        self._announced = False
+        self._announced = self._only_reads = self.remote.is_set and not self.remote.ingest
         self._channels: dict[str, Channel] = {}
 
     @property
@@ -49,6 +49,15 @@ class Connection:
     @property
     def asking(self) -> list[str]:
         return self._chosen.asking
+
+    @property
+    def host(self) -> str:
+        """This machine's id in the archive. Empty for a local archive that no worker has opened."""
+        return self.remote.host_id or self.data.host_id() or "(unknown)" * self.remote.is_set
+
+    def require_local(self, doing: str) -> None:
+        if self.remote.is_set:
+            raise usage(f"{doing} on the archive's own machine, and this archive is remote.", "Run the command there.")
 
     def ingest(self) -> IngestServiceStub:
         return IngestServiceStub(_Reconnecting(self, "ingest"))  # type: ignore[call-overload,no-any-return]
@@ -68,6 +77,8 @@ class Connection:
         """
         from gateway_cli.progress import follow
 
+        if self._only_reads:
+            return []
         request = ingest_pb2.ScanRequest(environment=locations.client_environment(), providers=providers, quiet=True)
         try:
             # A connection of its own, so that a worker inside this command lets go of the archive at once.
@@ -89,12 +100,20 @@ class Connection:
         return SearchServiceStub(_Reconnecting(self, "search"))  # type: ignore[call-overload,no-any-return]
 
     def has_worker(self) -> bool:
+        if self._only_reads:
+            return True  # The archive has its own.
         self._start(["ingest"])
         return not self._in_process
 
     def channel(self, name: str, again: bool) -> Channel:
         """The record is trusted until a call fails, so a warm command makes no probe."""
-        if again or name not in self._channels:
+        if self.remote.is_set and (name != "ingest" or self._only_reads):
+            if name not in self._channels:
+                far = self._channels[name] = RemoteChannel.to(
+                    name, self.remote, self._chosen.raw, self._chosen.confined
+                )
+                self._stack.callback(far.close)
+        elif again or name not in self._channels:
             remote = None if again else self._dial(name)
             if not remote:
                 self._start([name])
@@ -120,16 +139,15 @@ class Connection:
             from gateway_cli import daemons
 
             try:
-                daemons.start(self.data, needed, wanted=SERVICES)
+                daemons.start(self.data, needed, wanted=local_services(self.data))
             except daemons.CannotStart:
                 self._in_process = True
 
     def _dial(self, name: str) -> RemoteChannel | None:
         record = None if self._in_process else Slot(self.data, name).record()
-        if not (record and record.address) or (record.on_demand and record.version != __version__):
+        if not (record and record.address) or (record.on_demand and not record.fits(self.remote)):
             return None
-        raw = self._chosen.raw and (record.address.startswith("unix:") or bool(record.token))
-        channel = RemoteChannel(record.address, record.token, raw, self._chosen.confined)
+        channel = RemoteChannel(record.address, record.token, self._chosen.raw, self._chosen.confined)
         self._stack.callback(channel.close)
         return channel
 

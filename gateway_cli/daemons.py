@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import signal
 import subprocess
 import sys
@@ -14,9 +13,10 @@ from filelock import FileLock
 
 from gateway_cli import deadline
 from gateway_cli.registry import SERVICES, Record, Slot
-from threadline import __version__, locations
+from threadline import locations, settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError
+from threadline.remote import Remote
 
 _PATIENCE_SECONDS = 60
 _UNREACHABLE_SECONDS = 3
@@ -68,6 +68,13 @@ def state(slot: Slot) -> tuple[str, Record | None]:
     return ("unresponsive", record) if record and record.address and slot.is_taken() else ("stopped", None)
 
 
+def remote_state(name: str, far: Remote) -> str:
+    from threadline.rpc.channels import RemoteChannel
+
+    with closing(RemoteChannel.to(name, far)) as channel:
+        return "running" if channel.is_healthy(_UNREACHABLE_SECONDS) else "unresponsive"
+
+
 def stop_all(data: DataDir) -> None:
     for name in SERVICES:
         stop(Slot(data, name))
@@ -101,7 +108,7 @@ def _needs_starting(slot: Slot) -> bool:
     while slot.is_taken():
         if running := answering(slot):
             # A service that someone runs in the foreground is theirs to restart.
-            if running.version == __version__ or not running.on_demand:
+            if not running.on_demand or running.fits(settings.load(slot.data.settings).remote):
                 return False
             stop(slot)
             continue
@@ -122,7 +129,6 @@ def _spawn(slot: Slot) -> subprocess.Popen[bytes]:
     environment = {**os.environ, **locations.client_environment()}
     flags = 0
     if sys.platform == "win32":
-        environment["THREADLINE_TOKEN"] = secrets.token_urlsafe()
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     # -P keeps the current folder, which may be anyone's checkout, off the import path.
     command = [sys.executable, "-P", "-m", "gateway_cli", "--home", str(slot.data.path)]

@@ -153,9 +153,16 @@ def hits(found: Sequence[search_pb2.Hit], command: str) -> None:
         say((f"  {command} show {shlex.quote(hit.short_id)}{around}", "dim"))
 
 
+def on_host(name: str, path: str) -> str:
+    return f"{name}:{path}" if name else path
+
+
 def problems(found: Iterable[history.Problem]) -> None:
     for problem in found:
-        say(("problem: " if problem.incomplete else "note: ", "yellow"), one_line(f"{problem.path}: {problem.reason}"))
+        say(
+            ("problem: " if problem.incomplete else "note: ", "yellow"),
+            one_line(f"{on_host(problem.host_name, problem.path)}: {problem.reason}"),
+        )
 
 
 def _highlighted(hit: search_pb2.Hit) -> list[Part]:

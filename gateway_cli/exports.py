@@ -32,7 +32,8 @@ class Export:
         self._first = search.Read(self._request)
         self.session, self.notices = self._first.session, self._first.notices
         if home:
-            self.session.ClearField("host")
+            for name in ("host", "host_name", "present_on"):
+                self.session.ClearField(name)
 
     def write_opensession(self, out: BinaryIO) -> None:
         opensession.write(self.session, self._events(), out)

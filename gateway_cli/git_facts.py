@@ -10,6 +10,7 @@ from threadline import repository
 from threadline.errors import usage
 from threadline.text import clean
 from threadline.v1.continuity_pb2 import Place, WorkTree
+from threadline.v1.history_pb2 import Session
 
 _PATIENCE_SECONDS = 10
 _MOST_DIRTY = 5000
@@ -31,6 +32,16 @@ def existing_place(folder: str) -> Place:
     if not Path(folder).expanduser().is_dir():
         raise usage(f"{folder} is not a folder.", "Give --repo a folder in the repository.")
     return place(folder)
+
+
+def clone_here(session: Session) -> Path | None:
+    """The session's folder within the current work tree, if that is a clone of the session's repository."""
+    here = place()
+    if not session.remote or here.remote != session.remote:
+        return None
+    below = session.cwd.removeprefix(session.worktree).replace("\\", "/").strip("/")
+    folder = Path(here.worktree, below).resolve()
+    return folder if folder.is_relative_to(here.worktree) and folder.is_dir() else Path(here.worktree)
 
 
 def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> WorkTree:

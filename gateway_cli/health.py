@@ -115,6 +115,11 @@ def _services(data: DataDir) -> Iterator[Finding]:
         elif record and record.version != __version__ and not record.on_demand:
             message = f"The {name} service runs {record.version}, and this is {__version__}."
             yield Finding("services", "warning", message, "Restart it.")
+    far = settings.load(data.settings).remote
+    for name in SERVICES:
+        if (address := getattr(far, name)) and daemons.remote_state(name, far) != "running":
+            message = f"The remote {name} service, at {address}, does not answer."
+            yield Finding("services", "problem", message, "Check the address, `remote.tls_ca`, and that it runs.")
     running = [name for name, (state, _) in states.items() if state == "running"]
     yield Finding("services", "ok", f"Running: {', '.join(running) or 'none; they start when needed'}.")
 

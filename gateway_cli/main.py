@@ -31,12 +31,14 @@ def main() -> None:
 def run(arguments: list[str]) -> int:
     import typer
 
-    from gateway_cli.app import app
+    from gateway_cli.app import named_in, tree
 
     arguments = [well_formed(argument) for argument in arguments]
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
-        return int(app(arguments or ["--help"], prog_name="threadline", standalone_mode=False) or 0)
+        return int(
+            tree(named_in(arguments))(arguments or ["--help"], prog_name="threadline", standalone_mode=False) or 0
+        )
     except BrokenPipeError:
         raise
     except SystemExit as ended:

@@ -40,6 +40,7 @@ Providers = Annotated[
 Repo = Annotated[
     str | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repository: a path in it, or its name.")
 ]
+Host = Annotated[str | None, typer.Option(metavar="NAME", help="Only this machine.")]
 Since = Annotated[str | None, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date such as 2026-03-01.")]
 Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Up to this time, or to the end of this day.")]
 Thread = Annotated[str, typer.Option("--thread", metavar="THREAD", help="This thread, by its id.", show_default=False)]
@@ -49,11 +50,12 @@ SessionId = Annotated[
 
 
 def session_filter(
-    providers: list[str] | None, repo: str | None, since: str | None, until: str | None
+    providers: list[str] | None, repo: str | None, since: str | None, until: str | None, host: str | None = None
 ) -> "SessionFilter":
     from threadline.v1.search_pb2 import SessionFilter
 
     wanted = SessionFilter(providers=provider_names(providers), repo=None if repo is None else repo_ref(repo))
+    wanted.host = host or ""
     if since is not None:
         wanted.since.FromDatetime(moment(since, "--since"))
     if until is not None:

@@ -8,12 +8,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from threadline import __version__
+from threadline import __version__, settings
 from threadline.data_dir import DataDir, write_atomically
 from threadline.errors import ThreadlineError
+from threadline.remote import Remote
 
 SERVICES = ("ingest", "search", "continuity")
 _LONGEST_SOCKET_PATH = 100
+
+
+def local_services(data: DataDir) -> tuple[str, ...]:
+    """With a remote archive, only the worker that sends this machine's history runs here."""
+    far = settings.load(data.settings).remote
+    return ("ingest",) * bool(far.ingest) if far.is_set else SERVICES
 
 
 class Record(NamedTuple):
@@ -23,6 +30,19 @@ class Record(NamedTuple):
     """Empty for a command that does the work itself."""
     token: str = ""
     on_demand: bool = False
+    remote: str = ""
+    """Stands for the remote settings that it started with."""
+
+    def fits(self, remote: Remote) -> bool:
+        return (self.version, self.remote) == (__version__, _digest(remote))
+
+
+def _digest(remote: Remote) -> str:
+    if not remote.is_set:
+        return ""
+    import hashlib
+
+    return hashlib.sha256(repr((remote, remote.token())).encode()).hexdigest()
 
 
 class Slot:
@@ -44,7 +64,8 @@ class Slot:
             return None
 
     def publish(self, address: str = "", token: str = "", on_demand: bool = False) -> None:
-        record = Record(os.getpid(), __version__, address, token, on_demand)
+        remote = _digest(settings.load(self.data.settings).remote)
+        record = Record(os.getpid(), __version__, address, token, on_demand, remote)
         write_atomically(self.record_file, json.dumps(record._asdict()).encode())
 
     def is_taken(self) -> bool:

@@ -8,6 +8,15 @@ from threadline.store.keys import fingerprint as fingerprint
 from threadline.store.workflows import Workflow
 
 
+class Checkout(Struct, frozen=True):
+    """What git's files said of a folder, on the machine that has it."""
+
+    cwd: str
+    repo: str
+    worktree: str
+    remote: str
+
+
 class Facts(Struct, omit_defaults=True):
     """What a provider knows about a session. Field names are the stored format."""
 
@@ -44,6 +53,8 @@ class Facts(Struct, omit_defaults=True):
     created_at: int = 0
     updated_at: int = 0
     """For a format whose events have no times."""
+    checkout: Checkout | None = None
+    """Set by a worker that sends to a remote archive."""
     first_modified: int = 0
     last_modified: int = 0
     """Set by the writer: the source's date when it was first seen, and when it last gave new events."""

@@ -4,10 +4,10 @@ import logging
 import os
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ingest_worker import providers
+from ingest_worker import hosts, providers
 from ingest_worker.archive import Archive
 from ingest_worker.batch import Problem
 from ingest_worker.listing import Listing
@@ -30,17 +30,27 @@ class Wanted(NamedTuple):
     source: Source
     new_bytes: int
     alias: Alias = Alias()
+    host: str = ""
+    """Empty for the archive's own machine."""
+
+
+Listed = tuple[Listing, list[Source]]
+
+
+def roots_in(environment: Mapping[str, str], settings: Settings) -> set[tuple[str, str]]:
+    """Where a client's agents live, by provider."""
+    if not settings.default_roots or not Path(environment.get("HOME", "")).is_absolute():
+        return set()
+    places = locations.Places(environment)
+    return {(name, os.path.realpath(root)) for name in providers.names() for root in default_roots(name, places)}
 
 
 def remember_roots(archive: Archive, environment: Mapping[str, str], settings: Settings) -> list[str]:
     """Record where a client's agents live. Returns the providers that gained a root."""
-    if not settings.default_roots or not Path(environment.get("HOME", "")).is_absolute():
-        return []
-    places = locations.Places(environment)
-    roots = {(name, os.path.realpath(root)) for name in providers.names() for root in default_roots(name, places)}
+    roots = roots_in(environment, settings)
     # A snapshot first, so that a command never waits behind a long write for nothing.
     with snapshot(archive.path) as db:
-        roots -= set(map(tuple, db.execute("SELECT provider, path FROM roots WHERE NOT configured")))
+        roots -= set(map(tuple, db.execute("SELECT provider, path FROM roots WHERE NOT configured AND host = ''")))
     if roots:
         with archive.transaction() as db:
             db.executemany(
@@ -60,53 +70,73 @@ def default_roots(provider: str, places: locations.Places) -> list[Path]:
         return []
 
 
-def known_folders(archive: Archive) -> list[str]:
+def known_folders(archive: Archive, host: str = "") -> list[str]:
     with snapshot(archive.path) as db:
-        query = " UNION ".join(f"SELECT {column} FROM sessions" for column in ("cwd", "repo", "worktree"))
-        return [row[0] for row in db.execute(query) if row[0]]
+        query = " UNION ".join(f"SELECT {name} FROM sessions WHERE host = ?1" for name in ("cwd", "repo", "worktree"))
+        return [row[0] for row in db.execute(query, (hosts.whole_id(db, host),)) if row[0]]
 
 
 def known_roots(db: sqlite3.Connection, provider: str) -> list[Path]:
-    return [Path(row[0]) for row in db.execute("SELECT path FROM roots WHERE provider = ?", (provider,))]
+    return [Path(row[0]) for row in db.execute("SELECT path FROM roots WHERE provider = ? AND host = ''", (provider,))]
 
 
 def survey(
     archive: Archive, provider: str, settings: Settings, folders: Callable[[], Sequence[str]]
 ) -> tuple[list[Wanted], list[Wanted]]:
-    """List a provider's roots and mark what has vanished. Returns what to read, and all that was found."""
-    configured = [os.path.realpath(root) for name, root in settings.roots if name == provider]
+    """List a provider's roots on this machine. Returns what to read, and all that was found."""
     with archive.transaction() as db:
-        db.execute("DELETE FROM roots WHERE provider = ? AND (configured OR NOT ?)", (provider, settings.default_roots))
+        query = "DELETE FROM roots WHERE provider = ? AND host = '' AND (configured OR NOT ?)"
+        db.execute(query, (provider, settings.default_roots))
         db.executemany(
             "INSERT OR IGNORE INTO roots (provider, path, configured) VALUES (?, ?, 1)",
-            [(provider, root) for root in configured],
+            [(provider, root) for root in _configured(provider, settings)],
         )
         roots = known_roots(db, provider)
+    listed = list_roots(provider, roots, settings, folders)
+    with archive.transaction() as db:
+        return record_listings(db, provider, listed, settings)
+
+
+def list_roots(
+    provider: str, roots: list[Path], settings: Settings, folders: Callable[[], Sequence[str]]
+) -> list[Listed]:
     listed = [list_root(provider, Listing(root, folders)) for root in roots]
+    for listing, _ in listed:
+        listing.present = os.path.exists(listing.root)  # noqa: PTH110 (pathlib raises when access is denied)
+        if not (listing.present or listing.problems) and str(listing.root) in _configured(provider, settings):
+            listing.failed(listing.root, f"is named by `roots.{provider}` in the settings, but is not there")
+    return listed
+
+
+def record_listings(
+    db: sqlite3.Connection, provider: str, listed: list[Listed], settings: Settings, host: str = ""
+) -> tuple[list[Wanted], list[Wanted]]:
+    """Note what one machine has, and mark what has vanished from it."""
     wanted: list[Wanted] = []
     found: list[Wanted] = []
-    with archive.transaction() as db:
-        for listing, sources in listed:
-            present = os.path.exists(listing.root)  # noqa: PTH110 (pathlib raises when access is denied)
-            if not present and str(listing.root) in configured and not listing.problems:
-                listing.failed(listing.root, f"is named by `roots.{provider}` in the settings, but is not there")
-            to_read, seen = register(db, provider, listing, sources, settings)
-            _mark_vanished(db, provider, listing, sources)
-            wanted, found = wanted + to_read, found + seen
-            db.execute(
-                "UPDATE roots SET present = ?, scanned_at = ? WHERE provider = ? AND path = ?",
-                (present, now(), provider, str(listing.root)),
-            )
-        problems = [problem for listing, _ in listed for problem in listing.problems]
-        replace_listing_problems(db, provider, [*_loading_problems(provider), *problems])
+    for listing, sources in listed:
+        to_read, seen = register(db, provider, listing, sources, settings, host)
+        _mark_vanished(db, provider, listing, sources, host)
+        wanted, found = wanted + to_read, found + seen
+        db.execute(
+            "UPDATE roots SET present = ?, scanned_at = ? WHERE provider = ? AND host = ? AND path = ?",
+            (listing.present, now(), provider, host, str(listing.root)),
+        )
+    problems = [problem for listing, _ in listed for problem in listing.problems]
+    replace_listing_problems(db, provider, [*([] if host else _loading_problems(provider)), *problems], host)
     return wanted, found
 
 
-def replace_listing_problems(db: sqlite3.Connection, provider: str, problems: list[Problem]) -> None:
-    query = "DELETE FROM problems WHERE provider = ? AND source IS NULL RETURNING reported, path, reason"
-    reported = [(row[1], row[2]) for row in db.execute(query, (provider,)).fetchall() if row[0]]
-    record_problems(db, provider, None, list(dict.fromkeys(problems)))
-    db.executemany("UPDATE problems SET reported = 1 WHERE source IS NULL AND path = ? AND reason = ?", reported)
+def replace_listing_problems(db: sqlite3.Connection, provider: str, problems: list[Problem], host: str = "") -> None:
+    query = "DELETE FROM problems WHERE provider = ? AND host = ? AND source IS NULL RETURNING reported, path, reason"
+    reported = [(host, row[1], row[2]) for row in db.execute(query, (provider, host)).fetchall() if row[0]]
+    record_problems(db, provider, None, list(dict.fromkeys(problems)), host)
+    query = "UPDATE problems SET reported = 1 WHERE source IS NULL AND host = ? AND path = ? AND reason = ?"
+    db.executemany(query, reported)
+
+
+def _configured(provider: str, settings: Settings) -> list[str]:
+    return [os.path.realpath(root) for name, root in settings.roots if name == provider]
 
 
 def archived_sources(db: sqlite3.Connection, provider: str) -> list[Wanted]:
@@ -122,12 +152,13 @@ def archived_sources(db: sqlite3.Connection, provider: str) -> list[Wanted]:
             row["root"],
             Source(row["key"], row["native_id"], [], row["store"], row["rank"]),
             int(row["size"]),
+            host=row["host"],
         )
         for row in rows
     ]
 
 
-def list_root(provider: str, listing: Listing) -> tuple[Listing, list[Source]]:
+def list_root(provider: str, listing: Listing) -> Listed:
     sources: list[Source] = []
     try:
         if listing.root.exists():
@@ -148,15 +179,19 @@ def _loading_problems(provider: str) -> list[Problem]:
 
 
 def register(
-    db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source], settings: Settings
+    db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source], settings: Settings, host: str = ""
 ) -> tuple[list[Wanted], list[Wanted]]:
     """Record the sources under a root. Returns those to read, and all that are neither forgotten nor excluded."""
     if not sources:
         return [], []
     alias, version = listing.alias, providers.load(provider).version
     root = alias.shown(str(listing.root))
-    query = "SELECT * FROM sources WHERE provider = ? AND root = ?"
-    known = {(row["store"], row["key"]): row for row in db.execute(query, (provider, root))}
+    # A delivery names one source, and must not cost a pass over its whole root.
+    only = (sources[0].store, sources[0].key) if len(sources) == 1 else ()
+    query = "SELECT * FROM sources WHERE provider = ? AND root = ? AND host = ?" + " AND store = ? AND key = ?" * bool(
+        only
+    )
+    known = {(row["store"], row["key"]): row for row in db.execute(query, (provider, root, host, *only))}
     forgotten = {row[0] for row in db.execute("SELECT native_id FROM forgotten WHERE provider = ?", (provider,))}
     wanted, found = [], []
     for name, source in {(source.store, source.key): source for source in sources}.items():
@@ -165,11 +200,12 @@ def register(
             continue
         if row is None:
             source_id = db.execute(
-                "INSERT INTO sources (provider, root, store, key, native_id, rank, path) VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (provider, root, *name, source.native_id, source.rank, path),
+                "INSERT INTO sources (host, provider, root, store, key, native_id, rank, path)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (host, provider, root, *name, source.native_id, source.rank, path),
             ).lastrowid
             assert source_id
-            found.append(Wanted(source_id, provider, str(listing.root), source, source.size, alias))
+            found.append(Wanted(source_id, provider, str(listing.root), source, source.size, alias, host))
             wanted.append(found[-1])
             continue
         if row["missing"] or (row["path"], row["rank"]) != (path, source.rank):
@@ -178,7 +214,7 @@ def register(
             refresh_missing(db, row["id"])
         if row["excluded_cwd"] is not None and is_excluded(row["excluded_cwd"], settings.exclude):
             continue
-        found.append(Wanted(row["id"], provider, str(listing.root), source, 0, alias))
+        found.append(Wanted(row["id"], provider, str(listing.root), source, 0, alias, host))
         if row["stamp"] != source.stamp or row["parser_version"] != version or row["excluded_cwd"] is not None:
             query = (
                 "SELECT total(size) FROM files WHERE id IN (SELECT max(id) FROM files WHERE source = ? GROUP BY name)"
@@ -188,11 +224,16 @@ def register(
     return wanted, found
 
 
-def _mark_vanished(db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source]) -> None:
+def _mark_vanished(db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source], host: str) -> None:
     present = {(source.store, source.key) for source in sources}
-    query = "SELECT id, store, key, path FROM sources WHERE provider = ? AND root = ? AND NOT missing"
-    for source_id, store, key, path in db.execute(query, (provider, str(listing.root))).fetchall():
-        if (store, key) not in present and not any(Path(path).is_relative_to(part) for part in listing.unlisted):
+    query = "SELECT id, store, key, path FROM sources WHERE provider = ? AND root = ? AND host = ? AND NOT missing"
+    for source_id, store, key, path in db.execute(query, (provider, str(listing.root), host)).fetchall():
+        if (store, key) not in present and not any(_is_within(path, part) for part in listing.unlisted):
             db.execute("UPDATE sources SET missing = 1 WHERE id = ?", (source_id,))
             db.execute("DELETE FROM problems WHERE source = ? AND kind != 'skipped'", (source_id,))
             refresh_missing(db, source_id)
+
+
+def _is_within(path: str, folder: str) -> bool:
+    """Either may be spelled for another system than this one."""
+    return PurePosixPath(path.replace("\\", "/")).is_relative_to(folder.replace("\\", "/"))

@@ -34,6 +34,7 @@ class Listing:
         self.known_folders = known_folders
         """The folders that any archived session worked in."""
         self._folders_by: dict[Callable[[str], str], dict[str, str]] = {}
+        self.present = True
         self.problems: list[Problem] = []
         self.unlisted: list[str] = []
 

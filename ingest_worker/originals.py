@@ -1,7 +1,6 @@
 """One file of a source: read from disk and archived on the way, or read back from the archive."""
 
 import io
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -13,6 +12,7 @@ import zstandard
 
 from ingest_worker.batch import Chunk, FileBatch, bytes_fingerprint
 from ingest_worker.sources import SourceFile
+from ingest_worker.stored import Stored, StoredFile
 from threadline.store import blobs
 
 _LARGEST_CHUNK = 1 << 20
@@ -23,26 +23,26 @@ _VERIFY_WHOLE_BELOW = 64 << 20
 
 
 class Original:
-    def __init__(self, db: sqlite3.Connection, disk: SourceFile | None, stored: sqlite3.Row | None) -> None:
-        self._db = db
+    def __init__(self, archive: Stored, disk: SourceFile | None, stored: StoredFile | None) -> None:
+        self._archive = archive
         self._disk = disk
         self._stored = stored
-        self.name: str = disk.name if disk else stored["name"] if stored else ""
-        self.path: str = disk.path if disk else stored["path"] if stored else ""
+        self.name: str = disk.name if disk else stored.name if stored else ""
+        self.path: str = disk.path if disk else stored.path if stored else ""
         self.limit: int | None = None
         """Read and archive no further than this."""
-        self.complete = not disk or (stored is not None and stored["stamp"] == disk.stamp)
+        self.complete = not disk or (stored is not None and stored.stamp == disk.stamp)
         self.shorter = self.torn = self.volatile = self.borrowed = False
         self.rewritten = stored is not None and not self.complete and not self._extends(stored)
-        self._archived: int = stored["size"] if stored and not self.rewritten else 0
+        self._archived: int = stored.size if stored and not self.rewritten else 0
         self._update = FileBatch(self.name, self.path, new_generation=stored is None or self.rewritten)
         self._update.whole = not disk or disk.is_whole
-        self._moved = stored is not None and stored["path"] != self.path
+        self._moved = stored is not None and stored.path != self.path
 
     def blocks(self, offset: int = 0) -> Iterator[bytes]:
         if not self._disk:
             if self._stored:
-                yield from blobs.original_bytes(self._db, self._stored["id"], offset)
+                yield from self._archive.content(self._stored.id, offset)
             return
         if self.complete and offset >= self._archived:
             return
@@ -77,20 +77,17 @@ class Original:
         self._update, self._moved = FileBatch(self.name, self.path, new_generation=False), False
         return update
 
-    def _extends(self, stored: sqlite3.Row) -> bool:
+    def _extends(self, stored: StoredFile) -> bool:
         """Whether the file on disk starts with the archived bytes."""
         assert self._disk
         plain = not self._disk.compressed
-        if plain and self._disk.size < stored["size"]:
+        if plain and self._disk.size < stored.size:
             self.shorter = True
             return False
-        pieces = self._db.execute(
-            "SELECT start, size, digest FROM pieces JOIN chunks ON chunks.id = chunk WHERE file = ? ORDER BY start",
-            (stored["id"],),
-        ).fetchall()
-        if plain and _VERIFY_WHOLE_BELOW < stored["size"] < self._disk.size:
-            ends = (_LARGEST_CHUNK, stored["size"] - 2 * _LARGEST_CHUNK)
-            pieces = [piece for piece in pieces if not ends[0] < piece["start"] < ends[1]]
+        pieces = self._archive.pieces(stored.id)
+        if plain and _VERIFY_WHOLE_BELOW < stored.size < self._disk.size:
+            ends = (_LARGEST_CHUNK, stored.size - 2 * _LARGEST_CHUNK)
+            pieces = [piece for piece in pieces if not ends[0] < piece.start < ends[1]]
         with self._opened(self._disk) as stream:
             for start, size, digest in pieces:
                 stream.seek(start)

@@ -20,6 +20,7 @@ from ingest_worker import providers
 from ingest_worker.batch import Batch, Problem
 from ingest_worker.reading import Excluded, Reading, ReadJob, StartOver
 from ingest_worker.sources import describe_error
+from ingest_worker.stored import Stored, StoredHere
 from threadline.model import ProblemKind
 from threadline.sqlite_files import open_read_only
 from threadline.text import clean
@@ -27,26 +28,30 @@ from threadline.text import clean
 Receiver = Callable[[Batch], None]
 
 
-class _ReceiverFailed(BaseException):
-    """Carries the writer's exception past every handler that is meant for a provider's faults."""
+class Interrupted(BaseException):
+    """Carries the archive's exception past every handler that is meant for a provider's faults."""
 
 
 def parse(job: ReadJob, receive: Receiver) -> None:
+    with open_read_only(Path(job.history), ours=True) as db:
+        parse_with(StoredHere(db), job, receive)
+
+
+def parse_with(archive: Stored, job: ReadJob, receive: Receiver) -> None:
     def send(batch: Batch) -> None:
         try:
             receive(batch)
         except Exception as error:
-            raise _ReceiverFailed(error) from None
+            raise Interrupted(error) from None
 
     try:
-        with open_read_only(Path(job.history), ours=True) as db:
-            for resume in (True, False):
-                with suppress(StartOver):
-                    reading = Reading(job, db, send, resume)
-                    providers.load(job.provider).read(reading)
-                    reading.finish()
-                    break
-    except _ReceiverFailed as failed:
+        for resume in (True, False):
+            with suppress(StartOver):
+                reading = Reading(job, archive, send, resume)
+                providers.load(job.provider).read(reading)
+                reading.finish()
+                break
+    except Interrupted as failed:
         raise failed.args[0] from None
     except Excluded as excluded:
         receive(Batch(last=True, excluded_cwd=clean(str(excluded))))

@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from ingest_worker import providers
@@ -11,10 +11,11 @@ from ingest_worker.archive import Archive
 from ingest_worker.batch import Batch
 from ingest_worker.catalog import Wanted
 from ingest_worker.jobs import JobQueue, Run, Stopping
-from ingest_worker.parsing import ParserPool, parse
+from ingest_worker.parsing import ParserPool, Receiver, parse
 from ingest_worker.reading import ReadJob
 from ingest_worker.source_writer import Refused, SourceWriter, begin_replay, end_replay
-from threadline.errors import explain
+from ingest_worker.sources import Source
+from threadline.errors import ThreadlineError, explain
 
 log = logging.getLogger(__name__)
 
@@ -87,6 +88,27 @@ class SourceReader:
         except Exception as fault:
             log.exception("Storing source %d failed", source_id)
             error = explain(fault)
+        self._release(ticket, error)
+
+    @contextmanager
+    def claimed(self, wanted: Wanted) -> Iterator[Callable[[Source], Receiver] | None]:
+        """Holds a source that another machine parses. None while it is being read already."""
+        with self._lock:
+            ticket = None if wanted.id in self._tickets else self._issue(wanted)
+            if ticket:
+                self._tickets[wanted.id], ticket.started = ticket, True
+        if not ticket:
+            yield None
+            return
+        try:
+            if not self._replay(ticket):
+                raise Refused
+            yield lambda source: self._receiver(ticket, self._job(ticket, source))[1]
+        finally:
+            self._release(ticket, None)
+
+    def _release(self, ticket: _Ticket, error: ThreadlineError | None) -> None:
+        source_id = ticket.wanted.id
         self._advance(ticket, ticket.size)
         with self._lock:
             del self._tickets[source_id]
@@ -116,28 +138,37 @@ class SourceReader:
                 run.advance(size)
 
     def _read(self, ticket: _Ticket) -> None:
+        if self._replay(ticket) and ticket.wanted.source.files and not ticket.wanted.host:
+            self._run(ticket)
+
+    def _replay(self, ticket: _Ticket) -> bool:
+        """Derive again what another version of the parser made. False when the source cannot go on."""
         source_id, version = ticket.wanted.id, providers.load(ticket.wanted.provider).version
         passes = []
         with self._archive.transaction() as db:
             row = db.execute("SELECT * FROM sources WHERE id = ?", (source_id,)).fetchone()
             if row and row["read"] and (ticket.replay or row["parser_version"] != version):
                 passes = begin_replay(db, source_id)
-        if row is None:
-            return
+        if row is None or not all(self._run(ticket, replay=one) for one in passes):
+            return False
         if passes:
-            if not all(self._run(ticket, version, replay=one) for one in passes):
-                return
             with self._archive.transaction() as db:
                 end_replay(db, source_id, version, row["read"])
-        if ticket.wanted.source.files:
-            self._run(ticket, version)
+        return True
 
-    def _run(self, ticket: _Ticket, version: int, replay: int | None = None) -> bool:
-        wanted = ticket.wanted
-        exclude = ticket.exclude if replay is None else ()
-        history = str(self._archive.path)
-        job = ReadJob(wanted.provider, wanted.root, wanted.id, wanted.source, history, exclude, replay)
-        writer = SourceWriter(self._archive, job, version, wanted.alias, self._on_change)
+    def _run(self, ticket: _Ticket, replay: int | None = None) -> bool:
+        job = self._job(ticket, ticket.wanted.source, replay)
+        writer, receive = self._receiver(ticket, job)
+        (self.parsers.parse if self._backlog >= _WORTH_A_PROCESS else parse)(job, receive)
+        return not writer.failed
+
+    def _job(self, ticket: _Ticket, source: Source, replay: int | None = None) -> ReadJob:
+        wanted, exclude = ticket.wanted, ticket.exclude if replay is None else ()
+        return ReadJob(wanted.provider, wanted.root, wanted.id, source, str(self._archive.path), exclude, replay)
+
+    def _receiver(self, ticket: _Ticket, job: ReadJob) -> tuple[SourceWriter, Receiver]:
+        version, wanted = providers.load(job.provider).version, ticket.wanted
+        writer = SourceWriter(self._archive, job, version, wanted.alias, wanted.host, self._on_change)
 
         def receive(batch: Batch) -> None:
             if self._stopping.is_set():
@@ -145,5 +176,4 @@ class SourceReader:
             writer.commit(batch)
             self._advance(ticket, batch.source_bytes)
 
-        (self.parsers.parse if self._backlog >= _WORTH_A_PROCESS else parse)(job, receive)
-        return not writer.failed
+        return writer, receive

@@ -1,7 +1,6 @@
 """One read of one source: hands a provider the records it has not seen, and batches what it makes of them."""
 
 import codecs
-import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -19,10 +18,10 @@ from ingest_worker.decoding import BadRecord, Json, decode, glued_records, recor
 from ingest_worker.originals import Original
 from ingest_worker.session_log import LogState, SessionLog
 from ingest_worker.sources import Source, SourceFile, describe_error
+from ingest_worker.stored import Stored
 from threadline.model import ProblemKind
 from threadline.settings import is_excluded
 from threadline.store import blobs
-from threadline.store.lookup import is_forgotten
 from threadline.text import as_utf8, clean, one_line, utf16_kind
 
 State = TypeVar("State", bound=Struct)
@@ -73,23 +72,17 @@ class StartOver(BaseException):
 class Reading:
     """A provider gets every byte through here, so that it is archived, and can be read again from the archive."""
 
-    def __init__(self, job: ReadJob, db: sqlite3.Connection, send: Callable[[Batch], None], resume: bool) -> None:
+    def __init__(self, job: ReadJob, archive: Stored, send: Callable[[Batch], None], resume: bool) -> None:
         self.source = job.source
         self.root = Path(job.root)
-        self._job, self._db, self._send = job, db, send
+        self._job, self._archive, self._send = job, archive, send
         self._disk = {file.name: file for file in job.source.files} if job.replay is None else {}
-        self._stored = {
-            row["name"]: row
-            for row in db.execute(
-                "SELECT * FROM files WHERE source = ? AND read <= coalesce(?, read) ORDER BY id",
-                (job.source_id, job.replay),
-            )
-        }
+        self._stored, saved = archive.progress(job.source_id, job.replay)
         self._files: dict[str, Original] = {}
         self._logs: dict[str, SessionLog] = {}
         self._batch = Batch()
         self._problem_counts: Counter[tuple[str, ProblemKind]] = Counter()
-        checkpoint = self._resume() if resume else None
+        checkpoint = self._resume(saved) if resume and saved else None
         self._resumed = checkpoint is not None
         self._batch.from_start = checkpoint is None
         self._checkpoint = checkpoint or _Checkpoint()
@@ -178,7 +171,7 @@ class Reading:
         """One session's rows, by table. `fetch` selects them; only they are archived. Each read is a new pass."""
         self._from_start()
         disk, stored = self._disk.get(name), self._stored.get(name)
-        if disk and disk.in_database and not (stored and stored["stamp"] == disk.stamp):
+        if disk and disk.in_database and not (stored and stored.stamp == disk.stamp):
             data = databases.dump(Path(disk.path), fetch)
             self._disk[name] = replace(disk, data=data, size=len(data), in_database=False)
         elif disk and disk.in_database:
@@ -188,9 +181,9 @@ class Reading:
     def borrow(self, name: str, owner: str, locate: Callable[[], SourceFile | None], limit: int | None = None) -> bool:
         """Add a file that belongs to another session. The copy archived first is the one that is kept."""
         stored = self._stored.get(name)
-        if name in self._disk or (stored and stored["stamp"] is not None):
+        if name in self._disk or (stored and stored.stamp is not None):
             return True
-        forgotten = is_forgotten(self._db, self._job.provider, owner)
+        forgotten = self._archive.is_forgotten(self._job.provider, owner)
         if self._job.replay is None and not forgotten and (file := locate()):
             self._disk[name] = file
             self._file(name).limit, self._file(name).borrowed = limit, True
@@ -238,12 +231,8 @@ class Reading:
         self._batch.last = True
         self._flush()
 
-    def _resume(self) -> _Checkpoint | None:
-        query = "SELECT data FROM checkpoints WHERE source = ?"
-        row = self._db.execute(query, (self._job.source_id,)).fetchone()
-        if row is None or self._job.replay is not None:
-            return None
-        checkpoint = msgspec.msgpack.decode(blobs.decompress(row[0]), type=_Checkpoint)
+    def _resume(self, saved: bytes) -> _Checkpoint | None:
+        checkpoint = msgspec.msgpack.decode(blobs.decompress(saved), type=_Checkpoint)
         valid = checkpoint.resumable
         for name in checkpoint.cursors.keys() & self._disk.keys():
             file = self._file(name)
@@ -253,12 +242,12 @@ class Reading:
         for name, was_there in checkpoint.included.items():
             if disk := self._disk.get(name):
                 stored = self._stored.get(name)
-                valid = valid and was_there and stored is not None and stored["stamp"] == disk.stamp
+                valid = valid and was_there and stored is not None and stored.stamp == disk.stamp
         return checkpoint if valid else None
 
     def _file(self, name: str) -> Original:
         if name not in self._files:
-            self._files[name] = Original(self._db, self._disk.get(name), self._stored.get(name))
+            self._files[name] = Original(self._archive, self._disk.get(name), self._stored.get(name))
         return self._files[name]
 
     def _lines(self, name: str, handle: Callable[[Json], None], longest: int) -> None:

@@ -10,14 +10,14 @@ from threadline.model import Relation
 from threadline.store.tallies import ADD_UP, KEYS, MEASURES, Cut, day_of, event_share, usage_share
 
 _COLUMNS = ", ".join((*KEYS, *MEASURES))
-_TALLY_KEYS = ("cut", "day", "repo", "provider", "model", "tool", "action")
+_TALLY_KEYS = ("cut", "day", "repo", "provider", "host", "model", "tool", "action")
 Share = Sequence[Any]
 """The values of KEYS, then of MEASURES."""
 
 
 def update(db: sqlite3.Connection, session_id: int) -> None:
     """Call it once the session's own row is up to date."""
-    query = f"SELECT provider, repo, visible, relation, {day_of('started_at')} AS day FROM sessions WHERE id = ?"
+    query = f"SELECT provider, host, repo, visible, relation, {day_of('started_at')} AS day FROM sessions WHERE id = ?"
     session = db.execute(query, (session_id,)).fetchone()
     if not session["visible"]:
         withdraw(db, session_id)
@@ -30,14 +30,14 @@ def update(db: sqlite3.Connection, session_id: int) -> None:
         changes: list[Share] = shares.fetchall()
     else:
         withdraw(db, session_id)
-        place = (session["provider"], session["repo"])
-        db.execute("INSERT INTO tallied VALUES (?, ?, ?, ?)", (session_id, *place, basis))
+        place = (session["provider"], session["host"], session["repo"])
+        db.execute("INSERT INTO tallied VALUES (?, ?, ?, ?, ?)", (session_id, *place, basis))
         itself = (*[""] * len(KEYS), not is_subagent, is_subagent, *[0] * (len(MEASURES) - 2))
         changes = [itself, *_count(db, session_id)]
     # What has no time of its own belongs to the day on which the session began.
     changes = [(day or session["day"], *rest) for day, *rest in changes]
     _add(db, "session_tallies", ("session", *KEYS), [(session_id, *share) for share in changes])
-    _spread(db, session["provider"], session["repo"], changes, 1)
+    _spread(db, session, changes, 1)
 
 
 def withdraw(db: sqlite3.Connection, session_id: int) -> None:
@@ -45,7 +45,7 @@ def withdraw(db: sqlite3.Connection, session_id: int) -> None:
     for place in db.execute("DELETE FROM tallied WHERE session = ? RETURNING *", (session_id,)).fetchall():
         db.execute("DELETE FROM tally_changes WHERE session = ?", (session_id,))
         shares = db.execute(f"DELETE FROM session_tallies WHERE session = ? RETURNING {_COLUMNS}", (session_id,))
-        _spread(db, place["provider"], place["repo"], shares.fetchall(), -1)
+        _spread(db, place, shares.fetchall(), -1)
 
 
 def _count(db: sqlite3.Connection, session_id: int) -> Iterable[Share]:
@@ -55,14 +55,15 @@ def _count(db: sqlite3.Connection, session_id: int) -> Iterable[Share]:
         yield from db.execute(query, (session_id,)).fetchall()
 
 
-def _spread(db: sqlite3.Connection, provider: str, repo: str, shares: Sequence[Share], sign: int) -> None:
+def _spread(db: sqlite3.Connection, place: sqlite3.Row, shares: Sequence[Share], sign: int) -> None:
     sums: dict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * len(MEASURES))
+    provider, host, repo = place["provider"], place["host"], place["repo"]
     for cut in Cut:
-        kept = {"cut", "provider", *cut.columns}
+        kept = {"cut", "provider", "host", *cut.columns}
         for day, model, tool, action, *measures in shares:
             if "tool" in kept and not action:
                 continue
-            named = zip(_TALLY_KEYS, (cut.value, day, repo, provider, model, tool, action), strict=True)
+            named = zip(_TALLY_KEYS, (cut.value, day, repo, provider, host, model, tool, action), strict=True)
             total = sums[tuple(value if name in kept else "" for name, value in named)]
             for position, measure in enumerate(measures):
                 total[position] += sign * measure

@@ -4,28 +4,32 @@ import math
 import queue
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grpc import ServicerContext
 
-from ingest_worker import catalog, forgetting, links
+from ingest_worker import catalog, forgetting, links, reports
 from ingest_worker.importing import replies as imports
-from ingest_worker.jobs import Run
+from ingest_worker.jobs import Run, stopped
 from ingest_worker.providers import names as provider_names
 from ingest_worker.summary import settle
 from ingest_worker.watcher import Watcher
 from ingest_worker.worker import Request, Worker, record
 from threadline import locations, settings
 from threadline.data_dir import DataDir
-from threadline.errors import ThreadlineError, usage
+from threadline.errors import usage
 from threadline.model import Relation
 from threadline.store.database import last_id, snapshot
 from threadline.store.lookup import full_id, json_list
 from threadline.store.problems import standing_problems
 from threadline.v1 import ingest_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_FORK, RELATION_PORT, Notice
-from threadline.v1.ingest_pb2_grpc import IngestServiceServicer
+from threadline.v1.ingest_pb2_grpc import IngestServiceServicer, add_IngestServiceServicer_to_server
+
+if TYPE_CHECKING:
+    from threadline.rpc.server import Server
 
 _PROGRESS_SECONDS = 0.1
 # A command that meets a scan waits this long from its start, so that a small one is not answered stale.
@@ -40,6 +44,7 @@ class IngestServicer(IngestServiceServicer):
     def __init__(self, data: DataDir) -> None:
         self._worker = Worker(data)
         self._archive = self._worker.archive
+        self.stopping = self._worker.stopping
         self._watcher: Watcher | None = None
         self._opening_scan: Run | None = None
         self._announced: object = None
@@ -51,6 +56,14 @@ class IngestServicer(IngestServiceServicer):
     def last_work(self) -> float:
         """On the monotonic clock. An agent that keeps writing keeps the worker running."""
         return math.inf if self._worker.busy or self._worker.embedding.wanted else self._last_change
+
+    def add_to(self, server: "Server") -> None:
+        from ingest_worker.fleet.receiver import Receiver
+        from threadline.v1.fleet_pb2_grpc import add_FleetServiceServicer_to_server
+
+        add_IngestServiceServicer_to_server(self, server.grpc)
+        add_FleetServiceServicer_to_server(Receiver(self._worker), server.grpc)
+        server.names.append("threadline.v1.FleetService")
 
     def start(self, resident: bool) -> None:
         """A resident worker scans at once and then watches. Any other does only what it is asked."""
@@ -83,7 +96,8 @@ class IngestServicer(IngestServiceServicer):
         if request.quiet:
             yield pb.ScanResponse(result=pb.ScanResult())
             return
-        yield pb.ScanResponse(result=self._report(request.providers or [*provider_names(), locations.IMPORTS]))
+        providers = request.providers or [*provider_names(), locations.IMPORTS]
+        yield pb.ScanResponse(result=reports.scan_result(self._archive, providers))
 
     def Import(self, request: pb.ImportRequest, context: ServicerContext) -> Iterator[pb.ImportResponse]:
         locations.check_providers(filter(None, [request.provider]))
@@ -219,7 +233,10 @@ class IngestServicer(IngestServiceServicer):
             recorded = record(db, Request.SCAN)
         self._await(self._worker.launch(Request.SCAN, request=recorded))
         back = [change.session_id for change in self._visible(Counter(freed))]
-        gone = Notice(kind="source_missing", message="The agent's files are gone, so nothing came back.")
+        gone = Notice(
+            kind="source_missing",
+            message="The agent's files are not on the archive's machine, so nothing came back yet.",
+        )
         return pb.ForgetResponse(sessions=back, notices=[] if back else [gone])
 
     def _visible(self, changes: Counter[str]) -> list[pb.SessionChange]:
@@ -249,28 +266,4 @@ class IngestServicer(IngestServiceServicer):
 
     def _check_running(self) -> None:
         if self._worker.stopping.is_set():
-            fix = "Run the command again; the work goes on from where it stopped."
-            raise ThreadlineError("stopped", "The ingest worker was stopped.", fix)
-
-    def _report(self, providers: Sequence[str]) -> pb.ScanResult:
-        names = (json_list(providers),)
-        with self._archive.transaction() as db:
-            states = Counter(
-                dict(
-                    db.execute(
-                        "SELECT CASE WHEN source_missing THEN 'missing' ELSE coalesce(unreported, 'unchanged') END,"
-                        f" count(*) FROM sessions WHERE {_OF_PROVIDERS} GROUP BY 1",
-                        names,
-                    )
-                )
-            )
-            problems = standing_problems(db, providers)
-            db.execute(f"UPDATE sessions SET unreported = NULL WHERE unreported NOTNULL AND {_OF_PROVIDERS}", names)
-            db.execute("UPDATE problems SET reported = 1 WHERE provider IN (SELECT value FROM json_each(?))", names)
-        return pb.ScanResult(
-            added=states["added"],
-            updated=states["updated"],
-            unchanged=states["unchanged"],
-            missing=states["missing"],
-            problems=problems,
-        )
+            raise stopped()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from ingest_worker import hosts
 from ingest_worker.archive import Archive
 from ingest_worker.batch import Added, Batch, Delegated, Facts, FileBatch, Problem, SessionBatch
 from ingest_worker.event_writer import EventWriter
@@ -13,7 +14,6 @@ from ingest_worker.reading import ReadJob
 from ingest_worker.sources import Alias
 from ingest_worker.summary import settle
 from threadline.model import ProblemKind
-from threadline.store.database import meta
 from threadline.store.lookup import is_forgotten
 from threadline.text import clean
 
@@ -28,11 +28,11 @@ class Refused(Exception):
 
 class SourceWriter:
     def __init__(
-        self, archive: Archive, job: ReadJob, version: int, alias: Alias, tell: Callable[[str, int], None]
+        self, archive: Archive, job: ReadJob, version: int, alias: Alias, host: str, tell: Callable[[str, int], None]
     ) -> None:
         """`tell` hears of each changed session, with its number of new events."""
         self._archive, self._job, self._version, self._tell = archive, job, version, tell
-        self._source, self._shown = job.source_id, alias.shown
+        self._source, self._shown, self._host = job.source_id, alias.shown, host
         self._read = 0
         self._writers: dict[int, EventWriter] = {}
         self._first = True
@@ -106,7 +106,7 @@ class SourceWriter:
         self.failed = self.failed or any(problem.kind == ProblemKind.FAILED for problem in problems)
         self._skipped = self._skipped or any(problem.kind == ProblemKind.SKIPPED for problem in problems)
         shown = [Problem(self._shown(problem.path), problem.reason, problem.kind) for problem in problems]
-        record_problems(db, self._job.provider, self._source, shown)
+        record_problems(db, self._job.provider, self._source, shown, self._host)
 
     def _store_original(self, db: sqlite3.Connection, update: FileBatch) -> None:
         update.path = self._shown(update.path)
@@ -169,7 +169,7 @@ class SourceWriter:
             db.execute(
                 "INSERT INTO sessions (provider, native_id, host, facts, source, store, rank, size)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*names, meta(db, "host"), facts, self._source, source.store, source.rank, source.size),
+                (*names, hosts.whole_id(db, self._host), facts, self._source, source.store, source.rank, source.size),
             )
             row = db.execute(find, names).fetchone()
         return row
@@ -207,10 +207,12 @@ class SourceWriter:
         return writer
 
 
-def record_problems(db: sqlite3.Connection, provider: str, source: int | None, problems: list[Problem]) -> None:
+def record_problems(
+    db: sqlite3.Connection, provider: str, source: int | None, problems: list[Problem], host: str
+) -> None:
     db.executemany(
-        "INSERT INTO problems (provider, source, path, reason, kind) VALUES (?, ?, ?, ?, ?)",
-        [(provider, source, problem.path, problem.reason, problem.kind) for problem in problems],
+        "INSERT INTO problems (host, provider, source, path, reason, kind) VALUES (?, ?, ?, ?, ?, ?)",
+        [(host, provider, source, problem.path, problem.reason, problem.kind) for problem in problems],
     )
 
 

@@ -88,6 +88,15 @@ def file_at(path: str | Path, name: str, compressed: bool = False) -> SourceFile
     return SourceFile(name, str(path), info.st_size, info.st_mtime_ns // 1_000_000, stamp, compressed)
 
 
+def restat(source: Source) -> Source | None:
+    """The source with its whole files as they are now. None when one is gone."""
+    try:
+        files = [file_at(one.path, one.name, one.compressed) if one.is_whole else one for one in source.files]
+    except OSError:
+        return None
+    return msgspec.structs.replace(source, files=files) if all(files) else None
+
+
 def rows(path: Path, name: str, data: bytes) -> SourceFile:
     """One session's part of a store that many share. Only this part is archived."""
     return SourceFile(name, str(path), len(data), 0, bytes_fingerprint(data), data=data)

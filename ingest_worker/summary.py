@@ -10,6 +10,7 @@ from ingest_worker.batch import Facts
 from threadline import repository
 from threadline.model import Relation, Tokens
 from threadline.store.blobs import load_body
+from threadline.store.database import meta
 from threadline.store.lookup import full_id
 from threadline.text import clean
 
@@ -194,7 +195,9 @@ def _repository(db: sqlite3.Connection, session: sqlite3.Row, facts: Facts) -> d
     if session["worktree"] and session["cwd"] == facts.cwd:
         return {}  # What git said while the folder existed outlasts the folder.
     remote = repository.normal_remote(facts.remote)
-    if found := repository.find(facts.cwd):
+    if (there := facts.checkout) and there.cwd == facts.cwd:
+        return {"repo": there.repo, "worktree": there.worktree, "remote": there.remote or remote}
+    if session["host"] == meta(db, "host") and (found := repository.find(facts.cwd)):
         repo, worktree, remote = clean(found.root), clean(found.worktree), clean(found.remote) or remote
         return {"repo": repo, "worktree": worktree, "remote": remote}
     return {"repo": facts.cwd, "worktree": "", "remote": remote}

@@ -4,19 +4,17 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Protocol
 
 import watchfiles
-from msgspec.structs import replace
 
 from ingest_worker import providers
-from ingest_worker.catalog import Wanted, known_roots
-from ingest_worker.jobs import Run
-from ingest_worker.sources import file_at
-from ingest_worker.worker import Request, Worker
+from ingest_worker.catalog import Wanted
+from ingest_worker.sources import file_at, restat
+from threadline.data_dir import DataDir
 from threadline.locations import IMPORTS
-from threadline.store.database import snapshot
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +25,28 @@ _RESCAN_SECONDS = 300
 _UNWATCHED_RESCAN_SECONDS = 10
 
 
+class Scan(Protocol):
+    finished: threading.Event
+
+
+class Scanner(Protocol):
+    """The archive's own worker, or one that sends to a remote archive."""
+
+    data: DataDir
+    stopping: threading.Event
+    on_survey: Callable[[str, list[Wanted]], None]
+
+    @property
+    def busy(self) -> bool: ...
+    def roots(self) -> list[tuple[str, Path]]: ...
+    def rescan(self, names: Sequence[str] = ()) -> Scan: ...
+    def read(self, sources: list[Wanted]) -> None: ...
+
+
 class Watcher:
     """A known file that changed is read at once. Anything else has its provider's roots listed again."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Scanner) -> None:
         self._worker = worker
         self._owners: dict[str, dict[str, Wanted]] = {}
         self._places: set[tuple[Path, str]] = set()
@@ -39,7 +55,7 @@ class Watcher:
         self._stamps: dict[Path, int | None] = {}
         self._watching: dict[Path, int] | None = None
         self._to_survey: set[str] = set()
-        self._survey: Run | None = None
+        self._survey: Scan | None = None
         self._last_survey = time.monotonic()
         self._thread = threading.Thread(target=self._watch, name="watcher", daemon=True)
         worker.on_survey = self._learn
@@ -82,14 +98,13 @@ class Watcher:
                 self._watching = None
                 log.exception("Watching failed; scanning every %d seconds instead", _UNWATCHED_RESCAN_SECONDS)
                 if not self._worker.stopping.wait(_UNWATCHED_RESCAN_SECONDS):
-                    self._worker.launch(Request.SCAN)
+                    self._worker.rescan()
 
     def _folders(self) -> dict[Path, int]:
         """The folders to watch, each with its inode: a watch does not follow a folder that is made anew."""
         if self._surveyed.is_set():
             self._surveyed.clear()
-            with snapshot(self._worker.archive.path) as db:
-                roots = [(name, root) for name in providers.names() for root in known_roots(db, name)]
+            roots = self._worker.roots()
             self._absent = {(root, name) for name, root in roots if not os.path.exists(root)}  # noqa: PTH110
             present = [(name, root) for name, root in roots if (root, name) not in self._absent]
             self._places = {(place, name) for name, root in present for place in _watched(name, root)}
@@ -120,8 +135,8 @@ class Watcher:
             names = {name for place, name in self._places if Path(path).is_relative_to(place)}
             for name in names or providers.names():
                 owner = self._owners.get(name, {}).get(path)
-                if owner and (fresh := _restat(owner)):
-                    changed[fresh.id] = fresh
+                if owner and (fresh := restat(owner.source)):
+                    changed[owner.id] = owner._replace(source=fresh, new_bytes=abs(fresh.size - owner.source.size))
                 else:
                     self._to_survey.add(name)
         if changed:
@@ -130,7 +145,7 @@ class Watcher:
         if time.monotonic() - self._last_survey > _RESCAN_SECONDS:
             self._to_survey.update([*providers.names(), IMPORTS])
         if self._to_survey and (self._survey is None or self._survey.finished.is_set()):
-            self._survey = self._worker.launch(Request.SCAN, sorted(self._to_survey))
+            self._survey = self._worker.rescan(sorted(self._to_survey))
             self._last_survey = time.monotonic()
             self._to_survey.clear()
 
@@ -161,17 +176,3 @@ def _stamp(path: Path) -> int | None:
     except OSError:
         return None
     return file.stamp if file else None
-
-
-def _restat(wanted: Wanted) -> Wanted | None:
-    files = []
-    for file in wanted.source.files:
-        try:
-            fresh = file_at(file.path, file.name, file.compressed) if file.is_whole else file
-        except OSError:
-            return None
-        if fresh is None:
-            return None
-        files.append(fresh)
-    source = replace(wanted.source, files=files)
-    return wanted._replace(source=source, new_bytes=abs(source.size - wanted.source.size))

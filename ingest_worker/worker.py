@@ -16,7 +16,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
-from ingest_worker import catalog, forgetting
+from ingest_worker import catalog, forgetting, hosts
 from ingest_worker.archive import Archive
 from ingest_worker.catalog import Wanted
 from ingest_worker.embedder import Embedder
@@ -30,6 +30,7 @@ from threadline import settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
 from threadline.locations import IMPORT_ONLY, IMPORTS
+from threadline.store.database import snapshot
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +81,7 @@ class Worker:
         self._control.register(self.scan_provider, self.reparse_provider, self.rebuild_index)
         self._control.register(self.erase_forgotten, self.update_index, self.finish_run)
         self._imports.register(self.import_path, self.import_remembered)
-        self._reader = SourceReader(self.archive, self._reads, self.stopping, self._changed)
+        self.reader = SourceReader(self.archive, self._reads, self.stopping, self._changed)
         self._runs: dict[int, Run] = {}
         self._numbers = count()
         self._unindexed: Counter[str] = Counter()
@@ -98,6 +99,7 @@ class Worker:
     def start(self) -> list[Run]:
         """Start the consumers, and take up what a killed worker left."""
         with self.archive.transaction() as db:
+            hosts.settle_in(db, self.data, settings.load(self.data.settings).remote)
             forgetting.erase(db)
             query = "DELETE FROM problems WHERE provider NOT IN (SELECT value FROM json_each(?))"
             db.execute(query, (json.dumps([*provider_names(), IMPORTS]),))  # Those of a plugin that was removed.
@@ -115,7 +117,7 @@ class Worker:
         self._imports.stop()
         self._reads.stop()
         self._control.stop()
-        self._reader.parsers.release()
+        self.reader.parsers.release()
         try:
             self.indexer.close()
         finally:
@@ -150,11 +152,23 @@ class Worker:
                 queue.put(job, run.number, *values)
         return run
 
+    def rescan(self, names: Sequence[str] = ()) -> Run:
+        return self.launch(Request.SCAN, names)
+
+    def flush(self) -> Run:
+        """It ends once all that is stored is searchable."""
+        with self._new_run(None) as run:
+            return run
+
+    def roots(self) -> list[tuple[str, Path]]:
+        with snapshot(self.archive.path) as db:
+            return [(name, root) for name in provider_names() for root in catalog.known_roots(db, name)]
+
     def read(self, sources: list[Wanted]) -> None:
         """Read sources that are known to have changed, without listing their roots."""
         exclude = settings.load(self.data.settings).exclude
         with self._new_run(None) as run:
-            self._reader.want(sources, run, exclude)
+            self.reader.want(sources, run, exclude)
 
     def scan_provider(self, number: int, provider: str) -> None:
         with self._job(number) as run, self._survey_locks[provider]:
@@ -167,7 +181,7 @@ class Worker:
                 return self._folders_seen[provider]
 
             wanted, found = catalog.survey(self.archive, provider, chosen, known_folders)
-            self._reader.want(wanted, run, chosen.exclude)
+            self.reader.want(wanted, run, chosen.exclude)
             self.on_survey(provider, found)
 
     def import_path(self, number: int, path: str, provider: str) -> None:
@@ -183,7 +197,7 @@ class Worker:
         with self._job(number) as run:
             with self.archive.transaction() as db:
                 sources = catalog.archived_sources(db, provider)
-            self._reader.want(sources, run, settings.load(self.data.settings).exclude, replay=True)
+            self.reader.want(sources, run, settings.load(self.data.settings).exclude, replay=True)
 
     def rebuild_index(self, number: int) -> None:
         with self._job(number) as run:
@@ -213,7 +227,7 @@ class Worker:
         """Each job queues the next. They give way to a backlog of reads, and end with the worker."""
         asked = self.embedding.wanted
         try:
-            more = (self._reader.busy and not self.stopping.wait(0.5)) or self.embedder.step()
+            more = (self.reader.busy and not self.stopping.wait(0.5)) or self.embedder.step()
         except Exception as error:
             more, self.embedding.error = False, explain(error)
             log.warning("Making vectors failed: %s", self.embedding.error)
@@ -228,7 +242,7 @@ class Worker:
             while True:
                 with self._lock:
                     self._index_jobs = 1
-                self._index(_COMMIT_SECONDS if self._reader.busy else 0)
+                self._index(_COMMIT_SECONDS if self.reader.busy else 0)
                 with self._lock:
                     if self._index_jobs == 1:
                         self._index_jobs = 0
@@ -241,13 +255,13 @@ class Worker:
 
     def finish_run(self, number: int) -> None:
         run = self._runs[number]
-        idle = not self._reader.busy
+        idle = not self.reader.busy
         try:
             if self._look_in_new_folders(run):
                 return
             run.stage = "indexing"
             if idle:
-                self._reader.parsers.release()
+                self.reader.parsers.release()
             self._index(check=run.request is not None)
             if idle:
                 self.indexer.finish_merges()
@@ -264,7 +278,7 @@ class Worker:
         run.finished.set()
 
     def _new_import(self, run: Run) -> Import:
-        return Import(self.data, self.archive, self._reader, run, settings.load(self.data.settings), self.stopping)
+        return Import(self.data, self.archive, self.reader, run, settings.load(self.data.settings), self.stopping)
 
     def _look_in_new_folders(self, run: Run) -> bool:
         """The sessions just read may name folders that hold, or explain, another agent's history."""

@@ -11,7 +11,7 @@ os.environ["TYPER_USE_RICH"] = "0"
 
 import typer
 
-from gateway_cli.app import app
+from gateway_cli.app import tree
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "commands.md"
 HEAD = """\
@@ -29,7 +29,7 @@ def sections(command: Any, name: str, parent: typer.Context | None = None) -> It
 
 
 def main() -> None:
-    page = HEAD + "".join(sections(typer.main.get_command(app), "threadline"))
+    page = HEAD + "".join(sections(tree(), "threadline"))
     if "--check" not in sys.argv:
         PAGE.write_text(page, "utf-8")
     elif PAGE.read_text("utf-8") != page:

@@ -18,6 +18,10 @@ from threadline.v1 import history_pb2 as pb
 _TITLE_WIDTH = 120
 # Masking looks this far past a cut, which is more than any secret's length.
 MASK_MARGIN = 20_000
+_PRESENT_ON = (
+    "SELECT DISTINCT coalesce(nullif(host, ''), (SELECT value FROM meta WHERE name = 'host'))"
+    " FROM session_sources JOIN sources ON id = source WHERE session = ? AND NOT missing ORDER BY 1"
+)
 
 
 def enum(prefix: str, value: str | None) -> Any:
@@ -39,6 +43,7 @@ class Presenter:
             "SELECT count(*) FROM sessions WHERE parent = ? AND relation = ? AND visible",
             (full_id(row), Relation.SUBAGENT),
         ).fetchone()[0]
+        name = self._db.execute("SELECT name FROM hosts WHERE id = ?", (row["host"],)).fetchone()
         named = ("cwd", "repo", "worktree", "remote", "branch", "model", "agent_type")
         masked: dict[str, Any] = {name: self.mask(row[name]) for name in named}
         return pb.Session(
@@ -48,6 +53,8 @@ class Presenter:
             short_id=short_id(self._db, row),
             title=self.title(row),
             host=row["host"],
+            host_name=self.mask(name[0]) if name else "",
+            present_on=[host for (host,) in self._db.execute(_PRESENT_ON, (row["id"],))],
             store=row["store"],
             handoff_id=row["handoff"],
             resume_id=row["resume_id"] or row["native_id"],

@@ -32,7 +32,7 @@ class Scope:
         where = sessions.matching(db, wanted, by_time=False)
         if request.session:
             where.add("id = ?", find_session(db, request.session)["id"])
-        if request.session or wanted.HasField("repo"):
+        if request.session or wanted.host or wanted.HasField("repo"):
             self.sessions = {row[0] for row in db.execute(f"SELECT id FROM sessions WHERE {where}", where.values)}
         if request.file:
             touches = _touches(db, request.file)

@@ -96,7 +96,7 @@ class SearchServicer(SearchServiceServicer):
             sources = status.provider_statuses(db, request.providers)
             for source in sources if confinement(context) else ():
                 del source.problems[:]  # Their paths name other projects.
-            return pb.ListSourcesResponse(sources=sources, notices=notices)
+            return pb.ListSourcesResponse(sources=sources, hosts=status.host_statuses(db), notices=notices)
 
     def FindUnarchived(self, request: pb.FindUnarchivedRequest, context: ServicerContext) -> pb.FindUnarchivedResponse:
         with self._archive(context) as db:

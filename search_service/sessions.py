@@ -41,11 +41,24 @@ def matching(db: sqlite3.Connection, wanted: pb.SessionFilter, by_time: bool = T
         where.add("provider IN (SELECT value FROM json_each(?))", json_list(wanted.providers))
     if wanted.HasField("repo"):
         where.add("repo IN (SELECT value FROM json_each(?))", json_list(repositories(db, wanted.repo)))
+    if wanted.host:
+        where.add("host IN (SELECT value FROM json_each(?))", json_list(hosts_named(db, wanted.host)))
     if by_time and wanted.HasField("since"):
         where.add("updated_at >= ?", wanted.since.ToMilliseconds())
     if by_time and wanted.HasField("until"):
         where.add("started_at < ?", wanted.until.ToMilliseconds())
     return where
+
+
+def hosts_named(db: sqlite3.Connection, typed: str) -> list[str]:
+    """Several machines may share a name, as CI runners do."""
+    known = db.execute("SELECT id, name FROM hosts ORDER BY name").fetchall()
+    named = [host for host, name in known if typed == host or typed.casefold() == name.casefold()]
+    if not named:
+        names = list(dict.fromkeys(name for _, name in known))[:20]
+        message = f"No machine in the archive is named {typed!r}."
+        raise ThreadlineError("not_found", message, "`threadline sources` lists them.", names)
+    return named
 
 
 def repositories(db: sqlite3.Connection, ref: pb.RepoRef) -> list[str]:

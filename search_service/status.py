@@ -9,7 +9,7 @@ from threadline.model import ProblemKind
 from threadline.store.problems import standing_problems
 from threadline.text import count
 from threadline.v1 import search_pb2 as pb
-from threadline.v1.history_pb2 import Notice
+from threadline.v1.history_pb2 import HostStatus, Notice
 
 
 def archive_notices(db: sqlite3.Connection, session: int | None = None) -> list[Notice]:
@@ -20,6 +20,14 @@ def archive_notices(db: sqlite3.Connection, session: int | None = None) -> list[
         notices.append(Notice(kind="scan_running", message=message))
     elif not db.execute("SELECT 1 FROM roots WHERE scanned_at UNION SELECT 1 FROM imported_files").fetchone():
         notices.append(Notice(kind="not_scanned", message="Nothing has been scanned yet. Run `threadline scan`."))
+    awaited = db.execute(
+        "SELECT count(*) FROM sources INDEXED BY sources_awaited WHERE host != '' AND stamp IS NULL AND NOT missing"
+        " AND NOT read AND ? IS NULL AND id NOT IN (SELECT source FROM problems WHERE source NOTNULL)",
+        (session,),
+    ).fetchone()[0]
+    if awaited:
+        message = f"Other machines have listed {count(awaited, 'session')} that they have not sent yet."
+        notices.append(Notice(kind="host_behind", message=message))
     for kind, notice, fault in (
         (ProblemKind.FAILED, "source_failed", "could not be read"),
         (ProblemKind.SKIPPED, "records_skipped", "had records that could not be read"),
@@ -39,6 +47,14 @@ def provider_statuses(db: sqlite3.Connection, wanted: Sequence[str]) -> list[pb.
     known = list(dict.fromkeys([*locations.BUILT_IN, *(row[0] for row in db.execute(query))]))
     locations.check_providers(wanted, known)
     return [_status(db, name) for name in wanted or known]
+
+
+def host_statuses(db: sqlite3.Connection) -> list[HostStatus]:
+    sessions = dict(db.execute("SELECT host, count(*) FROM sessions WHERE visible GROUP BY 1"))
+    return [
+        HostStatus(id=host, name=name, sessions=sessions.get(host, 0), seen_at=timestamp(seen_at))
+        for host, name, seen_at in db.execute("SELECT * FROM hosts ORDER BY name, id")
+    ]
 
 
 def unarchived(db: sqlite3.Connection, provider: str, files: Mapping[str, int]) -> list[str]:
@@ -64,13 +80,15 @@ def _status(db: sqlite3.Connection, provider: str) -> pb.ProviderStatus:
     sessions, events, missing = rows(
         "SELECT count(*), total(event_count), total(source_missing) FROM sessions WHERE visible AND provider = ?"
     )[0]
-    roots = rows("SELECT * FROM roots WHERE provider = ? ORDER BY present DESC, path")
+    roots = rows(
+        "SELECT * FROM roots LEFT JOIN hosts ON id = host WHERE provider = ? ORDER BY present DESC, host, path"
+    )
     unknown = rows(
         "SELECT type, sum(count) FROM unknown_records JOIN sources ON id = source WHERE provider = ? GROUP BY 1"
     )
     return pb.ProviderStatus(
         provider=provider,
-        roots=[pb.Root(path=root["path"], exists=bool(root["present"])) for root in roots],
+        roots=[pb.Root(path=root["path"], exists=bool(root["present"]), host_name=root["name"]) for root in roots],
         sessions=sessions,
         events=int(events),
         missing=int(missing),

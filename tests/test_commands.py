@@ -7,12 +7,11 @@ import subprocess
 import sys
 
 import pytest
-import typer
 from agents import ClaudeSession, CodexSession
 from harness import COMMAND, Machine, texts
 from markdown_it import MarkdownIt
 
-from gateway_cli.app import app
+from gateway_cli.app import tree
 
 
 @pytest.fixture
@@ -170,7 +169,7 @@ def test_every_command_has_an_example():
         for child in getattr(command, "commands", {}).values():
             yield from helps(child)
 
-    assert all("Example: threadline " in text for text in list(helps(typer.main.get_command(app)))[1:])
+    assert [text for text in helps(tree()) if "Example: " not in text] == [tree().help]
 
 
 def test_the_shell_completes_commands_providers_and_ids(machine, counting):
@@ -178,7 +177,7 @@ def test_the_shell_completes_commands_providers_and_ids(machine, counting):
         env = {"_THREADLINE_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
         return subprocess.run([COMMAND], env=machine.env | env, capture_output=True, text=True).stdout.split()
 
-    assert complete("threadline sc") == ["scan"]
+    assert complete("threadline sca") == ["scan"]
     assert complete("threadline list --provider cod") == ["codex"]
     assert complete(f"threadline show {counting[7:10]}") == [counting[7:]]
 

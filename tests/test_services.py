@@ -232,7 +232,7 @@ def test_serve_on_a_port_guards_its_secrets(services, token):
     services.run("--no-daemon", "scan")
     server = services.popen("serve", "search", "--listen", "127.0.0.1:0", env={"THREADLINE_TOKEN": token})
     try:
-        stub = search_pb2_grpc.SearchServiceStub(grpc.insecure_channel(server.stderr.readline().split()[-1]))
+        stub = search_pb2_grpc.SearchServiceStub(grpc.insecure_channel(json.loads(server.stderr.readline())["address"]))
         pass_, scope = [("authorization", f"Bearer {token}")], [("threadline-scope", "raw")]
 
         def read(metadata, raw):
@@ -253,7 +253,3 @@ def test_serve_on_a_port_guards_its_secrets(services, token):
     finally:
         server.terminate()
     assert server.wait(timeout=30) == 0
-
-
-def test_serve_stays_on_this_machine(machine):
-    assert "127.0.0.1" in machine.run("serve", "search", "--listen", "0.0.0.0:7411", status=2).err

@@ -11,6 +11,9 @@ class DataDir:
         self.work = path / "work.db"
         self.handoffs = path / "handoffs"
         self.queue = path / "queue.db"
+        self.host_queue = path / "host-queue.db"
+        self.host_roots = path / "host-roots.json"
+        self.host = path / "host"
         self.index = path / "index"
         self.vectors = path / "vectors.db"
         self.models = path / "models"
@@ -28,6 +31,13 @@ class DataDir:
 
             chosen = user_data_dir("threadline", appauthor=False)
         return cls(Path(chosen).expanduser().resolve())
+
+    def host_id(self) -> str:
+        """How archives know this machine. Empty until a worker has run here."""
+        try:
+            return self.host.read_text("ascii").strip()
+        except (OSError, ValueError):
+            return ""
 
     def create(self) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)

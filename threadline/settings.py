@@ -6,8 +6,10 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
+from threadline import remote
 from threadline.errors import ThreadlineError
 from threadline.locations import ROOTS, plugins
+from threadline.remote import Remote
 from threadline.text import as_utf8
 
 
@@ -30,6 +32,7 @@ class Settings(NamedTuple):
     parsers: int | None = None
     model: Model | None = None
     semantic_model: str = ""
+    remote: Remote = Remote()
 
 
 def is_excluded(folder: str, patterns: Collection[str]) -> bool:
@@ -44,7 +47,7 @@ def load(path: Path) -> Settings:
     try:
         data = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
-        return Settings()
+        return Settings(remote=remote.chosen({}))
     import tomllib
 
     try:
@@ -80,6 +83,7 @@ class _Checker:
         if not isinstance(semantic_model := table.get("semantic_model", ""), str):
             raise self._bad("semantic_model", "must be a name or a folder", "Run `threadline semantic enable`.")
         return Settings(
+            remote=self._remote(table.get("remote", {})),
             semantic_model=semantic_model,
             default_roots=default_roots,
             roots=tuple((name, Path(root)) for name in roots for root in self._paths(f"roots.{name}", roots[name])),
@@ -89,6 +93,13 @@ class _Checker:
             parsers=parsers,
             model=self._model(table["model"]) if "model" in table else None,
         )
+
+    def _remote(self, table: object) -> Remote:
+        if not (isinstance(table, dict) and all(isinstance(value, str) for value in table.values())):
+            raise self._bad("remote", "must be a table of strings", 'Write [remote], then search = "HOST:7412".')
+        self._known(table, Remote._fields, "remote.")
+        files = {key: self._paths(f"remote.{key}", table[key])[0] for key in ("token_file", "tls_ca") if key in table}
+        return remote.chosen(table | files)
 
     def _model(self, table: object) -> Model:
         fix = 'Write [model], then url = "http://localhost:1234/v1" and name = "YOUR-MODEL".'

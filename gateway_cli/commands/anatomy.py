@@ -53,6 +53,7 @@ def tools(
     repo: options.Repo = None,
     since: options.Since = None,
     until: options.Until = None,
+    host: options.Host = None,
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
@@ -63,7 +64,7 @@ def tools(
     """
     from threadline.v1.search_pb2 import ToolsRequest
 
-    wanted = options.session_filter(providers, repo, since, until)
+    wanted = options.session_filter(providers, repo, since, until, host)
     request = ToolsRequest(session=session, filter=wanted, limit=limit or 0, cursor=cursor or "")
     _answer(context, "Tools", request, as_json)
 
@@ -90,6 +91,7 @@ def stats(
     repo: options.Repo = None,
     since: options.Since = None,
     until: options.Until = None,
+    host: options.Host = None,
     limit: options.Limit = None,
     as_json: options.Json = False,
 ) -> None:
@@ -99,7 +101,7 @@ def stats(
     """
     from threadline.v1.search_pb2 import StatsRequest
 
-    wanted = options.session_filter(providers, repo, since, until)
+    wanted = options.session_filter(providers, repo, since, until, host)
     _answer(context, "Stats", StatsRequest(filter=wanted, limit=limit or 0), as_json)
 
 

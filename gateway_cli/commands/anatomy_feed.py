@@ -27,6 +27,7 @@ def feed(
     context: typer.Context,
     providers: options.Providers = None,
     repo: options.Repo = None,
+    host: options.Host = None,
     session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session and its sub-agents.")] = None,
     kinds: Annotated[
         list[str] | None, typer.Option("--kind", metavar="KIND", help="Such as user or tool_call. Repeatable.")
@@ -55,7 +56,7 @@ def feed(
         from threadline.v1.search_pb2 import FeedRequest
 
         request = FeedRequest(
-            filter=options.session_filter(providers, repo, None, None),
+            filter=options.session_filter(providers, repo, None, None, host),
             session=session or "",
             kinds=_chosen("--kind", kinds, Kind.keys()),
             origins=_chosen("--origin", origins, Origin.keys()),

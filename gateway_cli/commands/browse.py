@@ -17,6 +17,7 @@ def list_(
     repo: options.Repo = None,
     since: options.Since = None,
     until: options.Until = None,
+    host: options.Host = None,
     subagents: Annotated[bool, typer.Option("--subagents", help="List sub-agents too.")] = False,
     missing: Annotated[bool, typer.Option("--missing", help="Only sessions whose source has vanished.")] = False,
     limit: options.Limit = None,
@@ -32,7 +33,7 @@ def list_(
     from gateway_cli.connection import connect
     from threadline.v1.search_pb2 import ListSessionsRequest
 
-    wanted = options.session_filter(providers, repo, since, until)
+    wanted = options.session_filter(providers, repo, since, until, host)
     request = ListSessionsRequest(
         filter=wanted, subagents=subagents, missing=missing, limit=limit or 0, cursor=cursor or "", raw=no_redact
     )
@@ -121,6 +122,7 @@ def repo(
     providers: options.Providers = None,
     since: options.Since = None,
     until: options.Until = None,
+    host: options.Host = None,
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
@@ -134,7 +136,7 @@ def repo(
     from threadline.v1.search_pb2 import TimelineRequest
 
     request = TimelineRequest(
-        filter=options.session_filter(providers, where, since, until), limit=limit or 0, cursor=cursor or ""
+        filter=options.session_filter(providers, where, since, until, host), limit=limit or 0, cursor=cursor or ""
     )
     with connect(context) as connection:
         response = connection.search().Timeline(request)

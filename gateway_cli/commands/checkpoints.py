@@ -7,10 +7,12 @@ import typer
 
 from gateway_cli import options, output
 from gateway_cli.commands.threads import Goal, Next, Summary, ThreadId, ask, show_thread, which
+from gateway_cli.commands.threads import app as thread_commands
 
 app = typer.Typer(
     help='A thread\'s notes at one moment.\n\nExample: threadline thread checkpoint create --label "Tests green"'
 )
+thread_commands.add_typer(app, name="checkpoint")
 
 CheckpointId = Annotated[str, typer.Argument(metavar="CHECKPOINT", help="Its id, or a unique start of it.")]
 Label = Annotated[str | None, typer.Option(metavar="TEXT", help="What to call it.")]

@@ -145,13 +145,15 @@ def sources(
         shown = [one for one in response.sources if every or _has_news(one)]
         for source in shown:
             _print_source(source, every)
+        for host in response.hosts if len(response.hosts) > 1 else ():
+            facts = f"  {count(host.sessions, 'session')}; last heard {display.when(host.seen_at)}"
+            output.say((f"machine {host.name}", "bold"), facts, (f"  {host.id}", "dim"))
         for app in apps:
             output.say((f"{app.name} desktop app", "bold"), f"  {display.tilde(app.path)}\n  {app.reason}\n  {app.fix}")
         if others := [one.provider for one in response.sources if one not in shown and one.roots]:
             output.say((f"Nothing found for {', '.join(others)}. --all shows where.", "dim"))
-        output.say(
-            (f"\nArchive: {display.tilde(str(data.path))}\nSettings: {display.tilde(str(data.settings))}", "dim")
-        )
+        archive = connection.remote.search or display.tilde(str(data.path))
+        output.say((f"\nArchive: {archive}\nSettings: {display.tilde(str(data.settings))}", "dim"))
     output.notices(response.notices)
 
 
@@ -174,10 +176,11 @@ def _print_source(source: "ProviderStatus", absent_roots: bool) -> None:
         (source.provider, "bold"), f"  {summary}", f"; last scan {display.when(source.last_scan)}" * bool(source.roots)
     )
     for root in source.roots:
+        place = display.on_host(root.host_name, root.path) if root.host_name else display.tilde(root.path)
         if root.exists:
-            output.say(f"  {display.tilde(root.path)}")
+            output.say(f"  {place}")
         elif absent_roots:
-            output.say((f"  {display.tilde(root.path)} (not there)", "dim"))
+            output.say((f"  {place} (not there)", "dim"))
     if source.unknown_records:
         unknown = ", ".join(f"{name} ({total:,})" for name, total in sorted(source.unknown_records.items()))
         output.say(f"  archived but not understood: {unknown}")

@@ -25,6 +25,7 @@ def search(
     repo: options.Repo = None,
     since: options.Since = None,
     until: options.Until = None,
+    host: options.Host = None,
     kinds: Annotated[
         list[str] | None,
         typer.Option(
@@ -70,14 +71,14 @@ def search(
     from threadline.v1.search_pb2 import SearchRequest
 
     text = " ".join(words or [])
-    filters = (providers, repo, since, until, kinds, origins, human_only, tools, file, failed, session)
+    filters = (providers, repo, since, until, host, kinds, origins, human_only, tools, file, failed, session)
     if not text.strip() and not any(filters):
         raise usage("There is nothing to search for.", 'Give some text: threadline search "flaky test"')
     if human_only and origins:
         raise usage("--human-only and --origin exclude each other.", "Give one of them.")
     request = SearchRequest(
         query=text,
-        filter=options.session_filter(providers, repo, since, until),
+        filter=options.session_filter(providers, repo, since, until, host),
         kinds=_choices("kind", kinds, _KINDS),
         origins=_choices("origin", ["human"] if human_only else origins, _ORIGINS),
         tools=tools,

@@ -31,6 +31,7 @@ def enable(
     from gateway_cli.connection import connect
 
     with connect(context) as connection:
+        connection.require_local("Semantic search is turned on")
         models.choose(connection.data, models.fetched(connection.data, model))
         _level(connection, wait=not (background and connection.has_worker()))
     status(context, as_json)
@@ -48,6 +49,7 @@ def disable(context: typer.Context, as_json: options.Json = False) -> None:
     from gateway_cli.connection import connect
 
     with connect(context) as connection:
+        connection.require_local("Semantic search is turned off")
         models.choose(connection.data, "")
         _level(connection, wait=True)
         shutil.rmtree(connection.data.models, ignore_errors=True)

@@ -7,6 +7,7 @@ import typer
 
 from gateway_cli import options, output
 from threadline.data_dir import DataDir
+from threadline.errors import ThreadlineError, usage
 
 if TYPE_CHECKING:
     from gateway_cli.login_service import Report
@@ -20,23 +21,29 @@ class Service(StrEnum):
     ingest = "ingest"
     search = "search"
     continuity = "continuity"
+    parser = "parser"
 
 
 def serve(
     context: typer.Context,
-    service: Annotated[Service, typer.Argument(metavar="SERVICE", help="ingest, search or continuity.")],
+    service: Annotated[Service, typer.Argument(metavar="SERVICE", help="ingest, search, continuity or parser.")],
     listen: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="unix:PATH or 127.0.0.1:PORT. Default: a private socket.")
+        str | None, typer.Option(metavar="ADDRESS", help="HOST:PORT or unix:PATH. Default: a private socket.")
     ] = None,
+    tls_cert: Annotated[
+        str, typer.Option(metavar="PATH", envvar="THREADLINE_TLS_CERT", help="A certificate chain, in PEM.")
+    ] = "",
+    tls_key: Annotated[str, typer.Option(metavar="PATH", envvar="THREADLINE_TLS_KEY", help="Its private key.")] = "",
     on_demand: Annotated[bool, typer.Option("--on-demand", hidden=True)] = False,
     at_login: Annotated[bool, typer.Option("--at-login", hidden=True)] = False,
     variables: Annotated[list[str] | None, typer.Option("--variable", hidden=True)] = None,
 ) -> None:
     """Run one service in the foreground.
 
-    With THREADLINE_TOKEN set, callers must send that token.
+    With THREADLINE_TOKEN set, callers at --listen must send it, or THREADLINE_READ_TOKEN to only read.
+    Off loopback, TLS and a token are required. A parser helps this machine's worker send to a remote archive.
 
-    Example: threadline serve search --listen 127.0.0.1:7411
+    Example: threadline serve search --listen 127.0.0.1:7412
     """
     if at_login and service is Service.ingest:
         from gateway_cli import login_worker
@@ -45,7 +52,13 @@ def serve(
         return
     from gateway_cli import composition
 
-    composition.serve(DataDir.locate(context.obj.home), service.value, listen, on_demand)
+    data = DataDir.locate(context.obj.home)
+    if service is not Service.parser:
+        composition.serve(data, service.value, listen, on_demand, (tls_cert, tls_key))
+    elif listen:
+        raise usage("A parser takes jobs from a queue, and listens nowhere.", "Leave out --listen.")
+    else:
+        composition.serve_parser(data)
 
 
 @app.command()
@@ -55,9 +68,10 @@ def start(context: typer.Context, as_json: options.Json = False) -> None:
     Example: threadline services start
     """
     from gateway_cli import daemons
-    from gateway_cli.registry import SERVICES
+    from gateway_cli.registry import local_services
 
-    daemons.start(DataDir.locate(context.obj.home), SERVICES)
+    data = DataDir.locate(context.obj.home)
+    daemons.start(data, local_services(data))
     status(context, as_json)
 
 
@@ -81,25 +95,53 @@ def status(context: typer.Context, as_json: options.Json = False) -> None:
 
     Example: threadline services status
     """
-    from gateway_cli import daemons
-    from gateway_cli.registry import SERVICES, Slot
-
-    data = DataDir.locate(context.obj.home)
-    services: list[dict[str, Any]] = []
-    for name in SERVICES:
-        state, record = daemons.state(Slot(data, name))
-        details = {key: getattr(record, key, None) for key in ("pid", "address", "version")}
-        services.append({"name": name, "state": state, **details})
+    services = _states(DataDir.locate(context.obj.home))
     if as_json:
         output.print_json({"services": services})
         return
     for service in services:
-        where = f"  pid {service['pid']}  {service['address']}" if service["pid"] else ""
+        where = f"  pid {service['pid']}" if service["pid"] else "  remote" * service["remote"]
         output.say(
             f"{service['name']:12}",
             (service["state"], "green" if service["state"] == "running" else ""),
-            (where, "dim"),
+            (f"{where}  {service['address']}" if where else "", "dim"),
         )
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    service: Annotated[Service, typer.Argument(metavar="SERVICE", help="ingest, search, continuity or parser.")],
+) -> None:
+    """Exit with 0 if a service answers, for a container's health check. A parser needs its archive to answer.
+
+    Example: threadline services check search
+    """
+    name = "ingest" if service is Service.parser else service.value
+    states = _states(DataDir.locate(context.obj.home), name)
+    states = [one for one in states if one["remote"] or service is not Service.parser]
+    if not states or states[0]["state"] != "running":
+        raise ThreadlineError("unreachable", f"The {name} service does not answer.", "See its log.")
+
+
+def _states(data: DataDir, only: str = "") -> list[dict[str, Any]]:
+    """Those that run here come first."""
+    from gateway_cli import daemons
+    from gateway_cli.registry import SERVICES, Slot, local_services
+    from threadline import settings
+
+    far, names = settings.load(data.settings).remote, [only] if only else SERVICES
+    services: list[dict[str, Any]] = []
+    for name in names:
+        state, record = daemons.state(Slot(data, name))
+        if record or name in local_services(data):
+            details = {key: getattr(record, key, None) for key in ("pid", "address", "version")}
+            services.append({"name": name, "state": state, **details, "remote": False})
+    for name in names:
+        if address := getattr(far, name):
+            details = {"pid": None, "address": address, "version": None, "remote": True}
+            services.append({"name": name, "state": daemons.remote_state(name, far), **details})
+    return services
 
 
 @app.command()

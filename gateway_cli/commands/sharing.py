@@ -70,6 +70,7 @@ def dataset(
     repo: options.Repo = None,
     since: options.Since = None,
     until: options.Until = None,
+    host: options.Host = None,
     subagents: Annotated[bool, typer.Option("--subagents", help="Add each sub-agent's run as a chat.")] = False,
     out: Annotated[Path | None, typer.Option("--out", "-o", metavar="PATH", help="Write a file, not stdout.")] = None,
     as_json: options.Json = False,
@@ -87,7 +88,7 @@ def dataset(
         raise usage("With --json, stdout holds the report.", "Add --out PATH for the dataset.")
     if sessions and any((providers, repo, since, until)):
         raise usage("Ids and filters exclude each other.", "Give one or the other.")
-    wanted, written, messages = options.session_filter(providers, repo, since, until), [], 0
+    wanted, written, messages = options.session_filter(providers, repo, since, until, host), [], 0
     with connect(context) as connection:
         notices, search = connection.refresh(patience=5), connection.search()
         named = [search.Outline(OutlineRequest(session=one)).session for one in sessions or []]

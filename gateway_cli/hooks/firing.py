@@ -11,7 +11,7 @@ from gateway_cli.hooks import dialects, gate
 from gateway_cli.hooks.dialects import Call
 from gateway_cli.hooks.entry import Invocation, Say
 from gateway_cli.hooks.memory import Memory
-from gateway_cli.registry import SERVICES, Slot
+from gateway_cli.registry import Slot, local_services
 from threadline import markers, repository, settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
@@ -96,11 +96,12 @@ class _Firing:
 
     def _start_services(self) -> None:
         """Before gRPC is imported, so that they load while this does, and waiting hooks leave them the cores."""
-        if not self._invocation.caller.no_daemon and not all(Slot(self._data, name).record() for name in SERVICES):
+        needed = local_services(self._data)
+        if not self._invocation.caller.no_daemon and not all(Slot(self._data, name).record() for name in needed):
             from gateway_cli import daemons
 
             with suppress(daemons.CannotStart):
-                daemons.start(self._data, [], wanted=SERVICES)
+                daemons.start(self._data, [], wanted=needed)
 
     def _context(self, connection: "Connection", source: str) -> str:
         from gateway_cli import startup

@@ -207,11 +207,9 @@ def _definition(
 
 @cache
 def _root() -> Any:
-    import typer
+    from gateway_cli.app import tree
 
-    from gateway_cli.app import app
-
-    return typer.main.get_command(app)
+    return tree()
 
 
 def _is_positional(parameter: Any) -> bool:

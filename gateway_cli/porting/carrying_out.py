@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gateway_cli import output
+from gateway_cli import git_facts, output
 from gateway_cli.connection import Connection, connect
 from gateway_cli.porting import destinations, importers, placing
-from threadline import agents, locations
+from threadline import agents, locations, machines
 from threadline.clock import now, timestamp
 from threadline.errors import ThreadlineError, explain
 from threadline.v1 import porting_pb2 as pb
@@ -27,6 +27,8 @@ def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None)
     named = {span.session_id.partition(":")[0] for span in request.spans}
     notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
     lead = session(connection, request.spans[0 if request.first_leads else -1].session_id)
+    if cwd is None and machines.is_elsewhere(lead, connection.host):
+        cwd = git_facts.clone_here(lead)
     request.cwd, request.moves = _folder(lead, cwd), cwd is not None
     if (agent := request.to_agent or lead.provider) in agents.PORT_TARGETS:
         request.facts.update(destinations.facts(agent, destinations.root(agent, connection.data), request.cwd))

@@ -1,6 +1,5 @@
 """Dropped files. Each is read into an archive of its own, which goes when the viewer does."""
 
-import logging
 import re
 import secrets
 import shutil
@@ -15,6 +14,7 @@ from filelock import FileLock, Timeout
 from gateway_cli.caller import Caller
 from gateway_cli.connection import connect
 from gateway_cli.progress import follow
+from threadline import logs
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.text import count
@@ -102,9 +102,8 @@ def opened(data: DataDir) -> Iterator[Drops]:
     """It also removes what a viewer that was killed left behind."""
     data.create()
     data.drops.mkdir(mode=0o700, exist_ok=True)
-    # A process keeps its first log. Were that a drop's, which is deleted, the next worker to log would die.
-    log = logging.FileHandler(data.logs / "viewer.log", encoding="utf-8", delay=True)
-    logging.basicConfig(format="%(asctime)s %(name)s %(message)s", handlers=[log])
+    # A process keeps its first log, and a drop's is deleted.
+    logs.start("viewer", logs.LogFile(data.logs / "viewer.log"))
     for lock in data.drops.glob("*.lock"):
         with suppress(Timeout, OSError), FileLock(lock, timeout=0):
             shutil.rmtree(lock.with_suffix(""), ignore_errors=True)

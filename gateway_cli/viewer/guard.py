@@ -1,7 +1,6 @@
 """Lets in only the browser that was given this launch's token, and only from the viewer's own pages."""
 
 import hmac
-from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -48,9 +47,7 @@ class Guard:
 
     def _refusal(self, request: Request, is_first: bool) -> PlainTextResponse | None:
         headers, origin = request.headers, request.headers.get("origin")
-        is_foreign = origin is not None and (
-            not origin.startswith("http://") or urlsplit(origin).netloc != headers.get("host")
-        )
+        is_foreign = origin not in (None, f"http://{headers.get('host')}")
         # Another port of this machine is the same site, so the cookie would go along with its pages' requests.
         is_led_here = headers.get("sec-fetch-site") in ("same-site", "cross-site") and not is_first
         if headers.get("host") not in self._hosts or is_foreign or is_led_here:

@@ -31,6 +31,8 @@ class Selection:
         if wanted.providers:
             sessions.matching(db, SessionFilter(providers=wanted.providers))  # It refuses an unknown name.
             self._conditions[f"provider IN {_EACH}"] = json_list(wanted.providers)
+        if wanted.host:
+            self._conditions[f"host IN {_EACH}"] = json_list(sessions.hosts_named(db, wanted.host))
         repos = sessions.repositories(db, wanted.repo) if wanted.HasField("repo") else None
         # A confined caller's view hides sessions, and tallies are not behind it.
         if db.execute("SELECT 1 FROM sqlite_temp_master WHERE name = 'sessions'").fetchone():

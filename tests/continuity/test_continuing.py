@@ -53,7 +53,7 @@ def test_two_sessions_with_one_marker_are_not_guessed_between(project):
     plan = project.json("switch", "codex")
     twins = [launched(project.session(CodexSession, 1), plan).save() for _ in range(2)]
     project.run("scan")
-    assert [notice["kind"] for notice in project.json("status")["notices"]] == ["ambiguous_attach"]
+    assert [notice["kind"] for notice in project.json("status")["notices"]] == ["ambiguous_attach", "not_continuous"]
     assert members(project) == [first.id]
     project.run("thread", "attach", twins[0].id)
     assert members(project) == [first.id, twins[0].id]

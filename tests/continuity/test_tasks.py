@@ -4,22 +4,13 @@ import copy
 import json
 import sqlite3
 from contextlib import closing
-from functools import cache
 
 import pytest
-import typer
 
 from continuity.workbench import Project
 
 KEY = "sk-" + "ant-api03-Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
 ROWS = [f"row {number}\n" for number in range(9)]
-built_once = cache(typer.main.get_command)
-
-
-@pytest.fixture(autouse=True)
-def one_command_tree(monkeypatch):
-    """Building it again for each inline command would take most of these tests' time."""
-    monkeypatch.setattr(typer.main, "get_command", built_once)
 
 
 @pytest.fixture(autouse=True)

@@ -90,7 +90,8 @@ def test_a_session_is_read_whole_grows_and_outlives_its_source(machine, writer):
     is_scanned = writer.provider in locations.ROOTS
     assert machine.scan()["missing"] == is_scanned
     machine.run("db", "reparse", "--provider", writer.provider)
-    assert machine.json("show", written.id) == grown | {"session": grown["session"] | {"source_missing": is_scanned}}
+    gone = {"source_missing": True, "present_on": []} if is_scanned else {}
+    assert machine.json("show", written.id) == grown | {"session": grown["session"] | gone}
 
 
 @every_writer()
@@ -221,4 +222,5 @@ def test_scanning_a_file_in_pieces_equals_scanning_it_whole(machine, tmp_path, w
     in_pieces, at_once = (one.json("show", written.id) for one in (machine, whole))
     assert problems == []
     assert in_pieces["events"] == at_once["events"]
-    assert in_pieces["session"] | {"host": ""} == at_once["session"] | {"host": ""}
+    own = {"host": "", "present_on": []}
+    assert in_pieces["session"] | own == at_once["session"] | own

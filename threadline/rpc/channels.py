@@ -9,7 +9,8 @@ from typing import Any
 import grpc
 
 from threadline.errors import ThreadlineError
-from threadline.rpc import ERROR_KEY, RAW_SCOPE, REPO_KEY
+from threadline.remote import Remote, read, stays_here
+from threadline.rpc import ERROR_KEY, KEEPALIVE, RAW_SCOPE, REPO_KEY
 from threadline.v1 import history_pb2
 
 _OPTIONS = [
@@ -19,32 +20,52 @@ _OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.max_receive_message_length", -1),
 ]
+_QUICK_RETRY = ("grpc.max_reconnect_backoff_ms", 2000)
 Metadata = tuple[tuple[str, str | bytes], ...]
 
 
 class Unreachable(ThreadlineError):
-    def __init__(self) -> None:
+    def __init__(self, far_address: str = "", reason: str = "") -> None:
+        message = "The service went away before it answered."
         fix = "Run the command again; `threadline services status` shows what is running."
-        super().__init__("unreachable", "The service went away before it answered.", fix)
+        if far_address:
+            message = f"The service at {far_address} cannot be reached: {reason.rpartition('last error: ')[2]}"
+            fix = "Check the address, that the service runs, and that `remote.tls_ca` names its certificate."
+        super().__init__("unreachable", message, fix)
 
 
-def dial(address: str) -> grpc.Channel:
-    return grpc.insecure_channel(address, options=_OPTIONS)
+def dial(address: str, tls_ca: str = "") -> grpc.Channel:
+    """Nothing leaves this machine without TLS."""
+    options = _OPTIONS if address.startswith("unix:") else [*_OPTIONS, *KEEPALIVE, _QUICK_RETRY]
+    if stays_here(address) and (not tls_ca or address.startswith("unix:")):
+        return grpc.insecure_channel(address, options=options)
+    credentials = grpc.ssl_channel_credentials(read(tls_ca, "certificate") if tls_ca else None)
+    return grpc.secure_channel(address, credentials, options=options)
 
 
 class RemoteChannel:
-    def __init__(self, address: str, token: str = "", raw: bool = False, confined: bytes = b"") -> None:
-        self._channel = dial(address)
+    def __init__(
+        self, address: str, token: str = "", raw: bool = False, confined: bytes = b"", far: Remote | None = None
+    ) -> None:
+        """`far` is given for a service that this machine did not start."""
+        self._channel, self._far_address = dial(address, far.tls_ca if far else ""), address if far else ""
         self._metadata = _scope(raw, confined)
         if token:
             self._metadata += (("authorization", f"Bearer {token}"),)
+
+    @classmethod
+    def to(cls, service: str, far: Remote, raw: bool = False, confined: bytes = b"") -> "RemoteChannel":
+        if not (address := getattr(far, service)):
+            message = f"The archive is remote, and this needs its {service} service, which has no address."
+            raise ThreadlineError("bad_setting", message, f"Set `remote.{service}` in the settings.")
+        return cls(address, next(iter(far.token().split()), ""), raw, confined, far)
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
         def call(request: Any, timeout: float | None = None) -> Any:
             try:
                 return self._channel.unary_unary(method, **codecs)(request, timeout, self._metadata)
             except grpc.RpcError as error:
-                raise _translated(error) from None
+                raise _translated(error, self._far_address) from None
 
         return call
 
@@ -53,7 +74,16 @@ class RemoteChannel:
             try:
                 yield from self._channel.unary_stream(method, **codecs)(request, None, self._metadata)
             except grpc.RpcError as error:
-                raise _translated(error) from None
+                raise _translated(error, self._far_address) from None
+
+        return call
+
+    def stream_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
+        def call(requests: Iterator[Any]) -> Iterator[Any]:
+            try:
+                yield from self._channel.stream_stream(method, **codecs)(requests, None, self._metadata)
+            except grpc.RpcError as error:
+                raise _translated(error, self._far_address) from None
 
         return call
 
@@ -90,7 +120,9 @@ class LocalChannel:
 def check_scope(context: grpc.ServicerContext, raw: bool) -> bool:
     has_scope = RAW_SCOPE in [tuple(pair) for pair in context.invocation_metadata()]
     if raw and not has_scope:
-        fix = "Send the metadata `threadline-scope: raw`, or use the command line's --no-redact."
+        fix = (
+            "Send `threadline-scope: raw` with the full token. A read-only token, or a port without one, never has it."
+        )
         raise ThreadlineError("forbidden", "Unmasked text needs the raw scope.", fix)
     return has_scope
 
@@ -104,12 +136,14 @@ def _scope(raw: bool, confined: bytes) -> Metadata:
     return (*[RAW_SCOPE] * raw, *[(REPO_KEY, confined)] * bool(confined))
 
 
-def _translated(error: grpc.RpcError) -> ThreadlineError:
+def _translated(error: grpc.RpcError, far_address: str) -> ThreadlineError:
     for key, value in error.trailing_metadata() or ():  # type: ignore[misc]
         if key == ERROR_KEY:  # type: ignore[has-type]
             details = history_pb2.Error.FromString(value)  # type: ignore[has-type]
             return ThreadlineError(details.kind, details.message, details.fix, details.candidates)
     if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
-        return Unreachable()
+        return Unreachable(far_address, error.details() or "")
     fix = "Run `threadline services stop`, then the command again."
+    if far_address:
+        fix = f"Check that {far_address} is the right service, and runs this version of threadline."
     return ThreadlineError("rpc", f"The call failed: {error.details()}", fix)

@@ -1,12 +1,12 @@
 """Serves a servicer with health checking, reflection, token checks and readable errors."""
 
-import hmac
 import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import grpc
@@ -15,12 +15,15 @@ from grpc_reflection.v1alpha import reflection
 
 from threadline import __version__
 from threadline.errors import ThreadlineError, explain
-from threadline.rpc import ERROR_KEY, RAW_SCOPE, VERSION_KEY
+from threadline.logs import fields
+from threadline.rpc import ERROR_KEY, KEEPALIVE, RAW_SCOPE, VERSION_KEY
+from threadline.rpc.access import OPEN, Access
 from threadline.v1 import history_pb2, lifecycle_pb2, lifecycle_pb2_grpc
 
 log = logging.getLogger(__name__)
 
 _THREADS = 64
+_GRACE_SECONDS = 10
 _STATUS = {
     "usage": grpc.StatusCode.INVALID_ARGUMENT,
     "ambiguous": grpc.StatusCode.INVALID_ARGUMENT,
@@ -32,32 +35,45 @@ _STATUS = {
 
 
 class Server:
-    def __init__(self, service_name: str, address: str, token: str) -> None:
+    def __init__(self, service_name: str, address: str, access: Access) -> None:
         self.stop_requested = threading.Event()
-        self._guard = _Guard(token, private=address.startswith("unix:"))
-        # Without this option a second server would silently share the port.
-        options = [("grpc.so_reuseport", 0)]
+        self._guard = _Guard(access, private=address.startswith("unix:"))
+        # Without the first option a second server would silently share the port.
+        options = [("grpc.so_reuseport", 0), *([] if address.startswith("unix:") else KEEPALIVE)]
         self.grpc = grpc.server(ThreadPoolExecutor(_THREADS), interceptors=[self._guard], options=options)
         self._health = health.HealthServicer()
         self._health.set(service_name, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self.grpc)
         lifecycle_pb2_grpc.add_LifecycleServiceServicer_to_server(_Lifecycle(self.stop_requested), self.grpc)
-        names = [service_name, "threadline.v1.LifecycleService", health.SERVICE_NAME, reflection.SERVICE_NAME]
-        reflection.enable_server_reflection(names, self.grpc)
+        self.names = [service_name, "threadline.v1.LifecycleService", health.SERVICE_NAME, reflection.SERVICE_NAME]
+        self.address = self.listen(address, access)
+
+    def start(self) -> None:
+        reflection.enable_server_reflection(self.names, self.grpc)
+        self.grpc.start()
+
+    def listen(self, address: str, access: Access) -> str:
+        """Returns the address with the port that it got."""
         try:
-            port = self.grpc.add_insecure_port(address)
+            if access.key:
+                credentials = grpc.ssl_server_credentials([(access.key, access.certificate)])
+                port = self.grpc.add_secure_port(address, credentials)
+            else:
+                port = self.grpc.add_insecure_port(address)
         except RuntimeError:
             fix = "Choose a free address, such as 127.0.0.1:0."
+            fix += " Check that the certificate and the key are a pair, in PEM." * bool(access.key)
             raise ThreadlineError("cannot_listen", f"Cannot listen on {address}.", fix) from None
-        self.address = address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
+        return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
 
     @property
     def idle_seconds(self) -> float:
         return 0 if self._guard.active else time.monotonic() - self._guard.last_call
 
     def stop(self) -> None:
+        """Refuses new calls, and lets those in progress end."""
         self._health.enter_graceful_shutdown()
-        self.grpc.stop(grace=1).wait()
+        self.grpc.stop(grace=_GRACE_SECONDS).wait()
 
 
 class _Lifecycle(lifecycle_pb2_grpc.LifecycleServiceServicer):
@@ -70,57 +86,86 @@ class _Lifecycle(lifecycle_pb2_grpc.LifecycleServiceServicer):
 
 
 class _Guard(grpc.ServerInterceptor):
-    def __init__(self, token: str, private: bool) -> None:
-        self._token, self._private = token, private
+    def __init__(self, access: Access, private: bool) -> None:
+        self._access, self._private = access, private
         self._lock = threading.Lock()
         self.active = 0
         self.last_call = time.monotonic()
 
     def intercept_service(self, continuation: Callable[[Any], Any], details: grpc.HandlerCallDetails) -> Any:
-        handler = continuation(details)
-        if handler is None or not details.method.startswith("/threadline."):
+        handler, method = continuation(details), details.method
+        if handler is None or method == OPEN:
+            return handler
+        shape = "_".join(
+            "stream" if one else "unary" for one in (handler.request_streaming, handler.response_streaming)
+        )
+        answer, make = getattr(handler, shape), getattr(grpc, f"{shape}_rpc_method_handler")
+        try:
+            raw_allowed = self._authorize(method, [tuple(pair) for pair in details.invocation_metadata])
+        except ThreadlineError as error:
+            # Taken as a stream, so that a stranger's request is neither awaited nor parsed.
+            return grpc.stream_stream_rpc_method_handler(partial(_refuse, method, error))
+        if not method.startswith("/threadline."):
             return handler
 
         def unary(request: Any, context: grpc.ServicerContext) -> Any:
-            with self._call(context):
-                return handler.unary_unary(request, context)
+            with self._call(method, context):
+                return answer(request, context if raw_allowed else _WithoutRawScope(context))
 
         def streaming(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
-            with self._call(context):
-                yield from handler.unary_stream(request, context)
+            with self._call(method, context):
+                yield from answer(request, context if raw_allowed else _WithoutRawScope(context))
 
         codecs = (handler.request_deserializer, handler.response_serializer)
-        if handler.response_streaming:
-            return grpc.unary_stream_rpc_method_handler(streaming, *codecs)
-        return grpc.unary_unary_rpc_method_handler(unary, *codecs)
+        return make(streaming if handler.response_streaming else unary, *codecs)
 
     @contextmanager
-    def _call(self, context: grpc.ServicerContext) -> Iterator[None]:
+    def _call(self, method: str, context: grpc.ServicerContext) -> Iterator[None]:
+        began, outcome = time.monotonic(), "ok"
         with self._lock:
             self.active += 1
         try:
             context.send_initial_metadata(((VERSION_KEY, __version__),))
-            self._authorize([tuple(pair) for pair in context.invocation_metadata()])
             yield
+        except grpc.RpcError:
+            outcome = "hung_up"
+            raise
         except Exception as fault:
             error = explain(fault)
+            outcome = error.kind
             if error.kind == "internal":
-                log.exception("A call failed")
-            details = history_pb2.Error(
-                kind=error.kind, message=error.message, fix=error.fix, candidates=error.candidates
-            )
-            context.set_trailing_metadata(((ERROR_KEY, details.SerializeToString()),))
-            context.abort(_STATUS.get(error.kind, grpc.StatusCode.FAILED_PRECONDITION), error.message[:500])
+                log.exception("A call failed", extra=fields(method=method))
+            _abort(context, error)
         finally:
             with self._lock:
                 self.active -= 1
                 self.last_call = time.monotonic()
+            log.info("call", extra=fields(method=method, outcome=outcome, ms=round(1000 * (self.last_call - began))))
 
-    def _authorize(self, metadata: list[tuple[Any, ...]]) -> None:
+    def _authorize(self, method: str, metadata: list[tuple[Any, ...]]) -> bool:
+        """Whether the caller may have the raw scope."""
         offered = next((str(value) for key, value in metadata if key == "authorization"), "")
-        if self._token and not hmac.compare_digest(offered.encode(), f"Bearer {self._token}".encode()):
-            fix = "Send the metadata `authorization: Bearer TOKEN`."
-            raise ThreadlineError("unauthenticated", "The token is missing or wrong.", fix)
-        if RAW_SCOPE in metadata and not (self._token or self._private):
-            message = "A port without a token is open to every local user, so it gives no unmasked text."
-            raise ThreadlineError("forbidden", message, "Start the service with THREADLINE_TOKEN set.")
+        # A port without a token is open to every local user.
+        return self._access.admit(method, offered) and (self._access.has_tokens or self._private)
+
+
+class _WithoutRawScope:
+    def __init__(self, context: grpc.ServicerContext) -> None:
+        self._context = context
+
+    def invocation_metadata(self) -> list[Any]:
+        return [pair for pair in self._context.invocation_metadata() if tuple(pair) != RAW_SCOPE]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+
+def _refuse(method: str, error: ThreadlineError, requests: object, context: grpc.ServicerContext) -> None:
+    log.warning("refused", extra=fields(method=method, outcome=error.kind, peer=context.peer()))
+    _abort(context, error)
+
+
+def _abort(context: grpc.ServicerContext, error: ThreadlineError) -> None:
+    details = history_pb2.Error(kind=error.kind, message=error.message, fix=error.fix, candidates=error.candidates)
+    context.set_trailing_metadata(((ERROR_KEY, details.SerializeToString()),))
+    context.abort(_STATUS.get(error.kind, grpc.StatusCode.FAILED_PRECONDITION), error.message[:500])

@@ -8,12 +8,20 @@ from threadline.store.lookup import json_list
 from threadline.v1 import history_pb2
 
 
-def standing_problems(db: sqlite3.Connection, providers: Iterable[str]) -> list[history_pb2.Problem]:
-    rows = db.execute(
-        "SELECT * FROM problems WHERE provider IN (SELECT value FROM json_each(?)) ORDER BY path, rowid",
-        (json_list(providers),),
-    )
-    return [problem_message(row["path"], row["reason"], row["kind"], row["provider"], row["reported"]) for row in rows]
+def standing_problems(
+    db: sqlite3.Connection, providers: Iterable[str], host: str | None = None
+) -> list[history_pb2.Problem]:
+    """Of one machine, or of all, in which case those of the others name theirs."""
+    problems = []
+    for row in db.execute(
+        "SELECT problems.*, name FROM problems LEFT JOIN hosts ON id = host AND ?2 IS NULL"
+        " WHERE provider IN (SELECT value FROM json_each(?1)) AND host = coalesce(?2, host)"
+        " ORDER BY path, problems.rowid",
+        (json_list(providers), host),
+    ):
+        problems.append(problem_message(row["path"], row["reason"], row["kind"], row["provider"], row["reported"]))
+        problems[-1].host_name = row["name"] or ""
+    return problems
 
 
 def problem_message(path: str, reason: str, kind: str, provider: str, reported: bool = False) -> history_pb2.Problem:

@@ -13,14 +13,18 @@ INSERT INTO meta VALUES ('archive_id', lower(hex(randomblob(8)))), ('host', lowe
 -- Work that was acknowledged and is not finished.
 CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, arguments TEXT NOT NULL);
 
+-- In roots, sources and problems, `host` is empty for the archive's own machine.
+CREATE TABLE hosts (id TEXT PRIMARY KEY, name TEXT NOT NULL, seen_at INTEGER NOT NULL) WITHOUT ROWID;
+
 CREATE TABLE roots (
+    host TEXT NOT NULL DEFAULT '',
     provider TEXT NOT NULL,
     path TEXT NOT NULL,
     present INTEGER NOT NULL DEFAULT 0,
     configured INTEGER NOT NULL DEFAULT 0,  -- known only from the settings, so it leaves with them
     scanned_at INTEGER,
     format TEXT NOT NULL DEFAULT '',        -- for a remembered import, the provider that was named
-    PRIMARY KEY (provider, path)
+    PRIMARY KEY (provider, host, path)
 );
 -- The exports and loose files that were imported, so that a remembered folder costs only what is new.
 CREATE TABLE imported_files (path TEXT PRIMARY KEY, stamp INTEGER NOT NULL) WITHOUT ROWID;
@@ -28,6 +32,7 @@ CREATE TABLE imported_files (path TEXT PRIMARY KEY, stamp INTEGER NOT NULL) WITH
 -- The files of one session under one root. A session found in two places has two sources.
 CREATE TABLE sources (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
+    host TEXT NOT NULL DEFAULT '',
     provider TEXT NOT NULL,
     root TEXT NOT NULL,
     store TEXT NOT NULL,                    -- which of the agent's formats it is in
@@ -40,8 +45,9 @@ CREATE TABLE sources (
     parser_version INTEGER,
     missing INTEGER NOT NULL DEFAULT 0,
     excluded_cwd TEXT,
-    UNIQUE (provider, root, store, key)
+    UNIQUE (provider, root, host, store, key)
 );
+CREATE INDEX sources_awaited ON sources (host) WHERE host != '' AND stamp IS NULL AND NOT missing;
 CREATE INDEX sources_by_native_id ON sources (native_id);
 CREATE TABLE reads (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -53,6 +59,7 @@ CREATE TABLE checkpoints (
     data BLOB NOT NULL
 );
 CREATE TABLE problems (
+    host TEXT NOT NULL DEFAULT '',
     provider TEXT NOT NULL,
     source INTEGER REFERENCES sources ON DELETE CASCADE,  -- NULL while listing a root
     path TEXT NOT NULL,

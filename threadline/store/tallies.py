@@ -69,12 +69,13 @@ SCHEMA = f"""
 CREATE TABLE tallied (
     session INTEGER PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
     provider TEXT NOT NULL,
+    host TEXT NOT NULL,
     repo TEXT NOT NULL,
     basis TEXT                              -- what its tallies assume; NULL when it must be counted anew
 );
 {_table("tally_changes", _SESSION, *KEYS)} WITHOUT ROWID;
 {_table("session_tallies", _SESSION, *KEYS)} WITHOUT ROWID;
-{_table("tallies", "cut TEXT NOT NULL", "day", "repo", "provider", *KEYS[1:])} WITHOUT ROWID;
+{_table("tallies", "cut TEXT NOT NULL", "day", "repo", "provider", "host", *KEYS[1:])} WITHOUT ROWID;
 
 CREATE TRIGGER event_added AFTER INSERT ON events WHEN new.kind = 'tool_call' OR new.origin = 'human'
 BEGIN {_note("new", event_share("new"))} END;

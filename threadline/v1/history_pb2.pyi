@@ -154,6 +154,8 @@ class Session(_message.Message):
     STORE_FIELD_NUMBER: _builtins.int
     RESUME_ID_FIELD_NUMBER: _builtins.int
     HANDOFF_ID_FIELD_NUMBER: _builtins.int
+    HOST_NAME_FIELD_NUMBER: _builtins.int
+    PRESENT_ON_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """PROVIDER:NATIVE_ID"""
     provider: _builtins.str
@@ -188,6 +190,7 @@ class Session(_message.Message):
     """What the agent's own resume command takes. Usually `native_id`."""
     handoff_id: _builtins.str
     """The handoff that it was given, if any."""
+    host_name: _builtins.str
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]:
         """The spans that a composed session was made from."""
@@ -198,6 +201,10 @@ class Session(_message.Message):
     def updated_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def tokens(self) -> Global___Tokens: ...
+    @_builtins.property
+    def present_on(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of the machines that have its files now."""
+
     def __init__(
         self,
         *,
@@ -228,10 +235,12 @@ class Session(_message.Message):
         store: _builtins.str = ...,
         resume_id: _builtins.str = ...,
         handoff_id: _builtins.str = ...,
+        host_name: _builtins.str = ...,
+        present_on: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "parent_id", b"parent_id", "started_at", b"started_at", "tokens", b"tokens", "updated_at", b"updated_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "agent_type", b"agent_type", "branch", b"branch", "cwd", b"cwd", "event_count", b"event_count", "handoff_id", b"handoff_id", "host", b"host", "id", b"id", "model", b"model", "native_id", b"native_id", "parent_call_id", b"parent_call_id", "parent_id", b"parent_id", "prompt_count", b"prompt_count", "provider", b"provider", "relation", b"relation", "remote", b"remote", "repo", b"repo", "resume_id", b"resume_id", "short_id", b"short_id", "source_missing", b"source_missing", "sources", b"sources", "started_at", b"started_at", "store", b"store", "subagent_count", b"subagent_count", "title", b"title", "tokens", b"tokens", "updated_at", b"updated_at", "worktree", b"worktree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "agent_type", b"agent_type", "branch", b"branch", "cwd", b"cwd", "event_count", b"event_count", "handoff_id", b"handoff_id", "host", b"host", "host_name", b"host_name", "id", b"id", "model", b"model", "native_id", b"native_id", "parent_call_id", b"parent_call_id", "parent_id", b"parent_id", "present_on", b"present_on", "prompt_count", b"prompt_count", "provider", b"provider", "relation", b"relation", "remote", b"remote", "repo", b"repo", "resume_id", b"resume_id", "short_id", b"short_id", "source_missing", b"source_missing", "sources", b"sources", "started_at", b"started_at", "store", b"store", "subagent_count", b"subagent_count", "title", b"title", "tokens", b"tokens", "updated_at", b"updated_at", "worktree", b"worktree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__parent_id: _TypeAlias = _typing.Literal["parent_id"]  # noqa: Y015
     _WhichOneofArgType__parent_id: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id"]  # noqa: Y015
@@ -551,6 +560,7 @@ class Problem(_message.Message):
     PROVIDER_FIELD_NUMBER: _builtins.int
     NEW_FIELD_NUMBER: _builtins.int
     INCOMPLETE_FIELD_NUMBER: _builtins.int
+    HOST_NAME_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     reason: _builtins.str
     provider: _builtins.str
@@ -558,6 +568,8 @@ class Problem(_message.Message):
     """No earlier scan reported it, or it still keeps a whole file from being read."""
     incomplete: _builtins.bool
     """Records were left out. False when the damage was repaired or the archive had them already."""
+    host_name: _builtins.str
+    """Set when the path is on another machine than the archive."""
     def __init__(
         self,
         *,
@@ -566,10 +578,11 @@ class Problem(_message.Message):
         provider: _builtins.str = ...,
         new: _builtins.bool = ...,
         incomplete: _builtins.bool = ...,
+        host_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["incomplete", b"incomplete", "new", b"new", "path", b"path", "provider", b"provider", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_name", b"host_name", "incomplete", b"incomplete", "new", b"new", "path", b"path", "provider", b"provider", "reason", b"reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -605,3 +618,34 @@ class Error(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Error: _TypeAlias = Error  # noqa: Y015
+
+@_typing.final
+class HostStatus(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    SESSIONS_FIELD_NUMBER: _builtins.int
+    SEEN_AT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    name: _builtins.str
+    sessions: _builtins.int
+    @_builtins.property
+    def seen_at(self) -> _timestamp_pb2.Timestamp:
+        """When its worker last started, or last listed its files to the archive."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        sessions: _builtins.int = ...,
+        seen_at: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["seen_at", b"seen_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "name", b"name", "seen_at", b"seen_at", "sessions", b"sessions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HostStatus: _TypeAlias = HostStatus  # noqa: Y015

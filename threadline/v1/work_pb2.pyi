@@ -54,11 +54,14 @@ class Place(_message.Message):
     WORKTREE_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     REMOTE_FIELD_NUMBER: _builtins.int
+    HOST_FIELD_NUMBER: _builtins.int
     repo: _builtins.str
     """The main work tree. Outside git, this and `worktree` are the folder itself."""
     worktree: _builtins.str
     branch: _builtins.str
     remote: _builtins.str
+    host: _builtins.str
+    """The caller's machine. When empty, every session is taken to be on it."""
     def __init__(
         self,
         *,
@@ -66,10 +69,11 @@ class Place(_message.Message):
         worktree: _builtins.str = ...,
         branch: _builtins.str = ...,
         remote: _builtins.str = ...,
+        host: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "remote", b"remote", "repo", b"repo", "worktree", b"worktree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "host", b"host", "remote", b"remote", "repo", b"repo", "worktree", b"worktree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

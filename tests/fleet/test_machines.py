@@ -1,0 +1,94 @@
+"""Working from a machine whose archive is elsewhere."""
+
+import shutil
+
+from agents import ClaudeSession, CodexSession, writers
+from continuity.workbench import Project
+from harness import Machine, prompts
+from providers.test_contract import story
+
+
+def test_every_store_arrives_as_a_local_scan_reads_it(served):
+    host = served.host("every-agent")
+    local = Machine(served.folder / "local", "inline")
+    local.env["HOME"] = str(host.home)
+    # Some stores share a database, or are imported and not scanned.
+    kinds = {one.provider: one for one in writers() if one.collect is ClaudeSession.collect}
+    sessions = [story(kind(host.home)).save() for kind in kinds.values()]
+
+    def compare():
+        assert host.scan() | {"notices": []} == local.scan() | {"notices": []}
+        there, here = host.sessions("--host", "every-agent"), local.sessions()
+        assert len(here) > 15 and there.keys() == here.keys()
+        own = dict.fromkeys(("host", "host_name", "present_on", "short_id"))
+        for one in here:
+            assert (there[one] | own, host.events(one)) == (here[one] | own, local.events(one))
+
+    compare()
+    for session in sessions:
+        session.turn("And the figs?").save()
+    compare()
+
+
+def test_hosts_filter_and_keep_their_own_files_and_problems(served):
+    desk, laptop = served.host("desk"), served.host("Laptop")
+    first = ClaudeSession(desk.home).turn("Espalier the apricot.").save()
+    second = CodexSession(laptop.home).turn("Espalier the peach.").save()
+    with second.path.open("a") as file:
+        file.write("not json\n")
+    assert desk.scan()["added"] == 1
+    assert [problem["path"] for problem in laptop.scan(status=3)["problems"]] == [str(second.path)]
+    assert desk.scan()["problems"] == []
+    assert f"Laptop:{second.path}" in desk.run("sources").out
+    assert sorted(desk.found("espalier")) == [first.id, second.id]
+    assert desk.found("espalier", "--host", "laptop") == [second.id]
+    assert list(laptop.sessions("--host", desk.session(first.id)["host"])) == [first.id]
+    assert [one["name"] for one in desk.json("stats", "--host", "laptop")["agents"]] == ["codex"]
+    assert "desk" in desk.json("list", "--host", "nobody", status=1)["error"]["candidates"]
+    first.remove()
+    assert (desk.scan()["missing"], laptop.scan()["missing"]) == (1, 0)
+    desk.run("restore", first.id)
+    assert first.path.read_bytes() == first.encoded()
+
+    laptop.run("db", "reparse", "--provider", "claude")
+    desk.run("forget", second.id, "--yes")
+    assert laptop.scan()["added"] == 0 and desk.found("espalier") == [first.id]
+    laptop.run("forget", "--undo", second.id)
+    assert len(desk.found("espalier")) == 2
+    assert "archive's own machine" in desk.run("import", first.path, status=2).err
+
+
+def test_work_goes_on_in_a_clone_on_another_machine(served):
+    there, here = Project(served.host("office")), Project(served.host("train"))
+    for project in (there, here):
+        project.git("remote", "add", "origin", "git@example.test:farm/orchard.git")
+    session = there.session().turn("Graft the medlar, and never touch the quince.").save()
+    assert there.json("continue")["method"] == "resume"
+    assert here.machine.session(session.id)["remote"] == "example.test/farm/orchard"
+    shutil.rmtree(there.path)
+
+    plan = here.json("continue")
+    assert (plan["method"], plan["rule"], plan["cwd"]) == ("handoff", "other_host", str(here.path))
+    assert "never touch the quince" in plan["text"] and plan["path"].startswith(str(here.machine.data))
+    assert "other_host" in [notice["kind"] for notice in plan["notices"]]
+    assert "port" in here.json("resume", session.id, status=1)["error"]["fix"]
+
+    ported = here.machine.json("port", session.id, "--to", "codex", "--cwd", here.path)
+    copy = here.machine.session(ported["session_id"])
+    assert ported["path"].startswith(str(here.machine.home))
+    assert (copy["host_name"], copy["cwd"], copy["parent_id"]) == ("train", str(here.path), session.id)
+    assert here.machine.found("medlar") == [session.id]
+
+
+def test_an_archive_that_moves_to_a_server_keeps_its_sessions_with_their_machine(site):
+    laptop = Machine(site.folder / "laptop", "inline")
+    session = ClaudeSession(laptop.home).turn("Mulch the currants.").save()
+    laptop.scan()
+    site.archive.configure("[remote]\nhost_id = 'server'")
+    shutil.copy(laptop.data / "history.db", site.archive.data)
+    site.serve("ingest")
+    session.turn("Then water.").save()
+    assert site.join(laptop, "laptop").scan()["updated"] == 1
+    assert site.archive.sql("SELECT count(*), sum(missing) FROM sources") == [(1, 0)]
+    assert list(site.archive.sessions("--host", "laptop")) == [session.id]
+    assert prompts(site.archive.events(session.id)) == ["Mulch the currants.", "Then water."]

@@ -1,0 +1,68 @@
+"""Who may call what. A call that is not listed as reading counts as a write."""
+
+import hmac
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from threadline import remote
+from threadline.errors import ThreadlineError, usage
+
+# Probes carry no token, and learn only that the process is up.
+OPEN = "/grpc.health.v1.Health/Check"
+_READING_SERVICES = ("threadline.v1.SearchService", "grpc.health.v1.Health")
+_READING_CONTINUITY = (
+    *("Choose", "ChooseContext", "PlanCopy", "Chat", "Pack", "Verify", "Status", "Brief", "ListThreads", "GetThread"),
+    *("ListActivity", "ListCheckpoints", "GetCheckpoint", "ListTasks", "GetTask", "ReadBoard"),
+)
+
+
+def only_reads(method: str) -> bool:
+    _, service, name = method.split("/")
+    if service == "threadline.v1.ContinuityService":
+        return name in _READING_CONTINUITY
+    return service in _READING_SERVICES or service.startswith("grpc.reflection.")
+
+
+class Access(NamedTuple):
+    tokens: tuple[str, ...] = ()
+    read_tokens: tuple[str, ...] = ()
+    certificate: bytes = b""
+    key: bytes = b""
+
+    @classmethod
+    def configured(cls, certificate: str, key: str) -> "Access":
+        """Several tokens, with white space between, let one replace another without a gap."""
+        tokens, read_tokens = (tuple(remote.secret(f"THREADLINE_{kind}").split()) for kind in ("TOKEN", "READ_TOKEN"))
+        if bool(certificate) != bool(key):
+            raise usage("TLS needs a certificate and its key.", "Give both --tls-cert and --tls-key.")
+        if set(tokens) & set(read_tokens):
+            raise usage("A token is both full and read-only.", "Give THREADLINE_READ_TOKEN a value of its own.")
+        files = [remote.read(certificate, "certificate"), remote.read(key, "key")] if key else [b"", b""]
+        return cls(tokens, read_tokens, *files)
+
+    @property
+    def has_tokens(self) -> bool:
+        return bool(self.tokens or self.read_tokens)
+
+    def check_address(self, address: str) -> None:
+        if not remote.is_address(address):
+            raise usage(f"--listen cannot use {address!r}.", "Give HOST:PORT or unix:PATH.")
+        if not (remote.stays_here(address) or (self.key and self.has_tokens)):
+            fix = "Give --tls-cert and --tls-key and set THREADLINE_TOKEN, or listen on 127.0.0.1:PORT."
+            raise usage(f"Other machines can reach {address}, so it needs TLS and a token.", fix)
+
+    def admit(self, method: str, authorization: str) -> bool:
+        """Whether the caller may do everything. Raises when it may not make this call."""
+        if not self.has_tokens or _is_among(authorization, self.tokens):
+            return True
+        if not _is_among(authorization, self.read_tokens):
+            fix = "Set THREADLINE_TOKEN to the service's token. Over gRPC, send `authorization: Bearer TOKEN`."
+            raise ThreadlineError("unauthenticated", "The token is missing or wrong.", fix)
+        if not only_reads(method):
+            message = f"The token is read-only, and {method.rpartition('/')[2]} can write."
+            raise ThreadlineError("forbidden", message, "Use the service's full token.")
+        return False
+
+
+def _is_among(authorization: str, tokens: Iterable[str]) -> bool:
+    return any(hmac.compare_digest(authorization.encode(), f"Bearer {token}".encode()) for token in tokens)
