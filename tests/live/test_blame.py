@@ -22,7 +22,8 @@ def test_blame_names_the_agents_sessions_and_none_for_the_others(tmp_path):
         quiet = CLAUDE.shell(f"{COMMIT} -qm 'Add the total'")
         desk.ask(CLAUDE, "Add a total.", reading, editing, quiet, options=["--permission-mode", "acceptEdits"])
         desk.commit({"cart.py": file.read_text() + "FREE_SHIPPING_FROM = 50\n"})
-        patch = "*** Begin Patch\n*** Update File: cart.py\n@@\n FREE_SHIPPING_FROM = 50\n+def tax(cart): return 0.2\n*** End Patch"
+        hunk = "@@\n FREE_SHIPPING_FROM = 50\n+def tax(cart): return 0.2"
+        patch = f"*** Begin Patch\n*** Update File: cart.py\n{hunk}\n*** End Patch"
         patching = Reply(tool="exec", arguments=f"text(await tools.apply_patch({json.dumps(patch)}));")
         desk.ask(CODEX, "Add the tax.", patching, CODEX.shell(f"{COMMIT} -m 'Add the tax' && git log --oneline"))
         desk.commit({"cart.py": file.read_text() + "RATES_VERSION = '2026-12'\n"}, author="bump[bot]")
