@@ -1,12 +1,23 @@
 #!/bin/sh
-# Makes the certificate, the tokens and .env, and keeps any that exist. Arguments are more names for the certificate.
+# Makes the certificate, the tokens and .env, and keeps any that exist. Arguments are more names or addresses to certify.
 set -eu
 cd "$(dirname "$0")"
 umask 077
 mkdir -p secrets
 names=IP:127.0.0.1
 for name in localhost ingest search continuity "$@"; do
-    names="$names,DNS:$name"
+    # A client checks an address against the IP entries only.
+    case $name in
+    *:*) kind=IP check=-checkip ;;
+    *[!0-9.]*) kind=DNS check=-checkhost ;;
+    *) kind=IP check=-checkip ;;
+    esac
+    names="$names,$kind:$name"
+    if [ -f secrets/key.pem ] && [ $# -gt 0 ] &&
+        openssl x509 -in secrets/cert.pem -noout "$check" "$name" | grep -q 'NOT match'; then
+        echo "secrets/cert.pem is not for $name. Delete secrets/key.pem, and run this again with every name." >&2
+        exit 1
+    fi
 done
 [ -f secrets/key.pem ] || openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 825 \
     -subj /CN=threadline -addext "subjectAltName=$names" -out secrets/cert.pem -keyout secrets/key.pem

@@ -13,7 +13,7 @@ from gateway_cli.commands.collect import archiving_notices
 from gateway_cli.connection import connect
 from gateway_cli.hooks.firing import FAULT_LOG
 from gateway_cli.registry import SERVICES, Slot
-from threadline import __version__, settings
+from threadline import __version__, sending, settings
 from threadline.data_dir import DataDir
 from threadline.errors import explain
 from threadline.text import count
@@ -81,8 +81,9 @@ def examine(data: DataDir) -> list[Finding]:
             findings.extend(check(data))
         except Exception as fault:
             error = explain(fault)
-            # One fault, such as a bad setting, fails many checks.
-            if all(one.message != error.message for one in findings):
+            # One fault, such as a bad setting or an archive that is away, fails many checks.
+            is_away = error.kind == "unreachable" and any(one[:2] == ("services", "problem") for one in findings)
+            if not is_away and all(one.message != error.message for one in findings):
                 findings.append(Finding(name, "problem", error.message, error.fix))
     return findings
 
@@ -156,7 +157,12 @@ def _retention(data: DataDir) -> Iterator[Finding]:
 
 
 def _archiving(data: DataDir) -> Iterator[Finding]:
-    if not archiving_notices(data):
+    far = settings.load(data.settings).remote
+    if unsent := sending.notices(data, far):
+        yield Finding("archiving", "problem", unsent[0].message, "Then run `threadline scan`.")
+    elif far.is_set and not far.ingest:
+        yield Finding("archiving", "ok", "This machine only reads: without `remote.ingest`, it sends no history.")
+    elif not archiving_notices(data):
         yield Finding("archiving", "ok", "Hooks or the login service keep the archive current.")
     else:
         fix = "Run `threadline integrate install` or `threadline services install`."

@@ -31,6 +31,7 @@ def list_(
     """
     from gateway_cli import display
     from gateway_cli.connection import connect
+    from threadline import sending
     from threadline.v1.search_pb2 import ListSessionsRequest
 
     wanted = options.session_filter(providers, repo, since, until, host)
@@ -39,6 +40,7 @@ def list_(
     )
     with connect(context) as connection:
         response = connection.search().ListSessions(request)
+    response.notices.extend(sending.notices(connection.data, connection.remote))
     if as_json:
         output.print_message(response)
     else:

@@ -59,8 +59,12 @@ def scan(
 
 def archiving_notices(data: "DataDir") -> list["Notice"]:
     from gateway_cli import integrations, login_service
+    from threadline import sending, settings
     from threadline.v1.history_pb2 import Notice
 
+    far = settings.load(data.settings).remote
+    if (unsent := sending.notices(data, far)) or (far.is_set and not far.ingest):
+        return unsent
     message = (
         "History is archived only while you use threadline, and some agents delete theirs after 30 days."
         " `threadline integrate install` or `threadline services install` keeps it archived."
@@ -126,12 +130,14 @@ def sources(
     """
     from gateway_cli import desktop_apps, display
     from gateway_cli.connection import connect
+    from threadline import sending
     from threadline.v1.search_pb2 import ListSourcesRequest
 
     request = ListSourcesRequest(providers=options.provider_names(providers))
     with connect(context) as connection:
         response = connection.search().ListSources(request)
     data = connection.data
+    response.notices.extend(sending.notices(data, connection.remote))
     apps = [] if providers else desktop_apps.installed(locations.Places(locations.client_environment()))
     if as_json:
         here = {

@@ -12,9 +12,10 @@ from ingest_worker.catalog import Wanted
 from ingest_worker.fleet import roots, wire
 from ingest_worker.fleet.courier import THREADS, Courier
 from ingest_worker.jobs import Stopping
-from threadline import settings
+from threadline import sending, settings
 from threadline.errors import ThreadlineError, explain
 from threadline.logs import fields
+from threadline.rpc.channels import Unreachable
 from threadline.v1 import fleet_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -96,6 +97,8 @@ class Collector:
                 if not self.stopping.is_set():
                     about = fields(outcome=current.error.kind, retry_seconds=delay)
                     log.warning("The scan failed", extra=about, exc_info=current.error.kind == "internal")
+            if not self.stopping.is_set():
+                sending.record(self.data, current.error)
             self._current = None
             current.finished.set()
 
@@ -109,21 +112,32 @@ class Collector:
         self._share_out(lacking, current)
         # Jobs get lost with a parser or with Redis. What the archive still lacks is sent from here, once.
         tried: set[tuple[str, str]] = set()
+        refusal = None
         for _ in range(_MOST_SWEEPS):
             if not (left := {key: size for key, size in self._survey(current.providers).items() if key not in tried}):
                 break
             tried |= left.keys()
             current.done_bytes = max(current.total_bytes - sum(left.values()), 0)
             with ThreadPoolExecutor(THREADS) as pool:
-                for size, _ in zip(left.values(), pool.map(self._send, left), strict=True):
+                for size, error in zip(left.values(), pool.map(self._send, left), strict=True):
+                    refusal = refusal or error
                     current.done_bytes = min(current.done_bytes + size, current.total_bytes)
         self._courier.archive.Finish(pb.FinishRequest(host=self._courier.host, quiet=True))
         log.info("sent", extra=fields(sessions=len(lacking), bytes=current.total_bytes, swept=len(tried)))
         self._on_sent()
+        if refusal:
+            raise refusal
 
-    def _send(self, key: tuple[str, str]) -> None:
-        if found := self._courier.found[key[0]].get(key[1]):
-            self._courier.send(key[0], found)
+    def _send(self, key: tuple[str, str]) -> ThreadlineError | None:
+        """A session that the archive refuses must not hold back the others."""
+        try:
+            if found := self._courier.found[key[0]].get(key[1]):
+                self._courier.send(key[0], found)
+        except Unreachable:
+            raise
+        except ThreadlineError as error:
+            return ThreadlineError(error.kind, f"{':'.join(key)} was not sent. {error.message}", error.fix)
+        return None
 
     def _share_out(self, lacking: Lacking, current: Round) -> None:
         courier, queue = self._courier, self._courier.queue

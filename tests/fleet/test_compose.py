@@ -28,6 +28,18 @@ def folder(tmp_path):
     return tmp_path / "compose"
 
 
+def test_the_certificate_holds_the_names_and_addresses_given(folder):
+    def set_up(*names):
+        env = {"HOME": str(folder), "PATH": os.defpath}
+        return subprocess.run([folder / "setup.sh", *names], env=env, capture_output=True, text=True)
+
+    assert "is not for archive.example" in set_up("archive.example").stderr
+    (folder / "secrets/key.pem").unlink()
+    assert [set_up("archive.example", "192.0.2.7", "2001:db8::7").returncode for _ in range(2)] == [0, 0]
+    shown = subprocess.check_output(["openssl", "x509", "-in", folder / "secrets/cert.pem", "-text"], text=True)
+    assert "DNS:archive.example, IP Address:192.0.2.7, IP Address:2001:DB8:" in shown
+
+
 def test_docker_compose_accepts_the_file(folder):
     if not (program := shutil.which("docker-compose")):
         pytest.skip("docker-compose is not installed")

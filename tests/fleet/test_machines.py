@@ -1,11 +1,15 @@
 """Working from a machine whose archive is elsewhere."""
 
+import os
 import shutil
 
 from agents import ClaudeSession, CodexSession, writers
 from continuity.workbench import Project
 from harness import Machine, prompts
 from providers.test_contract import story
+
+from ingest_worker.fleet import wire
+from ingest_worker.jobs import JobQueue
 
 
 def test_every_store_arrives_as_a_local_scan_reads_it(served):
@@ -56,6 +60,22 @@ def test_hosts_filter_and_keep_their_own_files_and_problems(served):
     laptop.run("forget", "--undo", second.id)
     assert len(desk.found("espalier")) == 2
     assert "archive's own machine" in desk.run("import", first.path, status=2).err
+
+
+def test_a_refused_session_holds_back_no_other_and_is_told_of_until_it_is_sent(served, monkeypatch):
+    shed = served.host("shed")
+    large = ClaudeSession(shed.home).turn("Sieve the compost.").shell("cat", os.urandom(1 << 20).hex()).save()
+    small = [CodexSession(shed.home).turn(f"Sieve heap {number}.").save().id for number in range(6)]
+    with monkeypatch.context() as patched:
+        patched.setattr(wire, "SLICE_BYTES", 2 * wire.SLICE_BYTES)
+        patched.setattr(JobQueue, "put", lambda *job, priority: None)
+        assert large.id in shed.scan(status=2)["error"]["message"]
+    listed = shed.json("list", "--host", "shed")
+    assert sorted(one["id"] for one in listed["sessions"]) == sorted(small)
+    assert any(one["kind"] == "not_sent" and large.id in one["message"] for one in listed["notices"])
+    assert "not reaching the archive" in shed.run("doctor", status=1).out
+    shed.scan()
+    assert large.id in shed.sessions() and "not reaching" not in shed.run("list").err
 
 
 def test_work_goes_on_in_a_clone_on_another_machine(served):

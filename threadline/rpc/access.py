@@ -56,11 +56,13 @@ class Access(NamedTuple):
         if not self.has_tokens or _is_among(authorization, self.tokens):
             return True
         if not _is_among(authorization, self.read_tokens):
-            fix = "Set THREADLINE_TOKEN to the service's token. Over gRPC, send `authorization: Bearer TOKEN`."
+            fix = "Check `remote.token_file` or THREADLINE_TOKEN. Over gRPC, send `authorization: Bearer TOKEN`."
             raise ThreadlineError("unauthenticated", "The token is missing or wrong.", fix)
         if not only_reads(method):
-            message = f"The token is read-only, and {method.rpartition('/')[2]} can write."
-            raise ThreadlineError("forbidden", message, "Use the service's full token.")
+            fix = "Use the service's full token."
+            if method.startswith("/threadline.v1.FleetService/"):
+                fix += " On a machine that only reads, leave out `remote.ingest`."
+            raise ThreadlineError("forbidden", "The token is read-only, and this would change the archive.", fix)
         return False
 
 
