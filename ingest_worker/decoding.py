@@ -15,6 +15,7 @@ Json = dict[str, Any]
 _decoder = msgspec.json.Decoder()
 _LATEST_TIME = 253_370_000_000_000  # late in the year 9998, so that any time zone can show it
 _RECORD_STARTS_TRIED = 200
+DEEPEST_ARGUMENTS = 64
 
 
 class BadRecord(ValueError):
@@ -72,6 +73,17 @@ def embedded_json(value: Any) -> Any:
         except BadRecord:
             pass
     return value
+
+
+def shallow(value: Any, levels: int = DEEPEST_ARGUMENTS) -> Any:
+    """The value with what lies deeper kept as JSON text, so that all who read it later may recurse."""
+    if not isinstance(value, dict | list):
+        return value
+    if not levels:
+        return msgspec.json.encode(value).decode()
+    if isinstance(value, list):
+        return [item if type(item) is str else shallow(item, levels - 1) for item in value]
+    return {key: item if type(item) is str else shallow(item, levels - 1) for key, item in value.items()}
 
 
 def required_object(record: Json, key: str) -> Json:

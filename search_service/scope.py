@@ -2,10 +2,13 @@
 
 import re
 import sqlite3
+from collections.abc import Iterable
+from typing import Any
 
 from tantivy import FieldType, Occur, Query
 
 from search_service import sessions
+from threadline.errors import usage
 from threadline.index_schema import SCHEMA
 from threadline.model import Body
 from threadline.store.lookup import find_session
@@ -23,8 +26,8 @@ class Scope:
         self.failed = request.failed
         self.tags = {
             "provider": set(wanted.providers),
-            "kind": {history_pb2.Kind.Name(kind).partition("_")[2].lower() for kind in request.kinds},
-            "origin": {history_pb2.Origin.Name(origin).partition("_")[2].lower() for origin in request.origins},
+            "kind": _names(history_pb2.Kind, request.kinds),
+            "origin": _names(history_pb2.Origin, request.origins),
             "tool": {tool.lower() for tool in request.tools},
         }
         self.sessions: set[int] | None = None
@@ -69,6 +72,13 @@ class Scope:
             and (self.until is None or at < self.until)
             and (self.events is None or event["id"] in self.events)
         )
+
+
+def _names(enum: Any, values: Iterable[int]) -> set[str]:
+    try:
+        return {enum.Name(value).partition("_")[2].lower() for value in values}
+    except ValueError as error:
+        raise usage(f"{error}.", "The client may be newer than the service; upgrade threadline there.") from None
 
 
 def _touches(db: sqlite3.Connection, file: str) -> list[sqlite3.Row]:
