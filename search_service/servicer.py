@@ -14,13 +14,17 @@ from search_service.provenance import blaming, diffing, fixing, touching
 from search_service.provenance.commits import Shell
 from search_service.recall.meaning import Meaning
 from search_service.search import Recall, Search
+from threadline.checks.history import HistoryCheck
 from threadline.data_dir import DataDir
+from threadline.errors import ThreadlineError
 from threadline.rpc.channels import check_scope, confinement
 from threadline.store.database import snapshot
 from threadline.store.lookup import find_session
+from threadline.store.readers import Readers
 from threadline.v1 import anatomy_pb2 as anatomy
 from threadline.v1 import provenance_pb2 as provenance
 from threadline.v1 import search_pb2 as pb
+from threadline.v1.maintenance_pb2 import CheckRequest, CheckResponse
 from threadline.v1.search_pb2_grpc import SearchServiceServicer
 
 Reply = TypeVar("Reply")
@@ -28,7 +32,8 @@ Reply = TypeVar("Reply")
 
 class SearchServicer(SearchServiceServicer):
     def __init__(self, data: DataDir) -> None:
-        self._history = data.history
+        self._data = data
+        self._readers = Readers(data.history)
         self._index = IndexReader(data.index)
         self._meaning = Meaning(data)
 
@@ -158,6 +163,11 @@ class SearchServicer(SearchServiceServicer):
     def Feed(self, request: pb.FeedRequest, context: ServicerContext) -> anatomy.FeedResponse:
         return self._answer(context, lambda db: feed.feed(db, request))
 
+    def Check(self, request: CheckRequest, context: ServicerContext) -> CheckResponse:
+        if confinement(context):
+            raise ThreadlineError("forbidden", "A check reads the whole archive.", "Call it without a repository.")
+        return HistoryCheck(self._data, with_index=not request.without_index).run().report
+
     def _answer(self, context: ServicerContext, make: Callable[[sqlite3.Connection], Reply]) -> Reply:
         with self._archive(context) as db:
             reply = make(db)
@@ -166,7 +176,8 @@ class SearchServicer(SearchServiceServicer):
 
     @contextmanager
     def _archive(self, context: ServicerContext) -> Iterator[sqlite3.Connection]:
-        with snapshot(self._history) as db:
-            if confined := confinement(context):
+        confined = confinement(context)
+        with snapshot(self._data.history) if confined else self._readers.snapshot() as db:
+            if confined:
                 sessions.confine(db, pb.RepoRef.FromString(confined))
             yield db
