@@ -36,6 +36,7 @@ from threadline.v1 import hooks_pb2 as hooks
 from threadline.v1 import porting_pb2 as porting
 from threadline.v1 import tasks_pb2 as tasking
 from threadline.v1.continuity_pb2_grpc import ContinuityServiceServicer
+from threadline.v1.maintenance_pb2 import CheckWorkRequest, CheckWorkResponse
 from threadline.v1.pack_pb2 import PackRequest, PackResponse
 from threadline.v1.search_pb2 import RepoRef
 from threadline.v1.search_pb2_grpc import SearchServiceStub
@@ -216,6 +217,9 @@ class ContinuityServicer(ContinuityServiceServicer):
                 ],
                 brains=[row[0] for row in db.execute("SELECT repo FROM brains")],
             )
+
+    def CheckWork(self, request: CheckWorkRequest, context: ServicerContext) -> CheckWorkResponse:
+        return CheckWorkResponse(problems=work_db.damage(self._data))
 
     @contextmanager
     def _threads(self, context: ServicerContext) -> Iterator[Threads]:

@@ -4,10 +4,12 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from threadline.checks import databases
 from threadline.clock import now
 from threadline.data_dir import DataDir
-from threadline.migrations import migrate
+from threadline.migrations import migrate, version_of
 from threadline.sqlite_files import open_read_only
+from threadline.v1.maintenance_pb2 import Damage
 
 _FIRST = """
 CREATE TABLE migrations (name TEXT PRIMARY KEY, applied_at INTEGER NOT NULL);
@@ -153,6 +155,16 @@ def read_only_copy(data: DataDir) -> sqlite3.Connection:
     db.execute("PRAGMA query_only = ON")
     db.row_factory = sqlite3.Row
     return db
+
+
+def damage(data: DataDir) -> list[Damage]:
+    found: list[Damage] = []
+    if data.work.exists():
+        with databases.noting_corruption(data.work, found), open_read_only(data.work, ours=True) as db:
+            version_of(db, data.work, MIGRATIONS)
+            db.execute("BEGIN")
+            found += databases.corruption(db, data.work) or databases.orphans(db, data.work)
+    return found
 
 
 @contextmanager

@@ -115,6 +115,13 @@ def erase(db: sqlite3.Connection) -> None:
     settle(db, [row["id"] for row in (*forks.fetchall(), *links.copies_of(db, map(full_id, sessions)))])
 
 
+def drop_orphans(db: sqlite3.Connection, tables: Iterable[str]) -> None:
+    """Rows whose session, event or source is gone. Only a damaged store has any."""
+    for table in tables:
+        for key in db.execute(f"PRAGMA foreign_key_list({table})").fetchall():
+            db.execute(f"DELETE FROM {table} WHERE {key['from']} NOT IN (SELECT id FROM {key['table']})")
+
+
 def undo(db: sqlite3.Connection, typed: Iterable[str]) -> list[str]:
     freed = []
     for one in typed:

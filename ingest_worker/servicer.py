@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from grpc import ServicerContext
 
-from ingest_worker import catalog, forgetting, links, reports
+from ingest_worker import catalog, compacting, forgetting, links, reports
 from ingest_worker.importing import replies as imports
 from ingest_worker.jobs import Run, stopped
 from ingest_worker.providers import names as provider_names
@@ -27,6 +27,7 @@ from threadline.store.problems import standing_problems
 from threadline.v1 import ingest_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_FORK, RELATION_PORT, Notice
 from threadline.v1.ingest_pb2_grpc import IngestServiceServicer, add_IngestServiceServicer_to_server
+from threadline.v1.maintenance_pb2 import CompactRequest, CompactResult, RepairRequest, RepairResult
 
 if TYPE_CHECKING:
     from threadline.rpc.server import Server
@@ -187,6 +188,26 @@ class IngestServicer(IngestServiceServicer):
             ).fetchone()
             problems = standing_problems(db, providers) if request.operation == pb.MAINTENANCE_REPARSE else []
         yield pb.MaintainResponse(result=pb.MaintainResult(sessions=sessions, events=events, problems=problems))
+
+    def Repair(self, request: RepairRequest, context: ServicerContext) -> Iterator[pb.RepairResponse]:
+        run = self._worker.launch(Request.REPAIR)
+        for progress in self._follow(run):
+            yield pb.RepairResponse(progress=progress)
+        repairs, deriving = run.outcome
+        for progress in self._follow(deriving) if deriving else ():
+            yield pb.RepairResponse(progress=progress)
+        yield pb.RepairResponse(result=RepairResult(repairs=repairs))
+
+    def Compact(self, request: CompactRequest, context: ServicerContext) -> Iterator[pb.CompactResponse]:
+        data = self._worker.data
+        result = CompactResult(bytes_before=compacting.bytes_used(data))
+        for progress in self._follow(run := self._worker.launch(Request.COMPACT)):
+            yield pb.CompactResponse(progress=progress)
+        result.bytes_after = compacting.bytes_used(data)
+        if not run.outcome:
+            message = "A reader kept the database's log from being emptied. The space comes back once it has ended."
+            result.notices.add(kind="log_in_use", message=message)
+        yield pb.CompactResponse(result=result)
 
     def _embed(self, background: bool) -> Iterator[pb.MaintainResponse]:
         worker = self._worker

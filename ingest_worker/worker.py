@@ -16,13 +16,14 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
-from ingest_worker import catalog, forgetting, hosts
+from ingest_worker import catalog, compacting, forgetting, hosts, repairing
 from ingest_worker.archive import Archive
 from ingest_worker.catalog import Wanted
 from ingest_worker.embedder import Embedder
 from ingest_worker.importing.importer import Import
 from ingest_worker.indexer import Indexer
-from ingest_worker.jobs import JobQueue, Run, Stopping
+from ingest_worker.jobs import Run, Stopping
+from ingest_worker.local_queue import LocalQueue
 from ingest_worker.providers import names as provider_names
 from ingest_worker.reader import SourceReader
 from ingest_worker.summary import settle
@@ -46,6 +47,9 @@ class Request(StrEnum):
     REINDEX = "reindex"
     FORGET = "forget"
     PURGE = "purge"
+    REPAIR = "repair"
+    REDERIVE = "rederive"
+    COMPACT = "compact"
 
 
 @dataclass
@@ -71,15 +75,16 @@ class Worker:
             stale.unlink()
         shutil.rmtree(data.staging, ignore_errors=True)
         # Separate queues, so that a backlog of reads, or an import waiting for it, holds up no indexing or forget.
-        self._imports = JobQueue(data.queue, "imports", threads=1)
-        self._control = JobQueue(data.queue, "control", threads=4)
-        self._reads = JobQueue(data.queue, "reads", threads=parsers)
-        self._vectors = JobQueue(data.queue, "vectors", threads=1)
+        self._imports = LocalQueue(data.queue, "imports", threads=1)
+        self._control = LocalQueue(data.queue, "control", threads=4)
+        self._reads = LocalQueue(data.queue, "reads", threads=parsers)
+        self._vectors = LocalQueue(data.queue, "vectors", threads=1)
         self._vectors.register(self.embed_some)
         self.embedder = Embedder(data)
         self.embedding = Embedding()
         self._control.register(self.scan_provider, self.reparse_provider, self.rebuild_index)
         self._control.register(self.erase_forgotten, self.update_index, self.finish_run)
+        self._control.register(self.repair, self.rederive, self.compact)
         self._imports.register(self.import_path, self.import_remembered)
         self.reader = SourceReader(self.archive, self._reads, self.stopping, self._changed)
         self._runs: dict[int, Run] = {}
@@ -131,7 +136,7 @@ class Worker:
     def launch(self, kind: Request, arguments: Sequence[str] = (), request: int | None = None) -> Run:
         """Queue a request's jobs. One that is not recorded ends with this process.
 
-        `arguments` are the providers, or for an import its path and its provider.
+        `arguments` are the providers; for an import its path and its provider; and for a rederive the sources.
         """
         jobs: list[tuple[Any, ...]]
         if kind in (Request.SCAN, Request.REPARSE):
@@ -141,10 +146,13 @@ class Worker:
                 jobs.append((self.import_remembered,))
         elif kind == Request.IMPORT:
             jobs = [(self.import_path, *arguments)]
-        elif kind == Request.REINDEX:
-            jobs = [(self.rebuild_index,)]
-        else:
+        elif kind == Request.REDERIVE:
+            jobs = [(self.rederive, *arguments)]
+        elif kind in (Request.FORGET, Request.PURGE):
             jobs = [(self.erase_forgotten, kind == Request.PURGE)]
+        else:
+            whole = {Request.REINDEX: self.rebuild_index, Request.REPAIR: self.repair, Request.COMPACT: self.compact}
+            jobs = [(whole[kind],)]
         with self._new_run(request) as run:
             for job, *values in jobs:
                 run.expect()
@@ -203,6 +211,39 @@ class Worker:
         with self._job(number) as run:
             run.stage = "indexing"
             self.indexer.rebuild()
+
+    def repair(self, number: int) -> None:
+        """Its outcome is the repairs, and the run that derives events again."""
+        with self._job(number) as run:
+            check, repairs = repairing.examine(self.data, self.archive)
+            run.outcome = repairs, None
+            if not repairs:
+                return
+            with self.archive.transaction() as db:
+                sources = list(map(str, repairing.mend(db, check, {one.kind for one in repairs})))
+                request = record(db, Request.REDERIVE, sources)
+            if any(one.path == self.data.index.name for one in repairs):
+                repairing.discard_index(self.data)
+            run.outcome = repairs, self.launch(Request.REDERIVE, sources, request)
+
+    def rederive(self, number: int, *sources: str) -> None:
+        with self._job(number) as run:
+            with self.archive.transaction() as db:
+                archived = [one for name in provider_names() for one in catalog.archived_sources(db, name)]
+            self.reader.want([one for one in archived if str(one.id) in sources], run, (), replay=True)
+
+    def compact(self, number: int) -> None:
+        """Its outcome is whether the log could be emptied."""
+        with self._job(number) as run:
+            compacting.require_room(self.data)
+            with self.archive.transaction() as db:
+                forgetting.erase(db)
+            self.archive.vacuum()
+            self._index()
+            if compacting.is_index_wasteful(self.data):
+                run.stage = "indexing"
+                self.indexer.rebuild()
+            run.outcome = self.archive.shrink_log(patience_ms=30_000)
 
     def erase_forgotten(self, number: int, purge: bool) -> None:
         with self._job(number):
@@ -326,12 +367,22 @@ class Worker:
         with self._indexing:
             with self._lock:
                 changes, self._unindexed = self._unindexed, Counter()
-            if not self.indexer.catch_up(commit_after, check):
+            if not self._catch_up(commit_after, check):
                 with self._lock:
                     self._unindexed.update(changes)
             elif changes:
                 for listener in list(self.listeners):
                     listener(changes)
+
+    def _catch_up(self, commit_after: float, check: bool) -> bool:
+        if check:
+            repairing.discard_index_if_damaged(self.data)
+        try:
+            return self.indexer.catch_up(commit_after, check)
+        except (OSError, ValueError):
+            if not repairing.discard_index_if_damaged(self.data, whole=True):
+                raise
+        return self.indexer.catch_up(commit_after, check)
 
 
 def record(db: Connection, kind: Request, arguments: Sequence[str] = ()) -> int:

@@ -1,6 +1,8 @@
 """The data directory and the files in it."""
 
 import os
+import sys
+import time
 from pathlib import Path
 
 
@@ -20,6 +22,9 @@ class DataDir:
         self.settings = path / "config.toml"
         self.staging = path / "staging"
         self.drops = path / "drops"
+        self.agent_settings = path / "backups"
+        self.restoring = path / "restoring"
+        self.replaced = path / "replaced"
         self.run = path / "run"
         self.logs = path / "logs"
 
@@ -46,6 +51,11 @@ class DataDir:
         # The folder may have been made by hand, to hold the settings.
         if (mode := self.path.stat().st_mode) & 0o077:
             self.path.chmod(mode & 0o700)
+        # Every writer passes here first, so none of them writes to an archive that is half replaced.
+        if self.restoring.exists():
+            from threadline import replacing
+
+            replacing.finish(self.path, self.restoring, self.replaced, [self.index, self.vectors])
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -55,6 +65,13 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        # Windows refuses for as long as a reader has the file open.
+        for _ in range(50 if sys.platform == "win32" else 0):
+            try:
+                draft.replace(path)
+                return
+            except PermissionError:
+                time.sleep(0.02)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

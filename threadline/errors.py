@@ -1,7 +1,7 @@
 """Errors that are meant for the user: what went wrong, and what to do next."""
 
 from collections.abc import Sequence
-from errno import ENOSPC
+from errno import EDQUOT, ENOSPC
 
 _USAGE_KINDS = {"usage", "ambiguous", "bad_setting"}
 
@@ -28,14 +28,15 @@ def explain(error: BaseException) -> ThreadlineError:
     if isinstance(error, ThreadlineError):
         return error
     code = getattr(error, "sqlite_errorname", "")
-    if code == "SQLITE_FULL" or getattr(error, "errno", None) == ENOSPC:
+    # tantivy passes the system's error on as text.
+    is_full = getattr(error, "errno", None) in (ENOSPC, EDQUOT) or "No space left on device" in str(error)
+    if is_full or code in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"):
         return ThreadlineError("disk_full", "The disk is full.", "Free some space and run the command again.")
-    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or type(error).__name__ == "ZstdError":
         return ThreadlineError(
             "damaged_archive",
             f"history.db or work.db is damaged: {error}.",
-            "Put back a copy of it, or move it aside and run `threadline scan`. Do not delete it: "
-            "it may hold the only copy of old sessions or of your threads.",
+            "Run `threadline db check`. Do not delete the file: it may hold the only copy of old sessions or threads.",
         )
     if isinstance(error, RuntimeError) and "home directory" in str(error):
         return usage("A path starts with the ~ of an unknown user.", "Give the whole path.")

@@ -22,12 +22,13 @@ def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connectio
         except sqlite3.OperationalError as error:
             if not error.sqlite_errorname.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")) or not path.exists():
                 raise
-            # The folder is read-only, so SQLite cannot make the -shm file that a WAL needs.
-            if wal.exists() and wal.stat().st_size:
+            # SQLite cannot make the -shm file that a WAL needs in a read-only folder, nor undo a killed write.
+            logs = [wal, *[path.with_name(f"{path.name}-journal")] * ours]
+            if logs := [log for log in logs if log.exists() and log.stat().st_size]:
                 copies = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadline-")))
-                for file in (path, wal):
+                for file in (*logs, path):
                     shutil.copyfile(file, copies / file.name)
-                db = _connect(copies / path.name, "mode=ro")
+                db = _connect(copies / path.name, "mode=rw")
             else:
                 db = _connect(path, "immutable=1")
         yield stack.enter_context(closing(db))

@@ -1,22 +1,21 @@
-"""forget and db"""
+"""forget"""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gateway_cli import options, output
-from gateway_cli.commands.collect import PARTLY_DONE
+from gateway_cli.commands.database import db as db
 from threadline.errors import usage
 from threadline.text import count
 
 if TYPE_CHECKING:
     from gateway_cli.connection import Connection
-    from threadline.v1.ingest_pb2 import ForgetResponse, MaintainRequest
+    from threadline.v1.ingest_pb2 import ForgetResponse, Remnant
 
 _NAMED = 10
-
-db = typer.Typer(help="Rebuild what is derived from the archive.\n\nExample: threadline db reindex")
 
 
 def forget(
@@ -44,10 +43,15 @@ def forget(
         response = ingest.Forget(request)
         if not undo and (response.sessions or purge):
             _confirm(response, yes)
+            # First, because a kill must not leave the text of a session that can no longer be named.
+            remains = _forget_derived(connection, response.sessions)
             # Exactly what was shown is forgotten, whatever has vanished since.
             response = ingest.Forget(ForgetRequest(sessions=response.sessions, purge=purge))
-            if connection.data.work.exists():
-                _forget_derived(connection, response)
+            remains += [one for one in _forget_derived(connection, response.sessions) if one not in remains]
+            response.remains.extend(remains)
+            if response.sessions and connection.data.replaced.exists():
+                note = "the databases that `db restore` replaced"
+                response.remains.add(kind="backups", where=str(connection.data.replaced), note=note)
     if as_json:
         output.print_message(response)
     else:
@@ -60,22 +64,26 @@ def forget(
     output.notices(response.notices)
 
 
-def _forget_derived(connection: "Connection", response: "ForgetResponse") -> None:
+def _forget_derived(connection: "Connection", sessions: Sequence[str]) -> list["Remnant"]:
+    """Handoffs, summaries and episodes, which can all be made again from a session that stays."""
     import shutil
 
     from gateway_cli.brain_files import BrainFolder
     from threadline.v1.continuity_pb2 import ForgetDerivedRequest
+    from threadline.v1.ingest_pb2 import Remnant
 
-    derived = connection.continuity().ForgetDerived(ForgetDerivedRequest(sessions=response.sessions))
+    if not (connection.remote.continuity if connection.remote.is_set else connection.data.work.exists()):
+        return []
+    derived, remains = connection.continuity().ForgetDerived(ForgetDerivedRequest(sessions=sessions)), []
     for handoff in derived.handoff_ids:
         shutil.rmtree(connection.data.handoffs / handoff, ignore_errors=True)
     if derived.handoff_ids:
-        response.remains.add(kind="handoff", note="the sessions of any agent that was given a handoff of it")
+        remains.append(Remnant(kind="handoff", note="the sessions of any agent that was given a handoff of it"))
     for folder in map(BrainFolder, derived.brains):
-        if folder.remove_episodes(response.sessions):
-            response.remains.add(
-                kind="brain", where=str(folder.path), note="what the brain took from it, until `brain reset`"
-            )
+        if folder.remove_episodes(sessions):
+            note = "what the brain took from it, until `brain reset`"
+            remains.append(Remnant(kind="brain", where=str(folder.path), note=note))
+    return remains
 
 
 def _confirm(preview: "ForgetResponse", yes: bool) -> None:
@@ -91,43 +99,3 @@ def _confirm(preview: "ForgetResponse", yes: bool) -> None:
         raise usage(f"Forgetting {total} needs a confirmation.", "Add --yes.")
     if not typer.confirm("Delete from the archive?", err=True):
         raise typer.Exit(1)
-
-
-@db.command()
-def reindex(context: typer.Context, as_json: options.Json = False) -> None:
-    """Build the search index again from the archive. The old one answers until the new one is whole.
-
-    Example: threadline db reindex
-    """
-    from threadline.v1.ingest_pb2 import MAINTENANCE_REINDEX, MaintainRequest
-
-    _maintain(context, MaintainRequest(operation=MAINTENANCE_REINDEX), "Indexed", as_json)
-
-
-@db.command()
-def reparse(context: typer.Context, providers: options.Providers = None, as_json: options.Json = False) -> None:
-    """Derive the events again from the archived originals, also where the agent's files are gone.
-
-    Example: threadline db reparse --provider codex
-    """
-    from threadline.v1.ingest_pb2 import MAINTENANCE_REPARSE, MaintainRequest
-
-    request = MaintainRequest(operation=MAINTENANCE_REPARSE, providers=options.provider_names(providers))
-    _maintain(context, request, "Parsed", as_json)
-
-
-def _maintain(context: typer.Context, request: "MaintainRequest", done: str, as_json: bool) -> None:
-    from gateway_cli import display
-    from gateway_cli.connection import connect
-    from gateway_cli.progress import follow
-
-    with connect(context) as connection:
-        result = follow(connection.ingest().Maintain(request))
-    if as_json:
-        output.print_message(result)
-    else:
-        output.say(f"{done} {count(result.events, 'event')} in {count(result.sessions, 'session')}.")
-        display.problems(result.problems)
-    output.notices(result.notices)
-    if any(problem.incomplete for problem in result.problems):
-        raise typer.Exit(PARTLY_DONE)

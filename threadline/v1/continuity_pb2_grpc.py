@@ -5,6 +5,7 @@ import warnings
 
 from threadline.v1 import continuity_pb2 as threadline_dot_v1_dot_continuity__pb2
 from threadline.v1 import hooks_pb2 as threadline_dot_v1_dot_hooks__pb2
+from threadline.v1 import maintenance_pb2 as threadline_dot_v1_dot_maintenance__pb2
 from threadline.v1 import pack_pb2 as threadline_dot_v1_dot_pack__pb2
 from threadline.v1 import porting_pb2 as threadline_dot_v1_dot_porting__pb2
 from threadline.v1 import tasks_pb2 as threadline_dot_v1_dot_tasks__pb2
@@ -197,6 +198,11 @@ class ContinuityServiceStub:
                 '/threadline.v1.ContinuityService/ForgetDerived',
                 request_serializer=threadline_dot_v1_dot_continuity__pb2.ForgetDerivedRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_continuity__pb2.ForgetDerivedResponse.FromString,
+                _registered_method=True)
+        self.CheckWork = channel.unary_unary(
+                '/threadline.v1.ContinuityService/CheckWork',
+                request_serializer=threadline_dot_v1_dot_maintenance__pb2.CheckWorkRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_maintenance__pb2.CheckWorkResponse.FromString,
                 _registered_method=True)
 
 
@@ -410,6 +416,13 @@ class ContinuityServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckWork(self, request, context):
+        """Reads all of work.db, and changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ContinuityServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -572,6 +585,11 @@ def add_ContinuityServiceServicer_to_server(servicer, server):
                     servicer.ForgetDerived,
                     request_deserializer=threadline_dot_v1_dot_continuity__pb2.ForgetDerivedRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_continuity__pb2.ForgetDerivedResponse.SerializeToString,
+            ),
+            'CheckWork': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckWork,
+                    request_deserializer=threadline_dot_v1_dot_maintenance__pb2.CheckWorkRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_maintenance__pb2.CheckWorkResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1438,6 +1456,33 @@ class ContinuityService:
             '/threadline.v1.ContinuityService/ForgetDerived',
             threadline_dot_v1_dot_continuity__pb2.ForgetDerivedRequest.SerializeToString,
             threadline_dot_v1_dot_continuity__pb2.ForgetDerivedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckWork(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/CheckWork',
+            threadline_dot_v1_dot_maintenance__pb2.CheckWorkRequest.SerializeToString,
+            threadline_dot_v1_dot_maintenance__pb2.CheckWorkResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -9,6 +9,7 @@ from collections import abc as _abc
 from grpc import aio as _aio
 from threadline.v1 import continuity_pb2 as _continuity_pb2
 from threadline.v1 import hooks_pb2 as _hooks_pb2
+from threadline.v1 import maintenance_pb2 as _maintenance_pb2
 from threadline.v1 import pack_pb2 as _pack_pb2
 from threadline.v1 import porting_pb2 as _porting_pb2
 from threadline.v1 import tasks_pb2 as _tasks_pb2
@@ -95,6 +96,8 @@ class ContinuityServiceStub:
     PostNote: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.PostNoteRequest, _tasks_pb2.PostNoteResponse]
     ForgetDerived: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.ForgetDerivedRequest, _continuity_pb2.ForgetDerivedResponse]
     """Drops what was derived from sessions that the archive has forgotten."""
+    CheckWork: _grpc.UnaryUnaryMultiCallable[_maintenance_pb2.CheckWorkRequest, _maintenance_pb2.CheckWorkResponse]
+    """Reads all of work.db, and changes nothing."""
 
 @_typing.type_check_only
 class ContinuityServiceAsyncStub(ContinuityServiceStub):
@@ -146,6 +149,8 @@ class ContinuityServiceAsyncStub(ContinuityServiceStub):
     PostNote: _aio.UnaryUnaryMultiCallable[_tasks_pb2.PostNoteRequest, _tasks_pb2.PostNoteResponse]  # type: ignore[assignment]
     ForgetDerived: _aio.UnaryUnaryMultiCallable[_continuity_pb2.ForgetDerivedRequest, _continuity_pb2.ForgetDerivedResponse]  # type: ignore[assignment]
     """Drops what was derived from sessions that the archive has forgotten."""
+    CheckWork: _aio.UnaryUnaryMultiCallable[_maintenance_pb2.CheckWorkRequest, _maintenance_pb2.CheckWorkResponse]  # type: ignore[assignment]
+    """Reads all of work.db, and changes nothing."""
 
 class ContinuityServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -386,5 +391,13 @@ class ContinuityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_continuity_pb2.ForgetDerivedResponse, _abc.Awaitable[_continuity_pb2.ForgetDerivedResponse]]:
         """Drops what was derived from sessions that the archive has forgotten."""
+
+    @_abc_1.abstractmethod
+    def CheckWork(
+        self,
+        request: _maintenance_pb2.CheckWorkRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_maintenance_pb2.CheckWorkResponse, _abc.Awaitable[_maintenance_pb2.CheckWorkResponse]]:
+        """Reads all of work.db, and changes nothing."""
 
 def add_ContinuityServiceServicer_to_server(servicer: ContinuityServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

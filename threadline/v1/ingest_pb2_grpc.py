@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from threadline.v1 import ingest_pb2 as threadline_dot_v1_dot_ingest__pb2
+from threadline.v1 import maintenance_pb2 as threadline_dot_v1_dot_maintenance__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -69,6 +70,16 @@ class IngestServiceStub:
                 request_serializer=threadline_dot_v1_dot_ingest__pb2.MaintainRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_ingest__pb2.MaintainResponse.FromString,
                 _registered_method=True)
+        self.Repair = channel.unary_stream(
+                '/threadline.v1.IngestService/Repair',
+                request_serializer=threadline_dot_v1_dot_maintenance__pb2.RepairRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_ingest__pb2.RepairResponse.FromString,
+                _registered_method=True)
+        self.Compact = channel.unary_stream(
+                '/threadline.v1.IngestService/Compact',
+                request_serializer=threadline_dot_v1_dot_maintenance__pb2.CompactRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_ingest__pb2.CompactResponse.FromString,
+                _registered_method=True)
 
 
 class IngestServiceServicer:
@@ -121,6 +132,20 @@ class IngestServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Repair(self, request, context):
+        """Checks history.db and the index, and mends what can be derived again. Streams progress, as Scan does.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Compact(self, request, context):
+        """Gives unused space back to the disk. Streams progress, as Scan does.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IngestServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -158,6 +183,16 @@ def add_IngestServiceServicer_to_server(servicer, server):
                     servicer.Maintain,
                     request_deserializer=threadline_dot_v1_dot_ingest__pb2.MaintainRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_ingest__pb2.MaintainResponse.SerializeToString,
+            ),
+            'Repair': grpc.unary_stream_rpc_method_handler(
+                    servicer.Repair,
+                    request_deserializer=threadline_dot_v1_dot_maintenance__pb2.RepairRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_ingest__pb2.RepairResponse.SerializeToString,
+            ),
+            'Compact': grpc.unary_stream_rpc_method_handler(
+                    servicer.Compact,
+                    request_deserializer=threadline_dot_v1_dot_maintenance__pb2.CompactRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_ingest__pb2.CompactResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -349,6 +384,60 @@ class IngestService:
             '/threadline.v1.IngestService/Maintain',
             threadline_dot_v1_dot_ingest__pb2.MaintainRequest.SerializeToString,
             threadline_dot_v1_dot_ingest__pb2.MaintainResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Repair(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/threadline.v1.IngestService/Repair',
+            threadline_dot_v1_dot_maintenance__pb2.RepairRequest.SerializeToString,
+            threadline_dot_v1_dot_ingest__pb2.RepairResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Compact(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/threadline.v1.IngestService/Compact',
+            threadline_dot_v1_dot_maintenance__pb2.CompactRequest.SerializeToString,
+            threadline_dot_v1_dot_ingest__pb2.CompactResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -8,6 +8,7 @@ that is killed finishes it at its next start.
 from collections import abc as _abc
 from grpc import aio as _aio
 from threadline.v1 import ingest_pb2 as _ingest_pb2
+from threadline.v1 import maintenance_pb2 as _maintenance_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -45,6 +46,10 @@ class IngestServiceStub:
     """Notes that a session was written as a copy of others, so that what it copied does not count twice."""
     Forget: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.ForgetRequest, _ingest_pb2.ForgetResponse]
     Maintain: _grpc.UnaryStreamMultiCallable[_ingest_pb2.MaintainRequest, _ingest_pb2.MaintainResponse]
+    Repair: _grpc.UnaryStreamMultiCallable[_maintenance_pb2.RepairRequest, _ingest_pb2.RepairResponse]
+    """Checks history.db and the index, and mends what can be derived again. Streams progress, as Scan does."""
+    Compact: _grpc.UnaryStreamMultiCallable[_maintenance_pb2.CompactRequest, _ingest_pb2.CompactResponse]
+    """Gives unused space back to the disk. Streams progress, as Scan does."""
 
 @_typing.type_check_only
 class IngestServiceAsyncStub(IngestServiceStub):
@@ -61,6 +66,10 @@ class IngestServiceAsyncStub(IngestServiceStub):
     """Notes that a session was written as a copy of others, so that what it copied does not count twice."""
     Forget: _aio.UnaryUnaryMultiCallable[_ingest_pb2.ForgetRequest, _ingest_pb2.ForgetResponse]  # type: ignore[assignment]
     Maintain: _aio.UnaryStreamMultiCallable[_ingest_pb2.MaintainRequest, _ingest_pb2.MaintainResponse]  # type: ignore[assignment]
+    Repair: _aio.UnaryStreamMultiCallable[_maintenance_pb2.RepairRequest, _ingest_pb2.RepairResponse]  # type: ignore[assignment]
+    """Checks history.db and the index, and mends what can be derived again. Streams progress, as Scan does."""
+    Compact: _aio.UnaryStreamMultiCallable[_maintenance_pb2.CompactRequest, _ingest_pb2.CompactResponse]  # type: ignore[assignment]
+    """Gives unused space back to the disk. Streams progress, as Scan does."""
 
 class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -116,5 +125,21 @@ class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _ingest_pb2.MaintainRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_ingest_pb2.MaintainResponse], _abc.AsyncIterator[_ingest_pb2.MaintainResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Repair(
+        self,
+        request: _maintenance_pb2.RepairRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_ingest_pb2.RepairResponse], _abc.AsyncIterator[_ingest_pb2.RepairResponse]]:
+        """Checks history.db and the index, and mends what can be derived again. Streams progress, as Scan does."""
+
+    @_abc_1.abstractmethod
+    def Compact(
+        self,
+        request: _maintenance_pb2.CompactRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_ingest_pb2.CompactResponse], _abc.AsyncIterator[_ingest_pb2.CompactResponse]]:
+        """Gives unused space back to the disk. Streams progress, as Scan does."""
 
 def add_IngestServiceServicer_to_server(servicer: IngestServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from threadline.v1 import anatomy_pb2 as threadline_dot_v1_dot_anatomy__pb2
+from threadline.v1 import maintenance_pb2 as threadline_dot_v1_dot_maintenance__pb2
 from threadline.v1 import provenance_pb2 as threadline_dot_v1_dot_provenance__pb2
 from threadline.v1 import search_pb2 as threadline_dot_v1_dot_search__pb2
 
@@ -150,6 +151,11 @@ class SearchServiceStub:
                 '/threadline.v1.SearchService/Feed',
                 request_serializer=threadline_dot_v1_dot_search__pb2.FeedRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_anatomy__pb2.FeedResponse.FromString,
+                _registered_method=True)
+        self.Check = channel.unary_unary(
+                '/threadline.v1.SearchService/Check',
+                request_serializer=threadline_dot_v1_dot_maintenance__pb2.CheckRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_maintenance__pb2.CheckResponse.FromString,
                 _registered_method=True)
 
 
@@ -304,6 +310,13 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Check(self, request, context):
+        """Reads all of history.db and the index, and changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SearchServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -421,6 +434,11 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.Feed,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.FeedRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_anatomy__pb2.FeedResponse.SerializeToString,
+            ),
+            'Check': grpc.unary_unary_rpc_method_handler(
+                    servicer.Check,
+                    request_deserializer=threadline_dot_v1_dot_maintenance__pb2.CheckRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_maintenance__pb2.CheckResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1044,6 +1062,33 @@ class SearchService:
             '/threadline.v1.SearchService/Feed',
             threadline_dot_v1_dot_search__pb2.FeedRequest.SerializeToString,
             threadline_dot_v1_dot_anatomy__pb2.FeedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Check(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Check',
+            threadline_dot_v1_dot_maintenance__pb2.CheckRequest.SerializeToString,
+            threadline_dot_v1_dot_maintenance__pb2.CheckResponse.FromString,
             options,
             channel_credentials,
             insecure,

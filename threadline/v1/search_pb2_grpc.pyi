@@ -8,6 +8,7 @@ metadata `threadline-scope: raw`.
 from collections import abc as _abc
 from grpc import aio as _aio
 from threadline.v1 import anatomy_pb2 as _anatomy_pb2
+from threadline.v1 import maintenance_pb2 as _maintenance_pb2
 from threadline.v1 import provenance_pb2 as _provenance_pb2
 from threadline.v1 import search_pb2 as _search_pb2
 import abc as _abc_1
@@ -68,6 +69,8 @@ class SearchServiceStub:
     Stats: _grpc.UnaryUnaryMultiCallable[_search_pb2.StatsRequest, _anatomy_pb2.StatsResponse]
     Feed: _grpc.UnaryUnaryMultiCallable[_search_pb2.FeedRequest, _anatomy_pb2.FeedResponse]
     """All sessions' events that were archived after a cursor. It does not wait."""
+    Check: _grpc.UnaryUnaryMultiCallable[_maintenance_pb2.CheckRequest, _maintenance_pb2.CheckResponse]
+    """Reads all of history.db and the index, and changes nothing."""
 
 @_typing.type_check_only
 class SearchServiceAsyncStub(SearchServiceStub):
@@ -105,6 +108,8 @@ class SearchServiceAsyncStub(SearchServiceStub):
     Stats: _aio.UnaryUnaryMultiCallable[_search_pb2.StatsRequest, _anatomy_pb2.StatsResponse]  # type: ignore[assignment]
     Feed: _aio.UnaryUnaryMultiCallable[_search_pb2.FeedRequest, _anatomy_pb2.FeedResponse]  # type: ignore[assignment]
     """All sessions' events that were archived after a cursor. It does not wait."""
+    Check: _aio.UnaryUnaryMultiCallable[_maintenance_pb2.CheckRequest, _maintenance_pb2.CheckResponse]  # type: ignore[assignment]
+    """Reads all of history.db and the index, and changes nothing."""
 
 class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -277,5 +282,13 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_anatomy_pb2.FeedResponse, _abc.Awaitable[_anatomy_pb2.FeedResponse]]:
         """All sessions' events that were archived after a cursor. It does not wait."""
+
+    @_abc_1.abstractmethod
+    def Check(
+        self,
+        request: _maintenance_pb2.CheckRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_maintenance_pb2.CheckResponse, _abc.Awaitable[_maintenance_pb2.CheckResponse]]:
+        """Reads all of history.db and the index, and changes nothing."""
 
 def add_SearchServiceServicer_to_server(servicer: SearchServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
