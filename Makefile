@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PEERS := .venv/peers
 
-.PHONY: demo test test-live test-semantic lint format generate lock
+.PHONY: bench demo test test-live test-semantic lint format generate lock
 
 demo: $(READY)
 	$(BIN)/threadline demo
@@ -17,6 +18,14 @@ test-live: $(READY)
 # Downloads the default embedding model from Hugging Face.
 test-semantic: $(READY)
 	THREADLINE_TEST_SEMANTIC=1 $(BIN)/pytest -q tests/recall/test_semantic.py
+
+# Takes twenty minutes, 5 GB of disk and an idle machine; BENCH="--mb 200 --only main" is quick. Needs Linux and ripgrep.
+bench: $(READY) $(PEERS)/bin/agentsview
+	PATH="$(PEERS)/bin:$$PATH" $(BIN)/python -m benchmarks.speed $(BENCH)
+
+$(PEERS)/bin/agentsview:
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet agentsview==0.46.1
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,15 +1,16 @@
-"""Time a handoff of one very large session against `threadline list`, with the services running."""
+"""Scan, show and hand off one very large session: peak memory, and times against `threadline list`."""
 
 import argparse
 import random
 import statistics
 import tempfile
-import time
 import tomllib
 from pathlib import Path
 
 from agents import ClaudeSession
-from harness import Machine
+
+from benchmarks.meters import peak_memory, timed
+from benchmarks.speed.contestants import Threadline
 
 _POOL = Path(__file__).with_name("handoff") / "scenarios/development/pools/en.toml"
 _RUNS = 9
@@ -36,26 +37,28 @@ def write_session(home: Path, megabytes: float, **options: object) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.huge_session", description=__doc__)
-    parser.add_argument("--mb", type=int, default=1000)
+    parser.add_argument("--mb", type=int, default=2000)
     megabytes = parser.parse_args().mb
     with tempfile.TemporaryDirectory() as folder:
-        machine = Machine(folder, "services")
+        machine = Threadline(Path(folder))
         session = write_session(machine.home, megabytes)
+        commands = {
+            "list": ["list"],
+            "show": ["show", session],
+            "show --last": ["show", session, "--last", "20"],
+            "handoff": ["handoff", session, "--to", "codex"],
+        }
         try:
-            machine.popen("scan").wait()
-            commands = {"list": ["list"], "handoff": ["handoff", session, "--to", "codex"]}
-            times: dict[str, list[float]] = {name: [] for name in commands}
-            for _ in range(_RUNS):
-                for name, command in commands.items():
-                    start = time.perf_counter()
-                    machine.run(*command)
-                    times[name].append(time.perf_counter() - start)
+            with peak_memory(machine.data) as peak:
+                scan = timed(machine.long_scan)
+                rounds = [{name: timed(machine.run, *words) for name, words in commands.items()} for _ in range(_RUNS)]
             about = machine.session(session)
         finally:
             machine.run("services", "stop")
-    listing, handoff = (statistics.median(times[name]) for name in commands)
-    print(f"{megabytes} MB, {about['event_count']:,} events, {about['prompt_count']:,} prompts; medians of {_RUNS}")
-    print(f"list {listing:.2f} s, handoff {handoff:.2f} s, ratio {handoff / listing:.2f}")
+    print(f"{megabytes} MB, {about['event_count']:,} events: scan {scan:.0f} s, peak memory {peak.megabytes:.0f} MB")
+    times = {name: statistics.median(one[name] for one in rounds) for name in commands}
+    for name, seconds in times.items():
+        print(f"{name:12}{seconds:.2f} s, {seconds / times['list']:.2f} times list (medians of {_RUNS})")
 
 
 if __name__ == "__main__":

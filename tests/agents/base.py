@@ -12,6 +12,10 @@ START = datetime(2026, 3, 2, 9, 0, tzinfo=UTC)
 TOKENS_A_REPLY = {"input": 10, "cache_read": 200, "cache_write": 0, "output": 7}
 
 
+def reseed(seed):
+    _random.seed(f"ids {seed}")
+
+
 def new_id():
     return str(uuid.UUID(int=_random.getrandbits(128), version=4))
 

@@ -1,0 +1,1 @@
+"""threadline beside agentsview and ripgrep, on a generated corpus."""

@@ -1,0 +1,76 @@
+"""threadline, agentsview and ripgrep on one home, each asked in the way that its own documentation gives."""
+
+import json
+import subprocess
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.error import URLError
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+import anyio
+from harness import COMMAND, Machine, eventually
+from mcp import Client, StdioServerParameters
+
+_AGENTSVIEW_API = "http://127.0.0.1:8080/api/v1"
+
+
+class Threadline(Machine):  # type: ignore[misc]
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, "services")
+        self.configure("parsers = 2\n")
+
+    def long_scan(self) -> None:
+        scan = self.popen("scan")
+        assert not (scan.communicate() and scan.returncode), "The scan failed."
+
+    def through_mcp(self, work: Callable[[Callable[[str], Awaitable[list[Any]]]], Awaitable[None]]) -> None:
+        """`work` gets a function that searches, through the SDK's client and a server process."""
+
+        async def serve() -> None:
+            server = StdioServerParameters(command=COMMAND, args=["mcp"], env=self.env, cwd=self.home)
+            async with Client(server) as client:
+
+                async def search(query: str) -> list[Any]:
+                    result = await client.call_tool("search", {"query": query, "limit": 10})
+                    assert not result.is_error, result
+                    return list(result.structured_content["hits"])
+
+                await search("warming up")
+                await work(search)
+
+        anyio.run(serve)
+
+
+class Peers:
+    def __init__(self, home: Path, programs: dict[str, str]) -> None:
+        self._home, self._programs = home, programs
+
+    def run(self, program: str, *arguments: str, **variables: str) -> None:
+        command, env = [self._programs[program], *arguments], {"HOME": str(self._home), "PATH": "/usr/bin:/bin"}
+        subprocess.run(command, env=env | variables, cwd=self._home, capture_output=True, check=program != "rg")
+
+    def sync(self) -> None:
+        self.run("agentsview", "sync", AGENTSVIEW_NO_DAEMON="1")
+
+    def substring_search(self, query: str) -> None:
+        self.run("agentsview", "session", "search", "--json", "--limit", "10", "--", query)
+
+    def ripgrep(self, query: str) -> None:
+        self.run("rg", "-lF", "--", query, ".claude/projects", ".codex/sessions")
+
+    @contextmanager
+    def daemon(self) -> Iterator[None]:
+        try:
+            self.substring_search("warming up")
+            eventually(lambda: self.daemon_finds("the"), 120)
+            yield
+        finally:
+            self.run("agentsview", "daemon", "stop")
+
+    def daemon_finds(self, word: str) -> bool:
+        with suppress(URLError), urlopen(f"{_AGENTSVIEW_API}/search?{urlencode({'q': word, 'limit': 10})}") as reply:
+            return bool(json.load(reply)["results"])
+        return False

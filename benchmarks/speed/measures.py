@@ -1,0 +1,178 @@
+"""Each measure gives its figure as a ratio where it can, with its target and the times behind it."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import median, quantiles
+from typing import Any, NamedTuple
+
+from agents import ClaudeSession
+
+from benchmarks.meters import cpu_seconds, peak_memory, size_of, timed
+from benchmarks.speed.contestants import Peers, Threadline
+from benchmarks.speed.corpus import Corpus
+from benchmarks.speed.needles import COMMON
+
+_FOLDERS = (".claude", ".codex")
+_IDLE_SECONDS, _APPENDS, _RESCANS, _POLL_SECONDS = 30, 5, 5, 0.02
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    most: float
+    detail: str = ""
+
+    def __str__(self) -> str:
+        verdict = "met" if self.value <= self.most else "MISSED"
+        return f"{self.name:48}{self.value:8.3f}  at most {self.most:<6.3g} {verdict:7}{self.detail}"
+
+
+def ratio(name: str, ours: float, theirs: float, most: float) -> Figure:
+    return Figure(name, ours / theirs, most, f"{ours:.4g} against {theirs:.4g}")
+
+
+class Bench(NamedTuple):
+    folder: Path
+    programs: dict[str, str]
+    seed: int
+
+    @contextmanager
+    def home(self, name: str) -> Iterator[tuple[Threadline, Peers]]:
+        ours = Threadline(self.folder / name)
+        try:
+            yield ours, Peers(ours.home, self.programs)
+        finally:
+            ours.run("services", "stop")
+            shutil.rmtree(self.folder / name)
+
+    def main(self, megabytes: int, given: Path | None) -> Iterator[Figure]:
+        with self.home("main") as (ours, peers):
+            if given:
+                for name in _FOLDERS:
+                    shutil.copytree(given / name, ours.home / name)
+            else:
+                Corpus(ours.home, self.seed).write(megabytes)
+            needles = json.loads((given or ours.home).joinpath("needles.json").read_text("utf-8"))
+            theirs, (seconds, memory) = _undisturbed(peers.sync), _first_scan(ours)
+            yield ratio("First scan / agentsview's (s)", seconds, theirs, 1 / 3)
+            yield Figure("Peak memory (MB)", memory, 450)
+            source = size_of(*(ours.home / name for name in _FOLDERS))
+            yield ratio("On disk / source (MB)", size_of(ours.data) / 1e6, source / 1e6, 0.6)
+            yield from _mcp_searches(ours, peers, needles)
+            before = cpu_seconds(ours.data)
+            time.sleep(_IDLE_SECONDS)
+            yield Figure("Idle services (% of a core)", 100 * (cpu_seconds(ours.data) - before) / _IDLE_SECONDS, 1)
+            with peers.daemon():
+                yield from _commands(ours, peers, [needle["query"] for needle in needles])
+            yield _appends(ours, peers)
+
+    def growth(self, megabytes: int) -> Iterator[Figure]:
+        """A fifth of the size, the size, and twice the size."""
+        scans = []
+        for size in (megabytes / 5, megabytes, 2 * megabytes):
+            with self.home("growth") as (ours, _):
+                Corpus(ours.home, self.seed).write(size)
+                scans.append(_first_scan(ours))
+        (small_time, _), (_, memory), (large_time, large_memory) = scans
+        yield ratio(f"Scan at {2 * megabytes} MB / at {megabytes // 5} MB (s)", large_time, small_time, 12)
+        yield ratio(f"Peak memory at {2 * megabytes} MB / at {megabytes} MB (MB)", large_memory, memory, 1.15)
+
+    def rescan(self, sessions: int) -> Iterator[Figure]:
+        with self.home("rescan") as (ours, peers):
+            Corpus(ours.home, self.seed).write_small(sessions)
+            peers.sync()
+            ours.long_scan()
+            assert ours.scan()["unchanged"] == sessions
+            times = [(timed(ours.long_scan), timed(peers.sync)) for _ in range(_RESCANS)]
+            yield ratio(f"Rescan of {sessions:,} / agentsview's (s)", *_medians(times), 1 / 4)
+
+
+def _undisturbed(action: Callable[[], None]) -> float:
+    subprocess.run(["sync"], check=True)  # Writing out the corpus would count against whoever came first.
+    return timed(action)
+
+
+def _first_scan(ours: Threadline) -> tuple[float, float]:
+    with peak_memory(ours.data) as peak:
+        seconds = _undisturbed(ours.long_scan)
+    return seconds, peak.megabytes
+
+
+def _mcp_searches(ours: Threadline, peers: Peers, needles: list[dict[str, str]]) -> Iterator[Figure]:
+    """Each query is asked once, so that no cache can answer it."""
+    times, firsts = {}, {}
+
+    async def ask(search: Any) -> None:
+        for query in (*(needle["query"] for needle in needles), *COMMON):
+            start = time.perf_counter()
+            hits = await search(query)
+            times[query], firsts[query] = 1000 * (time.perf_counter() - start), hits[0]["session_id"] if hits else ""
+
+    ours.through_mcp(ask)
+    lost = [one["query"] for one in needles if firsts[one["query"]] != f"{one['agent']}:{one['session_id']}"]
+    yield Figure(f"Needles that are not first, of {len(needles)}", len(lost), 0, ", ".join(lost))
+    ripgrep = 1000 * median(timed(peers.ripgrep, needle["query"]) for needle in needles)
+    yield ratio("MCP needle, median / ripgrep's (ms)", median(times[one["query"]] for one in needles), ripgrep, 1 / 20)
+    common = [times[query] for query in COMMON]
+    assert all(firsts[query] for query in COMMON)
+    yield ratio("MCP common text, median / ripgrep's (ms)", median(common), ripgrep, 1 / 10)
+    yield ratio(
+        "MCP common text, p95 / ripgrep's (ms)", quantiles(common, n=20, method="inclusive")[-1], ripgrep, 1 / 3
+    )
+
+
+def _commands(ours: Threadline, peers: Peers, queries: list[str]) -> Iterator[Figure]:
+    def imports() -> None:
+        subprocess.run([sys.executable, "-c", "import typer, grpc"], env=ours.env, capture_output=True, check=True)
+
+    rounds = [
+        (timed(ours.run, "search", "--", query), timed(imports), timed(peers.substring_search, query))
+        for query in queries
+    ]
+    command, floor, theirs = _medians(rounds)
+    yield ratio("`search` / agentsview's substring search (s)", command, theirs, 1 / 2)
+    yield ratio("`search` / importing typer and grpc (s)", command, floor, 1.4)
+
+
+def _appends(ours: Threadline, peers: Peers) -> Figure:
+    """Only one of the two runs at a time."""
+    largest = max((ours.home / ".claude").rglob("*.jsonl"), key=lambda path: path.stat().st_size)
+    last = json.loads(next(line for line in reversed(largest.read_bytes().splitlines()) if b'"uuid"' in line))
+    session = ClaudeSession(ours.home, last["cwd"], datetime.now(UTC), largest.stem)
+    session.tip, our_times, their_times = last["uuid"], [], []
+
+    def append(word: str) -> float:
+        time.sleep(3)
+        session.records.clear()
+        with largest.open("ab") as file:
+            file.write(session.prompt(f"please look at {word} next").encoded())
+        return time.perf_counter()
+
+    async def await_ours(search: Any) -> None:
+        for number in range(_APPENDS):
+            start = append(word := f"quokka{number}ours")
+            while not any(hit["match"] == "exact" for hit in await search(word)):
+                time.sleep(_POLL_SECONDS)
+            our_times.append(time.perf_counter() - start)
+
+    ours.through_mcp(await_ours)
+    ours.run("services", "stop")
+    with peers.daemon():
+        for number in range(_APPENDS):
+            start = append(word := f"quokka{number}theirs")
+            while not peers.daemon_finds(word):
+                assert time.perf_counter() - start < 120, "agentsview never found the line."
+                time.sleep(_POLL_SECONDS)
+            their_times.append(time.perf_counter() - start)
+    return ratio("Append until searchable / agentsview's (s)", median(our_times), median(their_times), 1)
+
+
+def _medians(rounds: list[Any]) -> list[float]:
+    return [median(column) for column in zip(*rounds, strict=True)]
