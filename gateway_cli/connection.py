@@ -2,13 +2,15 @@
 
 import os
 import shlex
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from gateway_cli import kept_channels
 from gateway_cli.caller import Caller
-from gateway_cli.registry import Slot, local_services
+from gateway_cli.registry import Record, Slot, local_services
 from threadline import locations, settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain, usage
@@ -24,7 +26,8 @@ if TYPE_CHECKING:
     from threadline.v1.continuity_pb2_grpc import ContinuityServiceStub
 
 Channel = RemoteChannel | LocalChannel
-_ANNOUNCE_SECONDS = 10
+_ANNOUNCE_SECONDS, _REMINDER_SECONDS = 10, 10
+_announced_at: dict[Record | None, float] = {}
 
 
 class Connection:
@@ -125,6 +128,15 @@ class Connection:
         if self._announced or "ingest" in self._channels:
             return
         self._announced = True
+        worker = None if self._in_process else Slot(self.data, "ingest").record()
+        if worker is None or worker not in _announced_at:
+            self._announce_now()
+        elif time.monotonic() - _announced_at[worker] > _REMINDER_SECONDS:
+            # It knows this process's agents, and needs only keeping alive.
+            _announced_at[worker] = time.monotonic()
+            threading.Thread(target=_remind, args=(self._chosen,), daemon=True).start()
+
+    def _announce_now(self) -> None:
         request = ingest_pb2.AnnounceRequest(environment=locations.client_environment())
         for again in (False, True):
             if again:
@@ -132,6 +144,7 @@ class Connection:
             if channel := self._dial("ingest"):
                 with suppress(ThreadlineError):
                     IngestServiceStub(channel).Announce(request, timeout=_ANNOUNCE_SECONDS)  # type: ignore[call-overload]
+                    _announced_at[Slot(self.data, "ingest").record()] = time.monotonic()
                     return
 
     def _start(self, needed: list[str]) -> None:
@@ -147,6 +160,8 @@ class Connection:
         record = None if self._in_process else Slot(self.data, name).record()
         if not (record and record.address) or (record.on_demand and not record.fits(self.remote)):
             return None
+        if name == "search":  # The others have endless streams, which closing the channel ends.
+            return self._stack.enter_context(kept_channels.borrow(record, self._chosen))
         channel = RemoteChannel(record.address, record.token, self._chosen.raw, self._chosen.confined)
         self._stack.callback(channel.close)
         return channel
@@ -195,6 +210,11 @@ class _Reconnecting:
 def connect(chosen: "Context | Caller") -> Iterator[Connection]:
     with ExitStack() as stack:
         yield Connection(chosen if isinstance(chosen, Caller) else chosen.obj, stack)
+
+
+def _remind(caller: Caller) -> None:
+    with suppress(Exception), connect(caller) as connection:
+        connection._announce_now()
 
 
 def recent_sessions(home: str | None, start: str) -> list[tuple[str, str]]:

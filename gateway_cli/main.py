@@ -1,15 +1,18 @@
 """The entry point: every way a command can end becomes an exit status and a message, never a traceback."""
 
+import gc
 import io
 import os
 import sys
 
 from gateway_cli import output
 from threadline.errors import ThreadlineError, explain, usage
+from threadline.garbage import collect_garbage_rarely
 from threadline.text import well_formed
 
 
 def main() -> None:
+    collect_garbage_rarely()
     if "hook" in sys.argv:
         from gateway_cli.hooks import entry
 
@@ -25,6 +28,7 @@ def main() -> None:
         status = 0
         # Python flushes stdout once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # Or it would search every module for cycles as it exits.
     sys.exit(status)
 
 

@@ -6,15 +6,17 @@ Every text is cleaned on its way out, and none is read as markup.
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
+from functools import cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TextIO
 
 from threadline.errors import ThreadlineError
 from threadline.text import clean
 
 if TYPE_CHECKING:
-    from google.protobuf.descriptor import FieldDescriptor
+    from google.protobuf.descriptor import Descriptor, FieldDescriptor
     from google.protobuf.message import Message
 
     from threadline.v1.history_pb2 import Notice
@@ -74,34 +76,33 @@ def print_message(message: "Message") -> None:
 
 def plain(message: "Message") -> dict[str, Any]:
     """A message as the command contract's JSON: see the head of proto/threadline/v1/history.proto."""
-    return dict(_entries(message))
+    return {key: read(message) for key, read in _readers(message.DESCRIPTOR)}
 
 
-def _entries(message: Any) -> Iterator[tuple[str, Any]]:
-    for field in message.DESCRIPTOR.fields:
-        value = getattr(message, field.name)
-        if field.name.endswith("_json"):
-            yield field.name.removesuffix("_json"), json.loads(value) if value else None
-        elif field.message_type and field.message_type.GetOptions().map_entry:
-            yield field.name, dict(sorted(value.items()))
-        elif field.is_repeated:
-            yield field.name, [_value(field, item) for item in value]
-        else:
-            yield (
-                field.name,
-                None if field.has_presence and not message.HasField(field.name) else _value(field, value),
-            )
+@cache
+def _readers(kind: "Descriptor") -> list[tuple[str, Callable[[Any], Any]]]:
+    return [(field.name.removesuffix("_json"), _reader(field)) for field in kind.fields]
 
 
-def _value(field: "FieldDescriptor", value: Any) -> Any:
+def _reader(field: "FieldDescriptor") -> Callable[[Any], Any]:
+    get, convert = attrgetter(name := field.name), _converter(field)
+    if name.endswith("_json"):
+        return lambda message: json.loads(get(message) or "null")
+    if field.message_type and field.message_type.GetOptions().map_entry:
+        return lambda message: dict(sorted(get(message).items()))
+    if field.is_repeated:
+        return lambda message: list(map(convert, get(message)))
+    if field.has_presence:
+        return lambda message: convert(get(message)) if message.HasField(name) else None
+    return (lambda message: convert(get(message))) if field.enum_type else get
+
+
+def _converter(field: "FieldDescriptor") -> Callable[[Any], Any]:
     if field.enum_type:
-        known = field.enum_type.values_by_number.get(value)
-        return known.name.partition("_")[2].lower() if value and known else None
-    if field.message_type:
-        if field.message_type.name == "Timestamp":
-            return value.ToDatetime().isoformat(timespec="milliseconds") + "Z"
-        return plain(value)
-    return value
+        return {one.number: one.name.partition("_")[2].lower() for one in field.enum_type.values if one.number}.get
+    if field.message_type and field.message_type.name == "Timestamp":
+        return lambda moment: moment.ToDatetime().isoformat(timespec="milliseconds") + "Z"
+    return plain if field.message_type else lambda value: value
 
 
 def _painted(part: Part, coloured: bool) -> str:

@@ -6,14 +6,21 @@ from collections import Counter, defaultdict, deque
 
 from ingest_worker.archive import reindex_later
 from ingest_worker.batch import Abandoned, Added, Amended, Change, Orchestrated, Used
+from ingest_worker.row_buffer import RowBuffer
 from ingest_worker.session_log import text_digest
-from threadline.model import Action, Kind
+from threadline.model import Action, Kind, Tokens
 from threadline.store import workflows
 from threadline.store.blobs import load_body, pack_body, unpack_body
 from threadline.store.database import last_id
 from threadline.store.lookup import json_list
 
 _MARKER = re.compile(r"(\[[A-Za-z][^\n\]]{0,100}\])?")
+_NEW_EVENT = (
+    "INSERT INTO events (id, session, seq, place, key, digest, read, parser_version, turn, at, kind,"
+    " origin, model, action, tool, answers, failed, inherited, abandoned)"
+)
+_FAILED = -3  # Its place in such a row.
+_LARGEST = ", ".join(f"{name} = max(excluded.{name}, {name} * (read > 0))" for name in Tokens.__struct_fields__)
 
 
 class EventWriter:
@@ -32,7 +39,13 @@ class EventWriter:
         self._last_is_copy = bool(last) and last["inherited"] == 1
         self._last_known_place: int = last["place"] if last else -1
         self._first_unplaced: int | None = None
-        self._next_seq = self._first_new_id = 0
+        self._next_seq = self._first_new_id = self._next_id = 0
+        self._events, self._bodies = RowBuffer(_NEW_EVENT), RowBuffer("INSERT INTO bodies")
+        self._touches = RowBuffer("INSERT OR IGNORE INTO touches")
+        self._landmarks = RowBuffer("INSERT OR IGNORE INTO landmarks")
+        revision = "NOTHING" if only_adds else f"UPDATE SET {_LARGEST}, event = excluded.event, read = excluded.read"
+        self._usage = RowBuffer("INSERT INTO usage", f"ON CONFLICT DO {revision}")
+        self._buffered_by_key: dict[int, list[object]] = {}
         self._wrote_all = False
         self._superseded: dict[int, deque[int]] | None = None
         self.added = 0
@@ -52,7 +65,8 @@ class EventWriter:
         next_seq = db.execute("SELECT next_seq FROM sessions WHERE id = ?", (self._session,)).fetchone()[0]
         # While every event is this writer's own, there is nothing to look up.
         self._wrote_all = next_seq == self.added
-        self._next_seq, self._first_new_id = next_seq, last_id(db, "events") + 1
+        self._next_seq = next_seq
+        self._first_new_id = self._next_id = last_id(db, "events") + 1
         for change in changes:
             match change:
                 case Added():
@@ -64,13 +78,22 @@ class EventWriter:
                 case Orchestrated():
                     self._orchestrate(change)
                 case Abandoned():
+                    self._flush()
                     db.execute(
                         "UPDATE events SET abandoned = ? WHERE session = ? AND read = ?"
                         " AND turn IN (SELECT value FROM json_each(?))",
                         (change.abandoned, self._session, self._read, json_list(change.turns)),
                     )
                     self.changed = True
+        self._flush()
         db.execute("UPDATE sessions SET next_seq = ? WHERE id = ?", (self._next_seq, self._session))
+
+    def _flush(self) -> None:
+        """Call it before a statement that could concern one of this pass's events."""
+        for buffer in (self._events, self._bodies, self._touches, self._landmarks, self._usage):
+            if buffer.rows:
+                buffer.flush(self._db)
+        self._buffered_by_key.clear()
 
     def _add(self, event: Added) -> None:
         self._last_is_copy = event.inherited
@@ -80,16 +103,14 @@ class EventWriter:
         known = None if self._wrote_all or self.only_adds else self._known(event)
         self._last_event = self._revisit(known, event) if known else self._insert(event)
         if event.paths:
-            touches = [(self._last_event, path, event.action, event.at or 0) for path in event.paths]
-            self._db.executemany("INSERT OR IGNORE INTO touches VALUES (?, ?, ?, ?)", touches)
+            self._touches.rows += [(self._last_event, path, event.action, event.at or 0) for path in event.paths]
         if event.landmark is not None:
-            self._db.execute(
-                "INSERT OR IGNORE INTO landmarks VALUES (?, ?, ?)", (self._session, event.landmark, self._last_event)
-            )
+            self._landmarks.rows.append((self._session, event.landmark, self._last_event))
         if event.failed and event.call_key is not None:
             self._fail_call(event.call_key)
 
     def _nth_stored(self, key: int) -> int | None:
+        self._flush()
         row = self._db.execute(
             "SELECT id FROM events INDEXED BY events_by_key WHERE session = ? AND key = ? ORDER BY id LIMIT 1 OFFSET ?",
             (self._session, key, self._occurrences[key]),
@@ -112,15 +133,12 @@ class EventWriter:
         return known
 
     def _insert(self, event: Added) -> int:
-        seq = self._next_seq
-        event_id = self._db.execute(
-            "INSERT INTO events (session, seq, place, key, digest, read, parser_version, turn, at, kind,"
-            " origin, model, action, tool, answers, failed, inherited, abandoned)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (self._session, seq, seq, event.key, event.digest, self._read, self._version, *_columns(event)),
-        ).lastrowid
-        assert event_id
-        self._db.execute("INSERT INTO bodies VALUES (?, ?)", (event_id, event.body))
+        seq, event_id = self._next_seq, self._next_id
+        row = [event_id, self._session, seq, seq, event.key, event.digest, self._read, self._version, *_columns(event)]
+        self._events.rows.append(row)
+        self._bodies.rows.append((event_id, event.body))
+        self._buffered_by_key[event.key] = row
+        self._next_id += 1
         self._next_seq += 1
         self.added += 1
         self.changed = True
@@ -130,6 +148,7 @@ class EventWriter:
 
     def _revisit(self, known: sqlite3.Row, event: Added) -> int:
         db = self._db
+        self._flush()
         if self._first_unplaced is not None:
             # A known event follows the new ones, so they belong in the middle and not at the end.
             db.execute(
@@ -175,6 +194,7 @@ class EventWriter:
         return row
 
     def _amend(self, change: Amended) -> None:
+        self._flush()
         if not (event := self._latest(change.key)):
             return
         body = load_body(self._db, event["id"])
@@ -197,7 +217,9 @@ class EventWriter:
             self._fail_call(change.call_key)
 
     def _fail_call(self, key: int) -> None:
-        if (call := self._latest(key)) and not call["failed"]:
+        if buffered := self._buffered_by_key.get(key):
+            buffered[_FAILED] = True
+        elif (call := self._latest(key)) and not call["failed"]:
             self._db.execute("UPDATE events SET failed = 1 WHERE id = ?", (call["id"],))
             self._reindex(call["id"])
 
@@ -216,15 +238,8 @@ class EventWriter:
     def _use(self, used: Used) -> None:
         # A fork's first request of its own, a compaction say, may come before any event of its own.
         tokens, event = used.tokens, None if self._last_is_copy and not used.inherited else self._last_event
-        largest = ", ".join(f"{name} = max(excluded.{name}, {name} * (read > 0))" for name in tokens.__struct_fields__)
-        self._db.execute(
-            "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO "
-            + ("NOTHING" if self.only_adds else f"UPDATE SET {largest}, event = excluded.event, read = excluded.read"),
-            (
-                *(self._session, used.reply, event, self._read, used.at, used.model),
-                *(tokens.input, tokens.cache_read, tokens.cache_write, tokens.output),
-            ),
-        )
+        counts = (tokens.input, tokens.cache_read, tokens.cache_write, tokens.output)
+        self._usage.rows.append((self._session, used.reply, event, self._read, used.at, used.model, *counts))
 
 
 def _keep_cleared_output(known: sqlite3.Row, event: Added) -> None:

@@ -21,6 +21,7 @@ from ingest_worker.batch import Batch, Problem
 from ingest_worker.reading import Excluded, Reading, ReadJob, StartOver
 from ingest_worker.sources import describe_error
 from ingest_worker.stored import Stored, StoredHere
+from threadline.garbage import collect_garbage_rarely
 from threadline.model import ProblemKind
 from threadline.sqlite_files import open_read_only
 from threadline.text import clean
@@ -127,6 +128,7 @@ def _read(pipe: IO[bytes]) -> bytes | None:
 
 
 def _serve() -> None:
+    collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A stray print in a provider must not reach the worker's pipe.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tantivy import Occur, Query
+from tantivy import Occur, Query, Searcher
 
 from search_service.matching import Pattern, words_of
 from threadline import index_schema
@@ -17,6 +17,8 @@ from threadline.v1 import search_pb2 as pb
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _SHORTEST_LOOSE_PREFIX = 3
+# A regex takes longer to compile than this many terms take to look up, or events to read.
+_FEW = 24
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Plan:
         self._as_typed = [Pattern.as_typed(text)]
         # The index drops an overlong token but keeps its position, so a phrase across it cannot match.
         self._gapped = any(len(word.encode()) > LONGEST_TOKEN for word in words_of(text))
+        self._first_parts = split_tokens("".join(words_of(text)[:1]))
 
     @property
     def is_indexable(self) -> bool:
@@ -55,7 +58,7 @@ class Plan:
         if not exact and len(words := self._words()) > 1:
             yield Stage(pb.MATCH_WORDS, [], [Pattern.loosely(word) for word in words], len(words))
 
-    def direct(self, exact: bool, substring: bool) -> Iterator[Stage]:
+    def direct(self, searcher: Searcher, exact: bool, substring: bool) -> Iterator[Stage]:
         """The `exact` tier, then `words`."""
         if not self.text:
             yield Stage(pb.MATCH_EXACT, [Query.all_query], [], 0, newest_first=True)
@@ -68,23 +71,24 @@ class Plan:
             for voice in voices:
                 yield Stage(pb.MATCH_EXACT, [partial(self._whole, voice)], self._as_typed, 1)
             for voice in voices if not _UNSPACED_RUN.fullmatch(self._tokens[-1]) else ():
-                queries = [partial(self._prefixed, voice, adjacent) for adjacent in (True, False)]
+                queries = [partial(self._prefixed, searcher, voice, adjacent) for adjacent in (True, False)]
                 yield Stage(pb.MATCH_EXACT, queries, self._as_typed, 1)
         if substring:
-            yield from self.mid_word()
+            yield from self.mid_word(searcher)
         words = self._words()
         if not exact and (len(self._tokens) > 1 or len(split_tokens(self.text)) > 1):
             patterns = [Pattern.loosely(word) for word in words]
             for voice in VOICES:
-                yield Stage(pb.MATCH_WORDS, [partial(_all_words, voice, words)], patterns, len(patterns))
+                yield Stage(pb.MATCH_WORDS, [partial(_all_words, searcher, voice, words)], patterns, len(patterns))
 
-    def mid_word(self) -> Iterator[Stage]:
+    def mid_word(self, searcher: Searcher) -> Iterator[Stage]:
         """The text anywhere, even inside a word."""
         if not self._tokens:
             yield from self.without_index(exact=True, substring=True)
             return
+        anywhere = [Pattern.as_typed(self.text, True)]
         for voice in VOICES:
-            yield Stage(pb.MATCH_EXACT, [partial(self._inside, voice)], [Pattern.as_typed(self.text, True)], 1)
+            yield Stage(pb.MATCH_EXACT, [partial(self._inside, searcher, voice)], anywhere, 1)
 
     def _words(self) -> list[str]:
         return [word for word in dict.fromkeys(self.text.split()) if tokens_of(word)]
@@ -92,29 +96,31 @@ class Plan:
     def _whole(self, voice: str) -> Query:
         if self._gapped:
             return _all([phrase(voice, [token]) for token in self._tokens])
-        return _any([phrase(voice, self._tokens), *self._from_identifier(voice, prefix=False)])
+        return _any([phrase(voice, self._tokens), *self._from_identifier(voice, phrase)])
 
-    def _prefixed(self, voice: str, adjacent: bool) -> Query:
-        query = _prefix_phrase(voice, self._tokens, adjacent)
-        return _any([query, *self._from_identifier(voice, prefix=True, adjacent=adjacent)])
+    def _prefixed(self, searcher: Searcher, voice: str, adjacent: bool) -> Query:
+        ending = partial(_prefix_phrase, searcher, adjacent=adjacent)
+        queries = [ending(voice, self._tokens)]
+        if len(self._tokens) == 1 or all(searcher.doc_freq(parts_field(voice), one) for one in self._first_parts):
+            queries += self._from_identifier(voice, ending)
+        return _any(queries)
 
-    def _from_identifier(self, voice: str, prefix: bool, adjacent: bool = True) -> list[Query]:
+    def _from_identifier(self, voice: str, ending: Callable[[str, Sequence[str]], Query]) -> list[Query]:
         """The text may begin at a hump inside a camelCase word, and go on past that word's end."""
-        first = split_tokens(words_of(self.text)[0]) if words_of(self.text) else []
+        first = self._first_parts
         if not first or _UNSPACED_RUN.fullmatch(first[0]):
             return []
-        ending = partial(_prefix_phrase, adjacent=adjacent) if prefix else phrase
         if len(self._tokens) == 1:
             return [Query.boost_query(ending(parts_field(voice), first), 0.5)]
         return [Query.boost_query(_all([phrase(parts_field(voice), first), ending(voice, self._tokens[1:])]), 0.3)]
 
-    def _inside(self, voice: str) -> Query:
+    def _inside(self, searcher: Searcher, voice: str) -> Query:
         """Only the first and last tokens can be cut; the dictionary is walked only when there is no other."""
         first, *rest = self._tokens
         if self._gapped:
             return self._whole(voice) if len(rest) < 2 else _all([phrase(voice, [token]) for token in rest[:-1]])
         if rest:
-            return _prefix_phrase(voice, rest, adjacent=False)
+            return _prefix_phrase(searcher, voice, rest, adjacent=False)
         return Query.regex_query(SCHEMA, voice, f".*{first}.*")
 
 
@@ -128,28 +134,60 @@ def phrase(field: str, tokens: Sequence[str]) -> Query:
     return Query.phrase_query(SCHEMA, field, list(tokens))
 
 
-def _prefix_phrase(field: str, tokens: Sequence[str], adjacent: bool) -> Query:
+def _prefix_phrase(searcher: Searcher, field: str, tokens: Sequence[str], adjacent: bool) -> Query:
     *whole, last = tokens
-    prefix = f"{last}.*"  # A token is letters and digits, so it needs no escaping.
     if not whole:
-        return Query.regex_query(SCHEMA, field, prefix)
+        return _prefix(searcher, field, last)
+    opening = phrase(field, whole)
+    if searcher.search(opening, 1).count <= _FEW:  # type: ignore[attr-defined]
+        return opening  # The store decides anyway.
     # phrase_prefix_query silently stops at 50 expansions; this one raises when there are too many.
     if adjacent:
-        return Query.regex_phrase_query(SCHEMA, field, [*whole, prefix])
-    return _all([phrase(field, whole), Query.regex_query(SCHEMA, field, prefix)])
+        return Query.regex_phrase_query(SCHEMA, field, [*whole, f"{last}.*"])
+    return _all([opening, _prefix(searcher, field, last)])
 
 
-def _all_words(voice: str, words: Sequence[str]) -> Query:
+def _prefix(searcher: Searcher, field: str, start: str) -> Query:
+    if len(start) >= _SHORTEST_LOOSE_PREFIX and len(known := searcher.terms_with_prefix(field, start)) <= _FEW:
+        return Query.const_score_query(_either([phrase(field, [term]) for term, _ in known]), 1.0)
+    return Query.regex_query(SCHEMA, field, f"{start}.*")  # A token is letters and digits, so it needs no escaping.
+
+
+def _all_words(searcher: Searcher, voice: str, words: Sequence[str]) -> Query:
+    spelled = [(tokens_of(word), split_tokens(word)) for word in words]
+    if not all(_may_occur(searcher, voice, tokens, parts) for tokens, parts in spelled):
+        return Query.empty_query()
     clauses = []
-    for word in words:
-        tokens, parts = tokens_of(word), split_tokens(word)
+    for tokens, parts in spelled:
         spellings = [phrase(voice, tokens), phrase(parts_field(voice), parts)]
         if parts != tokens:
             spellings.append(phrase(voice, parts))
-        if len(tokens) == 1 and len(tokens[0]) >= _SHORTEST_LOOSE_PREFIX:
-            spellings.append(Query.const_score_query(_prefix_phrase(voice, tokens, adjacent=False), 0.1))
+        if _is_loose(tokens):
+            spellings.append(Query.const_score_query(_prefix(searcher, voice, tokens[0]), 0.1))
         clauses.append(Query.disjunction_max_query(spellings))
     return _all(clauses)
+
+
+def _may_occur(searcher: Searcher, voice: str, tokens: Sequence[str], parts: Sequence[str]) -> bool:
+    spellings = ((voice, tokens), (parts_field(voice), parts), (voice, parts))
+    return any(all(searcher.doc_freq(field, one) for one in spelling) for field, spelling in spellings) or (
+        _is_loose(tokens) and bool(searcher.terms_with_prefix(voice, tokens[0], limit=1))
+    )
+
+
+def _is_loose(tokens: Sequence[str]) -> bool:
+    return len(tokens) == 1 and len(tokens[0]) >= _SHORTEST_LOOSE_PREFIX
+
+
+def one_of(field: str, values: Sequence[int]) -> Query:
+    """A term set builds an automaton at every search."""
+    if len(values) > _FEW:
+        return Query.term_set_query(SCHEMA, field, values)
+    return _either([Query.term_query(SCHEMA, field, value, "basic") for value in values])
+
+
+def _either(queries: Sequence[Query]) -> Query:
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
 
 
 def _all(queries: Sequence[Query]) -> Query:

@@ -9,6 +9,8 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter, mul
+from typing import Any
 
 from tantivy import DocAddress, Occur, Order, Query, Searcher
 
@@ -16,7 +18,7 @@ from search_service import snippets
 from search_service.index_reader import IndexReader
 from search_service.matching import Pattern, Text
 from search_service.messages import Presenter, enum
-from search_service.plans import Plan, Stage
+from search_service.plans import Plan, Stage, one_of
 from search_service.recall import ranking
 from search_service.recall.meaning import Meaning
 from search_service.recall.question import Question
@@ -25,7 +27,7 @@ from search_service.scope import Clause, Scope
 from threadline import cursors
 from threadline.clock import timestamp
 from threadline.errors import ThreadlineError, usage
-from threadline.index_schema import SCHEMA, is_index_fault
+from threadline.index_schema import is_index_fault
 from threadline.model import Body, Kind, Origin, Relation
 from threadline.redaction import Span
 from threadline.store.blobs import load_body
@@ -52,6 +54,7 @@ class _Found:
     body: Body
     stage: Stage
     place: Span
+    secrets: snippets.Secrets
     in_title: bool = False
 
 
@@ -111,7 +114,8 @@ class Search:
         page = list(self._groups)[: self._limit]
         response = pb.SearchResponse(notices={one.message: one for one in self._notices}.values())
         for unit in page:
-            best, *others = map(self._hit, self._groups[unit])
+            about = self._about(self._groups[unit][0].session)
+            best, *others = (self._hit(found, about) for found in self._groups[unit])
             best.also.extend(others)
             response.hits.append(best)
         if len(self._groups) > self._limit:
@@ -145,8 +149,8 @@ class Search:
     def _search_index(self, searcher: Searcher) -> None:
         request, plan = self._request, self._plan
         attempts = [
-            plan.direct(request.exact, request.substring),
-            plan.mid_word() if plan.is_indexable and not request.substring else [],
+            plan.direct(searcher, request.exact, request.substring),
+            plan.mid_word(searcher) if plan.is_indexable and not request.substring else [],
         ]
         # Each attempt is made only when those before it found nothing, on this page or the first.
         for number, stages in enumerate([] if request.semantic else attempts):
@@ -207,7 +211,7 @@ class Search:
         hidden = [number for number, row in self._sessions.items() if row is None]
         for field, ids in ((self._unit, [*self._shown, *self._groups]), ("session", hidden)):
             if ids:
-                clauses.append((Occur.MustNot, Query.term_set_query(SCHEMA, field, ids)))
+                clauses.append((Occur.MustNot, one_of(field, ids)))
         return clauses
 
     def _take(self, searcher: Searcher, stages: Iterable[Stage]) -> None:
@@ -243,22 +247,21 @@ class Search:
     def _ranked(
         self, searcher: Searcher, hits: list[tuple[float, DocAddress]], stage: Stage, tried: set[int]
     ) -> Iterator[tuple[int, list[int]]]:
+        if not hits:
+            return
         addresses = [address for _, address in hits]
-        ids, sessions, times = (searcher.fast_field_values(name, addresses) for name in ("id", "session", "at"))
+        columns: list[Any] = [searcher.fast_field_values(name, addresses) for name in ("id", "session", "at")]
+        ids, sessions, times = columns
         traits = self._traits([number for number in ids if number not in tried])
         scored: dict[int, list[tuple[float, int, int]]] = defaultdict(list)
         for (score, _), number, session, at in zip(hits, ids, sessions, times, strict=True):
-            assert isinstance(number, int) and isinstance(session, int) and isinstance(at, int)
             if number not in tried:
                 weight = 0 if stage.newest_first else score * traits.get(number, 1.0)
                 scored[number if self._unit == "id" else session].append((weight, at, number))
         worth = {}
         for unit, events in scored.items():
             events.sort(reverse=True)
-            worth[unit] = (
-                sum(share * event[0] for share, event in zip(_SUPPORT, events, strict=False)),
-                *events[0][1:],
-            )
+            worth[unit] = (sum(map(mul, _SUPPORT, map(itemgetter(0), events))), *events[0][1:])
         if self._unit == "session":
             self._thin_out_siblings(worth)
         for unit in sorted(worth, key=worth.__getitem__, reverse=True):
@@ -267,13 +270,13 @@ class Search:
     def _traits(self, ids: list[object]) -> dict[int, float]:
         """How much each event counts beside its text's score."""
         rows = self._db.execute(
-            "SELECT id, kind, origin, abandoned FROM events WHERE id IN (SELECT value FROM json_each(?))"
+            "SELECT id, kind, abandoned FROM events WHERE id IN (SELECT value FROM json_each(?))"
             " AND (abandoned OR origin = ? OR kind IN (?, ?))",
             (json_list(ids), Origin.HUMAN, Kind.THINKING, Kind.TOOL_CALL),
         )
         # Among failures, the output says more than the command.
         kinds = {Kind.USER: 1.3, Kind.THINKING: 0.8, Kind.TOOL_CALL: 0.3 if self._scope.failed else 1.0}
-        return {row["id"]: kinds.get(row["kind"], 1.0) * (0.5 if row["abandoned"] else 1.0) for row in rows}
+        return {number: kinds.get(kind, 1.0) * (0.5 if abandoned else 1.0) for number, kind, abandoned in rows}
 
     def _thin_out_siblings(self, worth: dict[int, tuple[float, int, int]]) -> None:
         """Two hundred sub-agents of one session must not fill the page."""
@@ -287,7 +290,8 @@ class Search:
     def _confirm_group(self, unit: int, documents: list[int], stage: Stage, tried: set[int]) -> None:
         found: list[_Found] = []
         for position, number in enumerate(documents):
-            if len(found) == _EVENTS_SHOWN or (found and position >= _EVENTS_TRIED):
+            # The session after the page's last only shows that there is another page.
+            if len(found) == (1 if self._full else _EVENTS_SHOWN) or (found and position >= _EVENTS_TRIED):
                 break
             tried.add(number)
             if one := self._confirm(number, stage):
@@ -326,14 +330,14 @@ class Search:
         body = Body(session["title"]) if in_title else load_body(self._db, number)
         if body.echo:
             return None
-        text = Text(body.text)
+        text, secrets = Text(body.text), snippets.Secrets(body.text)
         spans = [pattern.first(text, 1 if len(stage.patterns) == 1 else 20) for pattern in stage.patterns]
         if not self._may_see_secrets:
             # Otherwise a caller could read a masked secret by guessing it a character at a time.
-            spans = [[span for span in each if not snippets.in_secret(body.text, span)] for each in spans]
+            spans = list(map(secrets.outside, spans))
         if sum(map(bool, spans)) < stage.needed:
             return None
-        return _Found(session, event, body, stage, snippets.best_place(spans), in_title)
+        return _Found(session, event, body, stage, snippets.best_place(spans), secrets, in_title)
 
     def _session(self, number: int) -> sqlite3.Row | None:
         if number not in self._sessions:
@@ -341,19 +345,24 @@ class Search:
             self._sessions[number] = self._db.execute(query, (number,)).fetchone()
         return self._sessions[number]
 
-    def _hit(self, found: _Found) -> pb.Hit:
+    def _about(self, session: sqlite3.Row) -> dict[str, Any]:
+        return {
+            "session_id": full_id(session),
+            "short_id": short_id(self._db, session),
+            "provider": session["provider"],
+            "title": self._present.title(session),
+            "repo": session["repo"],
+            "parent_id": session["parent"],
+            "relation": enum("RELATION", session["relation"]),
+            "source_missing": bool(session["source_missing"]),
+        }
+
+    def _hit(self, found: _Found, about: dict[str, Any]) -> pb.Hit:
         session, event, text = found.session, found.event, found.body.text
-        secrets = [] if self._present.raw else snippets.secrets_near(text, found.place)
+        secrets = [] if self._present.raw else found.secrets.near(found.place)
         snippet, highlights = snippets.snippet(text, found.place, secrets, found.stage.patterns)
         return pb.Hit(
-            session_id=full_id(session),
-            short_id=short_id(self._db, session),
-            provider=session["provider"],
-            title=self._present.title(session),
-            repo=session["repo"],
-            parent_id=session["parent"],
-            relation=enum("RELATION", session["relation"]),
-            source_missing=bool(session["source_missing"]),
+            **about,
             seq=event["seq"],
             at=timestamp(event["at"] or session["started_at"]),
             kind=enum("KIND", event["kind"]),

@@ -1,10 +1,11 @@
 """Cuts the part of an event that shows why it matched."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from search_service.matching import Pattern, Text
 from search_service.messages import MASK_MARGIN
-from threadline.redaction import MASK, Span, find_secrets, mask
+from threadline.redaction import MASK, Span, mask, secrets_around
 
 _BEFORE, _WIDTH = 60, 220
 _PLACES_COMPARED = 20
@@ -13,21 +14,32 @@ _PLACES_COMPARED = 20
 def best_place(found: Sequence[list[Span]]) -> Span:
     """The occurrence with the most of the other words near it."""
     places = sorted(span for spans in found for span in spans)
+    starts = [[start for start, _ in spans] for spans in found]
 
     def company(place: Span) -> int:
-        return sum(any(0 <= start - place[0] < _WIDTH - _BEFORE for start, _ in spans) for spans in found)
+        return sum([bisect_left(each, place[0]) < bisect_left(each, place[0] + _WIDTH - _BEFORE) for each in starts])
 
     return max(places[: _PLACES_COMPARED * 4], key=company, default=(0, 0))
 
 
-def secrets_near(text: str, place: Span) -> list[Span]:
-    start = max(place[0] - MASK_MARGIN, 0)
-    found = find_secrets(text[start : place[0] + MASK_MARGIN + _WIDTH])
-    return [(begin + start, end + start) for begin, end in found]
+class Secrets:
+    """Looks for a text's secrets only around the places that are asked about."""
 
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._searched, self._found = (0, 0), list[Span]()
 
-def in_secret(text: str, place: Span) -> bool:
-    return any(start < place[1] and place[0] < end for start, end in secrets_near(text, place))
+    def near(self, place: Span) -> list[Span]:
+        shown = (max(place[0] - _BEFORE, 0), place[1] + _WIDTH)
+        if shown[0] < self._searched[0] or shown[1] > self._searched[1]:
+            self._searched, self._found = shown, secrets_around(self._text, shown, MASK_MARGIN)
+        return self._found
+
+    def outside(self, places: list[Span]) -> list[Span]:
+        """Those of the places, which are in order, that touch no secret."""
+        if places and places[-1][1] - places[0][0] < MASK_MARGIN:
+            self.near((places[0][0], places[-1][1]))
+        return [one for one in places if not any(start < one[1] and one[0] < end for start, end in self.near(one))]
 
 
 def snippet(text: str, place: Span, secrets: list[Span], patterns: Sequence[Pattern]) -> tuple[str, list[Span]]:

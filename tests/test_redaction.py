@@ -1,7 +1,7 @@
 import pytest
 from agents import ClaudeSession
 
-from threadline.redaction import MASK, redact, redact_value
+from threadline.redaction import MASK, find_secrets, redact, redact_value, secrets_around
 
 # Joined here, so that no scanner takes this file for a leak.
 BODY = "Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
@@ -82,6 +82,16 @@ def test_half_a_private_key_is_masked(text):
 )
 def test_ordinary_text_is_left_alone(text):
     assert redact(text) == text
+
+
+def test_a_search_near_any_place_finds_the_secrets_that_a_whole_one_does():
+    prose = "plain words\n" * 9
+    text = f'{prose}["--token",\n    "{"x9" * 120}"]\n{prose}Authorization:\n Bearer {BODY * 6}\n{prose}{KEY}\n{prose}'
+    for whole in (text, f"{text}{BEGIN}\n{PEM_LINES * 9}\n{END}"):
+        secrets = find_secrets(whole)
+        assert len(secrets) == 3 + (END in whole)
+        for start, end in secrets:
+            assert all((start, end) in secrets_around(whole, (at, at + 1), 20_000) for at in range(start, end))
 
 
 def test_a_json_value_is_masked_by_its_key():

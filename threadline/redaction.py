@@ -46,9 +46,12 @@ _KEYS = [
 ]
 # A key may directly follow an escape such as \n or %20 in quoted text.
 _KEY_PATTERNS = [
-    re.compile(
-        rf"{(start := re.escape(opening))}(?:(?<![A-Za-z0-9]{start})|(?<=\\[nrt]{start})|(?<=%\w\w{start})){rest}",
-        re.ASCII,
+    (
+        opening,
+        re.compile(
+            rf"{(start := re.escape(opening))}(?:(?<![A-Za-z0-9]{start})|(?<=\\[nrt]{start})|(?<=%\w\w{start})){rest}",
+            re.ASCII,
+        ),
     )
     for opening, rest in _KEYS
 ]
@@ -60,6 +63,8 @@ _LONGEST_KEY = 16_000
 _KEY_LINES = re.compile(r"(?:[^A-Za-z]{0,16}?(?:\\[nr]){0,2}[A-Za-z0-9+/=]{16,}+)+")
 _KEY_LINES_REVERSED = re.compile(r"(?:[^A-Za-z]{0,16}?(?:[nr]\\){0,2}[A-Za-z0-9+/=]{4,}+){1}" + _KEY_LINES.pattern)
 
+# How far before its own line a secret may be named, as in a list of arguments with one to a line.
+_NAME_REACH = 64
 # The first group is the secret. These run on lower-cased text.
 _IN_CONTEXT = [
     re.compile(pattern)
@@ -115,7 +120,8 @@ def find_secrets(text: str) -> list[Span]:
     lowered = text.lower()
     if len(lowered) != len(text):  # A few letters grow when lowered, which would shift positions.
         lowered = text.translate(_ASCII_LOWER)
-    spans = [match.span() for pattern in _KEY_PATTERNS for match in pattern.finditer(text)]
+    # `in` rules a pattern out several times faster than the pattern does.
+    spans = [match.span() for opening, pattern in _KEY_PATTERNS if opening in text for match in pattern.finditer(text)]
     spans += [
         match.span(1)
         for pattern in _IN_CONTEXT
@@ -130,6 +136,16 @@ def find_secrets(text: str) -> list[Span]:
         else:
             merged.append((start, end))
     return merged
+
+
+def secrets_around(text: str, part: Span, margin: int) -> list[Span]:
+    """Those that could touch a part of the text. Only a private key runs over lines, so nearby lines mostly do."""
+    start, end = max(part[0] - margin, 0), part[1] + margin
+    if text.find("PRIVATE KEY", start, end) < 0:
+        line = text.rfind("\n", start, part[0])
+        start = max(text.rfind("\n", start, max(line - _NAME_REACH, 0)), start)
+        end = found if (found := text.find("\n", part[1], end)) >= 0 else end
+    return [(first + start, last + start) for first, last in find_secrets(text[start:end])]
 
 
 def redact(text: str) -> str:
@@ -186,8 +202,8 @@ def _private_keys(text: str) -> Iterator[Span]:
 
 
 def _assigned(text: str, lowered: str) -> Iterator[Span]:
-    for pattern in _ASSIGNMENTS:
-        for match in pattern.finditer(lowered):
+    for ending, pattern in zip(_ENDINGS, _ASSIGNMENTS, strict=True):
+        for match in pattern.finditer(lowered) if ending in lowered else ():
             start, end = max(match.start() - 16, 0), match.end("rest")
             name, group = text[start:end], match.lastgroup or "bare"
             span = match.span(group)

@@ -31,6 +31,8 @@ def call(tool: Tool | Toolset, given: dict[str, Any], caller: Caller) -> dict[st
     if "repo" in given:
         given["repo"] = _known_folder(str(given["repo"]), caller)
     whole = reply = _run(tool, given, caller)
+    if capping.fits(reply):
+        return reply
     while tool.page and (items := _page_length(whole)) > 1 and not capping.fits(reply):
         if not capping.fits(reply := capping.shortened(whole, capping.PAGE_CHARACTERS)):
             # A smaller page, unlike a cut one, comes with the right cursor.
