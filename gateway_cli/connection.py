@@ -178,15 +178,21 @@ class Connection:
 
 
 class _Reconnecting:
-    """Repeats a call once when the service was gone before it answered: it may have idled out or been killed."""
+    """Repeats a call once when the service had idled out or was killed, unless it might then write twice."""
 
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection, self._name = connection, name
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[[Any], Any]:
         def call(request: Any) -> Any:
-            with suppress(Unreachable):
+            try:
                 return self._connection.channel(self._name, again=False).unary_unary(method, **codecs)(request)
+            except Unreachable as gone:
+                from threadline.rpc.access import only_reads
+
+                if gone.began and not only_reads(method):
+                    gone.fix = "It may have been done. Look before you run the command again."
+                    raise
             return self._connection.channel(self._name, again=True).unary_unary(method, **codecs)(request)
 
         return call

@@ -20,7 +20,8 @@ def main() -> None:
             entry.main(invocation)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            # On Windows a pipe would get the ANSI code page, which lacks most scripts.
+            stream.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="replace")
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()

@@ -23,6 +23,7 @@ from threadline.index_schema import SAID, SCHEMA, IndexState
 from threadline.store.blobs import unpack_body
 from threadline.store.database import last_id, meta, snapshot
 from threadline.store.lookup import json_list
+from threadline.store.readers import Readers
 
 log = logging.getLogger(__name__)
 
@@ -118,6 +119,7 @@ class Indexer:
     def __init__(self, data: DataDir, archive: Archive, stopping: threading.Event) -> None:
         self._data, self._archive, self._stopping = data, archive, stopping
         self._lock = threading.Lock()
+        self._readers = Readers(archive.path)
         self._current: _Generation | None = None
         self._committed_at = 0.0
         self.position = 0
@@ -148,6 +150,7 @@ class Indexer:
 
     def close(self) -> None:
         with self._lock:
+            self._readers.close()
             self._close()
 
     def _guarded(self, work: Callable[[], bool]) -> bool:
@@ -183,7 +186,7 @@ class Indexer:
         while more:
             if self._stopping.is_set():
                 raise Stopping
-            with snapshot(self._archive.path) as db:
+            with self._readers.snapshot() as db:
                 more = generation.apply_changes(db) or generation.add_new_events(db)
             self.position = generation.state.last_event
             if generation.uncommitted >= _COMMIT_CHARACTERS:

@@ -10,7 +10,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -27,6 +28,8 @@ from threadline.sqlite_files import open_read_only
 from threadline.text import clean
 
 Receiver = Callable[[Batch], None]
+# Most batches fit, so a parser seldom waits on the worker's GIL. Only Linux heeds it, and allows no more.
+_PIPE_BYTES = 1 << 20
 
 
 class Interrupted(BaseException):
@@ -105,7 +108,7 @@ class ParserPool:
 
 def _spawn() -> subprocess.Popen[bytes]:
     command = [sys.executable, "-P", "-m", "ingest_worker.parsing"]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=_PIPE_BYTES)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
@@ -132,9 +135,11 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A stray print in a provider must not reach the worker's pipe.
-    with suppress(BrokenPipeError):
+    with suppress(BrokenPipeError), ExitStack() as stack:
+        archive = cache(lambda path: StoredHere(stack.enter_context(open_read_only(Path(path), ours=True))))
         while data := _read(sys.stdin.buffer):
-            parse(msgspec.msgpack.decode(data, type=ReadJob), lambda batch: _write(replies, batch))
+            job = msgspec.msgpack.decode(data, type=ReadJob)
+            parse_with(archive(job.history), job, lambda batch: _write(replies, batch))
     os._exit(0)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from ingest_worker.batch import Abandoned, Added, Amended, Change, Delegated, Facts, Orchestrated, Used, fingerprint
+from ingest_worker.decoding import shallow
 from threadline import markers
 from threadline.model import Action, Attachment, Body, Compaction, Edit, Kind, Origin, Relation, Todo, Tokens, Tool
 from threadline.redaction import is_named_secret
@@ -119,6 +120,7 @@ class SessionLog:
         edits: Iterable[Edit] = (),
     ) -> None:
         """`edits` are what the call asks for. They go on its result, if that succeeds and names none."""
+        arguments = shallow(arguments)
         tool = Tool(clean(name), call_id, action, arguments, clean(command))
         tool.paths = list(dict.fromkeys(self.absolute(path) for path in paths if path))
         tool.todos = [Todo(clean(todo.text), clean(todo.status)) for todo in todos]

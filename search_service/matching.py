@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 
 from threadline.index_schema import HUMP, UNSPACED, fold
@@ -17,8 +18,13 @@ class Pattern:
     """A pattern that is run on lower-cased text, where a literal opening makes `re` many times faster."""
 
     def __init__(self, expression: str, at_word_start: bool) -> None:
-        self._lowered = re.compile(expression)
+        self._expression = expression
         self._at_word_start = at_word_start
+
+    @cached_property
+    def _lowered(self) -> re.Pattern[str]:
+        """Compiled late: most of a long query's patterns are never tried."""
+        return re.compile(self._expression)
 
     @classmethod
     def as_typed(cls, text: str, mid_word: bool = False) -> "Pattern":

@@ -37,7 +37,7 @@ from threadline.text import clean, count
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import Notice
 
-LONGEST_QUERY = 10_000
+LONGEST_QUERY = 50_000
 _BUDGET_SECONDS = 5.0
 _FIRST_ROUND = 200
 _EVENTS_SHOWN = 3

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gateway_cli import options, output
-from gateway_cli.commands.database import db as db
 from threadline.errors import usage
 from threadline.text import count
 

@@ -68,6 +68,7 @@ def search(
     """
     from gateway_cli import display
     from gateway_cli.connection import connect
+    from threadline import sending
     from threadline.v1.search_pb2 import SearchRequest
 
     text = " ".join(words or [])
@@ -96,6 +97,7 @@ def search(
     )
     with connect(context) as connection:
         response = connection.search().Search(request)
+    response.notices.extend(sending.notices(connection.data, connection.remote))
     if as_json:
         output.print_message(response)
     else:

@@ -8,9 +8,9 @@ from typing import Any
 
 import grpc
 
-from threadline.errors import ThreadlineError
+from threadline.errors import ThreadlineError, usage
 from threadline.remote import Remote, read, stays_here
-from threadline.rpc import ERROR_KEY, KEEPALIVE, RAW_SCOPE, REPO_KEY
+from threadline.rpc import ERROR_KEY, KEEPALIVE, RAW_SCOPE, REPO_KEY, VERSION_KEY
 from threadline.v1 import history_pb2
 
 _OPTIONS = [
@@ -32,6 +32,8 @@ class Unreachable(ThreadlineError):
             message = f"The service at {far_address} cannot be reached: {reason.rpartition('last error: ')[2]}"
             fix = "Check the address, that the service runs, and that `remote.tls_ca` names its certificate."
         super().__init__("unreachable", message, fix)
+        self.began = False
+        """The service had taken up the call, so it may have been carried out."""
 
 
 def dial(address: str, tls_ca: str = "") -> grpc.Channel:
@@ -142,7 +144,11 @@ def _translated(error: grpc.RpcError, far_address: str) -> ThreadlineError:
             details = history_pb2.Error.FromString(value)  # type: ignore[has-type]
             return ThreadlineError(details.kind, details.message, details.fix, details.candidates)
     if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
-        return Unreachable(far_address, error.details() or "")
+        gone = Unreachable(far_address, error.details() or "")
+        gone.began = any(key == VERSION_KEY for key, _ in error.initial_metadata() or ())  # type: ignore[attr-defined]
+        return gone
+    if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
+        return usage("The request is larger than 4 MB.", "Send less at once.")
     fix = "Run `threadline services stop`, then the command again."
     if far_address:
         fix = f"Check that {far_address} is the right service, and runs this version of threadline."

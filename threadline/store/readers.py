@@ -35,6 +35,10 @@ class Readers:
         else:
             taken[1].close()
 
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop()[1].close()
+
     def _take(self) -> tuple[int, sqlite3.Connection] | None:
         db = None
         with suppress(OSError, sqlite3.Error):
