@@ -5,7 +5,7 @@ import shutil
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from datetime import UTC
+from datetime import UTC, datetime
 from itertools import accumulate
 from pathlib import Path, PurePath
 
@@ -22,7 +22,14 @@ _COLOURS = {"you": "bold green", "assistant": "bold blue", "compaction": "bold m
 
 
 def when(stamp: Timestamp, form: str = "%Y-%m-%d %H:%M") -> str:
-    return stamp.ToDatetime(UTC).astimezone().strftime(form) if stamp.seconds else "never"
+    return local_time(stamp.ToDatetime(UTC), form) if stamp.seconds else "never"
+
+
+def local_time(moment: datetime, form: str) -> str:
+    try:
+        return moment.astimezone().strftime(form)
+    except (OSError, OverflowError, ValueError):  # Windows knows no zone before 1970, nor any system past 9999.
+        return moment.strftime(form)
 
 
 def tilde(path: str) -> str:

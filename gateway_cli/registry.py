@@ -116,19 +116,19 @@ class Slot:
 
         socket = self.data.run / f"{self.name}.sock"
         if len(os.fsencode(socket)) > _LONGEST_SOCKET_PATH:
-            socket = _short_private_folder(self.data.path) / socket.name
+            socket = _short_private_folder(self.data.path, os.getuid()) / socket.name
         return f"unix:{quote(os.fsencode(socket))}"
 
 
-def _short_private_folder(data_path: Path) -> Path:
+def _short_private_folder(data_path: Path, user: int) -> Path:
     import hashlib
     import tempfile
 
-    name = f"threadline-{os.getuid()}-{hashlib.sha256(os.fsencode(data_path)).hexdigest()[:12]}"
+    name = f"threadline-{user}-{hashlib.sha256(os.fsencode(data_path)).hexdigest()[:12]}"
     base = tempfile.gettempdir()
     folder = Path(base if len(os.fsencode(base)) < 55 else "/tmp", name)
     folder.mkdir(mode=0o700, exist_ok=True)
     info = folder.lstat()
-    if info.st_uid != os.getuid() or info.st_mode & 0o077:
+    if info.st_uid != user or info.st_mode & 0o077:
         raise ThreadlineError("cannot_listen", f"{folder} is not private.", "Remove it, or set TMPDIR.")
     return folder

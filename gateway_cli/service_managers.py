@@ -114,7 +114,9 @@ class Launchd(Manager):
         return []
 
     def _domain(self) -> str:
-        return "gui" if sys.platform == "win32" else f"gui/{os.getuid()}"
+        if sys.platform == "win32":
+            return "gui"
+        return f"gui/{os.getuid()}"
 
 
 class TaskScheduler(Manager):

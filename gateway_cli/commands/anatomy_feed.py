@@ -98,10 +98,13 @@ def _follow(connection: "Connection", request: "FeedRequest") -> Iterator["FeedI
 
 def _reader_left(within: float) -> bool:
     """Waits. A write would show a closed pipe too, but the next event may be hours away."""
+    if sys.platform == "win32":
+        time.sleep(within)
+        return False
     try:
         poll = select.poll()
         poll.register(sys.stdout, 0)
-    except (AttributeError, OSError):  # Windows has no poll, and a stream may have no descriptor.
+    except (AttributeError, OSError):  # Some macOS builds have no poll, and a stream may have no descriptor.
         time.sleep(within)
         return False
     if happened := poll.poll(within * 1000):

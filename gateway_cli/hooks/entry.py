@@ -48,7 +48,7 @@ def main(invocation: Invocation) -> None:
     """The work says what to print, and may say it again as it learns more. The last word in time is printed."""
     with suppress(BaseException):
         due = time.monotonic() + _SECONDS - min(_age(), _SECONDS / 2)
-        text = _in_child(invocation, due) if hasattr(os, "fork") else _in_thread(invocation, due)
+        text = _in_time(invocation, due)
         sys.stdout.buffer.write(text.encode("utf-8", "replace"))
         sys.stdout.flush()
     os._exit(0)
@@ -56,7 +56,9 @@ def main(invocation: Invocation) -> None:
 
 def _age() -> float:
     """How long Python took to start, which on a crowded machine is much of the time. Only Linux says."""
-    with suppress(OSError, AttributeError, ValueError, IndexError), open("/proc/self/stat", "rb") as stat:  # noqa: PTH123
+    if sys.platform != "linux":
+        return 0
+    with suppress(OSError, ValueError, IndexError), open("/proc/self/stat", "rb") as stat:  # noqa: PTH123
         ticks = int(stat.read().rpartition(b")")[2].split()[19])
         return max(time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"), 0)
     return 0
@@ -68,13 +70,15 @@ def _work(invocation: Invocation, say: Say) -> None:
     firing.fire(invocation, say)
 
 
-def _in_child(invocation: Invocation, due: float) -> str:
-    """A thread could not be timed out while it loads a native library."""
+def _in_time(invocation: Invocation, due: float) -> str:
+    """In a child where there is fork, since a thread cannot be timed out while it loads a native library."""
+    if sys.platform == "win32":
+        return _in_thread(invocation, due)
     import select
 
     reading, writing = os.pipe()
     if not (child := os.fork()):
-        with suppress(BaseException), open(writing, "w") as pipe:  # noqa: PTH123
+        with suppress(BaseException), open(writing, "w", encoding="ascii") as pipe:  # noqa: PTH123
             deadline.end_in(due - time.monotonic())
             # The agent waits for its pipes to close.
             for stream in (1, 2):

@@ -43,7 +43,7 @@ def query(*pairs: tuple[str, Any], **named: Any) -> str:
 
 
 def when(stamp: str | None, form: str = "%Y-%m-%d %H:%M") -> str:
-    return datetime.fromisoformat(stamp).astimezone().strftime(form) if stamp else ""
+    return display.local_time(datetime.fromisoformat(stamp), form) if stamp else ""
 
 
 def ago(stamp: str | None) -> str:
