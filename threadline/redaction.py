@@ -89,7 +89,7 @@ _NAMES = (
 # A name may end in the place or the number of the secret. Other endings (_file, _id, _url) make it no secret.
 _QUALIFIER = r"(?:_(?:prod(?:uction)?|dev(?:elopment)?|stag(?:e|ing)|test|live|local|old|new|[a-z]?\d{1,3})){0,2}"
 _SECRET_NAME = re.compile(rf"(?:{_NAMES})(?={_QUALIFIER}\Z)")
-_VARIABLE_KEY = re.compile(r"[A-Z]_KEY[A-Z0-9_]*\Z")
+_VARIABLE_KEY = re.compile(r"[A-Z]_KEY[A-Z0-9_]{0,60}\Z")
 _ENDINGS = ("pass", "pwd", "secret", "token", "key", "credential", "auth")
 _ASSIGNMENTS = [
     re.compile(

@@ -8,6 +8,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+# No folder has a longer one, and walking up a path costs the square of its length.
+_LONGEST_PATH = 4096
 _ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+)', re.MULTILINE)
 _ADDRESS = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?([^/:]{2,})(?::\d+(?=/))?[:/]+(.+)", re.IGNORECASE)
 
@@ -24,7 +26,7 @@ def find(folder: str) -> Repository | None:
     """The repository around a folder, which need not exist any more."""
     try:
         start = Path(folder)
-        if not start.is_absolute():
+        if not start.is_absolute() or len(folder) > _LONGEST_PATH:
             return None
         start = start.resolve()
         for place in (start, *start.parents):

@@ -1,5 +1,6 @@
 """aider: one Markdown file in each repository, to which every launch appends a session."""
 
+import errno
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -24,13 +25,14 @@ _CHAT, _ABOUT = "chat.md", "launch.json"
 _LAUNCH = re.compile(rb"^(?:\xef\xbb\xbf)?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)", re.MULTILINE)
 _PROMPT_LINE = re.compile(rb"^#### ", re.MULTILINE)
 _MODEL = re.compile(r"(?:Main model|Model): (\S+)")
-_SPENT = re.compile(r"([\d.]+)([kM]?) (sent|cache hit|cache write|received)")
+_SPENT = re.compile(r"(\d{1,12}(?:\.\d{1,3})?)([kM]?) (sent|cache hit|cache write|received)")
+# A reply that was interrupted may end inside its thinking.
 _THINKING = re.compile(
-    r"<(thinking-content-\w+)>(.*?)</\1>|-*\s*► \*\*THINKING\*\*(.*?)-*\s*► \*\*ANSWER\*\*", re.DOTALL
+    r"<(thinking-content-\w+)>(.*?)(?:</\1>|\Z)"
+    r"|-{0,20}+\s{0,4}+► \*\*THINKING\*\*(.*?)(?:-{0,20}+\s{0,4}+► \*\*ANSWER\*\*|\Z)",
+    re.DOTALL,
 )
-_REPLACEMENT = re.compile(
-    r"^([^\n]+)\n(?:`{3,}[^\n]*\n)?<{5,9} SEARCH\n(.*?)^={5,9}\n(.*?)^>{5,9} REPLACE", re.MULTILINE | re.DOTALL
-)
+_REPLACEMENT = re.compile(rf"^([^\n]++)\n(?:```[^\n]*+\n)?{tools.SEARCH_REPLACE}", re.MULTILINE | re.DOTALL)
 # These ask the model something, or run something; other slash commands only operate the program.
 _ASKING_COMMANDS = ("/ask ", "/code ", "/architect ", "/context ", "/run ", "/test", "/web ")
 _SLASH_COMMAND = re.compile(r"/[a-z-]+(?: |$)")
@@ -44,7 +46,7 @@ class Aider(Provider):
         )
         for path in dict.fromkeys(paths):
             # A link in a cloned repository could lead to any file on the machine.
-            if path.is_absolute() and listing.file(path, "") and not path.is_symlink():
+            if _may_exist(path) and listing.file(path, "") and not path.is_symlink():
                 for launch in listing.derived(path, _launches) or []:
                     yield _source(listing.alias.shown(str(path.parent)), *launch)
 
@@ -60,6 +62,14 @@ class Aider(Provider):
 
     def place(self, sample: Sample) -> str | None:
         return "." if _LAUNCH.match(sample.head) else None
+
+
+def _may_exist(path: Path) -> bool:
+    """Another agent's record may name a folder that no system could hold, which is no fault of aider's."""
+    try:
+        return path.is_absolute() and bool(path.lstat())
+    except OSError as error:
+        return error.errno not in (errno.ENOENT, errno.ENAMETOOLONG)
 
 
 def _launches(file: SourceFile, data: bytes) -> list[tuple[str, int, SourceFile]]:
@@ -149,8 +159,8 @@ class _Chat:
         elif line.startswith("Applied edit to "):
             # aider has no tool calls; this one lets `--file` and the like see the edit.
             path = line.removeprefix("Applied edit to ")
-            blocks = [block for block in _REPLACEMENT.findall(self._reply) if path in block[0]]
-            diff = "\n".join(tools.replacement_diff(old, new) for _, old, new in blocks)
+            blocks = [block for block in _REPLACEMENT.findall(self._reply) if path in block[0] and block[3]]
+            diff = "\n".join(tools.replacement_diff(old, new) for _, old, new, _ in blocks)
             self._edits += 1
             log.call(f"edit-{self._edits}", "edit", Action.EDIT, {"path": path}, paths=[path])
             log.result(f"edit-{self._edits}", "", edits=[Edit(path, "update", diff)])

@@ -11,7 +11,7 @@ from ingest_worker.session_log import SessionLog
 from threadline.model import Action, Attachment
 from threadline.text import one_line
 
-_CITATIONS = re.compile("【[^】\n]{0,60}†[^】\n]{0,200}】|\ue200[^\ue201]{0,2000}\ue201")
+_CITATIONS = re.compile("【[^【】†\n]{0,60}†[^【】\n]{0,200}】|\ue200[^\ue200\ue201]{0,2000}\ue201")
 _TEXT_KEYS = ("title", "url", "text", "result", "user_profile", "user_instructions", "model_set_context")
 _CONTEXT_TYPES = ("user_editable_context", "model_editable_context")
 _WEB_TOOLS = ("web", "browser")

@@ -19,7 +19,7 @@ _ENDING, _OLD_ENDING = ".conversation.json", ".chat.json"
 _OLD_METADATA, _OLD_CONFIG = ".metadata.chat.json", ".config.chat.json"
 _FAILED_CALL = ("toolCallFailed", "toolCallDenied", "toolCallGenerationFailed")
 _SILENT_STEPS = ("debugInfoBlock", "requestConfirmToolCall", "citationBlock")
-_CHANNEL = re.compile(r"(?:<\|start\|>assistant)?<\|channel\|>(\w+)[^\n]{0,200}?<\|message\|>")
+_CHANNEL = re.compile(r"(?:<\|start\|>assistant)?<\|channel\|>(\w++)[^\n]{0,200}?<\|message\|>")
 
 
 class LmStudio(Provider):

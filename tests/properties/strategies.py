@@ -30,9 +30,7 @@ def examples(count):
 
 
 _plain_words = st.one_of([st.text(script, min_size=1, max_size=8) for script in _SCRIPTS])
-_long_words = st.builds(
-    lambda word, size: (word * size)[:size], _plain_words, st.sampled_from([81, 128, 255, 256, 900])
-)
+_long_words = st.builds(lambda one, size: (one * size)[:size], _plain_words, st.sampled_from([81, 128, 255, 256, 900]))
 words = st.lists(
     st.one_of(_plain_words, _plain_words, st.text(_PUNCTUATION, min_size=1, max_size=3), _long_words),
     min_size=1,

@@ -28,7 +28,7 @@ _HOUSEKEEPING = re.compile(
 )
 _SUMMARY_FRAME = re.compile(
     rf"\A{SUMMARY_OPENING}[^\n]*\s*(<system-reminder>.*?</system-reminder>\s*)?(Summary:\s*)?"
-    r"|\n+(If you need specific details from before compaction|Please continue the conversation from where).*",
+    r"|(?<!\n)\n++(If you need specific details from before compaction|Please continue the conversation from where).*",
     re.DOTALL,
 )
 

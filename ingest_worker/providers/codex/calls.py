@@ -31,7 +31,7 @@ _HEADER = re.compile(
 )
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
 _FAILURE = re.compile(r"Script failed|aborted\b|apply_patch verification failed|execution error|failed to ")
-_APPLIES_PATCH = re.compile(r"(?:^|&&|;|\n)\s*apply_?patch\b")
+_APPLIES_PATCH = re.compile(r"(?:^|&&|;|\n)[^\S\n]*+apply_?patch\b")
 _CALLS_REMEMBERED = 64
 
 

@@ -115,7 +115,7 @@ def _yaml_fields(file: SourceFile, data: bytes) -> SourceFile:
     """The file is one flat mapping of scalars, which needs no YAML library."""
     fields = {}
     for name, written in _YAML_FIELD.findall(as_utf8(data).decode("utf-8-sig", "replace").replace("\r", "")):
-        value = re.sub(r"\s*\n\s*", " ", re.sub(r"\A[|>][-+\d]*\n", "", written).strip())
+        value = re.sub(r"(?<!\s)[^\S\n]*+\n\s*", " ", re.sub(r"\A[|>][-+\d]*\n", "", written).strip())
         if value.startswith('"'):
             decoded = embedded_json(f"[{value}]")
             value = as_text(decoded[0]) if isinstance(decoded, list) else value.strip('"')

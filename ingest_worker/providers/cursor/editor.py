@@ -10,11 +10,11 @@ from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 
 from ingest_worker import databases
 from ingest_worker.batch import bytes_fingerprint
-from ingest_worker.decoding import Json, as_list, as_object, as_objects, as_text, as_time
+from ingest_worker.decoding import BadRecord, Json, as_list, as_object, as_objects, as_text, as_time
 from ingest_worker.listing import Listing
 from ingest_worker.providers.cursor.stores import Store
 from ingest_worker.providers.shared import cells, wrappers
-from ingest_worker.sources import Source, database_rows, entry
+from ingest_worker.sources import Source, database_rows, entry, rows
 
 DATABASE = "globalStorage/state.vscdb"
 ROWS, TAB, PROJECT = "rows.jsonl", "tab.json", "project.json"
@@ -48,12 +48,12 @@ def fetch(chat: str, db: sqlite3.Connection) -> databases.Tables:
     def values(clause: str, *keys: str) -> list[Json]:
         return list(databases.select(db, VALUES, "key value", f"{clause} ORDER BY key", *keys))
 
-    rows = values(_IN_RANGE, *databases.key_range(f"bubbleId:{chat}:"))
-    edited = {found.decode() for row in rows for found in _CONTENT_ID.findall(cells.as_bytes(row["value"]))}
-    rows += values(_IN_RANGE, *databases.key_range(f"composerConvHeaders:{chat}:"))
+    found = values(_IN_RANGE, *databases.key_range(f"bubbleId:{chat}:"))
+    edited = {digest.decode() for row in found for digest in _CONTENT_ID.findall(cells.as_bytes(row["value"]))}
+    found += values(_IN_RANGE, *databases.key_range(f"composerConvHeaders:{chat}:"))
     for key in (*(CONTENT + digest for digest in sorted(edited)), f"composerData:{chat}"):
-        rows += values("WHERE key = ?", key)
-    return {VALUES: rows, HEADERS: list(databases.select(db, HEADERS, "*", "WHERE composerId = ?", chat))}
+        found += values("WHERE key = ?", key)
+    return {VALUES: found, HEADERS: list(databases.select(db, HEADERS, "*", "WHERE composerId = ?", chat))}
 
 
 def workspace_path(chat: Json) -> str:
@@ -125,7 +125,13 @@ def _workspace_chats(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
 
 
 def _tabs(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
-    chats = cells.json_object(_item(db, "workbench.panel.aichat.view.aichat.chatdata") or "{}")
+    data = cells.as_bytes(_item(db, "workbench.panel.aichat.view.aichat.chatdata")) or b"{}"
+    try:
+        chats = cells.json_object(data)
+    except BadRecord:
+        # Reading it fails with the cause, and the database's other chats are still listed.
+        yield Source(f"{path.parent.name}/chatdata", "chatdata", [rows(path, TAB, data)], Store.TAB, Store.TAB.rank)
+        return
     for tab in as_objects(chats.get("tabs")):
         if (chat := as_text(tab.get("tabId"))) and tab.get("bubbles"):
             yield Source(f"{path.parent.name}/{chat}", chat, [entry(path, TAB, tab)], Store.TAB, Store.TAB.rank)

@@ -15,7 +15,7 @@ _PLACEHOLDERS = ("default", "New Agent", "New Chat", "New chat", "New Composer")
 _CONTEXT_TAGS = ("user_info", "rules", "git_status", "agent_skills", "attached_files", "system_reminder")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 # Such as "Monday, Mar 2, 2026, 9:05 AM (UTC+5:30)". strptime would expect the names in this machine's language.
-_TIMESTAMP = re.compile(r"(\w{3})\w* (\d+), (\d{4}),? (\d+):(\d\d)\s([AP])M \(UTC(?:([+-])(\d+)(?::(\d\d))?)?\)")
+_TIMESTAMP = re.compile(r"\b(\w{3})\w* (\d+), (\d{4}),? (\d+):(\d\d)\s([AP])M \(UTC(?:([+-])(\d+)(?::(\d\d))?)?\)")
 
 
 class Store(StrEnum):

@@ -42,6 +42,8 @@ def find(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
     for window in sorted(windows.values(), key=_created):
         by_key[window.get("session_key")].append(window)
     for native_id, change in changes.items():
+        if not as_text(native_id):
+            continue
         window = windows.get(native_id, {})
         key = window.get("session_key") or keys.get(native_id)
         node, parents = nodes.get(key, {}), by_key.get(window.get("spawned_by") or "", [])

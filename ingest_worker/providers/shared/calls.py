@@ -43,10 +43,7 @@ _REPLACEMENTS = (
     ("TargetContent", "ReplacementContent"),
 )
 _CONTENT_KEYS = ("content", "contents", "file_text", "CodeContent")
-_SEARCH_REPLACE = re.compile(
-    r"^[<-]{5,9} SEARCH\n(?::(?:start|end)_line:.*?\n)*(?:-{7}\n)?(.*?)^={5,9}\n(.*?)^[>+]{5,9} REPLACE",
-    re.MULTILINE | re.DOTALL,
-)
+_SEARCH_REPLACE = re.compile(tools.SEARCH_REPLACE, re.MULTILINE | re.DOTALL)
 # Anchored to the ends of the output, since a program may print such words itself.
 _EXIT_CODE_AT_START = re.compile(
     r"\W{0,3}(?:Error:? \(?)?(?:(?:The )?(?:command|process) (?:failed with|exited with) )?"
@@ -140,7 +137,7 @@ def asked_edits(name: str, arguments: Any) -> list[Edit]:
         for old, new in _REPLACEMENTS
         if step.get(old) is not None
     ]
-    pairs += _SEARCH_REPLACE.findall(as_text(given.get("diff")))
+    pairs += [(old, new) for old, new, closed in _SEARCH_REPLACE.findall(as_text(given.get("diff"))) if closed]
     if pairs:
         return [Edit(path, "update", "\n".join(tools.replacement_diff(old, new) for old, new in pairs))]
     content = next((given[key] for key in _CONTENT_KEYS if isinstance(given.get(key), str)), None)

@@ -36,7 +36,7 @@ LOG, DOCUMENT, PROJECT = "chat.jsonl", "chat.json", "project.json"
 _OPENING_ID = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"sessionId"\s*:\s*"([\w.-]+)"')
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)|\?$")
 _ACKNOWLEDGEMENT = re.compile(r"Got it\. Thanks for the (?:additional )?context!")
-_SUMMARY = re.compile(r"\s*(?:<scratchpad>.*?</scratchpad>\s*)?<state_snapshot>(.*)</state_snapshot>", re.DOTALL)
+_SUMMARY = re.compile(r"\s*(?>(?:<scratchpad>.*?</scratchpad>\s*)?<state_snapshot>)(.*)</state_snapshot>", re.DOTALL)
 
 
 def project_hash(cwd: str) -> str:

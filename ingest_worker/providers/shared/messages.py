@@ -15,7 +15,7 @@ _SILENT = ("redacted_thinking", "redacted-reasoning", "redactedThinking")
 CONTINUATION = "This session is being continued"
 _CONTINUATION_FRAME = re.compile(
     rf"\A{CONTINUATION}[^\n]*\s*(Summary:\s*)?"
-    r"|\n+(Full verbatim rollouts of previous|Please continue the conversation from where).*",
+    r"|(?<!\n)\n++(Full verbatim rollouts of previous|Please continue the conversation from where).*",
     re.DOTALL,
 )
 

@@ -78,5 +78,5 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
     for count, byte in enumerate(data[at : at + 10]):
         value |= (byte & 0x7F) << 7 * count
         if byte < 0x80:
-            return value, at + count + 1
+            return value % 2**64, at + count + 1
     raise ValueError("an unfinished number")

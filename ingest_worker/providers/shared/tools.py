@@ -8,6 +8,13 @@ from typing import Any, Literal
 from ingest_worker.decoding import as_count, as_list, as_objects, as_text
 from threadline.model import Edit, Todo
 
+# The old text, the new, and the closing line. An open block takes the rest, which is then not searched again.
+SEARCH_REPLACE = (
+    r"^[<-]{5,9} SEARCH\n(?::(?:start|end)_line:[^\n]*\n)*+(?:-{7}\n)?"
+    r"(.*?)(?:^={5,9}\n|\Z)(.*?)(^[>+]{5,9} REPLACE|\Z)"
+)
+# difflib passes over the rest of the text for each change. A rewrite past this is shown as one hunk.
+_MOST_COMPARISONS = 10_000_000
 _SHELL = re.compile(r"(?:.*[/\\])?(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?", re.IGNORECASE)
 _SCRIPT_FLAG = re.compile(r"-[il]*c|-command|/c", re.IGNORECASE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: *(.+?)\r?$", re.MULTILINE)
@@ -65,7 +72,10 @@ def todos(items: Any) -> list[Todo]:
 
 def replacement_diff(old: str, new: str) -> str:
     """Hunks without line numbers, since a replaced piece does not say where in its file it was."""
-    lines = list(difflib.unified_diff(_lines(old), _lines(new), lineterm=""))[2:]
+    before, after = _lines(old), _lines(new)
+    if len({*before} - {*after}) * len(after) > _MOST_COMPARISONS:
+        return "\n".join(["@@", *(f"-{line}" for line in before), *(f"+{line}" for line in after)])
+    lines = list(difflib.unified_diff(before, after, lineterm=""))[2:]
     return "\n".join("@@" if line.startswith("@@") else line for line in lines)
 
 

@@ -31,7 +31,7 @@ _MODEL = re.compile(r"<model>([^<\n]+)</model>")
 _EXIT_CODE = re.compile(r"exit code:? (-?\d{1,10})", re.IGNORECASE)
 _FAILURES = ("The tool execution failed", "The user denied", "Unable to apply", "<error_details>", "Error executing")
 _SUBTASK = re.compile(r"Subtask (\S+) completed")
-_CHECKBOX = re.compile(r"^\s*(?:[-*] )?\[([ xX-])\] (.+)", re.MULTILINE)
+_CHECKBOX = re.compile(r"^[ \t]*(?:[-*] )?\[([ xX-])\] (.+)", re.MULTILINE)
 _STATUSES = {" ": "pending", "-": "in_progress", "x": "completed", "X": "completed"}
 
 
