@@ -21,6 +21,7 @@ from threadline.v1 import ingest_pb2 as pb
 from threadline.v1.fleet_pb2 import FinishRequest
 from threadline.v1.history_pb2 import Notice
 from threadline.v1.ingest_pb2_grpc import IngestServiceServicer, IngestServiceStub, add_IngestServiceServicer_to_server
+from threadline.v1.maintenance_pb2 import CompactRequest, RepairRequest
 
 if TYPE_CHECKING:
     from threadline.rpc.server import Server
@@ -120,6 +121,12 @@ class HostServicer(IngestServiceServicer):
 
     def Maintain(self, request: pb.MaintainRequest, context: ServicerContext) -> Iterator[pb.MaintainResponse]:
         yield from self._far.Maintain(request)
+
+    def Repair(self, request: RepairRequest, context: ServicerContext) -> Iterator[pb.RepairResponse]:
+        yield from self._far.Repair(request)
+
+    def Compact(self, request: CompactRequest, context: ServicerContext) -> Iterator[pb.CompactResponse]:
+        yield from self._far.Compact(request)
 
     def _note_work(self) -> None:
         self._last_sent = time.monotonic()

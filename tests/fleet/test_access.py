@@ -81,6 +81,11 @@ def test_a_read_only_token_reads_masked_text_and_nothing_else(served):
     assert KEY not in str([served.log(process) for process in served.processes])
 
 
+def test_an_error_that_repeats_a_long_argument_still_arrives(served):
+    error = served.host("verbose").json("list", "--host", "梨" * 30_000, status=1)["error"]
+    assert error["kind"] == "not_found" and len(error["message"]) < 600
+
+
 def test_a_client_trusts_only_the_certificate_it_was_given(served, tmp_path):
     other, _ = certificates.make(tmp_path)
     guest = served.host("doubter", THREADLINE_INGEST_ADDRESS="")

@@ -13,6 +13,7 @@ _READING_SERVICES = ("threadline.v1.SearchService", "grpc.health.v1.Health")
 _READING_CONTINUITY = (
     *("Choose", "ChooseContext", "PlanCopy", "Chat", "Pack", "Verify", "Status", "Brief", "ListThreads", "GetThread"),
     *("ListActivity", "ListCheckpoints", "GetCheckpoint", "ListTasks", "GetTask", "ReadBoard"),
+    "CheckWork",
 )
 
 

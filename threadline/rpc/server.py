@@ -166,6 +166,16 @@ def _refuse(method: str, error: ThreadlineError, requests: object, context: grpc
 
 
 def _abort(context: grpc.ServicerContext, error: ThreadlineError) -> None:
-    details = history_pb2.Error(kind=error.kind, message=error.message, fix=error.fix, candidates=error.candidates)
+    """gRPC drops a reply with over 8 KB of metadata, and an error may repeat an argument of any length."""
+    details = history_pb2.Error(kind=error.kind, message=_cut(error.message, 1500), fix=_cut(error.fix, 1000))
+    room = 3000
+    for candidate in error.candidates:
+        if (room := room - len(candidate.encode(errors="replace"))) >= 0:
+            details.candidates.append(candidate)
     context.set_trailing_metadata(((ERROR_KEY, details.SerializeToString()),))
-    context.abort(_STATUS.get(error.kind, grpc.StatusCode.FAILED_PRECONDITION), error.message[:500])
+    context.abort(_STATUS.get(error.kind, grpc.StatusCode.FAILED_PRECONDITION), _cut(error.message, 300))
+
+
+def _cut(text: str, most_bytes: int) -> str:
+    data = text.encode(errors="replace")
+    return data[:most_bytes].decode(errors="ignore") + "…" * (len(data) > most_bytes)
