@@ -79,6 +79,17 @@ def repo_ref(typed: str) -> "RepoRef":
     return RepoRef(path=found.root, remote=found.remote) if found else RepoRef(path=folder)
 
 
+def repo_folder(context: typer.Context, typed: str) -> str:
+    """For a filter that the continuity service applies: it knows repositories by their folders, and not by name."""
+    from gateway_cli.connection import connect
+    from threadline.v1.search_pb2 import SessionFilter, TimelineRequest
+
+    if not (ref := repo_ref(typed)).name:
+        return typed
+    with connect(context) as connection:
+        return connection.search().Timeline(TimelineRequest(filter=SessionFilter(repo=ref), limit=1)).repo
+
+
 def moment(typed: str, flag: str, end_of_day: bool = False) -> datetime:
     """Days are the user's own, not UTC's."""
     typed = typed.strip()

@@ -25,7 +25,8 @@ def sections(command: Any, name: str, parent: typer.Context | None = None) -> It
     context = typer.Context(command, info_name=name, parent=parent, terminal_width=100, max_content_width=100)
     yield f"\n## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     for child_name, child in getattr(command, "commands", {}).items():
-        yield from sections(child, child_name, context)
+        if not child.hidden:
+            yield from sections(child, child_name, context)
 
 
 def main() -> None:

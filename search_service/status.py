@@ -94,7 +94,7 @@ def _status(db: sqlite3.Connection, provider: str) -> pb.ProviderStatus:
         missing=int(missing),
         excluded=rows("SELECT count(excluded_cwd) FROM sources WHERE provider = ? AND NOT missing")[0][0],
         forgotten=rows("SELECT count(*) FROM forgotten WHERE provider = ?")[0][0],
-        last_scan=timestamp(max((root["scanned_at"] or 0 for root in roots), default=0)),
+        scanned_at=timestamp(max((root["scanned_at"] or 0 for root in roots), default=0)),
         problems=standing_problems(db, [provider]),
         unknown_records={row[0]: row[1] for row in unknown},
     )

@@ -63,7 +63,7 @@ def doctor(context: typer.Context, as_json: options.Json = False) -> None:
     findings = health.examine(DataDir.locate(context.obj.home))
     healthy = all(one.status != "problem" for one in findings)
     if as_json:
-        output.print_json({"healthy": healthy, "checks": [one._asdict() for one in findings]})
+        output.print_json({"ok": healthy, "checks": [one._asdict() for one in findings], "notices": []})
     for one in () if as_json else findings:
         output.say(
             (f"{one.status:9}", _COLOURS.get(one.status, "red")), one.message, f"\n{'':9}{one.fix}" * bool(one.fix)

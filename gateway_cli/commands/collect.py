@@ -179,7 +179,7 @@ def _print_source(source: "ProviderStatus", absent_roots: bool) -> None:
     ]
     summary = "remembered paths" if source.provider == locations.IMPORTS else ", ".join(facts)
     output.say(
-        (source.provider, "bold"), f"  {summary}", f"; last scan {display.when(source.last_scan)}" * bool(source.roots)
+        (source.provider, "bold"), f"  {summary}", f"; last scan {display.when(source.scanned_at)}" * bool(source.roots)
     )
     for root in source.roots:
         place = display.on_host(root.host_name, root.path) if root.host_name else display.tilde(root.path)

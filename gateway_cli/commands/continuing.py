@@ -55,6 +55,7 @@ def continue_(
     session: OptionalId = None,
     where: Where = ".",
     thread: options.Thread = "",
+    source: From = "",
     to: To = "",
     goal: Goal = "",
     budget: Budget = "balanced",
@@ -70,7 +71,7 @@ def continue_(
 
     Example: threadline continue
     """
-    which = {"sessions": [session] if session else [], "thread": thread, "to_agent": to}
+    which = {"sessions": [session] if session else [], "thread": thread, "from_agent": source, "to_agent": to}
     launch = _launches(launch, only_print, as_json)
     _carry(context, "continue", which, where, as_json, goal=goal, budget=budget, cwd=cwd, launch=launch, steal=steal)
 
@@ -78,6 +79,7 @@ def continue_(
 def switch(
     context: typer.Context,
     to: Annotated[str, typer.Argument(metavar="AGENT", autocompletion=_targets, help="The agent that takes over.")],
+    session: OptionalId = None,
     where: Where = ".",
     thread: options.Thread = "",
     source: From = "",
@@ -96,7 +98,8 @@ def switch(
 
     Example: threadline switch codex
     """
-    which = {"thread": thread, "from_agent": source, "to_agent": to, "transcript": mode == Mode.transcript}
+    which: dict[str, Any] = {"thread": thread, "from_agent": source, "to_agent": to}
+    which |= {"sessions": [session] if session else [], "transcript": mode == Mode.transcript}
     launch = _launches(launch, only_print, as_json)
     _carry(context, "switch", which, where, as_json, goal=goal, budget=budget, cwd=cwd, launch=launch, steal=steal)
 
@@ -112,6 +115,7 @@ def handoff(
     budget: Budget = "balanced",
     cwd: Folder = None,
     launch: Launch = False,
+    only_print: Print = False,
     steal: Steal = False,
     as_json: options.Json = False,
 ) -> None:
@@ -120,6 +124,7 @@ def handoff(
     Example: threadline handoff 3f2a9c1e --to codex --budget compact
     """
     which = {"sessions": [session] if session else [], "thread": thread, "from_agent": source, "to_agent": to}
+    launch = launch and not only_print
     _carry(context, "handoff", which, where, as_json, goal=goal, budget=budget, cwd=cwd, launch=launch, steal=steal)
 
 
@@ -152,6 +157,7 @@ def merge(
     budget: Budget = "balanced",
     cwd: Folder = None,
     launch: Launch = False,
+    only_print: Print = False,
     steal: Steal = False,
     as_json: options.Json = False,
 ) -> None:
@@ -169,7 +175,7 @@ def merge(
         goal=goal,
         budget=budget,
         cwd=cwd,
-        launch=launch,
+        launch=launch and not only_print,
         steal=steal,
         title=title,
     )

@@ -94,7 +94,9 @@ def schema(read_only: ReadOnly = False, as_json: options.Json = False) -> None:
     if as_json:
         commands = {tool.name: tool.command_line for tool in offered}
         definitions = [tool.definition for tool in offered]
-        output.print_json({"instructions": tools.INSTRUCTIONS, "tools": definitions, "commands": commands})
+        output.print_json(
+            {"instructions": tools.INSTRUCTIONS, "tools": definitions, "commands": commands, "notices": []}
+        )
         return
     for tool in offered:
         output.say((tool.name, "bold"), f"({', '.join(tool.arguments)})", (f"  threadline {tool.command_line}", "dim"))

@@ -55,7 +55,7 @@ def status(context: typer.Context, agents: Agents = None, as_json: options.Json 
     data = DataDir.locate(context.obj.home)
     found = [integrations.declared(name, data) for name in integrations.chosen(agents)]
     if as_json:
-        output.print_json({"agents": [_as_json(declared) for declared in found]})
+        output.print_json({"agents": [_as_json(declared) for declared in found], "notices": []})
         return
     if not found:
         output.note(_NONE_FOUND)
@@ -69,6 +69,7 @@ def status(context: typer.Context, agents: Agents = None, as_json: options.Json 
         _say_steps(declared.steps)
 
 
+@app.command("uninstall", hidden=True)
 @app.command()
 def remove(
     context: typer.Context, agents: Agents = None, dry_run: DryRun = False, as_json: options.Json = False
@@ -124,7 +125,7 @@ def _switch(context: typer.Context, repo: Path, wanted: bool, as_json: bool) -> 
 
     root, changed = context_switch.turn(DataDir.locate(context.obj.home), repo, wanted)
     if as_json:
-        output.print_json({"repo": root, "context": wanted, "changed": changed})
+        output.print_json({"repo": root, "context": wanted, "changed": changed, "notices": []})
     else:
         output.say(f"Context is {'now' if changed else 'already'} {'on' if wanted else 'off'} in {root}.")
 
@@ -142,7 +143,7 @@ def _report(outcomes: list["Outcome"], dry_run: bool, as_json: bool, when_empty:
     if len(outcomes) == len(failed) == 1 and not failed[0].changes:
         raise failed[0].errors[0]
     if as_json:
-        output.print_json({"dry_run": dry_run, "agents": [outcome.as_json() for outcome in outcomes]})
+        output.print_json({"dry_run": dry_run, "agents": [outcome.as_json() for outcome in outcomes], "notices": []})
     else:
         for outcome in outcomes:
             _say_outcome(outcome, dry_run)

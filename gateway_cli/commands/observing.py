@@ -7,6 +7,7 @@ import typer
 
 from gateway_cli import options, output
 from gateway_cli.commands.collect import PARTLY_DONE
+from threadline.text import count
 
 if TYPE_CHECKING:
     from gateway_cli.connection import Connection
@@ -61,7 +62,7 @@ def await_message(
         response = _first_match(context, connection, request, due + timeout)
     response.notices.extend(notices)
     if not response.events:
-        message = f"Nothing matched in {timeout} seconds. Wait again with this cursor, and nothing is missed."
+        message = f"Nothing matched in {count(timeout, 'second')}. Wait again with this cursor, and nothing is missed."
         response.notices.add(kind="timed_out", message=message)
     _print(response, as_json, matched=bool(response.events))
     if not response.events:

@@ -48,7 +48,7 @@ def status(context: typer.Context, where: Where = ".", as_json: options.Json = F
 
 def brief(
     context: typer.Context,
-    where: Annotated[str | None, typer.Option("--repo", "-r", metavar="DIR", help="Only this repository.")] = None,
+    repo: options.Repo = None,
     since: Annotated[str, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date.")] = "48h",
     limit: options.Limit = None,
     cursor: options.Cursor = None,
@@ -62,9 +62,8 @@ def brief(
     from gateway_cli.connection import connect
     from threadline.v1.continuity_pb2 import BriefRequest
 
-    request = BriefRequest(
-        place=None if where is None else git_facts.place(where), limit=limit or 0, cursor=cursor or ""
-    )
+    place = None if repo is None else git_facts.place(options.repo_folder(context, repo))
+    request = BriefRequest(place=place, limit=limit or 0, cursor=cursor or "")
     request.since.FromDatetime(options.moment(since, "--since"))
     with connect(context) as connection:
         response = connection.continuity().Brief(request)

@@ -59,7 +59,7 @@ def pack(
             packed.ClearField("plan")
     if as_json:
         output.print_json(
-            {**{key: value for key, value in output.plain(packed).items() if key != "plan"}, "session": written}
+            {**{key: value for key, value in output.plain(packed).items() if key != "plan"}, "written": written}
         )
     elif written:
         report(written, as_json=False)

@@ -198,9 +198,9 @@ def report(outcome: dict[str, Any], as_json: bool) -> None:
         output.print_json(outcome)
     else:
         others = f", and {len(outcome['files']) - 1} more" * (len(outcome["files"]) > 1)
-        output.note(
-            "Would write " if outcome["dry_run"] else "It is ", f"{outcome['session_id']}: {outcome['path']}{others}"
-        )
+        is_present = any(notice["kind"] == "present" for notice in outcome["notices"])
+        verb = "Found" if is_present else "Would write" if outcome["dry_run"] else "Wrote"
+        output.note(f"{verb} {outcome['session_id']}: {outcome['path']}{others}")
     for loss in () if as_json else outcome["losses"]:
         output.note(("lost: ", "yellow"), loss)
     for notice in outcome["notices"]:

@@ -97,7 +97,7 @@ def status(context: typer.Context, as_json: options.Json = False) -> None:
     """
     services = _states(DataDir.locate(context.obj.home))
     if as_json:
-        output.print_json({"services": services})
+        output.print_json({"services": services, "notices": []})
         return
     for service in services:
         where = f"  pid {service['pid']}" if service["pid"] else "  remote" * service["remote"]
@@ -159,6 +159,7 @@ def install(context: typer.Context, dry_run: DryRun = False, as_json: options.Js
     _say_report(report, dry_run, as_json, "write", done)
 
 
+@app.command("remove", hidden=True)
 @app.command()
 def uninstall(context: typer.Context, dry_run: DryRun = False, as_json: options.Json = False) -> None:
     """Stop running the worker from login. Commands still start it when they need it.
@@ -176,7 +177,7 @@ def _say_report(report: "Report", dry_run: bool, as_json: bool, verb: str, done:
     import shlex
 
     if as_json:
-        output.print_json({**report._asdict(), "dry_run": dry_run})
+        output.print_json({**report._asdict(), "dry_run": dry_run, "notices": []})
     elif not (dry_run and report.commands):
         output.say(done)
     else:

@@ -86,7 +86,7 @@ def dataset(
 
     if as_json and not out:
         raise usage("With --json, stdout holds the report.", "Add --out PATH for the dataset.")
-    if sessions and any((providers, repo, since, until)):
+    if sessions and any((providers, repo, since, until, host)):
         raise usage("Ids and filters exclude each other.", "Give one or the other.")
     wanted, written, messages = options.session_filter(providers, repo, since, until, host), [], 0
     with connect(context) as connection:

@@ -23,7 +23,6 @@ Goal = Annotated[str | None, typer.Option(metavar="TEXT", help="What the work is
 Summary = Annotated[str | None, typer.Option(metavar="TEXT", help="Where it stands.")]
 Next = Annotated[str | None, typer.Option("--next", metavar="TEXT", help="What comes next.")]
 Token = Annotated[str, typer.Option(metavar="TOKEN", help="What `acquire` printed.", show_default=False)]
-InRepo = Annotated[str | None, typer.Option("--repo", "-r", metavar="DIR", help="Only this repository.")]
 
 
 def which(thread: str) -> "GetThreadRequest":
@@ -55,7 +54,7 @@ def show_thread(response: Any) -> None:
 @app.command("list")
 def list_(
     context: typer.Context,
-    where: InRepo = None,
+    where: options.Repo = None,
     every: Annotated[bool, typer.Option("--all", help="Closed and archived ones too.")] = False,
     limit: options.Limit = None,
     cursor: options.Cursor = None,
@@ -71,7 +70,7 @@ def list_(
 @app.command()
 def stale(
     context: typer.Context,
-    where: InRepo = None,
+    where: options.Repo = None,
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
@@ -271,7 +270,7 @@ def _list(
             output.note("No threads.")
         display.more(response.next_cursor)
 
-    repo = "" if where is None else git_facts.place(where).repo
+    repo = "" if where is None else git_facts.place(options.repo_folder(context, where)).repo
     request = ListThreadsRequest(
         repo=repo, states=[State.Value(f"STATE_{one.upper()}") for one in states], limit=limit or 0, cursor=cursor or ""
     )

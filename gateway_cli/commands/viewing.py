@@ -41,8 +41,11 @@ def ui(
 def dashboard(
     context: typer.Context,
     out: Out = None,
+    providers: options.Providers = None,
     repo: options.Repo = None,
     since: options.Since = None,
+    until: options.Until = None,
+    host: options.Host = None,
     no_redact: options.NoRedact = False,
     as_json: options.Json = False,
 ) -> None:
@@ -53,7 +56,7 @@ def dashboard(
     from gateway_cli.connection import connect
     from gateway_cli.viewer import files
 
-    wanted, out = options.session_filter(None, repo, since, None), out or Path("threadline-dashboard.html")
+    wanted, out = options.session_filter(providers, repo, since, until, host), out or Path("threadline-dashboard.html")
     with connect(context) as connection, destination(out, sys.stdout.buffer) as stream:
         notices = files.dashboard(connection, wanted, no_redact, stream)
     _report(out, notices, as_json)

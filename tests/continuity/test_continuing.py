@@ -180,6 +180,18 @@ def test_an_idle_thread_is_dormant_and_no_rival(project):
     assert (episode["goal"], episode["files"], episode["last_words"]) == ("Today's work.", ["soil.py"], "Edited.")
 
 
+def test_the_commands_take_a_session_an_agent_and_a_repository_alike(project):
+    older = project.session(CodexSession, 50).turn("Graft the pear.").save()
+    project.session().turn("Weed the beds.").save()
+    assert project.json("continue", "--from", "codex")["session_id"] == older.id
+    assert project.json("handoff", older.id, "--to", "claude", "--launch", "--print")["launch"][0] == "claude"
+    plan = project.json("switch", "claude", older.id)
+    assert (plan["sessions"], plan["work_rule"]) == ([older.id], "named_session")
+    assert [one["id"] for one in project.json("thread", "list", "--repo", "orchard")["threads"]] == [plan["thread_id"]]
+    assert len(project.json("brief", "--repo", "orchard")["sessions"]) == 2
+    assert project.json("brief", "--repo", "vineyard", status=1)["error"]["kind"] == "not_found"
+
+
 def test_merge_makes_one_thread_and_one_handoff(project):
     sessions = [
         project.session(writer, 9 - n).turn(f"Never prune row {n}.").save()

@@ -39,7 +39,7 @@ def test_only_a_real_sessions_firing_counts(project, machine):
 
 def test_verify_and_doctor_change_nothing(tmp_path):
     machine = Machine(tmp_path, "services")
-    assert machine.json("verify")["agents"] == [] and machine.json("doctor")["healthy"]
+    assert machine.json("verify")["agents"] == [] and machine.json("doctor")["ok"]
     assert not machine.data.exists() and not any(machine.home.iterdir())
 
 

@@ -30,12 +30,12 @@ def test_a_pack_holds_the_spans_decisions_and_files_within_its_budget(project, s
 
 
 def test_a_pack_can_be_a_session_that_is_never_a_hit(project, machine, source):
-    written = project.json("pack", TASK, "--to", "codex")["session"]
+    written = project.json("pack", TASK, "--to", "codex")["written"]
     assert "exponential backoff" in Path(written["path"]).read_text() and written["resume"][0] == "codex"
     assert machine.found("exponential backoff") == [source.id]
 
 
 def test_an_unrelated_task_gets_nothing(project, source):
     packed = project.json("pack", "Add a test that renders spheres with soft shadows", "--to", "codex")
-    assert (packed["relevant"], packed["text"], packed["session"]) == (False, "", None)
+    assert (packed["relevant"], packed["text"], packed["written"]) == (False, "", None)
     assert packed["notices"][0]["kind"] == "nothing_relevant"

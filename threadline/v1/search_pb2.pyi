@@ -1175,7 +1175,7 @@ class ProviderStatus(_message.Message):
     MISSING_FIELD_NUMBER: _builtins.int
     EXCLUDED_FIELD_NUMBER: _builtins.int
     FORGOTTEN_FIELD_NUMBER: _builtins.int
-    LAST_SCAN_FIELD_NUMBER: _builtins.int
+    SCANNED_AT_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     UNKNOWN_RECORDS_FIELD_NUMBER: _builtins.int
     provider: _builtins.str
@@ -1188,7 +1188,7 @@ class ProviderStatus(_message.Message):
     @_builtins.property
     def roots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Root]: ...
     @_builtins.property
-    def last_scan(self) -> _timestamp_pb2.Timestamp: ...
+    def scanned_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def problems(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Problem]: ...
     @_builtins.property
@@ -1205,13 +1205,13 @@ class ProviderStatus(_message.Message):
         missing: _builtins.int = ...,
         excluded: _builtins.int = ...,
         forgotten: _builtins.int = ...,
-        last_scan: _timestamp_pb2.Timestamp | None = ...,
+        scanned_at: _timestamp_pb2.Timestamp | None = ...,
         problems: _abc.Iterable[_history_pb2.Problem] | None = ...,
         unknown_records: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["last_scan", b"last_scan"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scanned_at", b"scanned_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "excluded", b"excluded", "forgotten", b"forgotten", "last_scan", b"last_scan", "missing", b"missing", "problems", b"problems", "provider", b"provider", "roots", b"roots", "sessions", b"sessions", "unknown_records", b"unknown_records"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "excluded", b"excluded", "forgotten", b"forgotten", "missing", b"missing", "problems", b"problems", "provider", b"provider", "roots", b"roots", "scanned_at", b"scanned_at", "sessions", b"sessions", "unknown_records", b"unknown_records"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
