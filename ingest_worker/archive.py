@@ -3,17 +3,22 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from threadline.store.database import open_for_writing
+
+# Above `journal_size_limit`, to which a restart cuts the file.
+_LONG_LOG = 48 << 20
 
 
 class Archive:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = open_for_writing(path)
-        self._lock = threading.Lock()
+        self._db.execute("PRAGMA wal_autocheckpoint = 0")
+        self._lock, self._checkpointing = threading.Lock(), threading.Lock()
+        self._log, self._long_log = path.with_name(f"{path.name}-wal"), _LONG_LOG
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -25,12 +30,27 @@ class Archive:
             except BaseException:
                 self._db.rollback()
                 raise
+        self._restart_long_log()
+
+    def _restart_long_log(self) -> None:
+        """While the indexer reads, SQLite's own checkpoints never get to restart the WAL, and sync at every commit."""
+        if self._checkpointing.acquire(blocking=False):
+            with ExitStack() as stack, suppress(OSError, sqlite3.Error):  # The commit stands, and the next tries again.
+                stack.callback(self._checkpointing.release)
+                if (size := self._log.stat().st_size) > self._long_log:
+                    # Most of the copying and syncing needs no lock, so the other writers go on.
+                    with closing(sqlite3.connect(self.path)) as db:
+                        db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                    self._long_log = _LONG_LOG + (0 if self._checkpoint("RESTART", patience_ms=1000) else size)
 
     def shrink_log(self, patience_ms: int = 100) -> bool:
         """Empty the WAL, which also syncs it to disk. False when a reader still needs it."""
+        return self._checkpoint("TRUNCATE", patience_ms)
+
+    def _checkpoint(self, mode: str, patience_ms: int) -> bool:
         with self._lock:
             self._db.execute(f"PRAGMA busy_timeout = {patience_ms}")
-            busy = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            busy = self._db.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
             self._db.execute("PRAGMA busy_timeout = 30000")
         return not busy
 

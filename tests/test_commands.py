@@ -91,7 +91,7 @@ def test_ids_are_taken_whole_bare_or_by_a_unique_prefix(machine):
         ["search", "x", "--since", "99999999999y"],
         ["search", "x", "--kind", "poem"],
         ["search", "x", "--limit", "0"],
-        ["search", "x" * 10_001],
+        ["search", "x" * 50_001],
         ["list", "--provider", "nobody"],
         ["list", "--cursor", "junk"],
         ["list", "--no-daemon"],
