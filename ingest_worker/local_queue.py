@@ -17,6 +17,7 @@ class LocalQueue(JobQueue):
 
     def __init__(self, file: Path, name: str, threads: int) -> None:
         super().__init__(file, name, threads)
+        self._huey.is_revoked = lambda *_: False  # Nothing revokes a job, and Huey would ask the file.
         self._waiting: dict[str, Any] = {}
         self._lock = threading.Lock()
 

@@ -1,16 +1,13 @@
 """Mends what a check found, as far as it can be derived or copied again."""
 
-import logging
 import sqlite3
-import time
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
 from ingest_worker import forgetting, rollups
 from ingest_worker.archive import Archive, reindex_later
-from threadline import index_schema
-from threadline.checks import index, originals
+from threadline.checks import originals
 from threadline.checks.damage import Kind
 from threadline.checks.history import DERIVED_TABLES, HistoryCheck
 from threadline.data_dir import DataDir
@@ -19,12 +16,8 @@ from threadline.store import blobs
 from threadline.store.lookup import json_list
 from threadline.v1.maintenance_pb2 import Damage
 
-log = logging.getLogger(__name__)
-
 _LOST = "[This event was damaged in the archive.]"
 _EACH = "(SELECT value FROM json_each(?))"
-# File times can be this coarse.
-_SLACK_NS = 2_000_000_000
 
 
 def examine(data: DataDir, archive: Archive) -> tuple[HistoryCheck, list[Damage]]:
@@ -63,31 +56,6 @@ def mend(db: sqlite3.Connection, check: HistoryCheck, kinds: set[str]) -> list[i
         f" EXCEPT SELECT source FROM files WHERE id IN {_EACH}"
     )
     return [row[0] for row in db.execute(query, (json_list(check.to_derive), json_list(unreadable)))]
-
-
-def discard_index(data: DataDir) -> None:
-    """The indexer then starts a new one."""
-    index_schema.state_file(data.index).unlink(missing_ok=True)
-
-
-def discard_index_if_damaged(data: DataDir, whole: bool = False) -> bool:
-    """Unless `whole`, only the files that were written since the last look are read."""
-    if not (state := index_schema.read_state(data.index)):
-        return False
-    stamp, began, since = data.index / "verified", time.time_ns(), 0
-    with suppress(OSError, ValueError):
-        since = 0 if whole else int(stamp.read_text("ascii"))
-    try:
-        damaged = index.damaged_files(data.index / state.generation, since)
-    except OSError:  # A rebuild has replaced it, or the indexer will find that it does not open.
-        return False
-    if damaged:
-        log.warning("The index is damaged and will be rebuilt: %s", ", ".join(damaged))
-        discard_index(data)
-    else:
-        with suppress(OSError):
-            stamp.write_text(str(began - _SLACK_NS), "ascii")
-    return bool(damaged)
 
 
 def _copy_again(db: sqlite3.Connection, chunk: int) -> bool:

@@ -16,7 +16,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
-from ingest_worker import catalog, compacting, forgetting, hosts, repairing
+from ingest_worker import catalog, compacting, forgetting, hosts, index_care, repairing
 from ingest_worker.archive import Archive
 from ingest_worker.catalog import Wanted
 from ingest_worker.embedder import Embedder
@@ -74,6 +74,7 @@ class Worker:
         for stale in data.path.glob(f"{data.queue.name}*"):
             stale.unlink()
         shutil.rmtree(data.staging, ignore_errors=True)
+        index_care.remove_unfinished_commit(data)
         # Separate queues, so that a backlog of reads, or an import waiting for it, holds up no indexing or forget.
         self._imports = LocalQueue(data.queue, "imports", threads=1)
         self._control = LocalQueue(data.queue, "control", threads=4)
@@ -223,7 +224,7 @@ class Worker:
                 sources = list(map(str, repairing.mend(db, check, {one.kind for one in repairs})))
                 request = record(db, Request.REDERIVE, sources)
             if any(one.path == self.data.index.name for one in repairs):
-                repairing.discard_index(self.data)
+                index_care.discard(self.data)
             run.outcome = repairs, self.launch(Request.REDERIVE, sources, request)
 
     def rederive(self, number: int, *sources: str) -> None:
@@ -376,11 +377,12 @@ class Worker:
 
     def _catch_up(self, commit_after: float, check: bool) -> bool:
         if check:
-            repairing.discard_index_if_damaged(self.data)
+            index_care.discard_if_damaged(self.data)
         try:
             return self.indexer.catch_up(commit_after, check)
         except (OSError, ValueError):
-            if not repairing.discard_index_if_damaged(self.data, whole=True):
+            is_discarded = index_care.discard_if_damaged(self.data, whole=True)
+            if not (is_discarded or index_care.remove_unfinished_commit(self.data)):
                 raise
         return self.indexer.catch_up(commit_after, check)
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from threadline.v1.maintenance_pb2 import Damage
 
+REPAIR = "Run `threadline db repair --apply`."
 _SESSIONS_NAMED = 100
 
 
@@ -21,8 +22,7 @@ class Kind(StrEnum):
 
 
 def repairable(kind: Kind, path: str, reason: str, repair: str, sessions: Iterable[str] = ()) -> Damage:
-    fix = "Run `threadline db repair --apply`."
-    return Damage(kind=kind, path=path, reason=reason, fix=fix, repair=repair, sessions=_some(sessions))
+    return Damage(kind=kind, path=path, reason=reason, fix=REPAIR, repair=repair, sessions=_some(sessions))
 
 
 def lasting(kind: Kind, path: str, reason: str, sessions: Iterable[str] = ()) -> Damage:

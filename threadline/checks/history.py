@@ -11,7 +11,7 @@ from tantivy import Searcher
 
 from threadline import index_schema
 from threadline.checks import databases, index, originals, totals
-from threadline.checks.damage import Kind, lasting, repairable
+from threadline.checks.damage import REPAIR, Kind, lasting, repairable
 from threadline.data_dir import DataDir
 from threadline.index_schema import IndexState
 from threadline.migrations import version_of
@@ -115,9 +115,10 @@ class HistoryCheck:
         if self.chunks:
             reason = f"{count(len(self.chunks), 'chunk')} of the originals cannot be read back as written."
             repair = "Copy them again from the agents' files, where those still have the same bytes."
-            sessions = _of_files(db, originals.files_with(db, self.chunks))
-            damage = repairable(Kind.ORIGINAL_DAMAGED, _HISTORY, reason, repair, sessions)
-            damage.fix += f" For any that are left: {lasting(Kind.ORIGINAL_DAMAGED, _HISTORY, reason, sessions).fix}"
+            files = originals.files_with(db, self.chunks)
+            damage = lasting(Kind.ORIGINAL_DAMAGED, _HISTORY, reason, _of_files(db, files))
+            if originals.any_on_disk(db, files):
+                damage.repair, damage.fix = repair, f"{REPAIR} For any that are left: {damage.fix}"
             self.report.problems.append(damage)
         if files := originals.incomplete_files(db):
             reason = f"Chunks are gone from {count(len(files), 'original')}."

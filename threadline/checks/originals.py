@@ -35,3 +35,12 @@ def incomplete_files(db: sqlite3.Connection) -> list[int]:
 def files_with(db: sqlite3.Connection, chunks: list[int]) -> list[int]:
     query = "SELECT DISTINCT file FROM pieces WHERE chunk IN (SELECT value FROM json_each(?))"
     return [row[0] for row in db.execute(query, (json_list(chunks),))]
+
+
+def any_on_disk(db: sqlite3.Connection, files: list[int]) -> bool:
+    """Whether the last scan of this machine saw any of them."""
+    query = (
+        "SELECT 1 FROM files JOIN sources ON sources.id = source"
+        " WHERE files.id IN (SELECT value FROM json_each(?)) AND host = '' AND NOT missing"
+    )
+    return db.execute(query, (json_list(files),)).fetchone() is not None
