@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import shutil
 import signal
 import subprocess
@@ -14,7 +13,7 @@ import pytest
 from agents import ClaudeSession, CodexSession
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
-from harness import COMMAND, ROOT, Machine, eventually, prompts
+from harness import COMMAND, ROOT, eventually, prompts
 
 import threadline
 from threadline.v1 import search_pb2, search_pb2_grpc
@@ -33,17 +32,6 @@ def running(machine):
         if str(machine.data) in (process.info["cmdline"] or []) and "serve" in process.info["cmdline"]:
             found.append(process.pid)
     return found
-
-
-def write_bulk(home, sessions=12):
-    noise = random.Random(5)
-    for number in range(sessions):
-        session = (ClaudeSession, CodexSession)[number % 2](home, native_id=f"bulk-{number:02}").prompt(
-            f"Marker{number}."
-        )
-        for _ in range(200 * (1 + 5 * (number == 0))):
-            session.shell("dump", noise.randbytes(2500).hex(" ", 2))
-        session.say("Finished.").save()
 
 
 def test_the_first_command_starts_the_services_and_the_worker_scans(services):
@@ -129,27 +117,6 @@ def test_services_of_another_version_are_restarted(services, tmp_path):
     assert {service["version"] for service in services.json("services", "status")["services"]} == {
         threadline.__version__
     }
-
-
-def test_a_killed_scan_is_finished_and_equals_a_clean_one(services, tmp_path):
-    write_bulk(services.home)
-    assert services.scan("--background")["notices"][0]["kind"] == "scan_running"
-    worker = psutil.Process(services.pids()["ingest"])
-    parsers = eventually(worker.children)
-    eventually(lambda: services.sql("SELECT count(*) FROM events")[0][0])
-    worker.kill()
-    eventually(lambda: not any(parser.is_running() and parser.status() != "zombie" for parser in parsers))
-    assert "scan_running" in [notice["kind"] for notice in services.json("--no-daemon", "list")["notices"]]
-    (services.data / "queue.db").write_bytes(b"junk")
-
-    eventually(lambda: services.json("search", "finished")["notices"] == [], seconds=90)
-    clean = Machine(tmp_path / "clean", "inline")
-    clean.env["HOME"] = str(services.home)
-    clean.scan()
-    assert len(services.found("finished", "--limit", 99)) == 12
-    assert len(services.hits("dump", "--session", "bulk-01", "--limit", 500)) == 200
-    query = "SELECT native_id, seq, key, digest FROM events JOIN sessions ON sessions.id = session ORDER BY 1, 2"
-    assert services.sql(query) == clean.sql(query)
 
 
 def test_a_write_without_the_daemon_names_who_holds_the_lock(services):

@@ -1,0 +1,152 @@
+"""Kills the services with SIGKILL during an operation, and compares what is left with a clean run.
+
+The seed fixes the share of the operation after which each kill comes. The operation's length is measured.
+"""
+
+import random
+import shutil
+import sqlite3
+import sys
+import time
+from collections import Counter
+from contextlib import closing, nullcontext, suppress
+from pathlib import Path
+
+from harness import COMMAND, Machine
+
+from faults import trial_migration
+from faults.histories import WORDS, Histories
+from faults.outcome import differences, outcome
+from faults.victims import Victims, wait_for
+from threadline.sqlite_files import open_read_only
+
+OPERATIONS = ("scan", "append", "reindex", "forget", "migration")
+# Which prepared data directory each starts from.
+_STARTS = {"scan": "empty", "append": "earlier", "reindex": "level", "forget": "level", "migration": "level"}
+
+
+class Trial:
+    def __init__(self, folder, seed, bulk=240):
+        self._folder, self._random = Path(folder), random.Random(seed)
+        self._machine = machine = Machine(folder, "inline")
+        self._seconds, self._clean = {}, {}
+        self.counts = {name: Counter() for name in OPERATIONS}
+        histories = Histories(machine.home, bulk)
+        self._doomed = histories.doomed.id
+        machine.configure("parsers = 2")
+        self._keep("empty")
+        machine.scan()
+        histories.go_on()
+        self._keep("earlier")
+        self._seconds["append"] = self._timed("scan")
+        self._clean["level"] = self._clean["earlier"] = outcome(machine, WORDS)
+        self._handoff = Path(machine.json("handoff", self._doomed, "--to", "codex")["path"])
+        self._keep("level")
+        self._seconds["reindex"] = self._timed("db", "reindex")
+        self._seconds["forget"] = self._timed("forget", self._doomed, "--yes")
+        self._clean["forgotten"] = outcome(machine, WORDS)
+        self._seconds["purge"] = self._timed("forget", "--purge")
+        with trial_migration.later_release():
+            self._seconds["migration"] = self._timed("scan")
+        self._put_back("empty")
+        self._seconds["scan"] = self._timed("scan")
+        self._clean["empty"] = outcome(machine, WORDS)
+
+    def round(self, operation):
+        """Returns whether the kill came after the operation had begun and before it had ended."""
+        share, purge = self._random.random(), self._random.random() < 0.5 and operation == "forget"
+        with_parsers, queue = self._random.random() < 0.5, self._random.choice(["kept", "deleted", "junk"])
+        timing, is_later = "purge" if purge else operation, operation == "migration"
+        self._put_back(_STARTS[operation])
+        victims = Victims(self._machine, [sys.executable, trial_migration.__file__] if is_later else [COMMAND])
+        try:
+            command = self._begin(operation, purge, victims)
+            victims.write_notes()
+            time.sleep(share * self._seconds[timing])
+        finally:
+            victims.kill(with_parsers)
+        if queue != "kept":
+            (self._machine.data / "queue.db").unlink(missing_ok=True)
+        if queue == "junk":
+            (self._machine.data / "queue.db").write_bytes(b"junk")
+        acknowledged = command is not None and command.returncode == 0
+        is_midway = self._is_midway(operation)
+        # The kills keep to the operation's real length, which depends on the machine's load.
+        self._seconds[timing] *= 1.04 if is_midway else 0.75
+        self.counts[operation].update(kills=1, midway=is_midway, acknowledged=acknowledged, notes=len(victims.notes))
+        with trial_migration.later_release() if is_later else nullcontext():
+            if is_midway and operation in ("scan", "append"):
+                assert "scan_running" in [notice["kind"] for notice in self._machine.json("list")["notices"]]
+            self._verify(operation, acknowledged, victims.notes)
+        return is_midway
+
+    def _begin(self, operation, purge, victims):
+        """Returns at the first sign of the operation, with its command if it has one."""
+        before = self._requests_made()
+        victims.serve()
+        if operation == "migration":
+            wait_for(self._machine.data.joinpath("history.db-wal").exists)
+            return None
+        wait_for(lambda: self._requests_made() > before)  # A worker scans as it starts.
+        if operation in ("scan", "append"):
+            return None
+        wait_for(lambda: victims.are_listening() and not self._ask("history", "SELECT 1 FROM requests"))
+        if operation == "forget":
+            command = victims.start("forget", self._doomed, "--yes", *["--purge"] * purge)
+            wait_for(lambda: not self._handoff.exists())
+        else:
+            before, command = self._requests_made(), victims.start("db", "reindex")
+            wait_for(lambda: self._requests_made() > before)
+        return command
+
+    def _is_midway(self, operation):
+        if operation == "migration":
+            return not self._ask("history", "SELECT 1 FROM sqlite_master WHERE name = 'trial'")
+        is_waiting = operation == "forget" and not self._ask("history", "SELECT 1 FROM forgotten")
+        return is_waiting or bool(self._ask("history", "SELECT 1 FROM requests"))
+
+    def _verify(self, operation, acknowledged, notes):
+        machine, expected = self._machine, self._clean[_STARTS[operation]]
+        machine.run("db", "check")
+        stored = [text for (text,) in self._ask("work", "SELECT text FROM board ORDER BY seq")]
+        assert stored in (notes, [*notes, f"Note {len(notes)}"]), (stored[-2:], notes[-2:])
+        if operation == "forget" and self._doomed not in machine.sessions():
+            expected = self._clean["forgotten"]
+            assert not self._handoff.exists() and not machine.found("doomed")
+        elif operation == "forget":
+            assert not acknowledged
+        elif operation == "reindex":  # The old index answers until the new one is whole.
+            assert len(machine.hits(WORDS[0], "--limit", 500)) == len(expected[f"search {WORDS[0]}"])
+        machine.scan()
+        assert not (found := differences(outcome(machine, WORDS), expected)), found
+        assert machine.json("db", "check")["notices"] == []
+        assert len([folder for folder in (machine.data / "index").iterdir() if folder.is_dir()]) == 1
+        if operation == "migration":
+            machine.run("thread", "list")
+            for name in ("history", "work"):
+                assert self._ask(name, "SELECT count(*) FROM trial") == [(trial_migration.ROWS,)]
+
+    def _requests_made(self):
+        return sum(row[0] for row in self._ask("history", "SELECT seq FROM sqlite_sequence WHERE name = 'requests'"))
+
+    def _ask(self, database, query):
+        """Changes nothing, so that recovery is left to the product. A table that is not there yet has no rows."""
+        path = self._machine.data / f"{database}.db"
+        with suppress(sqlite3.OperationalError, FileNotFoundError), open_read_only(path, ours=True) as db:
+            return [tuple(row) for row in db.execute(query)]
+        return []
+
+    def _timed(self, *arguments):
+        began = time.monotonic()
+        self._machine.run(*arguments)
+        return time.monotonic() - began
+
+    def _keep(self, name):
+        if (history := self._machine.data / "history.db").exists():
+            with closing(sqlite3.connect(history)) as db:
+                db.execute("PRAGMA schema_version")  # Closing it then removes the log that a reader left.
+        shutil.copytree(self._machine.data, self._folder / name)
+
+    def _put_back(self, name):
+        shutil.rmtree(self._machine.data)
+        shutil.copytree(self._folder / name, self._machine.data)
