@@ -1,0 +1,63 @@
+"""Every release opens the data directories of those before it. scripts/make_format_sample.py makes one."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+from agents import ClaudeSession
+
+from formats.story import orchard
+
+SAMPLES = sorted(Path(__file__).parent.glob("*.tar.gz"))
+# A later release may add keys. It may also word, rank and cut differently, and time has passed since.
+_FREE = {"notices", "snippet", "highlights", "score", "next_cursor", "exported_at", "version"}
+
+
+def same_keys(reply, model):
+    """The reply, without the keys that the sample's release did not have."""
+    if isinstance(reply, dict) and isinstance(model, dict):
+        return {key: same_keys(reply.get(key), value) for key, value in model.items() if key not in _FREE}
+    if isinstance(reply, list) and isinstance(model, list) and len(reply) == len(model):
+        return list(map(same_keys, reply, model))
+    return reply
+
+
+def test_there_is_a_sample():
+    assert SAMPLES and all(sample.stat().st_size < 300_000 for sample in SAMPLES)
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+def test_a_released_data_directory_opens_whole(machine, tmp_path, sample):
+    with tarfile.open(sample) as packed:
+        packed.extractall(tmp_path, **{"filter": "data"} if hasattr(tarfile, "data_filter") else {})
+    recorded, project = json.loads((tmp_path / "answers.json").read_bytes()), orchard(machine)
+    machine.env |= {"USER": "ada", "THREADLINE_HOST_NAME": "example"}
+    assert machine.json("db", "check")["ok"]
+    machine.scan("--provider", "amp")  # A worker upgrades the formats as it starts. This agent has nothing in it.
+    assert machine.json("db", "check")["notices"] == []
+    for answer in recorded["answers"]:
+        model = answer["reply"]
+        assert same_keys(project.json(*answer["command"]), model) == same_keys(model, model), answer["command"]
+
+    sessions = machine.sessions()
+    assert {session["provider"] for session in sessions.values()} == {"claude", "codex", "gemini", "opencode"}
+    assert [name for name, session in sessions.items() if session["source_missing"]] == ["claude:gone"]
+    assert machine.events("claude:main")[0]["attachments"][0]["media_type"] == "image/png"
+    assert machine.found("medlar") == ["claude:gone"]
+    assert [note["text"] for note in project.json("board", "read")["notes"]] == ["Mind the frost."]
+    assert [(task["title"], task["state"]) for task in project.json("task", "list")["tasks"]] == [
+        ("Burn the cuttings", "claimed")
+    ]
+
+    # It goes on being an archive: its originals parse and return, and what was forgotten stays so.
+    events = machine.events("claude:main")
+    machine.run("db", "reparse")
+    assert [(one["seq"], one["text"]) for one in machine.events("claude:main")] == [
+        (one["seq"], one["text"]) for one in events
+    ]
+    assert Path(project.json("restore", "claude:gone")["path"]).read_text("utf-8") == recorded["gone"]
+    ClaudeSession(machine.home, native_id="forgotten").turn("A private matter.").save()
+    new = ClaudeSession(machine.home, native_id="new").turn("A new matter.").save()
+    machine.scan()
+    assert machine.found("matter") == [new.id] and machine.json("db", "check")["ok"]
