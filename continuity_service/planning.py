@@ -112,6 +112,9 @@ def _record(
         is_repeat = thread.lease.agent == plan.to_agent and plan.to_agent in thread.pending
         leaving = plan.to_agent if is_repeat else choice.from_agent
         plan.lease_token = leases.take(db, thread, plan.to_agent, leaving, request.steal)
+        # After --cwd, or in another machine's clone, `status` and the hooks look for the thread in the new folder.
+        if request.tree.exists and thread.place.worktree not in ("", request.tree.place.worktree):
+            threads.move(thread_id, request.tree.place)
     elif choice.intent in (pb.INTENT_RESUME, pb.INTENT_CONTINUE) and not request.steal:
         leases.check(db, thread, choice.from_agent)
     threads.attach(

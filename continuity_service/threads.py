@@ -89,6 +89,11 @@ class Threads:
         note(self.db, thread, "created", why)
         return thread
 
+    def move(self, thread: str, place: pb.Place) -> None:
+        query = "UPDATE threads SET repo = ?, worktree = ?, branch = ?, remote = ? WHERE id = ?"
+        self.db.execute(query, (place.repo, place.worktree, place.branch, place.remote, thread))
+        note(self.db, thread, "moved", f"The work went on in {place.worktree}.")
+
     def attach(self, thread: str, sessions: Iterable[str], why: str = "") -> None:
         """A session is in one thread. A thread that loses its last one is closed."""
         for session in sessions:

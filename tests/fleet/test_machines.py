@@ -99,6 +99,10 @@ def test_work_goes_on_in_a_clone_on_another_machine(served):
     assert (copy["host_name"], copy["cwd"], copy["parent_id"]) == ("train", str(here.path), session.id)
     assert here.machine.found("medlar") == [session.id]
 
+    there.path.mkdir()
+    thread = there.json("thread", "create", "--session", session.id)["thread"]["id"]
+    assert here.json("switch", "codex", session.id)["thread_id"] == here.json("status")["thread"]["id"] == thread
+
 
 def test_an_archive_that_moves_to_a_server_keeps_its_sessions_with_their_machine(site):
     laptop = Machine(site.folder / "laptop", "inline")
