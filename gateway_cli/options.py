@@ -40,6 +40,8 @@ Providers = Annotated[
 Repo = Annotated[
     str | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repository: a path in it, or its name.")
 ]
+Where = Annotated[str, typer.Option("--repo", "-r", metavar="DIR", help="A folder in the work tree.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")]
 Host = Annotated[str | None, typer.Option(metavar="NAME", help="Only this machine.")]
 Since = Annotated[str | None, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date such as 2026-03-01.")]
 Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Up to this time, or to the end of this day.")]

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from gateway_cli import options, output
-from gateway_cli.commands.continuing import Where
 from threadline.errors import usage
 from threadline.text import count, one_line
 
@@ -16,7 +15,7 @@ app = typer.Typer(
 
 
 @app.command()
-def init(context: typer.Context, where: Where = ".", as_json: options.Json = False) -> None:
+def init(context: typer.Context, where: options.Where = ".", as_json: options.Json = False) -> None:
     """Give this repository a brain in .threadline/, which git ignores, or accept the one that it has.
 
     Example: threadline brain init
@@ -26,7 +25,7 @@ def init(context: typer.Context, where: Where = ".", as_json: options.Json = Fal
 
 
 @app.command()
-def update(context: typer.Context, where: Where = ".", as_json: options.Json = False) -> None:
+def update(context: typer.Context, where: options.Where = ".", as_json: options.Json = False) -> None:
     """Bring the brain up to date with the sessions. Edits made in its file stay.
 
     Example: threadline brain update
@@ -36,7 +35,7 @@ def update(context: typer.Context, where: Where = ".", as_json: options.Json = F
 
 
 @app.command()
-def show(context: typer.Context, where: Where = ".", as_json: options.Json = False) -> None:
+def show(context: typer.Context, where: options.Where = ".", as_json: options.Json = False) -> None:
     """Print the brain.
 
     Example: threadline brain show
@@ -46,7 +45,7 @@ def show(context: typer.Context, where: Where = ".", as_json: options.Json = Fal
 
 
 @app.command("next")
-def next_(context: typer.Context, where: Where = ".", as_json: options.Json = False) -> None:
+def next_(context: typer.Context, where: options.Where = ".", as_json: options.Json = False) -> None:
     """Say what comes next: the plan, the open questions and the risks.
 
     Example: threadline brain next
@@ -70,7 +69,7 @@ def decide(
     implications: Annotated[
         list[str] | None, typer.Option("--implication", metavar="TEXT", help="What follows from it. Repeatable.")
     ] = None,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Record a decision.
@@ -85,7 +84,7 @@ def decide(
 def why(
     context: typer.Context,
     words: Annotated[list[str], typer.Argument(metavar="KEYWORD", help="Words that the decision or its reason holds.")],
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Find decisions and their reasons, newest first.
@@ -118,7 +117,7 @@ def set_(
         list[str] | None, typer.Argument(metavar="VALUE...", help="One for each entry. None empties it.")
     ] = None,
     append: Annotated[bool, typer.Option("--add", help="Keep what is there.")] = False,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Set one of the brain's fields.
@@ -132,7 +131,7 @@ def set_(
 def reset(
     context: typer.Context,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Empty the brain. A copy is kept beside it.

@@ -27,7 +27,6 @@ From = Annotated[
 Folder = Annotated[
     Path | None, typer.Option("--cwd", metavar="DIR", help="Work there, not in the session's own folder.")
 ]
-Where = Annotated[str, typer.Option("--repo", "-r", metavar="DIR", help="Look in this work tree.")]
 Launch = Annotated[bool, typer.Option("--launch", help="Run the agent.")]
 Print = Annotated[bool, typer.Option("--print", help="Only print the command, also on a terminal.")]
 Steal = Annotated[bool, typer.Option("--steal", help="Take the thread's lease from another agent. It is recorded.")]
@@ -53,7 +52,7 @@ To = Annotated[
 def continue_(
     context: typer.Context,
     session: OptionalId = None,
-    where: Where = ".",
+    where: options.Where = ".",
     thread: options.Thread = "",
     source: From = "",
     to: To = "",
@@ -80,7 +79,7 @@ def switch(
     context: typer.Context,
     to: Annotated[str, typer.Argument(metavar="AGENT", autocompletion=_targets, help="The agent that takes over.")],
     session: OptionalId = None,
-    where: Where = ".",
+    where: options.Where = ".",
     thread: options.Thread = "",
     source: From = "",
     goal: Goal = "",
@@ -109,7 +108,7 @@ def handoff(
     to: To,
     session: OptionalId = None,
     source: From = "",
-    where: Where = ".",
+    where: options.Where = ".",
     thread: options.Thread = "",
     goal: Goal = "",
     budget: Budget = "balanced",

@@ -5,14 +5,14 @@ from typing import Annotated
 import typer
 
 from gateway_cli import options, output
-from gateway_cli.commands.continuing import Budget, Where
+from gateway_cli.commands.continuing import Budget
 
 ReadOnly = Annotated[bool, typer.Option("--read-only", help="Leave out the tools that write.")]
 
 
 def context_(
     context: typer.Context,
-    where: Where = ".",
+    where: options.Where = ".",
     thread: options.Thread = "",
     budget: Budget = "compact",
     as_json: options.Json = False,

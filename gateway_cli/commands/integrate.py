@@ -26,13 +26,11 @@ Agents = Annotated[
     list[str] | None,
     typer.Argument(metavar="[AGENT]...", autocompletion=_agent_names, help="Default: every agent that is found."),
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changes and write nothing.")]
-Folder = Annotated[Path, typer.Option("--repo", "-r", metavar="DIR", help="A folder in the repository.")]
 
 
 @app.command()
 def install(
-    context: typer.Context, agents: Agents = None, dry_run: DryRun = False, as_json: options.Json = False
+    context: typer.Context, agents: Agents = None, dry_run: options.DryRun = False, as_json: options.Json = False
 ) -> None:
     """Add the skill, the MCP server and the hooks to agents' settings.
 
@@ -72,7 +70,7 @@ def status(context: typer.Context, agents: Agents = None, as_json: options.Json 
 @app.command("uninstall", hidden=True)
 @app.command()
 def remove(
-    context: typer.Context, agents: Agents = None, dry_run: DryRun = False, as_json: options.Json = False
+    context: typer.Context, agents: Agents = None, dry_run: options.DryRun = False, as_json: options.Json = False
 ) -> None:
     """Take threadline's own entries out of agents' settings.
 
@@ -88,7 +86,7 @@ def remove(
 
 
 @app.command()
-def off(context: typer.Context, repo: Folder = Path(), as_json: options.Json = False) -> None:
+def off(context: typer.Context, repo: options.Where = ".", as_json: options.Json = False) -> None:
     """Give new sessions in this repository no context. Its history is still archived.
 
     Example: threadline integrate off --repo ~/work/shop
@@ -97,7 +95,7 @@ def off(context: typer.Context, repo: Folder = Path(), as_json: options.Json = F
 
 
 @app.command()
-def on(context: typer.Context, repo: Folder = Path(), as_json: options.Json = False) -> None:
+def on(context: typer.Context, repo: options.Where = ".", as_json: options.Json = False) -> None:
     """Give new sessions in this repository context again.
 
     Example: threadline integrate on
@@ -107,7 +105,7 @@ def on(context: typer.Context, repo: Folder = Path(), as_json: options.Json = Fa
 
 @skill_app.command("install")
 def install_skill(
-    context: typer.Context, agents: Agents = None, dry_run: DryRun = False, as_json: options.Json = False
+    context: typer.Context, agents: Agents = None, dry_run: options.DryRun = False, as_json: options.Json = False
 ) -> None:
     """Add only the skill. `integrate remove` takes it out.
 
@@ -120,10 +118,10 @@ def install_skill(
     _report(outcomes, dry_run, as_json, _NONE_FOUND)
 
 
-def _switch(context: typer.Context, repo: Path, wanted: bool, as_json: bool) -> None:
+def _switch(context: typer.Context, repo: str, wanted: bool, as_json: bool) -> None:
     from gateway_cli.integrations import context_switch
 
-    root, changed = context_switch.turn(DataDir.locate(context.obj.home), repo, wanted)
+    root, changed = context_switch.turn(DataDir.locate(context.obj.home), Path(repo), wanted)
     if as_json:
         output.print_json({"repo": root, "context": wanted, "changed": changed, "notices": []})
     else:

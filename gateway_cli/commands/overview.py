@@ -6,13 +6,12 @@ import typer
 
 from gateway_cli import options, output
 from gateway_cli.commands.collect import archiving_notices
-from gateway_cli.commands.continuing import Where
 from threadline.text import count
 
 _AMBIGUOUS = 2
 
 
-def status(context: typer.Context, where: Where = ".", as_json: options.Json = False) -> None:
+def status(context: typer.Context, where: options.Where = ".", as_json: options.Json = False) -> None:
     """Show this work tree's thread. With several, it says AMBIGUOUS, lists them and exits with 2.
 
     Example: threadline status

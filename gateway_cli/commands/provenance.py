@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gateway_cli import options, output
-from gateway_cli.commands.continuing import Where
 from threadline.text import count
 
 if TYPE_CHECKING:
@@ -74,7 +73,7 @@ def touched(
     context: typer.Context,
     path: Annotated[str, typer.Argument(metavar="PATH", help="A file or a folder. It need not exist any more.")],
     edits: Annotated[bool, typer.Option("--edits", help="Leave out reads.")] = False,
-    where: Where = ".",
+    where: options.Where = ".",
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
@@ -120,7 +119,7 @@ def blame(
     context: typer.Context,
     file: Annotated[str, typer.Argument(metavar="FILE", help="A file that git tracks.")],
     lines: Annotated[str | None, typer.Option("--lines", "-L", metavar="A,B", help="Only these lines: 10,40.")] = None,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Say which conversation wrote each line, and why.

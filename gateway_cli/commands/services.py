@@ -12,7 +12,6 @@ from threadline.errors import ThreadlineError, usage
 if TYPE_CHECKING:
     from gateway_cli.login_service import Report
 
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")]
 
 app = typer.Typer(help="Start, stop or look at the background services.\n\nExample: threadline services status")
 
@@ -145,7 +144,7 @@ def _states(data: DataDir, only: str = "") -> list[dict[str, Any]]:
 
 
 @app.command()
-def install(context: typer.Context, dry_run: DryRun = False, as_json: options.Json = False) -> None:
+def install(context: typer.Context, dry_run: options.DryRun = False, as_json: options.Json = False) -> None:
     """Keep the worker running from login, so that history is archived before an agent deletes it.
 
     Uses a systemd user unit, a launchd agent or a Windows task.
@@ -161,7 +160,7 @@ def install(context: typer.Context, dry_run: DryRun = False, as_json: options.Js
 
 @app.command("remove", hidden=True)
 @app.command()
-def uninstall(context: typer.Context, dry_run: DryRun = False, as_json: options.Json = False) -> None:
+def uninstall(context: typer.Context, dry_run: options.DryRun = False, as_json: options.Json = False) -> None:
     """Stop running the worker from login. Commands still start it when they need it.
 
     Example: threadline services uninstall

@@ -25,7 +25,6 @@ About = Annotated[str, typer.Option("--task", metavar="TASK", help="About this t
 Why = Annotated[str, typer.Option(metavar="TEXT", help="The reason, for the log.", show_default=False)]
 Steal = Annotated[bool, typer.Option("--steal", help="Even if someone else holds it.")]
 Target = Annotated[str, typer.Option(metavar="BRANCH", help="Where it must land.", show_default=False)]
-Where = Annotated[str, typer.Option("--repo", "-r", metavar="DIR", help="A folder in the repository.")]
 
 _STATES = ("open", "claimed", "proposed", "landed", "dropped")
 _SESSION_VARIABLES = {"codex": "CODEX_THREAD_ID", "grok": "GROK_SESSION_ID", "claude": "CLAUDE_CODE_SESSION_ID"}
@@ -39,7 +38,7 @@ def open_(
     to: To = "",
     target: Target = "",
     actor: As = None,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Add a task to this repository.
@@ -64,7 +63,7 @@ def claim(
     task: TaskId,
     steal: Steal = False,
     actor: As = None,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Take an open task. The first claim wins, and every later one fails.
@@ -81,7 +80,7 @@ def release(
     why: Why = "",
     steal: Steal = False,
     actor: As = None,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Give up a claim, and any proposal. The task is open again.
@@ -98,7 +97,7 @@ def drop(
     why: Why = "",
     steal: Steal = False,
     actor: As = None,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """End a task that will not land. Its log is kept.
@@ -115,7 +114,7 @@ def propose(
     revision: Annotated[str, typer.Argument(metavar="[REVISION]", help="The branch or commit with the work.")] = "HEAD",
     target: Target = "",
     actor: As = None,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Offer committed work for a task that you hold, before it is merged.
@@ -140,7 +139,7 @@ def verify(
     task: Annotated[
         str | None, typer.Argument(metavar="[TASK]", help="Exit 3 unless it landed. Default: every proposed one.")
     ] = None,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Ask git whether proposed work is on its target. Nothing else marks a task as landed.
@@ -185,7 +184,7 @@ def list_(
         list[str] | None, typer.Option("--state", metavar="STATE", help=f"One of {', '.join(_STATES)}. Repeatable.")
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Landed and dropped ones too.")] = False,
-    where: Where = ".",
+    where: options.Where = ".",
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
@@ -207,7 +206,7 @@ def list_(
 def show(
     context: typer.Context,
     task: TaskId,
-    where: Where = ".",
+    where: options.Where = ".",
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
@@ -227,7 +226,7 @@ def show(
 def inbox(
     context: typer.Context,
     actor: As = None,
-    where: Where = ".",
+    where: options.Where = ".",
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
@@ -245,7 +244,7 @@ def inbox(
 @app.command()
 def debt(
     context: typer.Context,
-    where: Where = ".",
+    where: options.Where = ".",
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
@@ -274,7 +273,7 @@ def post(
     to: To = "",
     task: About = "",
     actor: As = None,
-    where: Where = ".",
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Leave a note for the other agents. It changes no task.
@@ -296,7 +295,7 @@ def read(
     after: Annotated[
         int | None, typer.Option(min=0, max=options.LARGEST_NUMBER, metavar="N", help="Only notes with a higher id.")
     ] = None,
-    where: Where = ".",
+    where: options.Where = ".",
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
