@@ -13,6 +13,7 @@ from benchmarks.speed.needles import needles
 
 _MEDIAN_BYTES, _LARGEST_BYTES = 260_000, 30_000_000
 _CLAUDE_SHARE, _REPOS = 0.6, 20
+_CLAUDE_ENVELOPE = {"userType": "external", "entrypoint": "cli", "version": "2.1.358", "permissionMode": "default"}
 
 
 class Corpus:
@@ -54,6 +55,8 @@ class Corpus:
         with session.path.open("wb") as file:
             while file.tell() < max(size, 1):
                 self._turn(session)
+                if session.provider == "claude":
+                    self._add_claude_bookkeeping(session)
                 file.write(session.encoded())
                 session.records.clear()
             return int(file.tell())
@@ -76,7 +79,36 @@ class Corpus:
                 command, output = material.command()
                 details = {"stdout": output, "stderr": "", "interrupted": False}
                 session.tool("Bash", {"command": command}, output, details=details, is_error=choice > 0.95)
+            if not is_claude:
+                self._add_codex_bookkeeping(session)
         session.say(material.prose(9))
+
+    def _add_claude_bookkeeping(self, session: Any) -> None:
+        """The tests' writers leave out what the agents say about each request, which is a good part of real files."""
+        for record in session.records:
+            record |= {**_CLAUDE_ENVELOPE, "session_id": session.native_id}
+            if record["type"] == "assistant":
+                names = ("input", "cache_creation_input", "cache_read_input", "output")
+                details = {
+                    "server_tool_use": {"web_search_requests": 0, "web_fetch_requests": 0},
+                    "cache_creation": {"ephemeral_1h_input_tokens": 0, "ephemeral_5m_input_tokens": 0},
+                    "service_tier": "standard",
+                }
+                record["message"] |= {
+                    "type": "message",
+                    "stop_reason": "tool_use",
+                    "usage": self._tokens(names) | details,
+                }
+                record["requestedModel"] = record["message"]["model"]
+
+    def _add_codex_bookkeeping(self, session: Any) -> None:
+        usage = self._tokens(("input", "cached_input", "cache_write_input", "output", "reasoning_output", "total"))
+        request = {"thread_id": session.native_id, "response_id": f"resp_{self._material.digest(12)}"}
+        session.add("token_usage_record", {**request, "usage": usage, "turn_token_usage": usage})
+        session.event("token_count", info={"total_token_usage": usage, "last_token_usage": usage}, rate_limits=None)
+
+    def _tokens(self, kinds: tuple[str, ...]) -> dict[str, int]:
+        return {f"{kind}_tokens": self._noise.randrange(5000) for kind in kinds}
 
     def _think(self, session: Any) -> None:
         thought, signature = self._material.prose(7), self._material.signature()
