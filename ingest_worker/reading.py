@@ -314,6 +314,9 @@ class Reading:
             return None
 
     def _bytes(self, file: Original, cut_at: int | None = None) -> bytes:
+        too_large = OSError(0, f"it is larger than {LONGEST_DOCUMENT >> 20} megabytes", file.path)
+        if not cut_at and (disk := self._disk.get(file.name)) and disk.size > LONGEST_DOCUMENT and not disk.in_database:
+            raise too_large
         data = bytearray()
         for block in file.blocks():
             data += block
@@ -321,7 +324,7 @@ class Reading:
                 self._report(file, ProblemKind.SKIPPED, f"the part that makes it {_too_long(cut_at)}")
                 break
             if len(data) > LONGEST_DOCUMENT:
-                raise OSError(0, f"it is larger than {LONGEST_DOCUMENT >> 20} MB", file.path)
+                raise too_large
         self._batch.source_bytes += len(data)
         return as_utf8(bytes(data))
 

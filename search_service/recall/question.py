@@ -16,6 +16,7 @@ from threadline.index_schema import CONTEXT, SAID, SCHEMA, TOOLS, UNSPACED, part
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _MOST_WORDS, _MOST_PAIRS, _FORMS_OF_A_WORD = 40, 12, 400
+_WORDS_READ = 400
 _VOICE_WEIGHTS = {SAID: 1.0, TOOLS: 0.5, CONTEXT: 0.1}
 _NEARBY = 3
 _CHARACTER_HINT, _PAIR_HINT, _EVERYDAY_HINT = 0.4, 0.4, 0.4
@@ -55,7 +56,9 @@ class Question:
         text, self.period = dates.split(typed, datetime.now(UTC)) if len(typed.encode()) > 15 else (typed, None)
         self.text = " ".join(text.split()) or typed
         words = words_of(_UNSPACED_RUN.sub(" ", self.text))
-        said = [token for word in words for token in self._tokens(word) if token not in _STOP_WORDS]
+        # A pasted stack trace has thousands of words, most of them repeats.
+        tokens = {word: self._tokens(word) for word in list(dict.fromkeys(words))[:_WORDS_READ]}
+        said = [token for word in words for token in tokens.get(word, ()) if token not in _STOP_WORDS]
         forms = {
             word: self._forms(word) for word in list({self._stem(one): one for one in said}.values())[:_MOST_WORDS]
         }
