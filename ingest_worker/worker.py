@@ -13,7 +13,7 @@ from enum import StrEnum
 from functools import cache
 from itertools import count
 from pathlib import Path
-from sqlite3 import Connection
+from sqlite3 import Connection, OperationalError
 from typing import Any
 
 from ingest_worker import catalog, compacting, forgetting, hosts, index_care, repairing
@@ -104,6 +104,11 @@ class Worker:
 
     def start(self) -> list[Run]:
         """Start the consumers, and take up what a killed worker left."""
+        # First, so that `stop` can follow whatever fails below.
+        self._control.start()
+        self._reads.start()
+        self._imports.start()
+        self._vectors.start()
         with self.archive.transaction() as db:
             hosts.settle_in(db, self.data, settings.load(self.data.settings).remote)
             forgetting.erase(db)
@@ -111,10 +116,6 @@ class Worker:
             db.execute(query, (json.dumps([*provider_names(), IMPORTS]),))  # Those of a plugin that was removed.
             settle(db, [row[0] for row in db.execute("SELECT id FROM sessions WHERE stale").fetchall()])
             requests = db.execute("SELECT * FROM requests").fetchall()
-        self._control.start()
-        self._reads.start()
-        self._imports.start()
-        self._vectors.start()
         return [self.launch(Request(row["kind"]), json.loads(row["arguments"]), row["id"]) for row in requests]
 
     def stop(self) -> None:
@@ -252,11 +253,7 @@ class Worker:
                 forgetting.erase(db)
             self.embedder.drop_forgotten()
             if purge:
-                self.indexer.rebuild()
-                self.archive.vacuum()
-                if not self.archive.shrink_log(patience_ms=30_000):
-                    message = "The sessions are forgotten, but a reader kept the database's log from being emptied."
-                    raise ThreadlineError("busy", message, "Run `threadline forget --purge` again.")
+                self._purge()
 
     def want_vectors(self) -> None:
         with self._lock:
@@ -318,6 +315,18 @@ class Worker:
             run.error = run.error or explain(error)
         del self._runs[number]
         run.finished.set()
+
+    def _purge(self) -> None:
+        again = "Run `threadline forget --purge` again."
+        try:
+            self.indexer.rebuild()
+            self.archive.vacuum()
+        except (OSError, ValueError, OperationalError) as fault:
+            error = explain(fault)
+            raise ThreadlineError(error.kind, f"The sessions are forgotten, but not purged. {error}", again) from None
+        if not self.archive.shrink_log(patience_ms=30_000):
+            message = "The sessions are forgotten, but a reader kept the database's log from being emptied."
+            raise ThreadlineError("busy", message, again)
 
     def _new_import(self, run: Run) -> Import:
         return Import(self.data, self.archive, self.reader, run, settings.load(self.data.settings), self.stopping)

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 _BUSY_SECONDS = 5
+_NEEDS_WRITING = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR_SHM")
 
 
 @contextmanager
@@ -20,9 +21,9 @@ def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connectio
             resting = not ours and not wal.exists() and _uses_wal(path)
             db = _connect(path, "immutable=1" if resting else "mode=ro")
         except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")) or not path.exists():
+            if not error.sqlite_errorname.startswith(_NEEDS_WRITING) or not path.exists():
                 raise
-            # SQLite cannot make the -shm file that a WAL needs in a read-only folder, nor undo a killed write.
+            # SQLite cannot make the -shm file of a WAL in a read-only or full folder, nor undo a killed write.
             logs = [wal, *[path.with_name(f"{path.name}-journal")] * ours]
             if logs := [log for log in logs if log.exists() and log.stat().st_size]:
                 copies = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadline-")))

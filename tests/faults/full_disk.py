@@ -30,7 +30,9 @@ def main(folder, levels):
                 ballast.write(bytes(max(shutil.disk_usage(disk).free - free, 0)))
             result = machine.run(*command, "--json", status=None)
             if result.status:
-                failures.append([free, *command[:2], json.loads(result.out).get("error", {}).get("kind", result.out)])
+                failures.append([free, *command[:2], json.loads(result.out)["error"]["kind"]])
+            if command[-1] == "reindex":  # Reading needs no space, and neither does a backup to another disk.
+                assert machine.found(WORDS[0]) and machine.json("db", "backup", folder / f"backup-{free}")["sessions"]
             (disk / "ballast").unlink()
             machine.scan()
             machine.run("db", "check")

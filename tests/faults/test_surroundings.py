@@ -34,7 +34,7 @@ def test_a_full_disk_is_said_and_costs_nothing(machine, tmp_path):
     private = ["unshare", "--map-root-user", "--mount"]
     if not shutil.which("unshare") or subprocess.run([*private, "mount", "-t", "tmpfs", "tmpfs", tmp_path]).returncode:
         pytest.skip("a mount namespace is not allowed here")
-    command = [*private, sys.executable, "-m", "faults.full_disk", tmp_path, "0", "2000000"]
+    command = [*private, sys.executable, "-m", "faults.full_disk", tmp_path, "8000", "2000000"]
     env = machine.env | {"PYTHONPATH": str(ROOT / "tests")}
     failures = json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True, timeout=120).stdout)
     assert {failure[-1] for failure in failures} == {"disk_full"} and [2000000, "scan", "disk_full"] in failures
