@@ -2,6 +2,7 @@ import html
 import json
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -188,8 +189,9 @@ def test_fifty_hooks_at_once_all_succeed_and_start_one_set_of_services_at_most(s
         (services.data / name).write_text("not what it should be" * 99)
     hooks = [services.popen("--home", str(services.data), "hook", "claude", stdin=subprocess.PIPE) for _ in range(50)]
     for number, hook in enumerate(hooks):
-        hook.stdin.write(json.dumps({"session_id": str(number), "cwd": str(project.path)}))
-        hook.stdin.close()
+        # On a busy machine, the first reach their deadline before the last has started.
+        with suppress(BrokenPipeError), hook.stdin:
+            hook.stdin.write(json.dumps({"session_id": str(number), "cwd": str(project.path)}))
     for hook in hooks:
         with hook:
             out = hook.stdout.read()
