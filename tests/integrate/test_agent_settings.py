@@ -296,7 +296,8 @@ def test_off_and_on_edit_only_their_own_setting(machine):
     (repo / "src").mkdir()
     machine.configure(original := '# mine\nparsers = 2\n\n[roots]\nclaude = ["~/other"]\n')
     config = machine.data / "config.toml"
-    assert machine.json("integrate", "off", cwd=repo / "src") == {"repo": str(repo), "context": False, "changed": True}
+    reply = machine.json("integrate", "off", cwd=repo / "src")
+    assert reply == {"repo": str(repo), "context": False, "changed": True, "notices": []}
     assert not machine.json("integrate", "off", "--repo", repo)["changed"]
     assert tomllib.loads(config.read_text())["no_context"] == [str(repo)]
     machine.run("integrate", "on", "--repo", repo)
