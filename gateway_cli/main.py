@@ -65,6 +65,8 @@ def _usage_error(fault: Exception) -> ThreadlineError:
     context = getattr(fault, "ctx", None)
     command = context.command_path if context else "threadline"
     fix = f"See `{command} --help`."
+    if context and context.parent and (subcommands := getattr(context.command, "commands", None)):
+        fix = f"Choose from: {', '.join(name for name, one in subcommands.items() if not one.hidden)}. {fix}"
     if getattr(fault, "option_name", "") in ("--home", "--no-daemon"):
         fix = "Put it before the command: `threadline --no-daemon scan`."
     elif hasattr(fault, "option_name") and command.endswith(" search"):
