@@ -1,3 +1,7 @@
+import os
+import shutil
+import sys
+
 import pytest
 from continuity.workbench import Project
 from harness import Machine
@@ -7,6 +11,14 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+_MEMORY = "/dev/shm"
+
+
+def pytest_configure():
+    """Waiting for the disk to sync would be a third of the suite's time."""
+    is_usable = sys.platform == "linux" and os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > 4 << 30
+    if is_usable and not os.statvfs(_MEMORY).f_flag & os.ST_NOEXEC:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY)
 
 
 @pytest.fixture(autouse=True)
