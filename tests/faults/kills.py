@@ -72,7 +72,7 @@ class Trial:
         acknowledged = command is not None and command.returncode == 0
         is_midway = self._is_midway(operation)
         # The kills keep to the operation's real length, which depends on the machine's load.
-        self._seconds[timing] *= 1.04 if is_midway else 0.75
+        self._seconds[timing] *= 1.04 if is_midway else min(max(share, 0.3), 0.75)
         self.counts[operation].update(kills=1, midway=is_midway, acknowledged=acknowledged, notes=len(victims.notes))
         with trial_migration.later_release() if is_later else nullcontext():
             if is_midway and operation in ("scan", "append"):

@@ -2,12 +2,28 @@
 
 import shutil
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
+from unittest import mock
 
 import pytest
+from harness import eventually
 
 from faults.kills import OPERATIONS, Trial
+from gateway_cli import daemons
+from gateway_cli.connection import Connection
+from gateway_cli.registry import Slot
+from threadline.data_dir import DataDir
+
+_DIES_BEFORE_ANSWERING = """
+import os
+from continuity_service.servicer import ContinuityServicer
+from gateway_cli.main import main
+post = ContinuityServicer.PostNote
+ContinuityServicer.PostNote = lambda *arguments: (post(*arguments), os._exit(9))
+main()
+"""
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs process groups and SIGKILL")
@@ -42,3 +58,19 @@ def test_a_write_to_work_db_that_was_cut_short_is_not_read(archive, tmp_path):
     archive.run("db", "backup", tmp_path / "backup", env={"THREADLINE_HOME": str(killed)})
     with closing(sqlite3.connect(tmp_path / "backup/work.db")) as db:
         assert db.execute("SELECT text FROM board").fetchall() == [("Mind the frost.",)]
+
+
+def test_a_write_whose_service_died_before_answering_is_not_made_twice(archive, monkeypatch):
+    served, repo = {"THREADLINE_NO_DAEMON": "0", "USER": "ada"}, archive.home / "orchard"
+    # Where no service can be started, a repeated call is answered inside the command.
+    monkeypatch.setattr(daemons, "start", mock.Mock(side_effect=daemons.CannotStart("not in this test")))
+    monkeypatch.setattr(Connection, "_announce", mock.Mock())
+    command = [sys.executable, "-c", _DIES_BEFORE_ANSWERING, "serve", "continuity"]
+    with subprocess.Popen(command, env=archive.env, stderr=subprocess.DEVNULL) as service:
+        try:
+            eventually(Slot(DataDir(archive.data), "continuity").record)
+            error = archive.json("board", "post", "Once.", env=served, cwd=repo, status=1)["error"]
+        finally:
+            service.kill()
+    notes = [note["text"] for note in archive.json("board", "read", cwd=repo)["notes"]]
+    assert (error["kind"], notes) == ("unreachable", ["Once.", "Mind the frost."])
