@@ -21,7 +21,7 @@ from pathlib import Path
 from threadline.locations import BUILT_IN
 
 _TARGETS = (*BUILT_IN, "protobuf", "patterns")
-_HANG_SECONDS = 5
+_HANG_SECONDS = 15
 _MOST_MEGABYTES = 1500
 
 

@@ -1,8 +1,11 @@
 import shutil
 from contextlib import contextmanager
+from datetime import timedelta
+from itertools import count
 
 import pytest
 from agents import writers
+from agents.base import START
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,12 +13,14 @@ from gateway_cli.exports import Export
 from properties.strategies import examples, steps, told
 from threadline import locations
 
+_hours = count()
+
 
 @contextmanager
 def new_session(writer, folder):
-    """Each example has the home to itself, so that a scan lists one session."""
+    """Each example has the home to itself, so that a scan lists one session, and its own hour, so it is no fork."""
     try:
-        yield writer(folder / "home")
+        yield writer(folder / "home", start=START + timedelta(hours=next(_hours)))
     finally:
         shutil.rmtree(folder / "home", ignore_errors=True)
 
