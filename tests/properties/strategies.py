@@ -6,7 +6,7 @@ import string
 from hypothesis import settings
 from hypothesis import strategies as st
 
-_TIMES = int(os.environ.get("THREADLINE_EXAMPLES", "0"))
+_TIMES = int(os.environ.get("THREADLINE_EXAMPLES") or 0)
 _SCRIPTS = (
     string.ascii_letters + string.digits,
     "abAB01",
