@@ -16,8 +16,6 @@ def integration(name: str) -> dict[str, str]:
     can = agent.capabilities
     return {
         "Agent": name,
-        "Skill": "Yes" if can.skill else "No",
-        "MCP": "Yes" if can.mcp else "No",
         "Context arrives": can.context or "No",
         "Compaction hook": can.compaction or "No",
         "End hook": can.session_end or "No",

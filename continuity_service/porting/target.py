@@ -70,7 +70,7 @@ class Target:
     note: str = ""
     """For the table in the docs."""
     beside_restored: Callable[[Session, Sequence[str]], Layout] | None = None
-    """The index entries and advice that a session needs once these files of it are put back."""
+    """The marker files and advice that a session needs once these files of it are put back."""
 
 
 def json_lines(records: Iterable[Json]) -> bytes:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gateway_cli.integrations.editors import jsonc
 from gateway_cli.integrations.editors.entry import Entry
 from gateway_cli.integrations.program import Program
 from threadline import agents, locations
@@ -22,8 +23,6 @@ class Capabilities(NamedTuple):
     compaction: str
     session_end: str
     limits: str
-    skill: bool = True
-    mcp: bool = True
 
 
 class Setup(NamedTuple):
@@ -56,6 +55,12 @@ class Agent(NamedTuple):
 
 def here() -> Places:
     return Places(locations.client_environment())
+
+
+def unless_all_disabled(settings: Path) -> Callable[[Read], list[str]]:
+    """The `steps` of an agent that has Claude Code's switch for every hook."""
+    step = f"No hook runs until you take `disableAllHooks` out of {settings}."
+    return lambda read: [step] * (jsonc.get(read(settings), ("disableAllHooks",)) is True)
 
 
 def shared_skills(places: Places) -> Path:

@@ -30,7 +30,7 @@ def digest(text: str) -> str:
 
 class Ledger:
     def __init__(self, data: DataDir) -> None:
-        self._root = data.path / "backups"
+        self._root = data.agent_settings
         self._made_folders = self._root / "folders.json"
 
     def back_up(self, path: Path, data: bytes) -> Path:

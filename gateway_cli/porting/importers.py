@@ -34,7 +34,7 @@ def run(planned: CopyPlan) -> str:
         _add_rows(planned)
         return planned.native_id
     with tempfile.TemporaryDirectory(prefix="threadline-") as folder:
-        file = Path(folder, Path(importer.file_name or "session.json").name)
+        file = Path(folder, "session.json")
         file.write_bytes(importer.data)
         try:
             said = _call(planned, [str(file) if word == "{file}" else word for word in importer.arguments])

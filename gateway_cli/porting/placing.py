@@ -29,8 +29,6 @@ def needed(root: Path, files: Sequence[pb.PlannedFile], content: Content) -> lis
         path = path_of(root, file)
         if not os.path.lexists(path):
             wanted.append(file)
-        elif file.placing == pb.PLACING_APPEND:
-            wanted += [file] * (file.data.strip() not in path.read_bytes().splitlines())
         elif file.placing == pb.PLACING_UNSPECIFIED and not (file.zstd or _holds(path, content(file))):
             fix = "threadline never replaces an agent's file. Move it aside, or `port` the session to get a new one."
             raise ThreadlineError("present", f"{path} is there, with other content.", fix)
@@ -41,15 +39,11 @@ def needed(root: Path, files: Sequence[pb.PlannedFile], content: Content) -> lis
 def placed(root: Path, files: Sequence[pb.PlannedFile], content: Content) -> Iterator[None]:
     """A fault here, or in the caller's block, takes everything back."""
     with _interruptible(), ExitStack() as undo:
-        whole = [file for file in files if file.placing != pb.PLACING_APPEND]
-        drafts = [_drafted(path_of(root, file), _encoded(file, content), undo) for file in whole]
+        drafts = [_drafted(path_of(root, file), _encoded(file, content), undo) for file in files]
         # The transcript comes last, so that an agent never finds it without its side files.
-        for file, draft in reversed(list(zip(whole, drafts, strict=True))):
+        for file, draft in reversed(list(zip(files, drafts, strict=True))):
             _publish(draft, path_of(root, file))
             undo.callback(path_of(root, file).unlink, missing_ok=True)
-        for file in files:
-            if file.placing == pb.PLACING_APPEND:
-                _append(path_of(root, file), file.data, undo)
         yield
         undo.pop_all()
 
@@ -112,21 +106,6 @@ def _publish(draft: Path, path: Path) -> None:
             raise
         draft.rename(path)
     draft.unlink(missing_ok=True)
-
-
-def _append(path: Path, line: bytes, undo: ExitStack) -> None:
-    _make_folders(path.parent, undo)
-    before = path.read_bytes() if path.exists() else None
-    added = b"\n" * bool(before and not before.endswith(b"\n")) + line
-
-    def take_back() -> None:
-        # The agent may have added a line of its own since, and then ours does less harm than cutting the file.
-        if added.startswith(path.read_bytes()[len(before or b"") :]):
-            path.unlink() if before is None else os.truncate(path, len(before))
-
-    with open(path, "ab", opener=_private) as file:
-        undo.callback(take_back)
-        file.write(added)
 
 
 def _private(path: str, flags: int) -> int:

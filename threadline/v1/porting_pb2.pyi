@@ -29,16 +29,12 @@ class _PlacingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Placing.Value
     PLACING_UNSPECIFIED: _Placing.ValueType  # 0
     """A new file. It is an error if one is there."""
     PLACING_UNLESS_PRESENT: _Placing.ValueType  # 1
-    PLACING_APPEND: _Placing.ValueType  # 2
-    """A line for the end of an index, unless it has that line."""
 
 class Placing(_Placing, metaclass=_PlacingEnumTypeWrapper): ...
 
 PLACING_UNSPECIFIED: Placing.ValueType  # 0
 """A new file. It is an error if one is there."""
 PLACING_UNLESS_PRESENT: Placing.ValueType  # 1
-PLACING_APPEND: Placing.ValueType  # 2
-"""A line for the end of an index, unless it has that line."""
 Global___Placing: _TypeAlias = Placing  # noqa: Y015
 
 @_typing.final
@@ -324,12 +320,10 @@ class Importer(_message.Message):
 
     ARGUMENTS_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
-    FILE_NAME_FIELD_NUMBER: _builtins.int
     ID_PATTERN_FIELD_NUMBER: _builtins.int
     UNDO_FIELD_NUMBER: _builtins.int
     DATABASE_FIELD_NUMBER: _builtins.int
     data: _builtins.bytes
-    file_name: _builtins.str
     id_pattern: _builtins.str
     """Finds the new session's id in the command's output. Empty when the plan already has it."""
     database: _builtins.str
@@ -349,14 +343,13 @@ class Importer(_message.Message):
         *,
         arguments: _abc.Iterable[_builtins.str] | None = ...,
         data: _builtins.bytes = ...,
-        file_name: _builtins.str = ...,
         id_pattern: _builtins.str = ...,
         undo: _abc.Iterable[_builtins.str] | None = ...,
         database: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "data", b"data", "database", b"database", "file_name", b"file_name", "id_pattern", b"id_pattern", "undo", b"undo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "data", b"data", "database", b"database", "id_pattern", b"id_pattern", "undo", b"undo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

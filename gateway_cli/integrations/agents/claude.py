@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from gateway_cli.integrations.declaration import HOOK_SECONDS, Agent, Capabilities, Read, Setup
-from gateway_cli.integrations.editors import jsonc
+from gateway_cli.integrations.declaration import HOOK_SECONDS, Agent, Capabilities, Setup, unless_all_disabled
 from gateway_cli.integrations.editors.hooks import JsonHooks, grouped
 from gateway_cli.integrations.editors.servers import JsonServer
 from gateway_cli.integrations.program import Program
@@ -18,16 +17,11 @@ def _home(places: Places) -> Path:
 
 def _setup(places: Places, program: Program) -> Setup:
     settings = _home(places) / "settings.json"
-
-    def steps(read: Read) -> list[str]:
-        is_off = jsonc.get(read(settings), ("disableAllHooks",)) is True
-        return [f"No hook runs until you take `disableAllHooks` out of {settings}."] * is_off
-
     return Setup(
         skills=_home(places) / "skills",
         mcp=JsonServer(places.moved("CLAUDE_CONFIG_DIR", "") / ".claude.json", program, type="stdio"),
         hooks=JsonHooks(settings, grouped(program, "claude", _EVENTS, timeout=HOOK_SECONDS)),
-        steps=steps,
+        steps=unless_all_disabled(settings),
     )
 
 

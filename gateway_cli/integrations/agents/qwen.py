@@ -2,8 +2,14 @@
 
 from pathlib import Path
 
-from gateway_cli.integrations.declaration import HOOK_SECONDS, Agent, Capabilities, Read, Setup, shared_skills
-from gateway_cli.integrations.editors import jsonc
+from gateway_cli.integrations.declaration import (
+    HOOK_SECONDS,
+    Agent,
+    Capabilities,
+    Setup,
+    shared_skills,
+    unless_all_disabled,
+)
 from gateway_cli.integrations.editors.hooks import JsonHooks, grouped
 from gateway_cli.integrations.editors.servers import JsonServer
 from gateway_cli.integrations.program import Program
@@ -18,18 +24,13 @@ def _home(places: Places) -> Path:
 
 def _setup(places: Places, program: Program) -> Setup:
     settings = _home(places) / "settings.json"
-
-    def steps(read: Read) -> list[str]:
-        is_off = jsonc.get(read(settings), ("disableAllHooks",)) is True
-        return [f"No hook runs until you take `disableAllHooks` out of {settings}."] * is_off
-
     return Setup(
         skills=_home(places) / "skills",
         other_skills=[shared_skills(places)],
         mcp=JsonServer(settings, program),
         # Older versions count in milliseconds, and newer ones still do from 1000 up.
         hooks=JsonHooks(settings, grouped(program, "qwen", _EVENTS, timeout=HOOK_SECONDS * 1000)),
-        steps=steps,
+        steps=unless_all_disabled(settings),
     )
 
 
