@@ -21,8 +21,8 @@ _CHECKS = re.compile(
     r"test|spec|build|lint|check|make|cargo|npm|pnpm|yarn|gradle|mvn|tox|ruff|mypy|tsc|compose|bench|run|dev|vet"
 )
 _NOISE = re.compile(
-    r"(?:exit code|process exited|wall time|chunk id|original token|output:|traceback|\[…\]|make: \*\*\*"
-    r"|npm err! a complete)|\W*$"
+    r"(?:exit code|process exited|wall time|chunk id|original token|traceback|\[…\]|make: \*\*\*|npm err! a complete"
+    r"|command exited with code|<shellid: |process group pgid: |(?:error|signal): \(none\)|directory: \(root\))|\W*$"
 )
 _TALLY = re.compile(r"\d+ (?:failed|passed|errors?|failing)|test result|build failed")
 _OPEN = ("pending", "in_progress", "in-progress", "not_started", "not-started", "todo")
@@ -222,7 +222,9 @@ def code(text: str) -> str:
 
 def error_lines(output: str) -> str:
     """The lines that say most about a failure: the first that names it, and the last ones."""
-    lines = [line.strip() for line in output.split("\n") if not _NOISE.match(line.strip().lower())]
+    # Gemini and Qwen put the first line of the output behind its label.
+    lines = [line.strip().removeprefix("Output:").strip() for line in output.split("\n")]
+    lines = [line for line in lines if not _NOISE.match(line.lower())]
     if len(lines) <= _ERROR_LINES + 1:
         return _cut(lines)
     named = [line for line in lines if cues.ERROR_LINE.search(line.lower()) and not _TALLY.search(line.lower())]

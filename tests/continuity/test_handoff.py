@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from continuity.workbench import launched, section
 from continuity_service.handoff.tokens import estimate, fit
+from continuity_service.handoff.work import error_lines
 
 KEY = "sk-" + "ant-api03-Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
 
@@ -171,3 +172,15 @@ def test_a_typed_line_is_not_taken_for_pasted_code(project, line):
     project.session().turn("Water the pears.").turn(f"{line}\n@cache\nreturn pump(a, b);\nstop, use TSV instead").save()
     said = project.json("handoff", "--to", "codex")["text"]
     assert line in said and "@cache" not in said and "pump(a" not in said
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Output: FAIL: negative total\nError: (none)\nExit Code: 3\nSignal: (none)\nProcess Group PGID: 44",
+        "FAIL: negative total\n<shellId: 1 completed with exit code 3>",
+        "Process exited with code 3\nOutput:\nFAIL: negative total",
+    ],
+)
+def test_an_error_is_quoted_without_the_agents_framing(output):
+    assert error_lines(output) == "FAIL: negative total"
