@@ -100,13 +100,20 @@ def _prepared(
         rewrite = mover(session.worktree or session.cwd, request.cwd) if request.moves else str
         preparer.add(session.id, history.events(session.id, first, end, raw), rewrite)
         planned.sources.add(session_id=session.id, range=f"{first}..{last}")
-        if session.subagent_count:
-            planned.losses.append(f"the transcripts of {count(session.subagent_count, 'sub-agent')}; results are kept")
+        if subagents := _subagents_within(history, session, preparer.calls, is_whole=not first and end is None):
+            planned.losses.append(f"the transcripts of {count(subagents, 'sub-agent')}, but not the results")
     if not (turns := preparer.turns()):
         fix = "Choose a range with a prompt or a reply in it; `threadline show` numbers the events."
         raise ThreadlineError("empty", "There is no conversation to copy there.", fix)
     planned.losses.extend(preparer.losses())
     return turns, earlier
+
+
+def _subagents_within(history: History, session: Session, calls: set[str], is_whole: bool) -> int:
+    """One that names no call may have been started anywhere, and so counts."""
+    if is_whole or not session.subagent_count:
+        return session.subagent_count
+    return sum(not one.parent_call_id or one.parent_call_id in calls for one in history.subagents(session.id))
 
 
 def _bounds(span: Span, session: Session) -> tuple[int, int]:

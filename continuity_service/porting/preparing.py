@@ -29,6 +29,8 @@ class Preparer:
         self._shell = shell
         self._turns: list[Turn] = []
         self._ids: set[str] = set()
+        self.calls: set[str] = set()
+        """The ids of the calls so far, as their own agents wrote them."""
         self._lost: Counter[str] = Counter()
 
     def add(self, session: str, events: Iterable[history.Event], rewrite: Callable[[str], str] = str) -> None:
@@ -91,6 +93,7 @@ class Preparer:
         while not _ID.fullmatch(call_id) or call_id in self._ids:
             call_id, number = f"call_{number}", number + 1
         self._ids.add(call_id)
+        self.calls.add(tool.call_id)
         turn = self._current()
         call = Call(
             call_id, name, each_text(given, rewrite), _NO_RESULT, True, None, turn.answer, (session, tool.call_id)

@@ -138,3 +138,13 @@ def test_the_title_of_a_copy_is_no_second_hit(project, machine, rest):
     source = project.session().turn(f"Water the medlars{rest}", "Watered.").save()
     project.run("prune", source.id)
     assert machine.found("medlars") == [source.id]
+
+
+def test_a_span_loses_only_the_sub_agents_that_it_started(project, machine):
+    session = project.session().turn("Paint the shed.").prompt("Count the trees.")
+    helper = session.subagent("Count them.").say("Forty.").save()
+    session.tool("Agent", {"prompt": "Count them."}, "Forty.", details={"agentId": helper.native_id}).save()
+    machine.scan()
+    for span, is_lost in (("0..1", False), ("2..", True)):
+        losses = project.json("splice", f"{session.id}:{span}", "--to", "codex", "--dry-run")["losses"]
+        assert any("1 sub-agent" in loss for loss in losses) == is_lost
