@@ -15,6 +15,15 @@ from pygments.lexers import get_all_lexers, get_lexer_by_name
 # Some lexers, and Markdown itself, can take very long over a large odd text.
 _LONGEST_HIGHLIGHTED, _LONGEST_RENDERED = 8000, 60_000
 _FORMATTER = HtmlFormatter(nowrap=True, classprefix="t-")
+# The services word their advice for the command line. A page has fields, or no such choice.
+_WITHOUT_FLAGS = {
+    r" Raise --limit(?:, or narrow the filters)?\.": "",
+    r"^--(\w+)": r"`\1`",
+    r"a larger --budget": "a larger budget",
+    r"Repeat the request without --cursor": "Go back to the first page",
+    r"Give the project's folder with --cwd": "`threadline handoff --cwd DIR` takes the project's new folder",
+    r"`port --cwd": "`threadline port --cwd",
+}
 _SIGNS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
@@ -31,6 +40,8 @@ def code(text: str, language: str) -> Markup:
 
 def advice(text: str) -> Markup:
     """A notice or an error, whose commands stand between backticks."""
+    for flagged, plain in _WITHOUT_FLAGS.items():
+        text = re.sub(flagged, plain, text)
     parts = re.split(r"`([^`]+)`", text)
     return Markup("").join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
 

@@ -13,8 +13,8 @@ from threadline.text import count, one_line
 
 _AGES = ((86_400, "d"), (3600, "h"), (60, "min"))
 _SIZES = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
-_HUES = 8
-_OWN_HUES = {"claude": 0, "codex": 1, "gemini": 2, "cursor": 3, "opencode": 4, "copilot": 5}
+_OWN_HUES = {"claude": 0, "codex": 1, "gemini": 2, "cursor": 3, "opencode": 4, "copilot": 5, "qwen": 6, "pi": 7}
+_SHARED_HUES = range(8, 12)
 
 
 @cache
@@ -80,4 +80,4 @@ def within(path: str, folder: str | None) -> str:
 
 
 def hue(agent: str) -> str:
-    return f"hue-{_OWN_HUES.get(agent, sum(agent.encode()) % _HUES)}"
+    return f"hue-{_OWN_HUES.get(agent, _SHARED_HUES[sum(agent.encode()) % len(_SHARED_HUES)])}"

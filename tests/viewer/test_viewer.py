@@ -235,3 +235,8 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(page, site):
             page.set_viewport_size({"width": width, "height": 800})
             fits = page.evaluate("document.documentElement.scrollWidth <= innerWidth")
             assert (view, scheme, page.evaluate(AXE, rules), fits) == (view, scheme, [], True)
+
+
+def test_an_error_names_the_field_and_no_flag(page):
+    page.goto("/?q=row&since=whenever")
+    expect(page.get_by_role("alert").locator("b")).to_have_text("since cannot read 'whenever' as a time.")

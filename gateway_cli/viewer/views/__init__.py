@@ -1,1 +1,1 @@
-"""Each view asks the services, and names the template that shows their answer."""
+"""Each view asks the services, and returns the values for its template."""
