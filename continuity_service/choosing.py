@@ -115,7 +115,7 @@ class Chooser:
         others = [name for name in agents.COMMANDS if name in request.installed and name != lead.provider]
         rule, why = _resume_obstacle(lead, request.here.host)
         if request.intent == pb.INTENT_RESUME and rule:
-            fix = f"Carry it on with `threadline handoff {lead.short_id} --to AGENT`."
+            fix = f"`threadline handoff {lead.short_id} --to AGENT` carries the work on in a new session."
             back = f"Put it back with `threadline restore {lead.short_id}`. " * (rule == "source_missing")
             back += f"Copy it here with `threadline port {lead.short_id} --to AGENT --cwd .`. " * (rule == "other_host")
             raise ThreadlineError(rule, why, back + fix)

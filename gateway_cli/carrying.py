@@ -5,12 +5,13 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gateway_cli import git_facts, output
+from gateway_cli import git_facts, layout, output
 from gateway_cli.brain_files import BrainFolder
 from gateway_cli.caller import Caller
 from gateway_cli.connection import Connection, connect
@@ -133,7 +134,8 @@ def launch(chosen: Caller, planned: pb.Plan) -> int:
             process = subprocess.Popen([program, *planned.launch[1:]], cwd=planned.cwd, env=environment)
         except OSError as error:
             fix = f"Install it, or run this yourself: {command_line(planned)}"
-            raise ThreadlineError("launch_failed", f"Cannot run {planned.launch[0]}: {error.strerror}.", fix) from None
+            why = error.strerror if shutil.which(planned.launch[0]) else "it is not on PATH"
+            raise ThreadlineError("launch_failed", f"Cannot run {planned.launch[0]}: {why}.", fix) from None
         ending = pb.CHANGE_RELEASE
         while True:
             with suppress(subprocess.TimeoutExpired):
@@ -157,12 +159,15 @@ def shell_line(words: Sequence[str], cwd: str, anywhere: bool = False) -> str:
 def describe(planned: pb.Plan) -> None:
     from gateway_cli import display
 
-    output.note(planned.reason, (f" [{planned.work_rule}, {planned.rule}]", "dim"))
+    rules = ", ".join(rule for rule in (planned.work_rule, planned.rule) if rule != "requested")
+    for line in layout.wrapped([planned.reason, (f" [{rules}]", "dim")], layout.columns(sys.stderr), 2):
+        output.note(*line)
     for rival in planned.rivals:
-        output.note(("also active: ", "yellow"), f"{rival.short_id}  {display.when(rival.updated_at)}  {rival.title}")
+        label, about = "also active: ", f"{rival.short_id}  {display.when(rival.updated_at)}  "
+        output.note((label, "yellow"), about, display.title_beside(rival.title, label + about))
     output.notices(planned.notices)
     if planned.path:
-        output.note(f"Wrote about {planned.estimated_tokens:,} tokens to {planned.path}")
+        output.note(f"Wrote about {planned.estimated_tokens:,} tokens to {display.tilde(planned.path)}")
     for loss in planned.losses:
         output.note(("lost: ", "yellow"), loss)
     if planned.paste:

@@ -1,16 +1,14 @@
 """Sessions, hits and events, as a person reads them in a terminal."""
 
 import shlex
-import shutil
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from itertools import accumulate
 from pathlib import Path, PurePath
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from gateway_cli import layout
 from gateway_cli.output import Part, note, say
 from threadline.text import count, one_line
 from threadline.v1 import history_pb2 as history
@@ -18,6 +16,7 @@ from threadline.v1 import search_pb2
 
 _FOLDED_LINES = 12
 _FOLDED_WIDTH = 400
+_NARROWEST = 16
 _COLOURS = {"you": "bold green", "assistant": "bold blue", "compaction": "bold magenta"}
 
 
@@ -46,15 +45,40 @@ def more(cursor: str) -> None:
         note((f"There is more: add --cursor {cursor}", "dim"))
 
 
+def prose(*parts: Part, indent: int = 4) -> None:
+    """A line that a terminal breaks between words. Not for a command or code, which must survive being copied."""
+    for line in layout.wrapped(parts, layout.columns(sys.stdout), indent):
+        say(*line)
+
+
+def heading(title: str, about: Iterable[str]) -> None:
+    facts = "  " + " · ".join(filter(None, about))
+    prose((title_beside(title, facts), "bold"), (facts, "dim"))
+
+
+def title_beside(title: str, rest: str) -> str:
+    """On a terminal, a title gives way so that the rest of its line fits."""
+    columns = layout.columns(sys.stdout)
+    return layout.fit(title, max(columns - layout.width(rest), _NARROWEST)) if columns else title
+
+
 def table(rows: Sequence[Sequence[tuple[str, str]]]) -> None:
-    """Aligned columns. On a terminal, the last is cut to fit."""
-    widths = [max(_width(cell[0]) for cell in column) for column in zip(*rows, strict=True)][:-1]
-    room = max(shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths), 20)
+    """Aligned columns. On a terminal the last is cut to fit, or goes below the others when they leave no room."""
+    widths = [max(layout.width(cell[0]) for cell in column) for column in zip(*rows, strict=True)][:-1]
+    columns = layout.columns(sys.stdout)
+    room = columns - sum(widths) - 2 * len(widths) if columns else sys.maxsize
+    is_cramped = room < min(_NARROWEST, max((layout.width(row[-1][0]) for row in rows), default=0))
     for *cells, (last, style) in rows:
         padded = [
-            (text + " " * (width - _width(text) + 2), look) for (text, look), width in zip(cells, widths, strict=True)
+            (text + " " * (width - layout.width(text) + 2), look)
+            for (text, look), width in zip(cells, widths, strict=True)
         ]
-        say(*padded, (_fit(last, room) if sys.stdout.isatty() else last, style))
+        if columns and is_cramped:
+            say(*padded[:-1], cells[-1])
+            if last:
+                say((layout.fit(f"    {last}", columns), style))
+        else:
+            say(*padded, (layout.fit(last, room), style))
 
 
 def session_rows(sessions: Iterable[history.Session], place: str) -> None:
@@ -64,7 +88,7 @@ def session_rows(sessions: Iterable[history.Session], place: str) -> None:
             [
                 (session.short_id, "cyan"),
                 (when(session.updated_at), "dim"),
-                (_fit(folder_name(session.repo) if place == "repo" else one_line(session.branch), 24), ""),
+                (layout.fit(folder_name(session.repo) if place == "repo" else one_line(session.branch), 24), ""),
                 ("".join(f"[{mark}] " for mark in _marks(session, session.subagent_count)) + session.title, ""),
             ]
             for session in sessions
@@ -73,7 +97,7 @@ def session_rows(sessions: Iterable[history.Session], place: str) -> None:
 
 
 def session_header(session: history.Session) -> None:
-    say((session.title, "bold"))
+    prose((session.title, "bold"), indent=0)
     tokens = session.tokens
     used = tokens.input + tokens.cache_read + tokens.cache_write + tokens.output
     lines = [
@@ -86,7 +110,7 @@ def session_header(session: history.Session) -> None:
         ],
     ]
     for line in filter(any, lines):
-        say((one_line(" · ".join(filter(None, line))), "dim"))
+        prose((one_line(" · ".join(filter(None, line))), "dim"), indent=2)
 
 
 def speaker(kind: int, origin: int, tool: str) -> str:
@@ -137,8 +161,13 @@ def event(item: history.Event, whole: bool) -> bool:
             shown = [*lines[: most // 2], f"… {len(lines) - most:,} lines …", *lines[-most // 2 :]]
         shown = [line if len(line) <= _FOLDED_WIDTH else line[:_FOLDED_WIDTH] + "…" for line in shown]
     # The indent keeps a text from passing for another event's heading.
+    is_code = False
     for line in shown:
-        say((f"  {line}" if line else "", "" if spoken or item.HasField("tool") else "dim"))
+        is_code ^= line.lstrip().startswith("```")
+        if spoken and line and not (is_code or line.startswith(("    ", "\t", "|"))):
+            prose(f"  {line}", indent=2)
+        else:
+            say((f"  {line}" if line else "", "" if spoken or item.HasField("tool") else "dim"))
     return shown != lines
 
 
@@ -149,13 +178,13 @@ def hits(found: Sequence[search_pb2.Hit], command: str) -> None:
             if previous:
                 say()
             about = [hit.provider, folder_name(hit.repo), when(hit.at, "%Y-%m-%d"), *_marks(hit)]
-            say((one_line(hit.title, 80), "bold"), ("  " + " · ".join(filter(None, about)), "dim"))
+            heading(one_line(hit.title, 80), about)
         previous = hit.session_id
         for one in (hit, *hit.also):
             marks = [search_pb2.Match.Name(one.match).partition("_")[2].lower()] * (one.match != search_pb2.MATCH_EXACT)
             marks += [name for name in ("inherited", "abandoned") if getattr(one, name)]
             label = "title" if one.in_title else f"#{one.seq} {speaker(one.kind, one.origin, one.tool)}"
-            say((f"  {label}{''.join(f' [{mark}]' for mark in marks)}: ", "cyan"), *_highlighted(one))
+            prose((f"  {label}{''.join(f' [{mark}]' for mark in marks)}: ", "cyan"), *_highlighted(one))
         around = "" if hit.in_title else f" --around {hit.seq}"
         say((f"  {command} show {shlex.quote(hit.short_id)}{around}", "dim"))
 
@@ -166,7 +195,7 @@ def on_host(name: str, path: str) -> str:
 
 def problems(found: Iterable[history.Problem]) -> None:
     for problem in found:
-        say(
+        prose(
             ("problem: " if problem.incomplete else "note: ", "yellow"),
             one_line(f"{on_host(problem.host_name, problem.path)}: {problem.reason}"),
         )
@@ -185,17 +214,3 @@ def _marks(session: history.Session | search_pb2.Hit, subagents: int = 0) -> lis
     relation = history.Relation.Name(session.relation).partition("_")[2].lower() if session.relation else ""
     marks = [relation, count(subagents, "sub-agent") if subagents else "", "source gone" * session.source_missing]
     return [mark.replace("subagent", "sub-agent") for mark in marks if mark]
-
-
-def _columns(character: str) -> int:
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 0 if unicodedata.combining(character) else 1
-
-
-def _width(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_columns, text))
-
-
-def _fit(text: str, columns: int) -> str:
-    if _width(text) <= columns:
-        return text
-    return text[: sum(used < columns for used in accumulate(map(_columns, text)))] + "…"

@@ -170,13 +170,20 @@ def _archiving(data: DataDir) -> Iterator[Finding]:
 
 
 def _agents(data: DataDir) -> Iterator[Finding]:
+    lacking = []
     for one in verify(data, ())["agents"]:
         states = set(one["declared"].values())
+        if states <= {"absent", "unsupported"}:
+            lacking.append(one["agent"])
+            continue
         is_broken = one["effective"] == "silent" or states & {"outdated", "unreadable"}
         parts = ", ".join(f"{part} {state}" for part, state in one["declared"].items() if state != "unsupported")
         effect = f"; the hooks are {one['effective']}" * (one["effective"] != "off")
         status = "problem" if is_broken else "warning" if one["fix"] else "ok"
         yield Finding(one["agent"], status, f"{one['agent']}: {parts}{effect}.", one["fix"])
+    if lacking:
+        message = f"threadline is not installed in {', '.join(lacking)}."
+        yield Finding("agents", "warning", message, "Run `threadline integrate install`.")
 
 
 def _hook_faults(data: DataDir) -> Iterator[Finding]:

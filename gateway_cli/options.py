@@ -13,8 +13,15 @@ from threadline.errors import usage
 if TYPE_CHECKING:
     from threadline.v1.search_pb2 import RepoRef, SessionFilter
 
-LARGEST_NUMBER = 2**31 - 1
+_LARGEST_NUMBER = 2**31 - 1
 _UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
+
+
+def bounded(number: int | None) -> int | None:
+    """What a request's field can hold. As `max`, the figure would be printed in every option's help."""
+    if number is not None and number > _LARGEST_NUMBER:
+        raise typer.BadParameter(f"The largest is {_LARGEST_NUMBER:,}.")
+    return number
 
 
 def providers(incomplete: str) -> list[str]:
@@ -31,7 +38,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 NoRedact = Annotated[bool, typer.Option("--no-redact", help="Do not mask secrets.")]
 Cursor = Annotated[str | None, typer.Option(metavar="TEXT", help="Go on from an earlier page.")]
 Limit = Annotated[
-    int | None, typer.Option("--limit", "-n", min=1, max=LARGEST_NUMBER, metavar="N", help="The size of a page.")
+    int | None, typer.Option("--limit", "-n", min=1, callback=bounded, metavar="N", help="The size of a page.")
 ]
 Providers = Annotated[
     list[str] | None,

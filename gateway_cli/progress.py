@@ -1,20 +1,24 @@
 """Follows a streamed request, with a progress bar when a person is watching."""
 
 import sys
+import threading
 from collections.abc import Iterable
 from typing import Any
 
 
-def follow(replies: Iterable[Any]) -> Any:
-    """The `result` of the last reply."""
-    if not sys.stderr.isatty():
+def follow(replies: Iterable[Any], quiet_seconds: float = 0.7) -> Any:
+    """The `result` of the last reply. Work that ends within `quiet_seconds` shows no bar, which would only flicker."""
+    # Another thread is serving a request, such as the viewer's, and nobody at the terminal waits for it.
+    if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
         return [reply for reply in replies if reply.HasField("result")][-1].result
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Looking", total=None)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, showing = bar.add_task("Working", total=None), threading.Timer(quiet_seconds, bar.start)
+    showing.start()
+    try:
         for reply in replies:
             step = reply.progress
             if step.total:
@@ -22,4 +26,9 @@ def follow(replies: Iterable[Any]) -> Any:
                 bar.update(
                     task, description=step.stage.title(), completed=min(step.done, step.total - 1), total=step.total
                 )
+    finally:
+        showing.cancel()
+        showing.join()
+        if bar.live.is_started:
+            bar.stop()
     return reply.result

@@ -33,7 +33,7 @@ def listing(response: pb.ListTasksResponse) -> None:
 def verdicts(response: pb.ListTasksResponse) -> None:
     for task in response.tasks:
         _rows([task])
-        say(f"  {_proposal(task.proposal)} {task.reason or 'Not verified yet.'}")
+        display.prose(f"  {_proposal(task.proposal)} {task.reason or 'Not verified yet.'}")
     if not response.tasks:
         note("Nothing is waiting to land.")
     display.more(response.next_cursor)

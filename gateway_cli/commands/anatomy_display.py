@@ -1,10 +1,11 @@
 """Families, workflows, tool calls, compactions and totals, as a person reads them in a terminal."""
 
 import shlex
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from gateway_cli import display
+from gateway_cli import display, layout
 from gateway_cli.output import note, plain, say
 from threadline.text import count, one_line
 from threadline.v1 import anatomy_pb2 as pb
@@ -14,6 +15,7 @@ _DEEPEST_INDENT = 12
 _SCRIPT_LINES_IN_TREE = 12
 _TOOLS_IN_A_LANE = 4
 _BAR_WIDTH = 24
+_TOKEN_COLUMNS = 4
 _LEVELS = "·▁▂▃▄▅▆▇█"
 _COLOURS = {"answered": "green", "completed": "green", "failed": "red"}
 Cell = tuple[str, str]
@@ -102,18 +104,15 @@ def _phase(phase: pb.Phase, indent: str) -> None:
 def _node(node: pb.Node, indent: str) -> None:
     about = plain(node)
     kind = "" if node.workflow_id else node.agent_type or (about["relation"] or "").replace("subagent", "sub-agent")
-    say(
-        (f"{indent}{node.short_id}  ", "cyan"),
-        (f"[{one_line(kind, 30)}] " * bool(kind), "dim"),
-        (one_line(node.title, 60), "bold"),
-        (f"  {_used(node)}", "dim"),
-        ("  ◀ this one" * node.named, "bold yellow"),
-    )
+    before = [(f"{indent}{node.short_id}  ", "cyan"), (f"[{one_line(kind, 30)}] " * bool(kind), "dim")]
+    after = [(f"  {_used(node)}", "dim"), ("  ◀ this one" * node.named, "bold yellow")]
+    title = display.title_beside(one_line(node.title, 60), "".join(text for text, _ in (*before, *after)))
+    display.prose(*before, (title, "bold"), *after, indent=len(indent) + 4)
     if node.task and not node.task.startswith(node.title.rstrip("…")):
-        say((f"{indent}  task: ", "dim"), one_line(node.task, 90))
+        display.prose((f"{indent}  task: ", "dim"), one_line(node.task, 90), indent=len(indent) + 4)
     if status := about["status"]:
         outcome = f": {one_line(node.outcome, 90)}" * bool(node.outcome)
-        say((f"{indent}  {status}", _COLOURS.get(status, "yellow")), outcome)
+        display.prose((f"{indent}  {status}", _COLOURS.get(status, "yellow")), outcome, indent=len(indent) + 4)
 
 
 def _tools(response: pb.ToolsResponse, _command: str) -> None:
@@ -171,13 +170,16 @@ def _seams(response: pb.CompactionsResponse, command: str) -> None:
             *(name for name in ("inherited", "abandoned", "truncated") if getattr(seam, name)),
         ]
         say("\n" * bool(position), (f"Compaction {seam.number}", "bold magenta"), f"  #{seam.seq}  {_joined(about)}")
-        _quote(seam.summary.splitlines() or ["(no readable summary was recorded)"], _indent(1))
+        columns = layout.columns(sys.stdout)
+        for line in seam.summary.splitlines() or ["(no readable summary was recorded)"]:
+            for parts in layout.wrapped([line], columns and columns - 4, 0):
+                say(("  │ ", "dim"), *parts)
         say((f"  {command} show {shlex.quote(response.short_id)} --pre-compaction {seam.number}", "dim"))
 
 
 def _stats(response: pb.StatsResponse, _command: str) -> None:
     if not response.agents:
-        note("No sessions. `threadline sources` shows where threadline looks.")
+        note("Nothing to count. Widen any filters, or see `threadline sources`.")
         return
     titles = ("sessions", "sub-agents", "prompts", "calls", "failed", "input", "cache read", "cache write", "output")
     rows: list[tuple[str, Sequence[str], str]] = [("", titles, "dim"), ("Total", _figures(response.totals), "bold")]
@@ -188,12 +190,15 @@ def _stats(response: pb.StatsResponse, _command: str) -> None:
             name = one_line(display.tilde(share.name)) or "unknown"
             rows.append((f"  {name if len(name) <= 32 else '…' + name[-31:]}", _figures(share.totals), ""))
     widths = [max(map(len, column)) for column in zip(*(row[1] for row in rows if row[1]), strict=True)]
-    display.table(
-        [
-            [(name, style), ("  ".join(map(str.rjust, figures, widths)), style), ("", "")]
-            for name, figures, style in rows
-        ]
-    )
+    names, columns = max(layout.width(name) for name, _, _ in rows), layout.columns(sys.stdout)
+    # A narrow terminal gets the tokens as a table of their own.
+    is_split = columns and names + sum(widths) + 2 * len(widths) > columns
+    for part in [slice(-_TOKEN_COLUMNS), slice(-_TOKEN_COLUMNS, None)] if is_split else [slice(None)]:
+        if part.start:
+            say()
+        for name, figures, style in rows:
+            cells = [name + " " * (names - layout.width(name)), *map(str.rjust, figures[part], widths[part])]
+            say(("  ".join(cells).rstrip(), style))
 
 
 def _figures(totals: pb.Totals) -> list[str]:

@@ -37,11 +37,11 @@ def feed(
     ] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Only tool calls that failed, and their output.")] = False,
     last: Annotated[
-        int, typer.Option(min=0, max=options.LARGEST_NUMBER, metavar="N", help="Start with the last N events.")
+        int, typer.Option(min=0, callback=options.bounded, metavar="N", help="Start with the last N events.")
     ] = 0,
     limit: Annotated[
         int | None,
-        typer.Option("--limit", "-n", min=1, max=options.LARGEST_NUMBER, metavar="N", help="End after N events."),
+        typer.Option("--limit", "-n", min=1, callback=options.bounded, metavar="N", help="End after N events."),
     ] = None,
     cursor: Annotated[str | None, typer.Option(metavar="TEXT", help="Go on after the event with this cursor.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
@@ -127,7 +127,7 @@ def _print(item: "FeedItem") -> None:
 
     event = item.event
     marks = "".join(f" [{mark}]" for mark in display.event_marks(event))
-    output.say(
+    display.prose(
         (f"{display.when(event.at, '%H:%M:%S') if event.HasField('at') else '--:--:--'}  ", "dim"),
         (f"{item.short_id} #{event.seq}  ", "cyan"),
         (f"{display.folder_name(item.repo)}  ", "dim"),

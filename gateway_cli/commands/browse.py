@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from gateway_cli import options, output
-from gateway_cli.options import LARGEST_NUMBER
 from threadline.errors import usage
 from threadline.text import count
 
@@ -46,7 +45,9 @@ def list_(
     else:
         display.session_rows(response.sessions, "repo")
         if not response.sessions:
-            output.note("No sessions. `threadline sources` shows where threadline looks.")
+            is_filtered = missing or wanted.ByteSize()
+            advice = "No sessions. `threadline sources` shows where threadline looks."
+            output.note("No session passes these filters." if is_filtered else advice)
         display.more(response.next_cursor)
     output.notices(response.notices)
 
@@ -56,7 +57,8 @@ def show(
     session: options.SessionId,
     # An option cannot have an optional value, so the number is an argument.
     seam: Annotated[
-        int | None, typer.Argument(min=1, max=LARGEST_NUMBER, metavar="[N]", help="Which one.", show_default=False)
+        int | None,
+        typer.Argument(min=1, callback=options.bounded, metavar="[N]", help="Which one.", show_default=False),
     ] = None,
     pre_compaction: Annotated[bool, typer.Option("--pre-compaction", help="Before the last compaction.")] = False,
     span: Annotated[
@@ -65,14 +67,20 @@ def show(
     ] = None,
     around: Annotated[
         int | None,
-        typer.Option(min=0, max=LARGEST_NUMBER, metavar="SEQ", help="This event in full, and its neighbours."),
+        typer.Option(min=0, callback=options.bounded, metavar="SEQ", help="This event in full, and its neighbours."),
     ] = None,
     neighbours: Annotated[
-        int, typer.Option("--context", min=0, max=LARGEST_NUMBER, metavar="N", help="Events on each side of --around.")
+        int,
+        typer.Option(
+            "--context", min=0, callback=options.bounded, metavar="N", help="Events on each side of --around."
+        ),
     ] = 3,
-    last: Annotated[int | None, typer.Option(min=1, max=LARGEST_NUMBER, metavar="N", help="The last N events.")] = None,
+    last: Annotated[
+        int | None, typer.Option(min=1, callback=options.bounded, metavar="N", help="The last N events.")
+    ] = None,
     offset: Annotated[
-        int, typer.Option(min=0, max=LARGEST_NUMBER, metavar="N", help="Skip the first N characters of each text.")
+        int,
+        typer.Option(min=0, callback=options.bounded, metavar="N", help="Skip the first N characters of each text."),
     ] = 0,
     full: Annotated[bool, typer.Option("--full", help="Fold and cut nothing.")] = False,
     limit: options.Limit = None,
@@ -152,7 +160,8 @@ def repo(
             if worktree != response.repo:
                 output.say((f"also in {display.tilde(worktree)}", "dim"))
         for agent in response.agents:
-            days = " to ".join(display.when(stamp, "%Y-%m-%d") for stamp in (agent.started_at, agent.updated_at))
+            ends = (display.when(stamp, "%Y-%m-%d") for stamp in (agent.started_at, agent.updated_at))
+            days = " to ".join(dict.fromkeys(ends))
             output.say(
                 f"{agent.provider}: {count(agent.sessions, 'session')}, {count(agent.prompts, 'prompt')}, {days}"
             )

@@ -25,7 +25,7 @@ def verify(
 
     Example: threadline verify codex
     """
-    from gateway_cli import health, integrations
+    from gateway_cli import display, health, integrations
 
     names = options.provider_names(agents)
     if unknown := [name for name in names if name not in integrations.NAMES]:
@@ -44,7 +44,7 @@ def verify(
         output.say("  observed:  ", fired or "no live firing", tests)
         output.say("  effective: ", (one["effective"], _COLOURS.get(one["effective"], "red")), silent)
         if one["fix"]:
-            output.say(f"  {one['fix']}")
+            display.prose(f"  {one['fix']}", indent=2)
     for notice in found["notices"]:
         output.note(("note: ", "yellow"), notice["message"])
     if any(one["effective"] == "silent" for one in found["agents"]):
@@ -58,15 +58,15 @@ def doctor(context: typer.Context, as_json: options.Json = False) -> None:
 
     Example: threadline doctor
     """
-    from gateway_cli import health
+    from gateway_cli import display, health
 
     findings = health.examine(DataDir.locate(context.obj.home))
     healthy = all(one.status != "problem" for one in findings)
     if as_json:
         output.print_json({"ok": healthy, "checks": [one._asdict() for one in findings], "notices": []})
     for one in () if as_json else findings:
-        output.say(
-            (f"{one.status:9}", _COLOURS.get(one.status, "red")), one.message, f"\n{'':9}{one.fix}" * bool(one.fix)
-        )
+        display.prose((f"{one.status:9}", _COLOURS.get(one.status, "red")), one.message, indent=9)
+        if one.fix:
+            display.prose(f"{'':9}{one.fix}", indent=9)
     if not healthy:
         raise typer.Exit(1)

@@ -45,7 +45,7 @@ def scan(
     with connect(context) as connection:
         # Where no service can run, nothing would go on after this command.
         request.background = background and connection.has_worker()
-        result = follow(connection.ingest().Scan(request))
+        result = follow(connection.ingest().Scan(request), quiet_seconds=0)
     if result.added and not (result.updated or result.unchanged or result.missing):
         result.notices.extend(archiving_notices(connection.data))
     if as_json:
@@ -155,9 +155,10 @@ def sources(
             facts = f"  {count(host.sessions, 'session')}; last heard {display.when(host.seen_at)}"
             output.say((f"machine {host.name}", "bold"), facts, (f"  {host.id}", "dim"))
         for app in apps:
-            output.say((f"{app.name} desktop app", "bold"), f"  {display.tilde(app.path)}\n  {app.reason}\n  {app.fix}")
+            output.say((f"{app.name} desktop app", "bold"), f"  {display.tilde(app.path)}")
+            display.prose(f"  {app.reason} {app.fix}", indent=2)
         if others := [one.provider for one in response.sources if one not in shown and one.roots]:
-            output.say((f"Nothing found for {', '.join(others)}. --all shows where.", "dim"))
+            display.prose((f"Nothing found for {', '.join(others)}. --all shows where it looked.", "dim"), indent=2)
         archive = connection.remote.search or display.tilde(str(data.path))
         output.say((f"\nArchive: {archive}\nSettings: {display.tilde(str(data.settings))}", "dim"))
     output.notices(response.notices)
@@ -189,5 +190,5 @@ def _print_source(source: "ProviderStatus", absent_roots: bool) -> None:
             output.say((f"  {place} (not there)", "dim"))
     if source.unknown_records:
         unknown = ", ".join(f"{name} ({total:,})" for name, total in sorted(source.unknown_records.items()))
-        output.say(f"  archived but not understood: {unknown}")
+        display.prose(f"  archived but not understood: {unknown}")
     display.problems(source.problems)

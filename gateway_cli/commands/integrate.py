@@ -152,11 +152,13 @@ def _report(outcomes: list["Outcome"], dry_run: bool, as_json: bool, when_empty:
 
 
 def _say_outcome(outcome: "Outcome", dry_run: bool) -> None:
+    from gateway_cli.display import tilde
+
     output.say((outcome.agent, "bold"), "" if outcome.changes or outcome.errors else ": nothing to change")
     for change in outcome.changes:
-        output.say(f"  {f'would {change.action}' if dry_run else f'{change.action}d'} {change.path}")
-        if change.backup:
-            output.say((f"    backup: {change.backup}", "dim"))
+        output.say(f"  {f'would {change.action}' if dry_run else f'{change.action}d'} {tilde(change.path)}")
+        if change.backup and change.action != "delete":  # Only our own files are deleted.
+            output.say((f"    backup: {tilde(change.backup)}", "dim"))
         for line in change.diff.splitlines():
             output.say((f"    {line}", {"+": "green", "-": "red"}.get(line[:1], "dim")))
     for error in outcome.errors:
@@ -165,5 +167,7 @@ def _say_outcome(outcome: "Outcome", dry_run: bool) -> None:
 
 
 def _say_steps(steps: list[str]) -> None:
+    from gateway_cli.display import prose
+
     for step in steps:
-        output.say(("  left to you: ", "yellow"), step)
+        prose(("  left to you: ", "yellow"), step)

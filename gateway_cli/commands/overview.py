@@ -26,9 +26,10 @@ def status(context: typer.Context, where: options.Where = ".", as_json: options.
     if as_json:
         output.print_message(response)
     elif response.candidates:
-        output.say(
+        display.prose(
             ("AMBIGUOUS", "bold yellow"),
-            ": several threads are active here. Name one with --thread, or close the others.",
+            ": several threads are active here. Give `continue` or `switch` one with --thread,"
+            " or `threadline thread close` the others.",
         )
         thread_display.rows(response.candidates)
     elif response.HasField("thread"):
@@ -36,7 +37,7 @@ def status(context: typer.Context, where: options.Where = ".", as_json: options.
     else:
         output.say(f"No thread is active in {display.tilde(response.place.worktree)}.")
         if response.HasField("latest_session"):
-            output.say("`threadline continue` or `threadline switch AGENT` would take the latest session:")
+            output.say("`threadline continue` or `threadline switch AGENT` would take this session:")
             display.session_rows([response.latest_session], "branch")
     if response.dormant and not as_json:
         output.note(f"{count(response.dormant, 'dormant thread')}: see `threadline thread stale`.")
@@ -73,7 +74,9 @@ def brief(
             session = episode.session
             about = [session.short_id, display.folder_name(session.repo), display.when(session.updated_at)]
             about += [f"thread {episode.thread_id}"] * bool(episode.thread_id)
-            output.say("\n" * bool(number), (session.title, "bold"), ("  " + " · ".join(filter(None, about)), "dim"))
+            if number:
+                output.say()
+            display.heading(session.title, about)
             lines = {
                 "asked": episode.latest_request * (not episode.latest_request.startswith(session.title.rstrip("…"))),
                 "agent said": episode.last_words,
@@ -83,7 +86,7 @@ def brief(
             }
             for label, text in lines.items():
                 if text:
-                    output.say((f"  {label}: ", "cyan"), text)
+                    display.prose((f"  {label}: ", "cyan"), text)
         if not response.sessions:
             output.note(f"No agent has worked since {display.when(response.since)}.")
         display.more(response.next_cursor)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gateway_cli import options, output
-from gateway_cli.options import LARGEST_NUMBER
 from threadline import agents
 from threadline.errors import usage
 
@@ -83,7 +82,8 @@ def loom(
     context: typer.Context,
     session: options.SessionId,
     at: Annotated[
-        int | None, typer.Option(min=0, max=LARGEST_NUMBER, metavar="SEQ", help="The last event to keep. Default: all.")
+        int | None,
+        typer.Option(min=0, callback=options.bounded, metavar="SEQ", help="The last event to keep. Default: all."),
     ] = None,
     grafts: Annotated[
         list[str] | None, typer.Option("--graft", metavar="ID[:A..B]", help="Then this span. Repeatable.")
@@ -124,7 +124,7 @@ def prune(
     context: typer.Context,
     session: options.SessionId,
     keep_last: Annotated[
-        int, typer.Option(min=0, max=LARGEST_NUMBER, metavar="N", help="Keep the last N tool calls whole.")
+        int, typer.Option(min=0, callback=options.bounded, metavar="N", help="Keep the last N tool calls whole.")
     ] = 10,
     drop_thinking: Annotated[bool, typer.Option("--drop-thinking", help="Leave out the reasoning too.")] = False,
     dry_run: DryRun = False,
@@ -144,7 +144,7 @@ def restore(
     context: typer.Context,
     session: options.SessionId,
     generation: Annotated[
-        int | None, typer.Option(min=1, max=LARGEST_NUMBER, metavar="N", help="From 1. Default: the latest.")
+        int | None, typer.Option(min=1, callback=options.bounded, metavar="N", help="From 1. Default: the latest.")
     ] = None,
     dry_run: DryRun = False,
     as_json: options.Json = False,

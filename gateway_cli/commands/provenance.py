@@ -126,7 +126,7 @@ def blame(
 
     Example: threadline blame src/retry.py -L 10,40
     """
-    from gateway_cli import git_blame
+    from gateway_cli import display, git_blame
     from threadline.v1.provenance_pb2 import BlameRequest
 
     ref = git_blame.file_ref(file, where, context.obj.raw, bool(context.obj.confined))
@@ -141,7 +141,7 @@ def blame(
             told.add(one.show)
             for label, text in {"asked: ": one.prompt, "agent: ": one.reasoning}.items():
                 if text:
-                    output.say((f"{'':11}{label}", "dim"), text)
+                    display.prose((f"{'':11}{label}", "dim"), text, indent=18)
             output.say((f"{'':11}{command}{one.show.removeprefix('threadline')}", "dim"))
     _finish(response)
 
@@ -170,7 +170,7 @@ def fix(
         )
         _print_occurrence(one)
         output.say((f"  {command} show {shlex.quote(one.short_id)} --around {one.seq}", "dim"))
-    _finish(response, not (as_json or response.fixes) and "No session met that error.")
+    _finish(response, not (as_json or response.fixes) and "No session met that error. Try `threadline search`.")
 
 
 def _print_occurrence(one: "Occurrence") -> None:
@@ -192,7 +192,7 @@ def _print_occurrence(one: "Occurrence") -> None:
     if one.resolved:
         output.say((f"  #{one.passed_seq} ", "cyan"), (f"$ {one.command}  [passed]", "green"))
     if one.explanation:
-        output.say(("  agent: ", "dim"), one.explanation)
+        display.prose(("  agent: ", "dim"), one.explanation)
 
 
 def _print_diff(text: str, indent: str = "") -> None:

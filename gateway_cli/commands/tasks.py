@@ -293,7 +293,7 @@ def read(
     to: To = "",
     task: About = "",
     after: Annotated[
-        int | None, typer.Option(min=0, max=options.LARGEST_NUMBER, metavar="N", help="Only notes with a higher id.")
+        int | None, typer.Option(min=0, callback=options.bounded, metavar="N", help="Only notes with a higher id.")
     ] = None,
     where: options.Where = ".",
     limit: options.Limit = None,

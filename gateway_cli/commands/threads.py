@@ -222,7 +222,7 @@ def acquire(
     agent: Annotated[str, typer.Option("--agent", metavar="AGENT", help="Who will write.")],
     thread: ThreadId = "",
     seconds: Annotated[
-        int, typer.Option(min=1, max=options.LARGEST_NUMBER, metavar="N", help="How long it lasts unless renewed.")
+        int, typer.Option(min=1, callback=options.bounded, metavar="N", help="How long it lasts unless renewed.")
     ] = 900,
     steal: Steal = False,
     as_json: options.Json = False,

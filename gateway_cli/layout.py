@@ -1,0 +1,55 @@
+"""Measures text in a terminal's columns, and cuts or wraps it to fit."""
+
+import re
+import shutil
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import TextIO
+
+Part = str | tuple[str, str]
+"""Text, or text and its style names."""
+_UNSPACED = "\u3000-\u9fff\uff00-\uffef"
+# A command in backticks is never broken, so that it can be copied. Chinese may break anywhere.
+_WORD = rf"\s*(?:(?:`[^`]*`|[^\s{_UNSPACED}])+|\S)"
+
+
+def columns(stream: TextIO) -> int | None:
+    """None for a pipe or a file, which gets every line whole."""
+    return shutil.get_terminal_size().columns if stream.isatty() else None
+
+
+def width(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_width_of, text))
+
+
+def fit(text: str, room: int) -> str:
+    if width(text) <= room:
+        return text
+    return text[: sum(used < room for used in accumulate(map(_width_of, text)))] + "…"
+
+
+def wrapped(parts: Sequence[Part], room: int | None, indent: int) -> Iterator[Sequence[Part]]:
+    """One line as several, broken between words. `indent` is for those after the first."""
+    styled = [(part, "") if isinstance(part, str) else part for part in parts]
+    text = "".join(piece for piece, _ in styled)
+    if room is None or width(text) <= room:
+        yield parts
+        return
+    start = used = 0
+    for word in re.finditer(_WORD, text):
+        if used > indent and used + width(word[0]) > room:
+            yield [" " * indent * bool(start), *_between(styled, start, word.start())]
+            start, used = word.end() - len(word[0].lstrip()), indent
+        used += width(text[max(start, word.start()) : word.end()])
+    yield [" " * indent * bool(start), *_between(styled, start, len(text))]
+
+
+def _between(styled: list[tuple[str, str]], start: int, end: int) -> Iterator[Part]:
+    for text, style in styled:
+        yield text[max(start, 0) : max(end, 0)], style
+        start, end = start - len(text), end - len(text)
+
+
+def _width_of(character: str) -> int:
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 0 if unicodedata.combining(character) else 1

@@ -1,0 +1,52 @@
+"""What a person sees in a terminal of 80 columns."""
+
+import os
+import pty
+import re
+
+from agents import ClaudeSession
+
+from gateway_cli import layout
+
+PROMPT = "The quince harvest is counted twice when a crate crosses midnight, 请检查计数逻辑 and nobody knows why."
+COMMAND = "python3 -m orchard.count --crates crates.csv --from 2026-03-01 --to 2026-03-31 --by-day --strict"
+
+
+def on_terminal(machine, *arguments):
+    ours, theirs = pty.openpty()
+    process = machine.popen(*arguments, env={"TERM": "xterm", "COLUMNS": "80"}, stdout=theirs)
+    os.close(theirs)
+    screen = b""
+    try:
+        while data := os.read(ours, 65_536):
+            screen += data
+    except OSError:
+        os.close(ours)
+    assert process.communicate() and process.returncode == 0
+    return re.sub(r"\x1b\[[\d;]*m", "", screen.decode()).splitlines()
+
+
+def test_a_terminal_gets_lines_that_fit_and_a_pipe_gets_them_whole(machine):
+    ClaudeSession(machine.home).prompt(PROMPT).shell(COMMAND, "counted twice", 1).say(PROMPT).save()
+    machine.scan()
+    for command, word in ((["search", "quince"], "nobody"), (["stats"], "cache write"), (["tools"], "python3 -m")):
+        lines = on_terminal(machine, *command)
+        assert max(map(layout.width, lines)) <= 80 and word in "\n".join(lines)
+    assert "midnight, 请检查计数逻辑 and nobody" in machine.run("search", "midnight").out
+
+
+def test_wrapping_keeps_styles_and_breaks_no_command():
+    parts = [("note: ", "yellow"), "First run `threadline scan --json`, and ", ("then look again", "bold"), "."]
+    lines = [[part for part in line if part and part[0]] for line in layout.wrapped(parts, 20, 2)]
+    assert lines == [
+        [("note: ", "yellow"), ("First run", "")],
+        ["  ", ("`threadline scan --json`,", "")],
+        ["  ", ("and ", ""), ("then look", "bold")],
+        ["  ", ("again", "bold"), (".", "")],
+    ]
+
+
+def test_an_empty_list_blames_the_filters(machine):
+    ClaudeSession(machine.home).prompt(PROMPT).save()
+    machine.scan()
+    assert machine.run("list", "--missing").err == "No session passes these filters.\n"
