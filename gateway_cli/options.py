@@ -3,7 +3,7 @@
 import re
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -113,3 +113,11 @@ def moment(typed: str, flag: str, end_of_day: bool = False) -> datetime:
     except (ValueError, OverflowError, OSError):
         fix = "Write an age such as 30m, 12h, 7d or 2w, or a date such as 2026-03-01."
         raise usage(f"{flag} cannot read {typed!r} as a time.", fix) from None
+
+
+def enum_names(flag: str, typed: list[str] | None, names: list[str]) -> list[Any]:
+    known = {name.partition("_")[2].lower(): name for name in names[1:]}
+    words = [word.strip().lower().replace("-", "_") for value in typed or [] for word in value.split(",")]
+    if unknown := [word for word in words if word not in known]:
+        raise usage(f"{flag} has no value {unknown[0]!r}.", f"Choose from: {', '.join(known)}.")
+    return [known[word] for word in words]

@@ -12,6 +12,8 @@ from functools import cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TextIO
 
+from gateway_cli import layout
+from gateway_cli.layout import Part as Part
 from threadline.errors import ThreadlineError
 from threadline.text import clean
 
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
     from threadline.v1.history_pb2 import Notice
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
-Part = str | tuple[str, str]
-"""Text, or text and its style names."""
 captured: ContextVar[list[Any] | None] = ContextVar("captured", default=None)
 """While the MCP shim runs a command, its JSON goes here and nothing is printed."""
 
@@ -43,7 +43,8 @@ def note(*parts: Part) -> None:
 
 def notices(items: Iterable["Notice"]) -> None:
     for notice in items:
-        note(("note: ", "yellow"), notice.message)
+        for line in layout.wrapped([("note: ", "yellow"), notice.message], layout.columns(sys.stderr), 6):
+            note(*line)
 
 
 def failure(error: ThreadlineError, as_json: bool) -> None:

@@ -165,7 +165,7 @@ class SourceWriter:
         find = "SELECT id, facts, source, store, rank, size FROM sessions WHERE provider = ? AND native_id = ?"
         row: sqlite3.Row | None = db.execute(find, names).fetchone()
         if not row and part.changes:
-            facts = msgspec.msgpack.encode(Facts(first_modified=source.modified))
+            facts = msgspec.msgpack.encode(Facts(first_modified=source.first_seen or source.modified))
             db.execute(
                 "INSERT INTO sessions (provider, native_id, host, facts, source, store, rank, size)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",

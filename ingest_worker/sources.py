@@ -47,6 +47,8 @@ class Source(Struct):
     """Which of the agent's formats this is."""
     rank: int = 0
     """Of a session's sources, all are archived, and the highest gives its events."""
+    first_seen: int = 0
+    """When another archive first saw it, for a format whose events have no times."""
 
     @property
     def stamp(self) -> int:

@@ -46,13 +46,5 @@ class IndexReader:
         return self._index
 
     def _open(self, folder: Path) -> tantivy.Index:
-        self._links = None
-        try:
-            return index_schema.open_index(folder)
-        except ValueError:
-            # tantivy makes a lock file even to read, which a read-only folder refuses.
-            self._links = tempfile.TemporaryDirectory(prefix="threadline-index-")
-            for file in folder.iterdir():
-                if not file.name.endswith(".lock"):
-                    Path(self._links.name, file.name).symlink_to(file)
-            return index_schema.open_index(Path(self._links.name))
+        index, self._links = index_schema.open_to_read(folder)
+        return index

@@ -9,6 +9,7 @@ import sqlite3
 import unicodedata
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 import tantivy
@@ -65,6 +66,18 @@ def open_index(folder: Path, create: bool = False) -> tantivy.Index:
     index.register_tokenizer("words", analyzer())
     index.config_reader(reload_policy="manual")
     return index
+
+
+def open_to_read(folder: Path) -> tuple[tantivy.Index, "TemporaryDirectory[str] | None"]:
+    """tantivy makes a lock file even to read, so a read-only folder is opened through one of links: keep that."""
+    try:
+        return open_index(folder), None
+    except ValueError:
+        links = TemporaryDirectory(prefix="threadline-index-")
+        for file in folder.iterdir():
+            if not file.name.endswith(".lock"):
+                Path(links.name, file.name).symlink_to(file)
+        return open_index(Path(links.name)), links
 
 
 def is_index_fault(error: BaseException) -> bool:

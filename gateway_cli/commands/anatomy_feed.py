@@ -6,12 +6,11 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gateway_cli import options, output
-from threadline.errors import usage
 from threadline.text import one_line
 
 if TYPE_CHECKING:
@@ -58,8 +57,8 @@ def feed(
         request = FeedRequest(
             filter=options.session_filter(providers, repo, None, None, host),
             session=session or "",
-            kinds=_chosen("--kind", kinds, Kind.keys()),
-            origins=_chosen("--origin", origins, Origin.keys()),
+            kinds=options.enum_names("--kind", kinds, Kind.keys()),
+            origins=options.enum_names("--origin", origins, Origin.keys()),
             failed=failed,
             tail=last,
             cursor=cursor or "",
@@ -112,14 +111,6 @@ def _reader_left(within: float) -> bool:
             return True
         time.sleep(within)  # macOS cannot poll a terminal, and says so at once.
     return False
-
-
-def _chosen(flag: str, typed: list[str] | None, names: list[str]) -> list[Any]:
-    known = {name.partition("_")[2].lower(): name for name in names[1:]}
-    words = [word.strip().lower().replace("-", "_") for value in typed or [] for word in value.split(",")]
-    if unknown := [word for word in words if word not in known]:
-        raise usage(f"{flag} does not know {unknown[0]!r}.", f"Choose from: {', '.join(known)}.")
-    return [known[word] for word in words]
 
 
 def _print(item: "FeedItem") -> None:

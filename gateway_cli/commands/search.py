@@ -1,7 +1,7 @@
 """search"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -69,6 +69,7 @@ def search(
     from gateway_cli import display
     from gateway_cli.connection import connect
     from threadline import sending
+    from threadline.v1.history_pb2 import Kind, Origin
     from threadline.v1.search_pb2 import SearchRequest
 
     text = " ".join(words or [])
@@ -80,8 +81,8 @@ def search(
     request = SearchRequest(
         query=text,
         filter=options.session_filter(providers, repo, since, until, host),
-        kinds=_choices("kind", kinds, _KINDS),
-        origins=_choices("origin", ["human"] if human_only else origins, _ORIGINS),
+        kinds=options.enum_names("--kind", kinds, Kind.keys()),
+        origins=options.enum_names("--origin", ["human"] if human_only else origins, Origin.keys()),
         tools=tools,
         file=str(Path(file).expanduser().resolve()) if file and file.startswith(("../", "~/")) else file or "",
         failed=failed,
@@ -103,14 +104,7 @@ def search(
     else:
         display.hits(response.hits, connection.command)
         if not response.hits:
-            output.note("Nothing found.")
+            hint = "Try without the filters." if any(filters) else "`threadline sources` shows what was read."
+            output.note(f"Nothing found. {hint}")
         display.more(response.next_cursor)
     output.notices(response.notices)
-
-
-def _choices(option: str, given: list[str] | None, known: tuple[str, ...]) -> list[Any]:
-    names = [name.strip().lower().replace("-", "_") for value in given or [] for name in value.split(",")]
-    for name in names:
-        if name not in known:
-            raise usage(f"--{option} has no value {name!r}.", f"Choose from: {', '.join(known)}.")
-    return [f"{option}_{name}".upper() for name in names]

@@ -1,9 +1,8 @@
 """Reads the index's files against their checksums, and lists what it holds."""
 
 import json
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from zlib import crc32
 
@@ -39,16 +38,8 @@ def segment_counts(folder: Path) -> tuple[int, int]:
 
 @contextmanager
 def opened(folder: Path) -> Iterator[tantivy.Searcher]:
-    with ExitStack() as stack:
-        try:
-            index = index_schema.open_index(folder)
-        except ValueError:
-            # tantivy makes a lock file even to read, which a read-only folder refuses.
-            links = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadline-index-")))
-            for file in folder.iterdir():
-                if not file.name.endswith(".lock"):
-                    (links / file.name).symlink_to(file)
-            index = index_schema.open_index(links)
+    index, links = index_schema.open_to_read(folder)
+    with links or nullcontext():
         yield index.searcher()
 
 
