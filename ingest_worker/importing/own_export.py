@@ -38,6 +38,7 @@ class _Original(Struct):
 
 class _Session(Struct):
     provider: str
+    started_at: str | None = None
     updated_at: str | None = None
 
 
@@ -73,6 +74,7 @@ def passes(path: Path, shown: str, staging: Path) -> Iterator[list[Found]]:
         for reading in sorted(readings):
             files |= {file.name: file for file in readings[reading]}
             one = Source(source.key, source.native_id, list(files.values()), source.store, source.rank)
+            one.first_seen = as_time(export.session.started_at) or 0
             found.append(Found(export.session.provider, listing, [one]))
         yield found
 

@@ -6,7 +6,8 @@ from itertools import count
 import pytest
 from agents import writers
 from agents.base import START
-from hypothesis import given
+from agents.cursor import CursorCli
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gateway_cli.exports import Export
@@ -59,6 +60,7 @@ def test_scanning_in_pieces_equals_scanning_whole(archive, second_archive, folde
 
 
 @examples(8)
+@example(CursorCli, [[], []])  # Its events have no times, so the session starts when it was first seen.
 @given(st.sampled_from(writers()), st.lists(steps, min_size=1, max_size=2))
 def test_export_then_import_loses_nothing(archive, second_archive, folder, writer, sittings):
     with new_session(writer, folder) as session:
