@@ -43,7 +43,7 @@ def listed(source: Source) -> pb.ListedSource:
 
 def source_of(one: pb.ListedSource) -> Source:
     files = [SourceFile("", one.path, one.size, one.modified, one.stamp)]
-    return SourceElsewhere(one.key, one.native_id, files, one.store, one.rank, one.stamp)
+    return SourceElsewhere(one.key, one.native_id, files, one.store, one.rank, listed_stamp=one.stamp)
 
 
 def problem_of(one: pb.ReadProblem) -> Problem:

@@ -20,7 +20,7 @@ def flip_in_index(machine, suffix):
 
 def flip_in_body(machine, native_id):
     query = f"SELECT event, data FROM bodies JOIN events ON id = event WHERE session = {of_session(native_id)}"
-    event, data = machine.sql(query)[0]
+    event, data = machine.sql(f"{query} ORDER BY seq")[0]
     machine.sql("UPDATE bodies SET data = ? WHERE event = ?", flipped(data, len(data) - 8), event)
 
 
