@@ -46,6 +46,8 @@ class EventWriter:
         revision = "NOTHING" if only_adds else f"UPDATE SET {_LARGEST}, event = excluded.event, read = excluded.read"
         self._usage = RowBuffer("INSERT INTO usage", f"ON CONFLICT DO {revision}")
         self._buffered_by_key: dict[int, list[object]] = {}
+        self._amendments: list[Amended] = []
+        self._amended_keys: set[int | None] = set()
         self._wrote_all = False
         self._superseded: dict[int, deque[int]] | None = None
         self.added = 0
@@ -72,7 +74,8 @@ class EventWriter:
                 case Added():
                     self._add(change)
                 case Amended():
-                    self._amend(change)
+                    self._amendments.append(change)
+                    self._amended_keys.update((change.key, change.call_key))
                 case Used():
                     self._use(change)
                 case Orchestrated():
@@ -94,8 +97,14 @@ class EventWriter:
             if buffer.rows:
                 buffer.flush(self._db)
         self._buffered_by_key.clear()
+        for change in self._amendments:
+            self._amend(change)
+        self._amendments.clear()
+        self._amended_keys.clear()
 
     def _add(self, event: Added) -> None:
+        if event.key in self._amended_keys:
+            self._flush()  # They are for the latest event with that key, which this is about to become.
         self._last_is_copy = event.inherited
         if self.only_adds and (stored := self._nth_stored(event.key)):
             self._last_event = stored
@@ -194,7 +203,6 @@ class EventWriter:
         return row
 
     def _amend(self, change: Amended) -> None:
-        self._flush()
         if not (event := self._latest(change.key)):
             return
         body = load_body(self._db, event["id"])
