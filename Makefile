@@ -3,13 +3,13 @@ BIN := .venv/bin
 READY := .venv/.ready
 PEERS := .venv/peers
 
-.PHONY: bench demo test test-live test-semantic lint format generate lock
+.PHONY: bench demo test test-live test-semantic test-kills test-large test-install fuzz lint format generate lock
 
 demo: $(READY)
 	$(BIN)/threadline demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 # Real agents from npm and PyPI, against a scripted model. AGENTS="gemini qwen" or AGENTS=all adds to claude and codex.
 test-live: $(READY)
@@ -26,6 +26,25 @@ bench: $(READY) $(PEERS)/bin/agentsview
 $(PEERS)/bin/agentsview:
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/python -m pip install --quiet agentsview==0.46.1
+
+# Kills the services at seeded points of a scan, append, reindex, forget and migration. A round takes 2 to 3 seconds.
+ROUNDS ?= 200
+test-kills: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m faults --rounds $(ROUNDS) --seed $(or $(SEED),1)
+
+# The limits at their real sizes, and thirty times the property tests' examples, from a new seed.
+test-large: $(READY)
+	THREADLINE_TEST_LIMITS=1 $(BIN)/pytest -q tests/test_limits.py
+	THREADLINE_EXAMPLES=30 $(BIN)/pytest -q -o faulthandler_timeout=0 tests/properties
+
+# Installs the last commit with pipx and uv, from a wheel and a git URL. PYTHONS defaults to python3.11 python3.13.
+test-install:
+	$(PYTHON) tests/install/check.py $(PYTHONS)
+
+# Linux only. TARGETS="claude protobuf" narrows it.
+fuzz: $(READY)
+	$(BIN)/python -m pip install --quiet atheris==3.0.0
+	PYTHONPATH=tests $(BIN)/python -m fuzz --seconds $(or $(FUZZ_SECONDS),20) $(TARGETS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -19,7 +19,7 @@ from threadline.locations import IMPORTS
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 1.0
-_SETTLE_MS = 50
+_SETTLE_MS = 100  # The watcher also wakes this often while nothing happens.
 # Some file systems send no events at all, and a kernel's queue of them can overflow.
 _RESCAN_SECONDS = 300
 _UNWATCHED_RESCAN_SECONDS = 10
@@ -119,7 +119,7 @@ class Watcher:
         for changes in watchfiles.watch(
             *folders,
             watch_filter=None,
-            debounce=10 * _SETTLE_MS,
+            debounce=5 * _SETTLE_MS,
             step=_SETTLE_MS,
             stop_event=self._worker.stopping,
             rust_timeout=int(_TICK_SECONDS * 1000),

@@ -6,7 +6,7 @@ Queries are built from tokens. Typed text never reaches tantivy's parser, so no 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 from tantivy import Occur, Query, Searcher
 
@@ -150,6 +150,12 @@ def _prefix_phrase(searcher: Searcher, field: str, tokens: Sequence[str], adjace
 def _prefix(searcher: Searcher, field: str, start: str) -> Query:
     if len(start) >= _SHORTEST_LOOSE_PREFIX and len(known := searcher.terms_with_prefix(field, start)) <= _FEW:
         return Query.const_score_query(_either([phrase(field, [term]) for term, _ in known]), 1.0)
+    return _starting(field, start)
+
+
+@lru_cache(maxsize=256)
+def _starting(field: str, start: str) -> Query:
+    """Kept, since the starts that need a regex are the common ones."""
     return Query.regex_query(SCHEMA, field, f"{start}.*")  # A token is letters and digits, so it needs no escaping.
 
 
