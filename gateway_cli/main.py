@@ -7,7 +7,7 @@ import sys
 
 from gateway_cli import output
 from threadline.errors import ThreadlineError, explain, usage
-from threadline.garbage import collect_garbage_rarely
+from threadline.memory import collect_garbage_rarely
 from threadline.text import well_formed
 
 

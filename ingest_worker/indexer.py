@@ -27,9 +27,10 @@ from threadline.store.readers import Readers
 
 log = logging.getLogger(__name__)
 
-_HEAP_BYTES = 64_000_000
+_HEAP_BYTES = 100_000_000
 # tantivy queues thousands of documents whatever their size; a commit bounds that memory.
-_COMMIT_CHARACTERS = 32_000_000
+_COMMIT_CHARACTERS = 56_000_000
+_MUCH_TEXT, _LONGEST_DELAY = 16_000_000, 5
 _PAGE = 1000
 _EVENTS = (
     "SELECT events.id, session, coalesce(at, started_at) AS at, kind, origin, failed, shadowed, provider, data"
@@ -132,7 +133,7 @@ class Indexer:
     def catch_up(self, commit_after: float = 0, check: bool = False) -> bool:
         """Index what is new. True when all of it is committed, and so searchable.
 
-        Small commits cost merges later, so one is left open for `commit_after` seconds.
+        Small commits cost merges later, so one is left open for `commit_after` seconds, or longer in a long scan.
         `check` first makes sure that the index on disk can be opened.
         """
         with self._lock:
@@ -145,7 +146,7 @@ class Indexer:
     def finish_merges(self) -> None:
         """After much writing, merges are running, and hold their input and their output on disk."""
         with self._lock:
-            if self._current and self._current.written > _COMMIT_CHARACTERS:
+            if self._current and self._current.written > _MUCH_TEXT:
                 self._close()
 
     def close(self) -> None:
@@ -167,7 +168,8 @@ class Indexer:
     def _catch_up(self, commit_after: float, check: bool) -> bool:
         current = self._open(check)
         self._fill(current, publish=True)
-        if current.uncommitted and time.monotonic() - self._committed_at < commit_after:
+        delay = commit_after * min(1 + current.written / _MUCH_TEXT, _LONGEST_DELAY)
+        if current.uncommitted and time.monotonic() - self._committed_at < delay:
             return False
         self._publish(current)
         return True

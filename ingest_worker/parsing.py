@@ -22,7 +22,7 @@ from ingest_worker.batch import Batch, Problem
 from ingest_worker.reading import Excluded, Reading, ReadJob, StartOver
 from ingest_worker.sources import describe_error
 from ingest_worker.stored import Stored, StoredHere
-from threadline.garbage import collect_garbage_rarely
+from threadline.memory import collect_garbage_rarely
 from threadline.model import ProblemKind
 from threadline.sqlite_files import open_read_only
 from threadline.text import clean

@@ -31,12 +31,13 @@ from threadline import settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
 from threadline.locations import IMPORT_ONLY, IMPORTS
+from threadline.memory import return_large_blocks
 from threadline.store.database import snapshot
 
 log = logging.getLogger(__name__)
 
 _MOST_PARSERS = 4
-# While sources are being read, results appear this often.
+# While sources are being read, results appear this often at first.
 _COMMIT_SECONDS = 3.0
 
 
@@ -63,6 +64,7 @@ class Worker:
     """The caller holds the data directory's writer lock."""
 
     def __init__(self, data: DataDir) -> None:
+        return_large_blocks()
         self.data = data
         parsers = settings.load(data.settings).parsers or min(os.cpu_count() or 1, _MOST_PARSERS)
         self.archive = Archive(data.history)

@@ -16,8 +16,8 @@ class _Codecs(threading.local):
     """zstandard's contexts are costly to make and must not be shared between threads."""
 
     def __init__(self) -> None:
-        # Level 3 takes a third longer, to save 4%. Without the checksum, damage could decode as other text.
-        self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        # Without the checksum, damage could decode as other text.
+        self.compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
         self.decompressor = zstandard.ZstdDecompressor()
 
 

@@ -1,0 +1,23 @@
+"""Tunes how threadline's own processes manage memory."""
+
+import gc
+import sys
+from contextlib import suppress
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def collect_garbage_rarely() -> None:
+    """Importing and parsing make many objects and few cycles, so the default mostly looks in vain."""
+    gc.set_threshold(50_000)
+
+
+def return_large_blocks() -> None:
+    """glibc learns to keep freed blocks of a batch's size in each thread's arena, so a long scan would keep growing."""
+    if sys.platform == "linux":
+        with suppress(ImportError, OSError, AttributeError):  # Another C library.
+            import ctypes
+
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_THRESHOLD, 256 << 10)
+            mallopt(_M_TRIM_THRESHOLD, 1 << 20)
