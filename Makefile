@@ -3,13 +3,17 @@ BIN := .venv/bin
 READY := .venv/.ready
 PEERS := .venv/peers
 
-.PHONY: bench demo test test-live test-semantic test-kills test-large test-install fuzz lint format generate lock
+.PHONY: bench demo test test-slow test-live test-semantic test-kills test-large test-install fuzz lint format generate lock
 
 demo: $(READY)
 	$(BIN)/threadline demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
+
+# Crowds of processes, outages, accessibility and the widest provider matrices.
+test-slow: $(READY)
+	$(BIN)/pytest -q -n auto --dist worksteal -m slow
 
 # Real agents from npm and PyPI, against a scripted model. AGENTS="gemini qwen" or AGENTS=all adds to claude and codex.
 test-live: $(READY)

@@ -14,8 +14,15 @@ settings.load_profile("seeded")
 _MEMORY = "/dev/shm"
 
 
-def pytest_configure():
-    """Waiting for the disk to sync would be a third of the suite's time."""
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Many tests wait on a process or a socket."""
+    return min((os.cpu_count() or 1) + 1, 12)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left to `make test-slow`")
+    # Waiting for the disk to sync would be a good part of the suite's time.
     is_usable = sys.platform == "linux" and os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > 4 << 30
     if is_usable and not os.statvfs(_MEMORY).f_flag & os.ST_NOEXEC:
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY)

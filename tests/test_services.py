@@ -45,6 +45,7 @@ def test_the_first_command_starts_the_services_and_the_worker_scans(services):
     eventually(lambda: not running(services))
 
 
+@pytest.mark.slow
 def test_twenty_commands_at_once_start_one_set(services):
     CodexSession(services.home).turn("Hello.").save()
     processes = [services.popen("scan" if number % 4 == 0 else "list", "--json") for number in range(20)]

@@ -49,7 +49,7 @@ jobs:
         run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server
       - if: runner.os == 'macOS'
         run: brew install redis
-      - run: make test
+      - run: make test test-slow
 
   install:
     strategy:

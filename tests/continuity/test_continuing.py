@@ -77,6 +77,7 @@ def test_a_second_agent_is_refused_by_name_until_it_steals_or_the_lease_expires(
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-daemon"]])
+@pytest.mark.slow
 def test_twenty_processes_racing_for_a_lease_leave_one_holder(services, flags):
     project = Project(services)
     project.run(*flags, "thread", "create", "Contended")

@@ -69,6 +69,7 @@ def test_a_read_only_archive_is_searched_checked_and_backed_up(archive, tmp_path
     assert {file: file.read_bytes() for file in frozen.rglob("*") if file.is_file()} == before
 
 
+@pytest.mark.slow
 def test_a_running_worker_outlives_its_queue_and_its_index_and_serves_32_clients(services, tmp_path):
     data = DataDir(services.data)
     client, clean = Machine(tmp_path, "inline"), Machine(tmp_path / "clean", "inline")

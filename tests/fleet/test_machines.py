@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import pytest
 from agents import ClaudeSession, CodexSession, writers
 from continuity.workbench import Project
 from harness import Machine, prompts
@@ -12,6 +13,7 @@ from ingest_worker.fleet import wire
 from ingest_worker.jobs import JobQueue
 
 
+@pytest.mark.slow
 def test_every_store_arrives_as_a_local_scan_reads_it(served):
     host = served.host("every-agent")
     local = Machine(served.folder / "local", "inline")
@@ -62,6 +64,7 @@ def test_hosts_filter_and_keep_their_own_files_and_problems(served):
     assert "archive's own machine" in desk.run("import", first.path, status=2).err
 
 
+@pytest.mark.slow
 def test_a_refused_session_holds_back_no_other_and_is_told_of_until_it_is_sent(served, monkeypatch):
     shed = served.host("shed")
     large = ClaudeSession(shed.home).turn("Sieve the compost.").shell("cat", os.urandom(1 << 20).hex()).save()

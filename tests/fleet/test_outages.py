@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 
+import pytest
 from agents import ClaudeSession, CodexSession
 from harness import Machine, eventually, prompts
 
@@ -32,6 +33,7 @@ def fill(home, seed):
         session.save()
 
 
+@pytest.mark.slow
 def test_three_machines_through_a_killed_worker_and_a_killed_redis_equal_one_scan(site, broker, tmp_path):
     hosts = [site.host(name, "services", THREADLINE_BROKER_URL=broker.url) for name in ("desk", "laptop", "runner")]
     single = Machine(tmp_path / "single", "inline")

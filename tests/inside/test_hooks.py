@@ -177,6 +177,7 @@ def ours(machine, word):
 
 
 @pytest.mark.parametrize("state", ["missing", "locked", "corrupt"])
+@pytest.mark.slow
 def test_fifty_hooks_at_once_all_succeed_and_start_one_set_of_services_at_most(services, state):
     project = Project(services)
     worked(project)

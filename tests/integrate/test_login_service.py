@@ -86,6 +86,7 @@ def test_a_manager_that_is_absent_or_refuses_leaves_nothing_installed(machine, c
     assert not login_service.is_installed(DataDir(machine.data))
 
 
+@pytest.mark.slow
 def test_the_login_worker_takes_over_follows_an_upgrade_and_stops_cleanly(services, tmp_path):
     package = shutil.copytree(ROOT / "threadline", tmp_path / "site/threadline")
     slot = Slot(DataDir(services.data), "ingest")

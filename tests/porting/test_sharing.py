@@ -80,6 +80,7 @@ def model():
 
 
 @pytest.mark.parametrize("api", ["openai", "anthropic"])
+@pytest.mark.slow
 def test_a_loom_sends_the_masked_conversation_only_when_asked_to_generate(project, machine, model, api):
     source, loom = eventful(project), ["--prompt", "What else?"]
     assert project.json("loom", source.id, *loom, "--generate", status=2)["error"]["kind"] == "bad_setting"

@@ -123,6 +123,7 @@ def saved_another_way(path):
 
 
 @every_writer()
+@pytest.mark.slow
 def test_files_saved_another_way_read_the_same(machine, tmp_path, writer):
     written = story(writer(machine.home)).save()
     paths = [path for path in machine.home.rglob("*") if path.suffix in (".json", ".jsonl", ".md", ".txt", ".yaml")]
@@ -172,6 +173,7 @@ def test_the_agents_home_variable_is_honoured(machine, writer):
 
 
 @every_writer(lambda writer: writer.provider in locations.ROOTS and writer.provider != "aider")
+@pytest.mark.slow
 def test_a_zipped_home_and_a_lone_file_are_imported(machine, tmp_path, writer):
     written = story(writer(tmp_path / "laptop")).save()
     reply = machine.json("import", shutil.make_archive(tmp_path / "home", "zip", tmp_path, "laptop"))
@@ -185,6 +187,7 @@ def test_a_zipped_home_and_a_lone_file_are_imported(machine, tmp_path, writer):
         assert prompts(machine.events(session)) == [QUESTION, "Water them tonight."]
 
 
+@pytest.mark.slow
 def test_a_running_worker_follows_every_store(services):
     def last_words():
         prompted = "(SELECT count(*) FROM events WHERE session = sessions.id AND origin = 'human')"
@@ -210,6 +213,7 @@ def test_a_running_worker_follows_every_store(services):
 
 
 @every_writer(lambda writer: writer.appends)
+@pytest.mark.slow
 def test_scanning_a_file_in_pieces_equals_scanning_it_whole(machine, tmp_path, writer):
     written = story(story(writer(machine.home))).save()
     data, cuts = written.path.read_bytes(), random.Random(writer.__name__)

@@ -4,6 +4,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+import pytest
 from agents import ClaudeSession
 from axe_playwright_python.base import AXE_SCRIPT
 from harness import prompts
@@ -226,6 +227,7 @@ AXE = """async (options) =>
 VISUAL_RULES = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
 
 
+@pytest.mark.slow
 def test_axe_finds_nothing_serious_and_nothing_overflows(page, site):
     for view in views(site, site.worked):
         assert page.goto(view).status == (404 if view.endswith("none") else 200), view
