@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from heapq import nsmallest
 
 from tantivy import Occur, Query, Searcher
 
@@ -30,6 +31,8 @@ class Stage:
     needed: int
     """How many of the patterns an event must hold."""
     newest_first: bool = False
+    gate: Callable[[], Query] | None = None
+    """A cheaper query that finds at least as much. When it finds nothing, the stage is passed over."""
 
 
 def tokens_of(text: str) -> list[str]:
@@ -79,7 +82,8 @@ class Plan:
         if not exact and (len(self._tokens) > 1 or len(split_tokens(self.text)) > 1):
             patterns = [Pattern.loosely(word) for word in words]
             for voice in VOICES:
-                yield Stage(pb.MATCH_WORDS, [partial(_all_words, searcher, voice, words)], patterns, len(patterns))
+                query, gate = (partial(build, searcher, voice, words) for build in (_all_words, _rarest_words))
+                yield Stage(pb.MATCH_WORDS, [query], patterns, len(patterns), gate=gate if len(words) > 2 else None)
 
     def mid_word(self, searcher: Searcher) -> Iterator[Stage]:
         """The text anywhere, even inside a word."""
@@ -172,6 +176,11 @@ def _all_words(searcher: Searcher, voice: str, words: Sequence[str]) -> Query:
             spellings.append(Query.const_score_query(_prefix(searcher, voice, tokens[0]), 0.1))
         clauses.append(Query.disjunction_max_query(spellings))
     return _all(clauses)
+
+
+def _rarest_words(searcher: Searcher, voice: str, words: Sequence[str]) -> Query:
+    rarest = nsmallest(2, words, key=lambda word: min(searcher.doc_freq(voice, token) for token in tokens_of(word)))
+    return _all_words(searcher, voice, rarest)
 
 
 def _may_occur(searcher: Searcher, voice: str, tokens: Sequence[str], parts: Sequence[str]) -> bool:

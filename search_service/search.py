@@ -214,10 +214,15 @@ class Search:
                 clauses.append((Occur.MustNot, one_of(field, ids)))
         return clauses
 
+    def _filtered(self, query: Query) -> Query:
+        return Query.boolean_query([(Occur.Must, query), *self._clauses()])
+
     def _take(self, searcher: Searcher, stages: Iterable[Stage]) -> None:
         for stage in stages:
             if self._full:
                 return
+            if stage.gate and not searcher.search(self._filtered(stage.gate()), 1, False).hits:
+                continue
             if not stage.queries:
                 self._scan(stage)
             for number, make_query in enumerate(stage.queries, 1):
@@ -233,9 +238,8 @@ class Search:
         tried: set[int] = set()
         size = max(_FIRST_ROUND, 4 * self._limit)
         while True:
-            clauses = [(Occur.Must, query), *self._clauses()]
             order = "at" if stage.newest_first else None
-            hits = searcher.search(Query.boolean_query(clauses), size, False, order, order=Order.Desc).hits
+            hits = searcher.search(self._filtered(query), size, False, order, order=Order.Desc).hits
             for unit, documents in self._ranked(searcher, hits, stage, tried):
                 self._confirm_group(unit, documents, stage, tried)
                 if self._full:

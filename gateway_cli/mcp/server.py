@@ -56,6 +56,9 @@ def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
         on_call_tool=call_tool,
     )
 
+    # The SDK would make a telemetry span of every message. It calls the list provisional.
+    getattr(server, "middleware", []).clear()
+
     async def run() -> None:
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
