@@ -47,7 +47,9 @@ def parse(arguments: list[str]) -> Invocation | None:
 def main(invocation: Invocation) -> None:
     """The work says what to print, and may say it again as it learns more. The last word in time is printed."""
     with suppress(BaseException):
-        due = time.monotonic() + _SECONDS - min(_age(), _SECONDS / 2)
+        # Internal: tests of what a hook says must not depend on the machine's speed.
+        allowed = float(os.environ.get("_THREADLINE_HOOK_SECONDS") or _SECONDS)
+        due = time.monotonic() + allowed - min(_age(), allowed / 2)
         text = _in_time(invocation, due)
         sys.stdout.buffer.write(text.encode("utf-8", "replace"))
         sys.stdout.flush()

@@ -3,6 +3,7 @@
 import json
 
 GOAL, RULE, ERROR = "water the pears by soil moisture", "never touch the valve driver", "probe two reads 0"
+UNHURRIED = {"_THREADLINE_HOOK_SECONDS": "60"}
 
 
 def worked(project, **options):
@@ -12,7 +13,7 @@ def worked(project, **options):
 
 def fire(project, *arguments, session="new", env=None, **sent):
     sent = {"session_id": session, "cwd": str(project.path), "hook_event_name": "SessionStart", **sent}
-    result = project.machine.run("hook", *arguments, stdin=json.dumps(sent), env=env)
+    result = project.machine.run("hook", *arguments, stdin=json.dumps(sent), env=UNHURRIED | (env or {}))
     assert result.err == ""
     return result.out
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from harness import Machine
 
-from inside.hooking import fire, worked
+from inside.hooking import UNHURRIED, fire, worked
 
 
 def verified(project, status=0):
@@ -58,7 +58,7 @@ def test_doctor_names_history_that_is_about_to_be_deleted(project, machine):
 def test_doctor_gives_a_next_step_for_a_broken_installation(project, machine):
     worked(project)
     project.run("scan")
-    machine.run("hook", stdin="{")
+    machine.run("hook", stdin="{", env=UNHURRIED)
     (machine.data / "index/state.json").write_text("?")
     found = findings(project, status=1)
     assert "db reindex" in found["archive"]["fix"] and "Bad input" in found["hook_faults"]["message"]

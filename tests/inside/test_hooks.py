@@ -13,7 +13,7 @@ from filelock import FileLock
 from harness import Machine, eventually
 
 from continuity_service.following import _GOES_ON
-from inside.hooking import ERROR, GOAL, RULE, fire, told, worked
+from inside.hooking import ERROR, GOAL, RULE, UNHURRIED, fire, told, worked
 
 
 def members(project):
@@ -163,7 +163,7 @@ def test_cursor_and_grok_are_known_through_other_agents_hooks_and_told_once(proj
 
 @pytest.mark.parametrize("stdin", ["{", "[]", '{"cwd": 7, "session_id": {}}', '{"cwd": "\\u0000"}', ""])
 def test_bad_input_is_met_with_silence(tmp_path, stdin):
-    assert Machine(tmp_path, "no-daemon").run("hook", "--unknown-flag", stdin=stdin) == (0, "", "")
+    assert Machine(tmp_path, "no-daemon").run("hook", "--unknown-flag", stdin=stdin, env=UNHURRIED) == (0, "", "")
 
 
 def test_a_hook_ends_although_its_input_never_does(tmp_path):
