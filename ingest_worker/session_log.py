@@ -19,10 +19,10 @@ from threadline.store.workflows import Workflow, merged
 from threadline.text import clean
 
 _CALLS_REMEMBERED = 256
+# Any command may quote history, except those that only look after the archive and the installation.
 _ASKS_THREADLINE = re.compile(
-    r"(?:cd [^\n;&|]+&& *)?(?:\w+=\S* +)*(?:\S*/)?threadline (?:--home \S+ |--no-daemon )*"
-    r"(?:search|show|list|repo|export|handoff|switch|continue|resume|merge|status|brief|thread|brain|context|observe"
-    r"|await-message)\b(?:[^\n;&]|2>&1)*"
+    r"(?:cd [^\n;&|]+&& *)?(?:\w+=\S* +)*(?:\S*/)?threadline (?:--home[ =]\S+ |--no-daemon )*"
+    r"(?!(?:scan|import|forget|db|doctor|verify|integrate|skill|semantic|serve|services)\b)[a-z](?:[^\n;&]|2>&1)*"
 )
 _MODEL_KINDS = (Kind.ASSISTANT, Kind.THINKING, Kind.TOOL_CALL)
 

@@ -195,10 +195,14 @@ def test_an_archive_that_was_never_scanned_says_so_and_is_not_created(machine):
 def test_a_search_finds_neither_its_asker_nor_earlier_searches(machine):
     source = ClaudeSession(machine.home).turn("A quokkafish swam by.").save()
     earlier = ClaudeSession(machine.home).prompt("Look it up.")
-    earlier.shell("cd /work && threadline search quokkafish 2>&1 | head", "A quokkafish swam by.").save()
+    earlier.shell("cd /work && threadline search quokkafish 2>&1 | head", "A quokkafish swam by.")
+    for command in ("fix fish", "blame fish.py", "diff 3f2a", "cat 3f2a c1", "tree 3f2a", "--home=/data feed -n 1"):
+        earlier.shell(f"threadline {command}", "A quokkafish swam by.")
+    earlier.shell("threadline forget 3f2a --purge", "Forgot and purged 1 session.").save()
     asking = ClaudeSession(machine.home).prompt("Have we seen a quokkafish?").save()
     machine.scan()
     reply = machine.json("search", "quokkafish", env={"CLAUDE_CODE_SESSION_ID": asking.native_id})
     assert [hit["session_id"] for hit in reply["hits"]] == [source.id]
     assert [notice["kind"] for notice in reply["notices"]] == ["asking_session"]
     assert set(machine.found("quokkafish")) == {source.id, asking.id}
+    assert machine.found("forget 3f2a") == [earlier.id]
