@@ -7,12 +7,10 @@ from collections.abc import Iterable
 from ingest_worker import links, rollups
 from ingest_worker.batch import SessionBatch
 from ingest_worker.summary import settle
-from threadline.errors import ThreadlineError
+from threadline.errors import ThreadlineError, usage
 from threadline.model import Relation
-from threadline.store.lookup import find_session, full_id, is_forgotten, json_list, resolve
+from threadline.store.lookup import EACH, find_session, full_id, is_forgotten, json_list, resolve
 from threadline.v1.ingest_pb2 import Remnant
-
-_EACH = "(SELECT value FROM json_each(?))"
 
 
 def refuses(db: sqlite3.Connection, provider: str, source: int, parts: list[SessionBatch]) -> bool:
@@ -55,13 +53,13 @@ def remnants(db: sqlite3.Connection, sessions: dict[int, tuple[sqlite3.Row, str]
     ids = json_list(sessions)
     files = db.execute(
         "SELECT DISTINCT files.path FROM session_sources JOIN sources ON sources.id = session_sources.source"
-        f" JOIN files ON files.source = sources.id WHERE session IN {_EACH} AND NOT missing AND NOT borrowed"
+        f" JOIN files ON files.source = sources.id WHERE session IN {EACH} AND NOT missing AND NOT borrowed"
         " ORDER BY 1",
         (ids,),
     )
     found = [Remnant(kind="agent_file", where=row[0], note="the agent's own file") for row in files]
     names = json_list(full_id(session) for session, _ in sessions.values())
-    forks = db.execute(f"SELECT * FROM sessions WHERE parent IN {_EACH} AND id NOT IN {_EACH}", (names, ids))
+    forks = db.execute(f"SELECT * FROM sessions WHERE parent IN {EACH} AND id NOT IN {EACH}", (names, ids))
     copies = [row for row in links.copies_of(db, json.loads(names)) if row["id"] not in sessions]
     for fork in dict.fromkeys(map(full_id, [*forks, *copies])):
         found.append(Remnant(kind="fork", where=fork, note="a fork or a port, with its copy of the history"))
@@ -93,25 +91,25 @@ def erase(db: sqlite3.Connection) -> None:
     """Delete everything that is stored about the hidden sessions."""
     sessions = db.execute("SELECT sessions.* FROM forgotten JOIN sessions USING (provider, native_id)").fetchall()
     ids = json_list(session["id"] for session in sessions)
-    shared = f"SELECT source FROM session_sources WHERE session NOT IN {_EACH}"
+    shared = f"SELECT source FROM session_sources WHERE session NOT IN {EACH}"
     sources = db.execute(
-        f"SELECT source FROM session_sources WHERE session IN {_EACH}"
+        f"SELECT source FROM session_sources WHERE session IN {EACH}"
         f" UNION SELECT id FROM forgotten JOIN sources USING (provider, native_id) EXCEPT {shared}",
         (ids, ids),
     ).fetchall()
-    db.execute(f"INSERT INTO index_changes (document) SELECT id FROM events WHERE session IN {_EACH}", (ids,))
+    db.execute(f"INSERT INTO index_changes (document) SELECT id FROM events WHERE session IN {EACH}", (ids,))
     db.execute("INSERT INTO index_changes (document) SELECT -value FROM json_each(?)", (ids,))
-    db.execute(f"DELETE FROM captions WHERE key IN (SELECT key FROM events WHERE session IN {_EACH})", (ids,))
+    db.execute(f"DELETE FROM captions WHERE key IN (SELECT key FROM events WHERE session IN {EACH})", (ids,))
     for session in sessions:  # A relative's update may have counted it again since it was hidden.
         rollups.withdraw(db, session["id"])
-    db.execute(f"DELETE FROM sessions WHERE id IN {_EACH}", (ids,))
+    db.execute(f"DELETE FROM sessions WHERE id IN {EACH}", (ids,))
     if sessions:
         db.execute(
             "DELETE FROM places WHERE worktree NOT IN (SELECT coalesce(nullif(worktree, ''), repo) FROM sessions)"
         )
     db.executemany("DELETE FROM sources WHERE id = ?", map(tuple, sources))
     db.execute("DELETE FROM chunks WHERE id NOT IN (SELECT chunk FROM pieces)")
-    forks = db.execute(f"SELECT id FROM sessions WHERE parent IN {_EACH}", (json_list(map(full_id, sessions)),))
+    forks = db.execute(f"SELECT id FROM sessions WHERE parent IN {EACH}", (json_list(map(full_id, sessions)),))
     settle(db, [row["id"] for row in (*forks.fetchall(), *links.copies_of(db, map(full_id, sessions)))])
 
 
@@ -131,7 +129,7 @@ def undo(db: sqlite3.Connection, typed: Iterable[str]) -> list[str]:
         if named["along_with"]:
             parent = f"{named['provider']}:{named['along_with']}"
             fix = f"Run `threadline forget --undo {parent}`."
-            raise ThreadlineError("usage", f"{one} was forgotten as a sub-agent of {parent}.", fix)
+            raise usage(f"{one} was forgotten as a sub-agent of {parent}.", fix)
         family = "FROM forgotten WHERE provider = ?1 AND ?2 IN (native_id, along_with)"
         names = (named["provider"], named["native_id"])
         freed += [full_id(row) for row in db.execute(f"SELECT * {family}", names)]

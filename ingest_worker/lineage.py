@@ -10,9 +10,9 @@ import msgspec
 from ingest_worker import links
 from ingest_worker.archive import reindex_later
 from ingest_worker.batch import Facts
+from ingest_worker.links import DECLARED, INFERRED
 from threadline.model import Kind, Origin, Relation
 
-_DECLARED, _INFERRED = 1, 2
 _CANDIDATES_COMPARED = 4
 
 
@@ -72,10 +72,10 @@ def mark_copies(db: sqlite3.Connection, session: sqlite3.Row) -> str | None:
     compared = [(_compare(db, events, marks, original["id"]), original) for original in originals]
     copied, original = max(compared, key=lambda pair: pair[0].length, default=(_Copied(0, set()), None))
     # With the original gone there is nothing to compare, so what was inferred before stands.
-    known = (_DECLARED,) if original else (_DECLARED, _INFERRED)
+    known = (DECLARED,) if original else (DECLARED, INFERRED)
     length = max([copied.length, *(n + 1 for n, event in enumerate(events) if event["inherited"] in known)])
     for position, event in enumerate(events):
-        inherited = (event["inherited"] or _INFERRED) if position < length else 0
+        inherited = (event["inherited"] or INFERRED) if position < length else 0
         shadowed = bool(inherited) and event["id"] in copied.found
         if (inherited, shadowed) != (event["inherited"], event["shadowed"]):
             db.execute("UPDATE events SET inherited = ?, shadowed = ? WHERE id = ?", (inherited, shadowed, event["id"]))
@@ -101,7 +101,7 @@ def _compare(db: sqlite3.Connection, events: list[sqlite3.Row], marks: dict[int,
     their_marks = {row[0] for row in db.execute("SELECT mark FROM landmarks WHERE session = ?", (other,))}
     length, reached, found = 0, -1, set()
     for position, event in enumerate(events):
-        declared = event["inherited"] == _DECLARED
+        declared = event["inherited"] == DECLARED
         if not declared and event["id"] in marks and marks[event["id"]] not in their_marks:
             break
         same_text = positions.get(event["digest"], [])

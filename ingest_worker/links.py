@@ -10,7 +10,8 @@ from threadline.redaction import MASK
 from threadline.store.lookup import full_id, json_list
 from threadline.text import one_line
 
-_DECLARED = 1
+# The values of `events.inherited`.
+DECLARED, INFERRED = 1, 2
 
 
 def of(db: sqlite3.Connection, session: sqlite3.Row) -> sqlite3.Row | None:
@@ -51,7 +52,7 @@ def mark_copied(db: sqlite3.Connection, session: int, link: sqlite3.Row) -> None
         prompts += event["kind"] == Kind.USER and event["origin"] != Origin.INJECTED
         # Some formats have no times, and a fork's new prompt is as old as what it copied.
         is_copy = is_copy and (event["at"] or 0) <= link["written_at"] and not _exceeds(prompts, link["prompts"])
-        marks = (_DECLARED * is_copy, is_copy and has_originals)
+        marks = (DECLARED * is_copy, is_copy and has_originals)
         if marks != (event["inherited"], event["shadowed"]):
             db.execute("UPDATE events SET inherited = ?, shadowed = ? WHERE id = ?", (*marks, event["id"]))
         if marks[1] != event["shadowed"]:

@@ -13,11 +13,10 @@ from threadline.checks.history import DERIVED_TABLES, HistoryCheck
 from threadline.data_dir import DataDir
 from threadline.model import Body
 from threadline.store import blobs
-from threadline.store.lookup import json_list
+from threadline.store.lookup import EACH, json_list
 from threadline.v1.maintenance_pb2 import Damage
 
 _LOST = "[This event was damaged in the archive.]"
-_EACH = "(SELECT value FROM json_each(?))"
 
 
 def examine(data: DataDir, archive: Archive) -> tuple[HistoryCheck, list[Damage]]:
@@ -52,8 +51,7 @@ def mend(db: sqlite3.Connection, check: HistoryCheck, kinds: set[str]) -> list[i
         return []
     unreadable = [*originals.files_with(db, left), *originals.incomplete_files(db)]
     query = (
-        f"SELECT source FROM session_sources WHERE session IN {_EACH}"
-        f" EXCEPT SELECT source FROM files WHERE id IN {_EACH}"
+        f"SELECT source FROM session_sources WHERE session IN {EACH} EXCEPT SELECT source FROM files WHERE id IN {EACH}"
     )
     return [row[0] for row in db.execute(query, (json_list(check.to_derive), json_list(unreadable)))]
 

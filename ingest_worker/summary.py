@@ -184,11 +184,8 @@ def _opening_words(db: sqlite3.Connection, session: int) -> str:
 
 
 def _title_of(db: sqlite3.Connection, session_id: str | None) -> str:
-    provider, _, native_id = (session_id or "").partition(":")
-    row = db.execute(
-        "SELECT title FROM sessions WHERE provider = ? AND native_id = ?", (provider, native_id)
-    ).fetchone()
-    return row[0] if row else ""
+    row = links.named(db, session_id) if session_id else None
+    return row["title"] if row else ""
 
 
 def _repository(db: sqlite3.Connection, session: sqlite3.Row, facts: Facts) -> dict[str, str]:

@@ -18,6 +18,8 @@ from threadline.v1 import history_pb2 as pb
 _TITLE_WIDTH = 120
 # Masking looks this far past a cut, which is more than any secret's length.
 MASK_MARGIN = 20_000
+# A page ends once it is this large, which leaves room for its last item under gRPC's 4 MiB.
+PAGE_BYTES = 1_500_000
 _PRESENT_ON = (
     "SELECT DISTINCT coalesce(nullif(host, ''), (SELECT value FROM meta WHERE name = 'host'))"
     " FROM session_sources JOIN sources ON id = source WHERE session = ? AND NOT missing ORDER BY 1"

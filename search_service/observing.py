@@ -4,24 +4,23 @@ import sqlite3
 import time
 from typing import Any
 
-from search_service.messages import Presenter
+from search_service.messages import PAGE_BYTES, Presenter
 from threadline import cursors
 from threadline.errors import usage
 from threadline.model import Kind, Origin
 from threadline.store.blobs import load_body
-from threadline.store.lookup import find_session, full_id
+from threadline.store.lookup import full_id
 from threadline.v1 import search_pb2 as pb
 
 _EVENT_CHARACTERS = 100_000
-_PAGE_BYTES = 1_500_000
 _LONGEST_PATTERN = 500
 _MATCHER_BYTES = 1 << 20
 _BUDGET_SECONDS = 1.0
 _SAID = f"kind IN ('{Kind.USER}', '{Kind.ASSISTANT}') AND origin != '{Origin.INJECTED}' AND NOT abandoned"
 
 
-def observe(db: sqlite3.Connection, request: pb.ObserveRequest) -> pb.ObserveResponse:
-    session, present = find_session(db, request.session), Presenter(db, raw=False)
+def observe(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ObserveRequest) -> pb.ObserveResponse:
+    present = Presenter(db, raw=False)
     name, end = b"observe " + full_id(session).encode(), session["next_seq"]
     limit = cursors.page_size(request.limit, default=50, largest=500)
     start = cursors.decode(name, request.cursor, int) if request.cursor else max(end - max(request.tail, 0), 0)
@@ -29,7 +28,7 @@ def observe(db: sqlite3.Connection, request: pb.ObserveRequest) -> pb.ObserveRes
     response, due = pb.ObserveResponse(session=present.session(session)), time.monotonic() + _BUDGET_SECONDS
     query = f"SELECT * FROM events WHERE session = ? AND seq >= ? AND {_SAID if matcher else 1} ORDER BY seq"
     for row in db.execute(query, (session["id"], start)) if start < end else ():
-        if len(response.events) == limit or response.ByteSize() > _PAGE_BYTES or time.monotonic() > due:
+        if len(response.events) == limit or response.ByteSize() > PAGE_BYTES or time.monotonic() > due:
             end, response.more = row["seq"], True
             break
         # Matching the masked text keeps a pattern from spelling out a secret.

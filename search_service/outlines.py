@@ -3,6 +3,7 @@
 import sqlite3
 
 from search_service.messages import MASK_MARGIN, Presenter, enum
+from search_service.steps import ASKED
 from threadline.clock import timestamp
 from threadline.model import Action, Body, Kind, Origin
 from threadline.redaction import redact, redact_all
@@ -12,8 +13,7 @@ from threadline.v1 import search_pb2 as pb
 
 _MOST_PROMPTS, _WIDEST_WINDOW = 2000, 20_000
 _FILES, _EDITS = 200, 2000
-# These repeat the conditions of two partial indexes, which SQLite uses only on an exact match.
-_ASKED = "kind IN ('user', 'compaction') AND origin != 'injected'"
+# It repeats a partial index's condition, which SQLite needs word for word.
 _DONE = "events.action IN ('edit', 'plan')"
 _LIVE = "session = ? AND NOT abandoned"
 _BACKWARDS = "ORDER BY place DESC, seq DESC"
@@ -52,7 +52,7 @@ def outline(db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineReq
 def _prompts(db: sqlite3.Connection, session: int, most: int) -> tuple[list[sqlite3.Row], int]:
     if not most:
         return [], 0
-    asked = f"FROM events INDEXED BY events_asked WHERE {_LIVE} AND {_ASKED} AND kind = 'user'"
+    asked = f"FROM {ASKED} AND NOT abandoned AND kind = 'user'"
     total = db.execute(f"SELECT count(*) {asked}", (session,)).fetchone()[0]
     first = db.execute(f"SELECT * {asked} ORDER BY place, seq LIMIT ?", (session, most // 3)).fetchall()
     last = db.execute(f"SELECT * {asked} {_BACKWARDS} LIMIT ?", (session, most - most // 3)).fetchall()
@@ -79,7 +79,7 @@ def _recent(db: sqlite3.Connection, session: int, window: int) -> tuple[list[sql
 
 
 def _last_summary_and_plan(db: sqlite3.Connection, session: int) -> list[sqlite3.Row]:
-    query = f"SELECT * FROM events INDEXED BY events_asked WHERE {_LIVE} AND {_ASKED} AND kind = 'compaction'"
+    query = f"SELECT * FROM {ASKED} AND NOT abandoned AND kind = 'compaction'"
     rows = db.execute(f"{query} {_BACKWARDS} LIMIT 1", (session,)).fetchall()
     query = f"SELECT * FROM events INDEXED BY events_done WHERE {_LIVE} AND {_DONE} AND action = 'plan' AND NOT failed"
     return rows + db.execute(f"{query} ORDER BY id DESC LIMIT 5", (session,)).fetchall()

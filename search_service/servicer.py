@@ -28,6 +28,7 @@ from threadline.v1.maintenance_pb2 import CheckRequest, CheckResponse
 from threadline.v1.search_pb2_grpc import SearchServiceServicer
 
 Reply = TypeVar("Reply")
+Asked = TypeVar("Asked", pb.ReadRequest, pb.ObserveRequest, pb.OutlineRequest)
 
 
 class SearchServicer(SearchServiceServicer):
@@ -39,26 +40,17 @@ class SearchServicer(SearchServiceServicer):
 
     def Search(self, request: pb.SearchRequest, context: ServicerContext) -> pb.SearchResponse:
         has_raw_scope = check_scope(context, request.raw)
-        with self._archive(context) as db:
-            if (confined := confinement(context)) and not request.filter.HasField("repo"):
-                request.filter.repo.ParseFromString(confined)  # So that the index proposes nothing else.
-            response = Search(db, request, has_raw_scope, self._meaning).run(self._index)
-            response.notices.extend(status.archive_notices(db))
-            return response
+        if (confined := confinement(context)) and not request.filter.HasField("repo"):
+            request.filter.repo.ParseFromString(confined)  # So that the index proposes nothing else.
+        return self._answer(context, lambda db: Search(db, request, has_raw_scope, self._meaning).run(self._index))
 
     def ListSessions(self, request: pb.ListSessionsRequest, context: ServicerContext) -> pb.ListSessionsResponse:
         check_scope(context, request.raw)
-        with self._archive(context) as db:
-            response = sessions.list_sessions(db, request)
-            response.notices.extend(status.archive_notices(db))
-            return response
+        return self._answer(context, lambda db: sessions.list_sessions(db, request))
 
     def Read(self, request: pb.ReadRequest, context: ServicerContext) -> pb.ReadResponse:
         check_scope(context, request.raw)
-        with self._archive(context) as db:
-            response = transcripts.read(db, request)
-            response.notices.extend(status.archive_notices(db, find_session(db, request.session)["id"]))
-            return response
+        return self._of_session(context, request, transcripts.read)
 
     def ReadCall(self, request: pb.ReadCallRequest, context: ServicerContext) -> pb.ReadCallResponse:
         check_scope(context, request.raw)
@@ -66,23 +58,13 @@ class SearchServicer(SearchServiceServicer):
             return transcripts.call(db, request)
 
     def Observe(self, request: pb.ObserveRequest, context: ServicerContext) -> pb.ObserveResponse:
-        with self._archive(context) as db:
-            response = observing.observe(db, request)
-            response.notices.extend(status.archive_notices(db, find_session(db, request.session)["id"]))
-            return response
+        return self._of_session(context, request, observing.observe)
 
     def Outline(self, request: pb.OutlineRequest, context: ServicerContext) -> pb.OutlineResponse:
-        with self._archive(context) as db:
-            session = find_session(db, request.session)
-            response = outlines.outline(db, session, request)
-            response.notices.extend(status.archive_notices(db, session["id"]))
-            return response
+        return self._of_session(context, request, outlines.outline)
 
     def Timeline(self, request: pb.TimelineRequest, context: ServicerContext) -> pb.TimelineResponse:
-        with self._archive(context) as db:
-            response = sessions.timeline(db, request)
-            response.notices.extend(status.archive_notices(db))
-            return response
+        return self._answer(context, lambda db: sessions.timeline(db, request))
 
     def Recall(self, request: pb.SearchRequest, context: ServicerContext) -> pb.SearchResponse:
         check_scope(context, request.raw)
@@ -172,6 +154,16 @@ class SearchServicer(SearchServiceServicer):
         with self._archive(context) as db:
             reply = make(db)
             reply.notices.extend(status.archive_notices(db))  # type: ignore[attr-defined]
+            return reply
+
+    def _of_session(
+        self, context: ServicerContext, request: Asked, make: Callable[[sqlite3.Connection, sqlite3.Row, Asked], Reply]
+    ) -> Reply:
+        """As `_answer`, with only the notices that concern the request's session."""
+        with self._archive(context) as db:
+            session = find_session(db, request.session)
+            reply = make(db, session, request)
+            reply.notices.extend(status.archive_notices(db, session["id"]))  # type: ignore[attr-defined]
             return reply
 
     @contextmanager

@@ -9,7 +9,7 @@ from search_service.messages import Presenter
 from threadline import cursors, locations
 from threadline.clock import timestamp
 from threadline.errors import ThreadlineError, usage
-from threadline.store.lookup import json_list
+from threadline.store.lookup import EACH, json_list
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import Session
 
@@ -38,16 +38,23 @@ def matching(db: sqlite3.Connection, wanted: pb.SessionFilter, by_time: bool = T
         if not set(wanted.providers) <= set(locations.BUILT_IN):
             archived = [row[0] for row in db.execute("SELECT DISTINCT provider FROM sources")]
             locations.check_providers(wanted.providers, archived)
-        where.add("provider IN (SELECT value FROM json_each(?))", json_list(wanted.providers))
+        where.add(f"provider IN {EACH}", json_list(wanted.providers))
     if wanted.HasField("repo"):
-        where.add("repo IN (SELECT value FROM json_each(?))", json_list(repositories(db, wanted.repo)))
+        where.add(f"repo IN {EACH}", json_list(repositories(db, wanted.repo)))
     if wanted.host:
-        where.add("host IN (SELECT value FROM json_each(?))", json_list(hosts_named(db, wanted.host)))
+        where.add(f"host IN {EACH}", json_list(hosts_named(db, wanted.host)))
     if by_time and wanted.HasField("since"):
         where.add("updated_at >= ?", wanted.since.ToMilliseconds())
     if by_time and wanted.HasField("until"):
         where.add("started_at < ?", wanted.until.ToMilliseconds())
     return where
+
+
+def with_id(db: sqlite3.Connection, whole_id: str | None) -> sqlite3.Row | None:
+    """For a parent or a source, which may not be in the archive."""
+    query = "SELECT * FROM sessions WHERE provider = ? AND native_id = ? AND visible"
+    row: sqlite3.Row | None = db.execute(query, (whole_id or "").partition(":")[::2]).fetchone()
+    return row
 
 
 def hosts_named(db: sqlite3.Connection, typed: str) -> list[str]:
@@ -117,11 +124,10 @@ def list_sessions(db: sqlite3.Connection, request: pb.ListSessionsRequest) -> pb
     if not request.subagents:
         where.add(_NOT_FOLDED)
     if request.ids or request.handoff_ids:
-        each = "(SELECT value FROM json_each(?))"
         native_ids = json_list(one.partition(":")[2] for one in request.ids)
         where.add(
-            f"id IN (SELECT id FROM sessions WHERE native_id IN {each} AND provider || ':' || native_id IN {each}"
-            f" UNION SELECT id FROM sessions WHERE handoff != '' AND handoff IN {each})",
+            f"id IN (SELECT id FROM sessions WHERE native_id IN {EACH} AND provider || ':' || native_id IN {EACH}"
+            f" UNION SELECT id FROM sessions WHERE handoff != '' AND handoff IN {EACH})",
             *(native_ids, json_list(request.ids), json_list(request.handoff_ids)),
         )
     if request.parent:

@@ -10,6 +10,19 @@ from threadline.store.keys import fingerprint
 from threadline.text import one_line
 
 _EVENTS_LOOKED_AT = 40
+# A session's prompts and summaries. It repeats the partial index's condition, which SQLite needs word for word.
+ASKED = "events INDEXED BY events_asked WHERE session = ? AND kind IN ('user', 'compaction') AND origin != 'injected'"
+
+Position = tuple[int, int]
+"""An event's place and seq."""
+START, END = (-2, 0), (2**62, 0)
+
+
+def of_call(db: sqlite3.Connection, session: int, call_id: str, part: str = "call") -> sqlite3.Row | None:
+    """The latest call with this id, or its "result"."""
+    query = "SELECT * FROM events INDEXED BY events_by_key WHERE session = ? AND key = ? ORDER BY id DESC"
+    row: sqlite3.Row | None = db.execute(query, (session, fingerprint(part, call_id))).fetchone()
+    return row
 
 
 def partner(db: sqlite3.Connection, event: sqlite3.Row, body: Body) -> sqlite3.Row | None:
@@ -26,8 +39,7 @@ def partner(db: sqlite3.Connection, event: sqlite3.Row, body: Body) -> sqlite3.R
 def prompt_before(db: sqlite3.Connection, event: sqlite3.Row, width: int) -> str:
     """With the one before it, when this one is only a "yes" or a "go on"."""
     rows = db.execute(
-        "SELECT id FROM events INDEXED BY events_asked WHERE session = ? AND kind IN ('user', 'compaction')"
-        " AND origin != 'injected' AND kind = 'user' AND abandoned = ? AND (place, seq) < (?, ?)"
+        f"SELECT id FROM {ASKED} AND kind = 'user' AND abandoned = ? AND (place, seq) < (?, ?)"
         " ORDER BY place DESC, seq DESC LIMIT 2",
         (event["session"], event["abandoned"], event["place"], event["seq"]),
     )

@@ -6,24 +6,21 @@ from collections import Counter
 from collections.abc import Iterator
 
 from search_service.anatomy.seams import before_seam
-from search_service.messages import Presenter
+from search_service.messages import PAGE_BYTES, Presenter
+from search_service.sessions import with_id
+from search_service.steps import END, START, Position, of_call
 from threadline import cursors
 from threadline.errors import ThreadlineError, usage
 from threadline.store.blobs import original_bytes
-from threadline.store.keys import fingerprint
 from threadline.store.lookup import find_session, full_id
 from threadline.text import count
 from threadline.v1 import search_pb2 as pb
 
 # At four bytes a character, a full page and one more event stay under gRPC's 4 MiB.
 _EVENT_CHARACTERS = 500_000
-_PAGE_BYTES = 1_500_000
-Position = tuple[int, int]
-_START, _END = (-2, 0), (2**62, 0)
 
 
-def read(db: sqlite3.Connection, request: pb.ReadRequest) -> pb.ReadResponse:
-    session = find_session(db, request.session)
+def read(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) -> pb.ReadResponse:
     present, name = Presenter(db, request.raw, request.personal_home), full_id(session).encode()
     limit = cursors.page_size(request.limit, default=max(request.tail, 500), largest=20_000)
     if request.cursor:
@@ -35,7 +32,7 @@ def read(db: sqlite3.Connection, request: pb.ReadRequest) -> pb.ReadResponse:
         "SELECT * FROM events WHERE session = ? AND (place, seq) BETWEEN (?, ?) AND (?, ?) ORDER BY place, seq",
         (session["id"], *first, *last),
     ):
-        if len(response.events) == limit or size > _PAGE_BYTES:
+        if len(response.events) == limit or size > PAGE_BYTES:
             response.next_cursor = cursors.encode(name, ((row["place"], row["seq"]), last))
             break
         response.events.append(
@@ -53,21 +50,15 @@ def call(db: sqlite3.Connection, request: pb.ReadCallRequest) -> pb.ReadCallResp
     named = find_session(db, request.session)
     family, present, response = [named], Presenter(db, request.raw), None
     for session in family:  # It grows: a copy of a copy has only the marker.
-        query = "SELECT * FROM events INDEXED BY events_by_key WHERE session = ? AND key = ? ORDER BY id DESC"
-        rows = {
-            part: row
-            for part in ("call", "result")
-            if (row := db.execute(query, (session["id"], fingerprint(part, request.call_id))).fetchone())
-        }
+        rows = {part: row for part in ("call", "result") if (row := of_call(db, session["id"], request.call_id, part))}
         if rows:
             events = {part: present.event(row, None) for part, row in rows.items()}
             response = pb.ReadCallResponse(session_id=full_id(session), **events)  # type: ignore[arg-type]
         if rows and not any(row["inherited"] for row in rows.values()):
             break
         for source, _ in json.loads(session["spans"]):
-            query = "SELECT * FROM sessions WHERE visible AND provider = ? AND native_id = ?"
-            known = {one["id"] for one in family}
-            family += [one for one in db.execute(query, source.partition(":")[::2]) if one["id"] not in known]
+            if (original := with_id(db, source)) and all(one["id"] != original["id"] for one in family):
+                family.append(original)
     if not response:
         fix = f"`threadline show {full_id(named)} --json` gives each `call_id`."
         raise ThreadlineError("not_found", f"{full_id(named)} has no tool call {request.call_id!r}.", fix)
@@ -113,7 +104,7 @@ def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadReques
         return None
 
     def step(origin: Position, events: int) -> Position:
-        side, order, edge = ("<=", "DESC", _START) if events < 0 else (">=", "ASC", _END)
+        side, order, edge = ("<=", "DESC", START) if events < 0 else (">=", "ASC", END)
         row = db.execute(
             f"SELECT place, seq FROM events WHERE session = ? AND (place, seq) {side} (?, ?)"
             f" ORDER BY place {order}, seq {order} LIMIT 1 OFFSET ?",
@@ -124,7 +115,7 @@ def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadReques
     ranged = request.HasField("first") or request.HasField("last")
     if ranged + request.HasField("around") + bool(request.tail) > 1:
         raise usage("--range, --around and --last exclude each other.", "Give one of them.")
-    opening, closing = _START, _END
+    opening, closing = START, END
     if request.HasField("before_seam"):
         if ranged or request.HasField("around"):
             raise usage("--pre-compaction excludes --range and --around.", "Give one of them.")
@@ -142,8 +133,8 @@ def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadReques
         if request.HasField("before"):
             return step(centre, -(abs(request.limit) or 500)), (centre[0], centre[1] - 1)
         return step(centre, -abs(request.context)), step(centre, abs(request.context))
-    first = position(request.first) or (request.first, request.first) if request.HasField("first") else _START
-    last = position(request.last) or (request.last, request.last) if request.HasField("last") else _END
+    first = position(request.first) or (request.first, request.first) if request.HasField("first") else START
+    last = position(request.last) or (request.last, request.last) if request.HasField("last") else END
     if first > last and request.first > request.last:
         raise usage(f"The range {request.first}..{request.last} runs backwards.", "Put the lower number first.")
     return first, last

@@ -10,6 +10,7 @@ from typing import Any
 
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError
+from threadline.store.database import meta
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # The first that a model has is used.
@@ -42,7 +43,7 @@ def folder_of(data: DataDir, model: str) -> Path:
 
 
 def identity(db: sqlite3.Connection, model: str) -> str:
-    return f"{db.execute('SELECT value FROM meta WHERE name = ?', ('archive_id',)).fetchone()[0]} {model}"
+    return f"{meta(db, 'archive_id')} {model}"
 
 
 def missing_extra(package: str) -> ThreadlineError:
@@ -87,9 +88,8 @@ class Model:
         import numpy
 
         tokens = self._tokenizer.encode(text)
-        if sum(
-            token in ("[UNK]", "<unk>") for token in self._tokenizer.decode_tokens(tokens.ids)
-        ) > _MOSTLY_UNKNOWN * len(tokens.ids):
+        unknown = sum(token in ("[UNK]", "<unk>") for token in self._tokenizer.decode_tokens(tokens.ids))
+        if unknown > _MOSTLY_UNKNOWN * len(tokens.ids):
             return None
         given = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
         inputs = {one.name: numpy.array([given[one.name]], numpy.int64) for one in self._session.get_inputs()}

@@ -4,6 +4,7 @@ import sqlite3
 from dataclasses import dataclass, field
 
 from search_service.anatomy import nodes, workflows
+from search_service.sessions import with_id
 from threadline import cursors
 from threadline.model import Relation
 from threadline.store.lookup import find_session, full_id
@@ -57,12 +58,9 @@ def tree(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.TreeResponse:
 
 def _ancestry(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
     """The session, then each parent. Agents' files can name parents in a circle."""
-    line, query = {session["id"]: session}, f"{_OUTLINE} WHERE provider = ? AND native_id = ? AND visible"
-    while session["parent"]:
-        session = db.execute(query, session["parent"].partition(":")[::2]).fetchone()
-        if not session or session["id"] in line:
-            break
-        line[session["id"]] = session
+    line = {session["id"]: session}
+    while (parent := with_id(db, session["parent"])) and parent["id"] not in line:
+        line[parent["id"]] = session = parent
     return list(line.values())
 
 

@@ -4,19 +4,17 @@ import sqlite3
 from typing import Any
 
 from search_service import sessions
-from search_service.messages import Presenter
+from search_service.messages import PAGE_BYTES, Presenter
 from search_service.provenance.touching import family, naming
 from threadline import cursors
 from threadline.store.database import last_id
-from threadline.store.lookup import find_session, json_list
+from threadline.store.lookup import EACH, find_session, json_list
 from threadline.v1 import anatomy_pb2 as pb
 from threadline.v1.history_pb2 import Kind, Origin
 from threadline.v1.search_pb2 import FeedRequest
 
 _NAME = b"feed"
 _EVENT_CHARACTERS = 20_000
-_PAGE_BYTES = 1_500_000
-_EACH = "(SELECT value FROM json_each(?))"
 # Without NOT INDEXED, SQLite may start from a session and sort all its events.
 _EVENTS = "FROM events NOT INDEXED CROSS JOIN sessions ON sessions.id = session"
 
@@ -34,7 +32,7 @@ def feed(db: sqlite3.Connection, request: FeedRequest) -> pb.FeedResponse:
     about: dict[int, dict[str, Any]] = {}
     query = f"SELECT events.*, provider, repo {_EVENTS} WHERE {where} AND events.id > ? ORDER BY events.id"
     for row in db.execute(query, (*where.values, end if after is None else after)):
-        if len(response.items) == limit or size > _PAGE_BYTES:
+        if len(response.items) == limit or size > PAGE_BYTES:
             end, response.more = row["id"] - 1, True
             break
         if (session := row["session"]) not in about:
@@ -49,11 +47,11 @@ def _wanted(db: sqlite3.Connection, request: FeedRequest) -> sessions.Where:
     where = sessions.matching(db, request.filter, by_time=False).add("NOT inherited")
     if request.session:
         members = family(db, find_session(db, request.session))
-        where.add(f"session IN {_EACH}", json_list(member["id"] for member in members))
+        where.add(f"session IN {EACH}", json_list(member["id"] for member in members))
     if request.kinds:
-        where.add(f"kind IN {_EACH}", json_list(_stored(Kind.Name(kind)) for kind in request.kinds))
+        where.add(f"kind IN {EACH}", json_list(_stored(Kind.Name(kind)) for kind in request.kinds))
     if request.origins:
-        where.add(f"origin IN {_EACH}", json_list(_stored(Origin.Name(origin)) for origin in request.origins))
+        where.add(f"origin IN {EACH}", json_list(_stored(Origin.Name(origin)) for origin in request.origins))
     return where.add("failed") if request.failed else where
 
 

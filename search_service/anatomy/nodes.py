@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from search_service.messages import MASK_MARGIN, Presenter, enum
-from search_service.steps import brief, partner
+from search_service.steps import ASKED, brief, of_call, partner
 from threadline.clock import timestamp
 from threadline.model import Kind
 from threadline.redaction import redact
 from threadline.store.blobs import load_body
-from threadline.store.keys import fingerprint
 from threadline.store.lookup import full_id, json_list, short_id
 from threadline.store.tallies import MEASURES, TOKENS
 from threadline.store.workflows import Worker
@@ -42,12 +41,6 @@ def excerpt(text: str, most: int) -> tuple[str, bool]:
     return masked[:most], len(masked) > most
 
 
-def call_event(db: sqlite3.Connection, session: int, call_id: str) -> sqlite3.Row | None:
-    query = "SELECT * FROM events INDEXED BY events_by_key WHERE session = ? AND key = ? ORDER BY id DESC"
-    call: sqlite3.Row | None = db.execute(query, (session, fingerprint("call", call_id))).fetchone()
-    return call
-
-
 def describe(db: sqlite3.Connection, session_id: int, parent: int | None, worker: Worker | None) -> pb.Node:
     session = db.execute("SELECT * FROM sessions WHERE id = ?", (session_id,)).fetchone()
     used, (status, outcome) = totals_of(db, [session_id]), _ending(db, session, parent, worker)
@@ -73,11 +66,8 @@ def describe(db: sqlite3.Connection, session_id: int, parent: int | None, worker
 
 
 def _task(db: sqlite3.Connection, session: int) -> str:
-    row = db.execute(
-        "SELECT id FROM events INDEXED BY events_asked WHERE session = ? AND kind IN ('user', 'compaction')"
-        " AND origin != 'injected' AND kind = 'user' AND NOT inherited AND NOT abandoned ORDER BY place, seq LIMIT 1",
-        (session,),
-    ).fetchone()
+    query = f"SELECT id FROM {ASKED} AND kind = 'user' AND NOT inherited AND NOT abandoned ORDER BY place, seq LIMIT 1"
+    row = db.execute(query, (session,)).fetchone()
     return brief(load_body(db, row[0]).text, _WIDTH) if row else ""
 
 
@@ -93,7 +83,7 @@ def _ending(db: sqlite3.Connection, session: sqlite3.Row, parent: int | None, wo
     said = next((load_body(db, event["id"]).text for event in last if event["kind"] == Kind.ASSISTANT), "")
     if worker and worker.state:
         return pb.ENDING_FAILED if worker.state == "failed" else pb.ENDING_ANSWERED, worker.result or said
-    call = call_event(db, parent, session["parent_call_id"]) if parent and session["parent_call_id"] else None
+    call = of_call(db, parent, session["parent_call_id"]) if parent and session["parent_call_id"] else None
     if call and call["failed"] and (result := partner(db, call, load_body(db, call["id"]))):
         return pb.ENDING_FAILED, load_body(db, result["id"]).text
     if not last:

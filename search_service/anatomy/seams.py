@@ -3,7 +3,8 @@
 import sqlite3
 
 from search_service.anatomy.nodes import excerpt
-from search_service.steps import brief
+from search_service.messages import PAGE_BYTES
+from search_service.steps import ASKED, START, Position, brief
 from threadline import cursors
 from threadline.clock import timestamp
 from threadline.errors import ThreadlineError
@@ -14,11 +15,8 @@ from threadline.text import count
 from threadline.v1 import anatomy_pb2 as pb
 
 _SUMMARY_CHARACTERS = 100_000
-_PAGE_BYTES = 1_500_000
 # Usage from further back may cover a whole turn or session, and says little about the context.
 _USAGE_WITHIN = 10
-Position = tuple[int, int]
-_START = (-2, 0)
 
 
 def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.CompactionsResponse:
@@ -27,7 +25,7 @@ def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.Co
     start, seams = cursors.decode(name, request.cursor, int) if request.cursor else 0, _seams(db, session)
     response = pb.CompactionsResponse(session_id=full_id(session), short_id=short_id(db, session))
     for index, row in enumerate(seams[start:], start):
-        if len(response.seams) == limit or response.ByteSize() > _PAGE_BYTES:
+        if len(response.seams) == limit or response.ByteSize() > PAGE_BYTES:
             response.next_cursor = cursors.encode(name, index)
             break
         body, (first, last) = load_body(db, row["id"]), _span(seams, index)
@@ -67,14 +65,10 @@ def before_seam(db: sqlite3.Connection, session: sqlite3.Row, number: int) -> tu
 
 
 def _seams(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
-    return db.execute(
-        "SELECT * FROM events INDEXED BY events_asked WHERE session = ? AND kind IN ('user', 'compaction')"
-        " AND origin != 'injected' AND kind = 'compaction' ORDER BY place, seq",
-        (session["id"],),
-    ).fetchall()
+    return db.execute(f"SELECT * FROM {ASKED} AND kind = 'compaction' ORDER BY place, seq", (session["id"],)).fetchall()
 
 
 def _span(seams: list[sqlite3.Row], index: int) -> tuple[Position, Position]:
     """It opens with the seam before, whose summary was part of that context."""
-    first = (seams[index - 1]["place"], seams[index - 1]["seq"]) if index else _START
+    first = (seams[index - 1]["place"], seams[index - 1]["seq"]) if index else START
     return first, (seams[index]["place"], seams[index]["seq"] - 1)

@@ -8,14 +8,13 @@ from search_service.anatomy.nodes import SUMS, totals
 from threadline import cursors
 from threadline.errors import usage
 from threadline.redaction import redact
-from threadline.store.lookup import json_list
+from threadline.store.lookup import EACH, json_list
 from threadline.store.tallies import TOKENS, Cut
 from threadline.text import count
 from threadline.v1 import anatomy_pb2 as pb
 from threadline.v1.history_pb2 import Notice
 from threadline.v1.search_pb2 import SessionFilter, StatsRequest
 
-_EACH = "(SELECT value FROM json_each(?))"
 _ALL_TOKENS = " + ".join(f"sum({name})" for name in TOKENS)
 
 
@@ -30,9 +29,9 @@ class Selection:
         """The filter's times, widened to whole days."""
         if wanted.providers:
             sessions.matching(db, SessionFilter(providers=wanted.providers))  # It refuses an unknown name.
-            self._conditions[f"provider IN {_EACH}"] = json_list(wanted.providers)
+            self._conditions[f"provider IN {EACH}"] = json_list(wanted.providers)
         if wanted.host:
-            self._conditions[f"host IN {_EACH}"] = json_list(sessions.hosts_named(db, wanted.host))
+            self._conditions[f"host IN {EACH}"] = json_list(sessions.hosts_named(db, wanted.host))
         repos = sessions.repositories(db, wanted.repo) if wanted.HasField("repo") else None
         # A confined caller's view hides sessions, and tallies are not behind it.
         if db.execute("SELECT 1 FROM sqlite_temp_master WHERE name = 'sessions'").fetchone():
@@ -40,7 +39,7 @@ class Selection:
             repos = [repo for repo in seen if repos is None or repo in repos]
         self.by_repo, self.by_day = repos is not None, wanted.HasField("since") or wanted.HasField("until")
         if repos is not None:
-            self._conditions[f"repo IN {_EACH}"] = json_list(repos)
+            self._conditions[f"repo IN {EACH}"] = json_list(repos)
         if self.by_day:
             self._choose_days(wanted)
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from search_service.anatomy import nodes
-from search_service.steps import brief
+from search_service.sessions import with_id
+from search_service.steps import brief, of_call
 from threadline import cursors
 from threadline.clock import timestamp
 from threadline.errors import ThreadlineError
@@ -39,7 +40,7 @@ def runs_of(db: sqlite3.Connection, sessions: Iterable[int]) -> list[Run]:
         (json_list(sessions),),
     ).fetchall():
         facts = unpack(row["data"])
-        call = nodes.call_event(db, row["id"], facts.call_id) if facts.call_id else None
+        call = of_call(db, row["id"], facts.call_id) if facts.call_id else None
         if not (call and call["inherited"]):
             runs.append(Run(row["run"], row, facts, call, _members(db, row["provider"], facts)))
     return sorted(runs, key=lambda run: run.facts.started_at)
@@ -85,8 +86,7 @@ def _named(db: sqlite3.Connection, typed: str) -> tuple[sqlite3.Row, list[Run]]:
             fix = "Give the whole id, as `threadline tree SESSION` shows it."
             raise ThreadlineError("not_found", f"No workflow run has the id {typed}.", fix) from None
         raise
-    query = "SELECT id FROM sessions WHERE provider = ? AND native_id = ? AND visible"
-    parents = [row[0] for row in db.execute(query, (session["parent"] or ":").partition(":")[::2])]
+    parents = [parent["id"]] if (parent := with_id(db, session["parent"])) else []
     own = runs_of(db, [session["id"]])
     return session, own or [run for run in runs_of(db, parents) if session["id"] in run.members]
 

@@ -5,7 +5,9 @@ import sqlite3
 from collections.abc import Callable, Iterator
 
 from search_service import steps
+from search_service.messages import enum
 from search_service.provenance import patches
+from threadline import cursors
 from threadline.commands import LOOKS, plain_command
 from threadline.errors import usage
 from threadline.model import Action, Body, Kind
@@ -34,8 +36,8 @@ def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder)
         raise usage("There is no error to look for.", 'Give its text: threadline fix "connection refused"')
     # Of a pasted traceback, the line that names the fault.
     line = next((one for one in reversed(lines) if _NAMES_A_FAULT.search(one)), lines[-1])
-    response, limit, found = pb.FixResponse(), request.limit or 5, dict[str, pb.Occurrence]()
-    words = _words(line)
+    response, found = pb.FixResponse(), dict[str, pb.Occurrence]()
+    words, limit = _words(line), cursors.page_size(request.limit, default=5, largest=500)
     for text in dict.fromkeys([line, " ".join(_VARYING.sub(" ", line).split()) or line]):
         # A pipe hides an exit code, and a person may have pasted the error.
         for failed in (True, False):
@@ -116,7 +118,7 @@ def _follow(db: sqlite3.Connection, start: sqlite3.Row, failing: str, words: set
     shown = taken[-_STEPS:] if found.resolved else taken[:_UNRESOLVED_STEPS]
     found.steps_left_out = len(taken) - len(shown) if found.resolved else 0
     for call, command in shown:
-        step = found.steps.add(seq=call["seq"], action=f"ACTION_{call['action'].upper()}", failed=bool(call["failed"]))
+        step = found.steps.add(seq=call["seq"], action=enum("ACTION", call["action"]), failed=bool(call["failed"]))
         step.command = steps.brief(command, _WIDTH)
         for change in patches.recorded(db, call) if call["action"] == Action.EDIT else ():
             diff = redact(change.edit.diff)

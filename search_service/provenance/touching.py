@@ -25,8 +25,8 @@ def family(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
     """The session and its sub-agents, of any depth."""
     found, query = [session], "SELECT * FROM sessions WHERE parent = ? AND relation = 'subagent' AND visible"
     for one in found:
-        known = {row["id"] for row in found}
-        found += [row for row in db.execute(query, (full_id(one),)) if row["id"] not in known]
+        # Each has one parent, so a circle can only lead back to the first.
+        found += [row for row in db.execute(query, (full_id(one),)) if row["id"] != session["id"]]
     return found
 
 
@@ -107,9 +107,8 @@ def touched(db: sqlite3.Connection, request: pb.TouchedRequest) -> pb.TouchedRes
 def edits_of(db: sqlite3.Connection, paths: Iterable[str], most: int) -> list[sqlite3.Row]:
     """The calls that changed these files, newest first."""
     query = _TOUCHES.format("path = ? AND touches.action = 'edit' AND NOT failed")
-    return sorted((row for path in paths for row in db.execute(query, (path, most))), key=_position, reverse=True)[
-        :most
-    ]
+    rows = (row for path in paths for row in db.execute(query, (path, most)))
+    return sorted(rows, key=_position, reverse=True)[:most]
 
 
 def naming(db: sqlite3.Connection, session: int) -> dict[str, Any]:

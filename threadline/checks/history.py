@@ -18,7 +18,7 @@ from threadline.migrations import version_of
 from threadline.sqlite_files import open_read_only
 from threadline.store.blobs import unpack_body
 from threadline.store.database import last_id
-from threadline.store.lookup import full_id, json_list
+from threadline.store.lookup import EACH, full_id, json_list
 from threadline.store.schema import MIGRATIONS
 from threadline.text import count
 from threadline.v1.maintenance_pb2 import CheckResponse, Damage
@@ -28,7 +28,6 @@ DERIVED_TABLES = (
     *("session_sources", "tallied", "tally_changes", "session_tallies"),
 )
 _HISTORY, _INDEX = "history.db", "index"
-_EACH = "(SELECT value FROM json_each(?))"
 _PAGE = 50_000
 _TRIES = 20
 
@@ -183,7 +182,7 @@ class HistoryCheck:
             awaited = {row[0] for row in db.execute(query, (state.last_change,))}
             is_behind = is_behind or bool(awaited)
             if wrong := [document for document in differing - awaited if document <= state.last_event]:
-                query = f"SELECT session FROM events WHERE id IN {_EACH}"
+                query = f"SELECT session FROM events WHERE id IN {EACH}"
                 sessions = [row[0] for row in db.execute(query, (json_list(wrong),))] + [-one for one in wrong]
                 reason = f"It differs from history.db in {count(len(wrong), 'document')}."
                 report.problems.append(repairable(Kind.INDEX_DIFFERS, _INDEX, reason, rebuild, _named(db, sessions)))
@@ -198,9 +197,9 @@ class HistoryCheck:
 
 
 def _named(db: sqlite3.Connection, sessions: Iterable[int]) -> list[str]:
-    return list(map(full_id, db.execute(f"SELECT * FROM sessions WHERE id IN {_EACH}", (json_list(sessions),))))
+    return list(map(full_id, db.execute(f"SELECT * FROM sessions WHERE id IN {EACH}", (json_list(sessions),))))
 
 
 def _of_files(db: sqlite3.Connection, files: list[int]) -> list[str]:
-    query = f"SELECT session FROM session_sources JOIN files USING (source) WHERE files.id IN {_EACH}"
+    query = f"SELECT session FROM session_sources JOIN files USING (source) WHERE files.id IN {EACH}"
     return _named(db, [row[0] for row in db.execute(query, (json_list(files),))])

@@ -14,12 +14,16 @@ _CANDIDATES_SHOWN = 20
 _FIXED_OPENING = re.compile(r"(?:.*[@/])?(?:ses(?:s|sion)?[-_]|20\d{6}_)?")
 
 
+EACH = "(SELECT value FROM json_each(?))"
+"""For `IN`, with a `json_list` as its parameter."""
+
+
 def full_id(session: sqlite3.Row) -> str:
     return f"{session['provider']}:{session['native_id']}"
 
 
 def json_list(values: Iterable[object]) -> str:
-    """A list as one parameter, for `IN (SELECT value FROM json_each(?))`: it has no length limit."""
+    """A list as one parameter, which has no length limit."""
     return json.dumps(list(values))
 
 
