@@ -152,8 +152,7 @@ def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Sess
 
 
 def _resume_obstacle(session: Session, host: str) -> tuple[str, str]:
-    commands = agents.COMMANDS.get(session.provider)
-    if not (commands and commands.resume) or (commands.stores and session.store not in commands.stores):
+    if not agents.can_resume(session.provider, session.store):
         return "no_resume", f"{session.provider} has no command that resumes {session.short_id}."
     if host and session.present_on and host not in session.present_on:
         return "other_host", f"The files of {session.short_id} are on another machine."

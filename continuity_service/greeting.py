@@ -11,7 +11,7 @@ from continuity_service.handoff.episodes import episode
 from continuity_service.handoff.tokens import budget_of, fit
 from continuity_service.handoff.work import code
 from continuity_service.history import updated
-from continuity_service.planning import thread_notes
+from continuity_service.planning import kept_notes
 from continuity_service.threads import Threads
 from continuity_service.work_db import writing
 from threadline import markers
@@ -132,11 +132,7 @@ def write(threads: Threads, request: pb.WriteContextRequest) -> pb.Context:
     thread = choice.threads[0] if choice.situation == pb.SITUATION_THREAD and choice.threads else None
     sessions = [one.id for one in choice.sessions]
     context = pb.Context(situation=choice.situation, thread_id=thread and thread.id, sessions=sessions)
-    notes = [
-        *thread_notes(threads, thread),
-        *keeper.for_handoff(threads, request.tree.place.repo, request.brain, request.brain_state, sessions),
-    ]
-    handoff_id = ""
+    notes, handoff_id = kept_notes(threads, thread, request, sessions), ""
     if not sessions:
         text = _without_sessions(threads, request, notes)
     else:
@@ -154,7 +150,8 @@ def write(threads: Threads, request: pb.WriteContextRequest) -> pb.Context:
     context.situation = context.situation if text else pb.SITUATION_NOTHING
     if handoff_id or (request.session and thread):
         with writing(threads.db):
-            rows = [(handoff_id, one) for one in sessions]
+            # An empty id would make these the forerunners of every session that was given no handoff.
+            rows = [(handoff_id, one) for one in sessions if handoff_id]
             threads.db.executemany("INSERT OR IGNORE INTO handoffs VALUES (?, ?)", rows)
             if request.session and request.session not in sessions:
                 values = (request.session, context.thread_id, handoff_id, choice.HasField("newer"), now())

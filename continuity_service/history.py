@@ -29,6 +29,9 @@ class History:
     def notice(self, kind: str, message: str) -> None:
         self._notices[message] = Notice(kind=kind, message=message)
 
+    def pass_on(self, notices: Iterable[Notice]) -> None:
+        self._notices |= {notice.message: notice for notice in notices}
+
     def session(self, typed: str) -> Session:
         return self.outline(typed, 0, 0, files=False).session
 
@@ -42,30 +45,30 @@ class History:
         request = search_pb2.ListSessionsRequest(filter=session_filter(place, since), limit=_MOST_OF_A_REPOSITORY)
         return list(islice(self._all(request), _MOST_OF_A_REPOSITORY))
 
-    def of_worktree(self, place: pb.Place, since: int | None = None) -> list[Session]:
+    def of_worktree(self, place: pb.Place) -> list[Session]:
         """Another machine's work trees have paths of their own, so there the branch decides."""
         return [
             one
-            for one in self.of_repository(place, since)
+            for one in self.of_repository(place)
             if one.worktree in ("", place.worktree)
             or (machines.is_elsewhere(one, place.host) and one.branch in ("", place.branch))
         ]
 
     def page(self, request: search_pb2.ListSessionsRequest) -> search_pb2.ListSessionsResponse:
         response = self._search.ListSessions(request)
-        self._notices |= {notice.message: notice for notice in response.notices}
+        self.pass_on(response.notices)
         return response
 
     def outline(self, session: str, prompts: int, window: int, files: bool = True) -> search_pb2.OutlineResponse:
         response = self._search.Outline(
             search_pb2.OutlineRequest(session=session, prompts=prompts, window=window, files=files)
         )
-        self._notices |= {notice.message: notice for notice in response.notices}
+        self.pass_on(response.notices)
         return response
 
     def recall(self, request: search_pb2.SearchRequest) -> Sequence[search_pb2.Hit]:
         response = self._search.Recall(request)
-        self._notices |= {notice.message: notice for notice in response.notices}
+        self.pass_on(response.notices)
         return response.hits
 
     def subagents(self, session: str) -> list[Session]:

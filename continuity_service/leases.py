@@ -8,6 +8,7 @@ from continuity_service.history import updated
 from continuity_service.work_db import note
 from threadline.clock import now, timestamp
 from threadline.errors import ThreadlineError
+from threadline.text import count
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import Session
 
@@ -30,7 +31,9 @@ def check(db: sqlite3.Connection, thread: pb.Thread, leaving: str) -> pb.Lease |
     lease = current(db, thread.id, thread.sessions)
     if lease and lease.agent != leaving:
         minutes = -(-(lease.expires_at.ToMilliseconds() - now()) // 60_000)
-        message = f"Thread {thread.id} is held by {lease.agent}, for {minutes} more minutes unless it is renewed."
+        message = (
+            f"Thread {thread.id} is held by {lease.agent}, for {count(minutes, 'more minute')} unless it is renewed."
+        )
         raise ThreadlineError("leased", message, f"Finish with {lease.agent} first, or add --steal to take over.")
     return lease
 

@@ -1,5 +1,6 @@
 """What is going on: in this work tree, in every thread, and lately."""
 
+from continuity_service.board import NEWEST
 from continuity_service.handoff.episodes import episode
 from continuity_service.history import session_filter
 from continuity_service.threads import Threads
@@ -49,7 +50,7 @@ def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThr
 
 def activity(threads: Threads, request: pb.ListActivityRequest) -> pb.ListActivityResponse:
     thread, limit = threads.named_or_here(request.which).id, cursors.page_size(request.limit, 50, 2000)
-    before = cursors.decode(thread.encode(), request.cursor, int) if request.cursor else 2**62
+    before = cursors.decode(thread.encode(), request.cursor, int) if request.cursor else NEWEST
     query = "SELECT * FROM activity WHERE thread = ? AND id < ? ORDER BY id DESC LIMIT ?"
     rows = threads.db.execute(query, (thread, before, limit + 1)).fetchall()
     return pb.ListActivityResponse(

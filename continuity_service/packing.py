@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from continuity_service.handoff import sections
 from continuity_service.handoff.document import inert
 from continuity_service.handoff.instructions import Instructions
-from continuity_service.handoff.record import Item, Step, Turn
+from continuity_service.handoff.record import Item, Turn
 from continuity_service.handoff.sections import Section, relative
-from continuity_service.handoff.sentences import sentences, terms
+from continuity_service.handoff.sentences import prose_of, terms
 from continuity_service.handoff.tokens import budget_of, estimate, fit
 from continuity_service.handoff.work import Work, code, error_lines
 from continuity_service.history import History
@@ -53,12 +53,8 @@ def pack(history: History, request: pb.PackRequest) -> pb.PackResponse:
     response.estimated_tokens = estimate(response.text)
     if target:
         plan = response.plan
-        plan.agent, plan.cwd, plan.proven, plan.relation = (
-            request.to_agent,
-            request.cwd,
-            target.proven,
-            history_pb2.RELATION_PORT,
-        )
+        plan.agent, plan.cwd, plan.proven = request.to_agent, request.cwd, target.proven
+        plan.relation = history_pb2.RELATION_PORT
         plan.sources.extend(response.sources)
         plan.estimated_tokens = response.estimated_tokens
         turns = [WrittenTurn(response.text, answer="I have read the background, and am ready for your request.")]
@@ -110,14 +106,11 @@ def _of_session(
 
 
 def _of_turn(turn: Turn, worth: float) -> Iterator[Item]:
-    def prose(step: Step) -> str:
-        return " ".join(sentences(step.moment.text)) or step.moment.text
-
     if turn.prompt:
-        yield Item(prose(turn.prompt), turn.prompt, worth + 1, voice="person")
+        yield Item(prose_of(turn.prompt.moment.text), turn.prompt, worth + 1, voice="person")
     for step in turn.steps:
         if step.moment.kind == history_pb2.KIND_ASSISTANT:
-            yield Item(prose(step), step, worth + (step is turn.steps[-1]) - 1, voice="agent")
+            yield Item(prose_of(step.moment.text), step, worth + (step is turn.steps[-1]) - 1, voice="agent")
         elif step.moment.outcome == search_pb2.OUTCOME_FAILED:
             failure = f"{code(fit(step.moment.text, 30))} failed: {code(one_line(error_lines(step.moment.output)))}"
             yield Item(failure, step, worth - 1.5)
@@ -126,10 +119,7 @@ def _of_turn(turn: Turn, worth: float) -> Iterator[Item]:
 def _fitted(opening: str, parts: list[Section], budget: int) -> str:
     sections.choose(parts, budget - estimate(markers.context(opening)), lambda _, item: estimate(_line(item)) + 1)
     while estimate(text := _page(opening, parts)) > budget:
-        if not (kept := [(item.score * part.weight, part, item) for part in parts for item in part.kept]):
-            raise usage(f"{budget} tokens cannot hold even the frame of this pack.", "Give a larger --budget.")
-        _, part, weakest = min(kept, key=lambda entry: entry[0])
-        part.kept.remove(weakest)
+        sections.drop_weakest(parts, budget, "pack")
     return text
 
 

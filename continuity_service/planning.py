@@ -1,6 +1,7 @@
 """Turns a choice into a file and a command, and records it: the thread, the lease and the launch to wait for."""
 
 import uuid
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from continuity_service import leases
@@ -15,6 +16,7 @@ from threadline.clock import now
 from threadline.errors import usage
 from threadline.text import count
 from threadline.v1 import continuity_pb2 as pb
+from threadline.v1.hooks_pb2 import WriteContextRequest
 
 _MAKES_A_THREAD = (pb.INTENT_SWITCH, pb.INTENT_MERGE)
 
@@ -38,14 +40,9 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
     thread = threads.get(choice.thread_id) if choice.thread_id else None
     expected = ""
     if choice.method == pb.METHOD_RESUME:
-        plan.launch.extend(
-            agents.command(lead.provider, agents.COMMANDS[lead.provider].resume or "", id=lead.resume_id)
-        )
+        plan.launch.extend(agents.resume_command(lead.provider, lead.resume_id))
     elif choice.method == pb.METHOD_HANDOFF:
-        notes = [
-            *thread_notes(threads, thread),
-            *keeper.for_handoff(threads, request.tree.place.repo, request.brain, request.brain_state, plan.sessions),
-        ]
+        notes = kept_notes(threads, thread, request, plan.sessions)
         evidence = Evidence(threads.history.record(choice.sessions), request.tree, request.cwd, notes, request.goal)
         handoff = evidence.handoff(choice.to_agent, budget)
         plan.handoff_id, plan.text, plan.estimated_tokens, plan.budget = *handoff, budget
@@ -61,7 +58,18 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
     return plan
 
 
-def thread_notes(threads: Threads, thread: pb.Thread | None) -> list[str]:
+def kept_notes(
+    threads: Threads,
+    thread: pb.Thread | None,
+    request: pb.PrepareRequest | WriteContextRequest,
+    sessions: Sequence[str],
+) -> list[str]:
+    """The thread's, then the brain's."""
+    of_brain = keeper.for_handoff(threads, request.tree.place.repo, request.brain, request.brain_state, sessions)
+    return [*_thread_notes(threads, thread), *of_brain]
+
+
+def _thread_notes(threads: Threads, thread: pb.Thread | None) -> list[str]:
     if not thread:
         return []
     notes = {"The thread's goal": thread.notes.goal, "Next": thread.notes.next, "Summary": thread.notes.summary}

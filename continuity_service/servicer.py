@@ -54,8 +54,7 @@ class ContinuityServicer(ContinuityServiceServicer):
 
     def Prepare(self, request: pb.PrepareRequest, context: ServicerContext) -> pb.Plan:
         with self._threads(context) as threads:
-            for notice in request.choice.notices:
-                threads.history.notice(notice.kind, notice.message)
+            threads.history.pass_on(request.choice.notices)
             return _with_notices(threads, planning.prepare(threads, request))
 
     def PlanCopy(self, request: porting.CopyRequest, context: ServicerContext) -> porting.CopyPlan:
@@ -75,8 +74,7 @@ class ContinuityServicer(ContinuityServiceServicer):
 
     def WriteContext(self, request: hooks.WriteContextRequest, context: ServicerContext) -> hooks.Context:
         with self._threads(context) as threads:
-            for notice in request.choice.notices:
-                threads.history.notice(notice.kind, notice.message)
+            threads.history.pass_on(request.choice.notices)
             return _with_notices(threads, greeting.write(threads, request))
 
     def RecordFiring(self, request: hooks.Firing, context: ServicerContext) -> hooks.RecordFiringResponse:

@@ -58,5 +58,17 @@ def check_target(name: str) -> None:
         raise usage(f"There is no agent named {name!r}.", f"Choose from: {', '.join(sorted(TARGETS))}.")
 
 
+def can_resume(agent: str, store: str) -> bool:
+    """Whether the agent has a command that reopens a session from this one of its stores."""
+    commands = COMMANDS.get(agent)
+    return bool(commands and commands.resume and (not commands.stores or store in commands.stores))
+
+
+def resume_command(agent: str, session: str) -> list[str]:
+    """Empty for an agent that has none."""
+    commands = COMMANDS.get(agent)
+    return command(agent, commands.resume, id=session) if commands and commands.resume else []
+
+
 def command(agent: str, words: str, **values: str) -> list[str]:
     return [COMMANDS[agent].program, *(values[word[1:-1]] if word[0] == "{" else word for word in words.split())]

@@ -6,7 +6,7 @@ from datetime import UTC
 from pathlib import PurePath
 from typing import Any
 
-from continuity_service.brain.shape import Brain
+from continuity_service.brain.shape import Brain, inert_page, stamp
 from continuity_service.handoff import cues
 from continuity_service.handoff.episodes import episode, summary
 from continuity_service.handoff.instructions import Instructions
@@ -88,8 +88,7 @@ def decisions(record: Record) -> list[Brain]:
 def episode_page(record: Record) -> str:
     session = record.sessions[-1]
     lines = [f"Session: {session.id}", f"Last active: {_time(session)}", *summary(episode(record)).split("\n")]
-    page = "\n".join([f"# {session.title}\n", *(f"- {line}" for line in lines if line)])
-    return page.replace("<", "&lt;").replace("![", "!\\[") + "\n"
+    return inert_page("\n".join([f"# {session.title}\n", *(f"- {line}" for line in lines if line)]))
 
 
 def _decision(item: Item) -> Brain:
@@ -97,7 +96,7 @@ def _decision(item: Item) -> Brain:
     decision, *why = _WHY.split(one_line(item.text, 2 * _WIDTH), maxsplit=1)
     moment, session = item.step.moment, item.step.session
     return {
-        "when": f"{moment.at.ToDatetime(UTC):%Y-%m-%dT%H:%M:%SZ}" if moment.HasField("at") else _time(session),
+        "when": stamp(moment.at.ToDatetime(UTC)) if moment.HasField("at") else _time(session),
         "decision": decision if decision and why else one_line(item.text, 2 * _WIDTH),
         "rationale": why[0] if decision and why else "",
         "implications": [],
@@ -107,4 +106,4 @@ def _decision(item: Item) -> Brain:
 
 
 def _time(session: Session) -> str:
-    return f"{session.updated_at.ToDatetime(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return stamp(session.updated_at.ToDatetime(UTC))

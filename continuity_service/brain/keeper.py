@@ -52,12 +52,10 @@ class Keeper:
     def edit(self) -> pb.EditBrainResponse:
         request, response, operation = self._request, self._response, self._request.operation
         if operation != pb.OPERATION_INIT and not has_opted_in(self._threads, request.place.repo):
-            came = " The one that is there may have come with a clone, so it is not used until then." * bool(
-                request.brain
-            )
-            raise ThreadlineError(
-                "no_brain", f"{request.place.repo} has no brain yet.", f"Run `threadline brain init`.{came}"
-            )
+            fix = "Run `threadline brain init`."
+            if request.brain:
+                fix += " The one that is there may have come with a clone, so it is not used until then."
+            raise ThreadlineError("no_brain", f"{request.place.repo} has no brain yet.", fix)
         brain = self._loaded()
         if operation == pb.OPERATION_INIT:
             with writing(self._threads.db):
@@ -74,10 +72,8 @@ class Keeper:
         brain = redact_value(brain)
         if operation == pb.OPERATION_WHY:
             response.decisions.extend(_matching(brain, request.keyword))
-        response.brain_json, response.markdown = (
-            json.dumps(brain, ensure_ascii=False, indent=2) + "\n",
-            shape.markdown(brain),
-        )
+        response.brain_json = json.dumps(brain, ensure_ascii=False, indent=2) + "\n"
+        response.markdown = shape.markdown(brain)
         if operation not in _READS or response.invalid:
             self._state.last_valid = brain
             state = json.dumps(redact_value(msgspec.to_builtins(self._state)), ensure_ascii=False)
@@ -236,4 +232,4 @@ def _matching(brain: Brain, keyword: str) -> list[pb.Decision]:
 
 
 def _now() -> str:
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return shape.stamp(datetime.now(UTC))

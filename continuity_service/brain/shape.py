@@ -1,6 +1,7 @@
 """brain.json: reading it, and rendering it as Markdown."""
 
 import json
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -75,7 +76,16 @@ def markdown(brain: Brain) -> str:
         for heading, items in lists.items()
         if items
     ]
-    return "\n\n".join(parts).replace("<", "&lt;").replace("![", "!\\[") + "\n"
+    return inert_page("\n\n".join(parts))
+
+
+def inert_page(markdown: str) -> str:
+    """A preview of it runs no HTML and loads no image."""
+    return markdown.replace("<", "&lt;").replace("![", "!\\[") + "\n"
+
+
+def stamp(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
 
 
 def describe(decision: Brain) -> str:

@@ -13,7 +13,6 @@ from continuity_service.handoff.sections import Section
 from continuity_service.handoff.tokens import estimate, fit
 from continuity_service.handoff.work import code
 from threadline import markers
-from threadline.errors import usage
 from threadline.redaction import redact
 from threadline.text import count, one_line
 from threadline.v1 import continuity_pb2 as pb
@@ -44,9 +43,8 @@ class Evidence:
 
     def handoff(self, to_agent: str, budget: int) -> Handoff:
         body = self._body(_PREAMBLE, self._sections, budget, partial(_framed, _WIDEST_ID))
-        handoff_id = sha256(f"{to_agent}\0{[one.id for one in self._record.sessions]}\0{body}".encode()).hexdigest()[
-            :12
-        ]
+        sessions = [one.id for one in self._record.sessions]
+        handoff_id = sha256(f"{to_agent}\0{sessions}\0{body}".encode()).hexdigest()[:12]
         text = _framed(handoff_id, body)
         return Handoff(handoff_id, text, estimate(text))
 
@@ -65,11 +63,7 @@ class Evidence:
         page = _Page(opening, self._record, self._tree, sections, self._latest, budget)
         evidence.choose(sections, budget - estimate(framed(page.text())), page.cost)
         while estimate(framed(body := page.text())) > budget:
-            kept = [(item.score * one.weight, at, item) for at, one in enumerate(sections) for item in one.kept]
-            if not kept:
-                raise usage(f"{budget} tokens cannot hold even the frame of this handoff.", "Give a larger --budget.")
-            _, at, weakest = min(kept, key=lambda entry: entry[0])
-            sections[at].kept.remove(weakest)
+            evidence.drop_weakest(sections, budget, "handoff")
         return body
 
 

@@ -3,7 +3,7 @@
 from continuity_service.handoff.instructions import Instructions
 from continuity_service.handoff.record import Record, Step
 from continuity_service.handoff.sections import relative
-from continuity_service.handoff.sentences import sentences
+from continuity_service.handoff.sentences import prose_of
 from continuity_service.handoff.work import Work
 from threadline.text import one_line
 from threadline.v1 import continuity_pb2 as pb
@@ -41,4 +41,4 @@ def summary(about: pb.Episode) -> str:
 
 
 def _words(step: Step | None) -> str:
-    return one_line(" ".join(sentences(step.moment.text)) or step.moment.text, _WIDTH) if step else ""
+    return one_line(prose_of(step.moment.text), _WIDTH) if step else ""

@@ -88,7 +88,7 @@ class Instructions:
 
     @cached_property
     def _topic(self) -> set[str]:
-        """The words of the work: those of its goal, its plan, the agent's summaries and the names of its files."""
+        """The words of the work: those of its goal, its plan and the agent's summaries."""
         goal = next((self._terms[turn] for step, turn in self._said if step is self.goal), set())
         todos = " ".join(todo.text for step in self._record.calls for todo in step.moment.todos)
         return goal | terms(todos) | self._summarized

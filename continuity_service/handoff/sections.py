@@ -9,6 +9,7 @@ from continuity_service.handoff.record import Item, Record, Step
 from continuity_service.handoff.sentences import sentences, terms
 from continuity_service.handoff.tokens import estimate, fit
 from continuity_service.handoff.work import Work, code
+from threadline.errors import usage
 from threadline.v1 import continuity_pb2 as pb
 
 INSTRUCTIONS = "The person's instructions, oldest first"
@@ -103,6 +104,14 @@ def choose(sections: list[Section], room: int, cost: Callable[[Section, Item], i
     for section, item in sorted(waiting, key=lambda pair: _rank(pair[1]) * pair[0].weight):
         if left > 8:
             keep(section, item, left)
+
+
+def drop_weakest(sections: list[Section], budget: int, what: str) -> None:
+    """For a page that came out longer than its items' costs had promised."""
+    if not (kept := [(section, item) for section in sections for item in section.kept]):
+        raise usage(f"{budget} tokens cannot hold even the frame of this {what}.", "Give a larger --budget.")
+    section, item = min(kept, key=lambda pair: pair[1].score * pair[0].weight)
+    section.kept.remove(item)
 
 
 def _rank(item: Item) -> float:

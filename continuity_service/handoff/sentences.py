@@ -28,6 +28,11 @@ def sentences(text: str) -> list[str]:
     return [piece for line in lines for sentence in _SENTENCE_END.split(line) for piece in _clauses(sentence.strip())]
 
 
+def prose_of(text: str) -> str:
+    """Its sentences as one line, or all of it when it has none."""
+    return " ".join(sentences(text)) or text
+
+
 def terms(text: str) -> set[str]:
     """The stems of words, and pairs of Chinese characters."""
     found = {match[1] or match[0] for match in _TERM.finditer(text.lower())} - COMMON_WORDS

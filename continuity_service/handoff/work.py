@@ -44,7 +44,7 @@ class Work:
         self._runs = {command: runs for command, runs in self._runs.items() if command and not LOOKS.match(command)}
 
     def plan(self) -> list[Item]:
-        """The last list of each session. An earlier session's counts only when the latest has none."""
+        """The last list of tasks in any of the sessions, or else the last plan in prose."""
         step = next((step for step in reversed(self._record.calls) if step.moment.todos), None)
         if not step:
             prose = [

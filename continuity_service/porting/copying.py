@@ -19,7 +19,7 @@ from threadline.v1.history_pb2 import Session, Span
 # No context holds more, so of a longer span only the prompts before these are read.
 _EVENTS_READ = 8000
 _EARLIER_PROMPTS = 600
-_LARGEST_BUDGET = "500k"
+LARGEST_BUDGET = "500k"
 _RANGE = re.compile(r"(\d{1,9})|(\d{1,9})?\.\.(\d{1,9})?|")
 
 
@@ -50,7 +50,7 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
     is_open = not (turns[-1].answer or turns[-1].calls)
     reply = redact(clean(request.reply)).strip()
     turns[-1].answer = "\n\n".join(filter(None, [turns[-1].answer, reply])) or NO_ANSWER
-    usual = _LARGEST_BUDGET if prunes else target.budget
+    usual = LARGEST_BUDGET if prunes else target.budget
     planned.losses.extend(fitting.fit(turns, budget_of(request.budget or usual), earlier))
     planned.estimated_tokens, planned.copied_prompts = sum(map(fitting.size, turns)), max(len(turns) - added, 0)
     if request.as_chat:
@@ -67,11 +67,7 @@ def completed(history: History, planned: pb.CopyPlan, layout: Layout) -> pb.Copy
     planned.files.extend(layout.files)
     if layout.importer:
         planned.importer.CopyFrom(layout.importer)
-    commands = agents.COMMANDS.get(planned.agent)
-    if layout.resume is not None:
-        planned.resume.extend(layout.resume)
-    elif commands and commands.resume:
-        planned.resume.extend(agents.command(planned.agent, commands.resume, id=layout.native_id or "{id}"))
+    planned.resume.extend(layout.resume or agents.resume_command(planned.agent, layout.native_id or "{id}"))
     if layout.advice:
         history.notice("advice", layout.advice)
     if not planned.proven:

@@ -59,12 +59,10 @@ def plan(history: History, request: pb.RestoreRequest) -> pb.CopyPlan:
 
 
 def _completed(history: History, planned: pb.CopyPlan, session: Session, layout: Layout) -> pb.CopyPlan:
-    commands = agents.COMMANDS.get(session.provider)
-    resumes = commands and commands.resume and (not commands.stores or session.store in commands.stores)
     planned.native_id = session.native_id
     planned.files.extend(layout.files)
-    if commands and resumes and not session.resume_id.startswith("-"):
-        planned.resume.extend(agents.command(session.provider, commands.resume or "", id=session.resume_id))
+    if agents.can_resume(session.provider, session.store) and not session.resume_id.startswith("-"):
+        planned.resume.extend(agents.resume_command(session.provider, session.resume_id))
     if session.provider in agents.PORT_TARGETS and (beside := writers.target(session.provider).beside_restored):
         more = beside(session, [file.path for file in layout.files])
         planned.files.extend(more.files)
@@ -87,7 +85,8 @@ def _rewritten(history: History, request: pb.RestoreRequest, session: Session) -
         raise usage(f"{session.short_id} has no files of its own, and so no generations.", "Leave out --generation.")
     message = f"{agent} keeps this session in a shared store, or it was imported, so it comes back under a new id."
     history.notice("rewritten", message)
-    copy = pb.CopyRequest(spans=[Span(session_id=session.id)], to_agent=agent, facts=request.facts, budget="500k")
+    copy = pb.CopyRequest(spans=[Span(session_id=session.id)], to_agent=agent, facts=request.facts)
+    copy.budget = copying.LARGEST_BUDGET
     return copying.plan(history, copy, raw=True)
 
 

@@ -1,6 +1,7 @@
 """What a writer is given, and what it returns."""
 
 import json
+import re
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -51,7 +52,7 @@ class Layout:
     """As the agent's provider will name the session."""
     files: list[PlannedFile] = field(default_factory=list)
     importer: Importer | None = None
-    resume: list[str] | None = None
+    resume: list[str] = field(default_factory=list)
     """When the agent's usual command with `native_id` will not do."""
     advice: str = ""
     """A step that is left to the person."""
@@ -71,6 +72,11 @@ class Target:
     """For the table in the docs."""
     beside_restored: Callable[[Session, Sequence[str]], Layout] | None = None
     """The marker files and advice that a session needs once these files of it are put back."""
+
+
+def dashed(path: str) -> str:
+    """A path as a folder's name. JavaScript counts a character outside the basic plane as two."""
+    return re.sub(r"[^A-Za-z0-9]", lambda match: "-" * (1 + (ord(match[0]) > 0xFFFF)), path)
 
 
 def json_lines(records: Iterable[Json]) -> bytes:

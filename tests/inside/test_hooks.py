@@ -13,7 +13,11 @@ from filelock import FileLock
 from harness import Machine, eventually
 
 from continuity_service.following import _GOES_ON
+from gateway_cli import git_facts
+from gateway_cli.caller import Caller
+from gateway_cli.connection import connect
 from inside.hooking import ERROR, GOAL, RULE, UNHURRIED, fire, told, worked
+from threadline.v1.hooks_pb2 import ChooseContextRequest, WriteContextRequest
 
 
 def members(project):
@@ -31,6 +35,16 @@ def test_recent_work_is_offered_as_possibly_unrelated_and_never_comes_back_as_a_
     onward = told(project)
     assert RULE in onward and "Rewired" in onward and onward.count("<!--") == 2
     assert project.json("status")["status"] == "none"
+
+
+def test_context_without_a_handoff_file_ties_no_other_session_to_the_work(project):
+    first, other = worked(project), project.session(CodexSession, minutes_ago=9).turn("Write a poem.").save()
+    project.run("thread", "create", "--session", first.id)
+    with connect(Caller(str(project.machine.data), no_daemon=True)) as connection:
+        service = connection.continuity()
+        choice = service.ChooseContext(ChooseContextRequest(here=git_facts.place(project.path)))
+        assert RULE in service.WriteContext(WriteContextRequest(choice=choice, session="claude:new")).text
+    assert project.json("handoff", other.id, "--to", "claude")["sessions"] == [other.id]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,8 @@
 """Claude Code: one file, chained by `parentUuid`. It has no usage, which could force a compaction, and no model."""
 
-import re
 import uuid
 
-from continuity_service.porting.target import Draft, Json, Layout, Target, json_lines
+from continuity_service.porting.target import Draft, Json, Layout, Target, dashed, json_lines
 from threadline.v1.porting_pb2 import PlannedFile
 
 _LONGEST_FOLDER = 200
@@ -36,9 +35,7 @@ def write(draft: Draft) -> Layout:
 
 
 def path(cwd: str, session: str) -> str:
-    # JavaScript counts a character outside the basic plane as two.
-    folder = re.sub(r"[^A-Za-z0-9]", lambda match: "-" * (1 + (ord(match[0]) > 0xFFFF)), cwd)
-    return f"projects/{folder[:_LONGEST_FOLDER]}/{session}.jsonl"
+    return f"projects/{dashed(cwd)[:_LONGEST_FOLDER]}/{session}.jsonl"
 
 
 TARGET = Target(write, shell=("Bash", "command"), budget="120k", proven="2.1.358")

@@ -28,8 +28,7 @@ def write(draft: Draft) -> Layout:
         PlannedFile(path=f"{folder}/sessions.json", data=document(index)),
     ]
     importer = Importer(arguments=["doctor", "--session-sqlite", "import", "--session-sqlite-agent", agent, "--json"])
-    resume = agents.command("openclaw", agents.COMMANDS["openclaw"].resume or "", id=key)
-    return Layout(draft.id, files, importer, resume)
+    return Layout(draft.id, files, importer, agents.resume_command("openclaw", key))
 
 
 def _entries(draft: Draft) -> list[Json]:

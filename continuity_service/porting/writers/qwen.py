@@ -1,10 +1,9 @@
 """Qwen Code: one file, chained by `parentUuid`, with messages in the parts of Gemini's API."""
 
-import re
 import uuid
 from pathlib import PureWindowsPath
 
-from continuity_service.porting.target import Draft, Json, Layout, Target, json_lines
+from continuity_service.porting.target import Draft, Json, Layout, Target, dashed, json_lines
 from threadline.v1.porting_pb2 import PlannedFile
 
 
@@ -33,9 +32,7 @@ def write(draft: Draft) -> Layout:
 
 
 def _folder(cwd: str) -> str:
-    cased = cwd.lower() if PureWindowsPath(cwd).drive else cwd
-    # JavaScript counts a character outside the basic plane as two.
-    return re.sub(r"[^A-Za-z0-9]", lambda match: "-" * (1 + (ord(match[0]) > 0xFFFF)), cased)
+    return dashed(cwd.lower() if PureWindowsPath(cwd).drive else cwd)
 
 
 TARGET = Target(write, shell=("run_shell_command", "command"), proven="0.24.4")
