@@ -21,7 +21,9 @@ def status(context: typer.Context, where: options.Where = ".", as_json: options.
     from threadline.v1.continuity_pb2 import StatusRequest
 
     with connect(context) as connection:
-        response = connection.continuity().Status(StatusRequest(here=git_facts.existing_place(where)))
+        request = StatusRequest(here=git_facts.existing_place(where))
+        request.here.host = connection.host
+        response = connection.continuity().Status(request)
     response.notices.extend(archiving_notices(connection.data))
     if as_json:
         output.print_message(response)

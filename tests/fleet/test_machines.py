@@ -90,6 +90,7 @@ def test_work_goes_on_in_a_clone_on_another_machine(served):
     assert here.machine.session(session.id)["remote"] == "example.test/farm/orchard"
     shutil.rmtree(there.path)
 
+    assert here.json("status")["latest_session"]["id"] == session.id
     plan = here.json("continue")
     assert (plan["method"], plan["rule"], plan["cwd"]) == ("handoff", "other_host", str(here.path))
     assert "never touch the quince" in plan["text"] and plan["path"].startswith(str(here.machine.data))
