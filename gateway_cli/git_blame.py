@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from pathlib import Path
 
 from gateway_cli import git_facts
@@ -70,7 +71,12 @@ def _blamed(file: FileRef, span: list[str]) -> list[BlamedLines]:
     process = git_facts.git(file.worktree, *arguments, errors=True)
     if not process:
         raise ThreadlineError("not_installed", "git could not be run.", "Install it, or put it on PATH.")
-    out, complaint = process.communicate(timeout=_PATIENCE_SECONDS)
+    try:
+        out, complaint = process.communicate(timeout=_PATIENCE_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        message = f"git blame gave no answer in {_PATIENCE_SECONDS} seconds."
+        raise ThreadlineError("git", message, "Give some lines with -L.") from None
     if process.returncode:
         fix = "Name lines of a file that git tracks. For any other, use `threadline touched`."
         raise ThreadlineError(

@@ -150,3 +150,9 @@ def test_blame_says_what_is_wrong_with_a_request(project):
         (["soil.py", "-L", "/x/"], 2),
     ):
         assert project.json("blame", *arguments, status=status)["error"]["fix"]
+
+
+def test_a_git_that_hangs_is_named_as_the_cause(project, monkeypatch):
+    monkeypatch.setattr("gateway_cli.git_blame._PATIENCE_SECONDS", 0)
+    project.install("git", then="import signal; signal.pause()")
+    assert project.json("blame", "soil.py", status=1)["error"]["kind"] == "git"
