@@ -177,9 +177,7 @@ def describe(planned: pb.Plan) -> None:
 def _folder(choice: pb.Choice, wish: Wish) -> str:
     lead = choice.sessions[-1]
     if wish.cwd:
-        if not wish.cwd.expanduser().is_dir():
-            raise ThreadlineError("not_found", f"{wish.cwd} is not a folder.", "Give --cwd a folder that exists.")
-        return str(wish.cwd.expanduser().resolve())
+        return git_facts.chosen_folder(wish.cwd)
     if not lead.cwd:
         return str(Path.cwd())
     if folder := next((one for one in (lead.cwd, lead.worktree) if os.path.isdir(one)), None):  # noqa: PTH112

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from threadline import repository
-from threadline.errors import usage
+from threadline.errors import ThreadlineError, usage
 from threadline.text import clean
 from threadline.v1.continuity_pb2 import Place, WorkTree
 from threadline.v1.history_pb2 import Session
@@ -32,6 +32,13 @@ def existing_place(folder: str) -> Place:
     if not Path(folder).expanduser().is_dir():
         raise usage(f"{folder} is not a folder.", "Give --repo a folder in the repository.")
     return place(folder)
+
+
+def chosen_folder(cwd: Path) -> str:
+    """The value of --cwd."""
+    if not cwd.expanduser().is_dir():
+        raise ThreadlineError("not_found", f"{cwd} is not a folder.", "Give --cwd a folder that exists.")
+    return str(cwd.expanduser().resolve())
 
 
 def clone_here(session: Session) -> Path | None:

@@ -42,8 +42,12 @@ def note(*parts: Part) -> None:
 
 
 def notices(items: Iterable["Notice"]) -> None:
-    for notice in items:
-        for line in layout.wrapped([("note: ", "yellow"), notice.message], layout.columns(sys.stderr), 6):
+    remarks(notice.message for notice in items)
+
+
+def remarks(messages: Iterable[str]) -> None:
+    for message in messages:
+        for line in layout.wrapped([("note: ", "yellow"), message], layout.columns(sys.stderr), 6):
             note(*line)
 
 

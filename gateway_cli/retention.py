@@ -28,7 +28,7 @@ AGENTS = tuple(_POLICIES)
 def expiring(agent: str) -> dict[str, int]:
     """The size of each session file that is within a week of the agent's limit, or past it."""
     policy, found = _POLICIES[agent], {}
-    for root in locations.ROOTS[agent](locations.Places(locations.client_environment())):
+    for root in locations.ROOTS[agent](locations.here()):
         before = time.time() - (_days(root, policy) - WARNING_DAYS) * 86_400
         for file in root.glob(policy.sessions):
             with suppress(OSError):

@@ -38,14 +38,14 @@ def thread(one: pb.Thread) -> None:
         say(f"Waiting for a session of {' or '.join(one.pending)}.")
     if one.provisional:
         say(f"Told of this work, and joining if they continue it: {', '.join(one.provisional)}")
-    for line in note_lines(one.notes):
+    for line in _note_lines(one.notes):
         say(line)
     if one.sessions:
         say()
         display.session_rows(one.sessions, "branch")
 
 
-def note_lines(notes: pb.Notes) -> list[str]:
+def _note_lines(notes: pb.Notes) -> list[str]:
     named = {"Goal": notes.goal, "Next": notes.next, "Summary": notes.summary}
     return [
         f"{name}:" + ("\n  " if "\n" in text else " ") + text.replace("\n", "\n  ")
@@ -55,7 +55,7 @@ def note_lines(notes: pb.Notes) -> list[str]:
 
 
 def checkpoint_lines(one: pb.Checkpoint) -> list[str]:
-    lines = [f"Checkpoint {one.id} of thread {one.thread_id}, {display.when(one.created_at)}", *note_lines(one.notes)]
+    lines = [f"Checkpoint {one.id} of thread {one.thread_id}, {display.when(one.created_at)}", *_note_lines(one.notes)]
     if one.tree.head:
         lines.append(
             f"Git: {one.tree.place.branch or 'detached'} at {one.tree.head};"

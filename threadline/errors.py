@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from errno import EDQUOT, ENOSPC
 
+# The exit status of a command that did some of its work.
+PARTLY_DONE = 3
 _USAGE_KINDS = {"usage", "ambiguous", "bad_setting"}
 
 

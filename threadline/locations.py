@@ -19,10 +19,11 @@ VARIABLES = (
     *("KIRO_HOME", "OPENCLAW_STATE_DIR", "OPENCODE_DB", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
     *("QWEN_HOME", "QWEN_RUNTIME_DIR", "ZCODE_SESSION_DB", "ZCODE_SESSION_DB_PATH"),
 )
+SESSION_VARIABLES = {"codex": "CODEX_THREAD_ID", "grok": "GROK_SESSION_ID", "claude": "CLAUDE_CODE_SESSION_ID"}
 AIDER_HISTORY = ".aider.chat.history.md"
 # Stands for a provider where remembered imports are listed or scanned.
 IMPORTS = "import"
-PLUGIN_GROUP = "threadline.providers"
+_PLUGIN_GROUP = "threadline.providers"
 PLATFORMS = ("linux", "darwin", "win32")
 _VS_CODE = ("Code", "Code - Insiders", "VSCodium")
 _VS_CODE_FORKS = (*_VS_CODE, "Cursor", "Windsurf")
@@ -43,8 +44,7 @@ def client_environment() -> dict[str, str]:
 
 def asking_sessions() -> list[str]:
     """The agent sessions that this process runs inside, as the agents tell their shell commands."""
-    names = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "GROK_SESSION_ID")
-    return [value for name in names if (value := os.environ.get(name))]
+    return [value for name in SESSION_VARIABLES.values() if (value := os.environ.get(name))]
 
 
 def _aider_history_here() -> str | None:
@@ -119,6 +119,11 @@ class Places:
         if not text or "\0" in text:
             return []
         return [self.home / text[2:] if text[:2] in ("~/", "~\\") else file.parent / text]
+
+
+def here() -> Places:
+    """This process's own."""
+    return Places(client_environment())
 
 
 def _present(*paths: Path | None) -> list[Path]:
@@ -248,7 +253,7 @@ def plugins() -> dict[str, str]:
     """The providers that other packages add, each with its `module:Class`. Finding them is slow."""
     from importlib.metadata import entry_points
 
-    named = {point.name: point.value for point in entry_points(group=PLUGIN_GROUP)}
+    named = {point.name: point.value for point in entry_points(group=_PLUGIN_GROUP)}
     return {name: named[name] for name in sorted(named) if name not in BUILT_IN and re.fullmatch(r"[a-z0-9_-]+", name)}
 
 

@@ -45,8 +45,7 @@ def verify(
         output.say("  effective: ", (one["effective"], _COLOURS.get(one["effective"], "red")), silent)
         if one["fix"]:
             display.prose(f"  {one['fix']}", indent=2)
-    for notice in found["notices"]:
-        output.note(("note: ", "yellow"), notice["message"])
+    output.remarks(notice["message"] for notice in found["notices"])
     if any(one["effective"] == "silent" for one in found["agents"]):
         raise typer.Exit(1)
 

@@ -9,7 +9,7 @@ import typer
 
 from gateway_cli import options, output
 from threadline import locations
-from threadline.errors import usage
+from threadline.errors import PARTLY_DONE, usage
 from threadline.text import count
 
 if TYPE_CHECKING:
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from threadline.v1.history_pb2 import Notice
     from threadline.v1.ingest_pb2 import ScanResult
     from threadline.v1.search_pb2 import ProviderStatus
-
-PARTLY_DONE = 3
 
 
 def scan(
@@ -138,7 +136,7 @@ def sources(
         response = connection.search().ListSources(request)
     data = connection.data
     response.notices.extend(sending.notices(data, connection.remote))
-    apps = [] if providers else desktop_apps.installed(locations.Places(locations.client_environment()))
+    apps = [] if providers else desktop_apps.installed(locations.here())
     if as_json:
         here = {
             "unreadable_apps": [app._asdict() for app in apps],

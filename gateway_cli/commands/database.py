@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gateway_cli import options, output
-from gateway_cli.commands.collect import PARTLY_DONE
+from threadline.errors import PARTLY_DONE
 from threadline.text import count
 
 if TYPE_CHECKING:

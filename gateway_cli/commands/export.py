@@ -72,7 +72,7 @@ def export(
     elif out:
         output.note(f"Wrote {out}")
     if chosen == Format.json:
-        output.note(("note: ", "yellow"), "A JSON export is not masked: it may hold secrets.")
+        output.remarks(["A JSON export is not masked: it may hold secrets."])
     output.notices(exported.notices)
 
 
@@ -108,7 +108,7 @@ def destination(path: Path | None, otherwise: BinaryIO) -> Iterator[BinaryIO]:
 
 def _owner(file: Path) -> str:
     """aider's root is the whole home, so only its history is its own."""
-    places = locations.Places(locations.client_environment())
+    places = locations.here()
     roots = (
         (agent, root.resolve()) for agent, find in locations.ROOTS.items() if agent != "aider" for root in find(places)
     )

@@ -7,6 +7,7 @@ import typer
 
 from gateway_cli import integrations, options, output
 from threadline.data_dir import DataDir
+from threadline.errors import PARTLY_DONE
 
 if TYPE_CHECKING:
     from gateway_cli.integrations.installer import Outcome
@@ -148,7 +149,7 @@ def _report(outcomes: list["Outcome"], dry_run: bool, as_json: bool, when_empty:
         if not outcomes or dry_run:
             output.note("Nothing was written." if outcomes else when_empty)
     if failed:
-        raise typer.Exit(3 if any(outcome.changes or not outcome.errors for outcome in outcomes) else 1)
+        raise typer.Exit(PARTLY_DONE if any(outcome.changes or not outcome.errors for outcome in outcomes) else 1)
 
 
 def _say_outcome(outcome: "Outcome", dry_run: bool) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gateway_cli import options, output
-from gateway_cli.commands.collect import PARTLY_DONE
+from threadline.errors import PARTLY_DONE
 from threadline.text import count
 
 if TYPE_CHECKING:

@@ -203,8 +203,7 @@ def report(outcome: dict[str, Any], as_json: bool) -> None:
         output.note(f"{verb} {outcome['session_id']}: {outcome['path']}{others}")
     for loss in () if as_json else outcome["losses"]:
         output.note(("lost: ", "yellow"), loss)
-    for notice in outcome["notices"]:
-        output.note(("note: ", "yellow"), notice["message"])
+    output.remarks(notice["message"] for notice in outcome["notices"])
     if not (as_json or outcome["dry_run"]):
         output.say(shell_line(outcome["resume"], outcome["cwd"]) if outcome["resume"] else outcome["path"])
 

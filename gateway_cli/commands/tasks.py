@@ -8,7 +8,8 @@ import typer
 
 from gateway_cli import options, output
 from gateway_cli.commands.threads import ask
-from threadline.errors import ThreadlineError, usage
+from threadline.errors import PARTLY_DONE, ThreadlineError, usage
+from threadline.locations import SESSION_VARIABLES
 
 if TYPE_CHECKING:
     from threadline.v1.work_pb2 import Place
@@ -27,7 +28,6 @@ Steal = Annotated[bool, typer.Option("--steal", help="Even if someone else holds
 Target = Annotated[str, typer.Option(metavar="BRANCH", help="Where it must land.", show_default=False)]
 
 _STATES = ("open", "claimed", "proposed", "landed", "dropped")
-_SESSION_VARIABLES = {"codex": "CODEX_THREAD_ID", "grok": "GROK_SESSION_ID", "claude": "CLAUDE_CODE_SESSION_ID"}
 
 
 @app.command("open")
@@ -174,7 +174,7 @@ def verify(
     (output.print_message if as_json else task_display.verdicts)(response)
     output.notices(response.notices)
     if task is not None and response.tasks[0].state != pb.STAGE_LANDED:
-        raise typer.Exit(3)
+        raise typer.Exit(PARTLY_DONE)
 
 
 @app.command("list")
@@ -343,7 +343,7 @@ def _actor(context: typer.Context, given: str | None) -> str:
         return given
     if context.obj.session:  # Only Codex sends one with each call.
         return f"codex:{context.obj.session}"
-    for agent, variable in _SESSION_VARIABLES.items():
+    for agent, variable in SESSION_VARIABLES.items():
         if session := os.environ.get(variable):
             return f"{agent}:{session}"
     try:

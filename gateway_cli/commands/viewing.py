@@ -95,5 +95,4 @@ def _report(out: Path, notices: list[dict[str, Any]], as_json: bool, **more: str
         output.print_json({**more, "path": str(out.absolute()), "notices": notices})
     else:
         output.say(str(out))
-    for notice in notices:
-        output.note(("note: ", "yellow"), notice["message"])
+    output.remarks(notice["message"] for notice in notices)

@@ -33,7 +33,7 @@ class Dialect(NamedTuple):
 
 # Claude Code takes 10,000 characters and Codex about 10,000 bytes. No other agent is known to take less.
 MOST_BYTES = 9500
-DIALECTS = {
+_DIALECTS = {
     "claude": Dialect(),
     "codex": Dialect(),
     "antigravity": Dialect(lambda text: {"injectSteps": [{"ephemeralMessage": text}]}, "turn"),
@@ -58,7 +58,7 @@ class Call(NamedTuple):
 
     @property
     def dialect(self) -> Dialect:
-        return DIALECTS[self.agent]
+        return _DIALECTS[self.agent]
 
     def output(self, context: str) -> str:
         shaped = self.dialect.shape(context) if context else ""
@@ -77,8 +77,8 @@ def read(stdin: bytes, agent: str, event: str) -> Call:
     session = one_line(field("conversation_id", "conversationId", "session_id", "sessionId"), 200)
     agent = _real_caller(agent, sent, session, field("transcript_path"))
     named = field("hook_event_name", "hookEventName").lower().replace("_", "")
-    event = event or _NAMED_EVENTS.get(named, named) or DIALECTS.get(agent, Dialect()).speaks_at
-    if agent not in DIALECTS or event not in EVENTS:
+    event = event or _NAMED_EVENTS.get(named, named) or _DIALECTS.get(agent, Dialect()).speaks_at
+    if agent not in _DIALECTS or event not in EVENTS:
         raise ValueError(f"there is no hook for {agent!r} and {event!r}")
     # Cursor runs a person's hooks in its own folder.
     project = os.environ.get("CURSOR_PROJECT_DIR", "") if agent == "cursor" else ""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from threadline.data_dir import DataDir
 from threadline.errors import usage
+from threadline.locations import here
 
 if TYPE_CHECKING:
     from gateway_cli.integrations.declaration import Agent
@@ -39,8 +40,6 @@ def agent(name: str) -> "Agent":
 
 def chosen(typed: list[str] | None) -> list[str]:
     """The agents that were named, or else those on this machine."""
-    from gateway_cli.integrations.declaration import here
-
     if not typed:
         places = here()
         return [name for name in NAMES if agent(name).is_detected(places)]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gateway_cli.integrations.editors import jsonc
 from gateway_cli.integrations.editors.entry import Entry
 from gateway_cli.integrations.program import Program
-from threadline import agents, locations
+from threadline import agents
 from threadline.locations import Places
 
 HOOK_SECONDS = 5
@@ -51,10 +51,6 @@ class Agent(NamedTuple):
         # Path.exists raises on a folder that may not be entered.
         used = any(map(os.path.exists, self.signs(places)))
         return used or shutil.which(agents.COMMANDS[self.name].program) is not None
-
-
-def here() -> Places:
-    return Places(locations.client_environment())
 
 
 def unless_all_disabled(settings: Path) -> Callable[[Read], list[str]]:

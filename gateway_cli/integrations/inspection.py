@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from gateway_cli.integrations import Declared, files, program, skill
-from gateway_cli.integrations.declaration import Agent, here
+from gateway_cli.integrations.declaration import Agent
 from gateway_cli.integrations.editors.entry import Entry
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError
+from threadline.locations import here
 
 
 def declared(agent: Agent, data: DataDir) -> Declared:

@@ -8,11 +8,12 @@ from typing import Any
 
 from gateway_cli import integrations
 from gateway_cli.integrations import files, program, skill
-from gateway_cli.integrations.declaration import Setup, here
+from gateway_cli.integrations.declaration import Setup
 from gateway_cli.integrations.editors.entry import Entry
 from gateway_cli.integrations.workspace import Change, Workspace
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError
+from threadline.locations import here
 
 
 @dataclass

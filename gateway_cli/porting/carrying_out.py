@@ -29,7 +29,8 @@ def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None)
     lead = session(connection, request.spans[0 if request.first_leads else -1].session_id)
     if cwd is None and machines.is_elsewhere(lead, connection.host):
         cwd = git_facts.clone_here(lead)
-    request.cwd, request.moves = _folder(lead, cwd), cwd is not None
+    request.cwd = git_facts.chosen_folder(cwd) if cwd else lead.cwd or str(Path.cwd())
+    request.moves = cwd is not None
     if (agent := request.to_agent or lead.provider) in agents.PORT_TARGETS:
         request.facts.update(destinations.facts(agent, destinations.root(agent, connection.data), request.cwd))
     planned = connection.continuity().PlanCopy(request)
@@ -112,11 +113,3 @@ def _tell_the_archive(connection: Connection, planned: pb.CopyPlan) -> None:
             )
             planned.notices.add(kind="not_linked", message=message)
     planned.notices.extend(connection.refresh([planned.agent]))
-
-
-def _folder(lead: Session, cwd: Path | None) -> str:
-    if cwd is not None:
-        if not cwd.expanduser().is_dir():
-            raise ThreadlineError("not_found", f"{cwd} is not a folder.", "Give --cwd a folder that exists.")
-        return str(cwd.expanduser().resolve())
-    return lead.cwd or str(Path.cwd())

@@ -16,7 +16,7 @@ _OPENCODE_SETTINGS = ("opencode.jsonc", "opencode.json")
 
 def opencode(folder: Path, cwd: str) -> dict[str, str]:
     """The model that a new session would get: the project's, the person's, or else the last that they picked."""
-    places = locations.Places(locations.client_environment())
+    places = locations.here()
     homes = [*_up_to_the_repository(Path(cwd)), places.xdg_config / "opencode"]
     models = [_setting(home / name, "model") for home in homes for name in _OPENCODE_SETTINGS]
     state = Path(os.environ.get("XDG_STATE_HOME") or places.home / ".local/state")

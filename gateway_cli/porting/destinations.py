@@ -25,7 +25,7 @@ _FIRST_PRESENT = ("lmstudio", "roo")
 
 def root(agent: str, data: DataDir, was: str = "") -> Path:
     """`was` is where a session used to be. It is taken only if the agent still lives there."""
-    places = locations.Places(locations.client_environment())
+    places = locations.here()
     own = locations.ROOTS[agent](places)
     configured = [path for name, path in settings.load(data.settings).roots if name == agent]
     if was and (same := next((one for one in (*own, *configured) if one.resolve() == Path(was).resolve()), None)):

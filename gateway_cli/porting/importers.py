@@ -50,7 +50,7 @@ def run(planned: CopyPlan) -> str:
 
 
 def _add_rows(planned: CopyPlan) -> None:
-    root = locations.ROOTS[planned.agent](locations.Places(locations.client_environment()))[0]
+    root = locations.ROOTS[planned.agent](locations.here())[0]
     database = placing.path_of(root, PlannedFile(path=planned.importer.database))
     if not database.exists():
         _call(planned, list(planned.importer.arguments))

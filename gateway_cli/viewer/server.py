@@ -53,7 +53,7 @@ _VIEWS: dict[str, tuple[View, str]] = {
 }
 _POSTED = ("sources", "splice", "handoff")
 _STATUSES = {"not_found": 404, "usage": 400, "ambiguous": 400, "bad_zip": 400, "too_large": 413}
-USUAL_PORT = 7410
+_USUAL_PORT = 7410
 
 
 class Site:
@@ -146,7 +146,7 @@ def serve(caller: Caller, port: int | None, opens: bool, as_json: bool) -> None:
 def _listening(port: int | None) -> socket.socket:
     """The usual port keeps bookmarks working."""
     try:
-        return socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port))
+        return socket.create_server(("127.0.0.1", _USUAL_PORT if port is None else port))
     except OSError as error:
         if port is None:
             return socket.create_server(("127.0.0.1", 0))

@@ -19,7 +19,7 @@ from threadline.v1 import fleet_pb2 as pb
 
 SLICE_BYTES = 1 << 20
 # A batch covers about 4 MB of a source, but a session that is one JSON document, of up to 512 MB, is one batch.
-LARGEST_BATCH = 1 << 30
+_LARGEST_BATCH = 1 << 30
 _CHANGES: dict[str, type[Change]] = {
     kind.__name__.lower(): kind
     for kind in (parts.Added, parts.Amended, parts.Used, parts.Abandoned, parts.Delegated, parts.Orchestrated)
@@ -69,7 +69,7 @@ def batches(requests: Iterator[pb.DeliverRequest]) -> Iterator[Batch]:
     data = bytearray()
     for request in requests:
         data += request.slice.data
-        if len(request.slice.data) > SLICE_BYTES or len(data) > LARGEST_BATCH:
+        if len(request.slice.data) > SLICE_BYTES or len(data) > _LARGEST_BATCH:
             raise usage("A slice is over 1 MB, or a batch over 1 GB.", "Send less at a time.")
         if request.slice.ends_batch:
             try:

@@ -16,7 +16,7 @@ from threadline.text import one_line
 
 MOST_ENTRIES = 200_000
 MOST_BYTES = 16 << 30
-HIGHEST_RATIO = 200
+_HIGHEST_RATIO = 200
 # A small zip may compress as well as it likes.
 _RATIO_CHECKED_FROM = 64 << 20
 _ACCOUNT_EXPORT = re.compile(r"(?:^|/)conversations(?:-\d+)?\.json$")
@@ -86,8 +86,8 @@ class Unpacker:
         self._bytes += size
         if self._bytes > MOST_BYTES:
             raise self._refusal(f"it unpacks to more than {MOST_BYTES >> 30} GB")
-        if self._bytes > max(_RATIO_CHECKED_FROM, HIGHEST_RATIO * self._packed):
-            raise self._refusal(f"it unpacks to more than {HIGHEST_RATIO} times its size")
+        if self._bytes > max(_RATIO_CHECKED_FROM, _HIGHEST_RATIO * self._packed):
+            raise self._refusal(f"it unpacks to more than {_HIGHEST_RATIO} times its size")
         folder.mkdir(parents=True, exist_ok=True)
         if 2 * size > shutil.disk_usage(folder).free:
             raise self._refusal(f"unpacking and archiving its {size >> 20:,} MB would fill the disk")

@@ -36,7 +36,7 @@ class Unreachable(ThreadlineError):
         """The service had taken up the call, so it may have been carried out."""
 
 
-def dial(address: str, tls_ca: str = "") -> grpc.Channel:
+def _dial(address: str, tls_ca: str = "") -> grpc.Channel:
     """Nothing leaves this machine without TLS."""
     options = _OPTIONS if address.startswith("unix:") else [*_OPTIONS, *KEEPALIVE, _QUICK_RETRY]
     if stays_here(address) and (not tls_ca or address.startswith("unix:")):
@@ -50,7 +50,7 @@ class RemoteChannel:
         self, address: str, token: str = "", raw: bool = False, confined: bytes = b"", far: Remote | None = None
     ) -> None:
         """`far` is given for a service that this machine did not start."""
-        self._channel, self._far_address = dial(address, far.tls_ca if far else ""), address if far else ""
+        self._channel, self._far_address = _dial(address, far.tls_ca if far else ""), address if far else ""
         self._metadata = _scope(raw, confined)
         if token:
             self._metadata += (("authorization", f"Bearer {token}"),)

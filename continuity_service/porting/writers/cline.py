@@ -7,7 +7,7 @@ from continuity_service.porting.target import Draft, Json, Layout, Target, docum
 from threadline.v1.history_pb2 import Session
 from threadline.v1.porting_pb2 import PlannedFile
 
-UNLISTED = (
+_UNLISTED = (
     "The extension lists only the tasks in its state/taskHistory.json, which threadline does not rewrite. "
     "If this one is not listed, `threadline port` it to cline."
 )
@@ -48,7 +48,7 @@ def write(draft: Draft) -> Layout:
 
 
 def beside_restored(session: Session, paths: Sequence[str]) -> Layout:
-    return Layout(session.native_id, advice=UNLISTED if paths[0].startswith("tasks/") else "")
+    return Layout(session.native_id, advice=_UNLISTED if paths[0].startswith("tasks/") else "")
 
 
 TARGET = Target(

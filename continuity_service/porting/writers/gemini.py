@@ -10,7 +10,7 @@ from continuity_service.porting.target import Draft, Json, Layout, Target, json_
 from threadline.v1.history_pb2 import Session
 from threadline.v1.porting_pb2 import PLACING_UNLESS_PRESENT, PlannedFile
 
-RETENTION = (
+_RETENTION = (
     "When it starts, Gemini deletes a session that was last used over 30 days ago, going by the dates inside it. "
     "Go on with one that old before you start Gemini in any other way, or raise `sessionRetention.maxAge`."
 )
@@ -41,7 +41,7 @@ def beside_restored(session: Session, paths: Sequence[str]) -> Layout:
     folder = paths[0].split("/")[1]
     # Earlier versions named the folder by a hash, and had no marker.
     is_marked = session.cwd and not re.fullmatch(r"[0-9a-f]{64}", folder)
-    return Layout(session.native_id, [_marker(folder, session.cwd)] if is_marked else [], advice=RETENTION)
+    return Layout(session.native_id, [_marker(folder, session.cwd)] if is_marked else [], advice=_RETENTION)
 
 
 def _call(call: Call, stamp: str) -> Json:
