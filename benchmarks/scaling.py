@@ -55,7 +55,7 @@ def serve(stack: ExitStack, sessions: int) -> dict[str, Callable[[], object]]:
     stack.callback(machine.run, "services", "stop")
     machine.popen("scan").communicate()
     totals = machine.json("stats")["totals"]
-    print(f"{totals['sessions']:,} sessions, {totals['subagents']:,} sub-agents, {totals['tool_calls']:,} tool calls")
+    print("{session_count:,} sessions, {subagent_count:,} sub-agents, {tool_calls:,} tool calls".format(**totals))
     record = Slot(DataDir.locate(str(machine.data)), "search").record()
     assert record
     channel = RemoteChannel(record.address, record.token, False)

@@ -20,7 +20,7 @@ def create(db: sqlite3.Connection, thread: pb.Thread, label: str, tree: pb.WorkT
         created_at=timestamp(now()),
         notes=pb.Notes(**{name: row[name] for name in NOTES}),
         tree=tree,
-        sessions=[Span(session_id=one.id, range=f"0..{one.event_count - 1}") for one in thread.sessions],
+        sources=[Span(session_id=one.id, range=f"0..{one.event_count - 1}") for one in thread.sessions],
     )
     if tree:
         checkpoint.tree.head = redact(tree.head)

@@ -16,7 +16,7 @@ _SLACK_MS = 60_000
 
 
 def record(db: sqlite3.Connection, firing: pb.Firing) -> None:
-    names = (one_line(text, 250) for text in (firing.agent, firing.event, firing.session))
+    names = (one_line(text, 250) for text in (firing.agent, firing.event, firing.session_id))
     db.execute("INSERT INTO firings VALUES (NULL, ?, ?, ?, ?, ?, ?)", (now(), *names, firing.characters, firing.test))
 
 
@@ -33,7 +33,7 @@ def weigh(db: sqlite3.Connection, history: History, declared: pb.Declaration) ->
         evidence.observed.add(
             agent=row["agent"],
             event=event,
-            session=row["session"],
+            session_id=row["session"],
             characters=row["characters"],
             at=timestamp(row["at"]),
         )
@@ -41,7 +41,7 @@ def weigh(db: sqlite3.Connection, history: History, declared: pb.Declaration) ->
         evidence.effective = pb.EFFECT_WORKING if live else pb.EFFECT_UNPROVEN
         latest = _latest_start(history, declared)
         if latest and all(row["session"] != latest.id and row["at"] < _start(latest) for row in live):
-            evidence.effective, evidence.silent_session = pb.EFFECT_SILENT, latest.id
+            evidence.effective, evidence.silent_session_id = pb.EFFECT_SILENT, latest.id
     return evidence
 
 

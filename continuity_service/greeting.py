@@ -131,7 +131,7 @@ def write(threads: Threads, request: pb.WriteContextRequest) -> pb.Context:
     choice, budget = request.choice, budget_of(request.budget or "compact")
     thread = choice.threads[0] if choice.situation == pb.SITUATION_THREAD and choice.threads else None
     sessions = [one.id for one in choice.sessions]
-    context = pb.Context(situation=choice.situation, thread_id=thread and thread.id, sessions=sessions)
+    context = pb.Context(situation=choice.situation, thread_id=thread and thread.id, session_ids=sessions)
     notes, handoff_id = kept_notes(threads, thread, request, sessions), ""
     if not sessions:
         text = _without_sessions(threads, request, notes)

@@ -32,9 +32,9 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
     page = threads.history.page(ListSessionsRequest(filter=wanted, limit=limit, cursor=request.cursor))
     response = pb.BriefResponse(since=timestamp(since), next_cursor=page.next_cursor or None)
     for session in page.sessions:
-        response.sessions.append(episode(threads.history.glance([session])))
+        response.episodes.append(episode(threads.history.glance([session])))
         if thread := threads.id_of(session.id):
-            response.sessions[-1].thread_id = thread
+            response.episodes[-1].thread_id = thread
     return response
 
 

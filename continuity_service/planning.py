@@ -34,7 +34,7 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
         cwd=request.cwd,
         to_agent=choice.to_agent,
         session_id=lead.id,
-        sessions=[one.id for one in choice.sessions],
+        session_ids=[one.id for one in choice.sessions],
         rivals=choice.rivals,
     )
     thread = threads.get(choice.thread_id) if choice.thread_id else None
@@ -42,7 +42,7 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
     if choice.method == pb.METHOD_RESUME:
         plan.launch.extend(agents.resume_command(lead.provider, lead.resume_id))
     elif choice.method == pb.METHOD_HANDOFF:
-        notes = kept_notes(threads, thread, request, plan.sessions)
+        notes = kept_notes(threads, thread, request, plan.session_ids)
         evidence = Evidence(threads.history.record(choice.sessions), request.tree, request.cwd, notes, request.goal)
         handoff = evidence.handoff(choice.to_agent, budget)
         plan.handoff_id, plan.text, plan.estimated_tokens, plan.budget = *handoff, budget
@@ -97,7 +97,7 @@ def _record(
     db, choice = threads.db, request.choice
     if plan.handoff_id:
         db.executemany(
-            "INSERT OR IGNORE INTO handoffs VALUES (?, ?)", [(plan.handoff_id, one) for one in plan.sessions]
+            "INSERT OR IGNORE INTO handoffs VALUES (?, ?)", [(plan.handoff_id, one) for one in plan.session_ids]
         )
     # Another command may have made the thread since the choice.
     thread_id = thread.id if thread else threads.id_of(plan.session_id)
@@ -126,7 +126,7 @@ def _record(
     elif choice.intent in (pb.INTENT_RESUME, pb.INTENT_CONTINUE) and not request.steal:
         leases.check(db, thread, choice.from_agent)
     threads.attach(
-        thread_id, [one for one in plan.sessions if choice.intent == pb.INTENT_MERGE or not threads.id_of(one)]
+        thread_id, [one for one in plan.session_ids if choice.intent == pb.INTENT_MERGE or not threads.id_of(one)]
     )
     threads.set_notes(thread_id, {"title": request.title} if request.title else {})
     if plan.handoff_id:

@@ -136,7 +136,7 @@ def _archive(data: DataDir) -> Iterator[Finding]:
                 "archive", status, notice.message.partition(". ")[0].partition(";")[0] + ".", _FIXES[notice.kind]
             )
     yield Finding(
-        "archive", "ok", f"The archive opens, and holds {count(sum(s.sessions for s in sources), 'session')}."
+        "archive", "ok", f"The archive opens, and holds {count(sum(s.session_count for s in sources), 'session')}."
     )
 
 

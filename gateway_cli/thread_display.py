@@ -61,4 +61,4 @@ def checkpoint_lines(one: pb.Checkpoint) -> list[str]:
             f"Git: {one.tree.place.branch or 'detached'} at {one.tree.head};"
             f" {count(len(one.tree.dirty), 'uncommitted change')}"
         )
-    return lines + [f"Session: {span.session_id} {span.range}" for span in one.sessions]
+    return lines + [f"Session: {span.session_id} {span.range}" for span in one.sources]

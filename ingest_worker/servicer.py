@@ -132,7 +132,7 @@ class IngestServicer(IngestServiceServicer):
                 except queue.Empty:
                     continue
                 if sessions := self._visible(changes):
-                    yield pb.WatchResponse(sessions=sessions)
+                    yield pb.WatchResponse(changes=sessions)
         finally:
             self._worker.listeners.remove(updates.put)
 
@@ -160,7 +160,7 @@ class IngestServicer(IngestServiceServicer):
         with self._archive.transaction() as db:
             chosen = forgetting.choose(db, request.sessions, request.missing)
             response = pb.ForgetResponse(
-                sessions=[full_id(session) for session, _ in chosen.values() if session["visible"]],
+                session_ids=[full_id(session) for session, _ in chosen.values() if session["visible"]],
                 remains=forgetting.remnants(db, chosen, request.purge),
             )
             if request.dry_run:
@@ -187,7 +187,9 @@ class IngestServicer(IngestServiceServicer):
                 (json_list(providers),),
             ).fetchone()
             problems = standing_problems(db, providers) if request.operation == pb.MAINTENANCE_REPARSE else []
-        yield pb.MaintainResponse(result=pb.MaintainResult(sessions=sessions, events=events, problems=problems))
+        yield pb.MaintainResponse(
+            result=pb.MaintainResult(session_count=sessions, event_count=events, problems=problems)
+        )
 
     def Repair(self, request: RepairRequest, context: ServicerContext) -> Iterator[pb.RepairResponse]:
         run = self._worker.launch(Request.REPAIR)
@@ -258,7 +260,7 @@ class IngestServicer(IngestServiceServicer):
             kind="source_missing",
             message="The agent's files are not on the archive's machine, so nothing came back yet.",
         )
-        return pb.ForgetResponse(sessions=back, notices=[] if back else [gone])
+        return pb.ForgetResponse(session_ids=back, notices=[] if back else [gone])
 
     def _visible(self, changes: Counter[str]) -> list[pb.SessionChange]:
         query = "SELECT 1 FROM sessions WHERE visible AND provider = ? AND native_id = ?"

@@ -95,7 +95,7 @@ def _files(db: sqlite3.Connection, session: sqlite3.Row) -> list[pb.EditedFile]:
             " CROSS JOIN touches ON event = id GROUP BY path ORDER BY 2 DESC LIMIT ?",
             (one["id"], _FILES - len(files)),
         ):
-            files.setdefault(path, pb.EditedFile(path=path, session_id=full_id(one), seq=seq, edits=edits))
+            files.setdefault(path, pb.EditedFile(path=path, session_id=full_id(one), seq=seq, edit_count=edits))
     for file, path in zip(files.values(), redact_all(list(files)), strict=True):
         file.path = path
     return list(files.values())

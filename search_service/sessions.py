@@ -151,7 +151,11 @@ def timeline(db: sqlite3.Connection, request: pb.TimelineRequest) -> pb.Timeline
         where.values,
     ):
         response.agents.add(
-            provider=provider, sessions=count, prompts=prompts, started_at=timestamp(first), updated_at=timestamp(last)
+            provider=provider,
+            session_count=count,
+            prompt_count=prompts,
+            started_at=timestamp(first),
+            updated_at=timestamp(last),
         )
     sessions, cursor = _page(db, where, request.limit, request.cursor, raw=False)
     response.sessions.extend(sessions)

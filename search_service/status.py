@@ -52,7 +52,7 @@ def provider_statuses(db: sqlite3.Connection, wanted: Sequence[str]) -> list[pb.
 def host_statuses(db: sqlite3.Connection) -> list[HostStatus]:
     sessions = dict(db.execute("SELECT host, count(*) FROM sessions WHERE visible GROUP BY 1"))
     return [
-        HostStatus(id=host, name=name, sessions=sessions.get(host, 0), seen_at=timestamp(seen_at))
+        HostStatus(id=host, name=name, session_count=sessions.get(host, 0), seen_at=timestamp(seen_at))
         for host, name, seen_at in db.execute("SELECT * FROM hosts ORDER BY name, id")
     ]
 
@@ -89,8 +89,8 @@ def _status(db: sqlite3.Connection, provider: str) -> pb.ProviderStatus:
     return pb.ProviderStatus(
         provider=provider,
         roots=[pb.Root(path=root["path"], exists=bool(root["present"]), host_name=root["name"]) for root in roots],
-        sessions=sessions,
-        events=int(events),
+        session_count=sessions,
+        event_count=int(events),
         missing=int(missing),
         excluded=rows("SELECT count(excluded_cwd) FROM sources WHERE provider = ? AND NOT missing")[0][0],
         forgotten=rows("SELECT count(*) FROM forgotten WHERE provider = ?")[0][0],

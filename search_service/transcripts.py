@@ -116,10 +116,10 @@ def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadReques
     if ranged + request.HasField("around") + bool(request.tail) > 1:
         raise usage("--range, --around and --last exclude each other.", "Give one of them.")
     opening, closing = START, END
-    if request.HasField("before_seam"):
+    if request.HasField("before_compaction"):
         if ranged or request.HasField("around"):
             raise usage("--pre-compaction excludes --range and --around.", "Give one of them.")
-        opening, closing = before_seam(db, session, request.before_seam)
+        opening, closing = before_seam(db, session, request.before_compaction)
         if not request.tail:
             return opening, closing
     if request.tail:

@@ -21,7 +21,7 @@ def test_forgetting_needs_a_yes(machine, doomed):
 
 def test_a_forgotten_session_stays_out_until_undone(machine, doomed):
     reply = machine.json("forget", doomed.id, "--yes")
-    assert reply["sessions"] == [doomed.id, doomed.child.id]
+    assert reply["session_ids"] == [doomed.id, doomed.child.id]
     files = {remnant["where"] for remnant in reply["remains"] if remnant["kind"] == "agent_file"}
     assert files == {str(doomed.path), str(doomed.child.path)} and doomed.path.exists()
     doomed.turn(f"More {CANARY}.").save()
@@ -31,7 +31,7 @@ def test_a_forgotten_session_stays_out_until_undone(machine, doomed):
         assert (list(machine.sessions()), machine.hits(CANARY)) == ([doomed.kept.id], [])
     assert "--undo" in machine.json("show", doomed.id, status=1)["error"]["fix"]
 
-    back = machine.json("forget", "--undo", doomed.native_id[:8])["sessions"]
+    back = machine.json("forget", "--undo", doomed.native_id[:8])["session_ids"]
     assert set(back) == set(machine.found(CANARY)) == {doomed.id, doomed.child.id, late.id}
 
 
@@ -64,14 +64,14 @@ def test_a_fork_is_listed_and_its_copy_becomes_the_hit(machine, doomed):
 def test_missing_forgets_only_what_has_vanished(machine, doomed):
     doomed.kept.remove()
     assert "1 session to forget" in machine.run("forget", "--missing", status=2).err
-    assert machine.json("forget", "--missing", "--yes")["sessions"] == [doomed.kept.id]
+    assert machine.json("forget", "--missing", "--yes")["session_ids"] == [doomed.kept.id]
     assert set(machine.sessions()) == {doomed.id, doomed.child.id}
-    assert machine.json("forget", "--missing", "--yes")["sessions"] == []
+    assert machine.json("forget", "--missing", "--yes")["session_ids"] == []
 
 
 def test_missing_spares_a_sub_agents_living_parent(machine, doomed):
     doomed.child.remove()
-    assert machine.json("forget", "--missing", "--yes")["sessions"] == [doomed.child.id]
+    assert machine.json("forget", "--missing", "--yes")["session_ids"] == [doomed.child.id]
     assert doomed.id in machine.sessions()
 
 
@@ -96,5 +96,5 @@ def test_missing_spares_a_configured_root_that_is_not_mounted(machine):
     machine.configure('[roots]\nclaude = ["~/drive/.claude"]')
     machine.scan()
     (machine.home / "drive").rename(machine.home / "unmounted")
-    assert machine.json("forget", "--missing", "--yes")["sessions"] == []
+    assert machine.json("forget", "--missing", "--yes")["session_ids"] == []
     assert not machine.session(session.id)["source_missing"]

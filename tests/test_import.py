@@ -35,7 +35,7 @@ def test_a_home_is_imported_once(machine, tmp_path, laptop, form):
         (home / ".claude").rename(home / "first"), (home / ".codex").rename(home / "second")
     path = shutil.make_archive(tmp_path / "home", "zip", home.parent) if form == "zip" else home.parent
     reply = machine.json("import", path)
-    assert (set(reply["sessions"]), counts(reply), reply["providers"]) == (ids, (2, 0, 0), ["claude", "codex"])
+    assert (set(reply["session_ids"]), counts(reply), reply["providers"]) == (ids, (2, 0, 0), ["claude", "codex"])
     stored = [machine.sql(f"SELECT count(*) FROM {table}") for table in ("events", "files", "chunks", "sources")]
     assert counts(machine.json("import", path)) == (0, 0, 2)
     assert [
@@ -50,7 +50,7 @@ def test_a_transcript_in_its_place_brings_its_side_files_and_no_other_session(ma
     session = ClaudeSession(tmp_path / "old").turn("Chosen.").save()
     session.side_file("custom-title.json", '{"customTitle": "From beside"}')
     ClaudeSession(tmp_path / "old").turn("Not chosen.").save()
-    assert machine.json("import", session.path)["sessions"] == [session.id]
+    assert machine.json("import", session.path)["session_ids"] == [session.id]
     assert machine.session(session.id)["title"] == "From beside"
 
 
@@ -60,7 +60,9 @@ def test_a_sharded_export_in_a_zip_of_zips_leaves_the_account_out(services, tmp_
     inner = zipped(tmp_path / "inner", members | {"user.json": {"email": "private@example.test"}})
     outer = zipped(tmp_path / "export.dat", {"part1.zip": inner.read_bytes()})
     assert (
-        set(services.json("import", outer)["sessions"]) == set(services.found("shard")) == {chat.id for chat in chats}
+        set(services.json("import", outer)["session_ids"])
+        == set(services.found("shard"))
+        == {chat.id for chat in chats}
     )
     assert b"private@" not in services.stored_bytes()
 
@@ -78,7 +80,7 @@ def test_a_remembered_folder_is_read_at_every_scan(machine):
     assert "~/exports" in machine.run("sources").out
     machine.run("forget", chat.id, "--yes")
     assert machine.json("import", folder)["notices"][0]["kind"] == "forgotten"
-    assert machine.json("forget", "--undo", chat.id)["sessions"] == [chat.id]
+    assert machine.json("forget", "--undo", chat.id)["session_ids"] == [chat.id]
     shutil.rmtree(folder)
     assert "--no-remember" in machine.scan(status=3)["problems"][0]["reason"]
     machine.run("import", folder, "--no-remember")
@@ -142,7 +144,7 @@ def test_one_bad_zip_in_a_folder_stops_nothing_else(machine, laptop):
     home, ids = laptop
     (home / "cut.zip").write_bytes(zipped(home / "cut.zip", {"a.json": "{}" * 999}).read_bytes()[:60])
     reply = machine.json("import", home, status=3)
-    assert (set(reply["sessions"]), [problem["path"] for problem in reply["problems"]]) == (
+    assert (set(reply["session_ids"]), [problem["path"] for problem in reply["problems"]]) == (
         ids,
         [str(home / "cut.zip")],
     )
@@ -153,7 +155,7 @@ def test_a_zip_gives_all_that_it_holds_and_is_read_once(machine, tmp_path):
     members = {"conversations.json": chat.document(), f"logs/{session.path.name}": session.path.read_bytes()}
     path = zipped(tmp_path / "all.zip", members | {"cut.zip": b"PK\3\4"})
     reply = machine.json("import", path, status=3)
-    assert set(reply["sessions"]) == {chat.id, session.id}
+    assert set(reply["session_ids"]) == {chat.id, session.id}
     assert [problem["path"] for problem in reply["problems"]] == [f"{path}/cut.zip"]
     reads = machine.sql("SELECT count(*) FROM reads")
     assert counts(machine.json("import", path, status=3)) == (0, 0, 2)

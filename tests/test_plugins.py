@@ -27,7 +27,7 @@ def test_the_documented_plugin_works_and_a_broken_one_stops_nothing(tmp_path):
 
     scanned = machine.scan(env=installed, status=3)
     assert (scanned["added"], [problem["path"] for problem in scanned["problems"]]) == (2, ["absent:Bot"])
-    assert machine.json("import", "second.jsonl", env=installed)["sessions"] == ["notebot:second"]
+    assert machine.json("import", "second.jsonl", env=installed)["session_ids"] == ["notebot:second"]
     assert machine.scan()["problems"] == []
     assert set(machine.found("quinces", "--provider", "notebot")) == {"notebot:first", "notebot:second"}
     assert commands(machine.events("notebot:first")) == [("ls", 2)]

@@ -37,7 +37,7 @@ def test_worktrees_and_subfolders_are_one_repository_and_namesakes_are_not(machi
         timeline = machine.json("repo", cwd=app / "src")
         assert {session["id"]: session["repo"] for session in timeline["sessions"]} == dict.fromkeys(ours, str(app))
         assert timeline["worktrees"] == [str(app), str(tree)]
-        assert {agent["provider"]: agent["sessions"] for agent in timeline["agents"]} == {"claude": 2, "codex": 1}
+        assert {agent["provider"]: agent["session_count"] for agent in timeline["agents"]} == {"claude": 2, "codex": 1}
         assert set(machine.sessions("--repo", tree)) == set(ours)
         shutil.rmtree(tree, ignore_errors=True)
         machine.run("db", "reparse")

@@ -115,7 +115,7 @@ class Keeper:
                     state.decided.append(digest)
                     brain["decisions"].append(decision)
             self._response.files[episode_file(session.id)] = deriving.episode_page(record)
-            self._response.sessions.append(session.id)
+            self._response.session_ids.append(session.id)
         state.sessions |= {one.id: (updated(one), one.event_count) for one in fresh}
         guesses = deriving.stack([*self._request.top_files, *edited])
         stack = list(dict.fromkeys([*state.derived.get("project.stack_guesses", []), *guesses]))

@@ -146,7 +146,7 @@ def _files(record: Record, said: Instructions, tree: pb.WorkTree, cwd: str) -> l
                 if file.path in tree.changed
                 else ""
             )
-            score = 6 + substance.get(file.path, 0) + min(file.edits, 4) / 8 + 1 / (1 + rank) + 2 * bool(since)
+            score = 6 + substance.get(file.path, 0) + min(file.edit_count, 4) / 8 + 1 / (1 + rank) + 2 * bool(since)
             step = steps.get((file.session_id, file.seq)) or record.pointer(file.session_id, file.seq)
             name = relative(file.path, cwd)
             found[file.path] = Item((name if _PLAIN_PATH.fullmatch(name) else code(name)) + since, step, score)

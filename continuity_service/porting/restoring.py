@@ -123,7 +123,7 @@ def _planned(file: OriginalFile, session: Session, placing: pb.Placing.ValueType
     # Codex reads a plain rollout too, and its forks count their way into the plain bytes.
     path = path.removesuffix(".zst") if session.provider == "codex" else path
     zstd = path.endswith((".zst", ".zstd"))
-    return pb.PlannedFile(path=path, original=file.handle, session=session.id, placing=placing, zstd=zstd)
+    return pb.PlannedFile(path=path, original=file.handle, session_id=session.id, placing=placing, zstd=zstd)
 
 
 def _relative(file: OriginalFile, session: Session) -> str:

@@ -64,7 +64,12 @@ def _tree(response: pb.TreeResponse, command: str) -> None:
         line.append((node, level))
     close(0)
     totals = response.totals
-    say((f"\n{count(totals.sessions, 'session')}, {count(totals.subagents, 'sub-agent')}, {_used(totals)}", "bold"))
+    say(
+        (
+            f"\n{count(totals.session_count, 'session')}, {count(totals.subagent_count, 'sub-agent')}, {_used(totals)}",
+            "bold",
+        )
+    )
 
 
 def _workflows(response: pb.WorkflowResponse, _command: str) -> None:
@@ -86,7 +91,7 @@ def _workflows(response: pb.WorkflowResponse, _command: str) -> None:
 
 
 def _run(run: pb.WorkflowRun, indent: str) -> None:
-    about = [run.id, _duration(run.duration_ms), count(sum(one.agents for one in run.phases), "agent")]
+    about = [run.id, _duration(run.duration_ms), count(sum(one.agent_count for one in run.phases), "agent")]
     say(
         (f"{indent}workflow {run.name}  ", "bold magenta"),
         (run.status, _COLOURS.get(run.status, "yellow")),
@@ -96,7 +101,11 @@ def _run(run: pb.WorkflowRun, indent: str) -> None:
 
 
 def _phase(phase: pb.Phase, indent: str) -> None:
-    about = [count(phase.agents, "agent"), f"{phase.failed:,} failed" * bool(phase.failed), _used(phase.totals)]
+    about = [
+        count(phase.agent_count, "agent"),
+        f"{phase.failed_count:,} failed" * bool(phase.failed_count),
+        _used(phase.totals),
+    ]
     title = f"phase {phase.title}" if phase.title else "no phase"
     say((f"{indent}{title}", "magenta"), (f"  {_joined([*about, phase.detail])}", "dim"))
 
@@ -122,11 +131,12 @@ def _tools(response: pb.ToolsResponse, _command: str) -> None:
     for title, histogram in (
         [("Tools", response.tools)] if response.session_id else [(one.provider, one.tools) for one in response.agents]
     ):
-        most = max(one.calls for one in histogram)
+        most = max(one.tool_calls for one in histogram)
         rows = [
-            [(one.name, ""), *_calls(one.calls, one.failures), (_duration(one.duration_ms), "dim")] for one in histogram
+            [(one.name, ""), *_calls(one.tool_calls, one.tool_failures), (_duration(one.duration_ms), "dim")]
+            for one in histogram
         ]
-        _section(title, [[*row, _bar(one.calls, most)] for row, one in zip(rows, histogram, strict=True)])
+        _section(title, [[*row, _bar(one.tool_calls, most)] for row, one in zip(rows, histogram, strict=True)])
     if response.session_id:
         span = [display.when(at, "%Y-%m-%d %H:%M:%S") for at in (response.started_at, response.ended_at) if at.seconds]
         peak = max((running for one in response.agents for running in one.activity), default=0)
@@ -140,7 +150,7 @@ def _tools(response: pb.ToolsResponse, _command: str) -> None:
 
 def _lane(agent: pb.AgentTools, peak: int) -> list[Cell]:
     activity = "".join(_LEVELS[-(-running * (len(_LEVELS) - 1) // peak)] for running in agent.activity)
-    called = ", ".join(f"{one.name} {one.calls:,}" for one in agent.tools[:_TOOLS_IN_A_LANE])
+    called = ", ".join(f"{one.name} {one.tool_calls:,}" for one in agent.tools[:_TOOLS_IN_A_LANE])
     called += ", …" * (len(agent.tools) > _TOOLS_IN_A_LANE)
     return [(agent.short_id, "cyan"), (activity, "green"), (_joined([called, agent.title]), "")]
 
@@ -158,9 +168,9 @@ def _call(call: pb.Call, time_form: str, more: str = "") -> list[Cell]:
 
 
 def _seams(response: pb.CompactionsResponse, command: str) -> None:
-    if not response.seams:
+    if not response.compactions:
         note("No compaction was recorded.")
-    for position, seam in enumerate(response.seams):
+    for position, seam in enumerate(response.compactions):
         size = f"last input {count(seam.last_input_tokens, 'token')}" * bool(seam.last_input_tokens)
         about = [
             display.when(seam.at) if seam.HasField("at") else "",

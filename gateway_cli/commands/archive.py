@@ -40,22 +40,22 @@ def forget(
         ingest = connection.ingest()
         request.dry_run = not undo
         response = ingest.Forget(request)
-        if not undo and (response.sessions or purge):
+        if not undo and (response.session_ids or purge):
             _confirm(response, yes)
             # First, because a kill must not leave the text of a session that can no longer be named.
-            remains = _forget_derived(connection, response.sessions)
+            remains = _forget_derived(connection, response.session_ids)
             # Exactly what was shown is forgotten, whatever has vanished since.
-            response = ingest.Forget(ForgetRequest(sessions=response.sessions, purge=purge))
-            remains += [one for one in _forget_derived(connection, response.sessions) if one not in remains]
+            response = ingest.Forget(ForgetRequest(sessions=response.session_ids, purge=purge))
+            remains += [one for one in _forget_derived(connection, response.session_ids) if one not in remains]
             response.remains.extend(remains)
-            if response.sessions and connection.data.replaced.exists():
+            if response.session_ids and connection.data.replaced.exists():
                 note = "the databases that `db restore` replaced"
                 response.remains.add(kind="backups", where=str(connection.data.replaced), note=note)
     if as_json:
         output.print_message(response)
     else:
         done = "Brought back" if undo else "Forgot and purged" if purge else "Forgot"
-        output.say(f"{done} {count(len(response.sessions), 'session')}.")
+        output.say(f"{done} {count(len(response.session_ids), 'session')}.")
         if response.remains:
             output.say("What remains:")
         for remnant in response.remains:
@@ -86,11 +86,11 @@ def _forget_derived(connection: "Connection", sessions: Sequence[str]) -> list["
 
 
 def _confirm(preview: "ForgetResponse", yes: bool) -> None:
-    if not preview.sessions:
+    if not preview.session_ids:
         return
-    total = count(len(preview.sessions), "session")
+    total = count(len(preview.session_ids), "session")
     output.note(f"{total} to forget:")
-    for name in [*preview.sessions[:_NAMED], *["…"] * (len(preview.sessions) > _NAMED)]:
+    for name in [*preview.session_ids[:_NAMED], *["…"] * (len(preview.session_ids) > _NAMED)]:
         output.note(f"  {name}")
     if yes:
         return

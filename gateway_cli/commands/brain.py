@@ -31,7 +31,7 @@ def update(context: typer.Context, where: options.Where = ".", as_json: options.
     Example: threadline brain update
     """
     reply = _edit(context, "update", where)
-    _print(reply, as_json, f"Took in {count(len(reply['sessions']), 'session')}.", "sessions")
+    _print(reply, as_json, f"Took in {count(len(reply['session_ids']), 'session')}.", "session_ids")
 
 
 @app.command()

@@ -56,7 +56,7 @@ def show(
     context: typer.Context,
     session: options.SessionId,
     # An option cannot have an optional value, so the number is an argument.
-    seam: Annotated[
+    compaction: Annotated[
         int | None,
         typer.Argument(min=1, callback=options.bounded, metavar="[N]", help="Which one.", show_default=False),
     ] = None,
@@ -96,8 +96,11 @@ def show(
     from gateway_cli.connection import connect
     from threadline.v1.search_pb2 import ReadRequest
 
-    if seam and not pre_compaction:
-        raise usage(f"{seam} would be a compaction's number.", f"Write --pre-compaction {seam}, or --around {seam}.")
+    if compaction and not pre_compaction:
+        raise usage(
+            f"{compaction} would be a compaction's number.",
+            f"Write --pre-compaction {compaction}, or --around {compaction}.",
+        )
     first, final = _range(span)
     request = ReadRequest(
         session=session,
@@ -106,7 +109,7 @@ def show(
         around=around,
         context=neighbours,
         tail=last or 0,
-        before_seam=seam or 0 if pre_compaction else None,
+        before_compaction=compaction or 0 if pre_compaction else None,
         full=full,
         offset=offset,
         limit=limit or 0,
@@ -162,9 +165,8 @@ def repo(
         for agent in response.agents:
             ends = (display.when(stamp, "%Y-%m-%d") for stamp in (agent.started_at, agent.updated_at))
             days = " to ".join(dict.fromkeys(ends))
-            output.say(
-                f"{agent.provider}: {count(agent.sessions, 'session')}, {count(agent.prompts, 'prompt')}, {days}"
-            )
+            work = f"{count(agent.session_count, 'session')}, {count(agent.prompt_count, 'prompt')}"
+            output.say(f"{agent.provider}: {work}, {days}")
         output.say()
         display.session_rows(response.sessions, "branch")
         display.more(response.next_cursor)

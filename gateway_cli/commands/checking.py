@@ -38,7 +38,7 @@ def verify(
     for one in () if as_json else found["agents"]:
         fired = ", ".join(f"{firing['event']} {firing['at'][:16].replace('T', ' ')}Z" for firing in one["observed"])
         tests = f" ({count(one['test_runs'], 'other run')} not counted)" * bool(one["test_runs"])
-        silent = f": {one['silent_session']} fired no hook" * bool(one["silent_session"])
+        silent = f": {one['silent_session_id']} fired no hook" * bool(one["silent_session_id"])
         output.say((one["agent"], "bold"))
         output.say("  declared:  ", ", ".join(f"{part} {state}" for part, state in one["declared"].items()))
         output.say("  observed:  ", fired or "no live firing", tests)

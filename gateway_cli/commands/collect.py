@@ -101,12 +101,12 @@ def watch(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), connect(context) as connection:
         for update in connection.ingest().Watch(WatchRequest(environment=locations.client_environment())):
-            if not update.sessions:
+            if not update.changes:
                 output.note("Watching. Press Ctrl-C to stop.")
             elif as_json:
                 output.print_message(update)
                 continue
-            for change in update.sessions:
+            for change in update.changes:
                 with suppress(ThreadlineError):  # It may have been forgotten since.
                     session = connection.search().Read(ReadRequest(session=change.session_id, limit=1)).session
                     what = f"+{count(change.new_events, 'event')}" if change.new_events else "changed"
@@ -150,7 +150,7 @@ def sources(
         for source in shown:
             _print_source(source, every)
         for host in response.hosts if len(response.hosts) > 1 else ():
-            facts = f"  {count(host.sessions, 'session')}; last heard {display.when(host.seen_at)}"
+            facts = f"  {count(host.session_count, 'session')}; last heard {display.when(host.seen_at)}"
             output.say((f"machine {host.name}", "bold"), facts, (f"  {host.id}", "dim"))
         for app in apps:
             output.say((f"{app.name} desktop app", "bold"), f"  {display.tilde(app.path)}")
@@ -164,7 +164,7 @@ def sources(
 
 def _has_news(source: "ProviderStatus") -> bool:
     return (
-        bool(source.sessions or source.excluded or source.forgotten or source.problems)
+        bool(source.session_count or source.excluded or source.forgotten or source.problems)
         or source.provider == locations.IMPORTS
     )
 
@@ -172,7 +172,7 @@ def _has_news(source: "ProviderStatus") -> bool:
 def _print_source(source: "ProviderStatus", absent_roots: bool) -> None:
     from gateway_cli import display
 
-    facts = [count(source.sessions, "session"), count(source.events, "event")]
+    facts = [count(source.session_count, "session"), count(source.event_count, "event")]
     facts += [
         f"{getattr(source, name):,} {name}" for name in ("missing", "excluded", "forgotten") if getattr(source, name)
     ]

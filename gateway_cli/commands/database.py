@@ -41,7 +41,9 @@ def check(context: typer.Context, as_json: options.Json = False) -> None:
     elif report.problems:
         _say_problems(report.problems)
     else:
-        output.say(f"No problems in {count(report.sessions, 'session')} with {count(report.events, 'event')}.")
+        output.say(
+            f"No problems in {count(report.session_count, 'session')} with {count(report.event_count, 'event')}."
+        )
     output.notices(report.notices)
     if report.problems:
         raise typer.Exit(1)
@@ -65,7 +67,7 @@ def backup(
     with connect(context) as connection:
         connection.require_local("A backup is made")
         saved = save(connection.data, path := path.expanduser().resolve())
-    done = f"Saved {count(saved.report.sessions, 'session')} to {path} ({_megabytes(saved.size)})."
+    done = f"Saved {count(saved.report.session_count, 'session')} to {path} ({_megabytes(saved.size)})."
     _say_copy(saved.report, done, as_json, path=str(path), files=saved.files, bytes=saved.size)
 
 
@@ -104,7 +106,7 @@ def restore(
             " Sessions that were forgotten after the backup are not forgotten in it."
         )
         report.notices.add(kind="archive_replaced", message=message)
-    what = count(report.sessions, "session") if has_history else "work.db"
+    what = count(report.session_count, "session") if has_history else "work.db"
     replaced = restored.replaced and str(restored.replaced)
     _say_copy(report, f"Restored {what} from {path}.", as_json, path=str(path), files=restored.files, replaced=replaced)
 
@@ -203,7 +205,7 @@ def _maintain(context: typer.Context, request: "MaintainRequest", done: str, as_
     if as_json:
         output.print_message(result)
     else:
-        output.say(f"{done} {count(result.events, 'event')} in {count(result.sessions, 'session')}.")
+        output.say(f"{done} {count(result.event_count, 'event')} in {count(result.session_count, 'session')}.")
         display.problems(result.problems)
     output.notices(result.notices)
     if any(problem.incomplete for problem in result.problems):
@@ -235,7 +237,9 @@ def _checked(context: typer.Context) -> "CheckResponse":
 def _say_copy(report: "CheckResponse", done: str, as_json: bool, **fields: Any) -> None:
     notices = [notice for notice in report.notices if notice.kind not in ("not_scanned", "old_format")]
     if as_json:
-        _print_json(notices, report.problems, **fields, sessions=report.sessions, events=report.events)
+        _print_json(
+            notices, report.problems, **fields, session_count=report.session_count, event_count=report.event_count
+        )
     else:
         output.say(done)
         _say_problems(report.problems)
@@ -252,7 +256,7 @@ def _print_json(notices: Iterable["Notice"], problems: Iterable["Damage"], **fie
 def _say_problems(problems: Sequence["Damage"]) -> None:
     for problem in problems:
         output.say(("problem: ", "bold red"), f"{problem.path}: {problem.reason}")
-        for name in [*problem.sessions[:_NAMED], *["…"] * (len(problem.sessions) > _NAMED)]:
+        for name in [*problem.session_ids[:_NAMED], *["…"] * (len(problem.session_ids) > _NAMED)]:
             output.say((f"  {name}", "dim"))
         output.say(f"  {problem.fix}")
 

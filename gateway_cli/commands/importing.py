@@ -52,10 +52,10 @@ def import_(
         output.say(
             f"Sessions: {result.added:,} added, {result.updated:,} updated, {result.unchanged:,} unchanged{formats}"
         )
-        for session in result.sessions[:_NAMED]:
+        for session in result.session_ids[:_NAMED]:
             output.say((f"  {session}", "cyan"))
-        if len(result.sessions) > _NAMED:
-            output.say((f"  and {count(len(result.sessions) - _NAMED, 'other')}", "dim"))
+        if len(result.session_ids) > _NAMED:
+            output.say((f"  and {count(len(result.session_ids) - _NAMED, 'other')}", "dim"))
         display.problems(result.problems)
     output.notices(result.notices)
     if any(problem.incomplete for problem in result.problems):

@@ -72,7 +72,7 @@ def brief(
     if as_json:
         output.print_message(response)
     else:
-        for number, episode in enumerate(response.sessions):
+        for number, episode in enumerate(response.episodes):
             session = episode.session
             about = [session.short_id, display.folder_name(session.repo), display.when(session.updated_at)]
             about += [f"thread {episode.thread_id}"] * bool(episode.thread_id)
@@ -89,7 +89,7 @@ def brief(
             for label, text in lines.items():
                 if text:
                     display.prose((f"  {label}: ", "cyan"), text)
-        if not response.sessions:
+        if not response.episodes:
             output.note(f"No agent has worked since {display.when(response.since)}.")
         display.more(response.next_cursor)
     output.notices(response.notices)

@@ -49,7 +49,7 @@ def redact(
             writers = {Format.md: exported.write_markdown, Format.opensession: exported.write_opensession}
             writers.get(chosen, exported.write_events)(stream)
     notices += exported.notices
-    found = [{"kind": kind, "count": len(events), "events": events} for kind, events in exported.masked.items()]
+    found = [{"kind": kind, "count": len(events), "seqs": events} for kind, events in exported.masked.items()]
     if as_json:
         about = {"session_id": exported.session.id, "path": str(out.absolute()), "format": chosen, "found": found}
         output.print_json({**about, "notices": [output.plain(notice) for notice in notices]})
@@ -108,7 +108,7 @@ def dataset(
                     written.append(session.id)
                     messages += len(chat.messages)
     if as_json and out:
-        report = {"path": str(out.absolute()), "sessions": written, "messages": messages}
+        report = {"path": str(out.absolute()), "session_ids": written, "message_count": messages}
         output.print_json({**report, "notices": [output.plain(notice) for notice in notices]})
     else:
         output.note(f"Wrote {count(messages, 'message')} of {count(len(written), 'session')}.")

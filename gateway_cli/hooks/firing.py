@@ -125,7 +125,7 @@ class _Firing:
         from threadline.v1.hooks_pb2 import Firing
 
         call, test = self._call, self._invocation.test
-        firing = Firing(agent=call.agent, event=call.event, session=self._session, characters=characters, test=test)
+        firing = Firing(agent=call.agent, event=call.event, session_id=self._session, characters=characters, test=test)
         connection.continuity().RecordFiring(firing)
 
     def _update_brain(self, connection: "Connection") -> None:

@@ -60,7 +60,9 @@ def _run(tool: Tool, given: dict[str, Any], caller: Caller) -> dict[str, Any]:
 
 
 def _page_length(reply: dict[str, Any]) -> int:
-    return max(len(reply.get(name, ())) for name in ("hits", "events", "sessions", "touches", "tasks", "notes"))
+    return max(
+        len(reply.get(name, ())) for name in ("hits", "events", "sessions", "episodes", "touches", "tasks", "notes")
+    )
 
 
 def _known_folder(typed: str, caller: Caller) -> str:

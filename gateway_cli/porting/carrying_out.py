@@ -53,7 +53,7 @@ def carry_out(connection: Connection, planned: pb.CopyPlan, dry_run: bool) -> Ou
         if not file.original:
             yield file.data
             return
-        request = ReadOriginalsRequest(session=file.session, handle=file.original)
+        request = ReadOriginalsRequest(session=file.session_id, handle=file.original)
         yield from (part.data for part in connection.search().ReadOriginals(request) if part.data)
 
     root = destinations.root(planned.agent, connection.data, planned.root)

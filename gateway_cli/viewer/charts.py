@@ -22,7 +22,7 @@ class Cell(NamedTuple):
 
 def heatmap(days: Sequence[Json], today: date) -> list[Cell]:
     """A year, in columns of weeks. Levels are quartiles of the active days, so one huge day fades no other."""
-    values = {one["name"]: (one["totals"]["prompts"] or 0) + one["totals"]["tool_calls"] for one in days}
+    values = {one["name"]: (one["totals"]["prompt_count"] or 0) + one["totals"]["tool_calls"] for one in days}
     first = today - timedelta(days=today.weekday(), weeks=_WEEKS - 1)
     year = [first + timedelta(days=number) for number in range((today - first).days + 1)]
     active = sorted(value for day in year if (value := values.get(day.isoformat())))
@@ -40,7 +40,7 @@ def columns(by_agent: Mapping[str, Sequence[Json]], measure: str) -> Json:
         (
             date.fromisoformat(one["name"]),
             agent,
-            used(one["totals"]["tokens"]) if measure == "tokens" else one["totals"][measure] or 0,
+            used(one["totals"]["tokens"]) if measure == "tokens" else one["totals"]["prompt_count"] or 0,
         )
         for agent, days in by_agent.items()
         for one in days

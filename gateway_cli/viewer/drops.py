@@ -90,7 +90,7 @@ def _explore(drop: Drop) -> tuple[str, ...]:
         fix = _WHAT_TO_DROP if "--provider" in error.fix else error.fix
         raise ThreadlineError(error.kind, named(error.message), fix) from None
     problems = [named(f"{one.path}: {one.reason}") for one in result.problems]
-    if not result.sessions:
+    if not result.session_ids:
         message = " ".join([f"{drop.file.name} holds no session that can be read.", *problems[:1]])
         raise ThreadlineError("usage", message, _WHAT_TO_DROP)
     more = len(problems) - _MOST_PROBLEMS

@@ -41,7 +41,7 @@ def report(archive: Archive, request: pb.ImportRequest, done: Import) -> pb.Impo
         added=states["added"],
         updated=states["updated"],
         unchanged=states[None],
-        sessions=map(full_id, sessions),
+        session_ids=map(full_id, sessions),
         providers=sorted(done.providers),
         problems=[problem_message(*problem) for problem in (*listed, *problems)],
     )

@@ -22,7 +22,7 @@ SUMS = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in MEASURES)
 
 
 def totals(sums: Mapping[str, int] | sqlite3.Row) -> pb.Totals:
-    counts: dict[str, Any] = {name: sums[name] for name in ("sessions", "subagents", "prompts")}
+    counts: dict[str, Any] = {f"{name}_count": sums[f"{name}s"] for name in ("session", "subagent", "prompt")}
     tokens = Tokens(**{name: sums[name] for name in TOKENS})
     return pb.Totals(tool_calls=sums["calls"], tool_failures=sums["failures"], tokens=tokens, **counts)
 

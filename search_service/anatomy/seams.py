@@ -25,7 +25,7 @@ def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.Co
     start, seams = cursors.decode(name, request.cursor, int) if request.cursor else 0, _seams(db, session)
     response = pb.CompactionsResponse(session_id=full_id(session), short_id=short_id(db, session))
     for index, row in enumerate(seams[start:], start):
-        if len(response.seams) == limit or response.ByteSize() > PAGE_BYTES:
+        if len(response.compactions) == limit or response.ByteSize() > PAGE_BYTES:
             response.next_cursor = cursors.encode(name, index)
             break
         body, (first, last) = load_body(db, row["id"]), _span(seams, index)
@@ -37,7 +37,7 @@ def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.Co
             f" (SELECT id {before} ORDER BY place DESC, seq DESC LIMIT {_USAGE_WITHIN}) ORDER BY at DESC, event DESC",
             values,
         ).fetchone()
-        response.seams.add(
+        response.compactions.add(
             number=index + 1,
             seq=row["seq"],
             at=timestamp(row["at"]),

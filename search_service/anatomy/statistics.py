@@ -93,7 +93,7 @@ def stats(db: sqlite3.Connection, request: StatsRequest) -> pb.StatsResponse:
         notices=chosen.notices,
     )
     for model in response.models:
-        for name in ("sessions", "subagents", "prompts"):
+        for name in ("session_count", "subagent_count", "prompt_count"):
             model.totals.ClearField(name)
     if silent := [agent.name for agent in response.agents if not agent.totals.tokens.ByteSize()]:
         response.notices.add(kind="no_tokens", message=f"No tokens were recorded for {', '.join(silent)}.")

@@ -63,7 +63,9 @@ def _of_archive(db: sqlite3.Connection, request: ToolsRequest, limit: int, failu
     columns, cut = "provider, tool, action", Cut.TOOL_AND_DAY if chosen.by_day else Cut.TOOL
     for provider, *tally in chosen.rows(cut, f"{columns}, sum(calls), sum(failures), NULL", f"GROUP BY {columns}"):
         by_provider[provider].append(tuple(tally))
-    agents = sorted((_agent(tallies, provider=name) for name, tallies in by_provider.items()), key=lambda a: -a.calls)
+    agents = sorted(
+        (_agent(tallies, provider=name) for name, tallies in by_provider.items()), key=lambda a: -a.tool_calls
+    )
     where = sessions.matching(db, request.filter, by_time=False)
     if chosen.by_day:
         where.add("at >= ? AND at < ?", *chosen.span)
@@ -150,7 +152,11 @@ def _histogram(tallies: Iterable[Tally]) -> list[pb.ToolCount]:
         total[:] = total[0] + calls, total[1] + failures, total[2] + (took or 0)
     return [
         pb.ToolCount(
-            name=brief(name, 80), action=enum("ACTION", action), calls=calls, failures=failed, duration_ms=took or None
+            name=brief(name, 80),
+            action=enum("ACTION", action),
+            tool_calls=calls,
+            tool_failures=failed,
+            duration_ms=took or None,
         )
         for (name, action), (calls, failed, took) in sorted(sums.items(), key=lambda pair: (-pair[1][0], pair[0]))
     ]
@@ -158,8 +164,8 @@ def _histogram(tallies: Iterable[Tally]) -> list[pb.ToolCount]:
 
 def _agent(tallies: Iterable[Tally], **about: Any) -> pb.AgentTools:
     histogram = _histogram(tallies)
-    calls, failures = sum(one.calls for one in histogram), sum(one.failures for one in histogram)
-    return pb.AgentTools(tools=histogram, calls=calls, failures=failures, **about)
+    calls, failures = sum(one.tool_calls for one in histogram), sum(one.tool_failures for one in histogram)
+    return pb.AgentTools(tools=histogram, tool_calls=calls, tool_failures=failures, **about)
 
 
 def _activity(calls: Sequence[_Call], first: int, last: int) -> list[int]:

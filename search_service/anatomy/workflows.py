@@ -125,7 +125,7 @@ def _described(db: sqlite3.Connection, run: Run, script_characters: int) -> pb.W
         states = [worker.state for worker in facts.workers.values() if worker.phase == title]
         used = nodes.totals_of(db, (member for member, worker in run.members.items() if worker.phase == title))
         texts = {"title": brief(title, 300), "detail": brief(facts.phases.get(title, ""), 120)}
-        described.phases.add(agents=len(states), failed=states.count("failed"), totals=used, **texts)
+        described.phases.add(agent_count=len(states), failed_count=states.count("failed"), totals=used, **texts)
     return described
 
 

@@ -98,7 +98,7 @@ def _file(
         content = step if isinstance(step, str) else patches.applied(content, step)
     is_new = before == "" and (has_backup or changes[0].edit.change == "add")
     change = "delete" if changes[-1].edit.change == "delete" else "add" if is_new else "update"
-    file = pb.FileDiff(path=mask(path), change=change, edits=len(changes))
+    file = pb.FileDiff(path=mask(path), change=change, edit_count=len(changes))
     if before is not None and content is not None and len(content) <= _LARGEST_FILE:
         file.basis, file.before, file.after = (
             pb.BASIS_BACKUPS if has_backup else pb.BASIS_EDITS,

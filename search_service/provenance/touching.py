@@ -40,10 +40,10 @@ def files(db: sqlite3.Connection, request: pb.FilesRequest) -> pb.FilesResponse:
         (json_list(sessions),),
     ):
         use, edits = uses.setdefault(row["path"], pb.FileUse(path=redact(row["path"]))), row["action"] == "edit"
-        use.edits, use.reads = use.edits + edits, use.reads + (not edits)
-        if edits or not use.edits:
+        use.edit_count, use.read_count = use.edit_count + edits, use.read_count + (not edits)
+        if edits or not use.edit_count:
             use.session_id, use.seq = sessions[row["session"]], row["seq"]
-    ordered = sorted(uses.values(), key=lambda use: (not use.edits, use.path))
+    ordered = sorted(uses.values(), key=lambda use: (not use.edit_count, use.path))
     return pb.FilesResponse(session_id=full_id(session), files=ordered)
 
 

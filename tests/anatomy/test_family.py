@@ -47,7 +47,7 @@ def test_a_large_family_is_paged_and_keeps_the_named_session_in_view(machine):
         pages.append(machine.json("tree", helpers[-1].id, "--limit", 10, "--cursor", cursor))
     first = pages[0]["nodes"]
     assert {root.id, helpers[-1].id, fork.id} < {node["session_id"] for node in first}
-    assert (len(first), first[0]["children_left_out"], pages[0]["totals"]["subagents"]) == (10, 17, 25)
+    assert (len(first), first[0]["children_left_out"], pages[0]["totals"]["subagent_count"]) == (10, 17, 25)
     assert sorted(node["session_id"] for page in pages for node in page["nodes"]) == sorted(machine.sessions())
     assert "… 17 more" in machine.run("tree", root.id, "--limit", 10).out
     later = machine.run("tree", helpers[-1].id, "--cursor", pages[0]["next_cursor"]).out
@@ -72,7 +72,9 @@ def test_a_workflow_is_shown_while_it_runs_and_after_its_files_are_gone(machine)
     told = machine.json("workflow", RUN)
     (run,) = told["workflows"]
     assert (run["status"], run["result"], run["session_id"], run["seq"]) == ("completed", "3 weeds", session.id, 1)
-    counts = [(one["title"], one["agents"], one["failed"], one["totals"]["tool_calls"]) for one in run["phases"]]
+    counts = [
+        (one["title"], one["agent_count"], one["failed_count"], one["totals"]["tool_calls"]) for one in run["phases"]
+    ]
     assert counts == [("Look", 2, 1, 1), ("Report", 1, 0, 0), ("Tidy", 0, 0, 0)]
     assert [(one["session_id"], one["task"], one["status"], one["outcome"]) for one in told["nodes"]] == [
         (north.id, "Look north", "answered", '{"weeds": 3}'),

@@ -12,7 +12,7 @@ def test_each_seam_is_listed_and_what_it_replaced_can_be_read(machine):
     never = CodexSession(machine.home).turn("Short.").save()
     machine.scan()
     fields = ("number", "trigger", "tokens_before", "last_input_tokens", "events_before", "summary")
-    assert [tuple(map(seam.get, fields)) for seam in machine.json("compaction", session.id)["seams"]] == [
+    assert [tuple(map(seam.get, fields)) for seam in machine.json("compaction", session.id)["compactions"]] == [
         (1, "auto", 9000, 210, 2, "First, with [REDACTED]"),
         (2, "auto", 9000, 210, 3, "Second"),
     ]

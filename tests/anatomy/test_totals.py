@@ -20,8 +20,8 @@ def checked_stats(machine):
     query = "SELECT count(*), total(failed) FROM events WHERE kind = 'tool_call' AND NOT inherited"
     totals = stats["totals"]
     assert [(totals["tool_calls"], totals["tool_failures"])] == machine.sql(query)
-    assert totals["prompts"] == sum(one["prompt_count"] for one in sessions)
-    assert totals["sessions"] + totals["subagents"] == len(sessions)
+    assert totals["prompt_count"] == sum(one["prompt_count"] for one in sessions)
+    assert totals["session_count"] + totals["subagent_count"] == len(sessions)
     for name, tokens in totals["tokens"].items():
         assert tokens == sum(one["tokens"][name] for one in sessions)
         for group in ("agents", "repos", "models", "days"):
@@ -78,9 +78,12 @@ def test_days_are_local_and_filters_choose_whole_ones(machine):
     assert outputs(machine.json("stats", "-p", "claude")["days"]) == {"2026-03-03": 7, "2026-03-02": 7}
     assert outputs(machine.json("stats", "--until", "2026-03-02", "--repo", "orchard")["models"]) == {"claude-test": 7}
     later = machine.json("stats", "--since", "2026-03-03T12:00")
-    assert (later["totals"]["prompts"], [one["kind"] for one in later["notices"]]) == (1, ["whole_days"])
+    assert (later["totals"]["prompt_count"], [one["kind"] for one in later["notices"]]) == (1, ["whole_days"])
     assert "claude-other" in machine.run("stats").out and "claude" in machine.run("stats", "-p", "claud", status=2).err
-    assert {one["provider"]: one["failures"] for one in machine.json("tools")["agents"]} == {"claude": 1, "codex": 1}
+    assert {one["provider"]: one["tool_failures"] for one in machine.json("tools")["agents"]} == {
+        "claude": 1,
+        "codex": 1,
+    }
     tools = machine.json("tools", "--since", "2026-03-03")
     assert [one["name"] for one in tools["tools"]] == ["Bash"] and [c["text"] for c in tools["failures"]] == ["rake"]
     assert "stuck" in machine.run("tools", "--repo", "vault").out
@@ -93,9 +96,9 @@ def test_a_sessions_tools_have_histograms_failures_and_a_timeline(machine):
     fork = session.shell("dig", "").say("Dug.").save().fork().prompt("Again.").shell("ls", "").save()
     machine.scan()
     tools = machine.json("tools", session.id, "--limit", 3)
-    counts = [(one["name"], one["calls"], one["failures"], one["duration_ms"]) for one in tools["tools"]]
+    counts = [(one["name"], one["tool_calls"], one["tool_failures"], one["duration_ms"]) for one in tools["tools"]]
     assert counts == [("Bash", 3, 1, 3000), ("Edit", 1, 0, 1000)]
-    assert [(one["session_id"], one["calls"]) for one in tools["agents"]] == [(session.id, 2), (helper.id, 2)]
+    assert [(one["session_id"], one["tool_calls"]) for one in tools["agents"]] == [(session.id, 2), (helper.id, 2)]
     assert [(one["activity"][0], one["activity"][15]) for one in tools["agents"]] == [(1, 0), (0, 1)]
     (failure,) = tools["failures"]
     assert (failure["exit_code"], failure["error"]) == (3, "Exit code 3 [REDACTED] refused")
@@ -116,7 +119,7 @@ def test_a_confined_caller_sees_only_its_repository(machine):
     search = SearchServiceStub(LocalChannel(SearchServicer(DataDir.locate(str(machine.data))), False, confined))
     stats, tools = search.Stats(search_pb2.StatsRequest()), search.Tools(search_pb2.ToolsRequest())
     feed = search.Feed(search_pb2.FeedRequest(tail=50))
-    assert (stats.days[0].totals.sessions, len(tools.failures), len(feed.items)) == (1, 1, 4)
+    assert (stats.days[0].totals.session_count, len(tools.failures), len(feed.items)) == (1, 1, 4)
     assert "vault" not in f"{stats}{tools}{feed}".lower()
     assert not search.Stats(search_pb2.StatsRequest(filter={"repo": {"path": "/work/vault"}})).agents
     for ask, name in ((search.Tree, theirs.id), (search.Workflow, "wf_1")):

@@ -54,7 +54,7 @@ def test_an_update_derives_the_brain_from_the_sessions(project, worked):
     [episode] = project.path.glob(".threadline/episodes/*")
     assert "soil.py" in episode.read_text() and "- Calibrate" in (project.path / ".threadline/brain.md").read_text()
     assert project.git("status", "--porcelain") == b""
-    assert (project.json("brain", "update")["sessions"], stored(project)) == ([], brain)
+    assert (project.json("brain", "update")["session_ids"], stored(project)) == ([], brain)
 
 
 def test_edits_in_the_file_survive_and_no_secret_is_written(project, worked):

@@ -176,8 +176,8 @@ def test_an_idle_thread_is_dormant_and_no_rival(project):
         db.execute("UPDATE threads SET updated_at = updated_at - 8 * 86400000")
     assert [one["id"] for one in project.json("thread", "stale")["threads"]] == [thread]
     fresh = project.session().prompt("Today's work.").edit("soil.py", "a", "b").say("Edited.").save()
-    assert project.json("switch", "codex")["sessions"] == [fresh.id]
-    [episode] = project.json("brief")["sessions"]
+    assert project.json("switch", "codex")["session_ids"] == [fresh.id]
+    [episode] = project.json("brief")["episodes"]
     assert (episode["goal"], episode["files"], episode["last_words"]) == ("Today's work.", ["soil.py"], "Edited.")
 
 
@@ -187,9 +187,9 @@ def test_the_commands_take_a_session_an_agent_and_a_repository_alike(project):
     assert project.json("continue", "--from", "codex")["session_id"] == older.id
     assert project.json("handoff", older.id, "--to", "claude", "--launch", "--print")["launch"][0] == "claude"
     plan = project.json("switch", "claude", older.id)
-    assert (plan["sessions"], plan["work_rule"]) == ([older.id], "named_session")
+    assert (plan["session_ids"], plan["work_rule"]) == ([older.id], "named_session")
     assert [one["id"] for one in project.json("thread", "list", "--repo", "orchard")["threads"]] == [plan["thread_id"]]
-    assert len(project.json("brief", "--repo", "orchard")["sessions"]) == 2
+    assert len(project.json("brief", "--repo", "orchard")["episodes"]) == 2
     assert project.json("brief", "--repo", "vineyard", status=1)["error"]["kind"] == "not_found"
 
 
@@ -209,7 +209,7 @@ def test_merge_makes_one_thread_and_one_handoff(project):
 def test_restoring_a_checkpoint_restores_the_notes_and_not_the_work_tree(project):
     project.run("thread", "create", "--session", project.session().turn("Graft the medlar.").save().id)
     saved = project.json("thread", "checkpoint", "create", "--label", "Green", "--next", "Seal the cut")["checkpoint"]
-    assert "Plant the orchard" in saved["tree"]["head"] and saved["sessions"][0]["range"] == "0..1"
+    assert "Plant the orchard" in saved["tree"]["head"] and saved["sources"][0]["range"] == "0..1"
     project.run("thread", "note", "--next", "Start over")
     (project.path / "soil.py").write_text("later")
     project.run("thread", "checkpoint", "update", saved["id"], "--label", "<b>Greener</b>")

@@ -32,7 +32,9 @@ def main(folder, levels):
             if result.status:
                 failures.append([free, *command[:2], json.loads(result.out)["error"]["kind"]])
             if command[-1] == "reindex":  # Reading needs no space, and neither does a backup to another disk.
-                assert machine.found(WORDS[0]) and machine.json("db", "backup", folder / f"backup-{free}")["sessions"]
+                assert (
+                    machine.found(WORDS[0]) and machine.json("db", "backup", folder / f"backup-{free}")["session_count"]
+                )
             (disk / "ballast").unlink()
             machine.scan()
             machine.run("db", "check")

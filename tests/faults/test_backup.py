@@ -34,7 +34,7 @@ def test_a_backup_brings_a_lost_data_directory_back(archive, tmp_path):
     archive.configure("parsers = 1")
     handoff = Path(archive.json("handoff", "vanishing", "--to", "codex")["path"])
     saved = archive.json("db", "backup", tmp_path / "backup")
-    assert (saved["sessions"], saved["problems"]) == (len(archive.sessions()), [])
+    assert (saved["session_count"], saved["problems"]) == (len(archive.sessions()), [])
     assert (tmp_path / "backup").stat().st_mode & 0o777 == 0o700
     shutil.rmtree(archive.data)
     restored = archive.json("db", "restore", saved["path"])
@@ -67,7 +67,7 @@ def test_a_corrupt_archive_is_not_backed_up_and_can_be_replaced(archive, backup,
 def test_a_backup_that_holds_damage_says_so_and_needs_force(archive, tmp_path):
     flip_in_original(archive, "vanishing")
     [problem] = archive.json("db", "backup", tmp_path / "backup", status=3)["problems"]
-    assert problem["sessions"] == ["claude:vanishing"]
+    assert problem["session_ids"] == ["claude:vanishing"]
     assert "--force" in archive.json("db", "restore", tmp_path / "backup", status=1)["error"]["fix"]
     assert archive.json("db", "restore", tmp_path / "backup", "--force", status=3)["problems"] == [problem]
 

@@ -27,8 +27,8 @@ def test_every_agents_sessions_pass_the_check(machine):
     machine.scan()
     report = machine.json("db", "check")
     assert (report["ok"], report["problems"], report["notices"]) == (True, [], [])
-    assert report["sessions"] == len(machine.sessions("--limit", 500)) > 20
-    assert report["documents"] > report["events"] / 2 > 50
+    assert report["session_count"] == len(machine.sessions("--limit", 500)) > 20
+    assert report["document_count"] > report["event_count"] / 2 > 50
 
 
 def test_a_check_of_no_archive_makes_none(machine):
@@ -67,7 +67,7 @@ def test_damage_is_found_planned_and_repaired(archive, damage):
 
 def test_a_deleted_event_is_found_in_the_store_and_against_the_index(archive):
     archive.sql(f"DELETE FROM events WHERE seq = 0 AND session = {of_session('vanishing')}")
-    problems = {one["kind"]: one["sessions"] for one in archive.json("db", "check", status=1)["problems"]}
+    problems = {one["kind"]: one["session_ids"] for one in archive.json("db", "check", status=1)["problems"]}
     assert problems["event_damaged"] == ["claude:vanishing"] and "index_differs" in problems
     archive.run("db", "repair", "--apply")
     assert prompts(archive.events("vanishing")) == ["A vanishing espalier."]
@@ -78,7 +78,7 @@ def test_an_original_with_no_other_copy_stays_a_problem_and_keeps_its_events(arc
     flip_in_body(archive, "vanishing")
     done = archive.json("db", "repair", "--apply", status=3)
     [left] = done["problems"]
-    assert (left["kind"], left["sessions"]) == ("original_damaged", ["claude:vanishing"])
+    assert (left["kind"], left["session_ids"]) == ("original_damaged", ["claude:vanishing"])
     assert "db restore" in left["fix"]
     assert [event["text"] for event in archive.events("vanishing")] == [
         "[This event was damaged in the archive.]",

@@ -65,7 +65,7 @@ def test_a_read_only_archive_is_searched_checked_and_backed_up(archive, tmp_path
         subprocess.run(["chmod", "-R", "u+w", frozen], check=True)
     shown, found, checked, saved, refused = map(json.loads, lines)
     assert (shown["session"]["branch"], found["notices"]) == ("frost", []) and found["hits"]
-    assert (checked["ok"], saved["sessions"], refused["error"]["kind"]) == (True, checked["sessions"], "io")
+    assert (checked["ok"], saved["session_count"], refused["error"]["kind"]) == (True, checked["session_count"], "io")
     assert {file: file.read_bytes() for file in frozen.rglob("*") if file.is_file()} == before
 
 

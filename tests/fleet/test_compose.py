@@ -109,7 +109,7 @@ def test_its_services_run_together_and_stop_cleanly(folder, tmp_path):
         )
         eventually(lambda: sorted(laptop.found("damsons")) == [own.id, fleets.id])
         assert laptop.found("damsons", "--host", "fleet") == [fleets.id]
-        assert len(laptop.json("brief", "--since", "2026-01-01")["sessions"]) == 2
+        assert len(laptop.json("brief", "--since", "2026-01-01")["episodes"]) == 2
         url = re.search(r"http://\S+", (running["viewer"].root / "log").read_text())[0]
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}&q=damsons") as page:
             assert fleets.native_id in page.read().decode()

@@ -75,8 +75,8 @@ def test_the_tools_are_the_schemas_and_answer_as_the_commands_do(world):
     assert world.agent.call("show", session=world.first.id, around=2) == world.json(
         "show", world.first.id, "--around", 2
     )
-    assert world.agent.call("brief", repo=".")["sessions"] == world.json("brief", "--repo", ".")["sessions"]
-    assert world.agent.call("sources", provider=["codex"])["sources"][0]["sessions"] == 1
+    assert world.agent.call("brief", repo=".")["episodes"] == world.json("brief", "--repo", ".")["episodes"]
+    assert world.agent.call("sources", provider=["codex"])["sources"][0]["session_count"] == 1
 
 
 def test_the_asking_session_does_not_find_itself(world):

@@ -95,4 +95,4 @@ def test_the_second_session_joins_the_work(handover):
     else:
         # A hook makes no thread, but the next agent is told of both sessions.
         assert desk.json("status")["thread"] is None
-        assert set(desk.json("context")["sessions"]) == both
+        assert set(desk.json("context")["session_ids"]) == both

@@ -38,7 +38,7 @@ def test_a_redacted_copy_holds_nothing_personal_and_says_where_it_was(project, m
     written = Path(report["path"]).read_text()
     assert PROMPTS[1] in written and not any(part in written for part in (KEY, "ada@", str(machine.home)))
     assert "own files" in project.json("redact", source.id, "--out", source.path, status=1)["error"]["message"]
-    found = {one["kind"]: one["events"] for one in report["found"]}
+    found = {one["kind"]: one["seqs"] for one in report["found"]}
     assert (found["secret"], len(found["email"]), found["home_path"][0]) == ([4], 2, 3)
 
 
@@ -51,7 +51,7 @@ def test_a_dataset_has_masked_chats_with_paired_calls_and_no_copies(project, mac
     call, result = chat["messages"][1:3]
     assert call["tool_calls"][0]["id"] == result["tool_call_id"] and result["content"] == "DRY = 3 # [REDACTED]"
     assert json.loads(call["tool_calls"][0]["function"]["arguments"])["command"] == "cat /home/[USER]/orchard/soil.py"
-    assert project.json("dataset", source.id, "--subagents", "--out", "chats.jsonl")["sessions"] == [
+    assert project.json("dataset", source.id, "--subagents", "--out", "chats.jsonl")["session_ids"] == [
         source.id,
         helper.id,
     ]

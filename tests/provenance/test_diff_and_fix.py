@@ -32,7 +32,7 @@ def test_a_diff_has_whole_files_from_backups_after_the_agent_deleted_them(projec
     assert (gate["basis"], gate["before"], gate["after"]) == ("hunks", "a", "b")
     assert project.run("diff", session.id, "soil.py").out.count("\n+") == 3
     used = [
-        (one["path"].rpartition("/")[2], one["reads"], one["edits"])
+        (one["path"].rpartition("/")[2], one["read_count"], one["edit_count"])
         for one in project.json("files", session.id)["files"]
     ]
     assert used == [("gate.py", 0, 1), ("soil.py", 0, 2), ("pump.py", 1, 0)]

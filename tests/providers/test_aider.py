@@ -44,9 +44,11 @@ def test_the_samples(machine):
     for name in ("real-0.86.2", "three-runs"):
         copied(machine, f"aider/{name}")
     [expected] = json.loads((SAMPLES / "aider/real-0.86.2/expected.json").read_text("utf-8"))["sessions"]
-    real = machine.json("import", machine.home / "work")["sessions"]
+    real = machine.json("import", machine.home / "work")["session_ids"]
     events = [event for session in reversed(real) for event in machine.events(session)]
     assert (prompts(events), texts(events, "assistant")) == (expected["prompts"], expected["assistant_texts"])
     assert edited(events) == [f"{machine.home}/work/shop-api/cart.py"]
-    runs = [prompts(machine.events(session)) for session in machine.json("import", machine.home / "myrepo")["sessions"]]
+    runs = [
+        prompts(machine.events(session)) for session in machine.json("import", machine.home / "myrepo")["session_ids"]
+    ]
     assert runs == [["make the timeout configurable"], ["add a retry to the webhook", "Step 1"]]

@@ -149,7 +149,7 @@ def test_sub_agents_are_folded_and_compactions_keep_what_came_before(machine, wr
     if child:
         child.save()
     assert parent.collect(machine)["problems"] == []
-    [listed] = machine.json("list")["sessions"]
+    [listed] = machine.json("list")["session_ids"]
     events = machine.events(parent.id)
     assert (listed["id"], prompts(events)) == (
         parent.id,
@@ -177,12 +177,12 @@ def test_the_agents_home_variable_is_honoured(machine, writer):
 def test_a_zipped_home_and_a_lone_file_are_imported(machine, tmp_path, writer):
     written = story(writer(tmp_path / "laptop")).save()
     reply = machine.json("import", shutil.make_archive(tmp_path / "home", "zip", tmp_path, "laptop"))
-    assert (reply["sessions"], reply["providers"]) == ([written.id], [writer.provider])
+    assert (reply["session_ids"], reply["providers"]) == ([written.id], [writer.provider])
     if writer.has("lone_import"):
         lone = Path(shutil.copy(written.path, machine.home))
         sample = Sample(lone)
         assert [name for name in locations.BUILT_IN if providers.load(name).place(sample)] == [writer.provider]
-        [session] = machine.json("import", lone, env={"THREADLINE_HOME": str(tmp_path / "second")})["sessions"]
+        [session] = machine.json("import", lone, env={"THREADLINE_HOME": str(tmp_path / "second")})["session_ids"]
         machine.env["THREADLINE_HOME"] = str(tmp_path / "second")
         assert prompts(machine.events(session)) == [QUESTION, "Water them tonight."]
 

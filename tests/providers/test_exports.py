@@ -24,7 +24,7 @@ def test_chatgpt_branches_tools_voice_and_citations(machine):
         "loop": node("loop", "assistant", "In a cycle.", 1e9),
     }
     write(machine.home / "c.json", {"conversations": [{"title": "Sums", "mapping": mapping}]})
-    [session] = machine.json("import", "c.json")["sessions"]
+    [session] = machine.json("import", "c.json")["session_ids"]
     events = machine.events(session)
     assert texts(events, abandoned=False) == ["Sum it.", "2+2", "4", "Four."]
     assert texts(events, abandoned=True) == ["Five.", "In a cycle."]
@@ -40,7 +40,7 @@ def test_claude_retries_and_results_without_ids(machine):
         {"uuid": "3", "parent_message_uuid": "1", "sender": "assistant", "content": blocks},
     ]
     write(machine.home / "c.json", [{"uuid": "c", "chat_messages": chat}, {"uuid": "empty", "chat_messages": []}])
-    assert machine.json("import", "c.json")["sessions"] == ["claude-export:c"]
+    assert machine.json("import", "c.json")["session_ids"] == ["claude-export:c"]
     events = machine.events("c")
     assert texts(events, abandoned=True) == ["First try."]
     assert [(event["tool"]["name"], event["text"]) for event in events[-2:]] == [("b", "from b"), ("a", "from a")]
@@ -78,7 +78,7 @@ def test_opensession_0_2(machine):
         },
     ]
     write(machine.home / "old.json", {"openSession": "0.2", "id": "s", "messages": messages})
-    events = machine.events(machine.json("import", "old.json")["sessions"][0])
+    events = machine.events(machine.json("import", "old.json")["session_ids"][0])
     assert (prompts(events), commands(events)) == (["List."], [("ls", 2)])
 
 
@@ -90,7 +90,7 @@ def test_opensession_is_the_way_back_out(machine, tmp_path):
     machine.run("export", session.id, "--out", path)
     assert next(iter(json.loads(path.read_bytes()))) == "open_session"
     elsewhere = Machine(tmp_path / "elsewhere", "inline")
-    [copy] = elsewhere.json("import", path)["sessions"]
+    [copy] = elsewhere.json("import", path)["session_ids"]
     before, after = machine.events(session.id), elsewhere.events(copy)
     for view in (
         prompts,
@@ -108,21 +108,21 @@ def test_opensession_is_the_way_back_out(machine, tmp_path):
 @pytest.mark.parametrize("name", ["chatgpt-export", "claude-export"])
 def test_the_account_samples(machine, name):
     expected = json.loads((SAMPLES / name / "minimal/expected/all-conversations.json").read_text("utf-8"))
-    shown = [machine.json("show", one) for one in machine.json("import", SAMPLES / name / "minimal")["sessions"]]
+    shown = [machine.json("show", one) for one in machine.json("import", SAMPLES / name / "minimal")["session_ids"]]
     assert {one["session"]["title"]: [(e["kind"], e["text"], e["at"]) for e in one["events"]] for one in shown} == {
         one["title"]: [(m["role"], m["content"], m["timestamp"]) for m in one["messages"]]
         for one in expected["conversations"]
     }
-    assert machine.json("import", SAMPLES / name / "doc-example")["sessions"] == [f"{name}:c1"]
+    assert machine.json("import", SAMPLES / name / "doc-example")["session_ids"] == [f"{name}:c1"]
     middle = ["thinking", "tool_call", "tool_result"] * (name == "claude-export")
     assert [event["kind"] for event in machine.events(f"{name}:c1")] == ["user", *middle, "assistant"]
 
 
 @needs_samples
 def test_the_interchange_samples(machine):
-    [snapshot] = machine.json("import", SAMPLES / "continuum-snapshot/synthetic")["sessions"]
+    [snapshot] = machine.json("import", SAMPLES / "continuum-snapshot/synthetic")["session_ids"]
     assert [event["kind"] for event in machine.events(snapshot)] == ["user", "assistant", "user"]
     assert [hit["seq"] for hit in machine.hits("数据库锁", "--session", snapshot)] == [0]
-    assert machine.json("import", SAMPLES / "opensession/doc-example")["sessions"] == ["opensession:s1"]
+    assert machine.json("import", SAMPLES / "opensession/doc-example")["session_ids"] == ["opensession:s1"]
     events = machine.events("s1")
     assert (prompts(events), commands(events), events[-1]["text"]) == (["list files"], [("ls", None)], "a.py")

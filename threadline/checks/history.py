@@ -72,8 +72,8 @@ class HistoryCheck:
             message = "history.db is in an older format, so only SQLite checked it. `threadline scan` upgrades it."
             report.notices.add(kind="old_format", message=message)
             return
-        report.sessions = db.execute("SELECT count(*) FROM sessions WHERE visible").fetchone()[0]
-        report.chunks = db.execute("SELECT count(*) FROM chunks").fetchone()[0]
+        report.session_count = db.execute("SELECT count(*) FROM sessions WHERE visible").fetchone()[0]
+        report.chunk_count = db.execute("SELECT count(*) FROM chunks").fetchone()[0]
         if self._state and (not self._state.fits(db) or self._state.is_ahead_of(db)):
             self._state = self._searcher = None
         self._check_originals(db)
@@ -130,7 +130,7 @@ class HistoryCheck:
         for first in range(1, last_id(db, "events") + 1, _PAGE):
             searchable = []
             for event, session, shadowed, data in db.execute(query, (first, first + _PAGE - 1)):
-                self.report.events += 1
+                self.report.event_count += 1
                 try:
                     if not (unpack_body(data).echo or shadowed):
                         searchable.append(event)
@@ -157,7 +157,7 @@ class HistoryCheck:
         except BaseException as error:
             self._note_index_fault(error)
             return set()
-        self.report.documents += held.total()
+        self.report.document_count += held.total()
         held.subtract(expected)
         return {document for document, surplus in held.items() if surplus}
 

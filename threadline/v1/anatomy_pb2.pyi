@@ -214,16 +214,16 @@ Global___Node: _TypeAlias = Node  # noqa: Y015
 class Totals(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    SESSIONS_FIELD_NUMBER: _builtins.int
-    SUBAGENTS_FIELD_NUMBER: _builtins.int
-    PROMPTS_FIELD_NUMBER: _builtins.int
+    SESSION_COUNT_FIELD_NUMBER: _builtins.int
+    SUBAGENT_COUNT_FIELD_NUMBER: _builtins.int
+    PROMPT_COUNT_FIELD_NUMBER: _builtins.int
     TOOL_CALLS_FIELD_NUMBER: _builtins.int
     TOOL_FAILURES_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
-    sessions: _builtins.int
+    session_count: _builtins.int
     """A session counts on the day that it began. These three are unset for a model."""
-    subagents: _builtins.int
-    prompts: _builtins.int
+    subagent_count: _builtins.int
+    prompt_count: _builtins.int
     tool_calls: _builtins.int
     tool_failures: _builtins.int
     @_builtins.property
@@ -231,29 +231,29 @@ class Totals(_message.Message):
     def __init__(
         self,
         *,
-        sessions: _builtins.int | None = ...,
-        subagents: _builtins.int | None = ...,
-        prompts: _builtins.int | None = ...,
+        session_count: _builtins.int | None = ...,
+        subagent_count: _builtins.int | None = ...,
+        prompt_count: _builtins.int | None = ...,
         tool_calls: _builtins.int = ...,
         tool_failures: _builtins.int = ...,
         tokens: _history_pb2.Tokens | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_prompts", b"_prompts", "_sessions", b"_sessions", "_subagents", b"_subagents", "prompts", b"prompts", "sessions", b"sessions", "subagents", b"subagents", "tokens", b"tokens"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_prompt_count", b"_prompt_count", "_session_count", b"_session_count", "_subagent_count", b"_subagent_count", "prompt_count", b"prompt_count", "session_count", b"session_count", "subagent_count", b"subagent_count", "tokens", b"tokens"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prompts", b"_prompts", "_sessions", b"_sessions", "_subagents", b"_subagents", "prompts", b"prompts", "sessions", b"sessions", "subagents", b"subagents", "tokens", b"tokens", "tool_calls", b"tool_calls", "tool_failures", b"tool_failures"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prompt_count", b"_prompt_count", "_session_count", b"_session_count", "_subagent_count", b"_subagent_count", "prompt_count", b"prompt_count", "session_count", b"session_count", "subagent_count", b"subagent_count", "tokens", b"tokens", "tool_calls", b"tool_calls", "tool_failures", b"tool_failures"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__prompts: _TypeAlias = _typing.Literal["prompts"]  # noqa: Y015
-    _WhichOneofArgType__prompts: _TypeAlias = _typing.Literal["_prompts", b"_prompts"]  # noqa: Y015
-    _WhichOneofReturnType__sessions: _TypeAlias = _typing.Literal["sessions"]  # noqa: Y015
-    _WhichOneofArgType__sessions: _TypeAlias = _typing.Literal["_sessions", b"_sessions"]  # noqa: Y015
-    _WhichOneofReturnType__subagents: _TypeAlias = _typing.Literal["subagents"]  # noqa: Y015
-    _WhichOneofArgType__subagents: _TypeAlias = _typing.Literal["_subagents", b"_subagents"]  # noqa: Y015
+    _WhichOneofReturnType__prompt_count: _TypeAlias = _typing.Literal["prompt_count"]  # noqa: Y015
+    _WhichOneofArgType__prompt_count: _TypeAlias = _typing.Literal["_prompt_count", b"_prompt_count"]  # noqa: Y015
+    _WhichOneofReturnType__session_count: _TypeAlias = _typing.Literal["session_count"]  # noqa: Y015
+    _WhichOneofArgType__session_count: _TypeAlias = _typing.Literal["_session_count", b"_session_count"]  # noqa: Y015
+    _WhichOneofReturnType__subagent_count: _TypeAlias = _typing.Literal["subagent_count"]  # noqa: Y015
+    _WhichOneofArgType__subagent_count: _TypeAlias = _typing.Literal["_subagent_count", b"_subagent_count"]  # noqa: Y015
     @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__prompts) -> _WhichOneofReturnType__prompts | None: ...
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prompt_count) -> _WhichOneofReturnType__prompt_count | None: ...
     @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__sessions) -> _WhichOneofReturnType__sessions | None: ...
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__session_count) -> _WhichOneofReturnType__session_count | None: ...
     @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__subagents) -> _WhichOneofReturnType__subagents | None: ...
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__subagent_count) -> _WhichOneofReturnType__subagent_count | None: ...
 
 Global___Totals: _TypeAlias = Totals  # noqa: Y015
 
@@ -369,14 +369,14 @@ class Phase(_message.Message):
 
     TITLE_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
-    AGENTS_FIELD_NUMBER: _builtins.int
-    FAILED_FIELD_NUMBER: _builtins.int
+    AGENT_COUNT_FIELD_NUMBER: _builtins.int
+    FAILED_COUNT_FIELD_NUMBER: _builtins.int
     TOTALS_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     """Empty for the agents that were started outside any."""
     detail: _builtins.str
-    agents: _builtins.int
-    failed: _builtins.int
+    agent_count: _builtins.int
+    failed_count: _builtins.int
     @_builtins.property
     def totals(self) -> Global___Totals: ...
     def __init__(
@@ -384,13 +384,13 @@ class Phase(_message.Message):
         *,
         title: _builtins.str = ...,
         detail: _builtins.str = ...,
-        agents: _builtins.int = ...,
-        failed: _builtins.int = ...,
+        agent_count: _builtins.int = ...,
+        failed_count: _builtins.int = ...,
         totals: Global___Totals | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["totals", b"totals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "detail", b"detail", "failed", b"failed", "title", b"title", "totals", b"totals"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_count", b"agent_count", "detail", b"detail", "failed_count", b"failed_count", "title", b"title", "totals", b"totals"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -536,13 +536,13 @@ class ToolCount(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     ACTION_FIELD_NUMBER: _builtins.int
-    CALLS_FIELD_NUMBER: _builtins.int
-    FAILURES_FIELD_NUMBER: _builtins.int
+    TOOL_CALLS_FIELD_NUMBER: _builtins.int
+    TOOL_FAILURES_FIELD_NUMBER: _builtins.int
     DURATION_MS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     action: _history_pb2.Action.ValueType
-    calls: _builtins.int
-    failures: _builtins.int
+    tool_calls: _builtins.int
+    tool_failures: _builtins.int
     duration_ms: _builtins.int
     """From calls to their results, waits for approval included. Only for a session whose agent records times."""
     def __init__(
@@ -550,13 +550,13 @@ class ToolCount(_message.Message):
         *,
         name: _builtins.str = ...,
         action: _history_pb2.Action.ValueType = ...,
-        calls: _builtins.int = ...,
-        failures: _builtins.int = ...,
+        tool_calls: _builtins.int = ...,
+        tool_failures: _builtins.int = ...,
         duration_ms: _builtins.int | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_ms", b"_duration_ms", "duration_ms", b"duration_ms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_ms", b"_duration_ms", "action", b"action", "calls", b"calls", "duration_ms", b"duration_ms", "failures", b"failures", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_ms", b"_duration_ms", "action", b"action", "duration_ms", b"duration_ms", "name", b"name", "tool_calls", b"tool_calls", "tool_failures", b"tool_failures"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__duration_ms: _TypeAlias = _typing.Literal["duration_ms"]  # noqa: Y015
     _WhichOneofArgType__duration_ms: _TypeAlias = _typing.Literal["_duration_ms", b"_duration_ms"]  # noqa: Y015
@@ -572,16 +572,16 @@ class AgentTools(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     SHORT_ID_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
-    CALLS_FIELD_NUMBER: _builtins.int
-    FAILURES_FIELD_NUMBER: _builtins.int
+    TOOL_CALLS_FIELD_NUMBER: _builtins.int
+    TOOL_FAILURES_FIELD_NUMBER: _builtins.int
     TOOLS_FIELD_NUMBER: _builtins.int
     ACTIVITY_FIELD_NUMBER: _builtins.int
     provider: _builtins.str
     session_id: _builtins.str
     short_id: _builtins.str
     title: _builtins.str
-    calls: _builtins.int
-    failures: _builtins.int
+    tool_calls: _builtins.int
+    tool_failures: _builtins.int
     @_builtins.property
     def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolCount]: ...
     @_builtins.property
@@ -595,14 +595,14 @@ class AgentTools(_message.Message):
         session_id: _builtins.str = ...,
         short_id: _builtins.str = ...,
         title: _builtins.str = ...,
-        calls: _builtins.int = ...,
-        failures: _builtins.int = ...,
+        tool_calls: _builtins.int = ...,
+        tool_failures: _builtins.int = ...,
         tools: _abc.Iterable[Global___ToolCount] | None = ...,
         activity: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "calls", b"calls", "failures", b"failures", "provider", b"provider", "session_id", b"session_id", "short_id", b"short_id", "title", b"title", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "provider", b"provider", "session_id", b"session_id", "short_id", b"short_id", "title", b"title", "tool_calls", b"tool_calls", "tool_failures", b"tool_failures", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -695,14 +695,14 @@ class CompactionsResponse(_message.Message):
 
     SESSION_ID_FIELD_NUMBER: _builtins.int
     SHORT_ID_FIELD_NUMBER: _builtins.int
-    SEAMS_FIELD_NUMBER: _builtins.int
+    COMPACTIONS_FIELD_NUMBER: _builtins.int
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     short_id: _builtins.str
     next_cursor: _builtins.str
     @_builtins.property
-    def seams(self) -> _containers.RepeatedCompositeFieldContainer[Global___Seam]: ...
+    def compactions(self) -> _containers.RepeatedCompositeFieldContainer[Global___CompactionPoint]: ...
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
     def __init__(
@@ -710,13 +710,13 @@ class CompactionsResponse(_message.Message):
         *,
         session_id: _builtins.str = ...,
         short_id: _builtins.str = ...,
-        seams: _abc.Iterable[Global___Seam] | None = ...,
+        compactions: _abc.Iterable[Global___CompactionPoint] | None = ...,
         next_cursor: _builtins.str | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "next_cursor", b"next_cursor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "next_cursor", b"next_cursor", "notices", b"notices", "seams", b"seams", "session_id", b"session_id", "short_id", b"short_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "compactions", b"compactions", "next_cursor", b"next_cursor", "notices", b"notices", "session_id", b"session_id", "short_id", b"short_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__next_cursor: _TypeAlias = _typing.Literal["next_cursor"]  # noqa: Y015
     _WhichOneofArgType__next_cursor: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor"]  # noqa: Y015
@@ -725,7 +725,7 @@ class CompactionsResponse(_message.Message):
 Global___CompactionsResponse: _TypeAlias = CompactionsResponse  # noqa: Y015
 
 @_typing.final
-class Seam(_message.Message):
+class CompactionPoint(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NUMBER_FIELD_NUMBER: _builtins.int
@@ -748,7 +748,7 @@ class Seam(_message.Message):
     last_input_tokens: _builtins.int
     """The input, with cache, of the last usage that was reported just before it."""
     events_before: _builtins.int
-    """Since the seam before."""
+    """Since the one before."""
     summary: _builtins.str
     truncated: _builtins.bool
     inherited: _builtins.bool
@@ -783,7 +783,7 @@ class Seam(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tokens_before) -> _WhichOneofReturnType__tokens_before | None: ...
 
-Global___Seam: _TypeAlias = Seam  # noqa: Y015
+Global___CompactionPoint: _TypeAlias = CompactionPoint  # noqa: Y015
 
 @_typing.final
 class FeedResponse(_message.Message):

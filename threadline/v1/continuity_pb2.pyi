@@ -368,7 +368,7 @@ class Plan(_message.Message):
     PASTE_FIELD_NUMBER: _builtins.int
     TO_AGENT_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
+    SESSION_IDS_FIELD_NUMBER: _builtins.int
     THREAD_ID_FIELD_NUMBER: _builtins.int
     HANDOFF_ID_FIELD_NUMBER: _builtins.int
     LEASE_TOKEN_FIELD_NUMBER: _builtins.int
@@ -403,7 +403,7 @@ class Plan(_message.Message):
         """To run in `cwd`, without a shell. Empty for an agent that has no command."""
 
     @_builtins.property
-    def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def rivals(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Session]: ...
     @_builtins.property
@@ -426,7 +426,7 @@ class Plan(_message.Message):
         paste: _builtins.bool = ...,
         to_agent: _builtins.str = ...,
         session_id: _builtins.str = ...,
-        sessions: _abc.Iterable[_builtins.str] | None = ...,
+        session_ids: _abc.Iterable[_builtins.str] | None = ...,
         thread_id: _builtins.str | None = ...,
         handoff_id: _builtins.str = ...,
         lease_token: _builtins.str = ...,
@@ -437,7 +437,7 @@ class Plan(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id", "_thread_id", b"_thread_id", "ported_id", b"ported_id", "thread_id", b"thread_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id", "_thread_id", b"_thread_id", "budget", b"budget", "cwd", b"cwd", "estimated_tokens", b"estimated_tokens", "handoff_id", b"handoff_id", "launch", b"launch", "lease_token", b"lease_token", "losses", b"losses", "method", b"method", "notices", b"notices", "paste", b"paste", "path", b"path", "ported_id", b"ported_id", "reason", b"reason", "rivals", b"rivals", "rule", b"rule", "session_id", b"session_id", "sessions", b"sessions", "text", b"text", "thread_id", b"thread_id", "to_agent", b"to_agent", "work_rule", b"work_rule"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id", "_thread_id", b"_thread_id", "budget", b"budget", "cwd", b"cwd", "estimated_tokens", b"estimated_tokens", "handoff_id", b"handoff_id", "launch", b"launch", "lease_token", b"lease_token", "losses", b"losses", "method", b"method", "notices", b"notices", "paste", b"paste", "path", b"path", "ported_id", b"ported_id", "reason", b"reason", "rivals", b"rivals", "rule", b"rule", "session_id", b"session_id", "session_ids", b"session_ids", "text", b"text", "thread_id", b"thread_id", "to_agent", b"to_agent", "work_rule", b"work_rule"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ported_id: _TypeAlias = _typing.Literal["ported_id"]  # noqa: Y015
     _WhichOneofArgType__ported_id: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id"]  # noqa: Y015
@@ -816,7 +816,7 @@ class Checkpoint(_message.Message):
     CREATED_AT_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     TREE_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
+    SOURCES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     thread_id: _builtins.str
     label: _builtins.str
@@ -829,7 +829,7 @@ class Checkpoint(_message.Message):
         """A record only: restoring never changes the work tree."""
 
     @_builtins.property
-    def sessions(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Span]:
+    def sources(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Span]:
         """Each session, as far as it had got."""
 
     def __init__(
@@ -841,11 +841,11 @@ class Checkpoint(_message.Message):
         created_at: _timestamp_pb2.Timestamp | None = ...,
         notes: _work_pb2.Notes | None = ...,
         tree: _work_pb2.WorkTree | None = ...,
-        sessions: _abc.Iterable[_history_pb2.Span] | None = ...,
+        sources: _abc.Iterable[_history_pb2.Span] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "notes", b"notes", "tree", b"tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "id", b"id", "label", b"label", "notes", b"notes", "sessions", b"sessions", "thread_id", b"thread_id", "tree", b"tree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "id", b"id", "label", b"label", "notes", b"notes", "sources", b"sources", "thread_id", b"thread_id", "tree", b"tree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1106,14 +1106,14 @@ class BriefResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SINCE_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
+    EPISODES_FIELD_NUMBER: _builtins.int
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
     next_cursor: _builtins.str
     @_builtins.property
     def since(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
-    def sessions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Episode]:
+    def episodes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Episode]:
         """Last active first."""
 
     @_builtins.property
@@ -1122,13 +1122,13 @@ class BriefResponse(_message.Message):
         self,
         *,
         since: _timestamp_pb2.Timestamp | None = ...,
-        sessions: _abc.Iterable[Global___Episode] | None = ...,
+        episodes: _abc.Iterable[Global___Episode] | None = ...,
         next_cursor: _builtins.str | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "next_cursor", b"next_cursor", "since", b"since"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "next_cursor", b"next_cursor", "notices", b"notices", "sessions", b"sessions", "since", b"since"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "episodes", b"episodes", "next_cursor", b"next_cursor", "notices", b"notices", "since", b"since"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__next_cursor: _TypeAlias = _typing.Literal["next_cursor"]  # noqa: Y015
     _WhichOneofArgType__next_cursor: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor"]  # noqa: Y015
@@ -1303,7 +1303,7 @@ class EditBrainResponse(_message.Message):
     MARKDOWN_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     INVALID_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
+    SESSION_IDS_FIELD_NUMBER: _builtins.int
     DECISIONS_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
     brain_json: _builtins.str
@@ -1315,7 +1315,7 @@ class EditBrainResponse(_message.Message):
         """What to write, by path within the brain's folder. Empty when nothing changed."""
 
     @_builtins.property
-    def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The sessions that an update took in."""
 
     @_builtins.property
@@ -1331,13 +1331,13 @@ class EditBrainResponse(_message.Message):
         markdown: _builtins.str = ...,
         files: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         invalid: _builtins.str = ...,
-        sessions: _abc.Iterable[_builtins.str] | None = ...,
+        session_ids: _abc.Iterable[_builtins.str] | None = ...,
         decisions: _abc.Iterable[Global___Decision] | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain_json", b"brain_json", "decisions", b"decisions", "files", b"files", "invalid", b"invalid", "markdown", b"markdown", "notices", b"notices", "sessions", b"sessions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain_json", b"brain_json", "decisions", b"decisions", "files", b"files", "invalid", b"invalid", "markdown", b"markdown", "notices", b"notices", "session_ids", b"session_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

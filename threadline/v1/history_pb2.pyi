@@ -625,11 +625,11 @@ class HostStatus(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
+    SESSION_COUNT_FIELD_NUMBER: _builtins.int
     SEEN_AT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
-    sessions: _builtins.int
+    session_count: _builtins.int
     @_builtins.property
     def seen_at(self) -> _timestamp_pb2.Timestamp:
         """When its worker last started, or last listed its files to the archive."""
@@ -639,12 +639,12 @@ class HostStatus(_message.Message):
         *,
         id: _builtins.str = ...,
         name: _builtins.str = ...,
-        sessions: _builtins.int = ...,
+        session_count: _builtins.int = ...,
         seen_at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["seen_at", b"seen_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "name", b"name", "seen_at", b"seen_at", "sessions", b"sessions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "name", b"name", "seen_at", b"seen_at", "session_count", b"session_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

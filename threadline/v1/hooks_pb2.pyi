@@ -251,7 +251,7 @@ class Context(_message.Message):
     SITUATION_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     THREAD_ID_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
+    SESSION_IDS_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     HANDOFF_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
@@ -263,7 +263,7 @@ class Context(_message.Message):
     """The file that the text names, and what the caller writes in it."""
     handoff: _builtins.str
     @_builtins.property
-    def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
     def __init__(
@@ -272,14 +272,14 @@ class Context(_message.Message):
         situation: Global___Situation.ValueType = ...,
         text: _builtins.str = ...,
         thread_id: _builtins.str | None = ...,
-        sessions: _abc.Iterable[_builtins.str] | None = ...,
+        session_ids: _abc.Iterable[_builtins.str] | None = ...,
         path: _builtins.str = ...,
         handoff: _builtins.str = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "thread_id", b"thread_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "handoff", b"handoff", "notices", b"notices", "path", b"path", "sessions", b"sessions", "situation", b"situation", "text", b"text", "thread_id", b"thread_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "handoff", b"handoff", "notices", b"notices", "path", b"path", "session_ids", b"session_ids", "situation", b"situation", "text", b"text", "thread_id", b"thread_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__thread_id: _TypeAlias = _typing.Literal["thread_id"]  # noqa: Y015
     _WhichOneofArgType__thread_id: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id"]  # noqa: Y015
@@ -293,14 +293,14 @@ class Firing(_message.Message):
 
     AGENT_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
-    SESSION_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
     CHARACTERS_FIELD_NUMBER: _builtins.int
     TEST_FIELD_NUMBER: _builtins.int
     AT_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     event: _builtins.str
     """"start", "turn", "compact" or "end"."""
-    session: _builtins.str
+    session_id: _builtins.str
     """PROVIDER:NATIVE_ID"""
     characters: _builtins.int
     """The size of the context that it gave."""
@@ -315,14 +315,14 @@ class Firing(_message.Message):
         *,
         agent: _builtins.str = ...,
         event: _builtins.str = ...,
-        session: _builtins.str = ...,
+        session_id: _builtins.str = ...,
         characters: _builtins.int = ...,
         test: _builtins.bool = ...,
         at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "at", b"at", "characters", b"characters", "event", b"event", "session", b"session", "test", b"test"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "at", b"at", "characters", b"characters", "event", b"event", "session_id", b"session_id", "test", b"test"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -422,12 +422,12 @@ class Evidence(_message.Message):
     EFFECTIVE_FIELD_NUMBER: _builtins.int
     OBSERVED_FIELD_NUMBER: _builtins.int
     TEST_RUNS_FIELD_NUMBER: _builtins.int
-    SILENT_SESSION_FIELD_NUMBER: _builtins.int
+    SILENT_SESSION_ID_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     effective: Global___Effect.ValueType
     test_runs: _builtins.int
     """Recent firings that are not live."""
-    silent_session: _builtins.str
+    silent_session_id: _builtins.str
     """For SILENT."""
     @_builtins.property
     def observed(self) -> _containers.RepeatedCompositeFieldContainer[Global___Firing]:
@@ -440,14 +440,14 @@ class Evidence(_message.Message):
         effective: Global___Effect.ValueType = ...,
         observed: _abc.Iterable[Global___Firing] | None = ...,
         test_runs: _builtins.int = ...,
-        silent_session: _builtins.str | None = ...,
+        silent_session_id: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_silent_session", b"_silent_session", "silent_session", b"silent_session"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_silent_session_id", b"_silent_session_id", "silent_session_id", b"silent_session_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_silent_session", b"_silent_session", "agent", b"agent", "effective", b"effective", "observed", b"observed", "silent_session", b"silent_session", "test_runs", b"test_runs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_silent_session_id", b"_silent_session_id", "agent", b"agent", "effective", b"effective", "observed", b"observed", "silent_session_id", b"silent_session_id", "test_runs", b"test_runs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__silent_session: _TypeAlias = _typing.Literal["silent_session"]  # noqa: Y015
-    _WhichOneofArgType__silent_session: _TypeAlias = _typing.Literal["_silent_session", b"_silent_session"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__silent_session) -> _WhichOneofReturnType__silent_session | None: ...
+    _WhichOneofReturnType__silent_session_id: _TypeAlias = _typing.Literal["silent_session_id"]  # noqa: Y015
+    _WhichOneofArgType__silent_session_id: _TypeAlias = _typing.Literal["_silent_session_id", b"_silent_session_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__silent_session_id) -> _WhichOneofReturnType__silent_session_id | None: ...
 
 Global___Evidence: _TypeAlias = Evidence  # noqa: Y015

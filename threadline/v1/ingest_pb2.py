@@ -27,7 +27,7 @@ from threadline.v1 import history_pb2 as threadline_dot_v1_dot_history__pb2
 from threadline.v1 import maintenance_pb2 as threadline_dot_v1_dot_maintenance__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1athreadline/v1/ingest.proto\x12\rthreadline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bthreadline/v1/history.proto\x1a\x1fthreadline/v1/maintenance.proto\"6\n\x08Progress\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x03\x12\r\n\x05total\x18\x03 \x01(\x03\"\xd1\x01\n\x0bScanRequest\x12@\n\x0b\x65nvironment\x18\x01 \x03(\x0b\x32+.threadline.v1.ScanRequest.EnvironmentEntry\x12\x11\n\tproviders\x18\x02 \x03(\t\x12\x12\n\nbackground\x18\x03 \x01(\x08\x12\r\n\x05quiet\x18\x04 \x01(\x08\x12\x16\n\x0eunless_current\x18\x05 \x01(\x08\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"r\n\x0cScanResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.threadline.v1.ProgressH\x00\x12+\n\x06result\x18\x02 \x01(\x0b\x32\x19.threadline.v1.ScanResultH\x00\x42\x08\n\x06update\"\xa2\x01\n\nScanResult\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x05\x12\x0f\n\x07updated\x18\x02 \x01(\x05\x12\x11\n\tunchanged\x18\x03 \x01(\x05\x12\x0f\n\x07missing\x18\x04 \x01(\x05\x12(\n\x08problems\x18\x05 \x03(\x0b\x32\x16.threadline.v1.Problem\x12&\n\x07notices\x18\x06 \x03(\x0b\x32\x15.threadline.v1.Notice\"U\n\rImportRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\x10\n\x08remember\x18\x03 \x01(\x08\x12\x12\n\nunremember\x18\x04 \x01(\x08\"v\n\x0eImportResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.threadline.v1.ProgressH\x00\x12-\n\x06result\x18\x02 \x01(\x0b\x32\x1b.threadline.v1.ImportResultH\x00\x42\x08\n\x06update\"\xb8\x01\n\x0cImportResult\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x05\x12\x0f\n\x07updated\x18\x02 \x01(\x05\x12\x11\n\tunchanged\x18\x03 \x01(\x05\x12\x10\n\x08sessions\x18\x04 \x03(\t\x12\x11\n\tproviders\x18\x05 \x03(\t\x12(\n\x08problems\x18\x06 \x03(\x0b\x32\x16.threadline.v1.Problem\x12&\n\x07notices\x18\x07 \x03(\x0b\x32\x15.threadline.v1.Notice\"\x8b\x01\n\x0f\x41nnounceRequest\x12\x44\n\x0b\x65nvironment\x18\x01 \x03(\x0b\x32/.threadline.v1.AnnounceRequest.EnvironmentEntry\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x12\n\x10\x41nnounceResponse\"\x85\x01\n\x0cWatchRequest\x12\x41\n\x0b\x65nvironment\x18\x01 \x03(\x0b\x32,.threadline.v1.WatchRequest.EnvironmentEntry\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"?\n\rWatchResponse\x12.\n\x08sessions\x18\x01 \x03(\x0b\x32\x1c.threadline.v1.SessionChange\"7\n\rSessionChange\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\nnew_events\x18\x02 \x01(\x05\"\xc1\x01\n\x0bLinkRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12)\n\x08relation\x18\x02 \x01(\x0e\x32\x17.threadline.v1.Relation\x12$\n\x07sources\x18\x03 \x03(\x0b\x32\x13.threadline.v1.Span\x12.\n\nwritten_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x07prompts\x18\x05 \x01(\x05H\x00\x88\x01\x01\x42\n\n\x08_prompts\"\x0e\n\x0cLinkResponse\"`\n\rForgetRequest\x12\x10\n\x08sessions\x18\x01 \x03(\t\x12\x0f\n\x07missing\x18\x02 \x01(\x08\x12\r\n\x05purge\x18\x03 \x01(\x08\x12\x0c\n\x04undo\x18\x04 \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x05 \x01(\x08\"s\n\x0e\x46orgetResponse\x12\x10\n\x08sessions\x18\x01 \x03(\t\x12\'\n\x07remains\x18\x02 \x03(\x0b\x32\x16.threadline.v1.Remnant\x12&\n\x07notices\x18\x03 \x03(\x0b\x32\x15.threadline.v1.Notice\"4\n\x07Remnant\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05where\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t\"g\n\x0fMaintainRequest\x12-\n\toperation\x18\x01 \x01(\x0e\x32\x1a.threadline.v1.Maintenance\x12\x11\n\tproviders\x18\x02 \x03(\t\x12\x12\n\nbackground\x18\x03 \x01(\x08\"z\n\x10MaintainResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.threadline.v1.ProgressH\x00\x12/\n\x06result\x18\x02 \x01(\x0b\x32\x1d.threadline.v1.MaintainResultH\x00\x42\x08\n\x06update\"\x84\x01\n\x0eMaintainResult\x12\x10\n\x08sessions\x18\x01 \x01(\x05\x12\x0e\n\x06\x65vents\x18\x02 \x01(\x03\x12(\n\x08problems\x18\x03 \x03(\x0b\x32\x16.threadline.v1.Problem\x12&\n\x07notices\x18\x04 \x03(\x0b\x32\x15.threadline.v1.Notice\"v\n\x0eRepairResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.threadline.v1.ProgressH\x00\x12-\n\x06result\x18\x02 \x01(\x0b\x32\x1b.threadline.v1.RepairResultH\x00\x42\x08\n\x06update\"x\n\x0f\x43ompactResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.threadline.v1.ProgressH\x00\x12.\n\x06result\x18\x02 \x01(\x0b\x32\x1c.threadline.v1.CompactResultH\x00\x42\x08\n\x06update*s\n\x0bMaintenance\x12\x1b\n\x17MAINTENANCE_UNSPECIFIED\x10\x00\x12\x17\n\x13MAINTENANCE_REINDEX\x10\x01\x12\x17\n\x13MAINTENANCE_REPARSE\x10\x02\x12\x15\n\x11MAINTENANCE_EMBED\x10\x03\x32\x9a\x05\n\rIngestService\x12\x41\n\x04Scan\x12\x1a.threadline.v1.ScanRequest\x1a\x1b.threadline.v1.ScanResponse0\x01\x12G\n\x06Import\x12\x1c.threadline.v1.ImportRequest\x1a\x1d.threadline.v1.ImportResponse0\x01\x12K\n\x08\x41nnounce\x12\x1e.threadline.v1.AnnounceRequest\x1a\x1f.threadline.v1.AnnounceResponse\x12\x44\n\x05Watch\x12\x1b.threadline.v1.WatchRequest\x1a\x1c.threadline.v1.WatchResponse0\x01\x12?\n\x04Link\x12\x1a.threadline.v1.LinkRequest\x1a\x1b.threadline.v1.LinkResponse\x12\x45\n\x06\x46orget\x12\x1c.threadline.v1.ForgetRequest\x1a\x1d.threadline.v1.ForgetResponse\x12M\n\x08Maintain\x12\x1e.threadline.v1.MaintainRequest\x1a\x1f.threadline.v1.MaintainResponse0\x01\x12G\n\x06Repair\x12\x1c.threadline.v1.RepairRequest\x1a\x1d.threadline.v1.RepairResponse0\x01\x12J\n\x07\x43ompact\x12\x1d.threadline.v1.CompactRequest\x1a\x1e.threadline.v1.CompactResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1athreadline/v1/ingest.proto\x12\rthreadline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bthreadline/v1/history.proto\x1a\x1fthreadline/v1/maintenance.proto\"6\n\x08Progress\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x03\x12\r\n\x05total\x18\x03 \x01(\x03\"\xd1\x01\n\x0bScanRequest\x12@\n\x0b\x65nvironment\x18\x01 \x03(\x0b\x32+.threadline.v1.ScanRequest.EnvironmentEntry\x12\x11\n\tproviders\x18\x02 \x03(\t\x12\x12\n\nbackground\x18\x03 \x01(\x08\x12\r\n\x05quiet\x18\x04 \x01(\x08\x12\x16\n\x0eunless_current\x18\x05 \x01(\x08\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"r\n\x0cScanResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.threadline.v1.ProgressH\x00\x12+\n\x06result\x18\x02 \x01(\x0b\x32\x19.threadline.v1.ScanResultH\x00\x42\x08\n\x06update\"\xa2\x01\n\nScanResult\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x05\x12\x0f\n\x07updated\x18\x02 \x01(\x05\x12\x11\n\tunchanged\x18\x03 \x01(\x05\x12\x0f\n\x07missing\x18\x04 \x01(\x05\x12(\n\x08problems\x18\x05 \x03(\x0b\x32\x16.threadline.v1.Problem\x12&\n\x07notices\x18\x06 \x03(\x0b\x32\x15.threadline.v1.Notice\"U\n\rImportRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\x10\n\x08remember\x18\x03 \x01(\x08\x12\x12\n\nunremember\x18\x04 \x01(\x08\"v\n\x0eImportResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.threadline.v1.ProgressH\x00\x12-\n\x06result\x18\x02 \x01(\x0b\x32\x1b.threadline.v1.ImportResultH\x00\x42\x08\n\x06update\"\xbb\x01\n\x0cImportResult\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x05\x12\x0f\n\x07updated\x18\x02 \x01(\x05\x12\x11\n\tunchanged\x18\x03 \x01(\x05\x12\x13\n\x0bsession_ids\x18\x04 \x03(\t\x12\x11\n\tproviders\x18\x05 \x03(\t\x12(\n\x08problems\x18\x06 \x03(\x0b\x32\x16.threadline.v1.Problem\x12&\n\x07notices\x18\x07 \x03(\x0b\x32\x15.threadline.v1.Notice\"\x8b\x01\n\x0f\x41nnounceRequest\x12\x44\n\x0b\x65nvironment\x18\x01 \x03(\x0b\x32/.threadline.v1.AnnounceRequest.EnvironmentEntry\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x12\n\x10\x41nnounceResponse\"\x85\x01\n\x0cWatchRequest\x12\x41\n\x0b\x65nvironment\x18\x01 \x03(\x0b\x32,.threadline.v1.WatchRequest.EnvironmentEntry\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\">\n\rWatchResponse\x12-\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x1c.threadline.v1.SessionChange\"7\n\rSessionChange\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\nnew_events\x18\x02 \x01(\x05\"\xc1\x01\n\x0bLinkRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12)\n\x08relation\x18\x02 \x01(\x0e\x32\x17.threadline.v1.Relation\x12$\n\x07sources\x18\x03 \x03(\x0b\x32\x13.threadline.v1.Span\x12.\n\nwritten_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x07prompts\x18\x05 \x01(\x05H\x00\x88\x01\x01\x42\n\n\x08_prompts\"\x0e\n\x0cLinkResponse\"`\n\rForgetRequest\x12\x10\n\x08sessions\x18\x01 \x03(\t\x12\x0f\n\x07missing\x18\x02 \x01(\x08\x12\r\n\x05purge\x18\x03 \x01(\x08\x12\x0c\n\x04undo\x18\x04 \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x05 \x01(\x08\"v\n\x0e\x46orgetResponse\x12\x13\n\x0bsession_ids\x18\x01 \x03(\t\x12\'\n\x07remains\x18\x02 \x03(\x0b\x32\x16.threadline.v1.Remnant\x12&\n\x07notices\x18\x03 \x03(\x0b\x32\x15.threadline.v1.Notice\"4\n\x07Remnant\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05where\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t\"g\n\x0fMaintainRequest\x12-\n\toperation\x18\x01 \x01(\x0e\x32\x1a.threadline.v1.Maintenance\x12\x11\n\tproviders\x18\x02 \x03(\t\x12\x12\n\nbackground\x18\x03 \x01(\x08\"z\n\x10MaintainResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.threadline.v1.ProgressH\x00\x12/\n\x06result\x18\x02 \x01(\x0b\x32\x1d.threadline.v1.MaintainResultH\x00\x42\x08\n\x06update\"\x8e\x01\n\x0eMaintainResult\x12\x15\n\rsession_count\x18\x01 \x01(\x05\x12\x13\n\x0b\x65vent_count\x18\x02 \x01(\x03\x12(\n\x08problems\x18\x03 \x03(\x0b\x32\x16.threadline.v1.Problem\x12&\n\x07notices\x18\x04 \x03(\x0b\x32\x15.threadline.v1.Notice\"v\n\x0eRepairResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.threadline.v1.ProgressH\x00\x12-\n\x06result\x18\x02 \x01(\x0b\x32\x1b.threadline.v1.RepairResultH\x00\x42\x08\n\x06update\"x\n\x0f\x43ompactResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.threadline.v1.ProgressH\x00\x12.\n\x06result\x18\x02 \x01(\x0b\x32\x1c.threadline.v1.CompactResultH\x00\x42\x08\n\x06update*s\n\x0bMaintenance\x12\x1b\n\x17MAINTENANCE_UNSPECIFIED\x10\x00\x12\x17\n\x13MAINTENANCE_REINDEX\x10\x01\x12\x17\n\x13MAINTENANCE_REPARSE\x10\x02\x12\x15\n\x11MAINTENANCE_EMBED\x10\x03\x32\x9a\x05\n\rIngestService\x12\x41\n\x04Scan\x12\x1a.threadline.v1.ScanRequest\x1a\x1b.threadline.v1.ScanResponse0\x01\x12G\n\x06Import\x12\x1c.threadline.v1.ImportRequest\x1a\x1d.threadline.v1.ImportResponse0\x01\x12K\n\x08\x41nnounce\x12\x1e.threadline.v1.AnnounceRequest\x1a\x1f.threadline.v1.AnnounceResponse\x12\x44\n\x05Watch\x12\x1b.threadline.v1.WatchRequest\x1a\x1c.threadline.v1.WatchResponse0\x01\x12?\n\x04Link\x12\x1a.threadline.v1.LinkRequest\x1a\x1b.threadline.v1.LinkResponse\x12\x45\n\x06\x46orget\x12\x1c.threadline.v1.ForgetRequest\x1a\x1d.threadline.v1.ForgetResponse\x12M\n\x08Maintain\x12\x1e.threadline.v1.MaintainRequest\x1a\x1f.threadline.v1.MaintainResponse0\x01\x12G\n\x06Repair\x12\x1c.threadline.v1.RepairRequest\x1a\x1d.threadline.v1.RepairResponse0\x01\x12J\n\x07\x43ompact\x12\x1d.threadline.v1.CompactRequest\x1a\x1e.threadline.v1.CompactResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,8 +40,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ANNOUNCEREQUEST_ENVIRONMENTENTRY']._serialized_options = b'8\001'
   _globals['_WATCHREQUEST_ENVIRONMENTENTRY']._loaded_options = None
   _globals['_WATCHREQUEST_ENVIRONMENTENTRY']._serialized_options = b'8\001'
-  _globals['_MAINTENANCE']._serialized_start=2590
-  _globals['_MAINTENANCE']._serialized_end=2705
+  _globals['_MAINTENANCE']._serialized_start=2605
+  _globals['_MAINTENANCE']._serialized_end=2720
   _globals['_PROGRESS']._serialized_start=140
   _globals['_PROGRESS']._serialized_end=194
   _globals['_SCANREQUEST']._serialized_start=197
@@ -57,41 +57,41 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_IMPORTRESPONSE']._serialized_start=776
   _globals['_IMPORTRESPONSE']._serialized_end=894
   _globals['_IMPORTRESULT']._serialized_start=897
-  _globals['_IMPORTRESULT']._serialized_end=1081
-  _globals['_ANNOUNCEREQUEST']._serialized_start=1084
-  _globals['_ANNOUNCEREQUEST']._serialized_end=1223
+  _globals['_IMPORTRESULT']._serialized_end=1084
+  _globals['_ANNOUNCEREQUEST']._serialized_start=1087
+  _globals['_ANNOUNCEREQUEST']._serialized_end=1226
   _globals['_ANNOUNCEREQUEST_ENVIRONMENTENTRY']._serialized_start=356
   _globals['_ANNOUNCEREQUEST_ENVIRONMENTENTRY']._serialized_end=406
-  _globals['_ANNOUNCERESPONSE']._serialized_start=1225
-  _globals['_ANNOUNCERESPONSE']._serialized_end=1243
-  _globals['_WATCHREQUEST']._serialized_start=1246
-  _globals['_WATCHREQUEST']._serialized_end=1379
+  _globals['_ANNOUNCERESPONSE']._serialized_start=1228
+  _globals['_ANNOUNCERESPONSE']._serialized_end=1246
+  _globals['_WATCHREQUEST']._serialized_start=1249
+  _globals['_WATCHREQUEST']._serialized_end=1382
   _globals['_WATCHREQUEST_ENVIRONMENTENTRY']._serialized_start=356
   _globals['_WATCHREQUEST_ENVIRONMENTENTRY']._serialized_end=406
-  _globals['_WATCHRESPONSE']._serialized_start=1381
-  _globals['_WATCHRESPONSE']._serialized_end=1444
-  _globals['_SESSIONCHANGE']._serialized_start=1446
-  _globals['_SESSIONCHANGE']._serialized_end=1501
-  _globals['_LINKREQUEST']._serialized_start=1504
-  _globals['_LINKREQUEST']._serialized_end=1697
-  _globals['_LINKRESPONSE']._serialized_start=1699
-  _globals['_LINKRESPONSE']._serialized_end=1713
-  _globals['_FORGETREQUEST']._serialized_start=1715
-  _globals['_FORGETREQUEST']._serialized_end=1811
-  _globals['_FORGETRESPONSE']._serialized_start=1813
-  _globals['_FORGETRESPONSE']._serialized_end=1928
-  _globals['_REMNANT']._serialized_start=1930
-  _globals['_REMNANT']._serialized_end=1982
-  _globals['_MAINTAINREQUEST']._serialized_start=1984
-  _globals['_MAINTAINREQUEST']._serialized_end=2087
-  _globals['_MAINTAINRESPONSE']._serialized_start=2089
-  _globals['_MAINTAINRESPONSE']._serialized_end=2211
-  _globals['_MAINTAINRESULT']._serialized_start=2214
-  _globals['_MAINTAINRESULT']._serialized_end=2346
-  _globals['_REPAIRRESPONSE']._serialized_start=2348
-  _globals['_REPAIRRESPONSE']._serialized_end=2466
-  _globals['_COMPACTRESPONSE']._serialized_start=2468
-  _globals['_COMPACTRESPONSE']._serialized_end=2588
-  _globals['_INGESTSERVICE']._serialized_start=2708
-  _globals['_INGESTSERVICE']._serialized_end=3374
+  _globals['_WATCHRESPONSE']._serialized_start=1384
+  _globals['_WATCHRESPONSE']._serialized_end=1446
+  _globals['_SESSIONCHANGE']._serialized_start=1448
+  _globals['_SESSIONCHANGE']._serialized_end=1503
+  _globals['_LINKREQUEST']._serialized_start=1506
+  _globals['_LINKREQUEST']._serialized_end=1699
+  _globals['_LINKRESPONSE']._serialized_start=1701
+  _globals['_LINKRESPONSE']._serialized_end=1715
+  _globals['_FORGETREQUEST']._serialized_start=1717
+  _globals['_FORGETREQUEST']._serialized_end=1813
+  _globals['_FORGETRESPONSE']._serialized_start=1815
+  _globals['_FORGETRESPONSE']._serialized_end=1933
+  _globals['_REMNANT']._serialized_start=1935
+  _globals['_REMNANT']._serialized_end=1987
+  _globals['_MAINTAINREQUEST']._serialized_start=1989
+  _globals['_MAINTAINREQUEST']._serialized_end=2092
+  _globals['_MAINTAINRESPONSE']._serialized_start=2094
+  _globals['_MAINTAINRESPONSE']._serialized_end=2216
+  _globals['_MAINTAINRESULT']._serialized_start=2219
+  _globals['_MAINTAINRESULT']._serialized_end=2361
+  _globals['_REPAIRRESPONSE']._serialized_start=2363
+  _globals['_REPAIRRESPONSE']._serialized_end=2481
+  _globals['_COMPACTRESPONSE']._serialized_start=2483
+  _globals['_COMPACTRESPONSE']._serialized_end=2603
+  _globals['_INGESTSERVICE']._serialized_start=2723
+  _globals['_INGESTSERVICE']._serialized_end=3389
 # @@protoc_insertion_point(module_scope)

@@ -267,7 +267,7 @@ class ImportResult(_message.Message):
     ADDED_FIELD_NUMBER: _builtins.int
     UPDATED_FIELD_NUMBER: _builtins.int
     UNCHANGED_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
+    SESSION_IDS_FIELD_NUMBER: _builtins.int
     PROVIDERS_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
@@ -275,7 +275,7 @@ class ImportResult(_message.Message):
     updated: _builtins.int
     unchanged: _builtins.int
     @_builtins.property
-    def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The ids of all those sessions, last active first."""
 
     @_builtins.property
@@ -292,14 +292,14 @@ class ImportResult(_message.Message):
         added: _builtins.int = ...,
         updated: _builtins.int = ...,
         unchanged: _builtins.int = ...,
-        sessions: _abc.Iterable[_builtins.str] | None = ...,
+        session_ids: _abc.Iterable[_builtins.str] | None = ...,
         providers: _abc.Iterable[_builtins.str] | None = ...,
         problems: _abc.Iterable[_history_pb2.Problem] | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "notices", b"notices", "problems", b"problems", "providers", b"providers", "sessions", b"sessions", "unchanged", b"unchanged", "updated", b"updated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "notices", b"notices", "problems", b"problems", "providers", b"providers", "session_ids", b"session_ids", "unchanged", b"unchanged", "updated", b"updated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -402,23 +402,23 @@ Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
 
 @_typing.final
 class WatchResponse(_message.Message):
-    """The first message has no sessions: it says that watching has begun."""
+    """The first message has no changes: it says that watching has begun."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    SESSIONS_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def sessions(self) -> _containers.RepeatedCompositeFieldContainer[Global___SessionChange]:
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___SessionChange]:
         """Sessions whose changes have just become searchable."""
 
     def __init__(
         self,
         *,
-        sessions: _abc.Iterable[Global___SessionChange] | None = ...,
+        changes: _abc.Iterable[Global___SessionChange] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["sessions", b"sessions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -539,11 +539,11 @@ Global___ForgetRequest: _TypeAlias = ForgetRequest  # noqa: Y015
 class ForgetResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    SESSIONS_FIELD_NUMBER: _builtins.int
+    SESSION_IDS_FIELD_NUMBER: _builtins.int
     REMAINS_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Sub-agents included."""
 
     @_builtins.property
@@ -553,13 +553,13 @@ class ForgetResponse(_message.Message):
     def __init__(
         self,
         *,
-        sessions: _abc.Iterable[_builtins.str] | None = ...,
+        session_ids: _abc.Iterable[_builtins.str] | None = ...,
         remains: _abc.Iterable[Global___Remnant] | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["notices", b"notices", "remains", b"remains", "sessions", b"sessions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["notices", b"notices", "remains", b"remains", "session_ids", b"session_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -653,12 +653,12 @@ Global___MaintainResponse: _TypeAlias = MaintainResponse  # noqa: Y015
 class MaintainResult(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    SESSIONS_FIELD_NUMBER: _builtins.int
-    EVENTS_FIELD_NUMBER: _builtins.int
+    SESSION_COUNT_FIELD_NUMBER: _builtins.int
+    EVENT_COUNT_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
-    sessions: _builtins.int
-    events: _builtins.int
+    session_count: _builtins.int
+    event_count: _builtins.int
     @_builtins.property
     def problems(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Problem]: ...
     @_builtins.property
@@ -666,14 +666,14 @@ class MaintainResult(_message.Message):
     def __init__(
         self,
         *,
-        sessions: _builtins.int = ...,
-        events: _builtins.int = ...,
+        session_count: _builtins.int = ...,
+        event_count: _builtins.int = ...,
         problems: _abc.Iterable[_history_pb2.Problem] | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "notices", b"notices", "problems", b"problems", "sessions", b"sessions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_count", b"event_count", "notices", b"notices", "problems", b"problems", "session_count", b"session_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from threadline.v1 import history_pb2 as threadline_dot_v1_dot_history__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fthreadline/v1/maintenance.proto\x12\rthreadline.v1\x1a\x1bthreadline/v1/history.proto\"s\n\x06\x44\x61mage\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0b\n\x03\x66ix\x18\x04 \x01(\t\x12\x13\n\x06repair\x18\x05 \x01(\tH\x00\x88\x01\x01\x12\x10\n\x08sessions\x18\x06 \x03(\tB\t\n\x07_repair\"%\n\x0c\x43heckRequest\x12\x15\n\rwithout_index\x18\x01 \x01(\x08\"\xa5\x01\n\rCheckResponse\x12\'\n\x08problems\x18\x01 \x03(\x0b\x32\x15.threadline.v1.Damage\x12\x10\n\x08sessions\x18\x02 \x01(\x05\x12\x0e\n\x06\x65vents\x18\x03 \x01(\x03\x12\x0e\n\x06\x63hunks\x18\x04 \x01(\x03\x12\x11\n\tdocuments\x18\x05 \x01(\x03\x12&\n\x07notices\x18\x06 \x03(\x0b\x32\x15.threadline.v1.Notice\"\x12\n\x10\x43heckWorkRequest\"<\n\x11\x43heckWorkResponse\x12\'\n\x08problems\x18\x01 \x03(\x0b\x32\x15.threadline.v1.Damage\"\x0f\n\rRepairRequest\"6\n\x0cRepairResult\x12&\n\x07repairs\x18\x01 \x03(\x0b\x32\x15.threadline.v1.Damage\"\x10\n\x0e\x43ompactRequest\"b\n\rCompactResult\x12\x14\n\x0c\x62ytes_before\x18\x01 \x01(\x03\x12\x13\n\x0b\x62ytes_after\x18\x02 \x01(\x03\x12&\n\x07notices\x18\x03 \x03(\x0b\x32\x15.threadline.v1.Noticeb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fthreadline/v1/maintenance.proto\x12\rthreadline.v1\x1a\x1bthreadline/v1/history.proto\"v\n\x06\x44\x61mage\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0b\n\x03\x66ix\x18\x04 \x01(\t\x12\x13\n\x06repair\x18\x05 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x0bsession_ids\x18\x06 \x03(\tB\t\n\x07_repair\"%\n\x0c\x43heckRequest\x12\x15\n\rwithout_index\x18\x01 \x01(\x08\"\xb9\x01\n\rCheckResponse\x12\'\n\x08problems\x18\x01 \x03(\x0b\x32\x15.threadline.v1.Damage\x12\x15\n\rsession_count\x18\x02 \x01(\x05\x12\x13\n\x0b\x65vent_count\x18\x03 \x01(\x03\x12\x13\n\x0b\x63hunk_count\x18\x04 \x01(\x03\x12\x16\n\x0e\x64ocument_count\x18\x05 \x01(\x03\x12&\n\x07notices\x18\x06 \x03(\x0b\x32\x15.threadline.v1.Notice\"\x12\n\x10\x43heckWorkRequest\"<\n\x11\x43heckWorkResponse\x12\'\n\x08problems\x18\x01 \x03(\x0b\x32\x15.threadline.v1.Damage\"\x0f\n\rRepairRequest\"6\n\x0cRepairResult\x12&\n\x07repairs\x18\x01 \x03(\x0b\x32\x15.threadline.v1.Damage\"\x10\n\x0e\x43ompactRequest\"b\n\rCompactResult\x12\x14\n\x0c\x62ytes_before\x18\x01 \x01(\x03\x12\x13\n\x0b\x62ytes_after\x18\x02 \x01(\x03\x12&\n\x07notices\x18\x03 \x03(\x0b\x32\x15.threadline.v1.Noticeb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,21 +33,21 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'threadline.v1.maintenance_p
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DAMAGE']._serialized_start=79
-  _globals['_DAMAGE']._serialized_end=194
-  _globals['_CHECKREQUEST']._serialized_start=196
-  _globals['_CHECKREQUEST']._serialized_end=233
-  _globals['_CHECKRESPONSE']._serialized_start=236
-  _globals['_CHECKRESPONSE']._serialized_end=401
-  _globals['_CHECKWORKREQUEST']._serialized_start=403
-  _globals['_CHECKWORKREQUEST']._serialized_end=421
-  _globals['_CHECKWORKRESPONSE']._serialized_start=423
-  _globals['_CHECKWORKRESPONSE']._serialized_end=483
-  _globals['_REPAIRREQUEST']._serialized_start=485
-  _globals['_REPAIRREQUEST']._serialized_end=500
-  _globals['_REPAIRRESULT']._serialized_start=502
-  _globals['_REPAIRRESULT']._serialized_end=556
-  _globals['_COMPACTREQUEST']._serialized_start=558
-  _globals['_COMPACTREQUEST']._serialized_end=574
-  _globals['_COMPACTRESULT']._serialized_start=576
-  _globals['_COMPACTRESULT']._serialized_end=674
+  _globals['_DAMAGE']._serialized_end=197
+  _globals['_CHECKREQUEST']._serialized_start=199
+  _globals['_CHECKREQUEST']._serialized_end=236
+  _globals['_CHECKRESPONSE']._serialized_start=239
+  _globals['_CHECKRESPONSE']._serialized_end=424
+  _globals['_CHECKWORKREQUEST']._serialized_start=426
+  _globals['_CHECKWORKREQUEST']._serialized_end=444
+  _globals['_CHECKWORKRESPONSE']._serialized_start=446
+  _globals['_CHECKWORKRESPONSE']._serialized_end=506
+  _globals['_REPAIRREQUEST']._serialized_start=508
+  _globals['_REPAIRREQUEST']._serialized_end=523
+  _globals['_REPAIRRESULT']._serialized_start=525
+  _globals['_REPAIRRESULT']._serialized_end=579
+  _globals['_COMPACTREQUEST']._serialized_start=581
+  _globals['_COMPACTREQUEST']._serialized_end=597
+  _globals['_COMPACTRESULT']._serialized_start=599
+  _globals['_COMPACTRESULT']._serialized_end=697
 # @@protoc_insertion_point(module_scope)

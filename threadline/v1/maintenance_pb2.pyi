@@ -30,7 +30,7 @@ class Damage(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     FIX_FIELD_NUMBER: _builtins.int
     REPAIR_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
+    SESSION_IDS_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """"corrupt", "orphans", "original_damaged", "event_damaged", "totals_wrong", "index_missing",
     "index_damaged", "index_differs" or "restore_unfinished".
@@ -43,7 +43,7 @@ class Damage(_message.Message):
     repair: _builtins.str
     """What a repair does about it. Unset when it can do nothing."""
     @_builtins.property
-    def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Up to 100 of the sessions that it affects."""
 
     def __init__(
@@ -54,11 +54,11 @@ class Damage(_message.Message):
         reason: _builtins.str = ...,
         fix: _builtins.str = ...,
         repair: _builtins.str | None = ...,
-        sessions: _abc.Iterable[_builtins.str] | None = ...,
+        session_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_repair", b"_repair", "repair", b"repair"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_repair", b"_repair", "fix", b"fix", "kind", b"kind", "path", b"path", "reason", b"reason", "repair", b"repair", "sessions", b"sessions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_repair", b"_repair", "fix", b"fix", "kind", b"kind", "path", b"path", "reason", b"reason", "repair", b"repair", "session_ids", b"session_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__repair: _TypeAlias = _typing.Literal["repair"]  # noqa: Y015
     _WhichOneofArgType__repair: _TypeAlias = _typing.Literal["_repair", b"_repair"]  # noqa: Y015
@@ -91,16 +91,16 @@ class CheckResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PROBLEMS_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
-    EVENTS_FIELD_NUMBER: _builtins.int
-    CHUNKS_FIELD_NUMBER: _builtins.int
-    DOCUMENTS_FIELD_NUMBER: _builtins.int
+    SESSION_COUNT_FIELD_NUMBER: _builtins.int
+    EVENT_COUNT_FIELD_NUMBER: _builtins.int
+    CHUNK_COUNT_FIELD_NUMBER: _builtins.int
+    DOCUMENT_COUNT_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
-    sessions: _builtins.int
-    """How much was read. `chunks` are of originals, and `documents` are in the index."""
-    events: _builtins.int
-    chunks: _builtins.int
-    documents: _builtins.int
+    session_count: _builtins.int
+    """How much was read. `chunk_count` are of originals, and `document_count` are in the index."""
+    event_count: _builtins.int
+    chunk_count: _builtins.int
+    document_count: _builtins.int
     @_builtins.property
     def problems(self) -> _containers.RepeatedCompositeFieldContainer[Global___Damage]: ...
     @_builtins.property
@@ -109,15 +109,15 @@ class CheckResponse(_message.Message):
         self,
         *,
         problems: _abc.Iterable[Global___Damage] | None = ...,
-        sessions: _builtins.int = ...,
-        events: _builtins.int = ...,
-        chunks: _builtins.int = ...,
-        documents: _builtins.int = ...,
+        session_count: _builtins.int = ...,
+        event_count: _builtins.int = ...,
+        chunk_count: _builtins.int = ...,
+        document_count: _builtins.int = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks", b"chunks", "documents", b"documents", "events", b"events", "notices", b"notices", "problems", b"problems", "sessions", b"sessions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk_count", b"chunk_count", "document_count", b"document_count", "event_count", b"event_count", "notices", b"notices", "problems", b"problems", "session_count", b"session_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

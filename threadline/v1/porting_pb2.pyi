@@ -283,7 +283,7 @@ class PlannedFile(_message.Message):
     DATA_FIELD_NUMBER: _builtins.int
     PLACING_FIELD_NUMBER: _builtins.int
     ORIGINAL_FIELD_NUMBER: _builtins.int
-    SESSION_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
     ZSTD_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Below the agent's folder, with forward slashes."""
@@ -291,7 +291,7 @@ class PlannedFile(_message.Message):
     placing: Global___Placing.ValueType
     original: _builtins.int
     """In place of `data`: an original to fetch with ReadOriginals, and its session."""
-    session: _builtins.str
+    session_id: _builtins.str
     zstd: _builtins.bool
     """Compress it with zstd, the first line in a frame of its own."""
     def __init__(
@@ -301,12 +301,12 @@ class PlannedFile(_message.Message):
         data: _builtins.bytes = ...,
         placing: Global___Placing.ValueType = ...,
         original: _builtins.int = ...,
-        session: _builtins.str = ...,
+        session_id: _builtins.str = ...,
         zstd: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "original", b"original", "path", b"path", "placing", b"placing", "session", b"session", "zstd", b"zstd"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "original", b"original", "path", b"path", "placing", b"placing", "session_id", b"session_id", "zstd", b"zstd"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -118,13 +118,13 @@ class FileUse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PATH_FIELD_NUMBER: _builtins.int
-    READS_FIELD_NUMBER: _builtins.int
-    EDITS_FIELD_NUMBER: _builtins.int
+    READ_COUNT_FIELD_NUMBER: _builtins.int
+    EDIT_COUNT_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     SEQ_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    reads: _builtins.int
-    edits: _builtins.int
+    read_count: _builtins.int
+    edit_count: _builtins.int
     session_id: _builtins.str
     """Of the last edit, or else of the last read."""
     seq: _builtins.int
@@ -132,14 +132,14 @@ class FileUse(_message.Message):
         self,
         *,
         path: _builtins.str = ...,
-        reads: _builtins.int = ...,
-        edits: _builtins.int = ...,
+        read_count: _builtins.int = ...,
+        edit_count: _builtins.int = ...,
         session_id: _builtins.str = ...,
         seq: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["edits", b"edits", "path", b"path", "reads", b"reads", "seq", b"seq", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edit_count", b"edit_count", "path", b"path", "read_count", b"read_count", "seq", b"seq", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -221,7 +221,7 @@ class FileDiff(_message.Message):
     DIFF_FIELD_NUMBER: _builtins.int
     ADDED_FIELD_NUMBER: _builtins.int
     REMOVED_FIELD_NUMBER: _builtins.int
-    EDITS_FIELD_NUMBER: _builtins.int
+    EDIT_COUNT_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     change: _builtins.str
@@ -233,7 +233,7 @@ class FileDiff(_message.Message):
     """Unified hunks."""
     added: _builtins.int
     removed: _builtins.int
-    edits: _builtins.int
+    edit_count: _builtins.int
     truncated: _builtins.bool
     def __init__(
         self,
@@ -246,12 +246,12 @@ class FileDiff(_message.Message):
         diff: _builtins.str = ...,
         added: _builtins.int = ...,
         removed: _builtins.int = ...,
-        edits: _builtins.int = ...,
+        edit_count: _builtins.int = ...,
         truncated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "after", b"after", "basis", b"basis", "before", b"before", "change", b"change", "diff", b"diff", "edits", b"edits", "path", b"path", "removed", b"removed", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "after", b"after", "basis", b"basis", "before", b"before", "change", b"change", "diff", b"diff", "edit_count", b"edit_count", "path", b"path", "removed", b"removed", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

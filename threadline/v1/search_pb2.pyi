@@ -450,7 +450,7 @@ class ReadRequest(_message.Message):
     RAW_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     PERSONAL_HOME_FIELD_NUMBER: _builtins.int
-    BEFORE_SEAM_FIELD_NUMBER: _builtins.int
+    BEFORE_COMPACTION_FIELD_NUMBER: _builtins.int
     BEFORE_FIELD_NUMBER: _builtins.int
     MOST_CHARACTERS_FIELD_NUMBER: _builtins.int
     session: _builtins.str
@@ -472,7 +472,7 @@ class ReadRequest(_message.Message):
     """Leave out this many characters at the start of each event's text, to read a long one in parts."""
     personal_home: _builtins.str
     """Also mask email addresses and the names of home folders. It is the caller's own home, or "/"."""
-    before_seam: _builtins.int
+    before_compaction: _builtins.int
     """Only what this compaction replaced, counted from 1; 0 is the last. `tail` then counts back from it."""
     before: _builtins.int
     """The `limit` events before this one."""
@@ -493,20 +493,20 @@ class ReadRequest(_message.Message):
         raw: _builtins.bool = ...,
         offset: _builtins.int = ...,
         personal_home: _builtins.str = ...,
-        before_seam: _builtins.int | None = ...,
+        before_compaction: _builtins.int | None = ...,
         before: _builtins.int | None = ...,
         most_characters: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_seam", b"_before_seam", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_seam", b"before_seam", "first", b"first", "last", b"last"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "first", b"first", "last", b"last"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_seam", b"_before_seam", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_seam", b"before_seam", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "most_characters", b"most_characters", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "most_characters", b"most_characters", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
     _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015
     _WhichOneofReturnType__before: _TypeAlias = _typing.Literal["before"]  # noqa: Y015
     _WhichOneofArgType__before: _TypeAlias = _typing.Literal["_before", b"_before"]  # noqa: Y015
-    _WhichOneofReturnType__before_seam: _TypeAlias = _typing.Literal["before_seam"]  # noqa: Y015
-    _WhichOneofArgType__before_seam: _TypeAlias = _typing.Literal["_before_seam", b"_before_seam"]  # noqa: Y015
+    _WhichOneofReturnType__before_compaction: _TypeAlias = _typing.Literal["before_compaction"]  # noqa: Y015
+    _WhichOneofArgType__before_compaction: _TypeAlias = _typing.Literal["_before_compaction", b"_before_compaction"]  # noqa: Y015
     _WhichOneofReturnType__first: _TypeAlias = _typing.Literal["first"]  # noqa: Y015
     _WhichOneofArgType__first: _TypeAlias = _typing.Literal["_first", b"_first"]  # noqa: Y015
     _WhichOneofReturnType__last: _TypeAlias = _typing.Literal["last"]  # noqa: Y015
@@ -516,7 +516,7 @@ class ReadRequest(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__before) -> _WhichOneofReturnType__before | None: ...
     @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__before_seam) -> _WhichOneofReturnType__before_seam | None: ...
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__before_compaction) -> _WhichOneofReturnType__before_compaction | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__first) -> _WhichOneofReturnType__first | None: ...
     @_typing.overload
@@ -818,23 +818,23 @@ class EditedFile(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     SEQ_FIELD_NUMBER: _builtins.int
-    EDITS_FIELD_NUMBER: _builtins.int
+    EDIT_COUNT_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     session_id: _builtins.str
     seq: _builtins.int
     """Of the last edit."""
-    edits: _builtins.int
+    edit_count: _builtins.int
     def __init__(
         self,
         *,
         path: _builtins.str = ...,
         session_id: _builtins.str = ...,
         seq: _builtins.int = ...,
-        edits: _builtins.int = ...,
+        edit_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["edits", b"edits", "path", b"path", "seq", b"seq", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edit_count", b"edit_count", "path", b"path", "seq", b"seq", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -915,13 +915,13 @@ class AgentActivity(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PROVIDER_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
-    PROMPTS_FIELD_NUMBER: _builtins.int
+    SESSION_COUNT_FIELD_NUMBER: _builtins.int
+    PROMPT_COUNT_FIELD_NUMBER: _builtins.int
     STARTED_AT_FIELD_NUMBER: _builtins.int
     UPDATED_AT_FIELD_NUMBER: _builtins.int
     provider: _builtins.str
-    sessions: _builtins.int
-    prompts: _builtins.int
+    session_count: _builtins.int
+    prompt_count: _builtins.int
     @_builtins.property
     def started_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -930,14 +930,14 @@ class AgentActivity(_message.Message):
         self,
         *,
         provider: _builtins.str = ...,
-        sessions: _builtins.int = ...,
-        prompts: _builtins.int = ...,
+        session_count: _builtins.int = ...,
+        prompt_count: _builtins.int = ...,
         started_at: _timestamp_pb2.Timestamp | None = ...,
         updated_at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["started_at", b"started_at", "updated_at", b"updated_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["prompts", b"prompts", "provider", b"provider", "sessions", b"sessions", "started_at", b"started_at", "updated_at", b"updated_at"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["prompt_count", b"prompt_count", "provider", b"provider", "session_count", b"session_count", "started_at", b"started_at", "updated_at", b"updated_at"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1170,8 +1170,8 @@ class ProviderStatus(_message.Message):
 
     PROVIDER_FIELD_NUMBER: _builtins.int
     ROOTS_FIELD_NUMBER: _builtins.int
-    SESSIONS_FIELD_NUMBER: _builtins.int
-    EVENTS_FIELD_NUMBER: _builtins.int
+    SESSION_COUNT_FIELD_NUMBER: _builtins.int
+    EVENT_COUNT_FIELD_NUMBER: _builtins.int
     MISSING_FIELD_NUMBER: _builtins.int
     EXCLUDED_FIELD_NUMBER: _builtins.int
     FORGOTTEN_FIELD_NUMBER: _builtins.int
@@ -1179,9 +1179,9 @@ class ProviderStatus(_message.Message):
     PROBLEMS_FIELD_NUMBER: _builtins.int
     UNKNOWN_RECORDS_FIELD_NUMBER: _builtins.int
     provider: _builtins.str
-    sessions: _builtins.int
+    session_count: _builtins.int
     """Sub-agents included."""
-    events: _builtins.int
+    event_count: _builtins.int
     missing: _builtins.int
     excluded: _builtins.int
     forgotten: _builtins.int
@@ -1200,8 +1200,8 @@ class ProviderStatus(_message.Message):
         *,
         provider: _builtins.str = ...,
         roots: _abc.Iterable[Global___Root] | None = ...,
-        sessions: _builtins.int = ...,
-        events: _builtins.int = ...,
+        session_count: _builtins.int = ...,
+        event_count: _builtins.int = ...,
         missing: _builtins.int = ...,
         excluded: _builtins.int = ...,
         forgotten: _builtins.int = ...,
@@ -1211,7 +1211,7 @@ class ProviderStatus(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scanned_at", b"scanned_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "excluded", b"excluded", "forgotten", b"forgotten", "missing", b"missing", "problems", b"problems", "provider", b"provider", "roots", b"roots", "scanned_at", b"scanned_at", "sessions", b"sessions", "unknown_records", b"unknown_records"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_count", b"event_count", "excluded", b"excluded", "forgotten", b"forgotten", "missing", b"missing", "problems", b"problems", "provider", b"provider", "roots", b"roots", "scanned_at", b"scanned_at", "session_count", b"session_count", "unknown_records", b"unknown_records"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -64,7 +64,7 @@ def project(visit: Visit) -> Json:
     for thread in threads:
         thread |= visit.took(continuity.ListCheckpoints(continuity_pb2.GetThreadRequest(thread=thread["id"])))
     lately = continuity_pb2.BriefRequest(place=place, since=timestamp(now() - _OPEN_WITHIN_MS), limit=6)
-    episodes, brain = visit.took(continuity.Brief(lately))["sessions"], None
+    episodes, brain = visit.took(continuity.Brief(lately))["episodes"], None
     # A dropped file could name any folder.
     if not visit.is_dropped and (stored := BrainFolder(place.repo).read("brain.json")):
         with suppress(ThreadlineError):

@@ -78,7 +78,7 @@ def structure(visit: Visit) -> Json:
         "session": visit.took(search.Outline(pb.OutlineRequest(session=session)).session),
         "tree": visit.took(search.Tree(TreeRequest(session=session, limit=200, cursor=visit.text("cursor")))),
         "tools": plain(search.Tools(pb.ToolsRequest(session=session, limit=20))),
-        "seams": visit.took(search.Compactions(CompactionsRequest(session=session, limit=100)))["seams"],
+        "seams": visit.took(search.Compactions(CompactionsRequest(session=session, limit=100)))["compactions"],
     }
 
 
@@ -95,5 +95,5 @@ def compare(visit: Visit) -> Json:
     for side in filter(visit.text, ("a", "b")):
         visit.session = visit.text(side)
         files = search.Files(FilesRequest(session=visit.session)).files
-        sides[side] = {**events(visit), "edited": {one.path for one in files if one.edits}}
+        sides[side] = {**events(visit), "edited": {one.path for one in files if one.edit_count}}
     return {"sides": sides, "recent": visit.took(search.ListSessions(pb.ListSessionsRequest(limit=100)))["sessions"]}
