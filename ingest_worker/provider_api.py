@@ -1,4 +1,4 @@
-"""What a provider in another package may use. These names are public; docs/plugins.md describes them."""
+"""What a provider in another package may use. These names are public; docs/providers.md describes them."""
 
 from ingest_worker.decoding import BadRecord, as_time
 from ingest_worker.listing import Listing

@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md, at and past each. THREADLINE_TEST_LIMITS=1 adds those that need the real sizes."""
+"""The limits of docs/reference.md, at and past each. THREADLINE_TEST_LIMITS=1 adds those that need the real sizes."""
 
 import base64
 import json

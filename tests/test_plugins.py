@@ -7,7 +7,7 @@ from harness import ROOT, Machine, commands
 
 
 def test_the_documented_plugin_works_and_a_broken_one_stops_nothing(tmp_path):
-    page = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL))
+    page = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/providers.md").read_text(), re.DOTALL))
     [(group, points)] = tomllib.loads(page["toml"])["project"]["entry-points"].items()
     site = tmp_path / "site"
     write(site / "threadline_notebot.py", page["python"])

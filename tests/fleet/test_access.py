@@ -150,10 +150,10 @@ def test_a_fault_is_logged_without_the_text_that_it_quotes():
     assert [json.loads(line).get("error") for line in logged.splitlines()] == ["ValueError", None]
 
 
-def test_the_client_on_the_deployment_page_runs(served):
+def test_the_client_on_the_reference_page_runs(served):
     host = served.host("example")
     session = ClaudeSession(host.home).turn("Why does the webhook retry twice?").save()
     host.scan()
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/deployment.md").read_text("utf-8"), re.DOTALL)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference.md").read_text("utf-8"), re.DOTALL)
     env = host.env | {"THREADLINE_TOKEN": READ_TOKEN}
     assert session.id in subprocess.check_output([sys.executable, "-c", code, "webhook retry"], env=env, text=True)

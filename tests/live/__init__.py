@@ -1,1 +1,1 @@
-"""Tests against the real agents, run by `make test-live`. See docs/live-tests.md."""
+"""Tests against the real agents, run by `make test-live`. See docs/architecture.md."""
