@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import Json, as_count, as_integer, as_list, as_object, as_objects, as_text, as_time
+from ingest_worker.decoding import Json, as_integer, as_list, as_object, as_objects, as_text, as_time
 from ingest_worker.listing import Listing
 from ingest_worker.provider import Provider
 from ingest_worker.providers.shared import calls, content, messages, wrappers
@@ -84,7 +84,7 @@ class _Thread:
         elif role in ("user", "info"):
             for block in blocks:
                 self._add_block(number, block)
-            text = "\n".join(content.texts(blocks))
+            text = content.text_of(blocks)
             if role == "user" and text:
                 self._prompted = fingerprint(text)
             (log.prompt if role == "user" else log.injected)("", text, content.attachments(blocks))
@@ -101,7 +101,7 @@ class _Thread:
         log.notice(key, as_text(as_object(state.get("error")).get("message")))
         if usage:
             self._has_usage = True
-            tokens = Tokens(*(as_count(usage.get(name)) for name in _TOKENS))
+            tokens = messages.tokens_in(usage, _TOKENS)
             if log.facts.model.startswith("gpt-"):
                 # These models have no cache to write to, and their uncached input is reported as that.
                 tokens = Tokens(tokens.input + tokens.cache_write, tokens.cache_read, 0, tokens.output)

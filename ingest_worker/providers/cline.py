@@ -114,8 +114,7 @@ class _Session:
             self._reading.unknown(message.get("role"))
         if spent := as_object(message.get("metrics")):
             names = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens")
-            sent, read, written, output = map(spent.get, names)
-            log.usage(key or str(number), messages.tokens(sent, read, written, output, sent_includes_cache=True))
+            log.usage(key or str(number), messages.tokens_in(spent, names, sent_includes_cache=True))
         if number == as_integer(self._compaction.get("source_message_count")):
             added = (one for one in as_objects(self._compaction.get("messages")) if one.get("id") not in self._ids)
             log.compaction("", content.text_of(next(added, {}).get("content")))

@@ -82,7 +82,7 @@ class _Session:
     def _add(self, item: Json) -> None:
         log, message = self._log, as_object(item.get("message"))
         role, body, summary = message.get("role"), message.get("content"), as_text(item.get("conversationSummary"))
-        text = "\n".join(content.texts(body))
+        text = content.text_of(body)
         # The CLI's summary is also the text of its message.
         text = "" if text == summary else text
         if role == "user":

@@ -169,8 +169,7 @@ class _Events:
     def _usage(self, key: str, data: Json) -> None:
         if usage := as_object(data.get("usage")):
             names = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens")
-            sent, read, written, output = map(usage.get, names)
-            self._log.usage(key, messages.tokens(sent, read, written, output))
+            self._log.usage(key, messages.tokens_in(usage, names))
 
     def _result(self, call_id: str, outcome: Json, meta: Json) -> None:
         body, is_error, code = outcome.get("content"), bool(outcome.get("isError")), None

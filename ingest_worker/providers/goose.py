@@ -152,7 +152,7 @@ class _Session:
 
     def _add_request(self, key: str, at: int, blocks: list[Json]) -> None:
         log, message, following = self._log, self._messages[at], self._messages[at + 1 : at + 2]
-        text, files = "\n".join(content.texts(blocks)), content.attachments(blocks)
+        text, files = content.text_of(blocks), content.attachments(blocks)
         if not _is_hidden(message):
             if text:
                 log.landmark(key, log.at, text)  # A fork copies messages whole, and stores no link.

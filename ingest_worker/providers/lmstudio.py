@@ -28,12 +28,8 @@ class LmStudio(Provider):
             if path.endswith(_ENDING):
                 stem, side_endings, store, rank = path.removesuffix(_ENDING), [], "conversation", 1
             elif path.endswith(_OLD_ENDING) and not path.endswith((_OLD_METADATA, _OLD_CONFIG)):
-                stem, side_endings, store, rank = (
-                    path.removesuffix(_OLD_ENDING),
-                    [_OLD_METADATA, _OLD_CONFIG],
-                    "chat",
-                    0,
-                )
+                stem, side_endings = path.removesuffix(_OLD_ENDING), [_OLD_METADATA, _OLD_CONFIG]
+                store, rank = "chat", 0
             else:
                 continue
             if chat := listing.file(path, _CHAT):

@@ -5,17 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ingest_worker.decoding import (
-    BadRecord,
-    Json,
-    as_count,
-    as_integer,
-    as_list,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-)
+from ingest_worker.decoding import BadRecord, Json, as_integer, as_list, as_object, as_objects, as_text, as_time
 from ingest_worker.listing import Listing
 from ingest_worker.provider import Provider
 from ingest_worker.providers.shared import calls, messages, trees
@@ -24,7 +14,7 @@ from ingest_worker.sample import Sample
 from ingest_worker.session_log import SessionLog
 from ingest_worker.sources import Source
 from threadline.locations import BUILT_IN
-from threadline.model import Action, Attachment, Kind, Origin, Relation, Tokens
+from threadline.model import Action, Attachment, Kind, Origin, Relation
 from threadline.text import one_line
 
 _FILE = "session.json"
@@ -116,7 +106,7 @@ def _add(reading: Reading, log: SessionLog, model: str, undone: set[str], messag
             _add_block(reading, log, key, block, as_object(as_object(message.get("extra")).get("threadline")))
     if usage := _snake_case(message.get("usage")):
         names = ("input_tokens", "cache_read_tokens", "cache_creation_tokens", "output_tokens")
-        log.usage(key or f"{log.at}:{text}:{blocks}", Tokens(*(as_count(usage.get(name)) for name in names)))
+        log.usage(key or f"{log.at}:{text}:{blocks}", messages.tokens_in(usage, names))
 
 
 def _add_block(reading: Reading, log: SessionLog, key: str, block: Json, ours: Json) -> None:

@@ -143,7 +143,7 @@ class _Transcript:
 
     def _add_request(self, key: str, subtype: str, parts: list[Json], payload: Json) -> None:
         if subtype not in _TYPED:
-            self._log.injected(key, "\n".join(content.texts(parts)), gemini_parts.attachments(parts))
+            self._log.injected(key, content.text_of(parts), gemini_parts.attachments(parts))
             return
         typed, added = gemini_parts.split_request(parts)
         if (shown := as_text(payload.get("displayText")).strip()) and shown != typed:

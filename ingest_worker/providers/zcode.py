@@ -106,8 +106,7 @@ class _Session(Conversation):
         log, (number, row) = self.log, numbered
         log.at, log.facts.model = as_time(row.get("started_at")), as_text(row.get("model_id"))
         counts = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
-        sent, cache_read, cache_write, output = map(row.get, counts)
-        log.usage(str(row.get("id", number)), messages.tokens(sent, cache_read, cache_write, output, True))
+        log.usage(str(row.get("id", number)), messages.tokens_in(row, counts, sent_includes_cache=True))
 
     def add(self, message: Message) -> None:
         log, info = self.log, as_object(message.info)

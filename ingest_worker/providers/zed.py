@@ -27,7 +27,7 @@ from ingest_worker.providers.shared import calls, cells, tools, wrappers
 from ingest_worker.reading import LONGEST_DOCUMENT, Reading
 from ingest_worker.sample import Sample
 from ingest_worker.sources import Source, database_rows
-from threadline.model import Action, Attachment, Edit, Relation, Tokens
+from threadline.model import Action, Attachment, Relation, Tokens
 
 _DATABASE, _ROWS = "threads/threads.db", "rows.jsonl"
 _COLUMNS = "id summary updated_at data_type data"
@@ -221,12 +221,7 @@ class _Thread:
             failed = _FAILED_COMMAND.match(text)
             exit_code = int(failed[1]) if failed else 0 if text.startswith(_SUCCESS_OPENINGS) and not is_error else None
         elif "new_text" in output and not is_error and (path := self._edited.get(call_id)):
-            old, new = as_text(output.get("old_text")), as_text(output["new_text"])
-            edits = [
-                Edit(path, "update", tools.replacement_diff(old, new))
-                if old
-                else Edit(path, "add", tools.whole_file_diff(new))
-            ]
+            edits = [tools.rewrite(path, as_text(output.get("old_text")), as_text(output["new_text"]))]
         calls.add_result(self._log, call_id, text, exit_code, is_error, edits, images)
 
     def _resolved(self, path: str) -> str:

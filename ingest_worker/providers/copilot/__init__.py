@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker.decoding import Json, as_object, as_objects, as_text, embedded_json
+from ingest_worker.decoding import as_object, as_objects, as_text, embedded_json
 from ingest_worker.listing import Listing
 from ingest_worker.provider import Provider
 from ingest_worker.providers.copilot import chat, events, first_cli
-from ingest_worker.providers.shared.wrappers import local_path
+from ingest_worker.providers.shared.wrappers import workspace_folder
 from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
 from ingest_worker.sources import Source, SourceFile, entry
@@ -97,18 +97,12 @@ def _editor_sources(listing: Listing) -> Iterator[Source]:
         found += [(file, "transcript") for file in listing.files(Path(workspace, _TRANSCRIPTS), ".jsonl")]
         if found:
             path = Path(workspace, _WORKSPACE)
-            about = entry(path, _WORKSPACE, {"cwd": _folder(as_object(listing.index(path)))})
+            about = entry(path, _WORKSPACE, {"cwd": workspace_folder(as_object(listing.index(path)))})
             yield from (_source(file, Path(file.path).stem, store, about) for file, store in found)
 
 
 def _chat_store(file: SourceFile) -> str:
     return "chat-log" if file.path.endswith(".jsonl") else "chat"
-
-
-def _folder(workspace: Json) -> str:
-    """A workspace of several folders is taken to be where its file is, unless it was never saved."""
-    file = as_text(workspace.get("workspace"))
-    return local_path(as_text(workspace.get("folder")) or file.rpartition("/")[0] * file.endswith(".code-workspace"))
 
 
 def _yaml_fields(file: SourceFile, data: bytes) -> SourceFile:

@@ -23,7 +23,7 @@ class Tools:
     def __init__(self, log: SessionLog, request_id: str, items: list[Json], metadata: Json) -> None:
         self._log, self._request_id = log, request_id
         # An invocation is written again as it goes on.
-        self._shown = {_id(item): item for item in items if item.get("kind") == "toolInvocationSerialized"}
+        self._shown = {call_id_of(item): item for item in items if item.get("kind") == "toolInvocationSerialized"}
         self._results = as_object(metadata.get("toolCallResults"))
         rounds = as_objects(metadata.get("toolCallRounds"))
         self._unshown = [call for one in rounds for call in as_objects(one.get("toolCalls"))]
@@ -34,8 +34,8 @@ class Tools:
     def add(self, item: Json) -> None:
         if item["kind"] == "textEditGroup":
             self._add_edit(item)
-        elif shown := self._shown.pop(_id(item), None):
-            self._add_call(_id(shown), shown, self._real.get(_id(shown), {}))
+        elif shown := self._shown.pop(call_id_of(item), None):
+            self._add_call(call_id_of(shown), shown, self._real.get(call_id_of(shown), {}))
             self.add_unshown()
 
     def add_unshown(self) -> None:
@@ -109,7 +109,7 @@ def plain_text(value: Any) -> str:
     return as_text(value)
 
 
-def _id(shown: Json) -> str:
+def call_id_of(shown: Json) -> str:
     return as_text(shown.get("toolCallId")).partition("__vscode-")[0]
 
 

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from ingest_worker.batch import fingerprint
 from ingest_worker.decoding import Json, as_count, as_integer, as_object, as_objects, as_text, as_time, embedded_json
+from ingest_worker.providers.copilot.chat_tools import call_id_of
 from ingest_worker.providers.shared import calls, messages, tools
 from ingest_worker.providers.shared.wrappers import inside
 from ingest_worker.reading import Reading
@@ -169,7 +170,7 @@ class Events:
 
     def _add_call(self, data: Json, name: object) -> None:
         """A call is in the reply and again when it starts, in either order."""
-        log, call_id = self._log, _call_id(data)
+        log, call_id = self._log, call_id_of(data)
         if log.called(call_id)[0]:
             return
         calls.add_call(log, call_id, name, data.get("arguments"))
@@ -178,7 +179,7 @@ class Events:
             self._state.tasks[call_id] = (self._speaker, prompt)
 
     def _add_result(self, data: Json) -> None:
-        call_id, result, error = _call_id(data), data.get("result"), data.get("error")
+        call_id, result, error = call_id_of(data), data.get("result"), data.get("error")
         said = [as_object(result).get("content") if isinstance(result, dict) else result]
         changed = as_objects(data.get("fileEdits"))
         diff = tools.hunks(as_object(result).get("detailedContent"))
@@ -195,7 +196,7 @@ class Events:
         self._state.run.metered = True
         facts = self._log.facts
         model, facts.model = facts.model, as_text(usage.get("model")) or facts.model
-        self._log.usage(key, _tokens([as_count(usage.get(name)) for name in _COUNTS]))
+        self._log.usage(key, messages.tokens_in(usage, _COUNTS, sent_includes_cache=True))
         facts.model = model
 
     def _add_totals(self, key: str, by_model: Json) -> None:
@@ -215,10 +216,6 @@ class Events:
 def _tokens(counts: list[int]) -> Tokens:
     sent, cache_read, cache_write, output = counts
     return messages.tokens(sent, cache_read, cache_write, output, sent_includes_cache=True)
-
-
-def _call_id(data: Json) -> str:
-    return as_text(data.get("toolCallId")).partition("__vscode-")[0]
 
 
 def _attachments(data: Json) -> list[Attachment]:

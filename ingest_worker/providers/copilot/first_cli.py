@@ -16,7 +16,7 @@ def read(reading: Reading) -> None:
     log.facts.updated_at = max((as_time(shown.get("timestamp")) or 0 for shown in timeline), default=0)
 
     def add(message: Json) -> None:
-        role, text = message.get("role"), "\n".join(content.texts(message.get("content")))
+        role, text = message.get("role"), content.text_of(message.get("content"))
         if role == "user":
             added, typed = inside(inside(text, "current_datetime")[1], "reminder")
             log.prompt("", typed, content.attachments(message.get("content")))

@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from hashlib import md5
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from ingest_worker.listing import Listing
 from ingest_worker.providers.cursor.stores import Store, add_sent, real_name, with_undone
 from ingest_worker.providers.shared import cells, content, messages
 from ingest_worker.providers.shared.protobuf import Message
+from ingest_worker.providers.shared.session_folders import md5_name
 from ingest_worker.reading import Reading
 from ingest_worker.session_log import SessionLog
 from ingest_worker.sources import Source, database_rows, entry
@@ -27,7 +27,7 @@ def discover(listing: Listing) -> Iterator[Source]:
         for folder in listing.folders(project):
             for source in listing.database(Path(folder, "store.db"), _chat):
                 source.files += filter(None, [listing.file(Path(folder, _SIDECAR), _SIDECAR)])
-                if cwd := listing.folder_named(project.name, _hashed):
+                if cwd := listing.folder_named(project.name, md5_name):
                     source.files.append(entry(folder.path, _PROJECT, {"cwd": cwd}))
                 yield source
 
@@ -58,7 +58,7 @@ def _add(reading: Reading, log: SessionLog, key: str, data: bytes) -> None:
     role, body = message.get("role"), message.get("content")
     if _options(message).get("isSummary"):
         log.abandoned = False  # The next summary replaces it in the root.
-        log.compaction(key, "\n".join(content.texts(body)))
+        log.compaction(key, content.text_of(body))
     elif role == "user":
         add_sent(log, key, body)
     elif role in ("assistant", "tool"):
@@ -103,7 +103,3 @@ def _meta(rows: list[Json]) -> Json:
     with suppress(ValueError):
         data = bytes.fromhex(data.decode())
     return cells.optional_object(data)
-
-
-def _hashed(folder: str) -> str:
-    return md5(folder.encode(), usedforsecurity=False).hexdigest()

@@ -132,9 +132,8 @@ class _Conversation:
         else:
             self._reading.unknown(f"bubble {bubble.get('type')}")
         spent = as_object(bubble.get("tokenCount"))
-        if (
-            tokens := Tokens(as_count(spent.get("inputTokens")), output=as_count(spent.get("outputTokens")))
-        ) != Tokens():
+        tokens = Tokens(as_count(spent.get("inputTokens")), output=as_count(spent.get("outputTokens")))
+        if tokens != Tokens():
             log.usage(key, tokens)
         self._summarize(bubble.get("conversationSummary"))
         if key == self._latest_summary.get("lastBubbleId"):

@@ -6,7 +6,7 @@ The database reaches many gigabytes, changes all the time and holds the login, s
 import re
 import sqlite3
 from collections.abc import Iterator
-from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from pathlib import Path
 
 from ingest_worker import databases
 from ingest_worker.batch import bytes_fingerprint
@@ -31,7 +31,7 @@ def discover(listing: Listing) -> Iterator[Source]:
     chats = listing.database(listing.root / DATABASE, _global_chats)
     folders, claimed = {}, {}
     for workspace in listing.folders(listing.root / "workspaceStorage"):
-        folders[workspace.name] = _folder(as_object(listing.index(Path(workspace, "workspace.json"))))
+        folders[workspace.name] = wrappers.workspace_folder(as_object(listing.index(Path(workspace, "workspace.json"))))
         for source in listing.database(Path(workspace, "state.vscdb"), _workspace_chats):
             claimed[source.native_id] = workspace.name
             if source.files:
@@ -139,12 +139,3 @@ def _tabs(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
 
 def _item(db: sqlite3.Connection, key: str) -> object:
     return next((row["value"] for row in databases.select(db, "ItemTable", "value", "WHERE key = ?", key)), None)
-
-
-def _folder(workspace: Json) -> str:
-    if folder := as_text(workspace.get("folder")):
-        return wrappers.local_path(folder)
-    # A workspace of several roots is known by its file, which is in a project only if the person saved it.
-    file = wrappers.local_path(as_text(workspace.get("workspace")))
-    path: PurePath = PureWindowsPath(file) if "\\" in file else PurePosixPath(file)
-    return str(path.parent) if path.suffix == ".code-workspace" else ""

@@ -39,7 +39,7 @@ def real_name(name: Any) -> str:
 
 def add_sent(log: SessionLog, key: str, body: Any) -> None:
     """Add a user message as the model got it, with the typed words inside Cursor's own."""
-    text = "\n".join(content.texts(body))
+    text = content.text_of(body)
     typed, context = wrappers.inside(text, "user_query")
     sent_at, context = wrappers.inside(context, "timestamp")
     if "<user_query>" not in text and not context.startswith(tuple(f"<{tag}>" for tag in _CONTEXT_TAGS)):

@@ -155,15 +155,11 @@ class Updates:
         # A turn's total includes what its sub-agents spent, with no way to take that out.
         if usage and self._log.facts.relation != Relation.SUBAGENT:
             names = ("inputTokens", "cachedReadTokens", "cacheCreationTokens", "outputTokens")
-            sent, read, written, output = map(usage.get, names)
-            self._log.usage(key, messages.tokens(sent, read, written, output, sent_includes_cache=True))
+            self._log.usage(key, messages.tokens_in(usage, names, sent_includes_cache=True))
 
 
 def _edit(diff: Json) -> Edit:
-    old, new = as_text(diff.get("oldText")), as_text(diff.get("newText"))
-    if not old:
-        return Edit(diff["path"], "add", tools.whole_file_diff(new))
-    return Edit(diff["path"], "update", tools.replacement_diff(old, new))
+    return tools.rewrite(diff["path"], as_text(diff.get("oldText")), as_text(diff.get("newText")))
 
 
 def _as_written(value: object) -> object:

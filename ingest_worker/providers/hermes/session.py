@@ -8,21 +8,11 @@ from datetime import datetime
 from typing import Any
 
 from ingest_worker import databases
-from ingest_worker.decoding import (
-    Json,
-    as_count,
-    as_integer,
-    as_list,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
-    embedded_json,
-)
+from ingest_worker.decoding import Json, as_integer, as_list, as_object, as_objects, as_text, as_time, embedded_json
 from ingest_worker.providers.hermes import copies
 from ingest_worker.providers.shared import calls, content, messages, tools
 from ingest_worker.reading import Reading
-from threadline.model import Relation, Tokens
+from threadline.model import Relation
 
 ROWS, LINES, DOCUMENT = "rows.jsonl", "session.jsonl", "session.json"
 _PARTS_PREFIX = "\0json:"
@@ -46,7 +36,7 @@ class Session:
         self._relate(session, next(iter(rows["parent"]), {}))
         self._reading.each(ROWS, copies.without_copies(rows["messages"]), self._add_row)
         counts = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
-        self._log.usage("session", Tokens(*(as_count(session.get(name)) for name in counts)))
+        self._log.usage("session", messages.tokens_in(session, counts))
 
     def read_lines(self) -> None:
         self._reading.records(LINES, self._add)
@@ -104,7 +94,7 @@ class Session:
 
     def _add(self, message: Json) -> None:
         log, role, body = self._log, message.get("role"), message.get("content")
-        text, log.at = "\n".join(content.texts(body)), _time(message.get("timestamp"))
+        text, log.at = content.text_of(body), _time(message.get("timestamp"))
         if role == "session_meta":
             log.facts.model = as_text(message.get("model")) or log.facts.model
         elif role == "tool":

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from hashlib import md5
 from pathlib import Path
 
 from ingest_worker.decoding import BadRecord, Json, as_object, as_objects, as_text, as_time, decode
@@ -13,7 +12,7 @@ from ingest_worker.provider import Provider
 from ingest_worker.providers.kimi.cli import CONTEXT, CONTEXT_NAME, CliSession
 from ingest_worker.providers.kimi.code import CodeAgent
 from ingest_worker.providers.kimi.common import ABOUT, MAIN, MIGRATED_PREFIX, STATE, WIRE, agent_id, session_id
-from ingest_worker.providers.shared.session_folders import files_in
+from ingest_worker.providers.shared.session_folders import files_in, md5_name
 from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
 from ingest_worker.sources import Source, SourceFile, entry
@@ -80,14 +79,10 @@ def _is_unused_copy(listing: Listing, path: Path) -> bool:
     return bool(imported and updated and updated <= imported)
 
 
-def _hashed(folder: str) -> str:
-    return md5(folder.encode(), usedforsecurity=False).hexdigest()
-
-
 def _cli_folder(listing: Listing, digest: str) -> str:
     work_dirs = as_objects(as_object(listing.index(listing.root / "kimi.json")).get("work_dirs"))
     paths = (as_text(work_dir.get("path")) for work_dir in work_dirs)
-    return next((path for path in paths if _hashed(path) == digest), "") or listing.folder_named(digest, _hashed)
+    return next((path for path in paths if md5_name(path) == digest), "") or listing.folder_named(digest, md5_name)
 
 
 def _cli_sources(listing: Listing, project: str, cwd: str) -> Iterator[Source]:

@@ -107,8 +107,7 @@ class CodeAgent:
             case "step.end":
                 if usage := as_object(event.get("usage")):
                     names = ("inputOther", "inputCacheRead", "inputCacheCreation", "output")
-                    sent, read, written, output = map(usage.get, names)
-                    log.usage(key or str(log.at), messages.tokens(sent, read, written, output))
+                    log.usage(key or str(log.at), messages.tokens_in(usage, names))
             case _ if kind != "step.begin":
                 self._reading.unknown(f"event {kind}")
 

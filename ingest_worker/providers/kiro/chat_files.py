@@ -46,7 +46,7 @@ def read(reading: Reading) -> None:
 
     def add(message: Json) -> None:
         nonlocal said_so_far
-        role, text = message.get("role"), "\n".join(content.texts(message.get("content"))).strip()
+        role, text = message.get("role"), content.text_of(message.get("content")).strip()
         if role == "tool" or (role == "human" and text.startswith(_INSTRUCTIONS)):
             log.injected("", text)
         elif role == "human":

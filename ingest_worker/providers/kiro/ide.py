@@ -60,7 +60,7 @@ def read(reading: Reading) -> None:
 def _add(reading: Reading, log: SessionLog, record: Json) -> None:
     payload = as_object(record.get("payload")) or record
     key, kind = as_text(record.get("id")), payload.get("type") or payload.get("role")
-    text, call_id = "\n".join(content.texts(payload.get("content"))), as_text(payload.get("toolCallId"))
+    text, call_id = content.text_of(payload.get("content")), as_text(payload.get("toolCallId"))
     log.at = as_time(record.get("timestamp"))
     if kind == "user":
         attached = [Attachment(name[:-1]) for name in ("images", "documents") for _ in as_list(payload.get(name))]

@@ -127,7 +127,7 @@ class _History:
             self._reading.each(f"executions/{item['executionId']}", actions, self._act)
         has_spoken = any(action.get("actionType") == "say" for action in actions)
         if message.get("role") == "assistant" and not has_spoken:
-            text = "\n".join(content.texts(body))
+            text = content.text_of(body)
             if text.strip() in ("", _PLACEHOLDER):
                 text = "\n".join(as_text(one.get("completion")) for one in as_objects(item.get("promptLogs"))).strip()
             log.reply(key, text)

@@ -21,6 +21,8 @@ def blocks(content: Any) -> list[Json]:
 
 
 def texts(content: Any) -> list[str]:
+    if isinstance(content, str):
+        return [content] if content else []
     return [text for block in blocks(content) if (text := as_text(block.get("text")))]
 
 
@@ -29,7 +31,13 @@ def text_of(content: Any) -> str:
 
 
 def attachments(content: Any) -> list[Attachment]:
+    if isinstance(content, str):
+        return []
     return [_attachment(block) for block in blocks(content) if as_text(block.get("type")) in _MEDIA_BLOCKS]
+
+
+def decoded_size(base64: str) -> int:
+    return max(len(base64) * 3 // 4 - base64[-2:].count("="), 0)
 
 
 def _attachment(block: Json) -> Attachment:
@@ -44,5 +52,4 @@ def _attachment(block: Json) -> Attachment:
         media_type = header[5:].partition(";")[0]
     elif address:
         name = address
-    size = len(data) * 3 // 4 - data[-2:].count("=")
-    return Attachment(one_line(media_type or block["type"]), one_line(name), max(size, 0))
+    return Attachment(one_line(media_type or block["type"]), one_line(name), decoded_size(data))

@@ -27,7 +27,7 @@ def attachments(body: Any) -> list[Attachment]:
     for part in content.blocks(body):
         if file := as_object(part.get("inlineData") or part.get("fileData")):
             data, name = as_text(file.get("data")), as_text(file.get("displayName") or file.get("fileUri"))
-            size = max(len(data) * 3 // 4 - data[-2:].count("="), 0)
+            size = content.decoded_size(data)
             found.append(Attachment(one_line(as_text(file.get("mimeType"))), one_line(name), size))
     return found
 

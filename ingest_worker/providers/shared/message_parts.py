@@ -10,7 +10,7 @@ from ingest_worker.decoding import BadRecord, Json, as_count, as_integer, as_obj
 from ingest_worker.providers.shared import calls, content, messages, tools
 from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
-from threadline.model import Edit, Tokens
+from threadline.model import Action, Edit, Tokens
 
 _BOOKKEEPING = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry", "timeline")
 _ZCODE_TABLES = ("model_usage", "tool_usage", "schema_migration")
@@ -177,7 +177,7 @@ class Conversation:
         name = part.get("tool") or part.get("name")
         call_id = calls.add_call(log, part.get("callID") or part.get("id"), name, state.get("input"))
         output, error = self.output(state), state.get("error")
-        if log.called(call_id)[1] == "delegate" and (child := self.child(output, metadata)):
+        if log.called(call_id)[1] == Action.DELEGATE and (child := self.child(output, metadata)):
             log.delegated(child, call_id)
         if state.get("status") not in ("completed", "error"):
             return

@@ -1,6 +1,7 @@
 """Replies in the two common shapes: blocks, as Anthropic's API has them, and OpenAI's chat messages."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from ingest_worker.decoding import Json, as_count, as_object, as_objects, as_text
@@ -68,6 +69,12 @@ def add_chat_reply(log: SessionLog, key: str, message: Json) -> list[str]:
 def tokens(sent: Any, cache_read: Any, cache_write: Any, output: Any, sent_includes_cache: bool = False) -> Tokens:
     cached = as_count(cache_read), as_count(cache_write)
     return Tokens(max(as_count(sent) - sum(cached) * sent_includes_cache, 0), *cached, as_count(output))
+
+
+def tokens_in(usage: Json, names: Iterable[str], sent_includes_cache: bool = False) -> Tokens:
+    """`names` are the keys of what was sent, read from the cache, written to it, and output."""
+    sent, cache_read, cache_write, output = map(usage.get, names)
+    return tokens(sent, cache_read, cache_write, output, sent_includes_cache)
 
 
 def continuation_summary(text: str) -> str:

@@ -2,9 +2,15 @@
 
 import os
 from collections.abc import Callable
+from hashlib import md5
 
 from ingest_worker.listing import Listing
 from ingest_worker.sources import SourceFile
+
+
+def md5_name(folder: str) -> str:
+    """How several agents name the folder that holds a project's sessions."""
+    return md5(folder.encode(), usedforsecurity=False).hexdigest()
 
 
 def files_in(listing: Listing, folder: str, wanted: Callable[[str], object]) -> dict[str, SourceFile]:

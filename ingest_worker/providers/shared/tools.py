@@ -79,6 +79,11 @@ def replacement_diff(old: str, new: str) -> str:
     return "\n".join("@@" if line.startswith("@@") else line for line in lines)
 
 
+def rewrite(path: str, old: str, new: str) -> Edit:
+    """From a file's text before and after. Without any before, the file is new."""
+    return Edit(path, "update", replacement_diff(old, new)) if old else Edit(path, "add", whole_file_diff(new))
+
+
 def _lines(text: str) -> list[str]:
     """As git counts them: `splitlines` would also break at form feeds and U+2028."""
     return re.split(r"\r?\n", text.removesuffix("\n").removesuffix("\r")) if text else []

@@ -1,7 +1,10 @@
 """The tags and addresses that agents wrap things in."""
 
 import re
+from pathlib import PurePath, PurePosixPath, PureWindowsPath
 from urllib.parse import unquote, urlsplit
+
+from ingest_worker.decoding import Json, as_text
 
 
 def inside(text: str, *tags: str) -> tuple[str, str]:
@@ -33,3 +36,13 @@ def local_path(address: str) -> str:
     if parts.scheme == "file" and parts.netloc not in ("", "localhost"):
         return f"//{unquote(parts.netloc)}{path}".replace("/", "\\")
     return path
+
+
+def workspace_folder(workspace: Json) -> str:
+    """From the workspace.json of VS Code or of a fork of it."""
+    if folder := as_text(workspace.get("folder")):
+        return local_path(folder)
+    # A workspace of several roots is known by its file, which is in a project only if the person saved it.
+    file = local_path(as_text(workspace.get("workspace")))
+    path: PurePath = PureWindowsPath(file) if "\\" in file else PurePosixPath(file)
+    return str(path.parent) if path.suffix == ".code-workspace" else ""

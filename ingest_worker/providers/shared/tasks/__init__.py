@@ -49,8 +49,7 @@ def read(reading: Reading) -> None:
     reading.each(name, records, conversation.add)
     conversation.finish(screen.last_answer(rows))
     if not (has_screen or conversation.has_usage):
-        sent, cached, written, output = map(item.get, screen.TOKEN_NAMES)
-        log.usage("total", messages.tokens(sent, cached, written, output))
+        log.usage("total", messages.tokens_in(item, screen.TOKEN_NAMES))
 
 
 def place(sample: Sample, is_roo: bool) -> str | None:
