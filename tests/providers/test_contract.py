@@ -149,7 +149,7 @@ def test_sub_agents_are_folded_and_compactions_keep_what_came_before(machine, wr
     if child:
         child.save()
     assert parent.collect(machine)["problems"] == []
-    [listed] = machine.json("list")["session_ids"]
+    [listed] = machine.json("list")["sessions"]
     events = machine.events(parent.id)
     assert (listed["id"], prompts(events)) == (
         parent.id,
