@@ -148,6 +148,12 @@ def eventually(check, seconds=30):
     return outcome
 
 
+def read(machine, session):
+    """The events of a session, saved and collected without a problem."""
+    assert session.save().collect(machine)["problems"] == []
+    return machine.events(session.id)
+
+
 def texts(events, kind=None, **fields):
     wanted = {"kind": kind, **fields} if kind else fields
     return [event["text"] for event in events if all(event[name] == value for name, value in wanted.items())]

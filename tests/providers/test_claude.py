@@ -4,18 +4,12 @@ import pytest
 from agents import ClaudeSession
 from agents.base import TOKENS_A_REPLY
 from agents.claude import USAGE
-from harness import commands, last_todos, prompts, texts
+from harness import commands, last_todos, prompts, read, texts
 
 
 @pytest.fixture
 def claude(machine):
     return ClaudeSession(machine.home)
-
-
-def read(machine, session):
-    session.save()
-    assert machine.scan()["problems"] == []
-    return machine.events(session.id)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 import zstandard
 from agents import CodexSession
 from agents.base import TOKENS_A_REPLY, new_id
-from harness import commands, edited, last_todos, prompts, texts
+from harness import commands, edited, last_todos, prompts, read, texts
 
 
 @pytest.fixture
@@ -17,12 +17,6 @@ def codex(machine):
 @pytest.fixture
 def legacy(machine):
     return CodexSession(machine.home, paginated=False)
-
-
-def read(machine, session):
-    session.save()
-    assert machine.scan()["problems"] == []
-    return machine.events(session.id)
 
 
 def bare_items():
