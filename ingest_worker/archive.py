@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from threadline.store.database import open_for_writing
@@ -19,10 +19,13 @@ class Archive:
         self._db.execute("PRAGMA wal_autocheckpoint = 0")
         self._lock, self._checkpointing = threading.Lock(), threading.Lock()
         self._log, self._long_log = path.with_name(f"{path.name}-wal"), _LONG_LOG
+        self._temporary_data = "FILE"
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self, small: bool = False) -> Iterator[sqlite3.Connection]:
+        """SQLite copies the pages that each statement changes to a temporary file. A `small` one's stay in memory."""
         with self._lock:
+            self._keep_temporary_data("MEMORY" if small else "FILE")
             self._db.execute("BEGIN IMMEDIATE")
             try:
                 yield self._db
@@ -30,18 +33,25 @@ class Archive:
             except BaseException:
                 self._db.rollback()
                 raise
-        self._restart_long_log()
+        if self._checkpointing.acquire(blocking=False):
+            try:
+                with suppress(OSError, sqlite3.Error):  # The commit stands, and the next one tries again.
+                    self._restart_long_log()
+            finally:
+                self._checkpointing.release()
+
+    def _keep_temporary_data(self, place: str) -> None:
+        if place != self._temporary_data:
+            self._db.execute(f"PRAGMA temp_store = {place}")
+            self._temporary_data = place
 
     def _restart_long_log(self) -> None:
-        """While the indexer reads, SQLite's own checkpoints never get to restart the WAL, and sync at every commit."""
-        if self._checkpointing.acquire(blocking=False):
-            with ExitStack() as stack, suppress(OSError, sqlite3.Error):  # The commit stands, and the next tries again.
-                stack.callback(self._checkpointing.release)
-                if (size := self._log.stat().st_size) > self._long_log:
-                    # Most of the copying and syncing needs no lock, so the other writers go on.
-                    with closing(sqlite3.connect(self.path)) as db:
-                        db.execute("PRAGMA wal_checkpoint(PASSIVE)")
-                    self._long_log = _LONG_LOG + (0 if self._checkpoint("RESTART", patience_ms=1000) else size)
+        """While the indexer reads, SQLite's own checkpoints seldom get to restart the WAL, and sync in vain."""
+        if (size := self._log.stat().st_size) > self._long_log:
+            # Most of the copying and syncing needs no lock, so the other writers go on.
+            with closing(sqlite3.connect(self.path)) as db:
+                db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            self._long_log = _LONG_LOG + (0 if self._checkpoint("RESTART", patience_ms=1000) else size)
 
     def shrink_log(self, patience_ms: int = 100) -> bool:
         """Empty the WAL, which also syncs it to disk. False when a reader still needs it."""
@@ -56,6 +66,7 @@ class Archive:
 
     def vacuum(self) -> None:
         with self._lock:
+            self._keep_temporary_data("FILE")
             self._db.execute("VACUUM")
 
     def close(self) -> None:

@@ -4,8 +4,10 @@ import logging
 import os
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
+from itertools import starmap
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ingest_worker import hosts, providers
 from ingest_worker.archive import Archive
@@ -22,8 +24,10 @@ from threadline.store.database import snapshot
 
 log = logging.getLogger(__name__)
 
+_IN_PLACE = "provider = ? AND root = ? AND host = ?"
 
-class Wanted(NamedTuple):
+
+class Wanted(Struct, gc=False):
     id: int
     provider: str
     root: str
@@ -32,6 +36,20 @@ class Wanted(NamedTuple):
     alias: Alias = Alias()
     host: str = ""
     """Empty for the archive's own machine."""
+
+
+class _Known(Struct, gc=False):
+    """Columns of `sources`."""
+
+    id: int
+    store: str
+    key: str
+    path: str
+    rank: int
+    missing: int
+    stamp: int | None
+    parser_version: int | None
+    excluded_cwd: str | None
 
 
 Listed = tuple[Listing, list[Source]]
@@ -116,7 +134,8 @@ def record_listings(
     found: list[Wanted] = []
     for listing, sources in listed:
         to_read, seen = register(db, provider, listing, sources, settings, host)
-        _mark_vanished(db, provider, listing, sources, host)
+        if len(seen) < _count_present(db, provider, listing, host):
+            _mark_vanished(db, provider, listing, sources, host)
         wanted, found = wanted + to_read, found + seen
         db.execute(
             "UPDATE roots SET present = ?, scanned_at = ? WHERE provider = ? AND host = ? AND path = ?",
@@ -185,48 +204,57 @@ def register(
     if not sources:
         return [], []
     alias, version = listing.alias, providers.load(provider).version
-    root = alias.shown(str(listing.root))
-    # A delivery names one source, and must not cost a pass over its whole root.
-    only = (sources[0].store, sources[0].key) if len(sources) == 1 else ()
-    query = "SELECT * FROM sources WHERE provider = ? AND root = ? AND host = ?" + " AND store = ? AND key = ?" * bool(
-        only
-    )
-    known = {(row["store"], row["key"]): row for row in db.execute(query, (provider, root, host, *only))}
+    root = str(listing.root)
+    place = (provider, alias.shown(root), host)
+    known = _known(db, place, sources)
     forgotten = {row[0] for row in db.execute("SELECT native_id FROM forgotten WHERE provider = ?", (provider,))}
     wanted, found = [], []
     for name, source in {(source.store, source.key): source for source in sources}.items():
-        row, path = known.get(name), alias.shown(source.files[0].path)
         if source.native_id in forgotten:
             continue
-        if row is None:
+        path = alias.shown(source.files[0].path)
+        if (row := known.get(name)) is None:
             source_id = db.execute(
-                "INSERT INTO sources (host, provider, root, store, key, native_id, rank, path)"
+                "INSERT INTO sources (provider, root, host, store, key, native_id, rank, path)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (host, provider, root, *name, source.native_id, source.rank, path),
+                (*place, *name, source.native_id, source.rank, path),
             ).lastrowid
             assert source_id
-            found.append(Wanted(source_id, provider, str(listing.root), source, source.size, alias, host))
+            found.append(Wanted(source_id, provider, root, source, source.size, alias, host))
             wanted.append(found[-1])
             continue
-        if row["missing"] or (row["path"], row["rank"]) != (path, source.rank):
-            query = "UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?"
-            db.execute(query, (path, source.rank, row["id"]))
-            refresh_missing(db, row["id"])
-        if row["excluded_cwd"] is not None and is_excluded(row["excluded_cwd"], settings.exclude):
+        if row.missing or row.path != path or row.rank != source.rank:
+            db.execute("UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?", (path, source.rank, row.id))
+            refresh_missing(db, row.id)
+        if row.excluded_cwd is not None and is_excluded(row.excluded_cwd, settings.exclude):
             continue
-        found.append(Wanted(row["id"], provider, str(listing.root), source, 0, alias, host))
-        if row["stamp"] != source.stamp or row["parser_version"] != version or row["excluded_cwd"] is not None:
+        found.append(Wanted(row.id, provider, root, source, 0, alias, host))
+        if row.stamp != source.stamp or row.parser_version != version or row.excluded_cwd is not None:
             query = (
                 "SELECT total(size) FROM files WHERE id IN (SELECT max(id) FROM files WHERE source = ? GROUP BY name)"
             )
-            archived = int(db.execute(query, (row["id"],)).fetchone()[0])
-            wanted.append(found[-1]._replace(new_bytes=abs(source.size - archived)))
+            archived = int(db.execute(query, (row.id,)).fetchone()[0])
+            wanted.append(Wanted(row.id, provider, root, source, abs(source.size - archived), alias, host))
     return wanted, found
+
+
+def _known(db: sqlite3.Connection, place: tuple[str, str, str], sources: list[Source]) -> dict[tuple[str, str], _Known]:
+    query = f"SELECT {', '.join(_Known.__struct_fields__)} FROM sources WHERE {_IN_PLACE}"
+    # A delivery names one source, and must not cost a pass over its whole root.
+    only = (sources[0].store, sources[0].key) if len(sources) == 1 else ()
+    rows = db.execute(f"{query} AND store = ? AND key = ?" if only else query, (*place, *only))
+    rows.row_factory = None  # Plain tuples, since a rescan's time goes on what each source costs.
+    return {(one.store, one.key): one for one in starmap(_Known, rows)}
+
+
+def _count_present(db: sqlite3.Connection, provider: str, listing: Listing, host: str) -> int:
+    query = f"SELECT count(*) FROM sources WHERE {_IN_PLACE} AND NOT missing"
+    return int(db.execute(query, (provider, str(listing.root), host)).fetchone()[0])
 
 
 def _mark_vanished(db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source], host: str) -> None:
     present = {(source.store, source.key) for source in sources}
-    query = "SELECT id, store, key, path FROM sources WHERE provider = ? AND root = ? AND host = ? AND NOT missing"
+    query = f"SELECT id, store, key, path FROM sources WHERE {_IN_PLACE} AND NOT missing"
     for source_id, store, key, path in db.execute(query, (provider, str(listing.root), host)).fetchall():
         if (store, key) not in present and not any(_is_within(path, part) for part in listing.unlisted):
             db.execute("UPDATE sources SET missing = 1 WHERE id = ?", (source_id,))

@@ -14,6 +14,8 @@ Json = dict[str, Any]
 
 _decoder = msgspec.json.Decoder()
 _LATEST_TIME = 253_370_000_000_000  # late in the year 9998, so that any time zone can show it
+_NUMBERS = (int, float)
+_LARGEST_INTEGER = 2**44  # so that sums stay within SQLite's integers
 _RECORD_STARTS_TRIED = 200
 DEEPEST_ARGUMENTS = 64
 
@@ -109,12 +111,11 @@ def as_text(value: Any) -> str:
 
 
 def as_integer(value: Any) -> int | None:
-    # The bound keeps sums of such numbers within SQLite's integers.
-    return int(value) if type(value) in (int, float) and abs(value) < 2**44 else None
+    return int(value) if type(value) in _NUMBERS and abs(value) < _LARGEST_INTEGER else None
 
 
 def as_count(value: Any) -> int:
-    return max(as_integer(value) or 0, 0)
+    return int(value) if type(value) in _NUMBERS and 0 < value < _LARGEST_INTEGER else 0
 
 
 def as_time(value: Any) -> int | None:
@@ -127,7 +128,7 @@ def as_time(value: Any) -> int | None:
         except ValueError:
             return None
         value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
-    elif type(value) not in (int, float):
+    elif type(value) not in _NUMBERS:
         return None
     elif value < 1e11:
         value *= 1000

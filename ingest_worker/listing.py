@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,7 +30,7 @@ class Listing:
     def __init__(
         self, root: Path, known_folders: Callable[[], Sequence[str]] = tuple, alias: Alias | None = None
     ) -> None:
-        self.root = root
+        self.root, self._root_length = root, len(str(root))
         self.alias = alias or Alias()
         self.known_folders = known_folders
         """The folders that any archived session worked in."""
@@ -63,13 +64,13 @@ class Listing:
     def entries(self, folder: str | Path) -> list[os.DirEntry[str]]:
         try:
             with os.scandir(folder) as scan:
-                entries = sorted(scan, key=lambda entry: entry.name)
+                entries = sorted(scan, key=attrgetter("name"))
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
             self.failed(folder, f"cannot be listed: {describe_error(error)}")
             return []
-        usable = [entry for entry in entries if well_formed(entry.name) == entry.name]
+        usable = [entry for entry in entries if entry.name.isascii() or well_formed(entry.name) == entry.name]
         if len(usable) < len(entries):
             self.problems.append(
                 Problem(str(folder), "holds a name that is not valid Unicode; rename it", ProblemKind.FAILED)
@@ -85,7 +86,7 @@ class Listing:
                 yield entry.path
 
     def relative(self, path: str | Path) -> str:
-        return str(path)[len(str(self.root)) :].replace(os.sep, "/").lstrip("/") or self.root.name
+        return str(path)[self._root_length :].replace(os.sep, "/").lstrip("/") or self.root.name
 
     def file(self, path: str | Path, name: str | None = None, compressed: bool = False) -> SourceFile | None:
         try:

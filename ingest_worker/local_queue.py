@@ -17,7 +17,8 @@ class LocalQueue(JobQueue):
 
     def __init__(self, file: Path, name: str, threads: int) -> None:
         super().__init__(file, name, threads)
-        self._huey.is_revoked = lambda *_: False  # Nothing revokes a job, and Huey would ask the file.
+        # Nothing revokes a job, and Huey would ask the file before each and clear the answer after it.
+        self._huey.is_revoked = self._huey.delete = lambda *_: False
         self._waiting: dict[str, Any] = {}
         self._lock = threading.Lock()
 

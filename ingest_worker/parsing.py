@@ -30,6 +30,8 @@ from threadline.text import clean
 Receiver = Callable[[Batch], None]
 # Most batches fit, so a parser seldom waits on the worker's GIL. Only Linux heeds it, and allows no more.
 _PIPE_BYTES = 1 << 20
+# Parsers yield to the one indexer, which would otherwise fall behind and finish alone on one core.
+_NICENESS = 5
 
 
 class Interrupted(BaseException):
@@ -132,6 +134,8 @@ def _read(pipe: IO[bytes]) -> bytes | None:
 
 def _serve() -> None:
     collect_garbage_rarely()
+    with suppress(OSError, AttributeError):  # Windows has no niceness.
+        os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A stray print in a provider must not reach the worker's pipe.

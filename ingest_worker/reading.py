@@ -197,8 +197,7 @@ class Reading:
         except (OSError, Excluded):
             raise
         except Exception as error:
-            reason = str(error) if isinstance(error, BadRecord) else f"odd record ({describe_error(error)})"
-            self._report(self._file(name), ProblemKind.SKIPPED, f"{where}: {reason}")
+            self._pass_over(self._file(name), where, error)
 
     def skipped(self, name: str, reason: str) -> None:
         self._report(self._file(name), ProblemKind.SKIPPED, reason)
@@ -329,26 +328,17 @@ class Reading:
         return as_utf8(bytes(data))
 
     def _handle_line(self, file: Original, number: int, line: bytes, handle: Callable[[Json], None]) -> None:
-        def step() -> None:
-            try:
-                record, repair = decode(line)
-            except BadRecord:
-                if not line.removeprefix(codecs.BOM_UTF8).strip():
-                    return
-                if glued := glued_records(line):
-                    for record in glued:
-                        handle(record)
-                    return
-                if following := record_after_tear(line):
-                    handle(following)
-                raise
-            if not isinstance(record, dict):
-                raise BadRecord("not a JSON object")
-            handle(record)
-            if repair:
+        try:
+            if repair := _decode_into(handle, line):
                 self._report(file, ProblemKind.HARMLESS, f"line {number}: {repair}")
+        except (OSError, Excluded):
+            raise
+        except Exception as error:
+            self._pass_over(file, f"line {number}", error)
 
-        self.attempt(file.name, f"line {number}", step)
+    def _pass_over(self, file: Original, where: str, error: Exception) -> None:
+        reason = str(error) if isinstance(error, BadRecord) else f"odd record ({describe_error(error)})"
+        self._report(file, ProblemKind.SKIPPED, f"{where}: {reason}")
 
     def _unreadable(self, path: str, error: OSError) -> None:
         problem = Problem(path, f"cannot be read: {describe_error(error)}", ProblemKind.FAILED)
@@ -374,6 +364,26 @@ class Reading:
         batch.files = [update for file in self._files.values() if (update := file.take_update())]
         batch.checkpoint = blobs.compress(msgspec.msgpack.encode(self._checkpoint))
         self._send(batch)
+
+
+def _decode_into(handle: Callable[[Json], None], line: bytes) -> str:
+    """Pass on the records that a line holds. Returns what had to be repaired."""
+    try:
+        record, repair = decode(line)
+    except BadRecord:
+        if not line.removeprefix(codecs.BOM_UTF8).strip():
+            return ""
+        if glued := glued_records(line):
+            for record in glued:
+                handle(record)
+            return ""
+        if following := record_after_tear(line):
+            handle(following)
+        raise
+    if not isinstance(record, dict):
+        raise BadRecord("not a JSON object")
+    handle(record)
+    return repair
 
 
 def _too_long(limit: int) -> str:

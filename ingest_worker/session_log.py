@@ -231,8 +231,8 @@ class SessionLog:
 
 
 def text_digest(kind: str, text: str) -> int:
-    """Tells copies of an event from other events. The two ends of a long text are enough for that."""
-    return fingerprint(kind, len(text), text[:512], text[512:][-512:])
+    """Tells copies of an event from other events."""
+    return fingerprint(kind, text)
 
 
 def _flatten(value: Any, omit: str, name: str = "") -> Iterator[str]:

@@ -41,7 +41,7 @@ class SourceWriter:
         self.failed = False
 
     def commit(self, batch: Batch) -> None:
-        with self._archive.transaction() as db:
+        with self._archive.transaction(small=True) as db:
             refused = refuses(db, self._job.provider, self._source, batch.sessions)
             changes = [] if refused else self._apply(db, batch)
         if refused:

@@ -16,7 +16,7 @@ from threadline.text import clean
 _TYPICAL_ROWS = 100_000
 
 
-class SourceFile(Struct):
+class SourceFile(Struct, gc=False):
     name: str
     """The same for one file wherever the agent moves it."""
     path: str
@@ -36,7 +36,7 @@ class SourceFile(Struct):
         return self.data is None and self.offset is None and not self.in_database
 
 
-class Source(Struct):
+class Source(Struct, gc=False):
     """The files that hold one session, and any sub-agents recorded inside it."""
 
     key: str
@@ -52,7 +52,8 @@ class Source(Struct):
 
     @property
     def stamp(self) -> int:
-        return fingerprint(*sorted(fingerprint(file.path, file.stamp) for file in self.files))
+        """A sum, so that the files' order does not matter."""
+        return sum([fingerprint(file.path, file.stamp) for file in self.files]) % (1 << 63)
 
     @property
     def modified(self) -> int:
@@ -86,7 +87,7 @@ def file_at(path: str | Path, name: str, compressed: bool = False) -> SourceFile
     if not stat.S_ISREG(info.st_mode):
         return None
     # ctime also moves when a rewrite restores the size and the date.
-    stamp = fingerprint(info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino)
+    stamp = bytes_fingerprint(b"%d %d %d %d" % (info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino))
     return SourceFile(name, str(path), info.st_size, info.st_mtime_ns // 1_000_000, stamp, compressed)
 
 

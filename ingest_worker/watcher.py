@@ -5,10 +5,12 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
 import watchfiles
+from msgspec.structs import replace
 
 from ingest_worker import providers
 from ingest_worker.catalog import Wanted
@@ -48,7 +50,7 @@ class Watcher:
 
     def __init__(self, worker: Scanner) -> None:
         self._worker = worker
-        self._owners: dict[str, dict[str, Wanted]] = {}
+        self._owners: dict[str, Callable[[], dict[str, Wanted]]] = {}
         self._places: set[tuple[Path, str]] = set()
         self._absent: set[tuple[Path, str]] = set()
         self._surveyed = threading.Event()
@@ -77,9 +79,10 @@ class Watcher:
         )
 
     def _learn(self, provider: str, found: list[Wanted]) -> None:
-        self._owners[provider] = {
-            file.path: wanted for wanted in found for file in wanted.source.files if file.is_whole
-        }
+        # Worked out when a file first changes, so that a scan does not wait for it.
+        self._owners[provider] = cache(
+            lambda: {file.path: wanted for wanted in found for file in wanted.source.files if file.is_whole}
+        )
         self._surveyed.set()
 
     def _watch(self) -> None:
@@ -134,9 +137,9 @@ class Watcher:
         for path in paths:
             names = {name for place, name in self._places if Path(path).is_relative_to(place)}
             for name in names or providers.names():
-                owner = self._owners.get(name, {}).get(path)
+                owner = self._owners.get(name, dict)().get(path)
                 if owner and (fresh := restat(owner.source)):
-                    changed[owner.id] = owner._replace(source=fresh, new_bytes=abs(fresh.size - owner.source.size))
+                    changed[owner.id] = replace(owner, source=fresh, new_bytes=abs(fresh.size - owner.source.size))
                 else:
                     self._to_survey.add(name)
         if changed:

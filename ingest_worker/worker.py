@@ -39,6 +39,8 @@ log = logging.getLogger(__name__)
 _MOST_PARSERS = 4
 # While sources are being read, results appear this often at first.
 _COMMIT_SECONDS = 3.0
+# A pass of the indexer for each small source would cost more than its events do.
+_GATHER_SECONDS = 0.05
 
 
 class Request(StrEnum):
@@ -284,6 +286,8 @@ class Worker:
                 with self._lock:
                     self._index_jobs = 1
                 self._index(_COMMIT_SECONDS if self.reader.busy else 0)
+                if self.reader.busy:
+                    self.stopping.wait(_GATHER_SECONDS)
                 with self._lock:
                     if self._index_jobs == 1:
                         self._index_jobs = 0

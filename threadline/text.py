@@ -35,7 +35,7 @@ def well_formed(text: str) -> str:
 
 def clean(text: str) -> str:
     """Remove terminal escapes and control characters, keeping tabs and line breaks."""
-    if text.isascii() and not text.encode().translate(None, _PLAIN_ASCII):
+    if text.isprintable() or (text.isascii() and not text.encode().translate(None, _PLAIN_ASCII)):
         return text
     text = _ESCAPES.sub("", well_formed(text)).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROLS.sub("", text)

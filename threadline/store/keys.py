@@ -1,12 +1,14 @@
 """The hashes that find stored things again. Archives depend on them never changing."""
 
-from hashlib import blake2b
+from xxhash import xxh3_64_intdigest
+
+_SIGN = 1 << 63
 
 
 def fingerprint(*parts: object) -> int:
-    """A 64-bit hash that SQLite stores as an integer."""
-    return bytes_fingerprint("\0".join(map(str, parts)).encode("utf-8", "surrogatepass"))
+    """A 64-bit hash that SQLite stores as an integer. It tells things apart, and guards against no forgery."""
+    return xxh3_64_intdigest("\0".join(map(str, parts)).encode("utf-8", "surrogatepass")) - _SIGN
 
 
 def bytes_fingerprint(data: bytes) -> int:
-    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+    return xxh3_64_intdigest(data) - _SIGN

@@ -39,6 +39,7 @@ _BOILERPLATE = re.compile(
 _CONTEXT = re.compile(r"hook_.*|edited_text_file|file|instructions|invoked_skills|nested_memory|plan_file_reference")
 _SILENT_BLOCKS = ("redacted_thinking", "fallback", "image", "document")
 _ERROR_AS_SUMMARY = re.compile(r"API Error|Invalid API key|Please run /login|Credit balance|limit reached")
+_USAGE = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _INLINE_REMEMBERED = 64
 
 
@@ -183,6 +184,8 @@ class Transcript:
             tools.add_result(log, block, details, self._state.tasks, self._spilled)
             workflows.note_launch(log, as_text(block.get("tool_use_id")), as_object(details), self._state.launches)
         rest = [block for block in blocks if block.get("type") != "tool_result"]
+        if results and not (rest or record.get("isCompactSummary")):
+            return
         text = "\n".join(content.texts(rest))
         if record.get("isCompactSummary") or (text.startswith(prompts.SUMMARY_OPENING) and "origin" not in record):
             self._summary(log, key, prompts.summary(text))
@@ -228,9 +231,8 @@ class Transcript:
         for block in content.blocks(message.get("content")):
             self._reply_block(log, block, key)
         if usage := as_object(message.get("usage")):
-            names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
             reply = f"{reply_id or key}:{as_text(record.get('requestId'))}"
-            log.usage(reply, Tokens(*(as_count(usage.get(name)) for name in names)))
+            log.usage(reply, Tokens(*map(as_count, map(usage.get, _USAGE))))
 
     def _reply_block(self, log: SessionLog, block: Json, key: str) -> None:
         kind = as_text(block.get("type"))

@@ -12,7 +12,7 @@ NAME_ROW = "session_index.jsonl"
 STATE_ROW = "threads.json"
 
 _NAME = re.compile(
-    r"(?:^|[/\\])(?P<plain>rollout-(?:(?P<time>\d{4}-\d\d-\d\d(?:T\d\d-\d\d-\d\d)?)-)?"
+    r"(?P<plain>rollout-(?:(?P<time>\d{4}-\d\d-\d\d(?:T\d\d-\d\d-\d\d)?)-)?"
     r"(?P<thread>[^/\\_]+?)(?:_(?P<revert>[^/\\]+?))?\.jsonl?)(?P<zst>\.zst)?$"
 )
 
@@ -29,7 +29,7 @@ class RolloutName(NamedTuple):
 
     @classmethod
     def of(cls, path: str) -> "RolloutName | None":
-        if not (match := _NAME.search(path)):
+        if not (match := _NAME.match(path, max(path.rfind("/"), path.rfind("\\")) + 1)):
             return None
         thread, revert = match["thread"], match["revert"]
         return cls(bool(revert), match["time"] or "", revert or thread, thread, match["plain"], bool(match["zst"]))

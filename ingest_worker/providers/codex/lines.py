@@ -21,6 +21,7 @@ from threadline.model import Kind, Origin, Tokens
 
 _SILENT_LINES = ("session_meta", "world_state", "inter_agent_communication_metadata")
 _SILENT_ITEMS = ("additional_tools", "ghost_snapshot")
+_USAGE = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 _SILENT_EVENTS = re.compile(
     r"agent_.*|collab_.*|dynamic_tool_call_.*|.*_(begin|delta|review_mode)|context_compacted|guardian_assessment"
     r"|image_generation_end|item_started|plan_update|sub_agent_activity|thread_goal_updated|thread_settings_applied"
@@ -160,8 +161,7 @@ class Lines:
 
 
 def _tokens(usage: Any) -> Tokens:
-    names = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
-    sent, cache_read, cache_write, output = (as_count(as_object(usage).get(name)) for name in names)
+    sent, cache_read, cache_write, output = map(as_count, map(as_object(usage).get, _USAGE))
     return Tokens(max(sent - cache_read - cache_write, 0), cache_read, cache_write, output)
 
 
