@@ -7,7 +7,7 @@ from continuity_service.threads import Threads
 from threadline import cursors
 from threadline.clock import now, timestamp
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.search_pb2 import ListSessionsRequest
+from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
 
 _BRIEF_MS = 48 * 3_600_000
 
@@ -28,6 +28,8 @@ def status(threads: Threads, here: pb.Place) -> pb.StatusResponse:
 def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
     since = request.since.ToMilliseconds() if request.HasField("since") else now() - _BRIEF_MS
     wanted = session_filter(request.place if request.HasField("place") else None, since)
+    until = request.until if request.HasField("until") else None
+    wanted.MergeFrom(SessionFilter(providers=request.providers, until=until, host=request.host))
     limit = cursors.page_size(request.limit, default=20, largest=200)
     page = threads.history.page(ListSessionsRequest(filter=wanted, limit=limit, cursor=request.cursor))
     response = pb.BriefResponse(since=timestamp(since), next_cursor=page.next_cursor or None)

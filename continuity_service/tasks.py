@@ -231,7 +231,7 @@ def _find(repository: Repository, typed: str) -> sqlite3.Row:
     query = f"{_PRESENT} AND id >= :start AND id < :start || 'g' AND instr(id, :start) = 1 LIMIT 20"
     found = repository.query(query, start=start) if start else []
     if len(found) > 1:
-        candidates = [f"{row['id']} {redact(row['title'])}" for row in found]
+        candidates = {row["id"]: redact(row["title"]) for row in found}
         raise ThreadlineError("ambiguous", f"Several tasks start with {start!r}.", "Give more of the id.", candidates)
     if not found:
         message = f"No task of this repository has the id {one_line(redact(typed), 40)!r}."

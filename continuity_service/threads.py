@@ -54,7 +54,7 @@ class Threads:
         if len(active) > 1:
             fix = "Name one by its id, or close those that are done with `threadline thread close ID`."
             raise ThreadlineError(
-                "ambiguous", "Several threads are active here.", fix, [f"{one.id} {one.title}" for one in active]
+                "ambiguous", "Several threads are active here.", fix, {one.id: one.title for one in active}
             )
         return next(iter(active), None)
 

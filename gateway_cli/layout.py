@@ -53,3 +53,7 @@ def _between(styled: list[tuple[str, str]], start: int, end: int) -> Iterator[Pa
 
 def _width_of(character: str) -> int:
     return 2 if unicodedata.east_asian_width(character) in "WF" else 0 if unicodedata.combining(character) else 1
+
+
+def size(total: int) -> str:
+    return f"{total / 1e6:,.1f} MB" if total >= 1e6 else f"{total / 1e3:,.1f} kB"

@@ -6,7 +6,7 @@ Every text is cleaned on its way out, and none is read as markup.
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import cache
 from operator import attrgetter
@@ -55,12 +55,18 @@ def failure(error: ThreadlineError, as_json: bool) -> None:
     if as_json:
         print_json(plain_error(error))
     say(("error: ", "bold red"), error.message, to=sys.stderr)
-    for line in (*(f"  {candidate}" for candidate in error.candidates), error.fix):
-        say(line, to=sys.stderr)
+    choices(error.candidates, error.titles)
+    say(error.fix, to=sys.stderr)
+
+
+def choices(names: Sequence[str], titles: Sequence[str]) -> None:
+    widest = max(map(len, names), default=0)
+    for name, title in zip(names, titles, strict=True):
+        say(f"  {name:{widest}}  {title}".rstrip(), to=sys.stderr)
 
 
 def plain_error(error: ThreadlineError) -> dict[str, Any]:
-    return {"error": {"kind": error.kind, "message": error.message, "fix": error.fix, "candidates": error.candidates}}
+    return {"error": {name: getattr(error, name) for name in ("kind", "message", "fix", "candidates", "titles")}}
 
 
 def print_json(value: Any) -> None:

@@ -12,6 +12,7 @@ from harness import COMMAND, Machine, texts
 from markdown_it import MarkdownIt
 
 from gateway_cli.app import tree
+from threadline.redaction import MASK
 
 
 @pytest.fixture
@@ -74,11 +75,12 @@ def test_list_pages_from_the_latest(machine):
 
 def test_ids_are_taken_whole_bare_or_by_a_unique_prefix(machine):
     one = ClaudeSession(machine.home, native_id="abc").turn("One.").save()
-    two = CodexSession(machine.home, native_id="abcd-1234").turn("Two.").save()
+    two = CodexSession(machine.home, native_id="abcd-1234").turn("Two ghp_" + "a1B2" * 9).save()
     machine.scan()
     typed = {"claude:abc": one.id, "abc": one.id, "abcd": two.id, "codex:a": two.id}
     assert {name: machine.session(name)["id"] for name in typed} == typed
-    assert machine.json("show", "ab", status=2)["error"]["candidates"] == [one.id, two.id]
+    error = machine.json("show", "ab", status=2)["error"]
+    assert (error["candidates"], error["titles"]) == ([one.id, two.id], ["One.", f"Two {MASK}"])
     assert machine.json("show", "%", status=1)["error"]["kind"] == "not_found"
 
 

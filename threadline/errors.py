@@ -1,6 +1,6 @@
 """Errors that are meant for the user: what went wrong, and what to do next."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from errno import EDQUOT, ENOSPC
 
 # The exit status of a command that did some of its work.
@@ -9,12 +9,13 @@ _USAGE_KINDS = {"usage", "ambiguous", "bad_setting"}
 
 
 class ThreadlineError(Exception):
-    def __init__(self, kind: str, message: str, fix: str, candidates: Sequence[str] = ()) -> None:
+    def __init__(self, kind: str, message: str, fix: str, candidates: Sequence[str] | Mapping[str, str] = ()) -> None:
         super().__init__(message)
         self.kind = kind
         self.message = message
         self.fix = fix
         self.candidates = list(candidates)
+        self.titles = [candidates[one] if isinstance(candidates, Mapping) else "" for one in candidates]
 
     @property
     def exit_status(self) -> int:

@@ -41,7 +41,9 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
     if prunes:
         calls = [call for turn in turns for call in turn.calls]
         old = calls[: max(len(calls) - request.pruning.keep_last, 0)]
+        planned.bytes_before = _bytes(turns)
         planned.losses.extend(pruning.losses(sum(payloads.shorten(call, pruning.KEPT) for call in old)))
+        planned.bytes_after = _bytes(turns)
     copied = len(turns) - (not turns[-1].answer and bool(request.reply) and not request.prompt)
     added = len(turns) - copied + bool(request.prompt)
     if request.prompt:
@@ -103,6 +105,10 @@ def _prepared(
         raise ThreadlineError("empty", "There is no conversation to copy there.", fix)
     planned.losses.extend(preparer.losses())
     return turns, earlier
+
+
+def _bytes(turns: list[Turn]) -> int:
+    return sum(len((turn.prompt + turn.as_text()).encode(errors="replace")) for turn in turns)
 
 
 def _subagents_within(history: History, session: Session, calls: set[str], is_whole: bool) -> int:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gateway_cli import options, output
+from gateway_cli.layout import size
 from threadline.errors import PARTLY_DONE
 from threadline.text import count
 
@@ -67,7 +68,7 @@ def backup(
     with connect(context) as connection:
         connection.require_local("A backup is made")
         saved = save(connection.data, path := path.expanduser().resolve())
-    done = f"Saved {count(saved.report.session_count, 'session')} to {path} ({_megabytes(saved.size)})."
+    done = f"Saved {count(saved.report.session_count, 'session')} to {path} ({size(saved.size)})."
     _say_copy(saved.report, done, as_json, path=str(path), files=saved.files, bytes=saved.size)
 
 
@@ -90,7 +91,7 @@ def restore(
     from threadline.errors import explain
     from threadline.v1.ingest_pb2 import MAINTENANCE_REINDEX, MaintainRequest
 
-    with connect(context) as connection:
+    with connect(context.obj) as connection:
         connection.require_local("A backup is restored")
         restored = restoring.restore(connection.data, path := path.expanduser().resolve(), only, force)
     report, has_history = restored.report, connection.data.history.name in restored.files
@@ -171,7 +172,7 @@ def compact(context: typer.Context, as_json: options.Json = False) -> None:
     if as_json:
         output.print_message(result)
     else:
-        output.say(f"The archive took {_megabytes(result.bytes_before)}, and takes {_megabytes(result.bytes_after)}.")
+        output.say(f"The archive took {size(result.bytes_before)}, and takes {size(result.bytes_after)}.")
     output.notices(result.notices)
 
 
@@ -259,7 +260,3 @@ def _say_problems(problems: Sequence["Damage"]) -> None:
         for name in [*problem.session_ids[:_NAMED], *["…"] * (len(problem.session_ids) > _NAMED)]:
             output.say((f"  {name}", "dim"))
         output.say(f"  {problem.fix}")
-
-
-def _megabytes(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB"

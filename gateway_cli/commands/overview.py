@@ -50,8 +50,11 @@ def status(context: typer.Context, where: options.Where = ".", as_json: options.
 
 def brief(
     context: typer.Context,
+    providers: options.Providers = None,
     repo: options.Repo = None,
     since: Annotated[str, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date.")] = "48h",
+    until: options.Until = None,
+    host: options.Host = None,
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
@@ -66,7 +69,9 @@ def brief(
 
     place = None if repo is None else git_facts.place(options.repo_folder(context, repo))
     request = BriefRequest(place=place, limit=limit or 0, cursor=cursor or "")
-    request.since.FromDatetime(options.moment(since, "--since"))
+    wanted = options.session_filter(providers, None, since, until, host)
+    ending = None if until is None else wanted.until
+    request.MergeFrom(BriefRequest(providers=wanted.providers, since=wanted.since, until=ending, host=wanted.host))
     with connect(context) as connection:
         response = connection.continuity().Brief(request)
     if as_json:
@@ -90,6 +95,7 @@ def brief(
                 if text:
                     display.prose((f"  {label}: ", "cyan"), text)
         if not response.episodes:
-            output.note(f"No agent has worked since {display.when(response.since)}.")
+            found = "No session passes these filters" if providers or repo or until or host else "No agent has worked"
+            output.note(f"{found} since {display.when(response.since)}. An earlier --since looks further back.")
         display.more(response.next_cursor)
     output.notices(response.notices)

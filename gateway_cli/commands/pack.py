@@ -21,8 +21,11 @@ class Form(StrEnum):
 def pack(
     context: typer.Context,
     task: Annotated[list[str], typer.Argument(metavar="TASK", help="What you are about to do, in a sentence or two.")],
+    providers: options.Providers = None,
     repo: options.Repo = None,
     since: options.Since = None,
+    until: options.Until = None,
+    host: options.Host = None,
     budget: Budget = "compact",
     form: Annotated[
         Form | None, typer.Option("--format", "-f", help="Instructions (the default), a system prompt or a session.")
@@ -44,7 +47,8 @@ def pack(
     form, to = form or (Form.session if to else Form.digest), to.lower()
     if (form == Form.session) != bool(to):
         raise usage("--format session and --to go together.", "Give --to AGENT for a session, and neither for text.")
-    request = PackRequest(task=" ".join(task), filter=options.session_filter(None, repo, since, None), budget=budget)
+    wanted = options.session_filter(providers, repo, since, until, host)
+    request = PackRequest(task=" ".join(task), filter=wanted, budget=budget)
     request.MergeFrom(PackRequest(form=Forms.Value(f"FORM_{form.upper()}"), asking=context.obj.asking, to_agent=to))
     written = None
     with connect(context) as connection:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gateway_cli import options, output
+from gateway_cli.layout import size
 from threadline import agents
 from threadline.errors import usage
 
@@ -193,6 +194,7 @@ def cat(
 
 def report(outcome: dict[str, Any], as_json: bool) -> None:
     from gateway_cli.carrying import shell_line
+    from gateway_cli.display import tilde
 
     if as_json:
         output.print_json(outcome)
@@ -200,7 +202,11 @@ def report(outcome: dict[str, Any], as_json: bool) -> None:
         others = f", and {len(outcome['files']) - 1} more" * (len(outcome["files"]) > 1)
         is_present = any(notice["kind"] == "present" for notice in outcome["notices"])
         verb = "Found" if is_present else "Would write" if outcome["dry_run"] else "Wrote"
-        output.note(f"{verb} {outcome['session_id']}: {outcome['path']}{others}")
+        output.note(f"{verb} {outcome['session_id']}: {tilde(outcome['path'])}{others}")
+        if before := outcome["bytes_before"]:
+            after = outcome["bytes_after"]
+            saved = f"{1 - after / before:.0%} smaller" if after < before else "no smaller"
+            output.note(f"From {size(before)} to {size(after)}: {saved}.")
     for loss in () if as_json else outcome["losses"]:
         output.note(("lost: ", "yellow"), loss)
     output.remarks(notice["message"] for notice in outcome["notices"])

@@ -149,7 +149,11 @@ def blame(
 def fix(
     context: typer.Context,
     error: Annotated[list[str], typer.Argument(metavar="TEXT", help="The error's line, or a whole traceback.")],
+    providers: options.Providers = None,
     repo: options.Repo = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    host: options.Host = None,
     limit: options.Limit = None,
     as_json: options.Json = False,
 ) -> None:
@@ -159,7 +163,7 @@ def fix(
     """
     from threadline.v1.search_pb2 import SearchRequest
 
-    wanted = options.session_filter(None, repo, None, None)
+    wanted = options.session_filter(providers, repo, since, until, host)
     request = SearchRequest(query=" ".join(error), filter=wanted, limit=limit or 0, asking=context.obj.asking)
     response, command = _ask(context, "Fix", request, as_json)
     for number, one in enumerate(() if as_json else response.fixes):

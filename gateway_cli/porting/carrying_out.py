@@ -77,6 +77,8 @@ def carry_out(connection: Connection, planned: pb.CopyPlan, dry_run: bool) -> Ou
         "files": [str(placing.path_of(root, file)) for file in files],
         "sources": reported["sources"],
         "estimated_tokens": planned.estimated_tokens or None,
+        "bytes_before": planned.bytes_before or None,
+        "bytes_after": planned.bytes_after or None,
         "generations": planned.generations or None,
         "proven": planned.proven,
         "dry_run": dry_run,

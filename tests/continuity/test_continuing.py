@@ -190,6 +190,8 @@ def test_the_commands_take_a_session_an_agent_and_a_repository_alike(project):
     assert (plan["session_ids"], plan["work_rule"]) == ([older.id], "named_session")
     assert [one["id"] for one in project.json("thread", "list", "--repo", "orchard")["threads"]] == [plan["thread_id"]]
     assert len(project.json("brief", "--repo", "orchard")["episodes"]) == 2
+    assert [one["session"]["id"] for one in project.json("brief", "-p", "codex")["episodes"]] == [older.id]
+    assert project.json("brief", "--until", "yesterday")["episodes"] == []
     assert project.json("brief", "--repo", "vineyard", status=1)["error"]["kind"] == "not_found"
 
 

@@ -23,6 +23,7 @@ def test_a_pruned_copy_keeps_the_flow_and_cat_gives_the_rest(project, machine, w
     assert source.path.read_bytes() == before and KEY in written and "Ponder more" in written
     assert '"usage"' not in written and "token_count" not in written and source.native_id not in pruned["path"]
     assert prompts(events, inherited=True) == [*PROMPTS, "Probe all."] and machine.found("All dry") == [source.id]
+    assert (pruned["bytes_before"], pruned["bytes_after"]) == (len(before), Path(pruned["path"]).stat().st_size)
     old, recent = texts(events, "tool_result")[-2:]
     assert len(old) < 400 and "reading 300" in recent
     command = old.partition("pruned; threadline ")[2].partition("]")[0].split()

@@ -4,6 +4,7 @@ Both raise ThreadlineError, so a caller need not know which it has.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from typing import Any
 
 import grpc
@@ -142,7 +143,8 @@ def _translated(error: grpc.RpcError, far_address: str) -> ThreadlineError:
     for key, value in error.trailing_metadata() or ():  # type: ignore[misc]
         if key == ERROR_KEY:  # type: ignore[has-type]
             details = history_pb2.Error.FromString(value)  # type: ignore[has-type]
-            return ThreadlineError(details.kind, details.message, details.fix, details.candidates)
+            candidates = dict(zip_longest(details.candidates, details.titles, fillvalue=""))
+            return ThreadlineError(details.kind, details.message, details.fix, candidates)
     if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
         gone = Unreachable(far_address, error.details() or "")
         gone.began = any(key == VERSION_KEY for key, _ in error.initial_metadata() or ())  # type: ignore[attr-defined]

@@ -169,9 +169,11 @@ def _abort(context: grpc.ServicerContext, error: ThreadlineError) -> None:
     """gRPC drops a reply with over 8 KB of metadata, and an error may repeat an argument of any length."""
     details = history_pb2.Error(kind=error.kind, message=_cut(error.message, 1500), fix=_cut(error.fix, 1000))
     room = 3000
-    for candidate in error.candidates:
-        if (room := room - len(candidate.encode(errors="replace"))) >= 0:
+    for candidate, whole in zip(error.candidates, error.titles, strict=True):
+        title = _cut(whole, 200)
+        if (room := room - len((candidate + title).encode(errors="replace"))) >= 0:
             details.candidates.append(candidate)
+            details.titles.append(title)
     context.set_trailing_metadata(((ERROR_KEY, details.SerializeToString()),))
     context.abort(_STATUS.get(error.kind, grpc.StatusCode.FAILED_PRECONDITION), _cut(error.message, 300))
 

@@ -7,9 +7,12 @@ from collections.abc import Iterable
 from os.path import commonprefix
 
 from threadline.errors import ThreadlineError, usage
+from threadline.redaction import redact
+from threadline.text import one_line
 
 _SHORTEST_ID = 8
 _CANDIDATES_SHOWN = 20
+_TITLE_WIDTH = 60
 # The part of an id that many sessions have in common.
 _FIXED_OPENING = re.compile(r"(?:.*[@/])?(?:ses(?:s|sion)?[-_]|20\d{6}_)?")
 
@@ -39,7 +42,8 @@ def find_session(db: sqlite3.Connection, typed: str) -> sqlite3.Row:
     if resolve(db, typed, "forgotten"):
         fix = f"Run `threadline forget --undo {typed}` to let it be scanned again."
         raise ThreadlineError("not_found", f"Session {typed} was forgotten.", fix)
-    raise ThreadlineError("not_found", f"No session has the id {typed}.", "`threadline list` shows the ids.")
+    fix = "`threadline list` shows the ids, and `threadline search` finds a session by its words."
+    raise ThreadlineError("not_found", f"No session has the id {typed}.", fix)
 
 
 def resolve(db: sqlite3.Connection, typed: str, table: str) -> sqlite3.Row | None:
@@ -55,9 +59,8 @@ def resolve(db: sqlite3.Connection, typed: str, table: str) -> sqlite3.Row | Non
         ).fetchall()
         rows = [row for row in rows if row["native_id"] == prefix] or rows
         if len(rows) > 1:
-            raise ThreadlineError(
-                "ambiguous", f"{typed} fits several sessions.", "Give more of the id.", [*map(full_id, rows)]
-            )
+            titles = {full_id(row): one_line(redact(dict(row).get("title") or ""), _TITLE_WIDTH) for row in rows}
+            raise ThreadlineError("ambiguous", f"{typed} fits several sessions.", "Give more of the id.", titles)
         if rows:
             return rows[0]
     return None

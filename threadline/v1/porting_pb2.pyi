@@ -212,6 +212,8 @@ class CopyPlan(_message.Message):
     GENERATIONS_FIELD_NUMBER: _builtins.int
     CHAT_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    BYTES_BEFORE_FIELD_NUMBER: _builtins.int
+    BYTES_AFTER_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     native_id: _builtins.str
     cwd: _builtins.str
@@ -225,6 +227,9 @@ class CopyPlan(_message.Message):
     root: _builtins.str
     """For a restore: the agent's folder that the files were in, and how many generations the transcript has."""
     generations: _builtins.int
+    bytes_before: _builtins.int
+    """For a pruned copy: the size of the agent's own records, or else of the conversation's text."""
+    bytes_after: _builtins.int
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlannedFile]:
         """The transcript first."""
@@ -264,13 +269,24 @@ class CopyPlan(_message.Message):
         generations: _builtins.int = ...,
         chat: _abc.Iterable[Global___ChatMessage] | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+        bytes_before: _builtins.int | None = ...,
+        bytes_after: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_copied_prompts", b"_copied_prompts", "copied_prompts", b"copied_prompts", "importer", b"importer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bytes_after", b"_bytes_after", "_bytes_before", b"_bytes_before", "_copied_prompts", b"_copied_prompts", "bytes_after", b"bytes_after", "bytes_before", b"bytes_before", "copied_prompts", b"copied_prompts", "importer", b"importer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_copied_prompts", b"_copied_prompts", "agent", b"agent", "chat", b"chat", "copied_prompts", b"copied_prompts", "cwd", b"cwd", "estimated_tokens", b"estimated_tokens", "files", b"files", "generations", b"generations", "importer", b"importer", "losses", b"losses", "native_id", b"native_id", "notices", b"notices", "proven", b"proven", "relation", b"relation", "resume", b"resume", "root", b"root", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bytes_after", b"_bytes_after", "_bytes_before", b"_bytes_before", "_copied_prompts", b"_copied_prompts", "agent", b"agent", "bytes_after", b"bytes_after", "bytes_before", b"bytes_before", "chat", b"chat", "copied_prompts", b"copied_prompts", "cwd", b"cwd", "estimated_tokens", b"estimated_tokens", "files", b"files", "generations", b"generations", "importer", b"importer", "losses", b"losses", "native_id", b"native_id", "notices", b"notices", "proven", b"proven", "relation", b"relation", "resume", b"resume", "root", b"root", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__bytes_after: _TypeAlias = _typing.Literal["bytes_after"]  # noqa: Y015
+    _WhichOneofArgType__bytes_after: _TypeAlias = _typing.Literal["_bytes_after", b"_bytes_after"]  # noqa: Y015
+    _WhichOneofReturnType__bytes_before: _TypeAlias = _typing.Literal["bytes_before"]  # noqa: Y015
+    _WhichOneofArgType__bytes_before: _TypeAlias = _typing.Literal["_bytes_before", b"_bytes_before"]  # noqa: Y015
     _WhichOneofReturnType__copied_prompts: _TypeAlias = _typing.Literal["copied_prompts"]  # noqa: Y015
     _WhichOneofArgType__copied_prompts: _TypeAlias = _typing.Literal["_copied_prompts", b"_copied_prompts"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__bytes_after) -> _WhichOneofReturnType__bytes_after | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__bytes_before) -> _WhichOneofReturnType__bytes_before | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__copied_prompts) -> _WhichOneofReturnType__copied_prompts | None: ...
 
 Global___CopyPlan: _TypeAlias = CopyPlan  # noqa: Y015

@@ -17,4 +17,6 @@ def natively(history: History, session: Session, wanted: Pruning, planned: CopyP
     pruner = Pruner(history, session, wanted)
     if layout := _NATIVE[session.provider](pruner):
         planned.losses.extend(pruner.losses())
+        planned.bytes_before = sum(pruner.sizes.values())
+        planned.bytes_after = sum(len(file.data) for file in layout.files)
     return layout

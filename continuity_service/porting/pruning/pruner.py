@@ -25,6 +25,8 @@ class Pruner:
         self._recent: set[str] = set()
         self._cut: set[str] = set()
         self._thinking = self._unreadable = 0
+        self.sizes: dict[int, int] = {}
+        """Of the files that were read to their ends, by handle."""
 
     def files(self) -> list[OriginalFile]:
         """The latest generation of each file of the session's largest source."""
@@ -44,6 +46,7 @@ class Pruner:
                 yield record
             else:
                 self._unreadable += bool(line.strip())
+        self.sizes[file.handle] = file.size
 
     def keep_last_of(self, call_ids: Iterable[object]) -> None:
         ordered = list(dict.fromkeys(map(str, call_ids)))
