@@ -215,7 +215,14 @@ class _Reconnecting:
 @contextmanager
 def connect(chosen: "Context | Caller") -> Iterator[Connection]:
     with ExitStack() as stack:
-        yield Connection(chosen if isinstance(chosen, Caller) else chosen.obj, stack)
+        connection = Connection(chosen if isinstance(chosen, Caller) else chosen.obj, stack)
+        # Only in a person's own command: to a confined caller, a session that stays may look forgotten.
+        is_own = not isinstance(chosen, Caller) and chosen.obj.raw and not chosen.obj.confined
+        if is_own and os.path.exists(connection.data.forgetting):  # noqa: PTH110 (pathlib raises when access is denied)
+            from gateway_cli import derived
+
+            derived.finish_interrupted(connection)
+        yield connection
 
 
 def _remind(caller: Caller) -> None:

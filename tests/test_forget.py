@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from agents import ClaudeSession, CodexSession
 
@@ -15,7 +19,8 @@ def doomed(request, machine):
 
 
 def test_forgetting_needs_a_yes(machine, doomed):
-    assert "2 sessions" in machine.run("forget", doomed.id, status=2).err
+    asked = machine.run("forget", doomed.id, status=2).err
+    assert "2 sessions" in asked and f"About {CANARY}." in asked and f"Study {CANARY}." in asked
     assert len(machine.sessions()) == 3
 
 
@@ -98,3 +103,23 @@ def test_missing_spares_a_configured_root_that_is_not_mounted(machine):
     (machine.home / "drive").rename(machine.home / "unmounted")
     assert machine.json("forget", "--missing", "--yes")["session_ids"] == []
     assert not machine.session(session.id)["source_missing"]
+
+
+_KILLED = """
+import os, sys
+from gateway_cli import derived
+from gateway_cli.main import main
+real = getattr(derived, step := sys.argv.pop(1))
+setattr(derived, step, lambda *arguments: (step == "record" and real(*arguments), os._exit(9)))
+main()
+"""
+
+
+def test_a_killed_forget_takes_a_handoff_only_with_its_session(machine):
+    session = ClaudeSession(machine.home).turn(f"About {CANARY}.").save()
+    handoff = Path(machine.json("handoff", session.id, "--to", "codex")["path"])
+    for step, stays in (("record", True), ("remove", False)):
+        command = [sys.executable, "-c", _KILLED, step, "forget", session.id, "--yes"]
+        assert subprocess.run(command, env=machine.env, capture_output=True, check=False).returncode == 9
+        assert (session.id in machine.sessions(), handoff.exists()) == (stays, stays)
+    assert not (machine.data / "forgetting").exists()

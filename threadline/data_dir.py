@@ -24,6 +24,7 @@ class DataDir:
         self.drops = path / "drops"
         self.agent_settings = path / "backups"
         self.restoring = path / "restoring"
+        self.forgetting = path / "forgetting"
         self.replaced = path / "replaced"
         self.run = path / "run"
         self.logs = path / "logs"

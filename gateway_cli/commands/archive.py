@@ -12,7 +12,6 @@ from threadline.text import count
 
 if TYPE_CHECKING:
     from gateway_cli.connection import Connection
-    from threadline.v1.ingest_pb2 import ForgetResponse, Remnant
 
 _NAMED = 10
 
@@ -32,6 +31,7 @@ def forget(
 
     Example: threadline forget 3f2a9c1e --purge
     """
+    from gateway_cli import derived
     from gateway_cli.connection import connect
     from threadline.v1.ingest_pb2 import ForgetRequest
 
@@ -41,13 +41,12 @@ def forget(
         request.dry_run = not undo
         response = ingest.Forget(request)
         if not undo and (response.session_ids or purge):
-            _confirm(response, yes)
-            # First, because a kill must not leave the text of a session that can no longer be named.
-            remains = _forget_derived(connection, response.session_ids)
+            _confirm(connection, response.session_ids, yes)
+            recorded = derived.record(connection, response.session_ids)
             # Exactly what was shown is forgotten, whatever has vanished since.
             response = ingest.Forget(ForgetRequest(sessions=response.session_ids, purge=purge))
-            remains += [one for one in _forget_derived(connection, response.session_ids) if one not in remains]
-            response.remains.extend(remains)
+            response.remains.extend(derived.remove(connection, response.session_ids))
+            derived.discard(recorded)
             if response.session_ids and connection.data.replaced.exists():
                 note = "the databases that `db restore` replaced"
                 response.remains.add(kind="backups", where=str(connection.data.replaced), note=note)
@@ -63,35 +62,18 @@ def forget(
     output.notices(response.notices)
 
 
-def _forget_derived(connection: "Connection", sessions: Sequence[str]) -> list["Remnant"]:
-    """Handoffs, summaries and episodes, which can all be made again from a session that stays."""
-    import shutil
+def _confirm(connection: "Connection", sessions: Sequence[str], yes: bool) -> None:
+    from threadline.v1.search_pb2 import ListSessionsRequest
 
-    from gateway_cli.brain_files import BrainFolder
-    from threadline.v1.continuity_pb2 import ForgetDerivedRequest
-    from threadline.v1.ingest_pb2 import Remnant
-
-    if not (connection.remote.continuity if connection.remote.is_set else connection.data.work.exists()):
-        return []
-    derived, remains = connection.continuity().ForgetDerived(ForgetDerivedRequest(sessions=sessions)), []
-    for handoff in derived.handoff_ids:
-        shutil.rmtree(connection.data.handoffs / handoff, ignore_errors=True)
-    if derived.handoff_ids:
-        remains.append(Remnant(kind="handoff", note="the sessions of any agent that was given a handoff of it"))
-    for folder in map(BrainFolder, derived.brains):
-        if folder.remove_episodes(sessions):
-            note = "what the brain took from it, until `brain reset`"
-            remains.append(Remnant(kind="brain", where=str(folder.path), note=note))
-    return remains
-
-
-def _confirm(preview: "ForgetResponse", yes: bool) -> None:
-    if not preview.session_ids:
+    if not sessions:
         return
-    total = count(len(preview.session_ids), "session")
+    total, named = count(len(sessions), "session"), sessions[:_NAMED]
+    listed = connection.search(announce=False).ListSessions(ListSessionsRequest(ids=named, subagents=True)).sessions
+    titles = {one.id: one.title for one in listed}
     output.note(f"{total} to forget:")
-    for name in [*preview.session_ids[:_NAMED], *["…"] * (len(preview.session_ids) > _NAMED)]:
-        output.note(f"  {name}")
+    output.choices(named, [titles.get(name, "") for name in named])
+    if len(sessions) > _NAMED:
+        output.note(f"  and {count(len(sessions) - _NAMED, 'other')}")
     if yes:
         return
     if not sys.stdin.isatty():
