@@ -43,3 +43,17 @@ def check_recorded(machine, name):
     assert commands(events) == [(run["command"], run["exit_code"]) for run in expected["commands"]]
     assert edited(events) == expected["files_edited"]
     return events
+
+
+def check_trajectories(machine, name):
+    """Sessions against what another reader made of them."""
+    sessions = {session["cwd"]: session for session in scanned(machine, name, clean=False).values()}
+    for path in (SAMPLES / name / "expected").iterdir():
+        about, *records = json.loads(path.read_text("utf-8"))["records"]
+        events = machine.events(sessions[about["cwd"]]["id"])
+        asked = [record["content"].removesuffix("\n[image]") for record in records if record["role"] == "user"]
+        replies = [record["content"] for record in records if record["role"] == "assistant" and record["content"]]
+        assert sessions[about["cwd"]]["model"] == about["model"]
+        # That reader leaves out the shell commands that a person ran.
+        assert [prompt for prompt in prompts(events) if not prompt.startswith("!")] == asked
+        assert texts(events, "assistant", abandoned=False) == replies

@@ -4,7 +4,7 @@ import zstandard
 from agents.base import json_lines, write, write_rows
 from agents.openclaw import SCHEMA, OpenClawFileSession, OpenClawSession
 from harness import prompts, texts
-from samples import SAMPLES, check_recorded, needs_samples, scanned
+from samples import check_recorded, check_trajectories, needs_samples, scanned
 
 
 def test_files_rows_and_every_kind_of_archive_are_read_once(machine):
@@ -81,11 +81,4 @@ def test_a_leaf_moves_the_tip(machine):
 
 @needs_samples
 def test_another_readers_answers(machine):
-    sessions = {session["cwd"]: session for session in scanned(machine, "openclaw/trajectory", clean=False).values()}
-    for path in (SAMPLES / "openclaw/trajectory/expected").iterdir():
-        about, *records = json.loads(path.read_text("utf-8"))["records"]
-        events = machine.events(sessions[about["cwd"]]["id"])
-        assert sessions[about["cwd"]]["model"] == about["model"]
-        assert prompts(events) == [records[0]["content"].removesuffix("\n[image]")]
-        replies = [record["content"] for record in records if record["role"] == "assistant" and record["content"]]
-        assert texts(events, "assistant", abandoned=False) == replies
+    check_trajectories(machine, "openclaw/trajectory")

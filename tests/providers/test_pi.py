@@ -1,10 +1,9 @@
-import json
 from datetime import timedelta
 
 from agents.base import json_lines, write
 from agents.pi import PiSession
 from harness import commands, prompts, texts
-from samples import SAMPLES, check_recorded, needs_samples, scanned
+from samples import check_recorded, check_trajectories, needs_samples, scanned
 
 
 def test_a_branch_is_abandoned_and_taken_up_again(machine):
@@ -56,11 +55,4 @@ def test_a_compacted_capture(machine):
 
 @needs_samples
 def test_another_readers_answers(machine):
-    sessions = {session["cwd"]: session for session in scanned(machine, "pi/trajectory", clean=False).values()}
-    for path in (SAMPLES / "pi/trajectory/expected").iterdir():
-        about, *records = json.loads(path.read_text("utf-8"))["records"]
-        events = machine.events(sessions[about["cwd"]]["id"])
-        assert sessions[about["cwd"]]["model"] == about["model"]
-        assert prompts(events)[0] == records[0]["content"].removesuffix("\n[image]")
-        replies = [record["content"] for record in records if record["role"] == "assistant" and record["content"]]
-        assert texts(events, "assistant", abandoned=False) == replies
+    check_trajectories(machine, "pi/trajectory")
