@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -26,6 +27,11 @@ def pytest_configure(config):
     is_usable = sys.platform == "linux" and os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > 4 << 30
     if is_usable and not os.statvfs(_MEMORY).f_flag & os.ST_NOEXEC:
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY)
+
+
+def pytest_collection_finish():
+    """The modules and tests live to the end, and searching them for cycles is a few percent of the suite's time."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
