@@ -10,6 +10,23 @@ from threadline.errors import ThreadlineError, explain, usage
 from threadline.memory import collect_garbage_rarely
 from threadline.text import well_formed
 
+_GLOBAL = {"--home": "--home DIR", "--no-daemon": "--no-daemon"}
+# Flags that people guess, and those that do the job, where their spelling would suggest none.
+_MISTAKEN = {
+    "--agent": ("--provider", "--to"),
+    "--provider": ("--from", "--to", "--agent"),
+    "--project": ("--repo",),
+    "--dir": ("--repo", "--cwd"),
+    "--cwd": ("--repo",),
+    "--output": ("--out",),
+    "--after": ("--since",),
+    "--before": ("--until",),
+    "--tail": ("--last",),
+    "--force": ("--yes", "--steal"),
+    "--yes": ("--apply",),
+    "--reason": ("--why",),
+}
+
 
 def main() -> None:
     collect_garbage_rarely()
@@ -38,12 +55,10 @@ def run(arguments: list[str]) -> int:
 
     from gateway_cli.app import named_in, tree
 
-    arguments = [well_formed(argument) for argument in arguments]
+    arguments = _as_flags([well_formed(argument) for argument in arguments])
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
-        return int(
-            tree(named_in(arguments))(arguments or ["--help"], prog_name="threadline", standalone_mode=False) or 0
-        )
+        return int(tree(named_in(arguments))(arguments, prog_name="threadline", standalone_mode=False) or 0)
     except BrokenPipeError:
         raise
     except SystemExit as ended:
@@ -61,14 +76,30 @@ def run(arguments: list[str]) -> int:
         return error.exit_status
 
 
+def _as_flags(arguments: list[str]) -> list[str]:
+    """`help` and `version` are commands in many other tools."""
+    if arguments == ["version"]:
+        return ["--version"]
+    return [*arguments[1:], "--help"] if arguments[:1] in ([], ["help"]) else arguments
+
+
 def _usage_error(fault: Exception) -> ThreadlineError:
     context = getattr(fault, "ctx", None)
-    command = context.command_path if context else "threadline"
-    fix = f"See `{command} --help`."
-    if context and context.parent and (subcommands := getattr(context.command, "commands", None)):
+    message, fix = fault.format_message(), f"See `{context.command_path if context else 'threadline'} --help`."  # type: ignore[attr-defined]
+    if not context:
+        return usage(message, fix)
+    flag, own = getattr(fault, "option_name", ""), {one for taken in context.command.params for one in taken.opts}
+    if flag in _GLOBAL:
+        command = context.command_path.partition(" ")[2]
+        return usage(f"{flag} goes before the command.", f"Write `threadline {_GLOBAL[flag]} {command}`.")
+    if flag == "--json" and not context.parent:
+        return usage("--json goes after the command.", "For example: threadline list --json")
+    if meant := next((one for one in _MISTAKEN.get(flag, ()) if one in own), None):
+        return usage(f"No such option: {flag}", f"Did you mean {meant}? {fix}")
+    if context.parent and (subcommands := getattr(context.command, "commands", None)):
         fix = f"Choose from: {', '.join(name for name, one in subcommands.items() if not one.hidden)}. {fix}"
-    if getattr(fault, "option_name", "") in ("--home", "--no-daemon"):
-        fix = "Put it before the command: `threadline --no-daemon scan`."
-    elif hasattr(fault, "option_name") and command.endswith(" search"):
+    elif flag and context.info_name in ("search", "fix", "pack"):
         fix += " Put -- before text that starts with a dash."
-    return usage(fault.format_message(), fix)  # type: ignore[attr-defined]
+    elif not flag and (example := (context.command.help or "").partition("Example: ")[2].strip()):
+        fix = f"For example: {example}\n{fix}"
+    return usage(message, fix)

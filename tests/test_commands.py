@@ -110,6 +110,22 @@ def test_bad_usage_says_what_to_do(machine, counting, arguments):
     assert error["kind"] == "usage" and error["message"] and error["fix"]
 
 
+def test_a_typing_mistake_names_what_was_meant(machine, counting):
+    meant = {
+        "thread list --home x": "threadline --home DIR thread list",
+        "--json list": "threadline list --json",
+        "search x --agent codex": "--provider?",
+        "db repair --yes": "--apply?",
+        f"handoff {counting} codex": "--to codex",
+        f"export {counting} --out page.html": "threadline share",
+    }
+    for typed, advice in meant.items():
+        assert advice in machine.run(*typed.split(), status=2).err
+    assert machine.run("help", "db", "check").out == machine.run("db", "check", "--help").out
+    assert machine.run("version").out == machine.run("--version").out
+    assert "holds no event" in machine.run("show", counting, "--range", "900..").err
+
+
 HOSTILE = "[bold]look[/bold] \x1b]0;title\x07\x1b[2J\x9b <script>x()</script> ![i](http://example.test/i)\n```\n# Head"
 
 

@@ -123,6 +123,8 @@ def show(
     else:
         display.session_header(response.session)
         folded = [display.event(event, whole=full or event.seq == around) for event in response.events]
+        if span and not response.events:
+            output.note(f"The range {span} holds no event. `--last 10` shows the final ones, with their numbers.")
         if any(folded):
             output.note(("\nLong output is folded; --full shows it.", "dim"))
         display.more(response.next_cursor)

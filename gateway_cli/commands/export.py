@@ -12,7 +12,7 @@ import typer
 
 from gateway_cli import options, output
 from threadline import locations
-from threadline.errors import ThreadlineError
+from threadline.errors import ThreadlineError, usage
 
 
 class Format(StrEnum):
@@ -77,6 +77,8 @@ def export(
 
 
 def format_of(out: Path | None) -> Format:
+    if out and out.suffix in (".html", ".htm"):
+        raise usage(f"{out} would hold Markdown, not HTML.", "`threadline share ID --out PATH` writes HTML.")
     return next((one for end, one in _ENDINGS.items() if str(out).endswith(end)), Format.md)
 
 

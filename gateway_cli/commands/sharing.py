@@ -111,7 +111,8 @@ def dataset(
         report = {"path": str(out.absolute()), "session_ids": written, "message_count": messages}
         output.print_json({**report, "notices": [output.plain(notice) for notice in notices]})
     else:
-        output.note(f"Wrote {count(messages, 'message')} of {count(len(written), 'session')}.")
+        where = f" to {out}" if out else ""
+        output.note(f"Wrote {count(messages, 'message')} of {count(len(written), 'session')}{where}.")
     output.notices(notices)
 
 

@@ -101,15 +101,18 @@ def create(
         list[str] | None, typer.Option("--session", metavar="ID", help="Attach this one. Repeatable.")
     ] = None,
     goal: Goal = None,
+    where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
     """Start a thread in this work tree and branch.
 
     Example: threadline thread create "Retry webhooks" --session 3f2a9c1e
     """
+    from gateway_cli import git_facts
     from threadline.v1.continuity_pb2 import CreateThreadRequest, Notes
 
-    request = CreateThreadRequest(notes=Notes(title=title, goal=goal or ""), here=which("").here, sessions=sessions)
+    here = git_facts.existing_place(where)
+    request = CreateThreadRequest(notes=Notes(title=title, goal=goal or ""), here=here, sessions=sessions)
     ask(context, "CreateThread", request, as_json, show_thread, refresh=bool(sessions))
 
 
@@ -267,7 +270,11 @@ def _list(
     def show_rows(response: Any) -> None:
         thread_display.rows(response.threads)
         if not response.threads:
-            output.note("No threads.")
+            output.note(
+                "No threads. `threadline switch AGENT` or `threadline thread create` makes one."
+                if "active" in states
+                else "No thread is dormant."
+            )
         display.more(response.next_cursor)
 
     repo = "" if where is None else git_facts.place(options.repo_folder(context, where)).repo
