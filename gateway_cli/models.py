@@ -37,6 +37,7 @@ def choose(data: DataDir, name: str) -> None:
         if not name:
             del document[_KEY]
         data.create()
+        files.check_writable(data.settings)
         files.write(data.settings, files.encode(tomlkit.dumps(document), before))
 
 

@@ -57,10 +57,10 @@ def encode(text: str, like: bytes | None) -> bytes:
     return _BOM + data if like and like.startswith(_BOM) else data
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, instead: str = "make the change there") -> None:
     """Replacing a file needs no leave to write it, but a read-only one is meant to stay."""
     if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
-        fix = "Make it writable. If another tool manages it, copy the entry from `--dry-run` into that tool."
+        fix = f"Make it writable. If another tool manages it, {instead}."
         raise ThreadlineError("io", f"{path} is read-only.", fix)
 
 

@@ -72,7 +72,7 @@ class Workspace:
 
     def check(self, edit: Edit) -> None:
         if edit.before != edit.after and not self._dry_run:
-            files.check_writable(edit.path)
+            files.check_writable(edit.path, "copy the entry from `--dry-run` into that tool")
 
     def apply(self, edit: Edit) -> list[Change]:
         if edit.before == edit.after:

@@ -33,6 +33,13 @@ def test_nothing_is_downloaded_until_it_is_turned_on(machine):
     assert found["hits"] and "semantic_unavailable" in [notice["kind"] for notice in found["notices"]]
 
 
+def test_read_only_settings_are_not_replaced(machine):
+    machine.configure(text := 'semantic_model = "nobody/never-fetched"')
+    (machine.data / "config.toml").chmod(0o400)
+    assert "is read-only" in machine.run("semantic", "disable", status=1).err
+    assert (machine.data / "config.toml").read_text() == text
+
+
 @needs_model
 def test_a_real_model_finds_a_paraphrase_and_keeps_up_with_the_archive(services, tmp_path):
     charged, tractor, _ = history(services)
