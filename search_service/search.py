@@ -355,7 +355,7 @@ class Search:
             "short_id": short_id(self._db, session),
             "provider": session["provider"],
             "title": self._present.title(session),
-            "repo": session["repo"],
+            "repo": self._present.mask(session["repo"]),
             "parent_id": session["parent"],
             "relation": enum("RELATION", session["relation"]),
             "source_missing": bool(session["source_missing"]),

@@ -115,6 +115,13 @@ def test_no_way_out_leaks_a_secret_even_where_it_is_cut(machine):
     assert KEY in machine.run("export", session.id, "--format", "json").out
 
 
+def test_a_secret_in_a_folders_name_is_masked_in_hits_as_in_lists(machine):
+    ClaudeSession(machine.home, f"/work/{KEY}").turn("Log in.").save()
+    machine.scan()
+    [session], [hit] = machine.sessions().values(), machine.hits("log in")
+    assert hit["repo"] == session["repo"] == f"/work/{MASK}"
+
+
 def test_a_password_argument_is_masked_in_the_calls_text_too(machine):
     session = ClaudeSession(machine.home).prompt("Log in.").tool("login", {"password": "swordfish_prod"}, "ok").save()
     machine.scan()
