@@ -16,6 +16,7 @@ from ingest_worker.reading import ReadJob
 from ingest_worker.source_writer import Refused, SourceWriter, begin_replay, end_replay
 from ingest_worker.sources import Source
 from threadline.errors import ThreadlineError, explain
+from threadline.store.readers import Readers
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +46,17 @@ class SourceReader:
         self._tickets: dict[int, _Ticket] = {}
         self._backlog = 0
         self._lock = threading.Lock()
+        self._readers = Readers(archive.path)
         self.parsers = ParserPool()
         queue.register(self.read_source)
 
     @property
     def busy(self) -> bool:
         return bool(self._tickets)
+
+    def close(self) -> None:
+        self.parsers.release()
+        self._readers.close()
 
     def want(self, sources: list[Wanted], run: Run, exclude: tuple[str, ...], replay: bool = False) -> None:
         new = []
@@ -144,16 +150,17 @@ class SourceReader:
     def _replay(self, ticket: _Ticket) -> bool:
         """Derive again what another version of the parser made. False when the source cannot go on."""
         source_id, version = ticket.wanted.id, providers.load(ticket.wanted.provider).version
-        passes = []
+        # Without the writer's lock, so that a parser does not wait for another's batch to be stored.
+        with self._readers.snapshot() as db:
+            row = db.execute("SELECT read, parser_version FROM sources WHERE id = ?", (source_id,)).fetchone()
+        if not (row and row["read"] and (ticket.replay or row["parser_version"] != version)):
+            return row is not None
         with self._archive.transaction() as db:
-            row = db.execute("SELECT * FROM sources WHERE id = ?", (source_id,)).fetchone()
-            if row and row["read"] and (ticket.replay or row["parser_version"] != version):
-                passes = begin_replay(db, source_id)
-        if row is None or not all(self._run(ticket, replay=one) for one in passes):
+            passes = begin_replay(db, source_id)
+        if not (passes and all(self._run(ticket, replay=one) for one in passes)):
             return False
-        if passes:
-            with self._archive.transaction() as db:
-                end_replay(db, source_id, version, row["read"])
+        with self._archive.transaction() as db:
+            end_replay(db, source_id, version, row["read"])
         return True
 
     def _run(self, ticket: _Ticket, replay: int | None = None) -> bool:

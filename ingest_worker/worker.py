@@ -128,7 +128,7 @@ class Worker:
         self._imports.stop()
         self._reads.stop()
         self._control.stop()
-        self.reader.parsers.release()
+        self.reader.close()
         try:
             self.indexer.close()
         finally:

@@ -194,7 +194,7 @@ def _is_loose(tokens: Sequence[str]) -> bool:
     return len(tokens) == 1 and len(tokens[0]) >= _SHORTEST_LOOSE_PREFIX
 
 
-def one_of(field: str, values: Sequence[int]) -> Query:
+def one_of(field: str, values: Sequence[int | str]) -> Query:
     """A term set builds an automaton at every search."""
     if len(values) > _FEW:
         return Query.term_set_query(SCHEMA, field, values)

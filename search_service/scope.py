@@ -8,6 +8,7 @@ from typing import Any
 from tantivy import FieldType, Occur, Query
 
 from search_service import sessions
+from search_service.plans import one_of
 from threadline.errors import usage
 from threadline.index_schema import SCHEMA
 from threadline.model import Body
@@ -46,9 +47,7 @@ class Scope:
 
     def clauses(self) -> list[Clause]:
         filters = [
-            Query.term_set_query(SCHEMA, "tag", [f"{name}:{value}" for value in values])
-            for name, values in self.tags.items()
-            if values
+            one_of("tag", [f"{name}:{value}" for value in values]) for name, values in self.tags.items() if values
         ]
         if self.failed:
             filters.append(Query.term_query(SCHEMA, "tag", "failed", "basic"))
@@ -57,7 +56,7 @@ class Scope:
             filters.append(Query.range_query(SCHEMA, "at", FieldType.Integer, self.since, last))
         for field, ids in (("session", self.sessions), ("id", self.events)):
             if ids is not None:
-                filters.append(Query.term_set_query(SCHEMA, field, list(ids)))
+                filters.append(one_of(field, list(ids)))
         return [(Occur.Must, Query.const_score_query(query, 0.0)) for query in filters]
 
     def admits(self, event: sqlite3.Row, session: sqlite3.Row, body: Body) -> bool:

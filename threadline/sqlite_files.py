@@ -19,7 +19,7 @@ def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connectio
     with ExitStack() as stack:
         try:
             resting = not ours and not wal.exists() and _uses_wal(path)
-            db = _connect(path, "immutable=1" if resting else "mode=ro")
+            db = connect(path, "immutable=1" if resting else "mode=ro")
         except sqlite3.OperationalError as error:
             if not error.sqlite_errorname.startswith(_NEEDS_WRITING) or not path.exists():
                 raise
@@ -29,9 +29,9 @@ def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connectio
                 copies = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadline-")))
                 for file in (*logs, path):
                     shutil.copyfile(file, copies / file.name)
-                db = _connect(copies / path.name, "mode=rw")
+                db = connect(copies / path.name, "mode=rw")
             else:
-                db = _connect(path, "immutable=1")
+                db = connect(path, "immutable=1")
         yield stack.enter_context(closing(db))
 
 
@@ -40,7 +40,7 @@ def _uses_wal(path: Path) -> bool:
         return file.read(20)[18:] == b"\2\2"
 
 
-def _connect(path: Path, mode: str) -> sqlite3.Connection:
+def connect(path: Path, mode: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{mode}"
     db = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     try:

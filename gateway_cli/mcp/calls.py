@@ -30,9 +30,12 @@ def call(tool: Tool | Toolset, given: dict[str, Any], caller: Caller) -> dict[st
     tool.words(given)  # Bad arguments are refused before any is used.
     if "repo" in given:
         given["repo"] = _known_folder(str(given["repo"]), caller)
-    whole = reply = _run(tool, given, caller)
-    if capping.fits(reply):
-        return reply
+    reply = _run(tool, given, caller)
+    return reply if capping.fits(reply) else _made_to_fit(tool, given, caller, reply)
+
+
+def _made_to_fit(tool: Tool, given: dict[str, Any], caller: Caller, whole: dict[str, Any]) -> dict[str, Any]:
+    reply = whole
     while tool.page and (items := _page_length(whole)) > 1 and not capping.fits(reply):
         if not capping.fits(reply := capping.shortened(whole, capping.PAGE_CHARACTERS)):
             # A smaller page, unlike a cut one, comes with the right cursor.
