@@ -13,10 +13,6 @@ from harness import COMMAND, eventually
 from continuity.workbench import Project, launched
 
 
-def members(project):
-    return [session["id"] for session in project.json("status")["thread"]["sessions"]]
-
-
 def kinds(project, *thread):
     return [one["kind"] for one in project.json("thread", "activity", *thread)["activity"]]
 
@@ -30,7 +26,7 @@ def test_work_goes_from_claude_to_codex_and_back_in_one_thread(project):
         first.id,
         [rival.id],
     )
-    assert (project.json("status")["thread"]["pending"], members(project)) == (["codex"], [first.id])
+    assert (project.json("status")["thread"]["pending"], project.members()) == (["codex"], [first.id])
 
     project.session(CodexSession, 7).turn("Started by hand at the same time.").save()
     second = launched(project.session(CodexSession, 8), there).turn("Use wax, not tape.").save()
@@ -40,7 +36,7 @@ def test_work_goes_from_claude_to_codex_and_back_in_one_thread(project):
     third = project.session(minutes_ago=1, native_id=chosen).turn("The prompt was replaced.").save()
     project.run("scan")
     thread = project.json("thread", "show", there["thread_id"][:5])["thread"]
-    assert (members(project), thread["lease"]["agent"], thread["pending"]) == (
+    assert (project.members(), thread["lease"]["agent"], thread["pending"]) == (
         [first.id, second.id, third.id],
         "claude",
         [],
@@ -54,9 +50,9 @@ def test_two_sessions_with_one_marker_are_not_guessed_between(project):
     twins = [launched(project.session(CodexSession, 1), plan).save() for _ in range(2)]
     project.run("scan")
     assert [notice["kind"] for notice in project.json("status")["notices"]] == ["ambiguous_attach", "not_continuous"]
-    assert members(project) == [first.id]
+    assert project.members() == [first.id]
     project.run("thread", "attach", twins[0].id)
-    assert members(project) == [first.id, twins[0].id]
+    assert project.members() == [first.id, twins[0].id]
 
 
 def test_a_second_agent_is_refused_by_name_until_it_steals_or_the_lease_expires(project):
@@ -205,7 +201,7 @@ def test_merge_makes_one_thread_and_one_handoff(project):
     plan = project.json("merge", *(session.id for session in sessions), "--title", "Pruning")
     assert all(f"Never prune row {n}." in plan["text"] for n in range(3)) and "C#0" in plan["text"]
     [thread] = project.json("thread", "list")["threads"]
-    assert (thread["title"], members(project)) == ("Pruning", [session.id for session in sessions])
+    assert (thread["title"], project.members()) == ("Pruning", [session.id for session in sessions])
 
 
 def test_restoring_a_checkpoint_restores_the_notes_and_not_the_work_tree(project):

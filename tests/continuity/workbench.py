@@ -34,6 +34,10 @@ class Project:
     def json(self, *arguments, **options):
         return self.machine.json(*arguments, **{"cwd": self.path, **options})
 
+    def members(self):
+        """The ids of the sessions in the current thread."""
+        return [session["id"] for session in self.json("status")["thread"]["sessions"]]
+
     def install(self, *programs, then=""):
         """Each writes its folder and arguments to ~/ran.json, then runs the Python in `then`."""
         folder = self.machine.home / "bin"

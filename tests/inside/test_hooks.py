@@ -20,10 +20,6 @@ from inside.hooking import ERROR, GOAL, RULE, UNHURRIED, fire, told, worked
 from threadline.v1.hooks_pb2 import ChooseContextRequest, WriteContextRequest
 
 
-def members(project):
-    return [one["id"] for one in project.json("status")["thread"]["sessions"]]
-
-
 def test_recent_work_is_offered_as_possibly_unrelated_and_never_comes_back_as_a_hit(project):
     first, second = worked(project), project.session(CodexSession, minutes_ago=2)
     context = told(project, "codex", "start", session=second.native_id)
@@ -44,7 +40,7 @@ def test_context_without_a_handoff_file_ties_no_other_session_to_the_work(projec
         service = connection.continuity()
         choice = service.ChooseContext(ChooseContextRequest(here=git_facts.place(project.path)))
         assert RULE in service.WriteContext(WriteContextRequest(choice=choice, session="claude:new")).text
-    assert project.json("handoff", other.id, "--to", "claude")["sessions"] == [other.id]
+    assert project.json("handoff", other.id, "--to", "claude")["session_ids"] == [other.id]
 
 
 @pytest.mark.parametrize(
@@ -62,13 +58,13 @@ def test_a_session_joins_the_thread_only_by_continuing_its_work(project, prompt,
     first, second = worked(project), project.session(CodexSession, minutes_ago=2)
     thread = project.json("thread", "create", "--session", first.id)["thread"]["id"]
     assert f"Thread {thread} is active" in told(project, "codex", "start", session=second.native_id)
-    assert (project.json("status")["thread"]["provisional"], members(project)) == ([second.id], [first.id])
+    assert (project.json("status")["thread"]["provisional"], project.members()) == ([second.id], [first.id])
     second.prompt(prompt)
     if edited:
         second.edit(edited, "30", "10")
     second.turn("continue").save()
     project.run("scan")
-    assert members(project) == [first.id, *[second.id] * joins]
+    assert project.members() == [first.id, *[second.id] * joins]
     assert ("Later work here is not in the thread" in told(project)) is not joins
 
 
