@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import subprocess
 import sys
 
@@ -156,29 +155,6 @@ def test_a_closed_pipe_ends_quietly(machine, counting, arguments):
     process = machine.popen(*(counting if word == "ID" else word for word in arguments), stdout=writer)
     os.close(writer)
     assert (process.communicate()[1], process.returncode) == ("", 0)
-
-
-def test_a_terminal_gets_a_progress_bar_and_highlights(machine):
-    session = ClaudeSession(machine.home).prompt("Find the sloe.")
-    for number in range(3000):
-        session.shell("ls", f"file {number}\n" * 50)
-    session.save()
-
-    def on_terminal(*arguments):
-        ours, theirs = pty.openpty()
-        process = machine.popen(*arguments, env={"TERM": "xterm"}, stdout=theirs, stderr=theirs)
-        os.close(theirs)
-        screen = b""
-        try:
-            while data := os.read(ours, 65_536):
-                screen += data
-        except OSError:
-            os.close(ours)
-        assert process.wait() == 0
-        return screen.decode()
-
-    assert "━" in on_terminal("scan")
-    assert "\x1b[1;33msloe\x1b[0m" in on_terminal("search", "sloe")
 
 
 def test_every_command_has_an_example():

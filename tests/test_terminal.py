@@ -3,6 +3,8 @@
 import os
 import pty
 import re
+import sqlite3
+from contextlib import closing
 
 from agents import ClaudeSession
 
@@ -12,25 +14,39 @@ PROMPT = "The quince harvest is counted twice when a crate crosses midnight, 请
 COMMAND = "python3 -m orchard.count --crates crates.csv --from 2026-03-01 --to 2026-03-31 --by-day --strict"
 
 
-def on_terminal(machine, *arguments):
+def on_terminal(machine, *arguments, on_output=lambda: None):
     ours, theirs = pty.openpty()
-    process = machine.popen(*arguments, env={"TERM": "xterm", "COLUMNS": "80"}, stdout=theirs)
+    process = machine.popen(*arguments, env={"TERM": "xterm", "COLUMNS": "80"}, stdout=theirs, stderr=theirs)
     os.close(theirs)
     screen = b""
     try:
         while data := os.read(ours, 65_536):
             screen += data
+            on_output()
     except OSError:
         os.close(ours)
-    assert process.communicate() and process.returncode == 0
-    return re.sub(r"\x1b\[[\d;]*m", "", screen.decode()).splitlines()
+    assert process.wait() == 0
+    return screen.decode()
+
+
+def test_a_terminal_gets_a_progress_bar_and_highlights(machine):
+    machine.scan()
+    session = ClaudeSession(machine.home).prompt("Find the sloe.")
+    for number in range(500):
+        session.shell("ls", f"file {number}\n" * 50)
+    session.save()
+    # A quick scan shows no bar, so this one waits for the archive until it has drawn something.
+    with closing(sqlite3.connect(machine.data / "history.db")) as db:
+        db.execute("BEGIN IMMEDIATE")
+        assert "━" in on_terminal(machine, "scan", on_output=db.rollback)
+    assert "\x1b[1;33msloe\x1b[0m" in on_terminal(machine, "search", "sloe")
 
 
 def test_a_terminal_gets_lines_that_fit_and_a_pipe_gets_them_whole(machine):
     ClaudeSession(machine.home).prompt(PROMPT).shell(COMMAND, "counted twice", 1).say(PROMPT).save()
     machine.scan()
     for command, word in ((["search", "quince"], "nobody"), (["stats"], "cache write"), (["tools"], "python3 -m")):
-        lines = on_terminal(machine, *command)
+        lines = re.sub(r"\x1b\[[\d;]*m", "", on_terminal(machine, *command)).splitlines()
         assert max(map(layout.width, lines)) <= 80 and word in "\n".join(lines)
     assert "midnight, 请检查计数逻辑 and nobody" in machine.run("search", "midnight").out
 
