@@ -82,6 +82,8 @@ class SessionLog:
             if marked.ours:
                 self._add(fingerprint(key or text, "ours"), kind, Origin.INJECTED, Body(clean(marked.ours), echo=True))
             text = marked.rest
+        if origin == Origin.HUMAN and markers.is_from_agent(text):
+            origin = Origin.AGENT
         if text.strip() or attachments:
             self._add(fingerprint(key or kind + text), kind, origin, Body(clean(text), attachments=list(attachments)))
 

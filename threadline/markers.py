@@ -8,6 +8,9 @@ HANDOFF_FILE = "handoff.md"
 # Tells a launched agent's hooks that its prompt already brings a handoff.
 HANDOFF_VARIABLE = "THREADLINE_HANDOFF"
 CLOSING = "<!-- end of threadline handoff -->"
+# A ported conversation has only the person's turn in which to put these.
+SUMMARY = "The conversation so far was compacted into this summary:\n\n"
+RELAYED = "This message is from an agent, not from the person:\n\n"
 _ID = "[0-9a-f]{12}"
 # An agent may escape the text as HTML, or cut it short.
 _BLOCK = re.compile(
@@ -58,6 +61,10 @@ def find(text: str) -> Marked | None:
     if pasted := _BLOCK.search(text):
         return Marked(pasted[1], "", pasted[0], _BLOCK.sub("", text).strip())
     return Marked(named[1], "", "", text) if (named := _PATH.search(text)) else None
+
+
+def is_from_agent(text: str) -> bool:
+    return text.startswith((SUMMARY, RELAYED))
 
 
 def names_file(text: str) -> bool:

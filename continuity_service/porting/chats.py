@@ -21,7 +21,7 @@ def chat(history: History, request: pb.ChatRequest) -> pb.ChatResponse:
             and not markers.find(turn.prompt)
             and (turn.calls or turn.answer not in ("", NO_ANSWER))
         ):
-            response.messages.add(role="user", text=turn.prompt)
+            response.messages.add(role="user", text=turn.prompt.removeprefix(markers.RELAYED))
             for call in turn.calls:
                 given = document(call.arguments).decode()
                 response.messages.add(

@@ -19,7 +19,6 @@ _LONGEST_PAYLOAD = 30_000
 # OpenAI's limits, which are the tightest. Gemini also wants a name to start with a letter.
 _ID, _NOT_IN_NAME, _LONGEST_NAME = re.compile(r"[A-Za-z0-9_-]{1,40}"), re.compile(r"[^A-Za-z0-9_-]"), 64
 _NO_RESULT = "The call was interrupted, and no result was recorded."
-_SUMMARY = "The conversation so far was compacted into this summary:\n\n"
 
 
 class Preparer:
@@ -63,7 +62,7 @@ class Preparer:
     def _message(self, event: history.Event, text: str) -> None:
         if event.kind == history.KIND_COMPACTION:
             if text.strip():
-                self._turns.append(Turn(_SUMMARY + text, answer=NOTED, is_summary=True))
+                self._turns.append(Turn(markers.SUMMARY + text, answer=NOTED, is_summary=True))
         elif event.origin == history.ORIGIN_INJECTED or event.kind == history.KIND_SYSTEM:
             # A handoff is all that its session knew of the earlier work.
             if (marked := markers.find(text)) and marked.handoff and not marked.session and marked.ours:
@@ -71,7 +70,9 @@ class Preparer:
             else:
                 self._lost["piece of the agent's own context"] += 1
         elif event.kind == history.KIND_USER:
-            self._turns.append(Turn(text if text.strip() else "(An attachment.)"))
+            # The first message of a sub-agent is its task, whoever set it.
+            is_relayed = event.origin == history.ORIGIN_AGENT and bool(self._turns) and not markers.is_from_agent(text)
+            self._turns.append(Turn(markers.RELAYED * is_relayed + (text if text.strip() else "(An attachment.)")))
         elif text.strip() and not is_limit_notice(Moment(kind=event.kind, text=text)):
             turn = self._current()
             turn.answer = "\n\n".join(filter(None, [turn.answer, text]))

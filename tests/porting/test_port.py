@@ -148,3 +148,14 @@ def test_a_span_loses_only_the_sub_agents_that_it_started(project, machine):
     for span, is_lost in (("0..1", False), ("2..", True)):
         losses = project.json("splice", f"{session.id}:{span}", "--to", "codex", "--dry-run")["losses"]
         assert any("1 sub-agent" in loss for loss in losses) == is_lost
+
+
+def test_a_summary_and_another_agents_message_do_not_become_the_persons_words(project, machine):
+    source = project.session(CodexSession).turn("Graft the pear.")
+    source.item("agent_message", author="/root/helper", content=[{"type": "input_text", "text": "Fell the oak."}])
+    source.say("Heard.").compact("Burn the prunings.").turn("Tie it up.").save()
+    for agent in ("claude", "codex", "gemini"):
+        ported = project.json("port", source.id, "--to", agent)["session_id"]
+        events = machine.events(ported)
+        assert "Fell the oak." in str(texts(events, "user")) and "Burn the prunings." in str(texts(events, "user"))
+        assert prompts(events, inherited=True) == ["Graft the pear.", "Tie it up."]

@@ -8,6 +8,7 @@ from ingest_worker.decoding import Json, as_list, as_object, as_text
 from ingest_worker.providers.shared import content
 from ingest_worker.providers.shared.turns import TurnTree
 from ingest_worker.session_log import SessionLog
+from threadline import markers
 from threadline.model import Kind, Origin, Relation
 
 _INJECTED = re.compile(
@@ -60,7 +61,7 @@ class Prompts:
         if not from_user or not (text.strip() or media):
             return
         confirmed = state.shown is not None and _same(state.shown, _opening(text))
-        typed = confirmed or labelled or not state.shows_prompts
+        typed = confirmed or labelled or not state.shows_prompts or markers.is_from_agent(text)
         state.shown = None if confirmed else state.shown
         if not (confirmed or labelled):
             state.waiting = dict([*state.waiting.items(), (key, (_opening(text), typed))][-_WAITING_KEPT:])
