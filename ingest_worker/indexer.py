@@ -91,14 +91,15 @@ class _Generation:
             self.uncommitted = 0
 
     def _add_event(self, row: sqlite3.Row) -> None:
-        if row["shadowed"] or (body := unpack_body(row["data"])).echo:
+        number, session, at, kind, origin, failed, shadowed, provider, data = row
+        if shadowed or (body := unpack_body(data)).echo:
             return
-        tags = [f"{name}:{row[name]}" for name in ("provider", "kind", "origin")]
+        tags = [f"provider:{provider}", f"kind:{kind}", f"origin:{origin}"]
         if body.tool:
             tags += [f"tool:{body.tool.name.lower()}", f"tool:{body.tool.action}"]
-        if row["failed"]:
+        if failed:
             tags.append("failed")
-        self._add(row["id"], row["session"], row["at"], tags, index_schema.voice(row["kind"], row["origin"]), body.text)
+        self._add(number, session, at, tags, index_schema.voice(kind, origin), body.text)
 
     def _add(self, number: int, session: int, at: int, tags: list[str], voice: str, text: str) -> None:
         document = tantivy.Document()

@@ -7,7 +7,7 @@ fills a new folder and then replaces that file, so a killed rebuild leaves the o
 import re
 import sqlite3
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,6 +25,7 @@ LONGEST_TOKEN = 255
 SAID, TOOLS, CONTEXT = VOICES = ("said", "tools", "context")
 
 
+@cache
 def voice(kind: str, origin: str) -> str:
     if kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
         return TOOLS

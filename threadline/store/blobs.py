@@ -18,6 +18,8 @@ class _Codecs(threading.local):
     def __init__(self) -> None:
         # Without the checksum, damage could decode as other text.
         self.compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
+        # On a few kilobytes, the higher level saves under 2% and takes a quarter longer.
+        self.body_compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self.decompressor = zstandard.ZstdDecompressor()
 
 
@@ -33,7 +35,7 @@ def decompress(data: bytes) -> bytes:
 
 
 def pack_body(body: Body) -> bytes:
-    return compress(msgspec.msgpack.encode(body))
+    return _codecs.body_compressor.compress(msgspec.msgpack.encode(body))
 
 
 def unpack_body(data: bytes) -> Body:

@@ -15,7 +15,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     """Create or migrate the store. The caller holds the writer's lock."""
     if not path.exists():
         path.touch(mode=0o600)
-    db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False, cached_statements=256)
     try:
         version_of(db, path, MIGRATIONS)  # A newer file is refused before anything is written to it.
         db.executescript(
