@@ -90,8 +90,8 @@ def default_roots(provider: str, places: locations.Places) -> list[Path]:
 
 def known_folders(archive: Archive, host: str = "") -> list[str]:
     with snapshot(archive.path) as db:
-        query = " UNION ".join(f"SELECT {name} FROM sessions WHERE host = ?1" for name in ("cwd", "repo", "worktree"))
-        return [row[0] for row in db.execute(query, (hosts.whole_id(db, host),)) if row[0]]
+        query = "SELECT DISTINCT cwd, repo, worktree FROM sessions WHERE host = ?"
+        return sorted({folder for row in db.execute(query, (hosts.whole_id(db, host),)) for folder in row if folder})
 
 
 def known_roots(db: sqlite3.Connection, provider: str) -> list[Path]:

@@ -146,6 +146,7 @@ CREATE INDEX sessions_by_repo ON sessions (repo);
 CREATE INDEX sessions_by_place ON sessions (repo, remote, worktree, cwd, visible) WHERE visible;
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
 CREATE INDEX sessions_by_handoff ON sessions (handoff) WHERE handoff != '';
+CREATE INDEX sessions_unreported ON sessions (id) WHERE unreported NOTNULL;
 CREATE INDEX sessions_stale ON sessions (id) WHERE stale;
 CREATE TABLE session_sources (
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
