@@ -83,7 +83,7 @@ def test_watch_prints_changes_until_it_is_interrupted(services, flags):
     try:
         assert "Watching" in watch.stderr.readline()
         session = ClaudeSession(services.home).turn("Live.").save()
-        assert json.loads(watch.stdout.readline()) == {"sessions": [{"session_id": session.id, "new_events": 2}]}
+        assert json.loads(watch.stdout.readline()) == {"changes": [{"session_id": session.id, "new_events": 2}]}
         assert services.found("live") == [session.id]
     finally:
         watch.send_signal(signal.SIGINT)
