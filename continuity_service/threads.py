@@ -52,7 +52,7 @@ class Threads:
     def active_at(self, here: pb.Place) -> pb.Thread | None:
         active = [one for one in self.at(here) if one.state == pb.STATE_ACTIVE]
         if len(active) > 1:
-            fix = "Name one by its id, or close those that are done with `threadline thread close ID`."
+            fix = "Name one with --thread, or after a `thread` command. `threadline thread close THREAD` ends one."
             raise ThreadlineError(
                 "ambiguous", "Several threads are active here.", fix, {one.id: one.title for one in active}
             )

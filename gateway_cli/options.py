@@ -69,6 +69,8 @@ def session_filter(
         wanted.since.FromDatetime(moment(since, "--since"))
     if until is not None:
         wanted.until.FromDatetime(moment(until, "--until", end_of_day=True))
+    if since is not None and until is not None and wanted.since.seconds > wanted.until.seconds:
+        raise usage(f"--since {since} is later than --until {until}.", "Give --since the earlier time.")
     return wanted
 
 

@@ -2,8 +2,10 @@
 
 import json
 import os
+import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 from agents import ClaudeSession, CodexSession
@@ -11,6 +13,7 @@ from harness import COMMAND, Machine, texts
 from markdown_it import MarkdownIt
 
 from gateway_cli.app import tree
+from threadline import v1
 from threadline.redaction import MASK
 
 
@@ -90,6 +93,7 @@ def test_ids_are_taken_whole_bare_or_by_a_unique_prefix(machine):
         ["search", "--no-such-flag"],
         ["search", "x", "--since", "soonish"],
         ["search", "x", "--since", "99999999999y"],
+        ["search", "x", "--since", "1d", "--until", "7d"],
         ["search", "x", "--kind", "poem"],
         ["search", "x", "--limit", "0"],
         ["search", "x" * 50_001],
@@ -193,3 +197,13 @@ def test_the_demo_keeps_away_from_the_users_archive_and_agents(tmp_path):
     assert {one["state"] for one in machine.json("--home", demo["data_dir"], "services", "status")["services"]} == {
         "stopped"
     }
+
+
+def test_no_key_is_a_number_in_one_reply_and_a_list_in_another():
+    names = [one.name for one in pkgutil.iter_modules(v1.__path__) if one.name.endswith("_pb2")]
+    files = [import_module(f"threadline.v1.{name}").DESCRIPTOR for name in names if name != "fleet_pb2"]
+    replies = [one for file in files for name, one in file.message_types_by_name.items() if "Request" not in name]
+    fields = [field for reply in replies for field in reply.fields]
+    numbers = {one.name for one in fields if one.type in (one.TYPE_INT32, one.TYPE_INT64) and not one.is_repeated}
+    assert "session_count" in numbers and not numbers & {one.name for one in fields if one.is_repeated}
+    assert {one.message_type and one.message_type.name for one in fields if one.name == "sessions"} == {"Session"}

@@ -47,7 +47,7 @@ def identity(db: sqlite3.Connection, model: str) -> str:
 
 
 def missing_extra(package: str) -> ThreadlineError:
-    fix = "Install threadline with its `semantic` extra: pipx install --force '.[semantic]'"
+    fix = "In threadline's clone, run `pipx install --force '.[semantic]'`, or the same with `uv tool install`."
     return ThreadlineError("missing_extra", f"Semantic search needs the {package} package.", fix)
 
 

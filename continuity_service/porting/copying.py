@@ -30,6 +30,9 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
     sessions = [history.session(span.session_id) for span in request.spans]
     lead, prunes = sessions[0 if request.first_leads else -1], request.HasField("pruning")
     agent = lead.provider if prunes else request.to_agent or lead.provider
+    if prunes and agent not in agents.PORT_TARGETS:
+        fix = f"`threadline port {lead.short_id} --to AGENT --budget 20k` makes a smaller copy for another agent."
+        raise usage(f"threadline cannot write a session for {agent}, so it cannot prune one.", fix)
     target = writers.target(agent)
     stays = {one.provider for one in sessions} == {agent} and len(sessions) == 1
     planned = pb.CopyPlan(agent=agent, cwd=request.cwd or lead.cwd, proven=target.proven)

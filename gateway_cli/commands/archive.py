@@ -31,7 +31,7 @@ def forget(
 
     Example: threadline forget 3f2a9c1e --purge
     """
-    from gateway_cli import derived
+    from gateway_cli import derived, display
     from gateway_cli.connection import connect
     from threadline.v1.ingest_pb2 import ForgetRequest
 
@@ -58,7 +58,7 @@ def forget(
         if response.remains:
             output.say("What remains:")
         for remnant in response.remains:
-            output.say("  " + ": ".join(filter(None, [remnant.note, remnant.where])))
+            output.say("  " + ": ".join(filter(None, [remnant.note, display.tilde(remnant.where)])))
     output.notices(response.notices)
 
 
@@ -79,4 +79,5 @@ def _confirm(connection: "Connection", sessions: Sequence[str], yes: bool) -> No
     if not sys.stdin.isatty():
         raise usage(f"Forgetting {total} needs a confirmation.", "Add --yes.")
     if not typer.confirm("Delete from the archive?", err=True):
+        output.note("Nothing was forgotten.")
         raise typer.Exit(1)
