@@ -9,7 +9,6 @@ from threadline.index_schema import HUMP, UNSPACED, fold
 from threadline.redaction import Span
 
 _WORD_CHARACTER = re.compile(rf"[^\W_{UNSPACED}]")
-_HUMP = re.compile(HUMP)
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _OCCURRENCES_TRIED = 10_000
 
@@ -34,7 +33,7 @@ class Pattern:
     @classmethod
     def loosely(cls, word: str) -> "Pattern":
         """The word's letters and digits, whatever joins them: foo-bar finds foo_bar and fooBar."""
-        parts = [part for piece in _WORD.findall(word) for part in _HUMP.split(piece)]
+        parts = [part for piece in _WORD.findall(word) for part in HUMP.split(piece)]
         return cls(r"[\W_]{0,4}".join(re.escape(_lower(part)) for part in parts), True)
 
     def find(self, text: "Text") -> Iterator[Span]:
@@ -60,7 +59,7 @@ class Text:
     def starts_word(self, at: int) -> bool:
         text = self.original
         inside = at > 0 and _WORD_CHARACTER.match(text, at - 1) and _WORD_CHARACTER.match(text, at)
-        return not inside or _HUMP.match(text, at) is not None
+        return not inside or HUMP.match(text, at) is not None
 
 
 def words_of(text: str) -> list[str]:

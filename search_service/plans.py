@@ -3,7 +3,6 @@
 Queries are built from tokens. Typed text never reaches tantivy's parser, so no input is a syntax error.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -13,10 +12,9 @@ from tantivy import Occur, Query, Searcher
 
 from search_service.matching import Pattern, words_of
 from threadline import index_schema
-from threadline.index_schema import CONTEXT, LONGEST_TOKEN, SAID, SCHEMA, TOOLS, UNSPACED, VOICES, parts_field
+from threadline.index_schema import CONTEXT, LONGEST_TOKEN, SAID, SCHEMA, TOOLS, UNSPACED_RUN, VOICES, parts_field
 from threadline.v1 import search_pb2 as pb
 
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _SHORTEST_LOOSE_PREFIX = 3
 # A regex takes longer to compile than this many terms take to look up, or events to read.
 _FEW = 24
@@ -73,7 +71,7 @@ class Plan:
         for voices in ((SAID, TOOLS), (CONTEXT,)):
             for voice in voices:
                 yield Stage(pb.MATCH_EXACT, [partial(self._whole, voice)], self._as_typed, 1)
-            for voice in voices if not _UNSPACED_RUN.fullmatch(self._tokens[-1]) else ():
+            for voice in voices if not UNSPACED_RUN.fullmatch(self._tokens[-1]) else ():
                 queries = [partial(self._prefixed, searcher, voice, adjacent) for adjacent in (True, False)]
                 yield Stage(pb.MATCH_EXACT, queries, self._as_typed, 1)
         if substring:
@@ -112,7 +110,7 @@ class Plan:
     def _from_identifier(self, voice: str, ending: Callable[[str, Sequence[str]], Query]) -> list[Query]:
         """The text may begin at a hump inside a camelCase word, and go on past that word's end."""
         first = self._first_parts
-        if not first or _UNSPACED_RUN.fullmatch(first[0]):
+        if not first or UNSPACED_RUN.fullmatch(first[0]):
             return []
         if len(self._tokens) == 1:
             return [Query.boost_query(ending(parts_field(voice), first), 0.5)]

@@ -114,7 +114,7 @@ def read_state(index_dir: Path) -> IndexState | None:
 
 # Scripts written without spaces: Thai, kana, Han and Hangul. Each character becomes a token.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 
 
 def _plain_letters() -> dict[str, str]:
@@ -142,11 +142,10 @@ def fold(text: str) -> str:
 
 def indexable(text: str) -> str:
     """What the analyzer is given, for events and queries alike."""
-    return text if text.isascii() else _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", fold(text))
+    return text if text.isascii() else UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", fold(text))
 
 
-HUMP = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])"
-_HUMP = re.compile(HUMP)
+HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])")
 # Longer runs of mixed case are base64, not identifiers.
 _LONGEST_IDENTIFIER = 80
 
@@ -161,7 +160,7 @@ _HUMP_CLASSES = re.compile(rb"A(?:(?<=aA)|(?<=[A0]A)a)[^ ]*")
 
 
 def split_identifier(word: str) -> str:
-    return _HUMP.sub(" ", word)
+    return HUMP.sub(" ", word)
 
 
 @lru_cache(maxsize=32_768)

@@ -12,9 +12,8 @@ from search_service.matching import Pattern, words_of
 from search_service.plans import phrase, split_tokens, tokens_of
 from search_service.recall import dates
 from threadline import index_schema
-from threadline.index_schema import CONTEXT, SAID, SCHEMA, TOOLS, UNSPACED, parts_field
+from threadline.index_schema import CONTEXT, SAID, SCHEMA, TOOLS, UNSPACED_RUN, parts_field
 
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _MOST_WORDS, _MOST_PAIRS, _FORMS_OF_A_WORD = 40, 12, 400
 _WORDS_READ = 400
 _VOICE_WEIGHTS = {SAID: 1.0, TOOLS: 0.5, CONTEXT: 0.1}
@@ -55,14 +54,14 @@ class Question:
         self._searcher, self._stemmer = searcher, index_schema.analyzer(stemmed=True)
         text, self.period = dates.split(typed, datetime.now(UTC)) if len(typed.encode()) > 15 else (typed, None)
         self.text = " ".join(text.split()) or typed
-        words = words_of(_UNSPACED_RUN.sub(" ", self.text))
+        words = words_of(UNSPACED_RUN.sub(" ", self.text))
         # A pasted stack trace has thousands of words, most of them repeats.
         tokens = {word: self._tokens(word) for word in list(dict.fromkeys(words))[:_WORDS_READ]}
         said = [token for word in words for token in tokens.get(word, ()) if token not in _STOP_WORDS]
         forms = {
             word: self._forms(word) for word in list({self._stem(one): one for one in said}.values())[:_MOST_WORDS]
         }
-        runs = _UNSPACED_RUN.findall(_CHINESE_STOP_WORDS.sub(" ", self.text))
+        runs = UNSPACED_RUN.findall(_CHINESE_STOP_WORDS.sub(" ", self.text))
         couples = list(dict.fromkeys(pair for run in runs for pair in pairwise(run)))[:_MOST_WORDS]
         everyday = _EVERYDAY_WORDS if len(forms.keys() - _EVERYDAY_WORDS) > 1 else ()
         self.terms = [self._word(counts, _EVERYDAY_HINT * (word in everyday)) for word, counts in forms.items()]

@@ -50,7 +50,7 @@ def add_result(log: SessionLog, block: Json, details: Any, tasks: Tasks, spilled
     """`details` is the record's `toolUseResult`: an object, or a plain string after an error."""
     call_id, failed = as_text(block.get("tool_use_id")), block.get("is_error") is True
     body, details = block.get("content"), as_object(details)
-    text = "\n".join(content.texts(body)) or " ".join(as_text(b.get("tool_name")) for b in content.blocks(body))
+    text = content.text_of(body) or " ".join(as_text(b.get("tool_name")) for b in content.blocks(body))
     action = log.called(call_id)[1]
     exit_code = _exit_code(text, failed, details) if action == Action.SHELL or failed else None
     if "<persisted-output>" in text[:100]:

@@ -186,7 +186,7 @@ class Transcript:
         rest = [block for block in blocks if block.get("type") != "tool_result"]
         if results and not (rest or record.get("isCompactSummary")):
             return
-        text = "\n".join(content.texts(rest))
+        text = content.text_of(rest)
         if record.get("isCompactSummary") or (text.startswith(prompts.SUMMARY_OPENING) and "origin" not in record):
             self._summary(log, key, prompts.summary(text))
         else:
@@ -222,7 +222,7 @@ class Transcript:
         message, state = required_object(record, "message"), self._state
         model, reply_id = as_text(message.get("model")), as_text(message.get("id"))
         if model == "<synthetic>" or record.get("isApiErrorMessage"):
-            log.message(key, Kind.SYSTEM, Origin.INJECTED, "\n".join(content.texts(message.get("content"))))
+            log.message(key, Kind.SYSTEM, Origin.INJECTED, content.text_of(message.get("content")))
             return
         log.facts.model = model or log.facts.model
         if state.prompt is not None and reply_id and log is self._main:

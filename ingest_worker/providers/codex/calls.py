@@ -102,7 +102,7 @@ class Calls:
         error = as_text(outcome.get("Err") or as_object(event.get("error")).get("message"))
         failed = _failed(event) or bool(error) or result.get("isError") is True
         body = result.get("content")
-        self._answer(call_id, "\n".join(content.texts(body)) or error, None, failed, [], content.attachments(body))
+        self._answer(call_id, content.text_of(body) or error, None, failed, [], content.attachments(body))
 
     def _add_call(self, call_id: str, name: str, given: Any, script: str = "") -> None:
         action, fields = _ACTIONS.get(name, Action.OTHER), as_object(given)

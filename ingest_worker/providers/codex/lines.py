@@ -119,7 +119,7 @@ class Lines:
         if kind == "token_count":
             self._token_count(as_object(event.get("info")))
         elif kind in ("user_message", "UserMessage"):
-            self._prompts.shown("\n".join(content.texts(event.get("message") or event.get("content"))))
+            self._prompts.shown(content.text_of(event.get("message") or event.get("content")))
         elif kind in ("task_started", "turn_started"):
             self._state.prompts.turn_id = as_text(event.get("turn_id"))
         elif kind in ("exec_command_end", "CommandExecution"):
