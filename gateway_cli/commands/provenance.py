@@ -66,7 +66,8 @@ def diff(
         output.say((f"+++ {'/dev/null' if file.change == 'delete' else file.path}", "bold"))
         _print_diff(file.diff)
     display.more("" if as_json else response.next_cursor)
-    _finish(response, not (as_json or response.files) and "It recorded no change.")
+    where = f" to {path}. `threadline files` lists what it touched" if path else ""
+    _finish(response, not (as_json or response.files) and f"It recorded no change{where}.")
 
 
 def touched(
