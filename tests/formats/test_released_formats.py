@@ -8,6 +8,7 @@ import pytest
 from agents import ClaudeSession
 
 from formats.story import orchard
+from threadline.store.keys import bytes_fingerprint, fingerprint
 
 SAMPLES = sorted(Path(__file__).parent.glob("*.tar.gz"))
 # A later release may add keys. It may also word, rank and cut differently, and time has passed since.
@@ -25,6 +26,13 @@ def same_keys(reply, model):
 
 def test_there_is_a_sample():
     assert SAMPLES and all(sample.stat().st_size < 300_000 for sample in SAMPLES)
+
+
+def test_stored_keys_are_the_same_in_every_release_and_on_every_python():
+    assert fingerprint() == bytes_fingerprint(b"") == 0x2D06800538D394C2 - 2**63  # XXH3 of no bytes
+    # Python 3.11 does not know the shaking face, and so escapes it in a list, which later versions do not.
+    spelled = "\0".join(["é", "None", r"{'a': ['\xe9\U0001fae8']}"])
+    assert fingerprint("é", None, {"a": ["é\U0001fae8"]}) == bytes_fingerprint(spelled.encode())
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
