@@ -12,12 +12,17 @@ from ingest_worker.archive import reindex_later
 from ingest_worker.batch import Facts
 from ingest_worker.links import DECLARED, INFERRED
 from threadline.model import Kind, Origin, Relation
+from threadline.store.blobs import UNREADABLE
 
 _CANDIDATES_COMPARED = 4
 
 
 def facts_of(session: sqlite3.Row) -> Facts:
-    return msgspec.msgpack.decode(session["facts"], type=Facts)
+    """Damaged facts count as none, so that the session is still archived. Its next read gives them again."""
+    try:
+        return msgspec.msgpack.decode(session["facts"], type=Facts)
+    except UNREADABLE:
+        return Facts()
 
 
 class _Copied(NamedTuple):

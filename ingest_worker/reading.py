@@ -231,7 +231,10 @@ class Reading:
         self._flush()
 
     def _resume(self, saved: bytes) -> _Checkpoint | None:
-        checkpoint = msgspec.msgpack.decode(blobs.decompress(saved), type=_Checkpoint)
+        try:
+            checkpoint = msgspec.msgpack.decode(blobs.decompress(saved), type=_Checkpoint)
+        except blobs.UNREADABLE:
+            return None  # It only saves time, so a damaged one must not keep the file from being archived.
         valid = checkpoint.resumable
         for name in checkpoint.cursors.keys() & self._disk.keys():
             file = self._file(name)

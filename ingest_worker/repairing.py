@@ -42,6 +42,7 @@ def mend(db: sqlite3.Connection, check: HistoryCheck, kinds: set[str]) -> list[i
     for event in check.events:
         db.execute(query, (blobs.pack_body(Body(text=_LOST)), event))
         reindex_later(db, event)
+    db.execute(f"DELETE FROM workflows WHERE rowid IN {EACH}", (json_list(check.workflows),))
     if kinds & {Kind.TOTALS_WRONG, Kind.ORPHANS}:
         for table in ("tallies", "session_tallies", "tally_changes", "tallied"):
             db.execute(f"DELETE FROM {table}")

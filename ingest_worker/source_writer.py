@@ -10,6 +10,7 @@ from ingest_worker.archive import Archive
 from ingest_worker.batch import Added, Batch, Delegated, Facts, FileBatch, Problem, SessionBatch
 from ingest_worker.event_writer import EventWriter
 from ingest_worker.forgetting import refuses
+from ingest_worker.lineage import facts_of
 from ingest_worker.reading import ReadJob
 from ingest_worker.sources import Alias
 from ingest_worker.summary import settle
@@ -138,7 +139,7 @@ class SourceWriter:
             db.execute("INSERT OR IGNORE INTO session_sources VALUES (?, ?)", (row["id"], self._source))
             self._described.add(row["id"])
         self._spoke = self._spoke or bool(part.changes)
-        added, changed, stored = 0, False, msgspec.msgpack.decode(row["facts"], type=Facts)
+        added, changed, stored = 0, False, facts_of(row)
         leads = self._leads(row, part)
         if writer := self._writer(db, row, leads):
             before, writer.changed = writer.added, False

@@ -67,3 +67,7 @@ def check(copy: DataDir) -> CheckResponse:
     report: CheckResponse = search.Check(CheckRequest(without_index=True))
     report.problems.extend(work.CheckWork(CheckWorkRequest()).problems)
     return report
+
+
+def has_no_history(report: CheckResponse) -> bool:
+    return any(notice.kind == "not_scanned" for notice in report.notices)

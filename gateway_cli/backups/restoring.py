@@ -49,6 +49,8 @@ def restore(data: DataDir, source: Path, only: str | None, force: bool) -> Resto
         for damage in report.problems:
             if damage.kind == Kind.CORRUPT or not force:
                 raise _bad_backup(f"{damage.path}: {damage.reason}", can_force=damage.kind != Kind.CORRUPT)
+        if backup.history.name in names and not force and copying.has_no_history(report):
+            raise _bad_backup(f"{backup.history.name} is empty.")
         # The settings first, since they may exclude folders from the scan that follows.
         for other in others:
             copying.copy_file(source / other, data.path / other)

@@ -36,6 +36,8 @@ def save(data: DataDir, target: Path) -> Saved:
         for name in copying.other_files(data):
             copying.copy_file(data.path / name, draft.path / name)
         report = copying.check(draft)
+        if copying.has_no_history(report):  # Only the archive's own index can tell that it once had some.
+            report.problems.extend(one for one in copying.check(data).problems if one.path == data.history.name)
         files = {path.relative_to(draft.path).as_posix(): path for path in draft.path.rglob("*") if path.is_file()}
         manifest = {
             "version": __version__,
@@ -57,7 +59,7 @@ def save(data: DataDir, target: Path) -> Saved:
 def _refuse_bad_request(data: DataDir, target: Path) -> None:
     if data.restoring.exists():
         data.create()
-    if not (data.history.exists() or data.work.exists()):
+    if not any(database.exists() and database.stat().st_size for database in (data.history, data.work)):
         raise ThreadlineError("not_found", f"There is no archive in {data.path}.", "Run `threadline scan` first.")
     if target.is_relative_to(data.path):
         raise usage("A backup inside the data directory would be lost with it.", "Name a folder somewhere else.")

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
@@ -82,6 +84,13 @@ def test_what_cannot_be_done_safely_is_refused(archive, backup, tmp_path):
     }
     assert refusal("backup", tmp_path / "new", env=remote) == refusal("restore", backup, env=remote) == "usage"
     assert refusal("restore", tmp_path / "nowhere") == "not_found"
+    (other := tmp_path / "other").mkdir()
+    (other / "history.db").touch()
+    assert refusal("restore", other) == "bad_backup"
+    assert refusal("backup", tmp_path / "new", env={"THREADLINE_HOME": str(other)}) == "not_found"
+    with closing(sqlite3.connect(other / "history.db")) as db:
+        db.execute("CREATE TABLE visits (url)")
+    assert refusal("restore", other, "--force") == "bad_backup"
     with Slot(DataDir(archive.data), "ingest").take():
         assert refusal("restore", backup) == "locked"
     work = backup / "work.db"

@@ -1,10 +1,11 @@
 """db check, db repair and db compact."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from agents import ClaudeSession, writers
-from harness import prompts
+from harness import prompts, read
 
 from faults.damage import change_page, flip_in_body, flip_in_index, flip_in_original, of_session, wipe_page
 from faults.histories import WORDS
@@ -41,6 +42,7 @@ _REPAIRABLE = {
     "no index": ("index_missing", lambda m: shutil.rmtree(m.data / "index")),
     "flipped body of a vanished file": ("event_damaged", lambda m: flip_in_body(m, "vanishing")),
     "flipped original": ("original_damaged", lambda m: flip_in_original(m, "large")),
+    "facts": ("event_damaged", lambda m: m.sql("UPDATE sessions SET facts = x'c1' WHERE native_id = 'vanishing'")),
     "total": ("totals_wrong", lambda m: m.sql("UPDATE tallies SET output = output + 1 WHERE cut = 'day model'")),
     "share": ("totals_wrong", lambda m: m.sql(f"DELETE FROM tallied WHERE session = {of_session('large')}")),
     "orphan": ("orphans", lambda m: m.sql("INSERT INTO touches VALUES (99999, 'a', 'read', 0)")),
@@ -63,6 +65,28 @@ def test_damage_is_found_planned_and_repaired(archive, damage):
     done = archive.json("db", "repair", "--apply")
     assert (done["applied"], kinds(done["repairs"]), done["problems"]) == (True, {kind}, [])
     assert outcome(archive, WORDS) == archive.clean
+
+
+def test_damaged_notes_about_a_session_do_not_stop_its_archiving(machine):
+    session = ClaudeSession(machine.home).turn("Survey the hedge.").launch("wf_1", "phase('Look')")
+    session.workflow_agent("wf_1", "Look", "hedge", "Count the nests.").say("Three.").save()
+    session.save().collect(machine)
+    runs = machine.sql("SELECT run, data FROM workflows")
+    machine.sql("UPDATE workflows SET data = x'00'")
+    assert runs and kinds(machine.json("db", "repair", "--apply")["repairs"]) == {"event_damaged"}
+    assert machine.sql("SELECT run, data FROM workflows") == runs
+    machine.sql("UPDATE checkpoints SET data = x'00'")
+    machine.sql("UPDATE sessions SET facts = x'c1' WHERE native_id = ?", session.native_id)
+    assert prompts(read(machine, session.turn("Lay it."))) == ["Survey the hedge.", "Lay it."]
+    assert machine.session(session.id)["cwd"] == session.cwd and machine.json("db", "check")["ok"]
+
+
+@pytest.mark.parametrize("loss", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["deleted", "emptied"])
+def test_a_store_that_lost_everything_is_not_called_sound(archive, tmp_path, loss):
+    loss(archive.data / "history.db")
+    [problem] = archive.json("db", "check", status=1)["problems"]
+    assert (problem["kind"], problem["repair"]) == ("corrupt", None) and "db restore" in problem["fix"]
+    assert archive.json("db", "backup", tmp_path / "backup", status=3)["problems"] == [problem]
 
 
 def test_a_deleted_event_is_found_in_the_store_and_against_the_index(archive):

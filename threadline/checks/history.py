@@ -2,11 +2,11 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from functools import partial
 
 import msgspec
-import zstandard
 from tantivy import Searcher
 
 from threadline import index_schema
@@ -16,7 +16,8 @@ from threadline.data_dir import DataDir
 from threadline.index_schema import IndexState
 from threadline.migrations import version_of
 from threadline.sqlite_files import open_read_only
-from threadline.store.blobs import unpack_body
+from threadline.store import workflows
+from threadline.store.blobs import UNREADABLE, unpack_body
 from threadline.store.database import last_id
 from threadline.store.lookup import EACH, full_id, json_list
 from threadline.store.schema import MIGRATIONS
@@ -43,6 +44,7 @@ class HistoryCheck:
         self.report = CheckResponse()
         self.chunks: list[int] = []
         self.events: list[int] = []
+        self.workflows: list[int] = []
         self.to_derive: set[int] = set()
         """The sessions whose events are damaged or gone."""
 
@@ -57,8 +59,21 @@ class HistoryCheck:
                 self._check(stack.enter_context(open_read_only(data.history, ours=True)), stack)
             found.extend(corrupt)
         else:
-            self.report.notices.add(kind="not_scanned", message="Nothing has been scanned yet. Run `threadline scan`.")
+            self._report_no_archive()
         return self
+
+    def _report_no_archive(self) -> None:
+        if (state := index_schema.read_state(self._data.index)) and state.last_event:
+            damage = lasting(
+                Kind.CORRUPT, _HISTORY, "It is empty or gone, although its index shows that it held events."
+            )
+            damage.fix = (
+                "Run `threadline db restore BACKUP --only history`."
+                " Without a backup, `threadline scan` reads again what the agents still have."
+            )
+            self.report.problems.append(damage)
+        else:
+            self.report.notices.add(kind="not_scanned", message="Nothing has been scanned yet. Run `threadline scan`.")
 
     def _check(self, db: sqlite3.Connection, stack: ExitStack) -> None:
         report, path = self.report, self._data.history
@@ -66,6 +81,13 @@ class HistoryCheck:
         version = version_of(db, path, MIGRATIONS)
         report.problems.extend(databases.corruption(db, path, can_repair=True))
         if report.problems:
+            return
+        if not version:
+            # The first migration makes the tables and sets the version in one transaction.
+            if db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                report.problems.append(lasting(Kind.CORRUPT, _HISTORY, "It is not a threadline archive."))
+            else:
+                self._report_no_archive()
             return
         report.problems.extend(databases.orphans(db, path, DERIVED_TABLES))
         if version < len(MIGRATIONS):
@@ -134,13 +156,14 @@ class HistoryCheck:
                 try:
                     if not (unpack_body(data).echo or shadowed):
                         searchable.append(event)
-                except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError, MemoryError, TypeError):
+                except UNREADABLE:
                     self.events.append(event)
                     self.to_derive.add(session)
             differing |= self._compare(searchable, first, first + _PAGE - 1)
         titles = [row[0] for row in db.execute("SELECT -id FROM sessions WHERE titled")]
         differing |= self._compare(titles, -last_id(db, "sessions") - 1, 0)
         self.to_derive.update(totals.sessions_lacking_events(db))
+        self._check_other_blobs(db)
         if self.to_derive:
             reason = f"Events are damaged or gone in {count(len(self.to_derive), 'session')}."
             repair = "Derive those sessions' events again from their originals."
@@ -148,6 +171,15 @@ class HistoryCheck:
                 repairable(Kind.EVENT_DAMAGED, _HISTORY, reason, repair, _named(db, self.to_derive))
             )
         return differing.difference(self.events)
+
+    def _check_other_blobs(self, db: sqlite3.Connection) -> None:
+        for session, facts in db.execute("SELECT id, facts FROM sessions"):
+            if not _decodes(partial(msgspec.msgpack.decode, type=dict), facts):
+                self.to_derive.add(session)
+        for row, session, data in db.execute("SELECT rowid, session, data FROM workflows"):
+            if not _decodes(workflows.unpack, data):
+                self.workflows.append(row)
+                self.to_derive.add(session)
 
     def _compare(self, expected: list[int], first: int, last: int) -> set[int]:
         if not self._searcher:
@@ -194,6 +226,14 @@ class HistoryCheck:
         if not index_schema.is_index_fault(error):
             raise error
         self._searcher, self._index_fault = None, "Its files cannot be read."
+
+
+def _decodes(decode: Callable[[bytes], object], data: bytes) -> bool:
+    try:
+        decode(data)
+    except UNREADABLE:
+        return False
+    return True
 
 
 def _named(db: sqlite3.Connection, sessions: Iterable[int]) -> list[str]:

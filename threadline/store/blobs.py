@@ -11,6 +11,9 @@ from threadline.model import Body
 
 _body_decoder = msgspec.msgpack.Decoder(Body)
 
+# What decoding a damaged blob raises. Damage may also change a value's type, or the size that a frame claims.
+UNREADABLE = (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError, MemoryError, TypeError)
+
 
 class _Codecs(threading.local):
     """zstandard's contexts are costly to make and must not be shared between threads."""
