@@ -1,8 +1,9 @@
 """files, diff, touched, blame and fix"""
 
 import shlex
+from collections.abc import Callable
 from itertools import groupby
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -10,8 +11,12 @@ from gateway_cli import options, output
 from threadline.text import count
 
 if TYPE_CHECKING:
-    from threadline.v1.provenance_pb2 import Occurrence
+    from google.protobuf.message import Message
 
+    from threadline.v1.provenance_pb2 import Occurrence
+    from threadline.v1.search_pb2_grpc import SearchServiceStub
+
+_Reply = TypeVar("_Reply", bound="Message")
 _SIGNS = {"+": "green", "-": "red", "@": "cyan"}
 _CERTAINTIES = {"exact": "green", "likely": "yellow", "none": "dim"}
 
@@ -24,13 +29,13 @@ def files(context: typer.Context, session: options.SessionId, as_json: options.J
     from gateway_cli import display
     from threadline.v1.provenance_pb2 import FilesRequest
 
-    response, _ = _ask(context, "Files", FilesRequest(session=session), as_json)
+    response, _ = _ask(context, lambda search: search.Files(FilesRequest(session=session)), as_json)
     if not as_json:
         display.table(
             [
                 [
-                    (count(one.edits, "edit"), "green" if one.edits else "dim"),
-                    (count(one.reads, "read"), "dim"),
+                    (count(one.edit_count, "edit"), "green" if one.edit_count else "dim"),
+                    (count(one.read_count, "read"), "dim"),
                     (display.tilde(one.path), ""),
                 ]
                 for one in response.files
@@ -58,10 +63,10 @@ def diff(
     from threadline.v1.provenance_pb2 import BASIS_HUNKS, DiffRequest
 
     request = DiffRequest(session=session, path=path, limit=limit or 0, cursor=cursor or "", raw=no_redact)
-    response, _ = _ask(context, "Diff", request, as_json)
+    response, _ = _ask(context, lambda search: search.Diff(request), as_json)
     for file in () if as_json else response.files:
         if file.basis == BASIS_HUNKS:
-            output.note((f"Only the hunks of {count(file.edits, 'edit')} are known, in order:", "dim"))
+            output.note((f"Only the hunks of {count(file.edit_count, 'edit')} are known, in order:", "dim"))
         output.say((f"--- {'/dev/null' if file.change == 'add' else file.path}", "bold"))
         output.say((f"+++ {'/dev/null' if file.change == 'delete' else file.path}", "bold"))
         _print_diff(file.diff)
@@ -93,7 +98,7 @@ def touched(
         limit or 0,
         cursor or "",
     )
-    response, _ = _ask(context, "Touched", request, as_json)
+    response, _ = _ask(context, lambda search: search.Touched(request), as_json)
     first_seen = list(dict.fromkeys(one.session_id for one in response.touches))
     rows = []
     for _, group in groupby(
@@ -131,7 +136,8 @@ def blame(
     from threadline.v1.provenance_pb2 import BlameRequest
 
     ref = git_blame.file_ref(file, where, context.obj.raw, bool(context.obj.confined))
-    response, command = _ask(context, "Blame", BlameRequest(file=ref, chunks=git_blame.chunks(ref, lines)), as_json)
+    request = BlameRequest(file=ref, chunks=git_blame.chunks(ref, lines))
+    response, command = _ask(context, lambda search: search.Blame(request), as_json)
     told = set()
     for one in () if as_json else response.ranges:
         match, span = output.plain(one)["match"], f"{one.start}-{one.end}" if one.end > one.start else str(one.start)
@@ -166,7 +172,7 @@ def fix(
 
     wanted = options.session_filter(providers, repo, since, until, host)
     request = SearchRequest(query=" ".join(error), filter=wanted, limit=limit or 0, asking=context.obj.asking)
-    response, command = _ask(context, "Fix", request, as_json)
+    response, command = _ask(context, lambda search: search.Fix(request), as_json)
     for number, one in enumerate(() if as_json else response.fixes):
         output.say(
             *["\n"] * bool(number),
@@ -205,12 +211,12 @@ def _print_diff(text: str, indent: str = "") -> None:
         output.say((indent + line, _SIGNS.get(line[:1], "")))
 
 
-def _ask(context: typer.Context, method: str, request: Any, as_json: bool) -> tuple[Any, str]:
+def _ask(context: typer.Context, call: Callable[["SearchServiceStub"], _Reply], as_json: bool) -> tuple[_Reply, str]:
     """The reply, and how to run another command on the same archive."""
     from gateway_cli.connection import connect
 
     with connect(context) as connection:
-        response = getattr(connection.search(), method)(request)
+        response = call(connection.search())
     if as_json:
         output.print_message(response)
     return response, connection.command

@@ -36,6 +36,8 @@ def test_a_diff_has_whole_files_from_backups_after_the_agent_deleted_them(projec
         for one in project.json("files", session.id)["files"]
     ]
     assert used == [("gate.py", 0, 1), ("soil.py", 0, 2), ("pump.py", 1, 0)]
+    assert project.run("files", session.id).out.split()[:4] == ["1", "edit", "0", "reads"]
+    assert "Only the hunks of 1 edit are known" in project.run("diff", session.id).err
 
 
 def test_a_file_that_a_session_made_is_known_whole_from_its_patches(project, machine):
