@@ -7,6 +7,7 @@ from continuity_service.threads import Threads
 from threadline import cursors
 from threadline.clock import now, timestamp
 from threadline.v1 import continuity_pb2 as pb
+from threadline.v1.history_pb2 import RELATION_FORK, RELATION_PORT
 from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
 
 _BRIEF_MS = 48 * 3_600_000
@@ -34,6 +35,8 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
     page = threads.history.page(ListSessionsRequest(filter=wanted, limit=limit, cursor=request.cursor))
     response = pb.BriefResponse(since=timestamp(since), next_cursor=page.next_cursor or None)
     for session in page.sessions:
+        if session.relation in (RELATION_FORK, RELATION_PORT) and not (session.prompt_count or session.tokens.output):
+            continue  # No agent has worked in this copy yet.
         response.episodes.append(episode(threads.history.glance([session])))
         if thread := threads.id_of(session.id):
             response.episodes[-1].thread_id = thread

@@ -24,7 +24,9 @@ def episode(record: Record) -> pb.Episode:
         last_words=_words(record.replies[-1] if record.replies else None),
         files=[relative(path, session.worktree or session.cwd) for path in list(files)[:_FILES]],
         open_items=[one_line(text, _WIDTH) for text in plan or [item.text for item in work.next_steps()[-2:]]],
-        unresolved_errors=[one_line(f"{item.text}: {item.detail}", _WIDTH) for item in work.errors[:5]],
+        unresolved_errors=[
+            one_line(": ".join(filter(None, [one.text, one.detail])), _WIDTH) for one in work.errors[:5]
+        ],
     )
 
 

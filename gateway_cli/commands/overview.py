@@ -94,7 +94,7 @@ def brief(
             for label, text in lines.items():
                 if text:
                     display.prose((f"  {label}: ", "cyan"), text)
-        if not response.episodes:
+        if not (response.episodes or response.next_cursor):
             found = "No session passes these filters" if providers or repo or until or host else "No agent has worked"
             output.note(f"{found} since {display.when(response.since)}. An earlier --since looks further back.")
         display.more(response.next_cursor)

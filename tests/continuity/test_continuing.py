@@ -171,10 +171,14 @@ def test_an_idle_thread_is_dormant_and_no_rival(project):
     with closing(sqlite3.connect(project.machine.data / "work.db")) as db, db:
         db.execute("UPDATE threads SET updated_at = updated_at - 8 * 86400000")
     assert [one["id"] for one in project.json("thread", "stale")["threads"]] == [thread]
-    fresh = project.session().prompt("Today's work.").edit("soil.py", "a", "b").say("Edited.").save()
+    said = "The drought test still fails."
+    fresh = project.session().prompt("Today's work.").edit("soil.py", "a", "b").say(said).save()
     assert project.json("switch", "codex")["session_ids"] == [fresh.id]
+    project.run("port", old.id, "--to", "codex")
+    project.run("prune", fresh.id)
     [episode] = project.json("brief")["episodes"]
-    assert (episode["goal"], episode["files"], episode["last_words"]) == ("Today's work.", ["soil.py"], "Edited.")
+    assert (episode["goal"], episode["files"], episode["last_words"]) == ("Today's work.", ["soil.py"], said)
+    assert episode["unresolved_errors"] == [said]
 
 
 def test_the_commands_take_a_session_an_agent_and_a_repository_alike(project):
