@@ -125,9 +125,10 @@ def _bounds(span: Span, session: Session) -> tuple[int, int]:
     if not (match := _RANGE.fullmatch(span.range.strip())):
         raise usage(f"The range {span.range!r} cannot be read.", "Write 10..40, 10.. or ..40.")
     end = session.event_count - 1
-    first, last = int(match[1] or match[2] or 0), min(int(match[1] or match[3] or end), end)
-    if first > last:
-        raise usage(f"{session.short_id} has no events in {span.range}.", f"Its events run from 0 to {end}.")
+    first, last = int(match[1] or match[2] or 0), int(match[1] or match[3] or end)
+    if not first <= last <= end:
+        lacking = f"event {last}" if last > end else f"events in {span.range}"
+        raise usage(f"{session.short_id} has no {lacking}.", f"Its events run from 0 to {end}.")
     return first, last
 
 

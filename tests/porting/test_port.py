@@ -104,6 +104,8 @@ def test_a_switch_can_move_the_transcript_with_the_thread_and_its_lease(project)
         (["port", "ID", "--to", "codex", "--cwd", "/no/such/folder"], "not_found"),
         (["port", "ID", "--to", "codex", "--budget", "lots"], "usage"),
         (["splice", "ID:900..", "--to", "codex"], "usage"),
+        (["splice", "ID:0..900", "--to", "codex"], "usage"),
+        (["loom", "ID", "--at", "900"], "usage"),
         (["splice", "ID:a..b", "--to", "codex"], "usage"),
         (["splice", "ID:1..2", "--to", "codex"], "empty"),
         (["cat", "ID", "no-such-call"], "not_found"),
