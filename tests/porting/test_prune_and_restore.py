@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -32,6 +33,13 @@ def test_a_pruned_copy_keeps_the_flow_and_cat_gives_the_rest(project, machine, w
     assert machine.session(source.id)["parent_id"] is None and not any(
         machine.session(pruned["session_id"])["tokens"].values()
     )
+    # On a new machine, with files that were copied in any order.
+    os.utime(pruned["path"], (1e9, 1e9))
+    elsewhere = {"THREADLINE_HOME": str(machine.data.with_name("elsewhere"))}
+    machine.scan(env=elsewhere)
+    seen = {one["id"]: one for one in machine.json("list", env=elsewhere)["sessions"]}
+    assert seen[pruned["session_id"]]["parent_id"] == source.id
+    assert seen[source.id]["tokens"] == machine.session(source.id)["tokens"]
     thin = Path(project.json("prune", source.id, "--drop-thinking")["path"]).read_bytes()
     assert b"Ponder" not in thin
     if writer is ClaudeSession:

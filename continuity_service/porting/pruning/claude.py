@@ -23,7 +23,8 @@ def prune(pruner: Pruner) -> Layout | None:
     if not (data := json_lines(_pruned(pruner, pruner.records(file)))):
         return None
     path = claude.path(session.cwd, pruner.new_id)
-    return Layout(pruner.new_id, [PlannedFile(path=path, data=data + json_lines([title]))])
+    data = json_lines([{**title, "timestamp": pruner.stamp}]) + data + json_lines([title])
+    return Layout(pruner.new_id, [PlannedFile(path=path, data=data)])
 
 
 def _pruned(pruner: Pruner, records: Iterator[Json]) -> Iterator[Json]:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from continuity_service.porting.pruning.pruner import Pruner
 from continuity_service.porting.target import Json, Layout, document, json_lines
@@ -26,18 +25,17 @@ def prune(pruner: Pruner) -> Layout | None:
         return None
     items = (_payload(record) for record in _flattened(pruner, files, latest))
     pruner.keep_last_of(item.get("call_id") for item in items if str(item.get("type")).endswith("_call"))
-    now = datetime.now(UTC)
     header["payload"] = {
         key: pruner.new_id if key in ("id", "session_id") else value
         for key, value in _payload(header).items()
         if key not in ("history_base", "forked_from_id")
-    }
+    } | {"timestamp": pruner.stamp}
     records = _pruned(pruner, _flattened(pruner, files, latest))
     lines = (
         {**record, "ordinal": number} if "ordinal" in header else record
         for number, record in enumerate([header, *records])
     )
-    file = PlannedFile(path=codex.path(now, pruner.new_id), data=json_lines(lines))
+    file = PlannedFile(path=codex.path(pruner.now, pruner.new_id), data=json_lines(lines))
     return Layout(pruner.new_id, [file], advice=codex.ADVICE)
 
 

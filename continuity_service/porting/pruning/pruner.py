@@ -5,6 +5,7 @@ import json
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from continuity_service.history import History
@@ -22,6 +23,9 @@ class Pruner:
     def __init__(self, history: History, session: Session, wanted: Pruning) -> None:
         self._history, self._wanted = history, wanted
         self.session, self.new_id = session, str(uuid.uuid4())
+        self.now = datetime.now(UTC)
+        self.stamp = self.now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        """The copy opens with this time, by which an archive that did not make it tells it from its original."""
         self._recent: set[str] = set()
         self._cut: set[str] = set()
         self._thinking = self._unreadable = 0
