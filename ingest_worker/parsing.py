@@ -71,35 +71,41 @@ def _failure(job: ReadJob, reason: str, path: str | None = None) -> Batch:
 
 
 class ParserPool:
-    """Starts a process for each thread that asks at the same time, and keeps it until `release`."""
+    """Starts up to `most` processes as threads ask for them, and keeps them until `release`."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
         self._idle: list[subprocess.Popen[bytes]] = []
-        self._lock = threading.Lock()
+        self._lock, self._turns = threading.Lock(), threading.Semaphore(most)
 
     def parse(self, job: ReadJob, receive: Receiver) -> None:
-        try:
-            with self._lock:
-                process = self._idle.pop() if self._idle else _spawn()
-        except OSError:  # A sandbox may deny new processes.
-            parse(job, receive)
-            return
+        with self._turns:
+            try:
+                with self._lock:
+                    process = self._idle.pop() if self._idle else _spawn()
+            except OSError:  # A sandbox may deny new processes.
+                parse(job, receive)
+                return
+            last = self._relay(process, job, receive)
+        receive(last)  # Meanwhile the process parses another thread's source.
+
+    def _relay(self, process: subprocess.Popen[bytes], job: ReadJob, receive: Receiver) -> Batch:
+        """Pass on every batch but the last, which is returned."""
         assert process.stdin and process.stdout
         try:
             with suppress(BrokenPipeError):
                 _write(process.stdin, job)
             while data := _read(process.stdout):
                 batch = msgspec.msgpack.decode(data, type=Batch)
-                receive(batch)
                 if batch.last:
                     with self._lock:
                         self._idle.append(process)
-                    return
+                    return batch
+                receive(batch)
         except BaseException:
             _end(process)
             raise
         _end(process)
-        receive(_failure(job, "the parser process died while reading it, perhaps for lack of memory"))
+        return _failure(job, "the parser process died while reading it, perhaps for lack of memory")
 
     def release(self) -> None:
         with self._lock:

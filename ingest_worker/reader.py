@@ -40,14 +40,19 @@ class _Ticket:
 
 class SourceReader:
     def __init__(
-        self, archive: Archive, queue: JobQueue, stopping: threading.Event, on_change: Callable[[str, int], None]
+        self,
+        archive: Archive,
+        queue: JobQueue,
+        parsers: int,
+        stopping: threading.Event,
+        on_change: Callable[[str, int], None],
     ) -> None:
         self._archive, self._queue, self._stopping, self._on_change = archive, queue, stopping, on_change
         self._tickets: dict[int, _Ticket] = {}
         self._backlog = 0
         self._lock = threading.Lock()
         self._readers = Readers(archive.path)
-        self.parsers = ParserPool()
+        self.parsers = ParserPool(parsers)
         queue.register(self.read_source)
 
     @property

@@ -82,7 +82,8 @@ class Worker:
         # Separate queues, so that a backlog of reads, or an import waiting for it, holds up no indexing or forget.
         self._imports = LocalQueue(data.queue, "imports", threads=1)
         self._control = LocalQueue(data.queue, "control", threads=4)
-        self._reads = LocalQueue(data.queue, "reads", threads=parsers)
+        # The extra threads keep the parsers working while a source's end is stored.
+        self._reads = LocalQueue(data.queue, "reads", threads=parsers * 3 // 2)
         self._vectors = LocalQueue(data.queue, "vectors", threads=1)
         self._vectors.register(self.embed_some)
         self.embedder = Embedder(data)
@@ -91,7 +92,7 @@ class Worker:
         self._control.register(self.erase_forgotten, self.update_index, self.finish_run)
         self._control.register(self.repair, self.rederive, self.compact)
         self._imports.register(self.import_path, self.import_remembered)
-        self.reader = SourceReader(self.archive, self._reads, self.stopping, self._changed)
+        self.reader = SourceReader(self.archive, self._reads, parsers, self.stopping, self._changed)
         self._runs: dict[int, Run] = {}
         self._numbers = count()
         self._unindexed: Counter[str] = Counter()
