@@ -1,11 +1,14 @@
 """Every release opens the data directories of those before it. scripts/make_format_sample.py makes one."""
 
 import json
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from agents import ClaudeSession
+from harness import Machine
 
 from formats.story import orchard
 from threadline.store.keys import bytes_fingerprint, fingerprint
@@ -18,10 +21,20 @@ _FREE = {"notices", "snippet", "highlights", "score", "next_cursor", "exported_a
 def same_keys(reply, model):
     """The reply, without the keys that the sample's release did not have."""
     if isinstance(reply, dict) and isinstance(model, dict):
-        return {key: same_keys(reply.get(key), value) for key, value in model.items() if key not in _FREE}
+        return {
+            key: same_keys(reply.get(key, "the key is gone"), value) for key, value in model.items() if key not in _FREE
+        }
     if isinstance(reply, list) and isinstance(model, list) and len(reply) == len(model):
         return list(map(same_keys, reply, model))
     return reply
+
+
+def layouts(machine):
+    found = set()
+    for name in ("history.db", "work.db"):
+        with closing(sqlite3.connect(machine.data / name)) as db:
+            found.update(db.execute("SELECT ?, name, sql FROM sqlite_master", (name,)))
+    return found
 
 
 def test_there_is_a_sample():
@@ -57,6 +70,12 @@ def test_a_released_data_directory_opens_whole(machine, tmp_path, sample):
     assert [(task["title"], task["state"]) for task in project.json("task", "list")["tasks"]] == [
         ("Burn the cuttings", "claimed")
     ]
+
+    # A released migration that is edited would reach new archives only.
+    fresh = Machine(tmp_path / "fresh", "inline")
+    fresh.scan("--provider", "amp")
+    orchard(fresh).run("board", "post", "New.", env={"USER": "ada"})
+    assert layouts(machine) == layouts(fresh)
 
     # It goes on being an archive: its originals parse and return, and what was forgotten stays so.
     events = machine.events("claude:main")
