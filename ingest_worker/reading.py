@@ -94,7 +94,12 @@ class Reading:
     def state(self, kind: type[State]) -> State:
         """The provider's own notes. They are saved with every batch, and come back with an append."""
         if not isinstance(self._checkpoint.state, kind):
-            self._checkpoint.state = msgspec.convert(self._checkpoint.state or {}, kind, str_keys=True)
+            try:
+                self._checkpoint.state = msgspec.convert(self._checkpoint.state or {}, kind, str_keys=True)
+            except msgspec.ValidationError:
+                if self._resumed:  # An earlier release of the provider kept notes of another shape.
+                    raise StartOver from None
+                raise
         state: State = self._checkpoint.state
         return state
 

@@ -6,10 +6,12 @@ import shutil
 
 import pytest
 from agents import ClaudeSession, CodexSession
-from harness import prompts, texts
+from harness import prompts, read, texts
+from msgspec import msgpack
 
 from ingest_worker.providers.claude import Claude
 from ingest_worker.providers.claude import prompts as claude_prompts
+from threadline.store import blobs
 
 
 def stored(machine):
@@ -52,6 +54,15 @@ def test_a_parser_fix_reaches_sessions_whose_files_are_gone(machine, monkeypatch
     assert (prompts(events), events[3], mine["text"]) == (["Mine."], mine, "Mine.")
     assert texts(events)[1] == "Stop hook feedback: red"
     assert machine.sql("SELECT DISTINCT parser_version FROM events") == [(Claude.version,)]
+
+
+def test_an_append_is_read_although_the_parsers_notes_have_changed_shape(machine):
+    session = ClaudeSession(machine.home).turn("Early plum.")
+    session.save().collect(machine)
+    [(saved,)] = machine.sql("SELECT data FROM checkpoints")
+    earlier = msgpack.decode(blobs.decompress(saved)) | {"state": ["of another release"]}
+    machine.sql("UPDATE checkpoints SET data = ?", blobs.compress(msgpack.encode(earlier)))
+    assert prompts(read(machine, session.turn("Late damson."))) == ["Early plum.", "Late damson."]
 
 
 def test_a_newer_format_is_refused_and_left_alone(services):
