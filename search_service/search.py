@@ -74,7 +74,8 @@ class Search:
         if request.semantic and not meaning.model_name:
             raise ThreadlineError("not_enabled", "Semantic search is off.", "Run `threadline semantic enable`.")
         self._meaning = meaning
-        self._plan = Plan(clean(request.query).strip())
+        # Text that is nothing but escapes must not become the empty query, which matches everything.
+        self._plan = Plan(clean(request.query).strip() or request.query.strip())
         self._scope = Scope(db, request)
         self._present = Presenter(db, request.raw)
         self._limit = cursors.page_size(request.limit, default=10, largest=500)

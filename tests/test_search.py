@@ -49,7 +49,7 @@ def test_text_is_found_in_its_tier(corpus, query, match):
     assert first["highlights"]
 
 
-@pytest.mark.parametrize("query", ["zeppelin", "MAX_TIMEOUT", "src/auth/oauth.py", "熔断", "!!!"])
+@pytest.mark.parametrize("query", ["zeppelin", "MAX_TIMEOUT", "src/auth/oauth.py", "熔断", "!!!", "\x1b[31m", "\x07"])
 def test_what_is_not_there_is_not_found(corpus, query):
     assert corpus.json("search", query) == {"hits": [], "next_cursor": None, "notices": []}
 
