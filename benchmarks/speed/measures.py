@@ -102,6 +102,7 @@ def _undisturbed(action: Callable[[], None]) -> float:
 def _first_scan(ours: Threadline) -> tuple[float, float]:
     with peak_memory(ours.data) as peak:
         seconds = _undisturbed(ours.long_scan)
+    assert peak.megabytes and cpu_seconds(ours.data), "The meters found none of the services."
     return seconds, peak.megabytes
 
 
