@@ -34,6 +34,11 @@ def sessions(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
     return recent_sessions(context.find_root().params.get("home"), incomplete)
 
 
+def work_tree(context: typer.Context, typed: str) -> str:
+    """A repository's name stands for its main work tree."""
+    return typed if context.resilient_parsing or Path(typed).is_dir() else repo_folder(context, typed)
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 NoRedact = Annotated[bool, typer.Option("--no-redact", help="Do not mask secrets.")]
 Cursor = Annotated[str | None, typer.Option(metavar="TEXT", help="Go on from an earlier page.")]
@@ -47,7 +52,12 @@ Providers = Annotated[
 Repo = Annotated[
     str | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repository: a path in it, or its name.")
 ]
-Where = Annotated[str, typer.Option("--repo", "-r", metavar="DIR", help="A folder in the work tree.")]
+Where = Annotated[
+    str,
+    typer.Option(
+        "--repo", "-r", metavar="REPO", callback=work_tree, help="A folder in the work tree, or the repository's name."
+    ),
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")]
 Host = Annotated[str | None, typer.Option(metavar="NAME", help="Only this machine.")]
 Since = Annotated[str | None, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date such as 2026-03-01.")]

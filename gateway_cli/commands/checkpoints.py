@@ -8,6 +8,7 @@ import typer
 from gateway_cli import options, output
 from gateway_cli.commands.threads import Goal, Next, Summary, ThreadId, ask, show_thread, which
 from gateway_cli.commands.threads import app as thread_commands
+from threadline.errors import usage
 
 app = typer.Typer(
     help='A thread\'s notes at one moment.\n\nExample: threadline thread checkpoint create --label "Tests green"'
@@ -37,6 +38,8 @@ def create(
     from gateway_cli import git_facts
     from threadline.v1.continuity_pb2 import CreateCheckpointRequest, UpdateThreadRequest
 
+    if " " in thread.strip():
+        raise usage(f"{thread!r} is not a thread's id.", "To name the checkpoint, write --label before it.")
     changes = UpdateThreadRequest(which=which(thread), goal=goal, summary=summary, next=following)
     request = CreateCheckpointRequest(update=changes, label=label or "", tree=git_facts.work_tree(str(Path.cwd())))
     request.asking.extend(context.obj.asking)

@@ -192,7 +192,11 @@ def test_the_commands_take_a_session_an_agent_and_a_repository_alike(project):
     assert len(project.json("brief", "--repo", "orchard")["episodes"]) == 2
     assert [one["session"]["id"] for one in project.json("brief", "-p", "codex")["episodes"]] == [older.id]
     assert project.json("brief", "--until", "yesterday")["episodes"] == []
-    assert project.json("brief", "--repo", "vineyard", status=1)["error"]["kind"] == "not_found"
+    for command in (["brief"], ["status"], ["task", "list"], ["board", "read"], ["context"]):
+        assert project.json(*command, "--repo", "vineyard", status=1)["error"]["kind"] == "not_found"
+        assert project.machine.json(*command, "--repo", "orchard", cwd="/").keys() == project.json(*command).keys()
+    assert project.machine.json("status", "--repo", "orchard", cwd="/")["thread"]["id"] == plan["thread_id"]
+    assert "--label" in project.json("thread", "checkpoint", "create", "Pears grafted", status=2)["error"]["fix"]
 
 
 def test_merge_makes_one_thread_and_one_handoff(project):

@@ -304,7 +304,7 @@ def test_off_and_on_edit_only_their_own_setting(machine):
     assert config.read_text() == original
     machine.configure('no_context = "~"\n')
     assert "covers other folders" in machine.run("integrate", "on", "--repo", repo, status=2).err
-    machine.run("integrate", "off", "--repo", "missing", status=2)
+    machine.run("integrate", "off", "--repo", "./missing", status=2)
 
 
 def test_a_dry_run_masks_a_secret_among_a_servers_arguments(machine):
