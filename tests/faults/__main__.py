@@ -32,6 +32,9 @@ def main():
         print(f"{operation:10} {counts['kills']:6} {counts['midway']:7} {counts['notes']:19}")
     if sum(2 * counts["midway"] - counts["kills"] for counts in trial.counts.values()) < 0:
         sys.exit("Most kills came after their operation had ended, so they show little.")
+    for operation, counts in trial.counts.items():
+        if counts["kills"] >= 8 and 4 * counts["midway"] < counts["kills"]:
+            sys.exit(f"Hardly a kill came during a {operation}, so the harness has lost sight of its start.")
 
 
 main()

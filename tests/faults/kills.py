@@ -18,6 +18,7 @@ from faults import trial_migration
 from faults.histories import WORDS, Histories
 from faults.outcome import differences, outcome
 from faults.victims import Victims, wait_for
+from threadline.data_dir import DataDir
 from threadline.sqlite_files import open_read_only
 
 OPERATIONS = ("scan", "append", "reindex", "forget", "migration")
@@ -93,7 +94,7 @@ class Trial:
         wait_for(lambda: victims.are_listening() and not self._ask("history", "SELECT 1 FROM requests"))
         if operation == "forget":
             command = victims.start("forget", self._doomed, "--yes", *["--purge"] * purge)
-            wait_for(lambda: not self._handoff.exists())
+            wait_for(lambda: self._is_forgetting() or not self._handoff.exists())
         else:
             before, command = self._requests_made(), victims.start("db", "reindex")
             wait_for(lambda: self._requests_made() > before)
@@ -102,8 +103,10 @@ class Trial:
     def _is_midway(self, operation):
         if operation == "migration":
             return not self._ask("history", "SELECT 1 FROM sqlite_master WHERE name = 'trial'")
-        is_waiting = operation == "forget" and not self._ask("history", "SELECT 1 FROM forgotten")
-        return is_waiting or bool(self._ask("history", "SELECT 1 FROM requests"))
+        return self._is_forgetting() or bool(self._ask("history", "SELECT 1 FROM requests"))
+
+    def _is_forgetting(self):
+        return DataDir(self._machine.data).forgetting.exists()
 
     def _verify(self, operation, acknowledged, notes):
         machine, expected = self._machine, self._clean[_STARTS[operation]]
@@ -114,7 +117,7 @@ class Trial:
             expected = self._clean["forgotten"]
             assert not self._handoff.exists() and not machine.found("doomed")
         elif operation == "forget":
-            assert not acknowledged
+            assert not acknowledged and self._handoff.exists()
         elif operation == "reindex":  # The old index answers until the new one is whole.
             assert len(machine.hits(WORDS[0], "--limit", 500)) == len(expected[f"search {WORDS[0]}"])
         machine.scan()
