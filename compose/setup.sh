@@ -40,4 +40,4 @@ THREADLINE_REDIS_PASSWORD=$(openssl rand -hex 16)
 END
 # Docker would make a missing folder for root, and the agent could then not use it.
 mkdir -p "$HOME/.claude" "$HOME/.codex"
-echo "Ready. Run: docker compose up -d"
+echo "The certificate and the tokens are in $PWD/secrets. For Docker, run in $PWD: docker compose up -d"

@@ -163,7 +163,7 @@ def _archiving(data: DataDir) -> Iterator[Finding]:
     elif far.is_set and not far.ingest:
         yield Finding("archiving", "ok", "This machine only reads: without `remote.ingest`, it sends no history.")
     elif not archiving_notices(data):
-        yield Finding("archiving", "ok", "Hooks or the login service keep the archive current.")
+        yield Finding("archiving", "ok", "Hooks or a lasting worker keep the archive current.")
     else:
         fix = "Run `threadline integrate install` or `threadline services install`."
         yield Finding("archiving", "warning", "History is archived only while you use threadline.", fix)

@@ -57,6 +57,7 @@ def scan(
 
 def archiving_notices(data: "DataDir") -> list["Notice"]:
     from gateway_cli import integrations, login_service
+    from gateway_cli.registry import Slot
     from threadline import sending, settings
     from threadline.v1.history_pb2 import Notice
 
@@ -67,7 +68,9 @@ def archiving_notices(data: "DataDir") -> list["Notice"]:
         "History is archived only while you use threadline, and some agents delete theirs after 30 days."
         " `threadline integrate install` or `threadline services install` keeps it archived."
     )
-    is_kept = login_service.is_installed(data) or integrations.any_hooks(data)
+    worker = Slot(data, "ingest")
+    is_served = (record := worker.record()) and record.address and not record.on_demand and worker.is_taken()
+    is_kept = is_served or login_service.is_installed(data) or integrations.any_hooks(data)
     return [] if is_kept else [Notice(kind="not_continuous", message=message)]
 
 

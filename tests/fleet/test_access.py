@@ -70,6 +70,7 @@ def test_a_read_only_token_reads_masked_text_and_nothing_else(served):
     assert KEY in prompts(owner.events(session.id, "--no-redact"))[0]
     assert prompts(guest.events(session.id)) == ["The gate key is [REDACTED]"]
     assert guest.found(KEY[:12]) == []
+    assert served.archive.json("status")["notices"] == [], "`serve ingest` keeps the archive current"
     for words in (
         ["show", session.id, "--no-redact"],
         ["prune", session.id],

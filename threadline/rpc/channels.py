@@ -60,7 +60,8 @@ class RemoteChannel:
     def to(cls, service: str, far: Remote, raw: bool = False, confined: bytes = b"") -> "RemoteChannel":
         if not (address := getattr(far, service)):
             message = f"The archive is remote, and this needs its {service} service, which has no address."
-            raise ThreadlineError("bad_setting", message, f"Set `remote.{service}` in the settings.")
+            needs = ", with the full token" * (service == "ingest")
+            raise ThreadlineError("bad_setting", message, f"Set `remote.{service}` in the settings{needs}.")
         return cls(address, next(iter(far.token().split()), ""), raw, confined, far)
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
@@ -124,7 +125,8 @@ def check_scope(context: grpc.ServicerContext, raw: bool) -> bool:
     has_scope = RAW_SCOPE in [tuple(pair) for pair in context.invocation_metadata()]
     if raw and not has_scope:
         fix = (
-            "Send `threadline-scope: raw` with the full token. A read-only token, or a port without one, never has it."
+            "Use the full token: a read-only one, or a port without one, never has it."
+            " Over gRPC, also send `threadline-scope: raw`."
         )
         raise ThreadlineError("forbidden", "Unmasked text needs the raw scope.", fix)
     return has_scope
