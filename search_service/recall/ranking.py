@@ -36,6 +36,8 @@ class Ranked:
     words: int = 0
     strength: float = 0
     """Its words' worth, counted in words that no other session holds."""
+    is_said_whole: bool = False
+    """One message holds every word. Among much tool output any message counts as long, which lowers its coverage."""
     near: dict[int, Near] = field(default_factory=dict)
 
     @property
@@ -83,7 +85,7 @@ def _scored(
     db: sqlite3.Connection, session: int, mentions: Mentions, rarity: dict[Term, float], rarest: float
 ) -> Ranked:
     ids = json_list({event for events in mentions.values() for event in events})
-    query = "SELECT id, seq, kind, abandoned FROM events WHERE id IN (SELECT value FROM json_each(?))"
+    query = "SELECT id, seq, kind, origin, abandoned FROM events WHERE id IN (SELECT value FROM json_each(?))"
     rows = {row["id"]: row for row in db.execute(query, (ids,))}
     size = db.execute("SELECT event_count FROM main.sessions WHERE id = ?", (session,)).fetchone()
     damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * math.sqrt((size[0] if size else 0) / _USUAL_EVENTS))
@@ -113,11 +115,19 @@ def _scored(
     coverage = held / (sum(weight for term, weight in rarity.items() if not term.hint) or 1)
     events_by_worth = sorted(by_event, key=by_event.__getitem__, reverse=True)
     words = sum(not term.hint for term in mentions)
-    return Ranked(session, whole + _TURN_WEIGHT * best_turn, events_by_worth, coverage, words, whole / rarest)
+    messages = {event for event, row in rows.items() if _is_message(row)}
+    needed = [mentions.get(term, ()) for term in rarity if not term.hint]
+    is_said_whole = bool(needed and messages.intersection(*needed))
+    score = whole + _TURN_WEIGHT * best_turn
+    return Ranked(session, score, events_by_worth, coverage, words, whole / rarest, is_said_whole)
 
 
 def _rarity(sessions: int, holders: int, among_events: float) -> float:
     return math.log(1 + (max(sessions - holders, 0) + _UNSEEN_SESSIONS) / (holders + 0.5)) + 0.25 * among_events
+
+
+def _is_message(event: sqlite3.Row) -> bool:
+    return event["kind"] in ("user", "assistant") and event["origin"] != "injected" and not event["abandoned"]
 
 
 def _trust(event: sqlite3.Row | None) -> float:
@@ -166,6 +176,9 @@ def relevant(ranked: Sequence[Ranked]) -> list[Ranked]:
     passing = [
         one
         for one in ranked
-        if (one.strength >= 2.4 and one.coverage >= 0.2) or one.coverage >= 0.45 or one.similarity >= 0.47
+        if (one.strength >= 2.4 and one.coverage >= 0.2)
+        or one.coverage >= 0.45
+        or one.similarity >= 0.47
+        or one.is_said_whole
     ]
     return [one for one in passing if one.score >= passing[0].score / 2]

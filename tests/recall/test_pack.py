@@ -35,6 +35,15 @@ def test_a_pack_can_be_a_session_that_is_never_a_hit(project, machine, source):
     assert machine.found("exponential backoff") == [source.id]
 
 
+def test_a_short_task_finds_the_message_that_says_it_among_much_tool_output(project):
+    session = project.session().prompt("Add retries with an exponential backoff to the delivery of every pump alarm.")
+    for number in range(60):
+        session.shell(f"probe {number}", "sensor offline")
+    session.save()
+    project.run("scan")
+    assert project.json("pack", "alarm backoff")["relevant"] and not project.json("pack", "alarm clock")["relevant"]
+
+
 def test_an_unrelated_task_gets_nothing(project, source):
     packed = project.json("pack", "Add a test that renders spheres with soft shadows", "--to", "codex")
     assert (packed["relevant"], packed["text"], packed["written"]) == (False, "", None)
