@@ -35,10 +35,10 @@ def chunks(file: FileRef, lines: str | None) -> list[BlamedLines]:
     if not file.worktree:
         fix = "`threadline touched` lists the sessions that edited it."
         raise ThreadlineError("not_found", f"{file.path} is not in a git repository here.", fix)
-    # `show --range` writes A..B, and git A,B.
-    if lines is not None and not re.fullmatch(r"[1-9]\d{0,8}(?:(?:,|\.\.)(?:\+?[1-9]\d{0,8})?)?", lines):
+    # `show --range` writes A..B, git A,B, and blame prints A-B.
+    if lines is not None and not re.fullmatch(r"[1-9]\d{0,8}(?:(?:[,-]|\.\.)(?:\+?[1-9]\d{0,8})?)?", lines):
         raise usage(f"-L cannot read {lines!r}.", "Write 10,40 or 10..40, or 10,+5.")
-    lines = lines and lines.replace("..", ",")
+    lines = lines and re.sub(r"-|\.\.", ",", lines)
     span = [] if lines is None else ["-L", lines if "," in lines else f"{lines},{lines}"]
     found = _blamed(file, span)
     if sum(len(one.lines) for one in found) > _MOST_LINES or sum(one.ByteSize() for one in found) > _MOST_BYTES:

@@ -70,7 +70,7 @@ def hook(
 def mcp(
     context: typer.Context,
     repo: Annotated[
-        str | None, typer.Option("--repo", "-r", metavar="DIR", help="Let every tool see only this repository.")
+        str | None, typer.Option("--repo", "-r", metavar="REPO", help="Let every tool see only this repository.")
     ] = None,
     read_only: ReadOnly = False,
 ) -> None:
@@ -80,7 +80,7 @@ def mcp(
     """
     from gateway_cli.mcp import server
 
-    server.serve(context.obj, repo, read_only)
+    server.serve(context.obj, repo and options.work_tree(context, repo), read_only)
 
 
 def schema(read_only: ReadOnly = False, as_json: options.Json = False) -> None:
