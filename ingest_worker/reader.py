@@ -13,7 +13,7 @@ from ingest_worker.catalog import Wanted
 from ingest_worker.jobs import JobQueue, Run, Stopping
 from ingest_worker.parsing import ParserPool, Receiver, parse
 from ingest_worker.reading import ReadJob
-from ingest_worker.source_writer import Refused, SourceWriter, begin_replay, end_replay
+from ingest_worker.source_writer import Refused, SourceWriter, abandon_replay, begin_replay, end_replay
 from ingest_worker.sources import Source
 from threadline.errors import ThreadlineError, explain
 from threadline.store.readers import Readers
@@ -153,7 +153,7 @@ class SourceReader:
             self._run(ticket)
 
     def _replay(self, ticket: _Ticket) -> bool:
-        """Derive again what another version of the parser made. False when the source cannot go on."""
+        """Derive again what another version of the parser made. False when the source has been forgotten."""
         source_id, version = ticket.wanted.id, providers.load(ticket.wanted.provider).version
         # Without the writer's lock, so that a parser does not wait for another's batch to be stored.
         with self._readers.snapshot() as db:
@@ -162,10 +162,14 @@ class SourceReader:
             return row is not None
         with self._archive.transaction() as db:
             passes = begin_replay(db, source_id)
-        if not (passes and all(self._run(ticket, replay=one) for one in passes)):
+        if not passes:
             return False
+        is_whole = all(self._run(ticket, replay=one) for one in passes)
         with self._archive.transaction() as db:
-            end_replay(db, source_id, version, row["read"])
+            if is_whole:
+                end_replay(db, source_id, version, row["read"])
+            else:  # An original that cannot be read must not keep the agent's file from being archived.
+                abandon_replay(db, source_id)
         return True
 
     def _run(self, ticket: _Ticket, replay: int | None = None) -> bool:

@@ -21,6 +21,8 @@ from threadline.text import clean
 # The sessions and passes of one source.
 _ITS_SESSIONS = "SELECT session FROM session_sources WHERE source = :source"
 _ITS_READS = "SELECT id FROM reads WHERE source = :source"
+# The rows that a replay has not reached.
+_UNSEEN = f"session IN ({_ITS_SESSIONS}) AND -read IN ({_ITS_READS})"
 
 
 class Refused(Exception):
@@ -235,12 +237,20 @@ def begin_replay(db: sqlite3.Connection, source: int) -> list[int]:
 def end_replay(db: sqlite3.Connection, source: int, version: int, current: int) -> None:
     """Remove what an earlier parser derived and this one does not. The originals stay."""
     names = {"source": source, "version": version}
-    unseen = f"session IN ({_ITS_SESSIONS}) AND -read IN ({_ITS_READS})"
-    db.execute(f"INSERT INTO index_changes (document) SELECT id FROM events WHERE {unseen}", names)
+    db.execute(f"INSERT INTO index_changes (document) SELECT id FROM events WHERE {_UNSEEN}", names)
     for table in ("events", "usage"):
-        db.execute(f"DELETE FROM {table} WHERE {unseen}", names)
+        db.execute(f"DELETE FROM {table} WHERE {_UNSEEN}", names)
     _mark_dropped(db, source, current)
     db.execute("UPDATE sources SET parser_version = :version WHERE id = :source", names)
+    settle(db, [row[0] for row in db.execute(_ITS_SESSIONS, names).fetchall()])
+
+
+def abandon_replay(db: sqlite3.Connection, source: int) -> None:
+    """Keep what the earlier parser derived. The checkpoint may be of an old pass, so the next read starts anew."""
+    names = {"source": source}
+    for table in ("events", "usage"):
+        db.execute(f"UPDATE {table} SET read = -read WHERE {_UNSEEN}", names)
+    db.execute("DELETE FROM checkpoints WHERE source = :source", names)
     settle(db, [row[0] for row in db.execute(_ITS_SESSIONS, names).fetchall()])
 
 

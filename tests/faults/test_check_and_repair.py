@@ -10,6 +10,7 @@ from harness import prompts, read
 from faults.damage import change_page, flip_in_body, flip_in_index, flip_in_original, of_session, wipe_page
 from faults.histories import WORDS
 from faults.outcome import outcome
+from ingest_worker.providers.claude import Claude
 
 
 def kinds(problems):
@@ -79,6 +80,20 @@ def test_damaged_notes_about_a_session_do_not_stop_its_archiving(machine):
     machine.sql("UPDATE sessions SET facts = x'c1' WHERE native_id = ?", session.native_id)
     assert prompts(read(machine, session.turn("Lay it."))) == ["Survey the hedge.", "Lay it."]
     assert machine.session(session.id)["cwd"] == session.cwd and machine.json("db", "check")["ok"]
+
+
+def test_a_lost_original_does_not_keep_a_new_parser_from_the_agents_file(machine, monkeypatch):
+    session = ClaudeSession(machine.home, native_id="hedge").turn("Survey it.").turn("Fell it.")
+    session.save().collect(machine)
+    flip_in_original(machine, "hedge")
+    del session.records[2:]
+    session.tip = session.records[-1]["uuid"]
+    session.turn("Lay it.").save().collect(machine)
+    monkeypatch.setattr(Claude, "version", Claude.version + 1)
+    session.turn("Trim it.").save().collect(machine)
+    asked = [(one["text"], one["dropped"]) for one in machine.events("hedge") if one["kind"] == "user"]
+    assert asked == [("Survey it.", False), ("Fell it.", True), ("Lay it.", False), ("Trim it.", False)]
+    assert kinds(machine.json("db", "check", status=1)["problems"]) == {"original_damaged"}
 
 
 @pytest.mark.parametrize("loss", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["deleted", "emptied"])
