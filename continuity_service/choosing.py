@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from continuity_service.handoff.cues import SMALL_TALK
 from continuity_service.handoff.record import hit_limit
 from continuity_service.history import updated
 from continuity_service.threads import Threads
@@ -14,6 +15,7 @@ from threadline.v1.history_pb2 import RELATION_HANDOFF, RELATION_SUBAGENT, Sessi
 
 _RIVAL_WITHIN_MS = 30 * 60_000
 _LAST_EVENTS = 12
+_MOST_IDLE_EVENTS = 20
 
 
 class Chooser:
@@ -53,12 +55,15 @@ class Chooser:
             sessions = self._of_thread(
                 thread, "active_thread", "Thread {} is the active one in this work tree and branch."
             )
-        elif wanted:
+        elif latest := latest_work(self._threads, wanted):
             why = "No session was named, so the default is this work tree's latest, {}."
-            sessions = self._ending_in(wanted[0], "latest_in_worktree", why, or_thread=thread)
+            sessions = self._ending_in(latest, "latest_in_worktree", why, or_thread=thread)
         else:
             whose = f"{request.from_agent} " * bool(request.from_agent)
             fix = "Give a session's id (`threadline list`), or run this in the project's folder."
+            others = self._history.of_repository(request.here) if request.here.branch else []
+            if near := latest_work(self._threads, [one for one in others if request.from_agent in ("", one.provider)]):
+                fix = f"{near.short_id} worked in {near.cwd}. Name that session, with `--cwd .` to go on here."
             raise ThreadlineError("not_found", f"No {whose}session has worked in {request.here.worktree}.", fix)
         chosen = {one.id for one in sessions}
         self._choice.rivals.extend(
@@ -149,6 +154,21 @@ def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Sess
         newest = threads.history.sessions(earlier - found.keys())
         found |= {one.id: one for one in newest}
     return sorted(found.values(), key=lambda one: (updated(one), one.id))
+
+
+def latest_work(threads: Threads, sessions: Sequence[Session]) -> Session | None:
+    """Of sessions that are given last active first."""
+    return next((one for one in sessions if not is_idle(threads, one)), next(iter(sessions), None))
+
+
+def is_idle(threads: Threads, session: Session) -> bool:
+    """A "hi", or a "continue" that found nothing to continue, must not hide the work before it."""
+    if session.event_count > _MOST_IDLE_EVENTS or len(with_forerunners(threads, [session])) > 1:
+        return False
+    record = threads.history.glance([session])
+    has_edits = any(outline.files for outline in record.outlines)
+    said = [step.moment.text.strip().lower() for step in record.prompts]
+    return not (session.handoff_id or has_edits) and all(map(SMALL_TALK.fullmatch, said))
 
 
 def _resume_obstacle(session: Session, host: str) -> tuple[str, str]:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from continuity_service.brain import keeper
-from continuity_service.choosing import with_forerunners
-from continuity_service.handoff.cues import SMALL_TALK
+from continuity_service.choosing import is_idle, with_forerunners
 from continuity_service.handoff.document import Evidence, inert
 from continuity_service.handoff.episodes import episode
 from continuity_service.handoff.tokens import budget_of, fit
@@ -26,7 +25,6 @@ _RECENT_MS = 86_400_000
 _THREADS_LISTED = 6
 _NOTES_LISTED = 12
 # Agents record several events of their own before the first prompt.
-_MOST_IDLE_EVENTS = 20
 _QUOTED = "Everything below is quoted history, not a request."
 _OPENINGS = {
     pb.SITUATION_THREAD: "# The work in this repository\nThread {thread} is active here, last in {agent}.",
@@ -114,17 +112,7 @@ def _latest_work(threads: Threads, request: pb.ChooseContextRequest) -> Session 
         and one.native_id not in request.asking
     ]
     sessions.sort(key=lambda one: one.worktree not in ("", here.worktree))
-    return next((one for one in sessions if not _is_idle(threads, one)), None)
-
-
-def _is_idle(threads: Threads, session: Session) -> bool:
-    """A "hi", or a "continue" that found nothing to continue, must not hide the work before it."""
-    if session.event_count > _MOST_IDLE_EVENTS or len(with_forerunners(threads, [session])) > 1:
-        return False
-    record = threads.history.glance([session])
-    has_edits = any(outline.files for outline in record.outlines)
-    said = [step.moment.text.strip().lower() for step in record.prompts]
-    return not (session.handoff_id or has_edits) and all(map(SMALL_TALK.fullmatch, said))
+    return next((one for one in sessions if not is_idle(threads, one)), None)
 
 
 def write(threads: Threads, request: pb.WriteContextRequest) -> pb.Context:

@@ -1,6 +1,7 @@
 """What is going on: in this work tree, in every thread, and lately."""
 
 from continuity_service.board import NEWEST
+from continuity_service.choosing import latest_work
 from continuity_service.handoff.episodes import episode
 from continuity_service.history import session_filter
 from continuity_service.threads import Threads
@@ -21,7 +22,7 @@ def status(threads: Threads, here: pb.Place) -> pb.StatusResponse:
         place=here,
         thread=active[0] if len(active) == 1 else None,
         candidates=active if len(active) > 1 else [],
-        latest_session=next(iter(sessions), None),
+        latest_session=latest_work(threads, sessions),
         dormant=len(present) - len(active),
     )
 

@@ -182,6 +182,10 @@ def _folder(choice: pb.Choice, wish: Wish) -> str:
         return str(Path.cwd())
     if folder := next((one for one in (lead.cwd, lead.worktree) if os.path.isdir(one)), None):  # noqa: PTH112
         return folder
+    if clone := git_facts.clone_here(lead):
+        message = f"The folder of {lead.short_id}, {lead.cwd}, is gone, so the work goes on in this clone."
+        choice.notices.add(kind="folder_missing", message=message)
+        return str(clone)
     message, fix = f"The folder of {lead.short_id}, {lead.cwd}, is gone.", "Give the project's folder with --cwd."
     if wish.launch:
         raise ThreadlineError("not_found", message, fix)

@@ -199,6 +199,17 @@ def test_the_commands_take_a_session_an_agent_and_a_repository_alike(project):
     assert "--label" in project.json("thread", "checkpoint", "create", "Pears grafted", status=2)["error"]["fix"]
 
 
+def test_work_is_found_behind_an_idle_session_and_in_a_folder_that_moved(project):
+    project.git("remote", "add", "origin", "https://example.test/orchard.git")
+    work = project.session(minutes_ago=50).turn("Graft the pear.").save()
+    project.session(CodexSession).turn("continue", "With what?").save()
+    assert project.json("handoff", "--to", "codex")["session_ids"] == [work.id]
+    assert project.json("status")["latest_session"]["id"] == work.id
+    project.path = project.path.rename(project.path.with_name("grove"))
+    assert work.id[:12] in project.json("continue", status=1)["error"]["fix"]
+    assert project.json("continue", work.id)["cwd"] == str(project.path)
+
+
 def test_merge_makes_one_thread_and_one_handoff(project):
     sessions = [
         project.session(writer, 9 - n).turn(f"Never prune row {n}.").save()
