@@ -62,6 +62,8 @@ class Model:
             raise missing_extra(str(error.name)) from None
         fix = f"Run `threadline semantic enable --model NAME`. A model needs {TOKENIZER} and {WEIGHTS[1]}."
         if not (weights := next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)):
+            if folder.parent.name == "models" and not folder.exists():  # A backup leaves the downloads out.
+                fix = "Run `threadline semantic enable` to download it."
             raise ThreadlineError("bad_model", f"{folder} holds no model.", fix)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()

@@ -1,5 +1,6 @@
 """verify and doctor"""
 
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -36,7 +37,8 @@ def verify(
     elif not found["agents"]:
         output.note("No agent was found on this machine.")
     for one in () if as_json else found["agents"]:
-        fired = ", ".join(f"{firing['event']} {firing['at'][:16].replace('T', ' ')}Z" for firing in one["observed"])
+        times = {firing["event"]: datetime.fromisoformat(firing["at"]) for firing in one["observed"]}
+        fired = ", ".join(f"{event} {display.local_time(at, '%Y-%m-%d %H:%M')}" for event, at in times.items())
         tests = f" ({count(one['test_runs'], 'other run')} not counted)" * bool(one["test_runs"])
         silent = f": {one['silent_session_id']} fired no hook" * bool(one["silent_session_id"])
         output.say((one["agent"], "bold"))

@@ -74,6 +74,8 @@ def status(context: typer.Context, as_json: options.Json = False) -> None:
             f"On, with {state.model}. It covers {100 * state.done // state.total if state.total else 100}% of the"
             f" archive."
         )
+        if state.done < state.total:
+            output.note("`threadline semantic enable` waits for the rest, and downloads the model if it is missing.")
     else:
         output.say("Off. `threadline semantic enable` turns it on.")
     output.notices(state.notices)
