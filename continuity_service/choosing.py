@@ -178,6 +178,8 @@ def _resume_obstacle(session: Session, host: str) -> tuple[str, str]:
         return "other_host", f"The files of {session.short_id} are on another machine."
     if session.source_missing:
         return "source_missing", f"{session.provider} no longer has the files of {session.short_id}."
+    if not session.present_on:
+        return "source_missing", f"{session.short_id} was imported, and {session.provider} does not have its files."
     if session.relation == RELATION_SUBAGENT:
         return "subagent", f"{session.short_id} is a sub-agent of {session.parent_id}, and cannot be resumed."
     if session.resume_id.startswith("-"):

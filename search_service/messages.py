@@ -22,7 +22,9 @@ MASK_MARGIN = 20_000
 PAGE_BYTES = 1_500_000
 _PRESENT_ON = (
     "SELECT DISTINCT coalesce(nullif(host, ''), (SELECT value FROM meta WHERE name = 'host'))"
-    " FROM session_sources JOIN sources ON id = source WHERE session = ? AND NOT missing ORDER BY 1"
+    " FROM session_sources JOIN sources ON id = source WHERE session = ? AND NOT missing"
+    # What was only imported is in no agent's folder.
+    " AND (host != '' OR (provider, root) IN (SELECT provider, path FROM roots)) ORDER BY 1"
 )
 
 

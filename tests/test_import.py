@@ -52,6 +52,10 @@ def test_a_transcript_in_its_place_brings_its_side_files_and_no_other_session(ma
     ClaudeSession(tmp_path / "old").turn("Not chosen.").save()
     assert machine.json("import", session.path)["session_ids"] == [session.id]
     assert machine.session(session.id)["title"] == "From beside"
+    assert "threadline restore" in machine.json("resume", session.id, status=1)["error"]["fix"]
+    assert machine.json("continue", session.id)["method"] == "handoff"
+    restored = machine.json("restore", session.id)
+    assert machine.json("resume", session.id)["launch"] == restored["resume"]
 
 
 def test_a_sharded_export_in_a_zip_of_zips_leaves_the_account_out(services, tmp_path):

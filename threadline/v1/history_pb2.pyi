@@ -203,7 +203,7 @@ class Session(_message.Message):
     def tokens(self) -> Global___Tokens: ...
     @_builtins.property
     def present_on(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The ids of the machines that have its files now."""
+        """The ids of the machines whose agent has its files now. None for a session that was only imported."""
 
     def __init__(
         self,
