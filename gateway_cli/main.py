@@ -35,6 +35,8 @@ def main() -> None:
 
         if invocation := entry.parse(sys.argv[1:]):
             entry.main(invocation)
+    if os.environ.get("_THREADLINE_COMPLETE") == "complete_bash":
+        _drop_split_providers()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # On Windows a pipe would get the ANSI code page, which lacks most scripts.
@@ -74,6 +76,17 @@ def run(arguments: list[str]) -> int:
         error = _usage_error(fault) if hasattr(fault, "format_message") else explain(fault)
         output.failure(error, as_json="--json" in flags)
         return error.exit_status
+
+
+def _drop_split_providers() -> None:
+    """bash splits claude:3f2a into three words, and replaces only the last. An id is as good without its provider."""
+    words, at = os.environ.get("COMP_WORDS", "").split(), int(os.environ.get("COMP_CWORD", "0"))
+    while ":" in words[2:at]:
+        colon = words.index(":", 2)
+        del words[colon - 1 : colon + 1]
+        at -= 2
+    if at != int(os.environ.get("COMP_CWORD", "0")):
+        os.environ.update(COMP_WORDS=" ".join(words), COMP_CWORD=str(at))
 
 
 def _as_flags(arguments: list[str]) -> list[str]:

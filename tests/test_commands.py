@@ -178,6 +178,7 @@ def test_the_shell_completes_commands_providers_and_ids(machine, counting):
     assert complete("threadline sca") == ["scan"]
     assert complete("threadline list --provider cod") == ["codex"]
     assert complete(f"threadline show {counting[7:10]}") == [counting[7:]]
+    assert complete(f"threadline show claude : {counting[7:10]}") == [counting[7:]]
 
 
 def test_starting_the_command_line_imports_nothing_heavy():
