@@ -13,7 +13,7 @@ from threadline.text import count
 if TYPE_CHECKING:
     from gateway_cli.connection import Connection
 
-_NAMED = 10
+_NAMED, _NAMED_IN_A_DRY_RUN = 10, 500
 
 
 def forget(
@@ -23,6 +23,7 @@ def forget(
     purge: Annotated[bool, typer.Option("--purge", help="Also rebuild and vacuum, so that no trace is left.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Let forgotten sessions be scanned again.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
     """Delete sessions, with their sub-agents, from the archive and from every later scan.
@@ -35,12 +36,16 @@ def forget(
     from gateway_cli.connection import connect
     from threadline.v1.ingest_pb2 import ForgetRequest
 
+    if undo and dry_run:
+        raise usage("--undo has no dry run.", "It deletes nothing: leave out --dry-run.")
     request = ForgetRequest(sessions=sessions, missing=missing, purge=purge, undo=undo)
     with connect(context) as connection:
         ingest = connection.ingest()
         request.dry_run = not undo
         response = ingest.Forget(request)
-        if not undo and (response.session_ids or purge):
+        if dry_run:
+            _name(connection, response.session_ids, _NAMED_IN_A_DRY_RUN)
+        elif not undo and (response.session_ids or purge):
             _confirm(connection, response.session_ids, yes)
             recorded = derived.record(connection, response.session_ids)
             # Exactly what was shown is forgotten, whatever has vanished since.
@@ -51,7 +56,9 @@ def forget(
                 note = "the databases that `db restore` replaced"
                 response.remains.add(kind="backups", where=str(connection.data.replaced), note=note)
     if as_json:
-        output.print_message(response)
+        output.print_json({**output.plain(response), "dry_run": dry_run})
+    elif dry_run:
+        output.say(f"Would forget {count(len(response.session_ids), 'session')}.")
     else:
         done = "Brought back" if undo else "Forgot and purged" if purge else "Forgot"
         output.say(f"{done} {count(len(response.session_ids), 'session')}.")
@@ -62,22 +69,26 @@ def forget(
     output.notices(response.notices)
 
 
-def _confirm(connection: "Connection", sessions: Sequence[str], yes: bool) -> None:
+def _name(connection: "Connection", sessions: Sequence[str], most: int) -> None:
     from threadline.v1.search_pb2 import ListSessionsRequest
 
     if not sessions:
         return
-    total, named = count(len(sessions), "session"), sessions[:_NAMED]
-    listed = connection.search(announce=False).ListSessions(ListSessionsRequest(ids=named, subagents=True)).sessions
-    titles = {one.id: one.title for one in listed}
+    total, named = count(len(sessions), "session"), sessions[:most]
+    request = ListSessionsRequest(ids=named, subagents=True, limit=most)
+    titles = {one.id: one.title for one in connection.search(announce=False).ListSessions(request).sessions}
     output.note(f"{total} to forget:")
     output.choices(named, [titles.get(name, "") for name in named])
-    if len(sessions) > _NAMED:
-        output.note(f"  and {count(len(sessions) - _NAMED, 'other')}")
-    if yes:
+    if len(sessions) > most:
+        output.note(f"  and {count(len(sessions) - most, 'other')}")
+
+
+def _confirm(connection: "Connection", sessions: Sequence[str], yes: bool) -> None:
+    _name(connection, sessions, _NAMED)
+    if yes or not sessions:
         return
     if not sys.stdin.isatty():
-        raise usage(f"Forgetting {total} needs a confirmation.", "Add --yes.")
+        raise usage(f"Forgetting {count(len(sessions), 'session')} needs a confirmation.", "Add --yes.")
     if not typer.confirm("Delete from the archive?", err=True):
         output.note("Nothing was forgotten.")
         raise typer.Exit(1)
