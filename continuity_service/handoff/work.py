@@ -9,7 +9,7 @@ from continuity_service.handoff import cues
 from continuity_service.handoff.instructions import CLOSING_PROMPTS, Instructions
 from continuity_service.handoff.record import Item, Record, Step, Turn
 from continuity_service.handoff.sentences import sentences
-from threadline.commands import LOOKS, plain_command
+from threadline.commands import LOOKS, plain_command, proven_by
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 
@@ -110,7 +110,8 @@ class Work:
     @cached_property
     def errors(self) -> list[Item]:
         """Commands whose last run failed, the latest first. A wider run of one that passed later settles it."""
-        passed = [(command, runs[-1].position) for command, runs in self._runs.items() if not _failed(runs[-1])]
+        latest = [runs[-1] for runs in self._runs.values() if not _failed(runs[-1])]
+        passed = [(command, step.position) for step in latest for command in proven_by(step.moment.text)]
         passed = [(command, at) for command, at in passed if command not in _TASK_RUNNERS]
         found = []
         for command, runs in self._runs.items():

@@ -8,7 +8,7 @@ from search_service import steps
 from search_service.messages import enum
 from search_service.provenance import patches
 from threadline import cursors
-from threadline.commands import LOOKS, plain_command
+from threadline.commands import LOOKS, plain_command, proven_by
 from threadline.errors import usage
 from threadline.model import Action, Body, Kind
 from threadline.redaction import redact
@@ -109,7 +109,7 @@ def _follow(db: sqlite3.Connection, start: sqlite3.Row, failing: str, words: set
     ).fetchall():
         body = load_body(db, call["id"])
         command = body.tool.command if body.tool else ""
-        result = steps.partner(db, call, body) if failing and plain_command(command) == failing else None
+        result = steps.partner(db, call, body) if failing and failing in proven_by(command) else None
         if result and not result["failed"] and _passed(body, load_body(db, result["id"]).text, words):
             found.resolved, found.passed_seq, last = True, result["seq"], result
             break

@@ -148,11 +148,12 @@ def test_forgetting_a_session_removes_what_was_derived_from_it(project, interrup
 
 def test_a_handoff_does_not_call_the_work_sound_without_evidence(project):
     session = project.session().prompt("Graft the medlar.").shell("yarn test", "Error: no scion", 1)
+    session.shell("sh check.sh", "FAIL: no wax", 1).shell("sh check.sh 2>&1 && echo done", "done")
     session.shell("yarn", "Already up to date.").prompt("Stop, graft the quince instead.").save()
     project.git("checkout", "-qb", KEY)
     (project.path / ".git/index").write_text("damaged")
     text = project.json("handoff", "--to", "codex")["text"]
-    assert "no scion" in section(text, "Unresolved")
+    assert "no scion" in section(text, "Unresolved") and "no wax" not in section(text, "Unresolved")
     assert "Nothing uncommitted" not in text and "`git status`" in text
     assert KEY[:20] not in text
     assert "has no answer yet" in section(text, "Where the work")

@@ -60,12 +60,13 @@ def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project,
     error = "ConnectionError: pump at /dev/ttyUSB0 gave no answer in 30s"
     fixed = project.session(CodexSession, minutes_ago=50).prompt("Run it.").shell("make pump 2>&1 | tail", error)
     fixed.shell("cat pump.py", error).edit("pump.py", "baud = 9600", "baud = 115200").shell("make lint", "ok")
-    fixed.shell("make pump", error, 2).shell("usbreset pump", "").shell("make pump", "watering").say(
-        "The baud rate was wrong."
-    )
+    fixed.shell("make pump", error, 2).shell("usbreset pump", "").shell("make pump && echo ok", "watering")
+    fixed.say("The baud rate was wrong.")
     fixed.edit("later.py", "a", "b").save()
     stuck = project.session().prompt("Run it.").shell("make pump", error, 2).shell("make lint", "ok")
     stuck.shell("make pump | tail", "TypeError: no baud\n1 failed")
+    for unproven in ("make pump && echo ok || true", "echo 'a && make pump && b'", "make pump && ls; ls"):
+        stuck.shell(unproven, "")
     stuck.tool("Bash", {"command": "make pump", "run_in_background": True}, "Command running in background").save()
     project.session().prompt("Look.").shell("grep -r answer .", error).shell("make", "KeyError: pump", 1).save()
     machine.scan()
