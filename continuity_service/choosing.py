@@ -11,7 +11,7 @@ from threadline.clock import now
 from threadline.errors import ThreadlineError, usage
 from threadline.store.lookup import json_list
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.history_pb2 import RELATION_HANDOFF, RELATION_SUBAGENT, Session
+from threadline.v1.history_pb2 import RELATION_FORK, RELATION_HANDOFF, RELATION_PORT, RELATION_SUBAGENT, Session
 
 _RIVAL_WITHIN_MS = 30 * 60_000
 _LAST_EVENTS = 12
@@ -67,7 +67,9 @@ class Chooser:
             raise ThreadlineError("not_found", f"No {whose}session has worked in {request.here.worktree}.", fix)
         chosen = {one.id for one in sessions}
         self._choice.rivals.extend(
-            one for one in here if one.id not in chosen and now() - updated(one) < _RIVAL_WITHIN_MS
+            one
+            for one in here
+            if one.id not in chosen and now() - updated(one) < _RIVAL_WITHIN_MS and not is_unused_copy(one)
         )
         if thread and here and here[0].id not in chosen and not self._choice.rivals:
             self._history.notice("newer_session", f"{here[0].short_id} is newer, and not in the thread.")
@@ -159,6 +161,11 @@ def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Sess
 def latest_work(threads: Threads, sessions: Sequence[Session]) -> Session | None:
     """Of sessions that are given last active first."""
     return next((one for one in sessions if not is_idle(threads, one)), next(iter(sessions), None))
+
+
+def is_unused_copy(session: Session) -> bool:
+    """No agent has worked in it since it was written."""
+    return session.relation in (RELATION_FORK, RELATION_PORT) and not (session.prompt_count or session.tokens.output)
 
 
 def is_idle(threads: Threads, session: Session) -> bool:

@@ -1,14 +1,13 @@
 """What is going on: in this work tree, in every thread, and lately."""
 
 from continuity_service.board import NEWEST
-from continuity_service.choosing import latest_work
+from continuity_service.choosing import is_unused_copy, latest_work
 from continuity_service.handoff.episodes import episode
 from continuity_service.history import session_filter
 from continuity_service.threads import Threads
 from threadline import cursors
 from threadline.clock import now, timestamp
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.history_pb2 import RELATION_FORK, RELATION_PORT
 from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
 
 _BRIEF_MS = 48 * 3_600_000
@@ -36,8 +35,8 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
     page = threads.history.page(ListSessionsRequest(filter=wanted, limit=limit, cursor=request.cursor))
     response = pb.BriefResponse(since=timestamp(since), next_cursor=page.next_cursor or None)
     for session in page.sessions:
-        if session.relation in (RELATION_FORK, RELATION_PORT) and not (session.prompt_count or session.tokens.output):
-            continue  # No agent has worked in this copy yet.
+        if is_unused_copy(session):
+            continue
         response.episodes.append(episode(threads.history.glance([session])))
         if thread := threads.id_of(session.id):
             response.episodes[-1].thread_id = thread

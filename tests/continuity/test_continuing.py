@@ -176,6 +176,7 @@ def test_an_idle_thread_is_dormant_and_no_rival(project):
     assert project.json("switch", "codex")["session_ids"] == [fresh.id]
     project.run("port", old.id, "--to", "codex")
     project.run("prune", fresh.id)
+    assert project.json("handoff", "--to", "pi")["rivals"] == []
     [episode] = project.json("brief")["episodes"]
     assert (episode["goal"], episode["files"], episode["last_words"]) == ("Today's work.", ["soil.py"], said)
     assert episode["unresolved_errors"] == [said]
