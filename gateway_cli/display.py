@@ -180,7 +180,10 @@ def hits(found: Sequence[search_pb2.Hit], command: str) -> None:
             about = [hit.provider, folder_name(hit.repo), when(hit.at, "%Y-%m-%d"), *_marks(hit)]
             heading(one_line(hit.title, 80), about)
         previous = hit.session_id
+        said = {one.snippet for one in (hit, *hit.also) if not one.in_title}
         for one in (hit, *hit.also):
+            if one.in_title and one.snippet in said:  # Many agents take the first prompt for the title.
+                continue
             marks = [search_pb2.Match.Name(one.match).partition("_")[2].lower()] * (one.match != search_pb2.MATCH_EXACT)
             marks += [name for name in ("inherited", "abandoned") if getattr(one, name)]
             label = "title" if one.in_title else f"#{one.seq} {speaker(one.kind, one.origin, one.tool)}"

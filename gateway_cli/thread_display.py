@@ -29,7 +29,7 @@ def rows(threads: Iterable[pb.Thread]) -> None:
 
 
 def thread(one: pb.Thread) -> None:
-    say((one.title or "Untitled", "bold"))
+    display.prose((one.title or "Untitled", "bold"), indent=0)
     about = [f"thread {one.id}", state(one), display.tilde(one.place.worktree), one.place.branch]
     say((" · ".join(filter(None, about)), "dim"))
     if one.HasField("lease"):
@@ -38,11 +38,16 @@ def thread(one: pb.Thread) -> None:
         say(f"Waiting for a session of {' or '.join(one.pending)}.")
     if one.provisional:
         say(f"Told of this work, and joining if they continue it: {', '.join(one.provisional)}")
-    for line in _note_lines(one.notes):
-        say(line)
+    paragraphs(_note_lines(one.notes))
     if one.sessions:
         say()
         display.session_rows(one.sessions, "branch")
+
+
+def paragraphs(texts: Iterable[str]) -> None:
+    for text in texts:
+        for line in text.split("\n"):
+            display.prose(line)
 
 
 def _note_lines(notes: pb.Notes) -> list[str]:

@@ -44,8 +44,16 @@ def test_a_terminal_gets_a_progress_bar_and_highlights(machine):
 
 def test_a_terminal_gets_lines_that_fit_and_a_pipe_gets_them_whole(machine):
     ClaudeSession(machine.home).prompt(PROMPT).shell(COMMAND, "counted twice", 1).say(PROMPT).save()
+    ClaudeSession(machine.home).turn("Count the sloes.").note("ai-title", aiTitle="Count the sloes.").save()
     machine.scan()
-    for command, word in ((["search", "quince"], "nobody"), (["stats"], "cache write"), (["tools"], "python3 -m")):
+    assert "title:" not in machine.run("search", "sloes").out
+    notes = ["thread", "create", PROMPT, "--goal", PROMPT]
+    for command, word in (
+        (["search", "quince"], "nobody"),
+        (["stats"], "cache write"),
+        (["tools"], "python3 -m"),
+        (notes, "nobody"),
+    ):
         lines = re.sub(r"\x1b\[[\d;]*m", "", on_terminal(machine, *command)).splitlines()
         assert max(map(layout.width, lines)) <= 80 and word in "\n".join(lines)
     assert "midnight, 请检查计数逻辑 and nobody" in machine.run("search", "midnight").out

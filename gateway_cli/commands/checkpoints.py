@@ -144,5 +144,4 @@ def _show(response: Any) -> None:
 
     if response.checkpoint.label:
         output.say((response.checkpoint.label, "bold"))
-    for line in thread_display.checkpoint_lines(response.checkpoint):
-        output.say(line)
+    thread_display.paragraphs(thread_display.checkpoint_lines(response.checkpoint))
