@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import sys
 
 from gateway_cli import output
@@ -25,6 +26,23 @@ _MISTAKEN = {
     "--force": ("--yes", "--steal"),
     "--yes": ("--apply",),
     "--reason": ("--why",),
+}
+# Likewise for commands. Those of a group, such as `db backup`, are looked up.
+_SYNONYMS = {
+    "grep": "search",
+    "find": "search",
+    "log": "list",
+    "sessions": "list",
+    "open": "show",
+    "view": "show",
+    "read": "show",
+    "delete": "forget",
+    "rm": "forget",
+    "sync": "scan",
+    "index": "scan",
+    "init": "scan",
+    "config": "sources",
+    "web": "ui",
 }
 
 
@@ -101,6 +119,11 @@ def _usage_error(fault: Exception) -> ThreadlineError:
     message, fix = fault.format_message(), f"See `{context.command_path if context else 'threadline'} --help`."  # type: ignore[attr-defined]
     if not context:
         return usage(message, fix)
+    if not context.parent and (unknown := re.match(r"No such command '(.*?)'\.", message)):
+        groups = context.command.commands.items()
+        nested = [f"{name} {unknown[1]}" for name, one in groups if unknown[1] in getattr(one, "commands", ())]
+        if likely := [*filter(None, [_SYNONYMS.get(unknown[1])]), *nested]:
+            return usage(unknown[0], f"Did you mean {' or '.join(f'`threadline {one}`' for one in likely)}? {fix}")
     flag, own = getattr(fault, "option_name", ""), {one for taken in context.command.params for one in taken.opts}
     if flag in _GLOBAL:
         command = context.command_path.partition(" ")[2]

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from threadline.v1.search_pb2 import RepoRef, SessionFilter
 
 _LARGEST_NUMBER = 2**31 - 1
-_UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
+_UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "mo": 30 * 86_400, "y": 365 * 86_400}
+# 7d, or as git takes it: "2 weeks ago".
+_AGE = r"(\d+) ?(?:(mo|[mhdwy])|(?:(m)inute|(h)our|(d)ay|(w)eek|(mo)nth|(y)ear)s?)(?: ago)?"
 
 
 def bounded(number: int | None) -> int | None:
@@ -116,14 +118,14 @@ def moment(typed: str, flag: str, end_of_day: bool = False) -> datetime:
     typed = typed.strip()
     days = {"today": date.today(), "yesterday": date.today() - timedelta(days=1)}
     try:
-        if ago := re.fullmatch(r"(\d+)([mhdwy])", typed):
-            return datetime.now().astimezone() - timedelta(seconds=int(ago[1]) * _UNITS[ago[2]])
+        if ago := re.fullmatch(_AGE, typed):
+            return datetime.now().astimezone() - timedelta(seconds=int(ago[1]) * _UNITS[ago[ago.lastindex or 2]])
         if typed in days or re.fullmatch(r"\d{4}-?\d\d-?\d\d", typed):
             day = days.get(typed) or date.fromisoformat(typed)
             return datetime.combine(day + timedelta(days=end_of_day), time()).astimezone()
         return datetime.fromisoformat(typed).astimezone()
     except (ValueError, OverflowError, OSError):
-        fix = "Write an age such as 30m, 12h, 7d or 2w, or a date such as 2026-03-01."
+        fix = "Write an age such as 30m, 12h, 7d, 2w or 3mo, or a date such as 2026-03-01."
         raise usage(f"{flag} cannot read {typed!r} as a time.", fix) from None
 
 

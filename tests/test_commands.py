@@ -118,6 +118,8 @@ def test_a_typing_mistake_names_what_was_meant(machine, counting):
         "thread list --home x": "threadline --home DIR thread list",
         "--json list": "threadline list --json",
         "search x --agent codex": "--provider?",
+        "backup folder": "`threadline db backup`?",
+        "grep x": "`threadline search`?",
         "db repair --yes": "--apply?",
         f"handoff {counting} codex": "--to codex",
         f"export {counting} --out page.html": "threadline share",
@@ -126,6 +128,8 @@ def test_a_typing_mistake_names_what_was_meant(machine, counting):
         assert advice in machine.run(*typed.split(), status=2).err
     assert machine.run("help", "db", "check").out == machine.run("db", "check", "--help").out
     assert machine.run("version").out == machine.run("--version").out
+    assert machine.run("show", f"{counting}#9").out == machine.run("show", counting, "--around", 9).out
+    assert "needs no *" in machine.run("search", "quinc*").err
     assert "holds no event" in machine.run("show", counting, "--range", "900..").err
 
 

@@ -127,6 +127,8 @@ def test_filters(machine):
         ("--repo", "/work/north"): [old.id],
         ("--repo", "south"): [new.id],
         ("--since", "7d"): [new.id],
+        ("--since", "2 weeks ago"): [new.id],
+        ("--since", "999mo", "--until", "72 hours"): [old.id],
         ("--until", "2026-03-02"): [old.id],
         ("--until", "2026-03-01"): [],
         ("--kind", "assistant"): [new.id],

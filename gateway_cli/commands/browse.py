@@ -101,6 +101,8 @@ def show(
             f"{compaction} would be a compaction's number.",
             f"Write --pre-compaction {compaction}, or --around {compaction}.",
         )
+    if (event := re.fullmatch(r"(.+)#(\d{1,9})", session)) and around is None:  # As a brain names its source.
+        session, around = event[1], int(event[2])
     first, final = _range(span)
     request = ReadRequest(
         session=session,

@@ -105,6 +105,8 @@ def search(
         display.hits(response.hits, connection.command)
         if not response.hits:
             hint = "Try without the filters." if any(filters) else "`threadline sources` shows what was read."
+            if "*" in text:
+                hint = "There is no query syntax: the start of a word needs no *."
             output.note(f"Nothing found. {hint}")
         display.more(response.next_cursor)
     output.notices(response.notices)
