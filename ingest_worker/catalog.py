@@ -4,7 +4,6 @@ import logging
 import os
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
-from itertools import starmap
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
@@ -24,6 +23,7 @@ from threadline.store.database import snapshot
 
 log = logging.getLogger(__name__)
 
+_Place = tuple[str, str, str]
 _IN_PLACE = "provider = ? AND root = ? AND host = ?"
 
 
@@ -36,20 +36,6 @@ class Wanted(Struct, gc=False):
     alias: Alias = Alias()
     host: str = ""
     """Empty for the archive's own machine."""
-
-
-class _Known(Struct, gc=False):
-    """Columns of `sources`."""
-
-    id: int
-    store: str
-    key: str
-    path: str
-    rank: int
-    missing: int
-    stamp: int | None
-    parser_version: int | None
-    excluded_cwd: str | None
 
 
 Listed = tuple[Listing, list[Source]]
@@ -206,45 +192,55 @@ def register(
     alias, version = listing.alias, providers.load(provider).version
     root = str(listing.root)
     place = (provider, alias.shown(root), host)
-    known = _known(db, place, sources)
+    # A delivery names one source, and must not cost a pass over its whole root.
+    up_to_date = _up_to_date(db, place, version) if len(sources) > 1 else {}
     forgotten = {row[0] for row in db.execute("SELECT native_id FROM forgotten WHERE provider = ?", (provider,))}
     wanted, found = [], []
-    for name, source in {(source.store, source.key): source for source in sources}.items():
+    for source in {(source.store, source.key): source for source in sources}.values():
         if source.native_id in forgotten:
             continue
-        path = alias.shown(source.files[0].path)
-        if (row := known.get(name)) is None:
-            source_id = db.execute(
-                "INSERT INTO sources (provider, root, host, store, key, native_id, rank, path)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*place, *name, source.native_id, source.rank, path),
-            ).lastrowid
-            assert source_id
-            found.append(Wanted(source_id, provider, root, source, source.size, alias, host))
+        if source_id := up_to_date.get(stamp := source.stamp):
+            found.append(Wanted(source_id, provider, root, source, 0, alias, host))
+            continue
+        row = _record(db, place, source, alias.shown(source.files[0].path))
+        if row["excluded_cwd"] is not None and is_excluded(row["excluded_cwd"], settings.exclude):
+            continue
+        found.append(Wanted(row["id"], provider, root, source, 0, alias, host))
+        if (row["stamp"], row["parser_version"], row["excluded_cwd"]) != (stamp, version, None):
+            found[-1].new_bytes = abs(source.size - _archived_bytes(db, row["id"]))
             wanted.append(found[-1])
-            continue
-        if row.missing or row.path != path or row.rank != source.rank:
-            db.execute("UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?", (path, source.rank, row.id))
-            refresh_missing(db, row.id)
-        if row.excluded_cwd is not None and is_excluded(row.excluded_cwd, settings.exclude):
-            continue
-        found.append(Wanted(row.id, provider, root, source, 0, alias, host))
-        if row.stamp != source.stamp or row.parser_version != version or row.excluded_cwd is not None:
-            query = (
-                "SELECT total(size) FROM files WHERE id IN (SELECT max(id) FROM files WHERE source = ? GROUP BY name)"
-            )
-            archived = int(db.execute(query, (row.id,)).fetchone()[0])
-            wanted.append(Wanted(row.id, provider, root, source, abs(source.size - archived), alias, host))
     return wanted, found
 
 
-def _known(db: sqlite3.Connection, place: tuple[str, str, str], sources: list[Source]) -> dict[tuple[str, str], _Known]:
-    query = f"SELECT {', '.join(_Known.__struct_fields__)} FROM sources WHERE {_IN_PLACE}"
-    # A delivery names one source, and must not cost a pass over its whole root.
-    only = (sources[0].store, sources[0].key) if len(sources) == 1 else ()
-    rows = db.execute(f"{query} AND store = ? AND key = ?" if only else query, (*place, *only))
-    rows.row_factory = None  # Plain tuples, since a rescan's time goes on what each source costs.
-    return {(one.store, one.key): one for one in starmap(_Known, rows)}
+def _up_to_date(db: sqlite3.Connection, place: _Place, version: int) -> dict[int, int]:
+    """The ids of the sources that need nothing while their stamps stand, by stamp. A rescan reads no more of them."""
+    query = (
+        f"SELECT stamp, id FROM sources WHERE {_IN_PLACE}"
+        " AND stamp NOTNULL AND parser_version = ? AND NOT missing AND excluded_cwd IS NULL"
+    )
+    return dict(db.execute(query, (*place, version)))
+
+
+def _record(db: sqlite3.Connection, place: _Place, source: Source, path: str) -> sqlite3.Row:
+    """Note that a source is there, and where. Returns its row."""
+    name = (*place, source.store, source.key)
+    query = f"SELECT * FROM sources WHERE {_IN_PLACE} AND store = ? AND key = ?"
+    row: sqlite3.Row | None = db.execute(query, name).fetchone()
+    if row is None:
+        return db.execute(  # type: ignore[no-any-return]
+            "INSERT INTO sources (provider, root, host, store, key, native_id, rank, path)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
+            (*name, source.native_id, source.rank, path),
+        ).fetchall()[0]
+    if row["missing"] or (row["path"], row["rank"]) != (path, source.rank):
+        db.execute("UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?", (path, source.rank, row["id"]))
+        refresh_missing(db, row["id"])
+    return row
+
+
+def _archived_bytes(db: sqlite3.Connection, source: int) -> int:
+    query = "SELECT total(size) FROM files WHERE id IN (SELECT max(id) FROM files WHERE source = ? GROUP BY name)"
+    return int(db.execute(query, (source,)).fetchone()[0])
 
 
 def _count_present(db: sqlite3.Connection, provider: str, listing: Listing, host: str) -> int:

@@ -52,8 +52,11 @@ class Source(Struct, gc=False):
 
     @property
     def stamp(self) -> int:
-        """A sum, so that the files' order does not matter."""
-        return sum([fingerprint(file.path, file.stamp) for file in self.files]) % (1 << 63)
+        """No two sources under a root have the same one. It is a sum, so that the files' order does not matter."""
+        total = 0
+        for file in self.files:
+            total += fingerprint(f"{self.store}\0{self.key}\0{self.rank}\0{file.path}\0{file.stamp}")
+        return total % (1 << 63)
 
     @property
     def modified(self) -> int:

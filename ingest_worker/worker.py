@@ -41,6 +41,7 @@ _MOST_PARSERS = 4
 _COMMIT_SECONDS = 3.0
 # A pass of the indexer for each small source would cost more than its events do.
 _GATHER_SECONDS = 0.05
+_TURN_SECONDS = 0.5
 
 
 class Request(StrEnum):
@@ -99,6 +100,7 @@ class Worker:
         self._index_jobs = 0
         self._lock = threading.Lock()
         self._indexing = threading.Lock()
+        self._surveying = threading.Lock()
         self._survey_locks = {name: threading.Lock() for name in provider_names()}
         self._folders_seen: dict[str, list[str]] = {}
         """The known folders, as each provider that asks for them last saw them."""
@@ -195,7 +197,8 @@ class Worker:
                 self._folders_seen[provider] = catalog.known_folders(self.archive)
                 return self._folders_seen[provider]
 
-            wanted, found = catalog.survey(self.archive, provider, chosen, known_folders)
+            with self._turn_to_survey():
+                wanted, found = catalog.survey(self.archive, provider, chosen, known_folders)
             self.reader.want(wanted, run, chosen.exclude)
             self.on_survey(provider, found)
 
@@ -348,6 +351,16 @@ class Worker:
         for name in behind:
             self._control.put(self.scan_provider, run.number, name)
         return bool(behind)
+
+    @contextmanager
+    def _turn_to_survey(self) -> Iterator[None]:
+        """Two at once hand over the GIL at every file, and take longer. One on a slow disk is not waited for."""
+        has_turn = self._surveying.acquire(timeout=_TURN_SECONDS)
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._surveying.release()
 
     @contextmanager
     def _new_run(self, request: int | None) -> Iterator[Run]:

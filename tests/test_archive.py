@@ -3,15 +3,21 @@
 import os
 import random
 import shutil
+from contextlib import closing
 
 import pytest
 from agents import ClaudeSession, CodexSession
 from harness import prompts, read, texts
 from msgspec import msgpack
 
+from ingest_worker import catalog, providers
+from ingest_worker.listing import Listing
 from ingest_worker.providers.claude import Claude
 from ingest_worker.providers.claude import prompts as claude_prompts
+from ingest_worker.sources import Source, database_rows
+from threadline.settings import Settings
 from threadline.store import blobs
+from threadline.store.database import open_for_writing
 
 
 def stored(machine):
@@ -149,3 +155,16 @@ def test_the_archive_alone_can_be_indexed_searched_and_exported(machine, writer)
     assert (exported["events"], "".join(exported["originals"][0]["records"]).encode()) == (before, session.encoded())
     session.save()
     assert (machine.scan()["missing"], machine.events(session.id)) == (0, before)
+
+
+def test_a_new_session_is_not_taken_for_one_in_its_database_with_the_same_change_key(tmp_path):
+    def wanted(*keys):
+        sources = [Source(key, key, [database_rows(tmp_path / "agent.db", "rows", "alike", 0)]) for key in keys]
+        to_read, _ = catalog.register(db, "goose", Listing(tmp_path), sources, Settings())
+        for one in to_read:
+            query = "UPDATE sources SET stamp = ?, parser_version = ? WHERE id = ?"
+            db.execute(query, (one.source.stamp, providers.load("goose").version, one.id))
+        return [one.source.key for one in to_read]
+
+    with closing(open_for_writing(tmp_path / "history.db")) as db:
+        assert [wanted("a", "b"), wanted("a", "b", "c"), wanted("c", "b", "a")] == [["a", "b"], ["c"], []]

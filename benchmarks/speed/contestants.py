@@ -22,8 +22,8 @@ class Threadline(Machine):  # type: ignore[misc]
         super().__init__(folder, "services")
         self.configure("parsers = 2\n")
 
-    def long_scan(self) -> None:
-        scan = self.popen("scan")
+    def long_scan(self, *options: str) -> None:
+        scan = self.popen(*options, "scan")
         assert not (scan.communicate() and scan.returncode), "The scan failed."
 
     def through_mcp(self, work: Callable[[Callable[[str], Awaitable[list[Any]]]], Awaitable[None]]) -> None:
@@ -50,7 +50,7 @@ class Peers:
 
     def run(self, program: str, *arguments: str, **variables: str) -> None:
         command, env = [self._programs[program], *arguments], {"HOME": str(self._home), "PATH": "/usr/bin:/bin"}
-        subprocess.run(command, env=env | variables, cwd=self._home, capture_output=True, check=program != "rg")
+        subprocess.run(command, env=env | variables, cwd=self._home, capture_output=True, check=True)
 
     def sync(self) -> None:
         self.run("agentsview", "sync", AGENTSVIEW_NO_DAEMON="1")

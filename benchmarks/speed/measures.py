@@ -91,7 +91,10 @@ class Bench(NamedTuple):
             ours.long_scan()
             assert ours.scan()["unchanged"] == sessions
             times = [(timed(ours.long_scan), timed(peers.sync)) for _ in range(_RESCANS)]
-            yield ratio(f"Rescan of {sessions:,} / agentsview's (s)", *_medians(times), 1 / 4)
+            figure = ratio(f"Rescan of {sessions:,} / agentsview's (s)", *_medians(times), 1 / 4)
+            ours.run("services", "stop")
+            alone = median(timed(ours.long_scan, "--no-daemon") for _ in range(_RESCANS))
+            yield figure._replace(detail=f"{figure.detail}; {alone:.4g} with --no-daemon")
 
 
 def _undisturbed(action: Callable[[], None]) -> float:
