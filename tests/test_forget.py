@@ -76,6 +76,17 @@ def test_missing_forgets_only_what_has_vanished(machine, doomed):
     assert machine.json("forget", "--missing", "--yes")["session_ids"] == []
 
 
+def test_a_repository_is_forgotten_whole_and_alone(machine):
+    ours = ClaudeSession(machine.home, "/work/acme").turn("Start.").save()
+    helper = ours.subagent("Look.").say("Seen.").save()
+    kept = ClaudeSession(machine.home, "/work/acme2").turn("Stay.").save()
+    machine.scan()
+    machine.run("forget", "--repo", "", "--yes", status=2)
+    assert set(machine.json("forget", "--repo", "acme", "--yes")["session_ids"]) == {ours.id, helper.id}
+    assert machine.json("forget", "--repo", "/work/acme", "--yes", status=1)["error"]["kind"] == "not_found"
+    assert list(machine.sessions()) == [kept.id]
+
+
 def test_missing_spares_a_sub_agents_living_parent(machine, doomed):
     doomed.child.remove()
     assert machine.json("forget", "--missing", "--yes")["session_ids"] == [doomed.child.id]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gateway_cli import options, output
-from threadline.errors import usage
+from threadline.errors import ThreadlineError, usage
 from threadline.text import count
 
 if TYPE_CHECKING:
@@ -20,6 +20,9 @@ def forget(
     context: typer.Context,
     sessions: Annotated[list[str] | None, typer.Argument(metavar="ID...", help="The sessions to forget.")] = None,
     missing: Annotated[bool, typer.Option("--missing", help="Every session whose source has vanished.")] = False,
+    repo: Annotated[
+        str | None, typer.Option("--repo", "-r", metavar="REPO", help="Every session of this repository or folder.")
+    ] = None,
     purge: Annotated[bool, typer.Option("--purge", help="Also rebuild and vacuum, so that no trace is left.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Let forgotten sessions be scanned again.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
@@ -38,9 +41,13 @@ def forget(
 
     if undo and dry_run:
         raise usage("--undo has no dry run.", "It deletes nothing: leave out --dry-run.")
+    if repo is not None and (sessions or missing or undo or not repo.strip()):
+        raise usage("--repo takes a path or a name, and goes without ids, --missing and --undo.", "Give one of them.")
     request = ForgetRequest(sessions=sessions, missing=missing, purge=purge, undo=undo)
     with connect(context) as connection:
         ingest = connection.ingest()
+        if repo is not None:
+            request.sessions.extend(_of_repository(connection, repo))
         request.dry_run = not undo
         response = ingest.Forget(request)
         if dry_run:
@@ -67,6 +74,17 @@ def forget(
         for remnant in response.remains:
             output.say("  " + ": ".join(filter(None, [remnant.note, display.tilde(remnant.where)])))
     output.notices(response.notices)
+
+
+def _of_repository(connection: "Connection", repo: str) -> list[str]:
+    from gateway_cli.commands.sharing import listed
+    from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
+
+    request = ListSessionsRequest(filter=SessionFilter(repo=options.repo_ref(repo)), subagents=True)
+    if not (found := [one.id for one in listed(connection.search(), request)]):
+        fix = "`threadline stats` lists the repositories."
+        raise ThreadlineError("not_found", f"The archive has no session of {repo}.", fix)
+    return found
 
 
 def _name(connection: "Connection", sessions: Sequence[str], most: int) -> None:

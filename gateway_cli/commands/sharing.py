@@ -92,10 +92,10 @@ def dataset(
     with connect(context) as connection:
         notices, search = connection.refresh(patience=5), connection.search()
         named = [search.Outline(OutlineRequest(session=one)).session for one in sessions or []]
-        chosen = named or list(_listed(search, ListSessionsRequest(filter=wanted)))[::-1]
+        chosen = named or list(listed(search, ListSessionsRequest(filter=wanted)))[::-1]
         for session in chosen:  # It grows by sub-agents of any depth.
             if subagents and session.subagent_count:
-                children = _listed(search, ListSessionsRequest(parent=session.id, subagents=True))
+                children = listed(search, ListSessionsRequest(parent=session.id, subagents=True))
                 chosen += [one for one in children if output.plain(one)["relation"] == "subagent" and one not in chosen]
         with destination(out, sys.stdout.buffer) as stream:
             for session in {one.id: one for one in chosen}.values():
@@ -116,7 +116,7 @@ def dataset(
     output.notices(notices)
 
 
-def _listed(search: "SearchServiceStub", request: "ListSessionsRequest") -> Iterator["Session"]:
+def listed(search: "SearchServiceStub", request: "ListSessionsRequest") -> Iterator["Session"]:
     request.limit = 2000
     while True:
         page = search.ListSessions(request)
