@@ -24,6 +24,7 @@ from threadline.v1.history_pb2 import Span
 if TYPE_CHECKING:
     from threadline.v1.porting_pb2 import CopyPlan
 
+_HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 _RENEW_SECONDS = 60
 
 
@@ -53,6 +54,8 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
         wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead))
         message = f"{lead.short_id} worked on {lead.host_name}. What it did not commit and push is not here."
         choice.notices.add(kind="other_host", message=message)
+    if choice.method == pb.METHOD_RESUME:
+        _warn_of_another_home(connection, choice)
     cwd = _folder(choice, wish)
     tree, copy = pb.WorkTree(), _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None
     if choice.method != pb.METHOD_RESUME:
@@ -82,6 +85,25 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
         _change_lease(connection, planned, pb.CHANGE_ABANDON)
         raise
     return planned
+
+
+def _warn_of_another_home(connection: Connection, choice: pb.Choice) -> None:
+    """A second account's session, say. That folder also holds a login and hooks, so using it is the person's choice."""
+    from threadline.v1.search_pb2 import ReadOriginalsRequest
+
+    if not (variable := _HOME_VARIABLES.get((lead := choice.sessions[-1]).provider)):
+        return
+    with suppress(ThreadlineError):  # Without the raw scope, the files are not told.
+        replies = connection.search().ReadOriginals(ReadOriginalsRequest(session=lead.id, headers_only=True))
+        roots = [Path(one.file.source.root) for one in replies if not one.file.source.imported]
+        roots = [root for root in roots if os.path.isdir(root)]  # noqa: PTH112
+        usual = {os.path.realpath(root) for root in locations.ROOTS[lead.provider](locations.here())}
+        if roots and usual.isdisjoint(map(os.path.realpath, roots)):
+            message = (
+                f"{lead.provider} will not find it from this shell. Set {variable} to {roots[-1]}, or copy it with"
+                f" `threadline port {lead.short_id} --to {lead.provider}`."
+            )
+            choice.notices.add(kind="other_root", message=message)
 
 
 def _plan_port(connection: Connection, choice: pb.Choice, wish: Wish) -> "CopyPlan":

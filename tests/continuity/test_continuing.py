@@ -211,6 +211,14 @@ def test_work_is_found_behind_an_idle_session_and_in_a_folder_that_moved(project
     assert project.json("continue", work.id)["cwd"] == str(project.path)
 
 
+def test_resuming_a_second_accounts_session_names_the_variable(project, machine):
+    second = {"CODEX_HOME": str(machine.home / "job/.codex")}
+    session = CodexSession(machine.home / "job", project.path).turn("Graft the pear.").save()
+    assert project.json("resume", session.id, env=second)["notices"] == []
+    [notice] = project.json("resume", session.id)["notices"]
+    assert f"Set CODEX_HOME to {second['CODEX_HOME']}," in notice["message"]
+
+
 def test_merge_makes_one_thread_and_one_handoff(project):
     sessions = [
         project.session(writer, 9 - n).turn(f"Never prune row {n}.").save()
