@@ -1,5 +1,6 @@
 """Who runs in a data directory: each service holds a lock, and writes a record saying how to reach it."""
 
+import errno
 import json
 import os
 import sys
@@ -78,6 +79,10 @@ class Slot:
                 return False
         except Timeout:
             return True
+        except OSError as error:
+            if error.errno not in (errno.EROFS, errno.EACCES):
+                raise
+            return False  # A read-only directory's lock cannot be tried, so its record's pid may be anyone's.
 
     @contextmanager
     def take(self, patience: float = 1) -> Iterator[None]:

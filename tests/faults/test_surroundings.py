@@ -55,7 +55,13 @@ def test_a_read_only_archive_is_searched_checked_and_backed_up(archive, tmp_path
             pytest.skip("root ignores permissions, and setpriv is not installed")
         prefix = [setpriv, "--bounding-set=-dac_override"]
     commands = [["show", "large"], ["search", "espalier"], ["db", "check"], ["db", "backup", f"{tmp_path}/backup"]]
-    command = [*prefix, sys.executable, "-c", _COMMANDS, json.dumps([*commands, ["db", "compact"]])]
+    command = [
+        *prefix,
+        sys.executable,
+        "-c",
+        _COMMANDS,
+        json.dumps([*commands, ["db", "compact"], ["services", "stop"]]),
+    ]
     before = {file: file.read_bytes() for file in frozen.rglob("*") if file.is_file()}
     subprocess.run(["chmod", "-R", "a-w", frozen], check=True)
     try:
@@ -63,7 +69,8 @@ def test_a_read_only_archive_is_searched_checked_and_backed_up(archive, tmp_path
         lines = subprocess.run(command, env=env, capture_output=True, check=True).stdout.splitlines()
     finally:
         subprocess.run(["chmod", "-R", "u+w", frozen], check=True)
-    shown, found, checked, saved, refused = map(json.loads, lines)
+    shown, found, checked, saved, refused, status = map(json.loads, lines)
+    assert {service["state"] for service in status["services"]} == {"stopped"}
     assert (shown["session"]["branch"], found["notices"]) == ("frost", []) and found["hits"]
     assert (checked["ok"], saved["session_count"], refused["error"]["kind"]) == (True, checked["session_count"], "io")
     assert {file: file.read_bytes() for file in frozen.rglob("*") if file.is_file()} == before
