@@ -16,7 +16,8 @@ from msgspec import Struct, field
 
 from continuity_service.brain import deriving, shape
 from continuity_service.brain.shape import Brain, Invalid
-from continuity_service.choosing import with_forerunners
+from continuity_service.choosing import is_unused_copy, latest_work, with_forerunners
+from continuity_service.handoff.sentences import terms
 from continuity_service.handoff.work import code
 from continuity_service.history import updated
 from continuity_service.threads import Threads, tidy_note
@@ -98,7 +99,7 @@ class Keeper:
 
     def _update(self, brain: Brain) -> None:
         history, state = self._threads.history, self._state
-        sessions = history.of_repository(self._request.place)
+        sessions = [one for one in history.of_repository(self._request.place) if not is_unused_copy(one)]
         fresh = [one for one in sessions if state.sessions.get(one.id) != (updated(one), one.event_count)]
         if len(fresh) > _SESSIONS_AN_UPDATE:
             older = count(len(fresh) - _SESSIONS_AN_UPDATE, "older session")
@@ -125,9 +126,9 @@ class Keeper:
             "project.stack_guesses": stack,
             "project.summary": name + f" ({', '.join(stack)})" * bool(stack),
         }
-        if fresh:
-            values |= deriving.working_set(history.record(with_forerunners(self._threads, sessions[:1])))
-            brain["signals"] |= {"last_session_id": sessions[0].id, "last_updated_at": _now()}
+        if fresh and (latest := latest_work(self._threads, sessions)):
+            values |= deriving.working_set(history.record(with_forerunners(self._threads, [latest])))
+            brain["signals"] |= {"last_session_id": latest.id, "last_updated_at": _now()}
         for name, value in values.items():
             self._merge(brain, name, value)
 
@@ -223,11 +224,13 @@ def for_handoff(threads: Threads, repo: str, data: bytes, state: bytes, sessions
 
 
 def _matching(brain: Brain, keyword: str) -> list[pb.Decision]:
-    words = keyword.casefold().split()
+    """Those that hold every word. Failing that, as for a question, those that hold half of the telling ones."""
+    words, telling = keyword.casefold().split(), terms(keyword)
+    texts = [(one, " ".join([one["decision"], one["rationale"], *one["implications"]])) for one in brain["decisions"]]
+    found = [one for one, text in texts if all(word in text.casefold() for word in words)]
+    found = found or [one for one, text in texts if 2 * len(telling & terms(text)) >= max(len(telling), 1)]
     return [
-        pb.Decision(**{name: one.get(name) for name in pb.Decision.DESCRIPTOR.fields_by_name})
-        for one in reversed(brain["decisions"])
-        if all(word in " ".join([one["decision"], one["rationale"], *one["implications"]]).casefold() for word in words)
+        pb.Decision(**{name: one.get(name) for name in pb.Decision.DESCRIPTOR.fields_by_name}) for one in found[::-1]
     ]
 
 

@@ -50,6 +50,8 @@ def test_an_update_derives_the_brain_from_the_sessions(project, worked):
     assert brain["signals"]["last_session_id"] == worked.id
     [decision] = project.json("brain", "why", "sqlite")["decisions"]
     assert (decision["decision"], decision["rationale"]) == ("I chose SQLite", "the shed has no network.")
+    assert project.json("brain", "why", "Why did we go with SQLite?")["decisions"] == [decision]
+    assert project.json("brain", "why", "Why did we go with Redis?")["decisions"] == []
     assert project.json("brain", "next")["next"] == "Calibrate"
     [episode] = project.path.glob(".threadline/episodes/*")
     assert "soil.py" in episode.read_text() and "- Calibrate" in (project.path / ".threadline/brain.md").read_text()
@@ -103,6 +105,16 @@ def test_a_brain_that_came_with_a_clone_is_used_in_place_once_accepted(project):
     project.run("brain", "update")
     project.run("brain", "reset", "--yes")
     assert list(theirs.parent.iterdir()) == [theirs]
+
+
+def test_small_talk_and_an_unused_copy_leave_the_working_set_alone(project):
+    old = project.session(minutes_ago=90).turn("Paint the shed.").save()
+    project.session(minutes_ago=50).turn("Graft the pear.").save()
+    project.session().turn("hi", "Hello.").save()
+    project.run("brain", "init")
+    copy = project.json("port", old.id, "--to", "codex")["session_id"]
+    updated = project.json("brain", "update")
+    assert updated["brain"]["working_set"]["current_goal"] == "Graft the pear." and copy not in updated["session_ids"]
 
 
 def test_a_link_in_the_brains_place_is_not_followed(project):
