@@ -56,6 +56,9 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
         choice.notices.add(kind="other_host", message=message)
     if choice.method == pb.METHOD_RESUME:
         _warn_of_another_home(connection, choice)
+    elif choice.work_reason.rule == "active_thread" and lead.worktree not in ("", request.here.worktree):
+        # The thread is here, though its last session worked elsewhere.
+        wish = wish._replace(cwd=wish.cwd or Path(request.here.worktree))
     cwd = _folder(choice, wish)
     tree, copy = pb.WorkTree(), _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None
     if choice.method != pb.METHOD_RESUME:

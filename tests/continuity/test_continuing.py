@@ -211,6 +211,14 @@ def test_work_is_found_behind_an_idle_session_and_in_a_folder_that_moved(project
     assert project.json("continue", work.id)["cwd"] == str(project.path)
 
 
+def test_a_thread_that_moved_to_another_work_tree_stays_there(project, machine):
+    project.session().turn("Graft the pear.").save()
+    project.git("worktree", "add", "-qb", "pears", other := str(machine.home / "pears"))
+    thread = project.json("switch", "codex", "--cwd", other)["thread_id"]
+    again = machine.json("switch", "gemini", "--steal", cwd=other)
+    assert (again["thread_id"], again["cwd"]) == (thread, other)
+
+
 def test_resuming_a_second_accounts_session_names_the_variable(project, machine):
     second = {"CODEX_HOME": str(machine.home / "job/.codex")}
     session = CodexSession(machine.home / "job", project.path).turn("Graft the pear.").save()
