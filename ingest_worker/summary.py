@@ -88,6 +88,8 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         own_title = ""
     borrowed_title = _title_of(db, parent) if relation == Relation.HANDOFF or link else ""
     started_at = counts["first_own"] or counts["first"] or facts.created_at or facts.first_modified
+    # A pruned copy keeps its original's times, and is still the one to go on with.
+    made_at = link["written_at"] if link and relation == Relation.FORK else 0
     columns: dict[str, Any] = {
         "stale": False,
         "visible": (counts["spoken"] > 0 or bool(facts.handoff))
@@ -106,7 +108,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         "agent_type": facts.agent_type,
         "parent_call_id": facts.parent_call_id or (clean(delegation[0]) if delegation else ""),
         "started_at": started_at,
-        "updated_at": max(counts["last"] or 0, facts.updated_at) or max(facts.last_modified, started_at),
+        "updated_at": max(counts["last"] or 0, facts.updated_at, made_at) or max(facts.last_modified, started_at),
         "source_missing": _missing(db, session["id"]),
         "event_count": counts["events"],
         "prompt_count": counts["prompts"],

@@ -63,7 +63,7 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
     if not target.has_calls and (total := sum(len(turn.calls) for turn in turns)):
         planned.losses.append(f"the structure of {count(total, 'tool call')}, which {agent} gets as text")
     facts = {"last_model": history.last_model(agent), **request.facts}
-    title = lead.title + " (pruned)" * prunes
+    title = pruning.title_of(lead) if prunes else lead.title
     return completed(history, planned, target.write(Draft(turns, planned.cwd, title, lead.branch, facts)))
 
 

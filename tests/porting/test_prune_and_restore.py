@@ -33,6 +33,8 @@ def test_a_pruned_copy_keeps_the_flow_and_cat_gives_the_rest(project, machine, w
     assert machine.session(source.id)["parent_id"] is None and not any(
         machine.session(pruned["session_id"])["tokens"].values()
     )
+    assert machine.session(pruned["session_id"])["updated_at"] > machine.session(source.id)["updated_at"]
+    assert project.json("continue")["session_id"] == pruned["session_id"]
     # On a new machine, with files that were copied in any order.
     os.utime(pruned["path"], (1e9, 1e9))
     elsewhere = {"THREADLINE_HOME": str(machine.data.with_name("elsewhere"))}
@@ -43,6 +45,8 @@ def test_a_pruned_copy_keeps_the_flow_and_cat_gives_the_rest(project, machine, w
     thin = Path(project.json("prune", source.id, "--drop-thinking")["path"]).read_bytes()
     assert b"Ponder" not in thin
     if writer is ClaudeSession:
+        again = project.json("prune", pruned["session_id"])["session_id"]
+        assert machine.session(again)["title"].count("(pruned)") == 1
         assert [block.text for block in claude.chain(lines(thin))][-1] == "All dry."
 
 

@@ -2,12 +2,12 @@
 
 from continuity_service.history import History
 from continuity_service.porting.pruning import claude, codex
-from continuity_service.porting.pruning.pruner import KEPT, Pruner, losses
+from continuity_service.porting.pruning.pruner import KEPT, Pruner, losses, title_of
 from continuity_service.porting.target import Layout
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session
 from threadline.v1.porting_pb2 import CopyPlan, Pruning
 
-__all__ = ["KEPT", "losses", "natively"]
+__all__ = ["KEPT", "losses", "natively", "title_of"]
 _NATIVE = {"claude": claude.prune, "codex": codex.prune}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from continuity_service.porting.pruning.pruner import Pruner
+from continuity_service.porting.pruning.pruner import Pruner, title_of
 from continuity_service.porting.target import Json, Layout, json_lines
 from continuity_service.porting.writers import claude
 from threadline.v1.porting_pb2 import PlannedFile
@@ -19,7 +19,7 @@ def prune(pruner: Pruner) -> Layout | None:
         return None
     blocks = (block for record in pruner.records(file) for block in _blocks(record))
     pruner.keep_last_of(block.get("id") for block in blocks if block.get("type") == "tool_use")
-    title = {"type": "custom-title", "customTitle": f"{session.title} (pruned)", "sessionId": pruner.new_id}
+    title = {"type": "custom-title", "customTitle": title_of(session), "sessionId": pruner.new_id}
     if not (data := json_lines(_pruned(pruner, pruner.records(file)))):
         return None
     path = claude.path(session.cwd, pruner.new_id)

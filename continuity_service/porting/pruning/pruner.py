@@ -90,3 +90,7 @@ class Pruner:
 
 def losses(shortened: int) -> list[str]:
     return [f"the payloads of {count(shortened, 'older tool call')}; `threadline cat` prints them"] * bool(shortened)
+
+
+def title_of(original: Session) -> str:
+    return original.title.removesuffix(" (pruned)") + " (pruned)"
