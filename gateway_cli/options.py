@@ -41,6 +41,13 @@ def work_tree(context: typer.Context, typed: str) -> str:
     return typed if context.resilient_parsing or Path(typed).is_dir() else repo_folder(context, typed)
 
 
+def _file_or_stdout(path: Path | None) -> Path | None:
+    return None if str(path) == "-" else path
+
+
+OutOrStdout = Annotated[
+    Path | None, typer.Option("--out", "-o", metavar="PATH", callback=_file_or_stdout, help="Write a file, not stdout.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 NoRedact = Annotated[bool, typer.Option("--no-redact", help="Do not mask secrets.")]
 Cursor = Annotated[str | None, typer.Option(metavar="TEXT", help="Go on from an earlier page.")]

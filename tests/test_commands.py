@@ -130,6 +130,8 @@ def test_a_typing_mistake_names_what_was_meant(machine, counting):
     assert machine.run("version").out == machine.run("--version").out
     assert machine.run("show", f"{counting}#9").out == machine.run("show", counting, "--around", 9).out
     assert "needs no *" in machine.run("search", "quinc*").err
+    assert machine.run("export", counting, "--out", "-").out == machine.run("export", counting).out
+    assert "writes a file" in machine.run("share", counting, "--out", "-", status=2).err
     assert "holds no event" in machine.run("show", counting, "--range", "900..").err
 
 

@@ -37,5 +37,5 @@ def test_every_example_names_a_real_command_and_its_options():
         while hasattr(command, "commands"):
             assert words[0] in command.commands, example
             command = command.commands[words.pop(0)]
-        options = {word for word in words[: [*words, "--"].index("--")] if word.startswith("-")}
+        options = {word for word in words[: [*words, "--"].index("--")] if word.startswith("-")} - {"-"}
         assert options <= {name for parameter in command.params for name in parameter.opts}, example

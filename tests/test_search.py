@@ -137,6 +137,7 @@ def test_filters(machine):
         ("--file", "src/frost.py"): [new.id],
         ("--file", "/work/south/src"): [new.id],
         ("--file", "rost.py"): [],
+        ("--file", "./src/frost.py"): [],
         ("--origin", "injected"): [new.id],
         ("--human-only",): [old.id],
         ("--failed",): [old.id],

@@ -97,10 +97,7 @@ def update(
 
 @app.command()
 def export(
-    context: typer.Context,
-    checkpoint: CheckpointId,
-    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="PATH", help="Write a file, not stdout.")] = None,
-    as_json: options.Json = False,
+    context: typer.Context, checkpoint: CheckpointId, out: options.OutOrStdout = None, as_json: options.Json = False
 ) -> None:
     """Write a checkpoint as Markdown, or as JSON.
 

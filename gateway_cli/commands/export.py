@@ -33,7 +33,7 @@ def export(
             "--format", "-f", help="json alone is not masked: it holds the events and the agent's own records."
         ),
     ] = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="PATH", help="Write a file, not stdout.")] = None,
+    out: options.OutOrStdout = None,
     every_generation: Annotated[
         bool, typer.Option("--all-generations", help="With json: also what each rewrite replaced.")
     ] = False,
@@ -90,6 +90,8 @@ def destination(path: Path | None, otherwise: BinaryIO) -> Iterator[BinaryIO]:
     if path is None:
         yield otherwise
         return
+    if str(path) == "-":
+        raise usage("This command writes a file, and not to stdout.", "Give --out the file's path.")
     if path.exists() and not (path.is_file() or path.is_dir()):
         with path.open("wb") as device:
             yield device

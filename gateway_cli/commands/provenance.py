@@ -1,6 +1,7 @@
 """files, diff, touched, blame and fix"""
 
 import shlex
+import sys
 from collections.abc import Callable
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 _Reply = TypeVar("_Reply", bound="Message")
+_PIPED_CHARACTERS = 10_000
 _SIGNS = {"+": "green", "-": "red", "@": "cyan"}
 _CERTAINTIES = {"exact": "green", "likely": "yellow", "none": "dim"}
 
@@ -155,7 +157,9 @@ def blame(
 
 def fix(
     context: typer.Context,
-    error: Annotated[list[str], typer.Argument(metavar="TEXT", help="The error's line, or a whole traceback.")],
+    error: Annotated[
+        list[str], typer.Argument(metavar="TEXT", help="The error's line, or a whole traceback. - reads it from stdin.")
+    ],
     providers: options.Providers = None,
     repo: options.Repo = None,
     since: options.Since = None,
@@ -170,6 +174,8 @@ def fix(
     """
     from threadline.v1.search_pb2 import SearchRequest
 
+    if error == ["-"] and output.captured.get() is None:  # Under MCP, stdin is the protocol's.
+        error = [sys.stdin.buffer.read().decode(errors="replace")[-_PIPED_CHARACTERS:]]
     wanted = options.session_filter(providers, repo, since, until, host)
     request = SearchRequest(query=" ".join(error), filter=wanted, limit=limit or 0, asking=context.obj.asking)
     response, command = _ask(context, lambda search: search.Fix(request), as_json)

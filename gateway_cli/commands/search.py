@@ -84,7 +84,7 @@ def search(
         kinds=options.enum_names("--kind", kinds, Kind.keys()),
         origins=options.enum_names("--origin", ["human"] if human_only else origins, Origin.keys()),
         tools=tools,
-        file=str(Path(file).expanduser().resolve()) if file and file.startswith(("../", "~/")) else file or "",
+        file=str(Path(file).expanduser().resolve()) if file and file.startswith(("./", "../", "~/")) else file or "",
         failed=failed,
         session=session or "",
         exact=exact,

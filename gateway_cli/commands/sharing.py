@@ -72,7 +72,7 @@ def dataset(
     until: options.Until = None,
     host: options.Host = None,
     subagents: Annotated[bool, typer.Option("--subagents", help="Add each sub-agent's run as a chat.")] = False,
-    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="PATH", help="Write a file, not stdout.")] = None,
+    out: options.OutOrStdout = None,
     as_json: options.Json = False,
 ) -> None:
     """Write sessions as chat JSONL, one a line, masked as `redact` does.

@@ -35,6 +35,7 @@ _SHORTER = {
     "Events A to B, both included. Either may be left out.": "Events A..B.",
     "A file or a folder. It need not exist any more.": "A file or a folder.",
     "A file that git tracks.": "",
+    "The error's line, or a whole traceback. - reads it from stdin.": "The error's line, or a whole traceback.",
     "Where it stands.": "",
     "What follows from it.": "",
     "Write what another agent needs to take over, and print the command that starts it.": (

@@ -80,6 +80,7 @@ def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project,
             *("+baud = 115200", "make lint", "make pump", "usbreset pump")
         ]
         assert first["explanation"] == "The baud rate was wrong."
+        assert machine.json("fix", "-", stdin=text)["fixes"] == [first, second]
     assert (
         "+baud = 115200" in project.run("fix", error).out and project.json("fix", "ValueError: no pears")["fixes"] == []
     )
