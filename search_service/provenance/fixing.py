@@ -14,6 +14,7 @@ from threadline.model import Action, Body, Kind
 from threadline.redaction import redact
 from threadline.store.blobs import load_body
 from threadline.store.lookup import find_session
+from threadline.text import clean
 from threadline.v1 import history_pb2, search_pb2
 from threadline.v1 import provenance_pb2 as pb
 
@@ -28,14 +29,22 @@ _REPORTS_FAILURE = re.compile(
     r"|^(?:FAIL|Traceback \(most|make: \*\*\*|error(?:\[\w+\])?:|(?:E +)?[\w.]*Error: )",
     re.MULTILINE,
 )
+# A runner closes every failure with such a line, so it tells no error from another.
+_SUMS_UP = re.compile(
+    r"(?i)^\W*(?:(?:tests?|found|ran|\d+ \w+,)\W.*\b)?\d+ (?:failed|failing|failures?|errors?)\b"
+    r"|^\S*make(?:\[\d+\])?: \*\*\* \[|due to \d+ previous error"
+    r"|^fail(?:\t|\W*$)|(?:build|test|command) failed\b|could not compile"
+    r"|^npm (?:err!|error) (?:a complete log|code |path |command )"
+)
 _SHARED_WORDS = 0.7
 
 
 def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder) -> pb.FixResponse:
-    if not (lines := [line.strip() for line in request.query.splitlines() if line.strip()]):
+    if not (lines := [line.strip() for line in clean(request.query).splitlines() if line.strip()]):
         raise usage("There is no error to look for.", 'Give its text: threadline fix "connection refused"')
     # Of a pasted traceback, the line that names the fault.
-    line = next((one for one in reversed(lines) if _NAMES_A_FAULT.search(one)), lines[-1])
+    faults = [one for one in lines if _NAMES_A_FAULT.search(one)]
+    line = ([one for one in faults if not _SUMS_UP.search(one)] or faults or lines)[-1]
     response, found = pb.FixResponse(), dict[str, pb.Occurrence]()
     words, limit = _words(line), cursors.page_size(request.limit, default=5, largest=500)
     for text in dict.fromkeys([line, " ".join(_VARYING.sub(" ", line).split()) or line]):

@@ -57,7 +57,7 @@ def test_a_diff_numbers_lines_as_git_does(project, machine):
 
 
 def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project, machine):
-    error = "ConnectionError: pump at /dev/ttyUSB0 gave no answer in 30s"
+    error = "ConnectionError: pump at /dev/ttyUSB0, port 2 failed to answer in 30s"
     fixed = project.session(CodexSession, minutes_ago=50).prompt("Run it.").shell("make pump 2>&1 | tail", error)
     fixed.shell("cat pump.py", error).edit("pump.py", "baud = 9600", "baud = 115200").shell("make lint", "ok")
     fixed.shell("make pump", error, 2).shell("usbreset pump", "").shell("make pump && echo ok", "watering")
@@ -70,7 +70,8 @@ def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project,
     stuck.tool("Bash", {"command": "make pump", "run_in_background": True}, "Command running in background").save()
     project.session().prompt("Look.").shell("grep -r answer .", error).shell("make", "KeyError: pump", 1).save()
     machine.scan()
-    for text in (error, f'Traceback:\n  File "x.py", line 3\n{error.replace("30s", "5s")}\n'):
+    whole = f"\x1b[31m{error}\x1b[0m\n=== 1 failed, 3 passed in 0.2s ===\nmake: *** [Makefile:3: pump] Error 1\n"
+    for text in (error, whole, f'Traceback:\n  File "x.py", line 3\n{error.replace("30s", "5s")}\n'):
         first, second = project.json("fix", text)["fixes"]
         assert [(one["session_id"], one["resolved"]) for one in (first, second)] == [
             (fixed.id, True),
