@@ -71,6 +71,9 @@ class Archive:
 
     def close(self) -> None:
         with self._lock:
+            # With a reader still open, closing leaves the last writes in the log, out of a copy of the file.
+            with suppress(sqlite3.Error):
+                self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
             self._db.close()
 
 

@@ -4,8 +4,10 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import grpc
 import psutil
@@ -41,8 +43,14 @@ def test_the_first_command_starts_the_services_and_the_worker_scans(services):
     assert services.scan()["added"] == 1
     assert sorted(services.pids().values()) == sorted(running(services))
     assert [path.stat().st_mode & 0o777 for path in (services.data, services.data / "run")] == [0o700, 0o700]
-    assert {service["state"] for service in services.json("services", "stop")["services"]} == {"stopped"}
-    eventually(lambda: not running(services))
+    with closing(sqlite3.connect(services.data / "history.db")) as reader:
+        reader.execute("SELECT count(*) FROM events").fetchall()
+        assert {service["state"] for service in services.json("services", "stop")["services"]} == {"stopped"}
+        eventually(lambda: not running(services))
+        whole = list(reader.iterdump())
+        copied = shutil.copy(services.data / "history.db", services.home)
+    with closing(sqlite3.connect(copied)) as copy:
+        assert list(copy.iterdump()) == whole, "the file alone holds everything"
 
 
 @pytest.mark.slow

@@ -113,7 +113,8 @@ def test_an_archive_that_moves_to_a_server_keeps_its_sessions_with_their_machine
     session = ClaudeSession(laptop.home).turn("Mulch the currants.").save()
     laptop.scan()
     site.archive.configure("[remote]\nhost_id = 'server'")
-    shutil.copy(laptop.data / "history.db", site.archive.data)
+    laptop.run("db", "backup", site.folder / "moving")
+    site.archive.run("db", "restore", site.folder / "moving")
     site.serve("ingest")
     session.turn("Then water.").save()
     assert site.join(laptop, "laptop").scan()["updated"] == 1
