@@ -117,6 +117,7 @@ def _as_flags(arguments: list[str]) -> list[str]:
 def _usage_error(fault: Exception) -> ThreadlineError:
     context = getattr(fault, "ctx", None)
     message, fix = fault.format_message(), f"See `{context.command_path if context else 'threadline'} --help`."  # type: ignore[attr-defined]
+    message = message.removesuffix(" (Possible options: --help)")
     if not context:
         return usage(message, fix)
     if not context.parent and (unknown := re.match(r"No such command '(.*?)'\.", message)):
@@ -136,6 +137,6 @@ def _usage_error(fault: Exception) -> ThreadlineError:
         fix = f"Choose from: {', '.join(name for name, one in subcommands.items() if not one.hidden)}. {fix}"
     elif flag and context.info_name in ("search", "fix", "pack"):
         fix += " Put -- before text that starts with a dash."
-    elif not flag and (example := (context.command.help or "").partition("Example: ")[2].strip()):
+    elif flag in ("", "--repo") and (example := (context.command.help or "").partition("Example: ")[2].strip()):
         fix = f"For example: {example}\n{fix}"
     return usage(message, fix)

@@ -119,6 +119,7 @@ def test_a_typing_mistake_names_what_was_meant(machine, counting):
         "--json list": "threadline list --json",
         "search x --agent codex": "--provider?",
         "backup folder": "`threadline db backup`?",
+        "repo --repo shop": "option: --repo\nFor example: threadline repo",
         "grep x": "`threadline search`?",
         "db repair --yes": "--apply?",
         f"handoff {counting} codex": "--to codex",
