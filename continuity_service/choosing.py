@@ -71,8 +71,10 @@ class Chooser:
             for one in here
             if one.id not in chosen and now() - updated(one) < _RIVAL_WITHIN_MS and not is_unused_copy(one)
         )
-        if thread and here and here[0].id not in chosen and not self._choice.rivals:
-            self._history.notice("newer_session", f"{here[0].short_id} is newer, and not in the thread.")
+        if thread and here and here[0].id not in chosen and here[0] not in self._choice.rivals:
+            newer = here[0].short_id
+            message = f"{newer} is newer, and not in the thread. `threadline thread attach {newer}` adds it."
+            self._history.notice("newer_session", message)
         return sessions
 
     def _ending_in(self, lead: Session, rule: str, why: str, or_thread: pb.Thread | None = None) -> list[Session]:

@@ -175,8 +175,9 @@ def test_an_idle_thread_is_dormant_and_no_rival(project):
     fresh = project.session().prompt("Today's work.").edit("soil.py", "a", "b").say(said).save()
     assert project.json("switch", "codex")["session_ids"] == [fresh.id]
     project.run("port", old.id, "--to", "codex")
-    project.run("prune", fresh.id)
-    assert project.json("handoff", "--to", "pi")["rivals"] == []
+    pruned = project.json("prune", fresh.id)["session_id"]
+    plan = project.json("handoff", "--to", "pi")
+    assert plan["rivals"] == [] and f"thread attach {pruned[:12]}" in plan["notices"][0]["message"]
     [episode] = project.json("brief")["episodes"]
     assert (episode["goal"], episode["files"], episode["last_words"]) == ("Today's work.", ["soil.py"], said)
     assert episode["unresolved_errors"] == [said]
