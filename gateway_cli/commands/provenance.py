@@ -1,9 +1,12 @@
 """files, diff, touched, blame and fix"""
 
+import os
+import re
 import shlex
 import sys
 from collections.abc import Callable
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -137,6 +140,9 @@ def blame(
     from gateway_cli import display, git_blame
     from threadline.v1.provenance_pb2 import BlameRequest
 
+    at_line = re.fullmatch(r"(.+?):(\d+)(?::\d+)?", file)  # As compilers and editors write a place.
+    if at_line and lines is None and not os.path.lexists(Path(where).expanduser() / file):
+        file, lines = at_line[1], at_line[2]
     ref = git_blame.file_ref(file, where, context.obj.raw, bool(context.obj.confined))
     request = BlameRequest(file=ref, chunks=git_blame.chunks(ref, lines))
     response, command = _ask(context, lambda search: search.Blame(request), as_json)

@@ -106,6 +106,7 @@ def test_a_persons_line_is_not_claimed_for_a_twin_a_grep_or_a_cherry_pick(projec
     assert [one[3] for one in blamed(project)] == ["none", "exact", "none", "none", "none"]
     assert blamed(project, "-L", "3") == blamed(project, "-L", "3..3") == [(3, 3, None, "none", "")]
     assert blamed(project, "-L", "2-3") == blamed(project, "-L", "2,3")
+    assert project.json("blame", "soil.py:3:14") == project.json("blame", "soil.py", "-L", "3")
 
 
 def test_a_confined_server_does_not_ask_git_about_a_repository_inside_its_own(project):
