@@ -44,6 +44,7 @@ def test_a_terminal_gets_a_progress_bar_and_highlights(machine):
 
 def test_a_terminal_gets_lines_that_fit_and_a_pipe_gets_them_whole(machine):
     ClaudeSession(machine.home).prompt(PROMPT).shell(COMMAND, "counted twice", 1).say(PROMPT).save()
+    ClaudeSession(machine.home).prompt(PROMPT).shell("make", f"SloeError: {PROMPT}", 1).save()
     ClaudeSession(machine.home).turn("Count the sloes.").note("ai-title", aiTitle="Count the sloes.").save()
     machine.scan()
     assert "title:" not in machine.run("search", "sloes").out
@@ -53,6 +54,7 @@ def test_a_terminal_gets_lines_that_fit_and_a_pipe_gets_them_whole(machine):
         (["stats"], "cache write"),
         (["tools"], "python3 -m"),
         (notes, "nobody"),
+        (["fix", "SloeError"], "no pass recorded"),
     ):
         lines = re.sub(r"\x1b\[[\d;]*m", "", on_terminal(machine, *command)).splitlines()
         assert max(map(layout.width, lines)) <= 80 and word in "\n".join(lines)

@@ -178,6 +178,7 @@ def fix(
 
     Example: threadline fix "ModuleNotFoundError: No module named 'yaml'"
     """
+    from gateway_cli import display
     from threadline.v1.search_pb2 import SearchRequest
 
     if error == ["-"] and output.captured.get() is None:  # Under MCP, stdin is the protocol's.
@@ -186,11 +187,8 @@ def fix(
     request = SearchRequest(query=" ".join(error), filter=wanted, limit=limit or 0, asking=context.obj.asking)
     response, command = _ask(context, lambda search: search.Fix(request), as_json)
     for number, one in enumerate(() if as_json else response.fixes):
-        output.say(
-            *["\n"] * bool(number),
-            (one.title, "bold"),
-            ("  resolved", "green") if one.resolved else ("  no pass recorded", "yellow"),
-        )
+        outcome = ("  resolved", "green") if one.resolved else ("  no pass recorded", "yellow")
+        output.say(*["\n"] * bool(number), (display.title_beside(one.title, outcome[0]), "bold"), outcome)
         _print_occurrence(one)
         output.say((f"  {command} show {shlex.quote(one.short_id)} --around {one.seq}", "dim"))
     _finish(response, not (as_json or response.fixes) and "No session met that error. Try `threadline search`.")
@@ -200,7 +198,10 @@ def _print_occurrence(one: "Occurrence") -> None:
     from gateway_cli import display
 
     output.say((f"  {display.folder_name(one.repo)} · {display.when(one.at, '%Y-%m-%d')} · {one.match}", "dim"))
-    output.say((f"  #{one.seq} ", "cyan"), f"$ {one.command}\n      " * bool(one.command), (one.snippet, "red"))
+    number = (f"  #{one.seq} ", "cyan")
+    if one.command:
+        output.say(number, f"$ {one.command}")
+    display.prose(" " * 6 if one.command else number, (one.snippet, "red"), indent=6)
     if one.steps_left_out:
         output.say((f"  … {count(one.steps_left_out, 'step')}", "dim"))
     for step in one.steps:
