@@ -75,7 +75,7 @@ def test_deep_arguments_become_text_and_a_deeper_record_is_only_archived(machine
     def nested(levels, core="core"):
         return "[" * levels + json.dumps(core) + "]" * levels
 
-    session, depths = ClaudeSession(machine.home).prompt("Go."), (64, 65, 600, 2000)
+    session, depths = ClaudeSession(machine.home).prompt("Go."), (64, 65, 600, 200_000)
     for depth in depths:
         session.call("Nest", f"DEPTH{depth}!")
     data = session.say("After.").save().encoded().decode()

@@ -11,7 +11,7 @@ _PATIENCE_SECONDS = 20
 def insert(database: Path, tables: Mapping[str, Sequence[Mapping[str, object]]]) -> None:
     """It raises sqlite3.Error for a missing file, table or column, and for a key that is taken."""
     address = f"{database.absolute().as_uri()}?mode=rw"
-    with closing(sqlite3.connect(address, _PATIENCE_SECONDS, isolation_level="IMMEDIATE", uri=True)) as db, db:
+    with closing(sqlite3.connect(address, timeout=_PATIENCE_SECONDS, isolation_level="IMMEDIATE", uri=True)) as db, db:
         for table, rows in tables.items():
             for row in rows:
                 columns, marks = ", ".join(map(_quoted, row)), ", ".join("?" * len(row))
