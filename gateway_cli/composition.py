@@ -15,6 +15,7 @@ from gateway_cli.registry import Slot
 from threadline import __version__, logs, settings
 from threadline.data_dir import DataDir, write_atomically
 from threadline.errors import ThreadlineError, explain, usage
+from threadline.memory import return_large_blocks
 
 if TYPE_CHECKING:
     from ingest_worker.fleet.host_servicer import HostServicer
@@ -130,6 +131,8 @@ def _start(stack: ExitStack, slot: Slot, address: str, access: "Access") -> tupl
     from threadline.v1 import continuity_pb2_grpc, search_pb2_grpc
 
     name, data = slot.name, slot.data
+    if name == "ingest":
+        return_large_blocks()  # Before gRPC starts its threads, after which the number of arenas is fixed.
     server = Server(f"threadline.v1.{name.title()}Service", address, access)
     near_address = server.listen(slot.default_address(), access._replace(key=b"")) if access.key else server.address
     if name == "ingest":

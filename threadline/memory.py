@@ -4,7 +4,7 @@ import gc
 import sys
 from contextlib import suppress
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def collect_garbage_rarely() -> None:
@@ -21,3 +21,4 @@ def return_large_blocks() -> None:
             mallopt = ctypes.CDLL(None).mallopt
             mallopt(_M_MMAP_THRESHOLD, 256 << 10)
             mallopt(_M_TRIM_THRESHOLD, 1 << 20)
+            mallopt(_M_ARENA_MAX, 2)
