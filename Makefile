@@ -23,7 +23,7 @@ test-live: $(READY)
 test-semantic: $(READY)
 	THREADLINE_TEST_SEMANTIC=1 $(BIN)/pytest -q tests/recall/test_semantic.py
 
-# Takes half an hour, 5 GB of disk and an idle machine; BENCH="--mb 200 --only main" is quick. Needs Linux and ripgrep.
+# Takes 15 to 30 minutes, 5 GB of disk and an idle machine; BENCH="--mb 200 --only main" is quick. Needs Linux and ripgrep.
 bench: $(READY) $(PEERS)/bin/agentsview
 	PATH="$(PEERS)/bin:$$PATH" $(BIN)/python -m benchmarks.speed $(BENCH)
 
