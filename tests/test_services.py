@@ -8,6 +8,8 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
+from urllib.parse import unquote
 
 import grpc
 import psutil
@@ -18,6 +20,8 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from harness import COMMAND, ROOT, eventually, prompts
 
 import threadline
+from gateway_cli.registry import Slot
+from threadline.data_dir import DataDir
 from threadline.v1 import search_pb2, search_pb2_grpc
 
 STOPPED = {"ingest": None, "search": None, "continuity": None}
@@ -138,7 +142,8 @@ def test_a_write_without_the_daemon_names_who_holds_the_lock(services):
 def test_where_sockets_are_denied_the_command_does_the_work(services):
     session = ClaudeSession(services.home).turn("Sandboxed.").save()
     for name in STOPPED:
-        (services.data / "run" / f"{name}.sock" / "in-the-way").mkdir(parents=True)
+        socket = Slot(DataDir(services.data), name).default_address()  # Under a long path it lies elsewhere.
+        Path(unquote(socket.removeprefix("unix:")), "in-the-way").mkdir(parents=True)
     assert services.scan("--background")["added"] == 1
     assert services.found("sandboxed") == [session.id]
     assert services.pids() == STOPPED
