@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 import sys
 
 import pytest
@@ -23,6 +24,8 @@ def pytest_xdist_auto_num_workers():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left to `make test-slow`")
+    # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Waiting for the disk to sync would be a good part of the suite's time.
     is_usable = sys.platform == "linux" and os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > 4 << 30
     if is_usable and not os.statvfs(_MEMORY).f_flag & os.ST_NOEXEC:
