@@ -3,6 +3,7 @@
 Queries are built from tokens. Typed text never reaches tantivy's parser, so no input is a syntax error.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -33,8 +34,18 @@ class Stage:
     """A cheaper query that finds at least as much. When it finds nothing, the stage is passed over."""
 
 
+class _Analyzers(threading.local):
+    """Building one costs more than using it, and two threads must not share one."""
+
+    def __init__(self) -> None:
+        self.plain = index_schema.analyzer()
+
+
+_analyzers = _Analyzers()
+
+
 def tokens_of(text: str) -> list[str]:
-    return index_schema.analyzer().analyze(index_schema.indexable(text))
+    return _analyzers.plain.analyze(index_schema.indexable(text))
 
 
 class Plan:

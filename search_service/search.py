@@ -101,7 +101,7 @@ class Search:
                 self._notices.append(Notice(kind="inherited", message=message))
             return
         query = "SELECT * FROM sessions WHERE native_id IN (SELECT value FROM json_each(?))"
-        for session in db.execute(query, (json_list(request.asking),)):
+        for session in db.execute(query, (json_list(request.asking),)) if request.asking else ():
             self._sessions[session["id"]] = None
             message = f"The asking session is left out; --session {full_id(session)} searches it."
             self._notices.append(Notice(kind="asking_session", message=message))
@@ -216,7 +216,8 @@ class Search:
         return clauses
 
     def _filtered(self, query: Query) -> Query:
-        return Query.boolean_query([(Occur.Must, query), *self._clauses()])
+        clauses = self._clauses()
+        return Query.boolean_query([(Occur.Must, query), *clauses]) if clauses else query
 
     def _take(self, searcher: Searcher, stages: Iterable[Stage]) -> None:
         for stage in stages:

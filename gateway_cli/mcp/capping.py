@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gateway_cli.output import dump
+import msgspec
+
+from gateway_cli import output
 
 MOST_BYTES = 30_000
 # In a page of several items, no text is longer.
@@ -12,6 +14,14 @@ _SHORTEST_CUT = 200
 # Room for the notice of a cut, and the hint on paging.
 _NOTICE_BYTES = 600
 _KEPT_WHOLE = ("next_cursor", "notices")
+
+
+def dump(reply: Any) -> bytes:
+    """JSON without spaces, which would cost the agent tokens."""
+    try:
+        return msgspec.json.encode(reply)
+    except UnicodeEncodeError:  # A lone surrogate.
+        return output.dump(reply)
 
 
 def fits(reply: Any) -> bool:

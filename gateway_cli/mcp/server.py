@@ -67,7 +67,7 @@ def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
 
 
 def _result(reply: dict[str, Any], is_error: bool = False) -> types.CallToolResult:
-    texts = [output.dump(reply).decode()]
+    texts = [capping.dump(reply).decode()]
     if reply.get("next_cursor"):
         texts.append("To go on, call again with the same arguments and next_cursor as `cursor`.")
     content: list[Any] = [types.TextContent(type="text", text=text) for text in texts]

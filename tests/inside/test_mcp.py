@@ -79,6 +79,12 @@ def test_the_tools_are_the_schemas_and_answer_as_the_commands_do(world):
     assert world.agent.call("sources", provider=["codex"])["sources"][0]["session_count"] == 1
 
 
+def test_a_reply_spends_no_tokens_on_spaces_or_escapes(world):
+    result = world.agent.result("search", query="梨3 row")
+    assert "梨3" in result.structured_content["hits"][0]["snippet"]
+    assert result.content[0].text == json.dumps(result.structured_content, ensure_ascii=False, separators=(",", ":"))
+
+
 def test_the_asking_session_does_not_find_itself(world):
     found = world.agent.call("search", query=RULE, meta={"threadId": world.first.native_id})
     assert [hit["session_id"] for hit in found["hits"]] == [world.other.first.id]
