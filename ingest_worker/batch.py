@@ -60,7 +60,7 @@ class Facts(Struct, omit_defaults=True):
     """Set by the writer: the source's date when it was first seen, and when it last gave new events."""
 
 
-class Added(Struct, tag=True, array_like=True):
+class Added(Struct, tag=True, array_like=True, gc=False):
     key: int
     digest: int
     turn: int
@@ -91,7 +91,7 @@ class Amended(Struct, tag=True, array_like=True):
     read_paths: list[str] | None = None
 
 
-class Used(Struct, tag=True, array_like=True):
+class Used(Struct, tag=True, array_like=True, gc=False):
     reply: int
     at: int | None
     model: str

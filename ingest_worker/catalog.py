@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from ingest_worker import hosts, providers
 from ingest_worker.archive import Archive
@@ -215,10 +215,12 @@ def register(
 def _up_to_date(db: sqlite3.Connection, place: _Place, version: int) -> dict[int, int]:
     """The ids of the sources that need nothing while their stamps stand, by stamp. A rescan reads no more of them."""
     query = (
-        f"SELECT stamp, id FROM sources WHERE {_IN_PLACE}"
+        f"SELECT json_group_array(stamp), json_group_array(id) FROM sources WHERE {_IN_PLACE}"
         " AND stamp NOTNULL AND parser_version = ? AND NOT missing AND excluded_cwd IS NULL"
     )
-    return dict(db.execute(query, (*place, version)))
+    # As one row, since fetching a row costs more than finding it.
+    stamps, ids = map(json.decode, db.execute(query, (*place, version)).fetchone())
+    return dict(zip(stamps, ids, strict=True))
 
 
 def _record(db: sqlite3.Connection, place: _Place, source: Source, path: str) -> sqlite3.Row:

@@ -259,16 +259,17 @@ def _keep_cleared_output(known: sqlite3.Row, event: Added) -> None:
 
 
 def _columns(event: Added) -> tuple[object, ...]:
+    """As plain `str` and `int`: for an enum or a bool, sqlite3 looks for an adapter, which takes ten times as long."""
     return (
         event.turn,
         event.at,
-        event.kind,
-        event.origin,
+        str(event.kind),
+        str(event.origin),
         event.model,
         event.action,
         event.tool,
         event.call_key,
-        event.failed,
-        event.inherited,
-        event.abandoned,
+        int(event.failed),
+        int(event.inherited),
+        int(event.abandoned),
     )

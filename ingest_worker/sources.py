@@ -55,7 +55,8 @@ class Source(Struct, gc=False):
         """No two sources under a root have the same one. It is a sum, so that the files' order does not matter."""
         total = 0
         for file in self.files:
-            total += fingerprint(f"{self.store}\0{self.key}\0{self.rank}\0{file.path}\0{file.stamp}")
+            text = f"{self.store}\0{self.key}\0{self.rank}\0{file.path}\0{file.stamp}"
+            total += bytes_fingerprint(text.encode("utf-8", "surrogatepass"))
         return total % (1 << 63)
 
     @property

@@ -156,7 +156,7 @@ def _character_class(byte: int) -> int:
 
 
 _CLASSES = bytes(map(_character_class, range(256)))
-_HUMP_CLASSES = re.compile(rb"A(?:(?<=aA)|(?<=[A0]A)a)[^ ]*")
+_HUMP_CLASSES = re.compile(rb"A(?<=[aA0]A)(?:a|(?<=aA))[^ ]*")
 
 
 def split_identifier(word: str) -> str:

@@ -144,6 +144,7 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_by_time ON sessions (updated_at);
 CREATE INDEX sessions_by_repo ON sessions (repo);
 CREATE INDEX sessions_by_place ON sessions (repo, remote, worktree, cwd, visible) WHERE visible;
+CREATE INDEX sessions_by_folder ON sessions (cwd, repo, worktree, host);
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
 CREATE INDEX sessions_by_handoff ON sessions (handoff) WHERE handoff != '';
 CREATE INDEX sessions_unreported ON sessions (id) WHERE unreported NOTNULL;

@@ -29,7 +29,7 @@ class Codex(Provider):
                 name = RolloutName.of(path)
                 if name and (file := listing.file(path, name.plain, name.compressed)):
                     twin = threads[name.thread].setdefault(file.name, file)
-                    if (not file.compressed, file.size) > (not twin.compressed, twin.size):
+                    if twin is not file and (not file.compressed, file.size) > (not twin.compressed, twin.size):
                         threads[name.thread][file.name] = file
         side_stores = [_names(listing), _thread_rows(listing)] if threads else []
         for thread, files in threads.items():

@@ -2,7 +2,8 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ingest_worker.listing import Listing
 from ingest_worker.sources import SourceFile
@@ -13,11 +14,11 @@ STATE_ROW = "threads.json"
 
 _NAME = re.compile(
     r"(?P<plain>rollout-(?:(?P<time>\d{4}-\d\d-\d\d(?:T\d\d-\d\d-\d\d)?)-)?"
-    r"(?P<thread>[^/\\_]+?)(?:_(?P<revert>[^/\\]+?))?\.jsonl?)(?P<zst>\.zst)?$"
+    r"(?P<thread>[^/\\_]+)(?:_(?P<revert>[^/\\]+))?\.jsonl?)(?P<zst>\.zst)?$"
 )
 
 
-class RolloutName(NamedTuple):
+class RolloutName(Struct, frozen=True, order=True, gc=False):
     """Sorts in the order in which a thread's files were written."""
 
     is_revert: bool
@@ -31,8 +32,8 @@ class RolloutName(NamedTuple):
     def of(cls, path: str) -> "RolloutName | None":
         if not (match := _NAME.match(path, max(path.rfind("/"), path.rfind("\\")) + 1)):
             return None
-        thread, revert = match["thread"], match["revert"]
-        return cls(bool(revert), match["time"] or "", revert or thread, thread, match["plain"], bool(match["zst"]))
+        plain, time, thread, revert, zst = match.groups("")
+        return cls(bool(revert), time, revert or thread, thread, plain, bool(zst))
 
 
 def find_rollout(root: Path, rollout: str, known_as: str) -> SourceFile | None:
