@@ -84,7 +84,7 @@ class Worker:
         self._imports = LocalQueue(data.queue, "imports", threads=1)
         self._control = LocalQueue(data.queue, "control", threads=4)
         # The extra threads keep the parsers working while a source's end is stored.
-        self._reads = LocalQueue(data.queue, "reads", threads=2 * parsers)
+        self._reads = LocalQueue(data.queue, "reads", threads=parsers * 3 // 2)
         self._vectors = LocalQueue(data.queue, "vectors", threads=1)
         self._vectors.register(self.embed_some)
         self.embedder = Embedder(data)
