@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from continuity_service.handoff.cues import SMALL_TALK
 from continuity_service.handoff.record import hit_limit
 from continuity_service.history import updated
+from continuity_service.places import masked_name
 from continuity_service.threads import Threads
 from threadline import agents
 from threadline.clock import now
@@ -59,12 +60,13 @@ class Chooser:
             why = "No session was named, so the default is this work tree's latest, {}."
             sessions = self._ending_in(latest, "latest_in_worktree", why, or_thread=thread)
         else:
+            folder = masked_name(request.here.worktree)
             whose = f"{request.from_agent} " * bool(request.from_agent)
             fix = "Give a session's id (`threadline list`), or run this in the project's folder."
             others = self._history.of_repository(request.here) if request.here.branch else []
             if near := latest_work(self._threads, [one for one in others if request.from_agent in ("", one.provider)]):
                 fix = f"{near.short_id} worked in {near.cwd}. Name that session, with `--cwd .` to go on here."
-            raise ThreadlineError("not_found", f"No {whose}session has worked in {request.here.worktree}.", fix)
+            raise ThreadlineError("not_found", f"No {whose}session has worked in {folder}.", fix)
         chosen = {one.id for one in sessions}
         self._choice.rivals.extend(
             one

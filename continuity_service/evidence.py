@@ -20,10 +20,12 @@ def record(db: sqlite3.Connection, firing: pb.Firing) -> None:
     db.execute("INSERT INTO firings VALUES (NULL, ?, ?, ?, ?, ?, ?)", (now(), *names, firing.characters, firing.test))
 
 
-def weigh(db: sqlite3.Connection, history: History, declared: pb.Declaration) -> pb.Evidence:
+def weigh(db: sqlite3.Connection, history: History, declared: pb.Declaration, confined: bool) -> pb.Evidence:
     query = "SELECT * FROM firings WHERE agent = ? ORDER BY id DESC LIMIT ?"
     rows = db.execute(query, (declared.agent, _FIRINGS_READ)).fetchall()
     sessions = {one.id: one for one in history.sessions({row["session"] for row in rows if not row["test"]})}
+    if confined:
+        rows = [row for row in rows if row["session"] in sessions]
     # A session may lie idle for any time before it ends, so its start vouches for its other firings.
     started = {row["session"] for row in rows if _shows_running(row, sessions.get(row["session"]))}
     live = [row for row in rows if row["session"] in started and not row["test"]]

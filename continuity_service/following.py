@@ -7,9 +7,9 @@ from contextlib import suppress
 from continuity_service.handoff.cues import SMALL_TALK
 from continuity_service.handoff.record import Record
 from continuity_service.handoff.sentences import terms
+from continuity_service.history import updated
 from continuity_service.threads import DORMANT_AFTER_MS, Threads
 from continuity_service.work_db import writing
-from threadline.clock import now
 
 # The words must be the request, and not its subject as in "the continue button" or "resume upload is broken".
 _GOES_ON = re.compile(
@@ -26,8 +26,9 @@ _PROSE_FILE = re.compile(r"\.(?:md|rst|txt)$")
 
 
 def settle(threads: Threads) -> None:
-    query = "SELECT * FROM greeted WHERE state = 'provisional' AND at > ?"
-    rows = {row["session"]: row for row in threads.db.execute(query, (now() - DORMANT_AFTER_MS,))}
+    # Only a write keeps what is found here, so age counts from the last greeting, and not from now.
+    query = "SELECT * FROM greeted WHERE state = 'provisional' AND at > (SELECT max(at) FROM greeted) - ?"
+    rows = {row["session"]: row for row in threads.db.execute(query, (DORMANT_AFTER_MS,))}
     for session in threads.history.sessions(rows):
         row = rows[session.id]
         if session.event_count == row["events_seen"] or not session.prompt_count:
@@ -42,7 +43,8 @@ def settle(threads: Threads) -> None:
             values = (state, session.event_count, session.id)
             threads.db.execute("UPDATE greeted SET state = ?, events_seen = ? WHERE session = ?", values)
             if goes_on and row["thread"] and not threads.id_of(session.id):
-                threads.attach(row["thread"], [session.id], ", having continued the work that it was told of")
+                why = ", having continued the work that it was told of"
+                threads.attach(row["thread"], [session.id], why, max(updated(session), row["at"]))
 
 
 def _continues(own: Record, earlier: Record, has_rival: bool) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
+from continuity_service import places
 from continuity_service.brain import keeper
 from continuity_service.choosing import is_idle, with_forerunners
 from continuity_service.handoff.document import Evidence, inert
@@ -11,7 +12,7 @@ from continuity_service.handoff.tokens import budget_of, fit
 from continuity_service.handoff.work import code
 from continuity_service.history import updated
 from continuity_service.planning import kept_notes
-from continuity_service.threads import Threads
+from continuity_service.threads import VISIBLE, Threads
 from continuity_service.work_db import writing
 from threadline import markers
 from threadline.clock import now
@@ -58,7 +59,7 @@ def choose(threads: Threads, request: pb.ChooseContextRequest) -> pb.ContextChoi
     latest = _latest_work(threads, request)
     if not active:
         choice = _of_work(threads, pb.SITUATION_RECENT, [latest] if latest else [])
-        if not latest and keeper.has_opted_in(threads, request.here.repo):
+        if not latest and keeper.has_opted_in(threads, request.here):
             choice.situation = pb.SITUATION_BRAIN
         return choice
     choice = _of_work(threads, pb.SITUATION_THREAD, active[0].sessions, active)
@@ -100,11 +101,12 @@ def _news(threads: Threads, own: Session | None, transient: bool) -> pb.ContextC
 
 def _latest_work(threads: Threads, request: pb.ChooseContextRequest) -> Session | None:
     """This work tree's before another's. Work whose thread was closed is done."""
-    here, query = request.here, "SELECT session FROM members JOIN threads ON id = thread WHERE state != 'open'"
+    here = places.masked(request.here)
+    query = f"SELECT session FROM members JOIN threads ON id = thread WHERE state != 'open' AND {VISIBLE}"
     done = {row[0] for row in threads.db.execute(query)}
     sessions = [
         one
-        for one in threads.history.of_repository(here, now() - _RECENT_MS)
+        for one in threads.history.of_repository(request.here, now() - _RECENT_MS)
         # Outside git, a folder such as the home would otherwise claim every project below it.
         if (one.repo == here.repo or (here.remote and one.remote == here.remote))
         and (one.prompt_count or one.handoff_id)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from continuity_service import places
 from continuity_service.handoff.record import Record
 from threadline import machines
 from threadline.clock import timestamp
@@ -47,11 +48,12 @@ class History:
 
     def of_worktree(self, place: pb.Place) -> list[Session]:
         """Another machine's work trees have paths of their own, so there the branch decides."""
+        masked = places.masked(place)
         return [
             one
             for one in self.of_repository(place)
-            if one.worktree in ("", place.worktree)
-            or (machines.is_elsewhere(one, place.host) and one.branch in ("", place.branch))
+            if one.worktree in ("", masked.worktree)
+            or (machines.is_elsewhere(one, place.host) and one.branch in ("", masked.branch))
         ]
 
     def page(self, request: search_pb2.ListSessionsRequest) -> search_pb2.ListSessionsResponse:

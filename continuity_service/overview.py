@@ -1,5 +1,6 @@
 """What is going on: in this work tree, in every thread, and lately."""
 
+from continuity_service import places
 from continuity_service.board import NEWEST
 from continuity_service.choosing import is_unused_copy, latest_work
 from continuity_service.handoff.episodes import episode
@@ -7,10 +8,13 @@ from continuity_service.history import session_filter
 from continuity_service.threads import Threads
 from threadline import cursors
 from threadline.clock import now, timestamp
+from threadline.redaction import redact
+from threadline.store.lookup import EACH, json_list
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
 
 _BRIEF_MS = 48 * 3_600_000
+_NAMING_SESSIONS = ("created", "attached", "detached", "handoff", "ported", "resumed")
 
 
 def status(threads: Threads, here: pb.Place) -> pb.StatusResponse:
@@ -18,7 +22,7 @@ def status(threads: Threads, here: pb.Place) -> pb.StatusResponse:
     active = [one for one in present if one.state == pb.STATE_ACTIVE]
     return pb.StatusResponse(
         status=(pb.STANDING_NONE, pb.STANDING_ACTIVE, pb.STANDING_AMBIGUOUS)[min(len(active), 2)],
-        place=here,
+        place=places.masked(here),
         thread=active[0] if len(active) == 1 else None,
         candidates=active if len(active) > 1 else [],
         latest_session=latest_work(threads, sessions),
@@ -45,7 +49,7 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
 
 def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThreadsResponse:
     states, limit = request.states or (pb.STATE_ACTIVE, pb.STATE_DORMANT), cursors.page_size(request.limit, 50, 500)
-    found = [one for one in threads.where("?1 IN ('', repo)", request.repo) if one.state in states]
+    found = [one for one in threads.where("?1 = '' OR is_same(repo, ?1)", request.repo) if one.state in states]
     if request.cursor:
         after = cursors.decode(b"threads", request.cursor, tuple[int, str])
         found = [one for one in found if _position(one) < after]
@@ -56,12 +60,16 @@ def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThr
 def activity(threads: Threads, request: pb.ListActivityRequest) -> pb.ListActivityResponse:
     thread, limit = threads.named_or_here(request.which).id, cursors.page_size(request.limit, 50, 2000)
     before = cursors.decode(thread.encode(), request.cursor, int) if request.cursor else NEWEST
-    query = "SELECT * FROM activity WHERE thread = ? AND id < ? ORDER BY id DESC LIMIT ?"
-    rows = threads.db.execute(query, (thread, before, limit + 1)).fetchall()
+    hidden = ["moved"] if threads.confined else []
+    if threads.reaches_outside(thread):
+        hidden += _NAMING_SESSIONS
+    query = f"SELECT * FROM activity WHERE thread = ? AND id < ? AND kind NOT IN {EACH} ORDER BY id DESC LIMIT ?"
+    rows = threads.db.execute(query, (thread, before, json_list(hidden), limit + 1)).fetchall()
     return pb.ListActivityResponse(
         thread_id=thread,
         activity=[
-            pb.Activity(at=timestamp(row["at"]), kind=row["kind"], message=row["message"]) for row in rows[:limit]
+            pb.Activity(at=timestamp(row["at"]), kind=row["kind"], message=redact(row["message"]))
+            for row in rows[:limit]
         ],
         next_cursor=cursors.encode(thread.encode(), rows[limit - 1]["id"]) if len(rows) > limit else None,
     )

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from continuity_service import leases
+from continuity_service import leases, places
 from continuity_service.brain import keeper
 from continuity_service.handoff.document import Evidence
 from continuity_service.handoff.tokens import budget_of
@@ -13,7 +13,7 @@ from continuity_service.threads import Threads
 from continuity_service.work_db import note, writing
 from threadline import agents, markers
 from threadline.clock import now
-from threadline.errors import usage
+from threadline.errors import ThreadlineError, usage
 from threadline.text import count
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.hooks_pb2 import WriteContextRequest
@@ -26,6 +26,8 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
     if not choice.sessions:
         raise usage("The request holds no choice.", "Send what Choose returned.")
     lead = choice.sessions[-1]
+    if len(threads.visible_sessions([one.id for one in choice.sessions])) < len(choice.sessions):
+        raise ThreadlineError("not_found", "This server cannot see those sessions.", "Send what Choose returned.")
     plan = pb.Plan(
         method=choice.method,
         rule=choice.method_reason.rule,
@@ -65,7 +67,7 @@ def kept_notes(
     sessions: Sequence[str],
 ) -> list[str]:
     """The thread's, then the brain's."""
-    of_brain = keeper.for_handoff(threads, request.tree.place.repo, request.brain, request.brain_state, sessions)
+    of_brain = keeper.for_handoff(threads, request.tree.place, request.brain, request.brain_state, sessions)
     return [*_thread_notes(threads, thread), *of_brain]
 
 
@@ -121,7 +123,7 @@ def _record(
         leaving = plan.to_agent if is_repeat else choice.from_agent
         plan.lease_token = leases.take(db, thread, plan.to_agent, leaving, request.steal)
         # After --cwd, or in another machine's clone, `status` and the hooks look for the thread in the new folder.
-        if request.tree.exists and thread.place.worktree not in ("", request.tree.place.worktree):
+        if request.tree.exists and thread.place.worktree not in ("", places.masked_name(request.tree.place.worktree)):
             threads.move(thread_id, request.tree.place)
     elif choice.intent in (pb.INTENT_RESUME, pb.INTENT_CONTINUE) and not request.steal:
         leases.check(db, thread, choice.from_agent)

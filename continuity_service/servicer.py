@@ -1,9 +1,11 @@
 """The Continuity RPCs."""
 
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
-from typing import TypeVar
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
 
+from google.protobuf.message import Message
 from grpc import ServicerContext
 
 from continuity_service import (
@@ -14,6 +16,7 @@ from continuity_service import (
     leases,
     overview,
     packing,
+    places,
     planning,
     tasks,
     work_db,
@@ -29,7 +32,8 @@ from continuity_service.work_db import writing
 from threadline import agents
 from threadline.data_dir import DataDir
 from threadline.errors import usage
-from threadline.rpc.channels import check_scope, confinement
+from threadline.rpc.access import continuity_only_reads
+from threadline.rpc.channels import check_scope, confinement, refuse_confined
 from threadline.store.lookup import json_list
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import hooks_pb2 as hooks
@@ -50,10 +54,10 @@ class ContinuityServicer(ContinuityServiceServicer):
         self._data, self._open_search = data, open_search
 
     def Choose(self, request: pb.ChooseRequest, context: ServicerContext) -> pb.Choice:
-        return self._answer(context, lambda threads: Chooser(threads, request).choose())
+        return self._answer("Choose", request, context, lambda threads: Chooser(threads, request).choose())
 
     def Prepare(self, request: pb.PrepareRequest, context: ServicerContext) -> pb.Plan:
-        with self._threads(context) as threads:
+        with self._threads("Prepare", request, context) as threads:
             threads.history.pass_on(request.choice.notices)
             return _with_notices(threads, planning.prepare(threads, request))
 
@@ -70,56 +74,60 @@ class ContinuityServicer(ContinuityServiceServicer):
         return self._plan(context, False, lambda history: packing.pack(history, request))
 
     def ChooseContext(self, request: hooks.ChooseContextRequest, context: ServicerContext) -> hooks.ContextChoice:
-        return self._answer(context, lambda threads: greeting.choose(threads, request))
+        return self._answer("ChooseContext", request, context, lambda threads: greeting.choose(threads, request))
 
     def WriteContext(self, request: hooks.WriteContextRequest, context: ServicerContext) -> hooks.Context:
-        with self._threads(context) as threads:
+        with self._threads("WriteContext", request, context) as threads:
             threads.history.pass_on(request.choice.notices)
             return _with_notices(threads, greeting.write(threads, request))
 
     def RecordFiring(self, request: hooks.Firing, context: ServicerContext) -> hooks.RecordFiringResponse:
-        with work_db.opened(self._data) as db:
+        with self._work("RecordFiring", request) as db:
             evidence.record(db, request)
         return hooks.RecordFiringResponse()
 
     def Verify(self, request: hooks.VerifyRequest, context: ServicerContext) -> hooks.VerifyResponse:
-        with closing(work_db.read_only_copy(self._data)) as db, self._open_search(b"", False) as search:
+        confined = confinement(context)
+        with self._work("Verify", request) as db, self._open_search(confined, False) as search:
             history = History(search)
-            found = [evidence.weigh(db, history, one) for one in request.agents]
+            found = [evidence.weigh(db, history, one, bool(confined)) for one in request.agents]
             return hooks.VerifyResponse(agents=found, notices=history.notices)
 
     def Status(self, request: pb.StatusRequest, context: ServicerContext) -> pb.StatusResponse:
-        return self._answer(context, lambda threads: overview.status(threads, request.here))
+        return self._answer("Status", request, context, lambda threads: overview.status(threads, request.here))
 
     def Brief(self, request: pb.BriefRequest, context: ServicerContext) -> pb.BriefResponse:
-        return self._answer(context, lambda threads: overview.brief(threads, request))
+        return self._answer("Brief", request, context, lambda threads: overview.brief(threads, request))
 
     def ListThreads(self, request: pb.ListThreadsRequest, context: ServicerContext) -> pb.ListThreadsResponse:
-        return self._answer(context, lambda threads: overview.list_threads(threads, request))
+        return self._answer("ListThreads", request, context, lambda threads: overview.list_threads(threads, request))
 
     def ListActivity(self, request: pb.ListActivityRequest, context: ServicerContext) -> pb.ListActivityResponse:
-        return self._answer(context, lambda threads: overview.activity(threads, request))
+        return self._answer("ListActivity", request, context, lambda threads: overview.activity(threads, request))
 
     def GetThread(self, request: pb.GetThreadRequest, context: ServicerContext) -> pb.ThreadResponse:
-        return self._answer(context, lambda threads: pb.ThreadResponse(thread=threads.named_or_here(request)))
+        return self._answer(
+            "GetThread", request, context, lambda threads: pb.ThreadResponse(thread=threads.named_or_here(request))
+        )
 
     def CreateThread(self, request: pb.CreateThreadRequest, context: ServicerContext) -> pb.ThreadResponse:
-        with self._threads(context) as threads:
+        with self._threads("CreateThread", request, context) as threads:
             sessions = [threads.history.session(one) for one in request.sessions]
             theirs = place_of(sessions[-1]) if sessions else request.here
+            is_here = not theirs.worktree or places.is_same(theirs.worktree, request.here.worktree)
             with writing(threads.db):
-                thread = threads.create(
-                    request.here if theirs.worktree in ("", request.here.worktree) else theirs, "Made by hand."
-                )
+                thread = threads.create(request.here if is_here else theirs, "Made by hand.")
                 threads.set_notes(thread, {field.name: text for field, text in request.notes.ListFields()})
                 threads.attach(thread, [one.id for one in sessions])
             return _with_notices(threads, pb.ThreadResponse(thread=threads.get(thread)))
 
     def UpdateThread(self, request: pb.UpdateThreadRequest, context: ServicerContext) -> pb.ThreadResponse:
-        return self._answer(context, lambda threads: pb.ThreadResponse(thread=_updated(threads, request)))
+        return self._answer(
+            "UpdateThread", request, context, lambda threads: pb.ThreadResponse(thread=_updated(threads, request))
+        )
 
     def ChangeLease(self, request: pb.ChangeLeaseRequest, context: ServicerContext) -> pb.ChangeLeaseResponse:
-        with self._threads(context) as threads:
+        with self._threads("ChangeLease", request, context) as threads:
             db, thread, token = threads.db, threads.named_or_here(request.which), ""
             with writing(db):
                 if request.change == pb.CHANGE_ACQUIRE:
@@ -138,33 +146,36 @@ class ContinuityServicer(ContinuityServiceServicer):
             return pb.ChangeLeaseResponse(thread_id=thread.id, lease=lease, token=token)
 
     def CreateCheckpoint(self, request: pb.CreateCheckpointRequest, context: ServicerContext) -> pb.CheckpointResponse:
-        with self._threads(context) as threads:
+        with self._threads("CreateCheckpoint", request, context) as threads:
             which = request.update.which
             if not (which.thread or threads.active_at(which.here)):
                 which.thread = _thread_from_here(threads, which.here, request.asking)
             thread = _updated(threads, request.update)
-            tree = request.tree if request.tree.place.worktree == thread.place.worktree else None
+            tree = request.tree if places.is_same(request.tree.place.worktree, thread.place.worktree) else None
             with writing(threads.db):
                 checkpoint = checkpoints.create(threads.db, thread, request.label, tree)
-            return _with_notices(threads, pb.CheckpointResponse(checkpoint=checkpoint))
+            return _with_notices(threads, pb.CheckpointResponse(checkpoint=checkpoints.shown(threads, checkpoint)))
 
     def ListCheckpoints(self, request: pb.GetThreadRequest, context: ServicerContext) -> pb.ListCheckpointsResponse:
-        with self._threads(context) as threads:
-            return pb.ListCheckpointsResponse(
-                checkpoints=checkpoints.of_thread(threads.db, threads.named_or_here(request).id)
-            )
+        with self._threads("ListCheckpoints", request, context) as threads:
+            stored = checkpoints.of_thread(threads.db, threads.named_or_here(request).id)
+            return pb.ListCheckpointsResponse(checkpoints=[checkpoints.shown(threads, one) for one in stored])
 
     def GetCheckpoint(self, request: pb.CheckpointRequest, context: ServicerContext) -> pb.CheckpointResponse:
-        with work_db.opened(self._data) as db:
-            return pb.CheckpointResponse(checkpoint=checkpoints.get(db, request.checkpoint))
+        with self._threads("GetCheckpoint", request, context) as threads:
+            stored = checkpoints.get(threads, request.checkpoint)
+            return pb.CheckpointResponse(checkpoint=checkpoints.shown(threads, stored))
 
     def UpdateCheckpoint(self, request: pb.UpdateCheckpointRequest, context: ServicerContext) -> pb.CheckpointResponse:
-        with work_db.opened(self._data) as db, writing(db):
-            return pb.CheckpointResponse(checkpoint=checkpoints.update(db, request))
+        with self._threads("UpdateCheckpoint", request, context) as threads:
+            with writing(threads.db):
+                stored = checkpoints.get(threads, request.checkpoint)
+                checkpoints.update(threads.db, stored, request)
+            return pb.CheckpointResponse(checkpoint=checkpoints.shown(threads, stored))
 
     def RestoreCheckpoint(self, request: pb.CheckpointRequest, context: ServicerContext) -> pb.ThreadResponse:
-        with self._threads(context) as threads:
-            checkpoint = checkpoints.get(threads.db, request.checkpoint)
+        with self._threads("RestoreCheckpoint", request, context) as threads:
+            checkpoint = checkpoints.get(threads, request.checkpoint)
             thread = threads.get(checkpoint.thread_id)
             with writing(threads.db):
                 saved = checkpoints.restore(threads, thread, checkpoint)
@@ -174,64 +185,80 @@ class ContinuityServicer(ContinuityServiceServicer):
             return _with_notices(threads, pb.ThreadResponse(thread=threads.get(thread.id)))
 
     def EditBrain(self, request: pb.EditBrainRequest, context: ServicerContext) -> pb.EditBrainResponse:
-        return self._answer(context, lambda threads: Keeper(threads, request).edit())
+        return self._answer("EditBrain", request, context, lambda threads: Keeper(threads, request).edit())
 
     def ListTasks(self, request: tasking.ListTasksRequest, context: ServicerContext) -> tasking.ListTasksResponse:
-        with self._repository(context, request.here) as repository:
+        with self._repository("ListTasks", request, context) as repository:
             return tasks.list_(repository, request)
 
     def GetTask(self, request: tasking.GetTaskRequest, context: ServicerContext) -> tasking.GetTaskResponse:
-        with self._repository(context, request.here) as repository:
+        with self._repository("GetTask", request, context) as repository:
             return tasks.get(repository, request)
 
     def ReadBoard(self, request: tasking.ReadBoardRequest, context: ServicerContext) -> tasking.ReadBoardResponse:
-        with self._repository(context, request.here) as repository:
+        with self._repository("ReadBoard", request, context) as repository:
             return tasks.read_board(repository, request)
 
     def OpenTask(self, request: tasking.OpenTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
-        with self._repository(context, request.here) as repository, writing(repository.db):
+        with self._repository("OpenTask", request, context) as repository, writing(repository.db):
             return tasks.open_(repository, request)
 
     def MoveTask(self, request: tasking.MoveTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
-        with self._repository(context, request.here) as repository, writing(repository.db):
+        with self._repository("MoveTask", request, context) as repository, writing(repository.db):
             return tasks.move(repository, request)
 
     def VerifyTask(self, request: tasking.VerifyTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
-        with self._repository(context, request.here) as repository, writing(repository.db):
+        with self._repository("VerifyTask", request, context) as repository, writing(repository.db):
             return tasks.verify(repository, request)
 
     def PostNote(self, request: tasking.PostNoteRequest, context: ServicerContext) -> tasking.PostNoteResponse:
-        with self._repository(context, request.here) as repository, writing(repository.db):
+        with self._repository("PostNote", request, context) as repository, writing(repository.db):
             return tasks.post_note(repository, request)
 
     def ForgetDerived(self, request: pb.ForgetDerivedRequest, context: ServicerContext) -> pb.ForgetDerivedResponse:
+        refuse_confined(context)
         theirs, sessions = "session IN (SELECT value FROM json_each(?))", (json_list(request.sessions),)
-        with work_db.opened(self._data) as db, writing(db):
+        with self._work("ForgetDerived", request) as db, writing(db):
             for (thread,) in db.execute(f"SELECT DISTINCT thread FROM members WHERE {theirs}", sessions).fetchall():
                 checkpoints.clear_derived_summaries(db, thread)
+            brains = [row[0] for row in db.execute("SELECT repo FROM brains")]
+            if not check_scope(context, raw=False):
+                brains = [places.masked_name(repo) for repo in brains]
             return pb.ForgetDerivedResponse(
                 handoff_ids=[
                     row[0] for row in db.execute(f"SELECT DISTINCT id FROM handoffs WHERE {theirs}", sessions)
                 ],
-                brains=[row[0] for row in db.execute("SELECT repo FROM brains")],
+                brains=brains,
             )
 
     def CheckWork(self, request: CheckWorkRequest, context: ServicerContext) -> CheckWorkResponse:
+        refuse_confined(context)
         return CheckWorkResponse(problems=work_db.damage(self._data))
 
-    @contextmanager
-    def _threads(self, context: ServicerContext) -> Iterator[Threads]:
-        confined = confinement(context)
-        with work_db.opened(self._data) as db, self._open_search(confined, False) as search:
-            threads = Threads(db, History(search), RepoRef.FromString(confined) if confined else None)
-            threads.attach_pending()
-            following.settle(threads)
-            yield threads
+    def _work(self, name: str, request: Message) -> AbstractContextManager[sqlite3.Connection]:
+        """What a read-only token may call gets only a copy of work.db, so the two rules cannot drift apart."""
+        if continuity_only_reads(name, request):
+            return work_db.copied(self._data)
+        return work_db.opened(self._data)
 
     @contextmanager
-    def _repository(self, context: ServicerContext, here: pb.Place) -> Iterator[Repository]:
-        with work_db.opened(self._data) as db:
-            yield Repository.at(db, here, confinement(context))
+    def _threads(self, name: str, request: Message, context: ServicerContext) -> Iterator[Threads]:
+        confined = confinement(context)
+        with self._work(name, request) as db, self._open_search(b"", False) as search:
+            # Who joined which thread is judged on the whole archive, whoever asks.
+            threads = Threads(db, History(search))
+            threads.attach_pending()
+            following.settle(threads)
+            if not confined:
+                yield threads
+                return
+            with self._open_search(confined, False) as confined_search:
+                yield Threads(db, History(confined_search), RepoRef.FromString(confined))
+
+    @contextmanager
+    def _repository(self, name: str, request: Any, context: ServicerContext) -> Iterator[Repository]:
+        with self._work(name, request) as db:
+            yield Repository.at(db, request.here, confinement(context))
 
     def _plan(self, context: ServicerContext, raw: bool, make: Callable[[History], Reply]) -> Reply:
         check_scope(context, raw)
@@ -240,8 +267,8 @@ class ContinuityServicer(ContinuityServiceServicer):
             planned.notices.extend(history.notices)  # type: ignore[attr-defined]
             return planned
 
-    def _answer(self, context: ServicerContext, make: Callable[[Threads], Reply]) -> Reply:
-        with self._threads(context) as threads:
+    def _answer(self, name: str, request: Message, context: ServicerContext, make: Callable[[Threads], Reply]) -> Reply:
+        with self._threads(name, request, context) as threads:
             return _with_notices(threads, make(threads))
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from continuity_service import leases
+from continuity_service import leases, places
 from continuity_service.history import History, updated
 from continuity_service.work_db import note, writing
 from threadline.clock import now, timestamp
@@ -20,6 +20,8 @@ from threadline.v1.search_pb2 import RepoRef
 
 NOTES = ("title", "goal", "summary", "next")
 DORMANT_AFTER_MS = 7 * 86_400_000
+# An SQL condition on `threads`.
+VISIBLE = "is_visible(repo, remote)"
 _PROVISIONAL_SHOWN_MS = 86_400_000
 _LONGEST_NOTE = 20_000
 _STORED_STATES = {pb.STATE_ACTIVE: "open", pb.STATE_CLOSED: "closed", pb.STATE_ARCHIVED: "archived"}
@@ -27,14 +29,41 @@ _COPIES = (history_pb2.RELATION_SUBAGENT, history_pb2.RELATION_FORK)
 
 
 class Threads:
+    """With `confined`, other repositories' threads do not exist, and nor does their part in a thread of this one."""
+
     def __init__(self, db: sqlite3.Connection, history: History, confined: RepoRef | None = None) -> None:
-        self.db, self.history, self._confined = db, history, confined
+        self.db, self.history, self.confined = db, history, confined
+        db.create_function("is_same", 2, places.is_same, deterministic=True)
+        db.create_function("is_visible", 2, self.is_visible)
+
+    def is_visible(self, repo: str, remote: str) -> bool:
+        only = self.confined
+        if only is None:
+            return True
+        return places.is_same(repo, only.path) or bool(only.remote and places.is_same(remote, only.remote))
+
+    def require_visible(self, place: pb.Place) -> None:
+        if not self.is_visible(place.repo, place.remote):
+            raise ThreadlineError("not_found", "This server cannot see that repository.", "Leave out `repo`.")
+
+    def reaches_outside(self, thread: str) -> bool:
+        """Whether a session that the caller cannot see is in the thread, or may have been."""
+        if self.confined is None:
+            return False
+        if self.db.execute("SELECT 1 FROM activity WHERE thread = ? AND kind = 'detached'", (thread,)).fetchone():
+            return True
+        members = [row[0] for row in self.db.execute("SELECT session FROM members WHERE thread = ?", (thread,))]
+        return len(self.history.sessions(members)) < len(members)
+
+    def visible_sessions(self, ids: Sequence[str]) -> list[str]:
+        if self.confined is None:
+            return list(ids)
+        seen = {one.id for one in self.history.sessions(ids)}
+        return [one for one in ids if one in seen]
 
     def where(self, condition: str = "1", *values: object) -> list[pb.Thread]:
         """Last active first."""
-        rows = self.db.execute(f"SELECT * FROM threads WHERE {condition}", values).fetchall()
-        if only := self._confined:
-            rows = [row for row in rows if row["repo"] == only.path or (only.remote and row["remote"] == only.remote)]
+        rows = self.db.execute(f"SELECT * FROM threads WHERE ({condition}) AND {VISIBLE}", values).fetchall()
         query = "SELECT session, thread FROM members WHERE thread IN (SELECT value FROM json_each(?))"
         members = dict(self.db.execute(query, (json_list(row["id"] for row in rows),)))
         sessions = defaultdict(list)
@@ -45,9 +74,8 @@ class Threads:
 
     def at(self, here: pb.Place) -> list[pb.Thread]:
         """The open threads of a work tree and branch. An unknown branch fits any."""
-        return self.where(
-            "state = 'open' AND worktree = ?1 AND (branch = ?2 OR '' IN (branch, ?2))", here.worktree, here.branch
-        )
+        condition = "state = 'open' AND is_same(worktree, ?1) AND (is_same(branch, ?2) OR '' IN (branch, ?2))"
+        return self.where(condition, here.worktree, here.branch)
 
     def active_at(self, here: pb.Place) -> pb.Thread | None:
         active = [one for one in self.at(here) if one.state == pb.STATE_ACTIVE]
@@ -60,9 +88,7 @@ class Threads:
 
     def get(self, typed: str) -> pb.Thread:
         fix = "`threadline thread list --all` shows the ids."
-        if not (found := self.where("id = ?", resolve(self.db, "threads", typed, fix))):
-            raise ThreadlineError("not_found", f"No thread has the id {typed!r}.", fix)
-        return found[0]
+        return self.where("id = ?", resolve(self.db, "threads", VISIBLE, typed, fix))[0]
 
     def named_or_here(self, which: pb.GetThreadRequest) -> pb.Thread:
         if thread := self.get(which.thread) if which.thread else self.active_at(which.here):
@@ -71,7 +97,8 @@ class Threads:
         raise ThreadlineError("not_found", "No thread is active in this work tree and branch.", fix)
 
     def id_of(self, session: str) -> str:
-        row = self.db.execute("SELECT thread FROM members WHERE session = ?", (session,)).fetchone()
+        query = f"SELECT thread FROM members JOIN threads ON id = thread WHERE session = ? AND {VISIBLE}"
+        row = self.db.execute(query, (session,)).fetchone()
         return row[0] if row else ""
 
     def followers(self, session: str) -> list[str]:
@@ -80,6 +107,7 @@ class Threads:
         return [row[0] for row in self.db.execute(f"{query} AND state = 'continued'", (session,))]
 
     def create(self, place: pb.Place, why: str) -> str:
+        self.require_visible(place)
         thread = secrets.token_hex(4)
         self.db.execute(
             "INSERT INTO threads (id, repo, worktree, branch, remote, created_at, updated_at) VALUES (?, ?, ?, ?,"
@@ -90,17 +118,20 @@ class Threads:
         return thread
 
     def move(self, thread: str, place: pb.Place) -> None:
+        self.require_visible(place)
         query = "UPDATE threads SET repo = ?, worktree = ?, branch = ?, remote = ? WHERE id = ?"
         self.db.execute(query, (place.repo, place.worktree, place.branch, place.remote, thread))
         note(self.db, thread, "moved", f"The work went on in {place.worktree}.")
 
-    def attach(self, thread: str, sessions: Iterable[str], why: str = "") -> None:
+    def attach(self, thread: str, sessions: Iterable[str], why: str = "", at: int | None = None) -> None:
         """A session is in one thread. A thread that loses its last one is closed."""
         for session in sessions:
             if (before := self.id_of(session)) == thread:
                 continue
+            if not before and self.db.execute("SELECT 1 FROM members WHERE session = ?", (session,)).fetchone():
+                continue  # Taking it would change, and perhaps close, another repository's thread.
             self.db.execute("INSERT OR REPLACE INTO members VALUES (?, ?)", (session, thread))
-            note(self.db, thread, "attached", f"{session} joined{why}.")
+            note(self.db, thread, "attached", f"{session} joined{why}.", at)
             if before:
                 note(self.db, before, "detached", f"{session} moved to thread {thread}.")
                 if not self.db.execute("SELECT 1 FROM members WHERE thread = ?", (before,)).fetchone():
@@ -125,7 +156,9 @@ class Threads:
 
     def attach_pending(self) -> None:
         """A launched session joins by its id or by the handoff's marker, and never by its time or place."""
-        pending = self.db.execute("SELECT * FROM pending WHERE created_at > ?", (now() - DORMANT_AFTER_MS,)).fetchall()
+        # Only a write keeps what is found here, so age counts from the last launch, and not from now.
+        query = "SELECT * FROM pending WHERE created_at > (SELECT max(created_at) FROM pending) - ?"
+        pending = self.db.execute(query, (DORMANT_AFTER_MS,)).fetchall()
         seen = self.history.sessions(
             [row["session"] for row in pending if row["session"]], [row["handoff"] for row in pending]
         )
@@ -146,7 +179,9 @@ class Threads:
                 with suppress(sqlite3.OperationalError), writing(self.db):
                     done = "DELETE FROM pending WHERE thread = ? AND handoff = ?"
                     if self.db.execute(done, (row["thread"], row["handoff"])).rowcount:
-                        self.attach(row["thread"], fitting, f", launched by handoff {row['handoff']}")
+                        started = next(one.started_at.ToMilliseconds() for one in seen if one.id == fitting[0])
+                        why = f", launched by handoff {row['handoff']}"
+                        self.attach(row["thread"], fitting, why, max(started, row["created_at"]))
 
     def _thread(self, row: sqlite3.Row, sessions: Sequence[history_pb2.Session]) -> pb.Thread:
         last = max([row["updated_at"], *map(updated, sessions)])
@@ -155,19 +190,28 @@ class Threads:
         told = "SELECT session FROM greeted WHERE thread = ? AND state = 'provisional' AND at > ?"
         told += " EXCEPT SELECT session FROM members"
         titled = sorted((one for one in sessions if one.title), key=lambda one: one.started_at.ToMilliseconds())
+        provisional = [one[0] for one in self.db.execute(told, (row["id"], now() - _PROVISIONAL_SHOWN_MS))]
+        notes = masked_notes(pb.Notes(**{name: row[name] for name in NOTES}))
+        if row["summary_is_derived"] and self.reaches_outside(row["id"]):
+            notes.summary = ""
         return pb.Thread(
             id=row["id"],
-            title=row["title"] or one_line(row["goal"], 120) or (titled[0].title if titled else ""),
+            title=notes.title or one_line(notes.goal, 120) or (titled[0].title if titled else ""),
             state=pb.STATE_DORMANT if state == pb.STATE_ACTIVE and now() - last > DORMANT_AFTER_MS else state,
-            place=pb.Place(**{name: row[name] for name in ("repo", "worktree", "branch", "remote")}),
-            notes=pb.Notes(**{name: row[name] for name in NOTES}),
+            place=places.masked(pb.Place(**{name: row[name] for name in ("repo", "worktree", "branch", "remote")})),
+            notes=notes,
             sessions=sessions,
             lease=leases.current(self.db, row["id"], sessions),
             pending=[one[0] for one in self.db.execute(query, (row["id"], now() - DORMANT_AFTER_MS))],
-            provisional=[one[0] for one in self.db.execute(told, (row["id"], now() - _PROVISIONAL_SHOWN_MS))],
+            provisional=self.visible_sessions(provisional),
             created_at=timestamp(row["created_at"]),
             updated_at=timestamp(last),
         )
+
+
+def masked_notes(notes: pb.Notes) -> pb.Notes:
+    """They were masked when they were stored, but perhaps by a release that knew fewer secrets."""
+    return pb.Notes(**{field.name: redact(text) for field, text in notes.ListFields()})
 
 
 def tidy_note(name: str, text: str) -> str:
@@ -176,10 +220,11 @@ def tidy_note(name: str, text: str) -> str:
     return one_line(redact(text), 200) if name in ("title", "label") else redact(clean(text)).strip()
 
 
-def resolve(db: sqlite3.Connection, table: str, typed: str, fix: str) -> str:
-    """The id that starts so."""
+def resolve(db: sqlite3.Connection, table: str, condition: str, typed: str, fix: str) -> str:
+    """The id that starts so, among the rows that meet the condition."""
     noun = table.removesuffix("s")
-    ids = [row[0] for row in db.execute(f"SELECT id FROM {table} WHERE substr(id, 1, length(?1)) = ?1", (typed,))]
+    query = f"SELECT id FROM {table} WHERE substr(id, 1, length(?1)) = ?1 AND {condition}"
+    ids = [row[0] for row in db.execute(query, (typed,))]
     if not (typed and ids):
         raise ThreadlineError("not_found", f"No {noun} has the id {typed!r}.", fix)
     if len(ids) > 1:

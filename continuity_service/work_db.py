@@ -135,26 +135,25 @@ MIGRATIONS = [("0001_first", _FIRST)]
 
 @contextmanager
 def opened(data: DataDir) -> Iterator[sqlite3.Connection]:
+    """For a call that writes."""
     try:
         data.create()
         db = _connect(data)
     except (OSError, sqlite3.OperationalError):
-        # In a read-only data directory, as in an agent's sandbox, questions are answered and writes fail.
-        db = read_only_copy(data)
+        # In a read-only data directory, as in an agent's sandbox, the call works up to its first write.
+        db = _copy(data)
+        db.execute("PRAGMA query_only = ON")
     db.row_factory = sqlite3.Row
     with closing(db):
         yield db
 
 
-def read_only_copy(data: DataDir) -> sqlite3.Connection:
-    db = sqlite3.connect(":memory:", isolation_level=None)
-    if data.work.exists():
-        with open_read_only(data.work, ours=True) as stored:
-            stored.backup(db)
-    migrate(db, data.work, MIGRATIONS)
-    db.execute("PRAGMA query_only = ON")
-    db.row_factory = sqlite3.Row
-    return db
+@contextmanager
+def copied(data: DataDir) -> Iterator[sqlite3.Connection]:
+    """For a call that reads. It is in memory, so whatever the call works out never reaches the file, nor makes one."""
+    with closing(_copy(data)) as db:
+        db.row_factory = sqlite3.Row
+        yield db
 
 
 def damage(data: DataDir) -> list[Damage]:
@@ -179,16 +178,36 @@ def writing(db: sqlite3.Connection) -> Iterator[None]:
         raise
 
 
-def note(db: sqlite3.Connection, thread: str, kind: str, message: str) -> None:
-    db.execute("INSERT INTO activity (thread, at, kind, message) VALUES (?, ?, ?, ?)", (thread, now(), kind, message))
-    db.execute("UPDATE threads SET updated_at = ? WHERE id = ?", (now(), thread))
+def note(db: sqlite3.Connection, thread: str, kind: str, message: str, at: int | None = None) -> None:
+    """`at` is for something that happened before it was noticed."""
+    at = now() if at is None else min(at, now())
+    db.execute("INSERT INTO activity (thread, at, kind, message) VALUES (?, ?, ?, ?)", (thread, at, kind, message))
+    db.execute("UPDATE threads SET updated_at = max(updated_at, ?) WHERE id = ?", (at, thread))
 
 
 def _connect(data: DataDir) -> sqlite3.Connection:
-    # No WAL: writes are few, and a plain journal leaves no forgotten text behind.
     db = sqlite3.connect(data.work, timeout=30, isolation_level=None)
     try:
+        version_of(db, data.work, MIGRATIONS)  # A newer file is refused before anything is written to it.
+        # Never WAL, even if another program chose it. Writes are few, and a plain journal leaves no forgotten text
+        # behind. It also has no checkpoints: each write is wholly under SQLite's one exclusive lock.
+        db.execute("PRAGMA journal_mode = DELETE")
+        # On macOS a plain fsync leaves the data in the drive's cache.
+        db.executescript("PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;")
         db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
+        migrate(db, data.work, MIGRATIONS)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _copy(data: DataDir) -> sqlite3.Connection:
+    db = sqlite3.connect(":memory:", isolation_level=None)
+    try:
+        if data.work.exists():
+            with open_read_only(data.work, ours=True) as stored:
+                stored.backup(db)
         migrate(db, data.work, MIGRATIONS)
     except BaseException:
         db.close()

@@ -6,13 +6,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from gateway_cli import folders
 from gateway_cli.connection import Connection
+from threadline import repository
 from threadline.data_dir import write_atomically
 from threadline.errors import ThreadlineError
 from threadline.markers import episode_file
-from threadline.text import one_line
+from threadline.text import clean, one_line
 from threadline.v1 import continuity_pb2 as pb
+
+if TYPE_CHECKING:
+    from threadline.v1.continuity_pb2_grpc import ContinuityServiceStub
 
 _LARGEST_FILE = 1 << 20
 _TRIES = 5
@@ -21,10 +27,17 @@ _MOST_TOP_FILES = 1000
 
 class BrainFolder:
     def __init__(self, repo: str) -> None:
-        self._repo = Path(repo)
+        self._repo = Path(folders.on_disk(repo))
         ours, voyagers = self._repo / ".threadline", self._repo / ".claude/voyager"
         self._is_ours = os.path.lexists(ours / "brain.json") or not os.path.lexists(voyagers / "brain.json")
         self.path = ours if self._is_ours else voyagers
+
+    @classmethod
+    def around(cls, folder: str) -> "BrainFolder":
+        """From a real path, whose name a `Place` may be unable to hold."""
+        path = str(Path(folder).expanduser().resolve())
+        found = repository.find(path)
+        return cls(found.root if found else path)
 
     def read(self, name: str) -> bytes:
         """Empty when it is absent, or cannot be trusted."""
@@ -37,9 +50,7 @@ class BrainFolder:
 
         continuity = connection.continuity()
         if request.operation in (pb.OPERATION_SHOW, pb.OPERATION_WHY):
-            request.brain = self._bytes("brain.json")
-            if not (response := continuity.EditBrain(request)).invalid:
-                return response
+            return self._look(continuity, request)
         connection.data.create()
         with FileLock(connection.data.run / f"brain-{sha256(os.fsencode(self.path)).hexdigest()[:16]}.lock"):
             for _ in range(_TRIES):
@@ -68,10 +79,23 @@ class BrainFolder:
                 removed = True
         return removed
 
+    def _look(self, continuity: "ContinuityServiceStub", request: pb.EditBrainRequest) -> pb.EditBrainResponse:
+        request.brain, request.state = self._bytes("brain.json"), self.read("state.json")
+        response = continuity.EditBrain(request)
+        if response.invalid:
+            message = (
+                f"brain.json is invalid: {response.invalid}. This is the last valid one, which"
+                " `threadline brain update` puts back."
+            )
+            response.notices.add(kind="brain_invalid", message=message)
+        return response
+
     def _write(self, request: pb.EditBrainRequest, response: pb.EditBrainResponse) -> None:
         if not response.files:
             return
         is_new = not request.brain
+        if not self._repo.is_dir():
+            raise ThreadlineError("not_found", f"{self._repo} is not a folder.", "Run the command in the repository.")
         self._file("episodes").mkdir(parents=True, exist_ok=True)
         if self._is_ours and is_new and not os.path.lexists(self.path / ".gitignore"):
             write_atomically(self.path / ".gitignore", b"*\n")
@@ -83,9 +107,9 @@ class BrainFolder:
                     f"brain.json was invalid: {response.invalid}. It is kept as {backup}, and the last valid one is"
                     f" back."
                 )
-                response.notices.add(kind="brain_invalid", message=message)
+                response.notices.add(kind="brain_invalid", message=clean(message))
             else:
-                response.notices.add(kind="brain_saved", message=f"The earlier brain is kept as {backup}.")
+                response.notices.add(kind="brain_saved", message=clean(f"The earlier brain is kept as {backup}."))
         if request.operation == pb.OPERATION_RESET:
             for episode in self._file("episodes").glob("*-??????.md"):
                 # Voyager keeps its own episodes in the same folder.

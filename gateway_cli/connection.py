@@ -190,7 +190,7 @@ class _Reconnecting:
             except Unreachable as gone:
                 from threadline.rpc.access import only_reads
 
-                if gone.began and not only_reads(method):
+                if gone.began and not only_reads(method, request):
                     gone.fix = "It may have been done. Look before you run the command again."
                     raise
             return self._connection.channel(self._name, again=True).unary_unary(method, **codecs)(request)

@@ -17,6 +17,7 @@ from threadline import locations, settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.remote import Remote
+from threadline.text import well_formed
 
 _PATIENCE_SECONDS = 60
 _UNREACHABLE_SECONDS = 3
@@ -131,7 +132,11 @@ def _spawn(slot: Slot) -> subprocess.Popen[bytes]:
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     # -P keeps the current folder, which may be anyone's checkout, off the import path.
-    command = [sys.executable, "-P", "-m", "gateway_cli", "--home", str(slot.data.path)]
+    command, home = [sys.executable, "-P", "-m", "gateway_cli"], str(slot.data.path)
+    if well_formed(home) == home:
+        command += ["--home", home]
+    else:  # An argument is made into valid UTF-8, and would name another folder.
+        environment["THREADLINE_HOME"] = home
     with slot.log_file.open("ab") as log:
         return subprocess.Popen(
             [*command, "serve", slot.name, "--on-demand"],

@@ -98,26 +98,30 @@ def provider_names(given: list[str] | None) -> list[str]:
 
 
 def repo_ref(typed: str) -> "RepoRef":
+    from gateway_cli import folders
     from threadline import repository
+    from threadline.text import clean
     from threadline.v1.search_pb2 import RepoRef
 
     path = Path(typed).expanduser()
     if not (path.is_absolute() or typed.startswith(".") or path.is_dir()):
         return RepoRef(name=typed)
-    folder = str(path.resolve())
+    folder = str(Path(folders.on_disk(str(path))).resolve())
     found = repository.find(folder)
-    return RepoRef(path=found.root, remote=found.remote) if found else RepoRef(path=folder)
+    return RepoRef(path=clean(found.root), remote=found.remote) if found else RepoRef(path=clean(folder))
 
 
 def repo_folder(context: typer.Context, typed: str) -> str:
     """For a filter that the continuity service applies: it knows repositories by their folders, and not by name."""
+    from gateway_cli import folders
     from gateway_cli.connection import connect
     from threadline.v1.search_pb2 import SessionFilter, TimelineRequest
 
     if not (ref := repo_ref(typed)).name:
-        return typed
+        return folders.on_disk(typed)
     with connect(context) as connection:
-        return connection.search().Timeline(TimelineRequest(filter=SessionFilter(repo=ref), limit=1)).repo
+        found = connection.search().Timeline(TimelineRequest(filter=SessionFilter(repo=ref), limit=1))
+    return folders.on_disk(found.repo)
 
 
 def moment(typed: str, flag: str, end_of_day: bool = False) -> datetime:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -32,12 +33,19 @@ def enum(prefix: str, value: str | None) -> Any:
     return f"{prefix}_{(value or 'unspecified').upper()}"
 
 
+@lru_cache(maxsize=1024)
+def masked_name(name: str) -> str:
+    """For a model, a tool or a status, which repeats from event to event."""
+    return redact(name)
+
+
 class Presenter:
     def __init__(self, db: sqlite3.Connection, raw: bool, personal_home: str = "") -> None:
         self._db = db
         self.raw = raw
         self._impersonal = impersonal = personal.masker(personal_home) if personal_home else str
         self.mask: Callable[[str], str] = str if raw else lambda text: impersonal(redact(text))
+        self._name: Callable[[str], str] = str if raw else masked_name
 
     def title(self, session: sqlite3.Row) -> str:
         return one_line(self.mask(session["title"]), _TITLE_WIDTH)
@@ -84,7 +92,7 @@ class Presenter:
             kind=enum("KIND", row["kind"]),
             origin=enum("ORIGIN", row["origin"]),
             text=cutter.fit(body.text),
-            model=row["model"],
+            model=self._name(row["model"]),
             inherited=bool(row["inherited"]),
             abandoned=bool(row["abandoned"]),
             dropped=bool(row["dropped"]),
@@ -94,7 +102,8 @@ class Presenter:
             name = cutter.fit(attachment.name)
             event.attachments.add(media_type=cutter.fit(attachment.media_type), name=name, size=attachment.size)
         if body.compaction:
-            event.compaction.CopyFrom(pb.Compaction(**msgspec.structs.asdict(body.compaction)))
+            trigger = self._name(body.compaction.trigger)
+            event.compaction.CopyFrom(pb.Compaction(trigger=trigger, tokens_before=body.compaction.tokens_before))
         event.truncated = cutter.cut
         return event
 
@@ -106,7 +115,7 @@ class Presenter:
                 value if self.raw else each_text(redact_value(value), self._impersonal)
             ).decode()
         return pb.Tool(
-            name=tool.name,
+            name=self._name(tool.name),
             call_id=clean(tool.call_id),
             action=enum("ACTION", tool.action),
             input_json=given,
@@ -115,7 +124,7 @@ class Presenter:
             exit_code=tool.exit_code,
             is_error=tool.is_error,
             edits=[pb.Edit(path=self.mask(e.path), change=e.change, diff=cutter.fit(e.diff)) for e in tool.edits],
-            todos=[pb.Todo(text=cutter.fit(todo.text), status=todo.status) for todo in tool.todos],
+            todos=[pb.Todo(text=cutter.fit(todo.text), status=self._name(todo.status)) for todo in tool.todos],
         )
 
 

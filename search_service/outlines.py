@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from search_service.messages import MASK_MARGIN, Presenter, enum
+from search_service.messages import MASK_MARGIN, Presenter, enum, masked_name
 from search_service.steps import ASKED
 from threadline.clock import timestamp
 from threadline.model import Action, Body, Kind, Origin
@@ -118,7 +118,7 @@ def _moment(response: pb.OutlineResponse, row: sqlite3.Row, body: Body, answered
         moment.outcome = pb.OUTCOME_SUCCEEDED if answered else pb.OUTCOME_UNANSWERED
         moment.outcome = pb.OUTCOME_FAILED if row["failed"] else moment.outcome
         for todo in tool.todos:
-            moment.todos.add(text=redact(todo.text), status=todo.status)
+            moment.todos.add(text=redact(todo.text), status=masked_name(todo.status))
     moment.text = _ends(text, _CHARACTERS.get(row["kind"], _OTHER_CHARACTERS))
     return moment
 

@@ -10,14 +10,14 @@ from grpc import ServicerContext
 from search_service import observing, outlines, sessions, status, transcripts
 from search_service.anatomy import family, feed, seams, statistics, tool_use, workflows
 from search_service.index_reader import IndexReader
+from search_service.messages import masked_name
 from search_service.provenance import blaming, diffing, fixing, touching
 from search_service.provenance.commits import Shell
 from search_service.recall.meaning import Meaning
 from search_service.search import Recall, Search
 from threadline.checks.history import HistoryCheck
 from threadline.data_dir import DataDir
-from threadline.errors import ThreadlineError
-from threadline.rpc.channels import check_scope, confinement
+from threadline.rpc.channels import check_scope, confinement, refuse_confined
 from threadline.store.database import snapshot
 from threadline.store.lookup import find_session
 from threadline.store.readers import Readers
@@ -28,6 +28,7 @@ from threadline.v1.maintenance_pb2 import CheckRequest, CheckResponse
 from threadline.v1.search_pb2_grpc import SearchServiceServicer
 
 Reply = TypeVar("Reply")
+SearchKind = type[Search]
 Asked = TypeVar("Asked", pb.ReadRequest, pb.ObserveRequest, pb.OutlineRequest)
 
 
@@ -40,9 +41,7 @@ class SearchServicer(SearchServiceServicer):
 
     def Search(self, request: pb.SearchRequest, context: ServicerContext) -> pb.SearchResponse:
         has_raw_scope = check_scope(context, request.raw)
-        if (confined := confinement(context)) and not request.filter.HasField("repo"):
-            request.filter.repo.ParseFromString(confined)  # So that the index proposes nothing else.
-        return self._answer(context, lambda db: Search(db, request, has_raw_scope, self._meaning).run(self._index))
+        return self._hits(context, request, Search, has_raw_scope)
 
     def ListSessions(self, request: pb.ListSessionsRequest, context: ServicerContext) -> pb.ListSessionsResponse:
         check_scope(context, request.raw)
@@ -68,7 +67,7 @@ class SearchServicer(SearchServiceServicer):
 
     def Recall(self, request: pb.SearchRequest, context: ServicerContext) -> pb.SearchResponse:
         check_scope(context, request.raw)
-        return self._answer(context, lambda db: Recall(db, request, False, self._meaning).run(self._index))
+        return self._hits(context, request, Recall, may_see_secrets=False)
 
     def SemanticStatus(self, request: pb.SemanticStatusRequest, context: ServicerContext) -> pb.SemanticStatusResponse:
         def report(db: sqlite3.Connection) -> pb.SemanticStatusResponse:
@@ -80,12 +79,12 @@ class SearchServicer(SearchServiceServicer):
     def ListSources(self, request: pb.ListSourcesRequest, context: ServicerContext) -> pb.ListSourcesResponse:
         with self._archive(context) as db:
             notices = [notice for notice in status.archive_notices(db) if "scan" in notice.kind]
-            sources = status.provider_statuses(db, request.providers)
-            for source in sources if confinement(context) else ():
-                del source.problems[:]  # Their paths name other projects.
-            return pb.ListSourcesResponse(sources=sources, hosts=status.host_statuses(db), notices=notices)
+            confined = bool(confinement(context))
+            sources = status.provider_statuses(db, request.providers, confined)
+            return pb.ListSourcesResponse(sources=sources, hosts=status.host_statuses(db, confined), notices=notices)
 
     def FindUnarchived(self, request: pb.FindUnarchivedRequest, context: ServicerContext) -> pb.FindUnarchivedResponse:
+        refuse_confined(context)
         with self._archive(context) as db:
             return pb.FindUnarchivedResponse(paths=status.unarchived(db, request.provider, request.files))
 
@@ -146,9 +145,20 @@ class SearchServicer(SearchServiceServicer):
         return self._answer(context, lambda db: feed.feed(db, request))
 
     def Check(self, request: CheckRequest, context: ServicerContext) -> CheckResponse:
-        if confinement(context):
-            raise ThreadlineError("forbidden", "A check reads the whole archive.", "Call it without a repository.")
+        refuse_confined(context)
         return HistoryCheck(self._data, with_index=not request.without_index).run().report
+
+    def _hits(
+        self, context: ServicerContext, request: pb.SearchRequest, kind: SearchKind, may_see_secrets: bool
+    ) -> pb.SearchResponse:
+        if (confined := confinement(context)) and not request.filter.HasField("repo"):
+            request.filter.repo.ParseFromString(confined)  # So that the index proposes nothing else.
+        response = self._answer(context, lambda db: kind(db, request, may_see_secrets, self._meaning).run(self._index))
+        if not request.raw:
+            for best in response.hits:
+                for hit in (best, *best.also):
+                    hit.tool = masked_name(hit.tool)
+        return response
 
     def _answer(self, context: ServicerContext, make: Callable[[sqlite3.Connection], Reply]) -> Reply:
         with self._archive(context) as db:

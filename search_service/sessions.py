@@ -9,6 +9,7 @@ from search_service.messages import Presenter
 from threadline import cursors, locations
 from threadline.clock import timestamp
 from threadline.errors import ThreadlineError, usage
+from threadline.redaction import MASK, redact
 from threadline.store.lookup import EACH, json_list
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import Session
@@ -60,9 +61,9 @@ def with_id(db: sqlite3.Connection, whole_id: str | None) -> sqlite3.Row | None:
 def hosts_named(db: sqlite3.Connection, typed: str) -> list[str]:
     """Several machines may share a name, as CI runners do."""
     known = db.execute("SELECT id, name FROM hosts ORDER BY name").fetchall()
-    named = [host for host, name in known if typed == host or typed.casefold() == name.casefold()]
+    named = [host for host, name in known if typed in (host, redact(name)) or typed.casefold() == name.casefold()]
     if not named:
-        names = list(dict.fromkeys(name for _, name in known))[:20]
+        names = list(dict.fromkeys(redact(name) for _, name in known))[:20]
         message = f"No machine in the archive is named {typed!r}."
         raise ThreadlineError("not_found", message, "`threadline sources` lists them.", names)
     return named
@@ -78,10 +79,11 @@ def repositories(db: sqlite3.Connection, ref: pb.RepoRef) -> list[str]:
         "SELECT repo, max(remote) AS remote, max(worktree) != '' AS confirmed FROM sessions"
         " WHERE visible AND repo != '' GROUP BY repo ORDER BY confirmed DESC, repo"
     ).fetchall()
-    path = ref.path or _path_named(known, ref.name)
+    path = _unmasked(db, ref.path) or _path_named(known, ref.name)
     query = "SELECT repo, remote FROM sessions WHERE visible AND ? IN (repo, worktree, cwd) ORDER BY remote DESC"
     path, remote = db.execute(query, (path,)).fetchone() or (path, "")
-    remote = ref.remote or remote
+    if ref.remote and MASK not in ref.remote:
+        remote = ref.remote
     others = [
         row["repo"]
         for row in known
@@ -94,10 +96,35 @@ def repositories(db: sqlite3.Connection, ref: pb.RepoRef) -> list[str]:
 def confine(db: sqlite3.Connection, ref: pb.RepoRef) -> None:
     """Hides the table behind a view of one repository, so that no query on this connection can see another."""
     allowed = db.execute("SELECT quote(?)", (json_list(repositories(db, ref)),)).fetchone()[0]
-    db.execute(
-        f"CREATE TEMP VIEW sessions AS SELECT * FROM main.sessions WHERE repo IN (SELECT value FROM"
-        f" json_each({allowed}))"
-    )
+    inside = f"repo IN (SELECT value FROM json_each({allowed}))"
+    # A session that was given a handoff borrows the title of the work, which may have begun elsewhere.
+    borrowers = db.execute(
+        f"SELECT id FROM sessions WHERE {inside} AND relation = 'handoff' AND NOT titled"
+        f" AND title IN (SELECT title FROM sessions WHERE NOT {inside})"
+    ).fetchall()
+    columns = "*"
+    if borrowers:
+        others = [row["name"] for row in db.execute("PRAGMA table_info(sessions)") if row["name"] != "title"]
+        ids = ", ".join(str(row["id"]) for row in borrowers)
+        columns = f"{', '.join(others)}, CASE WHEN id IN ({ids}) THEN '' ELSE title END AS title"
+    db.execute(f"CREATE TEMP VIEW sessions AS SELECT {columns} FROM main.sessions WHERE {inside}")
+    # Nothing says which repository a forgotten session was in.
+    db.execute("CREATE TEMP VIEW forgotten AS SELECT * FROM main.forgotten WHERE 0")
+
+
+def _unmasked(db: sqlite3.Connection, path: str) -> str:
+    """A folder that a reply gave masked can be passed back."""
+    if MASK not in path:
+        return path
+    fitting: dict[str, str] = {}
+    for row in db.execute("SELECT DISTINCT repo, worktree, cwd FROM sessions WHERE visible"):
+        for folder in row:
+            if redact(folder) == path:
+                fitting.setdefault(row["repo"], folder)
+    if len(fitting) > 1:
+        message = f"Several repositories are shown as {path}."
+        raise ThreadlineError("ambiguous", message, "Give the real path, or run the command there with `--repo .`.")
+    return next(iter(fitting.values()), path)
 
 
 def _parts(path: str) -> PurePosixPath:
@@ -108,14 +135,17 @@ def _path_named(known: Sequence[sqlite3.Row], name: str) -> str:
     fitting: dict[str, str] = {}
     ending = "/" + name.strip("/")
     for row in known:
-        if f"/{_parts(row['repo'])}".endswith(ending) or f"/{row['remote']}".endswith(ending):
+        spellings = [f"/{_parts(row['repo'])}", f"/{row['remote']}"]
+        if MASK in name:
+            spellings = [redact(one) for one in spellings]
+        if any(one.endswith(ending) for one in spellings):
             fitting.setdefault(row["remote"] or row["repo"], row["repo"])
     if not name or not fitting:
         fix = "Give its path; `threadline list` shows the repositories."
         raise ThreadlineError("not_found", f"No repository in the archive is named {name!r}.", fix)
     if len(fitting) > 1:
         message = f"Several repositories are named {name!r}."
-        raise ThreadlineError("ambiguous", message, "Give its path.", sorted(fitting.values())[:20])
+        raise ThreadlineError("ambiguous", message, "Give its path.", sorted(map(redact, fitting.values()))[:20])
     return next(iter(fitting.values()))
 
 
@@ -142,9 +172,9 @@ def timeline(db: sqlite3.Connection, request: pb.TimelineRequest) -> pb.Timeline
     if not request.filter.HasField("repo"):
         raise usage("The request names no repository.", "Set `filter.repo`.")
     where = matching(db, request.filter).add(_NOT_FOLDED)
-    response = pb.TimelineResponse(repo=repositories(db, request.filter.repo)[0])
+    response = pb.TimelineResponse(repo=redact(repositories(db, request.filter.repo)[0]))
     query = f"SELECT DISTINCT worktree FROM sessions WHERE {where} AND worktree != '' ORDER BY 1"
-    response.worktrees.extend(row[0] for row in db.execute(query, where.values))
+    response.worktrees.extend(redact(row[0]) for row in db.execute(query, where.values))
     for provider, count, prompts, first, last in db.execute(
         "SELECT provider, count(*), sum(prompt_count), min(started_at), max(updated_at)"
         f" FROM sessions WHERE {where} GROUP BY provider",

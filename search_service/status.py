@@ -1,15 +1,20 @@
 """What the archive holds, and what an answer from it may lack."""
 
+import re
 import sqlite3
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from threadline import locations
 from threadline.clock import timestamp
 from threadline.model import ProblemKind
+from threadline.redaction import MASK, find_secrets, redact
 from threadline.store.problems import standing_problems
 from threadline.text import count
 from threadline.v1 import search_pb2 as pb
-from threadline.v1.history_pb2 import HostStatus, Notice
+from threadline.v1.history_pb2 import HostStatus, Notice, Problem
+
+_OF_VISIBLE_SESSIONS = "SELECT source FROM session_sources WHERE session IN (SELECT id FROM sessions WHERE visible)"
 
 
 def archive_notices(db: sqlite3.Connection, session: int | None = None) -> list[Notice]:
@@ -42,18 +47,19 @@ def archive_notices(db: sqlite3.Connection, session: int | None = None) -> list[
     return notices
 
 
-def provider_statuses(db: sqlite3.Connection, wanted: Sequence[str]) -> list[pb.ProviderStatus]:
+def provider_statuses(db: sqlite3.Connection, wanted: Sequence[str], confined: bool) -> list[pb.ProviderStatus]:
     query = " UNION ".join(f"SELECT provider FROM {table}" for table in ("roots", "sources", "problems"))
     known = list(dict.fromkeys([*locations.BUILT_IN, *(row[0] for row in db.execute(query))]))
     locations.check_providers(wanted, known)
-    return [_status(db, name) for name in wanted or known]
+    return [_status(db, name, confined) for name in wanted or known]
 
 
-def host_statuses(db: sqlite3.Connection) -> list[HostStatus]:
+def host_statuses(db: sqlite3.Connection, confined: bool) -> list[HostStatus]:
     sessions = dict(db.execute("SELECT host, count(*) FROM sessions WHERE visible GROUP BY 1"))
     return [
-        HostStatus(id=host, name=name, session_count=sessions.get(host, 0), seen_at=timestamp(seen_at))
+        HostStatus(id=host, name=redact(name), session_count=sessions.get(host, 0), seen_at=timestamp(seen_at))
         for host, name, seen_at in db.execute("SELECT * FROM hosts ORDER BY name, id")
+        if host in sessions or not confined
     ]
 
 
@@ -73,7 +79,9 @@ def unarchived(db: sqlite3.Connection, provider: str, files: Mapping[str, int]) 
     )
 
 
-def _status(db: sqlite3.Connection, provider: str) -> pb.ProviderStatus:
+def _status(db: sqlite3.Connection, provider: str, confined: bool) -> pb.ProviderStatus:
+    """A confined caller learns only of the sources that its sessions came from: any other may name a project."""
+
     def rows(query: str) -> list[sqlite3.Row]:
         return db.execute(query, (provider,)).fetchall()
 
@@ -83,18 +91,42 @@ def _status(db: sqlite3.Connection, provider: str) -> pb.ProviderStatus:
     roots = rows(
         "SELECT * FROM roots LEFT JOIN hosts ON id = host WHERE provider = ? ORDER BY present DESC, host, path"
     )
-    unknown = rows(
-        "SELECT type, sum(count) FROM unknown_records JOIN sources ON id = source WHERE provider = ? GROUP BY 1"
-    )
-    return pb.ProviderStatus(
+    status = pb.ProviderStatus(
         provider=provider,
-        roots=[pb.Root(path=root["path"], exists=bool(root["present"]), host_name=root["name"]) for root in roots],
         session_count=sessions,
         event_count=int(events),
         missing=int(missing),
-        excluded=rows("SELECT count(excluded_cwd) FROM sources WHERE provider = ? AND NOT missing")[0][0],
         forgotten=rows("SELECT count(*) FROM forgotten WHERE provider = ?")[0][0],
         scanned_at=timestamp(max((root["scanned_at"] or 0 for root in roots), default=0)),
-        problems=standing_problems(db, [provider]),
-        unknown_records={row[0]: row[1] for row in unknown},
     )
+    its_sources = "provider = ?"
+    if confined:
+        its_sources += f" AND sources.id IN ({_OF_VISIBLE_SESSIONS})"
+        used = {tuple(row) for row in rows(f"SELECT DISTINCT host, root FROM sources WHERE {its_sources}")}
+        roots = [root for root in roots if (root["host"], root["path"]) in used]
+    else:
+        status.excluded = rows("SELECT count(excluded_cwd) FROM sources WHERE provider = ? AND NOT missing")[0][0]
+        status.problems.extend(standing_problems(db, [provider]))
+    for root in roots:
+        status.roots.add(path=redact(root["path"]), exists=bool(root["present"]), host_name=redact(root["name"] or ""))
+    _mask_problems(db, status.problems)
+    unknown: Counter[str] = Counter()
+    for name, number in rows(
+        f"SELECT type, sum(count) FROM unknown_records JOIN sources ON id = source WHERE {its_sources} GROUP BY 1"
+    ):
+        unknown[redact(name)] += number
+    status.unknown_records.update(unknown)
+    return status
+
+
+def _mask_problems(db: sqlite3.Connection, problems: Sequence[Problem]) -> None:
+    """An agent names its files after the project's folder with other punctuation, which hides a secret's form."""
+    if not problems:
+        return
+    folders = "\n".join(row[0] for row in db.execute("SELECT DISTINCT cwd FROM sessions"))
+    secrets = {folders[start:end] for start, end in find_secrets(folders)}
+    patterns = [re.sub(r"[^A-Za-z0-9]", ".", secret) for secret in secrets]
+    for problem in problems:
+        for pattern in patterns:
+            problem.path = re.sub(pattern, MASK, problem.path)
+        problem.path, problem.reason, problem.host_name = map(redact, (problem.path, problem.reason, problem.host_name))

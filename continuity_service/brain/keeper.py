@@ -20,11 +20,12 @@ from continuity_service.choosing import is_unused_copy, latest_work, with_foreru
 from continuity_service.handoff.sentences import terms
 from continuity_service.handoff.work import code
 from continuity_service.history import updated
+from continuity_service.places import masked_name
 from continuity_service.threads import Threads, tidy_note
 from continuity_service.work_db import writing
 from threadline.errors import ThreadlineError, usage
 from threadline.markers import episode_file
-from threadline.redaction import redact_value
+from threadline.redaction import redact, redact_value
 from threadline.text import count
 from threadline.v1 import continuity_pb2 as pb
 
@@ -52,11 +53,12 @@ class Keeper:
 
     def edit(self) -> pb.EditBrainResponse:
         request, response, operation = self._request, self._response, self._request.operation
-        if operation != pb.OPERATION_INIT and not has_opted_in(self._threads, request.place.repo):
+        self._threads.require_visible(request.place)
+        if operation != pb.OPERATION_INIT and not has_opted_in(self._threads, request.place):
             fix = "Run `threadline brain init`."
             if request.brain:
                 fix += " The one that is there may have come with a clone, so it is not used until then."
-            raise ThreadlineError("no_brain", f"{request.place.repo} has no brain yet.", fix)
+            raise ThreadlineError("no_brain", f"{masked_name(request.place.repo)} has no brain yet.", fix)
         brain = self._loaded()
         if operation == pb.OPERATION_INIT:
             with writing(self._threads.db):
@@ -75,7 +77,7 @@ class Keeper:
             response.decisions.extend(_matching(brain, request.keyword))
         response.brain_json = json.dumps(brain, ensure_ascii=False, indent=2) + "\n"
         response.markdown = shape.markdown(brain)
-        if operation not in _READS or response.invalid:
+        if operation not in _READS:
             self._state.last_valid = brain
             state = json.dumps(redact_value(msgspec.to_builtins(self._state)), ensure_ascii=False)
             response.files.update(
@@ -90,7 +92,7 @@ class Keeper:
         try:
             return shape.parse(self._request.brain)
         except Invalid as invalid:
-            self._response.invalid = str(invalid)
+            self._response.invalid = redact(str(invalid))
         try:
             return shape.parse(json.dumps(self._state.last_valid).encode())
         except Invalid:
@@ -127,7 +129,10 @@ class Keeper:
             "project.summary": name + f" ({', '.join(stack)})" * bool(stack),
         }
         if fresh and (latest := latest_work(self._threads, sessions)):
-            values |= deriving.working_set(history.record(with_forerunners(self._threads, [latest])))
+            # The work may have begun in another repository, whose words do not belong in this one's files.
+            own = {one.id for one in sessions}
+            work = [one for one in with_forerunners(self._threads, [latest]) if one.id in own]
+            values |= deriving.working_set(history.record(work))
             brain["signals"] |= {"last_session_id": latest.id, "last_updated_at": _now()}
         for name, value in values.items():
             self._merge(brain, name, value)
@@ -183,18 +188,22 @@ def _state_of(data: bytes) -> _State:
         return _State()
 
 
-def has_opted_in(threads: Threads, repo: str) -> bool:
-    return threads.db.execute("SELECT 1 FROM brains WHERE repo = ?", (repo,)).fetchone() is not None
+def has_opted_in(threads: Threads, place: pb.Place) -> bool:
+    if not threads.is_visible(place.repo, place.remote):
+        return False
+    return threads.db.execute("SELECT 1 FROM brains WHERE is_same(repo, ?)", (place.repo,)).fetchone() is not None
 
 
-def for_handoff(threads: Threads, repo: str, data: bytes, state: bytes, sessions: Sequence[str]) -> list[str]:
+def for_handoff(threads: Threads, place: pb.Place, data: bytes, state: bytes, sessions: Sequence[str]) -> list[str]:
     """The brain's entries, most wanted first, without those that came from the sessions being handed off."""
-    if not (data and has_opted_in(threads, repo)):
+    if not (data and has_opted_in(threads, place)):
         return []
     try:
         brain = redact_value(shape.parse(data))
     except (Invalid, ThreadlineError) as fault:
-        threads.history.notice("brain_invalid", f"The brain was left out: {fault}. `threadline brain show` says more.")
+        threads.history.notice(
+            "brain_invalid", f"The brain was left out: {redact(str(fault))}. `threadline brain show` says more."
+        )
         return []
     decisions = [
         one for one in reversed(brain["decisions"]) if one.get("source", "").rpartition("#")[0] not in sessions

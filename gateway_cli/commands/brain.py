@@ -7,7 +7,7 @@ import typer
 
 from gateway_cli import options, output
 from threadline.errors import usage
-from threadline.text import count, one_line
+from threadline.text import count, one_line, well_formed
 
 app = typer.Typer(
     help="A repository's working memory, in files that any agent can read.\n\nExample: threadline brain init"
@@ -152,14 +152,12 @@ def _edit(context: typer.Context, operation: str, where: str, **fields: Any) -> 
     from threadline.v1.continuity_pb2 import EditBrainRequest, Operation
 
     place = git_facts.existing_place(where)
-    folder, request = (
-        BrainFolder(place.repo),
-        EditBrainRequest(operation=Operation.Value(f"OPERATION_{operation.upper()}"), place=place, **fields),
-    )
+    folder = BrainFolder.around(where)
+    request = EditBrainRequest(operation=Operation.Value(f"OPERATION_{operation.upper()}"), place=place, **fields)
     with connect(context) as connection:
         response = folder.update(connection, place) if operation == "update" else folder.edit(connection, request)
     output.notices(response.notices)
-    return {**output.plain(response), "path": str(folder.path / "brain.json")}
+    return {**output.plain(response), "path": well_formed(str(folder.path / "brain.json"))}
 
 
 def _print(reply: dict[str, Any], as_json: bool, text: str, *keys: str) -> None:

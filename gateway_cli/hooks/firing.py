@@ -134,7 +134,7 @@ class _Firing:
         from gateway_cli.brain_files import BrainFolder
 
         place = git_facts.place(self._call.cwd)
-        folder = BrainFolder(place.repo)
+        folder = BrainFolder.around(self._call.cwd)
         if folder.read("brain.json"):
             with deadline.held_off(_BRAIN_SECONDS):
                 try:

@@ -12,7 +12,8 @@ from gateway_cli.connection import connect
 from gateway_cli.mcp import capping
 from gateway_cli.mcp.tools import Tool, Toolset
 from threadline.errors import ThreadlineError, usage
-from threadline.text import well_formed
+from threadline.redaction import redact
+from threadline.text import each_text, well_formed
 from threadline.v1.search_pb2 import RepoRef, SessionFilter, TimelineRequest
 
 _CUT = (
@@ -59,7 +60,8 @@ def _run(tool: Tool, given: dict[str, Any], caller: Caller) -> dict[str, Any]:
         raise
     finally:
         output.captured.reset(token)
-    return replies[-1]
+    # The services mask what they send. To that, a command that writes adds the folders that it found here.
+    return each_text(replies[-1], redact) if tool.writes else replies[-1]
 
 
 def _page_length(reply: dict[str, Any]) -> int:
@@ -78,4 +80,4 @@ def _known_folder(typed: str, caller: Caller) -> str:
     if not any(found.repo == one.repo or one.remote for one in found.sessions):
         fix = 'Leave out `repo`, or give "." or a `repo` value from `list`.'
         raise ThreadlineError("not_found", f"No session that this server can see has worked in {typed}.", fix)
-    return typed if typed in found.worktrees else found.repo
+    return typed if redact(typed) in found.worktrees else found.repo

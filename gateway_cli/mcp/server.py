@@ -3,6 +3,7 @@
 import os
 import threading
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -10,7 +11,7 @@ import mcp_types as types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from gateway_cli import git_facts, output
+from gateway_cli import folders, git_facts, output
 from gateway_cli.caller import Caller
 from gateway_cli.mcp import calls, capping, tools
 from threadline import __version__
@@ -26,7 +27,8 @@ def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
     if repo is not None:
         place = git_facts.existing_place(repo)
         caller = caller._replace(confined=RepoRef(path=place.repo, remote=place.remote).SerializeToString())
-        os.chdir(place.worktree)
+        os.chdir(Path(repo).expanduser())
+        os.chdir(folders.on_disk(place.worktree))
     offered = tools.offered(read_only)
 
     async def list_tools(context: Any, parameters: Any) -> types.ListToolsResult:

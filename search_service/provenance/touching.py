@@ -90,7 +90,7 @@ def touched(db: sqlite3.Connection, request: pb.TouchedRequest) -> pb.TouchedRes
         rows = matching("substr(replace(path, '\\', '/'), -length(?)) = ?", f"/{ending}", f"/{ending}")
         if rows:
             message = f"No session touched {request.file.path}. These are other files whose path ends in {ending}."
-            response.notices.add(kind="other_files", message=message)
+            response.notices.add(kind="other_files", message=redact(message))
     rows.sort(key=_position, reverse=True)
     if len(rows) > limit:
         response.next_cursor = cursors.encode(name, _position(rows[limit - 1]))

@@ -87,6 +87,10 @@ def test_an_invalid_file_is_backed_up_and_reported(project, worked, content):
     (project.path / ".threadline/brain.json").write_text(content)
     assert project.json("handoff", "--to", "codex")["notices"][0]["kind"] == "brain_invalid"
     assert project.json("brain", "show")["notices"][0]["kind"] == "brain_invalid"
+    assert project.json("brain", "show")["brain"] == before
+    assert (project.path / ".threadline/brain.json").read_text() == content, "a read never writes"
+    assert not list(project.path.glob(".threadline/*.bak"))
+    assert project.json("brain", "update")["notices"][0]["kind"] == "brain_invalid"
     [backup] = project.path.glob(".threadline/*.bak")
     assert (backup.read_text(), stored(project)) == (content, before)
 

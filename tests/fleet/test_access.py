@@ -10,6 +10,7 @@ import certificates
 import grpc
 import pytest
 from agents import ClaudeSession
+from continuity.workbench import Project
 from grpc_health.v1 import health_pb2
 from grpc_reflection.v1alpha import reflection_pb2
 from harness import ROOT, prompts
@@ -21,11 +22,20 @@ from ingest_worker.batch import Batch, Chunk, FileBatch
 from ingest_worker.fleet import wire
 from threadline import __version__
 from threadline.store import blobs
-from threadline.v1 import continuity_pb2, fleet_pb2, fleet_pb2_grpc, ingest_pb2, lifecycle_pb2, search_pb2
+from threadline.v1 import (
+    continuity_pb2,
+    continuity_pb2_grpc,
+    fleet_pb2,
+    fleet_pb2_grpc,
+    hooks_pb2,
+    ingest_pb2,
+    lifecycle_pb2,
+    search_pb2,
+)
 
 _FILES = {"ingest": [ingest_pb2, fleet_pb2], "search": [search_pb2], "continuity": [continuity_pb2]}
 _CONTINUITY_WRITES = {
-    *("Prepare", "PlanRestore", "WriteContext", "RecordFiring", "CreateThread", "UpdateThread", "ChangeLease"),
+    *("Prepare", "PlanRestore", "RecordFiring", "CreateThread", "UpdateThread", "ChangeLease"),
     *("CreateCheckpoint", "UpdateCheckpoint", "RestoreCheckpoint", "EditBrain", "ForgetDerived"),
     *("OpenTask", "MoveTask", "VerifyTask", "PostNote"),
 }
@@ -80,6 +90,28 @@ def test_a_read_only_token_reads_masked_text_and_nothing_else(served):
         assert guest.json(*words, status=1)["error"]["kind"] == "forbidden"
     assert guest.json("list", status=1, env={"THREADLINE_TOKEN": "wrong"})["error"]["kind"] == "unauthenticated"
     assert KEY not in str([served.log(process) for process in served.processes])
+
+
+def test_a_read_only_token_gets_the_context_and_the_brain_and_cannot_change_them(served):
+    owner = Project(served.host("gardener"))
+    guest = served.host("visitor", THREADLINE_TOKEN=READ_TOKEN, THREADLINE_INGEST_ADDRESS="")
+    owner.session().turn("Graft the medlar.").save()
+    owner.run("brain", "init")
+    owner.run("brain", "decide", "Graft in March", "--why", "The sap rises")
+    owner.machine.scan()
+    here = {"cwd": owner.path}
+    assert "Graft the medlar" in guest.json("context", **here)["text"]
+    assert "Graft in March" in guest.run("brain", "show", **here).out
+    assert guest.json("brain", "why", "march", **here)["decisions"][0]["rationale"] == "The sap rises"
+    for words in (["brain", "decide", "Fell it"], ["brain", "init"], ["handoff", "--to", "codex"]):
+        assert guest.json(*words, status=1, **here)["error"]["kind"] == "forbidden"
+    with channel_to(served, "continuity") as channel:
+        for fields in ({"folder": "/handoffs"}, {"session": "claude:new"}):
+            with pytest.raises(grpc.RpcError) as refusal:
+                continuity_pb2_grpc.ContinuityServiceStub(channel).WriteContext(
+                    hooks_pb2.WriteContextRequest(**fields), 30, [("authorization", f"Bearer {READ_TOKEN}")]
+                )
+            assert refusal.value.code() == grpc.StatusCode.PERMISSION_DENIED
 
 
 def test_an_error_that_repeats_a_long_argument_still_arrives(served):

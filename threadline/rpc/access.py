@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from threadline import remote
 from threadline.errors import ThreadlineError, usage
@@ -15,13 +15,40 @@ _READING_CONTINUITY = (
     *("ListActivity", "ListCheckpoints", "GetCheckpoint", "ListTasks", "GetTask", "ReadBoard"),
     "CheckWork",
 )
+_CONTINUITY = "/threadline.v1.ContinuityService/"
+# These read or write according to their request.
+_EITHER = ("Prepare", "WriteContext", "EditBrain")
 
 
-def only_reads(method: str) -> bool:
+def only_reads(method: str, request: Any = None) -> bool:
+    """Without the request, whether the method can be called so that it only reads."""
     _, service, name = method.split("/")
-    if service == "threadline.v1.ContinuityService":
-        return name in _READING_CONTINUITY
+    if method.startswith(_CONTINUITY):
+        return continuity_only_reads(name, request)
     return service in _READING_SERVICES or service.startswith("grpc.reflection.")
+
+
+def continuity_only_reads(name: str, request: Any) -> bool:
+    if name not in _EITHER:
+        return name in _READING_CONTINUITY
+    if request is None:
+        return True
+    if name == "Prepare":
+        return bool(request.preview)
+    if name == "WriteContext":
+        return not (request.folder or request.session)
+    from threadline.v1.continuity_pb2 import OPERATION_SHOW, OPERATION_WHY
+
+    return request.operation in (OPERATION_SHOW, OPERATION_WHY)
+
+
+def require_reading(method: str, request: Any = None) -> None:
+    """For the holder of a read-only token."""
+    if not only_reads(method, request):
+        fix = "Use the service's full token."
+        if method.startswith("/threadline.v1.FleetService/"):
+            fix += " On a machine that only reads, leave out `remote.ingest`."
+        raise ThreadlineError("forbidden", "The token is read-only, and this would change the archive.", fix)
 
 
 class Access(NamedTuple):
@@ -59,11 +86,7 @@ class Access(NamedTuple):
         if not _is_among(authorization, self.read_tokens):
             fix = "Check `remote.token_file` or THREADLINE_TOKEN. Over gRPC, send `authorization: Bearer TOKEN`."
             raise ThreadlineError("unauthenticated", "The token is missing or wrong.", fix)
-        if not only_reads(method):
-            fix = "Use the service's full token."
-            if method.startswith("/threadline.v1.FleetService/"):
-                fix += " On a machine that only reads, leave out `remote.ingest`."
-            raise ThreadlineError("forbidden", "The token is read-only, and this would change the archive.", fix)
+        require_reading(method)
         return False
 
 

@@ -137,6 +137,11 @@ def confinement(context: grpc.ServicerContext) -> bytes:
     return next((value for value in values if isinstance(value, bytes)), b"")
 
 
+def refuse_confined(context: grpc.ServicerContext) -> None:
+    if confinement(context):
+        raise ThreadlineError("forbidden", "This call concerns the whole archive.", "Call it without a repository.")
+
+
 def _scope(raw: bool, confined: bytes) -> Metadata:
     return (*[RAW_SCOPE] * raw, *[(REPO_KEY, confined)] * bool(confined))
 

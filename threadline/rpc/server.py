@@ -17,7 +17,7 @@ from threadline import __version__
 from threadline.errors import ThreadlineError, explain
 from threadline.logs import fields
 from threadline.rpc import ERROR_KEY, KEEPALIVE, RAW_SCOPE, VERSION_KEY
-from threadline.rpc.access import OPEN, Access
+from threadline.rpc.access import OPEN, Access, require_reading
 from threadline.v1 import history_pb2, lifecycle_pb2, lifecycle_pb2_grpc
 
 log = logging.getLogger(__name__)
@@ -101,20 +101,27 @@ class _Guard(grpc.ServerInterceptor):
         )
         answer, make = getattr(handler, shape), getattr(grpc, f"{shape}_rpc_method_handler")
         try:
-            raw_allowed = self._authorize(method, [tuple(pair) for pair in details.invocation_metadata])
+            may_write = self._authorize(method, [tuple(pair) for pair in details.invocation_metadata])
         except ThreadlineError as error:
             # Taken as a stream, so that a stranger's request is neither awaited nor parsed.
             return grpc.stream_stream_rpc_method_handler(partial(_refuse, method, error))
         if not method.startswith("/threadline."):
             return handler
 
+        def answer_as_allowed(request: Any, context: grpc.ServicerContext) -> Any:
+            if not may_write:
+                require_reading(method, request)
+            # A port without a token is open to every local user.
+            raw_allowed = may_write and (self._access.has_tokens or self._private)
+            return answer(request, context if raw_allowed else _WithoutRawScope(context))
+
         def unary(request: Any, context: grpc.ServicerContext) -> Any:
             with self._call(method, context):
-                return answer(request, context if raw_allowed else _WithoutRawScope(context))
+                return answer_as_allowed(request, context)
 
         def streaming(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
             with self._call(method, context):
-                yield from answer(request, context if raw_allowed else _WithoutRawScope(context))
+                yield from answer_as_allowed(request, context)
 
         codecs = (handler.request_deserializer, handler.response_serializer)
         return make(streaming if handler.response_streaming else unary, *codecs)
@@ -143,10 +150,9 @@ class _Guard(grpc.ServerInterceptor):
             log.info("call", extra=fields(method=method, outcome=outcome, ms=round(1000 * (self.last_call - began))))
 
     def _authorize(self, method: str, metadata: list[tuple[Any, ...]]) -> bool:
-        """Whether the caller may have the raw scope."""
+        """Whether the caller may do everything."""
         offered = next((str(value) for key, value in metadata if key == "authorization"), "")
-        # A port without a token is open to every local user.
-        return self._access.admit(method, offered) and (self._access.has_tokens or self._private)
+        return self._access.admit(method, offered)
 
 
 class _WithoutRawScope:

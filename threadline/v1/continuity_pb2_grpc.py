@@ -259,7 +259,7 @@ class ContinuityServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def WriteContext(self, request, context):
-        """Writes that, and attaches the new session provisionally.
+        """Writes that, and attaches the new session provisionally. Without `folder` and `session`, it changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -359,7 +359,7 @@ class ContinuityServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def EditBrain(self, request, context):
-        """Takes a brain's files, and returns them as they should now be.
+        """Takes a brain's files, and returns them as they should now be. SHOW and WHY change nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

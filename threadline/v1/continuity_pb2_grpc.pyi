@@ -64,7 +64,7 @@ class ContinuityServiceStub:
     ChooseContext: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.ChooseContextRequest, _hooks_pb2.ContextChoice]
     """Decides what an agent that starts somewhere should be told. It changes nothing."""
     WriteContext: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.WriteContextRequest, _hooks_pb2.Context]
-    """Writes that, and attaches the new session provisionally."""
+    """Writes that, and attaches the new session provisionally. Without `folder` and `session`, it changes nothing."""
     RecordFiring: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.Firing, _hooks_pb2.RecordFiringResponse]
     """Adds to the evidence that hooks fire. Nothing changes or removes evidence."""
     Verify: _grpc.UnaryUnaryMultiCallable[_hooks_pb2.VerifyRequest, _hooks_pb2.VerifyResponse]
@@ -84,7 +84,7 @@ class ContinuityServiceStub:
     RestoreCheckpoint: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.CheckpointRequest, _continuity_pb2.ThreadResponse]
     """Puts back the thread's notes, after saving the present ones as a checkpoint."""
     EditBrain: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.EditBrainRequest, _continuity_pb2.EditBrainResponse]
-    """Takes a brain's files, and returns them as they should now be."""
+    """Takes a brain's files, and returns them as they should now be. SHOW and WHY change nothing."""
     ListTasks: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.ListTasksRequest, _tasks_pb2.ListTasksResponse]
     GetTask: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.GetTaskRequest, _tasks_pb2.GetTaskResponse]
     ReadBoard: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.ReadBoardRequest, _tasks_pb2.ReadBoardResponse]
@@ -117,7 +117,7 @@ class ContinuityServiceAsyncStub(ContinuityServiceStub):
     ChooseContext: _aio.UnaryUnaryMultiCallable[_hooks_pb2.ChooseContextRequest, _hooks_pb2.ContextChoice]  # type: ignore[assignment]
     """Decides what an agent that starts somewhere should be told. It changes nothing."""
     WriteContext: _aio.UnaryUnaryMultiCallable[_hooks_pb2.WriteContextRequest, _hooks_pb2.Context]  # type: ignore[assignment]
-    """Writes that, and attaches the new session provisionally."""
+    """Writes that, and attaches the new session provisionally. Without `folder` and `session`, it changes nothing."""
     RecordFiring: _aio.UnaryUnaryMultiCallable[_hooks_pb2.Firing, _hooks_pb2.RecordFiringResponse]  # type: ignore[assignment]
     """Adds to the evidence that hooks fire. Nothing changes or removes evidence."""
     Verify: _aio.UnaryUnaryMultiCallable[_hooks_pb2.VerifyRequest, _hooks_pb2.VerifyResponse]  # type: ignore[assignment]
@@ -137,7 +137,7 @@ class ContinuityServiceAsyncStub(ContinuityServiceStub):
     RestoreCheckpoint: _aio.UnaryUnaryMultiCallable[_continuity_pb2.CheckpointRequest, _continuity_pb2.ThreadResponse]  # type: ignore[assignment]
     """Puts back the thread's notes, after saving the present ones as a checkpoint."""
     EditBrain: _aio.UnaryUnaryMultiCallable[_continuity_pb2.EditBrainRequest, _continuity_pb2.EditBrainResponse]  # type: ignore[assignment]
-    """Takes a brain's files, and returns them as they should now be."""
+    """Takes a brain's files, and returns them as they should now be. SHOW and WHY change nothing."""
     ListTasks: _aio.UnaryUnaryMultiCallable[_tasks_pb2.ListTasksRequest, _tasks_pb2.ListTasksResponse]  # type: ignore[assignment]
     GetTask: _aio.UnaryUnaryMultiCallable[_tasks_pb2.GetTaskRequest, _tasks_pb2.GetTaskResponse]  # type: ignore[assignment]
     ReadBoard: _aio.UnaryUnaryMultiCallable[_tasks_pb2.ReadBoardRequest, _tasks_pb2.ReadBoardResponse]  # type: ignore[assignment]
@@ -215,7 +215,7 @@ class ContinuityServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _hooks_pb2.WriteContextRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_hooks_pb2.Context, _abc.Awaitable[_hooks_pb2.Context]]:
-        """Writes that, and attaches the new session provisionally."""
+        """Writes that, and attaches the new session provisionally. Without `folder` and `session`, it changes nothing."""
 
     @_abc_1.abstractmethod
     def RecordFiring(
@@ -331,7 +331,7 @@ class ContinuityServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _continuity_pb2.EditBrainRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_continuity_pb2.EditBrainResponse, _abc.Awaitable[_continuity_pb2.EditBrainResponse]]:
-        """Takes a brain's files, and returns them as they should now be."""
+        """Takes a brain's files, and returns them as they should now be. SHOW and WHY change nothing."""
 
     @_abc_1.abstractmethod
     def ListTasks(

@@ -1,0 +1,20 @@
+"""A place comes as it is from a caller, and masked from the archive. Both spellings mean the same place."""
+
+from functools import lru_cache
+
+from threadline.redaction import redact
+from threadline.v1.work_pb2 import Place
+
+
+@lru_cache(maxsize=1024)
+def masked_name(name: str) -> str:
+    return redact(name)
+
+
+def is_same(one: str, other: str) -> bool:
+    """Of two folders, branches or remotes. Two that are both unmasked are told apart by their secrets too."""
+    return one in (other, masked_name(other)) or masked_name(one) == other
+
+
+def masked(place: Place) -> Place:
+    return Place(**{field.name: masked_name(name) for field, name in place.ListFields()})
