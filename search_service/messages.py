@@ -8,8 +8,10 @@ from typing import Any
 import msgspec
 
 from search_service import personal
+from search_service.cutting import MASK_MARGIN as MASK_MARGIN
+from search_service.cutting import Cutter
 from threadline.clock import timestamp
-from threadline.model import Relation, Tokens, Tool
+from threadline.model import Body, Relation, Tokens, Tool
 from threadline.redaction import redact, redact_value
 from threadline.store.blobs import load_body
 from threadline.store.lookup import full_id, short_id
@@ -17,8 +19,6 @@ from threadline.text import clean, each_text, one_line
 from threadline.v1 import history_pb2 as pb
 
 _TITLE_WIDTH = 120
-# Masking looks this far past a cut, which is more than any secret's length.
-MASK_MARGIN = 20_000
 # A page ends once it is this large, which leaves room for its last item under gRPC's 4 MiB.
 PAGE_BYTES = 1_500_000
 _PRESENT_ON = (
@@ -85,7 +85,8 @@ class Presenter:
         )
 
     def event(self, row: sqlite3.Row, most_characters: int | None) -> pb.Event:
-        body, cutter = load_body(self._db, row["id"]), _Cutter(self.mask, most_characters)
+        body = load_body(self._db, row["id"])
+        cutter = Cutter(self.mask, most_characters, _texts_of(body))
         event = pb.Event(
             seq=row["seq"],
             at=timestamp(row["at"]),
@@ -107,7 +108,7 @@ class Presenter:
         event.truncated = cutter.cut
         return event
 
-    def _tool(self, tool: Tool, cutter: "_Cutter") -> pb.Tool:
+    def _tool(self, tool: Tool, cutter: Cutter) -> pb.Tool:
         given = ""
         if tool.input is not None and cutter.admits(len(msgspec.json.encode(tool.input))):
             value = each_text(tool.input, clean)
@@ -128,26 +129,13 @@ class Presenter:
         )
 
 
-class _Cutter:
-    """Shares one allowance among an event's texts. A long one keeps its two ends: errors come last."""
-
-    def __init__(self, mask: Callable[[str], str], allowance: int | None) -> None:
-        self._mask, self._left = mask, allowance
-        self.cut = False
-
-    def admits(self, size: int) -> bool:
-        if self._left is not None and size > self._left:
-            self.cut = True
-            return False
-        self._left = None if self._left is None else self._left - size
-        return True
-
-    def fit(self, text: str) -> str:
-        if self.admits(len(text)) or self._left is None:
-            return self._mask(text)
-        half = self._left // 4
-        self._left -= 2 * half
-        head, tail = self._mask(text[: half + MASK_MARGIN]), self._mask(text[-half - MASK_MARGIN :])
-        # Masking shortens text, so the margin is dropped by length: it may end inside a secret.
-        head, tail = head[: max(len(head) - MASK_MARGIN, 0)], tail[MASK_MARGIN:]
-        return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters cut …]\n{tail}"
+def _texts_of(body: Body) -> list[str]:
+    """Those that may be cut."""
+    texts = [body.text]
+    for attachment in body.attachments:
+        texts += [attachment.name, attachment.media_type]
+    if body.tool:
+        texts.append(body.tool.command)
+        texts += [edit.diff for edit in body.tool.edits]
+        texts += [todo.text for todo in body.tool.todos]
+    return texts

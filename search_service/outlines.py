@@ -2,7 +2,8 @@
 
 import sqlite3
 
-from search_service.messages import MASK_MARGIN, Presenter, enum, masked_name
+from search_service.cutting import masked_end, masked_start
+from search_service.messages import Presenter, enum, masked_name
 from search_service.steps import ASKED
 from threadline.clock import timestamp
 from threadline.model import Action, Body, Kind, Origin
@@ -130,9 +131,9 @@ def _ends(text: str, most: int) -> str:
     half = most // 2
     head, tail = text[:half].rpartition("\n")[0], text[-half:].partition("\n")[2]
     if len(head) < half // 2:
-        head = redact(text[: half + MASK_MARGIN])[:half]
+        head = masked_start(text, half, redact)
     if len(tail) < half // 2:
-        tail = redact(text[-half - MASK_MARGIN :])[-half:]
+        tail = masked_end(text, half, redact)
     return f"{head}\n[…]\n{tail}"
 
 

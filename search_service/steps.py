@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from search_service.messages import MASK_MARGIN
+from search_service.cutting import BLANKS, masked_start
 from threadline.model import Body, Kind
 from threadline.redaction import redact
 from threadline.store.blobs import load_body
@@ -64,4 +64,4 @@ def words_beside(db: sqlite3.Connection, event: sqlite3.Row, width: int, after: 
 
 
 def brief(text: str, width: int) -> str:
-    return one_line(redact(text[: width + MASK_MARGIN]), width)
+    return one_line(masked_start(text, width + BLANKS, redact), width)

@@ -4,7 +4,8 @@ import sqlite3
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from search_service.messages import MASK_MARGIN, Presenter, enum
+from search_service.cutting import masked_start
+from search_service.messages import Presenter, enum
 from search_service.steps import ASKED, brief, of_call, partner
 from threadline.clock import timestamp
 from threadline.model import Kind
@@ -34,10 +35,7 @@ def totals_of(db: sqlite3.Connection, sessions: Iterable[int]) -> pb.Totals:
 
 def excerpt(text: str, most: int) -> tuple[str, bool]:
     """The masked start of a text, with its lines, and whether there is more."""
-    masked = redact(text[: most + MASK_MARGIN])
-    if len(text) > most + MASK_MARGIN:
-        # Masking shortens text, and the margin may end inside a secret.
-        return masked[: min(most, max(len(masked) - MASK_MARGIN, 0))], True
+    masked = masked_start(text, most + 1, redact)
     return masked[:most], len(masked) > most
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from search_service import sessions
 from search_service.anatomy.statistics import Selection
-from search_service.messages import MASK_MARGIN, enum
+from search_service.cutting import BLANKS, masked_end
+from search_service.messages import enum
 from search_service.provenance.touching import family, naming
 from search_service.steps import brief, partner
 from threadline import cursors
@@ -195,6 +196,6 @@ def _described(db: sqlite3.Connection, event: int) -> pb.Call:
     if answer and answer.tool and answer.tool.exit_code is not None:
         call.exit_code = answer.tool.exit_code
     if answer and call.failed:
-        ending = one_line(redact(answer.text[-_WIDTH - MASK_MARGIN :]))
+        ending = one_line(masked_end(answer.text, _WIDTH + BLANKS, redact))
         call.error = ending if len(ending) <= _WIDTH else f"…{ending[1 - _WIDTH :]}"
     return call
