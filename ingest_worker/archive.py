@@ -1,11 +1,16 @@
-"""The worker's one connection to history.db."""
+"""The worker's one connection to history.db.
+
+Every write and every checkpoint goes through it, under one lock. Up to SQLite 3.51.2, a checkpoint on a second
+connection can corrupt the database when a writer restarts the log at the same moment.
+"""
 
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from threadline.clock import now
 from threadline.store.database import open_for_writing
 
 # Above `journal_size_limit`, to which a restart cuts the file.
@@ -48,10 +53,16 @@ class Archive:
     def _restart_long_log(self) -> None:
         """While the indexer reads, SQLite's own checkpoints seldom get to restart the WAL, and sync in vain."""
         if (size := self._log.stat().st_size) > self._long_log:
-            # Most of the copying and syncing needs no lock, so the other writers go on.
-            with closing(sqlite3.connect(self.path)) as db:
-                db.execute("PRAGMA wal_checkpoint(PASSIVE)")
             self._long_log = _LONG_LOG + (0 if self._checkpoint("RESTART", patience_ms=1000) else size)
+
+    def sync(self) -> None:
+        """Put every commit so far on the disk. Unlike a checkpoint, this waits for no reader."""
+        with self._lock:
+            self._db.execute("PRAGMA synchronous = FULL")
+            try:
+                self._db.execute("INSERT OR REPLACE INTO meta VALUES ('synced_at', ?)", (now(),))
+            finally:
+                self._db.execute("PRAGMA synchronous = NORMAL")
 
     def shrink_log(self, patience_ms: int = 100) -> bool:
         """Empty the WAL, which also syncs it to disk. False when a reader still needs it."""

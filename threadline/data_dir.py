@@ -3,17 +3,24 @@
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+
+from threadline.errors import ThreadlineError
+
+_MARKER_TEXT = "This folder is a threadline data directory. threadline clears and replaces what is in it.\n"
 
 
 class DataDir:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.marker = path / ".threadline-data"
         self.history = path / "history.db"
         self.work = path / "work.db"
         self.handoffs = path / "handoffs"
         self.queue = path / "queue.db"
         self.host_queue = path / "host-queue.db"
+        self.outbox = path / "outbox.db"
         self.host_roots = path / "host-roots.json"
         self.host = path / "host"
         self.index = path / "index"
@@ -36,7 +43,24 @@ class DataDir:
             from platformdirs import user_data_dir
 
             chosen = user_data_dir("threadline", appauthor=False)
-        return cls(Path(chosen).expanduser().resolve())
+        data = cls(Path(chosen).expanduser().resolve())
+        data._refuse_anothers_folder()
+        return data
+
+    def _refuse_anothers_folder(self) -> None:
+        if self._is_marked():
+            return
+        from threadline import ownership
+
+        try:
+            ownership.check(self.path, reserved={path.name for path in vars(self).values() if path != self.path})
+        except ThreadlineError:
+            # Another command may have begun to fill it meanwhile.
+            if not self._is_marked():
+                raise
+
+    def _is_marked(self) -> bool:
+        return os.path.exists(self.marker)  # noqa: PTH110 (pathlib raises when access is denied)
 
     def host_id(self) -> str:
         """How archives know this machine. Empty until a worker has run here."""
@@ -47,7 +71,11 @@ class DataDir:
 
     def create(self) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        for folder in (self.path, self.run, self.logs):
+        self.path.mkdir(mode=0o700, exist_ok=True)
+        if not self._is_marked():
+            with suppress(OSError):  # An archive on a full or read-only disk is known by its databases.
+                self.marker.write_text(_MARKER_TEXT, "ascii")
+        for folder in (self.run, self.logs):
             folder.mkdir(mode=0o700, exist_ok=True)
         # The folder may have been made by hand, to hold the settings.
         if (mode := self.path.stat().st_mode) & 0o077:

@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -37,6 +38,11 @@ def sync(path: Path) -> None:
         descriptor = os.open(path, os.O_RDWR if path.is_file() else os.O_RDONLY)
         try:
             os.fsync(descriptor)
+            if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
+                import fcntl
+
+                with suppress(OSError):  # Network volumes have no such call.
+                    fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
         finally:
             os.close(descriptor)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from threadline.errors import ThreadlineError
 from threadline.migrations import migrate, version_of
-from threadline.sqlite_files import open_read_only
-from threadline.store.schema import MIGRATIONS
+from threadline.sqlite_files import FULL_SYNC, open_read_only
+from threadline.store.schema import MIGRATIONS, WRITER_ONLY
 
 
 def open_for_writing(path: Path) -> sqlite3.Connection:
@@ -21,7 +21,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         db.executescript(
             "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA cache_size = -16000;"
-            "PRAGMA journal_size_limit = 33554432;"
+            "PRAGMA journal_size_limit = 33554432;" + FULL_SYNC
         )
         migrate(db, path, MIGRATIONS)
     except BaseException:
@@ -41,7 +41,7 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
         with open_read_only(path, ours=True) as db:
             db.execute("BEGIN")
             version = version_of(db, path, MIGRATIONS)
-            if version == len(MIGRATIONS):
+            if is_readable(version):
                 yield db
                 return
             if version:
@@ -52,6 +52,11 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
         migrate(db, path, MIGRATIONS)
         db.row_factory = sqlite3.Row
         yield db
+
+
+def is_readable(version: int) -> bool:
+    """Whether a store of this format can be read without being migrated."""
+    return version <= len(MIGRATIONS) and all(name in WRITER_ONLY for name, _ in MIGRATIONS[version:])
 
 
 def meta(db: sqlite3.Connection, name: str) -> str:

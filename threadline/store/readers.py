@@ -8,8 +8,7 @@ from pathlib import Path
 
 from threadline.spares import Spares
 from threadline.sqlite_files import connect
-from threadline.store.database import snapshot
-from threadline.store.schema import MIGRATIONS
+from threadline.store.database import is_readable, snapshot
 
 
 class Readers:
@@ -42,7 +41,7 @@ class Readers:
             inode = self._path.stat().st_ino
             db = self._spares.take(inode) or self._open()
             db.execute("BEGIN")
-            if db.execute("PRAGMA user_version").fetchone()[0] == len(MIGRATIONS):
+            if is_readable(db.execute("PRAGMA user_version").fetchone()[0]):
                 return inode, db
         if db:
             db.close()

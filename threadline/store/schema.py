@@ -259,4 +259,27 @@ CREATE TABLE captions (
 CREATE TABLE index_changes (id INTEGER PRIMARY KEY AUTOINCREMENT, document INTEGER NOT NULL);
 """
 
-MIGRATIONS = [("0001_first", _FIRST + tallies.SCHEMA)]
+_IDENTITIES = """
+-- For an agent that reuses ids: which session each of its holders is. Rows outlive a forgotten session.
+CREATE TABLE births (
+    provider TEXT NOT NULL,
+    given_id TEXT NOT NULL,                 -- the agent's own
+    born_at INTEGER NOT NULL,               -- or, negated, a time that it is known to precede
+    native_id TEXT NOT NULL,
+    host TEXT NOT NULL,                     -- where it was first seen, as in sources
+    PRIMARY KEY (provider, given_id, born_at)
+) WITHOUT ROWID;
+CREATE INDEX births_by_native_id ON births (native_id);
+-- For an agent whose ids change when a file moves: hashes that recognise a session. They outlive it too.
+CREATE TABLE marks (
+    provider TEXT NOT NULL,
+    mark TEXT NOT NULL,
+    native_id TEXT NOT NULL,
+    PRIMARY KEY (provider, mark)
+) WITHOUT ROWID;
+INSERT INTO meta VALUES ('identities_pending', '');
+"""
+
+MIGRATIONS = [("0001_first", _FIRST + tallies.SCHEMA), ("0002_identities", _IDENTITIES)]
+# Only the worker uses what these add, so an archive can be read before it has them.
+WRITER_ONLY = {"0002_identities"}
