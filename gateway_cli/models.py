@@ -3,10 +3,7 @@
 import shutil
 from pathlib import Path
 
-import tomlkit
-
-from gateway_cli import output
-from gateway_cli.integrations import files
+from gateway_cli import output, settings_file
 from threadline import embedding, settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError
@@ -29,16 +26,11 @@ def fetched(data: DataDir, typed: str) -> str:
 
 
 def choose(data: DataDir, name: str) -> None:
-    before = files.read_bytes(data.settings)
-    with files.blamed_on(data.settings):
-        document = tomlkit.parse(files.decode(before))
-    if document.get(_KEY, "") != name:
-        document[_KEY] = name
-        if not name:
+    with settings_file.editing(data) as document:
+        if name:
+            document[_KEY] = name
+        elif _KEY in document:
             del document[_KEY]
-        data.create()
-        files.check_writable(data.settings)
-        files.write(data.settings, files.encode(tomlkit.dumps(document), before))
 
 
 def _download(name: str, folder: Path) -> None:

@@ -53,6 +53,8 @@ class Facts(Struct, omit_defaults=True):
     created_at: int = 0
     updated_at: int = 0
     """For a format whose events have no times."""
+    unread: bool = False
+    """It was too large to parse, so the archive may hold nothing but its originals."""
     checkout: Checkout | None = None
     """Set by a worker that sends to a remote archive."""
     first_modified: int = 0
@@ -158,5 +160,7 @@ class Batch(Struct):
     source_bytes: int = 0
     last: bool = False
     excluded_cwd: str | None = None
+    postponed: bool = False
+    """The source must be read again after another. Such a batch holds nothing else."""
     failure: Problem | None = None
     """The read ended early. Such a batch holds nothing else."""

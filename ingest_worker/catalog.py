@@ -4,11 +4,13 @@ import logging
 import os
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct, json
 
-from ingest_worker import hosts, providers
+from ingest_worker import hosts, identities, providers
+from ingest_worker.admission import find_delegators
 from ingest_worker.archive import Archive
 from ingest_worker.batch import Problem
 from ingest_worker.listing import Listing
@@ -17,8 +19,9 @@ from ingest_worker.sources import Alias, Source, describe_error
 from ingest_worker.summary import refresh_missing
 from threadline import locations
 from threadline.clock import now
+from threadline.exclusion import Exclusion, is_named
 from threadline.model import ProblemKind
-from threadline.settings import Settings, is_excluded
+from threadline.settings import Settings
 from threadline.store.database import snapshot
 
 log = logging.getLogger(__name__)
@@ -104,8 +107,14 @@ def survey(
 def list_roots(
     provider: str, roots: list[Path], settings: Settings, folders: Callable[[], Sequence[str]]
 ) -> list[Listed]:
-    listed = [list_root(provider, Listing(root, folders)) for root in roots]
-    for listing, _ in listed:
+    listings = [Listing(root, folders) for root in roots]
+    excluded_folders = cache(Exclusion(settings.exclude).folders)
+    for listing in listings:
+        listing.excluded_folders = excluded_folders
+    listed = [list_root(provider, listing) for listing in listings]
+    for listing, sources in listed:
+        if settings.exclude and sources:
+            find_delegators(listing, sources, providers.load(provider).child_pattern)
         listing.present = os.path.exists(listing.root)  # noqa: PTH110 (pathlib raises when access is denied)
         if not (listing.present or listing.problems) and str(listing.root) in _configured(provider, settings):
             listing.failed(listing.root, f"is named by `roots.{provider}` in the settings, but is not there")
@@ -197,13 +206,14 @@ def register(
     forgotten = {row[0] for row in db.execute("SELECT native_id FROM forgotten WHERE provider = ?", (provider,))}
     wanted, found = [], []
     for source in {(source.store, source.key): source for source in sources}.values():
-        if source.native_id in forgotten:
+        name = identities.name_of(db, provider, source, host)
+        if name.native_id in forgotten:
             continue
         if source_id := up_to_date.get(stamp := source.stamp):
             found.append(Wanted(source_id, provider, root, source, 0, alias, host))
             continue
-        row = _record(db, place, source, alias.shown(source.files[0].path))
-        if row["excluded_cwd"] is not None and is_excluded(row["excluded_cwd"], settings.exclude):
+        row = _record(db, place, source, name, alias.shown(source.files[0].path))
+        if row["excluded_cwd"] is not None and is_named(row["excluded_cwd"], settings.exclude):
             continue
         found.append(Wanted(row["id"], provider, root, source, 0, alias, host))
         if (row["stamp"], row["parser_version"], row["excluded_cwd"]) != (stamp, version, None):
@@ -223,17 +233,19 @@ def _up_to_date(db: sqlite3.Connection, place: _Place, version: int) -> dict[int
     return dict(zip(stamps, ids, strict=True))
 
 
-def _record(db: sqlite3.Connection, place: _Place, source: Source, path: str) -> sqlite3.Row:
+def _record(db: sqlite3.Connection, place: _Place, source: Source, name: identities.Name, path: str) -> sqlite3.Row:
     """Note that a source is there, and where. Returns its row."""
-    name = (*place, source.store, source.key)
+    address = (*place, source.store, name.key)
     query = f"SELECT * FROM sources WHERE {_IN_PLACE} AND store = ? AND key = ?"
-    row: sqlite3.Row | None = db.execute(query, name).fetchone()
+    row: sqlite3.Row | None = db.execute(query, address).fetchone()
     if row is None:
         return db.execute(  # type: ignore[no-any-return]
             "INSERT INTO sources (provider, root, host, store, key, native_id, rank, path)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
-            (*name, source.native_id, source.rank, path),
+            (*address, name.native_id, source.rank, path),
         ).fetchall()[0]
+    if row["native_id"] != name.native_id and not row["read"]:  # It was listed before it had its mark.
+        db.execute("UPDATE sources SET native_id = ? WHERE id = ?", (name.native_id, row["id"]))
     if row["missing"] or (row["path"], row["rank"]) != (path, source.rank):
         db.execute("UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?", (path, source.rank, row["id"]))
         refresh_missing(db, row["id"])
@@ -251,7 +263,7 @@ def _count_present(db: sqlite3.Connection, provider: str, listing: Listing, host
 
 
 def _mark_vanished(db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source], host: str) -> None:
-    present = {(source.store, source.key) for source in sources}
+    present = {(source.store, identities.name_of(db, provider, source, host).key) for source in sources}
     query = f"SELECT id, store, key, path FROM sources WHERE {_IN_PLACE} AND NOT missing"
     for source_id, store, key, path in db.execute(query, (provider, str(listing.root), host)).fetchall():
         if (store, key) not in present and not any(_is_within(path, part) for part in listing.unlisted):

@@ -34,6 +34,8 @@ class Listing:
         self.alias = alias or Alias()
         self.known_folders = known_folders
         """The folders that any archived session worked in."""
+        self.excluded_folders: Callable[[], Sequence[str]] = tuple
+        """No session names these, but a hash of one must be recognised for its sessions to be kept out."""
         self._folders_by: dict[Callable[[str], str], dict[str, str]] = {}
         self.present = True
         self.problems: list[Problem] = []
@@ -50,7 +52,8 @@ class Listing:
     def folder_named(self, name: str, naming: Callable[[str], str]) -> str:
         """The known folder that an agent's one-way naming, such as a hash, turns into this name. Else empty."""
         if naming not in self._folders_by:
-            self._folders_by[naming] = {naming(folder): folder for folder in self.known_folders()}
+            folders = [*map(well_formed, self.excluded_folders()), *self.known_folders()]
+            self._folders_by[naming] = {naming(folder): folder for folder in folders}
         return self._folders_by[naming].get(name, "")
 
     def folders(self, folder: str | Path) -> list[os.DirEntry[str]]:

@@ -67,6 +67,13 @@ class Original:
     def unarchived(self) -> Iterator[bytes]:
         return self.blocks(self._archived)
 
+    def keep_apart(self) -> None:
+        """Archive a file that is too large to parse as a new generation, so that the last one can still be parsed."""
+        if not self.complete:
+            self._archived = 0
+            self._update = FileBatch(self.name, self.path, new_generation=True, whole=self._update.whole)
+            self.volatile = False  # Small chunks would take long to cut, for little gain.
+
     def take_update(self) -> FileBatch | None:
         update = self._update
         update.borrowed = self.borrowed
@@ -108,12 +115,20 @@ class Original:
             self.torn = frames is not None and frames.torn
 
 
+def plain_blocks(file: SourceFile) -> Iterator[bytes]:
+    """A file's content, without archiving it."""
+    with _open(file) as opened:
+        stream = io.BufferedReader(_Frames(opened)) if file.compressed else opened
+        while block := stream.read(_LARGEST_CHUNK):
+            yield block
+
+
 def _open(file: SourceFile) -> IO[bytes]:
     if file.data is not None:
         return io.BytesIO(file.data)
     assert not file.in_database, "a database is never archived whole"
     if file.offset is None:
-        return Path(file.path).open("rb")
+        return Path(file.copy or file.path).open("rb")
     with Path(file.path).open("rb") as whole:
         whole.seek(file.offset)
         data = whole.read(file.size)

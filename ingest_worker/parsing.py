@@ -18,8 +18,9 @@ from typing import IO
 import msgspec
 
 from ingest_worker import providers
+from ingest_worker.admission import Excluded, Postponed
 from ingest_worker.batch import Batch, Problem
-from ingest_worker.reading import Excluded, Reading, ReadJob, StartOver
+from ingest_worker.reading import Reading, ReadJob, StartOver, TooLarge
 from ingest_worker.sources import describe_error
 from ingest_worker.stored import Stored, StoredHere
 from threadline.memory import collect_garbage_rarely
@@ -54,13 +55,16 @@ def parse_with(archive: Stored, job: ReadJob, receive: Receiver) -> None:
         for resume in (True, False):
             with suppress(StartOver):
                 reading = Reading(job, archive, send, resume)
-                providers.load(job.provider).read(reading)
+                with suppress(TooLarge):
+                    providers.load(job.provider).read(reading)
                 reading.finish()
                 break
     except Interrupted as failed:
         raise failed.args[0] from None
     except Excluded as excluded:
         receive(Batch(last=True, excluded_cwd=clean(str(excluded))))
+    except Postponed:
+        receive(Batch(last=True, postponed=True))
     except Exception as error:
         receive(_failure(job, f"cannot be read: {describe_error(error)}", getattr(error, "filename", None)))
 

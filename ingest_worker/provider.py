@@ -1,5 +1,6 @@
 """What a provider is: it knows its own format and nothing about storage."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from threadline.locations import Places
 class Provider:
     version = 1
     """Raise it when `read` would derive other events from the same files."""
+    child_pattern: re.Pattern[bytes] | None = None
+    """Where a sub-agent does not name its parent: this finds its id in the bytes of the parent's main file."""
 
     def roots(self, places: Places) -> Iterable[Path]:
         """Where a plugin's agent keeps its history. The built-in ones are in `threadline.locations`."""

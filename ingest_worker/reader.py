@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from ingest_worker import providers
+from ingest_worker.admission import Postponed
 from ingest_worker.archive import Archive
 from ingest_worker.batch import Batch
 from ingest_worker.catalog import Wanted
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 # Less than this is parsed sooner than a process starts.
 _WORTH_A_PROCESS = 2 << 20
+# Each wait lets one more level of sub-agents be read. A parent that never comes must not be waited for.
+_MOST_WAITS = 5
 
 
 @dataclass
@@ -33,6 +36,7 @@ class _Ticket:
     size: int = 0
     reported: int = 0
     started: bool = False
+    waits: int = 0
     following: "_Ticket | None" = None
     lesser: Wanted | None = None
     """The session's next source. It waits, so that the best source is the one that numbers the events."""
@@ -49,7 +53,9 @@ class SourceReader:
     ) -> None:
         self._archive, self._queue, self._stopping, self._on_change = archive, queue, stopping, on_change
         self._tickets: dict[int, _Ticket] = {}
-        self._backlog = 0
+        self._backlog = self._queued = 0
+        self._postponed: list[Wanted] = []
+        """Sub-agents that are read again once the queue is empty."""
         self._lock = threading.Lock()
         self._readers = Readers(archive.path)
         self.parsers = ParserPool(parsers)
@@ -83,23 +89,35 @@ class SourceReader:
             for wanted in sorted(new, key=lambda one: (one.source.rank, one.source.size)):
                 session = (wanted.provider, wanted.source.native_id)
                 self._tickets[wanted.id].lesser, first[session] = first.get(session), wanted
-        for wanted in sorted(first.values(), key=lambda one: -one.source.modified):
-            self._enqueue(wanted)
+        self._enqueue(*sorted(first.values(), key=lambda one: -one.source.modified))
 
     def read_source(self, source_id: int) -> None:
         with self._lock:
             ticket = self._tickets[source_id]
             ticket.started = True
-        error = None
         try:
             with suppress(Refused):
                 self._read(ticket)
         except Stopping:
             return
+        except Postponed:
+            with self._lock:
+                ticket.waits += 1
+                self._postponed.append(ticket.wanted)
         except Exception as fault:
             log.exception("Storing source %d failed", source_id)
-            error = explain(fault)
-        self._release(ticket, error)
+            self._release(ticket, explain(fault))
+        else:
+            self._release(ticket, None)
+        self._job_ended()
+
+    def _job_ended(self) -> None:
+        due: list[Wanted] = []
+        with self._lock:
+            self._queued -= 1
+            if not self._queued:
+                due, self._postponed = self._postponed, []
+        self._enqueue(*due)
 
     @contextmanager
     def claimed(self, wanted: Wanted) -> Iterator[Callable[[Source], Receiver] | None]:
@@ -137,8 +155,11 @@ class SourceReader:
         self._backlog += wanted.new_bytes
         return _Ticket(wanted, size=wanted.new_bytes)
 
-    def _enqueue(self, wanted: Wanted) -> None:
-        self._queue.put(self.read_source, wanted.id, priority=wanted.source.modified)
+    def _enqueue(self, *sources: Wanted) -> None:
+        with self._lock:
+            self._queued += len(sources)
+        for wanted in sources:
+            self._queue.put(self.read_source, wanted.id, priority=wanted.source.modified)
 
     def _advance(self, ticket: _Ticket, size: int) -> None:
         with self._lock:
@@ -180,7 +201,9 @@ class SourceReader:
 
     def _job(self, ticket: _Ticket, source: Source, replay: int | None = None) -> ReadJob:
         wanted, exclude = ticket.wanted, ticket.exclude if replay is None else ()
-        return ReadJob(wanted.provider, wanted.root, wanted.id, source, str(self._archive.path), exclude, replay)
+        job = ReadJob(wanted.provider, wanted.root, wanted.id, source, str(self._archive.path), exclude, replay)
+        job.may_wait = ticket.waits < _MOST_WAITS
+        return job
 
     def _receiver(self, ticket: _Ticket, job: ReadJob) -> tuple[SourceWriter, Receiver]:
         version, wanted = providers.load(job.provider).version, ticket.wanted
@@ -189,6 +212,8 @@ class SourceReader:
         def receive(batch: Batch) -> None:
             if self._stopping.is_set():
                 raise Stopping
+            if batch.postponed:
+                raise Postponed
             writer.commit(batch)
             self._advance(ticket, batch.source_bytes)
 

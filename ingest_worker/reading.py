@@ -13,14 +13,14 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ingest_worker import databases
+from ingest_worker.admission import Admission, NotAdmitted
 from ingest_worker.batch import Batch, Problem, SessionBatch, fingerprint
 from ingest_worker.decoding import BadRecord, Json, decode, glued_records, record_after_tear
-from ingest_worker.originals import Original
+from ingest_worker.originals import Original, plain_blocks
 from ingest_worker.session_log import LogState, SessionLog
 from ingest_worker.sources import Source, SourceFile, describe_error
 from ingest_worker.stored import Stored
 from threadline.model import ProblemKind
-from threadline.settings import is_excluded
 from threadline.store import blobs
 from threadline.text import as_utf8, clean, one_line, utf16_kind
 
@@ -45,6 +45,10 @@ class ReadJob(Struct):
     exclude: tuple[str, ...] = ()
     replay: int | None = None
     """Read this earlier pass from the archive, and nothing from disk."""
+    may_wait: bool = True
+    """Whether a sub-agent may be postponed until its parent has been read."""
+    lent: list[SourceFile] = field(default_factory=list)
+    """Saved copies of the files that the source borrows."""
 
 
 class _Cursor(Struct, array_like=True):
@@ -61,8 +65,8 @@ class _Checkpoint(Struct):
     state: Any = None
 
 
-class Excluded(Exception):
-    """The session belongs to a project that the settings exclude."""
+class TooLarge(OSError):
+    """A session in one piece is past the limit. It is archived, but not parsed."""
 
 
 class StartOver(BaseException):
@@ -80,7 +84,9 @@ class Reading:
         self._stored, saved = archive.progress(job.source_id, job.replay)
         self._files: dict[str, Original] = {}
         self._logs: dict[str, SessionLog] = {}
+        self._admission = Admission(job.exclude, archive, job.source_id, job.source.delegator, job.may_wait)
         self._batch = Batch()
+        self._has_oversized_part = False
         self._problem_counts: Counter[tuple[str, ProblemKind]] = Counter()
         checkpoint = self._resume(saved) if resume and saved else None
         self._resumed = checkpoint is not None
@@ -189,7 +195,8 @@ class Reading:
         if name in self._disk or (stored and stored.stamp is not None):
             return True
         forgotten = self._archive.is_forgotten(self._job.provider, owner)
-        if self._job.replay is None and not forgotten and (file := locate()):
+        lent = next((file for file in self._job.lent if file.name == name), None)
+        if self._job.replay is None and not forgotten and (file := lent or locate()):
             self._disk[name] = file
             self._file(name).limit, self._file(name).borrowed = limit, True
             return True
@@ -199,13 +206,23 @@ class Reading:
         """Run the handling of one record, so that a fault in it costs that record alone."""
         try:
             action()
-        except (OSError, Excluded):
+        except (OSError, NotAdmitted):
             raise
         except Exception as error:
             self._pass_over(self._file(name), where, error)
 
     def skipped(self, name: str, reason: str) -> None:
         self._report(self._file(name), ProblemKind.SKIPPED, reason)
+
+    def too_large(self, name: str) -> TooLarge:
+        """Raise this for a session that cannot be parsed within the limit. Its files are still archived."""
+        file = self._file(name)
+        self._has_oversized_part = True
+        self._report(file, ProblemKind.SKIPPED, f"the session is {_too_long(LONGEST_DOCUMENT)}")
+        if (disk := self._disk.get(name)) and not any(log.facts.cwd for log in self._logs.values()):
+            self._admission.check_unread(plain_blocks(disk))
+        file.keep_apart()
+        return TooLarge()
 
     def unknown(self, record_type: object) -> None:
         unknown, name = self._batch.unknown, one_line(str(record_type), 80)
@@ -218,7 +235,11 @@ class Reading:
 
     def finish(self) -> None:
         """Archive the files that the provider did not read, and send the last batch."""
-        if any(state.facts.cwd or state.spoke for state in self._checkpoint.logs.values()):
+        states = self._checkpoint.logs.values()
+        if self._has_oversized_part and not any(state.spoke for state in states):
+            # Without a session, its originals could be neither exported nor forgotten.
+            self.session(self.source.native_id).facts.unread = True
+        if any(state.facts.cwd or state.spoke or state.facts.unread for state in states):
             for name, disk in self._disk.items():
                 if disk.in_database:
                     continue
@@ -229,11 +250,20 @@ class Reading:
                     continue
                 except OSError as error:
                     self._unreadable(disk.path, error)
+        elif self._job.exclude and self._is_only_a_preamble():
+            # The first lines of a session may quote its prompt before any of them names its folder.
+            self._send(Batch(last=True))
+            return
         for (path, kind), total in self._problem_counts.items():
             if total > _PROBLEMS_NAMED:
                 self._batch.problems.append(Problem(path, f"and {total - _PROBLEMS_NAMED:,} more", kind))
         self._batch.last = True
         self._flush()
+
+    def _is_only_a_preamble(self) -> bool:
+        batch = self._batch
+        is_damaged = any(problem.kind != ProblemKind.UNFINISHED for problem in batch.problems)
+        return batch.from_start and not (is_damaged or batch.unknown or batch.captions)
 
     def _resume(self, saved: bytes) -> _Checkpoint | None:
         try:
@@ -267,6 +297,7 @@ class Reading:
             for line in lines:
                 size = held_size + len(line)
                 if size > longest:
+                    self._has_oversized_part = True
                     self._report(file, ProblemKind.SKIPPED, f"line {cursor.line}: {_too_long(longest)}")
                 else:
                     line = b"".join([*held, line]) if held else line
@@ -279,6 +310,7 @@ class Reading:
             held = [*held, rest] if held_size <= longest else []
             self._consumed(len(block))
         if held_size > longest:
+            self._has_oversized_part = True
             self._report(file, ProblemKind.UNFINISHED, f"line {cursor.line}: {_too_long(longest)}")
         elif (tail := b"".join(held)).strip():
             if _is_whole(tail):
@@ -321,9 +353,10 @@ class Reading:
             return None
 
     def _bytes(self, file: Original, cut_at: int | None = None) -> bytes:
-        too_large = OSError(0, f"it is larger than {LONGEST_DOCUMENT >> 20} megabytes", file.path)
-        if not cut_at and (disk := self._disk.get(file.name)) and disk.size > LONGEST_DOCUMENT and not disk.in_database:
-            raise too_large
+        disk, stored = self._disk.get(file.name), self._stored.get(file.name)
+        size = disk.size if disk else stored.size if stored else 0
+        if not cut_at and size > LONGEST_DOCUMENT:
+            raise self.too_large(file.name)
         data = bytearray()
         for block in file.blocks():
             data += block
@@ -331,7 +364,7 @@ class Reading:
                 self._report(file, ProblemKind.SKIPPED, f"the part that makes it {_too_long(cut_at)}")
                 break
             if len(data) > LONGEST_DOCUMENT:
-                raise too_large
+                raise self.too_large(file.name)
         self._batch.source_bytes += len(data)
         return as_utf8(bytes(data))
 
@@ -339,7 +372,7 @@ class Reading:
         try:
             if repair := _decode_into(handle, line):
                 self._report(file, ProblemKind.HARMLESS, f"line {number}: {repair}")
-        except (OSError, Excluded):
+        except (OSError, NotAdmitted):
             raise
         except Exception as error:
             self._pass_over(file, f"line {number}", error)
@@ -365,9 +398,8 @@ class Reading:
 
     def _flush(self) -> None:
         batch, self._batch = self._batch, Batch()
+        self._admission.check(self._logs)
         for native_id, log in self._logs.items():
-            if is_excluded(log.facts.cwd, self._job.exclude):
-                raise Excluded(log.facts.cwd)
             batch.sessions.append(SessionBatch(native_id, log.facts, log.take_changes()))
         batch.files = [update for file in self._files.values() if (update := file.take_update())]
         batch.checkpoint = blobs.compress(msgspec.msgpack.encode(self._checkpoint))

@@ -17,7 +17,7 @@ from ingest_worker.providers import names as provider_names
 from ingest_worker.summary import settle
 from ingest_worker.watcher import Watcher
 from ingest_worker.worker import Request, Worker, record
-from threadline import locations, settings
+from threadline import locations, settings_guard
 from threadline.data_dir import DataDir
 from threadline.errors import usage
 from threadline.model import Relation
@@ -238,7 +238,7 @@ class IngestServicer(IngestServiceServicer):
             self._worker.want_vectors()
 
     def _remember(self, environment: Mapping[str, str]) -> list[str]:
-        return catalog.remember_roots(self._archive, environment, settings.load(self._worker.data.settings))
+        return catalog.remember_roots(self._archive, environment, settings_guard.load(self._worker.data))
 
     def _announce(self, environment: Mapping[str, str]) -> None:
         # Every command announces itself, and working out all the agents' roots takes milliseconds.

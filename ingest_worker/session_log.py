@@ -57,6 +57,8 @@ class SessionLog:
         self.facts = state.facts
         self.at: int | None = None
         self.inherited = self.abandoned = False
+        self.visited: set[str] = set()
+        """The folders worked in during this read or, while none is known, the files that were touched."""
 
     @property
     def turn(self) -> int:
@@ -70,6 +72,7 @@ class SessionLog:
         """Relative paths resolve against the latest folder. The first is the session's."""
         self._state.cwd = cwd or self._state.cwd
         self.facts.cwd = self.facts.cwd or cwd
+        self.visited.add(cwd)
 
     def landmark(self, *parts: object) -> None:
         """Give the next event an id that survives copying. Sessions that share one share history."""
@@ -125,6 +128,8 @@ class SessionLog:
         arguments = shallow(arguments)
         tool = Tool(clean(name), call_id, action, arguments, clean(command))
         tool.paths = list(dict.fromkeys(self.absolute(path) for path in paths if path))
+        if not self.facts.cwd:
+            self.visited.update(tool.paths)
         tool.todos = [Todo(clean(todo.text), clean(todo.status)) for todo in todos]
         text = "\n".join(filter(None, [command, *_flatten(arguments, omit=command)]))
         calls, proposed = self._state.calls, self._state.proposed

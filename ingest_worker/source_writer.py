@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 import msgspec
 
-from ingest_worker import hosts
+from ingest_worker import hosts, identities
 from ingest_worker.archive import Archive
-from ingest_worker.batch import Added, Batch, Delegated, Facts, FileBatch, Problem, SessionBatch
+from ingest_worker.batch import Added, Batch, Delegated, Facts, Problem, SessionBatch
 from ingest_worker.event_writer import EventWriter
 from ingest_worker.forgetting import refuses
 from ingest_worker.lineage import facts_of
+from ingest_worker.original_writer import store_original
 from ingest_worker.reading import ReadJob
 from ingest_worker.sources import Alias
 from ingest_worker.summary import settle
@@ -40,11 +41,12 @@ class SourceWriter:
         self._writers: dict[int, EventWriter] = {}
         self._first = True
         self._described: set[int] = set()
-        self._outranked = self._skipped = self._spoke = False
+        self._outranked = False
         self.failed = False
 
     def commit(self, batch: Batch) -> None:
         with self._archive.transaction(small=True) as db:
+            self._use_archived_ids(db, batch)
             refused = refuses(db, self._job.provider, self._source, batch.sessions)
             changes = [] if refused else self._apply(db, batch)
         if refused:
@@ -52,12 +54,22 @@ class SourceWriter:
         for session_id, added in changes:
             self._tell(session_id, added)
 
+    def _use_archived_ids(self, db: sqlite3.Connection, batch: Batch) -> None:
+        """A parser knows sessions only by the ids in their records."""
+        provider, given_id = self._job.provider, self._job.source.native_id
+        row = db.execute("SELECT native_id FROM sources WHERE id = ?", (self._source,)).fetchone()
+        for part in batch.sessions:
+            if row and part.native_id == given_id:
+                part.native_id = row[0]
+            identities.translate(db, provider, part)
+
     def _apply(self, db: sqlite3.Connection, batch: Batch) -> list[tuple[str, int]]:
         if self._first:
             self._begin(db, batch)
         self._note(db, [*batch.problems, *filter(None, [batch.failure])])
         for update in batch.files:
-            self._store_original(db, update)
+            update.path = self._shown(update.path)
+            store_original(db, self._source, self._read, update)
         changes = [change for part in batch.sessions if (change := self._store_session(db, part))]
         db.executemany(
             "INSERT INTO unknown_records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
@@ -101,37 +113,13 @@ class SourceWriter:
         db.execute(
             "UPDATE sources SET stamp = ?, excluded_cwd = ? WHERE id = ?", (stamp, batch.excluded_cwd, self._source)
         )
-        # A file of nothing but damage does not show that its events were taken back.
-        if batch.checkpoint is not None and not self._outranked and (self._spoke or not self._skipped):
+        if batch.checkpoint is not None and not self._outranked:
             _mark_dropped(db, self._source, self._read)
 
     def _note(self, db: sqlite3.Connection, problems: list[Problem]) -> None:
         self.failed = self.failed or any(problem.kind == ProblemKind.FAILED for problem in problems)
-        self._skipped = self._skipped or any(problem.kind == ProblemKind.SKIPPED for problem in problems)
         shown = [Problem(self._shown(problem.path), problem.reason, problem.kind) for problem in problems]
         record_problems(db, self._job.provider, self._source, shown, self._host)
-
-    def _store_original(self, db: sqlite3.Connection, update: FileBatch) -> None:
-        update.path = self._shown(update.path)
-        if update.new_generation:
-            db.execute(
-                "INSERT INTO files (source, name, path, read, borrowed, whole) VALUES (?, ?, ?, ?, ?, ?)",
-                (self._source, update.name, update.path, self._read, update.borrowed, update.whole),
-            )
-        file, size = db.execute(
-            "SELECT id, size FROM files WHERE source = ? AND name = ? ORDER BY id DESC LIMIT 1",
-            (self._source, update.name),
-        ).fetchone()
-        for chunk in update.chunks:
-            db.execute(
-                "INSERT OR IGNORE INTO chunks (digest, size, data) VALUES (?, ?, ?)",
-                (chunk.digest, chunk.size, chunk.data),
-            )
-            db.execute("INSERT INTO pieces SELECT ?, ?, id FROM chunks WHERE digest = ?", (file, size, chunk.digest))
-            size += chunk.size
-        db.execute(
-            "UPDATE files SET size = ?, path = ?, stamp = ? WHERE id = ?", (size, update.path, update.stamp, file)
-        )
 
     def _store_session(self, db: sqlite3.Connection, part: SessionBatch) -> tuple[str, int] | None:
         provider, native_id, source = self._job.provider, clean(part.native_id), self._job.source
@@ -140,9 +128,9 @@ class SourceWriter:
         if row["id"] not in self._described:
             db.execute("INSERT OR IGNORE INTO session_sources VALUES (?, ?)", (row["id"], self._source))
             self._described.add(row["id"])
-        self._spoke = self._spoke or bool(part.changes)
         added, changed, stored = 0, False, facts_of(row)
-        leads = self._leads(row, part)
+        has_moved = self._is_new_place(db, row)
+        leads = has_moved or self._leads(row, part)
         if writer := self._writer(db, row, leads):
             before, writer.changed = writer.added, False
             writer.apply(part.changes)
@@ -153,7 +141,7 @@ class SourceWriter:
         )
         part.facts.last_modified = source.modified if added else 0
         if leads:
-            facts = _merged(stored, part.facts, replace=self._job.replay is not None)
+            facts = _merged(stored, part.facts, replace=has_moved or self._job.replay is not None)
         else:
             facts = _merged(part.facts, stored, replace=True)
         changed = changed or facts != row["facts"]
@@ -167,7 +155,7 @@ class SourceWriter:
         source, names = self._job.source, (self._job.provider, native_id)
         find = "SELECT id, facts, source, store, rank, size FROM sessions WHERE provider = ? AND native_id = ?"
         row: sqlite3.Row | None = db.execute(find, names).fetchone()
-        if not row and part.changes:
+        if not row and (part.changes or part.facts.unread):
             facts = msgspec.msgpack.encode(Facts(first_modified=source.first_seen or source.modified))
             db.execute(
                 "INSERT INTO sessions (provider, native_id, host, facts, source, store, rank, size)"
@@ -176,6 +164,16 @@ class SourceWriter:
             )
             row = db.execute(find, names).fetchone()
         return row
+
+    def _is_new_place(self, db: sqlite3.Connection, session: sqlite3.Row) -> bool:
+        """Whether this is the agent's own file of a session that was last read from a vanished file or an import."""
+        if not self._job.source.mark or session["source"] == self._source:
+            return False
+        query = (
+            "SELECT 1 FROM sources JOIN roots USING (provider, host) WHERE id = ? AND root = roots.path AND NOT missing"
+        )
+        is_watched = [db.execute(query, (one,)).fetchone() is not None for one in (self._source, session["source"])]
+        return is_watched == [True, False]
 
     def _leads(self, session: sqlite3.Row, part: SessionBatch) -> bool:
         """Whether this source has the last word on a session. Of two copies, the smaller is taken for the older."""
@@ -257,11 +255,18 @@ def abandon_replay(db: sqlite3.Connection, source: int) -> None:
 def _mark_dropped(db: sqlite3.Connection, source: int, current: int) -> None:
     names = {"source": source, "current": current}
     earlier = f"{_ITS_READS} AND id != :current"
-    if db.execute(earlier, names).fetchone():
+    if db.execute(earlier, names).fetchone() and not _was_unreadable(db, names):
         db.execute(
             f"UPDATE events SET dropped = 1 WHERE session IN ({_ITS_SESSIONS}) AND NOT dropped AND read IN ({earlier})",
             names,
         )
+
+
+def _was_unreadable(db: sqlite3.Connection, names: dict[str, int]) -> bool:
+    """A file of nothing but damage, or one too large to parse, does not show that its events were taken back."""
+    skipped = "SELECT 1 FROM problems WHERE source = :source AND kind IN ('skipped', 'unfinished')"
+    seen = f"SELECT 1 FROM events WHERE session IN ({_ITS_SESSIONS}) AND read = :current"
+    return bool(db.execute(skipped, names).fetchone()) and not db.execute(seen, names).fetchone()
 
 
 def _captioned(db: sqlite3.Connection, batch: Batch) -> list[int]:

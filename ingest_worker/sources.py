@@ -30,6 +30,8 @@ class SourceFile(Struct, gc=False):
     """Where the session starts, in a file that holds several."""
     in_database: bool = False
     """Only the rows that `Reading.rows` fetches are the content."""
+    copy: str = ""
+    """Where to read the content, when it was saved from the agent's file earlier."""
 
     @property
     def is_whole(self) -> bool:
@@ -49,6 +51,12 @@ class Source(Struct, gc=False):
     """Of a session's sources, all are archived, and the highest gives its events."""
     first_seen: int = 0
     """When another archive first saw it, for a format whose events have no times."""
+    born_at: int = 0
+    """When the session began, for an agent that gives a later session the same id."""
+    mark: str = ""
+    """A hash that every copy of the session shares, for an agent whose id depends on where the file lies."""
+    delegator: str = ""
+    """The session that names this one as its sub-agent. It is looked for only while projects are excluded."""
 
     @property
     def stamp(self) -> int:

@@ -16,6 +16,7 @@ from threadline.text import clean
 
 # Far more than is shown, because a title is masked before it is cut.
 _TITLE_KEPT = 4000
+_UNREAD_TITLE = "(archived, but too large to read)"
 
 
 def settle(db: sqlite3.Connection, sessions: Iterable[int]) -> None:
@@ -87,14 +88,17 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
     if "[threadline handoff" in own_title:  # An agent may take its first prompt for the title.
         own_title = ""
     borrowed_title = _title_of(db, parent) if relation == Relation.HANDOFF or link else ""
+    title = own_title or borrowed_title or _opening_words(db, session["id"])
+    if facts.unread and not title:
+        title = _UNREAD_TITLE
     started_at = counts["first_own"] or counts["first"] or facts.created_at or facts.first_modified
     # A pruned copy keeps its original's times, and is still the one to go on with.
     made_at = link["written_at"] if link and relation == Relation.FORK else 0
     columns: dict[str, Any] = {
         "stale": False,
-        "visible": (counts["spoken"] > 0 or bool(facts.handoff))
+        "visible": (counts["spoken"] > 0 or bool(facts.handoff) or facts.unread)
         and (not facts.only_if_delegated or delegation is not None),
-        "title": (own_title or borrowed_title or _opening_words(db, session["id"]))[:_TITLE_KEPT],
+        "title": title[:_TITLE_KEPT],
         "titled": own_title not in ("", _title_of(db, parent))
         and not (link and links.repeats_a_title(db, link, own_title)),
         "cwd": facts.cwd,

@@ -16,7 +16,7 @@ from pathlib import Path
 from sqlite3 import Connection, OperationalError
 from typing import Any
 
-from ingest_worker import catalog, compacting, forgetting, hosts, index_care, repairing
+from ingest_worker import catalog, compacting, forgetting, hosts, index_care, repairing, upgrades
 from ingest_worker.archive import Archive
 from ingest_worker.catalog import Wanted
 from ingest_worker.embedder import Embedder
@@ -27,7 +27,7 @@ from ingest_worker.local_queue import LocalQueue
 from ingest_worker.providers import names as provider_names
 from ingest_worker.reader import SourceReader
 from ingest_worker.summary import settle
-from threadline import settings
+from threadline import settings, settings_guard
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
 from threadline.locations import IMPORT_ONLY, IMPORTS
@@ -118,6 +118,7 @@ class Worker:
         self._vectors.start()
         with self.archive.transaction() as db:
             hosts.settle_in(db, self.data, settings.load(self.data.settings).remote)
+            upgrades.finish(db)
             forgetting.erase(db)
             query = "DELETE FROM problems WHERE provider NOT IN (SELECT value FROM json_each(?))"
             db.execute(query, (json.dumps([*provider_names(), IMPORTS]),))  # Those of a plugin that was removed.
@@ -183,13 +184,13 @@ class Worker:
 
     def read(self, sources: list[Wanted]) -> None:
         """Read sources that are known to have changed, without listing their roots."""
-        exclude = settings.load(self.data.settings).exclude
+        exclude = settings_guard.load(self.data).exclude
         with self._new_run(None) as run:
             self.reader.want(sources, run, exclude)
 
     def scan_provider(self, number: int, provider: str) -> None:
         with self._job(number) as run, self._survey_locks[provider]:
-            chosen = settings.load(self.data.settings)
+            chosen = settings_guard.load(self.data)
 
             @cache
             def known_folders() -> list[str]:
@@ -215,7 +216,7 @@ class Worker:
         with self._job(number) as run:
             with self.archive.transaction() as db:
                 sources = catalog.archived_sources(db, provider)
-            self.reader.want(sources, run, settings.load(self.data.settings).exclude, replay=True)
+            self.reader.want(sources, run, settings_guard.load(self.data).exclude, replay=True)
 
     def rebuild_index(self, number: int) -> None:
         with self._job(number) as run:
@@ -339,7 +340,7 @@ class Worker:
             raise ThreadlineError("busy", message, again)
 
     def _new_import(self, run: Run) -> Import:
-        return Import(self.data, self.archive, self.reader, run, settings.load(self.data.settings), self.stopping)
+        return Import(self.data, self.archive, self.reader, run, settings_guard.load(self.data), self.stopping)
 
     def _look_in_new_folders(self, run: Run) -> bool:
         """The sessions just read may name folders that hold, or explain, another agent's history."""

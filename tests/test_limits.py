@@ -1,6 +1,7 @@
 """The limits of docs/reference.md, at and past each. THREADLINE_TEST_LIMITS=1 adds those that need the real sizes."""
 
 import base64
+import hashlib
 import json
 import os
 import random
@@ -8,12 +9,16 @@ import random
 import pytest
 from agents import ClaudeSession
 from agents.gemini import WRITERS as GEMINI_WRITERS
+from agents.gemini import GeminiDocument
+from agents.goose import GooseTables
+from agents.zed import WRITERS as ZED_WRITERS
 from harness import Machine, prompts, texts
 from properties.open_archive import open_archive
 
 from gateway_cli.caller import Caller
 from gateway_cli.connection import connect
 from ingest_worker import reading
+from ingest_worker.providers import zed
 from threadline.errors import ThreadlineError
 from threadline.v1 import search_pb2 as pb
 
@@ -26,6 +31,11 @@ SMALL = 1 << 16
 def filled(data, size):
     """With its word FILL widened, so that the data has this size."""
     return data.replace(b"FILL", b" " * (size - len(data) + len(b"FILL")))
+
+
+def digest(path):
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def exported(machine, session):
@@ -47,7 +57,7 @@ def test_a_line_is_read_at_the_limit_and_only_archived_past_it(machine, monkeypa
 
 
 @pytest.mark.parametrize("size", [SMALL, pytest.param(512 * MB, marks=real_size)])
-def test_a_document_is_read_at_the_limit_and_refused_past_it(machine, monkeypatch, size):
+def test_a_document_is_read_at_the_limit_and_only_archived_past_it(machine, monkeypatch, size):
     if size == SMALL:
         monkeypatch.setattr(reading, "LONGEST_DOCUMENT", size)
     sessions = (writer(machine.home) for writer in GEMINI_WRITERS)
@@ -57,8 +67,38 @@ def test_a_document_is_read_at_the_limit_and_refused_past_it(machine, monkeypatc
     with session.path.open("ab") as file:
         file.write(b" ")
     [problem] = session.collect(machine, status=3)["problems"]
-    assert problem["reason"] == f"cannot be read: it is larger than {size // MB} megabytes"
-    assert prompts(machine.events(session.id)) == ["Kept."]
+    assert problem["reason"] == f"the session is longer than {size // MB} MB, so it is archived but not indexed"
+    machine.run("db", "reparse", status=None)
+    assert texts(machine.events(session.id), "user", dropped=False) == ["Kept."]
+    written = digest(session.path)
+    session.remove()
+    session.collect(machine, status=None)
+    machine.run("restore", session.id)
+    assert digest(session.path) == written
+
+
+@pytest.mark.parametrize("writer", [GeminiDocument, GooseTables, *ZED_WRITERS], ids=lambda writer: writer.__name__)
+def test_a_session_that_was_never_small_enough_to_read_is_listed_exported_and_forgotten(machine, monkeypatch, writer):
+    monkeypatch.setattr(reading, "LONGEST_DOCUMENT", SMALL)
+    monkeypatch.setattr(zed, "LONGEST_DOCUMENT", SMALL)
+    session = writer(machine.home).turn("xqzvast " * SMALL).save()
+    assert session.collect(machine, status=3)["added"] == 1
+    assert machine.sessions()[session.id]["title"] == "(archived, but too large to read)"
+    assert session.collect(machine)["unchanged"] == 1
+    assert machine.json("export", session.id, "-f", "json")["originals"]
+    assert machine.json("db", "check")["ok"]
+    machine.run("forget", session.id, "--purge", "--yes")
+    assert machine.sql("SELECT count(*) FROM chunks") == [(0,)]
+
+
+def test_a_session_too_large_to_read_is_kept_out_if_it_names_an_excluded_folder(machine, monkeypatch):
+    monkeypatch.setattr(reading, "LONGEST_DOCUMENT", SMALL)
+    machine.configure('exclude = ["/work/private"]')
+    GooseTables(machine.home, "/work/private/diary").turn("xqzhidden " * SMALL).save()
+    kept = GooseTables(machine.home, "/work/open").turn("xqzopen " * SMALL).save()
+    machine.scan(status=3)
+    assert list(machine.sessions()) == [kept.id]
+    assert b"xqzhidden" not in machine.stored_bytes()
 
 
 def test_a_side_file_past_the_limit_is_archived_whole(machine, monkeypatch):

@@ -1,5 +1,5 @@
 import pytest
-from agents import ClaudeSession, CodexSession
+from agents import CodexSession
 
 
 @pytest.mark.parametrize(
@@ -38,24 +38,3 @@ def test_a_root_that_is_not_there_is_reported(machine):
     assert "roots.claude" in machine.scan(status=3)["problems"][0]["reason"]
     machine.configure("")
     assert machine.scan()["problems"] == []
-
-
-def test_nothing_from_an_excluded_project_is_stored(machine):
-    machine.configure('exclude = ["/work/private", "*/client-*"]')
-    ClaudeSession(machine.home, "/work/private/diary").turn("xqzhidden").save()
-    CodexSession(machine.home, "/work/client-a").turn("xqzhidden").save()
-    kept = ClaudeSession(machine.home, "/work/private-not").turn("Open.").save()
-    machine.scan()
-    assert list(machine.sessions()) == [kept.id]
-    assert b"xqzhidden" not in machine.stored_bytes()
-    assert [source["excluded"] for source in machine.json("sources")["sources"][:2]] == [1, 1]
-    machine.configure("")
-    assert machine.scan()["added"] == 2
-
-
-def test_a_project_is_excluded_through_a_link(machine):
-    (machine.home / "real/acme").mkdir(parents=True)
-    (machine.home / "clients").symlink_to("real")
-    ClaudeSession(machine.home, cwd=machine.home / "real/acme").turn("Private.").save()
-    machine.configure('exclude = ["~/clients/acme"]')
-    assert machine.scan()["added"] == 0

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # No folder has a longer one, and walking up a path costs the square of its length.
-_LONGEST_PATH = 4096
+LONGEST_PATH = 4096
 _ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+)', re.MULTILINE)
 _ADDRESS = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?([^/:]{2,})(?::\d+(?=/))?[:/]+(.+)", re.IGNORECASE)
 
@@ -26,7 +26,7 @@ def find(folder: str) -> Repository | None:
     """The repository around a folder, which need not exist any more."""
     try:
         start = Path(folder)
-        if not start.is_absolute() or len(folder) > _LONGEST_PATH:
+        if not start.is_absolute() or len(folder) > LONGEST_PATH:
             return None
         start = start.resolve()
         for place in (start, *start.parents):
@@ -38,6 +38,17 @@ def find(folder: str) -> Repository | None:
     except (OSError, ValueError, RuntimeError):
         pass
     return None
+
+
+def linked_worktrees(root: str) -> list[str]:
+    """The other work trees that a main checkout or a bare repository knows of. They need not exist any more."""
+    git_dir = Path(root, ".git")
+    try:
+        records = (git_dir if git_dir.is_dir() else Path(root)).glob("worktrees/*/gitdir")
+        named = [record.parent / text for record in records if (text := _read(record).strip())]
+        return sorted(str(path.resolve().parent) for path in named)
+    except (OSError, ValueError, RuntimeError):
+        return []
 
 
 def normal_remote(url: str) -> str:

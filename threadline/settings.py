@@ -44,20 +44,57 @@ def is_excluded(folder: str, patterns: Collection[str]) -> bool:
 
 
 def load(path: Path) -> Settings:
+    return from_text(path, read(path))
+
+
+def read(path: Path) -> bytes:
     try:
-        data = path.read_bytes()
+        return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
-        return Settings(remote=remote.chosen({}))
+        return b""
+
+
+def from_text(path: Path, text: bytes) -> Settings:
+    """A file is empty or absent for a moment while it is saved, so then what it last kept out stays out."""
+    if is_blank(text):
+        return _Checker(last_copy(path)).settings(limits_in(read(last_copy(path))))
     import tomllib
 
     try:
-        table = tomllib.loads(as_utf8(data).decode("utf-8-sig"))
+        table = _table(text)
     except UnicodeDecodeError:
         raise ThreadlineError("bad_setting", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         fix = "Correct that line. Put Windows paths in single quotes."
         raise ThreadlineError("bad_setting", f"{path} is not valid TOML: {error}.", fix) from None
     return _Checker(path).settings(table)
+
+
+def is_blank(text: bytes) -> bool:
+    return not text.removeprefix(b"\xef\xbb\xbf").strip()
+
+
+def last_copy(path: Path) -> Path:
+    """The settings that history was last collected by, if they kept anything out."""
+    return path.with_name("last-config.toml")
+
+
+def limits_in(text: bytes) -> dict[str, Any]:
+    """The settings that keep history out of the archive or away from agents."""
+    try:
+        table = _table(text) if text else {}
+    except ValueError:
+        return {}
+    limits = {key: table[key] for key in ("exclude", "no_context") if table.get(key)}
+    if table.get("default_roots") is False:
+        limits |= {key: table[key] for key in ("default_roots", "roots") if key in table}
+    return limits
+
+
+def _table(text: bytes) -> dict[str, Any]:
+    import tomllib
+
+    return tomllib.loads(as_utf8(text).decode("utf-8-sig"))
 
 
 class _Checker:

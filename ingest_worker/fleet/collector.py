@@ -5,15 +5,18 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
 
 from ingest_worker import providers
+from ingest_worker.admission import Postponed
 from ingest_worker.catalog import Wanted
 from ingest_worker.fleet import roots, wire
-from ingest_worker.fleet.courier import THREADS, Courier
+from ingest_worker.fleet.courier import THREADS, Courier, not_sent
+from ingest_worker.fleet.keeper import Keeper
 from ingest_worker.jobs import Stopping
-from threadline import sending, settings
-from threadline.errors import ThreadlineError, explain
+from threadline import sending, settings, settings_guard
+from threadline.errors import ThreadlineError
 from threadline.logs import fields
 from threadline.rpc.channels import Unreachable
 from threadline.v1 import fleet_pb2 as pb
@@ -23,7 +26,8 @@ log = logging.getLogger(__name__)
 _PAGE = 500
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 1.0, 60.0
 # The sessions that arrive can name folders which hold another agent's history, and those yet more.
-_MOST_SWEEPS = 3
+# Each sweep also lets one more level of sub-agents follow their parents.
+_MOST_SWEEPS = 5
 Lacking = dict[tuple[str, str], int]
 """The bytes to read, by provider and native id."""
 
@@ -43,6 +47,7 @@ class Collector:
         self._courier, self._on_sent = courier, on_sent
         self.data, self.stopping = courier.data, courier.stopping
         self.on_survey: Callable[[str, list[Wanted]], None] = lambda provider, found: None
+        self._keeper = Keeper(courier)
         self._next: Round | None = None
         self._current: Round | None = None
         self._failed: set[str] = set()
@@ -65,6 +70,7 @@ class Collector:
             self._wake.notify()
         if self._thread.is_alive():
             self._thread.join()
+        self._keeper.close()
 
     def roots(self) -> list[tuple[str, Path]]:
         return roots.of(self.data, settings.load(self.data.settings))
@@ -92,52 +98,72 @@ class Collector:
                 self._level(current)
                 self._failed, delay = set(), _FIRST_RETRY_SECONDS
             except Exception as fault:
-                current.error, self._failed = explain(fault), current.providers
+                current.error, self._failed = self._keeper.explain(fault), current.providers
                 delay = min(2 * delay, _LAST_RETRY_SECONDS)
                 if not self.stopping.is_set():
                     about = fields(outcome=current.error.kind, retry_seconds=delay)
                     log.warning("The scan failed", extra=about, exc_info=current.error.kind == "internal")
+                    current.error = self._keep_unsent(current.error, current.providers)
             if not self.stopping.is_set():
                 sending.record(self.data, current.error)
             self._current = None
             current.finished.set()
 
+    def _keep_unsent(self, error: ThreadlineError, names: set[str]) -> ThreadlineError:
+        """Returns the error, with what became of the history that was not sent."""
+        try:
+            self._keeper.keep(names)
+            fate = "What is unsent is kept on this machine until the archive takes it."
+        except Exception as fault:
+            fate = f"What is unsent could not be kept on this machine either: {self._keeper.explain(fault)}"
+        for name in names:
+            self.on_survey(name, [])  # The watcher must go on, for a new session to be kept at once.
+        return ThreadlineError(error.kind, error.message, f"{error.fix} {fate}")
+
     def _level(self, current: Round) -> None:
         if self.stopping.is_set():
             raise Stopping
-        lacking = self._survey(current.providers)
-        if not lacking:
-            return
-        current.total_bytes = sum(lacking.values())
-        self._share_out(lacking, current)
-        # Jobs get lost with a parser or with Redis. What the archive still lacks is sent from here, once.
-        tried: set[tuple[str, str]] = set()
         refusal = None
-        for _ in range(_MOST_SWEEPS):
-            if not (left := {key: size for key, size in self._survey(current.providers).items() if key not in tried}):
-                break
-            tried |= left.keys()
-            current.done_bytes = max(current.total_bytes - sum(left.values()), 0)
-            with ThreadPoolExecutor(THREADS) as pool:
-                for size, error in zip(left.values(), pool.map(self._send, left), strict=True):
-                    refusal = refusal or error
-                    current.done_bytes = min(current.done_bytes + size, current.total_bytes)
-        self._courier.archive.Finish(pb.FinishRequest(host=self._courier.host, quiet=True))
-        log.info("sent", extra=fields(sessions=len(lacking), bytes=current.total_bytes, swept=len(tried)))
-        self._on_sent()
+        if self._keeper.holds_anything():
+            # An archive that does not answer can take long to fail. The copies must also end as the files stand now.
+            self._keeper.keep(current.providers)
+            refusal = self._keeper.deliver()
+            self._on_sent()
+        if lacking := self._survey(current.providers):
+            current.total_bytes = sum(lacking.values())
+            self._share_out(lacking, current)
+            refusal = self._sweep(current) or refusal
+            self._courier.archive.Finish(pb.FinishRequest(host=self._courier.host, quiet=True))
+            log.info("sent", extra=fields(sessions=len(lacking), bytes=current.total_bytes))
+            self._on_sent()
         if refusal:
             raise refusal
 
-    def _send(self, key: tuple[str, str]) -> ThreadlineError | None:
-        """A session that the archive refuses must not hold back the others."""
-        try:
-            if found := self._courier.found[key[0]].get(key[1]):
-                self._courier.send(key[0], found)
-        except Unreachable:
-            raise
-        except ThreadlineError as error:
-            return ThreadlineError(error.kind, f"{':'.join(key)} was not sent. {error.message}", error.fix)
-        return None
+    def _sweep(self, current: Round) -> ThreadlineError | None:
+        """Jobs get lost with a parser or with Redis. What the archive still lacks is sent from here, once."""
+        tried: set[tuple[str, str]] = set()
+        refusals: list[ThreadlineError] = []
+
+        def send(key: tuple[str, str], may_wait: bool) -> None:
+            try:
+                if found := self._courier.found[key[0]].get(key[1]):
+                    self._courier.send(key[0], found, may_wait)
+            except Postponed:
+                return
+            except Unreachable:
+                raise
+            except ThreadlineError as error:  # A session that the archive refuses must not hold back the others.
+                refusals.append(not_sent(*key, error))
+            tried.add(key)
+
+        for sweeps_left in reversed(range(_MOST_SWEEPS)):
+            if not (left := {key: size for key, size in self._survey(current.providers).items() if key not in tried}):
+                break
+            current.done_bytes = max(current.total_bytes - sum(left.values()), 0)
+            with ThreadPoolExecutor(THREADS) as pool:
+                for size, _ in zip(left.values(), pool.map(send, left, repeat(sweeps_left > 0)), strict=True):
+                    current.done_bytes = min(current.done_bytes + size, current.total_bytes)
+        return next(iter(refusals), None)
 
     def _share_out(self, lacking: Lacking, current: Round) -> None:
         courier, queue = self._courier, self._courier.queue
@@ -157,13 +183,15 @@ class Collector:
         lacking: Lacking = {}
         for provider in sorted(names):
             pages = list(self._pages(provider))
+            listed = self._courier.found[provider]
             self.on_survey(provider, [])
             for reply in self._courier.archive.Survey(iter(pages)):
                 lacking |= {(provider, native_id): size for native_id, size in reply.wanted.items()}
+            self._keeper.record_sent(provider, [one for name, one in listed.items() if (provider, name) not in lacking])
         return lacking
 
     def _pages(self, provider: str) -> Iterator[pb.SurveyRequest]:
-        for listing, sources in self._courier.list_roots(provider):
+        for listing, sources in self._courier.list_roots(provider, self._keeper.ask_for_folders):
             problems = [pb.ReadProblem(path=one.path, reason=one.reason, kind=one.kind) for one in listing.problems]
             for start in range(0, max(len(sources), len(problems), len(listing.unlisted), 1), _PAGE):
                 page = slice(start, start + _PAGE)
@@ -171,5 +199,5 @@ class Collector:
                 root.sources.extend(map(wire.listed, sources[page]))
                 root.unlisted.extend(listing.unlisted[page])
                 yield pb.SurveyRequest(root=root)
-        exclude = settings.load(self.data.settings).exclude
+        exclude = settings_guard.load(self.data).exclude
         yield pb.SurveyRequest(host=self._courier.host, provider=provider, exclude=exclude, last=True)

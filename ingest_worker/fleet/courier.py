@@ -4,8 +4,9 @@ import logging
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from enum import Enum, auto
 from functools import cache
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -13,15 +14,16 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from ingest_worker import catalog, hosts, providers
+from ingest_worker.admission import Postponed
 from ingest_worker.batch import Batch, Checkout, fingerprint
 from ingest_worker.fleet import roots, wire
 from ingest_worker.jobs import JobQueue, Stopping
 from ingest_worker.listing import Listing
 from ingest_worker.parsing import Interrupted, parse_with
 from ingest_worker.reading import ReadJob
-from ingest_worker.sources import Source, restat
-from ingest_worker.stored import Piece, Progress, StoredFile
-from threadline import __version__, repository, settings
+from ingest_worker.sources import Source, SourceFile, restat
+from ingest_worker.stored import Piece, Progress, StoredFile, Whereabouts
+from threadline import __version__, repository, settings, settings_guard
 from threadline.data_dir import DataDir, write_atomically
 from threadline.errors import ThreadlineError, explain
 from threadline.logs import fields
@@ -45,6 +47,22 @@ class Found(NamedTuple):
     @property
     def stamp(self) -> int:
         return fingerprint(*(source.stamp for _, source in self.sources))
+
+
+class Parcel(NamedTuple):
+    provider: str
+    root: str
+    source: Source
+    may_wait: bool
+    lent: Sequence[SourceFile] = ()
+    excluded_cwd: str | None = None
+    """Set for a source that is known to be excluded, and is not to be read."""
+
+
+class _Outcome(Enum):
+    TAKEN = auto()
+    UNREADABLE = auto()
+    NO_TURN = auto()
 
 
 class _NotWanted(Exception):
@@ -73,13 +91,16 @@ class Courier:
         self.channel.close()
         self.queue.stop()
 
-    def list_roots(self, provider: str) -> list[tuple[Listing, list[Source]]]:
-        chosen = settings.load(self.data.settings)
+    def known_folders(self) -> list[str]:
+        return list(self.archive.ListFolders(self.host).folders)
+
+    def list_roots(self, provider: str, known_folders: Callable[[], list[str]]) -> list[tuple[Listing, list[Source]]]:
+        chosen = settings_guard.load(self.data)
 
         @cache
         def folders() -> list[str]:
             with _interrupting():
-                return list(self.archive.ListFolders(self.host).folders)
+                return known_folders()
 
         own = [root for name, root in roots.of(self.data, chosen) if name == provider]
         try:
@@ -99,27 +120,33 @@ class Courier:
             with self._listing:
                 known = self.found.get(provider, {}).get(native_id)
                 if provider in providers.names() and not (known and known.stamp == stamp):
-                    self.list_roots(provider)
+                    self.list_roots(provider, self.known_folders)
                     known = self.found[provider].get(native_id)
             if known:
-                self.send(provider, known)
+                with suppress(Postponed):  # The scan sends it after its parent.
+                    self.send(provider, known, may_wait=True)
         except Exception as fault:
             if not self.stopping.is_set():
                 about = fields(provider=provider, session=native_id, outcome=explain(fault).kind)
                 log.warning("A session was not sent; the scan tries it again", extra=about)
 
-    def send(self, provider: str, found: Found) -> None:
+    def send(self, provider: str, found: Found, may_wait: bool) -> None:
         for root, source in found.sources:
-            with suppress(_NotWanted):
-                while not self._deliver(provider, root, source):
-                    if self.stopping.wait(_WAIT_SECONDS):
-                        raise Stopping
+            self.deliver(Parcel(provider, root, source, may_wait))
 
-    def _deliver(self, provider: str, root: str, source: Source) -> bool:
-        """False when it must wait for its turn."""
-        outbox: SimpleQueue[pb.DeliverRequest | None] = SimpleQueue()
-        replies = self.archive.Deliver(iter(outbox.get, None))
-        exclude = settings.load(self.data.settings).exclude
+    def deliver(self, parcel: Parcel) -> bool:
+        """Whether the archive has all that it wants of the source. If it could not be read, the archive knows why."""
+        while (outcome := self._try_delivery(parcel)) is _Outcome.NO_TURN:
+            if self.stopping.wait(_WAIT_SECONDS):
+                raise Stopping
+        return outcome is _Outcome.TAKEN
+
+    def _try_delivery(self, parcel: Parcel) -> _Outcome:
+        provider, root, source = parcel.provider, parcel.root, parcel.source
+        requests: SimpleQueue[pb.DeliverRequest | None] = SimpleQueue()
+        replies = self.archive.Deliver(iter(requests.get, None))
+        exclude = settings_guard.load(self.data).exclude
+        outcome = _Outcome.TAKEN
 
         def reply() -> pb.DeliverResponse:
             if not (answer := next(replies, None)):
@@ -129,30 +156,52 @@ class Courier:
             return answer
 
         def receive(batch: Batch) -> None:
+            nonlocal outcome
             if self.stopping.is_set():
                 raise Stopping
+            if batch.postponed:
+                raise Postponed
+            if batch.failure:
+                outcome = _Outcome.UNREADABLE
             _add_checkouts(batch)
             for piece in wire.slices(batch):
-                outbox.put(piece)
+                requests.put(piece)
             reply()
 
         try:
             opening = pb.Opening(host=self.host, provider=provider, root=root, exclude=exclude)
             opening.parser_version = providers.load(provider).version
-            opening.source.CopyFrom(wire.listed(restat(source) or source))
-            outbox.put(pb.DeliverRequest(opening=opening))
+            opening.source.CopyFrom(wire.listed(_as_it_is_now(source)))
+            requests.put(pb.DeliverRequest(opening=opening))
             if (turn := reply()).turn == pb.TURN_WAIT:
-                return False
+                return _Outcome.NO_TURN
             # Another parser may have sent more of the file than this one saw when it asked.
-            source = restat(source) or source
-            outbox.put(pb.DeliverRequest(source=wire.listed(source)))
-            parse_with(_StoredThere(self.archive), ReadJob(provider, root, turn.source, source, "", exclude), receive)
-            return True
+            source = _as_it_is_now(source)
+            requests.put(pb.DeliverRequest(source=wire.listed(source)))
+            job = ReadJob(provider, root, turn.source, source, "", exclude)
+            job.may_wait, job.lent = parcel.may_wait, list(parcel.lent)
+            if parcel.excluded_cwd is None:
+                parse_with(_StoredThere(self.archive), job, receive)
+            else:
+                receive(Batch(last=True, excluded_cwd=parcel.excluded_cwd))
+        except _NotWanted:
+            pass
         finally:
-            outbox.put(None)
+            requests.put(None)
             with suppress(ThreadlineError, ValueError):  # The archive lets go of the source as the call ends.
                 for _ in replies:
                     pass
+        return outcome
+
+
+def not_sent(provider: str, native_id: str, error: ThreadlineError) -> ThreadlineError:
+    return ThreadlineError(error.kind, f"{provider}:{native_id} was not sent. {error.message}", error.fix)
+
+
+def _as_it_is_now(source: Source) -> Source:
+    if isinstance(source, wire.SourceElsewhere):
+        return source
+    return restat(source) or source
 
 
 class _StoredThere:
@@ -181,6 +230,12 @@ class _StoredThere:
     def is_forgotten(self, provider: str, native_id: str) -> bool:
         with _interrupting():
             return self._archive.IsForgotten(pb.IsForgottenRequest(provider=provider, native_id=native_id)).forgotten
+
+    def whereabouts(self, asking_source: int, native_id: str) -> Whereabouts:
+        request = pb.GetWhereaboutsRequest(asking_source=asking_source, native_id=native_id)
+        with _interrupting():
+            reply = self._archive.GetWhereabouts(request)
+        return Whereabouts([(place.folder, place.remote) for place in reply.places], reply.is_awaited)
 
 
 @contextmanager

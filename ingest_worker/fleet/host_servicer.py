@@ -13,7 +13,7 @@ from ingest_worker.fleet.collector import Collector
 from ingest_worker.fleet.courier import Courier
 from ingest_worker.jobs import stopped
 from ingest_worker.watcher import Watcher
-from threadline import locations, settings
+from threadline import locations, settings, settings_guard
 from threadline.data_dir import DataDir
 from threadline.errors import usage
 from threadline.rpc.channels import RemoteChannel
@@ -133,7 +133,7 @@ class HostServicer(IngestServiceServicer):
 
     def _remember(self, environment: Mapping[str, str]) -> list[str]:
         with self._remembering:
-            return roots.remember(self._data, environment, settings.load(self._data.settings))
+            return roots.remember(self._data, environment, settings_guard.load(self._data))
 
     def _start_watching(self) -> None:
         if self._watcher is None:

@@ -89,6 +89,8 @@ class Receiver(FleetServiceServicer):
                 raise stopped()
         if run.error:
             raise run.error
+        if request.durable:
+            self._archive.sync()
         if request.quiet:
             return ScanResult()
         return reports.scan_result(self._archive, request.providers or providers.names(), request.host.id)
@@ -119,6 +121,14 @@ class Receiver(FleetServiceServicer):
     def IsForgotten(self, request: pb.IsForgottenRequest, context: ServicerContext) -> pb.IsForgottenResponse:
         with self._stored(context) as stored:
             return pb.IsForgottenResponse(forgotten=stored.is_forgotten(request.provider, request.native_id))
+
+    def GetWhereabouts(self, request: pb.GetWhereaboutsRequest, context: ServicerContext) -> pb.GetWhereaboutsResponse:
+        with self._stored(context) as stored:
+            known = stored.whereabouts(request.asking_source, request.native_id)
+        response = pb.GetWhereaboutsResponse(is_awaited=known.is_awaited)
+        for folder, origin in known.places:
+            response.places.add(folder=folder, remote=origin)
+        return response
 
     @contextmanager
     def _stored(self, context: ServicerContext) -> Iterator[StoredHere]:

@@ -27,7 +27,7 @@ _CHANGES: dict[str, type[Change]] = {
 
 
 class SourceElsewhere(Source):
-    """All that the archive knows of a source on another machine."""
+    """A source whose files are not at hand as they were listed: they are on another machine, or were saved earlier."""
 
     listed_stamp: int = 0
 
@@ -37,13 +37,15 @@ class SourceElsewhere(Source):
 
 
 def listed(source: Source) -> pb.ListedSource:
-    names = ("key", "native_id", "store", "rank", "stamp", "size", "modified")
+    names = ("key", "native_id", "store", "rank", "stamp", "size", "modified", "born_at", "mark")
     return pb.ListedSource(path=source.files[0].path, **{name: getattr(source, name) for name in names})
 
 
 def source_of(one: pb.ListedSource) -> Source:
     files = [SourceFile("", one.path, one.size, one.modified, one.stamp)]
-    return SourceElsewhere(one.key, one.native_id, files, one.store, one.rank, listed_stamp=one.stamp)
+    source = SourceElsewhere(one.key, one.native_id, files, one.store, one.rank, listed_stamp=one.stamp)
+    source.born_at, source.mark = one.born_at, one.mark
+    return source
 
 
 def problem_of(one: pb.ReadProblem) -> Problem:
@@ -52,6 +54,7 @@ def problem_of(one: pb.ReadProblem) -> Problem:
 
 def slices(batch: Batch) -> Iterator[pb.DeliverRequest]:
     values: dict[str, Any] = _as_values(msgspec.structs.replace(batch, sessions=[], captions=[]))
+    del values["postponed"]  # Such a batch is not sent.
     values["captions"] = [{"folder": folder, "key": key, "text": text} for folder, key, text in batch.captions]
     message = pb.Batch(**values)
     for part in batch.sessions:

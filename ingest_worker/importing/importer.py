@@ -8,7 +8,7 @@ import threading
 from hashlib import sha256
 from pathlib import Path
 
-from ingest_worker import catalog
+from ingest_worker import catalog, identities
 from ingest_worker.archive import Archive
 from ingest_worker.batch import Problem, fingerprint
 from ingest_worker.importing import own_export
@@ -165,7 +165,8 @@ class Import:
             wanted, seen = catalog.register(db, provider, listing, sources, self._settings)
             query = "SELECT native_id FROM forgotten WHERE provider = ?"
             forgotten = {row[0] for row in db.execute(query, (provider,))}
-        self.forgotten += len(forgotten & {source.native_id for source in sources})
+            named = {identities.name_of(db, provider, source, "").native_id for source in sources}
+        self.forgotten += len(forgotten & named)
         self.problems += [Problem(listing.alias.shown(one.path), one.reason, one.kind) for one in listing.problems]
         self.providers.update([provider] if sources else [])
         self.sources.update(one.id for one in seen)

@@ -1,5 +1,6 @@
 """aider: one Markdown file in each repository, to which every launch appends a session."""
 
+import codecs
 import errno
 import re
 from collections import Counter
@@ -8,6 +9,7 @@ from datetime import datetime
 from hashlib import sha256
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from ingest_worker.decoding import BadRecord
 from ingest_worker.listing import Listing
@@ -17,6 +19,7 @@ from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
 from ingest_worker.session_log import SessionLog
 from ingest_worker.sources import Source, SourceFile, entry, excerpt, rows
+from threadline.clock import now
 from threadline.locations import AIDER_HISTORY
 from threadline.model import Action, Edit, Tokens
 from threadline.text import as_utf8
@@ -24,6 +27,9 @@ from threadline.text import as_utf8
 _CHAT, _ABOUT = "chat.md", "launch.json"
 _LAUNCH = re.compile(rb"^(?:\xef\xbb\xbf)?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)", re.MULTILINE)
 _PROMPT_LINE = re.compile(rb"^#### ", re.MULTILINE)
+# What follows the first reply: aider's count of tokens, or the next prompt.
+_AFTER_FIRST_REPLY = re.compile(rb"^(?:#### [^\n]*+\n)++.*?^(?=> Tokens: |#### )", re.MULTILINE | re.DOTALL)
+_SETTLED_MS = 600_000
 _MODEL = re.compile(r"(?:Main model|Model): (\S+)")
 _SPENT = re.compile(r"(\d{1,12}(?:\.\d{1,3})?)([kM]?) (sent|cache hit|cache write|received)")
 # A reply that was interrupted may end inside its thinking.
@@ -48,7 +54,7 @@ class Aider(Provider):
             # A link in a cloned repository could lead to any file on the machine.
             if _may_exist(path) and listing.file(path, "") and not path.is_symlink():
                 for launch in listing.derived(path, _launches) or []:
-                    yield _source(listing.alias.shown(str(path.parent)), *launch)
+                    yield _source(listing, path.parent, launch)
 
     def watched(self, root: Path) -> list[Path]:
         return [root if root.is_file() else root / AIDER_HISTORY]
@@ -72,8 +78,30 @@ def _may_exist(path: Path) -> bool:
         return error.errno not in (errno.ENOENT, errno.ENAMETOOLONG)
 
 
-def _launches(file: SourceFile, data: bytes) -> list[tuple[str, int, SourceFile]]:
-    """Each launch with a prompt: its time, its number among those of that second, and its part of the file."""
+class Opening(NamedTuple):
+    mark: str
+    is_complete: bool
+    """It reaches the end of the first reply. Until then, runs that one script started together look alike."""
+
+
+def opening_of(chat: bytes) -> Opening:
+    """What recognises a launch wherever its file lies. Editors and git may change the spaces and line ends."""
+    prompt = _PROMPT_LINE.search(chat)
+    turn = _AFTER_FIRST_REPLY.match(chat, prompt.start()) if prompt else None
+    words = chat[: turn.end() if turn else None].removeprefix(codecs.BOM_UTF8).split()
+    return Opening(sha256(b" ".join(words)).hexdigest()[:32], turn is not None)
+
+
+class _Launch(NamedTuple):
+    time: str
+    number: int
+    """Among the launches of that second."""
+    part: SourceFile
+    opening: Opening
+
+
+def _launches(file: SourceFile, data: bytes) -> list[_Launch]:
+    """Those that have a prompt."""
     text = as_utf8(data)
     starts, seen, launches = list(_LAUNCH.finditer(text)), Counter[str](), []
     if text.strip() and not starts:
@@ -83,14 +111,19 @@ def _launches(file: SourceFile, data: bytes) -> list[tuple[str, int, SourceFile]
         seen[time] += 1
         if _PROMPT_LINE.search(chat):
             part = excerpt(file, _CHAT, start.start(), chat) if text is data else rows(Path(file.path), _CHAT, chat)
-            launches.append((time, seen[time], part))
+            launches.append(_Launch(time, seen[time], part, opening_of(chat)))
     return launches
 
 
-def _source(folder: str, time: str, number: int, part: SourceFile) -> Source:
-    native_id = sha256(f"{folder}\0{time}\0{number}".encode()).hexdigest()[:16]
-    about = entry(part.path, _ABOUT, {"cwd": folder, "started_at": _local_time(time)})
-    return Source(native_id, native_id, [part, about])
+def _source(listing: Listing, place: Path, launch: _Launch) -> Source:
+    folder = listing.alias.shown(str(place))
+    native_id = sha256(f"{folder}\0{launch.time}\0{launch.number}".encode()).hexdigest()[:16]
+    started_at = _local_time(launch.time)
+    about = entry(launch.part.path, _ABOUT, {"cwd": folder, "started_at": started_at})
+    source = Source(native_id, native_id, [launch.part, about])
+    if launch.opening.is_complete or now() - started_at > _SETTLED_MS:
+        source.mark = launch.opening.mark if launch.number == 1 else f"{launch.opening.mark}-{launch.number}"
+    return source
 
 
 def _local_time(written: str) -> int:

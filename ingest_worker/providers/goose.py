@@ -28,7 +28,9 @@ from ingest_worker.sources import Source, database_rows
 from threadline.model import Action, Relation, Todo, Tokens
 
 _DATABASE, _ROWS, _LINES = "sessions/sessions.db", "rows.jsonl", "session.jsonl"
-_KEY_COLUMNS = "id name description user_set_name working_dir updated_at parent_session_id accumulated_output_tokens"
+_KEY_COLUMNS = (
+    "id name description user_set_name working_dir created_at updated_at parent_session_id accumulated_output_tokens"
+)
 _PLACEHOLDER = re.compile(r"New (?:Chat|session(?: \d+)?)|(?:CLI|ACP) Session|")
 _CHECKLIST_ITEM = re.compile(r"^[ \t]*[-*] \[([ xX])\] (.+)", re.MULTILINE)
 _BUILT_IN = ("developer__", "todo__", "summon__")
@@ -73,7 +75,9 @@ def _sessions(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
     counts = {session: rest for session, *rest in db.execute(query)}
     for row in databases.select(db, "sessions", _KEY_COLUMNS):
         rows = database_rows(path, _ROWS, (row, counts.get(row["id"])), as_time(row.get("updated_at")))
-        yield Source(str(row["id"]), str(row["id"]), [rows], "database", rank=1)
+        # An id is the date and a counter, so it returns after a deletion, and on every other machine.
+        born_at = as_time(row.get("created_at")) or 0
+        yield Source(str(row["id"]), str(row["id"]), [rows], "database", rank=1, born_at=born_at)
 
 
 def _rows(session: str, db: sqlite3.Connection) -> dict[str, Iterator[Json]]:

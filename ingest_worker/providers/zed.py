@@ -46,6 +46,9 @@ class Zed(Provider):
 
     def read(self, reading: Reading) -> None:
         [row] = reading.rows(_ROWS, partial(_fetch, reading.source.native_id))["threads"]
+        if row["data_type"] == "zstd":
+            reading.session(reading.source.native_id).work_in(next(iter(_folders(row)), ""))
+            raise reading.too_large(_ROWS)
         try:
             thread = cells.json_object(row["data"])
         except BadRecord as error:
@@ -70,18 +73,21 @@ def _fetch(native_id: str, db: sqlite3.Connection) -> databases.Tables:
     """The thread is archived as plain JSON, so that one version of it shares most of its chunks with the next."""
     rows = list(databases.select(db, "threads", "*", "WHERE id = ?", native_id))
     for row in rows:
-        if row["data_type"] == "zstd":
-            row.update(data_type="json", data=_decompressed(native_id, cells.as_bytes(row["data"])))
+        if row["data_type"] != "zstd":
+            continue
+        if (plain := _decompressed(native_id, cells.as_bytes(row["data"]))) is not None:
+            row.update(data_type="json", data=plain)
     return {"threads": rows}
 
 
-def _decompressed(native_id: str, data: bytes) -> bytes:
+def _decompressed(native_id: str, data: bytes) -> bytes | None:
+    """None when it is past the limit."""
     whole = bytearray()
     try:
         for piece in zstandard.ZstdDecompressor().read_to_iter(data):
             whole += piece
             if len(whole) > LONGEST_DOCUMENT:
-                raise BadRecord(f"thread {native_id} is larger than {LONGEST_DOCUMENT >> 20} MB")
+                return None
     except zstandard.ZstdError as error:
         raise BadRecord(f"thread {native_id}: damaged zstd data ({error})") from None
     return bytes(whole)

@@ -83,6 +83,8 @@ class ListedSource(_message.Message):
     STAMP_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
     MODIFIED_FIELD_NUMBER: _builtins.int
+    BORN_AT_FIELD_NUMBER: _builtins.int
+    MARK_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     native_id: _builtins.str
     store: _builtins.str
@@ -93,6 +95,9 @@ class ListedSource(_message.Message):
     """Changes whenever a file does."""
     size: _builtins.int
     modified: _builtins.int
+    born_at: _builtins.int
+    """These tell sessions apart, and recognise a moved one, where the id cannot."""
+    mark: _builtins.str
     def __init__(
         self,
         *,
@@ -104,10 +109,12 @@ class ListedSource(_message.Message):
         stamp: _builtins.int = ...,
         size: _builtins.int = ...,
         modified: _builtins.int = ...,
+        born_at: _builtins.int = ...,
+        mark: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "modified", b"modified", "native_id", b"native_id", "path", b"path", "rank", b"rank", "size", b"size", "stamp", b"stamp", "store", b"store"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["born_at", b"born_at", "key", b"key", "mark", b"mark", "modified", b"modified", "native_id", b"native_id", "path", b"path", "rank", b"rank", "size", b"size", "stamp", b"stamp", "store", b"store"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -377,8 +384,11 @@ class FinishRequest(_message.Message):
     HOST_FIELD_NUMBER: _builtins.int
     PROVIDERS_FIELD_NUMBER: _builtins.int
     QUIET_FIELD_NUMBER: _builtins.int
+    DURABLE_FIELD_NUMBER: _builtins.int
     quiet: _builtins.bool
     """As in ScanRequest."""
+    durable: _builtins.bool
+    """Also wait until it is on the disk, because the machine is about to delete its copy."""
     @_builtins.property
     def host(self) -> Global___Host: ...
     @_builtins.property
@@ -389,10 +399,11 @@ class FinishRequest(_message.Message):
         host: Global___Host | None = ...,
         providers: _abc.Iterable[_builtins.str] | None = ...,
         quiet: _builtins.bool = ...,
+        durable: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["host", b"host"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "providers", b"providers", "quiet", b"quiet"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["durable", b"durable", "host", b"host", "providers", b"providers", "quiet", b"quiet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -619,6 +630,72 @@ class IsForgottenResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___IsForgottenResponse: _TypeAlias = IsForgottenResponse  # noqa: Y015
+
+@_typing.final
+class GetWhereaboutsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ASKING_SOURCE_FIELD_NUMBER: _builtins.int
+    NATIVE_ID_FIELD_NUMBER: _builtins.int
+    asking_source: _builtins.int
+    native_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        asking_source: _builtins.int = ...,
+        native_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking_source", b"asking_source", "native_id", b"native_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetWhereaboutsRequest: _TypeAlias = GetWhereaboutsRequest  # noqa: Y015
+
+@_typing.final
+class GetWhereaboutsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Place(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        FOLDER_FIELD_NUMBER: _builtins.int
+        REMOTE_FIELD_NUMBER: _builtins.int
+        folder: _builtins.str
+        remote: _builtins.str
+        def __init__(
+            self,
+            *,
+            folder: _builtins.str = ...,
+            remote: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "remote", b"remote"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    PLACES_FIELD_NUMBER: _builtins.int
+    IS_AWAITED_FIELD_NUMBER: _builtins.int
+    is_awaited: _builtins.bool
+    """The session has a file that is still to be read."""
+    @_builtins.property
+    def places(self) -> _containers.RepeatedCompositeFieldContainer[Global___GetWhereaboutsResponse.Place]: ...
+    def __init__(
+        self,
+        *,
+        places: _abc.Iterable[Global___GetWhereaboutsResponse.Place] | None = ...,
+        is_awaited: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_awaited", b"is_awaited", "places", b"places"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetWhereaboutsResponse: _TypeAlias = GetWhereaboutsResponse  # noqa: Y015
 
 @_typing.final
 class Batch(_message.Message):

@@ -75,6 +75,11 @@ class FleetServiceStub:
                 request_serializer=threadline_dot_v1_dot_fleet__pb2.IsForgottenRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_fleet__pb2.IsForgottenResponse.FromString,
                 _registered_method=True)
+        self.GetWhereabouts = channel.unary_unary(
+                '/threadline.v1.FleetService/GetWhereabouts',
+                request_serializer=threadline_dot_v1_dot_fleet__pb2.GetWhereaboutsRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_fleet__pb2.GetWhereaboutsResponse.FromString,
+                _registered_method=True)
 
 
 class FleetServiceServicer:
@@ -132,6 +137,12 @@ class FleetServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetWhereabouts(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_FleetServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -174,6 +185,11 @@ def add_FleetServiceServicer_to_server(servicer, server):
                     servicer.IsForgotten,
                     request_deserializer=threadline_dot_v1_dot_fleet__pb2.IsForgottenRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_fleet__pb2.IsForgottenResponse.SerializeToString,
+            ),
+            'GetWhereabouts': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetWhereabouts,
+                    request_deserializer=threadline_dot_v1_dot_fleet__pb2.GetWhereaboutsRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_fleet__pb2.GetWhereaboutsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -392,6 +408,33 @@ class FleetService:
             '/threadline.v1.FleetService/IsForgotten',
             threadline_dot_v1_dot_fleet__pb2.IsForgottenRequest.SerializeToString,
             threadline_dot_v1_dot_fleet__pb2.IsForgottenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetWhereabouts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.FleetService/GetWhereabouts',
+            threadline_dot_v1_dot_fleet__pb2.GetWhereaboutsRequest.SerializeToString,
+            threadline_dot_v1_dot_fleet__pb2.GetWhereaboutsResponse.FromString,
             options,
             channel_credentials,
             insecure,

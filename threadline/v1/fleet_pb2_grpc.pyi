@@ -47,6 +47,7 @@ class FleetServiceStub:
     ListPieces: _grpc.UnaryUnaryMultiCallable[_fleet_pb2.ArchivedFileRequest, _fleet_pb2.ListPiecesResponse]
     ReadArchived: _grpc.UnaryStreamMultiCallable[_fleet_pb2.ArchivedFileRequest, _fleet_pb2.ReadArchivedResponse]
     IsForgotten: _grpc.UnaryUnaryMultiCallable[_fleet_pb2.IsForgottenRequest, _fleet_pb2.IsForgottenResponse]
+    GetWhereabouts: _grpc.UnaryUnaryMultiCallable[_fleet_pb2.GetWhereaboutsRequest, _fleet_pb2.GetWhereaboutsResponse]
 
 @_typing.type_check_only
 class FleetServiceAsyncStub(FleetServiceStub):
@@ -63,6 +64,7 @@ class FleetServiceAsyncStub(FleetServiceStub):
     ListPieces: _aio.UnaryUnaryMultiCallable[_fleet_pb2.ArchivedFileRequest, _fleet_pb2.ListPiecesResponse]  # type: ignore[assignment]
     ReadArchived: _aio.UnaryStreamMultiCallable[_fleet_pb2.ArchivedFileRequest, _fleet_pb2.ReadArchivedResponse]  # type: ignore[assignment]
     IsForgotten: _aio.UnaryUnaryMultiCallable[_fleet_pb2.IsForgottenRequest, _fleet_pb2.IsForgottenResponse]  # type: ignore[assignment]
+    GetWhereabouts: _aio.UnaryUnaryMultiCallable[_fleet_pb2.GetWhereaboutsRequest, _fleet_pb2.GetWhereaboutsResponse]  # type: ignore[assignment]
 
 class FleetServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -124,5 +126,12 @@ class FleetServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _fleet_pb2.IsForgottenRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_fleet_pb2.IsForgottenResponse, _abc.Awaitable[_fleet_pb2.IsForgottenResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def GetWhereabouts(
+        self,
+        request: _fleet_pb2.GetWhereaboutsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_fleet_pb2.GetWhereaboutsResponse, _abc.Awaitable[_fleet_pb2.GetWhereaboutsResponse]]: ...
 
 def add_FleetServiceServicer_to_server(servicer: FleetServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

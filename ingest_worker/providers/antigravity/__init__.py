@@ -1,5 +1,6 @@
 """Antigravity: a database of protobuf steps for each conversation, and transcripts that mirror it."""
 
+import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from ingest_worker.decoding import as_object, as_text
 from ingest_worker.listing import Listing
 from ingest_worker.provider import Provider
 from ingest_worker.providers.antigravity import steps, transcript
-from ingest_worker.providers.antigravity.common import project_folder
+from ingest_worker.providers.antigravity.common import CHILD, project_folder
 from ingest_worker.providers.shared import cells
 from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
@@ -26,6 +27,8 @@ _PROJECT, _TITLE = "project.json", "title.json"
 
 
 class Antigravity(Provider):
+    child_pattern = re.compile(CHILD.pattern.encode())
+
     def discover(self, listing: Listing) -> Iterator[Source]:
         root, conversations = listing.root, defaultdict(list)
         for source in (*_transcripts(listing), *_databases(listing)):

@@ -6,7 +6,7 @@ from ingest_worker.providers.shared import wrappers
 from ingest_worker.session_log import SessionLog
 
 _OUTCOME = re.compile(r"(?:failed with exit code:|exited with code) (-?\d{1,10})\b|completed successfully")
-_CHILD = re.compile(r'conversationId\\?"?\s*[:=]\s*\\?"?([\w-]{8,})')
+CHILD = re.compile(r'conversationId\\?"?\s*[:=]\s*\\?"?([\w-]{8,})')
 
 
 def project_folder(address: str) -> str:
@@ -22,5 +22,5 @@ def exit_code_in(report: str) -> int | None:
 
 
 def name_children(log: SessionLog, call_id: str, result: str) -> None:
-    for child in _CHILD.findall(result):
+    for child in CHILD.findall(result):
         log.delegated(child, call_id)

@@ -1,5 +1,6 @@
 """Grok: a folder per session, with a log of everything and a copy of what the model sees."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,6 +23,8 @@ _KEPT = {
 
 
 class Grok(Provider):
+    child_pattern = re.compile(rb'"child_session_id"\s*:\s*"([\w-]+)"')
+
     def discover(self, listing: Listing) -> Iterator[Source]:
         for project in listing.folders(listing.root / "sessions"):
             for folder in listing.folders(project.path):

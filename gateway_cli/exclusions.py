@@ -1,0 +1,64 @@
+"""Edits the list of projects that are kept out of the archive."""
+
+import glob
+import os
+from pathlib import Path
+
+from gateway_cli import settings_file
+from threadline import settings
+from threadline.data_dir import DataDir
+from threadline.errors import ThreadlineError, usage
+from threadline.exclusion import Exclusion, is_named
+
+_KEY = "exclude"
+
+
+def current(data: DataDir) -> list[str]:
+    """The entries as they are written."""
+    with settings_file.editing(data) as document:
+        return settings_file.listed(document, _KEY)
+
+
+def covers(data: DataDir, folder: str) -> bool:
+    return bool(Exclusion(settings.load(data.settings).exclude).match(folder))
+
+
+def entry_for(typed: str) -> str:
+    if not typed.strip():
+        raise usage("The folder's name is empty.", "For example: threadline exclude ~/clients/acme")
+    return settings_file.expanded(typed)
+
+
+def is_glob(entry: str) -> bool:
+    return glob.has_magic(entry) and not os.path.exists(entry)  # noqa: PTH110 (it never raises)
+
+
+def add(data: DataDir, entries: list[str]) -> list[str]:
+    """Returns those that were not listed yet."""
+    added = []
+    with settings_file.editing(data) as document:
+        for entry in entries:
+            if entry not in map(settings_file.expanded, settings_file.listed(document, _KEY)):
+                settings_file.add(document, _KEY, entry)
+                added.append(entry)
+    return added
+
+
+def remove(data: DataDir, entries: list[str]) -> list[str]:
+    with settings_file.editing(data) as document:
+        for entry in dict.fromkeys(entries):
+            listed = settings_file.listed(document, _KEY)
+            if exact := [item for item in listed if settings_file.expanded(item) == entry]:
+                settings_file.remove(document, _KEY, exact)
+            else:
+                raise _not_listed(entry, listed)
+    return entries
+
+
+def _not_listed(entry: str, listed: list[str]) -> ThreadlineError:
+    for item in listed:
+        pattern = settings_file.expanded(item)
+        if is_named(entry, [pattern]) or (Path(entry).is_absolute() and Exclusion([pattern]).match(entry)):
+            message = f"{entry} is excluded by the entry {item!r}, which covers other folders too."
+            return ThreadlineError("not_found", message, "Remove that entry, and exclude the others by name.", [item])
+    return ThreadlineError("not_found", f"{entry} is not excluded.", "`threadline exclude` lists what is.", listed)

@@ -1,0 +1,96 @@
+"""Gives each session one id in the archive, where its agent's id cannot be relied on.
+
+An agent may give a new session the id of a deleted one; `Source.born_at` tells the two apart. An id may also be made
+from a path, and so change when the file moves; `Source.mark` recognises the session. The first id that the archive gave
+a session stays its id, also once it is forgotten.
+"""
+
+import sqlite3
+from typing import NamedTuple
+
+from ingest_worker.batch import Delegated, SessionBatch, fingerprint
+from ingest_worker.sources import Source
+from threadline.store.lookup import is_forgotten
+
+
+class Name(NamedTuple):
+    key: str
+    """Of the source's row."""
+    native_id: str
+
+
+def name_of(db: sqlite3.Connection, provider: str, source: Source, host: str) -> Name:
+    """What a source is called in the archive. A new answer is recorded."""
+    if source.born_at:
+        native_id = _by_birth(db, provider, source, host)
+        return Name(source.key + native_id.removeprefix(source.native_id), native_id)
+    if source.mark:
+        return Name(source.key, _by_mark(db, provider, source))
+    return Name(source.key, source.native_id)
+
+
+def translate(db: sqlite3.Connection, provider: str, part: SessionBatch) -> None:
+    """Have a session whose agent reuses ids name its relatives as the archive does."""
+    query = "SELECT given_id FROM births WHERE provider = ? AND native_id = ?"
+    if not (row := db.execute(query, (provider, part.native_id)).fetchone()):
+        return
+    facts = part.facts
+    if row[0] != part.native_id:
+        facts.resume_id = row[0]
+    if facts.parent:
+        facts.parent = relative_id(db, provider, part.native_id, facts.parent, is_parent=True)
+    for change in part.changes:
+        if isinstance(change, Delegated):
+            change.child = relative_id(db, provider, part.native_id, change.child, is_parent=False)
+
+
+def relative_id(db: sqlite3.Connection, provider: str, native_id: str, given_id: str, is_parent: bool) -> str:
+    """The session that another's records mean by an id: the last one born before it, or the first child after it."""
+    comparison, order = ("<=", "DESC") if is_parent else (">=", "ASC")
+    row = db.execute(
+        "SELECT other.native_id FROM births own JOIN births other USING (provider)"
+        f" WHERE provider = ? AND own.native_id = ? AND other.given_id = ? AND other.born_at {comparison} own.born_at"
+        f" ORDER BY other.host = own.host DESC, other.born_at {order} LIMIT 1",
+        (provider, native_id, given_id),
+    ).fetchone()
+    return row[0] if row else given_id
+
+
+def record_birth(db: sqlite3.Connection, provider: str, given_id: str, born_at: int, native_id: str, host: str) -> None:
+    db.execute("INSERT OR IGNORE INTO births VALUES (?, ?, ?, ?, ?)", (provider, given_id, born_at, native_id, host))
+
+
+def record_marks(db: sqlite3.Connection, provider: str, marks: list[str], native_id: str) -> None:
+    db.executemany("INSERT OR IGNORE INTO marks VALUES (?, ?, ?)", [(provider, mark, native_id) for mark in marks])
+
+
+def _by_birth(db: sqlite3.Connection, provider: str, source: Source, host: str) -> str:
+    query = "SELECT born_at, native_id FROM births WHERE provider = ? AND given_id = ?"
+    holders: dict[int, str] = dict(db.execute(query, (provider, source.native_id)))
+    if source.born_at in holders:
+        return holders[source.born_at]
+    native_id = source.native_id
+    if holders and not _may_be_undated_holder(holders, source.born_at):
+        native_id = f"{source.native_id}~{fingerprint(source.born_at) % 16**6:06x}"
+    record_birth(db, provider, source.native_id, source.born_at, native_id, host)
+    return native_id
+
+
+def _may_be_undated_holder(holders: dict[int, str], born_at: int) -> bool:
+    """Of a session forgotten in format 1, all that is known is that it was born before the upgrade."""
+    return len(holders) == 1 and born_at <= -min(holders)
+
+
+def _by_mark(db: sqlite3.Connection, provider: str, source: Source) -> str:
+    """The id that the file's place gives counts as a mark too, since a young session's mark may still change."""
+    marks = [source.native_id, source.mark]
+    native_id = source.native_id
+    query = "SELECT 1 FROM sessions WHERE provider = ? AND native_id = ?"
+    if not (db.execute(query, (provider, native_id)).fetchone() or is_forgotten(db, provider, native_id)):
+        for mark in marks:
+            row = db.execute("SELECT native_id FROM marks WHERE provider = ? AND mark = ?", (provider, mark)).fetchone()
+            if row:
+                native_id = row[0]
+                break
+    record_marks(db, provider, marks, native_id)
+    return native_id

@@ -1,0 +1,41 @@
+"""The parts of a migration that SQL cannot do. A migration asks for one with a row in `meta`."""
+
+import sqlite3
+from contextlib import suppress
+
+from ingest_worker import identities
+from ingest_worker.lineage import facts_of
+from threadline.clock import now
+from threadline.store import blobs
+
+
+def finish(db: sqlite3.Connection) -> None:
+    if db.execute("DELETE FROM meta WHERE name = 'identities_pending'").rowcount:
+        _record_goose_births(db)
+        _record_aider_marks(db)
+
+
+def _record_goose_births(db: sqlite3.Connection) -> None:
+    query = (
+        "SELECT sessions.*, sources.host AS source_host FROM sessions JOIN sources ON sources.id = source"
+        " WHERE sessions.provider = 'goose' AND sessions.store = 'database'"
+    )
+    for session in db.execute(query).fetchall():
+        if born_at := facts_of(session).created_at:
+            native_id = session["native_id"]
+            identities.record_birth(db, "goose", native_id, born_at, native_id, session["source_host"])
+    for (native_id,) in db.execute("SELECT native_id FROM forgotten WHERE provider = 'goose'").fetchall():
+        identities.record_birth(db, "goose", native_id, -now(), native_id, "")
+
+
+def _record_aider_marks(db: sqlite3.Connection) -> None:
+    query = (
+        "SELECT native_id, max(files.id) FROM sources JOIN files ON source = sources.id"
+        " WHERE provider = 'aider' AND name = 'chat.md' GROUP BY sources.id ORDER BY sources.id"
+    )
+    for native_id, file in db.execute(query).fetchall():
+        from ingest_worker.providers import aider
+
+        with suppress(*blobs.UNREADABLE):  # `db check` reports a damaged original.
+            chat = b"".join(blobs.original_bytes(db, file))
+            identities.record_marks(db, "aider", [aider.opening_of(chat).mark], native_id)
