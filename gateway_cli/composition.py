@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from gateway_cli import port_token
 from gateway_cli.registry import Slot
 from threadline import __version__, logs, settings
 from threadline.data_dir import DataDir, write_atomically
@@ -77,14 +78,19 @@ def serve(data: DataDir, name: str, listen: str | None, on_demand: bool, tls: tu
             address = _checked(listen, access) if listen else None
             stack.enter_context(slot.take(patience=3))
             address = address or slot.default_address()
+            is_port, about = not address.startswith("unix:"), {}
+            if listen and is_port and not access.has_tokens:
+                access = access._replace(tokens=(port_token.stored(data),))
+                about["token_file"] = str(port_token.path_of(data))
             # This machine's own commands find their token in the private record.
-            if access.has_tokens or not (listen or address.startswith("unix:")):
+            if is_port or access.has_tokens:
                 access = access._replace(tokens=(secrets.token_urlsafe(), *access.tokens))
             server, near_address, last_work = _start(stack, slot, address, access)
             _on_signals(server.stop_requested.set)
             slot.publish(near_address, next(iter(access.tokens), ""), on_demand)
             stack.callback(slot.record_file.unlink, missing_ok=True)
-            log.info("listening", extra=logs.fields(address=server.address, tls=bool(access.key), version=__version__))
+            about |= {"address": server.address, "version": __version__}
+            log.info("listening", extra=logs.fields(tls=bool(access.key), **about))
             while not server.stop_requested.wait(_TICK_SECONDS):
                 if on_demand and (not slot.record_file.exists() or _has_idled(data, server, last_work())):
                     break

@@ -14,7 +14,7 @@ from gateway_cli.registry import Record, Slot, local_services
 from threadline import locations, settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain, usage
-from threadline.rpc.channels import LocalChannel, RemoteChannel, Unreachable
+from threadline.rpc.channels import LocalChannel, RemoteChannel, Unreachable, Unresponsive
 from threadline.v1 import ingest_pb2, search_pb2
 from threadline.v1.history_pb2 import Notice
 from threadline.v1.ingest_pb2_grpc import IngestServiceStub
@@ -142,10 +142,14 @@ class Connection:
             if again:
                 self._start([])
             if channel := self._dial("ingest"):
-                with suppress(ThreadlineError):
+                try:
                     IngestServiceStub(channel).Announce(request, timeout=_ANNOUNCE_SECONDS)  # type: ignore[call-overload]
-                    _announced_at[Slot(self.data, "ingest").record()] = time.monotonic()
-                    return
+                except Unresponsive:
+                    pass  # The reminders go on trying, and no later call waits for them.
+                except ThreadlineError:
+                    continue
+                _announced_at[Slot(self.data, "ingest").record()] = time.monotonic()
+                return
 
     def _start(self, needed: list[str]) -> None:
         if not self._in_process:
@@ -187,6 +191,8 @@ class _Reconnecting:
         def call(request: Any) -> Any:
             try:
                 return self._connection.channel(self._name, again=False).unary_unary(method, **codecs)(request)
+            except Unresponsive:
+                raise
             except Unreachable as gone:
                 from threadline.rpc.access import only_reads
 
@@ -202,6 +208,8 @@ class _Reconnecting:
             try:
                 replies = self._connection.channel(self._name, again=False).unary_stream(method, **codecs)(request)
                 first = next(replies, None)
+            except Unresponsive:
+                raise
             except Unreachable:
                 replies = self._connection.channel(self._name, again=True).unary_stream(method, **codecs)(request)
                 first = next(replies, None)

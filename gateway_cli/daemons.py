@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 
 from filelock import FileLock
 
-from gateway_cli import deadline
+from gateway_cli import deadline, registry
 from gateway_cli.registry import SERVICES, Record, Slot
 from threadline import locations, settings
 from threadline.data_dir import DataDir
@@ -42,7 +42,7 @@ def answering(slot: Slot) -> Record | None:
 
 
 def start(data: DataDir, needed: Iterable[str], wanted: Iterable[str] = ()) -> None:
-    """Have these services running at this version. One that is only `wanted` may fail."""
+    """Have these services running at this version or a newer one. One that is only `wanted` may fail."""
     needed = list(needed)
     try:
         data.create()
@@ -99,6 +99,8 @@ def stop(slot: Slot) -> None:
         # While the lock is held and the record stands, the pid is still the service's.
         if slot.is_taken() and slot.record() == record:
             os.kill(record.pid, signal.SIGTERM)
+            if sys.platform != "win32":  # A paused process takes the signal only once it goes on.
+                os.kill(record.pid, signal.SIGCONT)
     if not _wait_for(lambda: not slot.is_taken() or slot.record() not in (None, record), _PATIENCE_SECONDS):
         fix = "End that process by force. Nothing is lost: the next start finishes its work."
         raise ThreadlineError("busy", f"The {slot.name} service (pid {record.pid}) did not stop.", fix)
@@ -153,7 +155,8 @@ def _spawn(slot: Slot) -> subprocess.Popen[bytes]:
 def _await_ready(slot: Slot, process: subprocess.Popen[bytes]) -> None:
     # A service writes its record once it is listening.
     _wait_for(lambda: slot.record() is not None or process.poll() is not None, _PATIENCE_SECONDS)
-    if answering(slot):
+    if record := answering(slot):
+        registry.note_started(record)
         return
     if process.poll() is None:
         process.terminate()

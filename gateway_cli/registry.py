@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from threadline.remote import Remote
 
 SERVICES = ("ingest", "search", "continuity")
 _LONGEST_SOCKET_PATH = 100
+# What a service that this process starts will run. It differs from `__version__` once the installation has changed.
+_installed_version = __version__
 
 
 def local_services(data: DataDir) -> tuple[str, ...]:
@@ -35,7 +38,26 @@ class Record(NamedTuple):
     """Stands for the remote settings that it started with."""
 
     def fits(self, remote: Remote) -> bool:
-        return (self.version, self.remote) == (__version__, _digest(remote))
+        """Whether to use it as it is. Only an older one gives way, so that two versions never fight."""
+        if self.remote != _digest(remote):
+            return False
+        return self.version == _installed_version or _order(self.version) >= _order(_installed_version)
+
+
+def note_started(record: Record) -> None:
+    global _installed_version
+    if record.on_demand:  # Otherwise someone's own `serve` got there first.
+        _installed_version = record.version
+
+
+def _order(version: str) -> tuple[list[int], bool, list[int]]:
+    """By its release numbers, with a pre-release such as 0.2.0rc1 before its release."""
+    release, rest = re.findall(r"([\d.]*)(.*)", version)[0]
+    return (
+        [int(part) for part in release.split(".") if part],
+        not rest,
+        [int(part) for part in re.findall(r"\d+", rest)],
+    )
 
 
 def _digest(remote: Remote) -> str:
@@ -60,6 +82,8 @@ class Slot:
         """May be left over from a process that was killed."""
         try:
             fields = json.loads(self.record_file.read_bytes())
+            if "replaceable" in fields:
+                fields["on_demand"] = fields["replaceable"]
             return Record(**{name: fields[name] for name in Record._fields if name in fields})
         except (OSError, ValueError, TypeError):
             return None
@@ -67,7 +91,10 @@ class Slot:
     def publish(self, address: str = "", token: str = "", on_demand: bool = False) -> None:
         remote = _digest(settings.load(self.data.settings).remote)
         record = Record(os.getpid(), __version__, address, token, on_demand, remote)
-        write_atomically(self.record_file, json.dumps(record._asdict()).encode())
+        fields = record._asdict()
+        # A running 0.1.0 replaces any other version that is marked `on_demand`, even a newer one.
+        fields["replaceable"] = fields.pop("on_demand")
+        write_atomically(self.record_file, json.dumps(fields).encode())
 
     def is_taken(self) -> bool:
         from filelock import FileLock, Timeout

@@ -15,14 +15,16 @@ import grpc
 import psutil
 import pytest
 from agents import ClaudeSession, CodexSession
+from continuity.workbench import Project
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 from harness import COMMAND, ROOT, eventually, prompts
+from inside.test_mcp import serving
 
 import threadline
 from gateway_cli.registry import Slot
 from threadline.data_dir import DataDir
-from threadline.v1 import search_pb2, search_pb2_grpc
+from threadline.v1 import ingest_pb2, ingest_pb2_grpc, search_pb2, search_pb2_grpc
 
 STOPPED = {"ingest": None, "search": None, "continuity": None}
 SECRET = "ghp" + "_" + "Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
@@ -119,17 +121,45 @@ def test_killed_services_are_replaced(services):
     assert not set(services.pids().values()) & {None, *before.values()}
 
 
-def test_services_of_another_version_are_restarted(services, tmp_path):
-    older = tmp_path / "older" / "threadline"
-    shutil.copytree(ROOT / "threadline", older)
-    with (older / "__init__.py").open("a") as package:
-        package.write('__version__ = "0.0.1"')
-    started = services.json("services", "start", env={"PYTHONPATH": str(older.parent)})["services"]
-    assert {service["version"] for service in started} == {"0.0.1"}
+def install(folder, version):
+    """Returns the environment in which commands are of that version."""
+    if not folder.exists():
+        shutil.copytree(ROOT / "threadline", folder / "threadline")
+    with (folder / "threadline/__init__.py").open("a") as package:
+        package.write(f'__version__ = "{version}"\n')
+    return {"PYTHONPATH": str(folder)}
+
+
+def versions(machine):
+    return {service["version"] for service in machine.json("services", "status")["services"]}
+
+
+def test_of_two_installed_versions_the_newer_stays(services, tmp_path):
+    older = install(tmp_path / "older", f"{threadline.__version__}rc1")
+    services.run("services", "start", env=older)
+    assert versions(services) == {f"{threadline.__version__}rc1"}
     services.run("list")
-    assert {service["version"] for service in services.json("services", "status")["services"]} == {
-        threadline.__version__
-    }
+    assert versions(services) == {threadline.__version__}
+    pids = services.pids()
+    for command in ("list", "status", "scan"):
+        services.run(command, env=older)
+    assert services.pids() == pids
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("later", ["0.10.0", "0.8.0"])
+def test_an_mcp_server_whose_installation_has_changed_restarts_the_services_at_most_once(services, tmp_path, later):
+    services.env |= install(tmp_path / "site", "0.9.0")
+    with serving(Project(services)) as agent:
+        agent.call("brief")
+        install(tmp_path / "site", later)
+        services.run("services", "stop")
+        services.run("services", "start")
+        agent.call("brief")
+        pids = services.pids()
+        for tool in ("list", "brief", "context"):
+            agent.call(tool)
+        assert (services.pids(), versions(services)) == (pids, {later})
 
 
 def test_a_write_without_the_daemon_names_who_holds_the_lock(services):
@@ -213,7 +243,10 @@ def test_serve_on_a_port_guards_its_secrets(services, token):
     services.run("--no-daemon", "scan")
     server = services.popen("serve", "search", "--listen", "127.0.0.1:0", env={"THREADLINE_TOKEN": token})
     try:
-        stub = search_pb2_grpc.SearchServiceStub(grpc.insecure_channel(json.loads(server.stderr.readline())["address"]))
+        listening = json.loads(server.stderr.readline())
+        assert ("token_file" in listening) == (not token)
+        token = token or Path(listening["token_file"]).read_text().strip()
+        stub = search_pb2_grpc.SearchServiceStub(grpc.insecure_channel(listening["address"]))
         pass_, scope = [("authorization", f"Bearer {token}")], [("threadline-scope", "raw")]
 
         def read(metadata, raw):
@@ -224,8 +257,8 @@ def test_serve_on_a_port_guards_its_secrets(services, token):
 
         assert read(pass_, raw=False) == "The key is [REDACTED]"
         assert read(pass_, raw=True) == "PERMISSION_DENIED"
-        assert read(pass_ + scope, raw=True) == (f"The key is {SECRET}" if token else "PERMISSION_DENIED")
-        assert read([], raw=False) == ("UNAUTHENTICATED" if token else "The key is [REDACTED]")
+        assert read(pass_ + scope, raw=True) == f"The key is {SECRET}"
+        assert read([], raw=False) == "UNAUTHENTICATED"
         guess, call = stub.Search.with_call(search_pb2.SearchRequest(query=SECRET[:9]), metadata=pass_)
         assert not guess.hits
         assert dict(call.initial_metadata())["threadline-version"] == threadline.__version__
@@ -234,3 +267,27 @@ def test_serve_on_a_port_guards_its_secrets(services, token):
     finally:
         server.terminate()
     assert server.wait(timeout=30) == 0
+
+
+def test_a_port_that_was_given_no_token_gets_a_private_one_that_lasts(services):
+    session = ClaudeSession(services.home).turn("The only copy.").save()
+    services.run("--no-daemon", "scan")
+    file, tokens = services.data / "run/token", set()
+    for _ in range(2):
+        server = services.popen("serve", "ingest", "--listen", "127.0.0.1:0")
+        try:
+            log = [server.stderr.readline()]
+            while "listening" not in log[-1]:
+                log.append(server.stderr.readline())
+            listening, token = json.loads(log[-1]), file.read_text().strip()
+            tokens.add(token)
+            stub = ingest_pb2_grpc.IngestServiceStub(grpc.insecure_channel(listening["address"]))
+            with pytest.raises(grpc.RpcError) as refusal:
+                stub.Forget(ingest_pb2.ForgetRequest(sessions=[session.id], purge=True), 30)
+            assert refusal.value.code() == grpc.StatusCode.UNAUTHENTICATED
+            stub.Announce(ingest_pb2.AnnounceRequest(), 30, [("authorization", f"Bearer {token}")])
+        finally:
+            server.terminate()
+        assert token not in "".join([*log, *server.communicate(timeout=60)])
+        assert listening["token_file"] == str(file) and file.stat().st_mode & 0o777 == 0o600
+    assert len(tokens) == 1 and list(services.json("--no-daemon", "list")["sessions"])

@@ -39,8 +39,9 @@ def serve(
 ) -> None:
     """Run one service in the foreground.
 
-    With THREADLINE_TOKEN set, callers at --listen must send it, or THREADLINE_READ_TOKEN to only read.
-    Off loopback, TLS and a token are required. A parser helps this machine's worker send to a remote archive.
+    Callers at a port must send THREADLINE_TOKEN, or THREADLINE_READ_TOKEN to only read. With neither set, the token
+    is in run/token in the data directory. Off loopback, TLS is required.
+    A parser helps this machine's worker send to a remote archive.
 
     Example: threadline serve search --listen 127.0.0.1:7412
     """

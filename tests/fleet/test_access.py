@@ -129,13 +129,10 @@ def test_a_client_trusts_only_the_certificate_it_was_given(served, tmp_path):
     assert "remote.ingest" in guest.json("scan", status=2)["error"]["fix"]
 
 
-def test_off_loopback_a_service_needs_both_tls_and_a_token(machine, served):
-    tls = ("--tls-cert", served.certificate, "--tls-key", served.key)
-    for flags, env in (((), {}), (tls, {}), ((), {"THREADLINE_TOKEN": TOKEN})):
+def test_off_loopback_a_service_needs_tls(machine):
+    for env in ({}, {"THREADLINE_TOKEN": TOKEN}):
         for address in ("0.0.0.0:0", "[::]:0"):
-            assert (
-                "TLS and a token" in machine.run("serve", "search", "--listen", address, *flags, env=env, status=2).err
-            )
+            assert "needs TLS" in machine.run("serve", "search", "--listen", address, env=env, status=2).err
 
 
 @pytest.mark.parametrize(

@@ -75,16 +75,22 @@ class Access(NamedTuple):
     def check_address(self, address: str) -> None:
         if not remote.is_address(address):
             raise usage(f"--listen cannot use {address!r}.", "Give HOST:PORT or unix:PATH.")
-        if not (remote.stays_here(address) or (self.key and self.has_tokens)):
-            fix = "Give --tls-cert and --tls-key and set THREADLINE_TOKEN, or listen on 127.0.0.1:PORT."
-            raise usage(f"Other machines can reach {address}, so it needs TLS and a token.", fix)
+        if not (remote.stays_here(address) or self.key):
+            fix = "Give --tls-cert and --tls-key, or listen on 127.0.0.1:PORT."
+            raise usage(f"Other machines can reach {address}, so it needs TLS.", fix)
 
     def admit(self, method: str, authorization: str) -> bool:
-        """Whether the caller may do everything. Raises when it may not make this call."""
+        """Whether the caller may do everything. Raises when it may not make this call.
+
+        Only a private socket has no tokens.
+        """
         if not self.has_tokens or _is_among(authorization, self.tokens):
             return True
         if not _is_among(authorization, self.read_tokens):
-            fix = "Check `remote.token_file` or THREADLINE_TOKEN. Over gRPC, send `authorization: Bearer TOKEN`."
+            fix = (
+                "Check `remote.token_file` or THREADLINE_TOKEN. Over gRPC, send `authorization: Bearer TOKEN`."
+                " A service that was given no token keeps one in run/token, in its data directory."
+            )
             raise ThreadlineError("unauthenticated", "The token is missing or wrong.", fix)
         require_reading(method)
         return False

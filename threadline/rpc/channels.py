@@ -11,7 +11,7 @@ import grpc
 
 from threadline.errors import ThreadlineError, usage
 from threadline.remote import Remote, read, stays_here
-from threadline.rpc import ERROR_KEY, KEEPALIVE, RAW_SCOPE, REPO_KEY, VERSION_KEY
+from threadline.rpc import ERROR_KEY, RAW_SCOPE, REPO_KEY, VERSION_KEY, deadlines
 from threadline.v1 import history_pb2
 
 _OPTIONS = [
@@ -37,9 +37,30 @@ class Unreachable(ThreadlineError):
         """The service had taken up the call, so it may have been carried out."""
 
 
+class Unresponsive(Unreachable):
+    """The service is there and says nothing, so asking again would only double the wait."""
+
+    def __init__(self, method: str, request: Any, far_address: str) -> None:
+        from threadline.rpc.access import only_reads
+
+        name = method.split("/")[1].rpartition(".")[2].removesuffix("Service").lower()
+        message = f"The {name} service did not answer in time. It may be paused or stuck."
+        fix = "Run `threadline services stop`, then the command again."
+        if far_address:
+            message = f"The service at {far_address} did not answer in time."
+            fix = "Check the network and that the service runs, then run the command again."
+        if not only_reads(method, request):
+            message += " What was asked may have been done, or may be done when it wakes."
+            fix += " Look first, so as not to do it twice."
+        ThreadlineError.__init__(self, "unreachable", message, fix)
+        self.began = True
+
+
 def _dial(address: str, tls_ca: str = "") -> grpc.Channel:
     """Nothing leaves this machine without TLS."""
-    options = _OPTIONS if address.startswith("unix:") else [*_OPTIONS, *KEEPALIVE, _QUICK_RETRY]
+    options = [*_OPTIONS, *deadlines.pings(is_far=not stays_here(address))]
+    if not address.startswith("unix:"):
+        options.append(_QUICK_RETRY)
     if stays_here(address) and (not tls_ca or address.startswith("unix:")):
         return grpc.insecure_channel(address, options=options)
     credentials = grpc.ssl_channel_credentials(read(tls_ca, "certificate") if tls_ca else None)
@@ -66,10 +87,11 @@ class RemoteChannel:
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
         def call(request: Any, timeout: float | None = None) -> Any:
+            seconds = deadlines.of(method) if timeout is None else timeout
             try:
-                return self._channel.unary_unary(method, **codecs)(request, timeout, self._metadata)
+                return self._channel.unary_unary(method, **codecs)(request, seconds, self._metadata)
             except grpc.RpcError as error:
-                raise _translated(error, self._far_address) from None
+                raise _translated(error, method, request, self._far_address) from None
 
         return call
 
@@ -78,7 +100,7 @@ class RemoteChannel:
             try:
                 yield from self._channel.unary_stream(method, **codecs)(request, None, self._metadata)
             except grpc.RpcError as error:
-                raise _translated(error, self._far_address) from None
+                raise _translated(error, method, request, self._far_address) from None
 
         return call
 
@@ -87,7 +109,7 @@ class RemoteChannel:
             try:
                 yield from self._channel.stream_stream(method, **codecs)(requests, None, self._metadata)
             except grpc.RpcError as error:
-                raise _translated(error, self._far_address) from None
+                raise _translated(error, method, None, self._far_address) from None
 
         return call
 
@@ -124,10 +146,7 @@ class LocalChannel:
 def check_scope(context: grpc.ServicerContext, raw: bool) -> bool:
     has_scope = RAW_SCOPE in [tuple(pair) for pair in context.invocation_metadata()]
     if raw and not has_scope:
-        fix = (
-            "Use the full token: a read-only one, or a port without one, never has it."
-            " Over gRPC, also send `threadline-scope: raw`."
-        )
+        fix = "Use the full token: a read-only one never has it. Over gRPC, also send `threadline-scope: raw`."
         raise ThreadlineError("forbidden", "Unmasked text needs the raw scope.", fix)
     return has_scope
 
@@ -146,12 +165,15 @@ def _scope(raw: bool, confined: bytes) -> Metadata:
     return (*[RAW_SCOPE] * raw, *[(REPO_KEY, confined)] * bool(confined))
 
 
-def _translated(error: grpc.RpcError, far_address: str) -> ThreadlineError:
+def _translated(error: grpc.RpcError, method: str, request: Any, far_address: str) -> ThreadlineError:
     for key, value in error.trailing_metadata() or ():  # type: ignore[misc]
         if key == ERROR_KEY:  # type: ignore[has-type]
             details = history_pb2.Error.FromString(value)  # type: ignore[has-type]
             candidates = dict(zip_longest(details.candidates, details.titles, fillvalue=""))
             return ThreadlineError(details.kind, details.message, details.fix, candidates)
+    is_silent = error.code() == grpc.StatusCode.UNAVAILABLE and deadlines.means_silence(error.details() or "")
+    if is_silent or error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+        return Unresponsive(method, request, far_address)
     if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
         gone = Unreachable(far_address, error.details() or "")
         gone.began = any(key == VERSION_KEY for key, _ in error.initial_metadata() or ())  # type: ignore[attr-defined]

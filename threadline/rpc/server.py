@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha import reflection
 from threadline import __version__
 from threadline.errors import ThreadlineError, explain
 from threadline.logs import fields
-from threadline.rpc import ERROR_KEY, KEEPALIVE, RAW_SCOPE, VERSION_KEY
+from threadline.rpc import ERROR_KEY, RAW_SCOPE, VERSION_KEY, deadlines
 from threadline.rpc.access import OPEN, Access, require_reading
 from threadline.v1 import history_pb2, lifecycle_pb2, lifecycle_pb2_grpc
 
@@ -37,9 +37,11 @@ _STATUS = {
 class Server:
     def __init__(self, service_name: str, address: str, access: Access) -> None:
         self.stop_requested = threading.Event()
-        self._guard = _Guard(access, private=address.startswith("unix:"))
+        self._guard = _Guard(access)
         # Without the first option a second server would silently share the port.
-        options = [("grpc.so_reuseport", 0), *([] if address.startswith("unix:") else KEEPALIVE)]
+        options = [("grpc.so_reuseport", 0), *deadlines.ALLOW_PINGS]
+        if not address.startswith("unix:"):  # A client may drop off the network in the middle of a call.
+            options += deadlines.pings(is_far=True)
         self.grpc = grpc.server(ThreadPoolExecutor(_THREADS), interceptors=[self._guard], options=options)
         self._health = health.HealthServicer()
         self._health.set(service_name, health_pb2.HealthCheckResponse.SERVING)
@@ -54,6 +56,8 @@ class Server:
 
     def listen(self, address: str, access: Access) -> str:
         """Returns the address with the port that it got."""
+        if not (address.startswith("unix:") or access.has_tokens):
+            raise ThreadlineError("cannot_listen", f"Every local user can reach {address}.", "Set THREADLINE_TOKEN.")
         try:
             if access.key:
                 credentials = grpc.ssl_server_credentials([(access.key, access.certificate)])
@@ -86,8 +90,8 @@ class _Lifecycle(lifecycle_pb2_grpc.LifecycleServiceServicer):
 
 
 class _Guard(grpc.ServerInterceptor):
-    def __init__(self, access: Access, private: bool) -> None:
-        self._access, self._private = access, private
+    def __init__(self, access: Access) -> None:
+        self._access = access
         self._lock = threading.Lock()
         self.active = 0
         self.last_call = time.monotonic()
@@ -109,11 +113,10 @@ class _Guard(grpc.ServerInterceptor):
             return handler
 
         def answer_as_allowed(request: Any, context: grpc.ServicerContext) -> Any:
-            if not may_write:
-                require_reading(method, request)
-            # A port without a token is open to every local user.
-            raw_allowed = may_write and (self._access.has_tokens or self._private)
-            return answer(request, context if raw_allowed else _WithoutRawScope(context))
+            if may_write:
+                return answer(request, context)
+            require_reading(method, request)
+            return answer(request, _WithoutRawScope(context))
 
         def unary(request: Any, context: grpc.ServicerContext) -> Any:
             with self._call(method, context):
