@@ -49,7 +49,7 @@ class Unresponsive(Unreachable):
         if far_address:
             message = f"The service at {far_address} did not answer in time."
             fix = "Check the network and that the service runs, then run the command again."
-        if not only_reads(method, request):
+        if not (only_reads(method, request) or method.endswith("/Watch")):
             message += " What was asked may have been done, or may be done when it wakes."
             fix += " Look first, so as not to do it twice."
         ThreadlineError.__init__(self, "unreachable", message, fix)
