@@ -171,6 +171,7 @@ def test_a_write_without_the_daemon_names_who_holds_the_lock(services):
 
 def test_where_sockets_are_denied_the_command_does_the_work(services):
     session = ClaudeSession(services.home).turn("Sandboxed.").save()
+    DataDir(services.data).create()
     for name in STOPPED:
         socket = Slot(DataDir(services.data), name).default_address()  # Under a long path it lies elsewhere.
         Path(unquote(socket.removeprefix("unix:")), "in-the-way").mkdir(parents=True)

@@ -17,6 +17,7 @@ from gateway_cli import git_facts
 from gateway_cli.caller import Caller
 from gateway_cli.connection import connect
 from inside.hooking import ERROR, GOAL, RULE, UNHURRIED, fire, told, worked
+from threadline.data_dir import DataDir
 from threadline.v1.hooks_pb2 import ChooseContextRequest, WriteContextRequest
 
 
@@ -193,7 +194,7 @@ def test_fifty_hooks_at_once_all_succeed_and_start_one_set_of_services_at_most(s
     worked(project)
     lock = FileLock(services.data / "run/ingest.lock")
     if state != "missing":
-        (services.data / "run").mkdir(parents=True)
+        DataDir(services.data).create()
     if state == "locked":
         lock.acquire()
     for name in ("history.db", "work.db", "run/search.json") * (state == "corrupt"):
