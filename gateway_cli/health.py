@@ -55,6 +55,8 @@ def verify(data: DataDir, names: Sequence[str]) -> dict[str, Any]:
 
 def _fix(declared: integrations.Declared, evidence: dict[str, Any]) -> str:
     states, agent = {getattr(declared, part) for part in _PARTS}, declared.agent
+    if declared.problems and "outdated" in states:
+        return " ".join([*declared.problems, f"Run `threadline integrate install {agent}`."])
     if declared.problems:
         return " ".join(declared.problems)
     if states & {"absent", "outdated"}:

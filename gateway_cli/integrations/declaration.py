@@ -36,6 +36,8 @@ class Setup(NamedTuple):
     after_hooks_change: str = ""
     after_hooks_removal: Callable[[Read], list[str]] = lambda read: []
     """Given the settings as they were before."""
+    misplaced_hooks: Entry | None = None
+    """The same hooks in another file that the agent reads. `install` moves them out of it."""
 
 
 class Agent(NamedTuple):

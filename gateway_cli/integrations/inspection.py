@@ -18,13 +18,17 @@ def declared(agent: Agent, data: DataDir) -> Declared:
     setup = agent.setup(places, program.running(data))
     problems: list[str] = []
     entries = (skill.in_use(setup, files.read), setup.mcp, setup.hooks)
-    skill_state, mcp, hooks = states = [_state(entry, data, problems) for entry in entries]
+    skill_state, mcp, hooks = [_state(entry, data, problems) for entry in entries]
     steps, changed_at = [], None
-    if "outdated" in states:
+    hooks_in_use = setup.hooks
+    if setup.hooks and setup.misplaced_hooks and _calls(setup.misplaced_hooks):
+        hooks, hooks_in_use = "outdated", setup.misplaced_hooks
+        problems.append(f"{hooks_in_use.path} has threadline's hooks, which belong with yours in {setup.hooks.path}.")
+    if "outdated" in (skill_state, mcp, hooks):
         steps.append(f"Run `threadline integrate install {agent.name}` to bring it up to date.")
-    if setup.hooks and hooks in ("installed", "outdated"):
+    if hooks_in_use and hooks in ("installed", "outdated"):
         with suppress(OSError, ThreadlineError):
-            changed_at = setup.hooks.path.stat().st_mtime_ns // 1_000_000
+            changed_at = hooks_in_use.path.stat().st_mtime_ns // 1_000_000
             steps += setup.steps(files.read)
     detected = agent.is_detected(places)
     return Declared(agent.name, detected, skill_state, mcp, hooks, changed_at, list(dict.fromkeys(problems)), steps)
@@ -33,11 +37,17 @@ def declared(agent: Agent, data: DataDir) -> Declared:
 def any_hooks(agents: Iterable[Agent], data: DataDir) -> bool:
     places, running = here(), program.running(data)
     for agent in agents:
-        if hooks := agent.setup(places, running).hooks:
-            with suppress(ThreadlineError), files.blamed_on(hooks.path):
-                if any(not _fault(call, data) for call in hooks.calls(files.read(hooks.path))):
-                    return True
+        setup = agent.setup(places, running)
+        if any(not _fault(call, data) for call in [*_calls(setup.hooks), *_calls(setup.misplaced_hooks)]):
+            return True
     return False
+
+
+def _calls(entry: Entry | None) -> list[program.Call]:
+    if entry:
+        with suppress(ThreadlineError), files.blamed_on(entry.path):
+            return entry.calls(files.read(entry.path))
+    return []
 
 
 def _state(entry: Entry | None, data: DataDir, problems: list[str]) -> str:

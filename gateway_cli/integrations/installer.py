@@ -73,20 +73,32 @@ def _install(workspace: Workspace, setup: Setup, outcome: Outcome, only_skill: b
     entries = [skill.in_use(setup, workspace.read), None if only_skill else setup.mcp, hooks]
     # Every file is checked before any is written, so that a refusal leaves no half installation.
     edits = [workspace.adding(group) for group in _by_file(entries)]
+    misplaced = setup.misplaced_hooks
+    if only_skill or not (misplaced and _has(workspace, misplaced)):
+        misplaced = None
     for edit in edits:
         workspace.check(edit)
+    moved_up = []
+    if misplaced:
+        workspace.check(workspace.removing([misplaced]))
+        moved_up = setup.after_hooks_removal(workspace.read)
     hooks_change = hooks is not None and hooks.state(workspace.read(hooks.path)) != "installed"
     for edit in edits:
         outcome.changes += workspace.apply(edit)
+    if misplaced:
+        outcome.changes += workspace.apply(workspace.removing([misplaced]))
     if hooks:
         prompted = [setup.after_hooks_change] if hooks_change and setup.after_hooks_change else []
-        outcome.steps = list(dict.fromkeys([*prompted, *setup.steps(workspace.read)]))
+        outcome.steps = list(dict.fromkeys([*prompted, *moved_up, *setup.steps(workspace.read)]))
 
 
 def _remove(workspace: Workspace, setup: Setup, outcome: Outcome) -> None:
     with suppress(ThreadlineError, ValueError):
         outcome.steps = setup.after_hooks_removal(workspace.read)
-    for group in _by_file([skill.copy_in(setup.skills), setup.mcp, setup.hooks]):
+    entries = [skill.copy_in(setup.skills), setup.mcp, setup.hooks]
+    if setup.misplaced_hooks and _has(workspace, setup.misplaced_hooks):
+        entries.append(setup.misplaced_hooks)
+    for group in _by_file(entries):
         with outcome.noting_errors():
             outcome.changes += workspace.apply(workspace.removing(group))
 

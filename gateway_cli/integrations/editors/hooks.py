@@ -63,6 +63,10 @@ class JsonHooks(Entry):
     def addresses(self, text: str) -> list[jsonc.Address]:
         return [address for hook in self._hooks for address in self._find(text, hook)]
 
+    def as_json(self, text: str) -> str:
+        """The text in which `addresses` are looked up."""
+        return text
+
     def _find(self, text: str, hook: Hook) -> list[jsonc.Address]:
         handlers: dict[jsonc.Address, Any] = {}
         for position, item in enumerate(jsonc.get(text, hook.at, list) or []):
