@@ -16,6 +16,7 @@ test-slow: $(READY)
 	$(BIN)/pytest -q -n auto --dist worksteal -m slow
 
 # Real agents from npm and PyPI, against a scripted model. AGENTS="gemini qwen" or AGENTS=all adds to claude and codex.
+# Needs tmux.
 test-live: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m live -q $(PYTEST_FLAGS) --agents $(AGENTS)
 

@@ -37,7 +37,7 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
     stays = {one.provider for one in sessions} == {agent} and len(sessions) == 1
     planned = pb.CopyPlan(agent=agent, cwd=request.cwd or lead.cwd, proven=target.proven)
     planned.relation = history_pb2.RELATION_FORK if stays else history_pb2.RELATION_PORT
-    if prunes and (layout := pruning.natively(history, lead, request.pruning, planned)):
+    if prunes and (layout := pruning.natively(history, lead, request, planned)):
         planned.sources.add(session_id=lead.id, range=f"0..{max(lead.event_count - 1, 0)}")
         return completed(history, planned, layout)
     turns, earlier = _prepared(history, request, sessions, planned, raw or prunes)

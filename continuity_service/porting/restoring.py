@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from continuity_service.history import History
 from continuity_service.porting import copying, writers
 from continuity_service.porting.target import Layout
+from continuity_service.porting.writers import claude
 from threadline import agents
 from threadline.errors import ThreadlineError, usage
 from threadline.text import count
@@ -26,6 +27,8 @@ _SESSION_FOLDERS = {
     "roo": ("tasks",),
     **dict.fromkeys(("continue", "dsh", "grok", "kimi", "kiro", "pi"), ("sessions",)),
 }
+# Where an import puts a Claude Code transcript that came without its folder.
+_NO_PROJECT = "projects/-/"
 _DEEPEST_FAMILY = 200
 
 
@@ -60,6 +63,9 @@ def plan(history: History, request: pb.RestoreRequest) -> pb.CopyPlan:
 
 def _completed(history: History, planned: pb.CopyPlan, session: Session, layout: Layout) -> pb.CopyPlan:
     planned.native_id = session.native_id
+    for file in layout.files:
+        if session.provider == "claude" and session.cwd and file.path.startswith(_NO_PROJECT):
+            file.path = f"{claude.folder(session.cwd)}/{file.path.removeprefix(_NO_PROJECT)}"
     planned.files.extend(layout.files)
     if agents.can_resume(session.provider, session.store) and not session.resume_id.startswith("-"):
         planned.resume.extend(agents.resume_command(session.provider, session.resume_id))

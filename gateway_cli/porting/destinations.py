@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from gateway_cli.porting import chosen_settings, default_models, gemini_projects, grok_projects
+from gateway_cli.porting import chosen_settings, codex_providers, default_models, gemini_projects, grok_projects
 from threadline import locations, settings
 from threadline.data_dir import DataDir
 
@@ -11,6 +11,7 @@ Facts = dict[str, str]
 # Each is given the agent's folder and the session's. It may read settings, and must return no secret.
 _FACTS: dict[str, Callable[[Path, str], Facts]] = {
     "cline": chosen_settings.cline,
+    "codex": codex_providers.facts,
     "hermes": chosen_settings.hermes,
     "openclaw": chosen_settings.openclaw,
     "opencode": chosen_settings.opencode,

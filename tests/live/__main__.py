@@ -20,13 +20,17 @@ def main():
     parser.add_argument("--agents", nargs="*", default=[], choices=[*DRIVERS, "all"], help="besides claude and codex")
     options, for_pytest = parser.parse_known_args()
     names = [name for name in DRIVERS if name in ALWAYS + options.agents or "all" in options.agents]
+    if not shutil.which("tmux"):
+        sys.exit("The live tests need tmux on PATH.")
     require_node(DRIVERS[name] for name in names)
     for name in names:
         install(DRIVERS[name])
     with tempfile.TemporaryDirectory() as home:
         env = {
             "HOME": home,
-            "PATH": os.pathsep.join(dict.fromkeys([*_folders_of("node", "git"), *os.defpath.split(os.pathsep)])),
+            "PATH": os.pathsep.join(
+                dict.fromkeys([*_folders_of("node", "git", "tmux"), *os.defpath.split(os.pathsep)])
+            ),
             "LANG": "C.UTF-8",
             "TMPDIR": tempfile.gettempdir(),
             "THREADLINE_LIVE_AGENTS": " ".join(names),

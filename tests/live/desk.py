@@ -2,14 +2,17 @@
 
 import os
 import subprocess
+from contextlib import closing
 from typing import NamedTuple
 
 from harness import COMMAND, Machine
 
 from live.model import Request, ScriptedModel
+from live.screen import Screen
 from live.wire import Reply
 
 AGENT_SECONDS = 120
+_LAST_ANSWER = "That is all from the terminal."
 
 
 class Turn(NamedTuple):
@@ -80,6 +83,21 @@ class Desk(Machine):
                 timeout=AGENT_SECONDS,
             )
         assert (done.returncode, list(self.model.script)) == (0, []), output.read_text("utf-8", "replace")[-3000:]
+        return Turn(requests)
+
+    def ask_in_terminal(self, driver, command, prompt, *replies, after):
+        """Runs a shell command that opens the agent's terminal interface, and types one prompt into it.
+
+        It types once the screen shows `after`. The model gives `replies` before that, to the command's own prompt.
+        """
+        driver.skip_dialogs(self.home, self.repository)
+        requests = self.model.prepare([*replies, Reply(_LAST_ANSWER)], driver.is_step)
+        env = {**self.env, **driver.environment(self.model.url)}
+        with closing(Screen(command, self.repository, env)) as screen:
+            screen.wait_for(after, driver.input_box)
+            screen.enter(prompt)
+            screen.wait_for(_LAST_ANSWER)
+        assert prompt in requests[-1].text
         return Turn(requests)
 
     def only_session(self, driver):

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import tomlkit
+
 from live.model import Until
 from live.wire import MODEL, Reply
 
@@ -21,6 +23,8 @@ class Driver:
     before_context = ()
     # Words of the agent's request for a summary, where that request offers the usual tools.
     compaction_words = ()
+    # What its terminal interface shows once it takes a prompt.
+    input_box: str
 
     @property
     def folder(self):
@@ -36,6 +40,10 @@ class Driver:
     def files(self, url):
         """Settings to write into the home, by relative path, before threadline adds its own."""
         return {}
+
+    def skip_dialogs(self, home, folder):
+        """Records the answers that its terminal interface would ask for on a first run in this folder."""
+        raise NotImplementedError
 
     def start(self, prompt):
         raise NotImplementedError
@@ -63,9 +71,18 @@ class Claude(Driver):
     name, package, version = "claude", "@anthropic-ai/claude-code", "2.1.358"
     shell_tool = "Bash"
     compaction_words = ("create a detailed summary of the conversation",)
+    input_box = "shift+tab to cycle"
 
     def environment(self, url):
         return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+
+    def skip_dialogs(self, home, folder):
+        file = home / ".claude.json"
+        settings = json.loads(file.read_bytes()) if file.exists() else {}
+        settings["hasCompletedOnboarding"] = True
+        settings["customApiKeyResponses"] = {"approved": [KEY[-20:]]}
+        settings["projects"] = {str(folder): {"hasTrustDialogAccepted": True}}
+        file.write_text(json.dumps(settings), "utf-8")
 
     def start(self, prompt):
         return ["--allowedTools", "Bash,mcp__threadline", "--print", prompt]
@@ -75,6 +92,7 @@ class Codex(Driver):
     name, package, version = "codex", "@openai/codex", "0.177.3"
     shell_tool = "exec"
     compaction_words = ("CONTEXT CHECKPOINT COMPACTION",)
+    input_box = "for shortcuts"
 
     def __init__(self, trusts_hooks=True):
         self._flags = ["--dangerously-bypass-hook-trust"] if trusts_hooks else []
@@ -90,12 +108,22 @@ sandbox_mode = "danger-full-access"
 [analytics]
 enabled = false
 
+# Otherwise its terminal interface first copies 300 MB into the home.
+[features]
+daemon_auto_start = false
+
 [model_providers.{MODEL}]
 name = "{MODEL}"
 base_url = "{url}/v1"
 wire_api = "responses"
 """
         return {".codex/config.toml": settings}
+
+    def skip_dialogs(self, home, folder):
+        file = home / ".codex/config.toml"
+        settings = tomlkit.parse(file.read_text("utf-8"))
+        settings.setdefault("projects", {})[str(folder)] = {"trust_level": "trusted"}
+        file.write_text(tomlkit.dumps(settings), "utf-8")
 
     def start(self, prompt):
         return ["exec", *self._flags, prompt]
@@ -110,6 +138,10 @@ wire_api = "responses"
         # Codex does not wait for a server to start. It tells the model once the tools are there.
         announced = Until("mcp__threadline", self.shell("sleep 0.5"))
         return [announced, self._script(f"mcp__threadline__{tool}", arguments)]
+
+    def is_step(self, request):
+        # Its terminal interface asks for a title with the usual tools on offer, and for an answer in JSON.
+        return super().is_step(request) and "format" not in request.body.get("text", {})
 
     def _script(self, tool, arguments):
         """Codex's default model calls every tool from JavaScript."""

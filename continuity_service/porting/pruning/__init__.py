@@ -5,16 +5,16 @@ from continuity_service.porting.pruning import claude, codex
 from continuity_service.porting.pruning.pruner import KEPT, Pruner, losses, title_of
 from continuity_service.porting.target import Layout
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session
-from threadline.v1.porting_pb2 import CopyPlan, Pruning
+from threadline.v1.porting_pb2 import CopyPlan, CopyRequest
 
 __all__ = ["KEPT", "losses", "natively", "title_of"]
 _NATIVE = {"claude": claude.prune, "codex": codex.prune}
 
 
-def natively(history: History, session: Session, wanted: Pruning, planned: CopyPlan) -> Layout | None:
+def natively(history: History, session: Session, request: CopyRequest, planned: CopyPlan) -> Layout | None:
     if session.provider not in _NATIVE or session.relation == RELATION_SUBAGENT:
         return None
-    pruner = Pruner(history, session, wanted)
+    pruner = Pruner(history, session, request)
     if layout := _NATIVE[session.provider](pruner):
         planned.losses.extend(pruner.losses())
         planned.bytes_before = sum(pruner.sizes.values())

@@ -25,11 +25,12 @@ def prune(pruner: Pruner) -> Layout | None:
         return None
     items = (_payload(record) for record in _flattened(pruner, files, latest))
     pruner.keep_last_of(item.get("call_id") for item in items if str(item.get("type")).endswith("_call"))
+    provider = codex.provider(pruner.facts, _payload(header).get("model_provider"))
     header["payload"] = {
         key: pruner.new_id if key in ("id", "session_id") else value
         for key, value in _payload(header).items()
         if key not in ("history_base", "forked_from_id")
-    } | {"timestamp": pruner.stamp}
+    } | {"timestamp": pruner.stamp, "model_provider": provider}
     records = _pruned(pruner, _flattened(pruner, files, latest))
     lines = (
         {**record, "ordinal": number} if "ordinal" in header else record
@@ -76,6 +77,10 @@ def _prune(pruner: Pruner, record: Json, call_id: object) -> bool:
         return False
     if "thread_id" in payload:
         payload["thread_id"] = pruner.new_id
+    # The last of these overrides the header's provider.
+    settings = payload.get("thread_settings")
+    if isinstance(settings, dict) and "model_provider_id" in settings:
+        settings["model_provider_id"] = codex.provider(pruner.facts, settings["model_provider_id"])
     if kind.endswith("_output") and "output" in payload:
         payload["output"] = pruner.output(call_id, payload["output"])
     elif kind == "custom_tool_call":

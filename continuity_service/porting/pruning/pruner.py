@@ -13,15 +13,16 @@ from continuity_service.porting import payloads
 from continuity_service.porting.target import Json
 from threadline.text import count
 from threadline.v1.history_pb2 import Session
-from threadline.v1.porting_pb2 import Pruning
+from threadline.v1.porting_pb2 import CopyRequest
 from threadline.v1.search_pb2 import OriginalFile
 
 KEPT = 200
 
 
 class Pruner:
-    def __init__(self, history: History, session: Session, wanted: Pruning) -> None:
-        self._history, self._wanted = history, wanted
+    def __init__(self, history: History, session: Session, request: CopyRequest) -> None:
+        self._history, self._wanted = history, request.pruning
+        self.facts = request.facts
         self.session, self.new_id = session, str(uuid.uuid4())
         self.now = datetime.now(UTC)
         self.stamp = self.now.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,11 +1,14 @@
 """Claude Code: one file, chained by `parentUuid`. It has no usage, which could force a compaction, and no model."""
 
+import string
+import struct
 import uuid
 
 from continuity_service.porting.target import Draft, Json, Layout, Target, dashed, json_lines
 from threadline.v1.porting_pb2 import PlannedFile
 
 _LONGEST_FOLDER = 200
+_BASE_36 = string.digits + string.ascii_lowercase
 
 
 def write(draft: Draft) -> Layout:
@@ -35,7 +38,28 @@ def write(draft: Draft) -> Layout:
 
 
 def path(cwd: str, session: str) -> str:
-    return f"projects/{dashed(cwd)[:_LONGEST_FOLDER]}/{session}.jsonl"
+    return f"{folder(cwd)}/{session}.jsonl"
+
+
+def folder(cwd: str) -> str:
+    """Where `claude --continue` and its picker look for the sessions of this working folder."""
+    name = dashed(cwd)
+    if len(name) > _LONGEST_FOLDER:
+        name = f"{name[:_LONGEST_FOLDER]}-{_hashed(cwd)}"
+    return f"projects/{name}"
+
+
+def _hashed(cwd: str) -> str:
+    """Java's string hash, without its sign and in base 36."""
+    number = 0
+    for (unit,) in struct.iter_unpack("<H", cwd.encode("utf-16-le", "surrogatepass")):
+        number = (number * 31 + unit) % 2**32
+    number = min(number, 2**32 - number)
+    digits = ""
+    while number:
+        number, digit = divmod(number, 36)
+        digits = _BASE_36[digit] + digits
+    return digits or "0"
 
 
 TARGET = Target(write, shell=("Bash", "command"), budget="120k", proven="2.1.358")

@@ -1,5 +1,6 @@
 """Codex: one rollout. `response_item` lines are what the model is sent, and `event_msg` lines what the screen shows."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from continuity_service.porting.target import Draft, Json, Layout, Target, document, json_lines
@@ -19,8 +20,12 @@ def write(draft: Draft) -> Layout:
         add("response_item", type="message", role=role, content=[{"type": kind, "text": text}])
         add("event_msg", type=shown, message=text)
 
-    # A `model_provider` other than the person's own would make the resume fail.
-    origin = {"originator": "threadline", "cli_version": "0.0.0", "source": "cli"}
+    origin = {
+        "originator": "threadline",
+        "cli_version": "0.0.0",
+        "source": "cli",
+        "model_provider": provider(draft.facts),
+    }
     git = {"git": {"branch": draft.branch}} if draft.branch else {}
     add("session_meta", id=draft.id, timestamp=draft.stamp(), cwd=draft.cwd, **origin, **git)
     for turn in draft.turns:
@@ -33,6 +38,13 @@ def write(draft: Draft) -> Layout:
             add("response_item", type="function_call_output", call_id=call.id, output=call.output)
         say("assistant", turn.answer)
     return Layout(draft.id, [PlannedFile(path=path(draft.now, draft.id), data=json_lines(lines))], advice=ADVICE)
+
+
+def provider(facts: Mapping[str, str], original: object = None) -> str:
+    """What the header must name for Codex's terminal to take input. A copy keeps its original's while Codex has it."""
+    if isinstance(original, str) and original in facts.get("known_providers", original).splitlines():
+        return original
+    return facts.get("provider") or "openai"
 
 
 def path(now: datetime, session: str) -> str:

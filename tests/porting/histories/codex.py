@@ -9,7 +9,7 @@ def sent(layout):
     header, *records = lines(file.data)
     assert re.search(rf"/rollout-\d{{4}}-\d\d-\d\dT\d\d-\d\d-\d\d-{header['payload']['id']}\.jsonl$", file.path)
     assert {"id", "timestamp", "cwd", "originator", "cli_version"} <= header["payload"].keys()
-    assert "model_provider" not in header["payload"] and all(record["timestamp"] for record in records)
+    assert header["payload"]["model_provider"] and all(record["timestamp"] for record in records)
     return [_block(record["payload"]) for record in records if record["type"] == "response_item"]
 
 
