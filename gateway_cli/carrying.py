@@ -1,17 +1,14 @@
 """Carries out what the continuity service plans: gathers the facts, writes the handoff, and runs the agent."""
 
 import os
-import shlex
-import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gateway_cli import git_facts, layout, output
+from gateway_cli import git_facts, launchers, layout, output, shell_lines
 from gateway_cli.brain_files import BrainFolder
 from gateway_cli.caller import Caller
 from gateway_cli.connection import Connection, connect
@@ -46,7 +43,7 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
     request.asking.extend(connection.asking)
     request.here.host = connection.host
     if request.intent == pb.INTENT_CONTINUE:
-        request.installed.extend(name for name, commands in agents.COMMANDS.items() if shutil.which(commands.program))
+        request.installed.extend(name for name, commands in agents.COMMANDS.items() if launchers.find(commands.program))
     continuity = connection.continuity()
     choice = continuity.Choose(request)
     choice.notices.extend(notices)
@@ -153,14 +150,7 @@ def launch(chosen: Caller, planned: pb.Plan) -> int:
     before = signal.signal(signal.SIGINT, lambda *_: None)
     ending = pb.CHANGE_ABANDON
     try:
-        try:
-            program = shutil.which(planned.launch[0]) or planned.launch[0]
-            environment = {**os.environ, markers.HANDOFF_VARIABLE: planned.handoff_id}
-            process = subprocess.Popen([program, *planned.launch[1:]], cwd=planned.cwd, env=environment)
-        except OSError as error:
-            fix = f"Install it, or run this yourself: {command_line(planned)}"
-            why = error.strerror if shutil.which(planned.launch[0]) else "it is not on PATH"
-            raise ThreadlineError("launch_failed", f"Cannot run {planned.launch[0]}: {why}.", fix) from None
+        process = _start(planned)
         ending = pb.CHANGE_RELEASE
         while True:
             with suppress(subprocess.TimeoutExpired):
@@ -171,14 +161,24 @@ def launch(chosen: Caller, planned: pb.Plan) -> int:
         signal.signal(signal.SIGINT, before)
 
 
+def _start(planned: pb.Plan) -> subprocess.Popen[bytes]:
+    name, *arguments = planned.launch
+    program = launchers.find(name)
+    why: str | None = "it is not on PATH"
+    if program:
+        environment = {**os.environ, markers.HANDOFF_VARIABLE: planned.handoff_id}
+        try:
+            return subprocess.Popen(launchers.command(program, arguments), cwd=planned.cwd, env=environment)
+        except OSError as error:
+            why = error.strerror
+    fix = "Install it, and try again."
+    with suppress(ThreadlineError):
+        fix = f"Install it, or run this yourself: {command_line(planned)}"
+    raise ThreadlineError("launch_failed", f"Cannot run {name}: {why}.", fix)
+
+
 def command_line(planned: pb.Plan) -> str:
-    return shell_line(planned.launch, planned.cwd)
-
-
-def shell_line(words: Sequence[str], cwd: str, anywhere: bool = False) -> str:
-    """For a person to paste into a shell."""
-    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return quote(words) if Path(cwd) == Path.cwd() and not anywhere else f"{quote(['cd', cwd])} && {quote(words)}"
+    return shell_lines.line(planned.launch, planned.cwd)
 
 
 def describe(planned: pb.Plan) -> None:

@@ -2,12 +2,12 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
-from gateway_cli import git_facts
+from gateway_cli import git_facts, git_filtered, git_process
 from threadline import repository
 from threadline.errors import ThreadlineError, usage
+from threadline.redaction import redact
 from threadline.text import clean, one_line
 from threadline.v1.provenance_pb2 import BlamedLines, FileRef
 
@@ -67,22 +67,26 @@ def _copies(file: FileRef, asked: list[BlamedLines]) -> list[BlamedLines]:
 
 
 def _blamed(file: FileRef, span: list[str]) -> list[BlamedLines]:
-    arguments = ["-c", "core.quotePath=false", "blame", "--line-porcelain", "--no-textconv", *span, "--", file.path]
-    process = git_facts.git(file.worktree, *arguments, errors=True)
-    if not process:
-        raise ThreadlineError("not_installed", "git could not be run.", "Install it, or put it on PATH.")
-    try:
-        out, complaint = process.communicate(timeout=_PATIENCE_SECONDS)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        message = f"git blame gave no answer in {_PATIENCE_SECONDS} seconds."
-        raise ThreadlineError("git", message, "Give some lines with -L.") from None
-    if process.returncode:
+    arguments = ["-c", "core.quotePath=false", "blame", "--line-porcelain", "--no-textconv", *span]
+    if _is_committed_through_a_filter(file):
+        # Without its filter, the file in the work tree would differ from its commit in every line.
+        arguments.append("HEAD")
+    answer = git_process.run_on_files(file.worktree, [*arguments, "--", file.path], _PATIENCE_SECONDS)
+    if answer.returncode:
+        complaint = answer.stderr.decode(errors="replace")
         fix = "Name lines of a file that git tracks. For any other, use `threadline touched`."
-        raise ThreadlineError(
-            "not_found", f"git blame failed: {one_line(complaint.decode(errors='replace'), 300)}", fix
-        )
-    return _parsed(out.decode("utf-8", "replace"))
+        if git_process.lacks_objects(complaint):
+            fix = "This clone is partial, and threadline fetches nothing. Run `git blame` on the file once."
+        raise ThreadlineError("not_found", f"git blame failed: {one_line(redact(complaint), 300)}", fix)
+    return _parsed(answer.stdout.decode("utf-8", "replace"))
+
+
+def _is_committed_through_a_filter(file: FileRef) -> bool:
+    path = Path(os.path.relpath(file.path, file.worktree)).as_posix()
+    if not git_filtered.unchanged(file.worktree, [os.fsencode(path)]):
+        return False
+    staged = ["--literal-pathspecs", "diff-index", "--cached", "--name-only", "HEAD", "--", path]
+    return not git_process.run_on_files(file.worktree, staged, _PATIENCE_SECONDS).stdout
 
 
 def _parsed(porcelain: str) -> list[BlamedLines]:

@@ -1,11 +1,10 @@
 """Asks git, and the file system, about the folder where work is done."""
 
 import os
-import subprocess
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
+from gateway_cli import git_process, git_status
 from threadline import repository
 from threadline.errors import ThreadlineError, usage
 from threadline.text import clean
@@ -55,15 +54,9 @@ def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> Work
     if not os.path.isdir(folder):  # noqa: PTH112 (pathlib raises when access is denied)
         return WorkTree()
     tree = WorkTree(place=place(folder), exists=True)
-    if repository.find(folder):
-        status, head = (
-            git(folder, "status", "--porcelain", "-z", "--no-renames"),
-            git(folder, "log", "-1", "--format=%h %s"),
-        )
-        tree.dirty.extend(clean(line[3:]) for line in _output(status).split("\0")[:_MOST_DIRTY] if line)
-        described = clean(_output(head).strip())
-        # A head without dirty files reads as a clean tree, so there is none unless the status is known.
-        tree.head = described if status and status.returncode == 0 else ""
+    found = repository.find(folder)
+    if found:
+        _add_status(tree, found.worktree)
     for file in files:
         # A transcript could name any path, so nothing outside the work tree is even looked at.
         if Path(file).is_relative_to(tree.place.worktree) or Path(file).is_relative_to(folder):
@@ -75,30 +68,12 @@ def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> Work
     return tree
 
 
-def git(folder: str, *arguments: str, errors: bool = False) -> subprocess.Popen[bytes] | None:
-    # These keep git from writing its index, and from running programs that the folder's configuration names.
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
-    environment = {
-        name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    }
-    with suppress(OSError):
-        return subprocess.Popen(
-            command,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if errors else subprocess.DEVNULL,
-        )
-    return None
-
-
-def _output(process: subprocess.Popen[bytes] | None) -> str:
-    if not process:
-        return ""
+def _add_status(tree: WorkTree, worktree: str) -> None:
     try:
-        return process.communicate(timeout=_PATIENCE_SECONDS)[0].decode("utf-8", "replace")
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.communicate()
-        return ""
+        dirty = git_status.dirty(worktree)
+        head = git_process.run(worktree, ["log", "-1", "--format=%h %s"], _PATIENCE_SECONDS).stdout
+    except ThreadlineError:
+        # A head without dirty files reads as a clean tree, so there is none unless the status is known.
+        return
+    tree.dirty.extend(clean(path.decode("utf-8", "replace")) for path in dirty[:_MOST_DIRTY])
+    tree.head = clean(head.decode("utf-8", "replace").strip())

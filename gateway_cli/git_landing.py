@@ -1,10 +1,9 @@
 """Asks git what a proposal changes, and whether a branch has it. Nothing is fetched or written."""
 
-import os
 import re
-import subprocess
 from collections import Counter
 
+from gateway_cli import git_process
 from threadline.errors import ThreadlineError, usage
 from threadline.redaction import redact
 from threadline.text import clean, one_line
@@ -15,10 +14,9 @@ _MOST_COMMITS = 1000
 _BATCH = 200
 _USUAL_TARGETS = ("main", "master", "trunk")
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_GIT = ("git", "--no-optional-locks", "--no-replace-objects", "-c", "core.fsmonitor=false")
 # A patch must have one id in every clone, whatever its settings. With one line of context, the id survives a clean
 # rebase over nearby edits, and still tells the same line in two places apart.
-_SAME_EVERYWHERE = ("-c", "core.quotePath=false", "-c", "diff.suppressBlankEmpty=false")
+_SAME_EVERYWHERE = ("--no-replace-objects", "-c", "core.quotePath=false", "-c", "diff.suppressBlankEmpty=false")
 _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 _PATCH = (*_DIFF, "-p", "-U1", "--full-index", "--indent-heuristic")
 
@@ -124,19 +122,7 @@ class Clone:
         return self._run(*arguments, may_fail=True).decode("utf-8", "replace").strip()
 
     def _run(self, *arguments: str, given: bytes = b"", may_fail: bool = False) -> bytes:
-        unwanted = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_DIFF_OPTS")
-        environment = {name: value for name, value in os.environ.items() if name not in unwanted}
-        try:
-            done = subprocess.run(
-                [*_GIT, *_SAME_EVERYWHERE, *arguments],
-                cwd=self._folder,
-                env={**environment, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
-                input=given,
-                capture_output=True,
-                timeout=_PATIENCE_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired) as fault:
-            raise _failed(str(fault)) from None
+        done = git_process.run(self._folder, [*_SAME_EVERYWHERE, *arguments], _PATIENCE_SECONDS, given)
         complaint = done.stderr.decode("utf-8", "replace")
         if done.returncode and (not may_fail or re.search("dubious ownership|not a git repository", complaint)):
             raise _failed(complaint)
@@ -145,7 +131,10 @@ class Clone:
 
 def _failed(complaint: str) -> ThreadlineError:
     message = f"git could not answer: {one_line(redact(complaint), 300)}"
-    return ThreadlineError("git", message, "Check that `git log` works in this repository.")
+    fix = "Check that `git log` works in this repository."
+    if git_process.lacks_objects(complaint):
+        fix = "This clone is partial, and threadline fetches nothing. Run `git log -p` on both branches' new commits."
+    return ThreadlineError("git", message, fix)
 
 
 def _quoted(typed: str) -> str:

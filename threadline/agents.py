@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from threadline.errors import usage
+from threadline.errors import ThreadlineError, usage
 from threadline.locations import ROOTS
 
 
@@ -71,4 +71,14 @@ def resume_command(agent: str, session: str) -> list[str]:
 
 
 def command(agent: str, words: str, **values: str) -> list[str]:
-    return [COMMANDS[agent].program, *(values[word[1:-1]] if word[0] == "{" else word for word in words.split())]
+    line = [COMMANDS[agent].program]
+    for word in words.split():
+        if not word.startswith("{"):
+            line.append(word)
+            continue
+        value = values[word[1:-1]]
+        if value.startswith("-"):
+            fix = "Start the agent yourself, or carry the work on with `threadline handoff`."
+            raise ThreadlineError("no_resume", f"{agent} would take {value!r} for a flag.", fix)
+        line.append(value)
+    return line

@@ -193,7 +193,7 @@ def cat(
 
 
 def report(outcome: dict[str, Any], as_json: bool) -> None:
-    from gateway_cli.carrying import shell_line
+    from gateway_cli import shell_lines
     from gateway_cli.display import tilde
 
     if as_json:
@@ -211,7 +211,7 @@ def report(outcome: dict[str, Any], as_json: bool) -> None:
         output.note(("lost: ", "yellow"), loss)
     output.remarks(notice["message"] for notice in outcome["notices"])
     if not (as_json or outcome["dry_run"]):
-        output.say(shell_line(outcome["resume"], outcome["cwd"]) if outcome["resume"] else outcome["path"])
+        output.say(shell_lines.line(outcome["resume"], outcome["cwd"]) if outcome["resume"] else outcome["path"])
 
 
 def _copy(context: typer.Context, request: "CopyRequest", cwd: Path | None, dry_run: bool, as_json: bool) -> None:

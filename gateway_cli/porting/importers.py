@@ -2,13 +2,13 @@
 
 import json
 import re
-import shutil
 import sqlite3
 import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from gateway_cli import launchers
 from gateway_cli.porting import new_rows, placing
 from threadline import agents, locations
 from threadline.errors import ThreadlineError
@@ -21,7 +21,7 @@ _PATIENCE_SECONDS = 180
 
 def program(agent: str) -> str:
     name = agents.COMMANDS[agent].program
-    if not (found := shutil.which(name)):
+    if not (found := launchers.find(name)):
         message = f"Adding a session to {agent}'s database takes {agent} itself, and `{name}` is not on PATH."
         raise ThreadlineError("not_installed", message, f"Install it, or use `threadline handoff --to {agent}`.")
     return found
@@ -66,7 +66,7 @@ def _call(planned: CopyPlan, arguments: list[str]) -> str:
     # A file, since a process that the agent leaves running would hold a pipe open.
     with tempfile.TemporaryFile() as sink:
         try:
-            command = [program(planned.agent), *arguments]
+            command = launchers.command(program(planned.agent), arguments)
             status = subprocess.run(
                 command, cwd=planned.cwd, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, timeout=_PATIENCE_SECONDS
             ).returncode

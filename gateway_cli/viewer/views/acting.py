@@ -1,6 +1,6 @@
 """Handoffs and splices. Looking writes nothing; only a posted form does."""
 
-from gateway_cli import carrying
+from gateway_cli import carrying, shell_lines
 from gateway_cli.commands.porting import span_of
 from gateway_cli.porting import carrying_out
 from gateway_cli.viewer.page import Json, Visit
@@ -20,7 +20,9 @@ def handoff(visit: Visit) -> Json:
     request = pb.ChooseRequest(intent=pb.INTENT_HANDOFF, sessions=[session.id], to_agent=to)
     wish = carrying.Wish(goal=visit.text("goal"), budget=budget, preview=not visit.is_post)
     planned = carrying.plan(visit.connection, request, wish)
-    command = carrying.shell_line(planned.launch, planned.cwd, anywhere=True) if planned.launch else planned.path
+    command = planned.path
+    if visit.is_post and planned.launch:
+        command = shell_lines.line(planned.launch, planned.cwd, anywhere=True)
     return {
         "session": visit.took(session),
         "plan": visit.took(planned),
@@ -39,7 +41,9 @@ def splice(visit: Visit) -> Json:
         outcome = carrying_out.carry_out(visit.connection, planned, dry_run=not visit.is_post)
         visit.notices |= {one["message"]: one for one in outcome["notices"]}
         sessions = [visit.took(carrying_out.session(visit.connection, span.session_id)) for span in planned.sources]
-        resume = carrying.shell_line(outcome["resume"], outcome["cwd"], anywhere=True) if outcome["resume"] else ""
+        resume = ""
+        if visit.is_post and outcome["resume"]:
+            resume = shell_lines.line(outcome["resume"], outcome["cwd"], anywhere=True)
         shown |= {"spans": list(zip(sessions, outcome["sources"], strict=True)), "outcome": outcome, "command": resume}
     return shown
 
