@@ -1,10 +1,14 @@
-"""Lets in only the browser that was given this launch's token, and only from the viewer's own pages."""
+"""Lets in only the browser that was given this launch's token, and only from the viewer's own pages.
+
+It sets no cookie, which a browser would send to every other port of this machine. static/token.js holds the token.
+"""
 
 import hmac
+from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
@@ -19,6 +23,18 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_STATIC = Path(__file__).with_name("static")
+# A browser that has the token comes here on a reload or from a bookmark, and the script asks again with it.
+_LOCKED = """<!doctype html>
+<html lang="en" data-locked>
+<meta charset="utf-8">
+<meta name="color-scheme" content="light dark">
+<link rel="icon" href="/static/icon.svg">
+<title>threadline</title>
+<script src="/static/token.js"></script>
+<p>Open the address that <code>threadline ui</code> printed. It holds this launch's token.</p>
+</html>
+"""
 
 
 class Guard:
@@ -26,38 +42,33 @@ class Guard:
         self._app, self._token = app, token
         # A page on another site can point its own name at this machine, but then sends that name.
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
-        self._cookie = f"threadline-{port}"
+        # A page cannot send a token for its scripts and styles. They hold nothing of the archive.
+        self._public = {f"/static/{file.name}" for file in _STATIC.iterdir()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return
-        request = Request(scope)
-        is_first = self._is_token(request.query_params.get("token"))
-        refusal = self._refusal(request, is_first)
+        refusal = self._refusal(Request(scope))
 
         async def guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                headers.update(_HEADERS)
-                if is_first and not refusal:
-                    headers.append("Set-Cookie", f"{self._cookie}={self._token}; Path=/; HttpOnly; SameSite=Strict")
+                MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
         await (refusal or self._app)(scope, receive, guarded)
 
-    def _refusal(self, request: Request, is_first: bool) -> PlainTextResponse | None:
+    def _refusal(self, request: Request) -> Response | None:
         headers, origin = request.headers, request.headers.get("origin")
+        is_in_address = self._is_token(request.query_params.get("token"))
         is_foreign = origin not in (None, f"http://{headers.get('host')}")
-        # Another port of this machine is the same site, so the cookie would go along with its pages' requests.
-        is_led_here = headers.get("sec-fetch-site") in ("same-site", "cross-site") and not is_first
+        # Another port of this machine counts as the same site.
+        is_led_here = headers.get("sec-fetch-site") in ("same-site", "cross-site") and not is_in_address
         if headers.get("host") not in self._hosts or is_foreign or is_led_here:
             return PlainTextResponse("This viewer answers only its own pages, at the address that it printed.", 403)
         bearer = headers.get("authorization", "").removeprefix("Bearer ")
-        if not (is_first or self._is_token(request.cookies.get(self._cookie)) or self._is_token(bearer)):
-            return PlainTextResponse(
-                "Open the address that `threadline ui` printed. It holds this launch's token.", 401
-            )
-        return None
+        if is_in_address or self._is_token(bearer) or request.scope["path"] in self._public:
+            return None
+        return HTMLResponse(_LOCKED, 401)
 
     def _is_token(self, offered: str | None) -> bool:
         return hmac.compare_digest((offered or "").encode(), self._token.encode())

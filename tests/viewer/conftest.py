@@ -76,7 +76,7 @@ def tab(browser, site):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda one: one.url.startswith((site.origin, "file:")) or faults.append(one.url))
-        context.request.get(site.url)
+        page.goto(site.url)
         yield page, faults
 
 

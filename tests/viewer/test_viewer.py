@@ -24,6 +24,15 @@ def views(site, session):
     ]
 
 
+def visit(page, path):
+    """Opens an address as from a bookmark, and returns the reply that came once the browser had added its token."""
+    with page.expect_response(lambda reply: reply.request.is_navigation_request() and reply.status != 401) as answered:
+        page.goto(path, wait_until="commit")
+    page.wait_for_selector("main", state="attached")
+    page.wait_for_load_state()
+    return answered.value
+
+
 def go(control):
     """A page shows its controls before its script has loaded."""
     with control.page.expect_navigation():
@@ -64,7 +73,7 @@ def test_from_a_search_by_keyboard_to_the_transcript_and_a_copied_handoff(page, 
 
 
 def test_a_long_session_comes_a_page_at_a_time_and_can_be_searched(page, site):
-    page.goto(f"/session/{site.long.id}")
+    visit(page, f"/session/{site.long.id}")
     assert page.locator(".event").count() <= 80
     page.keyboard.press("/")
     page.keyboard.type("row 100 is")
@@ -83,10 +92,10 @@ def test_a_followed_call_takes_in_its_result_and_the_feed_shows_what_is_new(page
     call = live.call("Bash", {"command": "make nets"})
     live.save()
     site.machine.scan()
-    page.goto(f"/session/{live.id}")
+    visit(page, f"/session/{live.id}")
     page.get_by_label("Follow live").check()
     with page.context.new_page() as feed:
-        feed.goto("/activity")
+        visit(feed, "/activity")
         live.result(call, "Exit code 4\nno twine", is_error=True).turn("Net the cherries.").save()
         for one in (page, feed):
             expect(one.get_by_text("Net the cherries.")).to_have_count(1)
@@ -96,11 +105,11 @@ def test_a_followed_call_takes_in_its_result_and_the_feed_shows_what_is_new(page
 def test_pages_join_calls_to_results_and_reach_the_end_of_large_events(page, site):
     every_call = [re.compile(rf"Bash\s+weigh {number}\s") for number in range(41)]
     calls = page.locator(".tool").filter(has_not_text="cat ledger")
-    page.goto(f"/session/{site.heavy.id}?before=80")
+    visit(page, f"/session/{site.heavy.id}?before=80")
     page.get_by_role("button", name="Later events").dispatch_event("click")
     expect(calls).to_have_text(every_call)
     expect(page.locator(".failed")).to_contain_text("weigh 39")
-    page.goto(f"/session/{site.heavy.id}?end=1")
+    visit(page, f"/session/{site.heavy.id}?end=1")
     assert "All weighed." in page.locator(".event").last.text_content()
     assert not page.get_by_role("button", name="Later events").count()
     page.get_by_role("button", name="Earlier events").dispatch_event("click")
@@ -108,7 +117,7 @@ def test_pages_join_calls_to_results_and_reach_the_end_of_large_events(page, sit
 
 
 def test_a_hit_in_the_middle_of_a_long_output_is_marked_and_in_sight(page, site):
-    page.goto("/?q=bruised+quince")
+    visit(page, "/?q=bruised+quince")
     go(page.locator(".hit"))
     seen = """() => [...CSS.highlights.get("sought")].map((range) => {
         const { x, y } = range.getBoundingClientRect();
@@ -118,11 +127,11 @@ def test_a_hit_in_the_middle_of_a_long_output_is_marked_and_in_sight(page, site)
 
 
 def test_controls_show_what_the_address_asked_for(page, site):
-    page.goto(f"/handoff/{site.worked.id}?budget=3k")
+    visit(page, f"/handoff/{site.worked.id}?budget=3k")
     expect(page.get_by_label("Budget")).to_have_value("3k")
-    page.goto(f"/compare?b={site.worked.id[:15]}")
+    visit(page, f"/compare?b={site.worked.id[:15]}")
     expect(page.get_by_label("Second session")).to_have_value(site.worked.id)
-    assert page.request.get(f"/session/{site.worked.id}?whole=999").status == 404
+    assert visit(page, f"/session/{site.worked.id}?whole=999").status == 404
 
 
 def test_paths_lose_only_the_sessions_own_folder():
@@ -131,7 +140,7 @@ def test_paths_lose_only_the_sessions_own_folder():
 
 def test_spans_from_two_sessions_are_spliced(page, site):
     for session, first, last in ((site.worked, 0, 0), (site.long, 3, 2)):
-        page.goto(f"/session/{session.id}")
+        visit(page, f"/session/{session.id}")
         for seq in (first, last):
             page.locator(f'.event[data-first="{seq}"] [data-pick]').click()
     page.get_by_role("link", name="Splice them").click()
@@ -153,7 +162,7 @@ def test_a_dropped_zip_is_explored_and_joins_the_archive_only_when_asked(page, s
         )
         page.dispatch_event("body", "drop", {"dataTransfer": page.evaluate_handle(files, [name, list(data)])})
 
-    page.goto("/")
+    visit(page, "/")
     drop("notes.zip", b"not a zip")
     expect(page.locator("#status .error b")).to_have_text(re.compile(r"^notes\.zip holds no history"))
     # Its worker logs the failure, after the first drop's folder has gone.
@@ -178,8 +187,8 @@ def is_inert(page):
 
 def test_hostile_text_stays_text_in_every_view(page, site):
     for view in views(site, site.hostile):
-        assert page.goto(view).status == (404 if view.endswith("none") else 200) and is_inert(page), view
-    page.goto(f"/session/{site.hostile.id}")
+        assert visit(page, view).status == (404 if view.endswith("none") else 200) and is_inert(page), view
+    visit(page, f"/session/{site.hostile.id}")
     expect(page.locator(".event.user")).to_contain_text('<script>document.title="ran"</script>')
 
 
@@ -211,7 +220,7 @@ def test_only_this_launchs_token_from_the_viewers_own_pages_gets_in(site):
         return connection.getresponse().status
 
     key = {"Authorization": f"Bearer {token}"}
-    assert (status(), status("/?token=wrong"), status("/static/theme.css"), status("/drop", "POST")) == (401,) * 4
+    assert (status(), status("/?token=wrong"), status("/static/../"), status("/drop", "POST")) == (401,) * 4
     assert status(**key) == status(f"/?token={token}") == status(Origin=site.origin, **key) == 200
     assert status(Host="evil.example", **key) == status(f"/?token={token}", Host="evil.example") == 403
     for origin in ("http://evil.example", "null", "http://127.0.0.1:1"):
@@ -230,7 +239,7 @@ VISUAL_RULES = ["color-contrast", "link-in-text-block", "scrollable-region-focus
 @pytest.mark.slow
 def test_axe_finds_nothing_serious_and_nothing_overflows(page, site):
     for view in views(site, site.worked):
-        assert page.goto(view).status == (404 if view.endswith("none") else 200), view
+        assert visit(page, view).status == (404 if view.endswith("none") else 200), view
         page.evaluate(AXE_SCRIPT)
         for scheme, width, rules in (("dark", 380, {"runOnly": VISUAL_RULES}), ("light", 1200, {})):
             page.emulate_media(color_scheme=scheme)
@@ -240,5 +249,5 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(page, site):
 
 
 def test_an_error_names_the_field_and_no_flag(page):
-    page.goto("/?q=row&since=whenever")
+    visit(page, "/?q=row&since=whenever")
     expect(page.get_by_role("alert").locator("b")).to_have_text("since cannot read 'whenever' as a time.")

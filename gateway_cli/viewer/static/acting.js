@@ -1,6 +1,6 @@
 // Copying a command, picking spans, and dropping a file.
 
-import { parsed, say } from "./loading.js";
+import { ask, parsed, say } from "./loading.js";
 
 const tray = document.getElementById("tray");
 // Picks outlast the page, since they come from several sessions.
@@ -54,7 +54,7 @@ async function explore(file) {
   if (!file) return;
   say(`Reading ${file.name}…`);
   try {
-    const reply = await fetch(`/drop?${new URLSearchParams({ name: file.name })}`, { method: "POST", body: file });
+    const reply = await ask(`/drop?${new URLSearchParams({ name: file.name })}`, { method: "POST", body: file });
     if (reply.ok) location = (await reply.json()).url;
     else say(parsed(await reply.text()));
   } catch {

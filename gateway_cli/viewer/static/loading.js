@@ -16,13 +16,17 @@ export function parsed(html) {
   return template.content;
 }
 
+export function ask(url, options) {
+  return fetch(url, { ...options, headers: { Authorization: `Bearer ${localStorage.token}` } });
+}
+
 let hasFailed = false;
 
 // Null after a failure, which is shown until the next success. Another's message stays.
 async function part(url, signal) {
   try {
-    const reply = await fetch(url, { signal });
-    const html = await reply.text();
+    const reply = await ask(url, { signal });
+    const html = reply.status === 401 ? STOPPED : await reply.text();
     if (!reply.ok || hasFailed) say(reply.ok ? null : parsed(html));
     hasFailed = !reply.ok;
     return reply.ok ? parsed(html) : null;
