@@ -24,6 +24,7 @@ def desk(tmp_path):
 def test_the_instructions_come_back_after_a_compaction(desk, driver):
     desk.integrate(driver)
     desk.commit({"notes.txt": NOTE})
+    desk.scan()  # On a busy machine, a hook that has to start the services runs out of time.
     filling = replace(driver.shell("true"), input_tokens=FULL_WINDOW)
     turn = desk.ask(driver, f"{GOAL}. {CONSTRAINT}.", driver.shell("cat notes.txt"), filling)
     before, after = turn.requests[-2:]

@@ -120,6 +120,7 @@ def test_codex_runs_our_hooks_beside_the_persons_in_its_settings_without_a_warni
         settings.write(f'\n[[hooks.SessionStart]]\nhooks = [{{ type = "command", command = {command} }}]\n')
     desk.integrate(CLAUDE, CODEX)
     begin_work(desk, CLAUDE)
+    desk.scan()
     (context,) = injected(desk.ask(CODEX, "continue").first)
     assert CONSTRAINT in context
     assert (desk.home / "mine").exists()
