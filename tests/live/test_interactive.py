@@ -110,7 +110,9 @@ def test_claude_finds_a_port_in_a_folder_with_a_long_path(desk):
     source = desk.only_session(CODEX)
     desk.repository = desk.home.joinpath(*["deeply-nested-folder"] * 10, "梨 🍐")
     desk.repository.mkdir(parents=True)
+    desk.ask(CLAUDE, "Hello")
     desk.run("port", source, "--to", "claude", "--cwd", desk.repository)
+    assert len(list((desk.home / ".claude/projects").iterdir())) == 1
     assert lacking(resumed(desk, CLAUDE, "claude --continue")) == []
 
 
