@@ -30,6 +30,12 @@ def desk(tmp_path):
         yield desk
 
 
+def use_both(desk, first, second):
+    """On its very first run Codex fills in what a session's header lacks, which would hide the fault."""
+    desk.ask(second, "Hello", answer="Hello.")
+    begin_work(desk, first)
+
+
 def printed(desk, *arguments):
     (command,) = desk.run(*arguments).out.splitlines()
     return command
@@ -45,7 +51,7 @@ def lacking(sent, parts=WORK):
 
 @both_ways
 def test_a_port_takes_a_prompt(desk, first, second):
-    begin_work(desk, first)
+    use_both(desk, first, second)
     command = printed(desk, "port", desk.only_session(first), "--to", second.name)
     assert lacking(resumed(desk, second, command)) == []
 
@@ -70,7 +76,7 @@ def test_a_pruned_copy_takes_a_prompt(desk, driver):
 
 @both_ways
 def test_a_switch_with_the_transcript_takes_a_prompt(desk, first, second):
-    begin_work(desk, first)
+    use_both(desk, first, second)
     command = printed(desk, "switch", second.name, "--mode", "transcript", "--print")
     assert lacking(resumed(desk, second, command)) == []
 
