@@ -12,6 +12,7 @@ from continuity_service import (
     checkpoints,
     evidence,
     following,
+    forgetting,
     greeting,
     leases,
     overview,
@@ -34,7 +35,6 @@ from threadline.data_dir import DataDir
 from threadline.errors import usage
 from threadline.rpc.access import continuity_only_reads
 from threadline.rpc.channels import check_scope, confinement, refuse_confined
-from threadline.store.lookup import json_list
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import hooks_pb2 as hooks
 from threadline.v1 import porting_pb2 as porting
@@ -217,19 +217,11 @@ class ContinuityServicer(ContinuityServiceServicer):
 
     def ForgetDerived(self, request: pb.ForgetDerivedRequest, context: ServicerContext) -> pb.ForgetDerivedResponse:
         refuse_confined(context)
-        theirs, sessions = "session IN (SELECT value FROM json_each(?))", (json_list(request.sessions),)
         with self._work("ForgetDerived", request) as db, writing(db):
-            for (thread,) in db.execute(f"SELECT DISTINCT thread FROM members WHERE {theirs}", sessions).fetchall():
-                checkpoints.clear_derived_summaries(db, thread)
-            brains = [row[0] for row in db.execute("SELECT repo FROM brains")]
-            if not check_scope(context, raw=False):
-                brains = [places.masked_name(repo) for repo in brains]
-            return pb.ForgetDerivedResponse(
-                handoff_ids=[
-                    row[0] for row in db.execute(f"SELECT DISTINCT id FROM handoffs WHERE {theirs}", sessions)
-                ],
-                brains=brains,
-            )
+            response = forgetting.forget(db, request)
+        if not check_scope(context, raw=False):
+            response.brains[:] = [places.masked_name(repo) for repo in response.brains]
+        return response
 
     def CheckWork(self, request: CheckWorkRequest, context: ServicerContext) -> CheckWorkResponse:
         refuse_confined(context)

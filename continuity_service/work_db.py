@@ -2,13 +2,13 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from threadline.checks import databases
 from threadline.clock import now
 from threadline.data_dir import DataDir
 from threadline.migrations import migrate, version_of
-from threadline.sqlite_files import open_read_only
+from threadline.sqlite_files import FULL_SYNC, open_read_only
 from threadline.v1.maintenance_pb2 import Damage
 
 _FIRST = """
@@ -151,6 +151,9 @@ def opened(data: DataDir) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def copied(data: DataDir) -> Iterator[sqlite3.Connection]:
     """For a call that reads. It is in memory, so whatever the call works out never reaches the file, nor makes one."""
+    if data.restoring.exists():
+        with suppress(OSError):  # A killed restore may have replaced only one of the two databases.
+            data.create()
     with closing(_copy(data)) as db:
         db.row_factory = sqlite3.Row
         yield db
@@ -192,8 +195,7 @@ def _connect(data: DataDir) -> sqlite3.Connection:
         # Never WAL, even if another program chose it. Writes are few, and a plain journal leaves no forgotten text
         # behind. It also has no checkpoints: each write is wholly under SQLite's one exclusive lock.
         db.execute("PRAGMA journal_mode = DELETE")
-        # On macOS a plain fsync leaves the data in the drive's cache.
-        db.executescript("PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;")
+        db.executescript(FULL_SYNC)
         db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
         migrate(db, data.work, MIGRATIONS)
     except BaseException:

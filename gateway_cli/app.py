@@ -37,7 +37,7 @@ _TOPICS = {
         "checking": "verify",
         "integrate": "integrate=app skill=skill_app",
     },
-    "Maintain": {"checking": "doctor", "exclude": "exclude", "archive": "forget", "database": "db=db"},
+    "Maintain": {"checking": "doctor", "exclude": "exclude", "forget": "forget", "database": "db=db"},
     "Run": {"demo": "demo", "services": "serve services=app"},
 }
 _COMMANDS = {

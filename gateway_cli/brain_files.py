@@ -1,8 +1,9 @@
 """A brain's folder in a repository. It may have come with a clone, so no link in it is followed."""
 
+import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -71,13 +72,32 @@ class BrainFolder:
         response.notices.extend(notices)
         return response
 
-    def remove_episodes(self, sessions: Iterable[str]) -> bool:
-        removed = False
+    def has_taken_from(self, sessions: Iterable[str]) -> bool:
+        files = [self._bytes(name) for name in ("state.json", "brain.json", *self._backups())]
         for session in sessions:
-            with suppress(OSError, ThreadlineError):
-                self._file(episode_file(session)).unlink()
-                removed = True
-        return removed
+            spelled = json.dumps(session, ensure_ascii=False)[:-1].encode()
+            if self._file(episode_file(session)).exists() or any(spelled in data for data in files):
+                return True
+        return False
+
+    def forget(self, connection: Connection, place: pb.Place, sessions: Sequence[str]) -> str:
+        """Take out what came from these sessions. Returns a note on what may remain."""
+        backups = {name: self._bytes(name) for name in self._backups()}
+        episodes = [f"episodes/{clean(file.name)}" for file in self._file("episodes").glob("*.md")]
+        has_state = bool(self._bytes("state.json").strip())
+        request = pb.EditBrainRequest(operation=pb.OPERATION_FORGET, place=place, sessions=sessions)
+        request.episodes.extend(episodes)
+        request.backups.update(backups)
+        response = self.edit(connection, request)
+        # Nothing can be taken out of a copy that is not valid.
+        for name in [*(name for name in backups if name not in response.files), *map(episode_file, sessions)]:
+            self._file(name).unlink(missing_ok=True)
+        if not has_state:
+            return "the brain's entries, since without its state.json nothing says which came from a session"
+        return "what was written into the brain by hand, and any commit of it"
+
+    def _backups(self) -> list[str]:
+        return sorted(file.name for file in self.path.glob("brain.????????-??????-????.bak"))
 
     def _look(self, continuity: "ContinuityServiceStub", request: pb.EditBrainRequest) -> pb.EditBrainResponse:
         request.brain, request.state = self._bytes("brain.json"), self.read("state.json")
@@ -99,7 +119,8 @@ class BrainFolder:
         self._file("episodes").mkdir(parents=True, exist_ok=True)
         if self._is_ours and is_new and not os.path.lexists(self.path / ".gitignore"):
             write_atomically(self.path / ".gitignore", b"*\n")
-        if response.invalid or (request.operation == pb.OPERATION_RESET and request.brain):
+        needs_backup = response.invalid or (request.operation == pb.OPERATION_RESET and request.brain)
+        if needs_backup and request.operation != pb.OPERATION_FORGET:
             backup = self._file(f"brain.{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.bak")
             write_atomically(backup, self._file("brain.json").read_bytes())
             if response.invalid:

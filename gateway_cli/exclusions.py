@@ -19,8 +19,14 @@ def current(data: DataDir) -> list[str]:
         return settings_file.listed(document, _KEY)
 
 
-def covers(data: DataDir, folder: str) -> bool:
-    return bool(Exclusion(settings.load(data.settings).exclude).match(folder))
+def needed_for(data: DataDir, folders: list[str]) -> list[str]:
+    """The fewest of these folders that would keep them all out, beside what is excluded already."""
+    patterns = settings.load(data.settings).exclude
+    needed: list[str] = []
+    for folder in folders:
+        if Path(folder).is_absolute() and not Exclusion([*patterns, *needed]).match(folder):
+            needed.append(folder)
+    return needed
 
 
 def entry_for(typed: str) -> str:

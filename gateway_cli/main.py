@@ -5,6 +5,7 @@ import io
 import os
 import re
 import sys
+from itertools import pairwise
 
 from gateway_cli import output
 from threadline.errors import ThreadlineError, explain, usage
@@ -12,6 +13,8 @@ from threadline.memory import collect_garbage_rarely
 from threadline.text import well_formed
 
 _GLOBAL = {"--home": "--home DIR", "--no-daemon": "--no-daemon"}
+# What these are followed by is a path that will be written to.
+_WRITTEN_TO = ("--home", "--out", "-o", "--cwd", "backup")
 # Flags that people guess, and those that do the job, where their spelling would suggest none.
 _MISTAKEN = {
     "--agent": ("--provider", "--to"),
@@ -75,9 +78,10 @@ def run(arguments: list[str]) -> int:
 
     from gateway_cli.app import named_in, tree
 
-    arguments = _as_flags([well_formed(argument) for argument in arguments])
+    typed, arguments = arguments, _as_flags([well_formed(argument) for argument in arguments])
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
+        _refuse_unspellable_paths(typed)
         return int(tree(named_in(arguments))(arguments, prog_name="threadline", standalone_mode=False) or 0)
     except BrokenPipeError:
         raise
@@ -94,6 +98,14 @@ def run(arguments: list[str]) -> int:
         error = _usage_error(fault) if hasattr(fault, "format_message") else explain(fault)
         output.failure(error, as_json="--json" in flags)
         return error.exit_status
+
+
+def _refuse_unspellable_paths(arguments: list[str]) -> None:
+    """Other text is mended. A mended path would name a look-alike, and something would be written there."""
+    for before, argument in pairwise(["", *arguments]):
+        is_written_to = before in _WRITTEN_TO or argument.partition("=")[0] in _WRITTEN_TO
+        if is_written_to and well_formed(argument) != argument:
+            raise usage(f"The path {well_formed(argument)} is not valid UTF-8.", "Rename it, or choose another.")
 
 
 def _drop_split_providers() -> None:

@@ -4,6 +4,8 @@ from gateway_cli import git_facts
 from gateway_cli.brain_files import BrainFolder
 from gateway_cli.carrying import write_handoff
 from gateway_cli.connection import Connection
+from threadline import settings
+from threadline.exclusion import Exclusion
 from threadline.v1 import hooks_pb2 as pb
 
 
@@ -15,6 +17,12 @@ def context(
     choice = continuity.ChooseContext(which)
     if choice.situation == pb.SITUATION_NOTHING:
         return pb.Context(situation=choice.situation, notices=choice.notices)
+    exclusion = Exclusion(settings.load(connection.data.settings).exclude)
+    places = [(folder, ""), *((one.cwd, one.remote) for one in choice.sessions)]
+    if any(exclusion.match(*place) for place in places):
+        nothing = pb.Context(situation=pb.SITUATION_NOTHING)
+        nothing.notices.add(kind="excluded", message="The settings exclude this project, so no agent is told of it.")
+        return nothing
     last_event = max((one.updated_at.ToMilliseconds() for one in choice.sessions), default=0)
     how.choice.CopyFrom(choice)
     how.tree.CopyFrom(git_facts.work_tree(here.worktree, choice.files, last_event))

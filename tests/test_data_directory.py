@@ -81,3 +81,16 @@ def test_only_the_writers_connection_checkpoints_and_it_syncs_fully(tmp_path, mo
     with store.transaction() as db:
         assert [db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("fullfsync", "checkpoint_fullfsync")] == [1, 1]
     store.close()
+
+
+def test_a_path_that_is_not_utf_8_is_refused_and_no_look_alike_is_made(machine):
+    session = ClaudeSession(machine.home).turn("Hello.").save()
+    machine.scan()
+    folder = machine.home / "caf\udce9"
+    folder.mkdir()
+    before = sorted(machine.home.rglob("*"))
+    machine.run("--home", folder, "scan", status=2)
+    machine.run("--home", ".", "scan", cwd=folder, status=2)
+    machine.run("export", session.id, f"--out={folder}.md", status=2)
+    machine.run("db", "backup", folder / "copy", status=2)
+    assert sorted(machine.home.rglob("*")) == before

@@ -224,3 +224,13 @@ def test_the_command_keeps_the_files_comments_and_says_what_it_cannot_do(machine
     assert (error["kind"], error["candidates"]) == ("not_found", [str(project.path)])
     assert machine.json("exclude", "--remove", "~/orchard", "*/tmp-*")["excluded"] == []
     assert (machine.data / "config.toml").read_text() == written
+
+
+def test_no_agent_is_told_of_what_was_archived_before_the_exclusion(machine, project):
+    project.git("worktree", "add", "-q", machine.home / "tree")
+    project.session().turn(f"Work on {SECRET}.").save()
+    assert SECRET in machine.run("context", cwd=machine.home / "tree").out
+    machine.run("exclude", project.path)
+    for folder in (project.path, machine.home / "tree"):
+        reply = machine.json("context", cwd=folder)
+        assert (reply["text"], [notice["kind"] for notice in reply["notices"]]) == ("", ["excluded"])

@@ -1,9 +1,14 @@
+import json
+import shlex
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from agents import ClaudeSession, CodexSession
+from continuity.workbench import Project
 
 CANARY = "xqzcanarywvk"
 
@@ -136,3 +141,92 @@ def test_a_killed_forget_takes_a_handoff_only_with_its_session(machine):
         assert subprocess.run(command, env=machine.env, capture_output=True, check=False).returncode == 9
         assert (session.id in machine.sessions(), handoff.exists()) == (stays, stays)
     assert not (machine.data / "forgetting").exists()
+
+
+def everything_left(project):
+    in_repository = [path.read_bytes() for path in (project.path / ".threadline").rglob("*") if path.is_file()]
+    return b"".join([project.machine.stored_bytes(), *in_repository])
+
+
+def busy_session(project, word, minutes_ago):
+    session = project.session(minutes_ago=minutes_ago)
+    session.turn(f"Add a {word} exporter to soil.py, so that the nightly report has each row's moisture.", "Starting.")
+    todos = [
+        {"content": f"Read the {word} docs", "status": "completed"},
+        {"content": f"Ship {word}", "status": "pending"},
+    ]
+    session.tool("TodoWrite", {"todos": todos}, "Saved.").edit(f"{word}.py", "a", "b")
+    session.prompt(f"Never send {word} data to the vendor, because it is private.")
+    session.shell(f"make test-{word}", "ok").shell(f"pytest {word}", f"FAILED {word}", 1)
+    return session.say(f"Should I drop the {word} cache?").save()
+
+
+@pytest.mark.parametrize("was_reset", [False, True])
+def test_a_brain_and_its_copies_keep_nothing_of_a_forgotten_session(project, was_reset):
+    kept, doomed = busy_session(project, "rowan", 30), busy_session(project, CANARY, 20)
+    for command in (["init"], ["update"], ["decide", "Use SQLite"], ["set", "risks", "Frost", "--add"]):
+        project.run("brain", *command)
+    file = project.path / ".threadline/brain.json"
+    brain = json.loads(file.read_text())
+    assert CANARY in brain["working_set"]["current_goal"] and CANARY in str(brain["decisions"])
+    brain["progress"]["done"] = [one for one in brain["progress"]["done"] if "rowan" not in one and CANARY not in one]
+    file.write_text(json.dumps(brain))
+    project.run("brain", "update")
+    assert CANARY in project.json("handoff", kept.id, "--to", "codex")["text"]
+    file.write_text(file.read_text()[:-5])
+    project.run("brain", "update")
+    if was_reset:
+        project.run("brain", "reset", "--yes")
+
+    project.run("forget", doomed.id, "--purge", "--yes")
+    assert CANARY.encode() not in everything_left(project)
+    project.run("brain", "update")
+    brain = json.loads(file.read_text())
+    assert CANARY not in project.run("context").out + str(brain)
+    if was_reset:
+        [backup] = project.path.glob(".threadline/*.bak")
+        assert "rowan" not in str(brain) and "Use SQLite" in backup.read_text()
+    else:
+        assert "rowan" in brain["working_set"]["current_goal"] and "Frost" in brain["working_set"]["risks"]
+        assert "rowan" in str(brain["decisions"]) and "Use SQLite" in str(brain["decisions"])
+        assert brain["progress"]["done"] == []
+
+
+def test_a_summary_goes_although_its_session_has_moved_to_another_thread(project):
+    doomed = busy_session(project, CANARY, 5)
+    project.run("switch", "codex")
+    project.run("thread", "summarize")
+    other = project.json("thread", "create", "Other")["thread"]["id"]
+    project.run("thread", "attach", doomed.id, "--thread", other)
+    project.run("forget", doomed.id, "--purge", "--yes")
+    assert CANARY.encode() not in project.machine.stored_bytes()
+
+
+def test_a_repository_takes_its_threads_tasks_and_notes_and_exclusion_is_offered(machine):
+    projects = {word: Project(machine, name) for word, name in ((CANARY, "acme"), ("rowan", "orchard"))}
+    machine.env["USER"] = "ada"
+    for word, project in projects.items():
+        project.session().turn("Start.").save()
+        project.run("switch", "codex")
+        project.run("thread", "note", "--goal", word)
+        project.run("thread", "checkpoint", "create", "--label", word)
+        task = project.json("task", "open", word)["task"]["id"]
+        project.run("task", "claim", task)
+        project.run("board", "post", word)
+    acme, orchard = projects.values()
+    assert machine.run("forget", "--repo", acme.path, "--dry-run").out == (
+        "Would forget 1 session, 1 thread, 1 task and 1 note.\n"
+    )
+    [offer] = machine.json("forget", "--repo", "acme", "--purge", "--yes")["notices"]
+    assert CANARY.encode() not in machine.stored_bytes() and machine.json("db", "check")["ok"]
+    assert orchard.json("status")["thread"]["notes"]["goal"] == "rowan"
+    assert len(orchard.json("task", "list")["tasks"]) == len(orchard.json("board", "read")["notes"]) == 1
+    with closing(sqlite3.connect(machine.data / "work.db")) as db, pytest.raises(sqlite3.IntegrityError):
+        db.execute("DELETE FROM board")
+
+    acme.run("board", "post", CANARY)
+    assert machine.json("forget", "--repo", acme.path, "--yes")["note_count"] == 1
+    machine.run(*shlex.split(offer["message"].partition("threadline ")[2]))
+    acme.session().turn("Again.").save()
+    machine.scan()
+    assert [session["repo"] for session in machine.sessions().values()] == [str(orchard.path)]

@@ -14,9 +14,12 @@ PROMPT = "The quince harvest is counted twice when a crate crosses midnight, 请
 COMMAND = "python3 -m orchard.count --crates crates.csv --from 2026-03-01 --to 2026-03-31 --by-day --strict"
 
 
-def on_terminal(machine, *arguments, on_output=lambda: None):
+def on_terminal(machine, *arguments, on_output=lambda: None, typed=""):
     ours, theirs = pty.openpty()
-    process = machine.popen(*arguments, env={"TERM": "xterm", "COLUMNS": "80"}, stdout=theirs, stderr=theirs)
+    os.write(ours, typed.encode())
+    process = machine.popen(
+        *arguments, env={"TERM": "xterm", "COLUMNS": "80"}, stdin=theirs, stdout=theirs, stderr=theirs
+    )
     os.close(theirs)
     screen = b""
     try:
@@ -76,3 +79,10 @@ def test_an_empty_list_blames_the_filters(machine):
     ClaudeSession(machine.home).prompt(PROMPT).save()
     machine.scan()
     assert machine.run("list", "--missing").err == "No session passes these filters.\n"
+
+
+def test_forgetting_a_repository_offers_to_exclude_it(machine):
+    ClaudeSession(machine.home, "/work/acme").turn("Start.").save()
+    machine.scan()
+    on_terminal(machine, "forget", "--repo", "acme", typed="y\ny\n")
+    assert (machine.sessions(), machine.json("exclude")["excluded"]) == ({}, ["/work/acme"])

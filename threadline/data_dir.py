@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from threadline.errors import ThreadlineError
+from threadline.errors import ThreadlineError, usage
 
 _MARKER_TEXT = "This folder is a threadline data directory. threadline clears and replaces what is in it.\n"
 
@@ -51,6 +51,12 @@ class DataDir:
         if self._is_marked():
             return
         from threadline import ownership
+        from threadline.text import well_formed
+
+        # The index cannot be opened there.
+        if well_formed(str(self.path)) != str(self.path) and not self.history.exists():
+            message = f"The data directory's path, {well_formed(str(self.path))}, is not valid UTF-8."
+            raise usage(message, "Choose another with --home or THREADLINE_HOME.")
 
         try:
             ownership.check(self.path, reserved={path.name for path in vars(self).values() if path != self.path})

@@ -40,7 +40,7 @@ def check(folder: Path, reserved: Collection[str]) -> None:
         names = [name for name in names if not _MADE_WITHOUT_AN_ARCHIVE.fullmatch(name)]
     named = _named_files(folder)
     for name in names:
-        if name in _LEFT_BY_THE_SYSTEM or name == "config.toml":
+        if name in _LEFT_BY_THE_SYSTEM or name == "config.toml" or _may_be_damaged_archive(folder / name):
             continue
         if name in reserved or not _is_prepared(folder / name, named):
             raise usage(
@@ -67,6 +67,17 @@ def _is_our_database(path: Path) -> bool:
     with suppress(OSError, sqlite3.Error), open_read_only(path) as db:
         return db.execute("SELECT applied_at FROM migrations WHERE name = '0001_first'").fetchone() is not None
     return False
+
+
+def _may_be_damaged_archive(path: Path) -> bool:
+    """An empty or unreadable database says nothing of its owner, and opening it gives the better message."""
+    if not re.fullmatch(r"(?:history|work)\.db(?:-wal|-shm|-journal)?", path.name):
+        return False
+    try:
+        with open_read_only(path.with_name(path.name.partition("-")[0])) as db:
+            return db.execute("SELECT 1 FROM sqlite_master").fetchone() is None
+    except (OSError, sqlite3.Error):
+        return True
 
 
 def _named_files(folder: Path) -> set[Path]:

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Collection
-from fnmatch import fnmatch
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from threadline import remote
@@ -33,14 +32,6 @@ class Settings(NamedTuple):
     model: Model | None = None
     semantic_model: str = ""
     remote: Remote = Remote()
-
-
-def is_excluded(folder: str, patterns: Collection[str]) -> bool:
-    """Whether the folder, or one above it, is named by a path or a glob."""
-    if not folder or not patterns:
-        return False
-    places = [str(place) for place in (PurePath(folder), *PurePath(folder).parents)]
-    return any(place == pattern or fnmatch(place, pattern) for place in places for pattern in patterns)
 
 
 def load(path: Path) -> Settings:

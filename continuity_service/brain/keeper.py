@@ -5,7 +5,9 @@ and an update leaves it standing.
 """
 
 import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import PurePath
@@ -31,6 +33,8 @@ from threadline.v1 import continuity_pb2 as pb
 
 _SESSIONS_AN_UPDATE = 50
 _LONGEST_LIST = {"project.key_commands": 12, "progress.recent_changes": 20, "progress.done": 50}
+_QUOTING_FIELDS = [*_LONGEST_LIST, *(name for name in (*shape.TEXTS, *shape.LISTS) if name.startswith("working_set."))]
+_DIGEST = re.compile(r"[0-9a-f]{16}")
 _READS = (pb.OPERATION_SHOW, pb.OPERATION_WHY)
 
 
@@ -39,7 +43,7 @@ class _State(Struct):
     """When each was last active, and its number of events, as of the last update."""
     derived: dict[str, Any] = field(default_factory=dict)
     removed: dict[str, list[str]] = field(default_factory=dict)
-    """Derived entries that someone deleted."""
+    """Derived entries that someone deleted, or after a `forget` their hashes."""
     decided: list[str] = field(default_factory=list)
     """A hash of each decision that was ever derived."""
     last_valid: Brain = field(default_factory=dict)
@@ -72,6 +76,8 @@ class Keeper:
         elif operation == pb.OPERATION_RESET:
             # The sessions so far stay read, or the next update would bring it all back.
             brain, self._state = shape.completed({}), _State(sessions=self._state.sessions)
+        elif operation == pb.OPERATION_FORGET:
+            self._forget(brain)
         brain = redact_value(brain)
         if operation == pb.OPERATION_WHY:
             response.decisions.extend(_matching(brain, request.keyword))
@@ -114,7 +120,7 @@ class Keeper:
             for name, items in deriving.accumulating(record).items():
                 derived[name] = [*(item for item in derived[name] if item not in items), *items][-_LONGEST_LIST[name] :]
             for decision in deriving.decisions(record):
-                if (digest := sha256(decision["decision"].encode()).hexdigest()[:16]) not in state.decided:
+                if (digest := _digest(decision["decision"])) not in state.decided:
                     state.decided.append(digest)
                     brain["decisions"].append(decision)
             self._response.files[episode_file(session.id)] = deriving.episode_page(record)
@@ -149,8 +155,30 @@ class Keeper:
                 dict.fromkeys([*state.removed.get(name, []), *(one for one in before if one not in current)])
             )
             kept = [one for one in current if one in value or one not in before]
-            shape.put(brain, name, kept + [one for one in value if one not in kept and one not in removed])
+            fresh = [one for one in value if one not in kept and one not in removed and _digest(one) not in removed]
+            shape.put(brain, name, kept + fresh)
         state.derived[name] = value
+
+    def _forget(self, brain: Brain) -> None:
+        """Only decisions name their session, so all else that was derived goes, and is derived again from the rest."""
+        request, state = self._request, self._state
+        forgotten = set(request.sessions)
+        _drop_decisions(brain, forgotten)
+        for name in _QUOTING_FIELDS:
+            self._merge(brain, name, "" if name in shape.TEXTS else [])
+        for name, entries in state.removed.items():
+            state.removed[name] = [one if _DIGEST.fullmatch(one) else _digest(one) for one in entries]
+        # A session without an episode was read before a reset, and must stay out.
+        again = {one for one in state.sessions if episode_file(one) in request.episodes}
+        state.sessions = {one: seen for one, seen in state.sessions.items() if one not in again | forgotten}
+        self._update(brain)
+        for name, data in request.backups.items():
+            with suppress(Invalid, ThreadlineError):  # The caller deletes one that does not come back.
+                earlier = shape.parse(data)
+                _drop_decisions(earlier, forgotten)
+                for quoting in _QUOTING_FIELDS:  # Nothing records which of a copy's entries were derived.
+                    shape.put(earlier, quoting, "" if quoting in shape.TEXTS else [])
+                self._response.files[name] = json.dumps(earlier, ensure_ascii=False, indent=2) + "\n"
 
     def _decide(self, brain: Brain) -> None:
         given = self._request.decision
@@ -179,6 +207,16 @@ class Keeper:
             shape.put(brain, name, list(dict.fromkeys([*before, *values])))
         else:
             shape.put(brain, name, " ".join([before, *values]).strip())
+
+
+def _drop_decisions(brain: Brain, sessions: set[str]) -> None:
+    brain["decisions"] = [one for one in brain["decisions"] if one.get("source", "").rpartition("#")[0] not in sessions]
+    if brain["signals"]["last_session_id"] in sessions:
+        brain["signals"]["last_session_id"] = ""
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:16]
 
 
 def _state_of(data: bytes) -> _State:

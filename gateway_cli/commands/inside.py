@@ -31,7 +31,7 @@ def context_(
         notices = connection.refresh(patience=5)
         written = startup.context(connection, folder, which, WriteContextRequest(budget=budget))
     written.notices.extend(notices)
-    if not written.text:
+    if not (written.text or any(notice.kind == "excluded" for notice in written.notices)):
         message = (
             "No thread is active here, and no agent worked here in the last day. `list` and `search` look further."
         )

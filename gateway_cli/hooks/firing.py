@@ -12,9 +12,10 @@ from gateway_cli.hooks.dialects import Call
 from gateway_cli.hooks.entry import Invocation, Say
 from gateway_cli.hooks.memory import Memory
 from gateway_cli.registry import Slot, local_services
-from threadline import markers, repository, settings
+from threadline import markers, settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
+from threadline.exclusion import Exclusion
 
 if TYPE_CHECKING:
     from gateway_cli.connection import Connection
@@ -89,10 +90,8 @@ class _Firing:
         return call.source
 
     def _is_turned_off(self) -> bool:
-        chosen, folder = settings.load(self._data.settings), os.path.realpath(self._call.cwd)
-        found = repository.find(folder)
-        patterns = (*chosen.no_context, *chosen.exclude)
-        return any(settings.is_excluded(one, patterns) for one in (folder, found.root if found else ""))
+        chosen = settings.load(self._data.settings)
+        return bool(Exclusion([*chosen.no_context, *chosen.exclude]).match(os.path.realpath(self._call.cwd)))
 
     def _start_services(self) -> None:
         """Before gRPC is imported, so that they load while this does, and waiting hooks leave them the cores."""

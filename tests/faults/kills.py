@@ -125,7 +125,7 @@ class Trial:
         assert machine.json("db", "check")["notices"] == []
         assert len([folder for folder in (machine.data / "index").iterdir() if folder.is_dir()]) == 1
         if operation == "migration":
-            machine.run("thread", "list")
+            machine.run("thread", "create", "Trial")
             for name in ("history", "work"):
                 assert self._ask(name, "SELECT count(*) FROM trial") == [(trial_migration.ROWS,)]
 

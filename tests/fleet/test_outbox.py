@@ -9,7 +9,8 @@ from harness import Machine, eventually, prompts, texts
 
 _ORIGINALS = (
     "SELECT provider, native_id, name, files.path, whole, borrowed, files.size FROM files"
-    " JOIN sources ON sources.id = source ORDER BY 1, 2, 3, 7"
+    " JOIN sources ON sources.id = source WHERE files.id IN (SELECT max(id) FROM files GROUP BY source, name)"
+    " ORDER BY 1, 2, 3, 4"
 )
 
 

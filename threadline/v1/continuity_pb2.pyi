@@ -137,6 +137,8 @@ class _OperationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Operation.V
     OPERATION_SET: _Operation.ValueType  # 5
     OPERATION_RESET: _Operation.ValueType  # 6
     OPERATION_WHY: _Operation.ValueType  # 7
+    OPERATION_FORGET: _Operation.ValueType  # 8
+    """Take out what was derived from sessions that have left the archive."""
 
 class Operation(_Operation, metaclass=_OperationEnumTypeWrapper): ...
 
@@ -148,6 +150,8 @@ OPERATION_DECIDE: Operation.ValueType  # 4
 OPERATION_SET: Operation.ValueType  # 5
 OPERATION_RESET: Operation.ValueType  # 6
 OPERATION_WHY: Operation.ValueType  # 7
+OPERATION_FORGET: Operation.ValueType  # 8
+"""Take out what was derived from sessions that have left the archive."""
 Global___Operation: _TypeAlias = Operation  # noqa: Y015
 
 @_typing.final
@@ -1202,6 +1206,26 @@ Global___Episode: _TypeAlias = Episode  # noqa: Y015
 class EditBrainRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class BackupsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     OPERATION_FIELD_NUMBER: _builtins.int
     PLACE_FIELD_NUMBER: _builtins.int
     BRAIN_FIELD_NUMBER: _builtins.int
@@ -1212,6 +1236,9 @@ class EditBrainRequest(_message.Message):
     APPEND_FIELD_NUMBER: _builtins.int
     KEYWORD_FIELD_NUMBER: _builtins.int
     TOP_FILES_FIELD_NUMBER: _builtins.int
+    SESSIONS_FIELD_NUMBER: _builtins.int
+    EPISODES_FIELD_NUMBER: _builtins.int
+    BACKUPS_FIELD_NUMBER: _builtins.int
     operation: Global___Operation.ValueType
     brain: _builtins.bytes
     """The content of brain.json and of state.json. Empty when there is no such file."""
@@ -1233,6 +1260,14 @@ class EditBrainRequest(_message.Message):
     def top_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The names in the repository's top folder, from which the stack is guessed."""
 
+    @_builtins.property
+    def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For FORGET: the sessions, the paths of the brain's episodes, and its earlier copies by name."""
+
+    @_builtins.property
+    def episodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def backups(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
     def __init__(
         self,
         *,
@@ -1246,10 +1281,13 @@ class EditBrainRequest(_message.Message):
         append: _builtins.bool = ...,
         keyword: _builtins.str = ...,
         top_files: _abc.Iterable[_builtins.str] | None = ...,
+        sessions: _abc.Iterable[_builtins.str] | None = ...,
+        episodes: _abc.Iterable[_builtins.str] | None = ...,
+        backups: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision", "place", b"place"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "brain", b"brain", "decision", b"decision", "field", b"field", "keyword", b"keyword", "operation", b"operation", "place", b"place", "state", b"state", "top_files", b"top_files", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "backups", b"backups", "brain", b"brain", "decision", b"decision", "episodes", b"episodes", "field", b"field", "keyword", b"keyword", "operation", b"operation", "place", b"place", "sessions", b"sessions", "state", b"state", "top_files", b"top_files", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1361,16 +1399,25 @@ class ForgetDerivedRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SESSIONS_FIELD_NUMBER: _builtins.int
+    REPOSITORIES_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    dry_run: _builtins.bool
     @_builtins.property
     def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def repositories(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.Place]:
+        """Their threads, tasks and board notes are deleted too. Only `repo` and `remote` are read."""
+
     def __init__(
         self,
         *,
         sessions: _abc.Iterable[_builtins.str] | None = ...,
+        repositories: _abc.Iterable[_work_pb2.Place] | None = ...,
+        dry_run: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["sessions", b"sessions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "repositories", b"repositories", "sessions", b"sessions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1382,6 +1429,13 @@ class ForgetDerivedResponse(_message.Message):
 
     HANDOFF_IDS_FIELD_NUMBER: _builtins.int
     BRAINS_FIELD_NUMBER: _builtins.int
+    THREAD_COUNT_FIELD_NUMBER: _builtins.int
+    TASK_COUNT_FIELD_NUMBER: _builtins.int
+    NOTE_COUNT_FIELD_NUMBER: _builtins.int
+    thread_count: _builtins.int
+    """What went with `repositories`."""
+    task_count: _builtins.int
+    note_count: _builtins.int
     @_builtins.property
     def handoff_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For the caller to delete."""
@@ -1395,10 +1449,13 @@ class ForgetDerivedResponse(_message.Message):
         *,
         handoff_ids: _abc.Iterable[_builtins.str] | None = ...,
         brains: _abc.Iterable[_builtins.str] | None = ...,
+        thread_count: _builtins.int = ...,
+        task_count: _builtins.int = ...,
+        note_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brains", b"brains", "handoff_ids", b"handoff_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brains", b"brains", "handoff_ids", b"handoff_ids", "note_count", b"note_count", "task_count", b"task_count", "thread_count", b"thread_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,162 @@
+"""forget"""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gateway_cli import options, output
+from threadline.errors import ThreadlineError, usage
+from threadline.text import count
+
+if TYPE_CHECKING:
+    from gateway_cli.connection import Connection
+    from threadline.v1.continuity_pb2 import ForgetDerivedRequest
+    from threadline.v1.history_pb2 import Notice
+    from threadline.v1.ingest_pb2 import ForgetResponse
+    from threadline.v1.work_pb2 import Place
+
+_NAMED, _NAMED_IN_A_DRY_RUN = 10, 500
+
+
+def forget(
+    context: typer.Context,
+    sessions: Annotated[list[str] | None, typer.Argument(metavar="ID...", help="The sessions to forget.")] = None,
+    missing: Annotated[bool, typer.Option("--missing", help="Every session whose source has vanished.")] = False,
+    repo: Annotated[
+        str | None,
+        typer.Option("--repo", "-r", metavar="REPO", help="A repository or folder, with its threads, tasks and notes."),
+    ] = None,
+    purge: Annotated[bool, typer.Option("--purge", help="Also rebuild and vacuum, so that no trace is left.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Let forgotten sessions be scanned again.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Delete sessions, with their sub-agents, from the archive and from every later scan.
+
+    The agent's own files are not touched. The archive may hold the only copy.
+
+    Example: threadline forget 3f2a9c1e --purge
+    """
+    from gateway_cli import derived, display
+    from gateway_cli.connection import connect
+    from threadline.v1.continuity_pb2 import ForgetDerivedRequest
+    from threadline.v1.ingest_pb2 import ForgetRequest, ForgetResponse
+
+    if undo and dry_run:
+        raise usage("--undo has no dry run.", "It deletes nothing: leave out --dry-run.")
+    if repo is not None and (sessions or missing or undo or not repo.strip()):
+        raise usage("--repo takes a path or a name, and goes without ids, --missing and --undo.", "Give one of them.")
+    request = ForgetRequest(sessions=sessions, missing=missing, purge=purge, undo=undo, dry_run=not undo)
+    with connect(context) as connection:
+        ingest, repositories = connection.ingest(), list["Place"]()
+        if repo is not None:
+            found, repositories = _of_repository(connection, repo)
+            request.sessions.extend(found)
+        work = derived.work_of(connection, repositories)
+        if repo is not None and not (request.sessions or any(work.values())):
+            fix = "`threadline stats` lists the repositories."
+            raise ThreadlineError("not_found", f"The archive has no session of {repo}.", fix)
+        response = ingest.Forget(request) if request.sessions or repo is None else ForgetResponse()
+        what = _described(len(response.session_ids), work)
+        if dry_run:
+            _name(connection, response.session_ids, _NAMED_IN_A_DRY_RUN)
+        elif not undo and (response.session_ids or purge or repositories):
+            _name(connection, response.session_ids, _NAMED)
+            if not yes and (response.session_ids or repositories):
+                _confirm(what)
+            # Exactly what was shown is forgotten, whatever has vanished since.
+            doomed = ForgetDerivedRequest(sessions=response.session_ids, repositories=repositories)
+            response = _carry_out(connection, doomed, purge)
+            response.notices.extend(_offer_exclusion(connection, repositories, may_ask=not (yes or as_json)))
+    if as_json:
+        counts = {f"{noun}_count": number for noun, number in work.items()}
+        output.print_json({**output.plain(response), **counts, "dry_run": dry_run})
+    elif dry_run:
+        output.say(f"Would forget {what}.")
+    else:
+        done = "Brought back" if undo else "Forgot and purged" if purge else "Forgot"
+        output.say(f"{done} {what}.")
+        if response.remains:
+            output.say("What remains:")
+        for remnant in response.remains:
+            output.say("  " + ": ".join(filter(None, [remnant.note, display.tilde(remnant.where)])))
+    output.notices(response.notices)
+
+
+def _carry_out(connection: "Connection", doomed: "ForgetDerivedRequest", purge: bool) -> "ForgetResponse":
+    from gateway_cli import derived
+    from threadline.v1.ingest_pb2 import ForgetRequest, ForgetResponse
+
+    recorded = derived.record(connection, doomed)
+    response = ForgetResponse()
+    if doomed.sessions or purge:
+        response = connection.ingest().Forget(ForgetRequest(sessions=doomed.sessions, purge=purge))
+    doomed.sessions[:] = response.session_ids
+    response.remains.extend(derived.remove(connection, doomed))
+    derived.discard(recorded)
+    if response.session_ids and connection.data.replaced.exists():
+        note = "the databases that `db restore` replaced"
+        response.remains.add(kind="backups", where=str(connection.data.replaced), note=note)
+    return response
+
+
+def _of_repository(connection: "Connection", repo: str) -> tuple[list[str], list["Place"]]:
+    """Its sessions, and the folders that it goes by."""
+    from gateway_cli.commands.sharing import listed
+    from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
+    from threadline.v1.work_pb2 import Place
+
+    ref = options.repo_ref(repo)
+    request = ListSessionsRequest(filter=SessionFilter(repo=ref), subagents=True, raw=True)
+    sessions = list(listed(connection.search(), request))
+    places = [(ref.path, ref.remote)] if ref.path else []
+    places += sorted((session.repo, session.remote) for session in sessions)
+    repositories = [Place(repo=path, remote=remote) for path, remote in dict.fromkeys(places)]
+    return [session.id for session in sessions], repositories
+
+
+def _described(sessions: int, work: dict[str, int]) -> str:
+    *most, last = [count(sessions, "session"), *(count(number, noun) for noun, number in work.items() if number)]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def _name(connection: "Connection", sessions: Sequence[str], most: int) -> None:
+    from threadline.v1.search_pb2 import ListSessionsRequest
+
+    if not sessions:
+        return
+    total, named = count(len(sessions), "session"), sessions[:most]
+    request = ListSessionsRequest(ids=named, subagents=True, limit=most)
+    titles = {one.id: one.title for one in connection.search(announce=False).ListSessions(request).sessions}
+    output.note(f"{total} to forget:")
+    output.choices(named, [titles.get(name, "") for name in named])
+    if len(sessions) > most:
+        output.note(f"  and {count(len(sessions) - most, 'other')}")
+
+
+def _confirm(what: str) -> None:
+    if not sys.stdin.isatty():
+        raise usage(f"Forgetting {what} needs a confirmation.", "Add --yes.")
+    if not typer.confirm(f"Delete {what} from the archive?", err=True):
+        output.note("Nothing was forgotten.")
+        raise typer.Exit(1)
+
+
+def _offer_exclusion(connection: "Connection", repositories: Sequence["Place"], may_ask: bool) -> list["Notice"]:
+    """Forgetting reaches only the sessions that exist, and the next one would be archived."""
+    from gateway_cli import exclusions
+    from threadline.text import one_line
+    from threadline.v1.history_pb2 import Notice
+
+    folders = exclusions.needed_for(connection.data, [place.repo for place in repositories])
+    if not folders:
+        return []
+    if may_ask and typer.confirm(f"Also keep new sessions of {one_line(', '.join(folders))} out?", err=True):
+        exclusions.add(connection.data, folders)
+        return [Notice(kind="excluded", message=f"It is now excluded. `{connection.command} exclude` lists what is.")]
+    command = f"{connection.command} exclude {shlex.join(folders)}"
+    return [Notice(kind="not_excluded", message=f"Its new sessions will be archived. To keep them out: {command}")]
