@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gateway_cli import git_facts, launchers, layout, output, shell_lines
+from gateway_cli import folders, git_facts, launchers, layout, output, shell_lines
 from gateway_cli.brain_files import BrainFolder
 from gateway_cli.caller import Caller
 from gateway_cli.connection import Connection, connect
@@ -205,8 +205,9 @@ def _folder(choice: pb.Choice, wish: Wish) -> str:
         return git_facts.chosen_folder(wish.cwd)
     if not lead.cwd:
         return str(Path.cwd())
-    if folder := next((one for one in (lead.cwd, lead.worktree) if os.path.isdir(one)), None):  # noqa: PTH112
-        return folder
+    for folder in map(folders.unmasked, (lead.cwd, lead.worktree)):
+        if os.path.isdir(folder):  # noqa: PTH112
+            return folder
     if clone := git_facts.clone_here(lead):
         message = f"The folder of {lead.short_id}, {lead.cwd}, is gone, so the work goes on in this clone."
         choice.notices.add(kind="folder_missing", message=message)

@@ -33,6 +33,11 @@ def on_disk(spelled: str) -> str:
     return str(found)
 
 
+def unmasked(spelled: str) -> str:
+    """As `on_disk`, for a path that goes back into a request."""
+    return clean(on_disk(spelled))
+
+
 def _names_spelled(folder: Path, part: str) -> list[str]:
     if os.path.lexists(folder / part):
         return [part]

@@ -144,8 +144,9 @@ def _read(pipe: IO[bytes]) -> bytes | None:
 
 def _serve() -> None:
     collect_garbage_rarely()
-    with suppress(OSError, AttributeError):  # Windows has no niceness.
-        os.nice(_NICENESS)
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A stray print in a provider must not reach the worker's pipe.

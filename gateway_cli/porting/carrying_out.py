@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gateway_cli import git_facts, output
+from gateway_cli import folders, git_facts, output
 from gateway_cli.connection import Connection, connect
 from gateway_cli.porting import destinations, importers, placing
 from threadline import agents, locations, machines
@@ -29,7 +29,7 @@ def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None)
     lead = session(connection, request.spans[0 if request.first_leads else -1].session_id)
     if cwd is None and machines.is_elsewhere(lead, connection.host):
         cwd = git_facts.clone_here(lead)
-    request.cwd = git_facts.chosen_folder(cwd) if cwd else lead.cwd or str(Path.cwd())
+    request.cwd = git_facts.chosen_folder(cwd) if cwd else folders.unmasked(lead.cwd) or str(Path.cwd())
     request.moves = cwd is not None
     if (agent := request.to_agent or lead.provider) in agents.PORT_TARGETS:
         request.facts.update(destinations.facts(agent, destinations.root(agent, connection.data), request.cwd))

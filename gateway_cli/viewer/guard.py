@@ -8,7 +8,7 @@ from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
@@ -38,8 +38,9 @@ _LOCKED = """<!doctype html>
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, port: int, token: str) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, port: int, token: str, ticket: str = "") -> None:
+        """`ticket` can be exchanged for the token once."""
+        self._app, self._token, self._ticket = app, token, ticket
         # A page on another site can point its own name at this machine, but then sends that name.
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
         # A page cannot send a token for its scripts and styles. They hold nothing of the archive.
@@ -59,16 +60,21 @@ class Guard:
 
     def _refusal(self, request: Request) -> Response | None:
         headers, origin = request.headers, request.headers.get("origin")
-        is_in_address = self._is_token(request.query_params.get("token"))
+        has_ticket = _is_same(request.query_params.get("ticket"), self._ticket)
+        is_in_address = has_ticket or _is_same(request.query_params.get("token"), self._token)
         is_foreign = origin not in (None, f"http://{headers.get('host')}")
         # Another port of this machine counts as the same site.
         is_led_here = headers.get("sec-fetch-site") in ("same-site", "cross-site") and not is_in_address
         if headers.get("host") not in self._hosts or is_foreign or is_led_here:
             return PlainTextResponse("This viewer answers only its own pages, at the address that it printed.", 403)
+        if has_ticket:
+            self._ticket = ""
+            return RedirectResponse(f"/?token={self._token}", 303)
         bearer = headers.get("authorization", "").removeprefix("Bearer ")
-        if is_in_address or self._is_token(bearer) or request.scope["path"] in self._public:
+        if is_in_address or _is_same(bearer, self._token) or request.scope["path"] in self._public:
             return None
         return HTMLResponse(_LOCKED, 401)
 
-    def _is_token(self, offered: str | None) -> bool:
-        return hmac.compare_digest((offered or "").encode(), self._token.encode())
+
+def _is_same(offered: str | None, secret: str) -> bool:
+    return bool(secret) and hmac.compare_digest((offered or "").encode(), secret.encode())

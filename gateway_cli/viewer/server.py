@@ -129,7 +129,9 @@ def serve(caller: Caller, port: int | None, opens: bool, as_json: bool) -> None:
     with _listening(port) as listener, drops.opened(DataDir.locate(caller.home)) as dropped:
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
         url = f"http://127.0.0.1:{port}/?token={token}"
-        guarded = Guard(Site(caller, dropped).app(), port, token)
+        # Other users can read the browser's command line, so what stands there must be worthless once it is used.
+        ticket = secrets.token_urlsafe(24) if opens else ""
+        guarded = Guard(Site(caller, dropped).app(), port, token, ticket)
         config = uvicorn.Config(
             guarded, log_level="error", access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=2
         )
@@ -139,7 +141,9 @@ def serve(caller: Caller, port: int | None, opens: bool, as_json: bool) -> None:
             output.say(url)
         output.note("The viewer is running. Press Ctrl-C to stop it.")
         if opens:
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+            threading.Thread(
+                target=webbrowser.open, args=(f"http://127.0.0.1:{port}/?ticket={ticket}",), daemon=True
+            ).start()
         uvicorn.Server(config).run([listener])
 
 

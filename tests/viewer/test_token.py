@@ -1,5 +1,6 @@
 """The browser keeps the token through every way of opening a page, and gives it to no other server."""
 
+import json
 import threading
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -7,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from harness import eventually
 from playwright.sync_api import expect
 
 expect.set_options(timeout=60_000)
@@ -106,3 +108,21 @@ def test_a_browser_without_this_launchs_token_is_told_where_to_get_it(fresh):
     fresh.reload(wait_until="commit")
     expect(fresh).to_have_url("/stats?token=of-an-earlier-launch")
     expect(fresh.get_by_text(LOCKED)).to_be_visible()
+
+
+def test_the_browsers_command_line_opens_the_viewer_only_once(machine, browser):
+    opener, told = machine.home / "opener", machine.home / "told"
+    opener.write_text(f'#!/bin/sh\necho "$1" > {told}.new && mv {told}.new {told}\n')
+    opener.chmod(0o755)
+    viewer = machine.popen("ui", "--json", "--port", "0", env={"BROWSER": str(opener)})
+    try:
+        token = json.loads(viewer.stdout.readline())["token"]
+        address = eventually(lambda: told.exists() and told.read_text().strip())
+        statuses = []
+        for _ in range(2):
+            with browser.new_context() as context:
+                statuses.append(context.new_page().goto(address).status)
+        assert statuses == [200, 401] and token not in address
+    finally:
+        viewer.kill()
+        viewer.communicate()
