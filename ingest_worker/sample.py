@@ -82,10 +82,19 @@ class Sample:
                 if isinstance(value := decode(line)[0], dict):
                     yield value
 
+    @property
+    def is_too_large(self) -> bool:
+        """Whether it is one JSON document that is past the limit."""
+        is_document = self.head.startswith((b"{", b"[")) and not self._is_lines
+        return is_document and self.path.stat().st_size > LONGEST_DOCUMENT
+
+    @property
+    def _is_lines(self) -> bool:
+        return len(self.records) > 1 and bool(re.match(rb"[^\n]*\}\s*\n\s*\{", self.head))
+
     @cached_property
     def _value(self) -> object:
-        is_lines = len(self.records) > 1 and re.match(rb"[^\n]*\}\s*\n\s*\{", self.head)
-        if self.compressed or is_lines or self.path.stat().st_size > LONGEST_DOCUMENT:
+        if self.compressed or self._is_lines or self.is_too_large:
             return None
         with suppress(BadRecord):
             return decode(as_utf8(self.path.read_bytes()))[0]

@@ -17,7 +17,7 @@ from properties.open_archive import open_archive
 
 from gateway_cli.caller import Caller
 from gateway_cli.connection import connect
-from ingest_worker import reading
+from ingest_worker import reading, sample
 from ingest_worker.providers import zed
 from threadline.errors import ThreadlineError
 from threadline.v1 import search_pb2 as pb
@@ -89,6 +89,15 @@ def test_a_session_that_was_never_small_enough_to_read_is_listed_exported_and_fo
     assert machine.json("db", "check")["ok"]
     machine.run("forget", session.id, "--purge", "--yes")
     assert machine.sql("SELECT count(*) FROM chunks") == [(0,)]
+
+
+def test_a_lone_document_past_the_limit_is_told_how_to_get_in(machine, monkeypatch):
+    for module in (reading, sample):
+        monkeypatch.setattr(module, "LONGEST_DOCUMENT", SMALL)
+    session = GeminiDocument(machine.home / "old").turn("xqzvast " * 3 * SMALL).save()
+    assert machine.json("import", session.path, status=1)["error"]["kind"] == "too_large"
+    machine.run("import", machine.home / "old", status=3)
+    assert list(machine.sessions()) == [session.id]
 
 
 def test_a_session_too_large_to_read_is_kept_out_if_it_names_an_excluded_folder(machine, monkeypatch):

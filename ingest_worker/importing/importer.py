@@ -16,6 +16,7 @@ from ingest_worker.importing.detection import Detector, Found
 from ingest_worker.importing.zips import Unpacker
 from ingest_worker.jobs import Run
 from ingest_worker.reader import SourceReader
+from ingest_worker.reading import LONGEST_DOCUMENT
 from ingest_worker.sample import Sample
 from ingest_worker.sources import Alias, describe_error, file_at
 from threadline.clock import now
@@ -131,6 +132,9 @@ class Import:
                 self._read_passes(passes)
         elif found := self._detector.in_file(sample, alias, staging):
             self._read(self._steadied(found) if zips else found)
+        elif sample.is_too_large:
+            message = f"{shown} is one document of over {LONGEST_DOCUMENT >> 20} MB, so its format cannot be told."
+            raise ThreadlineError("too_large", message, "Import the agent's folder, with the file where it lay.")
         elif re.fullmatch(r"manifest-.+\.json", path.name) and b"http" in sample.head:
             fix = "Download the zips that it links to, and import those."
             raise ThreadlineError("links_only", f"{shown} holds only links to an export.", fix)
