@@ -9,6 +9,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import filterfalse, islice
 from operator import itemgetter, mul
 from typing import Any
 
@@ -29,7 +30,7 @@ from threadline.clock import timestamp
 from threadline.errors import ThreadlineError, usage
 from threadline.index_schema import is_index_fault
 from threadline.model import Body, Kind, Origin, Relation
-from threadline.redaction import Span
+from threadline.redaction import Span, could_be_masked
 from threadline.store.blobs import load_body
 from threadline.store.database import last_id
 from threadline.store.lookup import find_session, full_id, json_list, short_id
@@ -113,6 +114,7 @@ class Search:
             message = f"The search stopped after {_BUDGET_SECONDS:g} seconds and may lack hits. Add a word or a filter."
             self._notices.append(Notice(kind="budget", message=message))
         page = list(self._groups)[: self._limit]
+        self._note_masking([found for unit in page for found in self._groups[unit]])
         response = pb.SearchResponse(notices={one.message: one for one in self._notices}.values())
         for unit in page:
             about = self._about(self._groups[unit][0].session)
@@ -123,6 +125,23 @@ class Search:
             position = (self._attempt, cursors.gaps(self._shown.union(page)))
             response.next_cursor = cursors.encode(self._identity, position)
         return response
+
+    def _note_masking(self, shown: list[_Found]) -> None:
+        if self._present.raw or not self._plan.text:
+            return
+        if self._may_see_secrets:
+            if any(found.secrets.touch(found.place) for found in shown):
+                message = "A match is in text that is masked as a secret. --no-redact shows it."
+                self._notices.append(Notice(kind="masked", message=message))
+            return
+        # Whether a match was in fact hidden must not decide this, or the notice would confirm a guess at a secret.
+        # It goes only by what the caller knows already: the query, and whether there are hits.
+        if not self._request.cursor and (not shown or could_be_masked(self._plan.text)):
+            message = (
+                "Text that is masked as a secret is not searched here, so a match in it would be missing."
+                " `threadline search` in a terminal searches it too."
+            )
+            self._notices.append(Notice(kind="masked", message=message))
 
     @property
     def _full(self) -> bool:
@@ -337,13 +356,19 @@ class Search:
         if body.echo:
             return None
         text, secrets = Text(body.text), snippets.Secrets(body.text)
-        spans = [pattern.first(text, 1 if len(stage.patterns) == 1 else 20) for pattern in stage.patterns]
-        if not self._may_see_secrets:
-            # Otherwise a caller could read a masked secret by guessing it a character at a time.
-            spans = list(map(secrets.outside, spans))
+        most = 1 if len(stage.patterns) == 1 else 20
+        spans = [self._places(pattern, text, secrets, most) for pattern in stage.patterns]
         if sum(map(bool, spans)) < stage.needed:
             return None
         return _Found(session, event, body, stage, snippets.best_place(spans), secrets, in_title)
+
+    def _places(self, pattern: Pattern, text: Text, secrets: snippets.Secrets, most: int) -> list[Span]:
+        places: Iterator[Span] = pattern.find(text)
+        if not self._may_see_secrets:
+            # Otherwise a caller could read a masked secret by guessing it a character at a time. They are dropped
+            # before any are counted, or a right guess would crowd out a visible match and so show itself.
+            places = filterfalse(secrets.touch, places)
+        return list(islice(places, most))
 
     def _session(self, number: int) -> sqlite3.Row | None:
         if number not in self._sessions:
@@ -390,6 +415,9 @@ class Recall(Search):
         question, sessions = self.ranked(searcher)
         for one in ranking.relevant(sessions)[: self._limit]:
             self._confirm_related(one.session, one.events, one, question.patterns)
+
+    def _note_masking(self, shown: list[_Found]) -> None:
+        """Nobody asked for a match, so none can be missed."""
 
 
 def _identity(request: pb.SearchRequest) -> bytes:

@@ -9,6 +9,8 @@ from threadline.redaction import MASK, Span, mask, secrets_around
 
 _BEFORE, _WIDTH = 60, 220
 _PLACES_COMPARED = 20
+# Places are asked about in order, so one look for secrets serves the next few too.
+_AHEAD = 2_000
 
 
 def best_place(found: Sequence[list[Span]]) -> Span:
@@ -32,14 +34,12 @@ class Secrets:
     def near(self, place: Span) -> list[Span]:
         shown = (max(place[0] - _BEFORE, 0), place[1] + _WIDTH)
         if shown[0] < self._searched[0] or shown[1] > self._searched[1]:
-            self._searched, self._found = shown, secrets_around(self._text, shown, MASK_MARGIN)
+            self._searched = (shown[0], shown[1] + _AHEAD)
+            self._found = secrets_around(self._text, self._searched, MASK_MARGIN)
         return self._found
 
-    def outside(self, places: list[Span]) -> list[Span]:
-        """Those of the places, which are in order, that touch no secret."""
-        if places and places[-1][1] - places[0][0] < MASK_MARGIN:
-            self.near((places[0][0], places[-1][1]))
-        return [one for one in places if not any(start < one[1] and one[0] < end for start, end in self.near(one))]
+    def touch(self, place: Span) -> bool:
+        return any(start < place[1] and place[0] < end for start, end in self.near(place))
 
 
 def snippet(text: str, place: Span, secrets: list[Span], patterns: Sequence[Pattern]) -> tuple[str, list[Span]]:
