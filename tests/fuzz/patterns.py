@@ -13,6 +13,8 @@ from re import _constants, _parser
 
 from ingest_worker import providers
 from threadline import markers, redaction, text
+from threadline.redaction.detector import RULES
+from threadline.redaction.rules import Expression
 
 _LENGTH = 60_000
 # Linear matching takes a tenth of this, and quadratic ten times as much.
@@ -32,7 +34,7 @@ def slow_patterns():
         raise _Slow
 
     signal.signal(signal.SIGVTALRM, interrupt)
-    for name, pattern, searches in _patterns():
+    for name, pattern, searches in [*_patterns(), *_masking_patterns()]:
         parts = [part for part in _literals(_parser.parse(pattern.pattern, pattern.flags)) if part][:10]
         openings = list(
             dict.fromkeys(gap.join(parts[:end]) for end in range(len(parts) + 1) for gap in ("", "a", "\n"))
@@ -55,7 +57,7 @@ def slow_patterns():
 def _patterns():
     """Those that a module names, and those that it gives to `re` as a literal."""
     inner = pkgutil.walk_packages(providers.__path__, f"{providers.__name__}.")
-    for module in [*(importlib.import_module(one.name) for one in inner), markers, redaction, text]:
+    for module in [*(importlib.import_module(one.name) for one in inner), markers, text]:
         nodes = [*ast.walk(ast.parse(Path(module.__file__).read_text("utf-8")))]
         calls = [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)]
         searching = [call for call in calls if call.func.attr in _SEARCHES]
@@ -67,6 +69,20 @@ def _patterns():
         for call in searching:
             if ast.unparse(call.func.value) == "re" and isinstance(call.args[0], ast.Constant):
                 yield f"{module.__name__}:{call.lineno}", re.compile(call.args[0].value, re.MULTILINE), True
+
+
+def _masking_patterns():
+    """Those that a module of the package names, and those that its rules are built from."""
+    for one in pkgutil.iter_modules(redaction.__path__, f"{redaction.__name__}."):
+        module = importlib.import_module(one.name)
+        source = Path(module.__file__).read_text("utf-8")
+        for name, value in vars(module).items():
+            if isinstance(value, Expression):
+                yield f"{one.name}.{name}", value.re, f"{name}.re.finditer(text." in source
+    for rule in RULES:
+        # A program's second expression reads only one command, which has a bounded length.
+        for argument in getattr(rule.find, "args", ())[:1]:
+            yield f"the masking rule for {rule.cue}", argument.re, True
 
 
 def _literals(parsed):

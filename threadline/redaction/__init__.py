@@ -1,7 +1,7 @@
 """Finds and masks secrets. Commit hashes, UUIDs, checksums and code that only handles secrets are left alone.
 
-The rules are in `vendors`, `names`, `commands`, `protocols` and `private_keys`. They say where a secret may stand, and
-`values` judges what stands there.
+The rules are in `vendors`, `assignments`, `layouts`, `commands`, `protocols` and `private_keys`. They say where a
+secret may stand. `names` judges the name beside it, and `values` the value.
 """
 
 from bisect import bisect_right
@@ -51,14 +51,22 @@ def mask(text: str, spans: list[Span]) -> str:
 def secrets_around(text: str, part: Span, margin: int) -> list[Span]:
     """The secrets that could touch a part of the text, found without reading more than `margin` to each side."""
     start, end = max(part[0] - margin, 0), part[1] + margin
-    near_start = max(text.rfind("\n", start, max(part[0] - REACH, 0)), start)
-    near_end = text.find("\n", part[1] + REACH, end)
-    if near_end < 0:
-        near_end = end
     # Only a private key is longer than a rule's reach.
     if not private_keys.may_be_in(text, start, end):
-        start, end = near_start, near_end
+        start = _line_start(text, start, _line_start(text, start, part[0]) - REACH)
+        end = _line_end(text, _line_end(text, part[1], end) + REACH, end)
     return [(first + start, last + start) for first, last in find_secrets(text[start:end])]
+
+
+def _line_start(text: str, earliest: int, at: int) -> int:
+    return max(text.rfind("\n", earliest, max(at, 0)), earliest)
+
+
+def _line_end(text: str, at: int, latest: int) -> int:
+    end = text.find("\n", at, latest)
+    if end < 0:
+        return latest
+    return end
 
 
 def could_be_masked(text: str) -> bool:

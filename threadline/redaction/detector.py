@@ -3,10 +3,10 @@
 from functools import cache
 from typing import Any
 
-from threadline.redaction import commands, names, private_keys, protocols, vendors
+from threadline.redaction import assignments, commands, layouts, private_keys, protocols, vendors
 from threadline.redaction.rules import Rule, Span, Text
 
-RULES = [*vendors.RULES, *names.RULES, *commands.RULES, *protocols.RULES, *private_keys.RULES]
+RULES = [*vendors.RULES, *assignments.RULES, *layouts.RULES, *commands.RULES, *protocols.RULES, *private_keys.RULES]
 
 
 def find_secrets(text: str) -> list[Span]:

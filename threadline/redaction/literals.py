@@ -33,6 +33,9 @@ def read(text: Text, at: int, longest: int = _LONGEST) -> Literal | None:
         end = _closing(original, opening["quote"], at, at + longest)
         if end is not None:
             return Literal((at, end), True)
+    groups = values.APP_PASSWORD.re.match(original, at, at + values.JUDGED)
+    if groups and values.is_random(groups[0]):
+        return Literal(groups.span(), False)
     bare = _BARE.re.match(original, at, at + longest)
     if not bare:
         return None

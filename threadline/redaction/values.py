@@ -1,12 +1,14 @@
 """Judges whether a value is a secret, or is code, prose or a stand-in for one."""
 
 from enum import Enum, auto
+from functools import lru_cache
 
 from threadline.redaction import vocabulary
 from threadline.redaction.rules import Expression
 
 # A value is judged by its start, so that the cost of one does not grow with its length.
 JUDGED = 200
+_SAMPLE = 64
 
 
 class Kind(Enum):
@@ -33,15 +35,18 @@ class Place(Enum):
 
 
 _PIECE = Expression(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_PRONOUNCEABLE = Expression(r"(?!.*[^aeiouy]{5})(?=.*[aeiouy]).{3,}")
+_PRONOUNCEABLE = Expression(r"(?!.*[^aeiouy]{5})(?!.*(?:q[^ul]|[jvxz][^aeiouyptc]))(?=.*[aeiouy]).{3,}")
 _DIGIT_EDGE = Expression(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])")
+_HUMP = Expression(r"[a-z][A-Z]|[A-Z]{2}[a-z]")
+# The names of ciphers' classes are full of digits and capitals.
+_TYPE_ENDINGS = ("PrivateKey", "PublicKey", "Token", "Secret", "Password")
 _DIGIT = Expression(r"[0-9]")
 _SIGN_INSIDE = Expression(r"\w[!@#$%^&*+]+\w")
 _SLUG = Expression(r"(?:(?:[A-Za-z][a-z]{0,13}+\d{0,5}+|[A-Z]{2,14}+|\d{1,8}+)(?:[-_.]++|\Z))++")
 _BLANKED = Expression(r"(?i)\.\.\.|…|\*\*\*|•••|xxxx|\Axxx\Z|0{12}|\[redacted\]")
 _TEMPLATE = Expression(
     r"\$\{|\$\([a-z(]|\{\{|[#%]\{\w|<%|\\\(\w+\)|\{[a-z_][\w.\[\]'\"!:()]*\}|\{\d?\}"
-    r"|\A(?:<.*>|<[a-zA-Z][a-z_-]*|\{.*\}|\[.*\]|%\(?\w+\)?[s%]|%[-+#]?\w|\$\d\d?|\$\w+:\w+)\Z"
+    r"|\A(?:<.*>|<[a-zA-Z][a-z_-]*|\{.*\}|\[.*\][+*]?|%\(?\w+\)?[s%]|(?:%[-+#]?\w\W?)+|\$\d\d?|\$\w+:\w+)\Z"
 )
 _VARIABLE = Expression(r"\\*[$:@][A-Za-z_]\w*|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
 _LOCATION = Expression(
@@ -58,16 +63,23 @@ _NUMERIC = Expression(
 _RULES_OF_A_FORM = Expression(r"[a-z_]+(?::[\w,.]+)?(?:\|[a-z_]+(?::[\w,.]+)?)+")
 # A name that is called, indexed or reached into, or a value that opens with a bracket or an operator.
 _EXPRESSION = Expression(
-    r"[!&*@$:+-]{0,2}(?P<head>[A-Za-z_][\w]*+)(?:[(\[{]|<[\w&'(\[]|[?!]{0,2}\.[A-Za-z_(\[$]|::|->|![(\[])"
+    r"[!&*@$:+-]{0,2}[A-Za-z_]\w*+(?:[(\[{]|<[\w&'(\[]|[?!]{0,2}\.[A-Za-z_(\[$]|::|->|![(\[]|\)?[,;)]\w*[.(=])"
+    r"|![01]\b"
     r"|[(\[{]|<-|/[\^(\[\\]|\?|=|-[-a-zA-Z]\Z|--"
 )
-_IDENTIFIER = Expression(r"[!&*@$:]{0,2}[A-Za-z_]+\d?[?!]?")
-_UUID = Expression(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_KEY_CHARACTERS = Expression(r"(?:base64:)?[A-Za-z0-9+/=_.~%-]{20,}")
+_IDENTIFIER = Expression(r"[!&*@$:]{0,2}[A-Za-z_]+\d?[?!]?|[a-z\d]++(?:_[a-z\d]++){2,}+")
+_KEY_CHARACTERS = Expression(r"(?:base64:)?[A-Za-z0-9+/=_.,~%-]{20,}")
+# Google and others issue passwords for applications in groups of four characters.
+APP_PASSWORD = Expression(r"[a-z0-9]{4}(?: [a-z0-9]{4}){3,}")
 
 
 def is_secret(value: str, kind: Kind, place: Place) -> bool:
-    value = value[:JUDGED]
+    return _is_secret(value[:JUDGED], kind, place)
+
+
+# The same few values follow a name again and again.
+@lru_cache(maxsize=4096)
+def _is_secret(value: str, kind: Kind, place: Place) -> bool:
     if len(value) < 3 or _stands_in(value):
         return False
     if kind is Kind.KEY:
@@ -92,10 +104,15 @@ def is_key_body(body: str) -> bool:
 
 def is_random(value: str) -> bool:
     """Whether it is not made of words. Digits scattered among letters, or too few syllables, give that away."""
+    if value.rstrip("(").endswith(_TYPE_ENDINGS):
+        return False
+    value = value[:_SAMPLE]
     if len(_DIGIT_EDGE.re.findall(value)) >= 4 and not _SLUG.re.fullmatch(value):
         return True
     pieces = words_of(value)
     letters = sum(map(len, pieces))
+    if len(_HUMP.re.findall(value)) >= 3 and letters < 3.5 * len(pieces) and value.count("_") + value.count(".") < 3:
+        return True
     in_words = sum(len(piece) for piece in pieces if _PRONOUNCEABLE.re.match(piece))
     return letters >= 5 and in_words < 0.5 * letters
 
@@ -122,7 +139,7 @@ def _stands_in(value: str) -> bool:
         return not is_base64
     if _VARIABLE.re.fullmatch(value):
         return value.isupper() or not (_has_digit(value[:-1]) or is_random(value))
-    return not vocabulary.STAND_INS.isdisjoint(words_of(value)) and not is_random(value)
+    return not vocabulary.STAND_INS.isdisjoint(words_of(value[:_SAMPLE])) and not is_random(value)
 
 
 def _is_code(value: str) -> bool:
@@ -130,16 +147,22 @@ def _is_code(value: str) -> bool:
     if not match:
         return False
     # A generated password can look like a call or a member, but its parts are no words.
-    return len(_DIGIT_EDGE.re.findall(match["head"] or "")) < 3 and not _is_generated(value)
+    if sum(map(value.count, "().;{}")) > 2 or not is_random(value):
+        return True
+    return len(_DIGIT_EDGE.re.findall(value)) < 4 and not is_generated(value)
 
 
-def _is_generated(value: str) -> bool:
+def is_generated(value: str) -> bool:
+    """Whether it is random in both cases and digits, as no hash, UUID or name is."""
+    value = value[:JUDGED]
     has_both_cases = value != value.lower() and value != value.upper()
     return len(value) >= 10 and has_both_cases and len(_DIGIT_EDGE.re.findall(value)) >= 3 and is_random(value)
 
 
 def _is_passphrase(value: str, kind: Kind, place: Place) -> bool:
-    if _is_generated(max(value.split(), key=len)) and len(value.split()) <= 4 and kind is Kind.PASSWORD:
+    if is_generated(max(value.split(), key=len)) and len(value.split()) <= 4 and kind is Kind.PASSWORD:
+        return True
+    if kind is Kind.PASSWORD and APP_PASSWORD.re.fullmatch(value) and is_random(value):
         return True
     if kind is not Kind.PASSWORD or place is Place.PROSE:
         return False
@@ -162,11 +185,14 @@ def _is_token(value: str, place: Place) -> bool:
         return len(value) >= 12
     if place is Place.CODE and _IDENTIFIER.re.fullmatch(value):
         return False
-    return _has_digit(value) or (place is Place.SETTING and len(value) >= 16)
+    if place is Place.SETTING:
+        return _has_digit(value) or len(value) >= 16
+    # More words than two make the name of something, such as a design token.
+    return _has_digit(value) and len(words) <= 2 and "." not in value and not value.startswith("-")
 
 
 def _is_password(value: str, place: Place) -> bool:
-    words = words_of(value)
+    words = words_of(value[:_SAMPLE])
     if place is Place.SETTING:
         return value.lower() not in vocabulary.NAMING
     if not value.isascii() and not (_has_digit(value) and words):

@@ -18,7 +18,11 @@ _PREFIXED = [
     ("Stripe and Svix webhooks", "whsec_", _BASE64 + "{24,}"),
     ("GitHub", "ghp_ gho_ ghu_ ghs_ ghr_", _ALNUM + "{20,}"),
     ("GitHub", "github_pat_", _URL + "{22,}"),
-    ("GitLab", "glpat- glrt- gldt- glptt- gloas- glcbt- glft- glimt- glagent- glsoat-", rf"{_URL}{{20,}}(?:\.{_URL}+)*"),
+    (
+        "GitLab",
+        "glpat- glrt- gldt- glptt- gloas- glcbt- glft- glimt- glagent- glsoat-",
+        rf"{_URL}{{20,}}(?:\.{_URL}+)*",
+    ),
     ("Slack", "xoxa- xoxb- xoxc- xoxd- xoxe- xoxo- xoxp- xoxr- xoxs- xapp-", "[A-Za-z0-9%-]{12,}"),
     ("AWS", "AKIA ASIA", r"[A-Z0-9]{16}\b"),
     ("AWS Bedrock", "ABSK bedrock-api-key-", _BASE64 + "{60,}"),

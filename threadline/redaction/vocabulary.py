@@ -13,12 +13,25 @@ FOREIGN_PASSWORDS = (
     *("पासवर्ड", "كلمة المرور", "סיסמה"),
 )
 # "Key" and "token" in other languages.
-FOREIGN_TOKENS = ("密钥", "秘钥", "金鑰", "令牌", "トークン", "apiキー", "토큰", "токен", "ключ", "schlüssel", "chave", "clé")
+FOREIGN_TOKENS = (
+    "密钥",
+    "秘钥",
+    "金鑰",
+    "令牌",
+    "トークン",
+    "apiキー",
+    "토큰",
+    "токен",
+    "ключ",
+    "schlüssel",
+    "chave",
+    "clé",
+)
 
 # A word before "key" that makes it a secret, and one before "key" or "token" that makes it none.
 SECRET_KEYS = _words(
     "api access secret private account signing encryption master license app auth client subscription shared"
-    " preshared admin service role session crypto aes hmac jwt webhook"
+    " preshared admin service role session crypto aes hmac jwt webhook unseal recovery"
 )
 NOT_SECRET_BEFORE = _words(
     "public pub publishable anon site cache idempotency sort primary foreign partition row object storage s3 dedupe"
@@ -31,6 +44,12 @@ NOT_SECRET_AFTER = _words(
     " expiration at timeout field label header prefix suffix pattern regex policy method mode provider arn ref env var"
     " address addr version error message text hint placeholder input stdin enabled required user username host port"
     " algorithm format encryption reset rate digest sha checksum fingerprint hash scope domain index"
+    " chars alphabet mint wallet"
+)
+# A word before "password" or "secret" that makes it a switch, a label or a stored secret's name.
+ABOUT_A_PASSWORD = _words(
+    "show hide skip use enable disable has is no require allow ask forgot reset change invalid wrong missing existing"
+    " pull tls first second third last next single multi two render low high should"
 )
 # A word after it that only says whose it is.
 OWNERS = _words("prod production dev development stage staging test live local old new admin root base value db")

@@ -1,0 +1,46 @@
+"""What a search says of masked text, and what it must not give away."""
+
+import pytest
+from agents import ClaudeSession
+from continuity.workbench import Project
+from harness import Machine
+from inside.test_mcp import serving
+
+from threadline.redaction import MASK
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    machine = Machine(tmp_path_factory.mktemp("masked"), "services")
+    project = Project(machine)
+    ClaudeSession(machine.home).turn("Export DB_PASSWORD=Quince4471Tart and then prune the quince trees.").save()
+    machine.scan()
+    yield project
+    machine.run("services", "stop")
+
+
+def kinds(reply):
+    return [notice["kind"] for notice in reply["notices"]]
+
+
+def test_a_person_is_told_when_the_match_is_masked(project):
+    reply = project.machine.json("search", "Quince4471Tart")
+    assert MASK in reply["hits"][0]["snippet"] and "masked" in kinds(reply)
+    for arguments in (["Quince4471Tart", "--no-redact"], ["prune"], ["Medlar4471Tart"]):
+        assert "masked" not in kinds(project.machine.json("search", *arguments))
+
+
+def test_an_agent_is_told_the_same_of_a_right_guess_and_a_wrong_one(project):
+    guesses = [("Quince4471Tart", "Quince4471Tarx"), ("Quince44", "Quince45"), ("4471T", "4472T")]
+    with serving(project) as agent:
+        for right, wrong in guesses:
+            for flags in ({}, {"exact": True}, {"substring": True}):
+                first, second = (agent.call("search", query=guess, **flags) for guess in (right, wrong))
+                assert first == second and "masked" in kinds(first)
+        assert "masked" not in kinds(agent.call("search", query="prune"))
+
+
+def test_a_match_inside_a_secret_does_not_hide_a_later_one(project):
+    with serving(project) as agent:
+        [hit] = agent.call("search", query="quince", exact=True)["hits"]
+    assert "quince trees" in hit["snippet"] and "4471" not in hit["snippet"]
