@@ -3,6 +3,7 @@
 Queries are built from tokens. Typed text never reaches tantivy's parser, so no input is a syntax error.
 """
 
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,11 +15,16 @@ from tantivy import Occur, Query, Searcher
 from search_service.matching import Pattern, words_of
 from threadline import index_schema
 from threadline.index_schema import CONTEXT, LONGEST_TOKEN, SAID, SCHEMA, TOOLS, UNSPACED_RUN, VOICES, parts_field
+from threadline.redaction import could_be_masked
 from threadline.v1 import search_pb2 as pb
 
 _SHORTEST_LOOSE_PREFIX = 3
 # A regex takes longer to compile than this many terms take to look up, or events to read.
 _FEW = 24
+# The related tier reads no more of a question than this.
+_WORDS_RANKED = 400
+# Added to a word, it makes one that the index lacks.
+_UNKNOWN = "0unseen0"
 
 
 @dataclass
@@ -145,6 +151,30 @@ def phrase(field: str, tokens: Sequence[str]) -> Query:
     if len(tokens) < 2:  # A phrase of one word panics.
         return Query.term_query(SCHEMA, field, tokens[0], "freq") if tokens else Query.empty_query()
     return Query.phrase_query(SCHEMA, field, list(tokens))
+
+
+def anywhere(word: str) -> Query:
+    """The word, whole or as a part of an identifier, in any voice."""
+    tokens = tokens_of(word)
+    return _either([phrase(field, tokens) for voice in VOICES for field in (voice, parts_field(voice))])
+
+
+def without_guesses(text: str, is_shown: Callable[[str], bool]) -> str:
+    """The text for the related tier, with any guess at a secret spelled as a word that the archive lacks.
+
+    The index holds secrets too, so a right guess would lift its session in the ranking and so confirm itself. A word
+    that could be a secret therefore counts only if some event shows it unmasked.
+    """
+
+    def is_guess(word: str) -> bool:
+        return could_be_masked(word) and not is_shown(word)
+
+    spellings = {}
+    for word in filter(is_guess, list(dict.fromkeys(words_of(text)))[:_WORDS_RANKED]):
+        # An unknown identifier is looked up by its parts, each of which may be a guess too.
+        parts = split_tokens(word)
+        spellings[word] = "_".join(part + _UNKNOWN if len(parts) == 1 or is_guess(part) else part for part in parts)
+    return re.sub(r"[A-Za-z0-9]+", lambda word: spellings.get(word[0], word[0]), text)
 
 
 def _prefix_phrase(searcher: Searcher, field: str, tokens: Sequence[str], adjacent: bool) -> Query:

@@ -9,6 +9,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import filterfalse, islice
 from operator import itemgetter, mul
 from typing import Any
@@ -19,7 +20,7 @@ from search_service import snippets
 from search_service.index_reader import IndexReader
 from search_service.matching import Pattern, Text
 from search_service.messages import Presenter, enum
-from search_service.plans import Plan, Stage, one_of
+from search_service.plans import Plan, Stage, anywhere, one_of, without_guesses
 from search_service.recall import ranking
 from search_service.recall.meaning import Meaning
 from search_service.recall.question import Question
@@ -43,6 +44,7 @@ _BUDGET_SECONDS = 5.0
 _FIRST_ROUND = 200
 _EVENTS_SHOWN = 3
 _EVENTS_TRIED = 8
+_EVENTS_TRIED_FOR_A_WORD = 30
 # A session with a second and third good event is likelier to be the one meant.
 _SUPPORT = (1.0, 0.25, 0.1)
 _SIBLING_DECAY = 0.5
@@ -184,7 +186,10 @@ class Search:
 
     def ranked(self, searcher: Searcher) -> tuple[Question, list[Ranked]]:
         """The sessions that are left, by the words of the question and, when that is on, by its meaning."""
-        request, question = self._request, Question(searcher, self._plan.text)
+        request, text = self._request, self._plan.text
+        if not self._may_see_secrets and not request.semantic:
+            text = without_guesses(text, partial(self._is_shown, searcher))
+        question = Question(searcher, text)
         found = [] if request.semantic else ranking.by_words(self._db, searcher, question, self._clauses())
         is_one_word = len(question.text.split()) == 1 and question.text.isascii()
         if request.semantic or (self._meaning.model_name and not (request.lexical or is_one_word)):
@@ -198,6 +203,15 @@ class Search:
         return question, ranking.in_order(
             self._db, [one for one in found if self._session(one.session)], question.period
         )
+
+    def _is_shown(self, searcher: Searcher, word: str) -> bool:
+        """Whether some event holds the word outside a secret."""
+        stage = Stage(pb.MATCH_EXACT, [], [Pattern.as_typed(word)], 1)
+        hits = searcher.search(anywhere(word), _EVENTS_TRIED_FOR_A_WORD, False).hits
+        if not hits:
+            return False
+        numbers: list[Any] = searcher.fast_field_values("id", [address for _, address in hits])
+        return any(self._confirm(number, stage) for number in numbers)
 
     def _take_related(self, searcher: Searcher) -> None:
         tried: set[int] = set()

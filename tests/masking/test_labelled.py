@@ -5,8 +5,8 @@ import pytest
 from masking.labelled import cases
 from threadline.redaction import find_secrets, redact, secrets_around
 
-SECRETS = ("secrets", "secrets_second")
-HARMLESS = ("harmless", "harmless_second")
+SECRETS = ("secrets", "secrets_second", "secrets_third")
+HARMLESS = ("harmless", "harmless_second", "harmless_third")
 
 
 def share_wrong(every, is_right):

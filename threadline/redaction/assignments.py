@@ -10,30 +10,18 @@ from threadline.redaction.values import Kind, Place
 
 # Each name holds one of these.
 _STEMS = (
-    "pass",
-    "pw",
-    "psk",
-    "secret",
-    "token",
-    "key",
-    "cred",
-    "auth",
-    "salt",
-    "pepper",
-    "mnemonic",
-    "_pat",
-    "_pin",
-    "access_code",
+    *("pass", "pw", "psk", "secret", "token", "key", "cred", "auth", "salt", "pepper", "mnemonic"),
+    *("_pat", "_pin", "_login", "access_code"),
 )
 # As in "API key".
 _SPACED_KEYS = tuple(f"{word} " for word in vocabulary.SECRET_KEYS)
 _OTHER_KEYS = tuple(f"{word} " for word in vocabulary.NOT_SECRET_BEFORE)
 
 # What may close a name: quotation marks, a bracket, or Markdown's emphasis.
-_CLOSED = rf"(?:{QUOTE}|[\]*]){{0,5}}+"
+_CLOSED = rf"(?:{QUOTE}|[\]*]|</(?:b|strong|code)>){{0,5}}+"
 _GAP = r"[ \t\xa0]{0,80}+"
 _BREAK = r"(?:\s|\d{1,6}[\t→]|[+>](?= )){0,120}+"
-_TYPE = rf"(?:(?:: ?[&\w'<>?. |\[\]]{{1,24}}?| string|\[\d{{0,4}}\])(?= ?= ?{QUOTE}))?"
+_TYPE = rf"(?:(?:: ?[&\w'<>?. |\[\]]{{1,24}}?| string|\[\d{{0,4}}\])(?= ?= ?(?:{QUOTE}|field\()))?"
 _SIGN = r"(?::=|=>|\?=|=(?![=~])|:(?!:)|：|＝)"
 _IS = r"(?:is|was|is now|is set to|will be|should be|es|era|é|est|ist|lautet|è|är|er|je|jest|là|adalah|это|[—–→-]|->)"
 _FOR = r"(?:for|of|on|to|de|del|da|do|du|para|pour|für|per|di|voor|от|для|к)"
@@ -42,10 +30,14 @@ _FOR = r"(?:for|of|on|to|de|del|da|do|du|para|pour|für|per|di|voor|от|для|
 _LINKS = {
     "block": rf": [|>][-+]?[ \r]{{0,4}}\n{_BREAK}",
     "below": rf"{_CLOSED}:[ \r]{{0,4}}\n[ \t]{{1,40}}+(?=[^\s:]{{6,200}}+[ \r]{{0,4}}(?:\n|\Z))",
-    "sign": rf"{_CLOSED}(?: \([\w ]{{1,20}}\))?{_TYPE}{_GAP}{_SIGN}(?:\*\*|[*_](?= ))?{_GAP}(?:\*\*(?!\*))?",
+    "sign": (
+        rf"{_CLOSED}(?: \([\w ]{{1,20}}\))?{_TYPE}{_GAP}{_SIGN}(?:</(?:b|strong)>|\*\*|[*_](?= ))?{_GAP}"
+        rf"(?:\*\*(?!\*)|field\((?:default=)?(?={QUOTE}))?"
+    ),
     "field": (
         rf"{_CLOSED},?{_BREAK}{QUOTE}?(?:parameter)?value{QUOTE}?{_GAP}[:=]{_GAP}"
-        rf"|</(?:name|key)>{_BREAK}<(?:value|string)>"
+        rf"|(?:</(?:name|key))?>{_BREAK}<(?:value|string)>"
+        rf"|{_CLOSED} (?:--[\w-]{{1,20}}+ \S{{1,80}}+ ){{0,3}}--value[= ]"
         rf"|{QUOTE} \{{[^{{}}]{{0,300}}?default{_GAP}={_GAP}"
     ),
     "element": rf"{QUOTE}?>(?:<!\[cdata\[)?(?=[^<\n]{{1,{REACH}}}+</)",
@@ -66,6 +58,7 @@ _SETS_A_VARIABLE = Expression(r"(?:\benv|#define|\bsetx?|\bsetenv|\bset -\w+) +\
 _STARTS_A_LINE = Expression(r"(?:\A|\n)[\s\d→+>-]*\Z")
 _ENDS_A_LINE = Expression(r"[ \t\r]{0,80}(?:\n|\Z|#)")
 _INI_SECTION = Expression(r"(?m)^\[[\w .:-]{1,60}\]\s")
+_VALUE_ABOVE = Expression(r"(?:- |\{\s*\")value\"?: ?(\S+)\s+\"?name\"?: ?\"?\Z")
 _AS_THE = Expression(r"(?<!\S)\S++ as (?:the|your|my|an?) (?:\w+ )?\Z")
 _NEARBY = Expression(
     r"(?P<between>[^\n]{0,48}?(?::\s{1,8}+(?:```\w{0,10}\s{1,4}+)?)?)(?<=[\s\"'`：])"
@@ -205,7 +198,10 @@ def _plain_key(text: Text, end: int) -> Span | None:
 
 
 def _named_afterwards(text: Text, start: int, kind: Kind, before: str) -> Span | None:
-    """As in "use X as the password"."""
+    """As in "use X as the password", or a `value` field above its `name`."""
+    field = _VALUE_ABOVE.re.search(before) if "value" in before else None
+    if field:
+        return literals.secret_at(text, start - len(before) + field.start(1), kind, Place.STRING, Place.STRING)
     match = _AS_THE.re.search(before) if " as " in before else None
     if not match:
         return None

@@ -46,6 +46,7 @@ _PROGRAMS = [
     ("http https xh", rf"{_flag('a|-auth')}{QUOTE}?{_USER}:"),
     ("xfreerdp wfreerdp", r" /p:"),
     ("sqlplus", r"\A (?:-\w )?\w{1,60}+/"),
+    ("az", rf"\A keyvault secret set\b[\s\S]*?{_flag('-value')}"),
     ("gh", rf"\A secret set\b[\s\S]*?{_flag('b|-body')}"),
     ("ConvertTo-SecureString", rf"\A (?:-String )?(?={QUOTE})"),
 ]

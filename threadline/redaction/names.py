@@ -50,7 +50,7 @@ def _by_word(word: str, before: str) -> Name | None:
         return Name(Kind.PASSWORD, bool(before) and before not in vocabulary.ABOUT_A_PASSWORD)
     if (word == "pin" and before in ("admin", "user", "card", "sim")) or (before, word) == ("access", "code"):
         return Name(Kind.PASSWORD, False)
-    if word in ("salt", "pepper"):
+    if word in ("salt", "pepper") or (word == "login" and before):
         return Name(Kind.KEY, False)
     if before in vocabulary.NOT_SECRET_BEFORE:
         return None

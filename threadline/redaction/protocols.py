@@ -55,6 +55,7 @@ _PLACES = [
         r"(?:create user|alter user|grant) [^;]{1,200}?identified (?:with \w{1,40}+ )?by (?:password )?",
         Kind.PASSWORD,
     ),
+    ("set password ", r"set password (?:for \S{1,100}+ )?= ?(?:password\()?(?=['\"])", Kind.PASSWORD),
     # A user's name and password, side by side.
     (r"auth ?[=(]|credentials?\(", rf"(?:auth ?= ?|basic_?auth|credentials?)\({_STRING}, ?(?={QUOTE})", Kind.PASSWORD),
     # Redis's prompt.
@@ -65,6 +66,7 @@ _PLACES = [
 
 # A cue, and what stands before a value that is a password if it looks like one.
 _LIKELY_PLACES = [
+    (r"jwt\.", rf"jwt\.(?:sign|verify|encode|decode)\((?:\{{[^{{}}]{{0,200}}+\}}|[\w.]{{1,60}}+), ?(?={QUOTE})"),
     (
         r"(?:login|sign_?in|authenticate|connect|connection|wifi\.begin)\(",
         rf"(?:login|sign_?in|authenticate|connect|connection|wifi\.begin)\("

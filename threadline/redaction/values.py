@@ -45,7 +45,7 @@ _SIGN_INSIDE = Expression(r"\w[!@#$%^&*+]+\w")
 _SLUG = Expression(r"(?:(?:[A-Za-z][a-z]{0,13}+\d{0,5}+|[A-Z]{2,14}+|\d{1,8}+)(?:[-_.]++|\Z))++")
 _BLANKED = Expression(r"(?i)\.\.\.|…|\*\*\*|•••|xxxx|\Axxx\Z|0{12}|\[redacted\]")
 _TEMPLATE = Expression(
-    r"\$\{|\$\([a-z(]|\{\{|[#%]\{\w|<%|\\\(\w+\)|\{[a-z_][\w.\[\]'\"!:()]*\}|\{\d?\}"
+    r"\$\{|\$\([a-z(]|\{\{|[#%]\{\w|<%|\\\(\w+\)|\{[a-z_][\w.\[\]'\"!:()]*\}|\{\d?\}|\A(?:\\x\w\w|\\0)\Z"
     r"|\A(?:<.*>|<[a-zA-Z][a-z_-]*|\{.*\}|\[.*\][+*]?|%\(?\w+\)?[s%]|(?:%[-+#]?\w\W?)+|\$\d\d?|\$\w+:\w+)\Z"
 )
 _VARIABLE = Expression(r"\\*[$:@][A-Za-z_]\w*|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
@@ -67,6 +67,9 @@ _EXPRESSION = Expression(
     r"|![01]\b"
     r"|[(\[{]|<-|/[\^(\[\\]|\?|=|-[-a-zA-Z]\Z|--"
 )
+# Code even where a setting could stand, as in Python's f(PASSWORD=settings.PASSWORD).
+_LOOKUP = Expression(r"(?:os|process|settings|config|self|this|env|args)\.[A-Za-z_]")
+_CAMEL_CASE = Expression(r"[a-z]++\d[a-z]*+(?:[A-Z][a-z]{2,}+)++")
 _IDENTIFIER = Expression(r"[!&*@$:]{0,2}[A-Za-z_]+\d?[?!]?|[a-z\d]++(?:_[a-z\d]++){2,}+")
 _KEY_CHARACTERS = Expression(r"(?:base64:)?[A-Za-z0-9+/=_.,~%-]{20,}")
 # Google and others issue passwords for applications in groups of four characters.
@@ -86,6 +89,8 @@ def _is_secret(value: str, kind: Kind, place: Place) -> bool:
         return _KEY_CHARACTERS.re.fullmatch(value) is not None and is_random(value) and not _is_code(value)
     if " " in value:
         return _is_passphrase(value, kind, place)
+    if _LOOKUP.re.match(value):
+        return False
     if place in (Place.PROSE, Place.CODE) and _is_code(value):
         return False
     if kind is Kind.TOKEN:
@@ -131,8 +136,11 @@ def _stands_in(value: str) -> bool:
         return True
     if _BLANKED.re.search(value) or _RULES_OF_A_FORM.re.fullmatch(value):
         return True
-    if _TEMPLATE.re.search(value) or is_file_name(value):
+    if is_file_name(value):
         return True
+    if _TEMPLATE.re.search(value):
+        # A generated password may hold braces by chance.
+        return "${" in value or "{{" in value or value[0] in "<{[%$" or not is_generated(value)
     if _LOCATION.re.match(value):
         # Base64 may begin with a slash.
         is_base64 = len(value) >= 24 and value.replace("/", "").isalnum() and is_random(value)
@@ -199,6 +207,8 @@ def _is_password(value: str, place: Place) -> bool:
         return False
     if value.isdigit():
         return len(value) >= (4 if place is Place.STRING else 6)
+    if place is not Place.STRING and _CAMEL_CASE.re.fullmatch(value):
+        return False
     if len(value) >= 8 and is_random(value) and (_has_digit(value) or not _describes(words)):
         return True
     if not words or _is_technical(words):

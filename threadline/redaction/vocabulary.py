@@ -62,14 +62,14 @@ STAND_INS = _words(
 )
 TECHNICAL = _words(
     "sha md aes rsa ed ecdsa hs rs es hmac utf base argon bcrypt scrypt pbkdf oauth auth tls ssl http ipv int uint"
-    " float bytes varchar char uuid bit bits byte chars characters digit digits rfc iso pkcs fa fido win log"
+    " float bytes varchar char uuid bit bits byte chars characters digit digits rfc iso pkcs fa fido min max length"
 )
 # What a setting, a type or a sentence has where a password could stand.
 ORDINARY = _words(
     "none null nil true false undefined yes no on off str string text number boolean bool bytes object any unknown"
     " required optional nullable empty unset set default hashed encrypted plain plaintext enabled disabled invalid"
     " incorrect wrong expired missing changed updated unchanged prompt ask include omit basic bearer value input"
-    " option flag argument parameter and the for with from was are not can will"
+    " option flag argument parameter and the for with from was are not can will inherit auto"
 )
 # Words of a message about a password, which a passphrase seldom has.
 MESSAGE = _words(
