@@ -74,3 +74,11 @@ def test_a_snippet_from_deep_in_a_long_value_knows_the_name_above_it():
     text = f"intro\n- name: API_TOKEN\n  value: {'k7Rw2Zp9' * 900}\nend"
     [secret] = find_secrets(text)
     assert secrets_around(text, (6_000, 6_010), 20_000) == [secret]
+
+
+def test_a_huge_text_is_masked_as_its_parts_are():
+    # Two halves of private keys would be taken for one key, with the text between them.
+    texts = [case.text for name in SECRETS for case in cases(name) if "-----" not in case.text]
+    parts = [f"{text}\n{'plain words ' * 220}\n" for text in texts]
+    assert sum(map(len, parts)) > 1_000_000
+    assert redact("".join(parts)).splitlines() == "".join(map(redact, parts)).splitlines()

@@ -8,9 +8,9 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import Any
 
-from threadline.redaction import names, private_keys
-from threadline.redaction.detector import find_secrets
-from threadline.redaction.rules import REACH, Span
+from threadline.redaction import names
+from threadline.redaction.detector import find_secrets, secrets_around
+from threadline.redaction.rules import Span
 
 __all__ = [
     "EMAIL_MASK",
@@ -46,27 +46,6 @@ def mask(text: str, spans: list[Span]) -> str:
     starts = [0, *(end for _, end in spans)]
     ends = [*(start for start, _ in spans), len(text)]
     return MASK.join(text[start:end] for start, end in zip(starts, ends, strict=True))
-
-
-def secrets_around(text: str, part: Span, margin: int) -> list[Span]:
-    """The secrets that could touch a part of the text, found without reading more than `margin` to each side."""
-    start, end = max(part[0] - margin, 0), part[1] + margin
-    # Only a private key is longer than a rule's reach.
-    if not private_keys.may_be_in(text, start, end):
-        start = _line_start(text, start, _line_start(text, start, part[0]) - REACH)
-        end = _line_end(text, _line_end(text, part[1], end) + REACH, end)
-    return [(first + start, last + start) for first, last in find_secrets(text[start:end])]
-
-
-def _line_start(text: str, earliest: int, at: int) -> int:
-    return max(text.rfind("\n", earliest, max(at, 0)), earliest)
-
-
-def _line_end(text: str, at: int, latest: int) -> int:
-    end = text.find("\n", at, latest)
-    if end < 0:
-        return latest
-    return end
 
 
 def could_be_masked(text: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from threadline.redaction import values
 from threadline.redaction.rules import Expression, Rule, Span, Text
 
-_LONGEST_KEY = 16_000
+LONGEST_KEY = 16_000
 _ARMOUR = Expression(r"-----(?P<edge>BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 # Between two lines of a key there may be a line's number, a quotation mark or a diff's sign.
 _BETWEEN = r"[^A-Za-z]{0,24}?"
@@ -41,11 +41,11 @@ def _armoured(text: Text) -> Iterator[Span]:
     for number, edge in enumerate(edges):
         previous = edges[number - 1] if number else None
         if edge["edge"] == "BEGIN":
-            lines = _AFTER_BEGIN.re.match(spaced, edge.end(), edge.end() + _LONGEST_KEY)
+            lines = _AFTER_BEGIN.re.match(spaced, edge.end(), edge.end() + LONGEST_KEY)
             if lines:
                 yield edge.start(), lines.end()
             continue
-        earliest = max(edge.start() - _LONGEST_KEY, previous.end() if previous else 0)
+        earliest = max(edge.start() - LONGEST_KEY, previous.end() if previous else 0)
         is_whole = previous and previous["edge"] == "BEGIN" and previous.end() == earliest
         # Code that parses keys has both edges too, with no key between them.
         if previous and is_whole and _holds_key(spaced[earliest : edge.start()]):
