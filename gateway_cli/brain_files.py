@@ -3,11 +3,11 @@
 import json
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gateway_cli import folders
 from gateway_cli.connection import Connection
@@ -72,13 +72,29 @@ class BrainFolder:
         response.notices.extend(notices)
         return response
 
-    def has_taken_from(self, sessions: Iterable[str]) -> bool:
-        files = [self._bytes(name) for name in ("state.json", "brain.json", *self._backups())]
-        for session in sessions:
-            spelled = json.dumps(session, ensure_ascii=False)[:-1].encode()
-            if self._file(episode_file(session)).exists() or any(spelled in data for data in files):
-                return True
-        return False
+    def session_ids(self) -> set[str]:
+        """The sessions that it, or an earlier copy of it, may have taken something from."""
+        ids = set(_object(_object_in(self._bytes("state.json")).get("sessions")))
+        for decision in self._decisions():
+            ids.add(str(decision.get("source", "")).rpartition("#")[0])
+        ids.add(str(_object(_object_in(self._bytes("brain.json")).get("signals")).get("last_session_id", "")))
+        return {clean(one) for one in ids if one}
+
+    def quotations(self, sessions: Collection[str]) -> list[str]:
+        """What a handoff may have quoted of these sessions through this brain."""
+        texts = [
+            one.get("decision") for one in self._decisions() if str(one.get("source")).rpartition("#")[0] in sessions
+        ]
+        for name, value in _object(_object_in(self._bytes("state.json")).get("derived")).items():
+            if name.startswith("working_set."):
+                texts += value if isinstance(value, list) else [value]
+        return [text for text in texts if text and isinstance(text, str)]
+
+    def _decisions(self) -> list[dict[str, Any]]:
+        brains = [_object_in(self._bytes(name)) for name in ("brain.json", *self._backups())]
+        listed = [brain["decisions"] for brain in brains if isinstance(brain.get("decisions"), list)]
+        decisions = [_object(decision) for some in listed for decision in some]
+        return [decision for decision in decisions if decision.get("decision")]
 
     def forget(self, connection: Connection, place: pb.Place, sessions: Sequence[str]) -> str:
         """Take out what came from these sessions. Returns a note on what may remain."""
@@ -156,3 +172,14 @@ class BrainFolder:
                 "io", f"{path} is, or lies behind, a symbolic link.", "Replace the link with a real file or folder."
             )
         return path
+
+
+def _object_in(data: bytes) -> dict[str, Any]:
+    try:
+        return _object(json.loads(data))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

@@ -8,7 +8,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,12 +20,13 @@ from threadline.errors import ThreadlineError, explain
 from threadline.text import clean
 from threadline.v1.continuity_pb2 import ForgetDerivedRequest, ForgetDerivedResponse
 from threadline.v1.ingest_pb2 import Remnant
-from threadline.v1.search_pb2 import ListSessionsRequest
+from threadline.v1.search_pb2 import ListSessionsRequest, ListSessionsResponse
 from threadline.v1.work_pb2 import Place
 
 # Until then, the worker may still carry out the request of a command that was killed.
 _PENDING_SECONDS = 3600
 _PAGE = 500
+_COMPARED = 30
 
 
 def work_of(connection: Connection, repositories: Sequence[Place]) -> dict[str, int]:
@@ -54,30 +55,37 @@ def discard(path: Path) -> None:
 
 def remove(connection: Connection, doomed: ForgetDerivedRequest) -> list[Remnant]:
     """Returns the places that may still hold their text."""
-    if not ((doomed.sessions or doomed.repositories) and _has_work(connection)):
+    if not _has_work(connection):
         return []
     derived = connection.continuity().ForgetDerived(doomed)
     remains = []
-    handoffs = set(derived.handoff_ids)
     for repo in derived.brains:
         brain = BrainFolder(repo)
         try:
-            if not brain.has_taken_from(doomed.sessions):
-                continue
-            # First, so that a kill in between leaves the brain to show that there is more to do.
-            handoffs |= _remove_handoffs_with_brains(connection.data.handoffs)
-            note = brain.forget(connection, Place(repo=repo), doomed.sessions)
+            note = clean_brain(connection, brain, Place(repo=repo))
         except (OSError, ThreadlineError) as fault:
             note = f"what the brain took from it, which could not be removed ({explain(fault).message})"
+        if doomed.sessions and not os.path.isdir(brain.path.parent):  # noqa: PTH112 (it never raises)
+            note = "a brain whose repository has moved, until you run `brain init` in its new place"
         if note:
             remains.append(Remnant(kind="brain", where=clean(str(brain.path)), note=clean(note)))
     for handoff in derived.handoff_ids:
         shutil.rmtree(connection.data.handoffs / handoff, ignore_errors=True)
-    if handoffs:
+    if derived.handoff_ids:
         remains.append(Remnant(kind="handoff", note="the sessions of any agent that was given a handoff of it"))
-    if connection.remote.is_set:
+    if doomed.sessions and connection.remote.is_set:
         remains.append(Remnant(kind="handoff", note="any handoffs and brains on other machines"))
     return remains
+
+
+def clean_brain(connection: Connection, brain: BrainFolder, place: Place) -> str:
+    """Take out what came from any session that was ever forgotten. Returns a note on what may remain."""
+    forgotten = [one for page in _look_up(connection, sorted(brain.session_ids())) for one in page.forgotten_ids]
+    if not forgotten:
+        return ""
+    # First, so that a kill in between leaves the brain to show that there is more to do.
+    _remove_handoffs_quoting(connection.data.handoffs, brain.quotations(forgotten))
+    return brain.forget(connection, place, forgotten)
 
 
 def finish_interrupted(connection: Connection) -> None:
@@ -86,7 +94,7 @@ def finish_interrupted(connection: Connection) -> None:
         with suppress(Exception):
             entries = json.loads(path.read_bytes())
             named = [entry for entry in entries if isinstance(entry, str)]
-            staying = _still_archived(connection, named)
+            staying = {one.id for page in _look_up(connection, named) for one in page.sessions}
             doomed = ForgetDerivedRequest(sessions=[one for one in named if one not in staying])
             if not staying:
                 for repo, remote in (entry for entry in entries if isinstance(entry, list)):
@@ -103,19 +111,20 @@ def _has_work(connection: Connection) -> bool:
     return connection.data.work.exists()
 
 
-def _still_archived(connection: Connection, sessions: Sequence[str]) -> set[str]:
-    found: set[str] = set()
+def _look_up(connection: Connection, sessions: Sequence[str]) -> Iterator[ListSessionsResponse]:
     for start in range(0, len(sessions), _PAGE):
         request = ListSessionsRequest(ids=sessions[start : start + _PAGE], subagents=True, limit=_PAGE)
-        found |= {one.id for one in connection.search(announce=False).ListSessions(request).sessions}
-    return found
+        yield connection.search(announce=False).ListSessions(request)
 
 
-def _remove_handoffs_with_brains(folder: Path) -> set[str]:
-    """The handoff of any other session may quote what a brain took from the forgotten one. It can be written again."""
-    removed = set()
+def _remove_handoffs_quoting(folder: Path, texts: Sequence[str]) -> None:
+    """The handoff of another session may hold a brain's entries, shortened and with marks added."""
+    openings = [_letters(text)[:_COMPARED] for text in texts]
     for file in folder.glob(f"*/{markers.HANDOFF_FILE}"):
-        if b"Brain, " in file.read_bytes():
+        quoted = [_letters(line) for line in file.read_text("utf-8", "replace").splitlines() if "Brain, " in line]
+        if any(opening in line for line in quoted for opening in openings if opening):
             shutil.rmtree(file.parent)
-            removed.add(file.parent.name)
-    return removed
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))

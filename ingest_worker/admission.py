@@ -1,15 +1,15 @@
 """Keeps the sessions of excluded projects out. A parser asks before it lets go of each batch."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 
 from ingest_worker.listing import Listing
 from ingest_worker.session_log import SessionLog
 from ingest_worker.sources import Source, SourceFile
-from ingest_worker.stored import Stored
+from ingest_worker.stored import OWN_SESSION, Stored
 from threadline.exclusion import Exclusion
 from threadline.model import Relation
+from threadline.repository import LONGEST_PATH
 
 
 class NotAdmitted(Exception):
@@ -17,7 +17,10 @@ class NotAdmitted(Exception):
 
 
 class Excluded(NotAdmitted):
-    """Its argument is the excluded folder that the session belongs to."""
+    def __init__(self, folder: str, worked_in: str = "") -> None:
+        """`folder` is as the settings know it. `worked_in` may be a worktree, a clone or a link."""
+        super().__init__(folder)
+        self.folder, self.worked_in = folder, worked_in
 
 
 class Postponed(NotAdmitted):
@@ -37,34 +40,29 @@ class Admission:
     def check(self, logs: Mapping[str, SessionLog]) -> None:
         if not self._exclusion.patterns:
             return
-        for native_id, log in logs.items():
+        for log in logs.values():
             facts = log.facts
             self._check_place(facts.cwd, facts.remote)
             for folder in log.visited:
                 self._check_place(folder)
-            if not facts.cwd:
-                # Another of the session's files may say where it worked.
-                self._check_session(native_id, may_wait=False)
             if facts.relation == Relation.SUBAGENT and facts.parent and facts.parent not in logs:
                 self._check_session(facts.parent, self._may_wait)
+        # Another of the session's files may say where it worked, or may have been kept out before it was moved.
+        self._check_session(OWN_SESSION, may_wait=False)
         if self._delegator:
             self._check_session(self._delegator, self._may_wait)
 
     def check_unread(self, blocks: Iterable[bytes]) -> None:
         """Nothing says where a session that cannot be parsed worked, so any mention of an excluded folder counts."""
-        mentions = {}
-        for text, folder in self._exclusion.fixed_parts().items():
-            for spelling in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]):
-                mentions[spelling.encode(errors="replace")] = folder
-        if not mentions:
+        if not (mentions := self._exclusion.mentions()):
             return
-        overlap, before = max(map(len, mentions)), b""
+        before = b""
         for block in blocks:
             window = before + block
             for mention, folder in mentions.items():
-                if mention in window:
+                if mention.search(window):
                     raise Excluded(folder)
-            before = window[-overlap:]
+            before = window[-LONGEST_PATH:]
 
     def _check_session(self, native_id: str, may_wait: bool) -> None:
         if native_id in self._admitted_sessions:
@@ -80,7 +78,7 @@ class Admission:
         if (folder, remote) in self._admitted_places:
             return
         if excluded := self._exclusion.match(folder, remote):
-            raise Excluded(excluded)
+            raise Excluded(excluded, folder)
         self._admitted_places.add((folder, remote))
 
 

@@ -160,6 +160,8 @@ class Batch(Struct):
     source_bytes: int = 0
     last: bool = False
     excluded_cwd: str | None = None
+    worked_in: str = ""
+    """Where an excluded session really worked. Another agent's session there may record only a hash of it."""
     postponed: bool = False
     """The source must be read again after another. Such a batch holds nothing else."""
     failure: Problem | None = None

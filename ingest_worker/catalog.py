@@ -80,7 +80,9 @@ def default_roots(provider: str, places: locations.Places) -> list[Path]:
 def known_folders(archive: Archive, host: str = "") -> list[str]:
     with snapshot(archive.path) as db:
         query = "SELECT DISTINCT cwd, repo, worktree FROM sessions WHERE host = ?"
-        return sorted({folder for row in db.execute(query, (hosts.whole_id(db, host),)) for folder in row if folder})
+        folders = {folder for row in db.execute(query, (hosts.whole_id(db, host),)) for folder in row if folder}
+        query = "SELECT DISTINCT excluded_in FROM sources WHERE excluded_in NOTNULL AND host = ?"
+        return sorted(folders.union(row[0] for row in db.execute(query, (host,))))
 
 
 def known_roots(db: sqlite3.Connection, provider: str) -> list[Path]:
@@ -244,8 +246,6 @@ def _record(db: sqlite3.Connection, place: _Place, source: Source, name: identit
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
             (*address, name.native_id, source.rank, path),
         ).fetchall()[0]
-    if row["native_id"] != name.native_id and not row["read"]:  # It was listed before it had its mark.
-        db.execute("UPDATE sources SET native_id = ? WHERE id = ?", (name.native_id, row["id"]))
     if row["missing"] or (row["path"], row["rank"]) != (path, source.rank):
         db.execute("UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?", (path, source.rank, row["id"]))
         refresh_missing(db, row["id"])

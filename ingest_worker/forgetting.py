@@ -113,6 +113,21 @@ def erase(db: sqlite3.Connection) -> None:
     settle(db, [row["id"] for row in (*forks.fetchall(), *links.copies_of(db, map(full_id, sessions)))])
 
 
+def take_back_unplaced(db: sqlite3.Connection, source: int) -> None:
+    """A session that got in while nothing said where it worked has turned out to be excluded.
+
+    Its agent still has it, and it is not marked as forgotten, so it returns if the exclusion is lifted.
+    """
+    query = "SELECT * FROM sessions WHERE id IN (SELECT session FROM session_sources WHERE source = ?) AND cwd = ''"
+    unplaced = [full_id(session) for session in db.execute(f"{query} AND visible", (source,))]
+    if not (chosen := choose(db, unplaced, missing=False)):
+        return
+    hide(db, chosen)
+    erase(db)
+    names = [(session["provider"], session["native_id"]) for session, _ in chosen.values()]
+    db.executemany("DELETE FROM forgotten WHERE provider = ? AND native_id = ?", names)
+
+
 def drop_orphans(db: sqlite3.Connection, tables: Iterable[str]) -> None:
     """Rows whose session, event or source is gone. Only a damaged store has any."""
     for table in tables:

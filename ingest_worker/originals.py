@@ -128,7 +128,7 @@ def _open(file: SourceFile) -> IO[bytes]:
         return io.BytesIO(file.data)
     assert not file.in_database, "a database is never archived whole"
     if file.offset is None:
-        return Path(file.copy or file.path).open("rb")
+        return file.open()
     with Path(file.path).open("rb") as whole:
         whole.seek(file.offset)
         data = whole.read(file.size)
@@ -137,30 +137,13 @@ def _open(file: SourceFile) -> IO[bytes]:
     return io.BytesIO(data)
 
 
-class _Frames(io.RawIOBase):
-    """Decompresses frame by frame, since zstandard's stream reader hides a cut-off last frame."""
+class ForwardStream(io.RawIOBase):
+    """Pieces of bytes, as a file."""
 
-    # zstd expands at most about 40,000 times, so small inputs bound the memory that one step takes.
-    _STEP = 2048
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._pieces = self._decompress(stream)
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = pieces
         self._ready = memoryview(b"")
         self._position = 0
-        self.torn = False
-        """Whole frames were followed by one that is still being written."""
-
-    def _decompress(self, stream: IO[bytes]) -> Iterator[bytes]:
-        frame, data, any_whole = None, b"", False
-        while data := data or stream.read(self._STEP):
-            frame = frame or zstandard.ZstdDecompressor().decompressobj()
-            if piece := frame.decompress(data):
-                yield piece
-            any_whole = any_whole or frame.eof
-            frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
-        self.torn = frame is not None
-        if frame and not any_whole:
-            raise zstandard.ZstdError("the last frame is cut off")
 
     def readable(self) -> bool:
         return True
@@ -187,6 +170,30 @@ class _Frames(io.RawIOBase):
         piece, self._ready = self._ready[:most], self._ready[most:]
         self._position += len(piece)
         return piece
+
+
+class _Frames(ForwardStream):
+    """Decompresses frame by frame, since zstandard's stream reader hides a cut-off last frame."""
+
+    # zstd expands at most about 40,000 times, so small inputs bound the memory that one step takes.
+    _STEP = 2048
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        super().__init__(self._decompress(stream))
+        self.torn = False
+        """Whole frames were followed by one that is still being written."""
+
+    def _decompress(self, stream: IO[bytes]) -> Iterator[bytes]:
+        frame, data, any_whole = None, b"", False
+        while data := data or stream.read(self._STEP):
+            frame = frame or zstandard.ZstdDecompressor().decompressobj()
+            if piece := frame.decompress(data):
+                yield piece
+            any_whole = any_whole or frame.eof
+            frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
+        self.torn = frame is not None
+        if frame and not any_whole:
+            raise zstandard.ZstdError("the last frame is cut off")
 
 
 def _chunks(stream: IO[bytes], limit: int | None, largest: int) -> Iterator[bytes]:

@@ -62,7 +62,7 @@ def parse_with(archive: Stored, job: ReadJob, receive: Receiver) -> None:
     except Interrupted as failed:
         raise failed.args[0] from None
     except Excluded as excluded:
-        receive(Batch(last=True, excluded_cwd=clean(str(excluded))))
+        receive(Batch(last=True, excluded_cwd=clean(excluded.folder), worked_in=clean(excluded.worked_in)))
     except Postponed:
         receive(Batch(last=True, postponed=True))
     except Exception as error:

@@ -9,7 +9,7 @@ from ingest_worker import hosts, identities
 from ingest_worker.archive import Archive
 from ingest_worker.batch import Added, Batch, Delegated, Facts, Problem, SessionBatch
 from ingest_worker.event_writer import EventWriter
-from ingest_worker.forgetting import refuses
+from ingest_worker.forgetting import refuses, take_back_unplaced
 from ingest_worker.lineage import facts_of
 from ingest_worker.original_writer import store_original
 from ingest_worker.reading import ReadJob
@@ -111,8 +111,11 @@ class SourceWriter:
         # Without its stamp, a source is read again by the next scan.
         stamp = None if self.failed else self._job.source.stamp
         db.execute(
-            "UPDATE sources SET stamp = ?, excluded_cwd = ? WHERE id = ?", (stamp, batch.excluded_cwd, self._source)
+            "UPDATE sources SET stamp = ?, excluded_cwd = ?, excluded_in = nullif(?, '') WHERE id = ?",
+            (stamp, batch.excluded_cwd, batch.worked_in, self._source),
         )
+        if batch.excluded_cwd is not None:
+            take_back_unplaced(db, self._source)
         if batch.checkpoint is not None and not self._outranked:
             _mark_dropped(db, self._source, self._read)
 
@@ -167,7 +170,7 @@ class SourceWriter:
 
     def _is_new_place(self, db: sqlite3.Connection, session: sqlite3.Row) -> bool:
         """Whether this is the agent's own file of a session that was last read from a vanished file or an import."""
-        if not self._job.source.mark or session["source"] == self._source:
+        if not self._job.source.marks or session["source"] == self._source:
             return False
         query = (
             "SELECT 1 FROM sources JOIN roots USING (provider, host) WHERE id = ? AND root = roots.path AND NOT missing"

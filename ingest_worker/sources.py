@@ -4,6 +4,7 @@ import os
 import sqlite3
 import stat
 from pathlib import Path
+from typing import IO
 
 import msgspec
 from msgspec import Struct, field
@@ -30,8 +31,9 @@ class SourceFile(Struct, gc=False):
     """Where the session starts, in a file that holds several."""
     in_database: bool = False
     """Only the rows that `Reading.rows` fetches are the content."""
-    copy: str = ""
-    """Where to read the content, when it was saved from the agent's file earlier."""
+
+    def open(self) -> IO[bytes]:
+        return Path(self.path).open("rb")
 
     @property
     def is_whole(self) -> bool:
@@ -52,9 +54,9 @@ class Source(Struct, gc=False):
     first_seen: int = 0
     """When another archive first saw it, for a format whose events have no times."""
     born_at: int = 0
-    """When the session began, for an agent that gives a later session the same id."""
-    mark: str = ""
-    """A hash that every copy of the session shares, for an agent whose id depends on where the file lies."""
+    """When the session began, for an agent whose ids cannot be relied on."""
+    marks: tuple[str, ...] = ()
+    """Hashes of ever longer openings of the session, for an agent whose id depends on where the file lies."""
     delegator: str = ""
     """The session that names this one as its sub-agent. It is looked for only while projects are excluded."""
 

@@ -9,6 +9,8 @@ from threadline.model import Relation
 from threadline.store import blobs
 from threadline.store.lookup import is_forgotten
 
+# For `whereabouts`: the session of the source that asks, whatever the archive calls it.
+OWN_SESSION = ""
 _DEEPEST_SUBAGENT = 20
 
 
@@ -75,6 +77,7 @@ class StoredHere:
             return Whereabouts([], False)
         provider = asking["provider"]
         native_id = identities.relative_id(self._db, provider, asking["native_id"], native_id, is_parent=True)
+        native_id = native_id or asking["native_id"]
         others = self._db.execute(
             "SELECT excluded_cwd, stamp IS NULL AND NOT missing AND host = ?"
             " AND id NOT IN (SELECT source FROM problems WHERE kind = 'failed' AND source NOTNULL)"

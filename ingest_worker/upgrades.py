@@ -38,4 +38,4 @@ def _record_aider_marks(db: sqlite3.Connection) -> None:
 
         with suppress(*blobs.UNREADABLE):  # `db check` reports a damaged original.
             chat = b"".join(blobs.original_bytes(db, file))
-            identities.record_marks(db, "aider", [aider.opening_of(chat).mark], native_id)
+            identities.record_marks(db, "aider", aider.marks_of(chat), native_id)

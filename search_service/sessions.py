@@ -10,7 +10,7 @@ from threadline import cursors, locations
 from threadline.clock import timestamp
 from threadline.errors import ThreadlineError, usage
 from threadline.redaction import MASK, redact
-from threadline.store.lookup import EACH, json_list
+from threadline.store.lookup import EACH, is_forgotten, json_list
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import Session
 
@@ -165,7 +165,8 @@ def list_sessions(db: sqlite3.Connection, request: pb.ListSessionsRequest) -> pb
     if request.missing:
         where.add("source_missing")
     sessions, cursor = _page(db, where, request.limit, request.cursor, request.raw)
-    return pb.ListSessionsResponse(sessions=sessions, next_cursor=cursor)
+    forgotten = [one for one in request.ids if is_forgotten(db, *one.partition(":")[::2])]
+    return pb.ListSessionsResponse(sessions=sessions, next_cursor=cursor, forgotten_ids=forgotten)
 
 
 def timeline(db: sqlite3.Connection, request: pb.TimelineRequest) -> pb.TimelineResponse:

@@ -23,6 +23,7 @@ def state_of(folder):
         ["staging/token"],
         ["index/state.json"],
         ["run/app.pid", "logs/app.log", "models/user.py"],
+        ["run/app.pid", "logs/app.log", "backups/site.sql"],
         ["config.toml", "content/post.md"],
         ["tokenizer.py"],
         ["queue.db"],

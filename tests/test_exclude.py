@@ -136,12 +136,25 @@ class HashedGemini(GeminiLog):
 
 
 def test_a_folder_that_the_agent_recorded_only_as_a_hash(machine, acme):
-    (acme.path / "src/api").mkdir(parents=True)
+    for name in ("src/api", ".github"):
+        (acme.path / name).mkdir(parents=True)
     acme.git("worktree", "add", "-q", machine.home / "tree")
-    folders = (acme.path, acme.path / "src/api", machine.home / "tree")
+    folders = (acme.path, acme.path / "src/api", acme.path / ".github", machine.home / "tree")
     sessions = [HashedGemini(machine.home, folder).turn(SECRET) for folder in folders]
     sessions.append(HashedGemini(machine.home, acme.path / "gone").turn(SECRET).edit("plan.md", "a", "b"))
     assert_kept_out(machine, [session.save() for session in sessions])
+
+
+def test_a_session_whose_folder_becomes_known_later_is_taken_back(machine, acme):
+    clone = machine.home / "clone"
+    shutil.copytree(acme.path, clone)
+    hashed = HashedGemini(machine.home, clone).turn("xqzlate").save()
+    machine.scan()
+    assert machine.found("xqzlate") == [hashed.id]
+    telling = ClaudeSession(machine.home, clone).turn(SECRET).save()
+    machine.scan()
+    assert machine.sessions() == {} and machine.json("db", "check")["ok"]
+    assert_kept_out(machine, [hashed, telling])
 
 
 def test_a_session_that_moves_in_is_archived_no_further(machine, acme):

@@ -184,8 +184,9 @@ def test_a_brain_and_its_copies_keep_nothing_of_a_forgotten_session(project, was
     brain = json.loads(file.read_text())
     assert CANARY not in project.run("context").out + str(brain)
     if was_reset:
-        [backup] = project.path.glob(".threadline/*.bak")
-        assert "rowan" not in str(brain) and "Use SQLite" in backup.read_text()
+        backups = [path.read_text() for path in project.path.glob(".threadline/*.bak")]
+        assert "rowan" not in str(brain) and len(backups) == 2
+        assert all("Use SQLite" in text and "Frost" in text for text in backups)
     else:
         assert "rowan" in brain["working_set"]["current_goal"] and "Frost" in brain["working_set"]["risks"]
         assert "rowan" in str(brain["decisions"]) and "Use SQLite" in str(brain["decisions"])
@@ -230,3 +231,20 @@ def test_a_repository_takes_its_threads_tasks_and_notes_and_exclusion_is_offered
     acme.session().turn("Again.").save()
     machine.scan()
     assert [session["repo"] for session in machine.sessions().values()] == [str(orchard.path)]
+
+
+def test_a_brain_that_moved_is_named_and_cleaned_in_its_new_place_and_other_brains_are_left(machine, project):
+    other = Project(machine, "meadow")
+    doomed, kept = busy_session(project, CANARY, 20), busy_session(other, "rowan", 30)
+    for one in (project, other):
+        for command in (["init"], ["update"], ["decide", "Use SQLite"], ["reset", "--yes"], ["decide", "Use WAL"]):
+            one.run("brain", *command)
+    state = project.path / ".threadline/state.json"
+    state.write_text(json.dumps(json.loads(state.read_text()) | {"copies": {}}))  # As format 1 left it.
+    handoff = Path(other.json("handoff", kept.id, "--to", "codex")["path"])
+    old_place, project.path = project.path, project.path.rename(machine.home / "moved")
+    remains = machine.json("forget", doomed.id, "--purge", "--yes")["remains"]
+    assert [one["where"] for one in remains if one["kind"] == "brain"] == [str(old_place / ".threadline")]
+    assert "Use WAL" in str(project.json("brain", "init"))
+    assert CANARY.encode() not in everything_left(project) and b"Use SQLite" in everything_left(project)
+    assert handoff.exists()

@@ -24,6 +24,7 @@ def as_format_1(machine):
     with closing(sqlite3.connect(machine.data / "history.db")) as db:
         db.executescript(
             "DROP TABLE births; DROP TABLE marks; DELETE FROM migrations WHERE name != '0001_first';"
+            "DROP INDEX sources_excluded; ALTER TABLE sources DROP COLUMN excluded_in;"
             "PRAGMA user_version = 1"
         )
 
@@ -127,3 +128,27 @@ def test_aider_runs_that_one_script_started_together_stay_apart(machine):
         chat.say(f"Added to {chat.home.name}.").save()
     machine.scan()
     assert set(machine.sessions()) == {chat.id for chat in chats}
+
+
+def test_aider_runs_that_open_alike_and_then_part_stay_apart_even_if_one_is_forgotten(machine):
+    a, b, c = (AiderChat(machine.home / name).turn("Add a licence.").turn(f"Now in {name}.").save() for name in "abc")
+    for chat in (a, b):
+        machine.scan(cwd=chat.home)
+    machine.run("forget", a.id, "--yes")
+    machine.scan(cwd=c.home)
+    assert set(machine.sessions()) == {b.id, c.id}
+
+
+def test_a_running_aider_session_keeps_its_id_when_its_repository_is_renamed(machine):
+    chat = AiderChat(machine.home / "a", start=datetime.now(UTC)).prompt("Add a licence.").save()
+    machine.scan(cwd=chat.home)
+    machine.scan(cwd=chat.home.rename(machine.home / "b"))
+    assert list(machine.sessions()) == [chat.id]
+
+
+def test_an_aider_session_that_was_kept_out_stays_out_when_its_repository_is_renamed(machine):
+    chat = AiderChat(machine.home / "a").turn("A private matter.").save()
+    machine.run("exclude", chat.home)
+    machine.scan(cwd=chat.home)
+    machine.scan(cwd=chat.home.rename(machine.home / "b"))
+    assert machine.sessions() == {}

@@ -104,7 +104,7 @@ def test_a_session_too_large_to_read_is_kept_out_if_it_names_an_excluded_folder(
     monkeypatch.setattr(reading, "LONGEST_DOCUMENT", SMALL)
     machine.configure('exclude = ["/work/private"]')
     GooseTables(machine.home, "/work/private/diary").turn("xqzhidden " * SMALL).save()
-    kept = GooseTables(machine.home, "/work/open").turn("xqzopen " * SMALL).save()
+    kept = GooseTables(machine.home, "/work/private-not").turn("xqzopen " * SMALL).save()
     machine.scan(status=3)
     assert list(machine.sessions()) == [kept.id]
     assert b"xqzhidden" not in machine.stored_bytes()

@@ -5,6 +5,7 @@ A project is more than its path: it includes its worktrees, its other clones and
 """
 
 import glob
+import json
 import os
 import re
 from collections import deque
@@ -19,7 +20,7 @@ from threadline.repository import Repository
 
 _WILDCARD = re.compile(r"[*?]|\[.+?\]")
 _MOST_FOLDERS = 3000
-_NEVER_WORKED_IN = ("node_modules", "__pycache__")
+_NEVER_WORKED_IN = (".git", ".venv", "node_modules", "__pycache__")
 
 
 def is_named(folder: str, patterns: Collection[str]) -> bool:
@@ -58,13 +59,11 @@ class Exclusion:
             waiting.extend(_subfolders(folder))
         return list(dict.fromkeys(found))
 
-    def fixed_parts(self) -> dict[str, str]:
-        """Text that any mention of an excluded folder holds, each with a folder that the patterns name."""
-        parts = {max(_WILDCARD.split(pattern), key=len): pattern for pattern in self.patterns}
-        for worktree, root in self._worktrees.items():
-            if is_named(root, self.patterns):
-                parts[worktree] = root
-        return parts
+    def mentions(self) -> dict[re.Pattern[bytes], str]:
+        """What finds an excluded folder in JSON or in plain text, each with a folder that the patterns name."""
+        named = {pattern: pattern for pattern in self.patterns}
+        named |= {worktree: root for worktree, root in self._worktrees.items() if is_named(root, self.patterns)}
+        return {_mention_of(pattern): folder for pattern, folder in named.items()}
 
     def _spellings(self, folder: str, remote: str) -> Iterator[str]:
         yield folder
@@ -110,6 +109,15 @@ class Exclusion:
         return {worktree: root for root in roots for worktree in repository.linked_worktrees(root)}
 
 
+def _mention_of(pattern: str) -> re.Pattern[bytes]:
+    """Of a glob, only the longest fixed part is looked for."""
+    fixed = max(_WILDCARD.split(pattern), key=len)
+    spellings = {fixed, json.dumps(fixed)[1:-1], json.dumps(fixed, ensure_ascii=False)[1:-1]}
+    either = b"|".join(re.escape(spelling.encode(errors="replace")) for spelling in spellings)
+    name_ends = rb"[^\w.\x80-\xff-]" if pattern.endswith(fixed) else b""
+    return re.compile(b"(?:%s)%s" % (either, name_ends))
+
+
 def _resolved(folder: str) -> str:
     with suppress(OSError, ValueError):
         if Path(folder).is_absolute() and len(folder) <= repository.LONGEST_PATH:
@@ -128,4 +136,4 @@ def _subfolders(folder: str) -> list[str]:
             inside = [entry for entry in entries if entry.is_dir(follow_symlinks=False)]
     except OSError:
         return []
-    return sorted(one.path for one in inside if not one.name.startswith(".") and one.name not in _NEVER_WORKED_IN)
+    return sorted(one.path for one in inside if one.name not in _NEVER_WORKED_IN)

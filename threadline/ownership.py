@@ -36,7 +36,7 @@ def check(folder: Path, reserved: Collection[str]) -> None:
         return  # It is new, or whatever uses it will say why it cannot.
     if _holds_an_archive(folder):
         return
-    if {"run", "logs"} <= set(names):
+    if _is_private_folder(folder / "run") and _is_private_folder(folder / "logs"):
         names = [name for name in names if not _MADE_WITHOUT_AN_ARCHIVE.fullmatch(name)]
     named = _named_files(folder)
     for name in names:
@@ -58,6 +58,11 @@ def _holds_an_archive(folder: Path) -> bool:
         if re.fullmatch(rb"[0-9a-f]{16}", (folder / "host").read_bytes()):
             return True
     return _is_our_database(folder / "history.db") or _is_our_database(folder / "work.db")
+
+
+def _is_private_folder(path: Path) -> bool:
+    """As threadline makes them. Windows has no such mode."""
+    return path.is_dir() and (os.name == "nt" or not path.stat().st_mode & 0o077)
 
 
 def _is_our_database(path: Path) -> bool:

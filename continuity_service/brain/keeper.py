@@ -7,16 +7,15 @@ and an update leaves it standing.
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
-from hashlib import sha256
 from pathlib import PurePath
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
-from continuity_service.brain import deriving, shape
+from continuity_service.brain import copies, deriving, shape
+from continuity_service.brain.copies import digest
 from continuity_service.brain.shape import Brain, Invalid
 from continuity_service.choosing import is_unused_copy, latest_work, with_forerunners
 from continuity_service.handoff.sentences import terms
@@ -33,7 +32,6 @@ from threadline.v1 import continuity_pb2 as pb
 
 _SESSIONS_AN_UPDATE = 50
 _LONGEST_LIST = {"project.key_commands": 12, "progress.recent_changes": 20, "progress.done": 50}
-_QUOTING_FIELDS = [*_LONGEST_LIST, *(name for name in (*shape.TEXTS, *shape.LISTS) if name.startswith("working_set."))]
 _DIGEST = re.compile(r"[0-9a-f]{16}")
 _READS = (pb.OPERATION_SHOW, pb.OPERATION_WHY)
 
@@ -47,6 +45,8 @@ class _State(Struct):
     decided: list[str] = field(default_factory=list)
     """A hash of each decision that was ever derived."""
     last_valid: Brain = field(default_factory=dict)
+    copies: dict[str, list[str]] = field(default_factory=dict)
+    """By the hash of each .bak, the hashes of the derived texts in it."""
 
 
 class Keeper:
@@ -64,6 +64,8 @@ class Keeper:
                 fix += " The one that is there may have come with a clone, so it is not used until then."
             raise ThreadlineError("no_brain", f"{masked_name(request.place.repo)} has no brain yet.", fix)
         brain = self._loaded()
+        if request.brain and (response.invalid or operation == pb.OPERATION_RESET):  # The caller keeps a copy.
+            self._state.copies[digest(request.brain)] = copies.derived_in(brain, self._state.derived)
         if operation == pb.OPERATION_INIT:
             with writing(self._threads.db):
                 self._threads.db.execute("INSERT OR IGNORE INTO brains VALUES (?)", (request.place.repo,))
@@ -75,7 +77,7 @@ class Keeper:
             self._set(brain)
         elif operation == pb.OPERATION_RESET:
             # The sessions so far stay read, or the next update would bring it all back.
-            brain, self._state = shape.completed({}), _State(sessions=self._state.sessions)
+            brain, self._state = shape.completed({}), _State(sessions=self._state.sessions, copies=self._state.copies)
         elif operation == pb.OPERATION_FORGET:
             self._forget(brain)
         brain = redact_value(brain)
@@ -120,8 +122,8 @@ class Keeper:
             for name, items in deriving.accumulating(record).items():
                 derived[name] = [*(item for item in derived[name] if item not in items), *items][-_LONGEST_LIST[name] :]
             for decision in deriving.decisions(record):
-                if (digest := _digest(decision["decision"])) not in state.decided:
-                    state.decided.append(digest)
+                if (known := digest(decision["decision"])) not in state.decided:
+                    state.decided.append(known)
                     brain["decisions"].append(decision)
             self._response.files[episode_file(session.id)] = deriving.episode_page(record)
             self._response.session_ids.append(session.id)
@@ -155,7 +157,7 @@ class Keeper:
                 dict.fromkeys([*state.removed.get(name, []), *(one for one in before if one not in current)])
             )
             kept = [one for one in current if one in value or one not in before]
-            fresh = [one for one in value if one not in kept and one not in removed and _digest(one) not in removed]
+            fresh = [one for one in value if one not in kept and one not in removed and digest(one) not in removed]
             shape.put(brain, name, kept + fresh)
         state.derived[name] = value
 
@@ -163,22 +165,20 @@ class Keeper:
         """Only decisions name their session, so all else that was derived goes, and is derived again from the rest."""
         request, state = self._request, self._state
         forgotten = set(request.sessions)
-        _drop_decisions(brain, forgotten)
-        for name in _QUOTING_FIELDS:
+        copies.drop_decisions(brain, forgotten)
+        for name in copies.QUOTING_FIELDS:
             self._merge(brain, name, "" if name in shape.TEXTS else [])
         for name, entries in state.removed.items():
-            state.removed[name] = [one if _DIGEST.fullmatch(one) else _digest(one) for one in entries]
+            state.removed[name] = [one if _DIGEST.fullmatch(one) else digest(one) for one in entries]
         # A session without an episode was read before a reset, and must stay out.
         again = {one for one in state.sessions if episode_file(one) in request.episodes}
         state.sessions = {one: seen for one, seen in state.sessions.items() if one not in again | forgotten}
         self._update(brain)
+        known, state.copies = state.copies, {}
         for name, data in request.backups.items():
-            with suppress(Invalid, ThreadlineError):  # The caller deletes one that does not come back.
-                earlier = shape.parse(data)
-                _drop_decisions(earlier, forgotten)
-                for quoting in _QUOTING_FIELDS:  # Nothing records which of a copy's entries were derived.
-                    shape.put(earlier, quoting, "" if quoting in shape.TEXTS else [])
-                self._response.files[name] = json.dumps(earlier, ensure_ascii=False, indent=2) + "\n"
+            if (text := copies.without_derived(data, known.get(digest(data)), forgotten)) is not None:
+                self._response.files[name] = text
+                state.copies[digest(text)] = []
 
     def _decide(self, brain: Brain) -> None:
         given = self._request.decision
@@ -207,16 +207,6 @@ class Keeper:
             shape.put(brain, name, list(dict.fromkeys([*before, *values])))
         else:
             shape.put(brain, name, " ".join([before, *values]).strip())
-
-
-def _drop_decisions(brain: Brain, sessions: set[str]) -> None:
-    brain["decisions"] = [one for one in brain["decisions"] if one.get("source", "").rpartition("#")[0] not in sessions]
-    if brain["signals"]["last_session_id"] in sessions:
-        brain["signals"]["last_session_id"] = ""
-
-
-def _digest(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:16]
 
 
 def _state_of(data: bytes) -> _State:

@@ -146,7 +146,7 @@ def reset(
 
 
 def _edit(context: typer.Context, operation: str, where: str, **fields: Any) -> dict[str, Any]:
-    from gateway_cli import git_facts
+    from gateway_cli import derived, git_facts
     from gateway_cli.brain_files import BrainFolder
     from gateway_cli.connection import connect
     from threadline.v1.continuity_pb2 import EditBrainRequest, Operation
@@ -156,6 +156,9 @@ def _edit(context: typer.Context, operation: str, where: str, **fields: Any) -> 
     request = EditBrainRequest(operation=Operation.Value(f"OPERATION_{operation.upper()}"), place=place, **fields)
     with connect(context) as connection:
         response = folder.update(connection, place) if operation == "update" else folder.edit(connection, request)
+        # A brain that moved with its repository was out of reach of any `forget` since.
+        if operation == "init" and derived.clean_brain(connection, folder, place):
+            response = folder.edit(connection, request)
     output.notices(response.notices)
     return {**output.plain(response), "path": well_formed(str(folder.path / "brain.json"))}
 

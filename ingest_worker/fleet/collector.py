@@ -1,9 +1,11 @@
 """Brings the archive level with this machine: lists its roots, queues what the archive lacks, and makes sure."""
 
 import logging
+import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import repeat
 from pathlib import Path
@@ -126,7 +128,8 @@ class Collector:
         refusal = None
         if self._keeper.holds_anything():
             # An archive that does not answer can take long to fail. The copies must also end as the files stand now.
-            self._keeper.keep(current.providers)
+            with suppress(OSError, sqlite3.OperationalError):  # On a full disk, sending is what makes room.
+                self._keeper.keep(current.providers)
             refusal = self._keeper.deliver()
             self._on_sent()
         if lacking := self._survey(current.providers):

@@ -1,6 +1,5 @@
 """Fills the outbox while the archive takes nothing, and empties it once it does."""
 
-import shutil
 import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
@@ -100,12 +99,8 @@ class Keeper:
         return next(iter(refusals), None)
 
     def _deliver(self, held: Held, may_wait: bool) -> None:
-        self._data.staging.mkdir(exist_ok=True)
-        try:
-            for copy in self._outbox.copies(held, self._data.staging):
-                parcel = Parcel(held.provider, held.root, copy.source, may_wait, copy.lent, copy.excluded_cwd)
-                if not self._courier.deliver(parcel):
-                    fix = f"Its copy stays in {self._data.outbox}. `threadline sources` gives the reason."
-                    raise ThreadlineError("source_failed", "The copy that was kept of it cannot be read.", fix)
-        finally:
-            shutil.rmtree(self._data.staging, ignore_errors=True)
+        for copy in self._outbox.copies(held):
+            parcel = Parcel(held.provider, held.root, copy.source, may_wait, copy.lent, copy.excluded_cwd)
+            if not self._courier.deliver(parcel):
+                fix = f"Its copy stays in {self._data.outbox}. `threadline sources` gives the reason."
+                raise ThreadlineError("source_failed", "The copy that was kept of it cannot be read.", fix)

@@ -3,15 +3,21 @@
 It also remembers what the archive has, so that only the rest need be copied while the archive is away.
 """
 
+import errno
+import io
+import os
+import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ingest_worker.batch import Batch, fingerprint
 from ingest_worker.fleet.wire import SourceElsewhere
 from ingest_worker.original_writer import store_original
+from ingest_worker.originals import ForwardStream
 from ingest_worker.parsing import parse_with
 from ingest_worker.reading import ReadJob
 from ingest_worker.sources import Source, SourceFile
@@ -36,7 +42,7 @@ CREATE TABLE sources (
     key TEXT NOT NULL,
     born_at INTEGER NOT NULL,
     native_id TEXT NOT NULL,
-    mark TEXT NOT NULL,
+    marks TEXT NOT NULL,                    -- with spaces between
     rank INTEGER NOT NULL,
     path TEXT NOT NULL,
     modified INTEGER NOT NULL,
@@ -69,6 +75,7 @@ CREATE TABLE pieces (
 """
 MIGRATIONS = [("0001_first", _FIRST)]
 _DEEPEST_SUBAGENT = 5
+_SPARED_BYTES = 200 << 20
 
 
 class Held(NamedTuple):
@@ -87,17 +94,27 @@ class Copy(NamedTuple):
     """It was kept out, and only that is told, so that the archive keeps its sub-agents out too."""
 
 
+class _KeptFile(SourceFile):
+    """It is read straight from the outbox, so sending needs no room on the disk."""
+
+    blocks: Callable[[], Iterator[bytes]] = lambda: iter(())
+
+    def open(self) -> IO[bytes]:
+        return io.BufferedReader(ForwardStream(self.blocks()))
+
+
 class Outbox:
     """One thread uses it, in the process that holds the writer's lock."""
 
     def __init__(self, path: Path) -> None:
+        self._path = path
         path.touch(mode=0o600)
         self._db = db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         try:
             # What has been sent leaves no trace, because a later `forget --purge` cannot reach this file.
             db.executescript(
                 "PRAGMA auto_vacuum = FULL; PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON;"
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + FULL_SYNC
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 250;" + FULL_SYNC
             )
             migrate(db, path, MIGRATIONS)
         except BaseException:
@@ -145,8 +162,8 @@ class Outbox:
         query = "SELECT id, provider, root, native_id FROM sources ORDER BY excluded_cwd IS NULL, rank DESC, id"
         return [Held(*row) for row in self._db.execute(query)]
 
-    def copies(self, held: Held, folder: Path) -> Iterator[Copy]:
-        """The source before each rewrite, oldest first, and then as last seen. Its files are written to `folder`."""
+    def copies(self, held: Held) -> Iterator[Copy]:
+        """The source before each rewrite, oldest first, and then as last seen."""
         row = self._db.execute("SELECT * FROM sources WHERE id = ?", (held.id,)).fetchone()
         stored = self._db.execute("SELECT * FROM files WHERE source = ? ORDER BY id", (held.id,)).fetchall()
         passes = sorted({file["read"] for file in stored})
@@ -154,8 +171,8 @@ class Outbox:
             latest = {file["name"]: file for file in stored if file["read"] <= number}
             # The main transcript comes first.
             ordered = sorted(latest.values(), key=lambda file: file["path"] != row["path"])
-            own = [self._unpacked(file, row["modified"], folder) for file in ordered if not file["borrowed"]]
-            lent = [self._unpacked(file, row["modified"], folder) for file in ordered if file["borrowed"]]
+            own = [self._kept_file(file, row["modified"]) for file in ordered if not file["borrowed"]]
+            lent = [self._kept_file(file, row["modified"]) for file in ordered if file["borrowed"]]
             stamp = fingerprint(*((file.name, file.stamp, file.size) for file in own))
             if number == passes[-1] and row["stamp"] is not None and row["excluded_cwd"] is None:
                 stamp = row["stamp"]
@@ -166,9 +183,13 @@ class Outbox:
             yield Copy(_source(row, [unread], row["stamp"] or 0), [], row["excluded_cwd"])
 
     def discard(self, delivered: Iterable[Held]) -> None:
+        """A little at a time, since the log needs as much room as each transaction wipes."""
         with self._transaction() as db:
             db.executemany("DELETE FROM sources WHERE id = ?", [(held.id,) for held in delivered])
-            db.execute("DELETE FROM chunks WHERE id NOT IN (SELECT chunk FROM pieces)")
+        for (chunk,) in db.execute(
+            "SELECT id FROM chunks WHERE id NOT IN (SELECT chunk FROM pieces) ORDER BY id DESC"
+        ).fetchall():
+            db.execute("DELETE FROM chunks WHERE id = ?", (chunk,))
         self._sync()
 
     def _sent_stamps(self, provider: str) -> set[int]:
@@ -185,10 +206,10 @@ class Outbox:
         if row and row["stamp"] == source.stamp and not _is_let_in(row["excluded_cwd"], exclude):
             return None
         [(source_id,)] = self._db.execute(
-            "INSERT INTO sources (provider, root, store, key, born_at, native_id, mark, rank, path, modified)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET stamp = NULL, mark = excluded.mark,"
+            "INSERT INTO sources (provider, root, store, key, born_at, native_id, marks, rank, path, modified)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET stamp = NULL, marks = excluded.marks,"
             " rank = excluded.rank, path = excluded.path, modified = excluded.modified RETURNING id",
-            (*address, source.native_id, source.mark, source.rank, source.files[0].path, source.modified),
+            (*address, source.native_id, " ".join(source.marks), source.rank, source.files[0].path, source.modified),
         ).fetchall()
         return ReadJob(provider, root, source_id, source, "", exclude)
 
@@ -199,6 +220,7 @@ class Outbox:
         def receive(batch: Batch) -> None:
             nonlocal is_postponed
             is_postponed = batch.postponed
+            self._require_room()
             with self._transaction():
                 self._store(job, batch)
 
@@ -220,19 +242,19 @@ class Outbox:
             query = "UPDATE sources SET stamp = ?, excluded_cwd = ? WHERE id = ?"
             db.execute(query, (job.source.stamp, batch.excluded_cwd, source))
 
-    def _unpacked(self, stored: sqlite3.Row, modified: int, folder: Path) -> SourceFile:
+    def _kept_file(self, stored: sqlite3.Row, modified: int) -> SourceFile:
         stamp = fingerprint(stored["id"], stored["size"]) if stored["stamp"] is None else stored["stamp"]
-        file = SourceFile(stored["name"], stored["path"], stored["size"], modified, stamp)
-        blocks = blobs.original_bytes(self._db, stored["id"])
-        if stored["whole"]:
-            # One name for all of a file's generations, so that they do not pile up on the disk.
-            copy = folder / f"{fingerprint(stored['name']) % 2**64:x}"
-            with copy.open("wb") as target:
-                target.writelines(blocks)
-            file.copy = str(copy)
-        else:
-            file.data = b"".join(blocks)
+        file = _KeptFile(stored["name"], stored["path"], stored["size"], modified, stamp)
+        file.blocks = partial(blobs.original_bytes, self._db, stored["id"])
+        if not stored["whole"]:
+            file.data = b"".join(file.blocks())
         return file
+
+    def _require_room(self) -> None:
+        """A disk that the outbox had filled would stop the agents, and the worker that is to empty it."""
+        disk = shutil.disk_usage(self._path.parent)
+        if disk.free < min(_SPARED_BYTES, disk.total // 2):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._path))
 
     def _sync(self) -> None:
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -246,7 +268,7 @@ class Outbox:
 
 def _source(row: sqlite3.Row, files: list[SourceFile], stamp: int) -> Source:
     source = SourceElsewhere(row["key"], row["native_id"], files, row["store"], row["rank"], listed_stamp=stamp)
-    source.born_at, source.mark = row["born_at"], row["mark"]
+    source.born_at, source.marks = row["born_at"], tuple(row["marks"].split())
     return source
 
 
@@ -263,8 +285,8 @@ class _StoredInOutbox(StoredHere):
 
     def whereabouts(self, asking_source: int, native_id: str) -> Whereabouts:
         rows = self._db.execute(
-            "SELECT excluded_cwd, stamp FROM sources WHERE native_id = ?1 AND id != ?2"
-            " AND provider = (SELECT provider FROM sources WHERE id = ?2)",
+            "SELECT other.excluded_cwd, other.stamp FROM sources own JOIN sources other USING (provider)"
+            " WHERE own.id = ?2 AND other.id != ?2 AND other.native_id = coalesce(nullif(?1, ''), own.native_id)",
             (native_id, asking_source),
         ).fetchall()
         places = [(folder, "") for folder, _ in rows if folder]

@@ -37,14 +37,14 @@ class SourceElsewhere(Source):
 
 
 def listed(source: Source) -> pb.ListedSource:
-    names = ("key", "native_id", "store", "rank", "stamp", "size", "modified", "born_at", "mark")
+    names = ("key", "native_id", "store", "rank", "stamp", "size", "modified", "born_at", "marks")
     return pb.ListedSource(path=source.files[0].path, **{name: getattr(source, name) for name in names})
 
 
 def source_of(one: pb.ListedSource) -> Source:
     files = [SourceFile("", one.path, one.size, one.modified, one.stamp)]
     source = SourceElsewhere(one.key, one.native_id, files, one.store, one.rank, listed_stamp=one.stamp)
-    source.born_at, source.mark = one.born_at, one.mark
+    source.born_at, source.marks = one.born_at, tuple(one.marks)
     return source
 
 
@@ -110,6 +110,7 @@ def _batch_of(message: pb.Batch) -> Batch:
         unknown=dict(message.unknown),
         checkpoint=message.checkpoint if message.HasField("checkpoint") else None,
         excluded_cwd=message.excluded_cwd if message.HasField("excluded_cwd") else None,
+        worked_in=message.worked_in,
         from_start=message.from_start,
         source_bytes=message.source_bytes,
         last=message.last,

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from hashlib import sha256
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,6 @@ from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
 from ingest_worker.session_log import SessionLog
 from ingest_worker.sources import Source, SourceFile, entry, excerpt, rows
-from threadline.clock import now
 from threadline.locations import AIDER_HISTORY
 from threadline.model import Action, Edit, Tokens
 from threadline.text import as_utf8
@@ -27,9 +26,9 @@ from threadline.text import as_utf8
 _CHAT, _ABOUT = "chat.md", "launch.json"
 _LAUNCH = re.compile(rb"^(?:\xef\xbb\xbf)?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)", re.MULTILINE)
 _PROMPT_LINE = re.compile(rb"^#### ", re.MULTILINE)
-# What follows the first reply: aider's count of tokens, or the next prompt.
-_AFTER_FIRST_REPLY = re.compile(rb"^(?:#### [^\n]*+\n)++.*?^(?=> Tokens: |#### )", re.MULTILINE | re.DOTALL)
-_SETTLED_MS = 600_000
+# The places up to which a chat never changes again: the end of a prompt's line, and the count after a reply.
+_MILESTONE = re.compile(rb"^(?:#### [^\n]*+|> Tokens: )", re.MULTILINE)
+_MOST_MARKS = 40
 _MODEL = re.compile(r"(?:Main model|Model): (\S+)")
 _SPENT = re.compile(r"(\d{1,12}(?:\.\d{1,3})?)([kM]?) (sent|cache hit|cache write|received)")
 # A reply that was interrupted may end inside its thinking.
@@ -78,18 +77,15 @@ def _may_exist(path: Path) -> bool:
         return error.errno not in (errno.ENOENT, errno.ENAMETOOLONG)
 
 
-class Opening(NamedTuple):
-    mark: str
-    is_complete: bool
-    """It reaches the end of the first reply. Until then, runs that one script started together look alike."""
-
-
-def opening_of(chat: bytes) -> Opening:
+def marks_of(chat: bytes) -> tuple[str, ...]:
     """What recognises a launch wherever its file lies. Editors and git may change the spaces and line ends."""
-    prompt = _PROMPT_LINE.search(chat)
-    turn = _AFTER_FIRST_REPLY.match(chat, prompt.start()) if prompt else None
-    words = chat[: turn.end() if turn else None].removeprefix(codecs.BOM_UTF8).split()
-    return Opening(sha256(b" ".join(words)).hexdigest()[:32], turn is not None)
+    chat = chat.removeprefix(codecs.BOM_UTF8)
+    marks, so_far, start = [], sha256(), 0
+    for milestone in islice(_MILESTONE.finditer(chat), _MOST_MARKS):
+        so_far.update(b"".join(chat[start : milestone.end()].split()))
+        marks.append(so_far.hexdigest()[:24])
+        start = milestone.end()
+    return tuple(marks)
 
 
 class _Launch(NamedTuple):
@@ -97,7 +93,7 @@ class _Launch(NamedTuple):
     number: int
     """Among the launches of that second."""
     part: SourceFile
-    opening: Opening
+    marks: tuple[str, ...]
 
 
 def _launches(file: SourceFile, data: bytes) -> list[_Launch]:
@@ -111,7 +107,7 @@ def _launches(file: SourceFile, data: bytes) -> list[_Launch]:
         seen[time] += 1
         if _PROMPT_LINE.search(chat):
             part = excerpt(file, _CHAT, start.start(), chat) if text is data else rows(Path(file.path), _CHAT, chat)
-            launches.append(_Launch(time, seen[time], part, opening_of(chat)))
+            launches.append(_Launch(time, seen[time], part, marks_of(chat)))
     return launches
 
 
@@ -120,10 +116,9 @@ def _source(listing: Listing, place: Path, launch: _Launch) -> Source:
     native_id = sha256(f"{folder}\0{launch.time}\0{launch.number}".encode()).hexdigest()[:16]
     started_at = _local_time(launch.time)
     about = entry(launch.part.path, _ABOUT, {"cwd": folder, "started_at": started_at})
-    source = Source(native_id, native_id, [launch.part, about])
-    if launch.opening.is_complete or now() - started_at > _SETTLED_MS:
-        source.mark = launch.opening.mark if launch.number == 1 else f"{launch.opening.mark}-{launch.number}"
-    return source
+    # Two launches in one file are never copies of each other.
+    marks = launch.marks if launch.number == 1 else tuple(f"{mark}-{launch.number}" for mark in launch.marks)
+    return Source(native_id, native_id, [launch.part, about], born_at=started_at, marks=marks)
 
 
 def _local_time(written: str) -> int:

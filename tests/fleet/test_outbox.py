@@ -1,6 +1,7 @@
 """What an agent deletes while the archive is away still arrives."""
 
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from agents import ClaudeSession, CodexSession, writers
@@ -100,3 +101,16 @@ def test_subagents_follow_their_parent_to_a_remote_archive(served, folder):
         family[-1].cwd = "/work/scratch"
         family.append(family[-1].subagent("Help.").save())
     assert laptop.scan()["added"] == (4 if folder == "/work/open" else 0)
+
+
+def test_the_outbox_leaves_room_on_the_disk_and_still_empties(site, monkeypatch):
+    laptop = site.host("laptop")
+    kept = ClaudeSession(laptop.home).turn("Kept.").save()
+    away(laptop)
+    kept.remove()
+    later = ClaudeSession(laptop.home).turn("Later.").save()
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(total=1 << 40, free=1 << 20))
+    assert "disk is full" in laptop.json("scan", status=1)["error"]["fix"]
+    site.serve("ingest")
+    laptop.scan()
+    assert set(site.archive.sessions()) == {kept.id, later.id}

@@ -275,8 +275,13 @@ CREATE TABLE marks (
     provider TEXT NOT NULL,
     mark TEXT NOT NULL,
     native_id TEXT NOT NULL,
-    PRIMARY KEY (provider, mark)
+    depth INTEGER NOT NULL,                 -- how far into the session it reaches; 0 for an id made from a path
+    PRIMARY KEY (provider, mark, native_id)
 ) WITHOUT ROWID;
+CREATE INDEX marks_by_native_id ON marks (native_id);
+-- The folder that an excluded source worked in, where `excluded_cwd` is what the settings call it.
+ALTER TABLE sources ADD COLUMN excluded_in TEXT;
+CREATE INDEX sources_excluded ON sources (excluded_in, host) WHERE excluded_in NOTNULL;
 INSERT INTO meta VALUES ('identities_pending', '');
 """
 

@@ -84,7 +84,7 @@ class ListedSource(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     MODIFIED_FIELD_NUMBER: _builtins.int
     BORN_AT_FIELD_NUMBER: _builtins.int
-    MARK_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     native_id: _builtins.str
     store: _builtins.str
@@ -97,7 +97,8 @@ class ListedSource(_message.Message):
     modified: _builtins.int
     born_at: _builtins.int
     """These tell sessions apart, and recognise a moved one, where the id cannot."""
-    mark: _builtins.str
+    @_builtins.property
+    def marks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -110,11 +111,11 @@ class ListedSource(_message.Message):
         size: _builtins.int = ...,
         modified: _builtins.int = ...,
         born_at: _builtins.int = ...,
-        mark: _builtins.str = ...,
+        marks: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["born_at", b"born_at", "key", b"key", "mark", b"mark", "modified", b"modified", "native_id", b"native_id", "path", b"path", "rank", b"rank", "size", b"size", "stamp", b"stamp", "store", b"store"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["born_at", b"born_at", "key", b"key", "marks", b"marks", "modified", b"modified", "native_id", b"native_id", "path", b"path", "rank", b"rank", "size", b"size", "stamp", b"stamp", "store", b"store"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1150,11 +1151,13 @@ class Batch(_message.Message):
     LAST_FIELD_NUMBER: _builtins.int
     EXCLUDED_CWD_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    WORKED_IN_FIELD_NUMBER: _builtins.int
     from_start: _builtins.bool
     checkpoint: _builtins.bytes
     source_bytes: _builtins.int
     last: _builtins.bool
     excluded_cwd: _builtins.str
+    worked_in: _builtins.str
     @_builtins.property
     def sessions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Batch.SessionBatch]: ...
     @_builtins.property
@@ -1181,10 +1184,11 @@ class Batch(_message.Message):
         last: _builtins.bool = ...,
         excluded_cwd: _builtins.str | None = ...,
         failure: Global___ReadProblem | None = ...,
+        worked_in: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_checkpoint", b"_checkpoint", "_excluded_cwd", b"_excluded_cwd", "checkpoint", b"checkpoint", "excluded_cwd", b"excluded_cwd", "failure", b"failure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checkpoint", b"_checkpoint", "_excluded_cwd", b"_excluded_cwd", "captions", b"captions", "checkpoint", b"checkpoint", "excluded_cwd", b"excluded_cwd", "failure", b"failure", "files", b"files", "from_start", b"from_start", "last", b"last", "problems", b"problems", "sessions", b"sessions", "source_bytes", b"source_bytes", "unknown", b"unknown"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checkpoint", b"_checkpoint", "_excluded_cwd", b"_excluded_cwd", "captions", b"captions", "checkpoint", b"checkpoint", "excluded_cwd", b"excluded_cwd", "failure", b"failure", "files", b"files", "from_start", b"from_start", "last", b"last", "problems", b"problems", "sessions", b"sessions", "source_bytes", b"source_bytes", "unknown", b"unknown", "worked_in", b"worked_in"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__checkpoint: _TypeAlias = _typing.Literal["checkpoint"]  # noqa: Y015
     _WhichOneofArgType__checkpoint: _TypeAlias = _typing.Literal["_checkpoint", b"_checkpoint"]  # noqa: Y015
