@@ -17,6 +17,17 @@ class Checkout(Struct, frozen=True):
     remote: str
 
 
+class Quota(Struct, frozen=True):
+    """How much of one of a subscription's allowances was used, as the agent last heard."""
+
+    name: str
+    window_minutes: int
+    used_percent: float
+    resets_at: int | None
+    seen_at: int | None
+    plan: str = ""
+
+
 class Facts(Struct, omit_defaults=True):
     """What a provider knows about a session. Field names are the stored format."""
 
@@ -53,6 +64,11 @@ class Facts(Struct, omit_defaults=True):
     created_at: int = 0
     updated_at: int = 0
     """For a format whose events have no times."""
+    headless: bool = False
+    """A program started it, through an SDK or without a terminal."""
+    quotas: list[Quota] = field(default_factory=list)
+    usd: float | None = None
+    """The whole session's cost, from an agent that records none for each reply."""
     unread: bool = False
     """It was too large to parse, so the archive may hold nothing but its originals."""
     checkout: Checkout | None = None
@@ -99,6 +115,9 @@ class Used(Struct, tag=True, array_like=True, gc=False):
     model: str
     tokens: Tokens
     inherited: bool
+    hour_cache_write: int = 0
+    """The part of `tokens.cache_write` that is kept for an hour, which costs more."""
+    usd: float | None = None
 
 
 class Abandoned(Struct, tag=True, array_like=True):

@@ -155,10 +155,19 @@ def _configured(provider: str, settings: Settings) -> list[str]:
     return [os.path.realpath(root) for name, root in settings.roots if name == provider]
 
 
-def archived_sources(db: sqlite3.Connection, provider: str) -> list[Wanted]:
+def outdated_sources(db: sqlite3.Connection, provider: str) -> list[Wanted]:
+    """Those that another version of the parser read. No listing finds the ones that are gone, or were imported."""
+    if not db.execute("SELECT 1 FROM sources WHERE provider = ?", (provider,)).fetchone():
+        return []  # Its module is then not loaded.
+    is_outdated = f"parser_version IS NOT {providers.version_of(provider)}"
+    has_failed = "id IN (SELECT source FROM problems WHERE kind = 'failed' AND source NOTNULL)"
+    return archived_sources(db, provider, f"{is_outdated} AND NOT {has_failed}")
+
+
+def archived_sources(db: sqlite3.Connection, provider: str, condition: str = "1") -> list[Wanted]:
     rows = db.execute(
         "SELECT *, (SELECT total(size) FROM files WHERE source = sources.id) AS size"
-        " FROM sources WHERE provider = ? AND read",
+        f" FROM sources WHERE provider = ? AND read AND {condition}",
         (provider,),
     )
     return [
@@ -200,7 +209,7 @@ def register(
     """Record the sources under a root. Returns those to read, and all that are neither forgotten nor excluded."""
     if not sources:
         return [], []
-    alias, version = listing.alias, providers.load(provider).version
+    alias, version = listing.alias, providers.version_of(provider)
     root = str(listing.root)
     place = (provider, alias.shown(root), host)
     # A delivery names one source, and must not cost a pass over its whole root.

@@ -14,6 +14,7 @@ Json = dict[str, Any]
 
 _decoder = msgspec.json.Decoder()
 _LATEST_TIME = 253_370_000_000_000  # late in the year 9998, so that any time zone can show it
+_WRITTEN_NUMBER = re.compile(r" *[0-9]{1,18}(?:\.[0-9]{1,20})? *")
 _NUMBERS = (int, float)
 _LARGEST_INTEGER = 2**44  # so that sums stay within SQLite's integers
 _RECORD_STARTS_TRIED = 200
@@ -114,7 +115,16 @@ def as_integer(value: Any) -> int | None:
     return int(value) if type(value) in _NUMBERS and abs(value) < _LARGEST_INTEGER else None
 
 
+def as_amount(value: Any) -> float | None:
+    """A number that is not negative. Gateways and editors write some as strings."""
+    if isinstance(value, str) and _WRITTEN_NUMBER.fullmatch(value):
+        value = float(value)
+    return float(value) if type(value) in _NUMBERS and 0 <= value < _LARGEST_INTEGER else None
+
+
 def as_count(value: Any) -> int:
+    if isinstance(value, str):
+        value = as_amount(value)
     return int(value) if type(value) in _NUMBERS and 0 < value < _LARGEST_INTEGER else 0
 
 

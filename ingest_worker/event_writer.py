@@ -20,13 +20,26 @@ _NEW_EVENT = (
     " origin, model, action, tool, answers, failed, inherited, abandoned)"
 )
 _FAILED = -3  # Its place in such a row.
-_LARGEST = ", ".join(f"{name} = max(excluded.{name}, {name} * (read > 0))" for name in Tokens.__struct_fields__)
+_COUNTS = (*Tokens.__struct_fields__, "hour_cache_write")
+_LARGEST = ", ".join(f"{name} = max(excluded.{name}, {name} * (read > 0))" for name in _COUNTS)
+_REVISED_USAGE = (
+    f"UPDATE SET {_LARGEST}, usd = coalesce(excluded.usd, usd), event = excluded.event, read = excluded.read"
+)
 
 
 class EventWriter:
     def __init__(
-        self, db: sqlite3.Connection, session: int, source: int, read: int, version: int, only_adds: bool
+        self,
+        db: sqlite3.Connection,
+        session: int,
+        source: int,
+        read: int,
+        version: int,
+        only_adds: bool,
+        is_replay: bool,
     ) -> None:
+        self._is_replay = is_replay
+        self._unseen_messages: dict[tuple[int | None, int], deque[int]] | None = None
         self.only_adds = only_adds
         self._occurrences: Counter[int] = Counter()
         self._db, self._session, self._source, self._read, self._version = db, session, source, read, version
@@ -43,7 +56,7 @@ class EventWriter:
         self._events, self._bodies = RowBuffer(_NEW_EVENT), RowBuffer("INSERT INTO bodies")
         self._touches = RowBuffer("INSERT OR IGNORE INTO touches")
         self._landmarks = RowBuffer("INSERT OR IGNORE INTO landmarks")
-        revision = "NOTHING" if only_adds else f"UPDATE SET {_LARGEST}, event = excluded.event, read = excluded.read"
+        revision = "NOTHING" if only_adds else _REVISED_USAGE
         self._usage = RowBuffer("INSERT INTO usage", f"ON CONFLICT DO {revision}")
         self._buffered_by_key: dict[int, list[object]] = {}
         self._amendments: list[Amended] = []
@@ -136,10 +149,26 @@ class EventWriter:
                 " WHERE session = ? AND key = ? AND read != ? ORDER BY id LIMIT 1",
                 (self._session, event.key, self._read),
             ).fetchone()
+        if not known and self._is_replay and event.kind in (Kind.USER, Kind.SYSTEM):
+            known = self._same_words(event)
         while not known and self._superseded and (same_text := self._superseded.get(event.digest)):
             query = "SELECT events.*, data FROM events JOIN bodies ON event = id WHERE id = ? AND read != ?"
             known = self._db.execute(query, (same_text.popleft(), self._read)).fetchone()
         return known
+
+    def _same_words(self, event: Added) -> sqlite3.Row | None:
+        """A parser that has changed its mind about who spoke may key the message differently."""
+        if self._unseen_messages is None:
+            self._unseen_messages = defaultdict(deque)
+            query = "SELECT at, digest, id FROM events WHERE session = ? AND read < 0 AND kind IN ('user', 'system')"
+            for at, digest, stored in self._db.execute(f"{query} ORDER BY id", (self._session,)).fetchall():
+                self._unseen_messages[at, digest].append(stored)
+        query = "SELECT events.*, data FROM events JOIN bodies ON event = id WHERE id = ? AND read < 0"
+        alike = self._unseen_messages.get((event.at, event.digest))
+        while alike:
+            if known := self._db.execute(query, (alike.popleft(),)).fetchone():
+                return known  # type: ignore[no-any-return]
+        return None
 
     def _insert(self, event: Added) -> int:
         seq, event_id = self._next_seq, self._next_id
@@ -246,7 +275,7 @@ class EventWriter:
     def _use(self, used: Used) -> None:
         # A fork's first request of its own, a compaction say, may come before any event of its own.
         tokens, event = used.tokens, None if self._last_is_copy and not used.inherited else self._last_event
-        counts = (tokens.input, tokens.cache_read, tokens.cache_write, tokens.output)
+        counts = (tokens.input, tokens.cache_read, tokens.cache_write, tokens.output, used.hour_cache_write, used.usd)
         self._usage.rows.append((self._session, used.reply, event, self._read, used.at, used.model, *counts))
 
 

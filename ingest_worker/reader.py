@@ -82,7 +82,9 @@ class SourceReader:
                     ticket = ticket.following
                 if not ticket.started:
                     ticket.wanted = wanted if wanted.source.files else ticket.wanted
-                    ticket.exclude, ticket.replay = exclude, ticket.replay or replay
+                    # A request that only replays says nothing of what is excluded.
+                    ticket.exclude = exclude if wanted.source.files else ticket.exclude
+                    ticket.replay = ticket.replay or replay
                 ticket.runs.append(run)
                 run.expect(ticket.size - ticket.reported)
             first: dict[tuple[str, str], Wanted] = {}
@@ -175,7 +177,7 @@ class SourceReader:
 
     def _replay(self, ticket: _Ticket) -> bool:
         """Derive again what another version of the parser made. False when the source has been forgotten."""
-        source_id, version = ticket.wanted.id, providers.load(ticket.wanted.provider).version
+        source_id, version = ticket.wanted.id, providers.version_of(ticket.wanted.provider)
         # Without the writer's lock, so that a parser does not wait for another's batch to be stored.
         with self._readers.snapshot() as db:
             row = db.execute("SELECT read, parser_version FROM sources WHERE id = ?", (source_id,)).fetchone()
@@ -206,7 +208,7 @@ class SourceReader:
         return job
 
     def _receiver(self, ticket: _Ticket, job: ReadJob) -> tuple[SourceWriter, Receiver]:
-        version, wanted = providers.load(job.provider).version, ticket.wanted
+        version, wanted = providers.version_of(job.provider), ticket.wanted
         writer = SourceWriter(self._archive, job, version, wanted.alias, wanted.host, self._on_change)
 
         def receive(batch: Batch) -> None:

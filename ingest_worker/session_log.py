@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from ingest_worker import speakers
 from ingest_worker.batch import Abandoned, Added, Amended, Change, Delegated, Facts, Orchestrated, Used, fingerprint
 from ingest_worker.decoding import shallow
 from threadline import markers
@@ -85,8 +86,13 @@ class SessionLog:
             if marked.ours:
                 self._add(fingerprint(key or text, "ours"), kind, Origin.INJECTED, Body(clean(marked.ours), echo=True))
             text = marked.rest
-        if origin == Origin.HUMAN and markers.is_from_agent(text):
-            origin = Origin.AGENT
+        if kind == Kind.USER and origin != Origin.INJECTED:
+            spoken = speakers.separate(text)
+            if spoken.context:
+                self._add(fingerprint(key or text, "wrapper"), kind, Origin.INJECTED, Body(clean(spoken.context)))
+            # With a key made from the text, the whole of it still serves, so that the event keeps its place.
+            key, text = key or kind + text, spoken.words
+            origin = Origin.AGENT if spoken.is_relayed else origin
         if text.strip() or attachments:
             self._add(fingerprint(key or kind + text), kind, origin, Body(clean(text), attachments=list(attachments)))
 
@@ -187,9 +193,15 @@ class SessionLog:
         if paths := [self.absolute(path) for path in read_paths if path]:
             self._changes.append(Amended(fingerprint("call", call_id), read_paths=paths))
 
-    def usage(self, reply_id: str, tokens: Tokens) -> None:
-        """Call after the reply's events. A reply that is reported again counts once, at its largest."""
-        self._changes.append(Used(fingerprint(reply_id), self.at, clean(self.facts.model), tokens, self.inherited))
+    def usage(
+        self, reply_id: str, tokens: Tokens, usd: float | None = None, hour_cache_write: int = 0, model: str = ""
+    ) -> None:
+        """Call after the reply's events. A reply that is reported again counts once, at its largest.
+
+        `usd` is a cost that the agent recorded. `model` is for a request that went to another than the session's.
+        """
+        model = clean(model or self.facts.model)
+        self._changes.append(Used(fingerprint(reply_id), self.at, model, tokens, self.inherited, hour_cache_write, usd))
 
     def abandon(self, turns: Iterable[int], abandoned: bool = True) -> None:
         if turns := sorted(turns):

@@ -204,7 +204,15 @@ class SourceWriter:
                 return None
         writer = self._writers.get(session_id)
         if not writer or writer.only_adds == leads:
-            writer = EventWriter(db, session_id, self._source, self._read, self._version, only_adds=not leads)
+            writer = EventWriter(
+                db,
+                session_id,
+                self._source,
+                self._read,
+                self._version,
+                only_adds=not leads,
+                is_replay=replay is not None,
+            )
             self._writers[session_id] = writer
             if not same_store:
                 writer.take_over()
@@ -283,7 +291,7 @@ def _merged(known: Facts, new: Facts, replace: bool) -> bytes:
     for name in Facts.__struct_fields__:
         value, before = getattr(new, name), getattr(known, name)
         is_settled = name in ("cwd", "created_at") and before and not (replace or new.moved)
-        if is_settled or not (value or name == "only_if_delegated"):
+        if is_settled or not (value or name in ("only_if_delegated", "headless")):
             value = before
         setattr(facts, name, clean(value) if type(value) is str else value)
     return msgspec.msgpack.encode(facts)

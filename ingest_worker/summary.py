@@ -4,12 +4,11 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-from ingest_worker import lineage, links, rollups
+from ingest_worker import lineage, links, rollups, titles
 from ingest_worker.archive import reindex_later
 from ingest_worker.batch import Facts
 from threadline import repository
 from threadline.model import Relation, Tokens
-from threadline.store.blobs import load_body
 from threadline.store.database import meta
 from threadline.store.lookup import full_id
 from threadline.text import clean
@@ -80,7 +79,9 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         "SELECT count(*) AS events, min(at) AS first, max(at) AS last,"
         " min(at) FILTER (WHERE NOT inherited) AS first_own,"
         " count(*) FILTER (WHERE origin = 'human' AND NOT inherited AND NOT abandoned) AS prompts,"
-        " count(*) FILTER (WHERE origin != 'injected') AS spoken"
+        " count(*) FILTER (WHERE origin != 'injected') AS spoken,"
+        " count(*) FILTER (WHERE kind = 'tool_call') AS calls,"
+        " count(*) FILTER (WHERE action IN ('edit', 'shell')) AS deeds"
         " FROM events WHERE session = ?",
         (session["id"],),
     ).fetchone()
@@ -88,7 +89,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
     if "[threadline handoff" in own_title:  # An agent may take its first prompt for the title.
         own_title = ""
     borrowed_title = _title_of(db, parent) if relation == Relation.HANDOFF or link else ""
-    title = own_title or borrowed_title or _opening_words(db, session["id"])
+    title = own_title or borrowed_title or titles.from_opening(db, session["id"])
     if facts.unread and not title:
         title = _UNREAD_TITLE
     started_at = counts["first_own"] or counts["first"] or facts.created_at or facts.first_modified
@@ -101,6 +102,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         "title": title[:_TITLE_KEPT],
         "titled": own_title not in ("", _title_of(db, parent))
         and not (link and links.repeats_a_title(db, link, own_title)),
+        "automated": facts.headless and _is_errand(counts),
         "cwd": facts.cwd,
         "branch": facts.branch,
         "model": facts.model,
@@ -129,6 +131,11 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         columns[name] != session[name] for name in ("titled", "title", "updated_at")
     ):
         reindex_later(db, -session["id"])
+
+
+def _is_errand(counts: sqlite3.Row) -> bool:
+    """People work through an SDK too, by way of a host application. Their sessions go on, or change something."""
+    return not counts["calls"] or (counts["prompts"] <= 1 and not counts["deeds"])
 
 
 def _family(
@@ -174,19 +181,6 @@ def _caption(db: sqlite3.Connection, session: int, facts: Facts) -> str:
         (session, facts.folder),
     ).fetchone()
     return row[0] if row else ""
-
-
-def _opening_words(db: sqlite3.Connection, session: int) -> str:
-    """The first thing asked in the session itself, or failing that the first thing said."""
-    for condition in (
-        "kind = 'user' AND origin != 'injected' AND NOT inherited AND NOT abandoned",
-        "kind IN ('user', 'assistant') AND origin != 'injected'",
-    ):
-        query = f"SELECT id FROM events WHERE session = ? AND {condition} ORDER BY place, seq LIMIT 5"
-        texts = [load_body(db, row[0]).text.strip() for row in db.execute(query, (session,)).fetchall()]
-        if texts := [text for text in texts if text]:
-            return next((text for text in texts if not text.startswith("!")), texts[0])
-    return ""
 
 
 def _title_of(db: sqlite3.Connection, session_id: str | None) -> str:

@@ -102,6 +102,7 @@ class Worker:
         self._indexing = threading.Lock()
         self._surveying = threading.Lock()
         self._survey_locks = {name: threading.Lock() for name in provider_names()}
+        self._brought_up_to_date: set[str] = set()
         self._folders_seen: dict[str, list[str]] = {}
         """The known folders, as each provider that asks for them last saw them."""
 
@@ -202,6 +203,9 @@ class Worker:
                 wanted, found = catalog.survey(self.archive, provider, chosen, known_folders)
             self.reader.want(wanted, run, chosen.exclude)
             self.on_survey(provider, found)
+            if provider not in self._brought_up_to_date:
+                self._brought_up_to_date.add(provider)
+                self._derive_outdated_again(provider, run, {one.id for one in wanted})
 
     def import_path(self, number: int, path: str, provider: str) -> None:
         with self._job(number) as run:
@@ -326,6 +330,11 @@ class Worker:
             run.error = run.error or explain(error)
         del self._runs[number]
         run.finished.set()
+
+    def _derive_outdated_again(self, provider: str, run: Run, already_wanted: set[int]) -> None:
+        with snapshot(self.archive.path) as db:
+            outdated = catalog.outdated_sources(db, provider)
+        self.reader.want([one for one in outdated if one.id not in already_wanted], run, ())
 
     def _purge(self) -> None:
         again = "Run `threadline forget --purge` again."

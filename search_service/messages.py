@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from search_service import personal
-from search_service.cutting import MASK_MARGIN as MASK_MARGIN
 from search_service.cutting import Cutter
 from threadline.clock import timestamp
 from threadline.model import Body, Relation, Tokens, Tool
@@ -80,6 +79,7 @@ class Presenter:
             tokens=pb.Tokens(**{name: row[name] for name in Tokens.__struct_fields__}),
             event_count=row["event_count"],
             prompt_count=row["prompt_count"],
+            automated=bool(row["automated"]),
             subagent_count=subagents,
             **masked,
         )

@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from search_service.cutting import MASK_MARGIN
 from search_service.matching import Pattern, Text
-from search_service.messages import MASK_MARGIN
 from threadline.redaction import MASK, Span, mask, secrets_around
 
 _BEFORE, _WIDTH = 60, 220

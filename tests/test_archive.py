@@ -48,18 +48,16 @@ def test_a_parser_fix_reaches_sessions_whose_files_are_gone(machine, monkeypatch
         faulty.setattr(claude_prompts, "_INJECTED_OPENINGS", ())
         machine.scan()
     assert len(machine.found("red", "--human-only")) == 2
-    mine = machine.events(gone.id)[3]
+    before = machine.events(gone.id)
     gone.remove()
     monkeypatch.setattr(Claude, "version", Claude.version + 1)
 
     machine.scan()
-    assert machine.found("red", "--human-only") == [gone.id]
-    machine.run("db", "reparse")
     assert machine.found("red", "--human-only") == []
     events = machine.events(gone.id)
-    assert (prompts(events), events[3], mine["text"]) == (["Mine."], mine, "Mine.")
-    assert texts(events)[1] == "Stop hook feedback: red"
-    assert machine.sql("SELECT DISTINCT parser_version FROM events") == [(Claude.version,)]
+    assert prompts(events) == ["Mine."]
+    assert [(one["seq"], one["text"]) for one in events] == [(one["seq"], one["text"]) for one in before]
+    assert machine.sql("SELECT DISTINCT parser_version FROM events") == [(providers.version_of("claude"),)]
 
 
 def test_an_append_is_read_although_the_parsers_notes_have_changed_shape(machine):
@@ -163,7 +161,7 @@ def test_a_new_session_is_not_taken_for_one_in_its_database_with_the_same_change
         to_read, _ = catalog.register(db, "goose", Listing(tmp_path), sources, Settings())
         for one in to_read:
             query = "UPDATE sources SET stamp = ?, parser_version = ? WHERE id = ?"
-            db.execute(query, (one.source.stamp, providers.load("goose").version, one.id))
+            db.execute(query, (one.source.stamp, providers.version_of("goose"), one.id))
         return [one.source.key for one in to_read]
 
     with closing(open_for_writing(tmp_path / "history.db")) as db:

@@ -21,12 +21,10 @@ def delete_all(session):
 
 
 def as_format_1(machine):
-    with closing(sqlite3.connect(machine.data / "history.db")) as db:
-        db.executescript(
-            "DROP TABLE births; DROP TABLE marks; DELETE FROM migrations WHERE name != '0001_first';"
-            "DROP INDEX sources_excluded; ALTER TABLE sources DROP COLUMN excluded_in;"
-            "PRAGMA user_version = 1"
-        )
+    """As the archive stands just after it is migrated."""
+    machine.sql("DELETE FROM births")
+    machine.sql("DELETE FROM marks")
+    machine.sql("INSERT INTO meta VALUES ('identities_pending', '')")
 
 
 def test_a_reused_goose_id_is_another_session_with_its_own_subagents(machine):

@@ -170,7 +170,7 @@ class Courier:
 
         try:
             opening = pb.Opening(host=self.host, provider=provider, root=root, exclude=exclude)
-            opening.parser_version = providers.load(provider).version
+            opening.parser_version = providers.version_of(provider)
             opening.source.CopyFrom(wire.listed(_as_it_is_now(source)))
             requests.put(pb.DeliverRequest(opening=opening))
             if (turn := reply()).turn == pb.TURN_WAIT:

@@ -156,7 +156,7 @@ class Receiver(FleetServiceServicer):
 
     def _wanted(self, opening: pb.Opening) -> catalog.Wanted | None:
         self._check(opening.host, opening.provider or "(none)")
-        if opening.parser_version != providers.load(opening.provider).version:
+        if opening.parser_version != providers.version_of(opening.provider):
             raise ThreadlineError("version", f"The archive reads {opening.provider} differently.", _SAME_RELEASE)
         listing, chosen = Listing(Path(opening.root)), Settings(exclude=tuple(opening.exclude))
         with self._archive.transaction() as db:

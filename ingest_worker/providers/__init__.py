@@ -37,6 +37,9 @@ _CLASSES = {
     "zed": "zed:Zed",
 }
 
+# Raise it when the rules that all providers share, such as `SessionLog`'s, would derive other events.
+_SHARED_VERSION = 1
+
 plugins = cache(locations.plugins)
 
 
@@ -49,3 +52,8 @@ def load(name: str) -> Provider:
     """Only the providers that have something to read are imported."""
     provider: Provider = resolve_name(f"{__name__}.{_CLASSES[name]}" if name in _CLASSES else plugins()[name])()
     return provider
+
+
+def version_of(name: str) -> int:
+    """What another version derived is derived again from the originals."""
+    return 1000 * _SHARED_VERSION + load(name).version

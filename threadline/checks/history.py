@@ -18,7 +18,7 @@ from threadline.migrations import version_of
 from threadline.sqlite_files import open_read_only
 from threadline.store import workflows
 from threadline.store.blobs import UNREADABLE, unpack_body
-from threadline.store.database import is_readable, last_id
+from threadline.store.database import last_id
 from threadline.store.lookup import EACH, full_id, json_list
 from threadline.store.schema import MIGRATIONS
 from threadline.text import count
@@ -90,7 +90,7 @@ class HistoryCheck:
                 self._report_no_archive()
             return
         report.problems.extend(databases.orphans(db, path, DERIVED_TABLES))
-        if not is_readable(version):
+        if version < len(MIGRATIONS):
             message = "history.db is in an older format, so only SQLite checked it. `threadline scan` upgrades it."
             report.notices.add(kind="old_format", message=message)
             return

@@ -8,7 +8,7 @@ from pathlib import Path
 from threadline.errors import ThreadlineError
 from threadline.migrations import migrate, version_of
 from threadline.sqlite_files import FULL_SYNC, open_read_only
-from threadline.store.schema import MIGRATIONS, WRITER_ONLY
+from threadline.store.schema import MIGRATIONS
 
 
 def open_for_writing(path: Path) -> sqlite3.Connection:
@@ -41,7 +41,7 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
         with open_read_only(path, ours=True) as db:
             db.execute("BEGIN")
             version = version_of(db, path, MIGRATIONS)
-            if is_readable(version):
+            if version == len(MIGRATIONS):
                 yield db
                 return
             if version:
@@ -52,11 +52,6 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
         migrate(db, path, MIGRATIONS)
         db.row_factory = sqlite3.Row
         yield db
-
-
-def is_readable(version: int) -> bool:
-    """Whether a store of this format can be read without being migrated."""
-    return version <= len(MIGRATIONS) and all(name in WRITER_ONLY for name, _ in MIGRATIONS[version:])
 
 
 def meta(db: sqlite3.Connection, name: str) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from threadline.spares import Spares
 from threadline.sqlite_files import connect
-from threadline.store.database import is_readable, snapshot
+from threadline.store.database import snapshot
+from threadline.store.schema import MIGRATIONS
 
 
 class Readers:
@@ -41,7 +42,7 @@ class Readers:
             inode = self._path.stat().st_ino
             db = self._spares.take(inode) or self._open()
             db.execute("BEGIN")
-            if is_readable(db.execute("PRAGMA user_version").fetchone()[0]):
+            if db.execute("PRAGMA user_version").fetchone()[0] == len(MIGRATIONS):
                 return inode, db
         if db:
             db.close()

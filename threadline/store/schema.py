@@ -285,6 +285,11 @@ CREATE INDEX sources_excluded ON sources (excluded_in, host) WHERE excluded_in N
 INSERT INTO meta VALUES ('identities_pending', '');
 """
 
-MIGRATIONS = [("0001_first", _FIRST + tallies.SCHEMA), ("0002_identities", _IDENTITIES)]
-# Only the worker uses what these add, so an archive can be read before it has them.
-WRITER_ONLY = {"0002_identities"}
+_COSTS = """
+ALTER TABLE sessions ADD COLUMN automated INTEGER NOT NULL DEFAULT 0;
+-- The part of cache_write that is kept for an hour, and the cost if the agent recorded one.
+ALTER TABLE usage ADD COLUMN hour_cache_write INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE usage ADD COLUMN usd REAL;
+"""
+
+MIGRATIONS = [("0001_first", _FIRST + tallies.SCHEMA), ("0002_identities", _IDENTITIES), ("0003_costs", _COSTS)]

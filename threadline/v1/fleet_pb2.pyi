@@ -1056,10 +1056,14 @@ class Batch(_message.Message):
         MODEL_FIELD_NUMBER: _builtins.int
         TOKENS_FIELD_NUMBER: _builtins.int
         INHERITED_FIELD_NUMBER: _builtins.int
+        HOUR_CACHE_WRITE_FIELD_NUMBER: _builtins.int
+        USD_FIELD_NUMBER: _builtins.int
         reply: _builtins.int
         at: _builtins.int
         model: _builtins.str
         inherited: _builtins.bool
+        hour_cache_write: _builtins.int
+        usd: _builtins.float
         @_builtins.property
         def tokens(self) -> Global___Batch.Used.Tokens: ...
         def __init__(
@@ -1070,14 +1074,21 @@ class Batch(_message.Message):
             model: _builtins.str = ...,
             tokens: Global___Batch.Used.Tokens | None = ...,
             inherited: _builtins.bool = ...,
+            hour_cache_write: _builtins.int = ...,
+            usd: _builtins.float | None = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "at", b"at", "tokens", b"tokens"]  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "_usd", b"_usd", "at", b"at", "tokens", b"tokens", "usd", b"usd"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "at", b"at", "inherited", b"inherited", "model", b"model", "reply", b"reply", "tokens", b"tokens"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "_usd", b"_usd", "at", b"at", "hour_cache_write", b"hour_cache_write", "inherited", b"inherited", "model", b"model", "reply", b"reply", "tokens", b"tokens", "usd", b"usd"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__at: _TypeAlias = _typing.Literal["at"]  # noqa: Y015
         _WhichOneofArgType__at: _TypeAlias = _typing.Literal["_at", b"_at"]  # noqa: Y015
+        _WhichOneofReturnType__usd: _TypeAlias = _typing.Literal["usd"]  # noqa: Y015
+        _WhichOneofArgType__usd: _TypeAlias = _typing.Literal["_usd", b"_usd"]  # noqa: Y015
+        @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__at) -> _WhichOneofReturnType__at | None: ...
+        @_typing.overload
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__usd) -> _WhichOneofReturnType__usd | None: ...
 
     @_typing.final
     class Abandoned(_message.Message):

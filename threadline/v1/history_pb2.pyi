@@ -156,6 +156,7 @@ class Session(_message.Message):
     HANDOFF_ID_FIELD_NUMBER: _builtins.int
     HOST_NAME_FIELD_NUMBER: _builtins.int
     PRESENT_ON_FIELD_NUMBER: _builtins.int
+    AUTOMATED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """PROVIDER:NATIVE_ID"""
     provider: _builtins.str
@@ -191,6 +192,8 @@ class Session(_message.Message):
     handoff_id: _builtins.str
     """The handoff that it was given, if any."""
     host_name: _builtins.str
+    automated: _builtins.bool
+    """A plugin or a script ran it for one answer. It is never taken for the person's latest work."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]:
         """The spans that a composed session was made from."""
@@ -237,10 +240,11 @@ class Session(_message.Message):
         handoff_id: _builtins.str = ...,
         host_name: _builtins.str = ...,
         present_on: _abc.Iterable[_builtins.str] | None = ...,
+        automated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "parent_id", b"parent_id", "started_at", b"started_at", "tokens", b"tokens", "updated_at", b"updated_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "agent_type", b"agent_type", "branch", b"branch", "cwd", b"cwd", "event_count", b"event_count", "handoff_id", b"handoff_id", "host", b"host", "host_name", b"host_name", "id", b"id", "model", b"model", "native_id", b"native_id", "parent_call_id", b"parent_call_id", "parent_id", b"parent_id", "present_on", b"present_on", "prompt_count", b"prompt_count", "provider", b"provider", "relation", b"relation", "remote", b"remote", "repo", b"repo", "resume_id", b"resume_id", "short_id", b"short_id", "source_missing", b"source_missing", "sources", b"sources", "started_at", b"started_at", "store", b"store", "subagent_count", b"subagent_count", "title", b"title", "tokens", b"tokens", "updated_at", b"updated_at", "worktree", b"worktree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "agent_type", b"agent_type", "automated", b"automated", "branch", b"branch", "cwd", b"cwd", "event_count", b"event_count", "handoff_id", b"handoff_id", "host", b"host", "host_name", b"host_name", "id", b"id", "model", b"model", "native_id", b"native_id", "parent_call_id", b"parent_call_id", "parent_id", b"parent_id", "present_on", b"present_on", "prompt_count", b"prompt_count", "provider", b"provider", "relation", b"relation", "remote", b"remote", "repo", b"repo", "resume_id", b"resume_id", "short_id", b"short_id", "source_missing", b"source_missing", "sources", b"sources", "started_at", b"started_at", "store", b"store", "subagent_count", b"subagent_count", "title", b"title", "tokens", b"tokens", "updated_at", b"updated_at", "worktree", b"worktree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__parent_id: _TypeAlias = _typing.Literal["parent_id"]  # noqa: Y015
     _WhichOneofArgType__parent_id: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id"]  # noqa: Y015

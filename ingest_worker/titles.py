@@ -1,0 +1,66 @@
+"""A title for a session whose agent gave it none: its first request that says something, as plain text."""
+
+import re
+import sqlite3
+
+from threadline.store.blobs import load_body
+
+_MESSAGES_TRIED = 8
+_READ = 8000
+_LINK = re.compile(r"!?\[([^\[\]\n]{0,300})\]\((?:[^()\s]|\([^()\s]*\)){1,2000}\)")
+_ATTACHMENT = re.compile(r"\[(?:Image|Pasted text|Pasted content)(?: #?\d+)?[^\]\n]{0,200}\]", re.IGNORECASE)
+_LINE_MARKS = re.compile(
+    r"^[ \t]*(?:#{1,6}[ \t]+|>[ \t]?|[-*+][ \t]+(?:\[[ xX]\][ \t]+)?|```.*|[-=*_]{3,}[ \t]*$)", re.M
+)
+_EMPHASIS = re.compile(r"\*\*(?=\S)([^*\n]{1,200})\*\*|`([^`\n]{1,200})`")
+_TAG_LINE = re.compile(r"^[ \t]*</?[A-Za-z][\w-]*(?:[ \t][^<>\n]*)?>[ \t]*$", re.MULTILINE)
+_HEADING = re.compile(r"#{1,3}[ \t]+(\S.*)")
+# What a client writes before a plan that the person has approved.
+_PLAN_LEAD = re.compile(r"\A(?:please )?implement (?:the following|this) plan:\s*", re.IGNORECASE)
+_LABEL = re.compile(r"\A(?:implementation plan|plan|task)\s*[:：—–-]\s+", re.IGNORECASE)
+_BARE_COMMAND = re.compile(r"/[\w:.-]*")
+_FILLER = re.compile(
+    r"\b(?:hi|hello|hey|good (?:morning|afternoon|evening)|claude|codex|please|thanks?|you|ok|okay|yes|no|go|on|ahead"
+    r"|continue|resume|proceed|test|let'?s|pick up|from|where (?:we|you) left off)\b|你好|继续|繼續|こんにちは|続けて",
+    re.IGNORECASE,
+)
+
+
+def from_opening(db: sqlite3.Connection, session: int) -> str:
+    """What was asked in the session itself comes before what it inherited, and that before the agent's own words."""
+    fallback = ""
+    for condition in (
+        "kind = 'user' AND origin != 'injected' AND NOT inherited AND NOT abandoned",
+        "kind = 'user' AND origin != 'injected'",
+        "kind = 'assistant'",
+    ):
+        query = f"SELECT id FROM events WHERE session = ? AND {condition} ORDER BY place, seq LIMIT ?"
+        for (event,) in db.execute(query, (session, _MESSAGES_TRIED)).fetchall():
+            title = plain(load_body(db, event).text)
+            if says_something(title):
+                return title
+            fallback = fallback or title
+        if fallback:
+            break
+    return fallback
+
+
+def plain(message: str) -> str:
+    """Without Markdown. Line breaks stay, since the title is masked later and some secrets are known by their line."""
+    text = _PLAN_LEAD.sub("", message[:_READ].strip())
+    if text.startswith('"') and message.rstrip().endswith('"'):  # As a script passes a prompt.
+        text = text.removeprefix('"').removesuffix('"')
+    if heading := _HEADING.match(text):
+        # A heading of a word or two, such as "Context", names a section and not the work.
+        own = _LABEL.sub("", heading[1])
+        text = own if len(own.split()) > 2 or not own.isascii() else text[heading.end() :].strip() or own
+    text = _ATTACHMENT.sub("", _LINK.sub(r"\1", text))
+    text = _LINE_MARKS.sub("", _TAG_LINE.sub("", text))
+    return _EMPHASIS.sub(lambda marked: marked[1] or marked[2], text).strip()
+
+
+def says_something(title: str) -> bool:
+    """A shell line, a command without arguments, a greeting and "continue" do not tell sessions apart."""
+    if title.startswith("!") or _BARE_COMMAND.fullmatch(title):
+        return False
+    return sum(letter.isalnum() for letter in _FILLER.sub("", title[:200])) > 1
