@@ -67,7 +67,7 @@ class Chooser:
             if near := latest_work(self._threads, [one for one in others if request.from_agent in ("", one.provider)]):
                 fix = f"{near.short_id} worked in {near.cwd}. Name that session, with `--cwd .` to go on here."
             raise ThreadlineError("not_found", f"No {whose}session has worked in {folder}.", fix)
-        chosen = {one.id for one in sessions}
+        chosen, here = {one.id for one in sessions}, [one for one in here if not one.automated]
         self._choice.rivals.extend(
             one
             for one in here
@@ -164,7 +164,10 @@ def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Sess
 
 def latest_work(threads: Threads, sessions: Sequence[Session]) -> Session | None:
     """Of sessions that are given last active first."""
-    return next((one for one in sessions if not is_idle(threads, one)), next(iter(sessions), None))
+    for session in sessions:
+        if not is_idle(threads, session):
+            return session
+    return min(sessions, key=lambda one: one.automated, default=None)
 
 
 def is_unused_copy(session: Session) -> bool:
@@ -174,6 +177,8 @@ def is_unused_copy(session: Session) -> bool:
 
 def is_idle(threads: Threads, session: Session) -> bool:
     """A "hi", or a "continue" that found nothing to continue, must not hide the work before it."""
+    if session.automated and not session.handoff_id:
+        return True
     if session.event_count > _MOST_IDLE_EVENTS or len(with_forerunners(threads, [session])) > 1:
         return False
     record = threads.history.glance([session])

@@ -224,6 +224,11 @@ class Reading:
         file.keep_apart()
         return TooLarge()
 
+    def require_start(self) -> None:
+        """For a record that can be understood only with all before it. An append is then read from the start."""
+        if self._resumed:
+            raise StartOver
+
     def unknown(self, record_type: object) -> None:
         unknown, name = self._batch.unknown, one_line(str(record_type), 80)
         name = name if name in unknown or len(unknown) < _UNKNOWN_TYPES_NAMED else "(other)"
@@ -332,8 +337,7 @@ class Reading:
         return (text.encode() for text in codecs.iterdecode(chain([first], blocks), encoding, "replace"))
 
     def _from_start(self) -> None:
-        if self._resumed:
-            raise StartOver
+        self.require_start()
         self._checkpoint.resumable = False
 
     def _volatile(self, name: str) -> Original:

@@ -64,6 +64,9 @@ class SourceWriter:
             identities.translate(db, provider, part)
 
     def _apply(self, db: sqlite3.Connection, batch: Batch) -> list[tuple[str, int]]:
+        if batch.from_start:  # Also after some batches of an append, if the provider then needs the whole source.
+            self._first = True
+            self._writers.clear()
         if self._first:
             self._begin(db, batch)
         self._note(db, [*batch.problems, *filter(None, [batch.failure])])

@@ -12,8 +12,6 @@ _WRAPPER_NAME = (
 )
 _OPENING = re.compile(rf"\s*<({_WRAPPER_NAME})(?:\s[^<>]{{0,300}})?>")
 _CLOSING = re.compile(rf"</({_WRAPPER_NAME})>\Z")
-_REQUEST_HEADING = re.compile(r"^## My request(?: for \w+)?:", re.MULTILINE)
-_CONTEXT_HEADING = re.compile(r"\s*(?:#{1,2} [^\n]{1,200}(?::|\n)|<[\w-]+[ >])")
 _DELEGATION = re.compile(r"\s*<\w+_delegation>(.*?)<input>(.*)</input>(.*)</\w+_delegation>\s*", re.DOTALL)
 
 
@@ -28,16 +26,7 @@ def separate(text: str) -> Spoken:
     if delegation := _DELEGATION.fullmatch(text):
         return Spoken((delegation[1] + delegation[3]).strip(), delegation[2].strip(), True)
     context, words = without_wrappers(text)
-    heading_context, words = split_at_request(words)
-    return Spoken("\n".join(filter(None, [*context, heading_context])), words, markers.is_from_agent(words))
-
-
-def split_at_request(text: str) -> tuple[str, str]:
-    """An editor lists files, selections and pages under headings of their own, and then the request under one."""
-    heading = _REQUEST_HEADING.search(text) if "## My request" in text else None
-    if not heading or (heading.start() and not _CONTEXT_HEADING.match(text)):
-        return "", text
-    return text[: heading.start()], text[heading.end() :].strip()
+    return Spoken("\n".join(context), words, markers.is_from_agent(words))
 
 
 def without_wrappers(text: str) -> tuple[list[str], str]:

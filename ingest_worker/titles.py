@@ -3,6 +3,7 @@
 import re
 import sqlite3
 
+from threadline.redaction import find_secrets
 from threadline.store.blobs import load_body
 
 _MESSAGES_TRIED = 8
@@ -33,6 +34,7 @@ def from_opening(db: sqlite3.Connection, session: int) -> str:
         "kind = 'user' AND origin != 'injected' AND NOT inherited AND NOT abandoned",
         "kind = 'user' AND origin != 'injected'",
         "kind = 'assistant'",
+        "kind = 'tool_call'",
     ):
         query = f"SELECT id FROM events WHERE session = ? AND {condition} ORDER BY place, seq LIMIT ?"
         for (event,) in db.execute(query, (session, _MESSAGES_TRIED)).fetchall():
@@ -46,7 +48,9 @@ def from_opening(db: sqlite3.Connection, session: int) -> str:
 
 
 def plain(message: str) -> str:
-    """Without Markdown. Line breaks stay, since the title is masked later and some secrets are known by their line."""
+    """Without Markdown. The title is masked later, so the marks and lines by which a secret is known must stay."""
+    if find_secrets(message[:_READ]):
+        return message.strip()
     text = _PLAN_LEAD.sub("", message[:_READ].strip())
     if text.startswith('"') and message.rstrip().endswith('"'):  # As a script passes a prompt.
         text = text.removeprefix('"').removesuffix('"')

@@ -1,7 +1,7 @@
 """The Search RPCs."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -45,7 +45,7 @@ class SearchServicer(SearchServiceServicer):
 
     def ListSessions(self, request: pb.ListSessionsRequest, context: ServicerContext) -> pb.ListSessionsResponse:
         check_scope(context, request.raw)
-        return self._answer(context, lambda db: sessions.list_sessions(db, request))
+        return self._answer(context, lambda db: sessions.list_sessions(db, request), request.filter.providers)
 
     def Read(self, request: pb.ReadRequest, context: ServicerContext) -> pb.ReadResponse:
         check_scope(context, request.raw)
@@ -153,17 +153,29 @@ class SearchServicer(SearchServiceServicer):
     ) -> pb.SearchResponse:
         if (confined := confinement(context)) and not request.filter.HasField("repo"):
             request.filter.repo.ParseFromString(confined)  # So that the index proposes nothing else.
-        response = self._answer(context, lambda db: kind(db, request, may_see_secrets, self._meaning).run(self._index))
+
+        def find(db: sqlite3.Connection) -> pb.SearchResponse:
+            found = kind(db, request, may_see_secrets, self._meaning).run(self._index)
+            if not found.hits:
+                where = sessions.matching(db, request.filter)
+                if request.session:
+                    where.add("id = ?", find_session(db, request.session)["id"])
+                found.notices.extend(status.skipped_records(db, str(where), where.values))
+            return found
+
+        response = self._answer(context, find, request.filter.providers)
         if not request.raw:
             for best in response.hits:
                 for hit in (best, *best.also):
                     hit.tool = masked_name(hit.tool)
         return response
 
-    def _answer(self, context: ServicerContext, make: Callable[[sqlite3.Connection], Reply]) -> Reply:
+    def _answer(
+        self, context: ServicerContext, make: Callable[[sqlite3.Connection], Reply], providers: Sequence[str] = ()
+    ) -> Reply:
         with self._archive(context) as db:
             reply = make(db)
-            reply.notices.extend(status.archive_notices(db))  # type: ignore[attr-defined]
+            reply.notices.extend(status.archive_notices(db, providers=providers))  # type: ignore[attr-defined]
             return reply
 
     def _of_session(

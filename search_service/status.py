@@ -9,6 +9,7 @@ from threadline import locations
 from threadline.clock import timestamp
 from threadline.model import ProblemKind
 from threadline.redaction import MASK, find_secrets, redact
+from threadline.store.lookup import json_list
 from threadline.store.problems import standing_problems
 from threadline.text import count
 from threadline.v1 import search_pb2 as pb
@@ -17,8 +18,8 @@ from threadline.v1.history_pb2 import HostStatus, Notice, Problem
 _OF_VISIBLE_SESSIONS = "SELECT source FROM session_sources WHERE session IN (SELECT id FROM sessions WHERE visible)"
 
 
-def archive_notices(db: sqlite3.Connection, session: int | None = None) -> list[Notice]:
-    """With a session, only its own files' problems count."""
+def archive_notices(db: sqlite3.Connection, session: int | None = None, providers: Sequence[str] = ()) -> list[Notice]:
+    """With a session or providers, only their own files' problems count."""
     notices = []
     if db.execute("SELECT 1 FROM requests WHERE kind IN ('scan', 'import', 'reparse')").fetchone():
         message = "A scan has not finished, so this may be incomplete. `threadline scan` waits for it."
@@ -33,18 +34,32 @@ def archive_notices(db: sqlite3.Connection, session: int | None = None) -> list[
     if awaited:
         message = f"Other machines have listed {count(awaited, 'session')} that they have not sent yet."
         notices.append(Notice(kind="host_behind", message=message))
-    for kind, notice, fault in (
-        (ProblemKind.FAILED, "source_failed", "could not be read"),
-        (ProblemKind.SKIPPED, "records_skipped", "had records that could not be read"),
-    ):
-        files = db.execute(
-            "SELECT count(DISTINCT path) FROM problems WHERE kind = ?1"
-            " AND (?2 IS NULL OR source IN (SELECT source FROM session_sources WHERE session = ?2))",
-            (kind, session),
-        ).fetchone()[0]
-        if files:
-            notices.append(Notice(kind=notice, message=f"{count(files, 'file')} {fault}; see `threadline sources`."))
+    notices += _failed_files(db, session, providers)
+    if session is not None:
+        notices += skipped_records(db, "id = ?", [session])
     return notices
+
+
+def skipped_records(db: sqlite3.Connection, sessions: str, values: Sequence[object]) -> list[Notice]:
+    """They bear on what is shown of their own session, and on a search that finds nothing. `sessions` is SQL."""
+    files = db.execute(
+        "SELECT count(DISTINCT path) FROM problems JOIN session_sources USING (source) WHERE kind = ?"
+        f" AND session IN (SELECT id FROM sessions WHERE {sessions})",
+        (ProblemKind.SKIPPED, *values),
+    ).fetchone()[0]
+    message = f"{count(files, 'file')} had records that could not be read; see `threadline sources`."
+    return [Notice(kind="records_skipped", message=message)] if files else []
+
+
+def _failed_files(db: sqlite3.Connection, session: int | None, providers: Sequence[str]) -> list[Notice]:
+    files = db.execute(
+        "SELECT count(DISTINCT path) FROM problems WHERE kind = ?1"
+        " AND (?2 IS NULL OR source IN (SELECT source FROM session_sources WHERE session = ?2))"
+        " AND (?3 = '[]' OR provider IN (SELECT value FROM json_each(?3)))",
+        (ProblemKind.FAILED, session, json_list(providers)),
+    ).fetchone()[0]
+    message = f"{count(files, 'file')} could not be read; see `threadline sources`."
+    return [Notice(kind="source_failed", message=message)] if files else []
 
 
 def provider_statuses(db: sqlite3.Connection, wanted: Sequence[str], confined: bool) -> list[pb.ProviderStatus]:

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from agents import ClaudeSession, CodexSession
-from harness import prompts, read, texts
+from harness import prompts, read
 from msgspec import msgpack
 
 from ingest_worker import catalog, providers

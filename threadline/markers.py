@@ -12,14 +12,21 @@ CLOSING = "<!-- end of threadline handoff -->"
 SUMMARY = "The conversation so far was compacted into this summary:\n\n"
 RELAYED = "This message is from an agent, not from the person:\n\n"
 _ID = "[0-9a-f]{12}"
-# An agent may escape the text as HTML, or cut it short.
+# An agent may escape the text as HTML or JSON, or cut it short. Our own markers always end their line, and a marker
+# that a person quotes in a sentence does not.
+_LT, _GT, _LINE_END = r"(?:<|&lt;|\\u003c)", r"(?:>|&gt;|\\u003e)", r"[ \t]*(?:\r?\n|(?:\\r)?\\n)"
 _BLOCK = re.compile(
-    rf"(?:<|&lt;)!-- threadline handoff ({_ID}) --.*?(?:end of threadline handoff --(?:>|&gt;)|\Z)", re.DOTALL
+    rf"{_LT}!-- threadline handoff ({_ID}) --{_GT}(?={_LINE_END})"
+    rf"(?:.*?end of threadline handoff --{_GT}|{_LINE_END}[\s\d→]*# Handoff.*)",
+    re.DOTALL,
 )
 _CONTEXT = re.compile(
-    r"(?:<|&lt;|\\u003c)!-- threadline context --.*?(?:end of threadline context --(?:>|&gt;|\\u003e)|\Z)", re.DOTALL
+    rf"{_LT}!-- threadline context --{_GT}(?={_LINE_END})(?:.*?end of threadline context --{_GT}|{_LINE_END}\s*# .*)",
+    re.DOTALL,
 )
-_PROMPT = re.compile(rf'"?\[threadline handoff ({_ID}) from ([\w-]+:[^\]\n]+)\][^\n]*')
+_PROMPT = re.compile(
+    rf'"?\[threadline handoff ({_ID}) from ([\w-]+:[^\]\n]+)\] Read (?:[^\n]*? that it describes\."?|[^\n]*)'
+)
 _PATH = re.compile(rf"handoffs[/\\]+({_ID})[/\\]+handoff\.md")
 
 

@@ -43,7 +43,8 @@ class Draft:
 
     def milliseconds(self) -> int:
         """A tick, since the epoch."""
-        return round(self.tick().timestamp() * 1000)
+        # Rounding would give two ticks one number when they fall on half a millisecond.
+        return round(self.tick().timestamp() * 1_000_000) // 1000
 
 
 @dataclass

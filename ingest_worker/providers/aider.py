@@ -31,6 +31,7 @@ _MILESTONE = re.compile(rb"^(?:#### [^\n]*+|> Tokens: )", re.MULTILINE)
 _MOST_MARKS = 40
 _MODEL = re.compile(r"(?:Main model|Model): (\S+)")
 _SPENT = re.compile(r"(\d{1,12}(?:\.\d{1,3})?)([kM]?) (sent|cache hit|cache write|received)")
+_COST = re.compile(r"Cost: \$(\d{1,9}\.\d{1,12}) message")
 # A reply that was interrupted may end inside its thinking.
 _THINKING = re.compile(
     r"<(thinking-content-\w+)>(.*?)(?:</\1>|\Z)"
@@ -181,9 +182,11 @@ class _Chat:
             spent = Counter({what: round(float(number) * units[unit]) for number, unit, what in _SPENT.findall(line)})
             uncached = max(spent["sent"] - spent["cache hit"] - spent["cache write"], 0)
             self._requests += 1
-            log.usage(
-                str(self._requests), Tokens(uncached, spent["cache hit"], spent["cache write"], spent["received"])
+            tokens, cost = (
+                Tokens(uncached, spent["cache hit"], spent["cache write"], spent["received"]),
+                _COST.search(line),
             )
+            log.usage(str(self._requests), tokens, float(cost[1]) if cost else None)
         elif line.startswith("Applied edit to "):
             # aider has no tool calls; this one lets `--file` and the like see the edit.
             path = line.removeprefix("Applied edit to ")

@@ -4,7 +4,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ingest_worker.decoding import Json, as_integer, as_list, as_object, as_objects, as_text, as_time, embedded_json
+from ingest_worker.decoding import (
+    Json,
+    as_amount,
+    as_integer,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    embedded_json,
+)
 from ingest_worker.listing import Listing
 from ingest_worker.provider import Provider
 from ingest_worker.providers.shared import calls, content, messages, tasks, wrappers
@@ -114,7 +124,8 @@ class _Session:
             self._reading.unknown(message.get("role"))
         if spent := as_object(message.get("metrics")):
             names = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens")
-            log.usage(key or str(number), messages.tokens_in(spent, names, sent_includes_cache=True))
+            tokens = messages.tokens_in(spent, names, sent_includes_cache=True)
+            log.usage(key or str(number), tokens, as_amount(spent.get("cost")))
         if number == as_integer(self._compaction.get("source_message_count")):
             added = (one for one in as_objects(self._compaction.get("messages")) if one.get("id") not in self._ids)
             log.compaction("", content.text_of(next(added, {}).get("content")))

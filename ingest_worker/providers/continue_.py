@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import Json, as_object, as_objects, as_text, as_time
+from ingest_worker.decoding import Json, as_amount, as_object, as_objects, as_text, as_time
 from ingest_worker.listing import Listing
 from ingest_worker.provider import Provider
 from ingest_worker.providers.shared import calls, content, messages, wrappers
@@ -76,6 +76,7 @@ class _Session:
         log.facts.model = as_text(session.get("chatModelTitle"))
         log.facts.created_at = as_time(self._reading.document(_CREATED)) or 0
         self._reading.each(_SESSION, as_objects(session.get("history")), self._add)
+        log.facts.usd = as_amount(as_object(session.get("usage")).get("totalCost"))
         if not self._replies and (total := _tokens(as_object(session.get("usage")))) != Tokens():
             log.usage("session", total)
 

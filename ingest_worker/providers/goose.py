@@ -11,6 +11,7 @@ from ingest_worker import databases
 from ingest_worker.decoding import (
     BadRecord,
     Json,
+    as_amount,
     as_count,
     as_integer,
     as_list,
@@ -118,10 +119,10 @@ class _Session:
             model = log.facts.model
             for row in ledger:
                 log.at, log.facts.model = as_time(row.get("created_timestamp")), as_text(row.get("model")) or model
-                log.usage(f"ledger-{row['id']}", _tokens(row))
+                log.usage(f"ledger-{row['id']}", _tokens(row), as_amount(row.get("cost")))
             log.facts.model = model
         elif not self._counts_replies and totals != Tokens():
-            log.usage("session", totals)
+            log.usage("session", totals, as_amount(self._about.get("accumulated_cost")))
 
     def _describe(self) -> None:
         facts, about = self._log.facts, self._about
@@ -131,6 +132,7 @@ class _Session:
         facts.name = facts.title if about.get("user_set_name") else ""
         facts.created_at = as_time(about.get("created_at")) or 0
         facts.model = as_text(as_object(embedded_json(about.get("model_config_json"))).get("model_name"))
+        facts.headless = about.get("session_type") == "scheduled"
         if about.get("session_type") == "sub_agent":
             facts.parent, facts.relation = as_text(about.get("parent_session_id")), Relation.SUBAGENT
 
@@ -152,7 +154,7 @@ class _Session:
         if is_reply:
             log.reply(key and f"{key}:media", "", content.attachments(blocks))
         if self._counts_replies and metadata.get("usage"):
-            log.usage(f"{key}-{at}", _tokens(metadata["usage"]))
+            log.usage(f"{key}-{at}", _tokens(metadata["usage"]), as_amount(as_object(metadata["usage"]).get("cost")))
 
     def _add_request(self, key: str, at: int, blocks: list[Json]) -> None:
         log, message, following = self._log, self._messages[at], self._messages[at + 1 : at + 2]

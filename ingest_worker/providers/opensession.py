@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ingest_worker.decoding import BadRecord, Json, as_integer, as_list, as_object, as_objects, as_text, as_time
+from ingest_worker.decoding import (
+    BadRecord,
+    Json,
+    as_amount,
+    as_integer,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+)
 from ingest_worker.listing import Listing
 from ingest_worker.provider import Provider
 from ingest_worker.providers.shared import calls, messages, trees
@@ -106,7 +116,9 @@ def _add(reading: Reading, log: SessionLog, model: str, undone: set[str], messag
             _add_block(reading, log, key, block, as_object(as_object(message.get("extra")).get("threadline")))
     if usage := _snake_case(message.get("usage")):
         names = ("input_tokens", "cache_read_tokens", "cache_creation_tokens", "output_tokens")
-        log.usage(key or f"{log.at}:{text}:{blocks}", messages.tokens_in(usage, names))
+        log.usage(
+            key or f"{log.at}:{text}:{blocks}", messages.tokens_in(usage, names), as_amount(usage.get("cost_usd"))
+        )
 
 
 def _add_block(reading: Reading, log: SessionLog, key: str, block: Json, ours: Json) -> None:

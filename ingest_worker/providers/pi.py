@@ -11,31 +11,48 @@ from ingest_worker.providers.shared.pi_entries import DATED_NAME, Entries, is_he
 from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
 from ingest_worker.sources import Source, SourceFile
+from threadline.model import Relation
 from threadline.text import as_utf8
 
 _TRANSCRIPT = "session.jsonl"
+_COPIES = "subagent-artifacts"
 
 
 class Pi(Provider):
     def discover(self, listing: Listing) -> Iterator[Source]:
         sessions = _sessions(listing.root)
         for folder in (str(sessions), *(project.path for project in listing.folders(sessions))):
+            if Path(folder).name == _COPIES:
+                continue
             for entry in listing.entries(folder):
-                if entry.name.endswith(".jsonl") and (file := listing.file(entry.path, _TRANSCRIPT)):
-                    dated = DATED_NAME.fullmatch(entry.name)
-                    if native_id := dated[1] if dated else listing.derived(entry.path, _header_id):
-                        yield Source(listing.relative(entry.path), native_id, [file])
+                paths = [entry.path]
+                # An extension keeps a session's sub-agents in a folder that is named after it.
+                if entry.is_dir(follow_symlinks=False) and DATED_NAME.fullmatch(f"{entry.name}.jsonl"):
+                    paths = [path for path in listing.walk(entry.path) if _COPIES not in Path(path).parts]
+                yield from filter(None, (_source(listing, path) for path in paths))
 
     def watched(self, root: Path) -> list[Path]:
         return [_sessions(root)]
 
     def read(self, reading: Reading) -> None:
-        reading.records(_TRANSCRIPT, Entries(reading).add)
+        entries = Entries(reading)
+        for folder in reading.source.key.split("/")[:-1]:
+            if dated := DATED_NAME.fullmatch(f"{folder}.jsonl"):
+                entries.log.facts.parent, entries.log.facts.relation = dated[1], Relation.SUBAGENT
+        reading.records(_TRANSCRIPT, entries.add)
 
     def place(self, sample: Sample) -> str | None:
         if not is_header(sample.first) or sample.compressed or is_openclaws(sample):
             return None
         return f"sessions/{sample.file_name(sample.first['id'])}.jsonl"
+
+
+def _source(listing: Listing, path: str) -> Source | None:
+    if not (path.endswith(".jsonl") and (file := listing.file(path, _TRANSCRIPT))):
+        return None
+    dated = DATED_NAME.fullmatch(Path(path).name)
+    native_id = dated[1] if dated else listing.derived(path, _header_id)
+    return Source(listing.relative(path), native_id, [file]) if native_id else None
 
 
 def _sessions(root: Path) -> Path:

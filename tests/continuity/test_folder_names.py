@@ -40,6 +40,7 @@ def test_a_look_alike_that_exists_is_left_alone(machine):
 
 def test_services_make_no_look_alike_of_the_data_directory(services):
     folder = services.data / LATIN_1
-    services.env["THREADLINE_HOME"] = str(folder)
-    services.run("services", "start", status=None)
-    assert list(services.data.iterdir()) == [folder]
+    folder.mkdir(parents=True)
+    services.run("services", "start", status=2, env={"THREADLINE_HOME": str(folder)})
+    assert list(services.data.rglob("*")) == [folder]
+    folder.rmdir()

@@ -28,7 +28,6 @@ def claude(machine):
             ["Why?"],
         ),
         ("<command-name>/audit</command-name><command-args>the ladders</command-args>", {}, ["/audit the ladders"]),
-        ("<command-name>/model</command-name><command-args>opus</command-args>", {}, []),
         ("<bash-input>ls</bash-input>", {}, ["!ls"]),
         ("<bash-stdout>a.py</bash-stdout>", {}, []),
         ("<local-command-stdout>ok</local-command-stdout>", {}, []),

@@ -80,4 +80,8 @@ def short_id(db: sqlite3.Connection, session: sqlite3.Row) -> str:
     fixed = _FIXED_OPENING.match(native_id)
     shortest = _SHORTEST_ID + (fixed.end() if fixed else 0)
     # Two spare characters keep it unique as more sessions arrive.
-    return f"{session['provider']}:{native_id[: max(shared + 3, shortest)]}"
+    length = max(shared + 3, shortest)
+    # A dash at the end looks like a mistake, and is lost when the id is copied with a double click.
+    while length < len(native_id) and not native_id[length - 1].isalnum():
+        length += 1
+    return f"{session['provider']}:{native_id[:length]}"

@@ -1,7 +1,11 @@
 """Separates what a person typed from what Claude Code put into the same record."""
 
 import re
+from typing import NamedTuple
 
+from msgspec import Struct
+
+from ingest_worker import speakers
 from ingest_worker.decoding import Json, as_object
 
 SUMMARY_OPENING = "This session is being continued"
@@ -18,14 +22,7 @@ _INJECTED_OPENINGS = (
     "[Request interrupted",
     SUMMARY_OPENING,
 )
-_CONTEXT_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
-# These operate the program; they ask nothing of the model.
-_HOUSEKEEPING = re.compile(
-    r"/(add-dir|agents|clear|config|context|cost|doctor|effort|exit|export|fast|help|hooks|ide|login|logout|mcp"
-    r"|memory|model|permissions|plugin|quit|rename|resume|rewind|status|terminal-setup|theme|usage|vim)( .*)?"
-    r"|/compact",
-    re.DOTALL,
-)
+_TEAMMATE = re.compile(r"\s*<teammate-message[^<>]{0,2000}>(.*?)</teammate-message>", re.DOTALL)
 _SUMMARY_FRAME = re.compile(
     rf"\A{SUMMARY_OPENING}[^\n]*\s*(<system-reminder>.*?</system-reminder>\s*)?(Summary:\s*)?"
     r"|(?<!\n)\n++(If you need specific details from before compaction|Please continue the conversation from where).*",
@@ -42,22 +39,72 @@ def is_flagged_injected(record: Json) -> bool:
     )
 
 
-def split(texts: list[str]) -> tuple[str, str]:
-    """The injected text and the typed text of one record's blocks."""
+class Parts(NamedTuple):
+    injected: str
+    typed: str
+    command: str = ""
+    """A slash command, with its arguments."""
+    is_local: bool = False
+    """The command operates the program, and asks nothing of the model."""
+
+    @property
+    def is_request(self) -> bool:
+        return bool(self.typed) and not self.is_local
+
+
+class LocalCommand(Struct):
+    """Follows a command that was taken for a local one. Some, such as `/plan WORDS`, go on to ask the model."""
+
+    key: str = ""
+    has_arguments: bool = False
+    follows_caveat: bool = False
+    """The model was told not to respond to it."""
+
+    def note_message(self, key: str, parts: Parts, is_meta: bool) -> None:
+        if parts.is_local:
+            self.key = "" if self.follows_caveat else key
+            self.has_arguments = " " in parts.command
+        elif parts.injected.startswith("<local-command-std"):
+            self.note_output()
+        elif not is_meta:  # A command's expansion may stand between it and the reply.
+            self.key = ""
+        self.follows_caveat = parts.injected.startswith(("<local-command-caveat>", "Caveat: "))
+
+    def note_output(self) -> None:
+        if not self.has_arguments:
+            self.key = ""
+
+    def take_request(self) -> str:
+        """Call it when the model replies. Returns the command's key, if that is what it replies to."""
+        key, self.key = self.key, ""
+        return key
+
+
+def split(texts: list[str]) -> Parts:
+    """One record's blocks, by who wrote them."""
     injected: list[str] = []
     typed: list[str] = []
+    command, is_local = "", False
     for text in texts:
-        context, rest = _without_context(text)
+        context, rest = speakers.without_wrappers(text)
         injected += context
         opening = rest.lstrip()
         if opening.startswith(("<command-name>", "<command-message>")):
             command = f"{tagged(rest, 'command-name')} {tagged(rest, 'command-args')}".strip()
-            (injected if _HOUSEKEEPING.fullmatch(command) else typed).append(command)
+            # Only a command that is run locally is written with its name first. /compact passes its words on.
+            is_local = opening.startswith("<command-name>") and not command.startswith("/compact ")
+            typed.append(command)
         elif opening.startswith("<bash-input>"):
             typed.append("!" + tagged(rest, "bash-input"))
         elif opening:
             (injected if opening.startswith(_INJECTED_OPENINGS) else typed).append(rest)
-    return "\n".join(injected), "\n".join(typed)
+    return Parts("\n".join(injected), "\n".join(typed), command, is_local and typed == [command])
+
+
+def is_teammates_report(text: str) -> bool:
+    """Another agent's own words. The program's notices about a teammate come in the same tag, as JSON."""
+    is_from_teammate = text.lstrip().startswith("<teammate-message")
+    return is_from_teammate and any(not body.lstrip().startswith("{") for body in _TEAMMATE.findall(text))
 
 
 def tagged(text: str, tag: str) -> str:
@@ -66,16 +113,3 @@ def tagged(text: str, tag: str) -> str:
 
 def summary(text: str) -> str:
     return _SUMMARY_FRAME.sub("", text) or text
-
-
-def _without_context(text: str) -> tuple[list[str], str]:
-    """Peel context blocks off both ends. One in the middle is something the person quoted."""
-    context = []
-    while tag := next((tag for tag in _CONTEXT_TAGS if text.lstrip().startswith(f"<{tag}>")), None):
-        block, closing, text = text.partition(f"</{tag}>")
-        context.append(block + closing)
-        text = text.lstrip()
-    while text.rstrip().endswith("</system-reminder>") and (start := text.rfind("\n<system-reminder>")) >= 0:
-        context.append(text[start:].strip())
-        text = text[:start].rstrip()
-    return context, text

@@ -9,7 +9,7 @@ from ingest_worker.batch import fingerprint
 from ingest_worker.decoding import (
     BadRecord,
     Json,
-    as_count,
+    as_amount,
     as_integer,
     as_object,
     as_objects,
@@ -17,29 +17,25 @@ from ingest_worker.decoding import (
     as_time,
     required_object,
 )
-from ingest_worker.providers.claude import prompts, tools, workflows
+from ingest_worker.providers.claude import attachments, prompts, tools, usage, workflows
 from ingest_worker.providers.claude.chain import Chain
-from ingest_worker.providers.shared import content
+from ingest_worker.providers.claude.prompts import LocalCommand
+from ingest_worker.providers.claude.repeats import Repeats, RepeatState
+from ingest_worker.providers.shared import content, worktrees
 from ingest_worker.reading import Reading
 from ingest_worker.session_log import SessionLog
 from ingest_worker.sources import SourceFile, file_at
-from threadline.model import Backup, Kind, Origin, Relation, Tokens
+from threadline.model import Backup, Kind, Origin, Relation
 
 _BOOKKEEPING = re.compile(
     r"api-request.*|agent-(name|color|setting)|atis-latch|attribution-snapshot|bridge-session"
-    r"|call-started|continued-in|cost-state|frame-link|last-prompt|mode|permission-mode|pr-link|progress"
-    r"|queue-operation|relocated|result|started|tag|tools-used|worktree-state"
+    r"|call-started|continued-in|frame-link|last-prompt|mode|permission-mode|pr-link|progress"
+    r"|queue-operation|result|started|tag|tools-used|worktree-state"
 )
-# Attachments that are the same in every session, or repeat another record.
-_BOILERPLATE = re.compile(
-    r".*_(delta|reminder|reminder_sent|listing)|(auto|plan)_mode.*|ultra_effort_.*|budget_usd|command_permissions"
-    r"|compact_file_reference|date|date_change|deferred_tools_record|dynamic_skill|environment|model"
-    r"|prompt_snapshot|read_truncation_notice|remote_session_change|session_context|task_status"
-)
-_CONTEXT = re.compile(r"hook_.*|edited_text_file|file|instructions|invoked_skills|nested_memory|plan_file_reference")
 _SILENT_BLOCKS = ("redacted_thinking", "fallback", "image", "document")
 _ERROR_AS_SUMMARY = re.compile(r"API Error|Invalid API key|Please run /login|Credit balance|limit reached")
-_USAGE = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+# These sub-agents open with a copy of their parent's conversation.
+_REPLAYING_AGENTS = ("agent-aside_question", "agent-acompact", "agent-aprompt_suggestion")
 _INLINE_REMEMBERED = 64
 
 
@@ -57,6 +53,8 @@ class _State(Struct):
     inline: dict[str, str] = field(default_factory=dict)
     """The sub-agent that each recent sidechain record belongs to."""
     launches: workflows.Launches = field(default_factory=dict)
+    repeats: RepeatState = field(default_factory=RepeatState)
+    command: LocalCommand = field(default_factory=LocalCommand)
 
 
 class Transcript:
@@ -65,6 +63,7 @@ class Transcript:
         self._name = reading.source.key
         self._state = reading.state(_State)
         self._main = reading.session(reading.source.native_id)
+        self._repeats = Repeats(reading, self._state.repeats)
         self._is_subagent = posixpath.basename(self._name).startswith("agent-")
         self._stem = self._name.removesuffix(".jsonl")
         self._session_folder, nested, _ = self._stem.partition("/subagents/")
@@ -80,6 +79,8 @@ class Transcript:
         facts = self._main.facts
         if self._is_subagent:
             meta = as_object(self._reading.document(f"{self._stem}.meta.json"))
+            if posixpath.basename(self._name).startswith(_REPLAYING_AGENTS):
+                facts.copied_from = facts.parent
             facts.title = as_text(meta.get("description"))
             facts.agent_type = as_text(meta.get("agentType"))
             facts.parent_call_id = as_text(meta.get("toolUseId"))
@@ -101,6 +102,10 @@ class Transcript:
         elif kind == "summary":
             if (title := as_text(record.get("summary"))) and not _ERROR_AS_SUMMARY.search(title):
                 self._reading.caption(facts.folder, as_text(record.get("leafUuid")), title)
+        elif kind == "relocated":
+            worktrees.move_to(self._main, as_text(record.get("relocatedCwd")))
+        elif kind == "cost-state":
+            facts.usd = as_amount(record.get("totalCostUSD"))
         elif kind.startswith("file-history-"):
             self._note_backups(record)
         elif not _BOOKKEEPING.fullmatch(kind):
@@ -118,8 +123,15 @@ class Transcript:
 
     def _conversation(self, kind: str, record: Json, at: int | None) -> None:
         key = as_text(record.get("uuid")) or str(fingerprint(at, record.get("message")))
+        last_copy = self._state.repeats.last_copy
+        if self._repeats.is_copy(key, at):
+            return
+        if last_copy and record.get("parentUuid") == last_copy:  # It goes on from where the conversation was.
+            del record["parentUuid"]
         log = self._log_for(record, key)
         log.at = at
+        if entrypoint := as_text(record.get("entrypoint")):
+            log.facts.headless = entrypoint.startswith("sdk")
         log.work_in(as_text(record.get("cwd")))
         log.facts.branch = as_text(record.get("gitBranch")) or log.facts.branch
         if self._is_subagent and not log.facts.parent:
@@ -167,7 +179,7 @@ class Transcript:
         )
         parent: str | None = as_text(record.get("parentUuid"))
         is_root = record.get("parentUuid", "") is None
-        if is_root and (kind == "attachment" or (asks and prompts.split(content.texts(body))[1])):
+        if is_root and (kind == "attachment" or (asks and prompts.split(content.texts(body)).is_request)):
             parent = None
         self._state.chain.visit(
             self._main, key, parent, "prompt" if asks else "reply" if kind == "assistant" else "other"
@@ -189,20 +201,28 @@ class Transcript:
         text = content.text_of(rest)
         if record.get("isCompactSummary") or (text.startswith(prompts.SUMMARY_OPENING) and "origin" not in record):
             self._summary(log, key, prompts.summary(text))
+        elif any(map(_loads_tools, results)):  # The program adds a word, since the result itself has none.
+            log.injected(key, text)
         else:
             self._prompt(log, record, key, rest)
 
     def _prompt(self, log: SessionLog, record: Json, key: str, blocks: list[Json]) -> None:
         texts, media = content.texts(blocks), content.attachments(blocks)
         flagged = prompts.is_flagged_injected(record)
-        injected, typed = ("\n".join(texts), "") if flagged else prompts.split(texts)
+        parts = prompts.Parts("\n".join(texts), "") if flagged else prompts.split(texts)
+        injected, typed = parts.injected, parts.typed
+        self._state.command.note_message(key, parts, is_meta=bool(record.get("isMeta")))
         if self._is_subagent:
             frame, typed = workflows.unframed(typed)
             injected = "\n".join(filter(None, [injected, frame]))
-        log.message(f"{key}:context", Kind.USER, Origin.INJECTED, injected, media if flagged else [])
+        origin = Origin.AGENT if prompts.is_teammates_report(injected) else Origin.INJECTED
+        log.message(f"{key}:context", Kind.USER, origin, injected, media if flagged else [])
         if "<task-notification>" in injected:
             tools.note_background_exit(log, injected)
         if flagged or not (typed or media):
+            return
+        if parts.is_local:
+            log.message(key, Kind.USER, Origin.INJECTED, typed)
             return
         delegated = log.facts.relation == Relation.SUBAGENT or record.get("isSidechain")
         log.message(key, Kind.USER, Origin.AGENT if delegated else Origin.HUMAN, typed, media)
@@ -225,14 +245,14 @@ class Transcript:
             log.message(key, Kind.SYSTEM, Origin.INJECTED, content.text_of(message.get("content")))
             return
         log.facts.model = model or log.facts.model
+        if log is self._main and (request := state.command.take_request()) and not self._is_subagent:
+            log.amend(request, origin=Origin.HUMAN)
         if state.prompt is not None and reply_id and log is self._main:
             log.landmark(state.prompt, reply_id)
             state.prompt = None
         for block in content.blocks(message.get("content")):
             self._reply_block(log, block, key)
-        if usage := as_object(message.get("usage")):
-            reply = f"{reply_id or key}:{as_text(record.get('requestId'))}"
-            log.usage(reply, Tokens(*map(as_count, map(usage.get, _USAGE))))
+        usage.add(log, record, key)
 
     def _reply_block(self, log: SessionLog, block: Json, key: str) -> None:
         kind = as_text(block.get("type"))
@@ -262,22 +282,24 @@ class Transcript:
             log.landmark(key, log.at)
             log.compaction(key, "", as_text(details.get("trigger")), as_integer(details.get("preTokens")))
             self._state.boundary = key
+            self._state.repeats.compacted_at = log.at or 0
             return
+        if record.get("subtype") == "local_command":
+            self._state.command.note_output()
         error = as_object(record.get("error"))
         text = as_text(record.get("content") or error.get("formatted") or error.get("message"))
-        log.message(key, Kind.SYSTEM, Origin.INJECTED, "\n".join(filter(None, prompts.split([text]))))
+        parts = prompts.split([text])
+        log.message(key, Kind.SYSTEM, Origin.INJECTED, "\n".join(filter(None, [parts.injected, parts.typed])))
 
     def _attachment(self, log: SessionLog, record: Json, key: str) -> None:
         attachment = required_object(record, "attachment")
         kind = as_text(attachment.get("type"))
         if kind == "queued_command":
             self._prompt(log, attachment, key, content.blocks(attachment.get("prompt")))
-        elif not _BOILERPLATE.fullmatch(kind):
-            if not _CONTEXT.fullmatch(kind):
+        elif not attachments.BOILERPLATE.fullmatch(kind):
+            if not attachments.CONTEXT.fullmatch(kind):
                 self._reading.unknown(f"attachment/{kind}")
-            shown = [part.get("content") for part in as_objects(record.get("rendered"))]
-            texts = [text for part in shown or [attachment.get("content")] for text in content.texts(part)]
-            log.message(key, Kind.SYSTEM, Origin.INJECTED, "\n".join(texts))
+            log.message(key, Kind.SYSTEM, Origin.INJECTED, attachments.text_of(record, attachment))
 
     def _spilled(self, file_name: str) -> str | None:
         """Only a base name is taken from the transcript, so it cannot lead out of the session's folder."""
@@ -291,3 +313,7 @@ class Transcript:
 
         self._reading.borrow(name, posixpath.basename(self._session_folder), locate)
         return self._reading.include(name)
+
+
+def _loads_tools(result: Json) -> bool:
+    return any(block.get("type") == "tool_reference" for block in as_objects(result.get("content")))

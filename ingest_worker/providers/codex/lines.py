@@ -11,17 +11,20 @@ from msgspec import Struct, field
 
 from ingest_worker.batch import fingerprint
 from ingest_worker.decoding import BadRecord, Json, as_count, as_list, as_object, as_text, as_time, required_object
+from ingest_worker.providers.codex import usage
 from ingest_worker.providers.codex.calls import Calls, CallState
 from ingest_worker.providers.codex.prompts import Prompts, PromptState
-from ingest_worker.providers.shared import content
+from ingest_worker.providers.shared import content, worktrees
 from ingest_worker.providers.shared.turns import TurnTree
 from ingest_worker.reading import Reading
 from ingest_worker.session_log import SessionLog
-from threadline.model import Kind, Origin, Tokens
+from threadline.model import Kind, Origin
 
-_SILENT_LINES = ("session_meta", "world_state", "inter_agent_communication_metadata")
+_SILENT_LINES = (
+    *("session_meta", "world_state", "inter_agent_communication_metadata"),
+    *("security_risk_score", "dynamic_tools_updated"),
+)
 _SILENT_ITEMS = ("additional_tools", "ghost_snapshot")
-_USAGE = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 _SILENT_EVENTS = re.compile(
     r"agent_.*|collab_.*|dynamic_tool_call_.*|.*_(begin|delta|review_mode)|context_compacted|guardian_assessment"
     r"|image_generation_end|item_started|plan_update|sub_agent_activity|thread_goal_updated|thread_settings_applied"
@@ -37,8 +40,7 @@ class LineState(Struct):
     turns: TurnTree = field(default_factory=TurnTree)
     calls: CallState = field(default_factory=CallState)
     prompts: PromptState = field(default_factory=PromptState)
-    total_tokens: str = ""
-    has_usage_records: bool = False
+    spent: usage.UsageState = field(default_factory=usage.UsageState)
 
 
 class Lines:
@@ -65,14 +67,19 @@ class Lines:
         elif kind == "turn_context":
             payload = required_object(record, "payload")
             log.facts.model = as_text(payload.get("model")) or log.facts.model
-            log.work_in(as_text(payload.get("cwd")))
+            worktrees.work_in(log, as_text(payload.get("cwd")))
         elif kind == "token_usage_record":
             payload = required_object(record, "payload")
-            self._state.has_usage_records = True
-            log.usage(as_text(payload.get("response_id")) or str(log.at), _tokens(payload.get("usage")))
+            self._state.spent.has_records = True
+            log.usage(as_text(payload.get("response_id")) or str(log.at), usage.tokens_of(payload.get("usage")))
         elif kind == "compacted":
             summary = as_text(required_object(record, "payload").get("message"))
             log.compaction(self._key("compacted"), _SUMMARY_PREFACE.sub("", summary))
+        elif kind == "realtime_item":
+            self._speech(required_object(record, "payload"))
+        elif kind == "inter_agent_communication":
+            text = as_text(required_object(record, "payload").get("content"))
+            log.message(self._key(kind, text), Kind.USER, Origin.AGENT, text.partition("\nPayload:\n")[2] or text)
         elif kind not in _SILENT_LINES:
             self._reading.unknown(kind or "(no type)")
 
@@ -85,6 +92,16 @@ class Lines:
 
     def _key(self, *written: object) -> str:
         return str(fingerprint(self._log.at, *written))
+
+    def _speech(self, item: Json) -> None:
+        """What was said in a voice conversation. Its other items mark its start and end, or repeat other records."""
+        said = as_object(as_object(item.get("channels")).get("voice_transcript")) or item
+        text = as_text(said.get("text")).strip()
+        key = self._key("speech", item.get("id"), text)
+        if said.get("role") == "user":
+            self._log.prompt(key, text)
+        elif said.get("role") == "assistant":
+            self._log.reply(key, text)
 
     def _item(self, item: Json, prefix: str = "response_item/") -> None:
         kind, log = as_text(item.get("type")), self._log
@@ -117,7 +134,8 @@ class Lines:
             event = required_object(event, "item")
         kind, log = as_text(event.get("type")), self._log
         if kind == "token_count":
-            self._token_count(as_object(event.get("info")))
+            usage.count(log, self._state.spent, as_object(event.get("info")))
+            usage.note_quotas(log, as_object(event.get("rate_limits")))
         elif kind in ("user_message", "UserMessage"):
             self._prompts.shown(content.text_of(event.get("message") or event.get("content")))
         elif kind in ("task_started", "turn_started"):
@@ -150,19 +168,6 @@ class Lines:
             ]
             for child in filter(None, map(as_text, named)):
                 self._log.delegated(child, as_text(event.get("call_id") or event.get("id")))
-
-    def _token_count(self, info: Json) -> None:
-        """The same figures are written again before the next request, and a fork repeats its parent's."""
-        total, state = str(_tokens(info.get("total_token_usage"))), self._state
-        if info and total != state.total_tokens:
-            state.total_tokens = total
-            if not state.has_usage_records and (self._log.turn or not self._log.facts.copied_from):
-                self._log.usage(f"{self._log.turn}:{total}", _tokens(info.get("last_token_usage")))
-
-
-def _tokens(usage: Any) -> Tokens:
-    sent, cache_read, cache_write, output = map(as_count, map(as_object(usage).get, _USAGE))
-    return Tokens(max(sent - cache_read - cache_write, 0), cache_read, cache_write, output)
 
 
 def _between_agents(body: Any) -> str:

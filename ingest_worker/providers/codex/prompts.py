@@ -4,11 +4,11 @@ import re
 
 from msgspec import Struct, field
 
+from ingest_worker import speakers
 from ingest_worker.decoding import Json, as_list, as_object, as_text
 from ingest_worker.providers.shared import content
 from ingest_worker.providers.shared.turns import TurnTree
 from ingest_worker.session_log import SessionLog
-from threadline import markers
 from threadline.model import Kind, Origin, Relation
 
 _INJECTED = re.compile(
@@ -18,7 +18,9 @@ _INJECTED = re.compile(
 )
 _IMAGE_FRAME = re.compile(r"<image( [^>]*)?>|</image>")
 _CWD = re.compile(r"<environment_context>.*?(?:<cwd>|Current working directory: )([^<\n]+)", re.DOTALL)
-_IDE_REQUEST = "## My request for Codex:"
+# An editor lists files, selections and pages under headings of their own, and then the request under this one.
+_REQUEST_HEADING = re.compile(r"## My request( for Codex)?:")
+_OPENS_WITH_CONTEXT = re.compile(r"\s*(?:#{1,2} [^\n]{1,200}:[ \t\r]*\n|<[\w-]+[ >]|\Z)")
 _COMPARED = 200
 _WAITING_KEPT = 16
 
@@ -31,6 +33,10 @@ class PromptState(Struct):
     """An event that came before its message."""
     waiting: dict[str, tuple[str, bool]] = field(default_factory=dict)
     """Messages with no event yet: their opening words, and whether they are taken for typed."""
+    relayed: str = ""
+    """The last message that another agent sent in the user's name."""
+    is_internal: bool = False
+    """Codex itself writes this thread's prompts."""
 
 
 class Prompts:
@@ -42,7 +48,8 @@ class Prompts:
         labels = as_list(as_object(item.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds"))
         labelled = len(labels) == len(blocks) and "unknown" not in labels
         from_user = item.get("role") == "user"
-        injected, candidates = [], []
+        injected: list[str] = []
+        candidates: list[str] = []
         for block, label in zip(blocks, map(as_text, labels) if labelled else [""] * len(blocks), strict=True):
             text = as_text(block.get("text"))
             if not text or label == "model.base_instructions" or _IMAGE_FRAME.fullmatch(text):
@@ -52,32 +59,33 @@ class Prompts:
                 if found := _CWD.match(text):
                     log.work_in(found[1].strip())
             else:
-                editor_context, _, request = text.rpartition(_IDE_REQUEST)
-                injected.append(editor_context)
-                candidates.append(request.strip("\n") if editor_context else text)
+                spoken = _separate(text)
+                injected.append(spoken.context)
+                candidates += filter(None, [spoken.words])
+                state.relayed = key if spoken.is_relayed else state.relayed
         context = "\n".join(filter(None, injected))
         log.message(f"{key}:context", Kind.USER if from_user else Kind.SYSTEM, Origin.INJECTED, context)
         text, media = "\n".join(candidates), content.attachments(blocks)
         if not from_user or not (text.strip() or media):
             return
         confirmed = state.shown is not None and _same(state.shown, _opening(text))
-        typed = confirmed or labelled or not state.shows_prompts or markers.is_from_agent(text)
+        typed = confirmed or labelled or not state.shows_prompts or state.relayed == key
         state.shown = None if confirmed else state.shown
         if not (confirmed or labelled):
             state.waiting = dict([*state.waiting.items(), (key, (_opening(text), typed))][-_WAITING_KEPT:])
         self._turns.open(log)
         if state.turn_id:
             log.landmark(state.turn_id, text)
-        log.message(key, Kind.USER, self._asker if typed else Origin.INJECTED, text, media)
+        log.message(key, Kind.USER, self._asker(key) if typed else Origin.INJECTED, text, media)
 
     def shown(self, text: str) -> None:
         """The event that repeats a typed prompt. It may come before or after the message."""
-        state, opening = self._state, _opening(text.rpartition(_IDE_REQUEST)[2])
+        state, opening = self._state, _opening(_separate(text).words)
         twin = next((key for key, (words, _) in reversed(state.waiting.items()) if _same(words, opening)), None)
         state.shown = opening if twin is None else None
         if twin is not None:
             if not state.waiting.pop(twin)[1]:
-                self._log.amend(twin, origin=self._asker)
+                self._log.amend(twin, origin=self._asker(twin))
             for key, (words, typed) in list(state.waiting.items()):
                 if typed:
                     self._log.amend(key, origin=Origin.INJECTED)
@@ -89,10 +97,20 @@ class Prompts:
         if self._state.waiting:
             self._state.waiting = {key: entry for key, entry in self._state.waiting.items() if not entry[1]}
 
-    @property
-    def _asker(self) -> Origin:
+    def _asker(self, key: str) -> Origin:
+        if self._state.is_internal and not self._log.inherited:
+            return Origin.INJECTED
         delegated = self._log.facts.relation == Relation.SUBAGENT and not self._log.inherited
-        return Origin.AGENT if delegated else Origin.HUMAN
+        return Origin.AGENT if delegated or key == self._state.relayed else Origin.HUMAN
+
+
+def _separate(text: str) -> speakers.Spoken:
+    listed, request = "", text
+    for heading in _REQUEST_HEADING.finditer(text):
+        if heading[1] or _OPENS_WITH_CONTEXT.match(text, 0, heading.start()):
+            listed, request = text[: heading.start()], text[heading.end() :].strip("\r\n ")
+    spoken = speakers.separate(request)
+    return spoken._replace(context="\n".join(filter(None, [listed, spoken.context])))
 
 
 def _opening(text: str) -> str:

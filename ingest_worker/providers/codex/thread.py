@@ -1,5 +1,6 @@
 """Puts a Codex thread together from its files: what it forked from, its rollout, and its reverts."""
 
+import re
 from functools import partial
 
 from msgspec import Struct, field
@@ -12,6 +13,9 @@ from threadline.model import Relation
 
 _INTERNAL_THREADS = ("guardian_review", "memory_consolidation")
 _DEEPEST_CHAIN = 200
+# A UUID of version 7 opens with its time.
+_TIME_ORDERED_ID = re.compile(r"0[0-9a-f]{7}-[0-9a-f]{4}-7")
+_COPYING_MS = 10_000
 
 
 class _Rollout(Struct):
@@ -21,6 +25,7 @@ class _Rollout(Struct):
     """The ordinal at which each of its turns begins."""
     copied_below: int = 0
     lines: int = 0
+    in_copied_turn: bool = False
 
 
 class _State(Struct):
@@ -67,10 +72,14 @@ class Thread:
         role = as_object(header.get("source")).get("subagent")
         spawn = as_object(as_object(role).get("thread_spawn"))
         facts.parent = as_text(header.get("parent_thread_id") or spawn.get("parent_thread_id"))
+        facts.headless = header.get("source") in ("exec", "mcp")
         internal = header.get("thread_source") in _INTERNAL_THREADS
+        self._state.lines.prompts.is_internal = internal or as_object(role).get("other") == "guardian"
         if role or facts.parent or internal:
             facts.relation = Relation.SUBAGENT
-            facts.agent_type = as_text(header["thread_source"] if internal else spawn.get("agent_role") or role)
+            facts.agent_type = as_text(
+                header["thread_source"] if internal else spawn.get("agent_role") or as_object(role).get("other") or role
+            )
 
     def _read_rollout(self, file: str, rollout_id: str, end: int | None, depth: int) -> None:
         """`end` is set for another thread's file: this thread inherits the ordinals below it."""
@@ -110,7 +119,10 @@ class Thread:
             # An older fork opens with a copy of its parent, from the parent's own header on.
             copied = as_text(_header(record).get("id"))
             log.facts.copied_from = log.facts.copied_from or ("" if copied == self._state.native_id else copied)
-        log.inherited = end is not None or (ordinal is not None and ordinal < rollout.copied_below)
+        if ordinal is None and log.facts.copied_from:
+            rollout.in_copied_turn = self._is_copied(record, rollout.in_copied_turn)
+        is_below = ordinal is not None and ordinal < rollout.copied_below
+        log.inherited = end is not None or is_below or rollout.in_copied_turn
         log.turn = rollout.last_turn
         if rollout.lines == 1:
             self._state.lines.turns.make_live(log, log.turn)
@@ -122,6 +134,15 @@ class Thread:
             if ordinal is not None and len(self._state.lines.turns.parents) > turns:
                 rollout.starts.append((ordinal, log.turn))
 
+    def _is_copied(self, record: Json, was_copied: bool) -> bool:
+        """An older fork gives its copy new times, but the turns' ids still tell that they began before it did."""
+        payload = as_object(record.get("payload"))
+        if payload.get("type") in ("task_started", "turn_started"):
+            ids = (as_text(payload.get("turn_id")), self._state.native_id)
+            return all(map(_TIME_ORDERED_ID.match, ids)) and ids[0][:13] < ids[1][:13]
+        written_at = as_time(record.get("timestamp")) or 0
+        return was_copied and written_at - self._log.facts.created_at < _COPYING_MS
+
     def _apply_side_stores(self) -> None:
         facts = self._log.facts
         row = as_object(self._reading.document(STATE_ROW))
@@ -130,6 +151,8 @@ class Thread:
         # `title` starts out as the first prompt, which is no title of the session's own.
         title = as_text(row.get("title"))
         facts.title = title if title != row.get("first_user_message") else ""
+        if self._state.lines.prompts.is_internal:  # It has no request to be named after.
+            facts.title = "Codex's own review" if "guardian" in facts.agent_type else "Codex's own upkeep"
         facts.remote = facts.remote or as_text(row.get("git_origin_url"))
         if not facts.cwd:
             self._log.work_in(as_text(row.get("cwd")))

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from ingest_worker.batch import fingerprint
 from ingest_worker.decoding import Json, as_count, as_integer, as_object, as_objects, as_text, as_time, embedded_json
 from ingest_worker.providers.copilot.chat_tools import call_id_of
-from ingest_worker.providers.shared import calls, messages, tools
+from ingest_worker.providers.shared import calls, messages, tools, worktrees
 from ingest_worker.providers.shared.wrappers import inside
 from ingest_worker.reading import Reading
 from ingest_worker.session_log import SessionLog
@@ -108,7 +108,7 @@ class Events:
         log, facts = self._log, self._log.facts
         if kind in ("session.start", "session.resume", "session.context_changed"):
             context = as_object(data.get("context")) or data
-            log.work_in(as_text(context.get("cwd")))
+            worktrees.work_in(log, as_text(context.get("cwd")))
             facts.branch = as_text(context.get("branch")) or facts.branch
             facts.created_at = facts.created_at or as_time(data.get("startTime")) or 0
             self._use_model(data.get("selectedModel"))

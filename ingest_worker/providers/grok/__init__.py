@@ -69,6 +69,7 @@ def _describe(log: SessionLog, summary: Json) -> None:
     facts.model = facts.model or as_text(summary.get("current_model_id"))
     facts.title = as_text(summary.get("generated_title") or summary.get("session_summary"))
     facts.name = facts.title if summary.get("title_is_manual") else ""
+    facts.headless = summary.get("session_kind") == "headless"
     if as_text(summary.get("session_kind")).startswith("subagent"):
         facts.parent, facts.relation, facts.agent_type = parent, Relation.SUBAGENT, as_text(summary.get("agent_name"))
     if summary.get("forked_at") or not facts.parent:

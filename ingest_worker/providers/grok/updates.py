@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from ingest_worker.decoding import Json, as_integer, as_object, as_objects, as_text, as_time, embedded_json
+from ingest_worker.decoding import Json, as_amount, as_integer, as_object, as_objects, as_text, as_time, embedded_json
 from ingest_worker.providers.grok.chat import INJECTED_OPENINGS, summary_in
 from ingest_worker.providers.shared import calls, content, messages, tools
 from ingest_worker.providers.shared.turns import TurnTree
@@ -11,6 +11,7 @@ from ingest_worker.session_log import SessionLog
 from threadline.model import Action, Attachment, Edit, Kind, Origin, Relation
 
 UPDATES = "updates.jsonl"
+_TICKS_IN_A_DOLLAR = 1e10
 _CHUNKS = {"user_message_chunk": Kind.USER, "agent_message_chunk": Kind.ASSISTANT, "agent_thought_chunk": Kind.THINKING}
 _BOOKKEEPING = (
     *("auto_compact_", "available_commands_", "background_tasks", "current_mode_", "hook_", "plan", "retry_state"),
@@ -155,7 +156,9 @@ class Updates:
         # A turn's total includes what its sub-agents spent, with no way to take that out.
         if usage and self._log.facts.relation != Relation.SUBAGENT:
             names = ("inputTokens", "cachedReadTokens", "cacheCreationTokens", "outputTokens")
-            self._log.usage(key, messages.tokens_in(usage, names, sent_includes_cache=True))
+            ticks = as_amount(usage.get("costUsdTicks"))
+            usd = None if ticks is None else ticks / _TICKS_IN_A_DOLLAR
+            self._log.usage(key, messages.tokens_in(usage, names, sent_includes_cache=True), usd)
 
 
 def _edit(diff: Json) -> Edit:

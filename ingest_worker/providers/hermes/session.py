@@ -8,7 +8,17 @@ from datetime import datetime
 from typing import Any
 
 from ingest_worker import databases
-from ingest_worker.decoding import Json, as_integer, as_list, as_object, as_objects, as_text, as_time, embedded_json
+from ingest_worker.decoding import (
+    Json,
+    as_amount,
+    as_integer,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    embedded_json,
+)
 from ingest_worker.providers.hermes import copies
 from ingest_worker.providers.shared import calls, content, messages, tools
 from ingest_worker.reading import Reading
@@ -36,7 +46,9 @@ class Session:
         self._relate(session, next(iter(rows["parent"]), {}))
         self._reading.each(ROWS, copies.without_copies(rows["messages"]), self._add_row)
         counts = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
-        self._log.usage("session", messages.tokens_in(session, counts))
+        usd = as_amount(session.get("actual_cost_usd") or session.get("estimated_cost_usd"))
+        self._log.usage("session", messages.tokens_in(session, counts), usd)
+        self._log.facts.headless = session.get("source") == "cron"
 
     def read_lines(self) -> None:
         self._reading.records(LINES, self._add)

@@ -7,9 +7,19 @@ from collections.abc import Iterator
 from functools import partial
 
 from ingest_worker import databases
-from ingest_worker.decoding import Json, as_integer, as_list, as_object, as_objects, as_text, as_time, embedded_json
+from ingest_worker.decoding import (
+    Json,
+    as_amount,
+    as_integer,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    embedded_json,
+)
 from ingest_worker.providers.opencode import stores
-from ingest_worker.providers.shared import calls, message_parts
+from ingest_worker.providers.shared import calls, message_parts, worktrees
 from ingest_worker.providers.shared.message_parts import Conversation, Message
 from ingest_worker.reading import Reading
 from threadline.model import Relation
@@ -79,7 +89,7 @@ class _Session(Conversation):
             if summary := as_text(data.get("summary")):
                 log.compaction(key, summary, as_text(data.get("reason")))
             if tokens := self.tokens(data):
-                log.usage(key, tokens)
+                log.usage(key, tokens, as_amount(data.get("cost")))
         elif kind == "shell":
             log.prompt(key, f"!{as_text(data.get('command'))}")
             calls.add_call(log, key, "shell", {"command": data.get("command")})
@@ -87,7 +97,7 @@ class _Session(Conversation):
                 text = as_text(as_object(output).get("output") or output)
                 calls.add_result(log, key, text, as_integer(data.get("exit")))
         elif kind == "location-switched":
-            log.work_in(as_text(as_object(data.get("location")).get("directory")))
+            worktrees.work_in(log, as_text(as_object(data.get("location")).get("directory")))
         elif kind not in _MARKERS:
             self.reading.unknown(kind)
 

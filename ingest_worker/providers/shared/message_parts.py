@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ingest_worker import databases
-from ingest_worker.decoding import BadRecord, Json, as_count, as_integer, as_object, as_text, as_time, embedded_json
+from ingest_worker.decoding import (
+    BadRecord,
+    Json,
+    as_amount,
+    as_count,
+    as_integer,
+    as_object,
+    as_text,
+    as_time,
+    embedded_json,
+)
 from ingest_worker.providers.shared import calls, content, messages, tools
 from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
@@ -98,7 +108,7 @@ class Conversation:
             detail = as_object(error.get("data")).get("message") or error.get("message")
             log.notice(message.id, as_text(detail or error.get("name") or error.get("type")))
         if info.get("role") != "user" and (tokens := self.tokens(info)):
-            log.usage(message.id, tokens)
+            log.usage(message.id, tokens, as_amount(info.get("cost")))
         if len(parts) < len(message.parts):
             raise BadRecord("one of its parts is not a JSON object")
 

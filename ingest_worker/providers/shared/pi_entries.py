@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct, field
 
-from ingest_worker.decoding import Json, as_integer, as_object, as_text, as_time, required_object
+from ingest_worker.decoding import Json, as_amount, as_integer, as_object, as_text, as_time, required_object
 from ingest_worker.providers.shared import calls, content, messages
 from ingest_worker.providers.shared.turns import TurnTree
 from ingest_worker.reading import Reading
@@ -104,7 +104,8 @@ class Entries:
         log.notice(key, as_text(message.get("errorMessage")))
         if usage := as_object(message.get("usage")):
             sent, read, written, output = map(usage.get, ("input", "cacheRead", "cacheWrite", "output"))
-            log.usage(f"{key}:{sent}:{output}", messages.tokens(sent, read, written, output))
+            usd = as_amount(as_object(usage.get("cost")).get("total"))
+            log.usage(f"{key}:{sent}:{output}", messages.tokens(sent, read, written, output), usd)
 
     def _header(self, header: Json) -> None:
         facts = self.log.facts

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker.decoding import Json, as_object, as_objects, as_text, as_time
+from ingest_worker.decoding import Json, as_amount, as_object, as_objects, as_text, as_time
 from ingest_worker.listing import Listing
 from ingest_worker.providers.shared import content, messages
 from ingest_worker.providers.shared.session_folders import files_in
@@ -49,7 +49,7 @@ def read(reading: Reading) -> None:
     reading.each(name, records, conversation.add)
     conversation.finish(screen.last_answer(rows))
     if not (has_screen or conversation.has_usage):
-        log.usage("total", messages.tokens_in(item, screen.TOKEN_NAMES))
+        log.usage("total", messages.tokens_in(item, screen.TOKEN_NAMES), as_amount(item.get("totalCost")))
 
 
 def place(sample: Sample, is_roo: bool) -> str | None:

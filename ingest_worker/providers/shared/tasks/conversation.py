@@ -5,7 +5,17 @@ from collections import Counter, deque
 from collections.abc import Sequence
 
 from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import BadRecord, Json, as_count, as_object, as_objects, as_text, as_time, embedded_json
+from ingest_worker.decoding import (
+    BadRecord,
+    Json,
+    as_amount,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    embedded_json,
+)
 from ingest_worker.providers.shared import calls, content, messages, wrappers
 from ingest_worker.providers.shared.tasks import screen, xml_calls
 from ingest_worker.reading import Reading
@@ -105,7 +115,7 @@ class Conversation:
                         self._reading.unknown(f"block {kind}")
         if not self._has_screen and (spent := as_object(as_object(message.get("metrics")).get("tokens"))):
             tokens = messages.tokens(spent.get("prompt"), spent.get("cached"), 0, spent.get("completion"), True)
-            log.usage(f"{log.at}:{as_count(spent.get('prompt'))}", tokens)
+            log.usage(f"{log.at}:{as_count(spent.get('prompt'))}", tokens, as_amount(message["metrics"].get("cost")))
             self.has_usage = True
 
     def _call(self, call_id: str, name: str, arguments: Json) -> None:

@@ -2,7 +2,7 @@
 
 from itertools import takewhile, zip_longest
 
-from ingest_worker.decoding import Json, as_count, as_list, as_object, as_text, as_time, embedded_json
+from ingest_worker.decoding import Json, as_amount, as_count, as_list, as_object, as_text, as_time, embedded_json
 from ingest_worker.providers.shared import calls, content, messages
 from ingest_worker.session_log import SessionLog
 from threadline.model import Action
@@ -40,7 +40,8 @@ def spend(log: SessionLog, request: Json) -> None:
     sent, read, written, output = (as_count(spent.get(name)) for name in TOKEN_NAMES)
     # Roo, which names the protocol, counts cached tokens as sent in some versions and not in others.
     includes_cache = "apiProtocol" in spent and sent >= read + written
-    log.usage(str(request.get("ts")), messages.tokens(sent, read, written, output, includes_cache))
+    tokens = messages.tokens(sent, read, written, output, includes_cache)
+    log.usage(str(request.get("ts")), tokens, as_amount(spent.get("cost")))
 
 
 def _kind(row: Json) -> str:
