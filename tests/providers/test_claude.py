@@ -33,6 +33,7 @@ def claude(machine):
         ("<local-command-stdout>ok</local-command-stdout>", {}, []),
         ("[Request interrupted by user]", {}, []),
         ("Stop hook feedback: tests fail", {}, []),
+        ("<task-notification>done</task-notification>\nThe output is in a file.", {}, []),
         ("Expanded command text", {"isMeta": True}, []),
         ("From a teammate", {"origin": {"kind": "peer"}}, []),
         ("A timer fired", {"promptSource": "system"}, []),

@@ -87,6 +87,9 @@ def split(texts: list[str]) -> Parts:
     command, is_local = "", False
     for text in texts:
         context, rest = speakers.without_wrappers(text)
+        if any(block.startswith(_INJECTED_OPENINGS) for block in context):
+            injected.append(text)  # The program goes on after such a block, where a person would after a reminder.
+            continue
         injected += context
         opening = rest.lstrip()
         if opening.startswith(("<command-name>", "<command-message>")):
