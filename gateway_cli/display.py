@@ -126,11 +126,28 @@ def speaker(kind: int, origin: int, tool: str) -> str:
     return history.Kind.Name(kind).partition("_")[2].lower()  # type: ignore[arg-type]
 
 
+def outcome_mark(tool: history.Tool) -> str:
+    """The exit code, and the outcome wherever the code does not already say it."""
+    if tool.outcome == history.Tool.OUTCOME_UNSPECIFIED:
+        return ""
+    name = history.Tool.Outcome.Name(tool.outcome).removeprefix("OUTCOME_").lower()
+    if not tool.HasField("exit_code"):
+        return {"passed": "", "unknown": "outcome unknown"}.get(name, name)
+    if name == ("failed" if tool.exit_code else "passed"):
+        return f"exit {tool.exit_code}"
+    return f"{name}, exit {tool.exit_code}"
+
+
+def replied_to(event: history.Event) -> str:
+    asked = event.reply_to
+    if asked.question:
+        return f"Asked: {one_line(asked.question)}"
+    return f"Refused: {one_line(asked.refused, 300)}" if asked.refused else ""
+
+
 def event_marks(event: history.Event) -> list[str]:
-    tool = event.tool
-    outcome = f"exit {tool.exit_code}" if tool.HasField("exit_code") else "failed" if tool.is_error else ""
     flags = [name for name in ("inherited", "abandoned", "dropped") if getattr(event, name)]
-    return list(filter(None, [outcome, event.compaction.trigger, *flags]))
+    return list(filter(None, [outcome_mark(event.tool), event.compaction.trigger, *flags]))
 
 
 def event_text(event: history.Event) -> str:
@@ -138,7 +155,7 @@ def event_text(event: history.Event) -> str:
     diffs = [f"{edit.change} {edit.path}\n{edit.diff}" for edit in event.tool.edits]
     media = [f"[{' '.join(filter(None, [a.media_type, a.name]))}, {a.size:,} bytes]" for a in event.attachments]
     text = plan if event.tool.action == history.ACTION_PLAN and plan else event.text
-    return "\n".join(filter(None, [text.strip("\n"), *diffs, *media]))
+    return "\n".join(filter(None, [replied_to(event), text.strip("\n"), *diffs, *media]))
 
 
 def event(item: history.Event, whole: bool) -> bool:
@@ -152,7 +169,7 @@ def event(item: history.Event, whole: bool) -> bool:
         (f"#{item.seq} ", "dim"),
         (label, _COLOURS.get(label, "cyan" if item.HasField("tool") else "dim")),
         (time, "dim"),
-        (marks, "red" if item.tool.is_error else "yellow"),
+        (marks, "red" if item.tool.outcome == history.Tool.OUTCOME_FAILED else "yellow"),
     )
     lines = shown = event_text(item).splitlines()
     if not (whole or spoken):

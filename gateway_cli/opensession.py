@@ -34,7 +34,9 @@ def write(session: history.Session, events: Iterable[history.Event], out: Binary
     out.write(dump(head)[:-1] + b', "messages": [')
     # The archive gives usage for the whole session, and the format only for a message, so the first reply has it all.
     usage = _given(**{theirs: about["tokens"][ours] for theirs, ours in _USAGE.items()})
-    for number, event in enumerate(plain(event) for event in events if not event.abandoned):
+    # An answer is in its result already, and is read from there again.
+    live = (event for event in events if not event.abandoned and not event.HasField("reply_to"))
+    for number, event in enumerate(map(plain, live)):
         message = _message(event, session.model)
         if usage and message["role"] == "assistant" and not event["inherited"]:
             message["usage"], usage = usage, {}
@@ -54,6 +56,7 @@ def _message(event: Json, model: str) -> Json:
         details = {} if tool["exit_code"] is None else {"exit_code": tool["exit_code"]}
         result = {"type": "tool_result", "tool_use_id": tool["call_id"], "content": event["text"]}
         content = [{**result, "is_error": tool["is_error"], **_given(tool_name=tool["name"], details=details)}]
+        extra = {"threadline": {"outcome": tool["outcome"]}}
     elif kind == "user":
         role, sort = "user", "injected_context" if event["origin"] == "injected" else "prompt"
         origin = {"agent": "model", "injected": "harness"}.get(event["origin"]) or event["origin"]

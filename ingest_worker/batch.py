@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from threadline.model import Backup, Edit, Kind, Origin, ProblemKind, Relation, Tokens
+from threadline.model import Backup, Edit, Kind, Origin, Outcome, ProblemKind, Relation, Tokens
 from threadline.store.keys import bytes_fingerprint as bytes_fingerprint
 from threadline.store.keys import fingerprint as fingerprint
 from threadline.store.workflows import Workflow
@@ -95,6 +95,8 @@ class Added(Struct, tag=True, array_like=True, gc=False):
     action: str = ""
     paths: list[str] = field(default_factory=list)
     tool: str = ""
+    stopped: bool = False
+    """Of a result: its call was refused or interrupted, and so touched no file."""
 
 
 class Amended(Struct, tag=True, array_like=True):
@@ -107,6 +109,8 @@ class Amended(Struct, tag=True, array_like=True):
     edits: list[Edit] | None = None
     call_key: int | None = None
     read_paths: list[str] | None = None
+    outcome: Outcome | None = None
+    """What the record states. Without it, the result is judged again."""
 
 
 class Used(Struct, tag=True, array_like=True, gc=False):

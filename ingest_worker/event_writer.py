@@ -4,11 +4,14 @@ import re
 import sqlite3
 from collections import Counter, defaultdict, deque
 
+from msgspec.structs import replace
+
+from ingest_worker import outcomes
 from ingest_worker.archive import reindex_later
-from ingest_worker.batch import Abandoned, Added, Amended, Change, Orchestrated, Used
+from ingest_worker.batch import Abandoned, Added, Amended, Change, Orchestrated, Used, fingerprint
 from ingest_worker.row_buffer import RowBuffer
 from ingest_worker.session_log import text_digest
-from threadline.model import Action, Kind, Tokens
+from threadline.model import Action, Kind, Outcome, Tokens, Tool, outcome_of
 from threadline.store import workflows
 from threadline.store.blobs import load_body, pack_body, unpack_body
 from threadline.store.database import last_id
@@ -128,8 +131,8 @@ class EventWriter:
             self._touches.rows += [(self._last_event, path, event.action, event.at or 0) for path in event.paths]
         if event.landmark is not None:
             self._landmarks.rows.append((self._session, event.landmark, self._last_event))
-        if event.failed and event.call_key is not None:
-            self._fail_call(event.call_key)
+        if event.kind == Kind.TOOL_RESULT and event.call_key is not None:
+            self._mark_call(event.call_key, event.failed, event.stopped)
 
     def _nth_stored(self, key: int) -> int | None:
         self._flush()
@@ -196,13 +199,14 @@ class EventWriter:
             self._first_unplaced = None
         self._last_known_place = known["place"]
         if event.kind == Kind.TOOL_RESULT and known["data"] != event.body:
-            _keep_cleared_output(known, event)
+            self._keep_cleared_output(known, event)
         revised = known["data"] != event.body and not self._is_poorer_copy(known, event)
         if revised:
             db.execute("UPDATE bodies SET data = ? WHERE event = ?", (event.body, known["id"]))
             db.execute("UPDATE events SET digest = ? WHERE id = ?", (event.digest, known["id"]))
             db.execute("DELETE FROM touches WHERE event = ?", (known["id"],))
-        if event.kind == Kind.TOOL_CALL:
+        # A call's result decides for it, when that comes. A result's mark goes with the body that is kept.
+        if event.kind == Kind.TOOL_CALL or (known["data"] != event.body and not revised):
             event.failed = bool(known["failed"])
         if revised or (known["at"], known["kind"], known["origin"]) != (event.at, event.kind, event.origin):
             self._reindex(known["id"])
@@ -214,6 +218,20 @@ class EventWriter:
             (event.key, self._read, self._version, *_columns(event), known["id"]),
         )
         return int(known["id"])
+
+    def _keep_cleared_output(self, known: sqlite3.Row, event: Added) -> None:
+        """Agents replace old tool output with a short marker, to save context."""
+        before, after = unpack_body(known["data"]), unpack_body(event.body)
+        is_cleared = _MARKER.fullmatch(after.text) or len(before.text) > 2 * len(after.text) + 200
+        # An earlier parser may have left the agent's header on the same output.
+        lost_header = self._is_replay and before.text.endswith(f"\nOutput:\n{after.text}")
+        if not before.text or not is_cleared or lost_header:
+            return
+        after.text = before.text
+        if after.tool and after.tool.outcome in (Outcome.PASSED, Outcome.FAILED):
+            after.tool.outcome = outcomes.judge(after.tool, after.text, self._line(after.tool), after.tool.outcome)
+            event.failed = after.tool.outcome == Outcome.FAILED
+        event.body, event.digest = pack_body(after), known["digest"]
 
     def _is_poorer_copy(self, known: sqlite3.Row, event: Added) -> bool:
         """A second copy of a session may lack the side files that made the first one whole."""
@@ -236,28 +254,57 @@ class EventWriter:
             return
         body = load_body(self._db, event["id"])
         body.text = body.text if change.text is None else change.text
+        failed = bool(event["failed"])
         if tool := body.tool:
+            if event["kind"] == Kind.TOOL_RESULT:
+                tool.outcome = self._amended_outcome(tool, body.text, change)
+                failed = tool.outcome == Outcome.FAILED
             tool.exit_code = tool.exit_code if change.exit_code is None else change.exit_code
             tool.is_error = tool.is_error or bool(tool.exit_code)
             tool.edits = change.edits or tool.edits
             tool.paths = list(dict.fromkeys([*tool.paths, *(change.read_paths or [])]))
         touches = [(event["id"], path, Action.READ, event["at"] or 0) for path in change.read_paths or []]
         self._db.executemany("INSERT OR IGNORE INTO touches VALUES (?, ?, ?, ?)", touches)
-        failed = bool(event["failed"] or (tool and tool.is_error))
         self._db.execute("UPDATE bodies SET data = ? WHERE event = ?", (pack_body(body), event["id"]))
         self._db.execute(
             "UPDATE events SET origin = coalesce(?, origin), digest = ?, failed = ? WHERE id = ?",
             (change.origin, text_digest(event["kind"], body.text), failed, event["id"]),
         )
         self._reindex(event["id"])
-        if failed and change.call_key is not None:
-            self._fail_call(change.call_key)
+        if change.call_key is not None:
+            self._mark_call(change.call_key, failed, stopped=change.outcome == Outcome.REFUSED)
 
-    def _fail_call(self, key: int) -> None:
+    def _amended_outcome(self, result: Tool, text: str, change: Amended) -> Outcome:
+        before = outcome_of(result)
+        # A command that was stopped often ends with a code of its own, which is no failure.
+        if before in (Outcome.REFUSED, Outcome.INTERRUPTED) and change.exit_code != 0 and not change.outcome:
+            return before
+        if change.exit_code is not None:
+            result = replace(result, exit_code=change.exit_code, is_error=bool(change.exit_code))
+        elif not change.outcome and before != Outcome.UNKNOWN:
+            return outcomes.judge(result, text, self._line(result), before)
+        return outcomes.judge(result, text, self._line(result), change.outcome)
+
+    def _line(self, result: Tool) -> str | None:
+        """The shell line that a result reports on. None for another kind of tool."""
+        if result.action != Action.SHELL and not result.continues:
+            return None
+        call = self._latest(fingerprint("call", result.continues or result.call_id))
+        tool = load_body(self._db, call["id"]).tool if call else None
+        return tool.command if tool else ""
+
+    def _mark_call(self, key: int, failed: bool, stopped: bool) -> None:
+        if stopped:
+            self._flush()
         if buffered := self._buffered_by_key.get(key):
-            buffered[_FAILED] = True
-        elif (call := self._latest(key)) and not call["failed"]:
-            self._db.execute("UPDATE events SET failed = 1 WHERE id = ?", (call["id"],))
+            buffered[_FAILED] = int(failed)
+            return
+        if not (call := self._latest(key)):
+            return
+        if stopped:
+            self._db.execute("DELETE FROM touches WHERE event = ?", (call["id"],))
+        if call["failed"] != failed:
+            self._db.execute("UPDATE events SET failed = ? WHERE id = ?", (failed, call["id"]))
             self._reindex(call["id"])
 
     def _reindex(self, event_id: int) -> None:
@@ -277,14 +324,6 @@ class EventWriter:
         tokens, event = used.tokens, None if self._last_is_copy and not used.inherited else self._last_event
         counts = (tokens.input, tokens.cache_read, tokens.cache_write, tokens.output, used.hour_cache_write, used.usd)
         self._usage.rows.append((self._session, used.reply, event, self._read, used.at, used.model, *counts))
-
-
-def _keep_cleared_output(known: sqlite3.Row, event: Added) -> None:
-    """Agents replace old tool output with a short marker, to save context."""
-    before, after = unpack_body(known["data"]), unpack_body(event.body)
-    if before.text and (_MARKER.fullmatch(after.text) or len(before.text) > 2 * len(after.text) + 200):
-        after.text = before.text
-        event.body, event.digest = pack_body(after), known["digest"]
 
 
 def _columns(event: Added) -> tuple[object, ...]:

@@ -47,9 +47,12 @@ def mark_copied(db: sqlite3.Connection, session: int, link: sqlite3.Row) -> None
     """Copied text is a hit only when one of its sources has left the archive."""
     has_originals = all((row := named(db, one)) and row["visible"] for one in sources(link))
     prompts, is_copy = 0, True
-    query = "SELECT id, at, kind, origin, inherited, shadowed FROM events WHERE session = ? ORDER BY place, seq"
+    query = (
+        "SELECT id, at, kind, origin, answers, inherited, shadowed FROM events WHERE session = ? ORDER BY place, seq"
+    )
     for event in db.execute(query, (session,)).fetchall():
-        prompts += event["kind"] == Kind.USER and event["origin"] != Origin.INJECTED
+        if event["kind"] == Kind.USER and event["origin"] != Origin.INJECTED and event["answers"] is None:
+            prompts += 1
         # Some formats have no times, and a fork's new prompt is as old as what it copied.
         is_copy = is_copy and (event["at"] or 0) <= link["written_at"] and not _exceeds(prompts, link["prompts"])
         marks = (DECLARED * is_copy, is_copy and has_originals)

@@ -9,11 +9,26 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ingest_worker import speakers
+from ingest_worker import outcomes, questions, refusals, speakers
 from ingest_worker.batch import Abandoned, Added, Amended, Change, Delegated, Facts, Orchestrated, Used, fingerprint
 from ingest_worker.decoding import shallow
+from ingest_worker.questions import Answer, Question
 from threadline import markers
-from threadline.model import Action, Attachment, Body, Compaction, Edit, Kind, Origin, Relation, Todo, Tokens, Tool
+from threadline.model import (
+    Action,
+    Attachment,
+    Body,
+    Compaction,
+    Edit,
+    Kind,
+    Origin,
+    Outcome,
+    Relation,
+    ReplyTo,
+    Todo,
+    Tokens,
+    Tool,
+)
 from threadline.redaction import is_named_secret
 from threadline.store.blobs import pack_body
 from threadline.store.workflows import Workflow, merged
@@ -26,6 +41,14 @@ _ASKS_THREADLINE = re.compile(
     r"(?!(?:scan|import|forget|db|doctor|verify|integrate|skill|semantic|serve|services)\b)[a-z](?:[^\n;&]|2>&1)*"
 )
 _MODEL_KINDS = (Kind.ASSISTANT, Kind.THINKING, Kind.TOOL_CALL)
+
+
+class _Waiting(Struct, omit_defaults=True):
+    """What a result needs to know of its call."""
+
+    command: str = ""
+    paths: list[str] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
 
 
 class LogState(Struct):
@@ -41,6 +64,7 @@ class LogState(Struct):
     echoing: set[str] = field(default_factory=set)
     """The calls to threadline itself that have no result yet."""
     spoke: bool = False
+    waiting: dict[str, _Waiting] = field(default_factory=dict)
 
 
 class SessionLog:
@@ -143,10 +167,12 @@ class SessionLog:
             proposed[call_id] = edits
         calls.pop(call_id, None)
         calls[call_id] = (tool.name, action)
+        self._state.waiting[call_id] = _Waiting(tool.command, tool.paths, questions.asked(name, arguments))
         if len(calls) > _CALLS_REMEMBERED:
             oldest = next(iter(calls))
             del calls[oldest]
             proposed.pop(oldest, None)
+            self._state.waiting.pop(oldest, None)
         asks_us = "threadline" in name or _ASKS_THREADLINE.fullmatch(command.strip()) or markers.names_file(text)
         body = Body(clean(text), tool, echo=bool(asks_us))
         if body.echo:
@@ -166,27 +192,62 @@ class SessionLog:
         is_error: bool = False,
         edits: Iterable[Edit] = (),
         attachments: Sequence[Attachment] = (),
-    ) -> None:
+        outcome: Outcome | None = None,
+        answers: Sequence[Answer] = (),
+        line: str | None = None,
+        continues: str = "",
+    ) -> Outcome:
+        """Add a result, and after it whatever the person said within it.
+
+        Give `outcome` and `answers` where the record has fields for them; see `outcomes.judge`. A call that is no
+        shell call but reports on a command gives that `line`, and in `continues` the call that started it.
+        """
         name, action = self.called(call_id)
+        call, text = self._state.waiting.pop(call_id, _Waiting()), clean(text)
         tool = Tool(name, call_id, action, exit_code=exit_code, is_error=is_error or bool(exit_code))
+        if line is None and action == Action.SHELL:
+            line = call.command
+        tool.outcome, tool.continues = outcomes.judge(tool, text, line, outcome), continues
+        stopped = tool.outcome in (Outcome.REFUSED, Outcome.INTERRUPTED)
         proposed = self._state.proposed.pop(call_id, [])
-        tool.edits = self._tidy(edits) or ([] if tool.is_error else proposed)
-        body = Body(
-            clean(text), tool, list(attachments), echo=call_id in self._state.echoing or markers.opens_handoff(text)
-        )
+        tool.edits = self._tidy(edits) or ([] if tool.is_error or stopped else proposed)
+        if not answers and tool.outcome == Outcome.REFUSED:
+            answers = [Answer(refusals.feedback_in(text))]
+        elif not answers and call.questions and tool.outcome == Outcome.PASSED:
+            answers = questions.answers_in(text, call.questions)
+        answers = [answer for answer in answers if answer.words.strip()]
+        echo = bool(answers) or call_id in self._state.echoing or markers.opens_handoff(text)
         self._state.echoing.discard(call_id)
+        body = Body(text, tool, list(attachments), echo=echo)
         added = self._add(fingerprint("result", call_id), Kind.TOOL_RESULT, Origin.AGENT, body)
-        added.failed, added.call_key = tool.is_error, fingerprint("call", call_id)
+        added.failed, added.stopped = tool.outcome == Outcome.FAILED, stopped
+        added.call_key = fingerprint("call", call_id)
+        for number, answer in enumerate(answers):
+            reply_to = ReplyTo(call_id, name, clean(answer.question))
+            if not answer.question:
+                reply_to.refused = call.command or " ".join([name, *call.paths])
+            body = Body(clean(answer.words), reply_to=reply_to)
+            self._add(fingerprint("answer", call_id, number), Kind.USER, Origin.HUMAN, body).call_key = added.call_key
+        return tool.outcome
+
+    def asked(self, call_id: str) -> list[Question]:
+        """The questions that a call puts to the person, until it has its result."""
+        return self._state.waiting.get(call_id, _Waiting()).questions
 
     def amend(self, key: str, origin: Origin | None = None, text: str | None = None) -> None:
         self._changes.append(Amended(fingerprint(key), origin, text and clean(text)))
 
     def amend_result(
-        self, call_id: str, text: str | None = None, exit_code: int | None = None, edits: Iterable[Edit] = ()
+        self,
+        call_id: str,
+        text: str | None = None,
+        exit_code: int | None = None,
+        edits: Iterable[Edit] = (),
+        outcome: Outcome | None = None,
     ) -> None:
         key, call_key = fingerprint("result", call_id), fingerprint("call", call_id)
         text = text and clean(text)
-        self._changes.append(Amended(key, None, text, exit_code, self._tidy(edits) or None, call_key))
+        self._changes.append(Amended(key, None, text, exit_code, self._tidy(edits) or None, call_key, outcome=outcome))
 
     def amend_call(self, call_id: str, read_paths: Iterable[str]) -> None:
         """Name the files that a command turned out to read."""

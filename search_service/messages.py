@@ -10,7 +10,7 @@ import msgspec
 from search_service import personal
 from search_service.cutting import Cutter
 from threadline.clock import timestamp
-from threadline.model import Body, Relation, Tokens, Tool
+from threadline.model import Body, Kind, Relation, Tokens, Tool, outcome_of
 from threadline.redaction import redact, redact_value
 from threadline.store.blobs import load_body
 from threadline.store.lookup import full_id, short_id
@@ -99,6 +99,11 @@ class Presenter:
             dropped=bool(row["dropped"]),
             tool=self._tool(body.tool, cutter) if body.tool else None,
         )
+        if body.tool and row["kind"] == Kind.TOOL_RESULT:
+            event.tool.outcome = enum("OUTCOME", outcome_of(body.tool))
+        if asked := body.reply_to:
+            event.reply_to.call_id, event.reply_to.tool = clean(asked.call_id), self._name(asked.tool)
+            event.reply_to.question, event.reply_to.refused = cutter.fit(asked.question), cutter.fit(asked.refused)
         for attachment in body.attachments:
             name = cutter.fit(attachment.name)
             event.attachments.add(media_type=cutter.fit(attachment.media_type), name=name, size=attachment.size)
@@ -134,6 +139,8 @@ def _texts_of(body: Body) -> list[str]:
     texts = [body.text]
     for attachment in body.attachments:
         texts += [attachment.name, attachment.media_type]
+    if body.reply_to:
+        texts += [body.reply_to.question, body.reply_to.refused]
     if body.tool:
         texts.append(body.tool.command)
         texts += [edit.diff for edit in body.tool.edits]

@@ -4,12 +4,13 @@ import sqlite3
 
 from search_service.cutting import masked_end, masked_start
 from search_service.messages import Presenter, enum, masked_name
-from search_service.steps import ASKED
+from search_service.steps import ASKED, recorded_result
 from threadline.clock import timestamp
-from threadline.model import Action, Body, Kind, Origin
+from threadline.model import Action, Body, Kind, Origin, Outcome, outcome_of
 from threadline.redaction import redact, redact_all
 from threadline.store.blobs import load_body
 from threadline.store.lookup import full_id
+from threadline.text import clean
 from threadline.v1 import search_pb2 as pb
 
 _MOST_PROMPTS, _WIDEST_WINDOW = 2000, 20_000
@@ -23,6 +24,13 @@ _TAIL = 12
 _CHARACTERS = {Kind.USER: 6000, Kind.COMPACTION: 24_000, Kind.ASSISTANT: 3000}
 _OTHER_CHARACTERS = 2000
 _MOST_OF_A_KIND = {Kind.ASSISTANT: 600, Kind.TOOL_CALL: 1000, Kind.TOOL_RESULT: 200, Kind.SYSTEM: 10}
+_OUTCOMES = {
+    Outcome.PASSED: pb.OUTCOME_SUCCEEDED,
+    Outcome.FAILED: pb.OUTCOME_FAILED,
+    Outcome.REFUSED: pb.OUTCOME_REFUSED,
+    Outcome.INTERRUPTED: pb.OUTCOME_INTERRUPTED,
+    Outcome.UNKNOWN: pb.OUTCOME_UNKNOWN,
+}
 
 
 def outline(db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineRequest) -> pb.OutlineResponse:
@@ -30,7 +38,7 @@ def outline(db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineReq
         session=Presenter(db, raw=False).session(session), files=_files(db, session) if request.files else []
     )
     prompts, response.prompts_left_out = _prompts(db, session["id"], min(max(request.prompts, 0), _MOST_PROMPTS))
-    recent, tail = _recent(db, session["id"], min(max(request.window, 0), _WIDEST_WINDOW))
+    recent = _recent(db, session["id"], min(max(request.window, 0), _WIDEST_WINDOW))
     landmarks = _last_summary_and_plan(db, session["id"]) if request.window else []
     rows = {(row["place"], row["seq"]): row for row in (*prompts, *recent, *landmarks)}
     calls: dict[str, pb.Moment] = {}
@@ -39,13 +47,15 @@ def outline(db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineReq
         if body.echo:
             continue
         if row["kind"] != Kind.TOOL_RESULT:
-            moment = _moment(response, row, body, answered=row["id"] not in tail)
-            calls[body.tool.call_id if body.tool else ""] = moment
-        elif body.tool and (call := calls.get(body.tool.call_id)):
-            call.outcome = pb.OUTCOME_FAILED if row["failed"] else pb.OUTCOME_SUCCEEDED
-            call.output = _ends(body.text, _OTHER_CHARACTERS) if row["failed"] else ""
-            if body.tool.exit_code is not None:
-                call.exit_code = body.tool.exit_code
+            moment = _moment(response, row, body)
+            if body.tool:
+                calls[body.tool.call_id] = moment
+                _add_outcome(db, moment, row, body)
+        elif body.tool and row["failed"]:
+            # The error of a long command comes in the result of a later poll.
+            for call_id in filter(None, (body.tool.call_id, body.tool.continues)):
+                if (call := calls.get(call_id)) and call.outcome == pb.OUTCOME_FAILED and body.text.strip():
+                    call.output = _ends(body.text, _OTHER_CHARACTERS)
     _mask(response)
     return response
 
@@ -60,9 +70,9 @@ def _prompts(db: sqlite3.Connection, session: int, most: int) -> tuple[list[sqli
     return first + last, max(total - most, 0)
 
 
-def _recent(db: sqlite3.Connection, session: int, window: int) -> tuple[list[sqlite3.Row], set[int]]:
-    """The replies, commands and failures among the last events, and the ids of the very last."""
-    room, rows, tail = dict(_MOST_OF_A_KIND), [], set()
+def _recent(db: sqlite3.Connection, session: int, window: int) -> list[sqlite3.Row]:
+    """The replies, commands and failures among the last events, and all of the very last."""
+    room, rows = dict(_MOST_OF_A_KIND), []
     for number, row in enumerate(
         db.execute(f"SELECT * FROM events WHERE {_LIVE} {_BACKWARDS} LIMIT ?", (session, window))
     ):
@@ -71,12 +81,11 @@ def _recent(db: sqlite3.Connection, session: int, window: int) -> tuple[list[sql
             kind in (Kind.ASSISTANT, Kind.SYSTEM) or row["failed"] or row["action"] in (Action.SHELL, Action.EDIT)
         )
         if number < _TAIL and kind != Kind.THINKING and (kind, row["origin"]) != (Kind.USER, Origin.INJECTED):
-            tail.add(row["id"])
             rows.append(row)
         elif is_wanted and room.get(kind):
             room[kind] -= 1
             rows.append(row)
-    return rows, tail
+    return rows
 
 
 def _last_summary_and_plan(db: sqlite3.Connection, session: int) -> list[sqlite3.Row]:
@@ -102,7 +111,7 @@ def _files(db: sqlite3.Connection, session: sqlite3.Row) -> list[pb.EditedFile]:
     return list(files.values())
 
 
-def _moment(response: pb.OutlineResponse, row: sqlite3.Row, body: Body, answered: bool) -> pb.Moment:
+def _moment(response: pb.OutlineResponse, row: sqlite3.Row, body: Body) -> pb.Moment:
     moment = response.moments.add(
         seq=row["seq"],
         at=timestamp(row["at"]),
@@ -116,12 +125,22 @@ def _moment(response: pb.OutlineResponse, row: sqlite3.Row, body: Body, answered
         if tool.action != Action.PLAN or tool.todos:
             text = tool.command or " ".join([tool.name, *tool.paths])
         moment.action = enum("ACTION", tool.action)
-        moment.outcome = pb.OUTCOME_SUCCEEDED if answered else pb.OUTCOME_UNANSWERED
-        moment.outcome = pb.OUTCOME_FAILED if row["failed"] else moment.outcome
         for todo in tool.todos:
             moment.todos.add(text=redact(todo.text), status=masked_name(todo.status))
+    if asked := body.reply_to:
+        moment.reply_to.call_id, moment.reply_to.tool = clean(asked.call_id), masked_name(asked.tool)
+        moment.reply_to.question = redact(_ends(asked.question, _OTHER_CHARACTERS))
+        moment.reply_to.refused = redact(_ends(asked.refused, _OTHER_CHARACTERS))
     moment.text = _ends(text, _CHARACTERS.get(row["kind"], _OTHER_CHARACTERS))
     return moment
+
+
+def _add_outcome(db: sqlite3.Connection, moment: pb.Moment, call: sqlite3.Row, body: Body) -> None:
+    result = recorded_result(db, call, body)
+    tool = result[1].tool if result else None
+    moment.outcome = _OUTCOMES[outcome_of(tool)] if tool else pb.OUTCOME_UNANSWERED
+    if tool and tool.exit_code is not None:
+        moment.exit_code = tool.exit_code
 
 
 def _ends(text: str, most: int) -> str:

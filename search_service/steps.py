@@ -3,7 +3,7 @@
 import sqlite3
 
 from search_service.cutting import BLANKS, masked_start
-from threadline.model import Body, Kind
+from threadline.model import Body, Kind, Outcome
 from threadline.redaction import redact
 from threadline.store.blobs import load_body
 from threadline.store.keys import fingerprint
@@ -36,10 +36,27 @@ def partner(db: sqlite3.Connection, event: sqlite3.Row, body: Body) -> sqlite3.R
     return row
 
 
+def recorded_result(db: sqlite3.Connection, call: sqlite3.Row, body: Body) -> tuple[sqlite3.Row, Body] | None:
+    result = partner(db, call, body)
+    return (result, load_body(db, result["id"])) if result else None
+
+
+def was_carried_out(result: Body) -> bool:
+    """Whether the agent took the call for done. A check that failed behind a pipe stops nothing after it."""
+    tool = result.tool
+    return tool is not None and not tool.is_error and tool.outcome not in (Outcome.REFUSED, Outcome.INTERRUPTED)
+
+
+def came_to_nothing(db: sqlite3.Connection, call: sqlite3.Row) -> bool:
+    """False for a call without a result, which may have run."""
+    result = recorded_result(db, call, load_body(db, call["id"]))
+    return result is not None and not was_carried_out(result[1])
+
+
 def prompt_before(db: sqlite3.Connection, event: sqlite3.Row, width: int) -> str:
     """With the one before it, when this one is only a "yes" or a "go on"."""
     rows = db.execute(
-        f"SELECT id FROM {ASKED} AND kind = 'user' AND abandoned = ? AND (place, seq) < (?, ?)"
+        f"SELECT id FROM {ASKED} AND kind = 'user' AND answers IS NULL AND abandoned = ? AND (place, seq) < (?, ?)"
         " ORDER BY place DESC, seq DESC LIMIT 2",
         (event["session"], event["abandoned"], event["place"], event["seq"]),
     )

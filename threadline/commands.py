@@ -1,28 +1,181 @@
-"""Tells when two shell commands are the same run, and which only look around."""
+"""Tells what a shell line does: which of its commands only look around, and when two lines run the same check."""
 
 import re
+from dataclasses import replace
+from functools import lru_cache
 
-_SETUP = re.compile(r"^(?:(?:cd|source|\.) [^&;\n]+(?:&&|;)\s*|timeout \S+ |time |sudo )*")
-_PLUMBING = re.compile(r"\s*2>&1|\s*\|\s*(?:tail|head|less|cat|tee)\b.*|\s+(?:-q|-v+|-x|--verbose|--quiet)\b")
-_QUOTED = re.compile(r"(['\"]).*?\1")
-# After any of these, a command can fail, or never run, while the whole line passes.
-_UNCHAINED = re.compile(r"\|\||[;\n(#`]|(?<![&>])&(?![&>])")
-# These look around. When they fail, nothing is broken.
-LOOKS = re.compile(
-    r"(?:ls|cat|head|tail|grep|rg|find|fd|sed -n|wc|which|pwd|echo|printf|test|\[|diff|tree|stat|file|du|df|nl|awk"
-    r"|jq|sleep|date|env|type"
-    r"|command -v|mkdir|touch|cp|mv|rm|cd|ps|git (?:status|diff|log|show|branch|blame|grep|rev-parse|ls-files|remote"
-    r"|add))(?:\s|$)"
+from threadline.shell_syntax import Command, split
+
+_ASSIGNMENT = re.compile(r"\w+=")
+# What runs the rest of its words as a command.
+_WRAPPER = re.compile(
+    r"(?:env|time|sudo|nice|nohup|exec|xargs|stdbuf|npx|bunx|uvx|rtk(?: proxy)?|command(?! -[vV])"
+    r"|g?timeout(?: -\S+)* \S+|(?:uv|poetry|pipenv|pdm|hatch) run|(?:pnpm|npm|yarn|bundle) exec|python[\d.]* -m"
+    r"|(?:mise (?:exec|x)|dotenv)(?: \S+)*? --)(?= )"
 )
+_OPTIONS_WITH_A_VALUE = ("-u", "-n", "-I", "-P", "--with")
+_SHELLS = ("sh", "bash", "zsh", "dash")
+_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "mise")
+_MOST_WRAPPERS = 8
+
+_PRINTERS = re.compile(
+    r"cat|bat|head|tail|less|more|sed|awk|nl|[ef]?grep|rg|ag|jq|yq|diff|strings|journalctl|dmesg"
+    r"|get-content|select-string"
+)
+_OTHER_LOOKS = re.compile(
+    r"ls|find|fd|tree|stat|file|du|df|wc|which|type|command|pwd|echo|printf|test|\[|cmp|sleep|date|env|printenv|ps"
+    r"|pgrep|lsof|sort|uniq|cut|tr|tee|column|basename|dirname|realpath|readlink|true|:|cd|pushd|popd|set|source|\."
+    r"|mkdir|touch|cp|mv|rm|write-(?:host|output)|(?:select|where|sort|measure)-object|out-\w+|format-\w+"
+    r"|get-childitem|set-location|test-path"
+)
+_GIT_PRINTS = ("diff", "log", "show", "blame", "grep")
+_GIT_LOOKS = ("status", "branch", "rev-parse", "ls-files", "ls-tree", "remote", "add", "check-ignore", "merge-base")
+# Of any program, such as `docker logs`, `gh run view` and `tmux capture-pane`.
+_SUBCOMMANDS_THAT_PRINT = ("log", "logs", "view", "show", "capture", "capture-pane")
+# These exit with 1 to say "no": nothing matched, or the files differ.
+_PROBES = re.compile(
+    r"(?:[ef]?grep|rg|ag|diff|cmp|test|\[|which|type|command|pgrep|pkill|lsof"
+    r"|git (?:grep|diff(?!.* --check)|diff(?=.* --no-index)|check-ignore|merge-base|show-ref|config))(?: |$)"
+)
+_CHECK = re.compile(
+    r"test|spec|lint|check|build|compile|clippy|\b(?:tsc|mypy|pyright|ruff|vet|jest|mocha|bats|tox|verify|ci)\b"
+)
+_BUILDERS = ("make", "gmake", "just", "ninja", "mvn", "gradle", "gradlew", "gcc", "g++", "cc", "clang", "javac")
+_RUNS_NOTHING = ("--help", "-h", "--version", "--dry-run", "--list", "--collect-only", "--no-run")
+_EVERYTHING = (".", "./...")
 
 
-def plain_command(command: str) -> str:
-    """The same for two runs that differ only in how their output is shown."""
-    return _PLUMBING.sub("", _SETUP.sub("", command.strip())).strip()
+@lru_cache(maxsize=2048)
+def commands_of(line: str) -> tuple[Command, ...]:
+    """Its commands, without their wrappers and their programs' folders."""
+    found = []
+    for command in split(line):
+        words = _unwrapped(command.words)
+        if len(words) >= 3 and words[0] in _SHELLS and re.fullmatch(r"-\w*c", words[1]):
+            for inner in split(words[2]):
+                inner.feeds_pipe |= command.feeds_pipe
+                inner.is_passed_over |= command.is_passed_over
+                found.append(replace(inner, words=_unwrapped(inner.words)))
+        else:
+            found.append(replace(command, words=words))
+    return tuple(found)
 
 
-def proven_by(command: str) -> list[str]:
-    """What passed if this did: itself, and each link of a simple chain with &&. All are plain."""
-    bare = _QUOTED.sub("", command.strip())
-    is_chain = bare.count("&&") == command.count("&&") and not _UNCHAINED.search(bare)
-    return [plain_command(one) for one in (command, *(command.split("&&") if is_chain else ()))]
+def prints_text(command: Command) -> bool:
+    """Whether it shows a file or a log, so that an error in its output may be only a quotation."""
+    program, *arguments = command.words
+    if program == "git":
+        return bool(arguments) and arguments[0] in _GIT_PRINTS
+    if _PRINTERS.fullmatch(program.lower()):
+        return True
+    if program == "gh" and arguments[:1] == ["api"]:
+        return any(word.endswith("/logs") for word in arguments)
+    return any(word in _SUBCOMMANDS_THAT_PRINT for word in arguments[:2])
+
+
+def only_looks(command: Command) -> bool:
+    """Whether it looks around or tidies up. When it fails, nothing is broken."""
+    program, *arguments = command.words
+    if program == "git" and arguments and arguments[0] in _GIT_LOOKS:
+        return True
+    return prints_text(command) or _OTHER_LOOKS.fullmatch(program.lower()) is not None
+
+
+def is_probe(command: Command) -> bool:
+    return _PROBES.match(" ".join(command.words)) is not None
+
+
+def is_check(command: Command) -> bool:
+    """Whether it tests, lints or builds."""
+    if command.words[0] in _BUILDERS:
+        return True
+    if command.words[0] in ("git", "gh") or only_looks(command):
+        return False
+    return any(_CHECK.search(word.lower()) for word in _operands(command)[:3] if " " not in word)
+
+
+def work_of(line: str) -> list[Command]:
+    """The commands that do more than look."""
+    return [command for command in commands_of(line) if not only_looks(command)]
+
+
+def is_look(line: str) -> bool:
+    return not work_of(line)
+
+
+def changes_files(line: str) -> bool:
+    """Of a line that `is_look`: whether it writes, moves or removes a file."""
+    for command in commands_of(line):
+        program, *arguments = command.words
+        if command.writes or program in ("mkdir", "touch", "cp", "mv", "rm", "tee"):
+            return True
+        if program == "sed" and any(word.startswith("-i") for word in arguments):
+            return True
+    return False
+
+
+def plain_command(line: str) -> str:
+    """The same for two lines that do the same work, however it is wrapped and shown. Empty for a look."""
+    return " && ".join(" ".join(_operands(command)) for command in work_of(line))
+
+
+def goals_of(line: str) -> list[Command]:
+    """What must pass for a line that failed to count as mended: its checks, or else all its work."""
+    work = work_of(line) or [command for command in commands_of(line) if not command.reads_pipe]
+    return [command for command in work if is_check(command)] or work
+
+
+def proven_by(line: str) -> list[Command]:
+    """What passed if the line did."""
+    return [command for command in commands_of(line) if not command.is_passed_over]
+
+
+def covers(passed: Command, failed: Command) -> bool:
+    """Whether it is the same command with other options, or a wider run of the same check."""
+    if any(word in _RUNS_NOTHING and word not in failed.words for word in passed.words):
+        return False
+    wide, narrow = _operands(passed), _operands(failed)
+    if wide == narrow:
+        return True
+    # A builder's further words are other targets, and not a part of the first.
+    if not is_check(passed) or wide[0] in _BUILDERS:
+        return False
+    wide = [word for word in wide if word not in _EVERYTHING]
+    return wide[:2] == narrow[: len(wide[:2])] and set(wide) <= set(narrow)
+
+
+def _operands(command: Command) -> list[str]:
+    """The program and what it works on, without options."""
+    program, *arguments = command.words
+    if program == "git" and arguments[:1] == ["commit"]:
+        return ["git", "commit"]
+    operands = [word.rstrip("/") or word for word in arguments if not word.startswith("-")]
+    if program in _SCRIPT_RUNNERS and operands[:1] == ["run"]:
+        del operands[0]
+    return [program, *operands, *filter(None, [command.script])]
+
+
+def _unwrapped(words: list[str]) -> list[str]:
+    for _ in range(_MOST_WRAPPERS):
+        words = [_program(words[0]), *words[1:]]
+        wrapper = _WRAPPER.match(" ".join(word.replace(" ", "_") for word in words[:12]))
+        if not wrapper or not (rest := _after_options(words[wrapper[0].count(" ") + 1 :])):
+            break
+        words = rest
+    if words[0] == "git":
+        return ["git", *_after_options(words[1:], ("-C", "-c"))]
+    return words
+
+
+def _after_options(words: list[str], with_a_value: tuple[str, ...] = _OPTIONS_WITH_A_VALUE) -> list[str]:
+    at = 0
+    while at < len(words) and (words[at].startswith("-") or _ASSIGNMENT.match(words[at])):
+        at += 2 if words[at] in with_a_value else 1
+    return words[at:]
+
+
+def _program(word: str) -> str:
+    if " " in word:  # It may be a whole line that could not be parsed.
+        return word
+    name = re.split(r"[/\\]", word)[-1].removesuffix(".exe") or word
+    return "python" if re.fullmatch(r"python[\d.]+", name) else name

@@ -34,6 +34,15 @@ class Action(StrEnum):
     OTHER = "other"
 
 
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    REFUSED = "refused"
+    """The person, a hook or a rule did not let it run."""
+    INTERRUPTED = "interrupted"
+    UNKNOWN = "unknown"
+
+
 class Relation(StrEnum):
     SUBAGENT = "subagent"
     FORK = "fork"
@@ -80,8 +89,34 @@ class Tool(Struct, omit_defaults=True):
     paths: list[str] = field(default_factory=list)
     exit_code: int | None = None
     is_error: bool = False
+    """What the model was told. `outcome` is what happened."""
     edits: list[Edit] = field(default_factory=list)
     todos: list[Todo] = field(default_factory=list)
+    outcome: Outcome | None = None
+    """On a result. Read it with `outcome_of`."""
+    continues: str = ""
+    """On the result of a poll: the id of the call that started the command."""
+
+
+def outcome_of(result: Tool) -> Outcome:
+    """A result has none stored if it was archived by 0.1.0, and no parser has read it since."""
+    if result.outcome:
+        return result.outcome
+    if result.is_error:
+        return Outcome.FAILED
+    if result.action == Action.SHELL and result.exit_code is None:
+        return Outcome.UNKNOWN
+    return Outcome.PASSED
+
+
+class ReplyTo(Struct, omit_defaults=True):
+    """What a person answered within a tool's result: the agent's question, or a call that they refused."""
+
+    call_id: str
+    tool: str = ""
+    question: str = ""
+    refused: str = ""
+    """The call's command, or else its tool and paths."""
 
 
 class Body(Struct, omit_defaults=True):
@@ -92,7 +127,8 @@ class Body(Struct, omit_defaults=True):
     attachments: list[Attachment] = field(default_factory=list)
     compaction: Compaction | None = None
     echo: bool = False
-    """A question to threadline, or text that threadline wrote. It is never a hit."""
+    """A question to threadline, text that threadline wrote, or a result that the next event quotes. Never a hit."""
+    reply_to: ReplyTo | None = None
 
 
 class Tokens(Struct):

@@ -9,8 +9,9 @@ from collections import Counter
 from functools import cached_property
 
 from continuity_service.handoff import cues
-from continuity_service.handoff.record import Item, Record, Step, Turn
+from continuity_service.handoff.record import Item, Record, Step, Turn, is_answer
 from continuity_service.handoff.sentences import sentences, terms
+from threadline.text import one_line
 
 _BINDS = (
     (cues.FORBIDS, 3.0),
@@ -31,6 +32,7 @@ _PROSE_FILE = re.compile(r"\.(?:md|rst|txt)$|\.gitignore$")
 # A message this short is kept whole, since its sentences lean on each other.
 _WHOLE_BELOW_BYTES = 300
 _OPENING_PROMPTS = 8
+_ANSWER_WORTH, _QUESTION_WIDTH = 4, 140
 CLOSING_PROMPTS = 15
 
 
@@ -54,7 +56,17 @@ class Instructions:
             for item in self._pieces(step, turn, number):
                 last.pop(item.text.lower(), None)
                 last[item.text.lower()] = item
-        return list(last.values())
+        return sorted([*last.values(), *self._answers()], key=lambda item: item.order)
+
+    def _answers(self) -> list[Item]:
+        """Each is kept whole and with what it answers, without which "yes" or "Option 2" says nothing."""
+        found = []
+        for step in filter(is_answer, self._record.steps):
+            asked, words = step.moment.reply_to, " ".join(step.moment.text.split())
+            about = f"asked: {asked.question}" if asked.question else f"refusing: {asked.refused}"
+            score = _ANSWER_WORTH + self._score(words, is_closing=False, asks=False) + self._record.lateness(step)
+            found.append(Item(f"{words} ({one_line(about, _QUESTION_WIDTH)})", step, score, voice="person"))
+        return found
 
     @cached_property
     def goal(self) -> Step | None:

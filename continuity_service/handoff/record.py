@@ -52,7 +52,13 @@ class Turn:
 
     @property
     def edits(self) -> list[Step]:
-        return [step for step in self.steps if step.moment.action == history.ACTION_EDIT]
+        edits = [step for step in self.steps if step.moment.action == history.ACTION_EDIT]
+        return [step for step in edits if step.moment.outcome != pb.OUTCOME_REFUSED]
+
+
+def is_answer(step: Step) -> bool:
+    """Whether the person said it within a turn, to the agent's question or as they refused a call."""
+    return step.moment.HasField("reply_to")
 
 
 def is_limit_notice(moment: pb.Moment) -> bool:
@@ -95,7 +101,7 @@ class Record:
 
     @cached_property
     def prompts(self) -> list[Step]:
-        return self._of(history.KIND_USER)
+        return [step for step in self._of(history.KIND_USER) if not is_answer(step)]
 
     @cached_property
     def replies(self) -> list[Step]:
@@ -113,7 +119,7 @@ class Record:
     def turns(self) -> list[Turn]:
         turns = [Turn(None)]
         for step in self.steps:
-            if step.moment.kind == history.KIND_USER:
+            if step.moment.kind == history.KIND_USER and not is_answer(step):
                 turns.append(Turn(step))
             elif step.moment.kind != history.KIND_COMPACTION:
                 turns[-1].steps.append(step)

@@ -9,7 +9,7 @@ from continuity_service.handoff import cues
 from continuity_service.handoff.instructions import CLOSING_PROMPTS, Instructions
 from continuity_service.handoff.record import Item, Record, Step, Turn
 from continuity_service.handoff.sentences import sentences
-from threadline.commands import LOOKS, plain_command, proven_by
+from threadline.commands import covers, goals_of, is_look, plain_command, proven_by
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 
@@ -27,8 +27,13 @@ _NOISE = re.compile(
 _TALLY = re.compile(r"\d+ (?:failed|passed|errors?|failing)|test result|build failed")
 _OPEN = ("pending", "in_progress", "in-progress", "not_started", "not-started", "todo")
 _INSTALLS = re.compile(r"\b(?:add|install|get|require) [\w@]")
-# Alone, these do one default thing. That is no wider run of `make test` or `yarn lint`.
-_TASK_RUNNERS = ("make", "gmake", "just", "task", "yarn", "bundle", "ninja", "gradle", "./gradlew")
+_STOPS = {
+    pb.OUTCOME_UNANSWERED: "Started, with no result recorded",
+    pb.OUTCOME_UNKNOWN: "Ran, with no outcome recorded",
+    pb.OUTCOME_FAILED: "Failed",
+    pb.OUTCOME_REFUSED: "Refused",
+    pb.OUTCOME_INTERRUPTED: "Interrupted",
+}
 _STEPS_OF_AN_ATTEMPT = 6
 _ERROR_LINES = 3
 
@@ -39,9 +44,9 @@ class Work:
         self._runs: dict[str, list[Step]] = defaultdict(list)
         for step in record.calls:
             moment = step.moment
-            if moment.action == history.ACTION_SHELL and moment.outcome != pb.OUTCOME_UNANSWERED:
+            if moment.action == history.ACTION_SHELL and moment.outcome in (pb.OUTCOME_SUCCEEDED, pb.OUTCOME_FAILED):
                 self._runs[plain_command(moment.text)].append(step)
-        self._runs = {command: runs for command, runs in self._runs.items() if command and not LOOKS.match(command)}
+        self._runs.pop("", None)  # These only looked around.
 
     def plan(self) -> list[Item]:
         """The last list of tasks in any of the sessions, or else the last plan in prose."""
@@ -50,7 +55,9 @@ class Work:
             prose = [
                 one
                 for one in self._record.calls
-                if one.moment.action == history.ACTION_PLAN and "\n" in one.moment.text
+                if one.moment.action == history.ACTION_PLAN
+                and "\n" in one.moment.text
+                and one.moment.outcome != pb.OUTCOME_REFUSED
             ]
             return [Item(one.moment.text, one, 2, voice="agent") for one in prose[-1:]]
         marks = {"in_progress": "[in progress]", "completed": "[done]"}
@@ -110,22 +117,23 @@ class Work:
     @cached_property
     def errors(self) -> list[Item]:
         """Commands whose last run failed, the latest first. A wider run of one that passed later settles it."""
-        latest = [runs[-1] for runs in self._runs.values() if not _failed(runs[-1])]
-        passed = [(command, step.position) for step in latest for command in proven_by(step.moment.text)]
-        passed = [(command, at) for command, at in passed if command not in _TASK_RUNNERS]
+        passes = [step for runs in self._runs.values() for step in runs if not _failed(step)]
+        passed = [(command, step.position) for step in passes for command in proven_by(step.moment.text)]
         found = []
-        for command, runs in self._runs.items():
+        for runs in self._runs.values():
             step = runs[-1]
-            if _failed(step) and not any(
-                at > step.position and f"{command} ".startswith(f"{wider} ") for wider, at in passed
-            ):
+            if not _failed(step):
+                continue
+            later = [command for command, at in passed if at > step.position]
+            if not all(any(covers(command, goal) for command in later) for goal in goals_of(step.moment.text)):
                 found.append(_failure(step, 4 + 6 * self._record.lateness(step) ** 4 + min(len(runs), 3) / 3))
         return sorted([*found, *self._reported_errors()], key=lambda item: -item.score)
 
     def working_commands(self) -> list[Item]:
         found = []
         for command, runs in self._runs.items():
-            if not _failed(runs[-1]) and "\n" not in command and len(command) < 200 and not command.startswith("git "):
+            line = runs[-1].moment.text
+            if not _failed(runs[-1]) and "\n" not in line and len(line) < 200 and not command.startswith("git "):
                 score = 2 * bool(_CHECKS.search(command)) + min(len(runs), 5) / 2 + self._record.lateness(runs[-1])
                 found.append(Item(runs[-1].moment.text, runs[-1], score))
         return found
@@ -142,9 +150,8 @@ class Work:
             if step.moment.kind == history.KIND_TOOL_CALL and step.position > (words.position if words else -1)
         ]
         for number, step in enumerate(calls[-3:], -len(calls[-3:])):
-            outcomes = {pb.OUTCOME_UNANSWERED: "Started, with no result recorded", pb.OUTCOME_FAILED: "Failed"}
             found.append(
-                Item(f"{outcomes.get(step.moment.outcome, 'Ran')}: {code(step.moment.text)}", step, 11 + 3 * number)
+                Item(f"{_STOPS.get(step.moment.outcome, 'Ran')}: {code(step.moment.text)}", step, 11 + 3 * number)
             )
         latest = self._said.latest
         if latest and all(step.moment.kind == history.KIND_USER for step in self._record.steps[latest.position :]):
@@ -192,9 +199,7 @@ def _tried_and_replaced(turn: Turn) -> Iterator[Item]:
         if not (is_undo or (step.moment.action == history.ACTION_EDIT and at and _failed(steps[at - 1]))):
             continue
         tried, start = steps[max(start, at - _STEPS_OF_AN_ATTEMPT) : at], at
-        commands = [
-            one for one in tried if one.moment.action == history.ACTION_SHELL and not LOOKS.match(one.moment.text)
-        ]
+        commands = [one for one in tried if one.moment.action == history.ACTION_SHELL and not is_look(one.moment.text)]
         if not (commands and any(one.moment.action == history.ACTION_EDIT for one in tried)):
             continue
         score = 6.0 if is_undo else 3.0
@@ -248,7 +253,7 @@ def _failed(step: Step) -> bool:
 
 def _failure(step: Step, score: float, sequel: str = "") -> Item:
     moment = step.moment
-    how = f"exited {moment.exit_code}" if moment.HasField("exit_code") else "failed"
+    how = f"exited {moment.exit_code}" if moment.exit_code else "failed"
     return Item(f"{code(moment.text)} {how}{sequel}", step, score, detail=error_lines(moment.output))
 
 

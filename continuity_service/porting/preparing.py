@@ -35,6 +35,7 @@ class Preparer:
     def add(self, session: str, events: Iterable[history.Event], rewrite: Callable[[str], str] = str) -> None:
         """One span. `rewrite` is applied to every text."""
         waiting: dict[str, Call] = {}
+        answered: set[str] = set()
         for event in events:
             text = rewrite(event.text)
             self._lost["image or document"] += len(event.attachments)
@@ -44,7 +45,11 @@ class Preparer:
             if event.kind == history.KIND_TOOL_CALL:
                 waiting[event.tool.call_id] = self._call(session, event.tool, text, rewrite)
             elif event.kind == history.KIND_TOOL_RESULT:
+                if event.tool.call_id in waiting:
+                    answered.add(event.tool.call_id)
                 self._result(waiting.pop(event.tool.call_id, None), event.tool, text)
+            elif event.HasField("reply_to") and event.reply_to.call_id in answered:
+                continue  # The result holds these words.
             else:
                 self._message(event, text)
             self._lost["masked secret"] += text.count(MASK)

@@ -124,7 +124,7 @@ def _print(item: "FeedItem") -> None:
         (f"{display.folder_name(item.repo)}  ", "dim"),
         (
             f"{display.speaker(event.kind, event.origin, event.tool.name)}{marks}: ",
-            "bold red" if event.tool.is_error else "bold",
+            "bold red" if event.tool.outcome == event.tool.OUTCOME_FAILED else "bold",
         ),
         one_line(event.tool.command or display.event_text(event), 160),
     )

@@ -196,6 +196,7 @@ def fix(
 
 def _print_occurrence(one: "Occurrence") -> None:
     from gateway_cli import display
+    from threadline.v1.history_pb2 import Tool
 
     output.say((f"  {display.folder_name(one.repo)} · {display.when(one.at, '%Y-%m-%d')} · {one.match}", "dim"))
     number = (f"  #{one.seq} ", "cyan")
@@ -210,11 +211,14 @@ def _print_occurrence(one: "Occurrence") -> None:
             if step.command
             else ", ".join(f"{e.change} {display.tilde(e.path)}" for e in step.edits)
         )
-        output.say((f"  #{step.seq} ", "cyan"), did or "an edit", ("  [failed]" * step.failed, "red"))
+        mark = display.outcome_mark(Tool(outcome=step.outcome))
+        output.say(
+            (f"  #{step.seq} ", "cyan"), did or "an edit", (mark and f"  [{mark}]", "red" if step.failed else "yellow")
+        )
         for edit in step.edits:
             _print_diff(edit.diff, indent="      ")
     if one.resolved:
-        output.say((f"  #{one.passed_seq} ", "cyan"), (f"$ {one.command}  [passed]", "green"))
+        output.say((f"  #{one.passed_seq} ", "cyan"), (f"$ {one.passed_command}  [passed]", "green"))
     if one.explanation:
         display.prose(("  agent: ", "dim"), one.explanation)
 

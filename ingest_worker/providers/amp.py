@@ -131,7 +131,8 @@ class _Thread:
         text = calls.output_text(output) or calls.output_text(as_object(error).get("message") or error)
         exit_code = as_integer(details.get("exitCode"))
         text = text or (status if status in _FAILED else "")
-        self._log.result(call_id, text, None if exit_code == -1 else exit_code, status in _FAILED)
+        exit_code = None if exit_code == -1 else exit_code
+        self._log.result(call_id, text, exit_code, status in _FAILED, outcome=calls.stop_of(status))
 
     def _count(self, ledger: list[Json]) -> None:
         log, model, last = self._log, self._log.facts.model, self._log.at

@@ -19,6 +19,7 @@ from ingest_worker.listing import Listing
 from ingest_worker.provider import Provider
 from ingest_worker.providers.shared import calls, content, messages, tasks, wrappers
 from ingest_worker.providers.shared.tasks.conversation import Conversation
+from ingest_worker.questions import Answer
 from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
 from ingest_worker.sources import Source, entry
@@ -150,7 +151,12 @@ class _Session:
         log, body = self._log, embedded_json(block.get("content"))
         outcomes = as_objects(as_list(body) or [body])
         if not outcomes or not all(outcome.keys() >= {"query", "success"} for outcome in outcomes):
-            messages.add_result_block(log, block)
+            call_id = as_text(block.get("tool_use_id"))
+            if (asked := log.asked(call_id)) and not block.get("is_error"):
+                words = calls.output_text(block.get("content"))  # The answer is the whole result.
+                log.result(call_id, words, answers=[Answer(words, asked[0].text)])
+            else:
+                messages.add_result_block(log, block)
             return
         call_id, failures = as_text(block.get("tool_use_id")), [one for one in outcomes if not one["success"]]
         parts = [one.get("result") or one.get("error") for one in outcomes]

@@ -140,7 +140,8 @@ class _Session:
             exit_code = (
                 0 if outcome == "Command completed" else calls.exit_code_in(outcome or _TOOL_ERROR.sub("", text))
             )
-        calls.add_result(self._log, call_id, text, exit_code, status != "done", flags_failure=name == "Bash")
+        stop, is_error = calls.stop_of(status), status != "done"
+        calls.add_result(self._log, call_id, text, exit_code, is_error, flags_failure=name == "Bash", outcome=stop)
 
     def _mark(self, own_id: object) -> None:
         """A fork does not name its original, but keeps its ids."""

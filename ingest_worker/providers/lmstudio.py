@@ -12,7 +12,7 @@ from ingest_worker.providers.shared import calls, content, wrappers
 from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
 from ingest_worker.sources import Source
-from threadline.model import Attachment, Tokens
+from threadline.model import Attachment, Outcome, Tokens
 
 _FOLDER, _CHAT = "conversations", "chat.json"
 _ENDING, _OLD_ENDING = ".conversation.json", ".chat.json"
@@ -66,6 +66,7 @@ class _Chat:
         self._calls: dict[str, str] = {}
         """The app numbers the calls of each turn anew."""
         self._failures: dict[str, str] = {}
+        self._denied: set[str] = set()
         self._turn = ""
 
     def read(self) -> None:
@@ -111,10 +112,13 @@ class _Chat:
 
     def _add_steps(self, steps: list[Json]) -> None:
         log, self._turn, self._failures = self._log, as_text(steps[0].get("stepIdentifier")), {}
+        self._denied = set()
         for step in steps:
             status = as_object(as_object(step.get("statusState")).get("status"))
             if step.get("type") == "toolStatus" and status.get("type") in _FAILED_CALL:
                 self._failures[str(step.get("callId"))] = calls.output_text(status.get("error") or status["type"])
+            if status.get("type") == "toolCallDenied":
+                self._denied.add(str(step.get("callId")))
         for step in steps:
             kind, key, state = step.get("type"), as_text(step.get("stepIdentifier")), as_object(step.get("statusState"))
             log.at = as_time(key.partition("-")[0]) or log.at
@@ -126,7 +130,8 @@ class _Chat:
                 self._reading.unknown(kind)
         for number, reason in self._failures.items():
             if number in self._calls:
-                log.result(self._calls.pop(number), reason, is_error=True)
+                stop = Outcome.REFUSED if number in self._denied else None
+                log.result(self._calls.pop(number), reason, is_error=True, outcome=stop)
 
     def _add_block(self, key: str, block: Json) -> None:
         log, parts, generation = self._log, as_objects(block.get("content")), as_object(block.get("genInfo"))
@@ -146,7 +151,10 @@ class _Chat:
                 blocks = as_objects(embedded_json(part.get("content")))
                 is_blocks = blocks and all(one.get("type") in ("text", "image") for one in blocks)
                 text = calls.output_text(blocks if is_blocks else part.get("content"))
-                calls.add_result(log, self._calls.pop(number, number), text, is_error=number in self._failures)
+                stop = Outcome.REFUSED if number in self._denied else None
+                calls.add_result(
+                    log, self._calls.pop(number, number), text, is_error=number in self._failures, outcome=stop
+                )
         if stats := as_object(generation.get("stats")):
             # The thinking and the answer may both carry the figures of their one generation.
             tokens = Tokens(

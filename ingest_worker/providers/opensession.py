@@ -24,7 +24,7 @@ from ingest_worker.sample import Sample
 from ingest_worker.session_log import SessionLog
 from ingest_worker.sources import Source
 from threadline.locations import BUILT_IN
-from threadline.model import Action, Attachment, Kind, Origin, Relation
+from threadline.model import Action, Attachment, Kind, Origin, Outcome, Relation
 from threadline.text import one_line
 
 _FILE = "session.json"
@@ -125,7 +125,8 @@ def _add_block(reading: Reading, log: SessionLog, key: str, block: Json, ours: J
     if block["type"] == "tool_result":
         exit_code = as_integer(as_object(block.get("details")).get("exit_code"))
         text = calls.output_text(block.get("content"))
-        calls.add_result(log, block.get("tool_use_id"), text, exit_code, bool(block.get("is_error")))
+        outcome = Outcome(ours["outcome"]) if ours.get("outcome") in list(Outcome) else None
+        calls.add_result(log, block.get("tool_use_id"), text, exit_code, bool(block.get("is_error")), outcome=outcome)
     elif block["type"] == "tool_use" and ours.get("action") in list(Action):
         call_id, name, command = map(as_text, (block.get("id"), block.get("name"), ours.get("command")))
         paths = map(as_text, as_list(ours.get("paths")))

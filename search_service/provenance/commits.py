@@ -39,9 +39,8 @@ class Shell:
             if not (call and _COMMITS.search(_command(load_body(self._db, call["id"])))):
                 continue
             # After a quiet commit the new hash is the first shown, unless there was nothing to commit.
-            made_then = (
-                not result["failed"] and (call["at"] or 0) - _SECOND_MS <= at <= (result["at"] or 0) + _SECOND_MS
-            )
+            is_then = (call["at"] or 0) - _SECOND_MS <= at <= (result["at"] or 0) + _SECOND_MS
+            made_then = is_then and steps.was_carried_out(shown)
             hashes = _ANNOUNCED.findall(shown.text) or _HASH.findall(shown.text)[:1] * made_then
             if any(map(commit.startswith, hashes)):
                 return call
@@ -53,7 +52,7 @@ class Shell:
             command, is_then = _command(body), -_SECOND_MS <= authored - (call["at"] or 0) <= _COMMAND_MS
             if (
                 is_then
-                and not call["failed"]
+                and not steps.came_to_nothing(self._db, call)
                 and _COMMITS.search(command)
                 and re.search(rf"""(?:^|["'=]|-m ){re.escape(summary)}(?:$|["']| *[;&])""", command, re.MULTILINE)
             ):

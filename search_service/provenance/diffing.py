@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from search_service import steps
 from search_service.provenance import patches, touching
 from search_service.provenance.patches import Recorded
 from threadline import cursors
@@ -37,7 +38,7 @@ def diff(db: sqlite3.Connection, request: pb.DiffRequest) -> pb.DiffResponse:
         (json_list(one["id"] for one in touching.family(db, session)),),
     ).fetchall():
         found = patches.recorded(db, call)
-        unrecorded += not found
+        unrecorded += not found and not steps.came_to_nothing(db, call)
         for change in found:
             changes[change.edit.path].append(change)
     backups = msgspec.msgpack.decode(session["facts"], type=_Facts).backups

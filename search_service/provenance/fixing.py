@@ -2,16 +2,17 @@
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from search_service import steps
 from search_service.messages import enum
 from search_service.provenance import patches
-from threadline import cursors
-from threadline.commands import LOOKS, plain_command, proven_by
+from threadline import commands, cursors
 from threadline.errors import usage
-from threadline.model import Action, Body, Kind
+from threadline.model import Action, Body, Kind, Outcome, outcome_of
 from threadline.redaction import redact
+from threadline.run_reports import Report
+from threadline.shell_syntax import Command
 from threadline.store.blobs import load_body
 from threadline.store.lookup import find_session
 from threadline.text import clean
@@ -24,11 +25,6 @@ _DIFF_CHARACTERS, _WIDTH = 1500, 500
 # What differs between two runs of one error: folders, addresses, line numbers and times.
 _VARYING = re.compile(r"(?:[\w.~-]*[/\\])+|\b0x[0-9a-f]+\b|\b[0-9a-f]{12,}\b|\b\d+(?:\.\d+)*m?s?\b", re.IGNORECASE)
 _NAMES_A_FAULT = re.compile(r"(?i)error|exception|fail|fatal|panic|denied|cannot|not found|错误|失败")
-_REPORTS_FAILURE = re.compile(
-    r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b"
-    r"|^(?:FAIL|Traceback \(most|make: \*\*\*|error(?:\[\w+\])?:|(?:E +)?[\w.]*Error: )",
-    re.MULTILINE,
-)
 # A runner closes every failure with such a line, so it tells no error from another.
 _SUMS_UP = re.compile(
     r"(?i)^\W*(?:(?:tests?|found|ran|\d+ \w+,)\W.*\b)?\d+ (?:failed|failing|failures?|errors?)\b"
@@ -84,11 +80,9 @@ def _occurrences(db: sqlite3.Connection, best: search_pb2.Hit, words: set[str]) 
     for hit in sorted((best, *best.also), key=lambda one: (one.kind == history_pb2.KIND_USER, one.seq)):
         event = db.execute("SELECT * FROM events WHERE session = ? AND seq = ?", (session, hit.seq)).fetchone()
         body = load_body(db, event["id"])
-        call = steps.partner(db, event, body)
-        tool = load_body(db, call["id"]).tool if call else None
-        command = tool.command if tool else ""
+        command = _command_of(db, event, body)
         # Reading a file that holds the message is no occurrence of it.
-        only_looked = not event["failed"] and (not command or LOOKS.match(plain_command(command)))
+        only_looked = not event["failed"] and (not command or commands.is_look(command))
         if (event["kind"] == Kind.TOOL_RESULT and only_looked) or not _holds(body.text, words, _SHARED_WORDS):
             continue
         named = {
@@ -96,20 +90,47 @@ def _occurrences(db: sqlite3.Connection, best: search_pb2.Hit, words: set[str]) 
         }
         occurrence = pb.Occurrence(match=search_pb2.Match.Name(hit.match).partition("_")[2].lower(), **named)
         occurrence.command = steps.brief(command, _WIDTH)
-        _follow(db, event, plain_command(command), words, occurrence)
+        _follow(db, event, _goals(command, body.text), words, occurrence)
         yield occurrence
 
 
-def _passed(call: Body, output: str, words: set[str]) -> bool:
-    """Of a call that did not fail. That says nothing after a pipe, or of a command sent to the background."""
-    command, given = (call.tool.command, call.tool.input) if call.tool else ("", None)
-    if isinstance(given, dict) and given.get("run_in_background"):
-        return False
-    return not (_holds(output, words, 1) or ("|" in command and _REPORTS_FAILURE.search(output)))
+def _command_of(db: sqlite3.Connection, result: sqlite3.Row, body: Body) -> str:
+    if body.tool and body.tool.continues:
+        call = steps.of_call(db, result["session"], body.tool.continues)
+    else:
+        call = steps.partner(db, result, body)
+    tool = load_body(db, call["id"]).tool if call else None
+    return tool.command if tool else ""
 
 
-def _follow(db: sqlite3.Connection, start: sqlite3.Row, failing: str, words: set[str], found: pb.Occurrence) -> None:
-    taken: list[tuple[sqlite3.Row, str]] = []
+def _goals(line: str, output: str) -> list[Command]:
+    """The commands that may have given the error. It is overcome when each has passed."""
+    goals = commands.goals_of(line) if line else []
+    if Report(output).has_failed_tests():
+        return [goal for goal in goals if "test" in " ".join(goal.words[:3])] or goals
+    return goals
+
+
+def _unmet(goals: list[Command], passed: Sequence[Command]) -> list[Command]:
+    return [goal for goal in goals if not any(commands.covers(one, goal) for one in passed)]
+
+
+def _proven(line: str, result: Body, words: set[str]) -> list[Command]:
+    if not result.tool or outcome_of(result.tool) != Outcome.PASSED:
+        return []
+    proven = commands.proven_by(line)
+    if Report(result.text).has_pass():
+        proven += filter(commands.is_check, commands.commands_of(line))
+    if _holds(result.text, words, 1):
+        # Only an exit code of its own outweighs the error's being there again.
+        return [command for command in proven if not command.is_hidden and result.tool.exit_code == 0]
+    return proven
+
+
+def _follow(
+    db: sqlite3.Connection, start: sqlite3.Row, goals: list[Command], words: set[str], found: pb.Occurrence
+) -> None:
+    taken: list[tuple[sqlite3.Row, Body]] = []
     last = None
     for call in db.execute(
         "SELECT * FROM events WHERE session = ? AND (place, seq) > (?, ?) AND action IN ('shell', 'edit')"
@@ -117,18 +138,25 @@ def _follow(db: sqlite3.Connection, start: sqlite3.Row, failing: str, words: set
         (start["session"], start["place"], start["seq"], start["abandoned"]),
     ).fetchall():
         body = load_body(db, call["id"])
-        command = body.tool.command if body.tool else ""
-        result = steps.partner(db, call, body) if failing and failing in proven_by(command) else None
-        if result and not result["failed"] and _passed(body, load_body(db, result["id"]).text, words):
-            found.resolved, found.passed_seq, last = True, result["seq"], result
-            break
-        if call["action"] == Action.EDIT or not (body.echo or LOOKS.match(plain_command(command))) or ">" in command:
-            taken.append((call, command))
+        line = body.tool.command if body.tool else ""
+        is_retry = _unmet(goals, commands.commands_of(line)) != goals
+        if is_retry and (result := steps.recorded_result(db, call, body)):
+            goals = _unmet(goals, _proven(line, result[1], words))
+            if not goals:
+                last = result[0]
+                found.resolved, found.passed_seq = True, last["seq"]
+                found.passed_command = steps.brief(line, _WIDTH)
+                break
+        is_idle = commands.is_look(line) and not commands.changes_files(line)
+        if call["action"] == Action.EDIT or not (body.echo or is_idle):
+            taken.append((call, body))
     shown = taken[-_STEPS:] if found.resolved else taken[:_UNRESOLVED_STEPS]
     found.steps_left_out = len(taken) - len(shown) if found.resolved else 0
-    for call, command in shown:
+    for call, body in shown:
         step = found.steps.add(seq=call["seq"], action=enum("ACTION", call["action"]), failed=bool(call["failed"]))
-        step.command = steps.brief(command, _WIDTH)
+        step.command = steps.brief(body.tool.command if body.tool else "", _WIDTH)
+        if (result := steps.recorded_result(db, call, body)) and result[1].tool:
+            step.outcome = enum("OUTCOME", outcome_of(result[1].tool))
         for change in patches.recorded(db, call) if call["action"] == Action.EDIT else ():
             diff = redact(change.edit.diff)
             diff = diff if len(diff) <= _DIFF_CHARACTERS else f"{diff[:_DIFF_CHARACTERS]}\n[…]"

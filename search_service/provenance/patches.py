@@ -31,10 +31,10 @@ class Recorded(NamedTuple):
 
 
 def recorded(db: sqlite3.Connection, call: sqlite3.Row) -> list[Recorded]:
-    """Empty when the call failed, or its agent kept no patch."""
+    """Empty when the call failed or was refused, or its agent kept no patch."""
     body = load_body(db, call["id"])
-    result = steps.partner(db, call, body)
-    tool = load_body(db, result["id"]).tool if result and not result["failed"] else None
+    result, shown = steps.recorded_result(db, call, body) or (None, None)
+    tool = shown.tool if shown and steps.was_carried_out(shown) else None
     given = body.tool.input if body.tool and tool and len(tool.edits) == 1 else None
     return [Recorded(call, edit, given, result["at"] or 0) for edit in tool.edits] if tool and result else []
 

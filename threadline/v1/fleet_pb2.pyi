@@ -892,6 +892,7 @@ class Batch(_message.Message):
         ACTION_FIELD_NUMBER: _builtins.int
         PATHS_FIELD_NUMBER: _builtins.int
         TOOL_FIELD_NUMBER: _builtins.int
+        STOPPED_FIELD_NUMBER: _builtins.int
         key: _builtins.int
         digest: _builtins.int
         turn: _builtins.int
@@ -907,6 +908,7 @@ class Batch(_message.Message):
         call_key: _builtins.int
         action: _builtins.str
         tool: _builtins.str
+        stopped: _builtins.bool
         @_builtins.property
         def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
         def __init__(
@@ -928,10 +930,11 @@ class Batch(_message.Message):
             action: _builtins.str = ...,
             paths: _abc.Iterable[_builtins.str] | None = ...,
             tool: _builtins.str = ...,
+            stopped: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "_call_key", b"_call_key", "_landmark", b"_landmark", "at", b"at", "call_key", b"call_key", "landmark", b"landmark"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "_call_key", b"_call_key", "_landmark", b"_landmark", "abandoned", b"abandoned", "action", b"action", "at", b"at", "body", b"body", "call_key", b"call_key", "digest", b"digest", "failed", b"failed", "inherited", b"inherited", "key", b"key", "kind", b"kind", "landmark", b"landmark", "model", b"model", "origin", b"origin", "paths", b"paths", "tool", b"tool", "turn", b"turn"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "_call_key", b"_call_key", "_landmark", b"_landmark", "abandoned", b"abandoned", "action", b"action", "at", b"at", "body", b"body", "call_key", b"call_key", "digest", b"digest", "failed", b"failed", "inherited", b"inherited", "key", b"key", "kind", b"kind", "landmark", b"landmark", "model", b"model", "origin", b"origin", "paths", b"paths", "stopped", b"stopped", "tool", b"tool", "turn", b"turn"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__at: _TypeAlias = _typing.Literal["at"]  # noqa: Y015
         _WhichOneofArgType__at: _TypeAlias = _typing.Literal["_at", b"_at"]  # noqa: Y015
@@ -980,11 +983,13 @@ class Batch(_message.Message):
         EDITS_FIELD_NUMBER: _builtins.int
         CALL_KEY_FIELD_NUMBER: _builtins.int
         READ_PATHS_FIELD_NUMBER: _builtins.int
+        OUTCOME_FIELD_NUMBER: _builtins.int
         key: _builtins.int
         origin: _builtins.str
         text: _builtins.str
         exit_code: _builtins.int
         call_key: _builtins.int
+        outcome: _builtins.str
         @_builtins.property
         def edits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Batch.Amended.Edit]: ...
         @_builtins.property
@@ -999,10 +1004,11 @@ class Batch(_message.Message):
             edits: _abc.Iterable[Global___Batch.Amended.Edit] | None = ...,
             call_key: _builtins.int | None = ...,
             read_paths: _abc.Iterable[_builtins.str] | None = ...,
+            outcome: _builtins.str | None = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["_call_key", b"_call_key", "_exit_code", b"_exit_code", "_origin", b"_origin", "_text", b"_text", "call_key", b"call_key", "exit_code", b"exit_code", "origin", b"origin", "text", b"text"]  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_call_key", b"_call_key", "_exit_code", b"_exit_code", "_origin", b"_origin", "_outcome", b"_outcome", "_text", b"_text", "call_key", b"call_key", "exit_code", b"exit_code", "origin", b"origin", "outcome", b"outcome", "text", b"text"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_call_key", b"_call_key", "_exit_code", b"_exit_code", "_origin", b"_origin", "_text", b"_text", "call_key", b"call_key", "edits", b"edits", "exit_code", b"exit_code", "key", b"key", "origin", b"origin", "read_paths", b"read_paths", "text", b"text"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_call_key", b"_call_key", "_exit_code", b"_exit_code", "_origin", b"_origin", "_outcome", b"_outcome", "_text", b"_text", "call_key", b"call_key", "edits", b"edits", "exit_code", b"exit_code", "key", b"key", "origin", b"origin", "outcome", b"outcome", "read_paths", b"read_paths", "text", b"text"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__call_key: _TypeAlias = _typing.Literal["call_key"]  # noqa: Y015
         _WhichOneofArgType__call_key: _TypeAlias = _typing.Literal["_call_key", b"_call_key"]  # noqa: Y015
@@ -1010,6 +1016,8 @@ class Batch(_message.Message):
         _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
         _WhichOneofReturnType__origin: _TypeAlias = _typing.Literal["origin"]  # noqa: Y015
         _WhichOneofArgType__origin: _TypeAlias = _typing.Literal["_origin", b"_origin"]  # noqa: Y015
+        _WhichOneofReturnType__outcome: _TypeAlias = _typing.Literal["outcome"]  # noqa: Y015
+        _WhichOneofArgType__outcome: _TypeAlias = _typing.Literal["_outcome", b"_outcome"]  # noqa: Y015
         _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
         _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
         @_typing.overload
@@ -1018,6 +1026,8 @@ class Batch(_message.Message):
         def WhichOneof(self, oneof_group: _WhichOneofArgType__exit_code) -> _WhichOneofReturnType__exit_code | None: ...
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__origin) -> _WhichOneofReturnType__origin | None: ...
+        @_typing.overload
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__outcome) -> _WhichOneofReturnType__outcome | None: ...
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
 

@@ -322,6 +322,7 @@ class Event(_message.Message):
     COMPACTION_FIELD_NUMBER: _builtins.int
     DROPPED_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
+    REPLY_TO_FIELD_NUMBER: _builtins.int
     seq: _builtins.int
     """An address within the session: it never changes and is never reused."""
     kind: Global___Kind.ValueType
@@ -344,6 +345,10 @@ class Event(_message.Message):
     def tool(self) -> Global___Tool: ...
     @_builtins.property
     def compaction(self) -> Global___Compaction: ...
+    @_builtins.property
+    def reply_to(self) -> Global___ReplyTo:
+        """Set on a person's words that the agent recorded within the result before this event. They open no turn."""
+
     def __init__(
         self,
         *,
@@ -360,14 +365,46 @@ class Event(_message.Message):
         compaction: Global___Compaction | None = ...,
         dropped: _builtins.bool = ...,
         truncated: _builtins.bool = ...,
+        reply_to: Global___ReplyTo | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "compaction", b"compaction", "tool", b"tool"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "compaction", b"compaction", "reply_to", b"reply_to", "tool", b"tool"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned", b"abandoned", "at", b"at", "attachments", b"attachments", "compaction", b"compaction", "dropped", b"dropped", "inherited", b"inherited", "kind", b"kind", "model", b"model", "origin", b"origin", "seq", b"seq", "text", b"text", "tool", b"tool", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned", b"abandoned", "at", b"at", "attachments", b"attachments", "compaction", b"compaction", "dropped", b"dropped", "inherited", b"inherited", "kind", b"kind", "model", b"model", "origin", b"origin", "reply_to", b"reply_to", "seq", b"seq", "text", b"text", "tool", b"tool", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Event: _TypeAlias = Event  # noqa: Y015
+
+@_typing.final
+class ReplyTo(_message.Message):
+    """The agent's question that a person answered, or the call that they refused. One of the two is set."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    REFUSED_FIELD_NUMBER: _builtins.int
+    call_id: _builtins.str
+    tool: _builtins.str
+    question: _builtins.str
+    refused: _builtins.str
+    """The call's command, or else its tool and paths."""
+    def __init__(
+        self,
+        *,
+        call_id: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        question: _builtins.str = ...,
+        refused: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "question", b"question", "refused", b"refused", "tool", b"tool"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplyTo: _TypeAlias = ReplyTo  # noqa: Y015
 
 @_typing.final
 class Attachment(_message.Message):
@@ -400,6 +437,35 @@ Global___Attachment: _TypeAlias = Attachment  # noqa: Y015
 class Tool(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    class _Outcome:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Tool._Outcome.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        OUTCOME_UNSPECIFIED: Tool._Outcome.ValueType  # 0
+        OUTCOME_PASSED: Tool._Outcome.ValueType  # 1
+        """A search that found nothing passed too."""
+        OUTCOME_FAILED: Tool._Outcome.ValueType  # 2
+        """By its exit code, the agent's flag, or a failure in the output of a command whose code was hidden."""
+        OUTCOME_REFUSED: Tool._Outcome.ValueType  # 3
+        """The person, a hook or a rule did not let it run."""
+        OUTCOME_INTERRUPTED: Tool._Outcome.ValueType  # 4
+        OUTCOME_UNKNOWN: Tool._Outcome.ValueType  # 5
+        """It was still running, or the record does not show how it ended."""
+
+    class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper): ...
+    OUTCOME_UNSPECIFIED: Tool.Outcome.ValueType  # 0
+    OUTCOME_PASSED: Tool.Outcome.ValueType  # 1
+    """A search that found nothing passed too."""
+    OUTCOME_FAILED: Tool.Outcome.ValueType  # 2
+    """By its exit code, the agent's flag, or a failure in the output of a command whose code was hidden."""
+    OUTCOME_REFUSED: Tool.Outcome.ValueType  # 3
+    """The person, a hook or a rule did not let it run."""
+    OUTCOME_INTERRUPTED: Tool.Outcome.ValueType  # 4
+    OUTCOME_UNKNOWN: Tool.Outcome.ValueType  # 5
+    """It was still running, or the record does not show how it ended."""
+
     NAME_FIELD_NUMBER: _builtins.int
     CALL_ID_FIELD_NUMBER: _builtins.int
     ACTION_FIELD_NUMBER: _builtins.int
@@ -410,6 +476,7 @@ class Tool(_message.Message):
     IS_ERROR_FIELD_NUMBER: _builtins.int
     EDITS_FIELD_NUMBER: _builtins.int
     TODOS_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     call_id: _builtins.str
     """Shared by a call and its result."""
@@ -420,6 +487,9 @@ class Tool(_message.Message):
     exit_code: _builtins.int
     """On the result. Unset when the agent did not record it."""
     is_error: _builtins.bool
+    """The agent flagged the result, or its exit code is not 0. `outcome` says whether the call failed."""
+    outcome: Global___Tool.Outcome.ValueType
+    """On the result."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -443,10 +513,11 @@ class Tool(_message.Message):
         is_error: _builtins.bool = ...,
         edits: _abc.Iterable[Global___Edit] | None = ...,
         todos: _abc.Iterable[Global___Todo] | None = ...,
+        outcome: Global___Tool.Outcome.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "action", b"action", "call_id", b"call_id", "command", b"command", "edits", b"edits", "exit_code", b"exit_code", "input_json", b"input_json", "is_error", b"is_error", "name", b"name", "paths", b"paths", "todos", b"todos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "action", b"action", "call_id", b"call_id", "command", b"command", "edits", b"edits", "exit_code", b"exit_code", "input_json", b"input_json", "is_error", b"is_error", "name", b"name", "outcome", b"outcome", "paths", b"paths", "todos", b"todos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015

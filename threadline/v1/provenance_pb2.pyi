@@ -611,6 +611,7 @@ class Occurrence(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     STEPS_LEFT_OUT_FIELD_NUMBER: _builtins.int
     EXPLANATION_FIELD_NUMBER: _builtins.int
+    PASSED_COMMAND_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     short_id: _builtins.str
     title: _builtins.str
@@ -628,6 +629,8 @@ class Occurrence(_message.Message):
     steps_left_out: _builtins.int
     explanation: _builtins.str
     """What the agent said afterwards: a claim."""
+    passed_command: _builtins.str
+    """The command at `passed_seq`, which may be worded otherwise than the one that failed."""
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -651,10 +654,11 @@ class Occurrence(_message.Message):
         steps: _abc.Iterable[Global___Remedy] | None = ...,
         steps_left_out: _builtins.int = ...,
         explanation: _builtins.str = ...,
+        passed_command: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_passed_seq", b"_passed_seq", "at", b"at", "passed_seq", b"passed_seq"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_passed_seq", b"_passed_seq", "at", b"at", "command", b"command", "explanation", b"explanation", "match", b"match", "passed_seq", b"passed_seq", "repo", b"repo", "resolved", b"resolved", "seq", b"seq", "session_id", b"session_id", "short_id", b"short_id", "snippet", b"snippet", "steps", b"steps", "steps_left_out", b"steps_left_out", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_passed_seq", b"_passed_seq", "at", b"at", "command", b"command", "explanation", b"explanation", "match", b"match", "passed_command", b"passed_command", "passed_seq", b"passed_seq", "repo", b"repo", "resolved", b"resolved", "seq", b"seq", "session_id", b"session_id", "short_id", b"short_id", "snippet", b"snippet", "steps", b"steps", "steps_left_out", b"steps_left_out", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__passed_seq: _TypeAlias = _typing.Literal["passed_seq"]  # noqa: Y015
     _WhichOneofArgType__passed_seq: _TypeAlias = _typing.Literal["_passed_seq", b"_passed_seq"]  # noqa: Y015
@@ -671,10 +675,13 @@ class Remedy(_message.Message):
     COMMAND_FIELD_NUMBER: _builtins.int
     EDITS_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
     seq: _builtins.int
     action: _history_pb2.Action.ValueType
     command: _builtins.str
     failed: _builtins.bool
+    outcome: _history_pb2.Tool.Outcome.ValueType
+    """Unset when no result was recorded."""
     @_builtins.property
     def edits(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Edit]: ...
     def __init__(
@@ -685,10 +692,11 @@ class Remedy(_message.Message):
         command: _builtins.str = ...,
         edits: _abc.Iterable[_history_pb2.Edit] | None = ...,
         failed: _builtins.bool = ...,
+        outcome: _history_pb2.Tool.Outcome.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "command", b"command", "edits", b"edits", "failed", b"failed", "seq", b"seq"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "command", b"command", "edits", b"edits", "failed", b"failed", "outcome", b"outcome", "seq", b"seq"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -57,6 +57,10 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_FAILED: _Outcome.ValueType  # 2
     OUTCOME_UNANSWERED: _Outcome.ValueType  # 3
     """The session ended before its result."""
+    OUTCOME_REFUSED: _Outcome.ValueType  # 4
+    OUTCOME_INTERRUPTED: _Outcome.ValueType  # 5
+    OUTCOME_UNKNOWN: _Outcome.ValueType  # 6
+    """It has a result, which does not show how it ended."""
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper): ...
 
@@ -65,6 +69,10 @@ OUTCOME_SUCCEEDED: Outcome.ValueType  # 1
 OUTCOME_FAILED: Outcome.ValueType  # 2
 OUTCOME_UNANSWERED: Outcome.ValueType  # 3
 """The session ended before its result."""
+OUTCOME_REFUSED: Outcome.ValueType  # 4
+OUTCOME_INTERRUPTED: Outcome.ValueType  # 5
+OUTCOME_UNKNOWN: Outcome.ValueType  # 6
+"""It has a result, which does not show how it ended."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
 @_typing.final
@@ -777,6 +785,7 @@ class Moment(_message.Message):
     OUTPUT_FIELD_NUMBER: _builtins.int
     TODOS_FIELD_NUMBER: _builtins.int
     INHERITED_FIELD_NUMBER: _builtins.int
+    REPLY_TO_FIELD_NUMBER: _builtins.int
     seq: _builtins.int
     kind: _history_pb2.Kind.ValueType
     origin: _history_pb2.Origin.ValueType
@@ -792,6 +801,8 @@ class Moment(_message.Message):
     def at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def todos(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Todo]: ...
+    @_builtins.property
+    def reply_to(self) -> _history_pb2.ReplyTo: ...
     def __init__(
         self,
         *,
@@ -806,10 +817,11 @@ class Moment(_message.Message):
         output: _builtins.str = ...,
         todos: _abc.Iterable[_history_pb2.Todo] | None = ...,
         inherited: _builtins.bool = ...,
+        reply_to: _history_pb2.ReplyTo | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "at", b"at", "exit_code", b"exit_code"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "at", b"at", "exit_code", b"exit_code", "reply_to", b"reply_to"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "action", b"action", "at", b"at", "exit_code", b"exit_code", "inherited", b"inherited", "kind", b"kind", "origin", b"origin", "outcome", b"outcome", "output", b"output", "seq", b"seq", "text", b"text", "todos", b"todos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "action", b"action", "at", b"at", "exit_code", b"exit_code", "inherited", b"inherited", "kind", b"kind", "origin", b"origin", "outcome", b"outcome", "output", b"output", "reply_to", b"reply_to", "seq", b"seq", "text", b"text", "todos", b"todos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015

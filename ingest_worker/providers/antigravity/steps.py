@@ -10,7 +10,7 @@ from ingest_worker.providers.shared import calls, cells, messages, wrappers
 from ingest_worker.providers.shared.protobuf import Message
 from ingest_worker.reading import Reading
 from ingest_worker.session_log import SessionLog
-from threadline.model import Action, Edit, Tokens
+from threadline.model import Action, Edit, Outcome, Tokens
 
 ROWS = "rows.jsonl"
 COLUMNS = "idx step_type step_payload"
@@ -127,4 +127,6 @@ class _Steps:
             name_children(log, call_id, cells.as_bytes(payload).decode(errors="replace"))
         edited = wrappers.local_path(step.text(10, 2, 1, 8))
         edits = [Edit(edited)] if edited and status == _DONE and action != Action.EDIT else []
-        log.result(call_id, "\n".join(filter(None, [output or edited, error])), exit_code, status != _DONE, edits)
+        text = "\n".join(filter(None, [output or edited, error]))
+        stop = Outcome.INTERRUPTED if status == _CANCELLED else None
+        log.result(call_id, text, exit_code, status != _DONE, edits, outcome=stop)

@@ -11,7 +11,7 @@ from ingest_worker.providers.antigravity.common import exit_code_in, name_childr
 from ingest_worker.providers.shared import calls, wrappers
 from ingest_worker.reading import Reading
 from ingest_worker.session_log import SessionLog
-from threadline.model import Action
+from threadline.model import Action, Outcome
 
 LINES = "transcript.jsonl"
 _RESULTS = {
@@ -100,7 +100,9 @@ class _Transcript:
             text = "\n".join(filter(None, [text, self._reading.include(f"task-{number}.log")]))
         if Action.DELEGATE in actions:
             name_children(log, call_id, text)
-        log.result(call_id, text or as_text(step.get("error")), exit_code, status in ("ERROR", "CANCELED"))
+        text = text or as_text(step.get("error"))
+        stated = Outcome.UNKNOWN if status == "RUNNING" else calls.stop_of(status)
+        log.result(call_id, text, exit_code, status in ("ERROR", "CANCELED"), outcome=stated)
 
 
 def _arguments(arguments: Json) -> Json:

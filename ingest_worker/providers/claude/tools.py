@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
 
+from ingest_worker import questions, refusals
 from ingest_worker.decoding import Json, as_object, as_text
 from ingest_worker.providers.claude.prompts import tagged
 from ingest_worker.providers.shared import content, tools
+from ingest_worker.questions import Answer
 from ingest_worker.session_log import SessionLog
-from threadline.model import Action, Edit, Todo
+from threadline.model import Action, Edit, Outcome, Todo
 
 _ACTIONS = {
     name: action
@@ -46,10 +47,10 @@ def add_call(log: SessionLog, block: Json, tasks: Tasks) -> None:
     )
 
 
-def add_result(log: SessionLog, block: Json, details: Any, tasks: Tasks, spilled: Callable[[str], str | None]) -> None:
-    """`details` is the record's `toolUseResult`: an object, or a plain string after an error."""
+def add_result(log: SessionLog, block: Json, record: Json, tasks: Tasks, spilled: Callable[[str], str | None]) -> None:
+    """`record` holds the block, and is empty if it holds others. Its `toolUseResult` is a string after an error."""
     call_id, failed = as_text(block.get("tool_use_id")), block.get("is_error") is True
-    body, details = block.get("content"), as_object(details)
+    body, details = block.get("content"), as_object(record.get("toolUseResult"))
     text = content.text_of(body) or " ".join(as_text(b.get("tool_name")) for b in content.blocks(body))
     action = log.called(call_id)[1]
     exit_code = _exit_code(text, failed, details) if action == Action.SHELL or failed else None
@@ -59,7 +60,8 @@ def add_result(log: SessionLog, block: Json, details: Any, tasks: Tasks, spilled
         kept = "\n".join(filter(None, [as_text(details.get("stdout")), as_text(details.get("stderr"))]))
         text = spilled(re.split(r"[/\\]", path)[-1]) or (f"{kept}\n{text}" if kept else text)
     edits = _edits(details) if action == Action.EDIT and not failed else []
-    log.result(call_id, text.rstrip(" "), exit_code, failed, edits, content.attachments(body))
+    outcome, answers = _stated_outcome(record, details), _answers(log.asked(call_id), record, details)
+    log.result(call_id, text.rstrip(" "), exit_code, failed, edits, content.attachments(body), outcome, answers)
     if call_id in tasks and (task_id := as_object(details.get("task")).get("id")) is not None:
         renamed = {str(task_id) if key == call_id else key: todo for key, todo in tasks.items()}
         tasks.clear()
@@ -71,8 +73,36 @@ def add_result(log: SessionLog, block: Json, details: Any, tasks: Tasks, spilled
 
 def note_background_exit(log: SessionLog, notification: str) -> None:
     """A background command's exit code comes later, in a notification."""
-    if found := _BACKGROUND_EXIT_CODE.search(tagged(notification, "summary")):
-        log.amend_result(tagged(notification, "tool-use-id"), exit_code=int(found[1]))
+    call_id, summary = tagged(notification, "tool-use-id"), tagged(notification, "summary")
+    if found := _BACKGROUND_EXIT_CODE.search(summary):
+        log.amend_result(call_id, exit_code=int(found[1]))
+    elif tagged(notification, "status") == "killed":
+        log.amend_result(call_id, outcome=Outcome.INTERRUPTED)
+
+
+def _stated_outcome(record: Json, details: Json) -> Outcome | None:
+    if record.get("toolDenialKind"):
+        return Outcome.REFUSED
+    if details.get("interrupted"):
+        return Outcome.INTERRUPTED
+    if details.get("backgroundTaskId"):
+        return Outcome.UNKNOWN
+    # Such as "No matches found" or "Files differ".
+    if details.get("returnCodeInterpretation") or details.get("exitMeaning"):
+        return Outcome.PASSED
+    return None
+
+
+def _answers(asked: list[questions.Question], record: Json, details: Json) -> list[Answer]:
+    if feedback := refusals.typed(as_text(record.get("userFeedback"))):
+        return [Answer(feedback)] if record.get("toolDenialKind") else []
+    if not asked:
+        return []
+    answers = []
+    for question, chosen in as_object(details.get("answers")).items():
+        notes = as_object(as_object(details.get("annotations")).get(question)).get("notes")
+        answers.append(Answer(questions.words_of([questions.words_of(chosen), notes]), question))
+    return answers
 
 
 def _exit_code(text: str, failed: bool, details: Json) -> int | None:

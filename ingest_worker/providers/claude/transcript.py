@@ -193,7 +193,7 @@ class Transcript:
         results = [block for block in blocks if block.get("type") == "tool_result"]
         for block in results:
             details = record.get("toolUseResult") if len(results) == 1 else None
-            tools.add_result(log, block, details, self._state.tasks, self._spilled)
+            tools.add_result(log, block, record if len(results) == 1 else {}, self._state.tasks, self._spilled)
             workflows.note_launch(log, as_text(block.get("tool_use_id")), as_object(details), self._state.launches)
         rest = [block for block in blocks if block.get("type") != "tool_result"]
         if results and not (rest or record.get("isCompactSummary")):
@@ -272,7 +272,7 @@ class Transcript:
                 briefs = [*self._state.briefs.items(), (fingerprint(given.get("prompt")), brief)]
                 self._state.briefs = dict(briefs[-_INLINE_REMEMBERED:])
         elif kind.endswith("tool_result"):
-            tools.add_result(log, block, None, self._state.tasks, self._spilled)
+            tools.add_result(log, block, {}, self._state.tasks, self._spilled)
         elif kind not in _SILENT_BLOCKS:
             self._reading.unknown(f"assistant/{kind}")
 

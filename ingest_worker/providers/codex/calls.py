@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from ingest_worker import refusals
 from ingest_worker.decoding import Json, as_integer, as_object, as_objects, as_text, embedded_json
-from ingest_worker.providers.codex import scripts
-from ingest_worker.providers.shared import content, tools
+from ingest_worker.providers.codex import results, scripts
+from ingest_worker.providers.shared import calls, content, tools
 from ingest_worker.session_log import SessionLog
-from threadline.model import Action, Attachment, Edit
+from threadline.model import Action, Attachment, Edit, Outcome
 
 _ACTIONS = {
     name: action
@@ -25,12 +26,6 @@ _ACTIONS = {
     }.items()
     for name in names.split()
 }
-_HEADER = re.compile(
-    r"(?:(?:Chunk ID|Wall time|Exit code|Process (?:exited|running)|Original token count|Total output lines"
-    r"|Script (?:completed|failed|running))\b[^\n]*\n){1,6}Output:\n?"
-)
-_EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
-_FAILURE = re.compile(r"Script failed|aborted\b|apply_patch verification failed|execution error|failed to ")
 _APPLIES_PATCH = re.compile(r"(?:^|&&|;|\n)[^\S\n]*+apply_?patch\b")
 _CALLS_REMEMBERED = 64
 
@@ -43,15 +38,25 @@ class _Call(Struct, omit_defaults=True):
     result_length: int | None = None
     exit_code: int | None = None
     shown: bool = False
+    line: str | None = None
+    """The commands that it reports on, for a script or a poll."""
+    labels: scripts.Labels = field(default_factory=dict)
+    starter: str = ""
+    """For a poll: the call that started what it asks after."""
+    interrupts: bool = False
+    has_failed: bool = False
+    """The output so far shows a failure."""
 
 
 class CallState(Struct):
     recent: dict[str, _Call] = field(default_factory=dict)
+    running: dict[str, str] = field(default_factory=dict)
+    """The call that started each session or cell."""
 
 
 class Calls:
     def __init__(self, log: SessionLog, state: CallState) -> None:
-        self._log, self._recent = log, state.recent
+        self._log, self._recent, self._running = log, state.recent, state.running
 
     def call(self, item: Json, fallback_id: str) -> None:
         call_id = as_text(item.get("call_id") or item.get("id")) or fallback_id
@@ -67,20 +72,31 @@ class Calls:
         call_id = as_text(item.get("call_id") or item.get("id"))
         output = item.get("output", item.get("tools"))
         whole = "".join(content.texts(output)) or " ".join(as_text(b.get("name")) for b in as_objects(output))
-        text, exit_code = _split_output(whole or as_text(as_object(output).get("content")))
-        call = self._recent.get(call_id)
-        if call and call.shown and call.scripted:
+        call = self._recent.get(call_id, _Call())
+        result = results.read(whole or as_text(as_object(output).get("content")), call.labels)
+        if result.running:
+            self._running[result.running] = call.starter or call_id
+            if len(self._running) > _CALLS_REMEMBERED:
+                del self._running[next(iter(self._running))]
+        if call.shown and call.scripted:
             return
-        failed = exit_code is None and _FAILURE.match(whole) is not None
-        edits = call.edits if call and not (failed or exit_code or call.shown) else []
-        self._answer(call_id, text, exit_code, failed, edits, content.attachments(output))
+        stated = None
+        if result.running and call.exit_code is None:
+            stated = Outcome.UNKNOWN
+        elif call.interrupts and result.exit_code != 0:
+            stated = Outcome.INTERRUPTED
+        edits = [] if result.failed or result.exit_code or call.shown else call.edits
+        media = content.attachments(output)
+        outcome = self._answer(call_id, result.text, result.exit_code, result.failed, edits, media, stated)
+        if call.starter and outcome:
+            self._report_to_starter(call.starter, result, outcome)
 
     def command_ended(self, event: Json) -> None:
         command = tools.shell_script(event.get("command"))
         call_id = self._shown_call(event, lambda _, call: call.command == command, "exec_command", {"cmd": command})
         streams = as_text(event.get("stdout")) + as_text(event.get("stderr"))
         text = as_text(event.get("aggregated_output")) or streams
-        self._answer(call_id, text, as_integer(event.get("exit_code")), _failed(event), [], [])
+        self._answer(call_id, text, as_integer(event.get("exit_code")), _failed(event), [], [], _stop(event))
         read = [as_text(part.get("path")) for part in as_objects(event.get("parsed_cmd")) if part.get("type") == "read"]
         self._log.amend_call(call_id, read)
 
@@ -90,7 +106,7 @@ class Calls:
         envelope = f"{tools.PATCH_OPENING}\n{patch}*** End Patch"
         call_id = self._shown_call(event, lambda _, call: bool(call.edits), "apply_patch", envelope)
         text = as_text(event.get("stdout")) + as_text(event.get("stderr"))
-        self._answer(call_id, text, None, _failed(event), [] if _failed(event) else edits, [])
+        self._answer(call_id, text, None, _failed(event), [] if _failed(event) else edits, [], _stop(event))
 
     def mcp_ended(self, event: Json) -> None:
         request, outcome = as_object(event.get("invocation")) or event, as_object(event.get("result"))
@@ -102,7 +118,19 @@ class Calls:
         error = as_text(outcome.get("Err") or as_object(event.get("error")).get("message"))
         failed = _failed(event) or bool(error) or result.get("isError") is True
         body = result.get("content")
-        self._answer(call_id, content.text_of(body) or error, None, failed, [], content.attachments(body))
+        self._answer(call_id, content.text_of(body) or error, None, failed, [], content.attachments(body), _stop(event))
+
+    def _report_to_starter(self, call_id: str, poll: results.Result, outcome: Outcome) -> None:
+        """A command that outlasts its call ends in the result of a later one."""
+        starter = self._recent.get(call_id, _Call())
+        if starter.exit_code is not None or (poll.failed and poll.exit_code is None):
+            return  # Its end is known, or the poll itself went wrong.
+        if outcome == Outcome.FAILED:
+            starter.has_failed = True
+        elif outcome == Outcome.UNKNOWN or (starter.has_failed and poll.exit_code is None):
+            return
+        self._log.amend_result(call_id, exit_code=poll.exit_code, outcome=outcome)
+        starter.exit_code = poll.exit_code
 
     def _add_call(self, call_id: str, name: str, given: Any, script: str = "") -> None:
         action, fields = _ACTIONS.get(name, Action.OTHER), as_object(given)
@@ -122,9 +150,29 @@ class Calls:
         paths = [edit.path for edit in edits] or read
         self._log.call(call_id, name, Action.EDIT if edits else action, given, command, paths, todos)
         self._recent.pop(call_id, None)
-        self._recent[call_id] = _Call(command, edits, scripted=bool(script) and name != "exec")
+        call = _Call(command, edits, scripted=bool(script) and name != "exec", labels=scripts.labels(script))
+        if name in ("write_stdin", "wait"):
+            self._follow(call, fields, script)
+        elif name == "exec":
+            call.line = scripts.shell_line(script)
+        self._recent[call_id] = call
         if len(self._recent) > _CALLS_REMEMBERED:
             del self._recent[next(iter(self._recent))]
+
+    def _follow(self, poll: _Call, fields: Json, script: str) -> None:
+        if "cell_id" in fields:
+            asks_after = f"cell {fields['cell_id']}"
+        elif session := fields.get("session_id") or scripts.polled_session(script):
+            asks_after = f"session {session}"
+        else:
+            return  # In some versions, `wait` is for sub-agents.
+        poll.starter, poll.line = self._running.get(asks_after, ""), ""
+        poll.interrupts = fields.get("chars") == "\x03" or "\\u0003" in script or fields.get("terminate") is True
+        if starter := self._recent.pop(poll.starter, None):
+            self._recent[poll.starter] = starter  # It is remembered for as long as it is polled.
+            poll.line = starter.command or starter.line or ""
+            if "cell_id" in fields:
+                poll.labels = starter.labels
 
     def _shown_call(self, event: Json, fits: Callable[[str, _Call], bool], name: str, given: Any) -> str:
         """The call that an event reports on. One made inside a longer script is added here."""
@@ -150,29 +198,29 @@ class Calls:
         failed: bool,
         edits: list[Edit],
         media: Sequence[Attachment],
-    ) -> None:
-        """Add the result, or complete it: either telling may be the one that was cut short."""
-        call = self._recent.get(call_id, _Call())
+        stated: Outcome | None,
+    ) -> Outcome | None:
+        """Add the result and return its outcome, or complete it: either telling may be the one that was cut short."""
+        call, outcome = self._recent.get(call_id, _Call()), None
         if call.result_length is None:
-            self._log.result(call_id, text, exit_code, failed, edits, media)
-        elif (longer := len(text) > call.result_length) or edits or exit_code != call.exit_code:
-            self._log.amend_result(call_id, text if longer else None, exit_code, edits)
-        call.result_length, call.exit_code = max(len(text), call.result_length or 0), exit_code
+            outcome = self._log.result(
+                call_id, text, exit_code, failed, edits, media, stated, line=call.line, continues=call.starter
+            )
+        else:
+            if failed and exit_code is None and not stated:
+                stated = refusals.stop_in(text) or Outcome.FAILED
+            longer = len(text) > call.result_length
+            if longer or edits or stated or exit_code != call.exit_code:
+                self._log.amend_result(call_id, text if longer else None, exit_code, edits, stated)
+        call.result_length = max(len(text), call.result_length or 0)
+        if exit_code is not None:
+            call.exit_code = exit_code
         call.edits = []
+        return outcome
 
 
-def _split_output(output: str) -> tuple[str, int | None]:
-    """The output without Codex's header, and the exit code."""
-    exit_code = None
-    if header := _HEADER.match(output):
-        found = _EXIT_CODE.search(header[0])
-        output, exit_code = output[header.end() :], int(found[1]) if found else None
-        if not header[0].startswith("Script"):
-            return output, exit_code
-    wrapped = as_object(embedded_json(output))
-    if isinstance(wrapped.get("output"), str) and ("metadata" in wrapped or "chunk_id" in wrapped):
-        return wrapped["output"], as_integer((as_object(wrapped.get("metadata")) or wrapped).get("exit_code"))
-    return output, exit_code
+def _stop(event: Json) -> Outcome | None:
+    return calls.stop_of(event.get("status"))
 
 
 def _failed(event: Json) -> bool:

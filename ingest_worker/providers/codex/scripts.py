@@ -11,6 +11,11 @@ _STRING = r'"(?:[^"\\\n]|\\.)*+"|\'(?:[^\'\\\n]|\\.)*+\'|`(?:[^`\\$]|\\.|\$(?!\{
 _TOOL = re.compile(r"\btools\.(\w+)\(")
 _BARE_CALL = re.compile(r"(?:text\()?await tools\.\w+\((\{.*\})\)\)?;?", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_LABELLED = re.compile(r"""(?:`([^`$\n]{1,40})\$\{|["']([^"'\n]{1,40})["']\s*\+\s*)\w+\.(exit_code|session_id)\b""")
+_POLLED = re.compile(r"""\bsession_id["']?\s*:\s*(\d{1,10})""")
+
+Labels = dict[str, str]
+"""What a script prints before a command's `exit_code` or `session_id`."""
 
 
 def only_call(script: str) -> tuple[str, Any] | None:
@@ -33,6 +38,23 @@ def plan(script: str) -> list[Todo]:
     """A plan leaves no other trace in the rollout."""
     latest = script.rpartition("tools.update_plan(")[2] if "tools.update_plan(" in script else ""
     return [Todo(*pair) for pair in zip(_values(latest, "step"), _values(latest, "status"), strict=False)]
+
+
+def labels(script: str) -> Labels:
+    found = {name: (template or quoted).rpartition("\\n")[2] for template, quoted, name in _LABELLED.findall(script)}
+    return {name: label for name, label in found.items() if label.strip()}
+
+
+def shell_line(script: str) -> str | None:
+    """Its commands as one line, which is empty if they cannot be read. None if it runs none."""
+    if "tools.exec_command(" not in script and "tools.write_stdin(" not in script:
+        return None
+    return "\n".join(_values(script, "cmd"))
+
+
+def polled_session(script: str) -> str:
+    found = _POLLED.search(script) if "tools.exec_command(" not in script else None
+    return found[1] if found else ""
 
 
 def _values(script: str, key: str) -> list[str]:

@@ -190,6 +190,7 @@ class Events:
             as_integer(as_object(data.get("shellExecution")).get("exitCode")),
             data.get("success") is False,
             tools.applied_edit(changed[0].get("path"), diff) if len(changed) == 1 else [],
+            outcome=calls.stop_of(as_object(error).get("code")),
         )
 
     def _add_usage(self, key: str, usage: Json) -> None:

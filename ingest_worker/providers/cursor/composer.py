@@ -22,7 +22,7 @@ from ingest_worker.providers.cursor import editor
 from ingest_worker.providers.cursor.stores import real_name, with_undone
 from ingest_worker.providers.shared import calls, cells, tools, wrappers
 from ingest_worker.reading import Reading
-from threadline.model import Action, Attachment, Edit, Relation, Tokens
+from threadline.model import Action, Attachment, Edit, Outcome, Relation, Tokens
 
 _PERSON, _MODEL = (1, "user"), (2, "ai")
 _NO_FILE = sha256().hexdigest()
@@ -183,7 +183,9 @@ class _Conversation:
             edits = self._edits(path, details) if path else []
             result = edits[0].diff if edits else result
         text = calls.output_text(result) or calls.output_text(embedded_json(tool.get("error")))
-        calls.add_result(log, call_id, text, exit_code, is_error, edits)
+        is_rejected = details.get("rejected") is True
+        stop = Outcome.REFUSED if is_rejected else calls.stop_of(outcome) or calls.stop_of(tool.get("status"))
+        calls.add_result(log, call_id, text, exit_code, is_error, edits, outcome=stop)
 
     def _edits(self, path: str, result: Json) -> list[Edit]:
         if chunks := as_objects(as_object(result.get("diff")).get("chunks")):

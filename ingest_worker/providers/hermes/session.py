@@ -21,6 +21,7 @@ from ingest_worker.decoding import (
 )
 from ingest_worker.providers.hermes import copies
 from ingest_worker.providers.shared import calls, content, messages, tools
+from ingest_worker.questions import Answer, words_of
 from ingest_worker.reading import Reading
 from threadline.model import Relation
 
@@ -143,6 +144,9 @@ class Session:
         head, _, hint = text.partition("\n\n")
         if not (result := as_object(embedded_json(head))):
             result, hint = as_object(embedded_json(text)), ""
+        answers = []
+        if self._log.asked(as_text(message.get("tool_call_id"))) and (question := as_text(result.get("question"))):
+            answers = [Answer(words_of(result.get("user_response")), question)]
         changed = as_list(result.get("files_modified"))
         if edits := tools.applied_edit(changed[0], tools.hunks(result.get("diff"))) if len(changed) == 1 else []:
             del result["diff"]
@@ -158,6 +162,7 @@ class Session:
             failed,
             edits,
             content.attachments(message.get("content")),
+            answers=answers,
         )
 
 

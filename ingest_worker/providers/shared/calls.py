@@ -9,8 +9,9 @@ import msgspec
 from ingest_worker.batch import fingerprint
 from ingest_worker.decoding import Json, as_list, as_object, as_objects, as_text, embedded_json
 from ingest_worker.providers.shared import tools
+from ingest_worker.questions import Answer
 from ingest_worker.session_log import SessionLog
-from threadline.model import Action, Attachment, Edit
+from threadline.model import Action, Attachment, Edit, Outcome
 
 # In lower case and without underscores.
 _NAMES = {
@@ -42,6 +43,10 @@ _REPLACEMENTS = (
     *(("old_text", "new_text"), ("oldText", "newText"), ("old", "new"), ("before", "after"), ("search", "replace")),
     ("TargetContent", "ReplacementContent"),
 )
+_STOPS = {
+    **dict.fromkeys(("rejected", "rejected-by-user", "denied", "declined"), Outcome.REFUSED),
+    **dict.fromkeys(("cancelled", "canceled", "aborted", "interrupted"), Outcome.INTERRUPTED),
+}
 _CONTENT_KEYS = ("content", "contents", "file_text", "CodeContent")
 _SEARCH_REPLACE = re.compile(tools.SEARCH_REPLACE, re.MULTILINE | re.DOTALL)
 # Anchored to the ends of the output, since a program may print such words itself.
@@ -92,17 +97,25 @@ def add_result(
     edits: Iterable[Edit] = (),
     attachments: Sequence[Attachment] = (),
     flags_failure: bool = False,
+    outcome: Outcome | None = None,
+    answers: Sequence[Answer] = (),
 ) -> None:
     """Add a result. A shell call's exit code, if not given, is looked for at the two ends of its text.
 
     `flags_failure` says that this agent marks every non-zero exit, so that an unmarked result means 0.
+    `outcome` and `answers` are for a record that has fields for them.
     """
     call_id = str(call_id if call_id is not None else "")
     if exit_code is None and log.called(call_id)[1] == Action.SHELL:
         exit_code = exit_code_in(text)
         if exit_code is None and flags_failure and not is_error:
             exit_code = 0
-    log.result(call_id, text, exit_code, is_error, edits, attachments)
+    log.result(call_id, text, exit_code, is_error, edits, attachments, outcome, answers)
+
+
+def stop_of(status: object) -> Outcome | None:
+    """The outcome that a call's recorded status states, if it was refused or cut short."""
+    return _STOPS.get(as_text(status).lower())
 
 
 def exit_code_in(text: str) -> int | None:

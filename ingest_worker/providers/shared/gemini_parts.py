@@ -56,7 +56,8 @@ def add_response(log: SessionLog, call_id: str, response: Json, outcome: Json, m
     if exit_code is None and log.called(call_id)[1] == Action.SHELL:
         exit_code = _exit_code(text, failed)
     edits = [] if failed else tools.applied_edit(display.get("filePath"), tools.hunks(display.get("fileDiff")))
-    log.result(call_id, text, exit_code, failed, edits, [*attachments(media), *attachments(response.get("parts"))])
+    files = [*attachments(media), *attachments(response.get("parts"))]
+    log.result(call_id, text, exit_code, failed, edits, files, calls.stop_of(outcome.get("status")))
 
 
 def _exit_code(text: str, failed: bool) -> int | None:

@@ -20,7 +20,7 @@ from ingest_worker.decoding import (
 from ingest_worker.providers.shared import calls, content, messages, tools
 from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
-from threadline.model import Action, Edit, Tokens
+from threadline.model import Action, Edit, Outcome, Tokens
 
 _BOOKKEEPING = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry", "timeline")
 _ZCODE_TABLES = ("model_usage", "tool_usage", "schema_migration")
@@ -201,4 +201,5 @@ class Conversation:
             failed,
             [] if failed else self.edits(state, metadata),
             content.attachments(state.get("attachments") or state.get("content")),
+            outcome=Outcome.INTERRUPTED if metadata.get("interrupted") is True else None,
         )

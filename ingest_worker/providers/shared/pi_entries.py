@@ -9,7 +9,7 @@ from ingest_worker.providers.shared import calls, content, messages
 from ingest_worker.providers.shared.turns import TurnTree
 from ingest_worker.reading import Reading
 from ingest_worker.sample import Sample
-from threadline.model import Action
+from threadline.model import Action, Outcome
 
 DATED_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_(.+)\.jsonl")
 _SKILL = re.compile(r'<skill name="([^"]*)"[^>]*>.*?\n</skill>\s*', re.DOTALL)
@@ -156,7 +156,8 @@ class Entries:
                 command, call_id = as_text(message.get("command")), f"typed-{log.at}"
                 log.prompt(key, f"!{command}")
                 log.call(call_id, "bash", Action.SHELL, {"command": command}, command)
-                log.result(call_id, as_text(message.get("output")), as_integer(message.get("exitCode")))
+                stop = Outcome.INTERRUPTED if message.get("cancelled") is True else None
+                log.result(call_id, as_text(message.get("output")), as_integer(message.get("exitCode")), outcome=stop)
             case "custom" | "hookMessage" | "branchSummary":
                 # Version 2's `hookMessage` is renamed when the file is loaded, so the role is no part of the key.
                 log.injected("", content.text_of(body or message.get("summary")))

@@ -18,9 +18,10 @@ from ingest_worker.decoding import (
 )
 from ingest_worker.providers.shared import calls, content, messages, wrappers
 from ingest_worker.providers.shared.tasks import screen, xml_calls
+from ingest_worker.questions import Answer
 from ingest_worker.reading import Reading
 from ingest_worker.session_log import SessionLog
-from threadline.model import Action, Attachment, Todo
+from threadline.model import Action, Attachment, Outcome, Todo
 
 _SPEAKING = {
     "attempt_completion": "result",
@@ -39,7 +40,7 @@ _INTERJECTION = re.compile(
 _FOLDER = re.compile(r"^# Current (?:Working|Workspace) Directory \((?!Primary: )(.+)\) Files", re.MULTILINE)
 _MODEL = re.compile(r"<model>([^<\n]+)</model>")
 _EXIT_CODE = re.compile(r"exit code:? (-?\d{1,10})", re.IGNORECASE)
-_FAILURES = ("The tool execution failed", "The user denied", "Unable to apply", "<error_details>", "Error executing")
+_FAILURES = ("The tool execution failed", "Unable to apply", "<error_details>", "Error executing")
 _SUBTASK = re.compile(r"Subtask (\S+) completed")
 _CHECKBOX = re.compile(r"^[ \t]*(?:[-*] )?\[([ xX-])\] (.+)", re.MULTILINE)
 _STATUSES = {" ": "pending", "-": "in_progress", "x": "completed", "X": "completed"}
@@ -192,12 +193,16 @@ class Conversation:
         if call_id in self._spoken:
             # What comes before the person's words is the same every time.
             self._said(text[opening.start() :] if (opening := _TYPED_OPENING.search(text)) else text, attachments)
+        elif verdict.get("status") == "denied" or text.startswith("The user denied"):
+            feedback = as_text(verdict.get("feedback")) or wrappers.inside(text, *_TYPED)[0]
+            log.result(call_id, text, None, True, [], attachments, Outcome.REFUSED, [Answer(feedback)])
+            return
         else:
             if (framing := _INTERJECTION.search(text)) and text.rstrip().endswith(f"</{framing[1]}>"):
                 text, typed = text[: framing.end()].strip(), wrappers.inside(text[framing.end() :], framing[1])[0]
             status = text.partition("\nOutput:")[0][:600] if text.startswith("Command ") else ""
             code = _EXIT_CODE.search(status) if action == Action.SHELL else None
-            is_error = bool(failed) or text.startswith(_FAILURES) or verdict.get("status") in ("denied", "error")
+            is_error = bool(failed) or text.startswith(_FAILURES) or verdict.get("status") == "error"
             log.result(call_id, text, int(code[1]) if code else None, is_error, attachments=attachments)
             if action == Action.DELEGATE and (subtask := _SUBTASK.match(text)):
                 log.delegated(subtask[1], call_id)
