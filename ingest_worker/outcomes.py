@@ -21,6 +21,7 @@ _ECHOES_STATUS = re.compile(r"\$\?|\$LASTEXITCODE|PIPESTATUS", re.IGNORECASE)
 _ECHOED_FAILURE = re.compile(
     r"^[^\n]{0,40}?\b(?:exit|rc)(?:[ _]?(?:code|status))?[:= ]+[1-9]\d{0,2}\W*$", re.IGNORECASE | re.MULTILINE
 )
+_SHELLS = ("sh", "bash", "zsh", "(eval)")
 _ENDS = 2000
 
 
@@ -80,7 +81,10 @@ def _shows_failure(line: str, text: str, exited_well: bool) -> bool:
     every = commands.commands_of(line)
     doubted = [command for command in every if command.is_hidden or not exited_well]
     if only_complains and any(command.feeds_pipe or not exited_well for command in doubted):
-        return True
+        # The last lines of a log may be complaints too, but of other programs.
+        speaker = text.strip().partition(":")[0].rpartition("/")[2].replace("fatal", "git")
+        if speaker in _SHELLS or any(command.words[0] == speaker for command in doubted):
+            return True
     suspects = [command for command in doubted if not commands.only_looks(command)]
     if suspects and echoed:
         return True

@@ -70,7 +70,7 @@ def words_of(answer: Any) -> str:
     for part in parts:
         for one in part if isinstance(part, list) else [part]:
             lines.append(as_text(one).removeprefix("user_note: ").strip())
-    return "\n".join(line for line in lines if line not in _NO_ANSWER)
+    return "\n".join(line for line in dict.fromkeys(lines) if line not in _NO_ANSWER)
 
 
 def _after_labels(text: str, labels: list[str]) -> list[str]:

@@ -3,15 +3,16 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 
 from threadline.shell_syntax import Command, split
 
 _ASSIGNMENT = re.compile(r"\w+=")
 # What runs the rest of its words as a command.
 _WRAPPER = re.compile(
-    r"(?:env|time|sudo|nice|nohup|exec|xargs|stdbuf|npx|bunx|uvx|rtk(?: proxy)?|command(?! -[vV])"
+    r"(?:env|time|sudo|nice|nohup|exec|xargs|stdbuf|corepack|npx|bunx|uvx|rtk(?: proxy)?|command(?! -[vV])"
     r"|g?timeout(?: -\S+)* \S+|(?:uv|poetry|pipenv|pdm|hatch) run|(?:pnpm|npm|yarn|bundle) exec|python[\d.]* -m"
-    r"|(?:mise (?:exec|x)|dotenv)(?: \S+)*? --)(?= )"
+    r"|(?:(?:mise|fnm) (?:exec|x)|dotenv)(?: \S+)*? --)(?= )"
 )
 _OPTIONS_WITH_A_VALUE = ("-u", "-n", "-I", "-P", "--with")
 _SHELLS = ("sh", "bash", "zsh", "dash")
@@ -34,7 +35,7 @@ _GIT_LOOKS = ("status", "branch", "rev-parse", "ls-files", "ls-tree", "remote", 
 _SUBCOMMANDS_THAT_PRINT = ("log", "logs", "view", "show", "capture", "capture-pane")
 # These exit with 1 to say "no": nothing matched, or the files differ.
 _PROBES = re.compile(
-    r"(?:[ef]?grep|rg|ag|diff|cmp|test|\[|which|type|command|pgrep|pkill|lsof"
+    r"(?:[ef]?grep|rg|ag|diff|cmp|test|\[|which|type|command|ps|pgrep|pkill|lsof"
     r"|git (?:grep|diff(?!.* --check)|diff(?=.* --no-index)|check-ignore|merge-base|show-ref|config))(?: |$)"
 )
 _CHECK = re.compile(
@@ -42,6 +43,8 @@ _CHECK = re.compile(
 )
 _BUILDERS = ("make", "gmake", "just", "ninja", "mvn", "gradle", "gradlew", "gcc", "g++", "cc", "clang", "javac")
 _RUNS_NOTHING = ("--help", "-h", "--version", "--dry-run", "--list", "--collect-only", "--no-run")
+# Tried again, these name other files, messages or remotes, and are still the same step.
+_GIT_STEPS = ("add", "commit", "push", "pull", "fetch")
 _EVERYTHING = (".", "./...")
 
 
@@ -119,9 +122,11 @@ def plain_command(line: str) -> str:
     return " && ".join(" ".join(_operands(command)) for command in work_of(line))
 
 
-def goals_of(line: str) -> list[Command]:
+def goals_of(line: str, exit_code: int | None) -> list[Command]:
     """What must pass for a line that failed to count as mended: its checks, or else all its work."""
     work = work_of(line) or [command for command in commands_of(line) if not command.reads_pipe]
+    if exit_code:
+        work = [command for command in work if not command.is_passed_over] or work
     return [command for command in work if is_check(command)] or work
 
 
@@ -140,15 +145,34 @@ def covers(passed: Command, failed: Command) -> bool:
     # A builder's further words are other targets, and not a part of the first.
     if not is_check(passed) or wide[0] in _BUILDERS:
         return False
-    wide = [word for word in wide if word not in _EVERYTHING]
-    return wide[:2] == narrow[: len(wide[:2])] and set(wide) <= set(narrow)
+    check_length = next(at for at, word in enumerate(wide, 1) if _CHECK.search(word.lower()))
+    if wide[:check_length] != narrow[:check_length]:
+        return False
+    wide_targets, wide_values = _scope(passed, wide[check_length:])
+    narrow_targets, narrow_values = _scope(failed, narrow[check_length:])
+    if not wide_values <= narrow_values:
+        return False  # It may be a filter that leaves out what failed.
+    if not wide_targets or wide_targets.intersection(_EVERYTHING):
+        return True
+    return bool(narrow_targets) and all(_is_within(target, wide_targets) for target in narrow_targets)
+
+
+def _scope(command: Command, operands: list[str]) -> tuple[set[str], set[str]]:
+    """What a check runs on, and apart from that the values of its options, such as a test's name after `-k`."""
+    values = {word for option, word in pairwise(command.words) if option.startswith("-") and word in operands}
+    values -= {word for word in values if "/" in word or word in _EVERYTHING}
+    return set(operands) - values, values
+
+
+def _is_within(target: str, others: set[str]) -> bool:
+    return any(target == other or target.startswith((f"{other}/", f"{other}::")) for other in others)
 
 
 def _operands(command: Command) -> list[str]:
     """The program and what it works on, without options."""
     program, *arguments = command.words
-    if program == "git" and arguments[:1] == ["commit"]:
-        return ["git", "commit"]
+    if program == "git" and arguments and arguments[0] in _GIT_STEPS:
+        return ["git", arguments[0]]
     operands = [word.rstrip("/") or word for word in arguments if not word.startswith("-")]
     if program in _SCRIPT_RUNNERS and operands[:1] == ["run"]:
         del operands[0]

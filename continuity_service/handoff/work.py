@@ -125,7 +125,8 @@ class Work:
             if not _failed(step):
                 continue
             later = [command for command, at in passed if at > step.position]
-            if not all(any(covers(command, goal) for command in later) for goal in goals_of(step.moment.text)):
+            goals = goals_of(step.moment.text, step.moment.exit_code)
+            if not all(any(covers(command, goal) for command in later) for goal in goals):
                 found.append(_failure(step, 4 + 6 * self._record.lateness(step) ** 4 + min(len(runs), 3) / 3))
         return sorted([*found, *self._reported_errors()], key=lambda item: -item.score)
 

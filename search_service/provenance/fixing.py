@@ -90,7 +90,7 @@ def _occurrences(db: sqlite3.Connection, best: search_pb2.Hit, words: set[str]) 
         }
         occurrence = pb.Occurrence(match=search_pb2.Match.Name(hit.match).partition("_")[2].lower(), **named)
         occurrence.command = steps.brief(command, _WIDTH)
-        _follow(db, event, _goals(command, body.text), words, occurrence)
+        _follow(db, event, _goals(command, body), words, occurrence)
         yield occurrence
 
 
@@ -103,10 +103,10 @@ def _command_of(db: sqlite3.Connection, result: sqlite3.Row, body: Body) -> str:
     return tool.command if tool else ""
 
 
-def _goals(line: str, output: str) -> list[Command]:
+def _goals(line: str, result: Body) -> list[Command]:
     """The commands that may have given the error. It is overcome when each has passed."""
-    goals = commands.goals_of(line) if line else []
-    if Report(output).has_failed_tests():
+    goals = commands.goals_of(line, result.tool.exit_code) if line and result.tool else []
+    if Report(result.text).has_failed_tests():
         return [goal for goal in goals if "test" in " ".join(goal.words[:3])] or goals
     return goals
 

@@ -1,0 +1,115 @@
+import pytest
+
+from ingest_worker.outcomes import judge
+from threadline import commands
+from threadline.model import Action, Tool
+
+PYTEST_FAILED = "E   assert 1 == 2\n=== 1 failed, 3 passed in 0.2s ==="
+
+
+def outcome(line, output, code):
+    return judge(Tool(action=Action.SHELL, exit_code=code, is_error=bool(code)), output, line)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_look"),
+    [
+        ("cd src && git -C .. log -3 | head; ls", True),
+        ("cat > notes.md <<'EOF'\nmake test\nEOF", True),
+        ("echo 'a && make'", True),
+        ("find . -name '*.py' | xargs -n 5 grep pear", True),
+        ("echo start; exit 4", False),
+        ("cat x | python y", False),
+        ("cat <<EOF | python\nprint(1)\nEOF", False),
+        ('echo "$(make version)"', False),
+        ("for f in a b; do ./check $f; done", False),
+    ],
+)
+def test_a_line_is_a_look_only_if_each_of_its_commands_is(line, is_look):
+    assert commands.is_look(line) == is_look
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed", "resolves"),
+    [
+        ("pytest tests/a.py", "cd api && CI=1 timeout 60 uv run python3 -m pytest -q tests/a.py 2>&1 | tail", True),
+        ("pytest tests/a.py::test_x -k login", "ruff check && .venv/bin/pytest tests/", True),
+        ("go test ./a -run TestX", "env GOFLAGS=-mod=mod go test ./...", True),
+        ("npm run test", "bash -lc 'npm test'", True),
+        ("gofmt -w a.go && go test ./a", "go test ./a ./b", True),
+        ("git commit -m one", "git add . && git commit -m two", True),
+        ("go test ./a ./b", "go test ./a", False),
+        ("pytest", "pytest -k other", False),
+        ("pytest", "pytest tests/a.py", False),
+        ("pytest", "pytest --collect-only", False),
+        ("pytest", "pytest || true", False),
+        ("make test", "make", False),
+        ("npm run lint && npm test", "npm run lint", False),
+        ("python - <<EOF\nimport a\nEOF", "python - <<EOF\nimport b\nEOF", False),
+    ],
+)
+def test_a_pass_resolves_the_same_check_or_a_narrower_one(failed, passed, resolves):
+    proven = commands.proven_by(passed)
+    met = [any(commands.covers(one, goal) for one in proven) for goal in commands.goals_of(failed, 1)]
+    assert all(met) == resolves
+
+
+@pytest.mark.parametrize(
+    ("line", "output"),
+    [
+        ("pytest", PYTEST_FAILED),
+        ("python -m unittest", "FAILED (failures=2)"),
+        ("go test ./...", "ok  \tpear/a\t0.1s\nFAIL\tpear/b\t0.2s"),
+        ("cargo check", "error[E0063]: missing field `kind`"),
+        ("npx vitest run", " Tests  2 failed | 7 passed (9)"),
+        ("bun test", " 7 pass\n 1 fail"),
+        ("tsc --noEmit", "src/a.ts(3,1): error TS2304: Cannot find name 'x'."),
+        ("rspec", "12 examples, 1 failure"),
+        ("mvn verify", "[ERROR] Tests run: 4, Failures: 0, Errors: 1, Skipped: 0"),
+        ("make", "pump.c:3:1: error: expected ';'"),
+        ("mise run test", "[test:unit] not ok 3 waters the trees"),
+        ("git push", "fatal: Could not read from remote repository."),
+    ],
+)
+def test_a_failure_is_seen_wherever_the_exit_code_is_hidden(line, output):
+    for hiding in (f"cd app && {line} 2>&1 | tail", f"{line}; echo done", f"{line} || true"):
+        assert outcome(hiding, output, 0) == "failed"
+    assert outcome(line, output, None) == "failed"
+    assert outcome(line, output, 0) == "passed"
+    for printing in ("cat ci.log | tail", "gh run view 7 --log | tail", "docker logs api; date"):
+        assert outcome(printing, output, 0) == "passed"
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "code", "expected"),
+    [
+        ("cd src && rg pear", "", 1, "passed"),
+        ("git diff --no-index a b", "-a\n+b", 1, "passed"),
+        ("rg pear gone", "rg: gone: No such file or directory", 2, "failed"),
+        ("cd gone && rg pear", "bash: cd: gone: No such file or directory", 1, "failed"),
+        ("make && grep pear out", "", 1, "failed"),
+        ("pytest | grep -c skipped; grep pear log", PYTEST_FAILED, 1, "failed"),
+        ("pytest > log; tail log", PYTEST_FAILED, 0, "failed"),
+        ('./deploy; echo "exit=$?"', "exit=3", 0, "failed"),
+        ("bun test | tail", "error: no database\n 9 pass\n 0 fail", 0, "passed"),
+        ("echo start; exit 4", "start", 4, "failed"),
+        ("./serve", "", 130, "interrupted"),
+        ("./deploy", "Uploading", None, "unknown"),
+        ("cargo test", "    Finished `test` profile [unoptimized] target(s) in 1s", None, "unknown"),
+        ("cargo test", "test result: ok. 3 passed; 0 failed", None, "passed"),
+        ("cat a.py", "print(1)", None, "passed"),
+        ("cat a.py", "cat: a.py: No such file or directory", None, "failed"),
+        ("cat log", "The user doesn't want to proceed with this tool use.", 0, "passed"),
+    ],
+)
+def test_the_outcome_of_a_shell_line(line, output, code, expected):
+    assert outcome(line, output, code) == expected
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["make {1\U000e0100", "make " + "$(" * 3000, "make " + "<<A " * 900, "make\0\ud800", "make && " * 900, "m" * 10**6],
+    ids=["high code point", "nesting", "here-documents", "no text", "chain", "length"],
+)
+def test_a_hostile_line_is_still_judged(line):
+    assert outcome(line, "make: *** [all] Error 1", None) == "failed"
