@@ -43,8 +43,8 @@ _CHECK = re.compile(
 )
 _BUILDERS = ("make", "gmake", "just", "ninja", "mvn", "gradle", "gradlew", "gcc", "g++", "cc", "clang", "javac")
 _RUNS_NOTHING = ("--help", "-h", "--version", "--dry-run", "--list", "--collect-only", "--no-run")
-# Tried again, these name other files, messages or remotes, and are still the same step.
-_GIT_STEPS = ("add", "commit", "push", "pull", "fetch")
+# Tried again, these name other files or messages, and are still the same step.
+_GIT_STEPS = ("add", "commit")
 _EVERYTHING = (".", "./...")
 
 

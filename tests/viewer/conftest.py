@@ -37,6 +37,9 @@ def site(tmp_path_factory):
     for number in range(150):
         site.long.turn(f"Check row {number}.", f"Row {number} is dry.")
     site.long.save()
+    refusal = "The user doesn't want to proceed with this tool use. To tell you how, the user said:\nKeep them."
+    site.refusing = site.session(minutes_ago=40).prompt("Clear the shed.")
+    site.refusing.tool("Bash", {"command": "rm -r seeds"}, refusal, is_error=True).save()
     # Its first page ends between a call and its result, and its last page passes the size of one reply.
     site.heavy = site.session(minutes_ago=15).prompt("Weigh the crates.")
     for number in range(41):

@@ -251,3 +251,10 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(page, site):
 def test_an_error_names_the_field_and_no_flag(page):
     visit(page, "/?q=row&since=whenever")
     expect(page.get_by_role("alert").locator("b")).to_have_text("since cannot read 'whenever' as a time.")
+
+
+def test_a_refusal_is_shown_with_the_persons_words_and_is_no_failure(page, site):
+    visit(page, f"/session/{site.refusing.id}")
+    expect(page.locator(".tool .tag")).to_have_text("refused")
+    expect(page.locator(".event.user").last).to_contain_text(re.compile(r"Refused: rm -r seeds\s+Keep them."))
+    assert page.locator(".failed").count() == 0
