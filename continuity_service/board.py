@@ -4,9 +4,11 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from threadline import folder_names
 from threadline.clock import now, timestamp
 from threadline.errors import ThreadlineError, usage
 from threadline.redaction import redact
+from threadline.repository import is_same_remote
 from threadline.store.lookup import json_list
 from threadline.text import clean, one_line
 from threadline.v1 import tasks_pb2 as pb
@@ -17,8 +19,7 @@ VERIFIER = "threadline"
 NEWEST = 2**62
 LONGEST_LINE, LONGEST_TEXT = 200, 4000
 _SHORTEST_SESSION_PREFIX = 8
-# Two machines may keep different projects at one path, so the path counts only where a remote is lacking.
-IN_REPOSITORY = "CASE WHEN remote != '' AND :remote != '' THEN remote = :remote ELSE repo = :repo END"
+IN_REPOSITORY = "is_in_repository(repo, remote, :repo, :remote)"
 
 
 class Repository(NamedTuple):
@@ -32,6 +33,7 @@ class Repository(NamedTuple):
     def at(cls, db: sqlite3.Connection, here: Place, confined: bytes) -> "Repository":
         if not here.repo:
             raise usage("The request names no repository.", "Set `here`.")
+        db.create_function("is_in_repository", 4, _is_in_repository, deterministic=True)
         if not confined:
             return cls(db, here.repo, here.remote)
         only = RepoRef.FromString(confined)
@@ -41,6 +43,15 @@ class Repository(NamedTuple):
 
     def query(self, sql: str, **values: Any) -> list[sqlite3.Row]:
         return self.db.execute(sql, {"repo": self.path, "remote": self.remote, **values}).fetchall()
+
+
+def _is_in_repository(stored_path: str, stored_remote: str, path: str, remote: str) -> bool:
+    if remote and stored_remote == remote:
+        return True
+    if folder_names.key(stored_path) != folder_names.key(path):
+        return False
+    # Two machines may keep different projects at one path.
+    return not remote or is_same_remote(stored_remote, remote)
 
 
 def post(repository: Repository, request: pb.PostNoteRequest, task: str) -> pb.BoardNote:

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from threadline import folder_names
 from threadline.redaction import redact
 from threadline.v1.work_pb2 import Place
 
@@ -13,7 +14,10 @@ def masked_name(name: str) -> str:
 
 def is_same(one: str, other: str) -> bool:
     """Of two folders, branches or remotes. Two that are both unmasked are told apart by their secrets too."""
-    return one in (other, masked_name(other)) or masked_name(one) == other
+    if one == other:
+        return True
+    key = folder_names.key
+    return key(one) in (key(other), key(masked_name(other))) or key(masked_name(one)) == key(other)
 
 
 def masked(place: Place) -> Place:

@@ -1,12 +1,11 @@
 """The options that commands share, and how their values are read."""
 
-import re
-from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gateway_cli.periods import moment
 from threadline import locations
 from threadline.errors import usage
 
@@ -14,9 +13,6 @@ if TYPE_CHECKING:
     from threadline.v1.search_pb2 import RepoRef, SessionFilter
 
 _LARGEST_NUMBER = 2**31 - 1
-_UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "mo": 30 * 86_400, "y": 365 * 86_400}
-# 7d, or as git takes it: "2 weeks ago".
-_AGE = r"(\d+) ?(?:(mo|[mhdwy])|(?:(m)inute|(h)our|(d)ay|(w)eek|(mo)nth|(y)ear)s?)(?: ago)?"
 
 
 def bounded(number: int | None) -> int | None:
@@ -59,7 +55,7 @@ Providers = Annotated[
     typer.Option("--provider", "-p", metavar="NAME", autocompletion=providers, help="Only this agent. Repeatable."),
 ]
 Repo = Annotated[
-    str | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repository: a path in it, or its name.")
+    str | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repository: a path, or part of its name.")
 ]
 Where = Annotated[
     str,
@@ -69,8 +65,8 @@ Where = Annotated[
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")]
 Host = Annotated[str | None, typer.Option(metavar="NAME", help="Only this machine.")]
-Since = Annotated[str | None, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date such as 2026-03-01.")]
-Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Up to this time, or to the end of this day.")]
+Since = Annotated[str | None, typer.Option(metavar="WHEN", help='From 7d, monday, "last week", 2026-03 or 2026-03-01.')]
+Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Up to this time, or to the end of this period.")]
 Thread = Annotated[str, typer.Option("--thread", metavar="THREAD", help="This thread, by its id.", show_default=False)]
 SessionId = Annotated[
     str, typer.Argument(metavar="ID", autocompletion=sessions, help="A session's id, or a unique start of it.")
@@ -87,7 +83,7 @@ def session_filter(
     if since is not None:
         wanted.since.FromDatetime(moment(since, "--since"))
     if until is not None:
-        wanted.until.FromDatetime(moment(until, "--until", end_of_day=True))
+        wanted.until.FromDatetime(moment(until, "--until", at_end=True))
     if since is not None and until is not None and wanted.since.seconds > wanted.until.seconds:
         raise usage(f"--since {since} is later than --until {until}.", "Give --since the earlier time.")
     return wanted
@@ -122,22 +118,6 @@ def repo_folder(context: typer.Context, typed: str) -> str:
     with connect(context) as connection:
         found = connection.search().Timeline(TimelineRequest(filter=SessionFilter(repo=ref), limit=1))
     return folders.on_disk(found.repo)
-
-
-def moment(typed: str, flag: str, end_of_day: bool = False) -> datetime:
-    """Days are the user's own, not UTC's."""
-    typed = typed.strip()
-    days = {"today": date.today(), "yesterday": date.today() - timedelta(days=1)}
-    try:
-        if ago := re.fullmatch(_AGE, typed):
-            return datetime.now().astimezone() - timedelta(seconds=int(ago[1]) * _UNITS[ago[ago.lastindex or 2]])
-        if typed in days or re.fullmatch(r"\d{4}-?\d\d-?\d\d", typed):
-            day = days.get(typed) or date.fromisoformat(typed)
-            return datetime.combine(day + timedelta(days=end_of_day), time()).astimezone()
-        return datetime.fromisoformat(typed).astimezone()
-    except (ValueError, OverflowError, OSError):
-        fix = "Write an age such as 30m, 12h, 7d, 2w or 3mo, or a date such as 2026-03-01."
-        raise usage(f"{flag} cannot read {typed!r} as a time.", fix) from None
 
 
 def enum_names(flag: str, typed: list[str] | None, names: list[str]) -> list[Any]:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable
 
-from ingest_worker import links, rollups
+from ingest_worker import lineage, links, repositories, rollups
 from ingest_worker.batch import SessionBatch
 from ingest_worker.summary import settle
 from threadline.errors import ThreadlineError, usage
@@ -102,15 +102,24 @@ def erase(db: sqlite3.Connection) -> None:
     db.execute(f"DELETE FROM captions WHERE key IN (SELECT key FROM events WHERE session IN {EACH})", (ids,))
     for session in sessions:  # A relative's update may have counted it again since it was hidden.
         rollups.withdraw(db, session["id"])
+    # What a forgotten fork held of an absent parent now counts for another.
+    heirs = [peer["id"] for session in sessions for peer in lineage.peers(db, session["id"])]
+    query = (
+        f"SELECT id FROM sessions WHERE parent IN {EACH}"
+        " AND EXISTS (SELECT 1 FROM events WHERE session = sessions.id AND inherited AND NOT shadowed)"
+    )
+    heirs += [row["id"] for row in db.execute(query, (json_list(session["parent"] for session in sessions),))]
     db.execute(f"DELETE FROM sessions WHERE id IN {EACH}", (ids,))
     if sessions:
         db.execute(
-            "DELETE FROM places WHERE worktree NOT IN (SELECT coalesce(nullif(worktree, ''), repo) FROM sessions)"
+            "DELETE FROM places WHERE worktree NOT IN (SELECT coalesce(nullif(worktree, ''), folder) FROM sessions)"
         )
     db.executemany("DELETE FROM sources WHERE id = ?", map(tuple, sources))
     db.execute("DELETE FROM chunks WHERE id NOT IN (SELECT chunk FROM pieces)")
     forks = db.execute(f"SELECT id FROM sessions WHERE parent IN {EACH}", (json_list(map(full_id, sessions)),))
     settle(db, [row["id"] for row in (*forks.fetchall(), *links.copies_of(db, map(full_id, sessions)))])
+    settle(db, heirs)
+    repositories.regroup(db, [(session["folder_key"], session["remote"]) for session in sessions])
 
 
 def take_back_unplaced(db: sqlite3.Connection, source: int) -> None:

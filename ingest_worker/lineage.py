@@ -54,14 +54,14 @@ def candidates(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row
     older = [
         peer
         for peer in peers(db, session["id"])
-        if _age(peer) < _age(session)
+        if age(peer) < age(session)
         # A pruned copy keeps its original's times.
         and not ((link := links.of(db, peer)) and link["written_at"] > facts.first_modified)
         and facts_of(peer).relation != Relation.SUBAGENT
         and facts_of(peer).copied_from != session["native_id"]
     ]
     most = max((peer["shared"] for peer in older), default=0)
-    return sorted((peer for peer in older if peer["shared"] == most), key=_age)[:_CANDIDATES_COMPARED]
+    return sorted((peer for peer in older if peer["shared"] == most), key=age)[:_CANDIDATES_COMPARED]
 
 
 def mark_copies(db: sqlite3.Connection, session: sqlite3.Row) -> str | None:
@@ -89,7 +89,7 @@ def mark_copies(db: sqlite3.Connection, session: sqlite3.Row) -> str | None:
     return original["native_id"] if original and copied.length else None
 
 
-def _age(session: sqlite3.Row) -> tuple[int, bool, int, str]:
+def age(session: sqlite3.Row) -> tuple[int, bool, int, str]:
     """A copy may keep its original's times; then the file that was seen to exist earlier is the original."""
     facts = facts_of(session)
     return facts.created_at, bool(facts.copied_from), facts.first_modified, session["native_id"]

@@ -1,41 +1,39 @@
 """Keeps the archive's running totals current, at a cost that follows what changed and not the session's size."""
 
 import sqlite3
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from threadline.model import Relation
-from threadline.store.tallies import ADD_UP, KEYS, MEASURES, Cut, day_of, event_share, usage_share
+from threadline.store.tallies import ADD_UP, KEYS, MEASURES, PLACE, Cut, event_share, quarter_of, usage_share
 
 _COLUMNS = ", ".join((*KEYS, *MEASURES))
-_TALLY_KEYS = ("cut", "day", "repo", "provider", "host", "model", "tool", "action")
+_NAMES = (*PLACE, *KEYS[1:])
 Share = Sequence[Any]
 """The values of KEYS, then of MEASURES."""
 
 
 def update(db: sqlite3.Connection, session_id: int) -> None:
     """Call it once the session's own row is up to date."""
-    query = f"SELECT provider, host, repo, visible, relation, {day_of('started_at')} AS day FROM sessions WHERE id = ?"
+    query = f"SELECT {', '.join(PLACE)}, visible, relation, {quarter_of('first_at')} AS at FROM sessions WHERE id = ?"
     session = db.execute(query, (session_id,)).fetchone()
     if not session["visible"]:
         withdraw(db, session_id)
         return
     is_subagent = session["relation"] == Relation.SUBAGENT
-    # A change is taken back from the day that it was added to, so both must be in one time zone.
-    basis = repr((session["repo"], session["day"], is_subagent, time.tzname, time.timezone, time.altzone))
+    basis = repr((session["repo"], session["remote"], session["at"], is_subagent))
     if db.execute("SELECT 1 FROM tallied WHERE session = ? AND basis = ?", (session_id, basis)).fetchone():
         shares = db.execute(f"DELETE FROM tally_changes WHERE session = ? RETURNING {_COLUMNS}", (session_id,))
         changes: list[Share] = shares.fetchall()
     else:
         withdraw(db, session_id)
-        place = (session["provider"], session["host"], session["repo"])
-        db.execute("INSERT INTO tallied VALUES (?, ?, ?, ?, ?)", (session_id, *place, basis))
-        itself = (*[""] * len(KEYS), not is_subagent, is_subagent, *[0] * (len(MEASURES) - 2))
+        place = [session[name] for name in PLACE]
+        db.execute("INSERT INTO tallied VALUES (?, ?, ?, ?, ?, ?)", (session_id, *place, basis))
+        itself = (0, "", "", "", not is_subagent, is_subagent, *[0] * (len(MEASURES) - 2))
         changes = [itself, *_count(db, session_id)]
-    # What has no time of its own belongs to the day on which the session began.
-    changes = [(day or session["day"], *rest) for day, *rest in changes]
+    # What has no time of its own belongs to the session's beginning.
+    changes = [(at or session["at"], *rest) for at, *rest in changes]
     _add(db, "session_tallies", ("session", *KEYS), [(session_id, *share) for share in changes])
     _spread(db, session, changes, 1)
 
@@ -56,18 +54,17 @@ def _count(db: sqlite3.Connection, session_id: int) -> Iterable[Share]:
 
 
 def _spread(db: sqlite3.Connection, place: sqlite3.Row, shares: Sequence[Share], sign: int) -> None:
-    sums: dict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * len(MEASURES))
-    provider, host, repo = place["provider"], place["host"], place["repo"]
-    for cut in Cut:
-        kept = {"cut", "provider", "host", *cut.columns}
-        for day, model, tool, action, *measures in shares:
-            if "tool" in kept and not action:
+    sums: dict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0] * len(MEASURES))
+    for at, model, tool, action, *measures in shares:
+        values = [*(place[name] for name in PLACE), model, tool, action]
+        for cut in Cut:
+            if "tool" in cut.columns and not action:
                 continue
-            named = zip(_TALLY_KEYS, (cut.value, day, repo, provider, host, model, tool, action), strict=True)
-            total = sums[tuple(value if name in kept else "" for name, value in named)]
+            kept = [value if name in cut.columns else "" for name, value in zip(_NAMES, values, strict=True)]
+            total = sums[cut.number, cut.start_of(at), *kept]
             for position, measure in enumerate(measures):
                 total[position] += sign * measure
-    _add(db, "tallies", _TALLY_KEYS, [(*key, *total) for key, total in sums.items()])
+    _add(db, "tallies", ("cut", "at", *_NAMES), [(*key, *total) for key, total in sums.items()])
 
 
 def _add(db: sqlite3.Connection, table: str, keys: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

@@ -4,12 +4,11 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-from ingest_worker import lineage, links, rollups, titles
+from ingest_worker import lineage, links, repeats, repositories, rollups, titles, wrong_times
 from ingest_worker.archive import reindex_later
 from ingest_worker.batch import Facts
-from threadline import repository
+from threadline.clock import now
 from threadline.model import Relation, Tokens
-from threadline.store.database import meta
 from threadline.store.lookup import full_id
 from threadline.text import clean
 
@@ -75,10 +74,12 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         query = "UPDATE events SET origin = 'agent' WHERE session = ? AND origin = 'human' RETURNING id"
         for (event,) in db.execute(query, (session["id"],)).fetchall():
             reindex_later(db, event)
+    wrong_times.correct(db, session["id"], facts)
+    siblings = repeats.mark(db, session["id"], parent)
     counts = db.execute(
         "SELECT count(*) AS events, min(at) AS first, max(at) AS last,"
-        " min(at) FILTER (WHERE NOT inherited) AS first_own,"
-        " count(*) FILTER (WHERE origin = 'human' AND NOT inherited AND NOT abandoned) AS prompts,"
+        " min(at) FILTER (WHERE NOT inherited) AS first_own, min(at) FILTER (WHERE counted) AS first_counted,"
+        " count(*) FILTER (WHERE origin = 'human' AND counted AND NOT abandoned) AS prompts,"
         " count(*) FILTER (WHERE origin != 'injected') AS spoken,"
         " count(*) FILTER (WHERE kind = 'tool_call') AS calls,"
         " count(*) FILTER (WHERE action IN ('edit', 'shell')) AS deeds"
@@ -92,9 +93,11 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
     title = own_title or borrowed_title or titles.from_opening(db, session["id"])
     if facts.unread and not title:
         title = _UNREAD_TITLE
-    started_at = counts["first_own"] or counts["first"] or facts.created_at or facts.first_modified
+    created_at = wrong_times.believed(db, session["id"], facts, facts.created_at)
+    started_at = counts["first_own"] or counts["first"] or created_at or min(facts.first_modified, now())
     # A pruned copy keeps its original's times, and is still the one to go on with.
     made_at = link["written_at"] if link and relation == Relation.FORK else 0
+    updated_at = max(counts["last"] or 0, wrong_times.believed(db, session["id"], facts, facts.updated_at), made_at)
     columns: dict[str, Any] = {
         "stale": False,
         "visible": (counts["spoken"] > 0 or bool(facts.handoff) or facts.unread)
@@ -104,7 +107,6 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         and not (link and links.repeats_a_title(db, link, own_title)),
         "automated": facts.headless and _is_errand(counts),
         "cwd": facts.cwd,
-        "branch": facts.branch,
         "model": facts.model,
         "parent": parent,
         "relation": relation,
@@ -114,23 +116,24 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         "agent_type": facts.agent_type,
         "parent_call_id": facts.parent_call_id or (clean(delegation[0]) if delegation else ""),
         "started_at": started_at,
-        "updated_at": max(counts["last"] or 0, facts.updated_at, made_at) or max(facts.last_modified, started_at),
+        "first_at": min(counts["first_counted"] or started_at, started_at),
+        "updated_at": updated_at or max(min(facts.last_modified, now()), started_at),
         "source_missing": _missing(db, session["id"]),
         "event_count": counts["events"],
         "prompt_count": counts["prompts"],
         **_own_tokens(db, session["id"]),
-        **_repository(db, session, facts),
     }
     assignments = ", ".join(f"{name} = :{name}" for name in columns)
     db.execute(f"UPDATE sessions SET {assignments} WHERE id = :id", {**columns, "id": session["id"]})
+    repositories.locate(db, session, facts)
     rollups.update(db, session["id"])
-    if columns.get("worktree") or columns.get("remote"):
-        place = (columns["worktree"] or columns["repo"], columns["repo"], columns["remote"])
-        db.execute("INSERT OR IGNORE INTO places VALUES (?, ?, ?)", place)
     if (columns["titled"] or session["titled"]) and any(
         columns[name] != session[name] for name in ("titled", "title", "updated_at")
     ):
         reindex_later(db, -session["id"])
+    for sibling in siblings:
+        if sibling != session["id"] and (row := _load(db, sibling)):
+            _summarize(db, row)
 
 
 def _is_errand(counts: sqlite3.Row) -> bool:
@@ -167,8 +170,7 @@ def _missing(db: sqlite3.Connection, session: int) -> bool:
 def _own_tokens(db: sqlite3.Connection, session: int) -> dict[str, int]:
     sums = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in Tokens.__struct_fields__)
     row = db.execute(
-        f"SELECT {sums} FROM usage LEFT JOIN events ON id = event"
-        " WHERE usage.session = ? AND NOT coalesce(inherited, 0)",
+        f"SELECT {sums} FROM usage LEFT JOIN events ON id = event WHERE usage.session = ? AND coalesce(counted, 1)",
         (session,),
     ).fetchone()
     return dict(row)
@@ -186,15 +188,3 @@ def _caption(db: sqlite3.Connection, session: int, facts: Facts) -> str:
 def _title_of(db: sqlite3.Connection, session_id: str | None) -> str:
     row = links.named(db, session_id) if session_id else None
     return row["title"] if row else ""
-
-
-def _repository(db: sqlite3.Connection, session: sqlite3.Row, facts: Facts) -> dict[str, str]:
-    if session["worktree"] and session["cwd"] == facts.cwd:
-        return {}  # What git said while the folder existed outlasts the folder.
-    remote = repository.normal_remote(facts.remote)
-    if (there := facts.checkout) and there.cwd == facts.cwd:
-        return {"repo": there.repo, "worktree": there.worktree, "remote": there.remote or remote}
-    if session["host"] == meta(db, "host") and (found := repository.find(facts.cwd)):
-        repo, worktree, remote = clean(found.root), clean(found.worktree), clean(found.remote) or remote
-        return {"repo": repo, "worktree": worktree, "remote": remote}
-    return {"repo": facts.cwd, "worktree": "", "remote": remote}

@@ -1,20 +1,24 @@
 """Lists sessions, and finds those of one repository."""
 
 import sqlite3
-from collections.abc import Sequence
-from pathlib import PurePosixPath
 from typing import Any
 
 from search_service.messages import Presenter
+from search_service.repositories import IN_PLACES, Repositories
 from threadline import cursors, locations
 from threadline.clock import timestamp
 from threadline.errors import ThreadlineError, usage
-from threadline.redaction import MASK, redact
+from threadline.redaction import redact
 from threadline.store.lookup import EACH, is_forgotten, json_list
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import Session
 
 _NOT_FOLDED = "relation IS NOT 'subagent'"
+FIRST_IN_PERIOD = (
+    "coalesce((SELECT min(at) FROM events WHERE session = sessions.id AND counted AND at >= ? AND at < ?),"
+    " CASE WHEN updated_at >= ? AND updated_at < ? THEN updated_at END)"
+)
+"""When a session that began before a period was first active in it, or NULL. It takes the period's ends twice."""
 
 
 class Where:
@@ -41,13 +45,17 @@ def matching(db: sqlite3.Connection, wanted: pb.SessionFilter, by_time: bool = T
             locations.check_providers(wanted.providers, archived)
         where.add(f"provider IN {EACH}", json_list(wanted.providers))
     if wanted.HasField("repo"):
-        where.add(f"repo IN {EACH}", json_list(repositories(db, wanted.repo)))
+        where.add(IN_PLACES, json_list(Repositories(db).choose(wanted.repo).places))
     if wanted.host:
         where.add(f"host IN {EACH}", json_list(hosts_named(db, wanted.host)))
     if by_time and wanted.HasField("since"):
         where.add("updated_at >= ?", wanted.since.ToMilliseconds())
     if by_time and wanted.HasField("until"):
-        where.add("started_at < ?", wanted.until.ToMilliseconds())
+        where.add("first_at < ?", wanted.until.ToMilliseconds())
+    if by_time and wanted.HasField("since") and wanted.HasField("until"):
+        since, until = wanted.since.ToMilliseconds(), wanted.until.ToMilliseconds()
+        # Events are read only for a session that spans the whole period.
+        where.add(f"first_at >= ? OR updated_at < ? OR {FIRST_IN_PERIOD} NOTNULL", *(since, until) * 3)
     return where
 
 
@@ -69,34 +77,10 @@ def hosts_named(db: sqlite3.Connection, typed: str) -> list[str]:
     return named
 
 
-def repositories(db: sqlite3.Connection, ref: pb.RepoRef) -> list[str]:
-    """The values of `repo` that mean one repository, the named one first.
-
-    Besides its own path, those are its other clones, and folders below it that git could not
-    place because they were gone by the time of the scan.
-    """
-    known = db.execute(
-        "SELECT repo, max(remote) AS remote, max(worktree) != '' AS confirmed FROM sessions"
-        " WHERE visible AND repo != '' GROUP BY repo ORDER BY confirmed DESC, repo"
-    ).fetchall()
-    path = _unmasked(db, ref.path) or _path_named(known, ref.name)
-    query = "SELECT repo, remote FROM sessions WHERE visible AND ? IN (repo, worktree, cwd) ORDER BY remote DESC"
-    path, remote = db.execute(query, (path,)).fetchone() or (path, "")
-    if ref.remote and MASK not in ref.remote:
-        remote = ref.remote
-    others = [
-        row["repo"]
-        for row in known
-        if (remote and row["remote"] == remote)
-        or (not row["confirmed"] and not row["remote"] and _parts(row["repo"]).is_relative_to(_parts(path)))
-    ]
-    return list(dict.fromkeys([path, *others]))
-
-
 def confine(db: sqlite3.Connection, ref: pb.RepoRef) -> None:
     """Hides the table behind a view of one repository, so that no query on this connection can see another."""
-    allowed = db.execute("SELECT quote(?)", (json_list(repositories(db, ref)),)).fetchone()[0]
-    inside = f"repo IN (SELECT value FROM json_each({allowed}))"
+    allowed = db.execute("SELECT quote(?)", (json_list(Repositories(db).choose(ref).places),)).fetchone()[0]
+    inside = IN_PLACES.replace("?", allowed)
     # A session that was given a handoff borrows the title of the work, which may have begun elsewhere.
     borrowers = db.execute(
         f"SELECT id FROM sessions WHERE {inside} AND relation = 'handoff' AND NOT titled"
@@ -110,43 +94,6 @@ def confine(db: sqlite3.Connection, ref: pb.RepoRef) -> None:
     db.execute(f"CREATE TEMP VIEW sessions AS SELECT {columns} FROM main.sessions WHERE {inside}")
     # Nothing says which repository a forgotten session was in.
     db.execute("CREATE TEMP VIEW forgotten AS SELECT * FROM main.forgotten WHERE 0")
-
-
-def _unmasked(db: sqlite3.Connection, path: str) -> str:
-    """A folder that a reply gave masked can be passed back."""
-    if MASK not in path:
-        return path
-    fitting: dict[str, str] = {}
-    for row in db.execute("SELECT DISTINCT repo, worktree, cwd FROM sessions WHERE visible"):
-        for folder in row:
-            if redact(folder) == path:
-                fitting.setdefault(row["repo"], folder)
-    if len(fitting) > 1:
-        message = f"Several repositories are shown as {path}."
-        raise ThreadlineError("ambiguous", message, "Give the real path, or run the command there with `--repo .`.")
-    return next(iter(fitting.values()), path)
-
-
-def _parts(path: str) -> PurePosixPath:
-    return PurePosixPath(path.replace("\\", "/"))
-
-
-def _path_named(known: Sequence[sqlite3.Row], name: str) -> str:
-    fitting: dict[str, str] = {}
-    ending = "/" + name.strip("/")
-    for row in known:
-        spellings = [f"/{_parts(row['repo'])}", f"/{row['remote']}"]
-        if MASK in name:
-            spellings = [redact(one) for one in spellings]
-        if any(one.endswith(ending) for one in spellings):
-            fitting.setdefault(row["remote"] or row["repo"], row["repo"])
-    if not name or not fitting:
-        fix = "Give its path; `threadline list` shows the repositories."
-        raise ThreadlineError("not_found", f"No repository in the archive is named {name!r}.", fix)
-    if len(fitting) > 1:
-        message = f"Several repositories are named {name!r}."
-        raise ThreadlineError("ambiguous", message, "Give its path.", sorted(map(redact, fitting.values()))[:20])
-    return next(iter(fitting.values()))
 
 
 def list_sessions(db: sqlite3.Connection, request: pb.ListSessionsRequest) -> pb.ListSessionsResponse:
@@ -173,7 +120,7 @@ def timeline(db: sqlite3.Connection, request: pb.TimelineRequest) -> pb.Timeline
     if not request.filter.HasField("repo"):
         raise usage("The request names no repository.", "Set `filter.repo`.")
     where = matching(db, request.filter).add(_NOT_FOLDED)
-    response = pb.TimelineResponse(repo=redact(repositories(db, request.filter.repo)[0]))
+    response = pb.TimelineResponse(repo=redact(Repositories(db).choose(request.filter.repo).path))
     query = f"SELECT DISTINCT worktree FROM sessions WHERE {where} AND worktree != '' ORDER BY 1"
     response.worktrees.extend(redact(row[0]) for row in db.execute(query, where.values))
     for provider, count, prompts, first, last in db.execute(

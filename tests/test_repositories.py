@@ -1,10 +1,12 @@
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 from agents import ClaudeSession, CodexSession
 
-from threadline.repository import normal_remote
+from threadline.repository import find, normal_remote
 
 
 @pytest.fixture
@@ -70,3 +72,136 @@ def test_a_home_under_git_does_not_swallow_its_projects(machine, git):
 @pytest.mark.parametrize("url", ["../other", "/srv/git/x.git", "file:///srv/x", r"C:\repos\x", ""])
 def test_a_local_remote_is_no_identity(url):
     assert normal_remote(url) == ""
+
+
+def recorded(remote):
+    return {"writer": CodexSession, "header": {"git": {"repository_url": f"git@example.test:{remote}.git"}}}
+
+
+def rows(machine):
+    return {one["name"]: one["totals"]["session_count"] for one in machine.json("stats")["repos"]}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_removed_worktrees_join_their_repository_in_either_order(machine, git, step):
+    shop = machine.home / "shop"
+    git(shop, "init")
+    git(shop, "remote", "add", "origin", "https://example.test/team/shop")
+    places = [
+        (shop, {}),
+        (machine.home / ".codex/worktrees/ab12/shop", recorded("team/shop")),
+        (machine.home / ".codex/worktrees/ab12/shop", {}),
+        (machine.home / "shop.worktrees/feat/cart", {}),
+        (machine.home / "shop-worktrees/tax", {}),
+    ]
+    ours = []
+    for folder, options in places[::step]:
+        ours.append(worked_in(machine, folder, **options))
+        machine.scan()
+    assert {name: one["repo"] for name, one in machine.sessions().items()} == dict.fromkeys(ours, str(shop))
+    strangers = [
+        worked_in(machine, machine.home / ".codex/worktrees/cd34/shop", **recorded("rival/shop")),
+        worked_in(machine, machine.home / "git-worktrees/shop"),
+        worked_in(machine, machine.home / "git-worktrees/mill"),
+    ]
+    machine.scan()
+    assert sorted(rows(machine).values()) == [1, 1, 1, 5] and machine.json("db", "check")["ok"]
+    assert set(machine.found("Work", "--repo", "team/shop")) == set(ours)
+    assert str(shop).replace(str(machine.home), "~") in machine.run("forget", "--repo", "team/sh", "--yes").err
+    assert set(machine.sessions()) == set(strangers)
+
+
+def test_an_excluded_repository_takes_its_removed_worktrees(machine):
+    worked_in(machine, "/work/shop.worktrees/cart")
+    other = worked_in(machine, "/work/shopping")
+    machine.run("exclude", "/work/shop")
+    machine.scan()
+    assert list(machine.sessions()) == [other]
+
+
+def test_two_projects_that_used_one_folder_stay_apart(machine):
+    worked_in(machine, "/workspace", **recorded("team/shop"))
+    worked_in(machine, "/a/longer/path/shop", **recorded("team/shop"))
+    mill = worked_in(machine, "/workspace", **recorded("team/mill"))
+    machine.scan()
+    assert rows(machine) == {"example.test/team/shop": 2, "example.test/team/mill": 1}
+    assert machine.json("forget", "--repo", "/workspace", "--yes", status=2)["error"]["kind"] == "ambiguous"
+    machine.run("forget", "--repo", "shop", "--yes")
+    assert list(machine.sessions()) == [mill]
+
+
+def test_clones_are_one_row_also_after_their_origin_is_renamed(machine, git):
+    shop, copy = machine.home / "shop", machine.home / "shop-copy"
+    for remote, folders in (("store", [shop]), ("shop", [shop, copy])):
+        for folder in folders:
+            git(folder, "init")
+            git(folder, "config", "remote.origin.url", f"git@example.test:team/{remote}")
+            worked_in(machine, folder)
+        machine.scan()
+    assert rows(machine) == {str(shop): 3} and len(machine.sessions("--repo", copy)) == 3
+
+
+def test_a_bare_clones_project_is_the_folder_around_it(machine, git):
+    seed, shop = machine.home / "seed", machine.home / "shop"
+    git(seed, "init", "-b", "main")
+    git(seed, "commit", "--allow-empty", "-m", "first")
+    git(machine.home, "clone", "--bare", "seed", "shop/.bare")
+    (shop / ".git").write_text("gitdir: ./.bare\n")
+    git(shop, "worktree", "add", "main")
+    session = worked_in(machine, shop / "main")
+    machine.scan()
+    assert rows(machine) == {str(shop): 1}
+    assert list(machine.sessions("--repo", "sho")) == list(machine.sessions("--repo", shop)) == [session]
+
+    # Work that is stored under the clone's own folder belongs to it too.
+    for command in (("thread", "create"), ("board", "post", "Mind the till."), ("brain", "init")):
+        machine.run(*command, cwd=shop / "main", env={"USER": "ada"})
+    with closing(sqlite3.connect(machine.data / "work.db")) as db, db:
+        for (trigger,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+            db.execute(f"DROP TRIGGER {trigger}")
+        for table in ("threads", "board", "brains"):
+            db.execute(f"UPDATE {table} SET repo = repo || '/.bare'")
+    assert len(machine.json("thread", "list", "--repo", shop)["threads"]) == 1
+    assert "Mind the till." in machine.run("board", "read", cwd=shop / "main").out
+    machine.run("brain", "show", cwd=shop / "main")
+
+
+def test_a_windows_folder_is_one_in_every_spelling(machine):
+    spellings = [r"c:\users\dev\ledger", r"\\?\C:\Users\dev\Ledger", r"c:\Users\dev\Ledger", "C:/Users/dev/Ledger/"]
+    sessions = {worked_in(machine, folder, CodexSession) for folder in spellings}
+    machine.scan()
+    assert rows(machine) == {r"C:\Users\dev\Ledger": 4}
+    for typed in ("Ledger", *spellings):
+        assert set(machine.sessions("--repo", typed)) == sessions
+
+
+def test_any_unique_part_of_a_name_will_do_and_a_whole_name_wins(machine):
+    shop, workshop = worked_in(machine, "/code/shop"), worked_in(machine, "/code/workshop")
+    machine.scan()
+    assert (list(machine.sessions("--repo", "shop")), list(machine.sessions("--repo", "KSH"))) == ([shop], [workshop])
+    assert machine.json("list", "--repo", "sho", status=2)["error"]["candidates"] == ["/code/shop", "/code/workshop"]
+    assert machine.json("list", "--repo", "code", status=None)["error"]["kind"] == "not_found"
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        '[remote "origin"]\nurl = git@example.test:team/shop.git # moved in May',
+        '[remote "origin"]\nurl = "git@example.test:team/shop" ; first\nurl = git@mirror.test:other',
+        "[include]\npath = origin.inc",
+        '[includeIf "gitdir:elsewhere/"]\npath = wrong.inc\n[includeIf "gitdir/i:SHOP/"]\npath = origin.inc',
+        '[includeIf "onbranch:old"]\npath = wrong.inc\n[includeIf "onbranch:ma*"]\npath = origin.inc',
+        '[url "git@example.test:team/"]\ninsteadOf = work:\n[remote "origin"]\nurl = work:shop',
+        '[include]\npath = config\npath = /dev/zero\n[remote "origin"]\nurl = ex:team/shop',
+    ],
+)
+def test_the_origin_is_read_as_git_reads_it(tmp_path, monkeypatch, config):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".gitconfig").write_text('[url "https://example.test/"]\ninsteadOf = ex:\n')
+    git_dir = tmp_path / "shop/.git"
+    git_dir.mkdir(parents=True)
+    (git_dir / "HEAD").write_text("ref: refs/heads/main\n")
+    (git_dir / "config").write_text(f"{config}\n")
+    (git_dir / "origin.inc").write_text('[remote "origin"]\nurl = git@example.test:team/shop\n')
+    (git_dir / "wrong.inc").write_text('[remote "origin"]\nurl = git@example.test:team/wrong\n')
+    assert find(str(git_dir.parent)).remote == "example.test/team/shop"

@@ -4,6 +4,8 @@ import time
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+DAY = 86_400_000
+
 
 def now() -> int:
     return time.time_ns() // 1_000_000

@@ -15,7 +15,7 @@ from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path, PurePath
 
-from threadline import repository
+from threadline import folder_names, repository
 from threadline.repository import Repository
 
 _WILDCARD = re.compile(r"[*?]|\[.+?\]")
@@ -27,6 +27,12 @@ def is_named(folder: str, patterns: Collection[str]) -> bool:
     """Whether the folder, or one above it, is named by a path or a glob. Only the text is compared."""
     if not folder or not patterns:
         return False
+    if folder_names.is_windows(folder):
+        path = folder_names.parsed(folder)
+        keys = [folder_names.key(str(place)) for place in (path, *path.parents)]
+        patterns = [folder_names.key(pattern).replace("\\", "/").lower() for pattern in patterns]
+        return any(key == pattern or fnmatch(key, pattern) for key in keys for pattern in patterns)
+    patterns = [folder_names.tidy(pattern) for pattern in patterns]
     places = [str(place) for place in (PurePath(folder), *PurePath(folder).parents)]
     return any(place == pattern or fnmatch(place, pattern) for place in places for pattern in patterns)
 
@@ -80,6 +86,9 @@ class Exclusion:
                     yield _moved(real, checkout.worktree, named.worktree)
         elif remote:
             yield from (one.worktree for one in self._checkouts if one.remote == remote)
+        main = None if checkout else folder_names.main_checkout(real)
+        if main and (main.is_certain or repository.find(main.folder)):
+            yield from self._spellings(main.folder, "")
 
     @cached_property
     def _places(self) -> list[str]:

@@ -8,9 +8,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from threadline import folder_names
+
 # No folder has a longer one, and walking up a path costs the square of its length.
 LONGEST_PATH = 4096
-_ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+)', re.MULTILINE)
 _ADDRESS = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?([^/:]{2,})(?::\d+(?=/))?[:/]+(.+)", re.IGNORECASE)
 
 
@@ -25,7 +26,7 @@ class Repository(NamedTuple):
 def find(folder: str) -> Repository | None:
     """The repository around a folder, which need not exist any more."""
     try:
-        start = Path(folder)
+        start = Path(folder_names.parsed(folder))
         if not start.is_absolute() or len(folder) > LONGEST_PATH:
             return None
         start = start.resolve()
@@ -42,33 +43,62 @@ def find(folder: str) -> Repository | None:
 
 def linked_worktrees(root: str) -> list[str]:
     """The other work trees that a main checkout or a bare repository knows of. They need not exist any more."""
-    git_dir = Path(root, ".git")
     try:
-        records = (git_dir if git_dir.is_dir() else Path(root)).glob("worktrees/*/gitdir")
+        records = _git_dir_of(root).glob("worktrees/*/gitdir")
         named = [record.parent / text for record in records if (text := _read(record).strip())]
         return sorted(str(path.resolve().parent) for path in named)
     except (OSError, ValueError, RuntimeError):
         return []
 
 
+def cloned_at(root: str) -> int:
+    """When git made the repository, by a file that it writes only then. 0 when that is unknown."""
+    try:
+        return (_git_dir_of(root) / "description").stat().st_mtime_ns // 1_000_000
+    except (OSError, ValueError):
+        return 0
+
+
 def normal_remote(url: str) -> str:
-    """HOST/PATH for any spelling of a remote, without credentials. Empty for a local one."""
+    """HOST/PATH for any spelling of a remote, without credentials. Empty for a local one, or one that names nothing."""
     match = None if url.startswith(("file:", ".")) else _ADDRESS.match(url.strip())
-    return f"{match[1].lower()}/{match[2].rstrip('/').removesuffix('.git')}" if match else ""
+    path = match[2].rstrip("/").removesuffix(".git") if match else ""
+    return f"{match[1].lower()}/{path}" if match and path.strip("./") else ""
+
+
+def are_namesakes(remote: str, other: str) -> bool:
+    """As a fork and its original are."""
+    return remote.rpartition("/")[2].casefold() == other.rpartition("/")[2].casefold()
+
+
+def is_same_remote(stored: str, remote: str) -> bool:
+    """For one folder. Release 0.1.0 stored origins with their trailing comments, and without `insteadOf` applied."""
+    address = re.split(r"[#;]", stored)[0].strip().rstrip("/").removesuffix(".git")
+    return not stored or stored == remote or remote.endswith("/" + address.partition("/")[2])
+
+
+def _git_dir_of(root: str) -> Path:
+    for name in (".git", folder_names.BARE):
+        if Path(root, name).is_dir():
+            return Path(root, name)
+    return Path(root)
 
 
 def _describe(worktree: Path) -> Repository:
+    from threadline import git_config  # Its parser would slow the commands that look at no repository.
+
     root, git_dir = worktree, worktree / ".git"
     if git_dir.is_file():
         git_dir = worktree / _read(git_dir).removeprefix("gitdir:").strip()
     head = _read(git_dir / "HEAD").strip()
+    common_dir = git_dir
     if common := _read(git_dir / "commondir").strip():
-        git_dir = (git_dir / common).resolve()
-        root = git_dir.parent if git_dir.name == ".git" else git_dir
+        common_dir = (git_dir / common).resolve()
+        root = common_dir.parent if common_dir.name in (".git", folder_names.BARE) else common_dir
     # A repository that keeps its refs in a reftable has this stand-in for a head.
     branch = head.partition("ref: refs/heads/")[2].removesuffix(".invalid")
-    origin = _ORIGIN.search(_read(git_dir / "config"))
-    return Repository(str(root), str(worktree), normal_remote(origin[1]) if origin else "", branch)
+    origin = git_config.origin(common_dir, git_dir, branch)
+    return Repository(str(root), str(worktree), normal_remote(origin), branch)
 
 
 def _read(path: Path) -> str:

@@ -62,10 +62,13 @@ def tools(
 
     Example: threadline tools 3f2a9c1e
     """
+    from threadline import time_zone
     from threadline.v1.search_pb2 import ToolsRequest
 
     wanted = options.session_filter(providers, repo, since, until, host)
-    request = ToolsRequest(session=session, filter=wanted, limit=limit or 0, cursor=cursor or "")
+    request = ToolsRequest(
+        session=session, filter=wanted, limit=limit or 0, cursor=cursor or "", time_zone=time_zone.local()
+    )
     _answer(context, "Tools", request, as_json)
 
 
@@ -99,10 +102,11 @@ def stats(
 
     Example: threadline stats --since 2026-03-01
     """
+    from threadline import time_zone
     from threadline.v1.search_pb2 import StatsRequest
 
     wanted = options.session_filter(providers, repo, since, until, host)
-    _answer(context, "Stats", StatsRequest(filter=wanted, limit=limit or 0), as_json)
+    _answer(context, "Stats", StatsRequest(filter=wanted, limit=limit or 0, time_zone=time_zone.local()), as_json)
 
 
 def _answer(context: typer.Context, method: str, request: Any, as_json: bool) -> None:

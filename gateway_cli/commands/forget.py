@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,7 +14,7 @@ from threadline.text import count
 if TYPE_CHECKING:
     from gateway_cli.connection import Connection
     from threadline.v1.continuity_pb2 import ForgetDerivedRequest
-    from threadline.v1.history_pb2 import Notice
+    from threadline.v1.history_pb2 import Notice, Session
     from threadline.v1.ingest_pb2 import ForgetResponse
     from threadline.v1.work_pb2 import Place
 
@@ -62,6 +62,10 @@ def forget(
             raise ThreadlineError("not_found", f"The archive has no session of {repo}.", fix)
         response = ingest.Forget(request) if request.sessions or repo is None else ForgetResponse()
         what = _described(len(response.session_ids), work)
+        matched = _matched(repositories)
+        if matched:
+            output.note(f"{repo} matches:")
+            output.choices([display.tilde(one["repo"]) for one in matched], [one["remote"] for one in matched])
         if dry_run:
             _name(connection, response.session_ids, _NAMED_IN_A_DRY_RUN)
         elif not undo and (response.session_ids or purge or repositories):
@@ -74,7 +78,7 @@ def forget(
             response.notices.extend(_offer_exclusion(connection, repositories, may_ask=not (yes or as_json)))
     if as_json:
         counts = {f"{noun}_count": number for noun, number in work.items()}
-        output.print_json({**output.plain(response), **counts, "dry_run": dry_run})
+        output.print_json({**output.plain(response), **counts, "repositories": matched, "dry_run": dry_run})
     elif dry_run:
         output.say(f"Would forget {what}.")
     else:
@@ -113,10 +117,42 @@ def _of_repository(connection: "Connection", repo: str) -> tuple[list[str], list
     ref = options.repo_ref(repo)
     request = ListSessionsRequest(filter=SessionFilter(repo=ref), subagents=True, raw=True)
     sessions = list(listed(connection.search(), request))
+    if remotes := _unrelated_remotes(sessions):
+        raise ThreadlineError("ambiguous", f"Several repositories have been at {repo}.", "Give one's remote.", remotes)
     places = [(ref.path, ref.remote)] if ref.path else []
-    places += sorted((session.repo, session.remote) for session in sessions)
+    places += sorted({(session.repo, session.remote) for session in sessions})
+    # Work may be stored under a removed worktree, which was once taken for a repository of its own.
+    places += sorted({(one.cwd, "") for one in sessions if not (one.worktree or one.remote) and one.cwd != one.repo})
+    # In a folder that another project has used too, only the remote says whose a thread or a task is.
+    shared = {path for path, remote in places if path and remote and _has_held_others(connection, path)}
+    places = [("" if path in shared else path, remote) for path, remote in places if remote or path not in shared]
     repositories = [Place(repo=path, remote=remote) for path, remote in dict.fromkeys(places)]
     return [session.id for session in sessions], repositories
+
+
+def _has_held_others(connection: "Connection", path: str) -> bool:
+    from gateway_cli.commands.sharing import listed
+    from threadline.v1.search_pb2 import ListSessionsRequest, RepoRef, SessionFilter
+
+    request = ListSessionsRequest(filter=SessionFilter(repo=RepoRef(path=path)), subagents=True, raw=True)
+    return bool(_unrelated_remotes(listed(connection.search(), request)))
+
+
+def _unrelated_remotes(sessions: Iterable["Session"]) -> list[str]:
+    from threadline.redaction import redact
+    from threadline.repository import are_namesakes
+
+    remotes = sorted({session.remote for session in sessions if session.remote})
+    if all(are_namesakes(remote, remotes[0]) for remote in remotes):
+        return []
+    return [redact(remote) for remote in remotes]
+
+
+def _matched(repositories: Sequence["Place"]) -> list[dict[str, str]]:
+    from threadline.redaction import redact
+
+    remotes = {place.repo: place.remote for place in sorted(repositories, key=lambda one: (one.repo, one.remote))}
+    return [{"repo": redact(repo), "remote": redact(remote)} for repo, remote in remotes.items()]
 
 
 def _described(sessions: int, work: dict[str, int]) -> str:

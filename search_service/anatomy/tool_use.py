@@ -60,26 +60,26 @@ def tools(db: sqlite3.Connection, request: ToolsRequest) -> pb.ToolsResponse:
 
 
 def _of_archive(db: sqlite3.Connection, request: ToolsRequest, limit: int, failures: int) -> pb.ToolsResponse:
-    chosen, by_provider = Selection(db, request.filter), defaultdict[str, list[Tally]](list)
-    columns, cut = "provider, tool, action", Cut.TOOL_AND_DAY if chosen.by_day else Cut.TOOL
-    for provider, *tally in chosen.rows(cut, f"{columns}, sum(calls), sum(failures), NULL", f"GROUP BY {columns}"):
-        by_provider[provider].append(tuple(tally))
+    chosen, by_provider = Selection(db, request.filter, request.time_zone), defaultdict[str, list[Tally]](list)
+    for row in chosen.rows(Cut.DAY_AND_TOOL if chosen.by_day else Cut.TOOL, "provider, tool, action"):
+        if row["action"]:
+            by_provider[row["provider"]].append((row["tool"], row["action"], row["calls"], row["failures"], None))
     agents = sorted(
         (_agent(tallies, provider=name) for name, tallies in by_provider.items()), key=lambda a: -a.tool_calls
     )
     where = sessions.matching(db, request.filter, by_time=False)
     if chosen.by_day:
-        where.add("at >= ? AND at < ?", *chosen.span)
+        where.add("at >= ? AND at < ?", chosen.since, chosen.until)
     failed = db.execute(
         "SELECT events.id FROM events INDEXED BY events_failed CROSS JOIN sessions ON sessions.id = session"
-        f" WHERE failed AND kind = 'tool_call' AND NOT inherited AND {where} ORDER BY at DESC LIMIT ?",
+        f" WHERE failed AND kind = 'tool_call' AND counted AND {where} ORDER BY at DESC LIMIT ?",
         (*where.values, failures),
     ).fetchall()
     return pb.ToolsResponse(
         tools=_histogram(tally for tallies in by_provider.values() for tally in tallies),
         agents=agents,
         failures=[_described(db, row[0]) for row in failed],
-        days=chosen.shares("day", "day", limit),
+        days=chosen.days(limit),
         notices=chosen.notices,
     )
 
@@ -122,7 +122,7 @@ def _calls(db: sqlite3.Connection, session: int) -> list[_Call]:
     calls, waiting = [], dict[int, _Call]()
     for event, kind, key, answers, at, tool, action, failed in db.execute(
         "SELECT id, kind, key, answers, at, tool, action, failed FROM events WHERE session = ?"
-        " AND kind IN ('tool_call', 'tool_result') AND NOT inherited ORDER BY place, seq",
+        " AND kind IN ('tool_call', 'tool_result') AND counted ORDER BY place, seq",
         (session,),
     ):
         if kind == Kind.TOOL_CALL:

@@ -41,7 +41,7 @@ def runs_of(db: sqlite3.Connection, sessions: Iterable[int]) -> list[Run]:
     ).fetchall():
         facts = unpack(row["data"])
         call = of_call(db, row["id"], facts.call_id) if facts.call_id else None
-        if not (call and call["inherited"]):
+        if not call or call["counted"]:
             runs.append(Run(row["run"], row, facts, call, _members(db, row["provider"], facts)))
     return sorted(runs, key=lambda run: run.facts.started_at)
 

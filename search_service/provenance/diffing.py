@@ -34,7 +34,7 @@ def diff(db: sqlite3.Connection, request: pb.DiffRequest) -> pb.DiffResponse:
     changes, unrecorded = defaultdict(list), 0
     for call in db.execute(
         "SELECT * FROM events INDEXED BY events_done WHERE session IN (SELECT value FROM json_each(?))"
-        " AND action IN ('edit', 'plan') AND action = 'edit' AND NOT failed AND NOT inherited ORDER BY at, id",
+        " AND action IN ('edit', 'plan') AND action = 'edit' AND NOT failed AND counted ORDER BY at, id",
         (json_list(one["id"] for one in touching.family(db, session)),),
     ).fetchall():
         found = patches.recorded(db, call)

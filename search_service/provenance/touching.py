@@ -15,7 +15,7 @@ from threadline.v1 import provenance_pb2 as pb
 _TOUCHES = (
     "SELECT touches.path, touches.action AS used, touches.at AS moment, events.* FROM touches"
     " CROSS JOIN events ON events.id = event CROSS JOIN sessions ON sessions.id = session"
-    " WHERE visible AND NOT shadowed AND ({})"
+    " WHERE visible AND counted AND ({})"
     " ORDER BY touches.at DESC, event DESC LIMIT ?"
 )
 _END = (2**62, 0, "")
@@ -35,7 +35,7 @@ def files(db: sqlite3.Connection, request: pb.FilesRequest) -> pb.FilesResponse:
     sessions, uses = {one["id"]: full_id(one) for one in family(db, session)}, dict[str, pb.FileUse]()
     for row in db.execute(
         "SELECT path, touches.action, session, seq FROM events CROSS JOIN touches ON event = id"
-        " WHERE session IN (SELECT value FROM json_each(?)) AND kind = 'tool_call' AND NOT failed AND NOT inherited"
+        " WHERE session IN (SELECT value FROM json_each(?)) AND kind = 'tool_call' AND NOT failed AND counted"
         " ORDER BY events.at, id",
         (json_list(sessions),),
     ):

@@ -17,7 +17,7 @@ from threadline.v1.search_pb2_grpc import SearchServiceStub
 def checked_stats(machine):
     """The running totals, once they are seen to equal a count of the sessions and their events."""
     stats, sessions = machine.json("stats"), machine.sessions().values()
-    query = "SELECT count(*), total(failed) FROM events WHERE kind = 'tool_call' AND NOT inherited"
+    query = "SELECT count(*), total(failed) FROM events WHERE kind = 'tool_call' AND NOT shadowed"
     totals = stats["totals"]
     assert [(totals["tool_calls"], totals["tool_failures"])] == machine.sql(query)
     assert totals["prompt_count"] == sum(one["prompt_count"] for one in sessions)
@@ -52,7 +52,7 @@ def test_totals_follow_appends_late_originals_reparse_and_forget(machine):
     machine.run("db", "reparse")
     assert checked_stats(machine) == before
     machine.run("forget", other.id, original.id, "--yes")
-    assert outputs(checked_stats(machine)["agents"]) == {"claude": 50}
+    assert outputs(checked_stats(machine)["agents"]) == {"claude": 57}
     assert machine.sql("SELECT DISTINCT repo FROM tallies WHERE repo != ''") == [("/work/orchard",)]
 
 

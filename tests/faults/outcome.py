@@ -31,7 +31,7 @@ def outcome(machine, words=()):
                 for file, path, name in rows("SELECT id, path, name FROM files")
             ],
             "chunks": rows("SELECT digest FROM chunks"),
-            "totals": [(*row[:4], *row[5:]) for row in rows("SELECT * FROM tallies")],  # Without the host's id.
+            "totals": [(*row[:3], *row[4:]) for row in rows("SELECT * FROM tallies")],  # Without the host's id.
             "unfinished": rows("SELECT kind FROM requests") + rows("SELECT reason FROM problems"),
         }
     for word in words:

@@ -44,7 +44,7 @@ _REPAIRABLE = {
     "flipped body of a vanished file": ("event_damaged", lambda m: flip_in_body(m, "vanishing")),
     "flipped original": ("original_damaged", lambda m: flip_in_original(m, "large")),
     "facts": ("event_damaged", lambda m: m.sql("UPDATE sessions SET facts = x'c1' WHERE native_id = 'vanishing'")),
-    "total": ("totals_wrong", lambda m: m.sql("UPDATE tallies SET output = output + 1 WHERE cut = 'day model'")),
+    "total": ("totals_wrong", lambda m: m.sql("UPDATE tallies SET output = output + 1 WHERE cut = 3")),
     "share": ("totals_wrong", lambda m: m.sql(f"DELETE FROM tallied WHERE session = {of_session('large')}")),
     "orphan": ("orphans", lambda m: m.sql("INSERT INTO touches VALUES (99999, 'a', 'read', 0)")),
     "SQLite's index": (

@@ -26,7 +26,7 @@ from threadline.v1.maintenance_pb2 import CheckResponse, Damage
 
 DERIVED_TABLES = (
     *("bodies", "touches", "usage", "landmarks", "delegations", "workflows", "captions", "problems", "unknown_records"),
-    *("session_sources", "tallied", "tally_changes", "session_tallies"),
+    *("session_sources", "tallied", "tally_changes", "session_tallies", "wrong_times"),
 )
 _HISTORY, _INDEX = "history.db", "index"
 _PAGE = 50_000

@@ -10,7 +10,7 @@ _SETTLED = "SELECT id FROM sessions LEFT JOIN tallied ON session = id WHERE NOT 
 
 
 def miscounted_sessions(db: sqlite3.Connection) -> list[int]:
-    """Days are left out, since they depend on the time zone. So are sessions that are still being read."""
+    """Times are left out, since what has none takes its session's. So are sessions that are still being read."""
     columns = ", ".join((*KEYS[1:], *MEASURES))
     counted = [
         f"SELECT session, {', '.join(values[1:])} FROM {table} one WHERE {counts}"
@@ -41,13 +41,14 @@ def sessions_lacking_events(db: sqlite3.Connection) -> list[int]:
 def add_up(db: sqlite3.Connection) -> bool:
     """Whether the archive's totals are the sum of its sessions'."""
     for cut in Cut:
-        keys = ", ".join(("provider", "host", *cut.columns))
-        of_calls = " WHERE action != ''" * ("tool" in cut.columns)
+        keys = ", ".join(cut.columns)
+        start = f"at / {cut.period} * {cut.period}" if cut.period else "0"
+        of_calls = " WHERE action != ''" if "tool" in cut.columns else ""
         query = (
-            f"SELECT 1 FROM (SELECT {keys}, {', '.join(MEASURES)} FROM tallies WHERE cut = ?"
-            f" UNION ALL SELECT {keys}, {_TAKEN} FROM session_tallies JOIN tallied USING (session){of_calls})"
-            f" GROUP BY {keys} HAVING {_UNBALANCED}"
+            f"SELECT 1 FROM (SELECT at, {keys}, {', '.join(MEASURES)} FROM tallies WHERE cut = ?"
+            f" UNION ALL SELECT {start}, {keys}, {_TAKEN} FROM session_tallies JOIN tallied USING (session){of_calls})"
+            f" GROUP BY at, {keys} HAVING {_UNBALANCED}"
         )
-        if db.execute(query, (cut.value,)).fetchone():
+        if db.execute(query, (cut.number,)).fetchone():
             return False
     return True

@@ -3,6 +3,8 @@
 Times are milliseconds since the epoch, in UTC.
 """
 
+from pathlib import Path
+
 from threadline.store import tallies
 
 _FIRST = """
@@ -292,4 +294,50 @@ ALTER TABLE usage ADD COLUMN hour_cache_write INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE usage ADD COLUMN usd REAL;
 """
 
-MIGRATIONS = [("0001_first", _FIRST + tallies.SCHEMA), ("0002_identities", _IDENTITIES), ("0003_costs", _COSTS)]
+_FIRST_TALLIES = Path(__file__).with_name("first_tallies.sql").read_text("utf-8")
+
+_PLACES_AND_TIMES = """
+-- Inherited and not shadowed, but counted for a relative that holds it too.
+ALTER TABLE events ADD COLUMN repeated INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE events ADD COLUMN counted INTEGER AS (NOT (inherited AND (shadowed OR repeated)));
+CREATE INDEX events_unshadowed ON events (session, place, seq) WHERE inherited AND NOT shadowed;
+-- Events whose `at` is not the time that their agent recorded.
+CREATE TABLE wrong_times (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    event INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE,
+    recorded INTEGER NOT NULL,
+    given INTEGER NOT NULL
+);
+CREATE INDEX wrong_times_by_session ON wrong_times (session, recorded);
+
+-- Before started_at when inherited events count for the session.
+ALTER TABLE sessions ADD COLUMN first_at INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX sessions_by_span ON sessions (updated_at, first_at);
+-- git's main checkout, or else the working folder. Without a worktree, `repo` may be another session's folder.
+ALTER TABLE sessions ADD COLUMN folder TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN folder_key TEXT NOT NULL DEFAULT '';
+-- Tells apart the clones that one folder has held.
+ALTER TABLE sessions ADD COLUMN cloned_at INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX sessions_by_folder_key ON sessions (folder_key, folder, worktree, remote, branch, visible);
+CREATE INDEX sessions_by_remote ON sessions (remote, worktree, folder_key, folder, repo, visible) WHERE remote != '';
+
+DROP TRIGGER event_added;
+DROP TRIGGER event_revised;
+DROP TRIGGER event_inherited;
+DROP TRIGGER event_deleted;
+DROP TRIGGER usage_added;
+DROP TRIGGER usage_revised;
+DROP TRIGGER usage_deleted;
+DROP TABLE tallies;
+DROP TABLE session_tallies;
+DROP TABLE tally_changes;
+DROP TABLE tallied;
+UPDATE sessions SET stale = 1, first_at = started_at;
+"""
+
+MIGRATIONS = [
+    ("0001_first", _FIRST + _FIRST_TALLIES),
+    ("0002_identities", _IDENTITIES),
+    ("0003_costs", _COSTS),
+    ("0004_places_and_times", _PLACES_AND_TIMES + tallies.SCHEMA),
+]

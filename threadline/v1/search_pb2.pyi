@@ -88,7 +88,7 @@ class RepoRef(_message.Message):
     """The main work tree's absolute path."""
     remote: _builtins.str
     name: _builtins.str
-    """Without `path`: a folder name, which must fit one repository only."""
+    """Without `path`: a repository's name, or a part of it that fits no other."""
     def __init__(
         self,
         *,
@@ -1015,25 +1015,59 @@ class StatsRequest(_message.Message):
 
     FILTER_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
     limit: _builtins.int
     """The length of each list."""
     @_builtins.property
     def filter(self) -> Global___SessionFilter:
         """Its times are widened to whole days."""
 
+    @_builtins.property
+    def time_zone(self) -> _containers.RepeatedCompositeFieldContainer[Global___UtcOffset]:
+        """Where the asker's days begin. Without it, they are those of the service's machine."""
+
     def __init__(
         self,
         *,
         filter: Global___SessionFilter | None = ...,
         limit: _builtins.int = ...,
+        time_zone: _abc.Iterable[Global___UtcOffset] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "limit", b"limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "limit", b"limit", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StatsRequest: _TypeAlias = StatsRequest  # noqa: Y015
+
+@_typing.final
+class UtcOffset(_message.Message):
+    """One stretch of a time zone, which lasts until the next."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SINCE_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    seconds: _builtins.int
+    """East of UTC, in whole quarters of an hour."""
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """Unset for the first."""
+
+    def __init__(
+        self,
+        *,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        seconds: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["seconds", b"seconds", "since", b"since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UtcOffset: _TypeAlias = UtcOffset  # noqa: Y015
 
 @_typing.final
 class ToolsRequest(_message.Message):
@@ -1043,12 +1077,17 @@ class ToolsRequest(_message.Message):
     FILTER_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """A session with its sub-agents, or else what `filter` admits, as for Stats."""
     limit: _builtins.int
     cursor: _builtins.str
     @_builtins.property
     def filter(self) -> Global___SessionFilter: ...
+    @_builtins.property
+    def time_zone(self) -> _containers.RepeatedCompositeFieldContainer[Global___UtcOffset]:
+        """As for Stats."""
+
     def __init__(
         self,
         *,
@@ -1056,10 +1095,11 @@ class ToolsRequest(_message.Message):
         filter: Global___SessionFilter | None = ...,
         limit: _builtins.int = ...,
         cursor: _builtins.str = ...,
+        time_zone: _abc.Iterable[Global___UtcOffset] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "filter", b"filter", "limit", b"limit", "session", b"session"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "filter", b"filter", "limit", b"limit", "session", b"session", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,6 +10,7 @@ from gateway_cli.output import plain
 from gateway_cli.viewer import charts
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.views.finding import choices
+from threadline import time_zone
 from threadline.clock import now, timestamp
 from threadline.errors import ThreadlineError, usage
 from threadline.v1 import continuity_pb2, history_pb2
@@ -24,16 +25,19 @@ _SPOKEN = (history_pb2.KIND_USER, history_pb2.KIND_ASSISTANT, history_pb2.KIND_T
 
 def figures(visit: Visit, wanted: pb.SessionFilter, measure: str = "tokens") -> Json:
     search = visit.connection.search()
-    stats, by_agent = visit.took(search.Stats(pb.StatsRequest(filter=wanted, limit=_DAYS))), {}
+    stats, by_agent = (
+        visit.took(search.Stats(pb.StatsRequest(filter=wanted, limit=_DAYS, time_zone=time_zone.local()))),
+        {},
+    )
     for agent in stats["agents"]:
-        request = pb.StatsRequest(filter=wanted, limit=_DAYS)
+        request = pb.StatsRequest(filter=wanted, limit=_DAYS, time_zone=time_zone.local())
         request.filter.providers[:] = [agent["name"]]
         by_agent[agent["name"]] = plain(search.Stats(request))["days"]
     return {
         "stats": stats,
         "columns": charts.columns(by_agent, measure),
         "heatmap": charts.heatmap(stats["days"], date.today()),
-        "tools": plain(search.Tools(pb.ToolsRequest(filter=wanted, limit=12)))["tools"],
+        "tools": plain(search.Tools(pb.ToolsRequest(filter=wanted, limit=12, time_zone=time_zone.local())))["tools"],
     }
 
 
@@ -83,7 +87,7 @@ def project(visit: Visit) -> Json:
 
 def activity(visit: Visit) -> Json:
     search, wanted = visit.connection.search(), visit.wanted()
-    days = plain(search.Stats(pb.StatsRequest(filter=wanted, limit=_DAYS)))["days"]
+    days = plain(search.Stats(pb.StatsRequest(filter=wanted, limit=_DAYS, time_zone=time_zone.local())))["days"]
     live = visit.took(search.Feed(pb.FeedRequest(filter=wanted)))
     # What was archived last may be old, so the feed opens with the ends of the latest sessions.
     for session in search.ListSessions(pb.ListSessionsRequest(filter=wanted, limit=3)).sessions:
