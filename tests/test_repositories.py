@@ -78,6 +78,13 @@ def recorded(remote):
     return {"writer": CodexSession, "header": {"git": {"repository_url": f"git@example.test:{remote}.git"}}}
 
 
+def rewrite_work(machine, statement):
+    with closing(sqlite3.connect(machine.data / "work.db")) as db, db:
+        for (trigger,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+            db.execute(f"DROP TRIGGER {trigger}")
+        db.execute(statement)
+
+
 def rows(machine):
     return {one["name"]: one["totals"]["session_count"] for one in machine.json("stats")["repos"]}
 
@@ -156,11 +163,8 @@ def test_a_bare_clones_project_is_the_folder_around_it(machine, git):
     # Work that is stored under the clone's own folder belongs to it too.
     for command in (("thread", "create"), ("board", "post", "Mind the till."), ("brain", "init")):
         machine.run(*command, cwd=shop / "main", env={"USER": "ada"})
-    with closing(sqlite3.connect(machine.data / "work.db")) as db, db:
-        for (trigger,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
-            db.execute(f"DROP TRIGGER {trigger}")
-        for table in ("threads", "board", "brains"):
-            db.execute(f"UPDATE {table} SET repo = repo || '/.bare'")
+    for table in ("threads", "board", "brains"):
+        rewrite_work(machine, f"UPDATE {table} SET repo = repo || '/.bare'")
     assert len(machine.json("thread", "list", "--repo", shop)["threads"]) == 1
     assert "Mind the till." in machine.run("board", "read", cwd=shop / "main").out
     machine.run("brain", "show", cwd=shop / "main")
@@ -205,3 +209,16 @@ def test_the_origin_is_read_as_git_reads_it(tmp_path, monkeypatch, config):
     (git_dir / "origin.inc").write_text('[remote "origin"]\nurl = git@example.test:team/shop\n')
     (git_dir / "wrong.inc").write_text('[remote "origin"]\nurl = git@example.test:team/wrong\n')
     assert find(str(git_dir.parent)).remote == "example.test/team/shop"
+
+
+@pytest.mark.parametrize(
+    ("stored", "is_found"),
+    [("example.test/team/shop.git # moved", True), ("work/shop", True), ("example.test/rival/shop", False)],
+)
+def test_tasks_are_found_under_an_origin_that_was_misread(machine, git, stored, is_found):
+    shop = machine.home / "shop"
+    git(shop, "init")
+    git(shop, "remote", "add", "origin", "git@example.test:team/shop.git")
+    machine.run("task", "open", "Mind the till.", cwd=shop, env={"USER": "ada"})
+    rewrite_work(machine, f"UPDATE tasks SET remote = '{stored}'")
+    assert bool(machine.json("task", "list", cwd=shop)["tasks"]) == is_found
