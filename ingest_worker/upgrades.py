@@ -1,18 +1,37 @@
 """The parts of a migration that SQL cannot do. A migration asks for one with a row in `meta`."""
 
 import sqlite3
+import time
 from contextlib import suppress
 
 from ingest_worker import identities
 from ingest_worker.lineage import facts_of
+from ingest_worker.summary import settle
 from threadline.clock import now
 from threadline.store import blobs
+
+# A command gives up on a worker that takes a minute to start.
+_RECOUNT_SECONDS = 10
 
 
 def finish(db: sqlite3.Connection) -> None:
     if db.execute("DELETE FROM meta WHERE name = 'identities_pending'").rowcount:
         _record_goose_births(db)
         _record_aider_marks(db)
+    _recount(db)
+
+
+def _recount(db: sqlite3.Connection) -> None:
+    """The latest sessions first. In a large archive, the rest follow as their sources are replayed."""
+    due = time.monotonic() + _RECOUNT_SECONDS
+    query = (
+        "SELECT id FROM tallied CROSS JOIN sessions ON id = session WHERE basis IS NULL AND visible"
+        " ORDER BY updated_at DESC"
+    )
+    for (session,) in db.execute(query).fetchall():
+        if time.monotonic() > due:
+            return
+        settle(db, [session])
 
 
 def _record_goose_births(db: sqlite3.Connection) -> None:

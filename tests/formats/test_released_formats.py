@@ -88,3 +88,16 @@ def test_a_released_data_directory_opens_whole(machine, tmp_path, sample):
     new = ClaudeSession(machine.home, native_id="new").turn("A new matter.").save()
     machine.scan()
     assert machine.found("matter") == [new.id] and machine.json("db", "check")["ok"]
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+def test_totals_stand_while_an_upgrade_has_sessions_left_to_count(machine, tmp_path, monkeypatch, sample):
+    with tarfile.open(sample) as packed:
+        packed.extractall(tmp_path, **{"filter": "data"} if hasattr(tarfile, "data_filter") else {})
+    before = machine.sql("SELECT sum(prompt_count), sum(output) FROM sessions WHERE visible")
+    monkeypatch.setattr("ingest_worker.upgrades._RECOUNT_SECONDS", -1)
+    machine.scan("--provider", "amp")
+    totals = machine.json("stats")["totals"]
+    assert [(totals["prompt_count"], totals["tokens"]["output"])] == before and machine.json("db", "check")["ok"]
+    machine.scan()
+    assert machine.sql("SELECT session FROM tallied WHERE basis IS NULL") == [] and machine.json("db", "check")["ok"]

@@ -329,15 +329,25 @@ DROP TRIGGER usage_added;
 DROP TRIGGER usage_revised;
 DROP TRIGGER usage_deleted;
 DROP TABLE tallies;
-DROP TABLE session_tallies;
+ALTER TABLE session_tallies RENAME TO daily_tallies;
 DROP TABLE tally_changes;
 DROP TABLE tallied;
-UPDATE sessions SET stale = 1, first_at = started_at;
+UPDATE sessions SET first_at = started_at;
+"""
+
+# The old totals stand, each at its day's noon, until their session is counted anew.
+_TALLIES_KEPT = """
+INSERT INTO tallied SELECT id, provider, host, repo, remote, NULL FROM sessions WHERE visible;
+INSERT OR IGNORE INTO session_tallies
+SELECT session, coalesce(strftime('%s', day || ' 12:00', 'utc'), 0) / 900 * 900000, model, tool, action,
+    sessions, subagents, prompts, calls, failures, input, cache_read, cache_write, output
+FROM daily_tallies WHERE session IN (SELECT session FROM tallied);
+DROP TABLE daily_tallies;
 """
 
 MIGRATIONS = [
     ("0001_first", _FIRST + _FIRST_TALLIES),
     ("0002_identities", _IDENTITIES),
     ("0003_costs", _COSTS),
-    ("0004_places_and_times", _PLACES_AND_TIMES + tallies.SCHEMA),
+    ("0004_places_and_times", _PLACES_AND_TIMES + tallies.SCHEMA + _TALLIES_KEPT + tallies.SPREAD),
 ]

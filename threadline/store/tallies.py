@@ -73,6 +73,20 @@ def _table(name: str, first: str, *texts: str) -> str:
     return f"CREATE TABLE {name} ({', '.join(columns)}, PRIMARY KEY ({primary_key})) WITHOUT ROWID"
 
 
+def _spread(cut: Cut) -> str:
+    start = f"at / {cut.period} * {cut.period}" if cut.period else "0"
+    keys = ", ".join([start, *(name if name in cut.columns else "''" for name in (*PLACE, *KEYS[1:]))])
+    sums = ", ".join(f"sum({name})" for name in MEASURES)
+    of_calls = "action != ''" if "tool" in cut.columns else "1"
+    return (
+        f"INSERT INTO tallies SELECT {cut.number}, {keys}, {sums} FROM session_tallies JOIN tallied USING (session)"
+        f" WHERE {of_calls} GROUP BY 2, {', '.join(cut.columns)};"
+    )
+
+
+SPREAD = "\n".join(_spread(cut) for cut in Cut)
+"""Fills an empty `tallies` from the sessions' own."""
+
 _SESSION = "session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE"
 _RECOUNT = "UPDATE tallied SET basis = NULL WHERE session = old.session AND basis NOTNULL;"
 _COUNTED_BY = ("at", "kind", "origin", "model", "tool", "action", "failed", "abandoned")
