@@ -39,7 +39,7 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
     page = threads.history.page(ListSessionsRequest(filter=wanted, limit=limit, cursor=request.cursor))
     response = pb.BriefResponse(since=timestamp(since), next_cursor=page.next_cursor or None)
     for session in page.sessions:
-        if is_unused_copy(session):
+        if is_unused_copy(session) or session.automated:
             continue
         response.episodes.append(episode(threads.history.glance([session])))
         if thread := threads.id_of(session.id):

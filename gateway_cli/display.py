@@ -233,4 +233,5 @@ def _highlighted(hit: search_pb2.Hit) -> list[Part]:
 def _marks(session: history.Session | search_pb2.Hit, subagents: int = 0) -> list[str]:
     relation = history.Relation.Name(session.relation).partition("_")[2].lower() if session.relation else ""
     marks = [relation, count(subagents, "sub-agent") if subagents else "", "source gone" * session.source_missing]
+    marks.append("automated" * (isinstance(session, history.Session) and session.automated))
     return [mark.replace("subagent", "sub-agent") for mark in marks if mark]

@@ -9,12 +9,13 @@ from ingest_worker.sample import Sample
 from ingest_worker.session_log import SessionLog
 from ingest_worker.sources import Source, database_rows
 from threadline.locations import Places
-from threadline.model import Action, Relation, Tokens
+from threadline.model import Action, Outcome, Relation, Tokens
 
 __all__ = [
     "Action",
     "BadRecord",
     "Listing",
+    "Outcome",
     "Places",
     "Provider",
     "Reading",

@@ -104,7 +104,7 @@ class SessionLog:
         self._state.landmark = fingerprint(self._provider, *parts)
 
     def message(self, key: str, kind: Kind, origin: Origin, text: str, attachments: Sequence[Attachment] = ()) -> None:
-        if kind in (Kind.USER, Kind.SYSTEM) and (marked := markers.find(text)):
+        if kind in (Kind.USER, Kind.SYSTEM) and (marked := markers.find(text, origin == Origin.HUMAN)):
             self.facts.handoff = marked.handoff or self.facts.handoff
             self.facts.handed_from = self.facts.handed_from or marked.session
             if marked.ours:

@@ -7,8 +7,9 @@ from threadline import markers
 
 # Programs name their wrappers for where the text came from. Tags that people type, such as <task>, do not match.
 _WRAPPER_NAME = (
-    r"(?:system|ide|editor|environment|workspace|browser|in-app-browser)[-_][\w-]{1,40}"
-    r"|[\w-]{1,40}[-_](?:reminder|notification|notice)|current_datetime"
+    r"(?:system|task|subagent|agent)[-_](?:reminder|instructions?|notification|notice)|[\w-]{1,40}[-_]reminder"
+    r"|(?:ide|in-app-browser)[-_][\w-]{1,40}|current_datetime"
+    r"|(?:editor|environment|workspace|browser)[-_](?:context|details|info|state|selection)"
 )
 _OPENING = re.compile(rf"\s*<({_WRAPPER_NAME})(?:\s[^<>]{{0,300}})?>")
 _CLOSING = re.compile(rf"</({_WRAPPER_NAME})>\Z")
@@ -40,7 +41,7 @@ def without_wrappers(text: str) -> tuple[list[str], str]:
         context.append(text[opening.start() : start].strip())
     while closed := _CLOSING.search(text[max(start, end - 100) : end]):
         begins = text.rfind(f"\n<{closed[1]}>", start, end)
-        if begins < 0:
+        if begins < 0 or text[start:begins].rstrip().endswith(":"):  # After a colon comes what the person shows.
             break
         context.append(text[begins:end].strip())
         end = len(text[:begins].rstrip())

@@ -13,6 +13,7 @@ from threadline.store.lookup import full_id
 from threadline.text import clean
 
 # Far more than is shown, because a title is masked before it is cut.
+_MOST_LOOKS_OF_AN_ERRAND = 5
 _TITLE_KEPT = 4000
 _UNREAD_TITLE = "(archived, but too large to read)"
 
@@ -71,8 +72,8 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
     )
     if relation == Relation.SUBAGENT and (relation != facts.relation or _has_lesser_store(db, session)):
         # Only another file says that this is a sub-agent, so its own took the task for a person's prompt.
-        query = "UPDATE events SET origin = 'agent' WHERE session = ? AND origin = 'human' RETURNING id"
-        for (event,) in db.execute(query, (session["id"],)).fetchall():
+        query = "UPDATE events SET origin = 'agent' WHERE session = ? AND origin = 'human' AND answers IS NULL"
+        for (event,) in db.execute(f"{query} RETURNING id", (session["id"],)).fetchall():
             reindex_later(db, event)
     wrong_times.correct(db, session["id"], facts)
     siblings = repeats.mark(db, session["id"], parent)
@@ -137,8 +138,8 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
 
 
 def _is_errand(counts: sqlite3.Row) -> bool:
-    """People work through an SDK too, by way of a host application. Their sessions go on, or change something."""
-    return not counts["calls"] or (counts["prompts"] <= 1 and not counts["deeds"])
+    """People work through an SDK too, by way of a host application. Their sessions go on, or do real work."""
+    return bool(counts["prompts"] <= 1 and not counts["deeds"] and counts["calls"] <= _MOST_LOOKS_OF_AN_ERRAND)
 
 
 def _family(

@@ -127,7 +127,9 @@ def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadReques
         return max(opening, (start[0], start[1] + 1)), closing
     if request.HasField("around") or request.HasField("before"):
         seq = request.around if request.HasField("around") else request.before
-        if not (centre := position(seq)):
+        # A newer parser may have found the event to be a copy, and a reference to it must still lead near its place.
+        was_there = 0 <= seq < session["next_seq"]
+        if not (centre := position(seq) or ((seq, seq) if was_there else None)):
             message = f"{full_id(session)} has no event {seq}."
             raise ThreadlineError("not_found", message, f"Its events run from 0 to {session['next_seq'] - 1}.")
         if request.HasField("before"):

@@ -15,18 +15,19 @@ _ID = "[0-9a-f]{12}"
 # An agent may escape the text as HTML or JSON, or cut it short. Our own markers always end their line, and a marker
 # that a person quotes in a sentence does not.
 _LT, _GT, _LINE_END = r"(?:<|&lt;|\\u003c)", r"(?:>|&gt;|\\u003e)", r"[ \t]*(?:\r?\n|(?:\\r)?\\n)"
+# Text that was cut short has no end to find. It is ours only as a whole message, since a person may quote a beginning.
 _BLOCK = re.compile(
-    rf"{_LT}!-- threadline handoff ({_ID}) --{_GT}(?={_LINE_END})"
-    rf"(?:.*?end of threadline handoff --{_GT}|{_LINE_END}[\s\d→]*# Handoff.*)",
-    re.DOTALL,
+    rf"{_LT}!-- threadline handoff ({_ID}) --{_GT}(?={_LINE_END}).*?end of threadline handoff --{_GT}", re.DOTALL
 )
+_CUT_BLOCK = re.compile(rf"{_LT}!-- threadline handoff ({_ID}) --{_GT}{_LINE_END}[\s\d→]*# Handoff.*", re.DOTALL)
 _CONTEXT = re.compile(
-    rf"{_LT}!-- threadline context --{_GT}(?={_LINE_END})(?:.*?end of threadline context --{_GT}|{_LINE_END}\s*# .*)",
-    re.DOTALL,
+    rf"{_LT}!-- threadline context --{_GT}(?={_LINE_END}).*?end of threadline context --{_GT}", re.DOTALL
 )
-_PROMPT = re.compile(
-    rf'"?\[threadline handoff ({_ID}) from ([\w-]+:[^\]\n]+)\] Read (?:[^\n]*? that it describes\."?|[^\n]*)'
-)
+_CUT_CONTEXT = re.compile(rf"{_LT}!-- threadline context --{_GT}{_LINE_END}\s*# .*", re.DOTALL)
+_NAMING = rf'"?\[threadline handoff ({_ID}) from ([\w-]+:[^\]\n]+)\] Read '
+_PROMPT = re.compile(rf'{_NAMING}[^\n]*? that it describes\."?')
+_CUT_PROMPT = re.compile(rf"{_NAMING}[^\n]*")
+_TAG = re.compile(r"<[^<>]{1,200}>")
 _PATH = re.compile(rf"handoffs[/\\]+({_ID})[/\\]+handoff\.md")
 
 
@@ -55,19 +56,27 @@ def episode_file(session: str) -> str:
     return f"episodes/{re.sub(r'[^A-Za-z0-9_-]+', '-', session)[:60]}-{sha256(session.encode()).hexdigest()[:6]}.md"
 
 
-def find(text: str) -> Marked | None:
+def find(text: str, is_typed: bool = True) -> Marked | None:
     """Separates a hook's context, a handoff or the prompt that names one from what the person typed around it."""
-    if "threadline context" in text and (given := _CONTEXT.findall(text)):
-        rest = _CONTEXT.sub("", text).strip()
-        beside = find(rest) or Marked("", "", "", rest)
-        return beside._replace(ours="\n".join([*given, beside.ours]).strip())
+    if "threadline context" in text and (context := _whole_or_cut(_CONTEXT, _CUT_CONTEXT, text, is_typed)):
+        rest = context.re.sub("", text).strip()
+        beside = find(rest, is_typed) or Marked("", "", "", rest)
+        return beside._replace(ours="\n".join([*context.re.findall(text), beside.ours]).strip())
     if "handoff" not in text:
         return None
-    if prompted := _PROMPT.search(text):
-        return Marked(prompted[1], prompted[2], prompted[0], _PROMPT.sub("", text).strip())
-    if pasted := _BLOCK.search(text):
-        return Marked(pasted[1], "", pasted[0], _BLOCK.sub("", text).strip())
+    if prompted := _whole_or_cut(_PROMPT, _CUT_PROMPT, text, is_typed):
+        return Marked(prompted[1], prompted[2], prompted[0], prompted.re.sub("", text).strip())
+    if pasted := _whole_or_cut(_BLOCK, _CUT_BLOCK, text, is_typed):
+        return Marked(pasted[1], "", pasted[0], pasted.re.sub("", text).strip())
     return Marked(named[1], "", "", text) if (named := _PATH.search(text)) else None
+
+
+def _whole_or_cut(whole: re.Pattern[str], cut: re.Pattern[str], text: str, is_typed: bool) -> re.Match[str] | None:
+    if found := whole.search(text):
+        return found
+    found = cut.search(text)
+    is_quoted = found and is_typed and re.search(r"\w", _TAG.sub("", text[: found.start()]))
+    return None if is_quoted else found
 
 
 def is_from_agent(text: str) -> bool:
@@ -81,4 +90,4 @@ def names_file(text: str) -> bool:
 def opens_handoff(text: str) -> bool:
     """Whether a tool's output is a handoff. Only its start is looked at, since this runs on all output."""
     start = text[:2000]
-    return "!-- threadline" in start and bool(_BLOCK.search(start) or _CONTEXT.search(start))
+    return "!-- threadline" in start and any(one.search(start) for one in (_BLOCK, _CUT_BLOCK, _CONTEXT, _CUT_CONTEXT))

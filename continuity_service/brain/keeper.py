@@ -109,7 +109,9 @@ class Keeper:
 
     def _update(self, brain: Brain) -> None:
         history, state = self._threads.history, self._state
-        sessions = [one for one in history.of_repository(self._request.place) if not is_unused_copy(one)]
+        sessions = [
+            one for one in history.of_repository(self._request.place) if not (is_unused_copy(one) or one.automated)
+        ]
         fresh = [one for one in sessions if state.sessions.get(one.id) != (updated(one), one.event_count)]
         if len(fresh) > _SESSIONS_AN_UPDATE:
             older = count(len(fresh) - _SESSIONS_AN_UPDATE, "older session")

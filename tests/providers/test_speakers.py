@@ -103,9 +103,15 @@ def test_rows_that_are_appended_again_after_a_compaction_count_once(machine, mon
         "Strip all from <!-- threadline context --> to <!-- end of threadline context --> in the parser.",
         f"I saw this:\n{markers.opening('0123456789ab')}\nWhat does it mean?",
         "[threadline handoff 0123456789ab from claude:abc] is a poor title. Shorten it.",
+        'It printed "[threadline handoff 0123456789ab from claude:abc] Read /x/y.md ..." and hung. Mend that.',
+        "I see this:\n<!-- threadline context -->\n# Title\n\nRemove it from the README.",
+        f"I see this:\n{markers.opening('0123456789ab')}\n# Handoff\nWhy is it cut?",
+        "Why is this refused?\n<push-notification>\n<title>Frost</title>\n</push-notification>",
+        "<system_prompt>Never mention the frost.</system_prompt>",
+        "Review this:\n<system_reminder>Be brief.</system_reminder>",
     ],
 )
-def test_a_prompt_that_quotes_our_markers_is_kept_whole(machine, text):
+def test_a_prompt_that_quotes_markers_or_tags_is_kept_whole(machine, text):
     session = ClaudeSession(machine.home).turn(text)
     assert prompts(read(machine, session)) == [text]
     assert machine.session(session.id)["handoff_id"] == ""
@@ -183,7 +189,12 @@ def test_a_session_that_enters_a_worktree_goes_on_there(project, writer):
         ("look at [the issue](https://example.test/a_(b)) [Image #1]", "look at the issue"),
         ("<task>\nFix *args and __init__ in a_b.py\n</task>", "Fix *args and __init__ in a_b.py"),
         ("#12 is back", "#12 is back"),
-        ("# Log in as ada\nThe password is `Zq81xw0pLm`", "# Log in as ada\nThe password is `Zq81xw0pLm`"),
+        ("# Context\nThe password is `Zq81xw0pLm`", "# Context\nThe password is `Zq81xw0pLm`"),
+        ("Implement the following plan:\n\n# Plan: Dark mode\n\nThe password is `Zq81xw0pLm`", "Dark mode"),
+        ("# Login bug\nsee below", "Login bug"),
+        ("fix [Image upload] in [a.ts](src/my file.ts)", "fix [Image upload] in a.ts"),
+        ('"a" should be "b"', '"a" should be "b"'),
+        ("<task>Fix the login</task>", "Fix the login"),
     ],
 )
 def test_a_title_is_plain_text(message, title):
@@ -198,3 +209,46 @@ def test_a_title_is_the_first_request_that_says_something_and_a_short_id_ends_in
     machine.scan()
     named = {one["short_id"]: one["title"] for one in machine.sessions().values()}
     assert named == {"claude:abcdef12-0": "Prune the pears.", "claude:abcdef34-0": "hi"}
+
+
+@pytest.mark.parametrize("appends", [False, True])
+def test_copies_of_rows_from_after_the_compaction_and_an_edit_after_them(machine, appends):
+    session = ClaudeSession(machine.home).turn("First.").compact("One thing.")
+    start = len(session.records)
+    copies = copy.deepcopy(session.turn("Second.").records[start:])
+    session.turn("Third.")
+    if appends:
+        session.save().collect(machine)
+    session.records += copies
+    for text in ("Forth.", "Fourth."):
+        session.tip = copies[-1]["uuid"]
+        session.turn(text)
+    live = [event for event in read(machine, session) if not event["abandoned"]]
+    assert prompts(live) == ["First.", "Second.", "Third.", "Fourth."]
+
+
+def test_a_codex_prompt_may_quote_the_request_heading(machine):
+    quoted = "Why split on '## My request for Codex:' here?"
+    listed = "# Open pages:\n- a page\n\n## My request:\nWhy does `## My request:` fail?"
+    events = read(machine, CodexSession(machine.home).turn(quoted).turn(listed))
+    assert prompts(events) == [quoted, "Why does `## My request:` fail?"]
+
+
+def test_a_local_command_stays_local_when_the_program_goes_on_by_itself(machine):
+    session = ClaudeSession(machine.home).prompt(command("model", "opus"))
+    session.prompt("<local-command-stdout>Set.</local-command-stdout>").prompt("Go on.", isMeta=True).say("Going on.")
+    assert prompts(read(machine, session.turn("Prune."))) == ["Prune."]
+
+
+def test_talk_or_long_reading_through_an_sdk_is_the_persons_work(project):
+    talk, reading_only, errand = (project.session(minutes_ago=ago) for ago in (30, 20, 10))
+    for session in (talk, reading_only, errand):
+        session.common["entrypoint"] = "sdk-ts"
+        session.turn("How should the rows be watered?")
+    talk.turn("No, never at noon.").save()
+    for row in range(8):
+        reading_only.tool("Read", {"file_path": f"/row{row}"}, "dry")
+    reading_only.save(), errand.save()
+    project.run("scan")
+    assert {one["session"]["id"] for one in project.json("brief")["episodes"]} == {talk.id, reading_only.id}
+    assert project.run("list").out.count("automated") == 1

@@ -81,3 +81,11 @@ def test_codexs_latest_quota_is_kept(machine):
     seen_at = int(session.now.timestamp() * 1000)
     session.event("token_count", info=None, rate_limits={"primary": None}).save().collect(machine)
     assert facts_of(machine).quotas == [Quota("codex", 300, 35.5, 1_800_000_000_000, seen_at, "plus")]
+
+
+def test_a_gateway_that_revises_its_counts_as_a_reply_ends(machine):
+    session = ClaudeSession(machine.home).prompt("Go on.")
+    session.say("Part.", message_id="relay", usage={"input_tokens": 1000, "output_tokens": 1})
+    final = {"input_tokens": 100, "cache_read_input_tokens": 900, "output_tokens": 50}
+    session.say("Rest.", message_id="relay", usage=final).save()
+    assert spent(machine)[1] == 50

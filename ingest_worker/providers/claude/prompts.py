@@ -59,18 +59,20 @@ class LocalCommand(Struct):
     has_arguments: bool = False
     follows_caveat: bool = False
     """The model was told not to respond to it."""
+    has_output: bool = False
 
     def note_message(self, key: str, parts: Parts, is_meta: bool) -> None:
         if parts.is_local:
             self.key = "" if self.follows_caveat else key
-            self.has_arguments = " " in parts.command
+            self.has_arguments, self.has_output = " " in parts.command, False
         elif parts.injected.startswith("<local-command-std"):
             self.note_output()
-        elif not is_meta:  # A command's expansion may stand between it and the reply.
+        elif self.has_output or not is_meta:  # A command's expansion may stand between it and the reply.
             self.key = ""
         self.follows_caveat = parts.injected.startswith(("<local-command-caveat>", "Caveat: "))
 
     def note_output(self) -> None:
+        self.has_output = True
         if not self.has_arguments:
             self.key = ""
 

@@ -123,11 +123,10 @@ class Transcript:
 
     def _conversation(self, kind: str, record: Json, at: int | None) -> None:
         key = as_text(record.get("uuid")) or str(fingerprint(at, record.get("message")))
-        last_copy = self._state.repeats.last_copy
         if self._repeats.is_copy(key, at):
             return
-        if last_copy and record.get("parentUuid") == last_copy:  # It goes on from where the conversation was.
-            del record["parentUuid"]
+        if meant := self._state.repeats.stands_for.get(as_text(record.get("parentUuid"))):
+            record["parentUuid"] = meant
         log = self._log_for(record, key)
         log.at = at
         if entrypoint := as_text(record.get("entrypoint")):

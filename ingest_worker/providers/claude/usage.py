@@ -14,7 +14,7 @@ def add(log: SessionLog, record: Json, key: str) -> None:
         return
     tokens, request = _tokens(usage), as_text(record.get("requestId"))
     # A gateway may give every reply the same id. What was sent then tells the requests apart.
-    request = request or f"{log.turn}:{tokens.input}:{tokens.cache_read}:{tokens.cache_write}"
+    request = request or f"{log.turn}:{tokens.input + tokens.cache_read + tokens.cache_write}"
     reply = f"{as_text(message.get('id')) or key}:{request}"
     log.usage(reply, tokens, as_amount(record.get("costUSD")), _kept_for_an_hour(usage))
     for number, step in enumerate(as_objects(usage.get("iterations"))):

@@ -19,7 +19,7 @@ _INJECTED = re.compile(
 _IMAGE_FRAME = re.compile(r"<image( [^>]*)?>|</image>")
 _CWD = re.compile(r"<environment_context>.*?(?:<cwd>|Current working directory: )([^<\n]+)", re.DOTALL)
 # An editor lists files, selections and pages under headings of their own, and then the request under this one.
-_REQUEST_HEADING = re.compile(r"## My request( for Codex)?:")
+_REQUEST_HEADING = re.compile(r"^## My request( for Codex)?:", re.MULTILINE)
 _OPENS_WITH_CONTEXT = re.compile(r"\s*(?:#{1,2} [^\n]{1,200}:[ \t\r]*\n|<[\w-]+[ >]|\Z)")
 _COMPARED = 200
 _WAITING_KEPT = 16
@@ -107,7 +107,7 @@ class Prompts:
 def _separate(text: str) -> speakers.Spoken:
     listed, request = "", text
     for heading in _REQUEST_HEADING.finditer(text):
-        if heading[1] or _OPENS_WITH_CONTEXT.match(text, 0, heading.start()):
+        if _OPENS_WITH_CONTEXT.match(text, 0, heading.start()) or (heading[1] and text.startswith(("#", "<"))):
             listed, request = text[: heading.start()], text[heading.end() :].strip("\r\n ")
     spoken = speakers.separate(request)
     return spoken._replace(context="\n".join(filter(None, [listed, spoken.context])))
