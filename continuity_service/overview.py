@@ -49,12 +49,20 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
 
 def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThreadsResponse:
     states, limit = request.states or (pb.STATE_ACTIVE, pb.STATE_DORMANT), cursors.page_size(request.limit, 50, 500)
-    found = [one for one in threads.where("?1 = '' OR is_same(repo, ?1)", request.repo) if one.state in states]
+    stored = {one.id for one in threads.where("is_same(repo, ?)", request.repo)}
+    found = [one for one in threads.where() if one.state in states]
+    if request.repo:
+        found = [one for one in found if one.id in stored or _has_joined(one, request.repo)]
     if request.cursor:
         after = cursors.decode(b"threads", request.cursor, tuple[int, str])
         found = [one for one in found if _position(one) < after]
     following = cursors.encode(b"threads", _position(found[limit - 1])) if len(found) > limit else None
     return pb.ListThreadsResponse(threads=found[:limit], next_cursor=following)
+
+
+def _has_joined(thread: pb.Thread, repo: str) -> bool:
+    """A thread may be stored under a removed worktree, whose sessions have since joined their repository."""
+    return any(one.cwd == thread.place.repo and places.is_same(one.repo, repo) for one in thread.sessions)
 
 
 def activity(threads: Threads, request: pb.ListActivityRequest) -> pb.ListActivityResponse:

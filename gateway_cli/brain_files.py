@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from gateway_cli import folders
 from gateway_cli.connection import Connection
-from threadline import repository
+from threadline import folder_names, repository
 from threadline.data_dir import write_atomically
 from threadline.errors import ThreadlineError
 from threadline.markers import episode_file
@@ -30,6 +30,10 @@ class BrainFolder:
     def __init__(self, repo: str) -> None:
         self._repo = Path(folders.on_disk(repo))
         ours, voyagers = self._repo / ".threadline", self._repo / ".claude/voyager"
+        # Release 0.1.0 took a bare clone's own folder for the repository.
+        in_clone = self._repo / folder_names.BARE / ".threadline"
+        if os.path.lexists(in_clone / "brain.json") and not os.path.lexists(ours / "brain.json"):
+            ours = in_clone
         self._is_ours = os.path.lexists(ours / "brain.json") or not os.path.lexists(voyagers / "brain.json")
         self.path = ours if self._is_ours else voyagers
 

@@ -167,7 +167,20 @@ def test_a_bare_clones_project_is_the_folder_around_it(machine, git):
         rewrite_work(machine, f"UPDATE {table} SET repo = repo || '/.bare'")
     assert len(machine.json("thread", "list", "--repo", shop)["threads"]) == 1
     assert "Mind the till." in machine.run("board", "read", cwd=shop / "main").out
-    machine.run("brain", "show", cwd=shop / "main")
+    machine.run("brain", "decide", "Keep the till.", cwd=shop / "main")
+    (shop / ".threadline").rename(shop / ".bare/.threadline")
+    assert "Keep the till." in machine.run("brain", "show", cwd=shop / "main").out
+
+
+def test_a_thread_of_a_removed_worktree_is_listed_with_its_repository(machine, git):
+    shop, tree = machine.home / "shop", machine.home / "shop.worktrees/cart"
+    git(shop, "init")
+    session = worked_in(machine, tree)
+    machine.scan()
+    machine.run("thread", "create", cwd=shop)
+    machine.run("thread", "attach", session, cwd=shop)
+    rewrite_work(machine, f"UPDATE threads SET repo = '{tree}', worktree = '{tree}'")
+    assert len(machine.json("thread", "list", "--repo", shop)["threads"]) == 1
 
 
 def test_a_windows_folder_is_one_in_every_spelling(machine):

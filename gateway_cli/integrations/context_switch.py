@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gateway_cli import settings_file
-from threadline import repository
+from threadline import folder_names, repository
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, usage
 from threadline.exclusion import is_named
@@ -21,7 +21,7 @@ def turn(data: DataDir, folder: Path, on: bool) -> tuple[str, bool]:
     root = found.root if found else str(folder)
     with settings_file.editing(data) as document:
         listed = settings_file.listed(document, _KEY)
-        exact = [item for item in listed if settings_file.expanded(item) == root]
+        exact = [item for item in listed if folder_names.tidy(settings_file.expanded(item)) == root]
         wider = [item for item in listed if item not in exact and is_named(root, [settings_file.expanded(item)])]
         if on and wider:
             message = f"{root} is turned off by {wider[0]!r} in `{_KEY}`, which covers other folders too."
