@@ -1,22 +1,29 @@
 """Decides what happened to a call: by what its agent recorded, then by its exit code, and last by its output."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 from ingest_worker import refusals
 from threadline import commands
 from threadline.model import Action, Outcome, Tool
 from threadline.run_reports import Report
+from threadline.shell_syntax import Command
 
 _INTERRUPTED_CODES = (130, -2)
+_XARGS_FAILED = 123
 _STILL_RUNNING = re.compile(
     r"<command (?:started in|with shellId: \S+ is still running)|^Command (?:is )?(?:still )?running in (?:the )?backg",
     re.MULTILINE,
 )
 _COMPLAINT = re.compile(
     r"^(?:[\w./()-]+:(?:\w+:)?(?:\d+:)? .*(?:[Nn]o such file|no matches found|not permitted|Permission denied"
-    r"|command not found|parse error|syntax error|unmatched|unrecognized|invalid option)|fatal: )",
+    r"|command not found|parse error|syntax error|unmatched|unrecognized|invalid option|Is a directory)|fatal: )",
     re.MULTILINE,
 )
+# A program names itself as it complains: "rm: ", "/bin/sh: ", "(eval):cd:1: ", "Get-Content : ".
+_SPEAKER = re.compile(r"^(?:/[\w/.-]*/)?([\w()-]+)(?::\w+){0,2} ?: (?!warning)", re.MULTILINE)
+# A line that starts with one of these is more often a key in a file that was printed.
+_ALSO_KEYS = ("test", "env", "type", "command", "source", "file", "date")
 _ECHOES_STATUS = re.compile(r"\$\?|\$LASTEXITCODE|PIPESTATUS", re.IGNORECASE)
 _ECHOED_FAILURE = re.compile(
     r"^[^\n]{0,40}?\b(?:exit|rc)(?:[ _]?(?:code|status))?[:= ]+[1-9]\d{0,2}\W*$", re.IGNORECASE | re.MULTILINE
@@ -44,7 +51,8 @@ def judge(result: Tool, text: str, line: str | None, stated: Outcome | None = No
         return Outcome.FAILED if result.is_error else stated or Outcome.PASSED
     if code in _INTERRUPTED_CODES:
         return Outcome.INTERRUPTED
-    if code == 1 and _only_said_no(line, text):
+    says_no = code == 1 or (code == _XARGS_FAILED and "xargs" in line)
+    if says_no and _only_said_no(line, text):
         return Outcome.PASSED
     if result.is_error or code:
         return Outcome.FAILED
@@ -64,7 +72,7 @@ def _only_said_no(line: str, text: str) -> bool:
     every = commands.commands_of(line)
     stops_early = any(command.words[0] == "set" for command in every)
     deciding = [command for command in every if stops_early or not command.is_hidden]
-    if not any(map(commands.is_probe, deciding)) or _COMPLAINT.search(_ends(text)):
+    if not any(map(commands.is_probe, deciding)) or _has_complaint(every, text):
         return False
     if not all(commands.is_probe(command) or commands.only_looks(command) for command in deciding):
         return False
@@ -88,11 +96,29 @@ def _shows_failure(line: str, text: str, exited_well: bool) -> bool:
     suspects = [command for command in doubted if not commands.only_looks(command)]
     if suspects and echoed:
         return True
-    # A filter, or `cat` with a here-document, brings in no text of its own.
-    sources = [command for command in every if not (command.reads_pipe or command.script or command.writes)]
-    if any(map(commands.prints_text, sources)) and not any(command.writes for command in suspects):
+    if any(map(commands.prints_text, _shown_sources(every))) and not any(command.writes for command in suspects):
         return has_summary and any(map(commands.is_check, suspects))
     return bool(suspects) and (has_summary or has_error)
+
+
+def _shown_sources(every: Sequence[Command]) -> Iterator[Command]:
+    """The commands whose own text reaches the output, at most filtered. `cat` with a here-document has none."""
+    is_consumed = False
+    for command in reversed(every):
+        if command.reads_pipe:
+            is_consumed |= command.writes or not (commands.only_looks(command) or commands.is_one_liner(command))
+            continue
+        if not (is_consumed or command.script or command.writes):
+            yield command
+        is_consumed = False
+
+
+def _has_complaint(every: Sequence[Command], text: str) -> bool:
+    """Whether the shell or one of the line's own programs complained, in whatever words."""
+    programs = {command.words[0].lower() for command in every}.difference(_ALSO_KEYS).union(_SHELLS)
+    if "git" in programs:
+        programs |= {"fatal", "error"}
+    return any(speaker.lower() in programs for speaker in _SPEAKER.findall(_ends(text)))
 
 
 def _only_complains(text: str) -> bool:
@@ -103,8 +129,11 @@ def _only_complains(text: str) -> bool:
 def _shows_success(line: str, text: str) -> bool:
     """Without an exit code: a runner's summary of a pass, or a look that showed what it was asked for."""
     if commands.is_look(line):
-        return bool(text.strip()) and not _COMPLAINT.search(_ends(text))
-    return Report(text).has_pass()
+        has_complaint = _COMPLAINT.search(_ends(text)) or _has_complaint(commands.commands_of(line), text)
+        return bool(text.strip()) and not has_complaint
+    checks = [commands.is_check(command) for command in commands.work_of(line)]
+    # A check's summary says nothing of the work that follows it.
+    return (checks[-1] or not any(checks)) and Report(text).has_pass()
 
 
 def _ends(text: str) -> str:

@@ -11,6 +11,8 @@ _ASKING_TOOL = re.compile(r"ask_?user(?:_?question)?|ask_?questions?|request_use
 _ONE_ANSWER = re.compile(r"User (?:selected|responded|answered): (.+)", re.DOTALL)
 _CLOSING = re.compile(r'"(?:\. (?:You can now|Read the answers)| selected preview:| user notes:)')
 _NO_ANSWER = ("", "Unanswered", "(no option selected)", "(notes only)")
+# Copilot answers in the person's place when it runs unattended.
+_NOBODY_THERE = "The user is not available to respond"
 
 
 class Question(Struct, array_like=True):
@@ -41,7 +43,7 @@ def answers_in(result: str, questions: list[Question]) -> list[Answer]:
     if "answers" in fields:
         return by_name(as_object(fields["answers"]), questions)
     if single := _ONE_ANSWER.match(result):
-        return [Answer(single[1].strip(), questions[0].text)]
+        return [] if single[1].startswith(_NOBODY_THERE) else [Answer(single[1].strip(), questions[0].text)]
     quoted = _after_labels(result, [f'"{one.text}"="' for one in questions])
     bold = _after_labels(result, [f"**{one.header}**: " for one in questions])
     answers = []

@@ -10,7 +10,8 @@ from threadline.model import Outcome
 _REFUSED = {
     "Claude Code": r"The user doesn't want to (?:proceed|take this action)|User (?:chose to stay in plan mode|rejected)"
     r"|Permission (?:for this \w+ (?:use )?was|to use (?s:.*) has been) denied|Hook \S+ denied this tool"
-    r"|PreToolUse:\S+ hook |Blocked: |Claude requested permissions? to |This command requires approval",
+    r"|PreToolUse:\S+ hook |(?<=<tool_use_error>)Blocked: |Claude requested permissions? to "
+    r"|This command requires approval",
     "Codex": r"(?:\w+ failed[^\n]*?Rejected\(\W*|(?:exec command|patch) )rejected\b|user (?:rejected|cancelled) MCP"
     r"|This action was rejected",
     "Copilot": r"The user (?:rejected|chose to skip)|Denied by \w+ hook|Permission denied and could not request",
@@ -26,7 +27,8 @@ _INTERRUPTED = {
     r"|Cancelled: parallel tool call|Sibling tool call errored",
     "Codex": r"(?:Wall time[^\n]*\n)?aborted(?: by user|$)",
     "Gemini, Qwen": r"\[Operation Cancelled\]|Command was cancelled by user",
-    "OpenCode, pi": r"(?:Tool execution|Operation) (?:was )?(?:aborted|interrupted)|Skipped due to queued user message",
+    "OpenCode, pi": r"(?:Tool execution|Operation) (?:was )?(?:aborted|interrupted)(?!:)"
+    r"|Skipped due to queued user message",
     "Kiro, Zed": r"Tool (?:use was )?cancell?ed by (?:the )?user",
     "a port": r"The call was interrupted, and no result was recorded",
 }
@@ -37,8 +39,11 @@ _ENDS_INTERRUPTED = re.compile(
     r"(?:^|\n)(?:Command aborted|User aborted the command\s*</\w+>|<error>Command was aborted[^\n]*)\s*\Z"
 )
 _FEEDBACK = re.compile(
-    r"[^\n]{0,300}?(?:the user said:|following (?:feedback|reason for the rejection):|User feedback:)(.+)", re.DOTALL
+    r"([^\n]{0,300}?)(?:[Tt]he user said:|following (?:feedback|reason for the rejection):|User feedback:)(.+)",
+    re.DOTALL,
 )
+# Their reasons may quote the person, or the command may hold any words.
+_BY_A_PROGRAM = re.compile(r"\b(?:[Hh]ook|classifier|policy|Permission to use)\b|Blocked: ")
 _TAGGED = re.compile(r"<(feedback|user_message)>(.*)</\1>", re.DOTALL)
 # Claude Code puts these where the person's words go.
 _NOT_TYPED = ("The user wants to clarify these questions", "The user has indicated they have provided enough answers")
@@ -56,9 +61,9 @@ def stop_in(text: str) -> Outcome | None:
 def feedback_in(refusal: str) -> str:
     """What the person typed as they refused."""
     found = _FEEDBACK.match(refusal)
-    if not found:
+    if not found or _BY_A_PROGRAM.search(found[1]):
         return ""
-    words = _APPENDED.split(found[1])[0].strip()
+    words = _APPENDED.split(found[2])[0].strip()
     if tagged := _TAGGED.fullmatch(words):
         words = tagged[2].strip()
     return typed(words)

@@ -102,6 +102,38 @@ def test_the_agents_own_words_in_a_refusal_are_not_the_persons(machine):
     assert texts(machine.events(session.id), "user") == ["Ask."]
 
 
+@pytest.mark.parametrize(
+    ("tool", "output", "words"),
+    [
+        ("ask_user", "User responded: The user is not available to respond and will review your work later.", []),
+        ("bash", "PreToolUse:Bash hook error: the user said: never push", []),
+        ("bash", "Permission for this action was denied by the classifier. Reason: The user said: never push", []),
+        ("bash", "Permission for this tool use was denied. The user said:\nnever push", ["never push"]),
+    ],
+)
+def test_a_program_that_answers_is_not_the_person(tool, output, words):
+    log = SessionLog("any", LogState())
+    calls.add_result(log, calls.add_call(log, "c1", tool, FOLDERS), output, is_error=tool == "bash")
+    assert [unpack_body(change.body).text for change in log.take_changes()[2:]] == words
+
+
+def test_the_timeline_marks_every_call_that_did_not_pass(machine):
+    session = CodexSession(machine.home).prompt("Run.").shell("./good", "").shell("rg pear", "", 1)
+    session.shell("pytest | tail", "1 failed in 0.1s")
+    for line, output in [
+        ("./slow", "Process running with session ID 7\nOutput:\n"),
+        ("./stopped", "aborted by user after 2.0s"),
+        ("./denied", "exec command rejected by user"),
+    ]:
+        session.output(session.call("exec_command", {"cmd": line}), output)
+    session.call("exec_command", {"cmd": "./lost"})
+    session.save()
+    machine.scan()
+    rows = machine.run("tools", session.id).out.partition("Timeline")[2].strip().splitlines()
+    marks = ["./good", "passed, exit 1", "failed", "outcome unknown", "interrupted", "refused", "no result"]
+    assert all(mark in row for mark, row in zip(marks, rows, strict=True)), rows
+
+
 def test_a_later_record_changes_the_outcome_either_way(machine):
     session = CodexSession(machine.home).prompt("Test.")
     running = "Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\n"

@@ -21,7 +21,7 @@ _MOST_WRAPPERS = 8
 
 _PRINTERS = re.compile(
     r"cat|bat|head|tail|less|more|sed|awk|nl|[ef]?grep|rg|ag|jq|yq|diff|strings|journalctl|dmesg"
-    r"|get-content|select-string"
+    r"|get-content|select-string|findstr"
 )
 _OTHER_LOOKS = re.compile(
     r"ls|find|fd|tree|stat|file|du|df|wc|which|type|command|pwd|echo|printf|test|\[|cmp|sleep|date|env|printenv|ps"
@@ -35,17 +35,24 @@ _GIT_LOOKS = ("status", "branch", "rev-parse", "ls-files", "ls-tree", "remote", 
 _SUBCOMMANDS_THAT_PRINT = ("log", "logs", "view", "show", "capture", "capture-pane")
 # These exit with 1 to say "no": nothing matched, or the files differ.
 _PROBES = re.compile(
-    r"(?:[ef]?grep|rg|ag|diff|cmp|test|\[|which|type|command|ps|pgrep|pkill|lsof"
+    r"(?:[ef]?grep|rg|ag|findstr|diff|cmp|test|\[|which|type|command|ps|pgrep|pkill|lsof"
     r"|git (?:grep|diff(?!.* --check)|diff(?=.* --no-index)|check-ignore|merge-base|show-ref|config))(?: |$)"
 )
 _CHECK = re.compile(
     r"test|spec|lint|check|build|compile|clippy|\b(?:tsc|mypy|pyright|ruff|vet|jest|mocha|bats|tox|verify|ci)\b"
 )
 _BUILDERS = ("make", "gmake", "just", "ninja", "mvn", "gradle", "gradlew", "gcc", "g++", "cc", "clang", "javac")
-_RUNS_NOTHING = ("--help", "-h", "--version", "--dry-run", "--list", "--collect-only", "--no-run")
+# With one of these a command runs nothing or only a part, or passes whatever it finds.
+_PROVES_LESS = re.compile(
+    r"-h|--(?:help|version|dry-run|list|co|collect-only|no-run|lib|doc|bins|exit-zero)|-short"
+    r"|(?:-k|-run|-skip|--(?:ignore(?:-glob|-pattern)?|deselect|exclude|skip|filter|grep|shard|test\w+Patterns?))(?:=.*)?"
+)
+# Their values say how a check runs, and not on what.
+_TUNING = re.compile(r"-j|--?(?:jobs|tb|maxfail|timeout|count|parallel|reporter|colou?r|workers|durations)")
+_MAY_TAKE_A_VALUE = re.compile(r"(?!-[vqxs]+$|--(?:verbose|quiet)$|.*=)-")
 # Tried again, these name other files or messages, and are still the same step.
 _GIT_STEPS = ("add", "commit")
-_EVERYTHING = (".", "./...")
+_EVERYTHING = (".", "...")
 
 
 @lru_cache(maxsize=2048)
@@ -82,6 +89,11 @@ def only_looks(command: Command) -> bool:
     if program == "git" and arguments and arguments[0] in _GIT_LOOKS:
         return True
     return prints_text(command) or _OTHER_LOOKS.fullmatch(program.lower()) is not None
+
+
+def is_one_liner(command: Command) -> bool:
+    """Whether its program is written on the line, as that of a filter is: `python -c`, `perl -ne`."""
+    return any(re.fullmatch(r"-c|-[lnp]*e", word) for word in command.words[1:3])
 
 
 def is_probe(command: Command) -> bool:
@@ -137,7 +149,7 @@ def proven_by(line: str) -> list[Command]:
 
 def covers(passed: Command, failed: Command) -> bool:
     """Whether it is the same command with other options, or a wider run of the same check."""
-    if any(word in _RUNS_NOTHING and word not in failed.words for word in passed.words):
+    if not _limits(passed) <= _limits(failed):
         return False
     wide, narrow = _operands(passed), _operands(failed)
     if wide == narrow:
@@ -152,20 +164,34 @@ def covers(passed: Command, failed: Command) -> bool:
     narrow_targets, narrow_values = _scope(failed, narrow[check_length:])
     if not wide_values <= narrow_values:
         return False  # It may be a filter that leaves out what failed.
+    if wide[0] == "go" and wide_targets <= {"."}:  # That is one package, without those below it.
+        return narrow_targets <= {"."}
     if not wide_targets or wide_targets.intersection(_EVERYTHING):
         return True
     return bool(narrow_targets) and all(_is_within(target, wide_targets) for target in narrow_targets)
 
 
+def _limits(command: Command) -> set[str]:
+    """The options that make a pass prove less, and their values. `--skip a` and `--skip=a` are the same."""
+    found = set()
+    for word, following in pairwise([*command.words, ""]):
+        if _PROVES_LESS.fullmatch(word):
+            found.update(word.split("=", 1))
+            if word in ("--ignore", "--deselect", "--exclude"):  # A path after these would pass for a target.
+                found.add(following)
+    return found
+
+
 def _scope(command: Command, operands: list[str]) -> tuple[set[str], set[str]]:
     """What a check runs on, and apart from that the values of its options, such as a test's name after `-k`."""
-    values = {word for option, word in pairwise(command.words) if option.startswith("-") and word in operands}
+    values = {word for option, word in pairwise(command.words) if _MAY_TAKE_A_VALUE.match(option) and word in operands}
     values -= {word for word in values if "/" in word or word in _EVERYTHING}
     return set(operands) - values, values
 
 
 def _is_within(target: str, others: set[str]) -> bool:
-    return any(target == other or target.startswith((f"{other}/", f"{other}::")) for other in others)
+    folders = [other.removesuffix("/...") for other in others]
+    return any(target == other or target.startswith((f"{other}/", f"{other}::")) for other in folders)
 
 
 def _operands(command: Command) -> list[str]:
@@ -173,7 +199,11 @@ def _operands(command: Command) -> list[str]:
     program, *arguments = command.words
     if program == "git" and arguments and arguments[0] in _GIT_STEPS:
         return ["git", arguments[0]]
-    operands = [word.rstrip("/") or word for word in arguments if not word.startswith("-")]
+    operands = [
+        word.removeprefix("./").rstrip("/") or word[:1]
+        for before, word in pairwise(command.words)
+        if not (word.startswith("-") or _TUNING.fullmatch(before) or (program, before) == ("pytest", "-n"))
+    ]
     if program in _SCRIPT_RUNNERS and operands[:1] == ["run"]:
         del operands[0]
     return [program, *operands, *filter(None, [command.script])]

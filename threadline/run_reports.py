@@ -9,7 +9,8 @@ _FAILED_TESTS = {
     "pytest": r"(?:=+ )?(?:\d+ \w+, )*N (?:failed|errors?)(?:, \d+ \w+)*(?: in [\d.]+s.*)?$|FAILED \S+::",
     "unittest": r"FAILED \((?:failures|errors)=",
     "go": r"--- FAIL: |FAIL(?:\t.*)?$",
-    "cargo": r"test result: FAILED|error: test (?:run )?failed",
+    "cargo": r"test result: FAILED|error: test (?:run )?failed|Summary \[.*\] .* N failed",
+    "deno, dart, swift": r"FAILED \| \d+ passed|[\d:]+ \+.*: Some tests failed|Executed \d+ tests?, with N failure",
     "jest, vitest": r"(?:Tests|Test Suites|Test Files):? +N failed|FAIL +\S+\.\w+",
     "bun, mocha, playwright": r"N (?:fail|failing|failed|errors?)$|\(fail\) ",
     "node, bats": r"(?:#|ℹ) fail N|not ok \d+ ",
@@ -29,6 +30,7 @@ _FAILED_BUILDS = {
     "maven, gradle, xcode": r"(?:\[INFO\] |\*\* )?BUILD FAIL(?:ED|URE)",
     "npm, pnpm, yarn": r"npm (?:ERR!|error) |ELIFECYCLE\b|ERR_PNPM_|error Command failed",
     "bun": r'error: (?:script )?"[^"]+" exited with code',
+    "pip, docker": r"ERROR: (?:No matching distribution|Could not (?:install|build)|failed to (?:solve|build))",
     "vite, next": r"error during build:|Failed to compile",
     "mise, just, turbo": r"ERROR +(?:task|run) failed|error: Recipe .* failed",
 }
@@ -48,6 +50,7 @@ _PASSES = {
 _ERROR = (
     r"(?:error|Error|fatal|panic): |Traceback \(most recent call last\)|\w*[a-z]Error(?: \[\w+\])?: "
     r"|\S+:(?: line \d+:|\d+:)? (?:\S+: )?(?:command not found|no such file or directory|no matches found)"
+    r"|thread '.*' (?:\(\d+\) )?panicked at |Exception in thread |Segmentation fault"
 )
 # Task runners put a task's name before each of its lines.
 _LINE_START = r"(?m)^(?:\[[^\]\n]{1,40}\] |[\w@/.-]+[ :][\w:-]+: )?"

@@ -113,8 +113,11 @@ class _Walk:
             for part in (redirect, *redirect.named_children):
                 if part.type == "heredoc_body":
                     commands[-1].script = self._text(part)
-                elif part.type == "file_redirect" and self._is_to_file(part):
-                    commands[-1].writes = True
+                elif part.type == "file_redirect":
+                    commands[-1].writes |= self._is_to_file(part)
+                    # The grammar takes the arguments after a redirection for more of its destinations.
+                    later = part.children_by_field_name("destination")[1:]
+                    commands[-1].words += [_unquoted(self._text(word)) for word in later]
             if redirect.type == "heredoc_redirect":
                 self._parts(redirect, depth + 1, commands)  # The rest of its line is parsed as part of it.
 

@@ -9,7 +9,7 @@ from gateway_cli import display, layout
 from gateway_cli.output import note, plain, say
 from threadline.text import count, one_line
 from threadline.v1 import anatomy_pb2 as pb
-from threadline.v1.history_pb2 import Tokens
+from threadline.v1.history_pb2 import Tokens, Tool
 
 _DEEPEST_INDENT = 12
 _SCRIPT_LINES_IN_TREE = 12
@@ -156,13 +156,14 @@ def _lane(agent: pb.AgentTools, peak: int) -> list[Cell]:
 
 
 def _call(call: pb.Call, time_form: str, more: str = "") -> list[Cell]:
-    ending = f"exit {call.exit_code}" if call.exit_code else "failed" * call.failed
+    result = Tool(outcome=call.outcome, exit_code=call.exit_code or None)
+    ending = display.outcome_mark(result) if call.outcome else "no result"
     return [
         (display.when(call.at, time_form) if call.HasField("at") else "", "dim"),
         (f"{call.short_id} #{call.seq}", "cyan"),
         (call.tool, ""),
         (_duration(call.duration_ms), "dim"),
-        (ending, "red"),
+        (ending, "red" if call.failed else "yellow"),
         (one_line(call.text, 50 if more else 100) + more, ""),
     ]
 

@@ -211,7 +211,7 @@ def _print_occurrence(one: "Occurrence") -> None:
             if step.command
             else ", ".join(f"{e.change} {display.tilde(e.path)}" for e in step.edits)
         )
-        mark = display.outcome_mark(Tool(outcome=step.outcome))
+        mark = display.outcome_mark(Tool(outcome=step.outcome)) if step.outcome else "no result"
         output.say(
             (f"  #{step.seq} ", "cyan"), did or "an edit", (mark and f"  [{mark}]", "red" if step.failed else "yellow")
         )

@@ -15,7 +15,7 @@ from search_service.steps import brief, partner
 from threadline import cursors
 from threadline.clock import timestamp
 from threadline.errors import usage
-from threadline.model import Kind
+from threadline.model import Kind, outcome_of
 from threadline.redaction import redact
 from threadline.store.blobs import load_body
 from threadline.store.lookup import find_session, full_id
@@ -193,8 +193,10 @@ def _described(db: sqlite3.Connection, event: int) -> pb.Call:
         failed=bool(row["failed"]),
     )
     answer = load_body(db, result["id"]) if result else None
-    if answer and answer.tool and answer.tool.exit_code is not None:
-        call.exit_code = answer.tool.exit_code
+    if answer and answer.tool:
+        call.outcome = enum("OUTCOME", outcome_of(answer.tool))
+        if answer.tool.exit_code is not None:
+            call.exit_code = answer.tool.exit_code
     if answer and call.failed:
         ending = one_line(masked_end(answer.text, _WIDTH + BLANKS, redact))
         call.error = ending if len(ending) <= _WIDTH else f"…{ending[1 - _WIDTH :]}"

@@ -40,6 +40,8 @@ def site(tmp_path_factory):
     refusal = "The user doesn't want to proceed with this tool use. To tell you how, the user said:\nKeep them."
     site.refusing = site.session(minutes_ago=40).prompt("Clear the shed.")
     site.refusing.tool("Bash", {"command": "rm -r seeds"}, refusal, is_error=True).save()
+    site.piped = site.session(minutes_ago=45).prompt("Count the jars.").shell("pytest | tail", "1 failed in 0.1s")
+    site.piped.save()
     # Its first page ends between a call and its result, and its last page passes the size of one reply.
     site.heavy = site.session(minutes_ago=15).prompt("Weigh the crates.")
     for number in range(41):

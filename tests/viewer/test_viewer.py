@@ -258,3 +258,10 @@ def test_a_refusal_is_shown_with_the_persons_words_and_is_no_failure(page, site)
     expect(page.locator(".tool .tag")).to_have_text("refused")
     expect(page.locator(".event.user").last).to_contain_text(re.compile(r"Refused: rm -r seeds\s+Keep them."))
     assert page.locator(".failed").count() == 0
+
+
+def test_a_hidden_failure_and_a_missing_result_do_not_look_like_success(page, site):
+    visit(page, f"/session/{site.piped.id}/structure")
+    expect(page.locator(".hit .bad")).to_have_text("failed")
+    visit(page, f"/session/{site.heavy.id}")
+    expect(page.locator(".tool .tag").first).to_have_text("no result here")

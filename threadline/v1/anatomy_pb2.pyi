@@ -622,6 +622,7 @@ class Call(_message.Message):
     FAILED_FIELD_NUMBER: _builtins.int
     EXIT_CODE_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     short_id: _builtins.str
     seq: _builtins.int
@@ -633,6 +634,8 @@ class Call(_message.Message):
     exit_code: _builtins.int
     error: _builtins.str
     """The end of its output, when it failed."""
+    outcome: _history_pb2.Tool.Outcome.ValueType
+    """Unspecified when no result was recorded."""
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -648,10 +651,11 @@ class Call(_message.Message):
         failed: _builtins.bool = ...,
         exit_code: _builtins.int | None = ...,
         error: _builtins.str = ...,
+        outcome: _history_pb2.Tool.Outcome.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_ms", b"_duration_ms", "_exit_code", b"_exit_code", "at", b"at", "duration_ms", b"duration_ms", "exit_code", b"exit_code"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_ms", b"_duration_ms", "_exit_code", b"_exit_code", "at", b"at", "duration_ms", b"duration_ms", "error", b"error", "exit_code", b"exit_code", "failed", b"failed", "seq", b"seq", "session_id", b"session_id", "short_id", b"short_id", "text", b"text", "tool", b"tool"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_ms", b"_duration_ms", "_exit_code", b"_exit_code", "at", b"at", "duration_ms", b"duration_ms", "error", b"error", "exit_code", b"exit_code", "failed", b"failed", "outcome", b"outcome", "seq", b"seq", "session_id", b"session_id", "short_id", b"short_id", "text", b"text", "tool", b"tool"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__duration_ms: _TypeAlias = _typing.Literal["duration_ms"]  # noqa: Y015
     _WhichOneofArgType__duration_ms: _TypeAlias = _typing.Literal["_duration_ms", b"_duration_ms"]  # noqa: Y015
