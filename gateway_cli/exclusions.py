@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 
 from gateway_cli import settings_file
-from threadline import settings
+from threadline import folder_names, settings
 from threadline.data_dir import DataDir
 from threadline.errors import ThreadlineError, usage
-from threadline.exclusion import Exclusion, is_named
+from threadline.exclusion import Exclusion, is_named, origin_entry
 
 _KEY = "exclude"
 
@@ -19,19 +19,27 @@ def current(data: DataDir) -> list[str]:
         return settings_file.listed(document, _KEY)
 
 
-def needed_for(data: DataDir, folders: list[str]) -> list[str]:
-    """The fewest of these folders that would keep them all out, beside what is excluded already."""
+def needed_for(data: DataDir, folders: list[str], remotes: list[str]) -> list[str]:
+    """The fewest of these folders and remotes that would keep them all out, beside what is excluded already."""
     patterns = settings.load(data.settings).exclude
     needed: list[str] = []
     for folder in folders:
-        if Path(folder).is_absolute() and not Exclusion([*patterns, *needed]).match(folder):
+        if folder_names.is_absolute(folder) and not Exclusion([*patterns, *needed]).match(folder):
             needed.append(folder)
+    for remote in filter(None, remotes):
+        if not Exclusion([*patterns, *needed]).match("", remote):
+            needed.append(origin_entry(remote))
     return needed
 
 
 def entry_for(typed: str) -> str:
     if not typed.strip():
         raise usage("The folder's name is empty.", "For example: threadline exclude ~/clients/acme")
+    if typed.startswith(folder_names.ORIGIN):
+        remote = typed.removeprefix(folder_names.ORIGIN)
+        if "/" not in origin_entry(remote) or glob.has_magic(remote):
+            raise usage(f"{typed} names no remote.", "For example: threadline exclude origin:github.com/acme/shop")
+        return origin_entry(remote)
     return settings_file.expanded(typed)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 
 from gateway_cli.integrations import files
-from threadline import settings, settings_guard
+from threadline import folder_names, settings, settings_guard
 from threadline.data_dir import DataDir
 
 
@@ -51,7 +51,9 @@ def remove(document: Any, key: str, items: list[str]) -> None:
 
 def expanded(item: str) -> str:
     """A listed folder or glob, as it is compared."""
-    return item if item.startswith("*") else os.path.realpath(Path(item).expanduser())
+    if item.startswith("*") or folder_names.is_not_local(item):
+        return item
+    return os.path.realpath(Path(item).expanduser())
 
 
 def _as_list(document: Any, key: str) -> Any:

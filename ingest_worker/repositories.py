@@ -4,6 +4,7 @@ git decides for a folder that exists. Any other session joins a repository by th
 else by where its folder lies. A folder's name alone proves nothing, since `forget --repo` deletes by the result.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -94,17 +95,19 @@ def _place_of(db: sqlite3.Connection, session: sqlite3.Row, facts: Facts) -> _Pl
     there = facts.checkout
     if there and there.cwd == facts.cwd:
         return _Place(folder_names.tidy(there.repo), there.worktree, there.remote or remote)
-    found = _ask_git(facts.cwd) if is_here else None
+    found = _ask_git(facts.cwd, remote) if is_here else None
     if found:
-        is_another = remote and found.remote and not repository.are_namesakes(remote, found.remote)
+        is_another = remote and not repository.are_namesakes(remote, found.remote)
         # Otherwise the session worked in a project whose folder was later given to another.
         if not is_another or facts.last_modified >= found.cloned_at:
-            return found._replace(remote=found.remote or remote)
+            # A subfolder may have been a clone of its own, whose remote is not this repository's.
+            is_top = os.path.realpath(facts.cwd) == found.worktree
+            return found._replace(remote=found.remote or (remote if is_top else ""))
     return _Place(folder_names.tidy(facts.cwd), "", remote)
 
 
-def _ask_git(folder: str) -> _Place | None:
-    found = repository.find(folder)
+def _ask_git(folder: str, remote: str = "") -> _Place | None:
+    found = repository.worked_in(folder, remote)
     if not found:
         return None
     return _Place(clean(found.root), clean(found.worktree), clean(found.remote), repository.cloned_at(found.root))

@@ -32,7 +32,7 @@ class Repositories:
         self._remotes: dict[str, set[str]] = defaultdict(set)
         for place in self._is_confirmed:
             if place.remote:
-                self._remotes[place.repo].add(place.remote)
+                self._remotes[place.repo].add(place.remote.lower())  # Hosts take a name in any case.
         self._groups: dict[str, list[Place]] = defaultdict(list)
         """By remote or else by path, each with its main checkout first."""
         for place in sorted(self._is_confirmed, key=self._rank):
@@ -46,8 +46,8 @@ class Repositories:
         typed = ref.path or ref.name
         if not (ref.path or folder_names.is_absolute(typed)):
             return self._whole(self._named(typed))
-        if typed in self._groups and not folder_names.is_absolute(typed):
-            return self._whole(typed)  # A remote, as `names` gives it.
+        if typed.lower() in self._groups and not folder_names.is_absolute(typed):
+            return self._whole(typed.lower())  # A remote, as `names` gives it.
         path = self._repo_at(self._unmasked(typed))
         remote = "" if MASK in ref.remote else ref.remote
         here = [place for place in self._is_confirmed if folder_names.key(place.repo) == folder_names.key(path)]
@@ -61,8 +61,8 @@ class Repositories:
         else:
             places = here
         if remote:
-            places += self._groups.get(remote, [])
-            places += [place for place in self._is_confirmed if place.remote == remote]
+            places += self._groups.get(remote.lower(), [])
+            places += [place for place in self._is_confirmed if place.remote.lower() == remote.lower()]
         return Chosen(path, list(dict.fromkeys([*places, *self._below(path)])))
 
     def _whole(self, identity: str) -> Chosen:
@@ -90,12 +90,12 @@ class Repositories:
 
     def _identity(self, place: Place) -> str:
         if not place.repo or self._is_shared(place.repo):
-            return place.remote or place.repo
+            return place.remote.lower() or place.repo
         return max(self._remotes[place.repo], default=place.repo)
 
     def _name(self, identity: str) -> str:
-        path = self._groups[identity][0].repo
-        return identity if not path or self._is_shared(path) else path
+        path, remote = self._groups[identity][0]
+        return remote if remote and (not path or self._is_shared(path)) else path
 
     def _repo_at(self, path: str) -> str:
         row = self._db.execute(
@@ -144,10 +144,9 @@ class Repositories:
 
 def _fit(wanted: str, spelling: str) -> int:
     """3 for the last components of a path or a remote, 2 for those in another case, 1 for a part of them, else 0."""
-    endings = (f"/{wanted}", f"/{wanted}.git")
-    if f"/{spelling}".endswith(endings):
+    if folder_names.is_called(spelling, wanted):
         return 3
-    if f"/{spelling}".casefold().endswith(tuple(ending.casefold() for ending in endings)):
+    if folder_names.is_called(spelling.casefold(), wanted.casefold()):
         return 2
     last = "/".join(spelling.split("/")[-1 - wanted.count("/") :])
     return int(wanted.casefold() in last.casefold())

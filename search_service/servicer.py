@@ -96,11 +96,11 @@ class SearchServicer(SearchServiceServicer):
             yield from transcripts.originals(db, request)
 
     def Files(self, request: provenance.FilesRequest, context: ServicerContext) -> provenance.FilesResponse:
-        return self._answer(context, lambda db: touching.files(db, request))
+        return self._of_session(context, request, touching.files)
 
     def Diff(self, request: provenance.DiffRequest, context: ServicerContext) -> provenance.DiffResponse:
         check_scope(context, request.raw)
-        return self._answer(context, lambda db: diffing.diff(db, request))
+        return self._of_session(context, request, diffing.diff)
 
     def Touched(self, request: provenance.TouchedRequest, context: ServicerContext) -> provenance.TouchedResponse:
         return self._answer(context, lambda db: touching.touched(db, request))

@@ -33,6 +33,11 @@ class Where:
         self.values += values
         return self
 
+    def during(self, since: int, until: int) -> "Where":
+        self.add("updated_at >= ? AND first_at < ?", since, until)
+        # Events are read only for a session that spans the whole period.
+        return self.add(f"first_at >= ? OR updated_at < ? OR {FIRST_IN_PERIOD} NOTNULL", *(since, until) * 3)
+
     def __str__(self) -> str:
         return " AND ".join(self._conditions)
 
@@ -48,14 +53,12 @@ def matching(db: sqlite3.Connection, wanted: pb.SessionFilter, by_time: bool = T
         where.add(IN_PLACES, json_list(Repositories(db).choose(wanted.repo).places))
     if wanted.host:
         where.add(f"host IN {EACH}", json_list(hosts_named(db, wanted.host)))
-    if by_time and wanted.HasField("since"):
-        where.add("updated_at >= ?", wanted.since.ToMilliseconds())
-    if by_time and wanted.HasField("until"):
-        where.add("first_at < ?", wanted.until.ToMilliseconds())
     if by_time and wanted.HasField("since") and wanted.HasField("until"):
-        since, until = wanted.since.ToMilliseconds(), wanted.until.ToMilliseconds()
-        # Events are read only for a session that spans the whole period.
-        where.add(f"first_at >= ? OR updated_at < ? OR {FIRST_IN_PERIOD} NOTNULL", *(since, until) * 3)
+        where.during(wanted.since.ToMilliseconds(), wanted.until.ToMilliseconds())
+    elif by_time and wanted.HasField("since"):
+        where.add("updated_at >= ?", wanted.since.ToMilliseconds())
+    elif by_time and wanted.HasField("until"):
+        where.add("first_at < ?", wanted.until.ToMilliseconds())
     return where
 
 

@@ -55,7 +55,7 @@ def test_a_damaged_line_costs_that_line_and_is_named(machine, session, damage, c
     events = machine.events(session.id)
     assert (prompts(events), len(texts(events, "assistant"))) == (["Before.", "After."], 3)
     assert machine.sql("SELECT size FROM files") == [(session.path.stat().st_size,)]
-    for bearing in (["search", "xqzabsent"], ["show", session.id]):
+    for bearing in (["search", "xqzabsent"], ["show", session.id], ["files", session.id], ["diff", session.id]):
         assert [notice["kind"] for notice in machine.json(*bearing)["notices"]] == ["records_skipped"]
     for other in (["search", "after"], ["search", "xqzabsent", "-p", "amp"], ["list"]):
         assert machine.json(*other)["notices"] == []

@@ -114,7 +114,7 @@ def test_removed_worktrees_join_their_repository_in_either_order(machine, git, s
     machine.scan()
     assert sorted(rows(machine).values()) == [1, 1, 1, 5] and machine.json("db", "check")["ok"]
     assert set(machine.found("Work", "--repo", "team/shop")) == set(ours)
-    assert str(shop).replace(str(machine.home), "~") in machine.run("forget", "--repo", "team/sh", "--yes").err
+    assert str(shop).replace(str(machine.home), "~") in machine.run("forget", "--repo", "team/shop", "--yes").err
     assert set(machine.sessions()) == set(strangers)
 
 
@@ -124,6 +124,92 @@ def test_an_excluded_repository_takes_its_removed_worktrees(machine):
     machine.run("exclude", "/work/shop")
     machine.scan()
     assert list(machine.sessions()) == [other]
+
+
+def test_a_removed_clone_or_worktree_is_no_part_of_the_repository_around_it(machine, git):
+    notes, shop = machine.home / "notes", machine.home / "notes/shop"
+    git(notes, "init")
+    git(shop, "init")
+    git(shop, "remote", "add", "origin", "git@example.test:team/shop")
+    (notes / "copied").mkdir()
+    for folder in (notes, notes / "gone", shop, notes / "shop.worktrees/cart"):
+        worked_in(machine, folder)
+    for folder, remote in ((notes / "copied", "team/lib"), (shop / "gone", "fork/shop")):
+        worked_in(machine, folder, **recorded(remote))
+    worked_in(machine, shop / ".claude/worktrees/tax", **recorded("team/former-name"))
+    worked_in(machine, notes / "tmp/lib", **recorded("team/lib"))
+    worked_in(machine, shop / "vendor/mill", **recorded("team/mill"))
+    machine.scan()
+    assert rows(machine) == {str(notes): 3, str(shop): 4, str(notes / "tmp/lib"): 1, str(shop / "vendor/mill"): 1}
+    for name, number in (("lib", 1), ("shop", 4), ("notes", 3)):
+        assert len(machine.json("forget", "--repo", name, "--yes")["session_ids"]) == number
+
+
+def test_an_excluded_repository_takes_what_was_removed_from_inside_another(machine, git):
+    notes, shop = machine.home / "notes", machine.home / "notes/shop"
+    git(notes, "init")
+    git(shop, "init")
+    git(shop, "remote", "add", "origin", "git@example.test:team/shop")
+    worked_in(machine, notes / "tmp/copy", **recorded("Team/Shop"))
+    worked_in(machine, notes / "shop.worktrees/cart")
+    other = worked_in(machine, notes / "gone")
+    machine.run("exclude", shop)
+    machine.scan()
+    assert list(machine.sessions()) == [other]
+
+
+def test_a_repository_with_no_checkout_here_is_excluded_by_its_origin(machine, git):
+    worked_in(machine, "/gone/worktrees/ab12/shop", **recorded("team/shop"))
+    machine.scan()
+    hint = "exclude origin:example.test/team/shop"
+    assert hint in machine.run("exclude", "/gone/worktrees/ab12/shop").err
+    assert hint in machine.run("forget", "--repo", "shop", "--yes").err
+    machine.run("exclude", "origin:shop", status=2)
+    machine.run("exclude", "origin:git@example.test:Team/shop.git", "*rival*")
+    git(machine.home / "clone", "init")
+    git(machine.home / "clone", "remote", "add", "origin", "https://example.test/team/shop")
+    ours = {
+        worked_in(machine, machine.home / "clone"),
+        worked_in(machine, "/gone/worktrees/cd34/shop", **recorded("team/shop")),
+    }
+    other = worked_in(machine, "/gone/worktrees/ef56/shop", **recorded("rival/shop"))
+    machine.scan()
+    assert list(machine.sessions()) == [other]
+    machine.run("exclude", "--remove", "origin:example.test/team/shop")
+    machine.scan()
+    assert set(machine.sessions()) == {other, *ours}
+
+
+def test_a_windows_folder_is_excluded_on_any_system(machine):
+    for folder in (r"c:\users\dev\ledger", r"\\?\C:\Users\dev\Ledger\src"):
+        worked_in(machine, folder, CodexSession)
+    other = worked_in(machine, r"C:\Users\dev\Ledgers", CodexSession)
+    machine.run("exclude", r"C:\Users\dev\Ledger")
+    machine.scan()
+    assert list(machine.sessions()) == [other]
+
+
+def test_forgetting_unasked_takes_only_a_whole_name(machine):
+    worked_in(machine, "/code/shop")
+    kept = {
+        worked_in(machine, "/code/workshop"),
+        worked_in(machine, "/workspace", **recorded("acme/api")),
+        worked_in(machine, "/workspace", **recorded("zed/api")),
+    }
+    machine.scan()
+    machine.run("forget", "--repo", "shop", "--yes")
+    for name in ("shop", "acme/api"):
+        assert machine.json("forget", "--repo", name, "--yes", status=2)["error"]["kind"] == "ambiguous"
+    shown = machine.json("forget", "--repo", "acme/api", "--dry-run")["repositories"]
+    assert [one["remote"] for one in shown] == ["example.test/acme/api", "example.test/zed/api"]
+    assert set(machine.sessions()) == kept
+
+
+def test_a_remote_is_one_in_any_case(machine):
+    for folder, remote in (("/a/cart", "Team/Cart"), ("/bb/cart", "team/cart")):
+        worked_in(machine, folder, **recorded(remote))
+    machine.scan()
+    assert rows(machine) == {"/a/cart": 2} and len(machine.sessions("--repo", "example.test/Team/Cart")) == 2
 
 
 def test_two_projects_that_used_one_folder_stay_apart(machine):

@@ -16,6 +16,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from threadline import folder_names, repository
+from threadline.folder_names import ORIGIN
 from threadline.repository import Repository
 
 _WILDCARD = re.compile(r"[*?]|\[.+?\]")
@@ -27,6 +28,8 @@ def is_named(folder: str, patterns: Collection[str]) -> bool:
     """Whether the folder, or one above it, is named by a path or a glob. Only the text is compared."""
     if not folder or not patterns:
         return False
+    if folder.startswith(ORIGIN):
+        return folder.lower() in (origin_entry(one.removeprefix(ORIGIN)) for one in patterns if one.startswith(ORIGIN))
     if folder_names.is_windows(folder):
         path = folder_names.parsed(folder)
         keys = [folder_names.key(str(place)) for place in (path, *path.parents)]
@@ -35,6 +38,10 @@ def is_named(folder: str, patterns: Collection[str]) -> bool:
     patterns = [folder_names.tidy(pattern) for pattern in patterns]
     places = [str(place) for place in (PurePath(folder), *PurePath(folder).parents)]
     return any(place == pattern or fnmatch(place, pattern) for place in places for pattern in patterns)
+
+
+def origin_entry(remote: str) -> str:
+    return ORIGIN + (repository.normal_remote(remote) or remote).lower()
 
 
 class Exclusion:
@@ -82,11 +89,14 @@ class Exclusion:
         if checkout:
             yield _moved(real, checkout.worktree, checkout.root)
             for named in self._named_checkouts:
-                if named.root == checkout.root or (named.remote and named.remote == checkout.remote):
+                if named.root == checkout.root or (named.remote and named.remote.lower() == checkout.remote.lower()):
                     yield _moved(real, checkout.worktree, named.worktree)
-        elif remote:
-            yield from (one.worktree for one in self._checkouts if one.remote == remote)
-        main = None if checkout else folder_names.main_checkout(real)
+        yield from map(origin_entry, filter(None, [remote, checkout and checkout.remote]))
+        if checkout and repository.worked_in(folder, remote):
+            return
+        if remote:
+            yield from (one.worktree for one in self._checkouts if one.remote.lower() == remote.lower())
+        main = folder_names.main_checkout(real)
         if main and (main.is_certain or repository.find(main.folder)):
             yield from self._spellings(main.folder, "")
 

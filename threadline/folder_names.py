@@ -7,6 +7,9 @@ from typing import NamedTuple
 BARE = ".bare"
 """Where a project that is all worktrees keeps its clone."""
 
+ORIGIN = "origin:"
+"""Starts an entry of `exclude` that names a repository by its remote."""
+
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _HOME = re.compile(r"(?:[a-z]:|/mnt/[a-z]|/var)?(?:/root|/(?:home|users)(?:/[^/]+)?)?/?", re.IGNORECASE)
 # What follows a main checkout's path in the paths of its worktrees, and whether nothing else is named so.
@@ -29,6 +32,11 @@ def is_windows(folder: str) -> bool:
 
 def is_absolute(folder: str) -> bool:
     return folder.startswith("/") or is_windows(folder)
+
+
+def is_not_local(entry: str) -> bool:
+    """An origin, or a Windows folder on another kind of system."""
+    return entry.startswith(ORIGIN) or (is_windows(entry) and not PurePath(entry).is_absolute())
 
 
 def parsed(folder: str) -> PurePath:
@@ -57,6 +65,12 @@ def key(folder: str) -> str:
 
 def is_within(folder: str, top: str) -> bool:
     return bool(top) and f"{key(folder)}/".startswith(f"{key(top).rstrip('/')}/")
+
+
+def is_called(place: str, name: str) -> bool:
+    """Whether the name is the last components of a folder or a remote."""
+    name = name.replace("\\", "/").strip("/")
+    return f"/{place}".replace("\\", "/").endswith((f"/{name}", f"/{name}.git"))
 
 
 def is_home(folder: str) -> bool:

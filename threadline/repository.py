@@ -4,6 +4,7 @@ git's files are read directly: running git in a folder named by a transcript wou
 folder's configuration, and git refuses folders that another user owns.
 """
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +40,20 @@ def find(folder: str) -> Repository | None:
     except (OSError, ValueError, RuntimeError):
         pass
     return None
+
+
+def worked_in(folder: str, remote: str) -> Repository | None:
+    """As `find`, unless the folder is gone and was another repository's. `remote` is what its agent recorded."""
+    around = find(folder)
+    if not around or os.path.isdir(folder):  # noqa: PTH112 (it never raises)
+        return around
+    main = folder_names.main_checkout(folder)
+    if main and (made_from := find(main.folder)):
+        if made_from.root != around.root:
+            return None
+        if Path(main.folder).resolve() == Path(around.worktree):
+            return around
+    return None if remote and not are_namesakes(remote, around.remote) else around
 
 
 def linked_worktrees(root: str) -> list[str]:

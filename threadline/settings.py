@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from threadline import remote
+from threadline import folder_names, remote
 from threadline.errors import ThreadlineError
 from threadline.locations import ROOTS, plugins
 from threadline.remote import Remote
@@ -155,6 +155,9 @@ class _Checker:
             raise self._bad(key, "must be a list of paths", f'Write {key} = ["~/some/folder"].')
         paths = []
         for item in values:
+            if globs and folder_names.is_not_local(item):
+                paths.append(item)
+                continue
             path = Path.home() / item[2:] if item[:2] in ("~", "~/", "~\\") else Path(item)
             if not (path.is_absolute() or (globs and item.startswith("*"))):
                 raise self._bad(key, f"holds the relative path {item!r}", "Start it with / or ~/.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gateway_cli import options, output
+from threadline import folder_names
 from threadline.errors import ThreadlineError, usage
 from threadline.text import count
 
@@ -67,6 +68,8 @@ def _refuse_mistyped(typed: list[str], entries: list[str]) -> None:
     from gateway_cli import exclusions
 
     for given, entry in zip(typed, entries, strict=True):
+        if folder_names.is_not_local(entry):
+            continue
         if Path(entry).is_file():
             raise usage(f"{entry} is a file.", "Give the project's folder.")
         if not (exclusions.is_glob(entry) or Path(entry).is_dir() or Path(given).expanduser().is_absolute()):
@@ -82,18 +85,27 @@ def _notices(connection: "Connection", entry: str) -> list["Notice"]:
         message = "Matching sessions that are already archived stay, until you run `threadline forget --repo` on each."
         return [Notice(kind="still_archived", message=message)]
     notices = []
-    if not Path(entry).is_dir():
-        notices.append(Notice(kind="folder_missing", message=f"There is no folder {entry} now. Check the spelling."))
-    ref = options.repo_ref(entry)
-    # For a part of a repository, `forget --repo` would take the rest too.
-    if ref.path != entry and not Path(entry, ".git").exists():
-        ref = RepoRef(path=entry)
+    if entry.startswith(folder_names.ORIGIN):
+        ref = RepoRef(name=entry.removeprefix(folder_names.ORIGIN))
+    else:
+        if not Path(entry).is_dir():
+            message = f"There is no folder {entry} now. Check the spelling."
+            notices.append(Notice(kind="folder_missing", message=message))
+        ref = options.repo_ref(entry)
+        # For a part of a repository, `forget --repo` would take the rest too.
+        if ref.path != entry and not Path(entry, ".git").exists():
+            ref = RepoRef(path=entry)
     try:
-        timeline = connection.search(announce=False).Timeline(TimelineRequest(filter=SessionFilter(repo=ref), limit=1))
+        timeline = connection.search(announce=False).Timeline(TimelineRequest(filter=SessionFilter(repo=ref)))
     except ThreadlineError:
         return notices  # The setting is saved, whatever ails the archive.
     if archived := sum(agent.session_count for agent in timeline.agents):
-        command = f"{connection.command} forget --repo {shlex.quote(timeline.repo)}"
+        command = f"{connection.command} forget --repo {shlex.quote(ref.name or timeline.repo)}"
         message = f"The archive already holds {count(archived, 'session')} of {timeline.repo}. To delete: {command}"
         notices.append(Notice(kind="still_archived", message=message))
+    remotes = [session.remote for session in timeline.sessions if not Path(entry).is_dir()]
+    if origins := exclusions.needed_for(connection.data, [], remotes):
+        command = f"{connection.command} exclude {shlex.join(origins)}"
+        message = f"No checkout here names its origin. To keep its worktrees and clones out too: {command}"
+        notices.append(Notice(kind="not_excluded", message=message))
     return notices

@@ -54,7 +54,7 @@ def forget(
     with connect(context) as connection:
         ingest, repositories = connection.ingest(), list["Place"]()
         if repo is not None:
-            found, repositories = _of_repository(connection, repo)
+            found, repositories = _of_repository(connection, repo, is_unseen=yes and not dry_run)
             request.sessions.extend(found)
         work = derived.work_of(connection, repositories)
         if repo is not None and not (request.sessions or any(work.values())):
@@ -108,7 +108,7 @@ def _carry_out(connection: "Connection", doomed: "ForgetDerivedRequest", purge: 
     return response
 
 
-def _of_repository(connection: "Connection", repo: str) -> tuple[list[str], list["Place"]]:
+def _of_repository(connection: "Connection", repo: str, is_unseen: bool) -> tuple[list[str], list["Place"]]:
     """Its sessions, and the folders that it goes by."""
     from gateway_cli.commands.sharing import listed
     from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
@@ -119,6 +119,8 @@ def _of_repository(connection: "Connection", repo: str) -> tuple[list[str], list
     sessions = list(listed(connection.search(), request))
     if remotes := _unrelated_remotes(sessions):
         raise ThreadlineError("ambiguous", f"Several repositories have been at {repo}.", "Give one's remote.", remotes)
+    if is_unseen and ref.name:
+        _require_whole_name(ref.name, sessions)
     places = [(ref.path, ref.remote)] if ref.path else []
     places += sorted({(session.repo, session.remote) for session in sessions})
     # Work may be stored under a removed worktree, which was once taken for a repository of its own.
@@ -128,6 +130,22 @@ def _of_repository(connection: "Connection", repo: str) -> tuple[list[str], list
     places = [("" if path in shared else path, remote) for path, remote in places if remote or path not in shared]
     repositories = [Place(repo=path, remote=remote) for path, remote in dict.fromkeys(places)]
     return [session.id for session in sessions], repositories
+
+
+def _require_whole_name(name: str, sessions: Sequence["Session"]) -> None:
+    """Once `shop` is forgotten, the same command would otherwise delete `workshop`."""
+    from threadline import folder_names
+    from threadline.redaction import redact
+
+    def fits(place: str) -> bool:
+        return any(folder_names.is_called(one.casefold(), name.casefold()) for one in (place, redact(place)))
+
+    folders, remotes = {one.repo for one in sessions} - {""}, {one.remote for one in sessions} - {""}
+    if folder_names.is_absolute(name) or any(map(fits, folders)) or (remotes and all(map(fits, remotes))):
+        return
+    message = f"{name!r} is not the whole name of all that it matches."
+    fix = "Give the repository's path, or leave out --yes to see what would be deleted."
+    raise ThreadlineError("ambiguous", message, fix, sorted(map(redact, folders | remotes)))
 
 
 def _has_held_others(connection: "Connection", path: str) -> bool:
@@ -151,8 +169,9 @@ def _unrelated_remotes(sessions: Iterable["Session"]) -> list[str]:
 def _matched(repositories: Sequence["Place"]) -> list[dict[str, str]]:
     from threadline.redaction import redact
 
-    remotes = {place.repo: place.remote for place in sorted(repositories, key=lambda one: (one.repo, one.remote))}
-    return [{"repo": redact(repo), "remote": redact(remote)} for repo, remote in remotes.items()]
+    with_remote = {place.repo for place in repositories if place.remote}
+    places = sorted((one.repo, one.remote) for one in repositories if one.remote or one.repo not in with_remote)
+    return [{"repo": redact(repo), "remote": redact(remote)} for repo, remote in places]
 
 
 def _described(sessions: int, work: dict[str, int]) -> str:
@@ -188,7 +207,8 @@ def _offer_exclusion(connection: "Connection", repositories: Sequence["Place"], 
     from threadline.text import one_line
     from threadline.v1.history_pb2 import Notice
 
-    folders = exclusions.needed_for(connection.data, [place.repo for place in repositories])
+    remotes = [place.remote for place in repositories]
+    folders = exclusions.needed_for(connection.data, [place.repo for place in repositories], remotes)
     if not folders:
         return []
     if may_ask and typer.confirm(f"Also keep new sessions of {one_line(', '.join(folders))} out?", err=True):

@@ -15,7 +15,7 @@ from threadline import cursors
 from threadline.model import Backup
 from threadline.redaction import redact
 from threadline.store.blobs import original_bytes
-from threadline.store.lookup import find_session, full_id, json_list
+from threadline.store.lookup import full_id, json_list
 from threadline.text import clean, count
 from threadline.v1 import provenance_pb2 as pb
 
@@ -27,8 +27,7 @@ class _Facts(msgspec.Struct):
     backups: dict[str, list[Backup]] = {}
 
 
-def diff(db: sqlite3.Connection, request: pb.DiffRequest) -> pb.DiffResponse:
-    session = find_session(db, request.session)
+def diff(db: sqlite3.Connection, session: sqlite3.Row, request: pb.DiffRequest) -> pb.DiffResponse:
     response, name = pb.DiffResponse(session_id=full_id(session)), f"{full_id(session)} {request.path}".encode()
     after = cursors.decode(name, request.cursor, str) if request.cursor else ""
     changes, unrecorded = defaultdict(list), 0

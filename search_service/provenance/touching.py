@@ -9,7 +9,7 @@ from threadline import cursors
 from threadline.clock import timestamp
 from threadline.errors import usage
 from threadline.redaction import redact
-from threadline.store.lookup import find_session, full_id, json_list, short_id
+from threadline.store.lookup import full_id, json_list, short_id
 from threadline.v1 import provenance_pb2 as pb
 
 _TOUCHES = (
@@ -30,8 +30,7 @@ def family(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
     return found
 
 
-def files(db: sqlite3.Connection, request: pb.FilesRequest) -> pb.FilesResponse:
-    session = find_session(db, request.session)
+def files(db: sqlite3.Connection, session: sqlite3.Row, request: pb.FilesRequest) -> pb.FilesResponse:
     sessions, uses = {one["id"]: full_id(one) for one in family(db, session)}, dict[str, pb.FileUse]()
     for row in db.execute(
         "SELECT path, touches.action, session, seq FROM events CROSS JOIN touches ON event = id"

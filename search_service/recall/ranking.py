@@ -12,6 +12,7 @@ from search_service.recall.dates import Period
 from search_service.recall.meaning import Near
 from search_service.recall.question import Question, Term
 from search_service.scope import Clause
+from search_service.sessions import Where
 from threadline.index_schema import SCHEMA
 from threadline.store.lookup import json_list
 
@@ -159,16 +160,17 @@ def in_order(db: sqlite3.Connection, ranked: Sequence[Ranked], period: Period | 
     siblings: dict[str, int] = defaultdict(int)
     for one in (ranked := [one for one in ranked if one.session in rows]):
         row = rows[one.session]
-        if (
-            period
-            and row["started_at"] <= period.end.timestamp() * 1000
-            and row["updated_at"] >= period.start.timestamp() * 1000
-        ):
+        if period and _was_active(db, one.session, period):
             one.score *= _IN_PERIOD
         if row["relation"] == "subagent":
             one.score *= 0.5 ** siblings[row["parent"]]
             siblings[row["parent"]] += 1
     return sorted(ranked, key=lambda one: (-one.score, -rows[one.session]["updated_at"]))
+
+
+def _was_active(db: sqlite3.Connection, session: int, period: Period) -> bool:
+    where = Where().add("id = ?", session).during(*(round(end.timestamp() * 1000) for end in period))
+    return db.execute(f"SELECT 1 FROM sessions WHERE {where}", where.values).fetchone() is not None
 
 
 def relevant(ranked: Sequence[Ranked]) -> list[Ranked]:

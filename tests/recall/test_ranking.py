@@ -58,6 +58,16 @@ def test_a_named_time_moves_a_session_up_and_hides_none(machine):
     assert machine.found("which pump was leaking yesterday?") == [sessions[1].id, sessions[21].id]
 
 
+def test_a_named_time_does_not_move_up_a_session_that_only_spans_it(machine):
+    now = datetime.now(UTC)
+    then = ClaudeSession(machine.home, start=now - timedelta(days=21)).turn("The pump leaked.").turn("Go on.").save()
+    around = ClaudeSession(machine.home, start=now - timedelta(days=60)).turn("The pump leaked.")
+    around.now = now - timedelta(days=1)
+    around.turn("Go on.").save()
+    machine.scan()
+    assert machine.found("which pump was leaking three weeks ago?") == [then.id, around.id]
+
+
 def test_related_hits_page_past_one_ranking(machine):
     ids = {ClaudeSession(machine.home).turn(f"The pump leaked, case {number}.").save().id for number in range(70)}
     machine.scan()
