@@ -24,7 +24,13 @@ _NEW_EVENT = (
 )
 _FAILED = -3  # Its place in such a row.
 _COUNTS = (*Tokens.__struct_fields__, "hour_cache_write")
-_LARGEST = ", ".join(f"{name} = max(excluded.{name}, {name} * (read > 0))" for name in _COUNTS)
+_SENT = ("input", "cache_read", "cache_write")
+# A gateway may split the same input anew, between cached and not, as a reply ends.
+_IS_SPLIT_ANEW = "(excluded.input + excluded.cache_read + excluded.cache_write = input + cache_read + cache_write)"
+_LARGEST = ", ".join(
+    f"{name} = max(excluded.{name}, {name} * (read > 0 AND NOT {_IS_SPLIT_ANEW if name in _SENT else 'FALSE'}))"
+    for name in _COUNTS
+)
 _REVISED_USAGE = (
     f"UPDATE SET {_LARGEST}, usd = coalesce(excluded.usd, usd), event = excluded.event, read = excluded.read"
 )

@@ -28,6 +28,14 @@ _ECHOES_STATUS = re.compile(r"\$\?|\$LASTEXITCODE|PIPESTATUS", re.IGNORECASE)
 _ECHOED_FAILURE = re.compile(
     r"^[^\n]{0,40}?\b(?:exit|rc)(?:[ _]?(?:code|status))?[:= ]+[1-9]\d{0,2}\W*$", re.IGNORECASE | re.MULTILINE
 )
+# These say so whenever they fail.
+_PLAIN_SPOKEN = ("git", "gh")
+_GIT_OR_GH_FAILED = re.compile(
+    r"^(?:CONFLICT |Aborting|nothing (?:added )?to commit|no changes added|usage: |GraphQL: |HTTP [45]\d\d|X |unknown "
+    r"|could not |failed |error |no \w+ (?:\w+ )?(?:found|reported)|To get started|\S.*\t(?:fail|pending)\t| ! \[)"
+    r"|already exists|\bfailed\b",
+    re.MULTILINE | re.IGNORECASE,
+)
 _SHELLS = ("sh", "bash", "zsh", "(eval)")
 _ENDS = 2000
 
@@ -127,11 +135,12 @@ def _only_complains(text: str) -> bool:
 
 
 def _shows_success(line: str, text: str) -> bool:
-    """Without an exit code: a runner's summary of a pass, or a look that showed what it was asked for."""
-    if commands.is_look(line):
+    """Without an exit code: a runner's summary of a pass, or output with no complaint from programs that make one."""
+    work = commands.work_of(line)
+    if all(command.words[0] in _PLAIN_SPOKEN for command in work):
         has_complaint = _COMPLAINT.search(_ends(text)) or _has_complaint(commands.commands_of(line), text)
-        return bool(text.strip()) and not has_complaint
-    checks = [commands.is_check(command) for command in commands.work_of(line)]
+        return bool(text.strip()) and not has_complaint and not (work and _GIT_OR_GH_FAILED.search(_ends(text)))
+    checks = [commands.is_check(command) for command in work]
     # A check's summary says nothing of the work that follows it.
     return (checks[-1] or not any(checks)) and Report(text).has_pass()
 

@@ -13,7 +13,7 @@ _FAILED_TESTS = {
     "deno, dart, swift": r"FAILED \| \d+ passed|[\d:]+ \+.*: Some tests failed|Executed \d+ tests?, with N failure",
     "jest, vitest": r"(?:Tests|Test Suites|Test Files):? +N failed|FAIL +\S+\.\w+",
     "bun, mocha, playwright": r"N (?:fail|failing|failed|errors?)$|\(fail\) ",
-    "node, bats": r"(?:#|ℹ) fail N|not ok \d+ ",
+    "node, bats": r"(?:#|ℹ) fail N|not ok (?:\d+|-) |(?:Error: )?N test(?:s|\(s\))? failed",
     "rspec, minitest, exunit": r"\d+ (?:examples?|tests?|runs),(?: \d+ \w+,)* N (?:failures?|errors?)",
     "junit": r"(?:\[\w+\] )?Tests run: \d+, Failures: (?:N|\d+, Errors: N)",
     "dotnet, pester": r"Failed! +- Failed:|Tests Passed: \d+, Failed: N",

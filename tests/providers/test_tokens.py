@@ -88,4 +88,4 @@ def test_a_gateway_that_revises_its_counts_as_a_reply_ends(machine):
     session.say("Part.", message_id="relay", usage={"input_tokens": 1000, "output_tokens": 1})
     final = {"input_tokens": 100, "cache_read_input_tokens": 900, "output_tokens": 50}
     session.say("Rest.", message_id="relay", usage=final).save()
-    assert spent(machine)[1] == 50
+    assert spent(machine)[:2] == (100, 50)
