@@ -28,10 +28,13 @@ def _recount(db: sqlite3.Connection) -> None:
         "SELECT id FROM tallied CROSS JOIN sessions ON id = session WHERE basis IS NULL AND visible"
         " ORDER BY updated_at DESC"
     )
+    # The old count is the only sign that events are gone, and `db repair` needs it.
+    is_whole = "SELECT event_count = (SELECT count(*) FROM events WHERE session = ?1) FROM sessions WHERE id = ?1"
     for (session,) in db.execute(query).fetchall():
         if time.monotonic() > due:
             return
-        settle(db, [session])
+        if db.execute(is_whole, (session,)).fetchone()[0]:
+            settle(db, [session])
 
 
 def _record_goose_births(db: sqlite3.Connection) -> None:

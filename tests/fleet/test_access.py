@@ -153,7 +153,7 @@ def test_a_bad_remote_setting_is_named(machine, env, named):
 def test_a_malformed_batch_is_refused_whole(served, fault):
     source = fleet_pb2.ListedSource(key=fault, native_id=fault, path="/a.jsonl", stamp=1)
     opening = fleet_pb2.Opening(host=fleet_pb2.Host(id="faulty", version=__version__), provider="claude", source=source)
-    opening.parser_version = providers.load("claude").version
+    opening.parser_version = providers.version_of("claude")
     file = FileBatch("a", "/a.jsonl", True, [Chunk(sha256(b"said").digest(), 4, blobs.compress(b"sent"))])
     bad = fleet_pb2.Slice(data=b"\xff" * (9 if fault == "noise" else wire.SLICE_BYTES + 1), ends_batch=True)
     slices = wire.slices(Batch(files=[file], last=True)) if fault == "digest" else [fleet_pb2.DeliverRequest(slice=bad)]

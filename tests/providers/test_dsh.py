@@ -28,7 +28,8 @@ def test_a_fork_of_a_fork_inherits_both_seeds_and_indirect_commands_have_exit_co
     fork.event("job/settled", {"toolCall": {"callId": fork.steps[-1].id}, "detail": "exit code: 9"})
     fork.save().collect(machine)
     session, events = machine.session(fork.id), machine.events(fork.id)
-    assert (session["parent_id"], session["relation"], session["tokens"]["output"]) == ("dsh:gone", "fork", 7)
+    # With the parent absent, what it spent counts for the fork.
+    assert (session["parent_id"], session["relation"], session["tokens"]["output"]) == ("dsh:gone", "fork", 21)
     assert (prompts(events, inherited=True), prompts(events)) == (["First.", "Second."], ["Third."])
     assert commands(events) == [("make", 2), ("sleep 99", None), ("serve", 9)]
 

@@ -26,7 +26,7 @@ def test_a_rewind_a_fork_whose_original_is_gone_and_cut_output(machine):
     write(fork.path.parent / "summary.json.lock", "held-by-grok")
     fork.save().collect(machine)
     session, events = machine.session(fork.id), machine.events(fork.id)
-    assert (session["parent_id"], session["title"], session["tokens"]["output"]) == (original.id, "Birds", 14)
+    assert (session["parent_id"], session["title"], session["tokens"]["output"]) == (original.id, "Birds", 21)
     assert prompts(events, inherited=True) == ["Net the cherries."]
     assert (prompts(events, abandoned=True), prompts(events)) == (["Use tinsel."], ["Use a kite."])
     assert texts(events, "tool_result") == ["nine starlings"]
