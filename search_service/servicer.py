@@ -29,7 +29,9 @@ from threadline.v1.search_pb2_grpc import SearchServiceServicer
 
 Reply = TypeVar("Reply")
 SearchKind = type[Search]
-Asked = TypeVar("Asked", pb.ReadRequest, pb.ObserveRequest, pb.OutlineRequest)
+Asked = TypeVar(
+    "Asked", pb.ReadRequest, pb.ObserveRequest, pb.OutlineRequest, provenance.FilesRequest, provenance.DiffRequest
+)
 
 
 class SearchServicer(SearchServiceServicer):

@@ -261,7 +261,7 @@ def test_a_refusal_is_shown_with_the_persons_words_and_is_no_failure(page, site)
 
 
 def test_a_hidden_failure_and_a_missing_result_do_not_look_like_success(page, site):
-    visit(page, f"/session/{site.piped.id}/structure")
+    visit(page, f"/structure/{site.piped.id}")
     expect(page.locator(".hit .bad")).to_have_text("failed")
     visit(page, f"/session/{site.heavy.id}")
     expect(page.locator(".tool .tag").first).to_have_text("no result here")
