@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 
-from continuity_service.handoff.cues import SMALL_TALK
-from continuity_service.handoff.record import hit_limit
+from continuity_service import running
+from continuity_service.contenders import RIVAL_WITHIN_MS, contenders, is_unused_copy, latest_work, with_forerunners
+from continuity_service.handoff.stopping import hit_limit
 from continuity_service.history import updated
-from continuity_service.places import masked_name
+from continuity_service.places import is_same, masked_name
 from continuity_service.threads import Threads
 from threadline import agents
 from threadline.clock import now
 from threadline.errors import ThreadlineError, usage
-from threadline.store.lookup import json_list
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.history_pb2 import RELATION_FORK, RELATION_HANDOFF, RELATION_PORT, RELATION_SUBAGENT, Session
+from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session
 
-_RIVAL_WITHIN_MS = 30 * 60_000
-_LAST_EVENTS = 12
-_MOST_IDLE_EVENTS = 20
+_LATEST = "No session was named, so the default is this work tree's latest, {}."
 
 
 class Chooser:
@@ -34,6 +32,7 @@ class Chooser:
         lead = choice.sessions[-1]
         choice.from_agent = request.from_agent or lead.provider
         self._choose_method(lead)
+        choice.running.extend(running.among(self._history, [lead, *choice.rivals], request.asking))
         if choice.method == pb.METHOD_HANDOFF:
             outlines = (self._history.outline(one.id, 0, 0) for one in choice.sessions)
             choice.files.extend(dict.fromkeys(file.path for outline in outlines for file in outline.files))
@@ -52,32 +51,55 @@ class Chooser:
         if asking := [one for one in wanted if one.native_id in request.asking]:
             return self._ending_in(asking[0], "asking_session", "This command runs inside {}.")
         thread = self._threads.active_at(request.here)
-        if thread and any(request.from_agent in ("", one.provider) for one in thread.sessions):
-            sessions = self._of_thread(
-                thread, "active_thread", "Thread {} is the active one in this work tree and branch."
-            )
-        elif latest := latest_work(self._threads, wanted):
-            why = "No session was named, so the default is this work tree's latest, {}."
-            sessions = self._ending_in(latest, "latest_in_worktree", why, or_thread=thread)
-        else:
-            folder = masked_name(request.here.worktree)
-            whose = f"{request.from_agent} " * bool(request.from_agent)
-            fix = "Give a session's id (`threadline list`), or run this in the project's folder."
-            others = self._history.of_repository(request.here) if request.here.branch else []
-            if near := latest_work(self._threads, [one for one in others if request.from_agent in ("", one.provider)]):
-                fix = f"{near.short_id} worked in {near.cwd}. Name that session, with `--cwd .` to go on here."
-            raise ThreadlineError("not_found", f"No {whose}session has worked in {folder}.", fix)
+        sessions = self._latest_here(wanted, thread) if wanted or self._has_wanted(thread) else self._of_a_clone()
         chosen, here = {one.id for one in sessions}, [one for one in here if not one.automated]
         self._choice.rivals.extend(
             one
             for one in here
-            if one.id not in chosen and now() - updated(one) < _RIVAL_WITHIN_MS and not is_unused_copy(one)
+            if one.id not in chosen and now() - updated(one) < RIVAL_WITHIN_MS and not is_unused_copy(one)
         )
-        if thread and here and here[0].id not in chosen and here[0] not in self._choice.rivals:
+        is_of_thread = self._choice.work_reason.rule == "active_thread"
+        if is_of_thread and here and here[0].id not in chosen and here[0] not in self._choice.rivals:
             newer = here[0].short_id
             message = f"{newer} is newer, and not in the thread. `threadline thread attach {newer}` adds it."
             self._history.notice("newer_session", message)
         return sessions
+
+    def _has_wanted(self, thread: pb.Thread | None) -> bool:
+        return thread is not None and any(self._request.from_agent in ("", one.provider) for one in thread.sessions)
+
+    def _latest_here(self, sessions: Sequence[Session], thread: pb.Thread | None) -> list[Session]:
+        found = contenders(self._threads, sessions, thread if self._has_wanted(thread) else None)
+        if not found:
+            lead = min(sessions, key=lambda one: one.automated)
+            return self._ending_in(lead, "latest_in_worktree", _LATEST, or_thread=thread)
+        first, *others = found
+        is_newest = all(first.at >= other.at for other in others)
+        if not (first.waits_at_a_limit and is_newest):
+            self._choice.alternatives.extend(other.lead for other in others)
+        if thread and first.is_the_thread:
+            return self._of_thread(thread, "active_thread", "Thread {} is the active one in this work tree and branch.")
+        if not is_newest:
+            return self._ending_in(first.lead, "stopped_at_limit", "{} stopped at a limit.", or_thread=thread)
+        if thread and self._has_wanted(thread):
+            return self._ending_in(first.lead, "newer_than_thread", f"{{}} is newer work than thread {thread.id}.")
+        return self._ending_in(first.lead, "latest_in_worktree", _LATEST, or_thread=thread)
+
+    def _of_a_clone(self) -> list[Session]:
+        """Another work tree of this clone holds other work, but another clone may be this one before it moved."""
+        here, agent = self._request.here, self._request.from_agent
+        others = self._history.of_repository(here) if here.branch else []
+        others = [one for one in others if agent in ("", one.provider)]
+        of_clones = [one for one in others if here.remote and not is_same(one.repo, here.repo)]
+        if lead := latest_work(
+            self._threads, [one for one in of_clones if one.branch in ("", masked_name(here.branch))]
+        ):
+            return self._ending_in(lead, "latest_in_clone", "{} is the latest work in another clone of this branch.")
+        fix = "Give a session's id (`threadline list`), or run this in the project's folder."
+        if near := latest_work(self._threads, others):
+            fix = f"{near.short_id} worked in {near.cwd}. Name that session, with `--cwd .` to go on here."
+        whose = f"{agent} " * bool(agent)
+        raise ThreadlineError("not_found", f"No {whose}session has worked in {masked_name(here.worktree)}.", fix)
 
     def _ending_in(self, lead: Session, rule: str, why: str, or_thread: pb.Thread | None = None) -> list[Session]:
         """A session, after those whose work it continues. `or_thread` takes it in if it has no sessions yet."""
@@ -135,7 +157,7 @@ class Chooser:
         elif request.intent == pb.INTENT_CONTINUE and not (rule or request.to_agent) and others:
             if lead.provider not in request.installed:
                 rule, why = "not_installed", f"{lead.provider} is not installed here."
-            elif hit_limit(self._history.outline(lead.id, 0, _LAST_EVENTS, files=False)):
+            elif hit_limit(self._history.ending(lead)):
                 rule, why = (
                     "limit_reached",
                     f"{lead.provider} stopped at its usage limit; --to {lead.provider} resumes it anyway.",
@@ -145,46 +167,6 @@ class Chooser:
         can_stay = rule not in ("not_installed", "limit_reached", "no_resume") and lead.provider in agents.TARGETS
         choice.to_agent = request.to_agent or (lead.provider if can_stay else next(iter(others), "claude"))
         choice.method_reason.rule, choice.method_reason.message = rule, why
-
-
-def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Session]:
-    """A handoff is never quoted in the next one. The sessions that it was made from are read again instead."""
-    found, newest = {one.id: one for one in sessions}, list(sessions)
-    while newest:
-        query = "SELECT session FROM handoffs WHERE id IN (SELECT value FROM json_each(?))"
-        told = "SELECT handoff FROM greeted WHERE state = 'continued' AND session IN (SELECT value FROM json_each(?))"
-        given = [row[0] for row in threads.db.execute(told, (json_list(one.id for one in newest),))]
-        given += [one.handoff_id for one in newest]
-        earlier = {row[0] for row in threads.db.execute(query, (json_list(given),))}
-        earlier |= {one.parent_id for one in newest if one.relation == RELATION_HANDOFF}
-        newest = threads.history.sessions(earlier - found.keys())
-        found |= {one.id: one for one in newest}
-    return sorted(found.values(), key=lambda one: (updated(one), one.id))
-
-
-def latest_work(threads: Threads, sessions: Sequence[Session]) -> Session | None:
-    """Of sessions that are given last active first."""
-    for session in sessions:
-        if not is_idle(threads, session):
-            return session
-    return min(sessions, key=lambda one: one.automated, default=None)
-
-
-def is_unused_copy(session: Session) -> bool:
-    """No agent has worked in it since it was written."""
-    return session.relation in (RELATION_FORK, RELATION_PORT) and not (session.prompt_count or session.tokens.output)
-
-
-def is_idle(threads: Threads, session: Session) -> bool:
-    """A "hi", or a "continue" that found nothing to continue, must not hide the work before it."""
-    if session.automated and not session.handoff_id:
-        return True
-    if session.event_count > _MOST_IDLE_EVENTS or len(with_forerunners(threads, [session])) > 1:
-        return False
-    record = threads.history.glance([session])
-    has_edits = any(outline.files for outline in record.outlines)
-    said = [step.moment.text.strip().lower() for step in record.prompts]
-    return not (session.handoff_id or has_edits) and all(map(SMALL_TALK.fullmatch, said))
 
 
 def _resume_obstacle(session: Session, host: str) -> tuple[str, str]:

@@ -4,12 +4,11 @@ import re
 import sqlite3
 from contextlib import suppress
 
-from continuity_service.handoff.cues import SMALL_TALK
 from continuity_service.handoff.record import Record
-from continuity_service.handoff.sentences import terms
 from continuity_service.history import updated
 from continuity_service.threads import DORMANT_AFTER_MS, Threads
 from continuity_service.work_db import writing
+from threadline.wording import is_small_talk, terms
 
 # The words must be the request, and not its subject as in "the continue button" or "resume upload is broken".
 _GOES_ON = re.compile(
@@ -54,7 +53,7 @@ def _continues(own: Record, earlier: Record, has_rival: bool) -> bool:
         cue = _GOES_ON.search(said[: 4 * _OPENING_CHARACTERS].replace("’", "'"))
         if cue and cue.end() <= _OPENING_CHARACTERS and not has_rival:
             return True
-        if not SMALL_TALK.fullmatch(said):
+        if not is_small_talk(said):
             known = set().union(*(terms(one.moment.text) for one in earlier.prompts))
             if len(terms(said) & known) >= max(_SHARED_TERMS, len(terms(said)) * 2 / 3):
                 return True

@@ -14,6 +14,7 @@ from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 _PROMPTS, _WINDOW = 600, 4000
 _GLANCE_PROMPTS, _GLANCE_WINDOW = 60, 400
+_LAST_EVENTS = 12
 _MOST_OF_A_REPOSITORY = 500
 
 
@@ -62,11 +63,10 @@ class History:
         return response
 
     def outline(self, session: str, prompts: int, window: int, files: bool = True) -> search_pb2.OutlineResponse:
-        response = self._search.Outline(
-            search_pb2.OutlineRequest(session=session, prompts=prompts, window=window, files=files)
-        )
-        self.pass_on(response.notices)
-        return response
+        return self._outline(search_pb2.OutlineRequest(session=session, prompts=prompts, window=window, files=files))
+
+    def ending(self, session: Session) -> search_pb2.OutlineResponse:
+        return self.outline(session.id, 0, _LAST_EVENTS, files=False)
 
     def recall(self, request: search_pb2.SearchRequest) -> Sequence[search_pb2.Hit]:
         response = self._search.Recall(request)
@@ -109,14 +109,16 @@ class History:
     def record(self, sessions: Sequence[Session]) -> Record:
         """Many sessions share what one would get, so that the cost stays bounded. The last gets all of it."""
         share = max(len(sessions) // 3, 1)
-        earlier = [
-            self.outline(one.id, max(_PROMPTS // share, _GLANCE_PROMPTS), max(_WINDOW // share, _GLANCE_WINDOW))
-            for one in sessions[:-1]
-        ]
-        return Record([*earlier, self.outline(sessions[-1].id, _PROMPTS, _WINDOW)])
+        requests = [*(whole_outline(one.id, share) for one in sessions[:-1]), whole_outline(sessions[-1].id)]
+        return Record([self._outline(request) for request in requests])
 
     def glance(self, sessions: Sequence[Session]) -> Record:
         return Record([self.outline(one.id, _GLANCE_PROMPTS, _GLANCE_WINDOW) for one in sessions])
+
+    def _outline(self, request: search_pb2.OutlineRequest) -> search_pb2.OutlineResponse:
+        response = self._search.Outline(request)
+        self.pass_on(response.notices)
+        return response
 
     def _all(self, request: search_pb2.ListSessionsRequest) -> Iterator[Session]:
         while True:
@@ -125,6 +127,11 @@ class History:
             if not response.next_cursor:
                 return
             request.cursor = response.next_cursor
+
+
+def whole_outline(session: str, shared_among: int = 1) -> search_pb2.OutlineRequest:
+    prompts, window = max(_PROMPTS // shared_among, _GLANCE_PROMPTS), max(_WINDOW // shared_among, _GLANCE_WINDOW)
+    return search_pb2.OutlineRequest(session=session, prompts=prompts, window=window, files=True, skim=True)
 
 
 def session_filter(place: pb.Place | None, since: int | None) -> search_pb2.SessionFilter:

@@ -1,8 +1,8 @@
 """What is going on: in this work tree, in every thread, and lately."""
 
-from continuity_service import places
+from continuity_service import places, running
 from continuity_service.board import NEWEST
-from continuity_service.choosing import is_unused_copy, latest_work
+from continuity_service.contenders import contenders, is_unused_copy, latest_work
 from continuity_service.handoff.episodes import episode
 from continuity_service.history import session_filter
 from continuity_service.threads import Threads
@@ -20,7 +20,10 @@ _NAMING_SESSIONS = ("created", "attached", "detached", "handoff", "ported", "res
 def status(threads: Threads, here: pb.Place) -> pb.StatusResponse:
     present, sessions = threads.at(here), threads.history.of_worktree(here)
     active = [one for one in present if one.state == pb.STATE_ACTIVE]
+    ranked = contenders(threads, sessions, active[0]) if len(active) == 1 and active[0].sessions else []
     return pb.StatusResponse(
+        comes_first=ranked[0].lead if ranked and not ranked[0].is_the_thread else None,
+        running=running.among(threads.history, sessions),
         status=(pb.STANDING_NONE, pb.STANDING_ACTIVE, pb.STANDING_AMBIGUOUS)[min(len(active), 2)],
         place=places.masked(here),
         thread=active[0] if len(active) == 1 else None,
@@ -41,7 +44,9 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
     for session in page.sessions:
         if is_unused_copy(session) or session.automated:
             continue
-        response.episodes.append(episode(threads.history.glance([session])))
+        record = threads.history.glance([session])
+        response.episodes.append(episode(record))
+        response.episodes[-1].is_running = running.is_running(record)
         if thread := threads.id_of(session.id):
             response.episodes[-1].thread_id = thread
     return response

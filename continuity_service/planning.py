@@ -38,6 +38,7 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
         session_id=lead.id,
         session_ids=[one.id for one in choice.sessions],
         rivals=choice.rivals,
+        running=choice.running,
     )
     thread = threads.get(choice.thread_id) if choice.thread_id else None
     expected = ""
@@ -45,7 +46,9 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
         plan.launch.extend(agents.resume_command(lead.provider, lead.resume_id))
     elif choice.method == pb.METHOD_HANDOFF:
         notes = kept_notes(threads, thread, request, plan.session_ids)
-        evidence = Evidence(threads.history.record(choice.sessions), request.tree, request.cwd, notes, request.goal)
+        record = threads.history.record(choice.sessions)
+        is_running = any(one.session.id == lead.id for one in choice.running)
+        evidence = Evidence(record, request.tree, request.cwd, notes, request.goal, is_running)
         handoff = evidence.handoff(choice.to_agent, budget)
         plan.handoff_id, plan.text, plan.estimated_tokens, plan.budget = *handoff, budget
         plan.path = str(PurePath(request.folder, handoff.id, markers.HANDOFF_FILE))

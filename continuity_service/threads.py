@@ -101,6 +101,20 @@ class Threads:
         row = self.db.execute(query, (session,)).fetchone()
         return row[0] if row else ""
 
+    def taken_up_at(self, thread: pb.Thread) -> int:
+        """When it was last worked on or chosen. A lease that ends with its agent's program is neither."""
+        query = "SELECT max(at) FROM activity WHERE thread = ? AND kind NOT LIKE 'lease%'"
+        return max([self.db.execute(query, (thread.id,)).fetchone()[0] or 0, *map(updated, thread.sessions)])
+
+    def _was_left(self, thread: pb.Thread, row: sqlite3.Row) -> bool:
+        """Whether the person has since carried on another thread in its place."""
+        query = (
+            "SELECT 1 FROM threads JOIN activity ON thread = threads.id WHERE threads.id != ? AND state = 'open'"
+            " AND worktree = ? AND branch = ? AND kind IN ('handoff', 'ported', 'resumed') AND at > ?"
+        )
+        values = (thread.id, row["worktree"], row["branch"], self.taken_up_at(thread))
+        return self.db.execute(query, values).fetchone() is not None
+
     def followers(self, session: str) -> list[str]:
         """The sessions that a hook told of this one, and that continued it."""
         query = "SELECT greeted.session FROM greeted JOIN handoffs ON id = handoff WHERE handoffs.session = ?"
@@ -194,10 +208,10 @@ class Threads:
         notes = masked_notes(pb.Notes(**{name: row[name] for name in NOTES}))
         if row["summary_is_derived"] and self.reaches_outside(row["id"]):
             notes.summary = ""
-        return pb.Thread(
+        thread = pb.Thread(
             id=row["id"],
             title=notes.title or one_line(notes.goal, 120) or (titled[0].title if titled else ""),
-            state=pb.STATE_DORMANT if state == pb.STATE_ACTIVE and now() - last > DORMANT_AFTER_MS else state,
+            state=state,
             place=places.masked(pb.Place(**{name: row[name] for name in ("repo", "worktree", "branch", "remote")})),
             notes=notes,
             sessions=sessions,
@@ -207,6 +221,9 @@ class Threads:
             created_at=timestamp(row["created_at"]),
             updated_at=timestamp(last),
         )
+        if state == pb.STATE_ACTIVE and (now() - last > DORMANT_AFTER_MS or self._was_left(thread, row)):
+            thread.state = pb.STATE_DORMANT
+        return thread
 
 
 def masked_notes(notes: pb.Notes) -> pb.Notes:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gateway_cli import folders, git_facts, launchers, layout, output, shell_lines
+from gateway_cli import asking, folders, git_facts, launchers, layout, output, shell_lines
 from gateway_cli.brain_files import BrainFolder
 from gateway_cli.caller import Caller
 from gateway_cli.connection import Connection, connect
@@ -35,6 +35,7 @@ class Wish(NamedTuple):
     steal: bool = False
     title: str = ""
     preview: bool = False
+    may_ask: bool = False
 
 
 def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Plan:
@@ -45,18 +46,20 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
     if request.intent == pb.INTENT_CONTINUE:
         request.installed.extend(name for name, commands in agents.COMMANDS.items() if launchers.find(commands.program))
     continuity = connection.continuity()
-    choice = continuity.Choose(request)
+    choice = asking.chosen(continuity, request) if wish.may_ask else continuity.Choose(request)
     choice.notices.extend(notices)
     if machines.is_elsewhere(lead := choice.sessions[-1], connection.host):
-        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead))
+        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
         message = f"{lead.short_id} worked on {lead.host_name}. What it did not commit and push is not here."
         choice.notices.add(kind="other_host", message=message)
+    if choice.work_reason.rule == "latest_in_clone":
+        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
     if choice.method == pb.METHOD_RESUME:
         _warn_of_another_home(connection, choice)
     elif choice.work_reason.rule == "active_thread" and lead.worktree not in ("", request.here.worktree):
         # The thread is here, though its last session worked elsewhere.
         wish = wish._replace(cwd=wish.cwd or Path(request.here.worktree))
-    cwd = _folder(choice, wish)
+    cwd = _folder(choice, wish, request.here)
     tree, copy = pb.WorkTree(), _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None
     if choice.method != pb.METHOD_RESUME:
         tree = git_facts.work_tree(cwd, choice.files, max(one.updated_at.ToMilliseconds() for one in choice.sessions))
@@ -178,18 +181,21 @@ def _start(planned: pb.Plan) -> subprocess.Popen[bytes]:
 
 
 def command_line(planned: pb.Plan) -> str:
-    return shell_lines.line(planned.launch, planned.cwd)
+    """It never changes into a folder that is gone."""
+    return shell_lines.line(planned.launch, planned.cwd if os.path.isdir(planned.cwd) else str(Path.cwd()))  # noqa: PTH112
 
 
 def describe(planned: pb.Plan) -> None:
-    from gateway_cli import display
+    from gateway_cli import display, thread_display
 
-    rules = ", ".join(rule for rule in (planned.work_rule, planned.rule) if rule != "requested")
-    for line in layout.wrapped([planned.reason, (f" [{rules}]", "dim")], layout.columns(sys.stderr), 2):
+    for line in layout.wrapped([planned.reason], layout.columns(sys.stderr), 2):
         output.note(*line)
-    for rival in planned.rivals:
+    at_work = {one.session.id for one in planned.running}
+    for rival in [one for one in planned.rivals if one.id not in at_work]:
         label, about = "also active: ", f"{rival.short_id}  {display.when(rival.updated_at)}  "
         output.note((label, "yellow"), about, display.title_beside(rival.title, label + about))
+    for one in planned.running:
+        output.note(("still running: ", "yellow"), thread_display.running(one))
     output.notices(planned.notices)
     if planned.path:
         output.note(f"Wrote about {planned.estimated_tokens:,} tokens to {display.tilde(planned.path)}")
@@ -199,7 +205,7 @@ def describe(planned: pb.Plan) -> None:
         output.note(f"{planned.to_agent} cannot be started with a prompt. Paste that file into it.")
 
 
-def _folder(choice: pb.Choice, wish: Wish) -> str:
+def _folder(choice: pb.Choice, wish: Wish, here: pb.Place) -> str:
     lead = choice.sessions[-1]
     if wish.cwd:
         return git_facts.chosen_folder(wish.cwd)
@@ -208,7 +214,7 @@ def _folder(choice: pb.Choice, wish: Wish) -> str:
     for folder in map(folders.unmasked, (lead.cwd, lead.worktree)):
         if os.path.isdir(folder):  # noqa: PTH112
             return folder
-    if clone := git_facts.clone_here(lead):
+    if clone := git_facts.clone_here(lead, here if here.worktree else git_facts.place()):
         message = f"The folder of {lead.short_id}, {lead.cwd}, is gone, so the work goes on in this clone."
         choice.notices.add(kind="folder_missing", message=message)
         return str(clone)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gateway_cli import git_process, git_status
-from threadline import repository
+from threadline import folder_names, repository
 from threadline.errors import ThreadlineError, usage
 from threadline.text import clean
 from threadline.v1.continuity_pb2 import Place, WorkTree
@@ -40,12 +40,15 @@ def chosen_folder(cwd: Path) -> str:
     return str(cwd.expanduser().resolve())
 
 
-def clone_here(session: Session) -> Path | None:
-    """The session's folder within the current work tree, if that is a clone of the session's repository."""
-    here = place()
-    if not session.remote or here.remote != session.remote:
+def clone_here(session: Session, here: Place) -> Path | None:
+    """The session's folder within this work tree, if that is a clone of the session's repository.
+
+    Not every agent records a remote. Then a repository of the same name is taken for a clone.
+    """
+    has_the_name = here.branch and folder_names.parsed(session.repo).name == Path(here.repo).name
+    if not (here.remote.lower() == session.remote.lower() if session.remote else has_the_name):
         return None
-    below = session.cwd.removeprefix(session.worktree).replace("\\", "/").strip("/")
+    below = session.cwd.removeprefix(session.worktree or session.repo).replace("\\", "/").strip("/")
     folder = Path(here.worktree, below).resolve()
     return folder if folder.is_relative_to(here.worktree) and folder.is_dir() else Path(here.worktree)
 

@@ -44,6 +44,10 @@ def thread(one: pb.Thread) -> None:
         display.session_rows(one.sessions, "branch")
 
 
+def running(one: pb.Running) -> str:
+    return one.session.short_id + (f", editing {', '.join(one.files)}" if one.files else "")
+
+
 def paragraphs(texts: Iterable[str]) -> None:
     for text in texts:
         for line in text.split("\n"):

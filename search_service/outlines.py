@@ -1,10 +1,12 @@
 """Picks out what a session was about. It reads a bounded number of events, however large the session."""
 
+import re
 import sqlite3
 
 from search_service.cutting import masked_end, masked_start
 from search_service.messages import Presenter, enum, masked_name
 from search_service.steps import ASKED, recorded_result
+from threadline import wording
 from threadline.clock import timestamp
 from threadline.model import Action, Body, Kind, Origin, Outcome, outcome_of
 from threadline.redaction import redact, redact_all
@@ -18,12 +20,17 @@ _FILES, _EDITS = 200, 2000
 # It repeats a partial index's condition, which SQLite needs word for word.
 _DONE = "events.action IN ('edit', 'plan')"
 _LIVE = "session = ? AND NOT abandoned"
+_PROMPTS = f"FROM {ASKED} AND NOT abandoned AND kind = 'user'"
 _BACKWARDS = "ORDER BY place DESC, seq DESC"
 # The last events are all wanted, since they show where the work stopped.
-_TAIL = 12
-_CHARACTERS = {Kind.USER: 6000, Kind.COMPACTION: 24_000, Kind.ASSISTANT: 3000}
-_OTHER_CHARACTERS = 2000
-_MOST_OF_A_KIND = {Kind.ASSISTANT: 600, Kind.TOOL_CALL: 1000, Kind.TOOL_RESULT: 200, Kind.SYSTEM: 10}
+_TAIL = 80
+_CHARACTERS = {Kind.USER: 12_000, Kind.COMPACTION: 24_000, Kind.ASSISTANT: 5000, Kind.TOOL_CALL: 2000}
+_LAST_ANSWER_CHARACTERS, _ERROR_CHARACTERS, _NOTICE_CHARACTERS = 24_000, 6000, 600
+_MOST_OF_A_KIND = {Kind.ASSISTANT: 600, Kind.TOOL_CALL: 1000, Kind.TOOL_RESULT: 60}
+# Of prompts that are not read whole, only the sentences that may bind are taken.
+_PROMPTS_SKIMMED, _SKIMMED_CHARACTERS = 50_000, 200_000
+_BINDING_CHARACTERS, _MOST_BINDING_PROMPTS = 2000, 2000
+_DELIVERS = re.compile(r"\bgit\b.*\b(?:commit|push)\b|\bgh pr (?:create|merge)\b|create_pull_request")
 _OUTCOMES = {
     Outcome.PASSED: pb.OUTCOME_SUCCEEDED,
     Outcome.FAILED: pb.OUTCOME_FAILED,
@@ -37,55 +44,79 @@ def outline(db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineReq
     response = pb.OutlineResponse(
         session=Presenter(db, raw=False).session(session), files=_files(db, session) if request.files else []
     )
-    prompts, response.prompts_left_out = _prompts(db, session["id"], min(max(request.prompts, 0), _MOST_PROMPTS))
-    recent = _recent(db, session["id"], min(max(request.window, 0), _WIDEST_WINDOW))
+    prompts, between = _prompts(db, session["id"], min(max(request.prompts, 0), _MOST_PROMPTS))
+    response.prompts_left_out = between
+    binding = _binding(db, session["id"], len(prompts) // 3, between) if request.skim else {}
+    response.prompts_left_out -= len(binding)
+    tail, recent = _recent(db, session["id"], min(max(request.window, 0), _WIDEST_WINDOW))
     landmarks = _last_summary_and_plan(db, session["id"]) if request.window else []
-    rows = {(row["place"], row["seq"]): row for row in (*prompts, *recent, *landmarks)}
+    rows = {(row["place"], row["seq"]): row for row in (*prompts, *binding, *tail, *recent, *landmarks)}
+    last = {row["id"] for row in tail}
     calls: dict[str, pb.Moment] = {}
     for _, row in sorted(rows.items()):
         body = load_body(db, row["id"])
         if body.echo:
             continue
         if row["kind"] != Kind.TOOL_RESULT:
-            moment = _moment(response, row, body)
+            moment = _moment(response, row, body, row["id"] in last)
+            moment.text = binding.get(row, moment.text)
             if body.tool:
                 calls[body.tool.call_id] = moment
-                _add_outcome(db, moment, row, body)
+                _add_result(db, moment, row, body, row["id"] in last)
         elif body.tool and row["failed"]:
             # The error of a long command comes in the result of a later poll.
             for call_id in filter(None, (body.tool.call_id, body.tool.continues)):
                 if (call := calls.get(call_id)) and call.outcome == pb.OUTCOME_FAILED and body.text.strip():
-                    call.output = _ends(body.text, _OTHER_CHARACTERS)
+                    call.output = _ends(body.text, _ERROR_CHARACTERS)
     _mask(response)
     return response
 
 
 def _prompts(db: sqlite3.Connection, session: int, most: int) -> tuple[list[sqlite3.Row], int]:
+    """Those at the two ends, and how many lie between."""
     if not most:
         return [], 0
-    asked = f"FROM {ASKED} AND NOT abandoned AND kind = 'user'"
-    total = db.execute(f"SELECT count(*) {asked}", (session,)).fetchone()[0]
-    first = db.execute(f"SELECT * {asked} ORDER BY place, seq LIMIT ?", (session, most // 3)).fetchall()
-    last = db.execute(f"SELECT * {asked} {_BACKWARDS} LIMIT ?", (session, most - most // 3)).fetchall()
+    total = db.execute(f"SELECT count(*) {_PROMPTS}", (session,)).fetchone()[0]
+    first = db.execute(f"SELECT * {_PROMPTS} ORDER BY place, seq LIMIT ?", (session, most // 3)).fetchall()
+    last = db.execute(f"SELECT * {_PROMPTS} {_BACKWARDS} LIMIT ?", (session, most - most // 3)).fetchall()
     return first + last, max(total - most, 0)
 
 
-def _recent(db: sqlite3.Connection, session: int, window: int) -> list[sqlite3.Row]:
-    """The replies, commands and failures among the last events, and all of the very last."""
-    room, rows = dict(_MOST_OF_A_KIND), []
+def _binding(db: sqlite3.Connection, session: int, skipped: int, between: int) -> dict[sqlite3.Row, str]:
+    """What may set a rule or take one back, in the prompts between the two ends. A repeated text counts once."""
+    found: dict[str, sqlite3.Row] = {}
+    query = f"SELECT * {_PROMPTS} ORDER BY place, seq LIMIT ? OFFSET ?"
+    for row in db.execute(query, (session, min(between, _PROMPTS_SKIMMED), skipped)):
+        if text := _binding_part(load_body(db, row["id"]).text):
+            found.pop(text, None)
+            found[text] = row
+            if len(found) > _MOST_BINDING_PROMPTS:
+                del found[next(iter(found))]
+    return {row: f"[…] {text} […]" for text, row in found.items()}
+
+
+def _binding_part(text: str) -> str:
+    if not wording.may_bind(text[:_SKIMMED_CHARACTERS]):
+        return ""
+    # Masked first, since a secret is often known only by the line before it.
+    sentences = wording.binding_sentences(masked_start(text, _SKIMMED_CHARACTERS, redact))
+    return "\n".join(dict.fromkeys(sentences))[:_BINDING_CHARACTERS]
+
+
+def _recent(db: sqlite3.Connection, session: int, window: int) -> tuple[list[sqlite3.Row], list[sqlite3.Row]]:
+    """All of the very last events, and the replies, commands and failures before them."""
+    room, tail, earlier = dict(_MOST_OF_A_KIND), [], []
     for number, row in enumerate(
         db.execute(f"SELECT * FROM events WHERE {_LIVE} {_BACKWARDS} LIMIT ?", (session, window))
     ):
         kind = row["kind"]
-        is_wanted = (
-            kind in (Kind.ASSISTANT, Kind.SYSTEM) or row["failed"] or row["action"] in (Action.SHELL, Action.EDIT)
-        )
-        if number < _TAIL and kind != Kind.THINKING and (kind, row["origin"]) != (Kind.USER, Origin.INJECTED):
-            rows.append(row)
+        is_wanted = kind == Kind.ASSISTANT or row["failed"] or row["action"] in (Action.SHELL, Action.EDIT)
+        if number < _TAIL and kind != Kind.THINKING:
+            tail.append(row)
         elif is_wanted and room.get(kind):
             room[kind] -= 1
-            rows.append(row)
-    return rows
+            earlier.append(row)
+    return tail, earlier
 
 
 def _last_summary_and_plan(db: sqlite3.Connection, session: int) -> list[sqlite3.Row]:
@@ -111,7 +142,7 @@ def _files(db: sqlite3.Connection, session: sqlite3.Row) -> list[pb.EditedFile]:
     return list(files.values())
 
 
-def _moment(response: pb.OutlineResponse, row: sqlite3.Row, body: Body) -> pb.Moment:
+def _moment(response: pb.OutlineResponse, row: sqlite3.Row, body: Body, is_last: bool) -> pb.Moment:
     moment = response.moments.add(
         seq=row["seq"],
         at=timestamp(row["at"]),
@@ -123,27 +154,38 @@ def _moment(response: pb.OutlineResponse, row: sqlite3.Row, body: Body) -> pb.Mo
     if tool := body.tool:
         # A plan without a list is prose, and its text is the plan.
         if tool.action != Action.PLAN or tool.todos:
-            text = tool.command or " ".join([tool.name, *tool.paths])
+            names_a_file = tool.paths and tool.action in (Action.READ, Action.EDIT)
+            text = tool.command or " ".join([tool.name, *(tool.paths if names_a_file else [text])])
         moment.action = enum("ACTION", tool.action)
         for todo in tool.todos:
             moment.todos.add(text=redact(todo.text), status=masked_name(todo.status))
     if asked := body.reply_to:
         moment.reply_to.call_id, moment.reply_to.tool = clean(asked.call_id), masked_name(asked.tool)
-        moment.reply_to.question = redact(_ends(asked.question, _OTHER_CHARACTERS))
-        moment.reply_to.refused = redact(_ends(asked.refused, _OTHER_CHARACTERS))
-    moment.text = _ends(text, _CHARACTERS.get(row["kind"], _OTHER_CHARACTERS))
+        moment.reply_to.question = redact(_ends(asked.question, _NOTICE_CHARACTERS))
+        moment.reply_to.refused = redact(_ends(asked.refused, _NOTICE_CHARACTERS))
+    most = _CHARACTERS.get(row["kind"], _NOTICE_CHARACTERS)
+    if row["kind"] == Kind.USER and row["origin"] == Origin.INJECTED:
+        moment.text = _ends(text, _NOTICE_CHARACTERS)
+    elif row["kind"] == Kind.USER and len(text) > most:
+        moment.text = _ends(text, most, _binding_part(text))
+    else:
+        moment.text = _ends(text, _LAST_ANSWER_CHARACTERS if is_last and row["kind"] == Kind.ASSISTANT else most)
     return moment
 
 
-def _add_outcome(db: sqlite3.Connection, moment: pb.Moment, call: sqlite3.Row, body: Body) -> None:
+def _add_result(db: sqlite3.Connection, moment: pb.Moment, call: sqlite3.Row, body: Body, is_last: bool) -> None:
     result = recorded_result(db, call, body)
     tool = result[1].tool if result else None
     moment.outcome = _OUTCOMES[outcome_of(tool)] if tool else pb.OUTCOME_UNANSWERED
     if tool and tool.exit_code is not None:
         moment.exit_code = tool.exit_code
+    if is_last and body.tool and (edits := body.tool.edits or (tool.edits if tool else [])):
+        moment.output = _ends("\n".join(edit.diff for edit in edits), _CHARACTERS[Kind.TOOL_CALL])
+    elif result and not result[1].echo and (is_last or _DELIVERS.search(moment.text)):
+        moment.output = _ends(result[1].text, _CHARACTERS[Kind.TOOL_CALL])
 
 
-def _ends(text: str, most: int) -> str:
+def _ends(text: str, most: int, middle: str = "") -> str:
     """Cut between lines, where no secret is split. Failing that, mask first."""
     if len(text) <= most:
         return text
@@ -153,7 +195,7 @@ def _ends(text: str, most: int) -> str:
         head = masked_start(text, half, redact)
     if len(tail) < half // 2:
         tail = masked_end(text, half, redact)
-    return f"{head}\n[…]\n{tail}"
+    return "\n[…]\n".join(filter(None, [head, middle, tail]))
 
 
 def _mask(response: pb.OutlineResponse) -> None:

@@ -27,7 +27,7 @@ _OTHER_LOOKS = re.compile(
     r"ls|find|fd|tree|stat|file|du|df|wc|which|type|command|pwd|echo|printf|test|\[|cmp|sleep|date|env|printenv|ps"
     r"|pgrep|lsof|sort|uniq|cut|tr|tee|column|basename|dirname|realpath|readlink|true|:|cd|pushd|popd|set|source|\."
     r"|mkdir|touch|cp|mv|rm|write-(?:host|output)|(?:select|where|sort|measure)-object|out-\w+|format-\w+"
-    r"|get-childitem|set-location|test-path"
+    r"|get-\w+|set-location|test-path|(?:new|copy|move|remove)-item|(?:set|add)-content"
 )
 _GIT_PRINTS = ("diff", "log", "show", "blame", "grep")
 _GIT_LOOKS = ("status", "branch", "rev-parse", "ls-files", "ls-tree", "remote", "add", "check-ignore", "merge-base")
@@ -39,7 +39,8 @@ _PROBES = re.compile(
     r"|git (?:grep|diff(?!.* --check)|diff(?=.* --no-index)|check-ignore|merge-base|show-ref|config))(?: |$)"
 )
 _CHECK = re.compile(
-    r"test|spec|lint|check|build|compile|clippy|\b(?:tsc|mypy|pyright|ruff|vet|jest|mocha|bats|tox|verify|ci)\b"
+    r"(?<!la)(?<!at)test|(?<!in)spec(?!i)|lint|check(?!point|out|sum)|build|compile|clippy"
+    r"|\b(?:tsc|mypy|pyright|ruff|vet|jest|mocha|bats|tox|verify|ci)\b"
 )
 _BUILDERS = ("make", "gmake", "just", "ninja", "mvn", "gradle", "gradlew", "gcc", "g++", "cc", "clang", "javac")
 # With one of these a command runs nothing or only a part, or passes whatever it finds.

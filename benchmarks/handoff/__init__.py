@@ -1,1 +1,1 @@
-"""How many planted facts survive a handoff. The scenarios and their filler are model-written."""
+"""Measures handoffs on anyone's archive, without labels."""

@@ -1,17 +1,14 @@
 """What a repository's sessions say for each of the brain's fields."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC
 from pathlib import PurePath
 from typing import Any
 
 from continuity_service.brain.shape import Brain, inert_page, stamp
-from continuity_service.handoff import cues
+from continuity_service.handoff import checks, requests
 from continuity_service.handoff.episodes import episode, summary
-from continuity_service.handoff.instructions import Instructions
-from continuity_service.handoff.record import Item, Record
-from continuity_service.handoff.work import Work
+from continuity_service.handoff.record import Record, Step, is_answer
 from threadline.text import one_line
 from threadline.v1.history_pb2 import Session
 
@@ -33,10 +30,7 @@ _STACKS = {
     "Docker": "Dockerfile compose.yaml docker-compose.yml",
     "make": "Makefile",
 }
-_WHY = re.compile(r"[,，]?\s*(?:\b(?:because|since|so that)\b|因为|由于)\s*", re.IGNORECASE)
-# Only the clearest are kept, since decisions are never taken back.
-_BINDING_SCORE, _REASONED_SCORE = 7.0, 3.0
-_DECISIONS_A_SESSION = 6
+_COMMANDS_A_SESSION, _DECISIONS_A_SESSION = 5, 6
 _WIDTH = 300
 
 
@@ -47,11 +41,11 @@ def stack(names: Sequence[str]) -> list[str]:
 
 def accumulating(record: Record) -> dict[str, list[str]]:
     """What one session adds to the lists that grow."""
-    work, session = Work(record, Instructions(record)), record.sessions[-1]
-    commands = sorted(work.working_commands(), key=lambda item: -item.score)
+    session = record.sessions[-1]
+    todos = next((step.moment.todos for step in reversed(record.calls) if step.moment.todos), ())
     return {
-        "project.key_commands": [item.text for item in commands[:5] if item.score > 2.5],
-        "progress.done": [item.text.removeprefix("[done] ") for item in work.plan() if item.text.startswith("[done] ")],
+        "project.key_commands": checks.passing(record)[:_COMMANDS_A_SESSION],
+        "progress.done": [todo.text for todo in todos if todo.status == "completed"],
         "progress.recent_changes": [
             f"{path} ({session.provider}, {_time(session)[:10]})" for path in episode(record).files[::-1]
         ],
@@ -63,26 +57,15 @@ def working_set(record: Record) -> dict[str, Any]:
     return {
         "working_set.current_goal": about.goal,
         "working_set.current_plan": list(about.open_items),
-        "working_set.open_questions": [
-            one_line(item.text, _WIDTH) for item in Work(record, Instructions(record)).questions()
-        ],
+        "working_set.open_questions": [one_line(text, _WIDTH) for text in requests.open_questions(record)],
         "working_set.risks": list(about.unresolved_errors),
     }
 
 
 def decisions(record: Record) -> list[Brain]:
-    said = Instructions(record)
-    goal = said.goal
-    binding = [
-        item
-        for item in said.items
-        if item.score >= _BINDING_SCORE
-        and item.step is not goal
-        and any(cue.search(item.text.lower()) for cue in (cues.FORBIDS, cues.REVERSES))
-    ]
-    reasoned = [item for item in Work(record, said).decisions() if item.score >= _REASONED_SCORE]
-    best = sorted([*binding, *reasoned], key=lambda item: -item.score)[:_DECISIONS_A_SESSION]
-    return [_decision(item) for item in sorted(best, key=lambda item: item.order)]
+    """Only what the person chose when the agent asked. No wording tells a decision from other talk."""
+    answers = [step for step in record.steps if is_answer(step) and step.moment.reply_to.question]
+    return [_decision(step) for step in answers[-_DECISIONS_A_SESSION:]]
 
 
 def episode_page(record: Record) -> str:
@@ -91,17 +74,15 @@ def episode_page(record: Record) -> str:
     return inert_page("\n".join([f"# {session.title}\n", *(f"- {line}" for line in lines if line)]))
 
 
-def _decision(item: Item) -> Brain:
-    assert item.step
-    decision, *why = _WHY.split(one_line(item.text, 2 * _WIDTH), maxsplit=1)
-    moment, session = item.step.moment, item.step.session
+def _decision(answer: Step) -> Brain:
+    moment, session = answer.moment, answer.session
     return {
         "when": stamp(moment.at.ToDatetime(UTC)) if moment.HasField("at") else _time(session),
-        "decision": decision if decision and why else one_line(item.text, 2 * _WIDTH),
-        "rationale": why[0] if decision and why else "",
+        "decision": f"{one_line(moment.reply_to.question, _WIDTH)} {one_line(moment.text, _WIDTH)}",
+        "rationale": "",
         "implications": [],
         "source": f"{session.id}#{moment.seq}",
-        "by": item.voice,
+        "by": "person",
     }
 
 

@@ -18,8 +18,7 @@ from continuity_service.brain import copies, deriving, shape
 from continuity_service.brain.copies import digest
 from continuity_service.brain.shape import Brain, Invalid
 from continuity_service.choosing import is_unused_copy, latest_work, with_forerunners
-from continuity_service.handoff.sentences import terms
-from continuity_service.handoff.work import code
+from continuity_service.handoff.quoting import code
 from continuity_service.history import updated
 from continuity_service.places import masked_name
 from continuity_service.threads import Threads, tidy_note
@@ -29,6 +28,7 @@ from threadline.markers import episode_file
 from threadline.redaction import redact, redact_value
 from threadline.text import count
 from threadline.v1 import continuity_pb2 as pb
+from threadline.wording import terms
 
 _SESSIONS_AN_UPDATE = 50
 _LONGEST_LIST = {"project.key_commands": 12, "progress.recent_changes": 20, "progress.done": 50}

@@ -1,46 +1,53 @@
 """One session in a few lines, from the same evidence as a handoff."""
 
-from continuity_service.handoff.instructions import Instructions
-from continuity_service.handoff.record import Record, Step
-from continuity_service.handoff.sections import relative
-from continuity_service.handoff.sentences import prose_of
-from continuity_service.handoff.work import Work
+from continuity_service.handoff import checks, facts, requests, stopping
+from continuity_service.handoff.pieces import prose_of
+from continuity_service.handoff.quoting import relative
+from continuity_service.handoff.record import Record, Turn
 from threadline.text import one_line
 from threadline.v1 import continuity_pb2 as pb
 
 _WIDTH = 300
-_FILES = 20
+_FILES, _FAILURES = 20, 5
 
 
 def episode(record: Record) -> pb.Episode:
-    said, session = Instructions(record), record.sessions[-1]
-    work = Work(record, said)
-    plan = [item.text.partition("] ")[2] for item in work.plan() if item.score and not item.voice]
-    files = dict.fromkeys(file.path for outline in reversed(record.outlines) for file in outline.files)
+    session = record.sessions[-1]
+    folder = session.worktree or session.cwd
+    answered = next((turn for turn in reversed(record.turns) if turn.replies), None)
+    # With no room to say how old a failure is, only those of the current request are named.
+    current = requests.current(record)
+    since = current.prompt.position if current and current.prompt else 0
+    failures = [
+        ": ".join([checks.failure(step, folder), *checks.error_lines(step.moment.output)[:2]])
+        for step in checks.failing(record)
+        if step.position >= since
+    ]
     return pb.Episode(
         session=session,
-        goal=_words(said.goal),
-        latest_request=_words(said.latest),
-        last_words=_words(record.replies[-1] if record.replies else None),
-        files=[relative(path, session.worktree or session.cwd) for path in list(files)[:_FILES]],
-        open_items=[one_line(text, _WIDTH) for text in plan or [item.text for item in work.next_steps()[-2:]]],
-        unresolved_errors=[
-            one_line(": ".join(filter(None, [one.text, one.detail])), _WIDTH) for one in work.errors[:5]
-        ],
+        goal=_request(requests.last_spelled_out(record)),
+        latest_request=_request(current),
+        last_words=one_line(prose_of(answered.closing.moment.text), _WIDTH) if answered else "",
+        files=[relative(path, folder) for path in facts.edited_files(record)[:_FILES]],
+        open_items=[one_line(todo.text, _WIDTH) for todo in stopping.open_todos(record)[1]],
+        unresolved_errors=[one_line(text, _WIDTH) for text in failures[:_FAILURES]],
     )
 
 
 def summary(about: pb.Episode) -> str:
     parts = {
-        "Goal": about.goal,
+        "Request": about.goal,
         "Latest request": about.latest_request * (about.latest_request != about.goal),
         "The agent last said": about.last_words,
         "Files changed": ", ".join(about.files),
         "Open": "; ".join(about.open_items),
-        "Unresolved": "; ".join(about.unresolved_errors),
+        "Failed on its last run": "; ".join(about.unresolved_errors),
     }
     return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
 
 
-def _words(step: Step | None) -> str:
-    return one_line(prose_of(step.moment.text), _WIDTH) if step else ""
+def _request(turn: Turn | None) -> str:
+    if not (turn and turn.prompt):
+        return ""
+    question = requests.question_before(turn)
+    return one_line(prose_of(turn.prompt.moment.text) + (f' (asked "{question}")' if question else ""), _WIDTH)

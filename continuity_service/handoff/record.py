@@ -1,17 +1,27 @@
 """The sessions of one piece of work, as one run of moments."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from continuity_service.handoff.cues import LIMIT_NOTICE
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 
+# The vendors' own words.
+_LIMIT_NOTICE = re.compile(
+    r"(?:usage|rate|session|weekly|\d-hour|spending|message) limit (?:reached|exceeded|hit|will reset|resets)"
+    r"|(?:hit|reached|exceeded) your (?:\w+ ){0,2}(?:limit|quota)"
+    r"|limit reached|out of (?:extra )?(?:usage|credits)|credit balance is too low|quota (?:exceeded|exhausted)"
+    r"|rate_limit_error|resource.exhausted"
+    r"|(?:额度|用量|配额).{0,6}(?:用完|用尽|上限|不足)"
+)
 _LONGEST_NOTICE = 400
+# A closing message this short is a postscript when a far longer one stands just before it.
+_POSTSCRIPT, _CALLS_BEFORE_A_POSTSCRIPT = 200, 2
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Step:
     """A moment, and where it stands in the whole."""
 
@@ -21,39 +31,41 @@ class Step:
 
 
 @dataclass(slots=True, eq=False)
-class Item:
-    """Something that a handoff may hold."""
-
-    text: str
-    step: Step | None = None
-    score: float = 0
-    offset: int = 0
-    """Its place among the items of its step."""
-    voice: str = ""
-    """ "agent" for a claim, "person", or empty for a recorded fact."""
-    detail: str = ""
-    """Tool output, to be quoted as data."""
-
-    @property
-    def order(self) -> tuple[int, int]:
-        return self.step.position if self.step else -1, self.offset
-
-
-@dataclass(slots=True, eq=False)
 class Turn:
-    """A prompt, if there was one, and all that the agent did until the next."""
+    """A prompt, if there was one, and all that happened until the next."""
 
     prompt: Step | None
+    follows: Step | None = None
+    """The agent's message that stands directly before the prompt."""
     steps: list[Step] = field(default_factory=list)
 
     @property
-    def answer(self) -> str:
-        return " ".join(step.moment.text for step in self.steps if step.moment.kind == history.KIND_ASSISTANT)
+    def replies(self) -> list[Step]:
+        return [step for step in self.steps if step.moment.kind == history.KIND_ASSISTANT]
+
+    @property
+    def calls(self) -> list[Step]:
+        return [step for step in self.steps if step.moment.kind == history.KIND_TOOL_CALL]
 
     @property
     def edits(self) -> list[Step]:
         edits = [step for step in self.steps if step.moment.action == history.ACTION_EDIT]
-        return [step for step in edits if step.moment.outcome != pb.OUTCOME_REFUSED]
+        return [step for step in edits if step.moment.outcome not in (pb.OUTCOME_REFUSED, pb.OUTCOME_FAILED)]
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether it ends with a message, other than one that announces the next step."""
+        last = self.steps[-1].moment if self.steps else None
+        return last is not None and last.kind == history.KIND_ASSISTANT and not last.text.rstrip().endswith((":", "："))
+
+    @property
+    def closing(self) -> Step:
+        """The message that sums it up. Only for a turn that has replies."""
+        *earlier, last = self.replies
+        if earlier and len(last.moment.text) < _POSTSCRIPT < len(earlier[-1].moment.text) / 3:
+            is_near = last.position - earlier[-1].position <= _CALLS_BEFORE_A_POSTSCRIPT + 1
+            return earlier[-1] if is_near else last
+        return last
 
 
 def is_answer(step: Step) -> bool:
@@ -66,17 +78,18 @@ def is_limit_notice(moment: pb.Moment) -> bool:
         moment.kind in (history.KIND_SYSTEM, history.KIND_ASSISTANT)
         and len(moment.text) < _LONGEST_NOTICE
         # An agent that is working on a rate limiter says such things too, but not as its opening words.
-        and (found := LIMIT_NOTICE.search(moment.text.lower())) is not None
+        and (found := _LIMIT_NOTICE.search(moment.text.lower())) is not None
         and (moment.kind == history.KIND_SYSTEM or found.start() < 20)
     )
 
 
-def hit_limit(outline: pb.OutlineResponse) -> bool:
-    """Whether the agent's last word was that it may do no more."""
-    kinds = (history.KIND_SYSTEM, history.KIND_ASSISTANT, history.KIND_TOOL_CALL)
-    answers = [moment for moment in outline.moments if moment.kind in kinds]
-    last = next((one for one in reversed(answers) if one.kind != history.KIND_SYSTEM or is_limit_notice(one)), None)
-    return last is not None and is_limit_notice(last)
+def _is_conversation(moment: pb.Moment) -> bool:
+    is_notice = moment.kind == history.KIND_SYSTEM or (moment.kind, moment.origin) == (
+        history.KIND_USER,
+        history.ORIGIN_INJECTED,
+    )
+    is_empty = moment.kind == history.KIND_ASSISTANT and not moment.text.strip()
+    return not (is_notice or is_empty or is_limit_notice(moment))
 
 
 class Record:
@@ -91,9 +104,7 @@ class Record:
             at, has_original = outline.session.started_at.ToMilliseconds(), outline.session.parent_id in known
             for moment in outline.moments:
                 at = max(at, moment.at.seconds * 1000)
-                if not (
-                    moment.kind == history.KIND_SYSTEM or is_limit_notice(moment) or (moment.inherited and has_original)
-                ):
+                if _is_conversation(moment) and not (moment.inherited and has_original):
                     timed.append((at, number, len(timed), Step(moment, outline.session)))
         self.steps = [step for *_, step in sorted(timed)]
         for position, step in enumerate(self.steps):
@@ -120,17 +131,11 @@ class Record:
         turns = [Turn(None)]
         for step in self.steps:
             if step.moment.kind == history.KIND_USER and not is_answer(step):
-                turns.append(Turn(step))
+                before = self.steps[step.position - 1] if step.position else None
+                turns.append(Turn(step, before if before and before.moment.kind == history.KIND_ASSISTANT else None))
             elif step.moment.kind != history.KIND_COMPACTION:
                 turns[-1].steps.append(step)
         return turns
-
-    def lateness(self, step: Step) -> float:
-        """From 0 at the start to 1 at the end."""
-        return (step.position + 1) / len(self.steps)
-
-    def before(self, step: Step, most: int) -> list[Step]:
-        return self.steps[max(step.position - most, 0) : step.position]
 
     def pointer(self, session_id: str, seq: int) -> Step | None:
         """For an event that lies before the moments. None when it is a sub-agent's."""

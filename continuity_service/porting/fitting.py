@@ -3,11 +3,11 @@
 import json
 
 from continuity_service.handoff import tokens
-from continuity_service.handoff.cues import SMALL_TALK
 from continuity_service.porting import payloads
 from continuity_service.porting.conversation import NOTED, Call, Turn
 from threadline.errors import usage
 from threadline.text import count, one_line
+from threadline.wording import is_small_talk
 
 _FRAMING_TOKENS = 12
 _KEPT_OF_A_PAYLOAD = 300
@@ -83,7 +83,7 @@ def _note(left_out: list[Turn], room: int) -> Turn:
     note = Turn("Earlier turns are left out to fit the context.", answer=NOTED, is_summary=True)
     if summary := next((turn.prompt for turn in reversed(left_out) if turn.is_summary), ""):
         note.prompt += "\n\n" + tokens.fit(summary, room // 2)
-    asked = [turn.prompt for turn in left_out if not (turn.is_summary or SMALL_TALK.fullmatch(turn.prompt.lower()))]
+    asked = [turn.prompt for turn in left_out if not (turn.is_summary or is_small_talk(turn.prompt))]
     heading, kept = "\n\nIn them, the person said, among other things:", {}
     room -= size(note) + tokens.estimate(heading)
     for number in [0, *range(len(asked) - 1, 0, -1)][: len(asked)]:

@@ -10,7 +10,7 @@ import typer
 from gateway_cli import options, output
 from threadline import agents
 
-_ID_HELP = "A session's id. Default: the active thread here, or else this work tree's latest session."
+_ID_HELP = "A session's id. Default: this work tree's latest work, in its active thread or not."
 OptionalId = Annotated[str | None, typer.Argument(metavar="[ID]", autocompletion=options.sessions, help=_ID_HELP)]
 Goal = Annotated[
     str, typer.Option(metavar="TEXT", help="What the next agent should do. It ranks the evidence.", show_default=False)
@@ -66,7 +66,7 @@ def continue_(
 ) -> None:
     """Go on with the work: by the agent's own resume if it can, and by a handoff if not.
 
-    It names the rule that chose. On a terminal it runs the agent.
+    It says why it chose that work. On a terminal it asks when in doubt, and runs the agent.
 
     Example: threadline continue
     """
@@ -181,7 +181,11 @@ def merge(
 
 
 def _launches(asked: bool, only_print: bool, as_json: bool) -> bool:
-    return not only_print and (asked or (not as_json and sys.stdin.isatty() and sys.stdout.isatty()))
+    return not only_print and (asked or _is_on_a_terminal(as_json))
+
+
+def _is_on_a_terminal(as_json: bool) -> bool:
+    return not as_json and sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _carry(
@@ -191,7 +195,7 @@ def _carry(
     from gateway_cli.connection import connect
     from threadline.v1.continuity_pb2 import ChooseRequest, Intent
 
-    wish = carrying.Wish(**wishes)
+    wish = carrying.Wish(**wishes, may_ask=wishes["launch"] and _is_on_a_terminal(as_json))
     request = ChooseRequest(intent=Intent.Value(f"INTENT_{intent.upper()}"), here=git_facts.place(where), **which)
     request.from_agent, request.to_agent = request.from_agent.lower(), request.to_agent.lower()
     with connect(context) as connection:

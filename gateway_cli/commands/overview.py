@@ -36,11 +36,19 @@ def status(context: typer.Context, where: options.Where = ".", as_json: options.
         thread_display.rows(response.candidates)
     elif response.HasField("thread"):
         thread_display.thread(response.thread)
+        if response.HasField("comes_first"):
+            output.say()
+            output.say(
+                "`threadline continue` or `threadline switch AGENT` would take this session, outside the thread:"
+            )
+            display.session_rows([response.comes_first], "branch")
     else:
         output.say(f"No thread is active in {display.tilde(response.place.worktree)}.")
         if response.HasField("latest_session"):
             output.say("`threadline continue` or `threadline switch AGENT` would take this session:")
             display.session_rows([response.latest_session], "branch")
+    for one in [] if as_json else response.running:
+        output.say(("Still running: ", "yellow"), thread_display.running(one))
     if response.dormant and not as_json:
         output.note(f"{count(response.dormant, 'dormant thread')}: see `threadline thread stale`.")
     output.notices(response.notices)
@@ -80,7 +88,7 @@ def brief(
         for number, episode in enumerate(response.episodes):
             session = episode.session
             about = [session.short_id, display.folder_name(session.repo), display.when(session.updated_at)]
-            about += [f"thread {episode.thread_id}"] * bool(episode.thread_id)
+            about += [f"thread {episode.thread_id}"] * bool(episode.thread_id) + ["running"] * episode.is_running
             if number:
                 output.say()
             display.heading(session.title, about)

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 from agents import CodexSession
+from continuity_service.handoff.work import error_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
 from continuity.workbench import launched, section
 from continuity_service.handoff.tokens import estimate, fit
-from continuity_service.handoff.work import error_lines
 
 KEY = "sk-" + "ant-api03-Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
 

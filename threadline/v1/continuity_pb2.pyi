@@ -16,6 +16,7 @@ from threadline.v1 import work_pb2 as _work_pb2
 from threadline.v1.work_pb2 import Lease as Lease
 from threadline.v1.work_pb2 import Notes as Notes
 from threadline.v1.work_pb2 import Place as Place
+from threadline.v1.work_pb2 import Running as Running
 from threadline.v1.work_pb2 import STATE_ACTIVE as STATE_ACTIVE
 from threadline.v1.work_pb2 import STATE_ARCHIVED as STATE_ARCHIVED
 from threadline.v1.work_pb2 import STATE_CLOSED as STATE_CLOSED
@@ -245,6 +246,8 @@ class Choice(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     RIVALS_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    ALTERNATIVES_FIELD_NUMBER: _builtins.int
+    RUNNING_FIELD_NUMBER: _builtins.int
     intent: Global___Intent.ValueType
     method: Global___Method.ValueType
     thread_id: _builtins.str
@@ -270,6 +273,14 @@ class Choice(_message.Message):
 
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    @_builtins.property
+    def alternatives(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Session]:
+        """Where other work that may have been meant stopped. A caller that can ask the person should."""
+
+    @_builtins.property
+    def running(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.Running]:
+        """Of the last session and the rivals, those in which an agent is still at work."""
+
     def __init__(
         self,
         *,
@@ -284,10 +295,12 @@ class Choice(_message.Message):
         files: _abc.Iterable[_builtins.str] | None = ...,
         rivals: _abc.Iterable[_history_pb2.Session] | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+        alternatives: _abc.Iterable[_history_pb2.Session] | None = ...,
+        running: _abc.Iterable[_work_pb2.Running] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["method_reason", b"method_reason", "work_reason", b"work_reason"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "from_agent", b"from_agent", "intent", b"intent", "method", b"method", "method_reason", b"method_reason", "notices", b"notices", "rivals", b"rivals", "sessions", b"sessions", "thread_id", b"thread_id", "to_agent", b"to_agent", "work_reason", b"work_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "files", b"files", "from_agent", b"from_agent", "intent", b"intent", "method", b"method", "method_reason", b"method_reason", "notices", b"notices", "rivals", b"rivals", "running", b"running", "sessions", b"sessions", "thread_id", b"thread_id", "to_agent", b"to_agent", "work_reason", b"work_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -380,6 +393,7 @@ class Plan(_message.Message):
     NOTICES_FIELD_NUMBER: _builtins.int
     PORTED_ID_FIELD_NUMBER: _builtins.int
     LOSSES_FIELD_NUMBER: _builtins.int
+    RUNNING_FIELD_NUMBER: _builtins.int
     method: Global___Method.ValueType
     rule: _builtins.str
     """The rule that chose the method, and the one that chose the sessions."""
@@ -414,6 +428,8 @@ class Plan(_message.Message):
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
     @_builtins.property
     def losses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def running(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.Running]: ...
     def __init__(
         self,
         *,
@@ -438,10 +454,11 @@ class Plan(_message.Message):
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
         ported_id: _builtins.str | None = ...,
         losses: _abc.Iterable[_builtins.str] | None = ...,
+        running: _abc.Iterable[_work_pb2.Running] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id", "_thread_id", b"_thread_id", "ported_id", b"ported_id", "thread_id", b"thread_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id", "_thread_id", b"_thread_id", "budget", b"budget", "cwd", b"cwd", "estimated_tokens", b"estimated_tokens", "handoff_id", b"handoff_id", "launch", b"launch", "lease_token", b"lease_token", "losses", b"losses", "method", b"method", "notices", b"notices", "paste", b"paste", "path", b"path", "ported_id", b"ported_id", "reason", b"reason", "rivals", b"rivals", "rule", b"rule", "session_id", b"session_id", "session_ids", b"session_ids", "text", b"text", "thread_id", b"thread_id", "to_agent", b"to_agent", "work_rule", b"work_rule"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id", "_thread_id", b"_thread_id", "budget", b"budget", "cwd", b"cwd", "estimated_tokens", b"estimated_tokens", "handoff_id", b"handoff_id", "launch", b"launch", "lease_token", b"lease_token", "losses", b"losses", "method", b"method", "notices", b"notices", "paste", b"paste", "path", b"path", "ported_id", b"ported_id", "reason", b"reason", "rivals", b"rivals", "rule", b"rule", "running", b"running", "session_id", b"session_id", "session_ids", b"session_ids", "text", b"text", "thread_id", b"thread_id", "to_agent", b"to_agent", "work_rule", b"work_rule"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ported_id: _TypeAlias = _typing.Literal["ported_id"]  # noqa: Y015
     _WhichOneofArgType__ported_id: _TypeAlias = _typing.Literal["_ported_id", b"_ported_id"]  # noqa: Y015
@@ -1036,6 +1053,8 @@ class StatusResponse(_message.Message):
     LATEST_SESSION_FIELD_NUMBER: _builtins.int
     DORMANT_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    COMES_FIRST_FIELD_NUMBER: _builtins.int
+    RUNNING_FIELD_NUMBER: _builtins.int
     status: Global___Standing.ValueType
     dormant: _builtins.int
     @_builtins.property
@@ -1052,6 +1071,12 @@ class StatusResponse(_message.Message):
 
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    @_builtins.property
+    def comes_first(self) -> _history_pb2.Session:
+        """Work outside the active thread that `continue` would take before it."""
+
+    @_builtins.property
+    def running(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.Running]: ...
     def __init__(
         self,
         *,
@@ -1062,10 +1087,12 @@ class StatusResponse(_message.Message):
         latest_session: _history_pb2.Session | None = ...,
         dormant: _builtins.int = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+        comes_first: _history_pb2.Session | None = ...,
+        running: _abc.Iterable[_work_pb2.Running] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["latest_session", b"latest_session", "place", b"place", "thread", b"thread"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["comes_first", b"comes_first", "latest_session", b"latest_session", "place", b"place", "thread", b"thread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "dormant", b"dormant", "latest_session", b"latest_session", "notices", b"notices", "place", b"place", "status", b"status", "thread", b"thread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "comes_first", b"comes_first", "dormant", b"dormant", "latest_session", b"latest_session", "notices", b"notices", "place", b"place", "running", b"running", "status", b"status", "thread", b"thread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1167,11 +1194,13 @@ class Episode(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     OPEN_ITEMS_FIELD_NUMBER: _builtins.int
     UNRESOLVED_ERRORS_FIELD_NUMBER: _builtins.int
+    IS_RUNNING_FIELD_NUMBER: _builtins.int
     thread_id: _builtins.str
     goal: _builtins.str
     latest_request: _builtins.str
     last_words: _builtins.str
     """The agent's own claim."""
+    is_running: _builtins.bool
     @_builtins.property
     def session(self) -> _history_pb2.Session: ...
     @_builtins.property
@@ -1191,10 +1220,11 @@ class Episode(_message.Message):
         files: _abc.Iterable[_builtins.str] | None = ...,
         open_items: _abc.Iterable[_builtins.str] | None = ...,
         unresolved_errors: _abc.Iterable[_builtins.str] | None = ...,
+        is_running: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "session", b"session", "thread_id", b"thread_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "files", b"files", "goal", b"goal", "last_words", b"last_words", "latest_request", b"latest_request", "open_items", b"open_items", "session", b"session", "thread_id", b"thread_id", "unresolved_errors", b"unresolved_errors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "files", b"files", "goal", b"goal", "is_running", b"is_running", "last_words", b"last_words", "latest_request", b"latest_request", "open_items", b"open_items", "session", b"session", "thread_id", b"thread_id", "unresolved_errors", b"unresolved_errors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__thread_id: _TypeAlias = _typing.Literal["thread_id"]  # noqa: Y015
     _WhichOneofArgType__thread_id: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id"]  # noqa: Y015

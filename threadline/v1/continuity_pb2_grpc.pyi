@@ -16,6 +16,7 @@ from threadline.v1 import tasks_pb2 as _tasks_pb2
 from threadline.v1.work_pb2 import Lease as Lease
 from threadline.v1.work_pb2 import Notes as Notes
 from threadline.v1.work_pb2 import Place as Place
+from threadline.v1.work_pb2 import Running as Running
 from threadline.v1.work_pb2 import STATE_ACTIVE as STATE_ACTIVE
 from threadline.v1.work_pb2 import STATE_ARCHIVED as STATE_ARCHIVED
 from threadline.v1.work_pb2 import STATE_CLOSED as STATE_CLOSED

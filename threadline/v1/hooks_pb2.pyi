@@ -54,13 +54,15 @@ class _SituationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Situation.V
     """There is nothing to say."""
     SITUATION_THREAD: _Situation.ValueType  # 2
     SITUATION_RECENT: _Situation.ValueType  # 3
-    """No thread: the last day's latest work, which may be unrelated."""
+    """The last day's latest work, which is in no active thread and may be unrelated."""
     SITUATION_AMBIGUOUS: _Situation.ValueType  # 4
     """Several threads are active."""
     SITUATION_BRAIN: _Situation.ValueType  # 5
     """No work to tell of, but the repository has a brain."""
     SITUATION_INSTRUCTIONS: _Situation.ValueType  # 6
     """The session's own instructions, after a compaction."""
+    SITUATION_RUNNING: _Situation.ValueType  # 7
+    """Another agent is still at the work that would have been told of."""
 
 class Situation(_Situation, metaclass=_SituationEnumTypeWrapper): ...
 
@@ -69,13 +71,15 @@ SITUATION_NOTHING: Situation.ValueType  # 1
 """There is nothing to say."""
 SITUATION_THREAD: Situation.ValueType  # 2
 SITUATION_RECENT: Situation.ValueType  # 3
-"""No thread: the last day's latest work, which may be unrelated."""
+"""The last day's latest work, which is in no active thread and may be unrelated."""
 SITUATION_AMBIGUOUS: Situation.ValueType  # 4
 """Several threads are active."""
 SITUATION_BRAIN: Situation.ValueType  # 5
 """No work to tell of, but the repository has a brain."""
 SITUATION_INSTRUCTIONS: Situation.ValueType  # 6
 """The session's own instructions, after a compaction."""
+SITUATION_RUNNING: Situation.ValueType  # 7
+"""Another agent is still at the work that would have been told of."""
 Global___Situation: _TypeAlias = Situation  # noqa: Y015
 
 class _Effect:
@@ -160,6 +164,8 @@ class ContextChoice(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     NEWER_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    RUNNING_FIELD_NUMBER: _builtins.int
+    PASSED_OVER_FIELD_NUMBER: _builtins.int
     situation: Global___Situation.ValueType
     @_builtins.property
     def sessions(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Session]:
@@ -179,6 +185,14 @@ class ContextChoice(_message.Message):
 
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    @_builtins.property
+    def running(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.Running]:
+        """The other sessions of this work tree in which an agent is at work."""
+
+    @_builtins.property
+    def passed_over(self) -> _work_pb2.Thread:
+        """An active thread that newer work comes before."""
+
     def __init__(
         self,
         *,
@@ -188,10 +202,12 @@ class ContextChoice(_message.Message):
         files: _abc.Iterable[_builtins.str] | None = ...,
         newer: _history_pb2.Session | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+        running: _abc.Iterable[_work_pb2.Running] | None = ...,
+        passed_over: _work_pb2.Thread | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["newer", b"newer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["newer", b"newer", "passed_over", b"passed_over"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "newer", b"newer", "notices", b"notices", "sessions", b"sessions", "situation", b"situation", "threads", b"threads"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "newer", b"newer", "notices", b"notices", "passed_over", b"passed_over", "running", b"running", "sessions", b"sessions", "situation", b"situation", "threads", b"threads"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -708,11 +708,14 @@ class OutlineRequest(_message.Message):
     PROMPTS_FIELD_NUMBER: _builtins.int
     WINDOW_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
+    SKIM_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     prompts: _builtins.int
     """How many prompts to take, from the two ends, and how many of the last events to look at."""
     window: _builtins.int
     files: _builtins.bool
+    skim: _builtins.bool
+    """Also take, from the prompts between the two ends, the sentences that may set a rule or take one back."""
     def __init__(
         self,
         *,
@@ -720,10 +723,11 @@ class OutlineRequest(_message.Message):
         prompts: _builtins.int = ...,
         window: _builtins.int = ...,
         files: _builtins.bool = ...,
+        skim: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "prompts", b"prompts", "session", b"session", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "prompts", b"prompts", "session", b"session", "skim", b"skim", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -790,12 +794,12 @@ class Moment(_message.Message):
     kind: _history_pb2.Kind.ValueType
     origin: _history_pb2.Origin.ValueType
     text: _builtins.str
-    """For a call: its command, or else its name and paths."""
+    """For a call: its command, or else its name with its paths or arguments."""
     action: _history_pb2.Action.ValueType
     outcome: Global___Outcome.ValueType
     exit_code: _builtins.int
     output: _builtins.str
-    """Of a call that failed."""
+    """Of a call that failed, that commits or pushes, or that is among the last. For one of the last edits, its diff."""
     inherited: _builtins.bool
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...

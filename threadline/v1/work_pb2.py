@@ -26,15 +26,15 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from threadline.v1 import history_pb2 as threadline_dot_v1_dot_history__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18threadline/v1/work.proto\x12\rthreadline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bthreadline/v1/history.proto\"U\n\x05Place\x12\x0c\n\x04repo\x18\x01 \x01(\t\x12\x10\n\x08worktree\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x0e\n\x06remote\x18\x04 \x01(\t\x12\x0c\n\x04host\x18\x05 \x01(\t\"~\n\x08WorkTree\x12#\n\x05place\x18\x01 \x01(\x0b\x32\x14.threadline.v1.Place\x12\x0c\n\x04head\x18\x02 \x01(\t\x12\r\n\x05\x64irty\x18\x03 \x03(\t\x12\x0f\n\x07\x63hanged\x18\x04 \x03(\t\x12\x0f\n\x07\x64\x65leted\x18\x05 \x03(\t\x12\x0e\n\x06\x65xists\x18\x06 \x01(\x08\"C\n\x05Notes\x12\r\n\x05title\x18\x01 \x01(\t\x12\x0c\n\x04goal\x18\x02 \x01(\t\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12\x0c\n\x04next\x18\x04 \x01(\t\"\xe7\x02\n\x06Thread\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.threadline.v1.State\x12#\n\x05place\x18\x04 \x01(\x0b\x32\x14.threadline.v1.Place\x12#\n\x05notes\x18\x05 \x01(\x0b\x32\x14.threadline.v1.Notes\x12(\n\x08sessions\x18\x06 \x03(\x0b\x32\x16.threadline.v1.Session\x12#\n\x05lease\x18\x07 \x01(\x0b\x32\x14.threadline.v1.Lease\x12\x0f\n\x07pending\x18\x08 \x03(\t\x12.\n\ncreated_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0bprovisional\x18\x0b \x03(\t\"w\n\x05Lease\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12/\n\x0b\x61\x63quired_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nexpires_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp*i\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_ACTIVE\x10\x01\x12\x11\n\rSTATE_DORMANT\x10\x02\x12\x10\n\x0cSTATE_CLOSED\x10\x03\x12\x12\n\x0eSTATE_ARCHIVED\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18threadline/v1/work.proto\x12\rthreadline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bthreadline/v1/history.proto\"U\n\x05Place\x12\x0c\n\x04repo\x18\x01 \x01(\t\x12\x10\n\x08worktree\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x0e\n\x06remote\x18\x04 \x01(\t\x12\x0c\n\x04host\x18\x05 \x01(\t\"~\n\x08WorkTree\x12#\n\x05place\x18\x01 \x01(\x0b\x32\x14.threadline.v1.Place\x12\x0c\n\x04head\x18\x02 \x01(\t\x12\r\n\x05\x64irty\x18\x03 \x03(\t\x12\x0f\n\x07\x63hanged\x18\x04 \x03(\t\x12\x0f\n\x07\x64\x65leted\x18\x05 \x03(\t\x12\x0e\n\x06\x65xists\x18\x06 \x01(\x08\"C\n\x05Notes\x12\r\n\x05title\x18\x01 \x01(\t\x12\x0c\n\x04goal\x18\x02 \x01(\t\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12\x0c\n\x04next\x18\x04 \x01(\t\"\xe7\x02\n\x06Thread\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.threadline.v1.State\x12#\n\x05place\x18\x04 \x01(\x0b\x32\x14.threadline.v1.Place\x12#\n\x05notes\x18\x05 \x01(\x0b\x32\x14.threadline.v1.Notes\x12(\n\x08sessions\x18\x06 \x03(\x0b\x32\x16.threadline.v1.Session\x12#\n\x05lease\x18\x07 \x01(\x0b\x32\x14.threadline.v1.Lease\x12\x0f\n\x07pending\x18\x08 \x03(\t\x12.\n\ncreated_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0bprovisional\x18\x0b \x03(\t\"w\n\x05Lease\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12/\n\x0b\x61\x63quired_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nexpires_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"A\n\x07Running\x12\'\n\x07session\x18\x01 \x01(\x0b\x32\x16.threadline.v1.Session\x12\r\n\x05\x66iles\x18\x02 \x03(\t*i\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_ACTIVE\x10\x01\x12\x11\n\rSTATE_DORMANT\x10\x02\x12\x10\n\x0cSTATE_CLOSED\x10\x03\x12\x12\n\x0eSTATE_ARCHIVED\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'threadline.v1.work_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STATE']._serialized_start=872
-  _globals['_STATE']._serialized_end=977
+  _globals['_STATE']._serialized_start=939
+  _globals['_STATE']._serialized_end=1044
   _globals['_PLACE']._serialized_start=105
   _globals['_PLACE']._serialized_end=190
   _globals['_WORKTREE']._serialized_start=192
@@ -45,4 +45,6 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_THREAD']._serialized_end=749
   _globals['_LEASE']._serialized_start=751
   _globals['_LEASE']._serialized_end=870
+  _globals['_RUNNING']._serialized_start=872
+  _globals['_RUNNING']._serialized_end=937
 # @@protoc_insertion_point(module_scope)

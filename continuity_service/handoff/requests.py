@@ -1,0 +1,65 @@
+"""Which of the person's messages is the current request, and what a short reply answers."""
+
+import re
+
+from continuity_service.handoff.pieces import pieces_of
+from continuity_service.handoff.quoting import inert
+from continuity_service.handoff.record import Record, Step, Turn
+from continuity_service.handoff.tokens import fit
+from threadline import wording
+
+_BARE_COMMAND = re.compile(r"/[\w:.-]+(?: --?[\w-]+)*|!.*", re.DOTALL)
+_SHORT_REPLY_BYTES = 48
+_QUESTION_TOKENS = 36
+# An agent often adds a recommendation after its question.
+_CLOSING_PIECES = 3
+
+
+def questions_in(message: Step | None) -> list[str]:
+    """Those with which the agent ends a message."""
+    pieces = pieces_of(message.moment.text[-1500:]) if message else []
+    prose = [piece.text for piece in pieces if not piece.is_pasted]
+    return [text for text in prose[-_CLOSING_PIECES:] if text.rstrip("*_)\"'").endswith(("?", "？"))]
+
+
+def open_questions(record: Record) -> list[str]:
+    last = record.turns[-1]
+    return questions_in(last.steps[-1]) if last.is_closed else []
+
+
+def is_short(prompt: Step) -> bool:
+    return len(prompt.moment.text.strip().encode()) <= _SHORT_REPLY_BYTES
+
+
+def question_before(turn: Turn) -> str:
+    """What the agent had just asked, if the turn's prompt is too short to stand without it."""
+    if not (turn.prompt and is_short(turn.prompt)) or _BARE_COMMAND.fullmatch(turn.prompt.moment.text.strip()):
+        return ""
+    return fit(" ".join(questions_in(turn.follows)), _QUESTION_TOKENS)
+
+
+def context_of(answer: Step) -> str:
+    """Of what the person said within a turn."""
+    asked = answer.moment.reply_to
+    if asked.question:
+        return f'(asked "{fit(inert(asked.question), _QUESTION_TOKENS)}")'
+    return f'(refusing "{fit(inert(asked.refused or asked.tool), _QUESTION_TOKENS // 2)}")'
+
+
+def asks_for_something(turn: Turn) -> bool:
+    text = turn.prompt.moment.text.strip() if turn.prompt else ""
+    if not text or _BARE_COMMAND.fullmatch(text):
+        return False
+    return not wording.is_small_talk(text) or bool(wording.has_assent(text) and question_before(turn))
+
+
+def current(record: Record) -> Turn | None:
+    """The latest turn that asks for something."""
+    asking = (turn for turn in reversed(record.turns) if asks_for_something(turn))
+    return next(asking, None) or next((turn for turn in reversed(record.turns) if turn.prompt), None)
+
+
+def last_spelled_out(record: Record) -> Turn | None:
+    """The latest request that can be understood alone, unlike "commit that" or "yes"."""
+    turns = (turn for turn in reversed(record.turns) if turn.prompt and not is_short(turn.prompt))
+    return next(filter(asks_for_something, turns), None) or current(record)
