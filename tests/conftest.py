@@ -1,8 +1,11 @@
 import gc
+import json
 import os
 import shutil
 import signal
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from continuity.workbench import Project
@@ -64,3 +67,27 @@ def services(tmp_path):
 @pytest.fixture
 def project(machine):
     return Project(machine)
+
+
+@pytest.fixture
+def model():
+    """A model's server on this machine, which speaks both APIs, replies with `said` and keeps its `calls`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.calls.append((dict(self.headers), json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            said = server.said
+            body = {"choices": [{"message": {"content": said}}], "content": [{"type": "text", "text": said}]}
+            self.send_response(server.status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.calls, server.status, server.said = [], 200, "Lay a drip line."
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}).start()
+        yield server
+        server.shutdown()

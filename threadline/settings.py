@@ -13,7 +13,7 @@ from threadline.text import as_utf8
 
 
 class Model(NamedTuple):
-    """The endpoint for `loom --generate`."""
+    """The endpoint for `loom --generate` and `pack --generate`."""
 
     url: str
     name: str

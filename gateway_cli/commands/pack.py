@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,11 @@ from gateway_cli import options, output
 from gateway_cli.commands.continuing import Budget
 from threadline import agents
 from threadline.errors import usage
+from threadline.text import well_formed
+
+if TYPE_CHECKING:
+    from gateway_cli.connection import Connection
+    from threadline.v1.pack_pb2 import PackRequest, PackResponse
 
 
 class Form(StrEnum):
@@ -33,6 +38,9 @@ def pack(
     to: Annotated[
         str, typer.Option("--to", metavar="AGENT", help="Write it as a session in this folder.", show_default=False)
     ] = "",
+    generate: Annotated[
+        bool, typer.Option("--generate", help="Send it, masked, to the model in the settings, which writes a digest.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Gather what past sessions know about a task, or say that none does.
@@ -57,16 +65,27 @@ def pack(
 
             request.cwd = str(Path.cwd())
             request.facts.update(destinations.facts(to, destinations.root(to, connection.data), request.cwd))
-        packed = connection.continuity().Pack(request)
+        packed = _generated(connection, request) if generate else connection.continuity().Pack(request)
         if packed.HasField("plan"):
             written = carrying_out.carry_out(connection, packed.plan, dry_run=False)
             packed.ClearField("plan")
     if as_json:
-        output.print_json(
-            {**{key: value for key, value in output.plain(packed).items() if key != "plan"}, "written": written}
-        )
+        reply = {key: value for key, value in output.plain(packed).items() if key not in ("plan", "chat")}
+        output.print_json({**reply, "written": written})
     elif written:
         report(written, as_json=False)
     elif packed.relevant:
         output.say(packed.text)
     output.notices(packed.notices)
+
+
+def _generated(connection: "Connection", request: "PackRequest") -> "PackResponse":
+    from gateway_cli.porting import generating
+
+    endpoint = generating.endpoint(connection.data)
+    request.as_chat = True
+    packed: PackResponse = connection.continuity().Pack(request)
+    if packed.relevant:
+        request.as_chat, request.reply = False, well_formed(generating.reply(endpoint, packed.chat))
+        packed = connection.continuity().Pack(request)
+    return packed

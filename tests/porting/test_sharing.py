@@ -1,6 +1,4 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -55,28 +53,6 @@ def test_a_dataset_has_masked_chats_with_paired_calls_and_no_copies(project, mac
         source.id,
         helper.id,
     ]
-
-
-@pytest.fixture
-def model():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.calls.append((dict(self.headers), json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
-            said = "Lay a drip line."
-            body = {"choices": [{"message": {"content": said}}], "content": [{"type": "text", "text": said}]}
-            self.send_response(server.status)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
-
-        def log_message(self, *arguments):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.calls, server.status = [], 200
-        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize("api", ["openai", "anthropic"])

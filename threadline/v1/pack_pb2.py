@@ -27,7 +27,7 @@ from threadline.v1 import porting_pb2 as threadline_dot_v1_dot_porting__pb2
 from threadline.v1 import search_pb2 as threadline_dot_v1_dot_search__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18threadline/v1/pack.proto\x12\rthreadline.v1\x1a\x1bthreadline/v1/history.proto\x1a\x1bthreadline/v1/porting.proto\x1a\x1athreadline/v1/search.proto\"\x8f\x02\n\x0bPackRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12,\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x1c.threadline.v1.SessionFilter\x12\x0e\n\x06\x62udget\x18\x03 \x01(\t\x12!\n\x04\x66orm\x18\x04 \x01(\x0e\x32\x13.threadline.v1.Form\x12\x0e\n\x06\x61sking\x18\x05 \x03(\t\x12\x10\n\x08to_agent\x18\x06 \x01(\t\x12\x0b\n\x03\x63wd\x18\x07 \x01(\t\x12\x34\n\x05\x66\x61\x63ts\x18\x08 \x03(\x0b\x32%.threadline.v1.PackRequest.FactsEntry\x1a,\n\nFactsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xdc\x01\n\x0cPackResponse\x12\x10\n\x08relevant\x18\x01 \x01(\x08\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x18\n\x10\x65stimated_tokens\x18\x03 \x01(\x05\x12\x0e\n\x06\x62udget\x18\x04 \x01(\x05\x12$\n\x07sources\x18\x05 \x03(\x0b\x32\x13.threadline.v1.Span\x12\r\n\x05\x66iles\x18\x06 \x03(\t\x12%\n\x04plan\x18\x07 \x01(\x0b\x32\x17.threadline.v1.CopyPlan\x12&\n\x07notices\x18\x08 \x03(\x0b\x32\x15.threadline.v1.Notice*P\n\x04\x46orm\x12\x14\n\x10\x46ORM_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x46ORM_DIGEST\x10\x01\x12\x0f\n\x0b\x46ORM_SYSTEM\x10\x02\x12\x10\n\x0c\x46ORM_SESSION\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18threadline/v1/pack.proto\x12\rthreadline.v1\x1a\x1bthreadline/v1/history.proto\x1a\x1bthreadline/v1/porting.proto\x1a\x1athreadline/v1/search.proto\"\xaf\x02\n\x0bPackRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12,\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x1c.threadline.v1.SessionFilter\x12\x0e\n\x06\x62udget\x18\x03 \x01(\t\x12!\n\x04\x66orm\x18\x04 \x01(\x0e\x32\x13.threadline.v1.Form\x12\x0e\n\x06\x61sking\x18\x05 \x03(\t\x12\x10\n\x08to_agent\x18\x06 \x01(\t\x12\x0b\n\x03\x63wd\x18\x07 \x01(\t\x12\x34\n\x05\x66\x61\x63ts\x18\x08 \x03(\x0b\x32%.threadline.v1.PackRequest.FactsEntry\x12\x0f\n\x07\x61s_chat\x18\t \x01(\x08\x12\r\n\x05reply\x18\n \x01(\t\x1a,\n\nFactsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x86\x02\n\x0cPackResponse\x12\x10\n\x08relevant\x18\x01 \x01(\x08\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x18\n\x10\x65stimated_tokens\x18\x03 \x01(\x05\x12\x0e\n\x06\x62udget\x18\x04 \x01(\x05\x12$\n\x07sources\x18\x05 \x03(\x0b\x32\x13.threadline.v1.Span\x12\r\n\x05\x66iles\x18\x06 \x03(\t\x12%\n\x04plan\x18\x07 \x01(\x0b\x32\x17.threadline.v1.CopyPlan\x12&\n\x07notices\x18\x08 \x03(\x0b\x32\x15.threadline.v1.Notice\x12(\n\x04\x63hat\x18\t \x03(\x0b\x32\x1a.threadline.v1.ChatMessage*P\n\x04\x46orm\x12\x14\n\x10\x46ORM_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x46ORM_DIGEST\x10\x01\x12\x0f\n\x0b\x46ORM_SYSTEM\x10\x02\x12\x10\n\x0c\x46ORM_SESSION\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,12 +36,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PACKREQUEST_FACTSENTRY']._loaded_options = None
   _globals['_PACKREQUEST_FACTSENTRY']._serialized_options = b'8\001'
-  _globals['_FORM']._serialized_start=626
-  _globals['_FORM']._serialized_end=706
+  _globals['_FORM']._serialized_start=700
+  _globals['_FORM']._serialized_end=780
   _globals['_PACKREQUEST']._serialized_start=130
-  _globals['_PACKREQUEST']._serialized_end=401
-  _globals['_PACKREQUEST_FACTSENTRY']._serialized_start=357
-  _globals['_PACKREQUEST_FACTSENTRY']._serialized_end=401
-  _globals['_PACKRESPONSE']._serialized_start=404
-  _globals['_PACKRESPONSE']._serialized_end=624
+  _globals['_PACKREQUEST']._serialized_end=433
+  _globals['_PACKREQUEST_FACTSENTRY']._serialized_start=389
+  _globals['_PACKREQUEST_FACTSENTRY']._serialized_end=433
+  _globals['_PACKRESPONSE']._serialized_start=436
+  _globals['_PACKRESPONSE']._serialized_end=698
 # @@protoc_insertion_point(module_scope)

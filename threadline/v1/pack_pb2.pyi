@@ -75,6 +75,8 @@ class PackRequest(_message.Message):
     TO_AGENT_FIELD_NUMBER: _builtins.int
     CWD_FIELD_NUMBER: _builtins.int
     FACTS_FIELD_NUMBER: _builtins.int
+    AS_CHAT_FIELD_NUMBER: _builtins.int
+    REPLY_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     budget: _builtins.str
     """As a handoff's."""
@@ -82,6 +84,9 @@ class PackRequest(_message.Message):
     to_agent: _builtins.str
     """For SESSION, as in CopyRequest."""
     cwd: _builtins.str
+    as_chat: _builtins.bool
+    """To have a model write the digest, call twice: with `as_chat`, for what to send it, and then with its `reply`."""
+    reply: _builtins.str
     @_builtins.property
     def filter(self) -> _search_pb2.SessionFilter: ...
     @_builtins.property
@@ -99,10 +104,12 @@ class PackRequest(_message.Message):
         to_agent: _builtins.str = ...,
         cwd: _builtins.str = ...,
         facts: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        as_chat: _builtins.bool = ...,
+        reply: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "budget", b"budget", "cwd", b"cwd", "facts", b"facts", "filter", b"filter", "form", b"form", "task", b"task", "to_agent", b"to_agent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_chat", b"as_chat", "asking", b"asking", "budget", b"budget", "cwd", b"cwd", "facts", b"facts", "filter", b"filter", "form", b"form", "reply", b"reply", "task", b"task", "to_agent", b"to_agent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -120,6 +127,7 @@ class PackResponse(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    CHAT_FIELD_NUMBER: _builtins.int
     relevant: _builtins.bool
     """False when nothing in the archive bears on the task. The rest is then empty."""
     text: _builtins.str
@@ -135,6 +143,10 @@ class PackResponse(_message.Message):
 
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    @_builtins.property
+    def chat(self) -> _containers.RepeatedCompositeFieldContainer[_porting_pb2.ChatMessage]:
+        """For `as_chat`, in place of the text and the plan. It is masked."""
+
     def __init__(
         self,
         *,
@@ -146,10 +158,11 @@ class PackResponse(_message.Message):
         files: _abc.Iterable[_builtins.str] | None = ...,
         plan: _porting_pb2.CopyPlan | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+        chat: _abc.Iterable[_porting_pb2.ChatMessage] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["plan", b"plan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "estimated_tokens", b"estimated_tokens", "files", b"files", "notices", b"notices", "plan", b"plan", "relevant", b"relevant", "sources", b"sources", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "chat", b"chat", "estimated_tokens", b"estimated_tokens", "files", b"files", "notices", b"notices", "plan", b"plan", "relevant", b"relevant", "sources", b"sources", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
