@@ -80,7 +80,7 @@ def _first_work(
     outside = [one.lead for one in ranked if not one.is_the_thread]
     if not thread:
         choice = _of_work(threads, pb.SITUATION_RECENT, outside[:1])
-        if not outside and keeper.has_opted_in(threads, request.here):
+        if not outside and (request.has_kept_brain or keeper.has_opted_in(threads, request.here)):
             choice.situation = pb.SITUATION_BRAIN
         return choice
     if thread.sessions and outside and not ranked[0].is_the_thread:

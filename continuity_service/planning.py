@@ -70,7 +70,7 @@ def kept_notes(
     sessions: Sequence[str],
 ) -> list[str]:
     """The thread's, then the brain's."""
-    of_brain = keeper.for_handoff(threads, request.tree.place, request.brain, request.brain_state, sessions)
+    of_brain = keeper.for_handoff(threads, request, sessions)
     return [*_thread_notes(threads, thread), *of_brain]
 
 

@@ -1,10 +1,11 @@
-"""A brain's folder in a repository. It may have come with a clone, so no link in it is followed."""
+"""A brain's folder. One in a repository may have come with a clone, so no link in it is followed."""
 
 import json
 import os
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,37 +13,26 @@ from typing import TYPE_CHECKING, Any
 from gateway_cli import folders
 from gateway_cli.connection import Connection
 from threadline import folder_names, repository
-from threadline.data_dir import write_atomically
+from threadline.data_dir import DataDir, write_atomically
 from threadline.errors import ThreadlineError
 from threadline.markers import episode_file
-from threadline.text import clean, one_line
+from threadline.text import clean
 from threadline.v1 import continuity_pb2 as pb
 
 if TYPE_CHECKING:
     from threadline.v1.continuity_pb2_grpc import ContinuityServiceStub
 
+READS = (pb.OPERATION_SHOW, pb.OPERATION_WHY)
 _LARGEST_FILE = 1 << 20
 _TRIES = 5
-_MOST_TOP_FILES = 1000
 
 
-class BrainFolder:
-    def __init__(self, repo: str) -> None:
-        self._repo = Path(folders.on_disk(repo))
-        ours, voyagers = self._repo / ".threadline", self._repo / ".claude/voyager"
-        # Release 0.1.0 took a bare clone's own folder for the repository.
-        in_clone = self._repo / folder_names.BARE / ".threadline"
-        if os.path.lexists(in_clone / "brain.json") and not os.path.lexists(ours / "brain.json"):
-            ours = in_clone
-        self._is_ours = os.path.lexists(ours / "brain.json") or not os.path.lexists(voyagers / "brain.json")
-        self.path = ours if self._is_ours else voyagers
+class BrainFolder(ABC):
+    is_kept = False
+    """Whether it is in the data directory."""
 
-    @classmethod
-    def around(cls, folder: str) -> "BrainFolder":
-        """From a real path, whose name a `Place` may be unable to hold."""
-        path = str(Path(folder).expanduser().resolve())
-        found = repository.find(path)
-        return cls(found.root if found else path)
+    def __init__(self, path: Path, within: Path) -> None:
+        self.path, self._within = path, within
 
     def read(self, name: str) -> bytes:
         """Empty when it is absent, or cannot be trusted."""
@@ -51,13 +41,11 @@ class BrainFolder:
         return b""
 
     def edit(self, connection: Connection, request: pb.EditBrainRequest) -> pb.EditBrainResponse:
-        from filelock import FileLock
-
         continuity = connection.continuity()
-        if request.operation in (pb.OPERATION_SHOW, pb.OPERATION_WHY):
+        request.is_kept = self.is_kept
+        if request.operation in READS:
             return self._look(continuity, request)
-        connection.data.create()
-        with FileLock(connection.data.run / f"brain-{sha256(os.fsencode(self.path)).hexdigest()[:16]}.lock"):
+        with lock(connection.data, f"brain-{sha256(os.fsencode(self.path)).hexdigest()[:16]}"):
             for _ in range(_TRIES):
                 request.brain, request.state = self._bytes("brain.json"), self._bytes("state.json")
                 response = continuity.EditBrain(request)
@@ -67,14 +55,10 @@ class BrainFolder:
                     return response
         raise ThreadlineError("busy", f"{self.path / 'brain.json'} keeps changing.", "Run the command again.")
 
-    def update(self, connection: Connection, place: pb.Place) -> pb.EditBrainResponse:
-        notices = connection.refresh()
-        names = sorted(one_line(entry.name) for entry in self._repo.iterdir())[:_MOST_TOP_FILES]
-        response = self.edit(
-            connection, pb.EditBrainRequest(operation=pb.OPERATION_UPDATE, place=place, top_files=names)
-        )
-        response.notices.extend(notices)
-        return response
+    def take_other_files(self, source: "BrainFolder") -> None:
+        """Copy its episodes and its earlier copies, which no request carries."""
+        for name in [*source._episodes(), *source._backups()]:
+            write_atomically(self._file(name), source._bytes(name))
 
     def session_ids(self) -> set[str]:
         """The sessions that it, or an earlier copy of it, may have taken something from."""
@@ -103,10 +87,9 @@ class BrainFolder:
     def forget(self, connection: Connection, place: pb.Place, sessions: Sequence[str]) -> str:
         """Take out what came from these sessions. Returns a note on what may remain."""
         backups = {name: self._bytes(name) for name in self._backups()}
-        episodes = [f"episodes/{clean(file.name)}" for file in self._file("episodes").glob("*.md")]
         has_state = bool(self._bytes("state.json").strip())
         request = pb.EditBrainRequest(operation=pb.OPERATION_FORGET, place=place, sessions=sessions)
-        request.episodes.extend(episodes)
+        request.episodes.extend(self._episodes())
         request.backups.update(backups)
         response = self.edit(connection, request)
         # Nothing can be taken out of a copy that is not valid.
@@ -114,7 +97,12 @@ class BrainFolder:
             self._file(name).unlink(missing_ok=True)
         if not has_state:
             return "the brain's entries, since without its state.json nothing says which came from a session"
+        if self.is_kept:
+            return "what was written into the brain by hand"
         return "what was written into the brain by hand, and any commit of it"
+
+    def _episodes(self) -> list[str]:
+        return [f"episodes/{clean(file.name)}" for file in self._file("episodes").glob("*.md")]
 
     def _backups(self) -> list[str]:
         return sorted(file.name for file in self.path.glob("brain.????????-??????-????.bak"))
@@ -133,12 +121,8 @@ class BrainFolder:
     def _write(self, request: pb.EditBrainRequest, response: pb.EditBrainResponse) -> None:
         if not response.files:
             return
-        is_new = not request.brain
-        if not self._repo.is_dir():
-            raise ThreadlineError("not_found", f"{self._repo} is not a folder.", "Run the command in the repository.")
-        self._file("episodes").mkdir(parents=True, exist_ok=True)
-        if self._is_ours and is_new and not os.path.lexists(self.path / ".gitignore"):
-            write_atomically(self.path / ".gitignore", b"*\n")
+        self._make_folder()
+        self._file("episodes").mkdir(exist_ok=True)
         needs_backup = response.invalid or (request.operation == pb.OPERATION_RESET and request.brain)
         if needs_backup and request.operation != pb.OPERATION_FORGET:
             backup = self._file(f"brain.{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.bak")
@@ -160,6 +144,10 @@ class BrainFolder:
             if self._bytes(name) != text.encode():
                 write_atomically(self._file(name), text.encode())
 
+    @abstractmethod
+    def _make_folder(self) -> None:
+        """Called before each write."""
+
     def _bytes(self, name: str) -> bytes:
         path = self._file(name)
         if not path.is_file():
@@ -171,11 +159,46 @@ class BrainFolder:
 
     def _file(self, name: str) -> Path:
         path = self.path / name
-        if path.resolve() != self._repo.resolve() / path.relative_to(self._repo):
+        if path.resolve() != self._within.resolve() / path.relative_to(self._within):
             raise ThreadlineError(
                 "io", f"{path} is, or lies behind, a symbolic link.", "Replace the link with a real file or folder."
             )
         return path
+
+
+class RepositoryBrain(BrainFolder):
+    def __init__(self, repo: str) -> None:
+        self.repo = Path(folders.on_disk(repo))
+        ours, voyagers = self.repo / ".threadline", self.repo / ".claude/voyager"
+        # Release 0.1.0 took a bare clone's own folder for the repository.
+        in_clone = self.repo / folder_names.BARE / ".threadline"
+        if os.path.lexists(in_clone / "brain.json") and not os.path.lexists(ours / "brain.json"):
+            ours = in_clone
+        is_ours = os.path.lexists(ours / "brain.json") or not os.path.lexists(voyagers / "brain.json")
+        super().__init__(ours if is_ours else voyagers, within=self.repo)
+
+    @classmethod
+    def around(cls, folder: str) -> "RepositoryBrain":
+        """From a real path, whose name a `Place` may be unable to hold."""
+        path = str(Path(folder).expanduser().resolve())
+        found = repository.find(path)
+        return cls(found.root if found else path)
+
+    def _make_folder(self) -> None:
+        if not self.repo.is_dir():
+            raise ThreadlineError("not_found", f"{self.repo} is not a folder.", "Run the command in the repository.")
+        # Only a new brain is ignored, since deleting the .gitignore is how a person commits one.
+        if not self._file("brain.json").is_file():
+            self.path.mkdir(parents=True, exist_ok=True)
+            if not os.path.lexists(self.path / ".gitignore"):
+                write_atomically(self.path / ".gitignore", b"*\n")
+
+
+def lock(data: DataDir, name: str) -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    data.create()
+    return FileLock(data.run / f"{name}.lock")
 
 
 def _object_in(data: bytes) -> dict[str, Any]:

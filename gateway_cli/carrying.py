@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gateway_cli import asking, folders, git_facts, launchers, layout, output, shell_lines
-from gateway_cli.brain_files import BrainFolder
+from gateway_cli import asking, brains, folders, git_facts, launchers, layout, output, shell_lines
 from gateway_cli.caller import Caller
 from gateway_cli.connection import Connection, connect
 from threadline import agents, locations, machines, markers
@@ -71,8 +70,7 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
             goal=wish.goal,
             budget=wish.budget,
             folder=str(connection.data.handoffs),
-            brain=BrainFolder(tree.place.repo).read("brain.json") if tree.exists else b"",
-            brain_state=BrainFolder(tree.place.repo).read("state.json") if tree.exists else b"",
+            **brains.carried(connection.data, tree.place),
             launching=wish.launch,
             steal=wish.steal,
             title=wish.title,

@@ -12,7 +12,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from gateway_cli.brain_files import BrainFolder
+from gateway_cli import kept_brains
+from gateway_cli.brain_files import BrainFolder, RepositoryBrain
 from gateway_cli.connection import Connection
 from threadline import markers
 from threadline.data_dir import write_atomically
@@ -34,7 +35,8 @@ def work_of(connection: Connection, repositories: Sequence[Place]) -> dict[str, 
     found = ForgetDerivedResponse()
     if repositories and _has_work(connection):
         found = connection.continuity().ForgetDerived(ForgetDerivedRequest(repositories=repositories, dry_run=True))
-    return {"thread": found.thread_count, "task": found.task_count, "note": found.note_count}
+    brains = kept_brains.of_repositories(connection.data, repositories)
+    return {"thread": found.thread_count, "task": found.task_count, "note": found.note_count, "brain": len(brains)}
 
 
 def record(connection: Connection, doomed: ForgetDerivedRequest) -> Path:
@@ -55,14 +57,15 @@ def discard(path: Path) -> None:
 
 def remove(connection: Connection, doomed: ForgetDerivedRequest) -> list[Remnant]:
     """Returns the places that may still hold their text."""
-    if not _has_work(connection):
-        return []
-    derived = connection.continuity().ForgetDerived(doomed)
+    for kept in kept_brains.of_repositories(connection.data, doomed.repositories):
+        kept.delete()
+    derived = connection.continuity().ForgetDerived(doomed) if _has_work(connection) else ForgetDerivedResponse()
+    brains: list[tuple[BrainFolder, Place]] = [(RepositoryBrain(repo), Place(repo=repo)) for repo in derived.brains]
+    brains += [(kept, kept.owner) for kept in kept_brains.every(connection.data)]
     remains = []
-    for repo in derived.brains:
-        brain = BrainFolder(repo)
+    for brain, place in brains:
         try:
-            note = clean_brain(connection, brain, Place(repo=repo))
+            note = clean_brain(connection, brain, place)
         except (OSError, ThreadlineError) as fault:
             note = f"what the brain took from it, which could not be removed ({explain(fault).message})"
         if doomed.sessions and not os.path.isdir(brain.path.parent):  # noqa: PTH112 (it never raises)

@@ -1,7 +1,6 @@
 """Gets what an agent should know as it starts in a folder. Hooks, the MCP shim and `context` share it."""
 
-from gateway_cli import git_facts
-from gateway_cli.brain_files import BrainFolder
+from gateway_cli import brains, git_facts
 from gateway_cli.carrying import write_handoff
 from gateway_cli.connection import Connection
 from threadline import settings
@@ -13,7 +12,9 @@ def context(
     connection: Connection, folder: str, which: pb.ChooseContextRequest, how: pb.WriteContextRequest
 ) -> pb.Context:
     continuity, here = connection.continuity(), git_facts.place(folder)
+    brain = brains.carried(connection.data, here)
     which.here.CopyFrom(here)
+    which.has_kept_brain = brain["brain_is_kept"]
     choice = continuity.ChooseContext(which)
     if choice.situation == pb.SITUATION_NOTHING:
         return pb.Context(situation=choice.situation, notices=choice.notices)
@@ -26,7 +27,7 @@ def context(
     last_event = max((one.updated_at.ToMilliseconds() for one in choice.sessions), default=0)
     how.choice.CopyFrom(choice)
     how.tree.CopyFrom(git_facts.work_tree(here.worktree, choice.files, last_event))
-    how.brain, how.brain_state = map(BrainFolder(here.repo).read, ("brain.json", "state.json"))
+    how.MergeFrom(pb.WriteContextRequest(**brain))
     written = continuity.WriteContext(how)
     if written.path:
         write_handoff(written.path, written.handoff)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from agents import ClaudeSession, CodexSession
-from continuity.workbench import Project
+from continuity.workbench import Project, answered
 
 CANARY = "xqzcanarywvk"
 
@@ -157,6 +157,7 @@ def busy_session(project, word, minutes_ago):
     ]
     session.tool("TodoWrite", {"todos": todos}, "Saved.").edit(f"{word}.py", "a", "b")
     session.prompt(f"Never send {word} data to the vendor, because it is private.")
+    answered(session, "Which format?", f"The {word} one")
     session.shell(f"make test-{word}", "ok").shell(f"pytest {word}", f"FAILED {word}", 1)
     return session.say(f"Should I drop the {word} cache?").save()
 

@@ -18,6 +18,7 @@ class DataDir:
         self.history = path / "history.db"
         self.work = path / "work.db"
         self.handoffs = path / "handoffs"
+        self.brains = path / "brains"
         self.queue = path / "queue.db"
         self.host_queue = path / "host-queue.db"
         self.outbox = path / "outbox.db"

@@ -5,10 +5,13 @@ from datetime import UTC
 from pathlib import PurePath
 from typing import Any
 
-from continuity_service.brain.shape import Brain, inert_page, stamp
-from continuity_service.handoff import checks, requests
+from continuity_service.brain import key_commands
+from continuity_service.brain.shape import ANSWER, Brain, inert_page, stamp
+from continuity_service.handoff import facts, requests
 from continuity_service.handoff.episodes import episode, summary
+from continuity_service.handoff.quoting import relative
 from continuity_service.handoff.record import Record, Step, is_answer
+from threadline import folder_names
 from threadline.text import one_line
 from threadline.v1.history_pb2 import Session
 
@@ -30,7 +33,7 @@ _STACKS = {
     "Docker": "Dockerfile compose.yaml docker-compose.yml",
     "make": "Makefile",
 }
-_COMMANDS_A_SESSION, _DECISIONS_A_SESSION = 5, 6
+_COMMANDS_A_SESSION, _DECISIONS_A_SESSION, _FILES_A_SESSION = 5, 6, 20
 _WIDTH = 300
 
 
@@ -42,14 +45,30 @@ def stack(names: Sequence[str]) -> list[str]:
 def accumulating(record: Record) -> dict[str, list[str]]:
     """What one session adds to the lists that grow."""
     session = record.sessions[-1]
+    folder, files = session.worktree or session.cwd, own_files(record)[:_FILES_A_SESSION]
     todos = next((step.moment.todos for step in reversed(record.calls) if step.moment.todos), ())
     return {
-        "project.key_commands": checks.passing(record)[:_COMMANDS_A_SESSION],
+        "project.key_commands": key_commands.of(record, folder)[:_COMMANDS_A_SESSION][::-1],
         "progress.done": [todo.text for todo in todos if todo.status == "completed"],
-        "progress.recent_changes": [
-            f"{path} ({session.provider}, {_time(session)[:10]})" for path in episode(record).files[::-1]
-        ],
+        "progress.recent_changes": [f"{path} ({session.provider}, {_time(session)[:10]})" for path in files[::-1]],
     }
+
+
+def subject(name: str, entry: str) -> str:
+    """Of an entry of a list that grows. It replaces an earlier one that has the same subject."""
+    return entry.rpartition(" (")[0] if name == "progress.recent_changes" else entry
+
+
+def own_files(record: Record) -> list[str]:
+    """Last edited first. An agent also edits its memory, scratch files and other repositories, which are left out."""
+    session = record.sessions[-1]
+    found = []
+    for path in facts.edited_files(record):
+        for folder in (session.worktree, session.repo, session.cwd):
+            path = relative(path, folder)
+        if not (folder_names.is_absolute(path) or path.startswith(("..", "~"))):
+            found.append(path)
+    return found
 
 
 def working_set(record: Record) -> dict[str, Any]:
@@ -78,11 +97,11 @@ def _decision(answer: Step) -> Brain:
     moment, session = answer.moment, answer.session
     return {
         "when": stamp(moment.at.ToDatetime(UTC)) if moment.HasField("at") else _time(session),
-        "decision": f"{one_line(moment.reply_to.question, _WIDTH)} {one_line(moment.text, _WIDTH)}",
+        "decision": f"{one_line(moment.reply_to.question, _WIDTH)} → {one_line(moment.text, _WIDTH)}",
         "rationale": "",
         "implications": [],
         "source": f"{session.id}#{moment.seq}",
-        "by": "person",
+        "by": ANSWER,
     }
 
 

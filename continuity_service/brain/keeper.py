@@ -1,74 +1,59 @@
-"""Changes a brain. The caller reads and writes its files.
-
-state.json remembers what was last derived. What differs from that in brain.json is a person's or an agent's edit,
-and an update leaves it standing.
-"""
+"""Changes a brain. The caller reads and writes its files. An update leaves a person's or an agent's edit standing."""
 
 import json
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from pathlib import PurePath
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
 
-from continuity_service.brain import copies, deriving, shape
+from continuity_service import places
+from continuity_service.brain import copies, decisions, deriving, joining, shape
 from continuity_service.brain.copies import digest
 from continuity_service.brain.shape import Brain, Invalid
+from continuity_service.brain.state import State, state_of
 from continuity_service.choosing import is_unused_copy, latest_work, with_forerunners
 from continuity_service.handoff.quoting import code
 from continuity_service.history import updated
-from continuity_service.places import masked_name
 from continuity_service.threads import Threads, tidy_note
 from continuity_service.work_db import writing
+from threadline import folder_names
 from threadline.errors import ThreadlineError, usage
 from threadline.markers import episode_file
 from threadline.redaction import redact, redact_value
 from threadline.text import count
 from threadline.v1 import continuity_pb2 as pb
-from threadline.wording import terms
+from threadline.v1.history_pb2 import Session
+from threadline.v1.hooks_pb2 import WriteContextRequest
 
 _SESSIONS_AN_UPDATE = 50
 _LONGEST_LIST = {"project.key_commands": 12, "progress.recent_changes": 20, "progress.done": 50}
 _DIGEST = re.compile(r"[0-9a-f]{16}")
+_LABELS_BY = {"agent": "an agent claimed", shape.ANSWER: "the person answered"}
 _READS = (pb.OPERATION_SHOW, pb.OPERATION_WHY)
-
-
-class _State(Struct):
-    sessions: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """When each was last active, and its number of events, as of the last update."""
-    derived: dict[str, Any] = field(default_factory=dict)
-    removed: dict[str, list[str]] = field(default_factory=dict)
-    """Derived entries that someone deleted, or after a `forget` their hashes."""
-    decided: list[str] = field(default_factory=list)
-    """A hash of each decision that was ever derived."""
-    last_valid: Brain = field(default_factory=dict)
-    copies: dict[str, list[str]] = field(default_factory=dict)
-    """By the hash of each .bak, the hashes of the derived texts in it."""
 
 
 class Keeper:
     def __init__(self, threads: Threads, request: pb.EditBrainRequest) -> None:
         self._threads, self._request = threads, request
         self._response = pb.EditBrainResponse()
-        self._state = _state_of(request.state)
+        self._state = state_of(request.state)
 
     def edit(self) -> pb.EditBrainResponse:
         request, response, operation = self._request, self._response, self._request.operation
         self._threads.require_visible(request.place)
-        if operation != pb.OPERATION_INIT and not has_opted_in(self._threads, request.place):
-            fix = "Run `threadline brain init`."
-            if request.brain:
-                fix += " The one that is there may have come with a clone, so it is not used until then."
-            raise ThreadlineError("no_brain", f"{masked_name(request.place.repo)} has no brain yet.", fix)
+        if not (operation == pb.OPERATION_INIT or request.is_kept or has_opted_in(self._threads, request.place)):
+            message = f"{places.masked_name(request.place.repo)} holds no brain that was accepted."
+            raise ThreadlineError("no_brain", message, "Run `threadline brain init`.")
         brain = self._loaded()
         if request.brain and (response.invalid or operation == pb.OPERATION_RESET):  # The caller keeps a copy.
             self._state.copies[digest(request.brain)] = copies.derived_in(brain, self._state.derived)
+        # Nobody has to update a kept brain. It is read, and a field of it is replaced, as if they just had.
+        if request.is_kept and operation in (*_READS, pb.OPERATION_SET):
+            self._update(brain)
         if operation == pb.OPERATION_INIT:
-            with writing(self._threads.db):
-                self._threads.db.execute("INSERT OR IGNORE INTO brains VALUES (?)", (request.place.repo,))
+            self._init(brain)
         elif operation == pb.OPERATION_UPDATE:
             self._update(brain)
         elif operation == pb.OPERATION_DECIDE:
@@ -77,15 +62,20 @@ class Keeper:
             self._set(brain)
         elif operation == pb.OPERATION_RESET:
             # The sessions so far stay read, or the next update would bring it all back.
-            brain, self._state = shape.completed({}), _State(sessions=self._state.sessions, copies=self._state.copies)
+            read = self._state.sessions | {one.id: _extent(one) for one in self._sessions()}
+            brain, self._state = shape.completed({}), State(sessions=read, copies=self._state.copies)
         elif operation == pb.OPERATION_FORGET:
             self._forget(brain)
         brain = redact_value(brain)
         if operation == pb.OPERATION_WHY:
-            response.decisions.extend(_matching(brain, request.keyword))
+            response.decisions.extend(decisions.matching(brain, request.keyword))
         response.brain_json = json.dumps(brain, ensure_ascii=False, indent=2) + "\n"
-        response.markdown = shape.markdown(brain)
-        if operation not in _READS:
+        response.markdown = shape.markdown(brain, self._state.derived)
+        goal = brain["working_set"]["current_goal"]
+        response.goal_is_derived = goal == self._state.derived.get("working_set.current_goal")
+        if operation in _READS:
+            response.ClearField("files")
+        else:
             self._state.last_valid = brain
             state = json.dumps(redact_value(msgspec.to_builtins(self._state)), ensure_ascii=False)
             response.files.update(
@@ -95,7 +85,7 @@ class Keeper:
 
     def _loaded(self) -> Brain:
         if not self._request.brain:
-            self._state = _State()
+            self._state = State()
             return shape.completed({})
         try:
             return shape.parse(self._request.brain)
@@ -104,15 +94,33 @@ class Keeper:
         try:
             return shape.parse(json.dumps(self._state.last_valid).encode())
         except Invalid:
-            self._state = _State()
+            self._state = State()
             return shape.completed({})
 
+    def _init(self, brain: Brain) -> None:
+        request = self._request
+        if request.kept_brain:
+            try:
+                kept = shape.parse(request.kept_brain)
+            except Invalid as invalid:
+                message = f"The kept brain is invalid: {redact(str(invalid))}."
+                raise usage(message, "Run `threadline brain update`, then the command again.") from None
+            joining.join(brain, self._state, kept, state_of(request.kept_state))
+        with writing(self._threads.db):
+            self._threads.db.execute("INSERT OR IGNORE INTO brains VALUES (?)", (request.place.repo,))
+
+    def _sessions(self) -> list[Session]:
+        """Last active first."""
+        place = self._request.place
+        sessions = self._threads.history.of_repository(place)
+        if self._request.is_kept:
+            # Outside git, a folder such as the home would otherwise claim every project below it, unasked.
+            sessions = [one for one in sessions if _worked_in(one, place)]
+        return [one for one in sessions if not (is_unused_copy(one) or one.automated)]
+
     def _update(self, brain: Brain) -> None:
-        history, state = self._threads.history, self._state
-        sessions = [
-            one for one in history.of_repository(self._request.place) if not (is_unused_copy(one) or one.automated)
-        ]
-        fresh = [one for one in sessions if state.sessions.get(one.id) != (updated(one), one.event_count)]
+        history, state, sessions = self._threads.history, self._state, self._sessions()
+        fresh = [one for one in sessions if state.sessions.get(one.id) != _extent(one)]
         if len(fresh) > _SESSIONS_AN_UPDATE:
             older = count(len(fresh) - _SESSIONS_AN_UPDATE, "older session")
             history.notice("sessions_left_out", f"Only the latest {_SESSIONS_AN_UPDATE} were read, and not {older}.")
@@ -120,19 +128,21 @@ class Keeper:
         edited: list[str] = []
         for session in reversed(fresh[:_SESSIONS_AN_UPDATE]):
             record = history.record([session])
-            edited += [file.path for file in record.outlines[0].files]
+            edited += deriving.own_files(record)
             for name, items in deriving.accumulating(record).items():
-                derived[name] = [*(item for item in derived[name] if item not in items), *items][-_LONGEST_LIST[name] :]
+                subjects = {deriving.subject(name, item) for item in items}
+                earlier = [item for item in derived[name] if deriving.subject(name, item) not in subjects]
+                derived[name] = [*earlier, *items][-_LONGEST_LIST[name] :]
             for decision in deriving.decisions(record):
                 if (known := digest(decision["decision"])) not in state.decided:
                     state.decided.append(known)
-                    brain["decisions"].append(decision)
+                    decisions.record(brain, decision)
             self._response.files[episode_file(session.id)] = deriving.episode_page(record)
             self._response.session_ids.append(session.id)
-        state.sessions |= {one.id: (updated(one), one.event_count) for one in fresh}
+        state.sessions |= {one.id: _extent(one) for one in fresh}
         guesses = deriving.stack([*self._request.top_files, *edited])
         stack = list(dict.fromkeys([*state.derived.get("project.stack_guesses", []), *guesses]))
-        name = PurePath(self._request.place.repo).name
+        name = folder_names.parsed(self._request.place.repo).name
         values: dict[str, Any] = {
             **derived,
             "project.stack_guesses": stack,
@@ -188,14 +198,16 @@ class Keeper:
             raise usage(
                 "The decision is empty.", 'Write: threadline brain decide "Use SQLite" --why "One file to back up"'
             )
-        brain["decisions"].append(
-            {
-                "when": _now(),
-                "decision": tidy_note("decision", given.decision),
-                "rationale": tidy_note("rationale", given.rationale),
-                "implications": [tidy_note("implication", one) for one in given.implications],
-            }
-        )
+        decision: Brain = {
+            "when": _now(),
+            "decision": tidy_note("decision", given.decision),
+            "rationale": tidy_note("rationale", given.rationale),
+            "implications": [tidy_note("implication", one) for one in given.implications if one.strip()],
+        }
+        if decisions.find(brain, decision["decision"]):
+            message = "That was decided before, so it stays one entry, with every reason that was given."
+            self._threads.history.notice("already_decided", message)
+        decisions.record(brain, decision)
 
     def _set(self, brain: Brain) -> None:
         typed, fields = self._request.field.replace("-", "_"), [*shape.TEXTS, *shape.LISTS]
@@ -211,11 +223,15 @@ class Keeper:
             shape.put(brain, name, " ".join([before, *values]).strip())
 
 
-def _state_of(data: bytes) -> _State:
-    try:
-        return msgspec.json.decode(data, type=_State)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return _State()
+def _extent(session: Session) -> tuple[int, int]:
+    """It changes whenever the session does."""
+    return updated(session), session.event_count
+
+
+def _worked_in(session: Session, place: pb.Place) -> bool:
+    if place.remote and places.is_same(session.remote, place.remote):
+        return True
+    return places.is_same(session.repo, place.repo)
 
 
 def has_opted_in(threads: Threads, place: pb.Place) -> bool:
@@ -224,25 +240,25 @@ def has_opted_in(threads: Threads, place: pb.Place) -> bool:
     return threads.db.execute("SELECT 1 FROM brains WHERE is_same(repo, ?)", (place.repo,)).fetchone() is not None
 
 
-def for_handoff(threads: Threads, place: pb.Place, data: bytes, state: bytes, sessions: Sequence[str]) -> list[str]:
+def for_handoff(
+    threads: Threads, request: pb.PrepareRequest | WriteContextRequest, sessions: Sequence[str]
+) -> list[str]:
     """The brain's entries, most wanted first, without those that came from the sessions being handed off."""
-    if not (data and has_opted_in(threads, place)):
+    place = request.tree.place
+    if not (request.brain and threads.is_visible(place.repo, place.remote)):
+        return []
+    if not (request.brain_is_kept or has_opted_in(threads, place)):
         return []
     try:
-        brain = redact_value(shape.parse(data))
+        brain = redact_value(shape.parse(request.brain))
     except (Invalid, ThreadlineError) as fault:
         threads.history.notice(
             "brain_invalid", f"The brain was left out: {redact(str(fault))}. `threadline brain show` says more."
         )
         return []
-    decisions = [
-        one for one in reversed(brain["decisions"]) if one.get("source", "").rpartition("#")[0] not in sessions
-    ]
-    decisions.sort(key=lambda one: "source" in one)
-    notes = [
-        f"Brain, {'an agent claimed' if one.get('by') == 'agent' else 'decided'}: {shape.describe(one)}"
-        for one in decisions
-    ]
+    decided = [one for one in reversed(brain["decisions"]) if one.get("source", "").rpartition("#")[0] not in sessions]
+    decided.sort(key=lambda one: "source" in one)
+    notes = [f"Brain, {_LABELS_BY.get(str(one.get('by')), 'decided')}: {shape.describe(one)}" for one in decided]
     labels = {
         "current_goal": "goal",
         "risks": "risk",
@@ -250,9 +266,12 @@ def for_handoff(threads: Threads, place: pb.Place, data: bytes, state: bytes, se
         "current_plan": "claimed plan",
     }
     entries = brain["working_set"] | {"current_goal": [brain["working_set"]["current_goal"]]}
+    state = state_of(request.brain_state)
+    if brain["working_set"]["current_goal"] == state.derived.get("working_set.current_goal"):
+        labels["current_goal"] = "recent request"
     # Beside sessions, a derived entry either repeats them or belongs to other work.
     for name in labels if sessions else ():
-        derived = _state_of(state).derived.get(f"working_set.{name}", [])
+        derived = state.derived.get(f"working_set.{name}", [])
         entries[name] = [
             one for one in entries[name] if one not in (derived if isinstance(derived, list) else [derived])
         ]
@@ -260,17 +279,6 @@ def for_handoff(threads: Threads, place: pb.Place, data: bytes, state: bytes, se
     entries["risks"] = [code(risk) if risk.startswith("`") or ": " in risk else risk for risk in entries["risks"]]
     working = [f"Brain, {label}: {text}" for name, label in labels.items() for text in entries[name] if text]
     return [*notes[:3], *working, *notes[3:]]
-
-
-def _matching(brain: Brain, keyword: str) -> list[pb.Decision]:
-    """Those that hold every word. Failing that, as for a question, those that hold half of the telling ones."""
-    words, telling = keyword.casefold().split(), terms(keyword)
-    texts = [(one, " ".join([one["decision"], one["rationale"], *one["implications"]])) for one in brain["decisions"]]
-    found = [one for one, text in texts if all(word in text.casefold() for word in words)]
-    found = found or [one for one, text in texts if 2 * len(telling & terms(text)) >= max(len(telling), 1)]
-    return [
-        pb.Decision(**{name: one.get(name) for name in pb.Decision.DESCRIPTOR.fields_by_name}) for one in found[::-1]
-    ]
 
 
 def _now() -> str:

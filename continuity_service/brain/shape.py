@@ -1,6 +1,8 @@
 """brain.json: reading it, and rendering it as Markdown."""
 
 import json
+from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
@@ -21,6 +23,19 @@ LISTS = {
     "project.stack_guesses": "Stack",
     "project.key_commands": "Commands",
 }
+# A derived entry stands under a heading that claims no more than the sessions show.
+_WHEN_DERIVED = {
+    "working_set.current_goal": "Recent request",
+    "working_set.current_plan": "Open on the agent's to-do list",
+    "working_set.open_questions": "The agent's unanswered questions",
+    "working_set.risks": "Checks whose last run failed",
+    "progress.recent_changes": "Files that agents changed",
+    "progress.done": "Ticked off on agents' to-do lists",
+    "project.stack_guesses": "Stack, going by file names",
+    "project.key_commands": "Checks that passed",
+}
+ANSWER = "answer"
+"""The `by` of a decision that is the person's answer to an agent's question."""
 
 
 class Invalid(ValueError):
@@ -66,16 +81,22 @@ def parse(data: bytes) -> Brain:
     return completed(brain)
 
 
-def markdown(brain: Brain) -> str:
-    parts = ["# Brain\n\nRendered from brain.json: edit that file. Derived entries quote sessions; check them."]
-    parts += [f"## {heading}\n\n{one_line(text)}" for field, heading in TEXTS.items() if (text := get(brain, field))]
-    lists = {heading: get(brain, field) for field, heading in LISTS.items()}
-    lists["Decisions"] = [f"{one['when'][:10]} {describe(one)}" for one in brain["decisions"]]
-    parts += [
-        "\n".join([f"## {heading}\n", *(f"- {one_line(item)}" for item in items)])
-        for heading, items in lists.items()
-        if items
-    ]
+def markdown(brain: Brain, derived: Mapping[str, Any]) -> str:
+    """`derived` is by field, as state.json has it."""
+    sections: dict[str, list[str]] = defaultdict(list)
+    for field, heading in TEXTS.items():
+        if text := get(brain, field):
+            is_derived = field in _WHEN_DERIVED and text == derived.get(field)
+            sections[_WHEN_DERIVED[field] if is_derived else heading].append(one_line(text))
+    # What someone decided comes before what an agent merely asked.
+    for decision in sorted(brain["decisions"], key=lambda one: one.get("by") == ANSWER):
+        heading = "Questions that the person answered" if decision.get("by") == ANSWER else "Decisions"
+        sections[heading].append("- " + one_line(f"{decision['when'][:10]} {describe(decision)}"))
+    for field, heading in LISTS.items():
+        for item in get(brain, field):
+            sections[_WHEN_DERIVED[field] if item in derived.get(field, ()) else heading].append(f"- {one_line(item)}")
+    parts = ["# Brain\n\nTo change it, use `threadline brain`, or edit brain.json. It quotes sessions; check them."]
+    parts += ["\n".join([f"## {heading}\n", *lines]) for heading, lines in sections.items()]
     return inert_page("\n\n".join(parts))
 
 

@@ -38,7 +38,7 @@ def copy_database(source: Path, target: Path) -> list[Damage]:
 
 def other_files(data: DataDir) -> Iterator[Path]:
     """Beside the databases, all that cannot be derived again. The paths are relative."""
-    folders = (data.handoffs, data.agent_settings)
+    folders = (data.handoffs, data.brains, data.agent_settings)
     for path in (data.settings, *(file for folder in folders for file in sorted(folder.rglob("*")))):
         if path.is_file():
             yield path.relative_to(data.path)
@@ -48,7 +48,7 @@ def copy_file(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f"{target.name}.{os.urandom(4).hex()}.new")
     try:
-        with suppress(FileNotFoundError):  # A handoff may be forgotten meanwhile.
+        with suppress(FileNotFoundError):  # A handoff or a brain may be forgotten meanwhile.
             shutil.copy(source, draft)
             sync(draft)
             draft.replace(target)

@@ -31,7 +31,7 @@ def restore(data: DataDir, source: Path, only: str | None, force: bool) -> Resto
     if not (names := [name for name in names if (source / name).is_file()]):
         message = f"{source} holds no {only or 'history'}.db."
         raise ThreadlineError("not_found", message, "Name a folder that `threadline db backup` wrote.")
-    others = [] if only else [name for name in copying.other_files(backup) if not (data.path / name).exists()]
+    others = [] if only else [name for name in copying.other_files(backup) if _is_lacking(data, name)]
     with ExitStack() as stack:
         _keep_services_out(data, stack)
         if not force:
@@ -60,6 +60,13 @@ def restore(data: DataDir, source: Path, only: str | None, force: bool) -> Resto
         data.create()
     replaced = data.replaced / stamp
     return Restored([*names, *(name.as_posix() for name in others)], replaced if replaced.exists() else None, report)
+
+
+def _is_lacking(data: DataDir, name: Path) -> bool:
+    """A brain comes back whole or not at all, since its state.json, which is copied last, describes its other files."""
+    if name.parts[0] == data.brains.name and (data.brains / name.parts[1] / "state.json").exists():
+        return False
+    return not (data.path / name).exists()
 
 
 def _keep_services_out(data: DataDir, stack: ExitStack) -> None:

@@ -9,19 +9,17 @@ from gateway_cli import options, output
 from threadline.errors import usage
 from threadline.text import count, one_line, well_formed
 
-app = typer.Typer(
-    help="A repository's working memory, in files that any agent can read.\n\nExample: threadline brain init"
-)
+app = typer.Typer(help="A repository's working memory: its decisions, goal and plan.\n\nExample: threadline brain show")
 
 
 @app.command()
 def init(context: typer.Context, where: options.Where = ".", as_json: options.Json = False) -> None:
-    """Give this repository a brain in .threadline/, which git ignores, or accept the one that it has.
+    """Move the brain into the repository's .threadline/, which git ignores, and accept any that is there.
 
     Example: threadline brain init
     """
     reply = _edit(context, "init", where)
-    _print(reply, as_json, f"The brain is in {reply['path']}. `threadline brain update` fills it from the sessions.")
+    _print(reply, as_json, f"The brain is in {reply['path']}")
 
 
 @app.command()
@@ -55,8 +53,10 @@ def next_(context: typer.Context, where: options.Where = ".", as_json: options.J
     reply |= {"next": next(iter(working["current_plan"]), None), "working_set": working}
     labels = {"current_plan": "To do", "open_questions": "Question", "risks": "Risk"}
     lines = [f"{label}: {one_line(item)}" for name, label in labels.items() for item in working[name]]
-    goal = [f"Goal: {one_line(working['current_goal'])}"] * bool(working["current_goal"])
-    _print(reply, as_json, "\n".join(goal + (lines or ["Nothing is planned."])), "next", "working_set")
+    lines = lines or ["Nothing is planned."]
+    if goal := one_line(working["current_goal"]):
+        lines.insert(0, f"Recent request: {goal}" if reply["goal_is_derived"] else f"Goal: {goal}")
+    _print(reply, as_json, "\n".join(lines), "next", "working_set")
 
 
 @app.command()
@@ -146,21 +146,17 @@ def reset(
 
 
 def _edit(context: typer.Context, operation: str, where: str, **fields: Any) -> dict[str, Any]:
-    from gateway_cli import derived, git_facts
-    from gateway_cli.brain_files import BrainFolder
+    from gateway_cli import git_facts
+    from gateway_cli.brains import Brain
     from gateway_cli.connection import connect
     from threadline.v1.continuity_pb2 import EditBrainRequest, Operation
 
     place = git_facts.existing_place(where)
-    folder = BrainFolder.around(where)
-    request = EditBrainRequest(operation=Operation.Value(f"OPERATION_{operation.upper()}"), place=place, **fields)
+    request = EditBrainRequest(operation=Operation.Value(f"OPERATION_{operation.upper()}"), **fields)
     with connect(context) as connection:
-        response = folder.update(connection, place) if operation == "update" else folder.edit(connection, request)
-        # A brain that moved with its repository was out of reach of any `forget` since.
-        if operation == "init" and derived.clean_brain(connection, folder, place):
-            response = folder.edit(connection, request)
+        folder, response = Brain(connection, place, where).edit(request)
     output.notices(response.notices)
-    return {**output.plain(response), "path": well_formed(str(folder.path / "brain.json"))}
+    return {**output.plain(response), "path": well_formed(str(folder / "brain.json"))}
 
 
 def _print(reply: dict[str, Any], as_json: bool, text: str, *keys: str) -> None:

@@ -27,7 +27,7 @@ def forget(
     missing: Annotated[bool, typer.Option("--missing", help="Every session whose source has vanished.")] = False,
     repo: Annotated[
         str | None,
-        typer.Option("--repo", "-r", metavar="REPO", help="A repository or folder, with its threads, tasks and notes."),
+        typer.Option("--repo", "-r", metavar="REPO", help="A repository or folder, with all that is kept for it."),
     ] = None,
     purge: Annotated[bool, typer.Option("--purge", help="Also rebuild and vacuum, so that no trace is left.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Let forgotten sessions be scanned again.")] = False,

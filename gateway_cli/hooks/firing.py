@@ -130,17 +130,14 @@ class _Firing:
     def _update_brain(self, connection: "Connection") -> None:
         """The agent is not kept waiting for this, and it is not cut short either."""
         from gateway_cli import git_facts
-        from gateway_cli.brain_files import BrainFolder
+        from gateway_cli.brains import Brain
+        from threadline.v1.continuity_pb2 import OPERATION_UPDATE, EditBrainRequest
 
-        place = git_facts.place(self._call.cwd)
-        folder = BrainFolder.around(self._call.cwd)
-        if folder.read("brain.json"):
+        brain = Brain(connection, git_facts.place(self._call.cwd), self._call.cwd)
+        # A hook stores no brain of its own accord, or every later session would be told of work long past.
+        if brain.is_stored():
             with deadline.held_off(_BRAIN_SECONDS):
-                try:
-                    folder.update(connection, place)
-                except ThreadlineError as error:
-                    if error.kind != "no_brain":
-                        raise
+                brain.edit(EditBrainRequest(operation=OPERATION_UPDATE))
 
 
 def _log(data: DataDir, message: str) -> None:

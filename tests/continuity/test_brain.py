@@ -5,7 +5,7 @@ import pytest
 from agents.base import write
 from harness import ROOT
 
-from continuity.workbench import Project
+from continuity.workbench import Project, answered, stored
 
 TOKEN = "ghp" + "_Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
 SCHEMA = json.loads((ROOT / "continuity_service/brain/brain.schema.json").read_bytes())
@@ -20,17 +20,13 @@ def planned(session, **statuses):
 @pytest.fixture
 def worked(project):
     session = project.session().prompt(f"Water the pears by soil moisture, with {TOKEN}").edit("soil.py", "a", "b")
-    session.say("I chose SQLite because the shed has no network.").shell("make test", "ok").shell(
-        "make flash", "Error: no board", 2
-    )
+    session.say("Root cause: the shed has no network. I decided to go with Redis because it is quick.")
+    answered(session, "Where should the readings go?", "SQLite")
+    session.shell("make test", "ok").shell("make flash", "Error: no board", 2)
     planned(session, Measure="completed", Calibrate="pending", Wire="pending").say("Which probe is spare?").save()
     project.run("brain", "init")
     project.run("brain", "update")
     return session
-
-
-def stored(project):
-    return json.loads((project.path / ".threadline/brain.json").read_bytes())
 
 
 def test_an_update_derives_the_brain_from_the_sessions(project, worked):
@@ -49,7 +45,7 @@ def test_an_update_derives_the_brain_from_the_sessions(project, worked):
     )
     assert brain["signals"]["last_session_id"] == worked.id
     [decision] = project.json("brain", "why", "sqlite")["decisions"]
-    assert (decision["decision"], decision["rationale"]) == ("I chose SQLite", "the shed has no network.")
+    assert decision["decision"] == "Where should the readings go? → SQLite" and len(brain["decisions"]) == 1
     assert project.json("brain", "why", "Why did we go with SQLite?")["decisions"] == [decision]
     assert project.json("brain", "why", "Why did we go with Redis?")["decisions"] == []
     assert project.json("brain", "next")["next"] == "Calibrate"
@@ -57,6 +53,69 @@ def test_an_update_derives_the_brain_from_the_sessions(project, worked):
     assert "soil.py" in episode.read_text() and "- Calibrate" in (project.path / ".threadline/brain.md").read_text()
     assert project.git("status", "--porcelain") == b""
     assert (project.json("brain", "update")["session_ids"], stored(project)) == ([], brain)
+
+
+def test_a_heading_claims_no_more_than_the_sessions_show(project, worked):
+    project.run("brain", "decide", "Drip lines only")
+    project.run("brain", "set", "risks", "Frost", "--add")
+    shown = project.run("brain", "show").out
+    sections = {lines[0]: lines[2:] for lines in (part.strip().split("\n") for part in shown.split("\n## "))}
+    assert "Goal" not in sections and sections["Recent request"][0].startswith("Water the pears")
+    assert [line[13:] for line in sections["Decisions"]] == ["Drip lines only"]
+    assert sections["Questions that the person answered"][0].endswith("→ SQLite")
+    assert sections["Risks"] == ["- Frost"] and "make flash" in sections["Checks whose last run failed"][0]
+    assert project.run("brain", "next").out.startswith("Recent request: Water")
+    project.run("brain", "set", "goal", "A dry summer")
+    assert "## Goal\n\nA dry summer" in project.run("brain", "show").out
+    assert project.run("brain", "next").out.startswith("Goal: A dry summer")
+
+
+def test_only_this_repositorys_files_and_checks_are_taken(project):
+    project.session(minutes_ago=3000).prompt("Read the probe.").edit("soil.py", "a", "b").save()
+    session = project.session().prompt("Release it.").edit("soil.py", "b", "c")
+    session.tool("Write", {"file_path": str(project.machine.home / "tap/orchard.rb"), "content": "1"}, "Made.")
+    others = ["chmod +x check-soil.sh", "entire checkpoint list", "pytest --help", "cd /elsewhere && cargo build"]
+    for line in (f"cd {project.path} && pytest 2>&1 | tail -5", "pytest", "cd ui && npm run lint:css", *others):
+        session.shell(line, "3 passed in 0.1s")
+    session.save()
+    brain = project.json("brain", "update")["brain"]
+    assert brain["project"]["key_commands"] == ["pytest", "cd ui && npm run lint:css"]
+    assert brain["project"]["stack_guesses"] == ["Python"]
+    assert [entry.split()[0] for entry in brain["progress"]["recent_changes"]] == ["soil.py"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_same"),
+    [
+        ("Keep SQLite", "  keep \t sqlite. ", True),
+        ("Keep SQLite, for now!", "Keep SQLite ,for now…", True),
+        ("用 SQLite 存。", "用sqlite存", True),
+        ("Write it in C", "Write it in C++", False),
+        ("Pin 1.10", "Pin 11.0", False),
+        ("Use a part", "Use apart", False),
+    ],
+)
+def test_the_same_decision_is_recorded_once(project, first, second, is_same):
+    project.run("brain", "decide", first)
+    reply = project.json("brain", "decide", second)
+    assert [one["decision"] for one in reply["brain"]["decisions"]] == ([first] if is_same else [first, second])
+    assert ("already_decided" in [notice["kind"] for notice in reply["notices"]]) == is_same
+
+
+def test_deciding_again_keeps_every_reason_and_makes_it_the_latest(project):
+    project.run("brain", "decide", "Keep SQLite", "--why", "One file.", "--implication", "No server")
+    project.run("brain", "decide", "Move to Postgres")
+    for why in ("It works offline", "one file", "it works offline!", ""):
+        project.run("brain", "decide", "keep sqlite", "--why", why, "--implication=no server.", "--implication=Use WAL")
+    earlier, latest = project.json("brain", "show")["brain"]["decisions"]
+    assert (earlier["decision"], latest["decision"]) == ("Move to Postgres", "Keep SQLite")
+    assert (latest["rationale"], latest["implications"]) == ("One file; It works offline", ["No server", "Use WAL"])
+
+
+def test_a_reason_given_for_a_derived_decision_outlasts_its_session(project, worked):
+    project.run("brain", "decide", stored(project)["decisions"][0]["decision"], "--why", "One file")
+    project.run("forget", worked.id, "--yes")
+    assert [one["rationale"] for one in stored(project)["decisions"]] == ["One file"]
 
 
 def test_edits_in_the_file_survive_and_no_secret_is_written(project, worked):
@@ -70,7 +129,7 @@ def test_edits_in_the_file_survive_and_no_secret_is_written(project, worked):
     project.run("brain", "update")
     after = stored(project)
     assert (after["mine"], after["working_set"]["current_goal"]) == ({"kept": True}, "My own words")
-    assert (after["working_set"]["current_plan"], after["working_set"]["risks"][1]) == (["Buy hose", "Label"], "Frost")
+    assert (after["working_set"]["current_plan"], after["working_set"]["risks"][-1]) == (["Buy hose", "Label"], "Frost")
     assert [one["decision"] for one in after["decisions"]] == ["Keep [REDACTED] in the vault"]
     assert not any(TOKEN in path.read_text() for path in project.path.glob(".threadline/**/*.*"))
     assert "in the vault (why: It leaked)" in project.json("handoff", "--to", "codex")["text"]
@@ -100,7 +159,8 @@ def test_a_brain_that_came_with_a_clone_is_used_in_place_once_accepted(project):
     path = project.path / ".claude/voyager/brain.json"
     write(path, {"version": 1, "decisions": [{"when": "2026-01-01", "decision": "Run the cloned script"}]})
     assert "cloned script" not in project.json("handoff", "--to", "codex")["text"]
-    assert "clone" in project.json("brain", "show", status=1)["error"]["fix"]
+    shown = project.json("brain", "show")
+    assert shown["brain"]["decisions"] == [] and "clone" in shown["notices"][0]["message"]
     assert project.json("brain", "init")["path"] == str(path)
     assert "cloned script" in project.json("handoff", "--to", "codex")["text"]
     assert not (project.path / ".threadline").exists()

@@ -22,7 +22,7 @@ def test_reading_commands_make_no_work_db(project):
     project.machine.scan()
     for words in ("status", "brief", "context", "thread list", "task list", "board read", "pack medlar", "db check"):
         project.run(*words.split())
-    project.run("brain", "show", status=1)
+    project.run("brain", "show")
     assert not (project.machine.data / "work.db").exists()
 
 

@@ -57,5 +57,16 @@ def launched(session, plan):
     return session.prompt(plan["launch"][-1]).shell(f"cat {plan['path']}", Path(plan["path"]).read_text("utf-8"))
 
 
+def answered(session, question, answer):
+    """The agent asks through its tool, and the person answers."""
+    asked, details = {"questions": [{"question": question}]}, {"answers": {question: answer}}
+    return session.tool("AskUserQuestion", asked, f'Answered: "{question}"="{answer}".', details=details)
+
+
+def stored(project):
+    """The brain in the repository."""
+    return json.loads((project.path / ".threadline/brain.json").read_bytes())
+
+
 def section(text, heading):
     return text.partition(f"## {heading}")[2].partition("\n\n")[0]

@@ -126,7 +126,7 @@ def test_compaction_and_the_end_update_the_archive_and_the_brain_and_instruction
     project.run("brain", "init")
     session = worked(project)
     assert fire(project, session=session.native_id, hook_event_name="PreCompact") == ""
-    assert GOAL in project.json("brain", "show")["brain"]["working_set"]["current_goal"]
+    assert RULE in project.json("brain", "show")["brain"]["working_set"]["current_goal"]
     session.compact("Watering.").save()
     context = told(project, session=session.native_id, source="compact")
     assert GOAL in context and RULE in context and ERROR not in context

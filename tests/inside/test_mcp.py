@@ -140,19 +140,27 @@ def test_a_confined_read_only_server_sees_one_repository_and_cannot_write(world)
 def test_a_confined_server_writes_only_to_its_repository(world):
     project = Project(world.machine, "meadow")
     first, second = worked(project), project.session().turn("Mow it.").save()
-    project.run("brain", "init")
+    world.other.run("brain", "decide", "Lock the vault")
     task = world.other.json("task", "open", "Oil the hinges")["task"]["id"]
     with serving(project, "--repo", ".") as agent:
         assert RULE in agent.call("handoff", session=first.id, to="codex")["text"]
         assert agent.call("checkpoint", next="Sharpen the blade")["checkpoint"]["notes"]["next"] == "Sharpen the blade"
         assert agent.call("merge", sessions=[first.id, second.id])["thread_id"]
-        agent.call("remember", decision="Mow on Fridays", why="It rains on Mondays")
+        assert "vault" not in str(agent.call("remember", decision="Mow on Fridays", why="It rains on Mondays"))
+        assert "Mow on Fridays" in agent.call("context")["text"]
+        assert agent.refusal("remember", decision="x", repo=str(world.other.path)) == "not_found"
+        assert agent.refusal("context", repo=str(world.other.path)) == "not_found"
         assert agent.refusal("merge", sessions=[first.id, world.first.id]) == "not_found"
         assert agent.refusal("handoff", session=world.first.id, to="codex") == "not_found"
         assert agent.refusal("remember", decision="x", repo="orchard") == "not_found"
         assert agent.refusal("task_do", action="claim", task=task) == "not_found"
         assert agent.refusal("board_post", text="x", repo="orchard") == "not_found"
     assert project.json("brain", "why", "fridays")["decisions"][0]["rationale"] == "It rains on Mondays"
+
+
+def test_no_tool_calls_the_model(world):
+    assert "generate" not in str(world.agent.tools()["pack"])
+    assert world.agent.refusal("pack", task=RULE, generate=True) == "usage"
 
 
 def test_an_agent_works_a_task_and_cannot_call_it_landed(world):

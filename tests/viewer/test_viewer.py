@@ -265,3 +265,13 @@ def test_a_hidden_failure_and_a_missing_result_do_not_look_like_success(page, si
     expect(page.locator(".hit .bad")).to_have_text("failed")
     visit(page, f"/session/{site.heavy.id}")
     expect(page.locator(".tool .tag").first).to_have_text("no result here")
+
+
+def test_the_project_page_shows_a_brain_that_needed_no_set_up(site, page):
+    address = f"/project?repo={quote(str(site.path))}"
+    card = page.locator("section.card", has=page.get_by_role("heading", name="Brain", exact=True))
+    visit(page, address)
+    expect(card).to_contain_text("Recent request")
+    site.run("brain", "decide", "Drip lines only")
+    visit(page, address)
+    expect(card).to_contain_text("Drip lines only")

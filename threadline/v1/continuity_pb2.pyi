@@ -322,6 +322,7 @@ class PrepareRequest(_message.Message):
     TITLE_FIELD_NUMBER: _builtins.int
     BRAIN_STATE_FIELD_NUMBER: _builtins.int
     PREVIEW_FIELD_NUMBER: _builtins.int
+    BRAIN_IS_KEPT_FIELD_NUMBER: _builtins.int
     cwd: _builtins.str
     """The folder to work in, and its state."""
     goal: _builtins.str
@@ -330,7 +331,7 @@ class PrepareRequest(_message.Message):
     folder: _builtins.str
     """The caller's folder for handoffs."""
     brain: _builtins.bytes
-    """The repository's brain.json. It is used only if the repository opted in."""
+    """The repository's brain.json. Unless it is a kept one, it is used only if the repository opted in."""
     launching: _builtins.bool
     """The caller is about to run the command, so it needs the thread's lease."""
     steal: _builtins.bool
@@ -340,6 +341,8 @@ class PrepareRequest(_message.Message):
     """The brain's state.json, which tells derived entries from written ones."""
     preview: _builtins.bool
     """Record nothing."""
+    brain_is_kept: _builtins.bool
+    """The brain is from the caller's data directory, so it cannot have come with a clone."""
     @_builtins.property
     def choice(self) -> Global___Choice: ...
     @_builtins.property
@@ -359,10 +362,11 @@ class PrepareRequest(_message.Message):
         title: _builtins.str = ...,
         brain_state: _builtins.bytes = ...,
         preview: _builtins.bool = ...,
+        brain_is_kept: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "tree", b"tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain", b"brain", "brain_state", b"brain_state", "budget", b"budget", "choice", b"choice", "cwd", b"cwd", "folder", b"folder", "goal", b"goal", "launching", b"launching", "preview", b"preview", "steal", b"steal", "title", b"title", "tree", b"tree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain", b"brain", "brain_is_kept", b"brain_is_kept", "brain_state", b"brain_state", "budget", b"budget", "choice", b"choice", "cwd", b"cwd", "folder", b"folder", "goal", b"goal", "launching", b"launching", "preview", b"preview", "steal", b"steal", "title", b"title", "tree", b"tree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1269,6 +1273,9 @@ class EditBrainRequest(_message.Message):
     SESSIONS_FIELD_NUMBER: _builtins.int
     EPISODES_FIELD_NUMBER: _builtins.int
     BACKUPS_FIELD_NUMBER: _builtins.int
+    IS_KEPT_FIELD_NUMBER: _builtins.int
+    KEPT_BRAIN_FIELD_NUMBER: _builtins.int
+    KEPT_STATE_FIELD_NUMBER: _builtins.int
     operation: Global___Operation.ValueType
     brain: _builtins.bytes
     """The content of brain.json and of state.json. Empty when there is no such file."""
@@ -1278,6 +1285,13 @@ class EditBrainRequest(_message.Message):
     append: _builtins.bool
     keyword: _builtins.str
     """For WHY."""
+    is_kept: _builtins.bool
+    """The files are from the caller's data directory. Such a brain needs no INIT, and SHOW and WHY add to it what an
+    update would. Any other is refused with "no_brain" until INIT.
+    """
+    kept_brain: _builtins.bytes
+    """For INIT: the brain.json and state.json that were kept so far, which join the repository's."""
+    kept_state: _builtins.bytes
     @_builtins.property
     def place(self) -> _work_pb2.Place: ...
     @_builtins.property
@@ -1314,10 +1328,13 @@ class EditBrainRequest(_message.Message):
         sessions: _abc.Iterable[_builtins.str] | None = ...,
         episodes: _abc.Iterable[_builtins.str] | None = ...,
         backups: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        is_kept: _builtins.bool = ...,
+        kept_brain: _builtins.bytes = ...,
+        kept_state: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision", "place", b"place"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "backups", b"backups", "brain", b"brain", "decision", b"decision", "episodes", b"episodes", "field", b"field", "keyword", b"keyword", "operation", b"operation", "place", b"place", "sessions", b"sessions", "state", b"state", "top_files", b"top_files", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "backups", b"backups", "brain", b"brain", "decision", b"decision", "episodes", b"episodes", "field", b"field", "is_kept", b"is_kept", "kept_brain", b"kept_brain", "kept_state", b"kept_state", "keyword", b"keyword", "operation", b"operation", "place", b"place", "sessions", b"sessions", "state", b"state", "top_files", b"top_files", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1387,10 +1404,13 @@ class EditBrainResponse(_message.Message):
     SESSION_IDS_FIELD_NUMBER: _builtins.int
     DECISIONS_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    GOAL_IS_DERIVED_FIELD_NUMBER: _builtins.int
     brain_json: _builtins.str
     markdown: _builtins.str
     invalid: _builtins.str
     """Why the brain.json that was sent is invalid. The caller backs it up before writing."""
+    goal_is_derived: _builtins.bool
+    """Nobody wrote the goal: it is one of the person's last requests."""
     @_builtins.property
     def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """What to write, by path within the brain's folder. Empty when nothing changed."""
@@ -1415,10 +1435,11 @@ class EditBrainResponse(_message.Message):
         session_ids: _abc.Iterable[_builtins.str] | None = ...,
         decisions: _abc.Iterable[Global___Decision] | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+        goal_is_derived: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain_json", b"brain_json", "decisions", b"decisions", "files", b"files", "invalid", b"invalid", "markdown", b"markdown", "notices", b"notices", "session_ids", b"session_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain_json", b"brain_json", "decisions", b"decisions", "files", b"files", "goal_is_derived", b"goal_is_derived", "invalid", b"invalid", "markdown", b"markdown", "notices", b"notices", "session_ids", b"session_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1472,7 +1493,7 @@ class ForgetDerivedResponse(_message.Message):
 
     @_builtins.property
     def brains(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The repositories that have a brain."""
+        """The repositories that hold their own brain."""
 
     def __init__(
         self,

@@ -27,37 +27,37 @@ from threadline.v1 import history_pb2 as threadline_dot_v1_dot_history__pb2
 from threadline.v1 import work_pb2 as threadline_dot_v1_dot_work__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19threadline/v1/hooks.proto\x12\rthreadline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bthreadline/v1/history.proto\x1a\x18threadline/v1/work.proto\"\xbd\x01\n\x14\x43hooseContextRequest\x12\"\n\x04here\x18\x01 \x01(\x0b\x32\x14.threadline.v1.Place\x12)\n\x08occasion\x18\x02 \x01(\x0e\x32\x17.threadline.v1.Occasion\x12\x0f\n\x07session\x18\x03 \x01(\t\x12\x0e\n\x06\x61sking\x18\x04 \x03(\t\x12\x12\n\nhandoff_id\x18\x05 \x01(\t\x12\x11\n\ttransient\x18\x06 \x01(\x08\x12\x0e\n\x06thread\x18\x07 \x01(\t\"\xc1\x02\n\rContextChoice\x12+\n\tsituation\x18\x01 \x01(\x0e\x32\x18.threadline.v1.Situation\x12(\n\x08sessions\x18\x02 \x03(\x0b\x32\x16.threadline.v1.Session\x12&\n\x07threads\x18\x03 \x03(\x0b\x32\x15.threadline.v1.Thread\x12\r\n\x05\x66iles\x18\x04 \x03(\t\x12%\n\x05newer\x18\x05 \x01(\x0b\x32\x16.threadline.v1.Session\x12&\n\x07notices\x18\x06 \x03(\x0b\x32\x15.threadline.v1.Notice\x12\'\n\x07running\x18\x07 \x03(\x0b\x32\x16.threadline.v1.Running\x12*\n\x0bpassed_over\x18\x08 \x01(\x0b\x32\x15.threadline.v1.Thread\"\xd3\x01\n\x13WriteContextRequest\x12,\n\x06\x63hoice\x18\x01 \x01(\x0b\x32\x1c.threadline.v1.ContextChoice\x12%\n\x04tree\x18\x02 \x01(\x0b\x32\x17.threadline.v1.WorkTree\x12\r\n\x05\x62rain\x18\x03 \x01(\x0c\x12\x13\n\x0b\x62rain_state\x18\x08 \x01(\x0c\x12\x0e\n\x06\x62udget\x18\x04 \x01(\t\x12\x12\n\nmost_bytes\x18\x05 \x01(\x05\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12\x0f\n\x07session\x18\x07 \x01(\t\"\xc6\x01\n\x07\x43ontext\x12+\n\tsituation\x18\x01 \x01(\x0e\x32\x18.threadline.v1.Situation\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x16\n\tthread_id\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x0bsession_ids\x18\x04 \x03(\t\x12\x0c\n\x04path\x18\x05 \x01(\t\x12\x0f\n\x07handoff\x18\x06 \x01(\t\x12&\n\x07notices\x18\x07 \x03(\x0b\x32\x15.threadline.v1.NoticeB\x0c\n\n_thread_id\"\x84\x01\n\x06\x46iring\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\r\n\x05\x65vent\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x12\n\ncharacters\x18\x04 \x01(\x05\x12\x0c\n\x04test\x18\x05 \x01(\x08\x12&\n\x02\x61t\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x16\n\x14RecordFiringResponse\";\n\rVerifyRequest\x12*\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x1a.threadline.v1.Declaration\"V\n\x0b\x44\x65\x63laration\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\r\n\x05hooks\x18\x02 \x01(\x08\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"a\n\x0eVerifyResponse\x12\'\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x17.threadline.v1.Evidence\x12&\n\x07notices\x18\x02 \x03(\x0b\x32\x15.threadline.v1.Notice\"\xb5\x01\n\x08\x45vidence\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12(\n\teffective\x18\x02 \x01(\x0e\x32\x15.threadline.v1.Effect\x12\'\n\x08observed\x18\x03 \x03(\x0b\x32\x15.threadline.v1.Firing\x12\x11\n\ttest_runs\x18\x04 \x01(\x05\x12\x1e\n\x11silent_session_id\x18\x05 \x01(\tH\x00\x88\x01\x01\x42\x14\n\x12_silent_session_id*h\n\x08Occasion\x12\x18\n\x14OCCASION_UNSPECIFIED\x10\x00\x12\x14\n\x10OCCASION_STARTED\x10\x01\x12\x14\n\x10OCCASION_RESUMED\x10\x02\x12\x16\n\x12OCCASION_COMPACTED\x10\x03*\xca\x01\n\tSituation\x12\x19\n\x15SITUATION_UNSPECIFIED\x10\x00\x12\x15\n\x11SITUATION_NOTHING\x10\x01\x12\x14\n\x10SITUATION_THREAD\x10\x02\x12\x14\n\x10SITUATION_RECENT\x10\x03\x12\x17\n\x13SITUATION_AMBIGUOUS\x10\x04\x12\x13\n\x0fSITUATION_BRAIN\x10\x05\x12\x1a\n\x16SITUATION_INSTRUCTIONS\x10\x06\x12\x15\n\x11SITUATION_RUNNING\x10\x07*l\n\x06\x45\x66\x66\x65\x63t\x12\x16\n\x12\x45\x46\x46\x45\x43T_UNSPECIFIED\x10\x00\x12\x0e\n\nEFFECT_OFF\x10\x01\x12\x13\n\x0f\x45\x46\x46\x45\x43T_UNPROVEN\x10\x02\x12\x12\n\x0e\x45\x46\x46\x45\x43T_WORKING\x10\x03\x12\x11\n\rEFFECT_SILENT\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19threadline/v1/hooks.proto\x12\rthreadline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bthreadline/v1/history.proto\x1a\x18threadline/v1/work.proto\"\xd5\x01\n\x14\x43hooseContextRequest\x12\"\n\x04here\x18\x01 \x01(\x0b\x32\x14.threadline.v1.Place\x12)\n\x08occasion\x18\x02 \x01(\x0e\x32\x17.threadline.v1.Occasion\x12\x0f\n\x07session\x18\x03 \x01(\t\x12\x0e\n\x06\x61sking\x18\x04 \x03(\t\x12\x12\n\nhandoff_id\x18\x05 \x01(\t\x12\x11\n\ttransient\x18\x06 \x01(\x08\x12\x0e\n\x06thread\x18\x07 \x01(\t\x12\x16\n\x0ehas_kept_brain\x18\x08 \x01(\x08\"\xc1\x02\n\rContextChoice\x12+\n\tsituation\x18\x01 \x01(\x0e\x32\x18.threadline.v1.Situation\x12(\n\x08sessions\x18\x02 \x03(\x0b\x32\x16.threadline.v1.Session\x12&\n\x07threads\x18\x03 \x03(\x0b\x32\x15.threadline.v1.Thread\x12\r\n\x05\x66iles\x18\x04 \x03(\t\x12%\n\x05newer\x18\x05 \x01(\x0b\x32\x16.threadline.v1.Session\x12&\n\x07notices\x18\x06 \x03(\x0b\x32\x15.threadline.v1.Notice\x12\'\n\x07running\x18\x07 \x03(\x0b\x32\x16.threadline.v1.Running\x12*\n\x0bpassed_over\x18\x08 \x01(\x0b\x32\x15.threadline.v1.Thread\"\xea\x01\n\x13WriteContextRequest\x12,\n\x06\x63hoice\x18\x01 \x01(\x0b\x32\x1c.threadline.v1.ContextChoice\x12%\n\x04tree\x18\x02 \x01(\x0b\x32\x17.threadline.v1.WorkTree\x12\r\n\x05\x62rain\x18\x03 \x01(\x0c\x12\x13\n\x0b\x62rain_state\x18\x08 \x01(\x0c\x12\x15\n\rbrain_is_kept\x18\t \x01(\x08\x12\x0e\n\x06\x62udget\x18\x04 \x01(\t\x12\x12\n\nmost_bytes\x18\x05 \x01(\x05\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12\x0f\n\x07session\x18\x07 \x01(\t\"\xc6\x01\n\x07\x43ontext\x12+\n\tsituation\x18\x01 \x01(\x0e\x32\x18.threadline.v1.Situation\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x16\n\tthread_id\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x0bsession_ids\x18\x04 \x03(\t\x12\x0c\n\x04path\x18\x05 \x01(\t\x12\x0f\n\x07handoff\x18\x06 \x01(\t\x12&\n\x07notices\x18\x07 \x03(\x0b\x32\x15.threadline.v1.NoticeB\x0c\n\n_thread_id\"\x84\x01\n\x06\x46iring\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\r\n\x05\x65vent\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x12\n\ncharacters\x18\x04 \x01(\x05\x12\x0c\n\x04test\x18\x05 \x01(\x08\x12&\n\x02\x61t\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x16\n\x14RecordFiringResponse\";\n\rVerifyRequest\x12*\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x1a.threadline.v1.Declaration\"V\n\x0b\x44\x65\x63laration\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\r\n\x05hooks\x18\x02 \x01(\x08\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"a\n\x0eVerifyResponse\x12\'\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x17.threadline.v1.Evidence\x12&\n\x07notices\x18\x02 \x03(\x0b\x32\x15.threadline.v1.Notice\"\xb5\x01\n\x08\x45vidence\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12(\n\teffective\x18\x02 \x01(\x0e\x32\x15.threadline.v1.Effect\x12\'\n\x08observed\x18\x03 \x03(\x0b\x32\x15.threadline.v1.Firing\x12\x11\n\ttest_runs\x18\x04 \x01(\x05\x12\x1e\n\x11silent_session_id\x18\x05 \x01(\tH\x00\x88\x01\x01\x42\x14\n\x12_silent_session_id*h\n\x08Occasion\x12\x18\n\x14OCCASION_UNSPECIFIED\x10\x00\x12\x14\n\x10OCCASION_STARTED\x10\x01\x12\x14\n\x10OCCASION_RESUMED\x10\x02\x12\x16\n\x12OCCASION_COMPACTED\x10\x03*\xca\x01\n\tSituation\x12\x19\n\x15SITUATION_UNSPECIFIED\x10\x00\x12\x15\n\x11SITUATION_NOTHING\x10\x01\x12\x14\n\x10SITUATION_THREAD\x10\x02\x12\x14\n\x10SITUATION_RECENT\x10\x03\x12\x17\n\x13SITUATION_AMBIGUOUS\x10\x04\x12\x13\n\x0fSITUATION_BRAIN\x10\x05\x12\x1a\n\x16SITUATION_INSTRUCTIONS\x10\x06\x12\x15\n\x11SITUATION_RUNNING\x10\x07*l\n\x06\x45\x66\x66\x65\x63t\x12\x16\n\x12\x45\x46\x46\x45\x43T_UNSPECIFIED\x10\x00\x12\x0e\n\nEFFECT_OFF\x10\x01\x12\x13\n\x0f\x45\x46\x46\x45\x43T_UNPROVEN\x10\x02\x12\x12\n\x0e\x45\x46\x46\x45\x43T_WORKING\x10\x03\x12\x11\n\rEFFECT_SILENT\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'threadline.v1.hooks_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_OCCASION']._serialized_start=1654
-  _globals['_OCCASION']._serialized_end=1758
-  _globals['_SITUATION']._serialized_start=1761
-  _globals['_SITUATION']._serialized_end=1963
-  _globals['_EFFECT']._serialized_start=1965
-  _globals['_EFFECT']._serialized_end=2073
+  _globals['_OCCASION']._serialized_start=1701
+  _globals['_OCCASION']._serialized_end=1805
+  _globals['_SITUATION']._serialized_start=1808
+  _globals['_SITUATION']._serialized_end=2010
+  _globals['_EFFECT']._serialized_start=2012
+  _globals['_EFFECT']._serialized_end=2120
   _globals['_CHOOSECONTEXTREQUEST']._serialized_start=133
-  _globals['_CHOOSECONTEXTREQUEST']._serialized_end=322
-  _globals['_CONTEXTCHOICE']._serialized_start=325
-  _globals['_CONTEXTCHOICE']._serialized_end=646
-  _globals['_WRITECONTEXTREQUEST']._serialized_start=649
-  _globals['_WRITECONTEXTREQUEST']._serialized_end=860
-  _globals['_CONTEXT']._serialized_start=863
-  _globals['_CONTEXT']._serialized_end=1061
-  _globals['_FIRING']._serialized_start=1064
-  _globals['_FIRING']._serialized_end=1196
-  _globals['_RECORDFIRINGRESPONSE']._serialized_start=1198
-  _globals['_RECORDFIRINGRESPONSE']._serialized_end=1220
-  _globals['_VERIFYREQUEST']._serialized_start=1222
-  _globals['_VERIFYREQUEST']._serialized_end=1281
-  _globals['_DECLARATION']._serialized_start=1283
-  _globals['_DECLARATION']._serialized_end=1369
-  _globals['_VERIFYRESPONSE']._serialized_start=1371
-  _globals['_VERIFYRESPONSE']._serialized_end=1468
-  _globals['_EVIDENCE']._serialized_start=1471
-  _globals['_EVIDENCE']._serialized_end=1652
+  _globals['_CHOOSECONTEXTREQUEST']._serialized_end=346
+  _globals['_CONTEXTCHOICE']._serialized_start=349
+  _globals['_CONTEXTCHOICE']._serialized_end=670
+  _globals['_WRITECONTEXTREQUEST']._serialized_start=673
+  _globals['_WRITECONTEXTREQUEST']._serialized_end=907
+  _globals['_CONTEXT']._serialized_start=910
+  _globals['_CONTEXT']._serialized_end=1108
+  _globals['_FIRING']._serialized_start=1111
+  _globals['_FIRING']._serialized_end=1243
+  _globals['_RECORDFIRINGRESPONSE']._serialized_start=1245
+  _globals['_RECORDFIRINGRESPONSE']._serialized_end=1267
+  _globals['_VERIFYREQUEST']._serialized_start=1269
+  _globals['_VERIFYREQUEST']._serialized_end=1328
+  _globals['_DECLARATION']._serialized_start=1330
+  _globals['_DECLARATION']._serialized_end=1416
+  _globals['_VERIFYRESPONSE']._serialized_start=1418
+  _globals['_VERIFYRESPONSE']._serialized_end=1515
+  _globals['_EVIDENCE']._serialized_start=1518
+  _globals['_EVIDENCE']._serialized_end=1699
 # @@protoc_insertion_point(module_scope)

@@ -120,6 +120,7 @@ class ChooseContextRequest(_message.Message):
     HANDOFF_ID_FIELD_NUMBER: _builtins.int
     TRANSIENT_FIELD_NUMBER: _builtins.int
     THREAD_FIELD_NUMBER: _builtins.int
+    HAS_KEPT_BRAIN_FIELD_NUMBER: _builtins.int
     occasion: Global___Occasion.ValueType
     session: _builtins.str
     """PROVIDER:NATIVE_ID of the session that a hook speaks for. It need not be in the archive yet."""
@@ -129,6 +130,8 @@ class ChooseContextRequest(_message.Message):
     """The agent does not store its context, so a resumed session needs it again."""
     thread: _builtins.str
     """Take this thread, whatever is active here."""
+    has_kept_brain: _builtins.bool
+    """The caller keeps a brain for this repository in its data directory."""
     @_builtins.property
     def here(self) -> _work_pb2.Place: ...
     @_builtins.property
@@ -145,10 +148,11 @@ class ChooseContextRequest(_message.Message):
         handoff_id: _builtins.str = ...,
         transient: _builtins.bool = ...,
         thread: _builtins.str = ...,
+        has_kept_brain: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["here", b"here"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "handoff_id", b"handoff_id", "here", b"here", "occasion", b"occasion", "session", b"session", "thread", b"thread", "transient", b"transient"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "handoff_id", b"handoff_id", "has_kept_brain", b"has_kept_brain", "here", b"here", "occasion", b"occasion", "session", b"session", "thread", b"thread", "transient", b"transient"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -221,6 +225,7 @@ class WriteContextRequest(_message.Message):
     TREE_FIELD_NUMBER: _builtins.int
     BRAIN_FIELD_NUMBER: _builtins.int
     BRAIN_STATE_FIELD_NUMBER: _builtins.int
+    BRAIN_IS_KEPT_FIELD_NUMBER: _builtins.int
     BUDGET_FIELD_NUMBER: _builtins.int
     MOST_BYTES_FIELD_NUMBER: _builtins.int
     FOLDER_FIELD_NUMBER: _builtins.int
@@ -228,6 +233,8 @@ class WriteContextRequest(_message.Message):
     brain: _builtins.bytes
     """The repository's brain.json and state.json."""
     brain_state: _builtins.bytes
+    brain_is_kept: _builtins.bool
+    """As in PrepareRequest."""
     budget: _builtins.str
     """As a handoff's. Empty means "compact"."""
     most_bytes: _builtins.int
@@ -247,6 +254,7 @@ class WriteContextRequest(_message.Message):
         tree: _work_pb2.WorkTree | None = ...,
         brain: _builtins.bytes = ...,
         brain_state: _builtins.bytes = ...,
+        brain_is_kept: _builtins.bool = ...,
         budget: _builtins.str = ...,
         most_bytes: _builtins.int = ...,
         folder: _builtins.str = ...,
@@ -254,7 +262,7 @@ class WriteContextRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "tree", b"tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain", b"brain", "brain_state", b"brain_state", "budget", b"budget", "choice", b"choice", "folder", b"folder", "most_bytes", b"most_bytes", "session", b"session", "tree", b"tree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brain", b"brain", "brain_is_kept", b"brain_is_kept", "brain_state", b"brain_state", "budget", b"budget", "choice", b"choice", "folder", b"folder", "most_bytes", b"most_bytes", "session", b"session", "tree", b"tree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

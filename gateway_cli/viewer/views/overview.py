@@ -1,18 +1,17 @@
 """The archive as a whole: projects, activity, statistics and sources."""
 
 from collections import defaultdict
-from contextlib import suppress
 from datetime import date
 
 from gateway_cli import health
-from gateway_cli.brain_files import BrainFolder
+from gateway_cli.brains import Brain
 from gateway_cli.output import plain
 from gateway_cli.viewer import charts
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.views.finding import choices
 from threadline import time_zone
 from threadline.clock import now, timestamp
-from threadline.errors import ThreadlineError, usage
+from threadline.errors import ThreadlineError, explain, usage
 from threadline.v1 import continuity_pb2, history_pb2
 from threadline.v1 import search_pb2 as pb
 
@@ -70,12 +69,13 @@ def project(visit: Visit) -> Json:
     lately = continuity_pb2.BriefRequest(place=place, since=timestamp(now() - _OPEN_WITHIN_MS), limit=6)
     episodes, brain = visit.took(continuity.Brief(lately))["episodes"], None
     # A dropped file could name any folder.
-    if not visit.is_dropped and (stored := BrainFolder(place.repo).read("brain.json")):
-        with suppress(ThreadlineError):
-            request = continuity_pb2.EditBrainRequest(
-                operation=continuity_pb2.OPERATION_SHOW, place=place, brain=stored
-            )
-            brain = visit.took(continuity.EditBrain(request))
+    if not visit.is_dropped:
+        try:
+            request = continuity_pb2.EditBrainRequest(operation=continuity_pb2.OPERATION_SHOW)
+            _, shown = Brain(visit.connection, place).edit(request)
+            brain = visit.took(shown)
+        except (OSError, ThreadlineError) as fault:
+            brain = {"fault": explain(fault).message}
     return {
         **figures(visit, wanted, "prompts"),
         "timeline": visit.took(timeline),
