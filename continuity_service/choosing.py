@@ -91,9 +91,8 @@ class Chooser:
         others = self._history.of_repository(here) if here.branch else []
         others = [one for one in others if agent in ("", one.provider)]
         of_clones = [one for one in others if here.remote and not is_same(one.repo, here.repo)]
-        if lead := latest_work(
-            self._threads, [one for one in of_clones if one.branch in ("", masked_name(here.branch))]
-        ):
+        of_clones = [one for one in of_clones if one.branch in ("", masked_name(here.branch))]
+        if lead := latest_work(self._threads, of_clones):
             return self._ending_in(lead, "latest_in_clone", "{} is the latest work in another clone of this branch.")
         fix = "Give a session's id (`threadline list`), or run this in the project's folder."
         if near := latest_work(self._threads, others):

@@ -190,7 +190,8 @@ def _older_work(choice: pb.ContextChoice) -> str:
     if not choice.HasField("passed_over"):
         return ""
     thread = choice.passed_over
-    return f"\nThread {thread.id}, {code(thread.title, 120)}, is other work here; threadline's `context` of it has the rest."
+    title = code(thread.title, 120)
+    return f"\nThread {thread.id}, {title}, is other work here; threadline's `context` of that thread gives it."
 
 
 def _running_work(choice: pb.ContextChoice) -> str:

@@ -13,7 +13,7 @@ from continuity_service.brain import copies, decisions, deriving, joining, shape
 from continuity_service.brain.copies import digest
 from continuity_service.brain.shape import Brain, Invalid
 from continuity_service.brain.state import State, state_of
-from continuity_service.choosing import is_unused_copy, latest_work, with_forerunners
+from continuity_service.contenders import is_unused_copy, latest_work, with_forerunners
 from continuity_service.handoff.quoting import code
 from continuity_service.history import updated
 from continuity_service.threads import Threads, tidy_note

@@ -19,8 +19,8 @@ _FRAMING = re.compile(
     r"|command: |script (?:completed|failed)|total output lines|\(bash completed with no output)|\W*$"
 )
 _FAULT = re.compile(
-    r"(?<![\w-])error(?![\w-])|\wError\b|Exception\b|\bFAIL|\(fail\)|^not ok |^[✗✘✖×●] |\bpanic|\bfatal\b|^E  |^(?:Expected|Received)"
-    r"|(?i:\bassert|\bfailed\b|\berror:|denied|not found|no such)"
+    r"(?<![\w-])error(?![\w-])|\wError\b|Exception\b|\bFAIL|\(fail\)|^not ok |^[✗✘✖×●] |\bpanic|\bfatal\b"
+    r"|^E  |^(?:Expected|Received)|(?i:\bassert|\bfailed\b|\berror:|denied|not found|no such)"
 )
 _PLACE = re.compile(r"[\w-]\.[a-z]{1,5}(?::\d+|\(\d+,|\", line \d+)")
 _PASSING = re.compile(r"\(pass\)|[✓✔√] |ok |--- PASS|PASS|=== RUN|test .* ok$|warning")

@@ -12,9 +12,7 @@ from threadline.v1 import search_pb2 as pb
 _COMMITTED = "Committed"
 _ANNOUNCED = re.compile(r"^\[([^\]\n]+?)(?: \(root-commit\))? ([0-9a-f]{7,40})\] (.*)", re.MULTILINE)
 _PULL_REQUEST = re.compile(r"https://[\w.-]+/[\w./-]+/(?:pull|merge_requests)/\d+")
-_PUSHED_BRANCH = re.compile(
-    r"^ *[*+]? *(?:\[new (?:branch|tag)\]|[0-9a-f]+\.\.\.?[0-9a-f]+) +\S+ -> (\S+)", re.MULTILINE
-)
+_PUSHED_BRANCH = re.compile(r"^ *[*+]? *(?:\[new \w+\]|[0-9a-f]+\.\.\.?[0-9a-f]+) +\S+ -> (\S+)", re.MULTILINE)
 _SUBJECT_WIDTH = 80
 
 
