@@ -153,6 +153,8 @@ class Chooser:
             raise ThreadlineError(rule, why, back + fix)
         if request.intent == pb.INTENT_CONTINUE and request.to_agent not in ("", lead.provider):
             rule, why = "other_agent", f"{request.to_agent} is not the agent of that session."
+        elif request.intent == pb.INTENT_CONTINUE and request.has_moved and not rule:
+            rule, why = "other_folder", "It is handed off, because many agents resume a session only in its own folder."
         elif request.intent == pb.INTENT_CONTINUE and not (rule or request.to_agent) and others:
             if lead.provider not in request.installed:
                 rule, why = "not_installed", f"{lead.provider} is not installed here."

@@ -24,9 +24,8 @@ def chosen(continuity: "ContinuityServiceStub", request: pb.ChooseRequest) -> pb
         threads = continuity.Status(pb.StatusRequest(here=request.here)).candidates
         if not threads:
             raise
-        request.thread = threads[
-            _ask([f"thread {one.id}  {display.when(one.updated_at)}  {one.title}" for one in threads])
-        ].id
+        rows = [f"thread {one.id}  {display.when(one.updated_at)}  {one.title}" for one in threads]
+        request.thread = threads[_ask(rows)].id
         choice = continuity.Choose(request)
     at_work = {one.session.id for one in choice.running}
     leads = [choice.sessions[-1], *choice.alternatives]

@@ -38,31 +38,11 @@ class Wish(NamedTuple):
 
 
 def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Plan:
-    named = {one.partition(":")[0] for one in request.sessions}
-    notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
-    request.asking.extend(connection.asking)
-    request.here.host = connection.host
-    if request.intent == pb.INTENT_CONTINUE:
-        request.installed.extend(name for name, commands in agents.COMMANDS.items() if launchers.find(commands.program))
-    continuity = connection.continuity()
-    choice = asking.chosen(continuity, request) if wish.may_ask else continuity.Choose(request)
-    choice.notices.extend(notices)
-    if machines.is_elsewhere(lead := choice.sessions[-1], connection.host):
-        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
-        message = f"{lead.short_id} worked on {lead.host_name}. What it did not commit and push is not here."
-        choice.notices.add(kind="other_host", message=message)
-    if choice.work_reason.rule == "latest_in_clone":
-        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
-    if choice.method == pb.METHOD_RESUME:
-        _warn_of_another_home(connection, choice)
-    elif choice.work_reason.rule == "active_thread" and lead.worktree not in ("", request.here.worktree):
-        # The thread is here, though its last session worked elsewhere.
-        wish = wish._replace(cwd=wish.cwd or Path(request.here.worktree))
-    cwd = _folder(choice, wish, request.here)
+    choice, wish, cwd = _choose(connection, request, wish)
     tree, copy = pb.WorkTree(), _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None
     if choice.method != pb.METHOD_RESUME:
         tree = git_facts.work_tree(cwd, choice.files, max(one.updated_at.ToMilliseconds() for one in choice.sessions))
-    planned = continuity.Prepare(
+    planned = connection.continuity().Prepare(
         pb.PrepareRequest(
             choice=choice,
             cwd=cwd,
@@ -86,6 +66,39 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
         _change_lease(connection, planned, pb.CHANGE_ABANDON)
         raise
     return planned
+
+
+def _choose(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> tuple[pb.Choice, Wish, str]:
+    """The work, the wish with the folder that the work moves to if it does, and the folder to work in."""
+    named = {one.partition(":")[0] for one in request.sessions}
+    notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
+    request.asking.extend(connection.asking)
+    request.here.host = connection.host
+    if request.intent == pb.INTENT_CONTINUE:
+        request.installed.extend(name for name, commands in agents.COMMANDS.items() if launchers.find(commands.program))
+    continuity = connection.continuity()
+    choice = asking.chosen(continuity, request) if wish.may_ask else continuity.Choose(request)
+    chose_a_folder = wish.cwd is not None
+    choice.notices.extend(notices)
+    if machines.is_elsewhere(lead := choice.sessions[-1], connection.host):
+        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
+        message = f"{lead.short_id} worked on {lead.host_name}. What it did not commit and push is not here."
+        choice.notices.add(kind="other_host", message=message)
+    if choice.work_reason.rule == "latest_in_clone":
+        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
+    is_thread_here = choice.work_reason.rule == "active_thread" and choice.method != pb.METHOD_RESUME
+    if is_thread_here and lead.worktree not in ("", request.here.worktree):
+        # The thread is here, though its last session worked elsewhere.
+        wish = wish._replace(cwd=wish.cwd or Path(request.here.worktree))
+    cwd = _folder(choice, wish, request.here)
+    is_in_a_clone = lead.cwd and not chose_a_folder and cwd not in map(folders.unmasked, (lead.cwd, lead.worktree))
+    if is_in_a_clone and (request.intent, choice.method) == (pb.INTENT_CONTINUE, pb.METHOD_RESUME):
+        request.has_moved, said = True, choice.notices
+        choice = continuity.Choose(request)
+        choice.notices.extend(notice for notice in said if notice not in choice.notices)
+    if choice.method == pb.METHOD_RESUME:
+        _warn_of_another_home(connection, choice)
+    return choice, wish, cwd
 
 
 def _warn_of_another_home(connection: Connection, choice: pb.Choice) -> None:

@@ -26,7 +26,7 @@ _PRINTERS = re.compile(
 _OTHER_LOOKS = re.compile(
     r"ls|find|fd|tree|stat|file|du|df|wc|which|type|command|pwd|echo|printf|test|\[|cmp|sleep|date|env|printenv|ps"
     r"|pgrep|lsof|sort|uniq|cut|tr|tee|column|basename|dirname|realpath|readlink|true|:|cd|pushd|popd|set|source|\."
-    r"|mkdir|touch|cp|mv|rm|write-(?:host|output)|(?:select|where|sort|measure)-object|out-\w+|format-\w+"
+    r"|mkdir|touch|chmod|cp|mv|rm|write-(?:host|output)|(?:select|where|sort|measure)-object|out-\w+|format-\w+"
     r"|get-\w+|set-location|test-path|(?:new|copy|move|remove)-item|(?:set|add)-content"
 )
 _GIT_PRINTS = ("diff", "log", "show", "blame", "grep")

@@ -41,11 +41,8 @@ def _failing(record: Record, step: Step, folder: str) -> Passage:
     edits_since = sum(edit.position > step.position for turn in record.turns for edit in turn.edits)
     since = [count(number, noun) for number, noun in ((turns_since, "turn"), (edits_since, "edit")) if number]
     headline = checks.failure(step, folder) + (f", {' and '.join(since)} ago" if since else "")
-    return fact(
-        [headline, *calls.quoted(checks.error_lines(step.moment.output), folder)],
-        _FAILING / (1 + turns_since) ** 2 + _OLD_FAILING,
-        step,
-    )
+    lines = calls.quoted(checks.error_lines(step.moment.output), folder)
+    return fact([headline, *lines], _FAILING / (1 + turns_since) ** 2 + _OLD_FAILING, step)
 
 
 def _todos(record: Record) -> list[Passage]:

@@ -89,7 +89,7 @@ def fitted(sections: Sequence[Section], budget: int, page: Callable[[], str], la
 
 def _keep(waiting: list[tuple[Piece, Passage, Section]], room: int, label: Callable[[Passage], str]) -> list[Piece]:
     kept = []
-    begun: set[Passage | Section] = {one for piece, *holders in waiting if piece.is_kept for one in holders}
+    begun: set[object] = {one for piece, *holders in waiting if piece.is_kept for one in holders}
     full: set[Passage | str] = set()
     for piece, passage, section in waiting:
         # The person's words are kept strictly by level, which is what keeps a reversal with what it reverses.

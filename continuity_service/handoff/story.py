@@ -80,12 +80,8 @@ class Story:
             for back, note in enumerate(notes):
                 old_notes += age > 1
                 if old_notes <= _OLD_NOTES_READ:
-                    weight = (
-                        share
-                        * (_substance(note) * _RUNNING_NOTE if age else _substance(note) ** 0.3 * _LATEST_NOTE)
-                        / (1 + age)
-                        / (1 + back / 4)
-                    )
+                    weight = _substance(note) * _RUNNING_NOTE if age else _substance(note) ** 0.3 * _LATEST_NOTE
+                    weight *= share / (1 + age) / (1 + back / 4)
                     yield message(note, AGENT, max(weight, 0.05), self._folder)
             # A "Committed." must not push the answer before it into the past.
             age += min(max(len(closing.moment.text) / 600, 0.3), 1)
@@ -120,9 +116,6 @@ def _by_need(pieces: list[Piece], step: Step) -> list[Piece]:
     if len(prose) > 3 and step.moment.kind != history.KIND_COMPACTION:
         prose.insert(2, prose.pop())
     if step.moment.kind == history.KIND_ASSISTANT:
-        waits = {
-            piece: at / (_FINDING_ADVANCE if wording.may_be_a_finding(piece.text) else 1)
-            for at, piece in enumerate(prose)
-        }
-        prose.sort(key=waits.__getitem__)
+        places = {piece: float(at) for at, piece in enumerate(prose)}
+        prose.sort(key=lambda piece: places[piece] / (_FINDING_ADVANCE if wording.may_be_a_finding(piece.text) else 1))
     return prose + [piece for piece in pieces if piece.is_pasted]

@@ -38,9 +38,7 @@ def status(context: typer.Context, where: options.Where = ".", as_json: options.
         thread_display.thread(response.thread)
         if response.HasField("comes_first"):
             output.say()
-            output.say(
-                "`threadline continue` or `threadline switch AGENT` would take this session, outside the thread:"
-            )
+            output.say("`threadline continue` would take this session, which is outside the thread:")
             display.session_rows([response.comes_first], "branch")
     else:
         output.say(f"No thread is active in {display.tilde(response.place.worktree)}.")

@@ -28,7 +28,7 @@ def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None)
     notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
     lead = session(connection, request.spans[0 if request.first_leads else -1].session_id)
     if cwd is None and machines.is_elsewhere(lead, connection.host):
-        cwd = git_facts.clone_here(lead)
+        cwd = git_facts.clone_here(lead, git_facts.place())
     request.cwd = git_facts.chosen_folder(cwd) if cwd else folders.unmasked(lead.cwd) or str(Path.cwd())
     request.moves = cwd is not None
     if (agent := request.to_agent or lead.provider) in agents.PORT_TARGETS:

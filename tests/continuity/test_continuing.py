@@ -180,7 +180,7 @@ def test_an_idle_thread_is_dormant_and_no_rival(project):
     assert plan["rivals"] == [] and f"thread attach {pruned[:12]}" in plan["notices"][0]["message"]
     [episode] = project.json("brief")["episodes"]
     assert (episode["goal"], episode["files"], episode["last_words"]) == ("Today's work.", ["soil.py"], said)
-    assert episode["unresolved_errors"] == [said]
+    assert episode["unresolved_errors"] == []  # Only a check that ran shows a failure.
 
 
 def test_the_commands_take_a_session_an_agent_and_a_repository_alike(project):
@@ -208,7 +208,6 @@ def test_work_is_found_behind_an_idle_session_and_in_a_folder_that_moved(project
     assert project.json("handoff", "--to", "codex")["session_ids"] == [work.id]
     assert project.json("status")["latest_session"]["id"] == work.id
     project.path = project.path.rename(project.path.with_name("grove"))
-    assert work.id[:12] in project.json("continue", status=1)["error"]["fix"]
     assert project.json("continue", work.id)["cwd"] == str(project.path)
 
 
@@ -236,7 +235,7 @@ def test_merge_makes_one_thread_and_one_handoff(project):
     for session in sessions[:2]:
         project.run("thread", "create", "--session", session.id)
     plan = project.json("merge", *(session.id for session in sessions), "--title", "Pruning")
-    assert all(f"Never prune row {n}." in plan["text"] for n in range(3)) and "C#0" in plan["text"]
+    assert all(f"Never prune row {n}." in plan["text"] for n in range(3)) and "C#N" in plan["text"]
     [thread] = project.json("thread", "list")["threads"]
     assert (thread["title"], project.members()) == ("Pruning", [session.id for session in sessions])
 

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 from agents import CodexSession
-from continuity_service.handoff.work import error_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
 from continuity.workbench import launched, section
+from continuity_service.handoff.checks import error_lines
 from continuity_service.handoff.tokens import estimate, fit
 
 KEY = "sk-" + "ant-api03-Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
@@ -47,23 +47,24 @@ def test_a_handoff_holds_the_work_and_where_it_stopped(project, interrupted):
     text = plan["text"]
     assert (Path(plan["path"]).read_text(), plan["launch"][0], plan["cwd"]) == (text, "codex", str(project.path))
     assert plan["path"] in plan["launch"][1] and len(plan["launch"][1]) < 500
-    assert "by soil moisture" in section(text, "Goal")
-    assert re.search(r"valve driver.*\n.*polling\n.*\(latest\) 阈值改成三十", section(text, "The person's"))
-    assert "[open] Calibrate probe two" in section(text, "Plan")
-    assert "bus timeout" in section(text, "Attempts") and "agent claims: Polling starved" in section(text, "Attempts")
-    errors = section(text, "Unresolved")
-    assert "`make test` exited 1" in errors and "  > `AssertionError: probe two reads 0`" in errors
-    assert "lint" not in errors and "grep" not in errors and "`make lint`" in section(text, "Commands")
+    earlier = section(text, "Earlier")
+    assert re.search(r"Person: We need .*soil moisture(?s:.*)valve driver(?s:.*)Agent: Polling starved", earlier)
+    assert section(text, "The current request") == "\nPerson: 阈值改成三十，不是三"
+    assert "`make wiring` was in flight" in section(text, "Since then")
+    assert "usage limit, which does not apply to you" in section(text, "Why it stopped")
+    assert "Calibrate probe two" not in text  # The agent went on without its list.
+    errors = section(text, "Checks whose last run failed")
+    assert "`make test` exited 1" in errors and "> `AssertionError: probe two reads 0`" in errors
+    assert "lint" not in errors and "grep" not in errors
     assert "soil.py (changed since)" in section(text, "Files")
-    assert section(text, "Where the work").endswith("Started, with no result recorded: `make wiring`")
     assert re.search("branch `main`.*Plant the orchard.*Uncommitted: `soil.py`", section(text, "The repository"))
-    assert not any(absent in text for absent in ("usage limit", "Flood", KEY[:20], "thanks", "\n# Goal"))
+    assert not any(absent in text for absent in ("resets 3pm", "Flood", KEY[:20], "\n# Goal"))
     assert [notice["kind"] for notice in plan["notices"]] == ["dirty_tree"]
     assert project.git("stash", "list") == b""
 
-    seq = re.search(r"#(\d+) don't touch", text)[1]
+    seq = re.search(r"#(\d+) `make test`", errors)[1]
     session = re.search(r"threadline show (\S+) --around N", text)[1]
-    assert "valve driver" in project.json("show", session, "--range", seq)["events"][0]["text"]
+    assert project.json("show", session, "--range", seq)["events"][0]["tool"]["command"] == "make test"
     assert project.json("handoff", interrupted.id, "--to", "codex")["text"] == text
     assert project.json("thread", "list")["threads"] == []
 
@@ -83,7 +84,7 @@ def test_the_budget_is_a_hard_cap_and_the_goal_ranks_the_evidence(project):
     for plan, (least, cap) in zip(plans.values(), ((400, 500), (1800, 2000), (6000, 20_000)), strict=True):
         assert least < plan["estimated_tokens"] == estimate(plan["text"]) <= cap
     assert "netting" not in plans["0.5k"]["text"] and re.search(
-        r"\d+ instructions", section(plans["0.5k"]["text"], "Left out")
+        r"\d+ messages", section(plans["0.5k"]["text"], "Left out")
     )
     assert (
         "netting"
@@ -126,7 +127,7 @@ def test_an_agent_without_a_command_gets_a_file_to_paste(project, interrupted):
     assert (plan["launch"], plan["paste"], plan["work_rule"]) == ([], True, "latest_in_worktree")
     pasted = project.session(CodexSession, 1).turn(plan["text"].replace("<", "&lt;") + "\nAlso weed row four.").save()
     again = project.json("handoff", pasted.id, "--to", "claude")["text"]
-    assert again.count("valve driver") == 1 and "(latest) Also weed row four." in again
+    assert again.count("valve driver") == 1 and "Also weed row four." in section(again, "The current request")
 
 
 def test_forgetting_a_session_removes_what_was_derived_from_it(project, interrupted):
@@ -138,9 +139,9 @@ def test_forgetting_a_session_removes_what_was_derived_from_it(project, interrup
         ["brain", "update"],
     ):
         project.run(*command)
-    assert b"soil moisture" in (project.machine.data / "work.db").read_bytes()
+    assert b"valve driver" in (project.machine.data / "work.db").read_bytes()
     remains = project.json("forget", interrupted.id, "--purge", "--yes")["remains"]
-    assert b"soil moisture" not in project.machine.stored_bytes()
+    assert b"valve driver" not in project.machine.stored_bytes()
     assert {"handoff", "brain"} <= {one["kind"] for one in remains} and not list(
         project.path.glob(".threadline/episodes/*")
     )
@@ -153,10 +154,10 @@ def test_a_handoff_does_not_call_the_work_sound_without_evidence(project):
     project.git("checkout", "-qb", KEY)
     (project.path / ".git/index").write_text("damaged")
     text = project.json("handoff", "--to", "codex")["text"]
-    assert "no scion" in section(text, "Unresolved") and "no wax" not in section(text, "Unresolved")
+    assert "no scion" in section(text, "Checks") and "no wax" not in section(text, "Checks")
     assert "Nothing uncommitted" not in text and "`git status`" in text
     assert KEY[:20] not in text
-    assert "has no answer yet" in section(text, "Where the work")
+    assert "has no answer yet" in section(text, "Why it stopped")
 
 
 def test_a_checkpoint_masks_the_names_of_dirty_files(project):
@@ -170,9 +171,9 @@ def test_a_checkpoint_masks_the_names_of_dirty_files(project):
     ["@src/db.py must never be edited", "[Image #1] never use that colour", "keep the old pump running all night;"],
 )
 def test_a_typed_line_is_not_taken_for_pasted_code(project, line):
-    project.session().turn("Water the pears.").turn(f"{line}\n@cache\nreturn pump(a, b);\nstop, use TSV instead").save()
-    said = project.json("handoff", "--to", "codex")["text"]
-    assert line in said and "@cache" not in said and "pump(a" not in said
+    pasted = "\n".join(f"@cache\nreturn pump(a, {number});" for number in range(200))
+    project.session().turn("Water the pears.").turn(f"{pasted}\n{line}\n{pasted}\nuse TSV").save()
+    assert line in project.json("handoff", "--to", "codex", "--budget", "0.5k")["text"]
 
 
 @pytest.mark.parametrize(
@@ -184,4 +185,4 @@ def test_a_typed_line_is_not_taken_for_pasted_code(project, line):
     ],
 )
 def test_an_error_is_quoted_without_the_agents_framing(output):
-    assert error_lines(output) == "FAIL: negative total"
+    assert error_lines(output) == ["FAIL: negative total"]

@@ -168,12 +168,15 @@ class ChooseRequest(_message.Message):
     INSTALLED_FIELD_NUMBER: _builtins.int
     ASKING_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_FIELD_NUMBER: _builtins.int
+    HAS_MOVED_FIELD_NUMBER: _builtins.int
     intent: Global___Intent.ValueType
     thread: _builtins.str
     from_agent: _builtins.str
     to_agent: _builtins.str
     transcript: _builtins.bool
     """For a switch: move the conversation itself."""
+    has_moved: _builtins.bool
+    """The work goes on in another folder than its session's."""
     @_builtins.property
     def sessions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -198,10 +201,11 @@ class ChooseRequest(_message.Message):
         installed: _abc.Iterable[_builtins.str] | None = ...,
         asking: _abc.Iterable[_builtins.str] | None = ...,
         transcript: _builtins.bool = ...,
+        has_moved: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["here", b"here"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "from_agent", b"from_agent", "here", b"here", "installed", b"installed", "intent", b"intent", "sessions", b"sessions", "thread", b"thread", "to_agent", b"to_agent", "transcript", b"transcript"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "from_agent", b"from_agent", "has_moved", b"has_moved", "here", b"here", "installed", b"installed", "intent", b"intent", "sessions", b"sessions", "thread", b"thread", "to_agent", b"to_agent", "transcript", b"transcript"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
