@@ -27,7 +27,7 @@ def main() -> None:
         def timed(*command: str) -> tuple[float, bool]:
             start = time.perf_counter()
             out = machine.run(*command, stdin=sent).out
-            return time.perf_counter() - start, "## Goal" in out
+            return time.perf_counter() - start, "## The repository now" in out
 
         try:
             machine.scan()

@@ -12,19 +12,19 @@ from agents import ClaudeSession
 from benchmarks.meters import peak_memory, timed
 from benchmarks.speed.contestants import Threadline
 
-_POOL = Path(__file__).with_name("handoff") / "scenarios/development/pools/en.toml"
+_POOL = Path(__file__).with_name("relevance") / "padding.toml"
 _RUNS = 9
 
 
 def write_session(home: Path, megabytes: float, **options: object) -> str:
     """Turns of a prompt, eight commands with 8 KB of output each, two edits and a reply."""
-    noise, turns = random.Random(1), tomllib.loads(_POOL.read_text("utf-8"))["turns"]
-    words = " ".join(turn[0] for turn in turns).split()
+    noise, pool = random.Random(1), tomllib.loads(_POOL.read_text("utf-8"))
+    words = [*pool["nouns"], *pool["verbs"], *pool["folders"]]
     session = ClaudeSession(home, **{"cwd": home, **options})
     session.path.parent.mkdir(parents=True, exist_ok=True)
     with session.path.open("wb") as file:
         while file.tell() < megabytes * 1_000_000:
-            session.prompt(f"{noise.choice(turns)[0]} ({noise.randrange(10**6)})")
+            session.prompt(f"{' '.join(noise.choices(words, k=14))} ({noise.randrange(10**6)})")
             for _ in range(8):
                 output = "\n".join(" ".join(noise.choices(words, k=15)) for _ in range(100))
                 session.shell(f"pytest tests/test_{noise.randrange(300)}.py", output, noise.random() < 0.1)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from gateway_cli import asking, brains, folders, git_facts, launchers, layout, output, shell_lines
 from gateway_cli.caller import Caller
 from gateway_cli.connection import Connection, connect
+from gateway_cli.handoff_files import write_handoff
 from threadline import agents, locations, machines, markers
-from threadline.data_dir import write_atomically
 from threadline.errors import ThreadlineError
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import Span
@@ -146,11 +146,6 @@ def _port(connection: Connection, copy: "CopyPlan", planned: pb.Plan) -> None:
     except ThreadlineError as error:
         message = f"The copy is not in the thread yet: {error} Run `threadline thread attach {planned.ported_id}`."
         planned.notices.add(kind="not_linked", message=message)
-
-
-def write_handoff(path: str, text: str) -> None:
-    Path(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_atomically(Path(path), text.encode())
 
 
 def launch(chosen: Caller, planned: pb.Plan) -> int:

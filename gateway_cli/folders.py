@@ -7,7 +7,6 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from threadline.redaction import redact
 from threadline.text import clean
 
 
@@ -45,4 +44,6 @@ def _names_spelled(folder: Path, part: str) -> list[str]:
         names = [entry.name for entry in folder.iterdir()]
     except (OSError, ValueError):
         return []
+    from threadline.redaction import redact  # Its rules take a hook 20 ms to load.
+
     return [name for name in names if part in (clean(name), redact(clean(name)))]

@@ -1,8 +1,8 @@
 """Gets what an agent should know as it starts in a folder. Hooks, the MCP shim and `context` share it."""
 
 from gateway_cli import brains, git_facts
-from gateway_cli.carrying import write_handoff
 from gateway_cli.connection import Connection
+from gateway_cli.handoff_files import write_handoff
 from threadline import settings
 from threadline.exclusion import Exclusion
 from threadline.v1 import hooks_pb2 as pb

@@ -23,13 +23,15 @@ _LIVE = "session = ? AND NOT abandoned"
 _PROMPTS = f"FROM {ASKED} AND NOT abandoned AND kind = 'user'"
 _BACKWARDS = "ORDER BY place DESC, seq DESC"
 # The last events are all wanted, since they show where the work stopped.
-_TAIL = 80
+_TAIL, _CALLS_WITH_OUTPUT = 80, 12
 _CHARACTERS = {Kind.USER: 12_000, Kind.COMPACTION: 24_000, Kind.ASSISTANT: 5000, Kind.TOOL_CALL: 2000}
-_LAST_ANSWER_CHARACTERS, _ERROR_CHARACTERS, _NOTICE_CHARACTERS = 24_000, 6000, 600
-_MOST_OF_A_KIND = {Kind.ASSISTANT: 600, Kind.TOOL_CALL: 1000, Kind.TOOL_RESULT: 60}
+_LAST_ANSWER_CHARACTERS, _ERROR_CHARACTERS, _NOTICE_CHARACTERS = 24_000, 4000, 600
+_MOST_OF_A_KIND = {Kind.ASSISTANT: 600, Kind.TOOL_CALL: 1000, Kind.TOOL_RESULT: 20}
 # Of prompts that are not read whole, only the sentences that may bind are taken.
 _PROMPTS_SKIMMED, _SKIMMED_CHARACTERS = 50_000, 200_000
 _BINDING_CHARACTERS, _MOST_BINDING_PROMPTS = 2000, 2000
+# Before these, only the calls that commit, push or open a pull request are wanted.
+_RECENT_CALLS = 120
 _DELIVERS = re.compile(r"\bgit\b.*\b(?:commit|push)\b|\bgh pr (?:create|merge)\b|create_pull_request")
 _OUTCOMES = {
     Outcome.PASSED: pb.OUTCOME_SUCCEEDED,
@@ -52,17 +54,19 @@ def outline(db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineReq
     landmarks = _last_summary_and_plan(db, session["id"]) if request.window else []
     rows = {(row["place"], row["seq"]): row for row in (*prompts, *binding, *tail, *recent, *landmarks)}
     last = {row["id"] for row in tail}
+    with_output = [row["id"] for row in tail if row["kind"] == Kind.TOOL_CALL][:_CALLS_WITH_OUTPUT]
+    old_calls = {row["id"] for row in [row for row in recent if row["kind"] == Kind.TOOL_CALL][_RECENT_CALLS:]}
     calls: dict[str, pb.Moment] = {}
     for _, row in sorted(rows.items()):
         body = load_body(db, row["id"])
-        if body.echo:
+        if body.echo or (row["id"] in old_calls and not _delivers(body)):
             continue
         if row["kind"] != Kind.TOOL_RESULT:
             moment = _moment(response, row, body, row["id"] in last)
             moment.text = binding.get(row, moment.text)
             if body.tool:
                 calls[body.tool.call_id] = moment
-                _add_result(db, moment, row, body, row["id"] in last)
+                _add_result(db, moment, row, body, row["id"] in with_output)
         elif body.tool and row["failed"]:
             # The error of a long command comes in the result of a later poll.
             for call_id in filter(None, (body.tool.call_id, body.tool.continues)):
@@ -181,8 +185,12 @@ def _add_result(db: sqlite3.Connection, moment: pb.Moment, call: sqlite3.Row, bo
         moment.exit_code = tool.exit_code
     if is_last and body.tool and (edits := body.tool.edits or (tool.edits if tool else [])):
         moment.output = _ends("\n".join(edit.diff for edit in edits), _CHARACTERS[Kind.TOOL_CALL])
-    elif result and not result[1].echo and (is_last or _DELIVERS.search(moment.text)):
+    elif result and not result[1].echo and (is_last or _delivers(body)):
         moment.output = _ends(result[1].text, _CHARACTERS[Kind.TOOL_CALL])
+
+
+def _delivers(call: Body) -> bool:
+    return call.tool is not None and _DELIVERS.search(call.tool.command or call.tool.name) is not None
 
 
 def _ends(text: str, most: int, middle: str = "") -> str:

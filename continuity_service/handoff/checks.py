@@ -26,25 +26,27 @@ _PLACE = re.compile(r"[\w-]\.[a-z]{1,5}(?::\d+|\(\d+,|\", line \d+)")
 _PASSING = re.compile(r"\(pass\)|[✓✔√] |ok |--- PASS|PASS|=== RUN|test .* ok$|warning")
 _LIBRARY = re.compile(r"node_modules|site-packages|node:internal|/rustc/|/lib/python")
 _ERROR_LINES, _LINE_WIDTH = 6, 200
-_FAILURES_WEIGHED = 60
+_FAILURES_WEIGHED, _MOST_FAILING = 20, 6
 
 
 def failing(record: Record) -> list[Step]:
     """The latest first. A check is known across rewordings, and a wider run of it settles it."""
     found: list[Step] = []
-    later: list[Command] = []
-    runs = [step for step in reversed(record.calls) if _has_run(step)]
+    later: dict[tuple[str, ...], Command] = {}
+    left_behind = _left_behind(record)
+    runs = [step for step in reversed(record.calls) if _has_run(step) and step.position > left_behind]
     failures = [at for at, step in enumerate(runs) if step.moment.outcome == pb.OUTCOME_FAILED][:_FAILURES_WEIGHED]
     for step in runs[: failures[-1] + 1] if failures else []:
         moment = step.moment
         if moment.outcome == pb.OUTCOME_FAILED:
             goals = [goal for goal in goals_of(moment.text, moment.exit_code) if is_check(goal)]
-            if not all(any(covers(command, goal) for command in later) for goal in goals):
+            if not all(any(covers(command, goal) for command in later.values()) for goal in goals):
                 found.append(step)
+        if len(found) == _MOST_FAILING:
+            break
         # However it ended, this is a later run than any before it.
-        later += [command for command in commands_of(moment.text) if is_check(command) and command not in later]
-    left_behind = _left_behind(record)
-    return [step for step in found if step.position > left_behind]
+        later |= {tuple(command.words): command for command in commands_of(moment.text) if is_check(command)}
+    return found
 
 
 def _left_behind(record: Record) -> int:

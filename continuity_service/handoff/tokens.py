@@ -12,15 +12,19 @@ _ASCII_PIECE = re.compile(r"\b[A-Za-z][a-z]{0,5}\b|[A-Z]?[a-z]{1,3}|[A-Z]{1,2}|\
 _WIDE = re.compile("[\u0800-\uffff]")
 
 
-@lru_cache(maxsize=2048)  # Each item is weighed several times, and a hook writes two documents.
 def estimate(text: str) -> int:
-    pieces = len(_ASCII_PIECE.findall(text))
+    pieces = sum(map(_pieces_in, text.split("\n"))) + text.count("\n")
     if text.isascii():
         return max(pieces, -(-len(text) // 4))
     narrow, wide = len(text.encode("ascii", "ignore")), len(_WIDE.findall(text))
     # A Chinese character takes 1 to 1.5 tokens, an accented letter 1, an emoji up to 3.
     others = len(text.encode()) - len(text) - 2 * wide
     return max(pieces, -(-narrow // 4)) + -(-3 * wide // 2) + others
+
+
+@lru_cache(maxsize=4096)  # A page is measured several times as it grows, and most of its lines stay the same.
+def _pieces_in(line: str) -> int:
+    return len(_ASCII_PIECE.findall(line))
 
 
 def budget_of(typed: str) -> int:
