@@ -51,11 +51,14 @@ def main() -> None:
         try:
             with peak_memory(machine.data) as peak:
                 scan = timed(machine.long_scan)
+            machine.run("services", "stop")
+            with peak_memory(machine.data) as reading:
                 rounds = [{name: timed(machine.run, *words) for name, words in commands.items()} for _ in range(_RUNS)]
             about = machine.session(session)
         finally:
             machine.run("services", "stop")
     print(f"{megabytes} MB, {about['event_count']:,} events: scan {scan:.0f} s, peak memory {peak.megabytes:.0f} MB")
+    print(f"peak memory of the commands below, with their services: {reading.megabytes:.0f} MB")
     times = {name: statistics.median(one[name] for one in rounds) for name in commands}
     for name, seconds in times.items():
         print(f"{name:12}{seconds:.2f} s, {seconds / times['list']:.2f} times list (medians of {_RUNS})")
