@@ -1,6 +1,7 @@
 """Fires hooks as the agents do."""
 
 import json
+import subprocess
 
 GOAL, RULE, ERROR = "water the pears by soil moisture", "never touch the valve driver", "probe two reads 0"
 UNHURRIED = {"_THREADLINE_HOOK_SECONDS": "60"}
@@ -13,9 +14,11 @@ def worked(project, **options):
 
 def fire(project, *arguments, session="new", env=None, **sent):
     sent = {"session_id": session, "cwd": str(project.path), "hook_event_name": "SessionStart", **sent}
-    result = project.machine.run("hook", *arguments, stdin=json.dumps(sent), env=UNHURRIED | (env or {}))
-    assert result.err == ""
-    return result.out
+    # Always as a process, since only then does a hook fork and keep its deadline.
+    hook = project.machine.popen("hook", *arguments, stdin=subprocess.PIPE, env=UNHURRIED | (env or {}))
+    out, err = hook.communicate(json.dumps(sent), timeout=120)
+    assert (hook.returncode, err) == (0, "")
+    return out
 
 
 def told(project, *arguments, **options):
