@@ -35,7 +35,6 @@ workflow ID
 tools ID
 compaction ID
 stats
-feed
 brief
 context
 handoff ID --to codex
