@@ -15,6 +15,7 @@ from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session
 
 _LATEST = "No session was named, so the default is this work tree's latest, {}."
+_IN_A_CLONE = "{} is the latest work in another clone of this branch."
 
 
 class Chooser:
@@ -71,6 +72,9 @@ class Chooser:
     def _latest_here(self, sessions: Sequence[Session], thread: pb.Thread | None) -> list[Session]:
         found = contenders(self._threads, sessions, thread if self._has_wanted(thread) else None)
         if not found:
+            # A "hi" in a new clone must not hide the work that was done in the old one.
+            if not thread and (of_clones := contenders(self._threads, self._of_other_clones(), None)):
+                return self._ending_in(of_clones[0].lead, "latest_in_clone", _IN_A_CLONE)
             lead = min(sessions, key=lambda one: one.automated)
             return self._ending_in(lead, "latest_in_worktree", _LATEST, or_thread=thread)
         first, *others = found
@@ -85,17 +89,22 @@ class Chooser:
             return self._ending_in(first.lead, "newer_than_thread", f"{{}} is newer work than thread {thread.id}.")
         return self._ending_in(first.lead, "latest_in_worktree", _LATEST, or_thread=thread)
 
-    def _of_a_clone(self) -> list[Session]:
-        """Another work tree of this clone holds other work, but another clone may be this one before it moved."""
+    def _of_the_repository(self) -> list[Session]:
         here, agent = self._request.here, self._request.from_agent
-        others = self._history.of_repository(here) if here.branch else []
-        others = [one for one in others if agent in ("", one.provider)]
-        of_clones = [one for one in others if here.remote and not is_same(one.repo, here.repo)]
-        of_clones = [one for one in of_clones if one.branch in ("", masked_name(here.branch))]
-        if lead := latest_work(self._threads, of_clones):
-            return self._ending_in(lead, "latest_in_clone", "{} is the latest work in another clone of this branch.")
+        return [one for one in self._history.of_repository(here) if agent in ("", one.provider)] if here.branch else []
+
+    def _of_other_clones(self) -> list[Session]:
+        """Another work tree of this clone holds other work, but another clone may be this one before it moved."""
+        here = self._request.here
+        of_clones = [one for one in self._of_the_repository() if here.remote and not is_same(one.repo, here.repo)]
+        return [one for one in of_clones if one.branch in ("", masked_name(here.branch))]
+
+    def _of_a_clone(self) -> list[Session]:
+        here, agent = self._request.here, self._request.from_agent
+        if lead := latest_work(self._threads, self._of_other_clones()):
+            return self._ending_in(lead, "latest_in_clone", _IN_A_CLONE)
         fix = "Give a session's id (`threadline list`), or run this in the project's folder."
-        if near := latest_work(self._threads, others):
+        if near := latest_work(self._threads, self._of_the_repository()):
             fix = f"{near.short_id} worked in {near.cwd}. Name that session, with `--cwd .` to go on here."
         whose = f"{agent} " * bool(agent)
         raise ThreadlineError("not_found", f"No {whose}session has worked in {masked_name(here.worktree)}.", fix)

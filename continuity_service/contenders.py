@@ -31,7 +31,8 @@ def contenders(threads: Threads, sessions: Sequence[Session], thread: pb.Thread 
     """
     found = []
     if thread and thread.sessions:
-        found.append(Contender(thread.sessions[-1], threads.taken_up_at(thread), is_the_thread=True))
+        lead = thread.sessions[-1]
+        found.append(Contender(lead, threads.taken_up_at(thread), True, _waits_at_a_limit(threads, lead)))
     covered = {one.id for one in with_forerunners(threads, thread.sessions)} if thread else set()
     for session in sessions:
         is_long_before = any(one.at - updated(session) > RIVAL_WITHIN_MS for one in found)
@@ -39,12 +40,15 @@ def contenders(threads: Threads, sessions: Sequence[Session], thread: pb.Thread 
             break
         if session.id in covered or (found and is_unused_copy(session)) or is_idle(threads, session):
             continue
-        waits = not threads.id_of(session.id) and hit_limit(threads.history.ending(session))
-        found.append(Contender(session, updated(session), waits_at_a_limit=waits))
+        found.append(Contender(session, updated(session), waits_at_a_limit=_waits_at_a_limit(threads, session)))
         covered |= {session.parent_id, *_whole_work(threads, session)}
     newest = max((one.at for one in found), default=0)
     found = [one for one in found if newest - one.at <= RIVAL_WITHIN_MS]
     return sorted(found, key=lambda one: (one.waits_at_a_limit, one.at), reverse=True)
+
+
+def _waits_at_a_limit(threads: Threads, session: Session) -> bool:
+    return not threads.was_carried_on(session) and hit_limit(threads.history.ending(session))
 
 
 def _whole_work(threads: Threads, session: Session) -> Iterator[str]:

@@ -106,6 +106,14 @@ class Threads:
         query = "SELECT max(at) FROM activity WHERE thread = ? AND kind NOT LIKE 'lease%'"
         return max([self.db.execute(query, (thread.id,)).fetchone()[0] or 0, *map(updated, thread.sessions)])
 
+    def was_carried_on(self, session: history_pb2.Session) -> bool:
+        """Whether its thread was handed on or closed after the session's last event."""
+        query = (
+            "SELECT 1 FROM threads JOIN activity ON thread = threads.id WHERE threads.id = ?"
+            " AND (state != 'open' OR (kind IN ('handoff', 'ported', 'resumed') AND at > ?))"
+        )
+        return self.db.execute(query, (self.id_of(session.id), updated(session))).fetchone() is not None
+
     def _was_left(self, thread: pb.Thread, row: sqlite3.Row) -> bool:
         """Whether the person has since carried on another thread in its place."""
         query = (

@@ -130,3 +130,24 @@ def test_no_command_changes_into_a_folder_that_is_gone(project, machine):
     assert project.json("handoff", work.id, "--to", "codex")["cwd"] == str(project.path)
     elsewhere = machine.run("handoff", work.id, "--to", "codex")
     assert "is gone" in elsewhere.err and elsewhere.out.startswith("codex ")
+
+
+def test_a_thread_that_a_limit_stopped_again_comes_before_a_later_question(project):
+    stopped(project, "Graft the medlar.", 25)
+    first = project.json("switch", "claude")
+    let_time_pass(project, 24)
+    native_id = first["launch"][first["launch"].index("--session-id") + 1]
+    second = launched(project.session(minutes_ago=20, native_id=native_id), first)
+    second.turn("Use wax.").say(LIMIT, model="<synthetic>").save()
+    project.session(CodexSession).turn("What is a quince?").save()
+    assert project.json("handoff", "--to", "codex")["session_id"] == second.id
+
+
+def test_small_talk_in_a_new_clone_does_not_hide_the_old_clones_work(project):
+    project.git("remote", "add", "origin", "https://example.test/orchard.git")
+    work = project.session(minutes_ago=60).turn("Graft the pear.").save()
+    project.run("scan")
+    project.path = project.path.rename(project.path.with_name("grove"))
+    project.session(CodexSession).turn("hi").save()
+    plan = project.json("handoff", "--to", "codex")
+    assert (plan["session_id"], plan["cwd"]) == (work.id, str(project.path))
