@@ -17,6 +17,8 @@ _LIMIT_NOTICE = re.compile(
     r"|(?:额度|用量|配额).{0,6}(?:用完|用尽|上限|不足)"
 )
 _LONGEST_NOTICE = 400
+# A notice ends there or says when the limit lifts. An agent's own sentence goes on: "… exceeded comes from the loop".
+_SENTENCE_GOES_ON = re.compile(r"""[`"']| (?!for |to |until |at |on |in |resets?\b|please |try )[a-z]""")
 # A closing message this short is a postscript when a far longer one stands just before it.
 _POSTSCRIPT, _CALLS_BEFORE_A_POSTSCRIPT = 200, 2
 
@@ -74,13 +76,15 @@ def is_answer(step: Step) -> bool:
 
 
 def is_limit_notice(moment: pb.Moment) -> bool:
-    return (
-        moment.kind in (history.KIND_SYSTEM, history.KIND_ASSISTANT)
-        and len(moment.text) < _LONGEST_NOTICE
-        # An agent that is working on a rate limiter says such things too, but not as its opening words.
-        and (found := _LIMIT_NOTICE.search(moment.text.lower())) is not None
-        and (moment.kind == history.KIND_SYSTEM or found.start() < 20)
-    )
+    if moment.kind not in (history.KIND_SYSTEM, history.KIND_ASSISTANT) or len(moment.text) >= _LONGEST_NOTICE:
+        return False
+    text = moment.text.lower()
+    if not (found := _LIMIT_NOTICE.search(text)):
+        return False
+    if moment.kind == history.KIND_SYSTEM or moment.origin == history.ORIGIN_INJECTED:
+        return True
+    # An agent that is working on a rate limiter says such things too, but not as its whole opening clause.
+    return found.start() < 20 and not _SENTENCE_GOES_ON.match(text, found.end())
 
 
 def _is_conversation(moment: pb.Moment) -> bool:
