@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections import deque
 
 from search_service.cutting import masked_end, masked_start
 from search_service.messages import Presenter, enum, masked_name
@@ -30,6 +31,8 @@ _MOST_OF_A_KIND = {Kind.ASSISTANT: 600, Kind.TOOL_CALL: 1000, Kind.TOOL_RESULT: 
 # Of prompts that are not read whole, only the sentences that may bind are taken.
 _PROMPTS_SKIMMED, _SKIMMED_CHARACTERS = 50_000, 200_000
 _BINDING_CHARACTERS, _MOST_BINDING_PROMPTS = 2000, 2000
+# A short prompt on a rule's subject is taken too, since it may change the rule in any words.
+_TYPED_CHARACTERS, _PROMPTS_OF_A_SUBJECT = 1000, 7
 # Before these, only the calls that commit, push or open a pull request are wanted.
 _RECENT_CALLS = 120
 _DELIVERS = re.compile(r"\bgit\b.*\b(?:commit|push)\b|\bgh pr (?:create|merge)\b|create_pull_request")
@@ -48,7 +51,7 @@ def outline(db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineReq
     )
     prompts, between = _prompts(db, session["id"], min(max(request.prompts, 0), _MOST_PROMPTS))
     response.prompts_left_out = between
-    binding = _binding(db, session["id"], len(prompts) // 3, between) if request.skim else {}
+    binding = _skimmed(db, session["id"], prompts[: len(prompts) // 3], between) if request.skim and between else {}
     response.prompts_left_out -= len(binding)
     tail, recent = _recent(db, session["id"], min(max(request.window, 0), _WIDEST_WINDOW))
     landmarks = _last_summary_and_plan(db, session["id"]) if request.window else []
@@ -86,17 +89,34 @@ def _prompts(db: sqlite3.Connection, session: int, most: int) -> tuple[list[sqli
     return first + last, max(total - most, 0)
 
 
-def _binding(db: sqlite3.Connection, session: int, skipped: int, between: int) -> dict[sqlite3.Row, str]:
-    """What may set a rule or take one back, in the prompts between the two ends. A repeated text counts once."""
-    found: dict[str, sqlite3.Row] = {}
+def _skimmed(db: sqlite3.Connection, session: int, first: list[sqlite3.Row], between: int) -> dict[sqlite3.Row, str]:
+    """What may set a rule or change one, in the prompts between the two ends. A repeated text counts once."""
+    binding: dict[str, sqlite3.Row] = {}
+    mentions: dict[str, deque[sqlite3.Row]] = {}
+
+    def watch_subjects(text: str) -> None:
+        for sentence in filter(wording.may_be_a_rule, text.split("\n")):
+            for term in wording.subject_of(sentence):
+                mentions.setdefault(term, deque(maxlen=_PROMPTS_OF_A_SUBJECT))
+
+    for row in first:
+        watch_subjects(_binding_part(load_body(db, row["id"]).text))
     query = f"SELECT * {_PROMPTS} ORDER BY place, seq LIMIT ? OFFSET ?"
-    for row in db.execute(query, (session, min(between, _PROMPTS_SKIMMED), skipped)):
-        if text := _binding_part(load_body(db, row["id"]).text):
-            found.pop(text, None)
-            found[text] = row
-            if len(found) > _MOST_BINDING_PROMPTS:
-                del found[next(iter(found))]
-    return {row: f"[…] {text} […]" for text, row in found.items()}
+    for row in db.execute(query, (session, min(between, _PROMPTS_SKIMMED), len(first))):
+        whole = load_body(db, row["id"]).text
+        if mentions and len(whole) <= _TYPED_CHARACTERS:
+            for term in wording.terms(whole) & mentions.keys():
+                mentions[term].append(row)
+        if part := _binding_part(whole):
+            text = part if part == whole.strip() else f"{part} …"
+            binding.pop(text, None)
+            binding[text] = row
+            watch_subjects(part)
+            if len(binding) > _MOST_BINDING_PROMPTS:
+                del binding[next(iter(binding))]
+    mentioning = sorted({row for rows in mentions.values() for row in rows}, key=lambda row: row["seq"])
+    wholes = {row: load_body(db, row["id"]).text for row in mentioning[-_MOST_BINDING_PROMPTS:]}
+    return {row: text for text, row in binding.items()} | wholes
 
 
 def _binding_part(text: str) -> str:

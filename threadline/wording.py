@@ -19,6 +19,15 @@ def may_reverse(text: str) -> bool:
     return _any_of("reversal").search(_plain(text)) is not None
 
 
+def may_permit(text: str) -> bool:
+    return _any_of("permission").search(_plain(text)) is not None
+
+
+def subject_of(rule: str) -> set[str]:
+    """Its terms, without those that make it a rule."""
+    return terms(_any_of("rule").sub(" ", _plain(rule)))
+
+
 def may_be_a_finding(text: str) -> bool:
     return _any_of("finding").search(_plain(text)) is not None
 
@@ -41,7 +50,7 @@ def binding_sentences(text: str) -> list[str]:
 
 
 def may_bind(text: str) -> bool:
-    return _any_of("rule", "reversal").search(_plain(text)) is not None
+    return _any_of("rule", "reversal", "permission").search(_plain(text)) is not None
 
 
 def terms(text: str) -> set[str]:

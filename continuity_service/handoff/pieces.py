@@ -13,12 +13,17 @@ _PASTED_LINE = re.compile(
     r"|DEBUG|ERROR|FAIL\w*|PASS\w*|E )\b)"
     r"|.*[;{}]\s*$"
 )
-# These look pasted, and are typed: a mention of a file, a note of an attachment, or words that end in a semicolon.
+# These look pasted, and are typed: a mention of a file, a note of an attachment, words that end in a semicolon,
+# or an indented sentence.
 _TYPED_LINE = re.compile(
     r"(?:@[\w./~\"-]+|\[(?:Image|Pasted)[^]]*\]|\[[ x]\])[,:]? *(?:[a-zA-Z']+ [a-zA-Z']+|[\u4e00-\u9fff]{2})"
-    r"|(?:[a-zA-Z',]+ ){4}[^=(){}]*;$"
+    r"|(?:[-*] |[a-zA-Z',]+ )(?:[a-zA-Z',]+ ){3}[^=(){}]*;$"
+    r"|\s+[A-Z][a-z']+(?: [a-zA-Z',-]+){3,}[.!]?$"
 )
 _FENCE = re.compile(r"\s*(?:```|~~~)[\w+-]*\s*$")
+# The outline puts this where it left out the middle of a long text.
+_GAP = "[…]"
+_SPEAKER = re.compile(r"(?:^|(?<=[.!?] ))(Person|Agent):")
 _NO_WORDS = re.compile(r"[\W_]*$")
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\(<?([^)\n]{1,500}?)>?\)")
 _HEADING = re.compile(r"\s*#{1,6} +(.*?):?\s*$")
@@ -48,11 +53,15 @@ def pieces_of(text: str) -> list[Piece]:
     for line in text.split("\n"):
         if _FENCE.match(line):
             is_fenced = not is_fenced
+        elif line == _GAP and pieces:
+            # A fence may have closed in the gap, and what follows must not be taken for pasted text.
+            is_fenced = False
+            pieces[-1].text += " …"
         elif not _NO_WORDS.match(line):
             line = line if is_fenced else _undecorated(line)
             is_pasted = is_fenced or bool(_PASTED_LINE.match(line) and not _TYPED_LINE.match(line))
             for sentence in [line] if is_pasted else SENTENCE_END.split(line):
-                for part in _short_parts(inert(sentence)):
+                for part in _short_parts(_without_speakers(inert(sentence))):
                     if pieces and _leans_on_the_next(pieces[-1]):
                         pieces[-1].text += f" {part}"
                     else:
@@ -66,6 +75,11 @@ def prose_of(text: str) -> str:
     """Its sentences as one line, without what was pasted, unless that is all there is."""
     pieces = pieces_of(text)
     return " ".join([one.text for one in pieces if not one.is_pasted] or [one.text for one in pieces])
+
+
+def _without_speakers(sentence: str) -> str:
+    """Recorded text must not seem to give the word to someone else."""
+    return _SPEAKER.sub(r'"\1":', sentence)
 
 
 def _leans_on_the_next(piece: Piece) -> bool:
@@ -97,7 +111,8 @@ def _short_parts(sentence: str) -> Iterator[str]:
         return
     part = ""
     for clause in _CLAUSE_END.split(sentence):
-        for run in re.findall(rf"\S.{{0,{_LONGEST_BYTES}}}(?!\S)|\S{{1,{_LONGEST_BYTES}}}", clause):
+        width = _LONGEST_BYTES if clause.isascii() else _LONGEST_BYTES * len(clause) // len(clause.encode())
+        for run in re.findall(rf"\S.{{0,{width}}}(?!\S)|\S{{1,{width}}}", clause):
             if part and len(f"{part}{run}".encode()) > _LONGEST_BYTES:
                 yield part
                 part = ""

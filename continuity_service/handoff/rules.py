@@ -13,6 +13,8 @@ _FIRST_LEVEL = 2.0
 # A word that stands in more sentences than this says little about which of them belong together.
 _MOST_SENTENCES_OF_A_SUBJECT = 6
 _SENTENCES_TYPED = 12
+# Each of these is kept before its rule is, so more of them would crowd the rule out.
+_CHANGES_OF_A_RULE, _MENTIONS_WEIGHED = 2, 50
 _LINE_TOKENS = 6
 _STEP = 1e-6
 
@@ -24,6 +26,7 @@ def protect(said: Sequence[Passage]) -> None:
     holders: dict[str, list[Piece]] = defaultdict(list)
     terms = {piece: wording.terms(piece.text) for message in messages for piece in message}
     spread = Counter(term for own in terms.values() for term in own)
+    changed_by = _likely_changes(messages, rules, terms)
     for number, message in enumerate(messages):
         for piece in message:
             subjects = [term for term in terms[piece] if spread[term] <= _MOST_SENTENCES_OF_A_SUBJECT]
@@ -36,11 +39,31 @@ def protect(said: Sequence[Passage]) -> None:
                 if words + may_reverse + (other in rules) + (piece in rules) >= _signs_needed(message)
                 and (may_reverse or other in rules)
             ]
+            earlier += changed_by[piece]
             if may_reverse and number and piece is message[0]:  # "Actually, no" means the message before it.
                 earlier += messages[number - 1]
             piece.level = min([piece.level, *(other.level - _STEP for other in earlier)])
             for term in subjects:
                 holders[term].append(piece)
+
+
+def _likely_changes(
+    messages: list[list[Piece]], rules: set[Piece], terms: dict[Piece, set[str]]
+) -> dict[Piece, list[Piece]]:
+    """The rules that each sentence may lift, even when their subject is an everyday word such as "commit"."""
+    changed_by: dict[Piece, list[Piece]] = defaultdict(list)
+    later: dict[str, list[Piece]] = defaultdict(list)
+    for message in reversed(messages):
+        for rule in (piece for piece in message if piece in rules):
+            subject = sorted(wording.subject_of(rule.text))
+            shared = Counter(piece for term in subject for piece in later[term][:_MENTIONS_WEIGHED])
+            for piece, _ in shared.most_common(_CHANGES_OF_A_RULE):
+                changed_by[piece].append(rule)
+        for piece in reversed(message) if len(message) <= _SENTENCES_TYPED else []:
+            if wording.may_permit(piece.text) or wording.may_reverse(piece.text):
+                for term in terms[piece]:
+                    later[term].append(piece)
+    return changed_by
 
 
 def _signs_needed(message: list[Piece]) -> int:
