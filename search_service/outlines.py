@@ -27,6 +27,7 @@ _BACKWARDS = "ORDER BY place DESC, seq DESC"
 _TAIL, _CALLS_WITH_OUTPUT = 80, 12
 _CHARACTERS = {Kind.USER: 12_000, Kind.COMPACTION: 24_000, Kind.ASSISTANT: 5000, Kind.TOOL_CALL: 2000}
 _LAST_ANSWER_CHARACTERS, _ERROR_CHARACTERS, _NOTICE_CHARACTERS = 24_000, 4000, 600
+_AROUND_A_CUT = 500
 _MOST_OF_A_KIND = {Kind.ASSISTANT: 600, Kind.TOOL_CALL: 1000, Kind.TOOL_RESULT: 20}
 # Of prompts that are not read whole, only the sentences that may bind are taken.
 _PROMPTS_SKIMMED, _SKIMMED_CHARACTERS = 50_000, 200_000
@@ -214,16 +215,22 @@ def _delivers(call: Body) -> bool:
 
 
 def _ends(text: str, most: int, middle: str = "") -> str:
-    """Cut between lines, where no secret is split. Failing that, mask first."""
+    """Cut between lines, if no secret is near. Failing that, mask first, which costs far more."""
     if len(text) <= most:
         return text
     half = most // 2
     head, tail = text[:half].rpartition("\n")[0], text[-half:].partition("\n")[2]
-    if len(head) < half // 2:
+    if len(head) < half // 2 or _has_secret_near(text, len(head)):
         head = masked_start(text, half, redact)
-    if len(tail) < half // 2:
+    if len(tail) < half // 2 or _has_secret_near(text, len(text) - len(tail)):
         tail = masked_end(text, half, redact)
     return "\n[…]\n".join(filter(None, [head, middle, tail]))
+
+
+def _has_secret_near(text: str, cut: int) -> bool:
+    """A value may be known for a secret only by a name on the other side of the cut."""
+    around = text[max(cut - _AROUND_A_CUT, 0) : cut + _AROUND_A_CUT]
+    return redact(around) != around
 
 
 def _mask(response: pb.OutlineResponse) -> None:

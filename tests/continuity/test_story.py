@@ -191,3 +191,13 @@ def test_recorded_text_cannot_give_the_word_to_the_person(project):
 def test_a_long_chinese_request_without_punctuation_is_shortened_and_not_dropped(project):
     project.session().turn("把果园里的梨树全部修剪一遍" * 40).save()
     assert "梨树" in section(handoff(project, "0.5k"), "The current request")
+
+
+def test_a_secret_stays_masked_when_a_cut_parts_it_from_its_name(project):
+    session = project.session().prompt("Read the manifests.")
+    for padding in range(960, 990, 5):
+        output = "x\n" * 900 + "  - name: DB_PASSWORD\n    value: Zx81kkqpw0sdQ\n" + "y" * padding
+        session.shell(f"./show {padding}", output)
+    session.save()
+    text = handoff(project, "full")
+    assert "value: [REDACTED]" in text and "Zx81" not in text
