@@ -9,6 +9,7 @@ _NAMED = {"compact": 2000, "balanced": 6000, "full": 20_000}
 _SMALLEST, _LARGEST = 500, 500_000
 # Each of these is a token: a common-length word, a piece of a longer one, two digits, a symbol, a line break.
 _ASCII_PIECE = re.compile(r"\b[A-Za-z][a-z]{0,5}\b|[A-Z]?[a-z]{1,3}|[A-Z]{1,2}|\d{1,2}| {2,4}|[!-~\n\t]", re.ASCII)
+_LONGEST_CACHED = 8000
 _WIDE = re.compile("[\u0800-\uffff]")
 
 
@@ -22,8 +23,13 @@ def estimate(text: str) -> int:
     return max(pieces, -(-narrow // 4)) + -(-3 * wide // 2) + others
 
 
-@lru_cache(maxsize=4096)  # A page is measured several times as it grows, and most of its lines stay the same.
 def _pieces_in(line: str) -> int:
+    # The cache would keep a port's huge lines alive.
+    return _cached_pieces_in(line) if len(line) <= _LONGEST_CACHED else len(_ASCII_PIECE.findall(line))
+
+
+@lru_cache(maxsize=4096)  # A page is measured several times as it grows, and most of its lines stay the same.
+def _cached_pieces_in(line: str) -> int:
     return len(_ASCII_PIECE.findall(line))
 
 

@@ -101,8 +101,7 @@ def _call_size(call: Call) -> int:
 
 
 def _size(text: str) -> int:
-    # Without the cache, which would keep these large texts alive.
-    return tokens.estimate.__wrapped__(text) + _FRAMING_TOKENS if text else 0
+    return tokens.estimate(text) + _FRAMING_TOKENS if text else 0
 
 
 def _counted(number: int, noun: str) -> str:
