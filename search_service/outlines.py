@@ -36,7 +36,9 @@ _BINDING_CHARACTERS, _MOST_BINDING_PROMPTS = 2000, 2000
 _TYPED_CHARACTERS, _PROMPTS_OF_A_SUBJECT = 1000, 7
 # Before these, only the calls that commit, push or open a pull request are wanted.
 _RECENT_CALLS = 120
-_DELIVERS = re.compile(r"\bgit\b.*\b(?:commit|push)\b|\bgh pr (?:create|merge)\b|create_pull_request")
+_DELIVERS = re.compile(
+    r"\bgit\b.*\b(?:commit|push|cherry-pick|rebase|reset|filter-branch)\b|\bgh pr (?:create|merge)\b|create_pull_request"
+)
 _OUTCOMES = {
     Outcome.PASSED: pb.OUTCOME_SUCCEEDED,
     Outcome.FAILED: pb.OUTCOME_FAILED,

@@ -22,7 +22,6 @@ repo
 show ID
 search moisture
 observe ID
-await-message ID --timeout 0
 pack moisture
 semantic status
 blame soil.py

@@ -1,6 +1,7 @@
 """The agent's latest calls, with the part of each result that the next agent would want."""
 
 from collections.abc import Iterable
+from itertools import islice, takewhile
 
 from continuity_service.handoff import checks
 from continuity_service.handoff.passages import Passage, fact
@@ -15,11 +16,13 @@ _IN_FLIGHT, _LATEST, _SUMMED_UP = 100.0, 14.0, 0.6
 _LOOK_DELAY = 3.0
 _ENDINGS = {
     pb.OUTCOME_SUCCEEDED: "passed",
-    pb.OUTCOME_UNANSWERED: "was in flight, with no result recorded",
+    pb.OUTCOME_UNANSWERED: "has no result recorded",
     pb.OUTCOME_UNKNOWN: "ran, with no outcome recorded",
     pb.OUTCOME_REFUSED: "was refused",
     pb.OUTCOME_INTERRUPTED: "was interrupted",
 }
+_CUT = "[…]"
+_CALLS_AT_ONCE = 3
 _CALLS_SHOWN, _LINES_OF_A_RUN, _LINES_OF_A_LOOK = 30, 4, 12
 
 
@@ -31,17 +34,29 @@ def latest(record: Record, failing: list[Step], folder: str) -> list[Passage]:
     is_summed_up = any(later.is_closed for later in record.turns[record.turns.index(turn) :])
     last_of_each = {step.moment.text: step for step in turn.calls if not step.moment.todos}
     steps = sorted(last_of_each.values(), key=lambda step: -step.position)[:_CALLS_SHOWN]
-    passages = []
+    edits, in_flight, passages = turn.edits, _in_flight(record), []
     for back, step in enumerate(steps):
         only_looked = _only_looked(step)
-        weight = (_SUMMED_UP if is_summed_up else _LATEST) * (0.7 if only_looked else 1) / (1 + back / 2)
-        if step.moment.outcome == pb.OUTCOME_UNANSWERED and back < 3 and not is_summed_up:
+        # Edits are what a turn that was cut has done, so they fade slowly.
+        fading = 1 + back / (8 if step in edits else 2)
+        weight = (_SUMMED_UP if is_summed_up else _LATEST) * (0.7 if only_looked else 1) / fading
+        is_in_flight = step in in_flight
+        if is_in_flight:
             weight = _IN_FLIGHT
         lines = [] if step in failing or (only_looked and is_summed_up) else _lines(step)
-        passages.append(fact([_headline(step, folder), *quoted(lines, folder)], weight, step))
+        headline = _headline(step, folder)
+        if is_in_flight:
+            headline = f"{checks.command_of(step, folder)} was in flight, with no result recorded"
+        passages.append(fact([headline, *quoted(lines, folder)], weight, step))
         for piece in passages[-1].pieces[1:]:
-            piece.level *= _LOOK_DELAY if only_looked else 1
+            piece.level *= _LOOK_DELAY if only_looked or step in edits else 1
     return passages
+
+
+def _in_flight(record: Record) -> list[Step]:
+    """The calls without a result among those with which the record ends. Earlier ones the agent has got past."""
+    ending = takewhile(lambda step: step.moment.kind == history.KIND_TOOL_CALL, reversed(record.steps))
+    return [step for step in islice(ending, _CALLS_AT_ONCE) if step.moment.outcome == pb.OUTCOME_UNANSWERED]
 
 
 def quoted(lines: Iterable[str], folder: str) -> list[str]:
@@ -75,4 +90,8 @@ def _lines(step: Step) -> list[str]:
     lines = checks.printed_lines(moment.output)
     if moment.action == history.ACTION_EDIT:
         return [line for line in lines if line.startswith("+") and not line.startswith("+++")][:_LINES_OF_A_LOOK]
-    return lines[:_LINES_OF_A_LOOK] if _only_looked(step) else lines[-_LINES_OF_A_RUN:]
+    if len(lines) <= _LINES_OF_A_LOOK:
+        return lines
+    if _only_looked(step):
+        return [*lines[:_LINES_OF_A_LOOK], _CUT]
+    return [f"{_CUT} {lines[-_LINES_OF_A_RUN]}", *lines[1 - _LINES_OF_A_RUN :]]

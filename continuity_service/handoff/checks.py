@@ -50,11 +50,13 @@ def failing(record: Record) -> list[Step]:
 
 
 def _left_behind(record: Record) -> int:
-    """A failure before this position was of code that has since been edited and committed, in an earlier turn."""
+    """A failure before this position was of code that was then edited and committed, in a turn that is over."""
     commits = (step for step in reversed(record.calls) if _has_run(step) and deliveries.commits(step))
     if not (commit := next(commits, None)):
         return -1
     edited = [edit.position for turn in record.turns for edit in turn.edits if edit.position < commit.position]
+    if record.turns[-1].is_closed:
+        return max(edited, default=-1)
     return min(max(edited, default=-1), record.prompts[-1].position if record.prompts else -1)
 
 

@@ -46,12 +46,14 @@ class Contents:
         return [self._notes, *self._conversation([one for one in self._story.passages if one.voice == PERSON])]
 
     def _conversation(self, passages: list[Passage]) -> list[Section]:
-        current = self._story.current
-        at = current.prompt.position if current and current.prompt else -1
+        turns = filter(None, [self._story.overtaken, self._story.current])
+        asked = [turn.prompt.position for turn in turns if turn.prompt]
+        first = min(asked, default=-1)
+        since = [one for one in passages if position(one) > first and position(one) not in asked]
         return [
-            Section("Earlier, oldest first", [one for one in passages if position(one) < at]),
-            Section("The current request", [one for one in passages if position(one) == at]),
-            Section("Since then" if at >= 0 else "What was said", [one for one in passages if position(one) > at]),
+            Section("Earlier, oldest first", [one for one in passages if position(one) < first]),
+            Section("The current request", [one for one in passages if position(one) in asked]),
+            Section("Since then" if asked else "What was said", since),
         ]
 
     def _needs(self, summary: Passage, budget: int) -> bool:

@@ -36,7 +36,7 @@ def _shown_by(step: Step) -> Iterator[str]:
         return
     ran = {" ".join(command.words[:length]) for command in commands_of(moment.text) for length in (2, 3)}
     proven = [command.words for command in proven_by(moment.text)] if has_passed else []
-    if "git commit" in ran:
+    if "git commit" in ran or "git cherry-pick" in ran:
         announced = _ANNOUNCED.findall(moment.output)
         for branch, commit, subject in announced:
             yield f"{_COMMITTED} {commit} on {inert(branch)}: {code(subject, _SUBJECT_WIDTH)}"
@@ -50,7 +50,16 @@ def _shown_by(step: Step) -> Iterator[str]:
     if "gh pr create" in ran and has_passed and (addresses := _PULL_REQUEST.findall(moment.output)):
         yield f"Opened {addresses[-1]}"
     merges = [words for words in proven if words[:3] == ["gh", "pr", "merge"]]
-    yield from (f"Ran {code(' '.join(words), _SUBJECT_WIDTH)}" for words in [*pushes, *merges])
+    for words in [*filter(_rewrites_history, proven), *pushes, *merges]:
+        yield f"Ran {code(' '.join(words), _SUBJECT_WIDTH)}"
+
+
+def _rewrites_history(words: list[str]) -> bool:
+    """After one of these, the commits that are listed before it may have other hashes."""
+    if words[:2] == ["git", "commit"]:
+        return "--amend" in words
+    is_reset = words[:2] == ["git", "reset"] and ("--soft" in words or "--hard" in words)
+    return is_reset or (words[:2] in (["git", "rebase"], ["git", "filter-branch"]) and "--abort" not in words)
 
 
 def _subjects(commands: list[list[str]]) -> Iterator[str]:

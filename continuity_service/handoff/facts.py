@@ -19,8 +19,8 @@ def sections(record: Record, failing: list[Step], tree: pb.WorkTree, folder: str
     return [
         Section("Checks whose last run failed", [_failing(record, step, folder) for step in failing]),
         Section("Open on the agent's to-do list", _todos(record)),
-        Section("Files changed, latest first", _files(record, tree, folder)),
-        Section("Commits and pull requests", _deliveries(record)),
+        Section("Files edited, latest first", _files(record, tree, folder)),
+        Section("The latest commits and pull requests", _deliveries(record)),
     ]
 
 
@@ -64,8 +64,14 @@ def _deliveries(record: Record) -> list[Passage]:
     """The latest of each kind has most weight."""
     latest = {text: step for step, text in deliveries.of(record)}
     passages, later = [], Counter[str]()
-    for text, step in sorted(latest.items(), key=lambda entry: -entry[1].position):
+    for text, step in reversed(sorted(latest.items(), key=lambda entry: entry[1].position)):
         kind = text.partition(" ")[0]
         passages.append(fact([text], _DELIVERY / (1 + later[kind]), step))
         later[kind] += 1
-    return passages[::-1]
+    return [*reversed(passages), *_edits_after_the_last_commit(record)]
+
+
+def _edits_after_the_last_commit(record: Record) -> list[Passage]:
+    commit = next(filter(deliveries.commits, reversed(record.calls)), None)
+    later = [edit for turn in record.turns for edit in turn.edits if commit and edit.position > commit.position]
+    return [fact([f"{count(len(later), 'edit')} came after the last of these commits."], _DELIVERY)] if later else []

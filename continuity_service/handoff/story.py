@@ -29,6 +29,7 @@ class Story:
     def __init__(self, record: Record, folder: str) -> None:
         self._record, self._folder = record, folder
         self.current = requests.current(record)
+        self.overtaken = requests.overtaken(record)
         self._spelled_out = requests.last_spelled_out(record)
         self._opening = next(filter(requests.asks_for_something, record.turns), None)
         self._last_answer = next((turn.closing for turn in reversed(record.turns) if turn.replies), None)
@@ -49,6 +50,8 @@ class Story:
             if turn.prompt:
                 question = requests.question_before(turn)
                 lead = f'(asked "{question}")' if question else ""
+                if turn is self.overtaken:
+                    lead = f"(still in hand when the next came) {lead}".strip()
                 words = f"{question} {turn.prompt.moment.text}".lower()
                 own = _SMALL_TALK if words in said_later else lasting * _fullness(words) + passing
                 yield message(turn.prompt, PERSON, self._prompt_weight(turn, own), self._folder, lead)
@@ -59,7 +62,7 @@ class Story:
     def _prompt_weight(self, turn: Turn, by_age: float) -> float:
         if turn is self.current:
             return _CURRENT_REQUEST
-        if turn is self._spelled_out:
+        if turn in (self._spelled_out, self.overtaken):
             return _SPELLED_OUT_REQUEST
         if turn is self._opening:
             return max(by_age, _OPENING_REQUEST)

@@ -118,7 +118,7 @@ def test_work_goes_on_in_a_clone_at_another_path(project, is_moved):
     project.git("remote", "set-url", "origin", "https://example.test/orchard.git")
     plan = project.json("handoff", "--to", "codex")
     assert (plan["work_rule"], plan["session_id"], plan["cwd"]) == ("latest_in_clone", work.id, str(clone))
-    assert section(plan["text"], "Files changed").endswith("- soil.py")
+    assert section(plan["text"], "Files edited").endswith("- soil.py")
     project.install("claude")
     assert [project.json("continue")[key] for key in ("rule", "method")] == ["other_folder", "handoff"]
 

@@ -85,7 +85,7 @@ def test_commits_and_pull_requests_are_taken_from_what_git_printed(project):
     session.shell("git commit -m 'Net the cherries'", "[nets 1a2b3c4] Net the cherries\n 1 file changed")
     session.shell("git push -u origin HEAD", " * [new branch]      HEAD -> nets")
     session.shell("gh pr create --fill", "https://example.test/a/orchard/pull/7").say("Shipped.").save()
-    assert [line.partition(" ")[2] for line in section(handoff(project), "Commits").split("\n")[1:]] == [
+    assert [line.partition(" ")[2] for line in section(handoff(project), "The latest commits").split("\n")[1:]] == [
         "Committed 1a2b3c4 on nets: `Net the cherries`",
         "Pushed nets",
         "Opened https://example.test/a/orchard/pull/7",
@@ -201,3 +201,24 @@ def test_a_secret_stays_masked_when_a_cut_parts_it_from_its_name(project):
     session.save()
     text = handoff(project, "full")
     assert "value: [REDACTED]" in text and "Zx81" not in text
+
+
+def test_a_letter_comes_with_the_option_that_it_chose(project):
+    options = "Which way?\n\n**A) Drip lines**, which cost more.\n\n**B) Sprinklers**, which waste water."
+    project.session().turn("Water the pears.", options).turn("b").save()
+    assert '(asked "B) Sprinklers, which waste water.") b' in section(handoff(project), "The current request")
+
+
+def test_an_aside_does_not_hide_the_request_in_hand(project):
+    session = project.session(minutes_ago=30).prompt("Net the cherries against starlings.").shell("./net", "ok")
+    session.prompt("By the way, we have more budget now.").shell("./net --all", "ok").save()
+    asked = section(handoff(project), "The current request")
+    assert 0 < asked.index("Net the cherries") < asked.index("more budget")
+
+
+def test_a_commit_stands_before_its_push_and_later_edits_are_counted(project):
+    session = project.session().prompt("Ship it.")
+    session.shell("git commit -m Net && git push", "[nets 1a2b3c4] Net\n   0a0b0c0..1a2b3c4  nets -> nets")
+    session.edit("soil.py", "3", "30").say("Shipped, and tuned.").save()
+    listed = section(handoff(project), "The latest commits")
+    assert listed.index("Committed") < listed.index("Pushed") < listed.index("1 edit came after")
