@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PEERS := .venv/peers
 
-.PHONY: bench demo test test-slow test-live test-semantic test-kills test-large test-install fuzz lint format generate lock
+.PHONY: bench demo test test-slow test-live record test-semantic test-kills test-large test-install fuzz lint format generate lock
 
 demo: $(READY)
 	$(BIN)/threadline demo
@@ -19,6 +19,10 @@ test-slow: $(READY)
 # Needs tmux.
 test-live: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m live -q $(PYTEST_FLAGS) --agents $(AGENTS)
+
+# Writes tests/recordings anew from every real agent, or from AGENTS="gemini qwen". Needs Node 24.
+record: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m live -q $(PYTEST_FLAGS) --record --agents $(AGENTS)
 
 # Downloads the default embedding model from Hugging Face.
 test-semantic: $(READY)

@@ -11,6 +11,7 @@ import traceback
 from pathlib import Path
 
 NEW_MOUNTS, NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x20000, 0x10000000, 0x20000000, 0x40000000
+NEW_HOST_NAME, HOST_NAME = 0x4000000, "localhost"
 NO_SUID_DEV_EXEC, RECURSIVE_PRIVATE = 0xE, 0x44000
 SET_PARENT_DEATH_SIGNAL = 1
 GET_INTERFACE_FLAGS, SET_INTERFACE_FLAGS, INTERFACE_UP = 0x8913, 0x8914, 0x1
@@ -27,6 +28,9 @@ def run_isolated(command, env, cwd):
         sys.exit(REFUSAL.format(f"this is {sys.platform}"))
     try:
         _enter_namespaces()
+        # Agents write the host's name into their sessions, and so into recordings.
+        _libc("unshare", NEW_HOST_NAME)
+        socket.sethostname(HOST_NAME)
         with socket.socket() as handle:
             fcntl.ioctl(handle, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", INTERFACE_UP))
     except OSError as error:
