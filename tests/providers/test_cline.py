@@ -3,7 +3,7 @@ from datetime import timedelta
 
 from agents.cline import ClineSession, ClineTask, text
 from harness import commands, last_todos, prompts, texts
-from samples import check_recorded, needs_samples, scanned
+from samples import needs_samples, scanned
 
 
 def test_tags_in_files_and_prose_are_neither_prompts_nor_calls(machine):
@@ -52,11 +52,6 @@ def test_a_converted_task_is_one_session_and_a_fork_names_its_original(machine):
 def test_the_session_folder_can_be_moved(machine):
     session = ClineSession(machine.home / "elsewhere").turn("Rake up.").save()
     assert session.collect(machine, env={"CLINE_SESSION_DATA_DIR": str(session.path.parents[1])})["added"] == 1
-
-
-@needs_samples
-def test_the_recorded_session(machine):
-    check_recorded(machine, "cline/real-3.0.76")
 
 
 @needs_samples

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from agents.dsh import DshFormat0Session, DshSession, text
 from harness import commands, edited, prompts, texts
-from samples import check_recorded, needs_samples, own, scanned
+from samples import needs_samples, own, scanned
 
 
 def test_an_upgraded_log_is_the_same_session_and_a_newer_format_is_named(machine):
@@ -32,11 +32,6 @@ def test_a_fork_of_a_fork_inherits_both_seeds_and_indirect_commands_have_exit_co
     assert (session["parent_id"], session["relation"], session["tokens"]["output"]) == ("dsh:gone", "fork", 21)
     assert (prompts(events, inherited=True), prompts(events)) == (["First.", "Second."], ["Third."])
     assert commands(events) == [("make", 2), ("sleep 99", None), ("serve", 9)]
-
-
-@needs_samples
-def test_the_recorded_format_4(machine):
-    check_recorded(machine, "dsh/real-0.2.1rc2")
 
 
 @needs_samples

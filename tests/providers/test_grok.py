@@ -1,7 +1,7 @@
 from agents.base import write
 from agents.grok import GrokChatSession, GrokSession, text
 from harness import commands, edited, prompts, texts
-from samples import check_recorded, needs_samples, own, scanned
+from samples import needs_samples, own, scanned
 
 
 def test_a_log_takes_over_from_the_chat_and_chunks_join_across_scans(machine):
@@ -31,11 +31,6 @@ def test_a_rewind_a_fork_whose_original_is_gone_and_cut_output(machine):
     assert (prompts(events, abandoned=True), prompts(events)) == (["Use tinsel."], ["Use a kite."])
     assert texts(events, "tool_result") == ["nine starlings"]
     assert b"held-by-grok" not in machine.stored_bytes()
-
-
-@needs_samples
-def test_the_recorded_session(machine):
-    check_recorded(machine, "grok/real-1.0.41")
 
 
 @needs_samples

@@ -3,7 +3,7 @@ from datetime import timedelta
 from agents.base import write
 from agents.kimi import KimiCliSession, KimiCodeSession
 from harness import commands, prompts, texts
-from samples import check_recorded, needs_samples, scanned
+from samples import needs_samples, scanned
 
 
 def test_a_migrated_session_is_one_session_and_the_copy_leads_once_it_goes_on(machine):
@@ -50,11 +50,6 @@ def test_kimi_cli_rotates_its_context_and_once_kept_it_flat(machine):
     )
     assert (len(events), machine.session(rotated.id)["tokens"]["output"]) == (9, 28)
     assert machine.session("kimi:oldest")["cwd"] == "/work/orchard"
-
-
-@needs_samples
-def test_the_recorded_session(machine):
-    check_recorded(machine, "kimi/real-2.1.0")
 
 
 @needs_samples

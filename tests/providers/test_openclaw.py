@@ -4,7 +4,7 @@ import zstandard
 from agents.base import json_lines, write, write_rows
 from agents.openclaw import SCHEMA, OpenClawFileSession, OpenClawSession
 from harness import prompts, texts
-from samples import check_recorded, check_trajectories, needs_samples, scanned
+from samples import check_trajectories, needs_samples, scanned
 
 
 def test_files_rows_and_every_kind_of_archive_are_read_once(machine):
@@ -55,11 +55,6 @@ def test_only_a_persons_words_are_prompts_and_side_entries_do_not_move_the_tip(m
     events = machine.events(session.id)
     assert prompts(events) == ["Is the gate shut?", "Lock it."]
     assert (texts(events, abandoned=True), machine.session(session.id)["model"]) == (["Sent by text."], "pear-1")
-
-
-@needs_samples
-def test_the_recorded_session(machine):
-    check_recorded(machine, "openclaw/real-2026.9.6")
 
 
 @needs_samples

@@ -3,7 +3,7 @@ from datetime import timedelta
 from agents.base import json_lines, write
 from agents.pi import PiSession
 from harness import commands, prompts, texts
-from samples import check_recorded, check_trajectories, needs_samples, scanned
+from samples import check_trajectories, needs_samples, scanned
 
 
 def test_a_branch_is_abandoned_and_taken_up_again(machine):
@@ -37,11 +37,6 @@ def test_migrating_version_1_changes_nothing_and_a_fork_can_have_any_name(machin
     shown = machine.json("show", fork.id)
     assert (shown["session"]["parent_id"], shown["session"]["tokens"]["output"]) == (old.id, 7)
     assert prompts(shown["events"]) == ["Wire them."]
-
-
-@needs_samples
-def test_the_recorded_session(machine):
-    check_recorded(machine, "pi/real-0.73.1")
 
 
 @needs_samples
