@@ -8,6 +8,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import selection
 from continuity.workbench import Project
 from harness import Machine
 from hypothesis import HealthCheck, settings
@@ -26,6 +27,7 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(selection)
     config.addinivalue_line("markers", "slow: left to `make test-slow`")
     # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)

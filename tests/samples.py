@@ -1,4 +1,4 @@
-"""Histories that others wrote or recorded. They are not part of the project, so their tests skip without them."""
+"""Histories from outside the project. Their tests run when THREADLINE_SAMPLES names them."""
 
 import json
 import os
@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import ROOT, commands, edited, prompts, texts
+from harness import commands, edited, prompts, texts
 
-SAMPLES = Path(os.environ.get("THREADLINE_SAMPLES", ROOT.parent / "shared" / "samples"))
-needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="no samples; set THREADLINE_SAMPLES")
+SAMPLES = Path(os.environ.get("THREADLINE_SAMPLES", ""))
+needs_samples = pytest.mark.samples
 
 
 def copied(machine, name):

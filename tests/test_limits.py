@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import os
 import random
 
 import pytest
@@ -22,7 +21,7 @@ from ingest_worker.providers import zed
 from threadline.errors import ThreadlineError
 from threadline.v1 import search_pb2 as pb
 
-real_size = pytest.mark.skipif(not os.environ.get("THREADLINE_TEST_LIMITS"), reason="set THREADLINE_TEST_LIMITS=1")
+real_size = pytest.mark.real_size
 MB = 1 << 20
 # Stands in for a limit. A larger file would go to a parser process, which has the real one.
 SMALL = 1 << 16

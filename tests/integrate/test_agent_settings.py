@@ -263,9 +263,10 @@ def test_any_hooks_counts_only_hooks_that_feed_this_archive(machine, monkeypatch
     assert integrations.declared("opencode", data).hooks_changed_at == plugin.stat().st_mtime_ns // 10**6
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 @pytest.mark.parametrize("program_is_gone", [False, True])
 def test_the_opencode_plugin_asks_once_for_each_session_and_never_throws(machine, installed_as, program_is_gone):
+    if not shutil.which("node"):
+        pytest.skip("node is not installed")
     script = installed_as("a b")
     machine.run("integrate", "install", "opencode")
     shutil.copy(machine.home / ".config/opencode/plugin/threadline.js", machine.home / "plugin.mjs")

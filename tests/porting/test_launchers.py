@@ -53,7 +53,7 @@ def test_any_other_batch_file_gets_quoted_words_or_a_refusal(folder, launcher):
             started(folder, launcher, [word])
 
 
-@pytest.mark.skipif(sys.platform != "win32", reason="It needs cmd.exe")
+@pytest.mark.windows
 def test_the_words_pass_through_a_real_batch_file_unchanged(folder):
     launcher = f'@"{sys.executable}" -c "import json, sys; print(json.dumps(sys.argv[1:]))" %*\n'
     assert json.loads(subprocess.check_output(started(folder, launcher, QUOTABLE))) == QUOTABLE

@@ -10,10 +10,14 @@ from porting.sessions import KEY, PROMPTS, eventful, files_of
 from threadline.agents import PORT_TARGETS
 
 
-@pytest.mark.parametrize("agent", PORT_TARGETS)
+def needs_importer(agent):
+    """Whether only the real agent's importer can write its database."""
+    draft = Draft([Turn("Hello", answer="Hello")], "/work")
+    return bool(writers.target(agent).write(draft).importer)
+
+
+@pytest.mark.parametrize("agent", [agent for agent in PORT_TARGETS if not needs_importer(agent)])
 def test_a_port_reads_back_as_a_linked_copy_that_never_matches_twice(project, machine, agent):
-    if writers.target(agent).write(Draft([Turn("Hello", answer="Hello")], "/work")).importer:
-        pytest.skip("only the real agent's importer can write its database")
     source = eventful(project)
     before = files_of(machine.home)
     ported = project.json("port", source.id, "--to", agent)

@@ -20,6 +20,20 @@ from ingest_worker.sample import Sample
 from threadline import locations
 
 QUESTION = "Why do the pear trees drop fruit? 梨树为什么落果"
+WITHOUT_TEXT_FILES = {
+    "AntigravityDatabase",
+    "CursorComposer",
+    "DshSession",
+    "GooseTables",
+    "HermesTables",
+    "KiroChat",
+    "KiroDatabase",
+    "OpenClawSession",
+    "OpenCodeTables1",
+    "OpenCodeTables2",
+    "ZCodeTables",
+    "ZedThread",
+}
 
 
 def every_writer(where=lambda writer: True):
@@ -122,13 +136,12 @@ def saved_another_way(path):
     return codecs.BOM_UTF8 + text.encode(), text.encode("utf-16")
 
 
-@every_writer()
+@every_writer(lambda writer: writer.__name__ not in WITHOUT_TEXT_FILES)
 @pytest.mark.slow
 def test_files_saved_another_way_read_the_same(machine, tmp_path, writer):
     written = story(writer(machine.home)).save()
     paths = [path for path in machine.home.rglob("*") if path.suffix in (".json", ".jsonl", ".md", ".txt", ".yaml")]
-    if not paths:
-        pytest.skip("this store has no text files")
+    assert paths
     variants = {path: saved_another_way(path) for path in paths}
     for way in range(2):
         for path in paths:

@@ -1,4 +1,4 @@
-"""`make test-semantic` downloads the default model and runs all of this. `make test` skips what needs the model."""
+"""Search by meaning. Only `make test-semantic` runs what needs the model, which it downloads."""
 
 import os
 import shutil
@@ -12,7 +12,6 @@ from harness import Machine, eventually
 NETWORK = {
     name: value for name, value in os.environ.items() if name.upper().startswith(("HF_", "SSL_", "HTTP", "NO_PROXY"))
 }
-needs_model = pytest.mark.skipif("THREADLINE_TEST_SEMANTIC" not in os.environ, reason="run by `make test-semantic`")
 PARAPHRASE = "customers billed two times"
 
 
@@ -40,7 +39,7 @@ def test_read_only_settings_are_not_replaced(machine):
     assert (machine.data / "config.toml").read_text() == text
 
 
-@needs_model
+@pytest.mark.semantic
 def test_a_real_model_finds_a_paraphrase_and_keeps_up_with_the_archive(services, tmp_path):
     charged, tractor, _ = history(services)
     state = services.json("semantic", "enable", env=NETWORK)

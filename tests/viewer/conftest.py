@@ -20,7 +20,8 @@ LEAN = ["--disable-gpu", "--disable-features=RenderDocument,PaintHolding,WebUIOm
 
 @pytest.fixture(scope="package")
 def browser():
-    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+    names = ("chromium", "chromium-browser", "google-chrome", "Google Chrome")
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=LEAN) as browser:
         yield browser

@@ -1,0 +1,55 @@
+"""Which tests run. Those that were not asked for are deselected, and in CI none may skip."""
+
+import os
+import sys
+
+import pytest
+
+# Each marker, and the variable that asks for its tests.
+OPT_IN = {
+    "samples": "THREADLINE_SAMPLES",
+    "semantic": "THREADLINE_TEST_SEMANTIC",
+    "real_size": "THREADLINE_TEST_LIMITS",
+}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "windows: runs only on Windows")
+    for marker, variable in OPT_IN.items():
+        config.addinivalue_line("markers", f"{marker}: runs only when {variable} is set")
+
+
+def pytest_collection_modifyitems(config, items):
+    unwanted = {marker for marker, variable in OPT_IN.items() if not os.environ.get(variable)}
+    if sys.platform != "win32":
+        unwanted.add("windows")
+    kept, deselected = [], []
+    for item in items:
+        is_wanted = unwanted.isdisjoint(mark.name for mark in item.iter_markers())
+        (kept if is_wanted else deselected).append(item)
+    config.hook.pytest_deselected(items=deselected)
+    items[:] = kept
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    # Tests that need Linux say so with `skipif`. A missing tool calls `pytest.skip` instead.
+    is_for_linux = sys.platform != "linux" and item.get_closest_marker("skipif")
+    if not is_for_linux:
+        _refuse_skip(report)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    report = yield
+    _refuse_skip(report)
+    return report
+
+
+def _refuse_skip(report):
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        _path, _line, reason = report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"No test may skip when CI=true. {reason}"
