@@ -45,10 +45,17 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
           cache: pip
+      # GitHub sets CI=true, so a test that lacks a tool fails.
       - if: runner.os == 'Linux'
-        run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server
+        run: |
+          sudo apt-get update -qq && sudo apt-get install -y -qq redis-server git-lfs
+          sudo ln -sf /usr/libexec/docker/cli-plugins/docker-compose /usr/local/bin/
+          # The test of a full disk mounts a small one in a user namespace.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - if: runner.os == 'macOS'
-        run: brew install redis
+        run: |
+          brew install redis git-lfs docker-compose
+          echo "/Applications/Google Chrome.app/Contents/MacOS" >>"$GITHUB_PATH"
       - run: make test test-slow
 
   install:
