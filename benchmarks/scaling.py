@@ -15,8 +15,8 @@ from agents import ClaudeSession, CodexSession
 from agents.base import START
 from harness import Machine
 
-from gateway_cli.registry import Slot
-from threadline.data_dir import DataDir
+from gateway_cli.services.slots import Slot
+from threadline.config.data_dir import DataDir
 from threadline.rpc.channels import RemoteChannel
 from threadline.v1 import anatomy_pb2, provenance_pb2, search_pb2
 from threadline.v1.search_pb2_grpc import SearchServiceStub

@@ -5,8 +5,8 @@ from itertools import islice
 
 from continuity_service import places
 from continuity_service.handoff.record import Record
-from threadline import machines
-from threadline.clock import timestamp
+from threadline.config import machines
+from threadline.system.clock import timestamp
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import search_pb2
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Event, Notice, Session

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from threadline import folder_names
 from threadline.redaction import redact
+from threadline.system import folder_names
 from threadline.v1.work_pb2 import Place
 
 

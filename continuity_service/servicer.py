@@ -8,30 +8,21 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 from grpc import ServicerContext
 
-from continuity_service import (
-    checkpoints,
-    evidence,
-    following,
-    forgetting,
-    greeting,
-    leases,
-    overview,
-    packing,
-    places,
-    planning,
-    tasks,
-    work_db,
-)
-from continuity_service.board import Repository
+from continuity_service import forget, places, work_db
 from continuity_service.brain.keeper import Keeper
-from continuity_service.choosing import Chooser
+from continuity_service.continuation import hook_evidence, plans, start_context
+from continuity_service.continuation.chooser import Chooser
 from continuity_service.handoff import episodes
 from continuity_service.history import History, place_of
-from continuity_service.porting import chats, copying, restoring
-from continuity_service.threads import NOTES, Threads
+from continuity_service.pack import packer
+from continuity_service.port import chats, copy_plans, restore_plans
+from continuity_service.tasks import task_log
+from continuity_service.tasks.board import Repository
+from continuity_service.threads import checkpoints, followers, leases, overview
+from continuity_service.threads.thread_store import NOTES, Threads
 from continuity_service.work_db import writing
 from threadline import agents
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
 from threadline.errors import usage
 from threadline.rpc.access import continuity_only_reads
 from threadline.rpc.channels import check_scope, confinement, refuse_confined
@@ -59,38 +50,38 @@ class ContinuityServicer(ContinuityServiceServicer):
     def Prepare(self, request: pb.PrepareRequest, context: ServicerContext) -> pb.Plan:
         with self._threads("Prepare", request, context) as threads:
             threads.history.pass_on(request.choice.notices)
-            return _with_notices(threads, planning.prepare(threads, request))
+            return _with_notices(threads, plans.prepare(threads, request))
 
     def PlanCopy(self, request: porting.CopyRequest, context: ServicerContext) -> porting.CopyPlan:
-        return self._plan(context, request.HasField("pruning"), lambda history: copying.plan(history, request))
+        return self._plan(context, request.HasField("pruning"), lambda history: copy_plans.plan(history, request))
 
     def PlanRestore(self, request: porting.RestoreRequest, context: ServicerContext) -> porting.CopyPlan:
-        return self._plan(context, True, lambda history: restoring.plan(history, request))
+        return self._plan(context, True, lambda history: restore_plans.plan(history, request))
 
     def Chat(self, request: porting.ChatRequest, context: ServicerContext) -> porting.ChatResponse:
         return self._plan(context, False, lambda history: chats.chat(history, request))
 
     def Pack(self, request: PackRequest, context: ServicerContext) -> PackResponse:
-        return self._plan(context, False, lambda history: packing.pack(history, request))
+        return self._plan(context, False, lambda history: packer.pack(history, request))
 
     def ChooseContext(self, request: hooks.ChooseContextRequest, context: ServicerContext) -> hooks.ContextChoice:
-        return self._answer("ChooseContext", request, context, lambda threads: greeting.choose(threads, request))
+        return self._answer("ChooseContext", request, context, lambda threads: start_context.choose(threads, request))
 
     def WriteContext(self, request: hooks.WriteContextRequest, context: ServicerContext) -> hooks.Context:
         with self._threads("WriteContext", request, context) as threads:
             threads.history.pass_on(request.choice.notices)
-            return _with_notices(threads, greeting.write(threads, request))
+            return _with_notices(threads, start_context.write(threads, request))
 
     def RecordFiring(self, request: hooks.Firing, context: ServicerContext) -> hooks.RecordFiringResponse:
         with self._work("RecordFiring", request) as db:
-            evidence.record(db, request)
+            hook_evidence.record(db, request)
         return hooks.RecordFiringResponse()
 
     def Verify(self, request: hooks.VerifyRequest, context: ServicerContext) -> hooks.VerifyResponse:
         confined = confinement(context)
         with self._work("Verify", request) as db, self._open_search(confined, False) as search:
             history = History(search)
-            found = [evidence.weigh(db, history, one, bool(confined)) for one in request.agents]
+            found = [hook_evidence.weigh(db, history, one, bool(confined)) for one in request.agents]
             return hooks.VerifyResponse(agents=found, notices=history.notices)
 
     def Status(self, request: pb.StatusRequest, context: ServicerContext) -> pb.StatusResponse:
@@ -189,36 +180,36 @@ class ContinuityServicer(ContinuityServiceServicer):
 
     def ListTasks(self, request: tasking.ListTasksRequest, context: ServicerContext) -> tasking.ListTasksResponse:
         with self._repository("ListTasks", request, context) as repository:
-            return tasks.list_(repository, request)
+            return task_log.list_(repository, request)
 
     def GetTask(self, request: tasking.GetTaskRequest, context: ServicerContext) -> tasking.GetTaskResponse:
         with self._repository("GetTask", request, context) as repository:
-            return tasks.get(repository, request)
+            return task_log.get(repository, request)
 
     def ReadBoard(self, request: tasking.ReadBoardRequest, context: ServicerContext) -> tasking.ReadBoardResponse:
         with self._repository("ReadBoard", request, context) as repository:
-            return tasks.read_board(repository, request)
+            return task_log.read_board(repository, request)
 
     def OpenTask(self, request: tasking.OpenTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
         with self._repository("OpenTask", request, context) as repository, writing(repository.db):
-            return tasks.open_(repository, request)
+            return task_log.open_(repository, request)
 
     def MoveTask(self, request: tasking.MoveTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
         with self._repository("MoveTask", request, context) as repository, writing(repository.db):
-            return tasks.move(repository, request)
+            return task_log.move(repository, request)
 
     def VerifyTask(self, request: tasking.VerifyTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
         with self._repository("VerifyTask", request, context) as repository, writing(repository.db):
-            return tasks.verify(repository, request)
+            return task_log.verify(repository, request)
 
     def PostNote(self, request: tasking.PostNoteRequest, context: ServicerContext) -> tasking.PostNoteResponse:
         with self._repository("PostNote", request, context) as repository, writing(repository.db):
-            return tasks.post_note(repository, request)
+            return task_log.post_note(repository, request)
 
     def ForgetDerived(self, request: pb.ForgetDerivedRequest, context: ServicerContext) -> pb.ForgetDerivedResponse:
         refuse_confined(context)
         with self._work("ForgetDerived", request) as db, writing(db):
-            response = forgetting.forget(db, request)
+            response = forget.forget(db, request)
         if not check_scope(context, raw=False):
             response.brains[:] = [places.masked_name(repo) for repo in response.brains]
         return response
@@ -240,7 +231,7 @@ class ContinuityServicer(ContinuityServiceServicer):
             # Who joined which thread is judged on the whole archive, whoever asks.
             threads = Threads(db, History(search))
             threads.attach_pending()
-            following.settle(threads)
+            followers.settle(threads)
             if not confined:
                 yield threads
                 return

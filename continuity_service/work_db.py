@@ -4,11 +4,11 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from threadline.checks import databases
-from threadline.clock import now
-from threadline.data_dir import DataDir
-from threadline.migrations import migrate, version_of
-from threadline.sqlite_files import FULL_SYNC, open_read_only
+from threadline.config.data_dir import DataDir
+from threadline.store.checks import databases
+from threadline.store.migrations import migrate, version_of
+from threadline.store.sqlite_files import FULL_SYNC, open_read_only
+from threadline.system.clock import now
 from threadline.v1.maintenance_pb2 import Damage
 
 _FIRST = """

@@ -7,9 +7,9 @@ import re
 import sys
 from itertools import pairwise
 
-from gateway_cli import output
+from gateway_cli.terminal import output
 from threadline.errors import ThreadlineError, explain, usage
-from threadline.memory import collect_garbage_rarely
+from threadline.system.memory import collect_garbage_rarely
 from threadline.text import well_formed
 
 _GLOBAL = {"--home": "--home DIR", "--no-daemon": "--no-daemon"}
@@ -76,7 +76,7 @@ def main() -> None:
 def run(arguments: list[str]) -> int:
     import typer
 
-    from gateway_cli.app import named_in, tree
+    from gateway_cli.cli.app import named_in, tree
 
     typed, arguments = arguments, _as_flags([well_formed(argument) for argument in arguments])
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments

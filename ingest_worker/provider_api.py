@@ -1,13 +1,13 @@
 """What a provider in another package may use. These names are public; docs/providers.md describes them."""
 
-from ingest_worker.decoding import BadRecord, as_time
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared.calls import add_call, add_result
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.session_log import SessionLog
-from ingest_worker.sources import Source, database_rows
+from ingest_worker.provider_kit.json_values import BadRecord, as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, database_rows
+from ingest_worker.providers.formats.calls import add_call, add_result
 from threadline.locations import Places
 from threadline.model import Action, Outcome, Relation, Tokens
 

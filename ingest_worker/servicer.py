@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING
 
 from grpc import ServicerContext
 
-from ingest_worker import catalog, compacting, forgetting, links, reports
-from ingest_worker.importing import replies as imports
-from ingest_worker.jobs import Run, stopped
+from ingest_worker.archive import compaction, forget, links
+from ingest_worker.archive.session_summary import settle
+from ingest_worker.discovery import catalog
+from ingest_worker.discovery.watcher import Watcher
+from ingest_worker.imports import replies as imports
+from ingest_worker.jobs import reports
+from ingest_worker.jobs.queues import Run, stopped
+from ingest_worker.jobs.worker import Request, Worker, record
 from ingest_worker.providers import names as provider_names
-from ingest_worker.summary import settle
-from ingest_worker.watcher import Watcher
-from ingest_worker.worker import Request, Worker, record
-from threadline import locations, settings_guard
-from threadline.data_dir import DataDir
+from threadline import locations
+from threadline.config import settings_guard
+from threadline.config.data_dir import DataDir
 from threadline.errors import usage
 from threadline.model import Relation
 from threadline.store.database import last_id, snapshot
@@ -158,14 +161,14 @@ class IngestServicer(IngestServiceServicer):
             self._await(self._worker.submit(Request.SCAN))
         kind = Request.PURGE if request.purge else Request.FORGET
         with self._archive.transaction() as db:
-            chosen = forgetting.choose(db, request.sessions, request.missing)
+            chosen = forget.choose(db, request.sessions, request.missing)
             response = pb.ForgetResponse(
                 session_ids=[full_id(session) for session, _ in chosen.values() if session["visible"]],
-                remains=forgetting.remnants(db, chosen, request.purge),
+                remains=forget.remnants(db, chosen, request.purge),
             )
             if request.dry_run:
                 return response
-            forgetting.hide(db, chosen)
+            forget.hide(db, chosen)
             recorded = record(db, kind)
         self._await(self._worker.launch(kind, request=recorded))
         return response
@@ -202,10 +205,10 @@ class IngestServicer(IngestServiceServicer):
 
     def Compact(self, request: CompactRequest, context: ServicerContext) -> Iterator[pb.CompactResponse]:
         data = self._worker.data
-        result = CompactResult(bytes_before=compacting.bytes_used(data))
+        result = CompactResult(bytes_before=compaction.bytes_used(data))
         for progress in self._follow(run := self._worker.launch(Request.COMPACT)):
             yield pb.CompactResponse(progress=progress)
-        result.bytes_after = compacting.bytes_used(data)
+        result.bytes_after = compaction.bytes_used(data)
         if not run.outcome:
             message = "A reader kept the database's log from being emptied. The space comes back once it has ended."
             result.notices.add(kind="log_in_use", message=message)
@@ -251,8 +254,8 @@ class IngestServicer(IngestServiceServicer):
         if not request.sessions or request.missing or request.purge or request.dry_run:
             raise usage("--undo takes session ids and nothing else.", "Run `threadline forget --undo ID`.")
         with self._archive.transaction() as db:
-            forgetting.erase(db)
-            freed = forgetting.undo(db, request.sessions)
+            forget.erase(db)
+            freed = forget.undo(db, request.sessions)
             recorded = record(db, Request.SCAN)
         self._await(self._worker.launch(Request.SCAN, request=recorded))
         back = [change.session_id for change in self._visible(Counter(freed))]

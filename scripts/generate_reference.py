@@ -14,7 +14,7 @@ os.environ["TYPER_USE_RICH"] = "0"
 
 import typer
 
-from gateway_cli.app import tree
+from gateway_cli.cli.app import tree
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "commands.md"
 # What at least this many commands describe in the same words is stated once.

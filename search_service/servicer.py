@@ -7,17 +7,18 @@ from typing import TypeVar
 
 from grpc import ServicerContext
 
-from search_service import observing, outlines, sessions, status, transcripts
-from search_service.anatomy import family, feed, seams, statistics, tool_use, workflows
-from search_service.index_reader import IndexReader
-from search_service.messages import masked_name
-from search_service.provenance import blaming, diffing, fixing, touching
+from search_service.provenance import blame as line_blame
+from search_service.provenance import diffs, file_uses, fixes
 from search_service.provenance.commits import Shell
-from search_service.recall.meaning import Meaning
-from search_service.search import Recall, Search
-from threadline.checks.history import HistoryCheck
-from threadline.data_dir import DataDir
+from search_service.query.index_reader import IndexReader
+from search_service.query.related.meaning import Meaning
+from search_service.query.search import Recall, Search
+from search_service.replies.messages import masked_name
+from search_service.sessions import archive_status, new_events, outlines, session_list, transcripts
+from search_service.stats import compactions, family, feed, statistics, tool_use, workflows
+from threadline.config.data_dir import DataDir
 from threadline.rpc.channels import check_scope, confinement, refuse_confined
+from threadline.store.checks.history import HistoryCheck
 from threadline.store.database import snapshot
 from threadline.store.lookup import find_session
 from threadline.store.readers import Readers
@@ -47,7 +48,7 @@ class SearchServicer(SearchServiceServicer):
 
     def ListSessions(self, request: pb.ListSessionsRequest, context: ServicerContext) -> pb.ListSessionsResponse:
         check_scope(context, request.raw)
-        return self._answer(context, lambda db: sessions.list_sessions(db, request), request.filter.providers)
+        return self._answer(context, lambda db: session_list.list_sessions(db, request), request.filter.providers)
 
     def Read(self, request: pb.ReadRequest, context: ServicerContext) -> pb.ReadResponse:
         check_scope(context, request.raw)
@@ -59,13 +60,13 @@ class SearchServicer(SearchServiceServicer):
             return transcripts.call(db, request)
 
     def Observe(self, request: pb.ObserveRequest, context: ServicerContext) -> pb.ObserveResponse:
-        return self._of_session(context, request, observing.observe)
+        return self._of_session(context, request, new_events.observe)
 
     def Outline(self, request: pb.OutlineRequest, context: ServicerContext) -> pb.OutlineResponse:
         return self._of_session(context, request, outlines.outline)
 
     def Timeline(self, request: pb.TimelineRequest, context: ServicerContext) -> pb.TimelineResponse:
-        return self._answer(context, lambda db: sessions.timeline(db, request))
+        return self._answer(context, lambda db: session_list.timeline(db, request))
 
     def Recall(self, request: pb.SearchRequest, context: ServicerContext) -> pb.SearchResponse:
         check_scope(context, request.raw)
@@ -80,15 +81,17 @@ class SearchServicer(SearchServiceServicer):
 
     def ListSources(self, request: pb.ListSourcesRequest, context: ServicerContext) -> pb.ListSourcesResponse:
         with self._archive(context) as db:
-            notices = [notice for notice in status.archive_notices(db) if "scan" in notice.kind]
+            notices = [notice for notice in archive_status.archive_notices(db) if "scan" in notice.kind]
             confined = bool(confinement(context))
-            sources = status.provider_statuses(db, request.providers, confined)
-            return pb.ListSourcesResponse(sources=sources, hosts=status.host_statuses(db, confined), notices=notices)
+            sources = archive_status.provider_statuses(db, request.providers, confined)
+            return pb.ListSourcesResponse(
+                sources=sources, hosts=archive_status.host_statuses(db, confined), notices=notices
+            )
 
     def FindUnarchived(self, request: pb.FindUnarchivedRequest, context: ServicerContext) -> pb.FindUnarchivedResponse:
         refuse_confined(context)
         with self._archive(context) as db:
-            return pb.FindUnarchivedResponse(paths=status.unarchived(db, request.provider, request.files))
+            return pb.FindUnarchivedResponse(paths=archive_status.unarchived(db, request.provider, request.files))
 
     def ReadOriginals(
         self, request: pb.ReadOriginalsRequest, context: ServicerContext
@@ -98,23 +101,23 @@ class SearchServicer(SearchServiceServicer):
             yield from transcripts.originals(db, request)
 
     def Files(self, request: provenance.FilesRequest, context: ServicerContext) -> provenance.FilesResponse:
-        return self._of_session(context, request, touching.files)
+        return self._of_session(context, request, file_uses.files)
 
     def Diff(self, request: provenance.DiffRequest, context: ServicerContext) -> provenance.DiffResponse:
         check_scope(context, request.raw)
-        return self._of_session(context, request, diffing.diff)
+        return self._of_session(context, request, diffs.diff)
 
     def Touched(self, request: provenance.TouchedRequest, context: ServicerContext) -> provenance.TouchedResponse:
-        return self._answer(context, lambda db: touching.touched(db, request))
+        return self._answer(context, lambda db: file_uses.touched(db, request))
 
     def Blame(self, request: provenance.BlameRequest, context: ServicerContext) -> provenance.BlameResponse:
         def blame(db: sqlite3.Connection) -> provenance.BlameResponse:
             opened = self._index.searcher(db)
-            where = sessions.matching(
+            where = session_list.matching(
                 db, pb.SessionFilter(repo=pb.RepoRef(path=request.file.repo, remote=request.file.remote))
             )
             theirs = [row[0] for row in db.execute(f"SELECT id FROM sessions WHERE {where}", where.values)]
-            response = blaming.blame(db, request, Shell(db, opened[0] if opened else None, theirs))
+            response = line_blame.blame(db, request, Shell(db, opened[0] if opened else None, theirs))
             if theirs and not opened:
                 message = "Without the index, commits were not looked for. Run `threadline db reindex`."
                 response.notices.add(kind="index_unusable", message=message)
@@ -125,7 +128,7 @@ class SearchServicer(SearchServiceServicer):
     def Fix(self, request: pb.SearchRequest, context: ServicerContext) -> provenance.FixResponse:
         return self._answer(
             context,
-            lambda db: fixing.fix(db, request, lambda asked: Search(db, asked, False, self._meaning).run(self._index)),
+            lambda db: fixes.fix(db, request, lambda asked: Search(db, asked, False, self._meaning).run(self._index)),
         )
 
     def Tree(self, request: anatomy.TreeRequest, context: ServicerContext) -> anatomy.TreeResponse:
@@ -138,7 +141,7 @@ class SearchServicer(SearchServiceServicer):
         return self._answer(context, lambda db: tool_use.tools(db, request))
 
     def Compactions(self, request: anatomy.CompactionsRequest, context: ServicerContext) -> anatomy.CompactionsResponse:
-        return self._answer(context, lambda db: seams.compactions(db, request))
+        return self._answer(context, lambda db: compactions.compactions(db, request))
 
     def Stats(self, request: pb.StatsRequest, context: ServicerContext) -> anatomy.StatsResponse:
         return self._answer(context, lambda db: statistics.stats(db, request))
@@ -159,10 +162,10 @@ class SearchServicer(SearchServiceServicer):
         def find(db: sqlite3.Connection) -> pb.SearchResponse:
             found = kind(db, request, may_see_secrets, self._meaning).run(self._index)
             if not found.hits:
-                where = sessions.matching(db, request.filter)
+                where = session_list.matching(db, request.filter)
                 if request.session:
                     where.add("id = ?", find_session(db, request.session)["id"])
-                found.notices.extend(status.skipped_records(db, str(where), where.values))
+                found.notices.extend(archive_status.skipped_records(db, str(where), where.values))
             return found
 
         response = self._answer(context, find, request.filter.providers)
@@ -177,7 +180,7 @@ class SearchServicer(SearchServiceServicer):
     ) -> Reply:
         with self._archive(context) as db:
             reply = make(db)
-            reply.notices.extend(status.archive_notices(db, providers=providers))  # type: ignore[attr-defined]
+            reply.notices.extend(archive_status.archive_notices(db, providers=providers))  # type: ignore[attr-defined]
             return reply
 
     def _of_session(
@@ -187,7 +190,7 @@ class SearchServicer(SearchServiceServicer):
         with self._archive(context) as db:
             session = find_session(db, request.session)
             reply = make(db, session, request)
-            reply.notices.extend(status.archive_notices(db, session["id"]))  # type: ignore[attr-defined]
+            reply.notices.extend(archive_status.archive_notices(db, session["id"]))  # type: ignore[attr-defined]
             return reply
 
     @contextmanager
@@ -195,5 +198,5 @@ class SearchServicer(SearchServiceServicer):
         confined = confinement(context)
         with snapshot(self._data.history) if confined else self._readers.snapshot() as db:
             if confined:
-                sessions.confine(db, pb.RepoRef.FromString(confined))
+                session_list.confine(db, pb.RepoRef.FromString(confined))
             yield db

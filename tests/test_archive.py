@@ -10,12 +10,13 @@ from agents import ClaudeSession, CodexSession
 from harness import prompts, read
 from msgspec import msgpack
 
-from ingest_worker import catalog, providers
-from ingest_worker.listing import Listing
+from ingest_worker import providers
+from ingest_worker.discovery import catalog
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sources import Source, database_rows
 from ingest_worker.providers.claude import Claude
 from ingest_worker.providers.claude import prompts as claude_prompts
-from ingest_worker.sources import Source, database_rows
-from threadline.settings import Settings
+from threadline.config.settings import Settings
 from threadline.store import blobs
 from threadline.store.database import open_for_writing
 

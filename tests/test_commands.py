@@ -12,7 +12,7 @@ from agents import ClaudeSession, CodexSession
 from harness import COMMAND, Machine, texts
 from markdown_it import MarkdownIt
 
-from gateway_cli.app import tree
+from gateway_cli.cli.app import tree
 from threadline import v1
 from threadline.redaction import MASK
 
@@ -190,7 +190,7 @@ def test_the_shell_completes_commands_providers_and_ids(machine, counting):
 
 def test_starting_the_command_line_imports_nothing_heavy():
     heavy = "{'grpc', 'google', 'tantivy', 'huey', 'rich', 'msgspec', 'zstandard', 'sqlite3'}"
-    code = f"import sys, gateway_cli.main, gateway_cli.app; print(*{heavy} & sys.modules.keys())"
+    code = f"import sys, gateway_cli.main, gateway_cli.cli.app; print(*{heavy} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
 
 

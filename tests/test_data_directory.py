@@ -8,7 +8,7 @@ import pytest
 from agents import ClaudeSession
 from agents.base import write
 
-from ingest_worker import archive
+from ingest_worker.archive import connection
 
 
 def state_of(folder):
@@ -72,8 +72,8 @@ def test_an_unmarked_archive_opens_by_any_one_of_its_files_whatever_lies_beside_
 
 
 def test_only_the_writers_connection_checkpoints_and_it_syncs_fully(tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "_LONG_LOG", 1 << 20)
-    store = archive.Archive(tmp_path / "history.db")
+    monkeypatch.setattr(connection, "_LONG_LOG", 1 << 20)
+    store = connection.Archive(tmp_path / "history.db")
     monkeypatch.setattr(sqlite3, "connect", lambda *_, **__: pytest.fail("A second connection was opened."))
     for number in range(40):
         with store.transaction() as db:

@@ -4,7 +4,7 @@ import shlex
 import pytest
 from harness import ROOT
 
-from gateway_cli.app import tree
+from gateway_cli.cli.app import tree
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CODE_BLOCK = re.compile(r"```\w*\n(.*?)```", re.DOTALL)

@@ -210,7 +210,7 @@ def test_a_half_written_settings_file_is_waited_for(machine, monkeypatch):
         with saving:
             machine.configure(whole)
 
-    monkeypatch.setattr("threadline.settings_guard.sleep", finish_saving)
+    monkeypatch.setattr("threadline.config.settings_guard.sleep", finish_saving)
     assert machine.scan()["added"] == 0
 
 

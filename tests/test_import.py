@@ -8,7 +8,7 @@ from agents.base import write
 from agents.exports import ChatGptExport, ClaudeExport
 from harness import Machine, prompts, texts
 
-from ingest_worker.importing import zips
+from ingest_worker.imports import zips
 
 
 def zipped(path, members):

@@ -14,9 +14,9 @@ from agents.zed import WRITERS as ZED_WRITERS
 from harness import Machine, prompts, texts
 from properties.open_archive import open_archive
 
-from gateway_cli.caller import Caller
-from gateway_cli.connection import connect
-from ingest_worker import reading, sample
+from gateway_cli.services.caller import Caller
+from gateway_cli.services.connection import connect
+from ingest_worker.provider_kit import sample, source_reader
 from ingest_worker.providers import zed
 from threadline.errors import ThreadlineError
 from threadline.v1 import search_pb2 as pb
@@ -45,7 +45,7 @@ def exported(machine, session):
 @pytest.mark.parametrize("size", [SMALL, pytest.param(64 * MB, marks=real_size)])
 def test_a_line_is_read_at_the_limit_and_only_archived_past_it(machine, monkeypatch, size):
     if size == SMALL:
-        monkeypatch.setattr(reading, "LONGEST_RECORD", size)
+        monkeypatch.setattr(source_reader, "LONGEST_RECORD", size)
     session = ClaudeSession(machine.home).prompt("fits FILL here").prompt("spills FILL over").prompt("After.").save()
     at, past, last = session.encoded().splitlines()
     session.path.write_bytes(b"\n".join([filled(at, size), filled(past, size + 1), last, b""]))
@@ -58,7 +58,7 @@ def test_a_line_is_read_at_the_limit_and_only_archived_past_it(machine, monkeypa
 @pytest.mark.parametrize("size", [SMALL, pytest.param(512 * MB, marks=real_size)])
 def test_a_document_is_read_at_the_limit_and_only_archived_past_it(machine, monkeypatch, size):
     if size == SMALL:
-        monkeypatch.setattr(reading, "LONGEST_DOCUMENT", size)
+        monkeypatch.setattr(source_reader, "LONGEST_DOCUMENT", size)
     sessions = (writer(machine.home) for writer in GEMINI_WRITERS)
     session = next(one for one in sessions if one.path.suffix == ".json").turn("Kept.").save()
     session.path.write_bytes(filled(session.path.read_bytes() + b"FILL", size))
@@ -78,7 +78,7 @@ def test_a_document_is_read_at_the_limit_and_only_archived_past_it(machine, monk
 
 @pytest.mark.parametrize("writer", [GeminiDocument, GooseTables, *ZED_WRITERS], ids=lambda writer: writer.__name__)
 def test_a_session_that_was_never_small_enough_to_read_is_listed_exported_and_forgotten(machine, monkeypatch, writer):
-    monkeypatch.setattr(reading, "LONGEST_DOCUMENT", SMALL)
+    monkeypatch.setattr(source_reader, "LONGEST_DOCUMENT", SMALL)
     monkeypatch.setattr(zed, "LONGEST_DOCUMENT", SMALL)
     session = writer(machine.home).turn("xqzvast " * SMALL).save()
     assert session.collect(machine, status=3)["added"] == 1
@@ -91,7 +91,7 @@ def test_a_session_that_was_never_small_enough_to_read_is_listed_exported_and_fo
 
 
 def test_a_lone_document_past_the_limit_is_told_how_to_get_in(machine, monkeypatch):
-    for module in (reading, sample):
+    for module in (source_reader, sample):
         monkeypatch.setattr(module, "LONGEST_DOCUMENT", SMALL)
     session = GeminiDocument(machine.home / "old").turn("xqzvast " * 3 * SMALL).save()
     assert machine.json("import", session.path, status=1)["error"]["kind"] == "too_large"
@@ -100,7 +100,7 @@ def test_a_lone_document_past_the_limit_is_told_how_to_get_in(machine, monkeypat
 
 
 def test_a_session_too_large_to_read_is_kept_out_if_it_names_an_excluded_folder(machine, monkeypatch):
-    monkeypatch.setattr(reading, "LONGEST_DOCUMENT", SMALL)
+    monkeypatch.setattr(source_reader, "LONGEST_DOCUMENT", SMALL)
     machine.configure('exclude = ["/work/private"]')
     GooseTables(machine.home, "/work/private/diary").turn("xqzhidden " * SMALL).save()
     kept = GooseTables(machine.home, "/work/private-not").turn("xqzopen " * SMALL).save()
@@ -110,7 +110,7 @@ def test_a_session_too_large_to_read_is_kept_out_if_it_names_an_excluded_folder(
 
 
 def test_a_side_file_past_the_limit_is_archived_whole(machine, monkeypatch):
-    monkeypatch.setattr(reading, "LONGEST_RECORD", SMALL)
+    monkeypatch.setattr(source_reader, "LONGEST_RECORD", SMALL)
     session, output = ClaudeSession(machine.home).prompt("Dump."), "medlar\n" * 200_000
     saved = session.side_file("tool-results/big.txt", output)
     session.shell("dump", f"<persisted-output>\nFull output saved to: {saved}\n</persisted-output>").save()

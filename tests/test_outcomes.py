@@ -7,9 +7,9 @@ from agents.claude import ClaudeSession
 from agents.codex import CodexSession
 from harness import texts
 
-from ingest_worker import outcomes
-from ingest_worker.providers.shared import calls
-from ingest_worker.session_log import LogState, SessionLog
+from ingest_worker.provider_kit import outcomes
+from ingest_worker.provider_kit.session_log import LogState, SessionLog
+from ingest_worker.providers.formats import calls
 from threadline.model import Outcome
 from threadline.store.blobs import unpack_body
 

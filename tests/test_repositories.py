@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from agents import ClaudeSession, CodexSession
 
-from threadline.repository import find, normal_remote
+from threadline.system.git_repository import find, normal_remote
 
 
 @pytest.fixture

@@ -22,8 +22,8 @@ from harness import COMMAND, ROOT, eventually, prompts
 from inside.test_mcp import serving
 
 import threadline
-from gateway_cli.registry import Slot
-from threadline.data_dir import DataDir
+from gateway_cli.services.slots import Slot
+from threadline.config.data_dir import DataDir
 from threadline.v1 import ingest_pb2, ingest_pb2_grpc, search_pb2, search_pb2_grpc
 
 STOPPED = {"ingest": None, "search": None, "continuity": None}

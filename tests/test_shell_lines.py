@@ -1,8 +1,8 @@
 import pytest
 
-from ingest_worker.outcomes import judge
-from threadline import commands
+from ingest_worker.provider_kit.outcomes import judge
 from threadline.model import Action, Tool
+from threadline.system import shell_commands
 
 PYTEST_FAILED = "E   assert 1 == 2\n=== 1 failed, 3 passed in 0.2s ==="
 
@@ -26,7 +26,7 @@ def outcome(line, output, code):
     ],
 )
 def test_a_line_is_a_look_only_if_each_of_its_commands_is(line, is_look):
-    assert commands.is_look(line) == is_look
+    assert shell_commands.is_look(line) == is_look
 
 
 @pytest.mark.parametrize(
@@ -62,8 +62,8 @@ def test_a_line_is_a_look_only_if_each_of_its_commands_is(line, is_look):
     ],
 )
 def test_a_pass_resolves_the_same_check_or_a_narrower_one(failed, passed, resolves):
-    proven = commands.proven_by(passed)
-    met = [any(commands.covers(one, goal) for one in proven) for goal in commands.goals_of(failed, 1)]
+    proven = shell_commands.proven_by(passed)
+    met = [any(shell_commands.covers(one, goal) for one in proven) for goal in shell_commands.goals_of(failed, 1)]
     assert all(met) == resolves
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agents import CodexSession
 
-from gateway_cli.app import tree
+from gateway_cli.cli.app import tree
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 # In this order, since later ones read what earlier ones made.

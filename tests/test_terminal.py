@@ -8,7 +8,7 @@ from contextlib import closing
 
 from agents import ClaudeSession
 
-from gateway_cli import layout
+from gateway_cli.terminal import layout
 
 PROMPT = "The quince harvest is counted twice when a crate crosses midnight, 请检查计数逻辑 and nobody knows why."
 COMMAND = "python3 -m orchard.count --crates crates.csv --from 2026-03-01 --to 2026-03-31 --by-day --strict"

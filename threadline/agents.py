@@ -44,7 +44,7 @@ COMMANDS = {
     "amp": Commands("amp", "threads continue {id}"),
     "dsh": Commands("dsh", None, "web"),
 }
-# Each has a module in continuity_service/porting/writers.
+# Each has a module in continuity_service/port/writers.
 PORT_TARGETS = (
     *("claude", "codex", "cline", "continue", "copilot", "dsh", "gemini", "grok", "hermes", "kimi", "lmstudio"),
     *("openclaw", "opencode", "pi", "qwen", "roo"),

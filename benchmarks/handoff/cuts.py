@@ -10,7 +10,7 @@ from pathlib import Path
 from continuity_service.handoff.document import Evidence
 from continuity_service.handoff.record import Record
 from continuity_service.history import whole_outline
-from search_service.outlines import outline
+from search_service.sessions.outlines import outline
 from threadline.model import Body, Kind, Origin
 from threadline.store.blobs import load_body
 from threadline.store.database import open_for_writing

@@ -9,19 +9,19 @@ from typing import Any
 import msgspec
 
 from continuity_service import places
-from continuity_service.brain import copies, decisions, deriving, joining, shape
+from continuity_service.brain import copies, decisions, derivation, merge, shape
 from continuity_service.brain.copies import digest
 from continuity_service.brain.shape import Brain, Invalid
 from continuity_service.brain.state import State, state_of
-from continuity_service.contenders import is_unused_copy, latest_work, with_forerunners
-from continuity_service.handoff.quoting import code
+from continuity_service.handoff.quotes import code
 from continuity_service.history import updated
-from continuity_service.threads import Threads, tidy_note
+from continuity_service.threads.contenders import is_unused_copy, latest_work, with_forerunners
+from continuity_service.threads.thread_store import Threads, tidy_note
 from continuity_service.work_db import writing
-from threadline import folder_names
 from threadline.errors import ThreadlineError, usage
 from threadline.markers import episode_file
 from threadline.redaction import redact, redact_value
+from threadline.system import folder_names
 from threadline.text import count
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import Session
@@ -105,7 +105,7 @@ class Keeper:
             except Invalid as invalid:
                 message = f"The kept brain is invalid: {redact(str(invalid))}."
                 raise usage(message, "Run `threadline brain update`, then the command again.") from None
-            joining.join(brain, self._state, kept, state_of(request.kept_state))
+            merge.join(brain, self._state, kept, state_of(request.kept_state))
         with writing(self._threads.db):
             self._threads.db.execute("INSERT OR IGNORE INTO brains VALUES (?)", (request.place.repo,))
 
@@ -128,19 +128,19 @@ class Keeper:
         edited: list[str] = []
         for session in reversed(fresh[:_SESSIONS_AN_UPDATE]):
             record = history.record([session])
-            edited += deriving.own_files(record)
-            for name, items in deriving.accumulating(record).items():
-                subjects = {deriving.subject(name, item) for item in items}
-                earlier = [item for item in derived[name] if deriving.subject(name, item) not in subjects]
+            edited += derivation.own_files(record)
+            for name, items in derivation.accumulating(record).items():
+                subjects = {derivation.subject(name, item) for item in items}
+                earlier = [item for item in derived[name] if derivation.subject(name, item) not in subjects]
                 derived[name] = [*earlier, *items][-_LONGEST_LIST[name] :]
-            for decision in deriving.decisions(record):
+            for decision in derivation.decisions(record):
                 if (known := digest(decision["decision"])) not in state.decided:
                     state.decided.append(known)
                     decisions.record(brain, decision)
-            self._response.files[episode_file(session.id)] = deriving.episode_page(record)
+            self._response.files[episode_file(session.id)] = derivation.episode_page(record)
             self._response.session_ids.append(session.id)
         state.sessions |= {one.id: _extent(one) for one in fresh}
-        guesses = deriving.stack([*self._request.top_files, *edited])
+        guesses = derivation.stack([*self._request.top_files, *edited])
         stack = list(dict.fromkeys([*state.derived.get("project.stack_guesses", []), *guesses]))
         name = folder_names.parsed(self._request.place.repo).name
         values: dict[str, Any] = {
@@ -152,7 +152,7 @@ class Keeper:
             # The work may have begun in another repository, whose words do not belong in this one's files.
             own = {one.id for one in sessions}
             work = [one for one in with_forerunners(self._threads, [latest]) if one.id in own]
-            values |= deriving.working_set(history.record(work))
+            values |= derivation.working_set(history.record(work))
             brain["signals"] |= {"last_session_id": latest.id, "last_updated_at": _now()}
         for name, value in values.items():
             self._merge(brain, name, value)

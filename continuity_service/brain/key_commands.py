@@ -4,9 +4,9 @@ import re
 import shlex
 
 from continuity_service.handoff import checks
-from continuity_service.handoff.quoting import relative
+from continuity_service.handoff.quotes import relative
 from continuity_service.handoff.record import Record
-from threadline.commands import commands_of, plain_command
+from threadline.system.shell_commands import commands_of, plain_command
 
 # Agents will run these lines, so a word such as "check" somewhere in one is not enough: the program must be known.
 _TOOL = r"pytest|unittest|tox|nox|mypy|pyright|tsc|eslint|jest|vitest|mocha|bats|rspec|rubocop|phpunit|ctest|ninja"

@@ -5,9 +5,9 @@ from itertools import islice, takewhile
 
 from continuity_service.handoff import checks
 from continuity_service.handoff.passages import Passage, fact
-from continuity_service.handoff.quoting import code, relative
+from continuity_service.handoff.quotes import code, relative
 from continuity_service.handoff.record import Record, Step
-from threadline.commands import is_look
+from threadline.system.shell_commands import is_look
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from continuity_service.handoff import deliveries
-from continuity_service.handoff.quoting import code, relative
+from continuity_service.handoff.quotes import code, relative
 from continuity_service.handoff.record import Record, Step
-from threadline.commands import commands_of, covers, goals_of, is_check, proven_by
-from threadline.shell_syntax import Command
+from threadline.system.shell_commands import commands_of, covers, goals_of, is_check, proven_by
+from threadline.system.shell_syntax import Command
 from threadline.text import one_line
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb

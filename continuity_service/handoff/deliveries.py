@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from continuity_service.handoff.quoting import code, inert
+from continuity_service.handoff.quotes import code, inert
 from continuity_service.handoff.record import Record, Step
-from threadline.commands import commands_of, proven_by
+from threadline.system.shell_commands import commands_of, proven_by
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from continuity_service.handoff.contents import Contents
 from continuity_service.handoff.passages import Passage, Section, fitted
-from continuity_service.handoff.quoting import code, inert
+from continuity_service.handoff.quotes import code, inert
 from continuity_service.handoff.record import Record
 from continuity_service.handoff.tokens import estimate, fit
 from threadline import markers
-from threadline.folder_names import is_within
 from threadline.redaction import redact
+from threadline.system.folder_names import is_within
 from threadline.text import count
 from threadline.v1 import continuity_pb2 as pb
 

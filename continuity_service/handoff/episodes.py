@@ -1,8 +1,8 @@
 """One session in a few lines, from the same evidence as a handoff."""
 
-from continuity_service.handoff import checks, facts, requests, stopping
+from continuity_service.handoff import checks, facts, requests, stops
 from continuity_service.handoff.pieces import prose_of
-from continuity_service.handoff.quoting import relative
+from continuity_service.handoff.quotes import relative
 from continuity_service.handoff.record import Record, Turn
 from threadline.text import one_line
 from threadline.v1 import continuity_pb2 as pb
@@ -29,7 +29,7 @@ def episode(record: Record) -> pb.Episode:
         latest_request=_request(current),
         last_words=one_line(prose_of(answered.closing.moment.text), _WIDTH) if answered else "",
         files=[relative(path, folder) for path in facts.edited_files(record)[:_FILES]],
-        open_items=[one_line(todo.text, _WIDTH) for todo in stopping.open_todos(record)[1]],
+        open_items=[one_line(todo.text, _WIDTH) for todo in stops.open_todos(record)[1]],
         unresolved_errors=[one_line(text, _WIDTH) for text in failures[:_FAILURES]],
     )
 

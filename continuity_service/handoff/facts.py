@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 
-from continuity_service.handoff import calls, checks, deliveries, stopping
+from continuity_service.handoff import calls, checks, deliveries, stops
 from continuity_service.handoff.passages import Passage, Section, fact
-from continuity_service.handoff.quoting import code, inert, relative
+from continuity_service.handoff.quotes import code, inert, relative
 from continuity_service.handoff.record import Record, Step
 from threadline.text import count
 from threadline.v1 import continuity_pb2 as pb
@@ -25,7 +25,7 @@ def sections(record: Record, failing: list[Step], tree: pb.WorkTree, folder: str
 
 
 def ending(record: Record, is_running: bool) -> Section:
-    stop = stopping.stop(record)
+    stop = stops.stop(record)
     if is_running:
         return Section("It is still running", [fact(["The agent is in the middle of its turn."], _ALWAYS, stop.step)])
     return Section("Why it stopped", [fact([stop.why], _ALWAYS, stop.step)])
@@ -46,7 +46,7 @@ def _failing(record: Record, step: Step, folder: str) -> Passage:
 
 
 def _todos(record: Record) -> list[Passage]:
-    step, todos = stopping.open_todos(record)
+    step, todos = stops.open_todos(record)
     texts = [inert(todo.text) + " (in progress)" * (todo.status == "in_progress") for todo in todos]
     return [fact(texts, _TODOS, step, separator="; ")]
 
@@ -64,7 +64,8 @@ def _deliveries(record: Record) -> list[Passage]:
     """The latest of each kind has most weight."""
     latest = {text: step for step, text in deliveries.of(record)}
     passages, later = [], Counter[str]()
-    for text, step in reversed(sorted(latest.items(), key=lambda entry: entry[1].position)):
+    in_order = sorted(latest.items(), key=lambda entry: entry[1].position)
+    for text, step in reversed(in_order):
         kind = text.partition(" ")[0]
         passages.append(fact([text], _DELIVERY / (1 + later[kind]), step))
         later[kind] += 1

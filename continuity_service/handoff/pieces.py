@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from continuity_service.handoff.quoting import inert
+from continuity_service.handoff.quotes import inert
 from continuity_service.handoff.tokens import estimate
 from threadline.wording import SENTENCE_END
 

@@ -3,7 +3,7 @@
 import re
 
 from continuity_service.handoff.pieces import pieces_of
-from continuity_service.handoff.quoting import inert
+from continuity_service.handoff.quotes import inert
 from continuity_service.handoff.record import Record, Step, Turn
 from continuity_service.handoff.tokens import fit
 from threadline import wording

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from continuity_service.handoff import repetition, requests, rules
 from continuity_service.handoff.passages import AGENT, PERSON, Passage
 from continuity_service.handoff.pieces import Piece, pieces_of
-from continuity_service.handoff.quoting import relative
+from continuity_service.handoff.quotes import relative
 from continuity_service.handoff.record import Record, Step, Turn, is_answer
 from threadline import wording
 from threadline.v1 import history_pb2 as history

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from gateway_cli import deadline
-from gateway_cli.caller import Caller
+from gateway_cli.services.caller import Caller
+from gateway_cli.system import deadline
 
 # The promise is 3 seconds. The rest is for starting and ending on a busy machine.
 _SECONDS = 2.4
@@ -67,9 +67,9 @@ def _age() -> float:
 
 
 def _work(invocation: Invocation, say: Say) -> None:
-    from gateway_cli.hooks import firing
+    from gateway_cli.hooks import handler
 
-    firing.fire(invocation, say)
+    handler.fire(invocation, say)
 
 
 def _in_time(invocation: Invocation, due: float) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
 
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
 
 _RETRY_SECONDS = 0.03
 

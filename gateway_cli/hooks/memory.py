@@ -5,7 +5,7 @@ from contextlib import suppress
 from hashlib import sha256
 
 from gateway_cli.hooks.dialects import Call
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
 
 _SAME_EVENT_SECONDS = 10
 _KEPT_SECONDS = 30 * 86_400

@@ -6,11 +6,11 @@ from typing import Any
 
 import typer
 
-from gateway_cli import output
-from gateway_cli.caller import Caller
-from gateway_cli.connection import connect
-from gateway_cli.mcp import capping
+from gateway_cli.mcp import reply_size
 from gateway_cli.mcp.tools import Tool, Toolset
+from gateway_cli.services.caller import Caller
+from gateway_cli.services.connection import connect
+from gateway_cli.terminal import output
 from threadline.errors import ThreadlineError, usage
 from threadline.redaction import redact
 from threadline.text import each_text, well_formed
@@ -32,16 +32,16 @@ def call(tool: Tool | Toolset, given: dict[str, Any], caller: Caller) -> dict[st
     if "repo" in given:
         given["repo"] = _known_folder(str(given["repo"]), caller)
     reply = _run(tool, given, caller)
-    return reply if capping.fits(reply) else _made_to_fit(tool, given, caller, reply)
+    return reply if reply_size.fits(reply) else _made_to_fit(tool, given, caller, reply)
 
 
 def _made_to_fit(tool: Tool, given: dict[str, Any], caller: Caller, whole: dict[str, Any]) -> dict[str, Any]:
     reply = whole
-    while tool.page and (items := _page_length(whole)) > 1 and not capping.fits(reply):
-        if not capping.fits(reply := capping.shortened(whole, capping.PAGE_CHARACTERS)):
+    while tool.page and (items := _page_length(whole)) > 1 and not reply_size.fits(reply):
+        if not reply_size.fits(reply := reply_size.shortened(whole, reply_size.PAGE_CHARACTERS)):
             # A smaller page, unlike a cut one, comes with the right cursor.
             whole = reply = _run(tool, {**given, "limit": items // 2}, caller)
-    if (reply := capping.forced_to_fit(reply)) != whole:
+    if (reply := reply_size.forced_to_fit(reply)) != whole:
         cut = f"The reply was cut to fit. All of it is in {reply['path']}" if "path" in reply else _CUT
         reply["notices"] = [*reply.get("notices", []), {"kind": "truncated", "message": cut}]
     return reply

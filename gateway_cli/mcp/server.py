@@ -11,9 +11,11 @@ import mcp_types as types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from gateway_cli import folders, git_facts, output
-from gateway_cli.caller import Caller
-from gateway_cli.mcp import calls, capping, tools
+from gateway_cli.git import facts as git_facts
+from gateway_cli.mcp import calls, reply_size, tools
+from gateway_cli.services.caller import Caller
+from gateway_cli.system import folders
+from gateway_cli.terminal import output
 from threadline import __version__
 from threadline.errors import explain, usage
 from threadline.redaction import redact_value
@@ -45,7 +47,7 @@ def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
             return _result(await anyio.to_thread.run_sync(work, abandon_on_cancel=True))
         except Exception as fault:
             # An error may repeat an argument.
-            error = capping.shortened(redact_value(output.plain_error(explain(fault))), _LONGEST_ERROR)
+            error = reply_size.shortened(redact_value(output.plain_error(explain(fault))), _LONGEST_ERROR)
             return _result(error, is_error=True)
         finally:
             gone.set()
@@ -69,7 +71,7 @@ def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
 
 
 def _result(reply: dict[str, Any], is_error: bool = False) -> types.CallToolResult:
-    texts = [capping.dump(reply).decode()]
+    texts = [reply_size.dump(reply).decode()]
     if reply.get("next_cursor"):
         texts.append("To go on, call again with the same arguments and next_cursor as `cursor`.")
     content: list[Any] = [types.TextContent(type="text", text=text) for text in texts]

@@ -208,7 +208,7 @@ def _definition(
 
 @cache
 def _root() -> Any:
-    from gateway_cli.app import tree
+    from gateway_cli.cli.app import tree
 
     return tree()
 

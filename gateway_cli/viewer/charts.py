@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from gateway_cli.viewer.rendering import used
+from gateway_cli.viewer.renderer import used
 
 Json = dict[str, Any]
 _WEEKS = 53

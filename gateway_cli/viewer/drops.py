@@ -11,12 +11,12 @@ from typing import NamedTuple
 from anyio import to_thread
 from filelock import FileLock, Timeout
 
-from gateway_cli.caller import Caller
-from gateway_cli.connection import connect
-from gateway_cli.progress import follow
-from threadline import logs
-from threadline.data_dir import DataDir
+from gateway_cli.services.caller import Caller
+from gateway_cli.services.connection import connect
+from gateway_cli.terminal.progress import follow
+from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
+from threadline.system import logs
 from threadline.text import count
 from threadline.v1.ingest_pb2 import ImportRequest, ImportResult
 

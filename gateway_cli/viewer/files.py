@@ -10,10 +10,10 @@ from typing import BinaryIO
 from markupsafe import Markup
 from starlette.datastructures import QueryParams
 
-from gateway_cli.connection import Connection
+from gateway_cli.services.connection import Connection
 from gateway_cli.viewer import transcript
 from gateway_cli.viewer.page import Json, Visit
-from gateway_cli.viewer.rendering import templates
+from gateway_cli.viewer.renderer import templates
 from gateway_cli.viewer.views import overview
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import KIND_TOOL_CALL, Event

@@ -5,9 +5,9 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from gateway_cli import options
-from gateway_cli.connection import Connection
-from gateway_cli.output import plain
+from gateway_cli.cli import options
+from gateway_cli.services.connection import Connection
+from gateway_cli.terminal.output import plain
 from threadline.errors import usage
 from threadline.v1.search_pb2 import RepoRef, SessionFilter
 

@@ -17,15 +17,16 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gateway_cli import output
-from gateway_cli.caller import Caller
-from gateway_cli.connection import connect
+from gateway_cli.services.caller import Caller
+from gateway_cli.services.connection import connect
+from gateway_cli.terminal import output
 from gateway_cli.viewer import drops
 from gateway_cli.viewer.guard import Guard
 from gateway_cli.viewer.page import Json, Visit
-from gateway_cli.viewer.rendering import templates
-from gateway_cli.viewer.views import acting, finding, overview, reading
-from threadline.data_dir import DataDir
+from gateway_cli.viewer.renderer import templates
+from gateway_cli.viewer.views import actions, overview, search
+from gateway_cli.viewer.views import session as session_views
+from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
 from threadline.text import well_formed
 
@@ -34,21 +35,21 @@ log = logging.getLogger(__name__)
 View = Callable[[Visit], Json]
 # An id may hold a slash, so it comes last. Templates that start with an underscore are parts of pages, for the script.
 _VIEWS: dict[str, tuple[View, str]] = {
-    "/": (finding.search, "search"),
+    "/": (search.search, "search"),
     "/projects": (overview.projects, "projects"),
     "/project": (overview.project, "project"),
     "/activity": (overview.activity, "activity"),
     "/stats": (overview.stats, "stats"),
     "/sources": (overview.sources, "sources"),
-    "/compare": (reading.compare, "compare"),
-    "/splice": (acting.splice, "splice"),
-    "/session/{session:path}": (reading.events, "session"),
-    "/structure/{session:path}": (reading.structure, "structure"),
-    "/changes/{session:path}": (reading.changes, "changes"),
-    "/handoff/{session:path}": (acting.handoff, "handoff"),
-    "/part/results": (finding.results, "_results"),
-    "/part/found/{session:path}": (finding.results, "_found"),
-    "/part/events/{session:path}": (reading.events, "_events"),
+    "/compare": (session_views.compare, "compare"),
+    "/splice": (actions.splice, "splice"),
+    "/session/{session:path}": (session_views.events, "session"),
+    "/structure/{session:path}": (session_views.structure, "structure"),
+    "/changes/{session:path}": (session_views.changes, "changes"),
+    "/handoff/{session:path}": (actions.handoff, "handoff"),
+    "/part/results": (search.results, "_results"),
+    "/part/found/{session:path}": (search.results, "_found"),
+    "/part/events/{session:path}": (session_views.events, "_events"),
     "/part/feed": (overview.feed, "_feed"),
 }
 _POSTED = ("sources", "splice", "handoff")

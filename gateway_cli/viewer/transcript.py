@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from gateway_cli.output import plain
+from gateway_cli.terminal.output import plain
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Event, Session
 from threadline.v1.search_pb2 import ListSessionsRequest
 from threadline.v1.search_pb2_grpc import SearchServiceStub

@@ -11,16 +11,16 @@ from itertools import repeat
 from pathlib import Path
 
 from ingest_worker import providers
-from ingest_worker.admission import Postponed
-from ingest_worker.catalog import Wanted
+from ingest_worker.discovery.catalog import Wanted
 from ingest_worker.fleet import roots, wire
 from ingest_worker.fleet.courier import THREADS, Courier, not_sent
 from ingest_worker.fleet.keeper import Keeper
-from ingest_worker.jobs import Stopping
-from threadline import sending, settings, settings_guard
+from ingest_worker.jobs.queues import Stopping
+from ingest_worker.provider_kit.admission import Postponed
+from threadline.config import delivery_status, settings, settings_guard
 from threadline.errors import ThreadlineError
-from threadline.logs import fields
 from threadline.rpc.channels import Unreachable
+from threadline.system.logs import fields
 from threadline.v1 import fleet_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -107,7 +107,7 @@ class Collector:
                     log.warning("The scan failed", extra=about, exc_info=current.error.kind == "internal")
                     current.error = self._keep_unsent(current.error, current.providers)
             if not self.stopping.is_set():
-                sending.record(self.data, current.error)
+                delivery_status.record(self.data, current.error)
             self._current = None
             current.finished.set()
 

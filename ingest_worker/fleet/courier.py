@@ -13,21 +13,25 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from ingest_worker import catalog, hosts, providers
-from ingest_worker.admission import Postponed
-from ingest_worker.batch import Batch, Checkout, fingerprint
+from ingest_worker import providers
+from ingest_worker.archive import hosts
+from ingest_worker.discovery import catalog
 from ingest_worker.fleet import roots, wire
-from ingest_worker.jobs import JobQueue, Stopping
-from ingest_worker.listing import Listing
-from ingest_worker.parsing import Interrupted, parse_with
-from ingest_worker.reading import ReadJob
-from ingest_worker.sources import Source, SourceFile, restat
-from ingest_worker.stored import Piece, Progress, StoredFile, Whereabouts
-from threadline import __version__, repository, settings, settings_guard
-from threadline.data_dir import DataDir, write_atomically
+from ingest_worker.jobs.parser_pool import Interrupted, parse_with
+from ingest_worker.jobs.queues import JobQueue, Stopping
+from ingest_worker.provider_kit.admission import Postponed
+from ingest_worker.provider_kit.batch import Batch, Checkout, fingerprint
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.source_reader import ReadJob
+from ingest_worker.provider_kit.sources import Source, SourceFile, restat
+from ingest_worker.provider_kit.stored import Piece, Progress, StoredFile, Whereabouts
+from threadline import __version__
+from threadline.config import settings, settings_guard
+from threadline.config.data_dir import DataDir, write_atomically
 from threadline.errors import ThreadlineError, explain
-from threadline.logs import fields
 from threadline.rpc.channels import RemoteChannel, Unreachable
+from threadline.system import git_repository
+from threadline.system.logs import fields
 from threadline.text import clean
 from threadline.v1 import fleet_pb2 as pb
 from threadline.v1.fleet_pb2_grpc import FleetServiceStub
@@ -250,7 +254,7 @@ def _interrupting() -> Iterator[None]:
 def _add_checkouts(batch: Batch) -> None:
     """The archive cannot look at this machine's folders."""
     for part in batch.sessions:
-        if found := repository.find(part.facts.cwd):
+        if found := git_repository.find(part.facts.cwd):
             part.facts.checkout = Checkout(*map(clean, (part.facts.cwd, found.root, found.worktree, found.remote)))
 
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 from grpc import ServicerContext
 
+from ingest_worker.discovery.watcher import Watcher
 from ingest_worker.fleet import roots
 from ingest_worker.fleet.collector import Collector
 from ingest_worker.fleet.courier import Courier
-from ingest_worker.jobs import stopped
-from ingest_worker.watcher import Watcher
-from threadline import locations, settings, settings_guard
-from threadline.data_dir import DataDir
+from ingest_worker.jobs.queues import stopped
+from threadline import locations
+from threadline.config import settings, settings_guard
+from threadline.config.data_dir import DataDir
 from threadline.errors import usage
 from threadline.rpc.channels import RemoteChannel
 from threadline.v1 import ingest_pb2 as pb

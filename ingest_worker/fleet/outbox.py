@@ -14,18 +14,18 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from ingest_worker.batch import Batch, fingerprint
+from ingest_worker.archive.original_writer import store_original
 from ingest_worker.fleet.wire import SourceElsewhere
-from ingest_worker.original_writer import store_original
-from ingest_worker.originals import ForwardStream
-from ingest_worker.parsing import parse_with
-from ingest_worker.reading import ReadJob
-from ingest_worker.sources import Source, SourceFile
-from ingest_worker.stored import StoredHere, Whereabouts
-from threadline.exclusion import is_named
-from threadline.migrations import migrate
-from threadline.sqlite_files import FULL_SYNC
+from ingest_worker.jobs.parser_pool import parse_with
+from ingest_worker.provider_kit.batch import Batch, fingerprint
+from ingest_worker.provider_kit.originals import ForwardStream
+from ingest_worker.provider_kit.source_reader import ReadJob
+from ingest_worker.provider_kit.sources import Source, SourceFile
+from ingest_worker.provider_kit.stored import StoredHere, Whereabouts
+from threadline.config.exclusion import is_named
 from threadline.store import blobs
+from threadline.store.migrations import migrate
+from threadline.store.sqlite_files import FULL_SYNC
 
 # The tables of originals are laid out as the archive's, so that the same code reads and writes them.
 _FIRST = """

@@ -10,18 +10,22 @@ from pathlib import Path
 
 from grpc import ServicerContext
 
-from ingest_worker import catalog, hosts, providers, reports
+from ingest_worker import providers
+from ingest_worker.archive import hosts
+from ingest_worker.archive.source_writer import Refused
+from ingest_worker.discovery import catalog
 from ingest_worker.fleet import wire
-from ingest_worker.jobs import Stopping, stopped
-from ingest_worker.listing import Listing
-from ingest_worker.source_writer import Refused
-from ingest_worker.sources import Source
-from ingest_worker.stored import StoredHere
-from ingest_worker.worker import Worker
-from threadline import __version__, remote
+from ingest_worker.jobs import reports
+from ingest_worker.jobs.queues import Stopping, stopped
+from ingest_worker.jobs.worker import Worker
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sources import Source
+from ingest_worker.provider_kit.stored import StoredHere
+from threadline import __version__
+from threadline.config import remote
+from threadline.config.settings import Settings
 from threadline.errors import ThreadlineError, usage
 from threadline.rpc.channels import check_scope
-from threadline.settings import Settings
 from threadline.store.database import meta, snapshot
 from threadline.v1 import fleet_pb2 as pb
 from threadline.v1.fleet_pb2_grpc import FleetServiceServicer

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from ingest_worker import catalog
-from threadline.data_dir import DataDir, write_atomically
-from threadline.settings import Settings
+from ingest_worker.discovery import catalog
+from threadline.config.data_dir import DataDir, write_atomically
+from threadline.config.settings import Settings
 
 
 def remember(data: DataDir, environment: Mapping[str, str], chosen: Settings) -> list[str]:

@@ -9,9 +9,9 @@ import zstandard
 from google.protobuf.message import DecodeError, Message
 from msgspec.structs import asdict
 
-from ingest_worker import batch as parts
-from ingest_worker.batch import Batch, Change, Facts, Problem, SessionBatch
-from ingest_worker.sources import Source, SourceFile
+from ingest_worker.provider_kit import batch as parts
+from ingest_worker.provider_kit.batch import Batch, Change, Facts, Problem, SessionBatch
+from ingest_worker.provider_kit.sources import Source, SourceFile
 from threadline.errors import usage
 from threadline.model import ProblemKind
 from threadline.store import blobs, workflows

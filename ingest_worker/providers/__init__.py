@@ -3,7 +3,7 @@
 from functools import cache
 from pkgutil import resolve_name
 
-from ingest_worker.provider import Provider
+from ingest_worker.provider_kit.provider import Provider
 from threadline import locations
 
 _CLASSES = {

@@ -11,14 +11,14 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ingest_worker.decoding import BadRecord
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import tools
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.session_log import SessionLog
-from ingest_worker.sources import Source, SourceFile, entry, excerpt, rows
+from ingest_worker.provider_kit.json_values import BadRecord
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, SourceFile, entry, excerpt, rows
+from ingest_worker.providers.formats import tools
 from threadline.locations import AIDER_HISTORY
 from threadline.model import Action, Edit, Tokens
 from threadline.text import as_utf8

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import Json, as_integer, as_list, as_object, as_objects, as_text, as_time
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import calls, content, messages, wrappers
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source
+from ingest_worker.provider_kit.batch import fingerprint
+from ingest_worker.provider_kit.json_values import Json, as_integer, as_list, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source
+from ingest_worker.providers.formats import calls, content, messages, wrappers
 from threadline.model import Action, Tokens
 
 _THREAD = "thread.json"

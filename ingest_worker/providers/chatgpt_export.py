@@ -3,11 +3,20 @@
 import re
 from collections import defaultdict
 
-from ingest_worker.decoding import Json, as_count, as_list, as_object, as_objects, as_text, as_time, embedded_json
-from ingest_worker.providers.shared import trees
-from ingest_worker.providers.shared.account_exports import FILE, AccountExport
-from ingest_worker.reading import Reading
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_count,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    embedded_json,
+)
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.providers.formats import trees
+from ingest_worker.providers.formats.account_exports import FILE, AccountExport
 from threadline.model import Action, Attachment
 from threadline.text import one_line
 

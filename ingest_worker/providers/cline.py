@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ingest_worker.decoding import (
+from ingest_worker.provider_kit.json_values import (
     Json,
     as_amount,
     as_integer,
@@ -15,14 +15,14 @@ from ingest_worker.decoding import (
     as_time,
     embedded_json,
 )
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import calls, content, messages, tasks, wrappers
-from ingest_worker.providers.shared.tasks.conversation import Conversation
-from ingest_worker.questions import Answer
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, entry
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.questions import Answer
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, entry
+from ingest_worker.providers.formats import calls, content, messages, tasks, wrappers
+from ingest_worker.providers.formats.tasks.conversation import Conversation
 from threadline.model import Action, Relation
 
 _MESSAGES, _MANIFEST, _COMPACTION, _PARENT = "messages.json", "manifest.json", "compaction.json", "parent.json"

@@ -3,12 +3,12 @@
 import ntpath
 from collections.abc import Iterator
 
-from ingest_worker.decoding import BadRecord, Json, as_object, as_objects, as_text, as_time
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, entry
+from ingest_worker.provider_kit.json_values import BadRecord, Json, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, entry
 
 _FILE = "session.json"
 

@@ -6,13 +6,21 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ingest_worker.decoding import Json, as_integer, as_object, as_objects, as_text, as_time, required_object
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import calls, content, messages, tools
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_integer,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    required_object,
+)
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source
+from ingest_worker.providers.formats import calls, content, messages, tools
 from threadline.model import Action, Edit, Relation
 from threadline.text import well_formed
 

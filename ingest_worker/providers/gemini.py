@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from ingest_worker.decoding import Json, as_object, as_objects, as_text, as_time, decode
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import gemini_chats
-from ingest_worker.providers.shared.gemini_chats import PROJECT, Chat, project_hash
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, SourceFile, entry
+from ingest_worker.provider_kit.json_values import Json, as_object, as_objects, as_text, as_time, decode
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, SourceFile, entry
+from ingest_worker.providers.formats import gemini_chats
+from ingest_worker.providers.formats.gemini_chats import PROJECT, Chat, project_hash
 from threadline.text import as_utf8
 
 _PROMPTS, _SAVED = "prompts", "saved"

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ingest_worker import databases
-from ingest_worker.decoding import (
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import (
     BadRecord,
     Json,
     as_amount,
@@ -20,12 +20,12 @@ from ingest_worker.decoding import (
     as_time,
     embedded_json,
 )
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import calls, content, messages
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, database_rows
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, database_rows
+from ingest_worker.providers.formats import calls, content, messages
 from threadline.model import Action, Relation, Todo, Tokens
 
 _DATABASE, _ROWS, _LINES = "sessions/sessions.db", "rows.jsonl", "session.jsonl"

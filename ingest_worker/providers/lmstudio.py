@@ -4,14 +4,22 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import Json, as_count, as_object, as_objects, as_text, as_time, embedded_json
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import calls, content, wrappers
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source
+from ingest_worker.provider_kit.batch import fingerprint
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    embedded_json,
+)
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source
+from ingest_worker.providers.formats import calls, content, wrappers
 from threadline.model import Attachment, Outcome, Tokens
 
 _FOLDER, _CHAT = "conversations", "chat.json"

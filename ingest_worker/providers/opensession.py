@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ingest_worker.decoding import (
+from ingest_worker.provider_kit.json_values import (
     BadRecord,
     Json,
     as_amount,
@@ -16,13 +16,13 @@ from ingest_worker.decoding import (
     as_text,
     as_time,
 )
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import calls, messages, trees
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.session_log import SessionLog
-from ingest_worker.sources import Source
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source
+from ingest_worker.providers.formats import calls, messages, trees
 from threadline.locations import BUILT_IN
 from threadline.model import Action, Attachment, Kind, Origin, Outcome, Relation
 from threadline.text import one_line

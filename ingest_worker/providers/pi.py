@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ingest_worker.decoding import BadRecord, as_object, as_text, decode
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared.pi_entries import DATED_NAME, Entries, is_header, is_openclaws
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, SourceFile
+from ingest_worker.provider_kit.json_values import BadRecord, as_object, as_text, decode
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, SourceFile
+from ingest_worker.providers.formats.pi_entries import DATED_NAME, Entries, is_header, is_openclaws
 from threadline.model import Relation
 from threadline.text import as_utf8
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import Json, as_count, as_integer, as_object, as_objects, as_text, as_time
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import calls, content, gemini_chats, gemini_parts, messages
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, entry
+from ingest_worker.provider_kit.batch import fingerprint
+from ingest_worker.provider_kit.json_values import Json, as_count, as_integer, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, entry
+from ingest_worker.providers.formats import calls, content, gemini_chats, gemini_parts, messages
 from threadline.model import Relation
 
 _RECORDS, _TRANSCRIPT, _LINK = "records", "records.jsonl", "parent.json"

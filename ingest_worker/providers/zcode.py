@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-from ingest_worker import databases
-from ingest_worker.decoding import Json, as_integer, as_list, as_object, as_text, as_time, embedded_json
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import message_parts, messages, tools
-from ingest_worker.providers.shared.message_parts import Conversation, Message
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, database_rows
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import Json, as_integer, as_list, as_object, as_text, as_time, embedded_json
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, database_rows
+from ingest_worker.providers.formats import message_parts, messages, tools
+from ingest_worker.providers.formats.message_parts import Conversation, Message
 from threadline.model import Edit, Relation, Tokens
 
 _DATABASE, _ROWS = "cli/db/db.sqlite", "rows.jsonl"

@@ -9,8 +9,8 @@ from typing import Any
 
 import zstandard
 
-from ingest_worker import databases
-from ingest_worker.decoding import (
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import (
     BadRecord,
     Json,
     as_count,
@@ -21,12 +21,12 @@ from ingest_worker.decoding import (
     as_time,
     embedded_json,
 )
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
-from ingest_worker.providers.shared import calls, cells, tools, wrappers
-from ingest_worker.reading import LONGEST_DOCUMENT, Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, database_rows
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import LONGEST_DOCUMENT, Reading
+from ingest_worker.provider_kit.sources import Source, database_rows
+from ingest_worker.providers.formats import calls, cells, tools, wrappers
 from threadline.model import Action, Attachment, Relation, Tokens
 
 _DATABASE, _ROWS = "threads/threads.db", "rows.jsonl"

@@ -7,11 +7,11 @@ from functools import cache
 
 from tantivy import Occur, Order, Query, Searcher
 
-from search_service import steps
-from search_service.plans import phrase, tokens_of
-from threadline.index_schema import SCHEMA, TOOLS
+from search_service.query.plans import phrase, tokens_of
+from search_service.sessions import steps
 from threadline.model import Body, Kind
 from threadline.store.blobs import load_body
+from threadline.store.index_schema import SCHEMA, TOOLS
 
 # Not cherry-pick or am, which copy someone else's commit.
 _COMMITS = re.compile(r"\bgit\b[^\n;&|]*?\s(?:commit|revert|merge)(?![\w-])")

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from search_service import steps
+from search_service.sessions import steps
 from threadline.model import Edit
 from threadline.store.blobs import load_body
 

@@ -7,7 +7,7 @@ from agents import ClaudeSession
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from search_service.cutting import MASK_MARGIN, Cutter, masked_end, masked_start
+from search_service.replies.excerpts import MASK_MARGIN, Cutter, masked_end, masked_start
 from threadline.redaction import redact
 
 TOKEN = "ghp" + "_" + "Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"

@@ -7,7 +7,7 @@ from agents.claude import USAGE
 from porting.sessions import KEY
 
 from search_service.servicer import SearchServicer
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.rpc.channels import LocalChannel
 from threadline.v1 import anatomy_pb2, search_pb2

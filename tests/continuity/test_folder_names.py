@@ -7,7 +7,7 @@ import pytest
 from inside.hooking import fire
 
 from continuity.workbench import Project
-from gateway_cli.brain_files import RepositoryBrain
+from gateway_cli.brain.brain_files import RepositoryBrain
 from threadline.text import clean
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")

@@ -7,7 +7,7 @@ from agents import CodexSession
 
 from continuity.workbench import launched
 from continuity_service import work_db
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
 
 DAY_MS = 86_400_000
 

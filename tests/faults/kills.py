@@ -18,8 +18,8 @@ from faults import trial_migration
 from faults.histories import WORDS, Histories
 from faults.outcome import differences, outcome
 from faults.victims import Victims, wait_for
-from threadline.data_dir import DataDir
-from threadline.sqlite_files import open_read_only
+from threadline.config.data_dir import DataDir
+from threadline.store.sqlite_files import open_read_only
 
 OPERATIONS = ("scan", "append", "reindex", "forget", "migration")
 # Which prepared data directory each starts from.

@@ -13,8 +13,8 @@ import pytest
 from faults.damage import flip_in_original, wipe_page
 from faults.histories import WORDS
 from faults.outcome import outcome
-from gateway_cli.registry import Slot
-from threadline.data_dir import DataDir
+from gateway_cli.services.slots import Slot
+from threadline.config.data_dir import DataDir
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ import pytest
 from harness import eventually
 
 from faults.kills import OPERATIONS, Trial
-from gateway_cli import daemons
-from gateway_cli.connection import Connection
-from gateway_cli.registry import Slot
-from threadline.data_dir import DataDir
+from gateway_cli.services import daemons
+from gateway_cli.services.connection import Connection
+from gateway_cli.services.slots import Slot
+from threadline.config.data_dir import DataDir
 
 _DIES_BEFORE_ANSWERING = """
 import os

@@ -15,8 +15,8 @@ from harness import ROOT, Machine
 
 from faults.histories import WORDS, Histories
 from faults.outcome import differences, outcome
-from gateway_cli.registry import Slot
-from threadline.data_dir import DataDir
+from gateway_cli.services.slots import Slot
+from threadline.config.data_dir import DataDir
 from threadline.rpc.channels import RemoteChannel
 from threadline.v1 import ingest_pb2, search_pb2
 from threadline.v1.ingest_pb2_grpc import IngestServiceStub

@@ -10,8 +10,8 @@ from itertools import count
 
 import psutil
 
-from gateway_cli.registry import SERVICES, Slot
-from threadline.data_dir import DataDir
+from gateway_cli.services.slots import SERVICES, Slot
+from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.rpc.channels import RemoteChannel
 from threadline.v1.continuity_pb2_grpc import ContinuityServiceStub

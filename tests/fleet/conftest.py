@@ -9,7 +9,7 @@ import certificates
 import pytest
 from harness import Machine, eventually
 
-from gateway_cli.registry import SERVICES
+from gateway_cli.services.slots import SERVICES
 
 TOKEN, READ_TOKEN = "full-token", "reading-token"
 

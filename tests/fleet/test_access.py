@@ -18,8 +18,8 @@ from porting.sessions import KEY
 
 from fleet.conftest import READ_TOKEN, TOKEN
 from ingest_worker import providers
-from ingest_worker.batch import Batch, Chunk, FileBatch
 from ingest_worker.fleet import wire
+from ingest_worker.provider_kit.batch import Batch, Chunk, FileBatch
 from threadline import __version__
 from threadline.store import blobs
 from threadline.v1 import (

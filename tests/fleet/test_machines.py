@@ -10,7 +10,7 @@ from harness import Machine, prompts
 from providers.test_contract import story
 
 from ingest_worker.fleet import wire
-from ingest_worker.jobs import JobQueue
+from ingest_worker.jobs.queues import JobQueue
 
 
 @pytest.mark.slow

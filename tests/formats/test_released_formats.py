@@ -95,7 +95,7 @@ def test_totals_stand_while_an_upgrade_has_sessions_left_to_count(machine, tmp_p
     with tarfile.open(sample) as packed:
         packed.extractall(tmp_path, **{"filter": "data"} if hasattr(tarfile, "data_filter") else {})
     before = machine.sql("SELECT sum(prompt_count), sum(output) FROM sessions WHERE visible")
-    monkeypatch.setattr("ingest_worker.upgrades._RECOUNT_SECONDS", -1)
+    monkeypatch.setattr("ingest_worker.archive.upgrades._RECOUNT_SECONDS", -1)
     machine.scan("--provider", "amp")
     totals = machine.json("stats")["totals"]
     assert [(totals["prompt_count"], totals["tokens"]["output"])] == before and machine.json("db", "check")["ok"]

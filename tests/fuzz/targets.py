@@ -12,23 +12,24 @@ import msgspec
 from agents import writers
 
 from fuzz import mutation, trees
-from gateway_cli.output import dump, plain
-from ingest_worker import catalog, providers
-from ingest_worker.archive import Archive
-from ingest_worker.decoding import BadRecord
-from ingest_worker.indexer import Indexer
-from ingest_worker.listing import Listing
-from ingest_worker.providers.shared.protobuf import Message
-from ingest_worker.reading import Reading, ReadJob
-from ingest_worker.source_writer import SourceWriter
-from ingest_worker.sources import Alias
-from ingest_worker.stored import Progress
+from gateway_cli.terminal.output import dump, plain
+from ingest_worker import providers
+from ingest_worker.archive.connection import Archive
+from ingest_worker.archive.source_writer import SourceWriter
+from ingest_worker.discovery import catalog
+from ingest_worker.index.writer import Indexer
+from ingest_worker.provider_kit.json_values import BadRecord
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.source_reader import Reading, ReadJob
+from ingest_worker.provider_kit.sources import Alias
+from ingest_worker.provider_kit.stored import Progress
+from ingest_worker.providers.formats.protobuf import Message
 from search_service.servicer import SearchServicer
 from threadline import locations
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
+from threadline.config.settings import Settings
 from threadline.errors import ThreadlineError
 from threadline.rpc.channels import LocalChannel
-from threadline.settings import Settings
 from threadline.store.blobs import unpack_body
 from threadline.v1 import anatomy_pb2, provenance_pb2
 from threadline.v1 import search_pb2 as pb

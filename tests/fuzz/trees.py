@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import zstandard
 from agents.protobuf import varint
 
-from ingest_worker.providers.shared import protobuf
+from ingest_worker.providers.formats import protobuf
 
 
 class Layer(list):

@@ -12,9 +12,9 @@ import pytest
 from continuity.workbench import Project
 from harness import eventually
 
-from gateway_cli.registry import Slot
+from gateway_cli.services.slots import Slot
 from inside.test_mcp import serving
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.rpc import deadlines
 from threadline.rpc.channels import RemoteChannel

@@ -10,12 +10,12 @@ from google.protobuf.json_format import ParseDict
 from google.protobuf.message_factory import GetMessageClass
 from harness import Machine
 
-from gateway_cli import git_facts
+from gateway_cli.git import facts as git_facts
 from gateway_cli.mcp import tools
-from gateway_cli.registry import Slot
+from gateway_cli.services.slots import Slot
 from inside.test_mcp import serving
 from inside.two_repositories import ERROR, SECRET, build, traces_of_the_vault
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.rpc.access import only_reads
 from threadline.rpc.channels import RemoteChannel

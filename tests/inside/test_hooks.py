@@ -12,12 +12,12 @@ from continuity.workbench import Project
 from filelock import FileLock
 from harness import Machine, eventually
 
-from continuity_service.following import _GOES_ON
-from gateway_cli import git_facts
-from gateway_cli.caller import Caller
-from gateway_cli.connection import connect
+from continuity_service.threads.followers import _GOES_ON
+from gateway_cli.git import facts as git_facts
+from gateway_cli.services.caller import Caller
+from gateway_cli.services.connection import connect
 from inside.hooking import ERROR, GOAL, RULE, UNHURRIED, fire, told, worked
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
 from threadline.v1.hooks_pb2 import ChooseContextRequest, WriteContextRequest
 
 

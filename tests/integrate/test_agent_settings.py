@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from gateway_cli import integrations
-from gateway_cli.integrations import NAMES, program
-from threadline.data_dir import DataDir
+from gateway_cli import install
+from gateway_cli.install import NAMES, program
+from threadline.config.data_dir import DataDir
 
 THEIRS = {"hooks": [{"type": "command", "command": "notify-send threadline hook"}]}
 LIVED_IN = {
@@ -256,11 +256,11 @@ def test_an_agent_that_reads_two_folders_has_one_skill(machine):
 def test_any_hooks_counts_only_hooks_that_feed_this_archive(machine, monkeypatch):
     monkeypatch.setenv("HOME", str(machine.home))
     data = DataDir(machine.data)
-    assert not integrations.any_hooks(data)
+    assert not install.any_hooks(data)
     machine.run("integrate", "install", "opencode")
-    assert integrations.any_hooks(data) and not integrations.any_hooks(DataDir(machine.home))
+    assert install.any_hooks(data) and not install.any_hooks(DataDir(machine.home))
     plugin = machine.home / ".config/opencode/plugin/threadline.js"
-    assert integrations.declared("opencode", data).hooks_changed_at == plugin.stat().st_mtime_ns // 10**6
+    assert install.declared("opencode", data).hooks_changed_at == plugin.stat().st_mtime_ns // 10**6
 
 
 @pytest.mark.parametrize("program_is_gone", [False, True])

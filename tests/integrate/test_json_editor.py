@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway_cli.integrations.editors import jsonc
-from gateway_cli.integrations.editors.entry import Unexpected
+from gateway_cli.install.editors import jsonc
+from gateway_cli.install.editors.entry import Unexpected
 
 GAPS = st.sampled_from(["", "", " ", "\n  ", "\r\n\t", ' // note, "]\n', "/* note } */"])
 WORDS = st.text(alphabet='a/*"\\,]}漢', max_size=4)

@@ -12,10 +12,10 @@ from xml.etree import ElementTree
 import pytest
 from harness import ROOT, eventually
 
-from gateway_cli import login_service
-from gateway_cli.registry import Slot
+from gateway_cli.services.login import login_service
+from gateway_cli.services.slots import Slot
 from threadline import __version__
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
 
 ODD = '/odd "100%" $HOME & co'
 

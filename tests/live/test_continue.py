@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import pytest
 
-from gateway_cli import integrations
+from gateway_cli import install
 from live.desk import Desk, Turn
 from live.drivers import Driver
 from live.story import CHOSEN, CLAUDE, CODEX, CONSTRAINT, ERROR, GOAL, NOTE, begin_work, injected
 
-HOOKED = [one for one in CHOSEN if one.name in integrations.NAMES and integrations.agent(one.name).proven]
+HOOKED = [one for one in CHOSEN if one.name in install.NAMES and install.agent(one.name).proven]
 SETTINGS = [("warm", "thread"), ("stopped", "threadless")]
 # The pair that CI runs meets the other two combinations on its way back.
 CASES = [(CLAUDE, other, *setting) for other in HOOKED if other is not CLAUDE for setting in SETTINGS]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from agents import ClaudeSession
 
-from continuity_service.porting import writers
+from continuity_service.port import writers
 from live.desk import Desk
 from live.model import ASIDE
 from live.story import CHOSEN, CLAUDE, CODEX, CONSTRAINT, ERROR, GOAL, NOTE, begin_work, name_of

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from continuity_service.handoff.tokens import estimate
-from continuity_service.porting import fitting, writers
-from continuity_service.porting.conversation import NO_ANSWER
-from continuity_service.porting.preparing import Preparer
-from continuity_service.porting.target import Draft
+from continuity_service.port import context_fit, writers
+from continuity_service.port.conversation import NO_ANSWER
+from continuity_service.port.preparation import Preparer
+from continuity_service.port.target import Draft
 from porting import histories
 from threadline.agents import PORT_TARGETS
 from threadline.v1 import history_pb2 as pb
@@ -46,7 +46,7 @@ def test_a_written_history_is_one_that_the_vendors_accept(agent, events, budget)
     preparer.add("claude:source", [*events, pb.Event(kind=pb.KIND_USER, origin=pb.ORIGIN_HUMAN, text="last words")])
     turns = preparer.turns()
     turns[-1].answer = NO_ANSWER
-    fitting.fit(turns, budget, [])
+    context_fit.fit(turns, budget, [])
     blocks = histories.sent(agent, target.write(Draft(turns, "/work/pear orchard", "Pears", "main")))
 
     assert (blocks[0].kind, blocks[-1].kind) == ("prompt", "text") and blocks[-2].text == "last words"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from agents import CodexSession
 
-from gateway_cli.porting import codex_providers
+from gateway_cli.port import codex_providers
 
 OWN = 'model_provider = "own"\n[model_providers.own]\n[model_providers.spare]\n'
 

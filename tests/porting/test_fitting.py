@@ -1,5 +1,5 @@
-from continuity_service.porting.conversation import Call, Turn
-from continuity_service.porting.fitting import fit
+from continuity_service.port.context_fit import fit
+from continuity_service.port.conversation import Call, Turn
 
 BULK = "word " * 5000
 

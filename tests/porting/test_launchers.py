@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gateway_cli import launchers, shell_lines
+from gateway_cli.system import launchers, shell_lines
 from threadline import agents
 from threadline.errors import ThreadlineError
 

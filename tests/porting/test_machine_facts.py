@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from continuity_service.porting import writers
-from continuity_service.porting.conversation import Turn
-from continuity_service.porting.target import Draft
-from gateway_cli.porting import destinations
+from continuity_service.port import writers
+from continuity_service.port.conversation import Turn
+from continuity_service.port.target import Draft
+from gateway_cli.port import destinations
 from threadline.errors import ThreadlineError
 
 SHOP = "/work/Pear Shop"

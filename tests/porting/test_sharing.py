@@ -5,7 +5,7 @@ import pytest
 from harness import texts
 
 from porting.sessions import KEY, PROMPTS, eventful, files_of
-from search_service.personal import masker
+from search_service.replies.personal import masker
 
 
 @pytest.mark.parametrize(

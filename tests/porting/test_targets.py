@@ -3,9 +3,9 @@
 import pytest
 from harness import prompts, texts
 
-from continuity_service.porting import writers
-from continuity_service.porting.conversation import Turn
-from continuity_service.porting.target import Draft
+from continuity_service.port import writers
+from continuity_service.port.conversation import Turn
+from continuity_service.port.target import Draft
 from porting.sessions import KEY, PROMPTS, eventful, files_of
 from threadline.agents import PORT_TARGETS
 

@@ -2,10 +2,10 @@
 
 from contextlib import contextmanager
 
-from gateway_cli import composition
-from gateway_cli.output import plain
+from gateway_cli.services import composition
+from gateway_cli.terminal.output import plain
 from ingest_worker.servicer import IngestServicer
-from threadline.data_dir import DataDir
+from threadline.config.data_dir import DataDir
 from threadline.rpc.channels import LocalChannel
 from threadline.v1 import ingest_pb2, search_pb2
 from threadline.v1.ingest_pb2_grpc import IngestServiceStub

@@ -10,7 +10,7 @@ from agents.cursor import CursorCli
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from gateway_cli.exports import Export
+from gateway_cli.exports.session_exports import Export
 from properties.strategies import examples, steps, told
 from threadline import locations
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 from agents import CodexSession
 from continuity.workbench import Project
 
-from gateway_cli.git_blame import file_ref
+from gateway_cli.git.blame import file_ref
 
 LINES = {
     "claude": "def moisture(probe): return probe.read()",
@@ -155,6 +155,6 @@ def test_blame_says_what_is_wrong_with_a_request(project):
 
 
 def test_a_git_that_hangs_is_named_as_the_cause(project, monkeypatch):
-    monkeypatch.setattr("gateway_cli.git_blame._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("gateway_cli.git.blame._PATIENCE_SECONDS", 0)
     project.install("git", then="import signal; signal.pause()")
     assert project.json("blame", "soil.py", status=1)["error"]["kind"] == "git"

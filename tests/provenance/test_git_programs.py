@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from continuity.workbench import Project
 
-from gateway_cli import git_facts
-from gateway_cli.git_landing import Clone
+from gateway_cli.git import facts as git_facts
+from gateway_cli.git.landing import Clone
 from threadline.errors import ThreadlineError
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import needs_samples, scanned
 
-from ingest_worker.providers.shared.protobuf import Message
+from ingest_worker.providers.formats.protobuf import Message
 
 
 def scan(machine, **options):

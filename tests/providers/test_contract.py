@@ -16,7 +16,7 @@ from agents.base import LOGIN_TOKEN, TOKENS_A_REPLY
 from harness import Machine, commands, edited, eventually, prompts, texts
 
 from ingest_worker import providers
-from ingest_worker.sample import Sample
+from ingest_worker.provider_kit.sample import Sample
 from threadline import locations
 
 QUESTION = "Why do the pear trees drop fruit? 梨树为什么落果"

@@ -17,10 +17,10 @@ from agents.cursor import (
 from harness import commands, edited, prompts, texts
 from samples import needs_samples, scanned
 
-from ingest_worker import databases
-from ingest_worker.listing import Listing
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.providers.cursor import Cursor, editor
-from threadline import sqlite_files
+from threadline.store import sqlite_files
 
 
 def scan(machine, **options):

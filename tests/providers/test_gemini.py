@@ -3,8 +3,8 @@ from agents.gemini import GeminiDocument, GeminiLog
 from harness import commands, prompts, texts
 from samples import check_recorded, needs_samples, scanned
 
+from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.providers.gemini import Gemini
-from ingest_worker.sample import Sample
 
 
 def test_rewinds_snapshots_and_patches_lose_and_repeat_nothing(machine):

@@ -8,7 +8,8 @@ from agents.base import write
 from agents.pi import WRITERS as PI_WRITERS
 from harness import prompts, read, texts
 
-from ingest_worker import reading, titles
+from ingest_worker.archive import titles
+from ingest_worker.provider_kit import source_reader
 from threadline import markers
 
 
@@ -83,7 +84,7 @@ def test_an_older_codex_subagent_keeps_the_persons_words_that_it_inherited(machi
 
 @pytest.mark.parametrize("appends", [False, True])
 def test_rows_that_are_appended_again_after_a_compaction_count_once(machine, monkeypatch, appends):
-    monkeypatch.setattr(reading, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(source_reader, "_BATCH_BYTES", 1)
     session = ClaudeSession(machine.home).turn("First.").turn("Second.")
     earlier = copy.deepcopy(session.records)
     session.compact("Two things.").turn("Third.")

@@ -7,7 +7,7 @@ import pytest
 from agents import ClaudeSession, CodexSession
 from agents.claude import USAGE
 
-from ingest_worker.batch import Facts, Quota
+from ingest_worker.provider_kit.batch import Facts, Quota
 
 
 def spent(machine):

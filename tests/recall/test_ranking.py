@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from agents import ClaudeSession
 
-from search_service.recall import dates
+from search_service.query.related import dates
 
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)
 

@@ -11,7 +11,7 @@ from harness import prompts
 from playwright.sync_api import expect
 from porting.sessions import KEY, PROMPTS
 
-from gateway_cli.viewer.rendering import within
+from gateway_cli.viewer.renderer import within
 
 expect.set_options(timeout=60_000)
 

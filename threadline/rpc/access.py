@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from threadline import remote
+from threadline.config import remote
 from threadline.errors import ThreadlineError, usage
 
 # Probes carry no token, and learn only that the process is up.

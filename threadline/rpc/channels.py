@@ -9,8 +9,8 @@ from typing import Any
 
 import grpc
 
+from threadline.config.remote import Remote, read, stays_here
 from threadline.errors import ThreadlineError, usage
-from threadline.remote import Remote, read, stays_here
 from threadline.rpc import ERROR_KEY, RAW_SCOPE, REPO_KEY, VERSION_KEY, deadlines
 from threadline.v1 import history_pb2
 

@@ -15,9 +15,9 @@ from grpc_reflection.v1alpha import reflection
 
 from threadline import __version__
 from threadline.errors import ThreadlineError, explain
-from threadline.logs import fields
 from threadline.rpc import ERROR_KEY, RAW_SCOPE, VERSION_KEY, deadlines
 from threadline.rpc.access import OPEN, Access, require_reading
+from threadline.system.logs import fields
 from threadline.v1 import history_pb2, lifecycle_pb2, lifecycle_pb2_grpc
 
 log = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from threadline.errors import ThreadlineError
-from threadline.migrations import migrate, version_of
-from threadline.sqlite_files import FULL_SYNC, open_read_only
+from threadline.store.migrations import migrate, version_of
 from threadline.store.schema import MIGRATIONS
+from threadline.store.sqlite_files import FULL_SYNC, open_read_only
 
 
 def open_for_writing(path: Path) -> sqlite3.Connection:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from threadline.spares import Spares
-from threadline.sqlite_files import connect
 from threadline.store.database import snapshot
 from threadline.store.schema import MIGRATIONS
+from threadline.store.spares import Spares
+from threadline.store.sqlite_files import connect
 
 
 class Readers:

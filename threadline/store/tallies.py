@@ -1,13 +1,13 @@
 """The part of history.db's format that keeps running totals, so that statistics never read events.
 
-Triggers note what each write changes in `tally_changes`. `ingest_worker.rollups` folds that into the session's own
+Triggers note what each write changes in `tally_changes`. `ingest_worker.archive.totals` folds that into the session's own
 `session_tallies` and into the archive's `tallies`. A tally's `at` is the start of a quarter of an hour or of a day in
 UTC. Every zone's days are made of whole quarters, so nothing that is stored depends on a zone.
 """
 
 from enum import Enum
 
-from threadline.clock import DAY
+from threadline.system.clock import DAY
 
 QUARTER = 15 * 60_000
 KEYS = ("at", "model", "tool", "action")

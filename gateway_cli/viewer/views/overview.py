@@ -3,15 +3,15 @@
 from collections import defaultdict
 from datetime import date
 
-from gateway_cli import health
-from gateway_cli.brains import Brain
-from gateway_cli.output import plain
+from gateway_cli.brain.brains import Brain
+from gateway_cli.operations import health
+from gateway_cli.terminal.output import plain
 from gateway_cli.viewer import charts
 from gateway_cli.viewer.page import Json, Visit
-from gateway_cli.viewer.views.finding import choices
-from threadline import time_zone
-from threadline.clock import now, timestamp
+from gateway_cli.viewer.views.search import choices
 from threadline.errors import ThreadlineError, explain, usage
+from threadline.system import time_zone
+from threadline.system.clock import now, timestamp
 from threadline.v1 import continuity_pb2, history_pb2
 from threadline.v1 import search_pb2 as pb
 

@@ -6,17 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker import databases
-from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import as_object, as_text
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.batch import fingerprint
+from ingest_worker.provider_kit.json_values import as_object, as_text
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, SourceFile, database_rows, entry
 from ingest_worker.providers.antigravity import steps, transcript
 from ingest_worker.providers.antigravity.common import CHILD, project_folder
-from ingest_worker.providers.shared import cells
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, SourceFile, database_rows, entry
+from ingest_worker.providers.formats import cells
 from threadline.text import as_utf8
 
 _DATABASE, _TRANSCRIPT = "database", "transcript"

@@ -2,8 +2,8 @@
 
 import re
 
-from ingest_worker.providers.shared import wrappers
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.providers.formats import wrappers
 
 _OUTCOME = re.compile(r"(?:failed with exit code:|exited with code) (-?\d{1,10})\b|completed successfully")
 CHILD = re.compile(r'conversationId\\?"?\s*[:=]\s*\\?"?([\w-]{8,})')

@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ingest_worker.decoding import BadRecord, Json, as_object, as_objects, as_text, as_time, decode
+from ingest_worker.provider_kit.json_values import BadRecord, Json, as_object, as_objects, as_text, as_time, decode
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.antigravity.common import exit_code_in, name_children
-from ingest_worker.providers.shared import calls, wrappers
-from ingest_worker.reading import Reading
-from ingest_worker.session_log import SessionLog
+from ingest_worker.providers.formats import calls, wrappers
 from threadline.model import Action, Outcome
 
 LINES = "transcript.jsonl"

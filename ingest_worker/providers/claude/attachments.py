@@ -2,8 +2,8 @@
 
 import re
 
-from ingest_worker.decoding import Json, as_count, as_object, as_objects, as_text
-from ingest_worker.providers.shared import content
+from ingest_worker.provider_kit.json_values import Json, as_count, as_object, as_objects, as_text
+from ingest_worker.providers.formats import content
 
 # These are the same in every session, or repeat another record.
 BOILERPLATE = re.compile(

@@ -6,8 +6,8 @@ calls, and names records that were never written; none of that undoes anything.
 
 from msgspec import Struct, field
 
-from ingest_worker.providers.shared.turns import TurnTree
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.providers.formats.turns import TurnTree
 
 _TAIL_KEPT = 16
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ingest_worker import speakers
-from ingest_worker.decoding import Json, as_object
+from ingest_worker.provider_kit import speakers
+from ingest_worker.provider_kit.json_values import Json, as_object
 
 SUMMARY_OPENING = "This session is being continued"
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from ingest_worker.reading import Reading
+from ingest_worker.provider_kit.source_reader import Reading
 
 # Bounds the memory that a huge session takes.
 _MOST_REMEMBERED = 100_000

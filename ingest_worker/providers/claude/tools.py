@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 
-from ingest_worker import questions, refusals
-from ingest_worker.decoding import Json, as_object, as_text
+from ingest_worker.provider_kit import questions, refusals
+from ingest_worker.provider_kit.json_values import Json, as_object, as_text
+from ingest_worker.provider_kit.questions import Answer
+from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.providers.claude.prompts import tagged
-from ingest_worker.providers.shared import content, tools
-from ingest_worker.questions import Answer
-from ingest_worker.session_log import SessionLog
+from ingest_worker.providers.formats import content, tools
 from threadline.model import Action, Edit, Outcome, Todo
 
 _ACTIONS = {

@@ -5,8 +5,8 @@ import re
 
 from msgspec import Struct, field
 
-from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import (
+from ingest_worker.provider_kit.batch import fingerprint
+from ingest_worker.provider_kit.json_values import (
     BadRecord,
     Json,
     as_amount,
@@ -17,14 +17,14 @@ from ingest_worker.decoding import (
     as_time,
     required_object,
 )
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import SourceFile, file_at
 from ingest_worker.providers.claude import attachments, prompts, tools, usage, workflows
 from ingest_worker.providers.claude.chain import Chain
 from ingest_worker.providers.claude.prompts import LocalCommand
 from ingest_worker.providers.claude.repeats import Repeats, RepeatState
-from ingest_worker.providers.shared import content, worktrees
-from ingest_worker.reading import Reading
-from ingest_worker.session_log import SessionLog
-from ingest_worker.sources import SourceFile, file_at
+from ingest_worker.providers.formats import content, worktrees
 from threadline.model import Backup, Kind, Origin, Relation
 
 _BOOKKEEPING = re.compile(

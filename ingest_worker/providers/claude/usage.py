@@ -1,7 +1,7 @@
 """The tokens of Claude Code's replies."""
 
-from ingest_worker.decoding import Json, as_amount, as_count, as_object, as_objects, as_text
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit.json_values import Json, as_amount, as_count, as_object, as_objects, as_text
+from ingest_worker.provider_kit.session_log import SessionLog
 from threadline.model import Tokens
 
 _COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")

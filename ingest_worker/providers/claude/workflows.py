@@ -15,9 +15,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ingest_worker.decoding import Json, as_count, as_object, as_objects, as_text, as_time
-from ingest_worker.reading import Reading
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit.json_values import Json, as_count, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
 from threadline.store.workflows import Worker, Workflow, merged
 from threadline.text import clean
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import msgspec
 
-from ingest_worker.decoding import BadRecord, Json, as_object, as_text, decode
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
+from ingest_worker.provider_kit.json_values import BadRecord, Json, as_object, as_text, decode
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, SourceFile, describe_error, file_at, rows
 from ingest_worker.providers.codex.files import FOLDERS, NAME_ROW, STATE_ROW, RolloutName
 from ingest_worker.providers.codex.thread import Thread
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, SourceFile, describe_error, file_at, rows
-from threadline.sqlite_files import open_read_only
+from threadline.store.sqlite_files import open_read_only
 
 # Only these columns are archived: the others change with every turn.
 _THREAD_COLUMNS = {"id", "name", "title", "first_user_message", "rollout_path", "cwd", "git_origin_url"}

@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ingest_worker import refusals
-from ingest_worker.decoding import Json, as_integer, as_object, as_objects, as_text, embedded_json
+from ingest_worker.provider_kit import refusals
+from ingest_worker.provider_kit.json_values import Json, as_integer, as_object, as_objects, as_text, embedded_json
+from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.providers.codex import results, scripts
-from ingest_worker.providers.shared import calls, content, tools
-from ingest_worker.session_log import SessionLog
+from ingest_worker.providers.formats import calls, content, tools
 from threadline.model import Action, Attachment, Edit, Outcome
 
 _ACTIONS = {

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ingest_worker.listing import Listing
-from ingest_worker.sources import SourceFile
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sources import SourceFile
 
 FOLDERS = ("sessions", "archived_sessions")
 NAME_ROW = "session_index.jsonl"

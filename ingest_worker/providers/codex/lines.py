@@ -9,15 +9,24 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import BadRecord, Json, as_count, as_list, as_object, as_text, as_time, required_object
+from ingest_worker.provider_kit.batch import fingerprint
+from ingest_worker.provider_kit.json_values import (
+    BadRecord,
+    Json,
+    as_count,
+    as_list,
+    as_object,
+    as_text,
+    as_time,
+    required_object,
+)
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.codex import usage
 from ingest_worker.providers.codex.calls import Calls, CallState
 from ingest_worker.providers.codex.prompts import Prompts, PromptState
-from ingest_worker.providers.shared import content, worktrees
-from ingest_worker.providers.shared.turns import TurnTree
-from ingest_worker.reading import Reading
-from ingest_worker.session_log import SessionLog
+from ingest_worker.providers.formats import content, worktrees
+from ingest_worker.providers.formats.turns import TurnTree
 from threadline.model import Kind, Origin
 
 _SILENT_LINES = (

@@ -4,11 +4,11 @@ import re
 
 from msgspec import Struct, field
 
-from ingest_worker import speakers
-from ingest_worker.decoding import Json, as_list, as_object, as_text
-from ingest_worker.providers.shared import content
-from ingest_worker.providers.shared.turns import TurnTree
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit import speakers
+from ingest_worker.provider_kit.json_values import Json, as_list, as_object, as_text
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.providers.formats import content
+from ingest_worker.providers.formats.turns import TurnTree
 from threadline.model import Kind, Origin, Relation
 
 _INJECTED = re.compile(

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ingest_worker.decoding import as_integer, as_object, embedded_json
+from ingest_worker.provider_kit.json_values import as_integer, as_object, embedded_json
 from ingest_worker.providers.codex import scripts
 
 _FIELDS = (

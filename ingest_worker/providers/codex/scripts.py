@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from ingest_worker.decoding import embedded_json
-from ingest_worker.providers.shared.tools import PATCH_OPENING
+from ingest_worker.provider_kit.json_values import embedded_json
+from ingest_worker.providers.formats.tools import PATCH_OPENING
 from threadline.model import Todo
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"|\'(?:[^\'\\\n]|\\.)*+\'|`(?:[^`\\$]|\\.|\$(?!\{))*+`'

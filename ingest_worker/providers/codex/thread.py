@@ -5,10 +5,18 @@ from functools import partial
 
 from msgspec import Struct, field
 
-from ingest_worker.decoding import Json, as_integer, as_list, as_object, as_text, as_time, required_object
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_integer,
+    as_list,
+    as_object,
+    as_text,
+    as_time,
+    required_object,
+)
+from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.codex.files import NAME_ROW, STATE_ROW, RolloutName, find_rollout
 from ingest_worker.providers.codex.lines import Lines, LineState
-from ingest_worker.reading import Reading
 from threadline.model import Relation
 
 _INTERNAL_THREADS = ("guardian_review", "memory_consolidation")

@@ -5,9 +5,9 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
-from ingest_worker.batch import Quota
-from ingest_worker.decoding import Json, as_amount, as_count, as_object, as_text, as_time
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit.batch import Quota
+from ingest_worker.provider_kit.json_values import Json, as_amount, as_count, as_object, as_text, as_time
+from ingest_worker.provider_kit.session_log import SessionLog
 from threadline.model import Tokens
 
 _COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker.decoding import as_object, as_objects, as_text, embedded_json
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
+from ingest_worker.provider_kit.json_values import as_object, as_objects, as_text, embedded_json
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, SourceFile, entry
 from ingest_worker.providers.copilot import chat, events, first_cli
-from ingest_worker.providers.shared.wrappers import workspace_folder
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, SourceFile, entry
+from ingest_worker.providers.formats.wrappers import workspace_folder
 from threadline.text import as_utf8
 
 _WORKSPACE = "workspace.json"

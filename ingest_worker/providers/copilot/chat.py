@@ -3,12 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ingest_worker.decoding import BadRecord, Json, as_integer, as_list, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.json_values import (
+    BadRecord,
+    Json,
+    as_integer,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+)
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.copilot.chat_tools import Tools, path_of, plain_text
-from ingest_worker.providers.shared import messages
-from ingest_worker.providers.shared.wrappers import local_path
-from ingest_worker.reading import Reading
-from ingest_worker.session_log import SessionLog
+from ingest_worker.providers.formats import messages
+from ingest_worker.providers.formats.wrappers import local_path
 from threadline.model import Attachment
 from threadline.text import one_line
 

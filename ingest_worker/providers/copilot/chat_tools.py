@@ -5,10 +5,18 @@ Each is there twice, under different ids: as it was shown, and with its real arg
 
 from typing import Any
 
-from ingest_worker.decoding import Json, as_integer, as_list, as_object, as_objects, as_text, embedded_json
-from ingest_worker.providers.shared import calls, tools
-from ingest_worker.providers.shared.wrappers import local_path
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_integer,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    embedded_json,
+)
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.providers.formats import calls, tools
+from ingest_worker.providers.formats.wrappers import local_path
 from threadline.model import Action, Edit
 
 # The names under which the editor shows a tool, where the shared table does not know them.

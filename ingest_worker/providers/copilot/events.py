@@ -4,13 +4,22 @@ import re
 
 from msgspec import Struct, field
 
-from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import Json, as_count, as_integer, as_object, as_objects, as_text, as_time, embedded_json
+from ingest_worker.provider_kit.batch import fingerprint
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_count,
+    as_integer,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    embedded_json,
+)
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.copilot.chat_tools import call_id_of
-from ingest_worker.providers.shared import calls, messages, tools, worktrees
-from ingest_worker.providers.shared.wrappers import inside
-from ingest_worker.reading import Reading
-from ingest_worker.session_log import SessionLog
+from ingest_worker.providers.formats import calls, messages, tools, worktrees
+from ingest_worker.providers.formats.wrappers import inside
 from threadline.model import Action, Attachment, Relation, Tokens
 from threadline.text import one_line
 

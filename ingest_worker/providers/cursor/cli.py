@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ingest_worker import databases
-from ingest_worker.decoding import Json, as_object, as_text, as_time
-from ingest_worker.listing import Listing
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import Json, as_object, as_text, as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, database_rows, entry
 from ingest_worker.providers.cursor.stores import Store, add_sent, real_name, with_undone
-from ingest_worker.providers.shared import cells, content, messages
-from ingest_worker.providers.shared.protobuf import Message
-from ingest_worker.providers.shared.session_folders import md5_name
-from ingest_worker.reading import Reading
-from ingest_worker.session_log import SessionLog
-from ingest_worker.sources import Source, database_rows, entry
+from ingest_worker.providers.formats import cells, content, messages
+from ingest_worker.providers.formats.protobuf import Message
+from ingest_worker.providers.formats.session_folders import md5_name
 
 _ROWS, _SIDECAR, _PROJECT = "rows.jsonl", "meta.json", "project.json"
 _MESSAGES, _ARCHIVES, _OLDER_ARCHIVES = 1, 13, 11

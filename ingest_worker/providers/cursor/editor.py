@@ -8,13 +8,13 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker import databases
-from ingest_worker.batch import bytes_fingerprint
-from ingest_worker.decoding import BadRecord, Json, as_list, as_object, as_objects, as_text, as_time
-from ingest_worker.listing import Listing
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.batch import bytes_fingerprint
+from ingest_worker.provider_kit.json_values import BadRecord, Json, as_list, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sources import Source, database_rows, entry, rows
 from ingest_worker.providers.cursor.stores import Store
-from ingest_worker.providers.shared import cells, wrappers
-from ingest_worker.sources import Source, database_rows, entry, rows
+from ingest_worker.providers.formats import cells, wrappers
 
 DATABASE = "globalStorage/state.vscdb"
 ROWS, TAB, PROJECT = "rows.jsonl", "tab.json", "project.json"

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta, timezone
 from enum import StrEnum
 from typing import Any
 
-from ingest_worker.decoding import as_text, as_time
-from ingest_worker.providers.shared import content, wrappers
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit.json_values import as_text, as_time
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.providers.formats import content, wrappers
 
 _PLACEHOLDERS = ("default", "New Agent", "New Chat", "New chat", "New Composer")
 _CONTEXT_TAGS = ("user_info", "rules", "git_status", "agent_skills", "attached_files", "system_reminder")

@@ -9,15 +9,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import Json, as_object, as_text
-from ingest_worker.listing import Listing
+from ingest_worker.provider_kit.batch import fingerprint
+from ingest_worker.provider_kit.json_values import Json, as_object, as_text
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, entry
 from ingest_worker.providers.cursor.stores import Store, add_sent
-from ingest_worker.providers.shared import calls, content, messages
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.session_log import SessionLog
-from ingest_worker.sources import Source, entry
+from ingest_worker.providers.formats import calls, content, messages
 from threadline.model import Relation
 
 _FOLDER, _TRANSCRIPT, _PLACE = "agent-transcripts", "transcript", "place.json"

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker.decoding import Json, as_list, as_object, as_text, as_time
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
+from ingest_worker.provider_kit.json_values import Json, as_list, as_object, as_text, as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source
+from ingest_worker.providers.formats.session_folders import files_in
 from ingest_worker.providers.grok.chat import CHAT, Chat
 from ingest_worker.providers.grok.updates import UPDATES, Updates
-from ingest_worker.providers.shared.session_folders import files_in
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.session_log import SessionLog
-from ingest_worker.sources import Source
 from threadline.model import Relation
 
 _KEPT = {

@@ -1,9 +1,9 @@
 """The model's context, for a session that has no log. It has no times or tokens, and a compaction cuts it."""
 
-from ingest_worker.decoding import Json, as_object, as_objects, as_text
-from ingest_worker.providers.shared import calls, content, messages, wrappers
-from ingest_worker.reading import Reading
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit.json_values import Json, as_object, as_objects, as_text
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.providers.formats import calls, content, messages, wrappers
 
 CHAT = "chat_history.jsonl"
 INJECTED_OPENINGS = ("<user_info>", "<system-reminder>")

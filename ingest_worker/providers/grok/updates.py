@@ -2,12 +2,21 @@
 
 from msgspec import Struct, field
 
-from ingest_worker.decoding import Json, as_amount, as_integer, as_object, as_objects, as_text, as_time, embedded_json
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_amount,
+    as_integer,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    embedded_json,
+)
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.providers.formats import calls, content, messages, tools
+from ingest_worker.providers.formats.turns import TurnTree
 from ingest_worker.providers.grok.chat import INJECTED_OPENINGS, summary_in
-from ingest_worker.providers.shared import calls, content, messages, tools
-from ingest_worker.providers.shared.turns import TurnTree
-from ingest_worker.reading import Reading
-from ingest_worker.session_log import SessionLog
 from threadline.model import Action, Attachment, Edit, Kind, Origin, Relation
 
 UPDATES = "updates.jsonl"

@@ -4,14 +4,14 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker import databases
-from ingest_worker.decoding import as_time
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, database_rows
 from ingest_worker.providers.hermes.session import DOCUMENT, LINES, ROWS, Session
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, database_rows
 
 _DATABASE = "state.db"
 _MESSAGE_COLUMNS = "id session_id role content tool_call_id tool_calls tool_name timestamp"

@@ -1,6 +1,6 @@
 """A compaction retires every row, and writes those that it keeps again around its summary."""
 
-from ingest_worker.decoding import Json, as_objects, as_text, embedded_json
+from ingest_worker.provider_kit.json_values import Json, as_objects, as_text, embedded_json
 
 _SUMMARY_OPENINGS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]")
 

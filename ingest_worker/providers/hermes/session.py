@@ -7,8 +7,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from ingest_worker import databases
-from ingest_worker.decoding import (
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import (
     Json,
     as_amount,
     as_integer,
@@ -19,10 +19,10 @@ from ingest_worker.decoding import (
     as_time,
     embedded_json,
 )
+from ingest_worker.provider_kit.questions import Answer, words_of
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.providers.formats import calls, content, messages, tools
 from ingest_worker.providers.hermes import copies
-from ingest_worker.providers.shared import calls, content, messages, tools
-from ingest_worker.questions import Answer, words_of
-from ingest_worker.reading import Reading
 from threadline.model import Relation
 
 ROWS, LINES, DOCUMENT = "rows.jsonl", "session.jsonl", "session.json"

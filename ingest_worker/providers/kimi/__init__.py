@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ingest_worker.decoding import BadRecord, Json, as_object, as_objects, as_text, as_time, decode
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
+from ingest_worker.provider_kit.json_values import BadRecord, Json, as_object, as_objects, as_text, as_time, decode
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, SourceFile, entry
+from ingest_worker.providers.formats.session_folders import files_in, md5_name
 from ingest_worker.providers.kimi.cli import CONTEXT, CONTEXT_NAME, CliSession
 from ingest_worker.providers.kimi.code import CodeAgent
 from ingest_worker.providers.kimi.common import ABOUT, MAIN, MIGRATED_PREFIX, STATE, WIRE, agent_id, session_id
-from ingest_worker.providers.shared.session_folders import files_in, md5_name
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, SourceFile, entry
 from threadline.text import as_utf8
 
 _FLAT_NAME = re.compile(r"(.+?)((?:_sub)?(?:_\d+)?\.jsonl)")

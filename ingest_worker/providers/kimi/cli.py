@@ -5,11 +5,11 @@ from collections import deque
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from ingest_worker.decoding import Json, as_object, as_text, as_time
+from ingest_worker.provider_kit.json_values import Json, as_object, as_text, as_time
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.providers.formats import content, messages
 from ingest_worker.providers.kimi.common import ABOUT, STATE, WIRE
 from ingest_worker.providers.kimi.messages import add_tool_message, split_user, summary_in
-from ingest_worker.providers.shared import content, messages
-from ingest_worker.reading import Reading
 from threadline.model import Relation
 
 CONTEXT = "context.jsonl"

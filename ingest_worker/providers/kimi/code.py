@@ -2,12 +2,20 @@
 
 import re
 
-from ingest_worker.decoding import Json, as_count, as_integer, as_object, as_text, as_time, required_object
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_count,
+    as_integer,
+    as_object,
+    as_text,
+    as_time,
+    required_object,
+)
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.providers.formats import calls, content, messages
+from ingest_worker.providers.formats.turns import TurnTree
 from ingest_worker.providers.kimi.common import ABOUT, MAIN, STATE, WIRE, agent_id, link_spawned, session_id
 from ingest_worker.providers.kimi.messages import add_tool_message, split_user, summary_in
-from ingest_worker.providers.shared import calls, content, messages
-from ingest_worker.providers.shared.turns import TurnTree
-from ingest_worker.reading import Reading
 from threadline.model import Relation
 
 _SPILLED = re.compile(r"^output_path: .*[/\\]tool-results[/\\]([^/\\\n]+)$", re.MULTILINE)

@@ -2,7 +2,7 @@
 
 import re
 
-from ingest_worker.session_log import SessionLog
+from ingest_worker.provider_kit.session_log import SessionLog
 from threadline.model import Action
 
 WIRE, STATE, ABOUT = "wire.jsonl", "state.json", "about.json"

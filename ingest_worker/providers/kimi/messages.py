@@ -2,10 +2,10 @@
 
 import re
 
-from ingest_worker.decoding import Json, as_text
+from ingest_worker.provider_kit.json_values import Json, as_text
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.providers.formats import calls, content
 from ingest_worker.providers.kimi.common import link_spawned
-from ingest_worker.providers.shared import calls, content
-from ingest_worker.session_log import SessionLog
 
 _COMPACTED = "<system>Previous context has been compacted"
 _STATUS = re.compile(r"<system>(.*?)</system>\s*", re.DOTALL)

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
-from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import Json, as_object, as_objects, as_text, as_time
-from ingest_worker.listing import Listing
+from ingest_worker.provider_kit.batch import fingerprint
+from ingest_worker.provider_kit.json_values import Json, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, entry
+from ingest_worker.providers.formats import content, wrappers
 from ingest_worker.providers.kiro import workspace_sessions
 from ingest_worker.providers.kiro.names import real_model
-from ingest_worker.providers.shared import content, wrappers
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, entry
 
 STORE = "chat"
 _CHAT, _PROJECT = "execution.chat", "project.json"

@@ -7,17 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ingest_worker import databases
-from ingest_worker.batch import bytes_fingerprint, fingerprint
-from ingest_worker.decoding import BadRecord, as_list, as_object, as_objects, as_text, as_time
-from ingest_worker.listing import Listing
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.batch import bytes_fingerprint, fingerprint
+from ingest_worker.provider_kit.json_values import BadRecord, as_list, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, database_rows
+from ingest_worker.providers.formats import cells
 from ingest_worker.providers.kiro import tools
 from ingest_worker.providers.kiro.names import real_model
-from ingest_worker.providers.shared import cells
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.session_log import SessionLog
-from ingest_worker.sources import Source, database_rows
 from threadline.model import Attachment
 
 STORE = "cli-database"

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ingest_worker.decoding import Json, as_object, as_objects, as_text, as_time, required_object
-from ingest_worker.listing import Listing
+from ingest_worker.provider_kit.json_values import Json, as_object, as_objects, as_text, as_time, required_object
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, SourceFile
+from ingest_worker.providers.formats import cells
 from ingest_worker.providers.kiro import tools
 from ingest_worker.providers.kiro.names import real_model, real_title
-from ingest_worker.providers.shared import cells
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, SourceFile
 from threadline.model import Attachment, Relation
 from threadline.text import as_utf8
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from ingest_worker.batch import fingerprint
-from ingest_worker.decoding import Json, as_list, as_object, as_text, as_time, embedded_json
-from ingest_worker.listing import Listing
+from ingest_worker.provider_kit.batch import fingerprint
+from ingest_worker.provider_kit.json_values import Json, as_list, as_object, as_text, as_time, embedded_json
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source
+from ingest_worker.providers.formats import content
 from ingest_worker.providers.kiro import tools
 from ingest_worker.providers.kiro.names import real_model, real_title
-from ingest_worker.providers.shared import content
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.session_log import SessionLog
-from ingest_worker.sources import Source
 from threadline.model import Attachment, Relation
 
 STORE = "ide"

@@ -1,6 +1,6 @@
 """Kiro writes a placeholder where it has no title or no chosen model."""
 
-from ingest_worker.decoding import as_text
+from ingest_worker.provider_kit.json_values import as_text
 
 
 def real_title(title: object) -> str:

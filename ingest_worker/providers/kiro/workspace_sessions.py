@@ -6,15 +6,15 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from ingest_worker.decoding import Json, as_object, as_objects, as_text, as_time
-from ingest_worker.listing import Listing
+from ingest_worker.provider_kit.json_values import Json, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, SourceFile, describe_error, entry
+from ingest_worker.providers.formats import calls, content
 from ingest_worker.providers.kiro import tools
 from ingest_worker.providers.kiro.names import real_model, real_title
-from ingest_worker.providers.shared import calls, content
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.session_log import SessionLog
-from ingest_worker.sources import Source, SourceFile, describe_error, entry
 from threadline.model import Relation
 from threadline.text import as_utf8
 

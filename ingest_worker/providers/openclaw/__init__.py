@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ingest_worker import databases
-from ingest_worker.decoding import BadRecord, Json, as_object, as_text, decode
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import BadRecord, Json, as_object, as_text, decode
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, SourceFile, entry
+from ingest_worker.providers.formats.pi_entries import id_in, is_header, is_openclaws
 from ingest_worker.providers.openclaw import database
 from ingest_worker.providers.openclaw.entries import ABOUT, OpenClawEntries, unpacked
-from ingest_worker.providers.shared.pi_entries import id_in, is_header, is_openclaws
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source, SourceFile, entry
 
 _TRANSCRIPT = "session.jsonl"
 # Its lock files end in .sqlite too.

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from ingest_worker import databases
-from ingest_worker.decoding import Json, as_object, as_text, as_time, decode
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import Json, as_object, as_text, as_time, decode
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source, database_rows, entry
 from ingest_worker.providers.openclaw.entries import ABOUT, OpenClawEntries, unpacked
-from ingest_worker.reading import Reading
-from ingest_worker.sources import Source, database_rows, entry
 
 STORE = "sqlite"
 _ROWS = "rows.jsonl"

@@ -4,10 +4,10 @@ import re
 
 import zstandard
 
-from ingest_worker.decoding import BadRecord, Json, as_object, as_text, decode
-from ingest_worker.providers.shared import content
-from ingest_worker.providers.shared.pi_entries import Entries
-from ingest_worker.reading import LONGEST_DOCUMENT, Reading
+from ingest_worker.provider_kit.json_values import BadRecord, Json, as_object, as_text, decode
+from ingest_worker.provider_kit.source_reader import LONGEST_DOCUMENT, Reading
+from ingest_worker.providers.formats import content
+from ingest_worker.providers.formats.pi_entries import Entries
 from threadline.model import Origin, Relation
 
 ABOUT = "about.json"

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker import databases
-from ingest_worker.decoding import as_object, as_objects
-from ingest_worker.listing import Listing
-from ingest_worker.provider import Provider
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import as_object, as_objects
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.provider import Provider
+from ingest_worker.provider_kit.sample import Sample
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.provider_kit.sources import Source
+from ingest_worker.providers.formats import message_parts
 from ingest_worker.providers.opencode import sessions, stores
-from ingest_worker.providers.shared import message_parts
-from ingest_worker.reading import Reading
-from ingest_worker.sample import Sample
-from ingest_worker.sources import Source
 
 _DATABASE = "opencode.db"
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from ingest_worker import databases
-from ingest_worker.decoding import (
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import (
     Json,
     as_amount,
     as_integer,
@@ -18,10 +18,10 @@ from ingest_worker.decoding import (
     as_time,
     embedded_json,
 )
+from ingest_worker.provider_kit.source_reader import Reading
+from ingest_worker.providers.formats import calls, message_parts, worktrees
+from ingest_worker.providers.formats.message_parts import Conversation, Message
 from ingest_worker.providers.opencode import stores
-from ingest_worker.providers.shared import calls, message_parts, worktrees
-from ingest_worker.providers.shared.message_parts import Conversation, Message
-from ingest_worker.reading import Reading
 from threadline.model import Relation
 
 _PLACEHOLDER = re.compile(r"(?:New|Child) session - \d{4}-")

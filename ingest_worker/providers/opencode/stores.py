@@ -4,11 +4,11 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker import databases
-from ingest_worker.decoding import BadRecord, as_object, as_text, as_time, decode
-from ingest_worker.listing import Listing
-from ingest_worker.providers.shared import message_parts
-from ingest_worker.sources import Source, SourceFile, database_rows
+from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit.json_values import BadRecord, as_object, as_text, as_time, decode
+from ingest_worker.provider_kit.listing import Listing
+from ingest_worker.provider_kit.sources import Source, SourceFile, database_rows
+from ingest_worker.providers.formats import message_parts
 from threadline.text import as_utf8
 
 EXPORTS = "exports"

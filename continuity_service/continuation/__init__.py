@@ -1,0 +1,1 @@
+"""Chooses the work that goes on, and plans how the next agent gets it."""

@@ -1,0 +1,1 @@
+"""Packs: what earlier sessions know about a new task."""

@@ -1,0 +1,1 @@
+"""Tasks that agents share out, and the board on which they leave notes."""

@@ -1,0 +1,37 @@
+"""Antigravity"""
+
+from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Setup
+from gateway_cli.install.editors.entry import NAME
+from gateway_cli.install.editors.hooks import Hook, JsonHooks
+from gateway_cli.install.editors.servers import JsonServer
+from gateway_cli.install.program import Program
+from threadline.locations import ROOTS, Places
+
+_EVENTS = {"PreInvocation": "turn", "Stop": "end"}
+
+
+def _setup(places: Places, program: Program) -> Setup:
+    config = places.home / ".gemini/config"
+    hooks = [
+        Hook(
+            (NAME, name),
+            {"type": "command", "command": program.shell("hook", "antigravity", event), "timeout": HOOK_SECONDS},
+        )
+        for name, event in _EVENTS.items()
+    ]
+    return Setup(
+        skills=config / "skills",
+        mcp=JsonServer(config / "mcp_config.json", program),
+        hooks=JsonHooks(config / "hooks.json", hooks),
+    )
+
+
+AGENT = Agent(
+    "antigravity",
+    signs=lambda places: [*ROOTS["antigravity"](places), places.home / ".gemini/config"],
+    setup=_setup,
+    capabilities=Capabilities(
+        "Before the first model call", "", "After each turn", "The hook runs before every model call"
+    ),
+    proven="",
+)

@@ -1,0 +1,40 @@
+"""Cursor"""
+
+from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Setup, shared_skills
+from gateway_cli.install.editors.hooks import Hook, JsonHooks
+from gateway_cli.install.editors.servers import JsonServer
+from gateway_cli.install.program import Program
+from threadline.locations import Places
+
+_EVENTS = {"sessionStart": "start", "preCompact": "compact", "sessionEnd": "end"}
+
+
+def _setup(places: Places, program: Program) -> Setup:
+    # CURSOR_CONFIG_DIR moves the CLI's own settings and chats, not these files, which the editor shares.
+    home = places.home / ".cursor"
+    hooks = [
+        Hook(
+            ("hooks", name),
+            {"command": program.shell("hook", "cursor", event, powershell=True), "timeout": HOOK_SECONDS},
+        )
+        for name, event in _EVENTS.items()
+    ]
+    return Setup(
+        skills=home / "skills",
+        other_skills=[places.home / ".claude/skills", places.home / ".codex/skills", shared_skills(places)],
+        mcp=JsonServer(home / "mcp.json", program),
+        hooks=JsonHooks(home / "hooks.json", hooks, version=1),
+    )
+
+
+AGENT = Agent(
+    "cursor",
+    signs=lambda places: [
+        places.home / ".cursor",
+        places.desktop_apps / "Cursor",
+        places.moved("CURSOR_CONFIG_DIR", ".cursor"),
+    ],
+    setup=_setup,
+    capabilities=Capabilities("At session start", "Yes", "Yes", "Also runs Claude Code's hooks"),
+    proven="",
+)

@@ -1,0 +1,30 @@
+"""DeepSeek Harness"""
+
+from pathlib import Path
+
+from gateway_cli.install.declaration import Agent, Capabilities, Setup, shared_skills
+from gateway_cli.install.editors.patch_list import PatchListServer
+from gateway_cli.install.program import Program
+from threadline.locations import Places
+
+
+def _home(places: Places) -> Path:
+    return places.moved("DSH_HOME", ".dsh")
+
+
+def _setup(places: Places, program: Program) -> Setup:
+    return Setup(
+        skills=_home(places) / "skills",
+        other_skills=[shared_skills(places)],
+        mcp=PatchListServer(_home(places) / "cordis.patch.yml", program),
+        hooks=None,
+    )
+
+
+AGENT = Agent(
+    "dsh",
+    signs=lambda places: [_home(places)],
+    setup=_setup,
+    capabilities=Capabilities("When the model asks for it", "", "", "No hooks"),
+    proven="",
+)

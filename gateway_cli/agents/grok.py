@@ -1,0 +1,40 @@
+"""Grok"""
+
+from pathlib import Path
+
+from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Setup
+from gateway_cli.install.editors.hooks import JsonHooks, grouped
+from gateway_cli.install.editors.toml_server import TomlServer
+from gateway_cli.install.program import Program
+from threadline.locations import Places
+
+_EVENTS = {"SessionStart": "start", "PostToolUse": "turn", "PreCompact": "compact", "SessionEnd": "end"}
+
+
+def _home(places: Places) -> Path:
+    return places.moved("GROK_HOME", ".grok")
+
+
+def _setup(places: Places, program: Program) -> Setup:
+    return Setup(
+        skills=_home(places) / "skills",
+        other_skills=[places.home / ".claude/skills", places.home / ".cursor/skills"],
+        mcp=TomlServer(_home(places) / "config.toml", program),
+        hooks=JsonHooks(
+            _home(places) / "hooks/threadline.json", grouped(program, "grok", _EVENTS, timeout=HOOK_SECONDS)
+        ),
+    )
+
+
+AGENT = Agent(
+    "grok",
+    signs=lambda places: [_home(places)],
+    setup=_setup,
+    capabilities=Capabilities(
+        "After the first tool call",
+        "Yes",
+        "Yes",
+        "Ignores a session-start hook's output. Also runs Claude Code's and Cursor's hooks",
+    ),
+    proven="1.0.41",
+)

@@ -1,0 +1,1 @@
+"""The command line: it reads options, calls an operation and prints the reply."""

@@ -1,0 +1,1 @@
+"""Asks git about a work tree, without changing it."""

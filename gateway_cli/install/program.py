@@ -1,0 +1,87 @@
+"""The command line that agents and service managers run, and how to know it again."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from threadline.config.data_dir import DataDir
+
+_SCRIPTS = ("threadline", "threadline.exe")
+# -P keeps the current folder, which may be anyone's checkout, off the import path.
+_AS_MODULE = ["-P", "-m", "gateway_cli"]
+
+
+class Program(NamedTuple):
+    start: Sequence[str]
+    platform: str = sys.platform
+
+    def words(self, *arguments: str) -> list[str]:
+        return [*self.start, *arguments]
+
+    def shell(self, *arguments: str, powershell: bool = False) -> str:
+        """`powershell` says that this is the agent's shell on Windows."""
+        if self.platform != "win32":
+            return shlex.join(self.words(*arguments))
+        # With forward slashes and double quotes, one spelling serves Git Bash, cmd and PowerShell.
+        words = [word.replace("\\", "/") for word in self.words(*arguments)]
+        line = " ".join(word if re.fullmatch(r"[\w:/.-]+", word) else f'"{word}"' for word in words)
+        return f"& {line}" if powershell and line.startswith('"') else line
+
+
+class Call(NamedTuple):
+    """A command line that runs threadline."""
+
+    executable: str
+    home: str | None
+    arguments: list[str]
+
+
+def launcher() -> list[str]:
+    """Links are not followed: pipx's link outlives the environment behind it."""
+    script = Path(os.path.abspath(sys.argv[0]))  # noqa: PTH100 (pathlib keeps "..")
+    if sys.platform == "win32":
+        script = script.with_suffix(".exe")
+    if script.name.lower() in _SCRIPTS and script.is_file():
+        return [str(script)]
+    return as_module(sys.executable)
+
+
+def as_module(python: str) -> list[str]:
+    return [python, *_AS_MODULE]
+
+
+def running(data: DataDir) -> Program:
+    return Program([*launcher(), *([] if data.path == default_home() else ["--home", str(data.path)])])
+
+
+def default_home() -> Path | None:
+    """None when a variable moves it, since agents do not pass their environment on."""
+    from platformdirs import user_data_dir
+
+    moved = os.environ.get("XDG_DATA_HOME")
+    if moved and Path(moved) != Path.home() / ".local/share":
+        return None
+    return Path(user_data_dir("threadline", appauthor=False)).resolve()
+
+
+def recognise(command: object) -> Call | None:
+    """Takes a shell string or a list of words."""
+    if isinstance(command, str):
+        try:
+            command = shlex.split(command.removeprefix("& "))
+        except ValueError:
+            return None
+    if not (isinstance(command, list) and command and all(isinstance(word, str) for word in command)):
+        return None
+    executable, *rest = command
+    if rest[:3] == _AS_MODULE:
+        rest = rest[3:]
+    elif PureWindowsPath(executable).name.lower() not in _SCRIPTS:
+        return None
+    if rest[:1] == ["--home"] and rest[1:]:
+        return Call(executable, rest[1], rest[2:])
+    return Call(executable, None, rest)

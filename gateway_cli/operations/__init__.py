@@ -1,0 +1,1 @@
+"""What threadline can do, as functions that neither read options nor print."""

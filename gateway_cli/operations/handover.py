@@ -1,0 +1,245 @@
+"""Carries out what the continuity service plans: gathers the facts, writes the handoff, and runs the agent."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from gateway_cli.brain import brains
+from gateway_cli.git import facts as git_facts
+from gateway_cli.operations.handoff_files import write_handoff
+from gateway_cli.services.caller import Caller
+from gateway_cli.services.connection import Connection, connect
+from gateway_cli.system import folders, launchers, shell_lines
+from gateway_cli.terminal import layout, output, work_picker
+from threadline import agents, locations, markers
+from threadline.config import machines
+from threadline.errors import ThreadlineError
+from threadline.v1 import continuity_pb2 as pb
+from threadline.v1.history_pb2 import Span
+
+if TYPE_CHECKING:
+    from threadline.v1.porting_pb2 import CopyPlan
+
+_HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
+_RENEW_SECONDS = 60
+
+
+class Wish(NamedTuple):
+    """What the person asked for, beside which work."""
+
+    goal: str = ""
+    budget: str = ""
+    cwd: Path | None = None
+    launch: bool = False
+    steal: bool = False
+    title: str = ""
+    preview: bool = False
+    may_ask: bool = False
+
+
+def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Plan:
+    choice, wish, cwd = _choose(connection, request, wish)
+    tree, copy = pb.WorkTree(), _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None
+    if choice.method != pb.METHOD_RESUME:
+        tree = git_facts.work_tree(cwd, choice.files, max(one.updated_at.ToMilliseconds() for one in choice.sessions))
+    planned = connection.continuity().Prepare(
+        pb.PrepareRequest(
+            choice=choice,
+            cwd=cwd,
+            tree=tree,
+            goal=wish.goal,
+            budget=wish.budget,
+            folder=str(connection.data.handoffs),
+            **brains.carried(connection.data, tree.place),
+            launching=wish.launch,
+            steal=wish.steal,
+            title=wish.title,
+            preview=wish.preview,
+        )
+    )
+    try:
+        if copy:
+            _port(connection, copy, planned)
+        elif planned.path and not wish.preview:
+            write_handoff(planned.path, planned.text)
+    except BaseException:
+        _change_lease(connection, planned, pb.CHANGE_ABANDON)
+        raise
+    return planned
+
+
+def _choose(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> tuple[pb.Choice, Wish, str]:
+    """The work, the wish with the folder that the work moves to if it does, and the folder to work in."""
+    named = {one.partition(":")[0] for one in request.sessions}
+    notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
+    request.asking.extend(connection.asking)
+    request.here.host = connection.host
+    if request.intent == pb.INTENT_CONTINUE:
+        request.installed.extend(name for name, commands in agents.COMMANDS.items() if launchers.find(commands.program))
+    continuity = connection.continuity()
+    choice = work_picker.chosen(continuity, request) if wish.may_ask else continuity.Choose(request)
+    chose_a_folder = wish.cwd is not None
+    choice.notices.extend(notices)
+    if machines.is_elsewhere(lead := choice.sessions[-1], connection.host):
+        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
+        message = f"{lead.short_id} worked on {lead.host_name}. What it did not commit and push is not here."
+        choice.notices.add(kind="other_host", message=message)
+    if choice.work_reason.rule == "latest_in_clone":
+        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
+    is_thread_here = choice.work_reason.rule == "active_thread" and choice.method != pb.METHOD_RESUME
+    if is_thread_here and lead.worktree not in ("", request.here.worktree):
+        # The thread is here, though its last session worked elsewhere.
+        wish = wish._replace(cwd=wish.cwd or Path(request.here.worktree))
+    cwd = _folder(choice, wish, request.here)
+    is_in_a_clone = lead.cwd and not chose_a_folder and cwd not in map(folders.unmasked, (lead.cwd, lead.worktree))
+    if is_in_a_clone and (request.intent, choice.method) == (pb.INTENT_CONTINUE, pb.METHOD_RESUME):
+        request.has_moved, said = True, choice.notices
+        choice = continuity.Choose(request)
+        choice.notices.extend(notice for notice in said if notice not in choice.notices)
+    if choice.method == pb.METHOD_RESUME:
+        _warn_of_another_home(connection, choice)
+    return choice, wish, cwd
+
+
+def _warn_of_another_home(connection: Connection, choice: pb.Choice) -> None:
+    """A second account's session, say. That folder also holds a login and hooks, so using it is the person's choice."""
+    from threadline.v1.search_pb2 import ReadOriginalsRequest
+
+    if not (variable := _HOME_VARIABLES.get((lead := choice.sessions[-1]).provider)):
+        return
+    with suppress(ThreadlineError):  # Without the raw scope, the files are not told.
+        replies = connection.search().ReadOriginals(ReadOriginalsRequest(session=lead.id, headers_only=True))
+        roots = [Path(one.file.source.root) for one in replies if not one.file.source.imported]
+        roots = [root for root in roots if os.path.isdir(root)]  # noqa: PTH112
+        usual = {os.path.realpath(root) for root in locations.ROOTS[lead.provider](locations.here())}
+        if roots and usual.isdisjoint(map(os.path.realpath, roots)):
+            message = (
+                f"{lead.provider} will not find it from this shell. Set {variable} to {roots[-1]}, or copy it with"
+                f" `threadline port {lead.short_id} --to {lead.provider}`."
+            )
+            choice.notices.add(kind="other_root", message=message)
+
+
+def _plan_port(connection: Connection, choice: pb.Choice, wish: Wish) -> "CopyPlan":
+    from gateway_cli.port import copies
+    from threadline.v1.porting_pb2 import CopyRequest
+
+    request = CopyRequest(spans=[Span(session_id=choice.sessions[-1].id)], to_agent=choice.to_agent, budget=wish.budget)
+    return copies.plan_copy(connection, request, wish.cwd)
+
+
+def _port(connection: Connection, copy: "CopyPlan", planned: pb.Plan) -> None:
+    from gateway_cli.port import copies
+
+    outcome = copies.carry_out(connection, copy, dry_run=False)
+    planned.ported_id, planned.path, planned.estimated_tokens = (
+        outcome["session_id"],
+        outcome["path"],
+        copy.estimated_tokens,
+    )
+    planned.launch.extend(outcome["resume"])
+    planned.losses.extend(copy.losses)
+    planned.notices.extend(copy.notices)
+    which = pb.GetThreadRequest(thread=planned.thread_id)
+    try:
+        connection.continuity().UpdateThread(pb.UpdateThreadRequest(which=which, attach=[planned.ported_id]))
+    except ThreadlineError as error:
+        message = f"The copy is not in the thread yet: {error} Run `threadline thread attach {planned.ported_id}`."
+        planned.notices.add(kind="not_linked", message=message)
+
+
+def launch(chosen: Caller, planned: pb.Plan) -> int:
+    """Runs the agent in this terminal, and holds the thread's lease for as long as it runs."""
+
+    def change_lease(change: pb.Change.ValueType) -> None:
+        with connect(chosen) as connection:
+            _change_lease(connection, planned, change)
+
+    # Ctrl-C is the agent's to handle. A handler, unlike ignoring the signal, is not inherited.
+    before = signal.signal(signal.SIGINT, lambda *_: None)
+    ending = pb.CHANGE_ABANDON
+    try:
+        process = _start(planned)
+        ending = pb.CHANGE_RELEASE
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                return process.wait(_RENEW_SECONDS)
+            change_lease(pb.CHANGE_RENEW)
+    finally:
+        change_lease(ending)
+        signal.signal(signal.SIGINT, before)
+
+
+def _start(planned: pb.Plan) -> subprocess.Popen[bytes]:
+    name, *arguments = planned.launch
+    program = launchers.find(name)
+    why: str | None = "it is not on PATH"
+    if program:
+        environment = {**os.environ, markers.HANDOFF_VARIABLE: planned.handoff_id}
+        try:
+            return subprocess.Popen(launchers.command(program, arguments), cwd=planned.cwd, env=environment)
+        except OSError as error:
+            why = error.strerror
+    fix = "Install it, and try again."
+    with suppress(ThreadlineError):
+        fix = f"Install it, or run this yourself: {command_line(planned)}"
+    raise ThreadlineError("launch_failed", f"Cannot run {name}: {why}.", fix)
+
+
+def command_line(planned: pb.Plan) -> str:
+    """It never changes into a folder that is gone."""
+    return shell_lines.line(planned.launch, planned.cwd if os.path.isdir(planned.cwd) else str(Path.cwd()))  # noqa: PTH112
+
+
+def describe(planned: pb.Plan) -> None:
+    from gateway_cli.terminal import display, thread_display
+
+    for line in layout.wrapped([planned.reason], layout.columns(sys.stderr), 2):
+        output.note(*line)
+    at_work = {one.session.id for one in planned.running}
+    for rival in [one for one in planned.rivals if one.id not in at_work]:
+        label, about = "also active: ", f"{rival.short_id}  {display.when(rival.updated_at)}  "
+        output.note((label, "yellow"), about, display.title_beside(rival.title, label + about))
+    for one in planned.running:
+        output.note(("still running: ", "yellow"), thread_display.running(one))
+    output.notices(planned.notices)
+    if planned.path:
+        output.note(f"Wrote about {planned.estimated_tokens:,} tokens to {display.tilde(planned.path)}")
+    for loss in planned.losses:
+        output.note(("lost: ", "yellow"), loss)
+    if planned.paste:
+        output.note(f"{planned.to_agent} cannot be started with a prompt. Paste that file into it.")
+
+
+def _folder(choice: pb.Choice, wish: Wish, here: pb.Place) -> str:
+    lead = choice.sessions[-1]
+    if wish.cwd:
+        return git_facts.chosen_folder(wish.cwd)
+    if not lead.cwd:
+        return str(Path.cwd())
+    for folder in map(folders.unmasked, (lead.cwd, lead.worktree)):
+        if os.path.isdir(folder):  # noqa: PTH112
+            return folder
+    if clone := git_facts.clone_here(lead, here if here.worktree else git_facts.place()):
+        message = f"The folder of {lead.short_id}, {lead.cwd}, is gone, so the work goes on in this clone."
+        choice.notices.add(kind="folder_missing", message=message)
+        return str(clone)
+    message, fix = f"The folder of {lead.short_id}, {lead.cwd}, is gone.", "Give the project's folder with --cwd."
+    if wish.launch:
+        raise ThreadlineError("not_found", message, fix)
+    choice.notices.add(kind="folder_missing", message=f"{message} {fix}")
+    return lead.cwd
+
+
+def _change_lease(connection: Connection, planned: pb.Plan, change: pb.Change.ValueType) -> None:
+    # The lease may have been taken over, and it expires by itself, so a failure here must not disturb the agent.
+    if planned.lease_token:
+        which = pb.GetThreadRequest(thread=planned.thread_id)
+        with suppress(ThreadlineError):
+            connection.continuity().ChangeLease(
+                pb.ChangeLeaseRequest(which=which, change=change, token=planned.lease_token)
+            )

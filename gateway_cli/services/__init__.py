@@ -1,0 +1,1 @@
+"""Starts the services, finds them and connects to them."""

@@ -1,0 +1,1 @@
+"""Keeps the worker running from login."""

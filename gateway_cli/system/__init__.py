@@ -1,0 +1,1 @@
+"""Programs, folders and shells on this machine."""

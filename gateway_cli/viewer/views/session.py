@@ -1,0 +1,99 @@
+"""One session: its transcript, its structure, and another beside it."""
+
+from itertools import pairwise
+
+from gateway_cli.terminal.output import plain
+from gateway_cli.viewer import transcript
+from gateway_cli.viewer.page import Json, Visit
+from threadline.v1 import search_pb2 as pb
+from threadline.v1.anatomy_pb2 import CompactionsRequest, TreeRequest
+from threadline.v1.provenance_pb2 import DiffRequest, FilesRequest
+from threadline.v1.search_pb2_grpc import SearchServiceStub
+
+_PAGE = 80
+# How far from a page's edge a call may lie and still be joined to a result beyond it.
+_OVERLAP = 16
+_CHARACTERS, _LONGEST_WANTED, _LONGEST_WHOLE = 12_000, 200_000, 2_000_000
+
+
+def events(visit: Visit) -> Json:
+    """A page from the start or the end, around `at`, or on either side of an event. Its cost is bounded."""
+    at, before, after, whole = map(visit.number, ("at", "before", "after", "whole"))
+    request = pb.ReadRequest(session=visit.session, limit=_PAGE, most_characters=_CHARACTERS)
+    if whole is not None:
+        request.around, request.most_characters = whole, _LONGEST_WHOLE
+    elif after is not None:
+        request.first = after
+    elif at is not None:
+        request.around, request.context = at, _PAGE // 2 - 1
+    elif before is not None:
+        request.before = before
+    elif visit.text("end"):
+        request.tail = _PAGE
+    search = visit.connection.search()
+    page = _filled(search, request)
+    shown, session = list(page.events)[after is not None :], page.session
+    for event in shown:
+        if event.seq == at and event.truncated:  # What was searched for may lie in the part that was cut.
+            longer = pb.ReadRequest(session=session.id, around=at, most_characters=_LONGEST_WANTED)
+            event.CopyFrom(search.Read(longer).events[0])
+    visit.notices |= {one.message: {"message": one.message} for one in page.notices if one.kind != "truncated"}
+    children = transcript.subagents(search, session)
+    entries = transcript.entries(shown, children)
+    is_start = not shown or shown[0].seq == 0 or (before is not None and len(shown) < _PAGE)
+    is_open = not shown or (at is None and whole is None)
+    is_end = not page.next_cursor and before is None and (is_open or shown[-1].seq == session.event_count - 1)
+    # The next pages overlap this one where a call and its result are apart. The script joins them.
+    seqs = [one.seq for one in page.events]
+    calls = {one["seq"] for one in entries if one["kind"] == "tool_call" and "result" not in one}
+    results = {one["seq"] for one in entries if one["kind"] == "tool_result"}
+    unanswered = [previous for previous, seq in pairwise(seqs) if seq in calls and seq in seqs[-_OVERLAP:]]
+    uncalled = [following for seq, following in pairwise(seqs) if seq in results and seq in seqs[:_OVERLAP]]
+    return {
+        "session": visit.took(session),
+        "entries": entries,
+        "unplaced": children.get("", []),
+        "earlier": None if is_start or after is not None else [seqs[0], *uncalled][-1],
+        "last": [*unanswered, *seqs[-1:], after][0],
+        "is_end": is_end,
+        "at": at,
+        "whole": whole,
+    }
+
+
+def _filled(search: SearchServiceStub, request: pb.ReadRequest) -> pb.ReadResponse:
+    """The service ends a page of large events early, which would lose the end of the range."""
+    page: pb.ReadResponse = search.Read(request)
+    while page.next_cursor and len(page.events) < _PAGE:
+        request.cursor, request.limit = page.next_cursor, _PAGE - len(page.events)
+        more = search.Read(request)
+        page.events.extend(more.events)
+        page.next_cursor = more.next_cursor
+    return page
+
+
+def structure(visit: Visit) -> Json:
+    search, session = visit.connection.search(), visit.session
+    return {
+        "session": visit.took(search.Outline(pb.OutlineRequest(session=session)).session),
+        "tree": visit.took(search.Tree(TreeRequest(session=session, limit=200, cursor=visit.text("cursor")))),
+        "tools": plain(search.Tools(pb.ToolsRequest(session=session, limit=20))),
+        "seams": visit.took(search.Compactions(CompactionsRequest(session=session, limit=100)))["compactions"],
+    }
+
+
+def changes(visit: Visit) -> Json:
+    search, session = visit.connection.search(), visit.session
+    return {
+        "session": visit.took(search.Outline(pb.OutlineRequest(session=session)).session),
+        "changed": visit.took(search.Diff(DiffRequest(session=session, limit=40, cursor=visit.text("cursor")))),
+    }
+
+
+def compare(visit: Visit) -> Json:
+    search, sides = visit.connection.search(), {}
+    for side in filter(visit.text, ("a", "b")):
+        visit.session = visit.text(side)
+        files = search.Files(FilesRequest(session=visit.session)).files
+        sides[side] = {**events(visit), "edited": {one.path for one in files if one.edit_count}}
+    return {"sides": sides, "recent": visit.took(search.ListSessions(pb.ListSessionsRequest(limit=100)))["sessions"]}

@@ -1,0 +1,1 @@
+"""Finds the agents' files that are new or have changed."""

@@ -1,0 +1,181 @@
+"""Notices changes in the agents' files while the worker runs."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+import watchfiles
+from msgspec.structs import replace
+
+from ingest_worker import providers
+from ingest_worker.discovery.catalog import Wanted
+from ingest_worker.provider_kit.sources import file_at, restat
+from threadline.config.data_dir import DataDir
+from threadline.locations import IMPORTS
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 1.0
+_SETTLE_MS = 100  # The watcher also wakes this often while nothing happens.
+# Some file systems send no events at all, and a kernel's queue of them can overflow.
+_RESCAN_SECONDS = 300
+_UNWATCHED_RESCAN_SECONDS = 10
+
+
+class Scan(Protocol):
+    finished: threading.Event
+
+
+class Scanner(Protocol):
+    """The archive's own worker, or one that sends to a remote archive."""
+
+    data: DataDir
+    stopping: threading.Event
+    on_survey: Callable[[str, list[Wanted]], None]
+
+    @property
+    def busy(self) -> bool: ...
+    def roots(self) -> list[tuple[str, Path]]: ...
+    def rescan(self, names: Sequence[str] = ()) -> Scan: ...
+    def read(self, sources: list[Wanted]) -> None: ...
+
+
+class Watcher:
+    """A known file that changed is read at once. Anything else has its provider's roots listed again."""
+
+    def __init__(self, worker: Scanner) -> None:
+        self._worker = worker
+        self._owners: dict[str, Callable[[], dict[str, Wanted]]] = {}
+        self._places: set[tuple[Path, str]] = set()
+        self._absent: set[tuple[Path, str]] = set()
+        self._surveyed = threading.Event()
+        self._stamps: dict[Path, int | None] = {}
+        self._watching: dict[Path, int] | None = None
+        self._to_survey: set[str] = set()
+        self._survey: Scan | None = None
+        self._last_survey = time.monotonic()
+        self._thread = threading.Thread(target=self._watch, name="watcher", daemon=True)
+        worker.on_survey = self._learn
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    @property
+    def is_current(self) -> bool:
+        """Whether every change would have been noticed by now. A file system that sends no events can belie it."""
+        return (
+            self._watching == _inodes(self._places)
+            and not (self._surveyed.is_set() or self._to_survey or self._worker.busy)
+            and all(_stamp(place) == stamp for place, stamp in self._stamps.items())
+            and not any(os.path.exists(root) for root, _ in self._absent)  # noqa: PTH110
+        )
+
+    def _learn(self, provider: str, found: list[Wanted]) -> None:
+        # Worked out when a file first changes, so that a scan does not wait for it.
+        self._owners[provider] = cache(
+            lambda: {file.path: wanted for wanted in found for file in wanted.source.files if file.is_whole}
+        )
+        self._surveyed.set()
+
+    def _watch(self) -> None:
+        while not self._worker.stopping.is_set():
+            try:
+                folders = self._folders()
+                for number, paths in enumerate(self._changes(folders)):
+                    if number == 0:
+                        # What was written before the watch began sent no event.
+                        self._to_survey.update(name for place, name in self._places if place in folders)
+                    self._react(paths)
+                    self._watching = folders
+                    if self._folders() != folders:
+                        break
+            except Exception:
+                self._watching = None
+                log.exception("Watching failed; scanning every %d seconds instead", _UNWATCHED_RESCAN_SECONDS)
+                if not self._worker.stopping.wait(_UNWATCHED_RESCAN_SECONDS):
+                    self._worker.rescan()
+
+    def _folders(self) -> dict[Path, int]:
+        """The folders to watch, each with its inode: a watch does not follow a folder that is made anew."""
+        if self._surveyed.is_set():
+            self._surveyed.clear()
+            roots = self._worker.roots()
+            self._absent = {(root, name) for name, root in roots if not os.path.exists(root)}  # noqa: PTH110
+            present = [(name, root) for name, root in roots if (root, name) not in self._absent]
+            self._places = {(place, name) for name, root in present for place in _watched(name, root)}
+        return _inodes(self._places)
+
+    def _changes(self, folders: dict[Path, int]) -> Iterator[set[str]]:
+        """The changed paths, or none, at least once a tick."""
+        if not folders:
+            while not self._worker.stopping.wait(_TICK_SECONDS / 4):
+                yield set()
+            return
+        for changes in watchfiles.watch(
+            *folders,
+            watch_filter=None,
+            debounce=5 * _SETTLE_MS,
+            step=_SETTLE_MS,
+            stop_event=self._worker.stopping,
+            rust_timeout=int(_TICK_SECONDS * 1000),
+            yield_on_timeout=True,
+            raise_interrupt=False,
+            ignore_permission_denied=True,
+        ):
+            yield {path for _, path in changes}
+
+    def _react(self, paths: set[str]) -> None:
+        changed: dict[int, Wanted] = {}
+        for path in paths:
+            names = {name for place, name in self._places if Path(path).is_relative_to(place)}
+            for name in names or providers.names():
+                owner = self._owners.get(name, dict)().get(path)
+                if owner and (fresh := restat(owner.source)):
+                    changed[owner.id] = replace(owner, source=fresh, new_bytes=abs(fresh.size - owner.source.size))
+                else:
+                    self._to_survey.add(name)
+        if changed:
+            self._worker.read(list(changed.values()))
+        self._poll_single_files()
+        if time.monotonic() - self._last_survey > _RESCAN_SECONDS:
+            self._to_survey.update([*providers.names(), IMPORTS])
+        if self._to_survey and (self._survey is None or self._survey.finished.is_set()):
+            self._survey = self._worker.rescan(sorted(self._to_survey))
+            self._last_survey = time.monotonic()
+            self._to_survey.clear()
+
+    def _poll_single_files(self) -> None:
+        """A watch on an agent's whole home would cover its caches and work trees, so these are polled."""
+        watched = [*self._places, *((self._worker.data.settings, name) for name in providers.names())]
+        stamps = {place: _stamp(place) for place in {place for place, _ in watched}}
+        self._to_survey.update(name for place, name in watched if stamps[place] != self._stamps.get(place))
+        self._to_survey.update(name for root, name in self._absent if os.path.exists(root))  # noqa: PTH110
+        self._stamps = stamps
+
+
+def _inodes(places: set[tuple[Path, str]]) -> dict[Path, int]:
+    return {place: place.stat().st_ino for place, _ in places if os.path.isdir(place)}  # noqa: PTH112
+
+
+def _watched(provider: str, root: Path) -> list[Path]:
+    try:
+        return list(providers.load(provider).watched(root))
+    except Exception:  # One provider's fault must not end the watching of the others.
+        log.exception("The provider %s names nothing to watch", provider)
+        return []
+
+
+def _stamp(path: Path) -> int | None:
+    try:
+        file = file_at(path, "")
+    except OSError:
+        return None
+    return file.stamp if file else None

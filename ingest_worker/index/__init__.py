@@ -1,0 +1,1 @@
+"""Keeps the search index and the vectors level with history.db."""

@@ -1,0 +1,1 @@
+"""The worker's queue, and the jobs that it runs."""

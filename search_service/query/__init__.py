@@ -1,0 +1,1 @@
+"""Finds the events and sessions that match a search."""

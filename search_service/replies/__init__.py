@@ -1,0 +1,1 @@
+"""Turns stored rows into replies, with secrets masked."""

@@ -1,0 +1,1 @@
+"""Lists sessions and reads them."""

@@ -1,0 +1,74 @@
+"""Where a session's context was compacted, and what lay before."""
+
+import sqlite3
+
+from search_service.replies.messages import PAGE_BYTES
+from search_service.sessions.steps import ASKED, START, Position, brief
+from search_service.stats.nodes import excerpt
+from threadline.errors import ThreadlineError
+from threadline.model import Compaction
+from threadline.rpc import cursors
+from threadline.store.blobs import load_body
+from threadline.store.lookup import find_session, full_id, short_id
+from threadline.system.clock import timestamp
+from threadline.text import count
+from threadline.v1 import anatomy_pb2 as pb
+
+_SUMMARY_CHARACTERS = 100_000
+# Usage from further back may cover a whole turn or session, and says little about the context.
+_USAGE_WITHIN = 10
+
+
+def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.CompactionsResponse:
+    session = find_session(db, request.session)
+    name, limit = b"seams " + full_id(session).encode(), cursors.page_size(request.limit, default=50, largest=500)
+    start, seams = cursors.decode(name, request.cursor, int) if request.cursor else 0, _seams(db, session)
+    response = pb.CompactionsResponse(session_id=full_id(session), short_id=short_id(db, session))
+    for index, row in enumerate(seams[start:], start):
+        if len(response.compactions) == limit or response.ByteSize() > PAGE_BYTES:
+            response.next_cursor = cursors.encode(name, index)
+            break
+        body, (first, last) = load_body(db, row["id"]), _span(seams, index)
+        details, (summary, cut) = body.compaction or Compaction(), excerpt(body.text, _SUMMARY_CHARACTERS)
+        before = "FROM events WHERE session = ?1 AND (place, seq) BETWEEN (?2, ?3) AND (?4, ?5)"
+        values = (session["id"], *first, *last)
+        used = db.execute(
+            "SELECT input + cache_read + cache_write FROM usage WHERE session = ?1 AND event IN"
+            f" (SELECT id {before} ORDER BY place DESC, seq DESC LIMIT {_USAGE_WITHIN}) ORDER BY at DESC, event DESC",
+            values,
+        ).fetchone()
+        response.compactions.add(
+            number=index + 1,
+            seq=row["seq"],
+            at=timestamp(row["at"]),
+            trigger=brief(details.trigger, 80),
+            tokens_before=details.tokens_before,
+            last_input_tokens=used[0] or None if used else None,
+            events_before=db.execute(f"SELECT count(*) {before}", values).fetchone()[0],
+            summary=summary,
+            truncated=cut,
+            inherited=bool(row["inherited"]),
+            abandoned=bool(row["abandoned"]),
+        )
+    return response
+
+
+def before_seam(db: sqlite3.Connection, session: sqlite3.Row, number: int) -> tuple[Position, Position]:
+    """The first and last position of what a seam replaced. Number 0 is the last seam."""
+    seams = _seams(db, session)
+    if not seams:
+        raise ThreadlineError("not_found", f"{full_id(session)} was never compacted.", "Leave out --pre-compaction.")
+    if not 0 <= number <= len(seams):
+        message = f"{full_id(session)} has {count(len(seams), 'compaction')}, so none is number {number}."
+        raise ThreadlineError("not_found", message, f"`threadline compaction {full_id(session)}` lists them.")
+    return _span(seams, (number or len(seams)) - 1)
+
+
+def _seams(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
+    return db.execute(f"SELECT * FROM {ASKED} AND kind = 'compaction' ORDER BY place, seq", (session["id"],)).fetchall()
+
+
+def _span(seams: list[sqlite3.Row], index: int) -> tuple[Position, Position]:
+    """It opens with the seam before, whose summary was part of that context."""
+    first = (seams[index - 1]["place"], seams[index - 1]["seq"]) if index else START
+    return first, (seams[index]["place"], seams[index]["seq"] - 1)

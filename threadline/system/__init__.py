@@ -1,0 +1,1 @@
+"""Clocks, logs, folders, git's files and shell lines."""
