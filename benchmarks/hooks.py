@@ -1,4 +1,6 @@
-"""Time the session-start hook against `threadline list`, then from stopped services, then fifty at once."""
+"""Time the session-start hook against `threadline list`, then from stopped services, then fifty at
+once.
+"""
 
 import json
 import statistics
@@ -21,7 +23,9 @@ def main() -> None:
         project = Project(machine)
         for _ in range(_OLDER_SESSIONS):
             write_session(machine.home, 0.01, cwd=project.path)
-        write_session(machine.home, _MEGABYTES, cwd=project.path, start=datetime.now(UTC) - timedelta(hours=2))
+        write_session(
+            machine.home, _MEGABYTES, cwd=project.path, start=datetime.now(UTC) - timedelta(hours=2)
+        )
         sent = json.dumps({"session_id": "new", "cwd": str(project.path), "source": "startup"})
 
         def timed(*command: str) -> tuple[float, bool]:
@@ -31,7 +35,9 @@ def main() -> None:
 
         try:
             machine.scan()
-            listing, warm = zip(*((timed("list"), timed("hook", "claude")) for _ in range(_RUNS)), strict=True)
+            listing, warm = zip(
+                *((timed("list"), timed("hook", "claude")) for _ in range(_RUNS)), strict=True
+            )
             cold = [timed("hook", "claude") for _ in range(5) if machine.run("services", "stop")]
             machine.run("services", "stop")
             with ThreadPoolExecutor(_AT_ONCE) as pool:
@@ -40,10 +46,18 @@ def main() -> None:
             machine.run("services", "stop")
     base = statistics.median(seconds for seconds, _ in listing)
     print(f"list: {base:.2f} s")
-    for name, runs in {"services up": warm, "services stopped": cold, f"{_AT_ONCE} at once, stopped": crowd}.items():
+    for name, runs in {
+        "services up": warm,
+        "services stopped": cold,
+        f"{_AT_ONCE} at once, stopped": crowd,
+    }.items():
         times, whole = [seconds for seconds, _ in runs], sum(told for _, told in runs)
         median = statistics.median(times)
-        print(f"{name}: median {median:.2f} s ({median / base:.2f} of list), longest {max(times):.2f} s,", end=" ")
+        print(
+            f"{name}: median {median:.2f} s ({median / base:.2f} of list), longest"
+            f" {max(times):.2f} s,",
+            end=" ",
+        )
         print(f"{whole} of {len(runs)} gave the context")
 
 

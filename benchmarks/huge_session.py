@@ -1,4 +1,6 @@
-"""Scan, show and hand off one very large session: peak memory, and times against `threadline list`."""
+"""Scan, show and hand off one very large session: peak memory, and times against
+`threadline list`.
+"""
 
 import argparse
 import random
@@ -27,7 +29,9 @@ def write_session(home: Path, megabytes: float, **options: object) -> str:
             session.prompt(f"{' '.join(noise.choices(words, k=14))} ({noise.randrange(10**6)})")
             for _ in range(8):
                 output = "\n".join(" ".join(noise.choices(words, k=15)) for _ in range(100))
-                session.shell(f"pytest tests/test_{noise.randrange(300)}.py", output, noise.random() < 0.1)
+                session.shell(
+                    f"pytest tests/test_{noise.randrange(300)}.py", output, noise.random() < 0.1
+                )
             for _ in range(2):
                 session.edit(f"src/module_{noise.randrange(500)}.py", "old", "new")
             file.write(session.say(" ".join(noise.choices(words, k=60))).encoded())
@@ -53,15 +57,24 @@ def main() -> None:
                 scan = timed(machine.long_scan)
             machine.run("services", "stop")
             with peak_memory(machine.data) as reading:
-                rounds = [{name: timed(machine.run, *words) for name, words in commands.items()} for _ in range(_RUNS)]
+                rounds = [
+                    {name: timed(machine.run, *words) for name, words in commands.items()}
+                    for _ in range(_RUNS)
+                ]
             about = machine.session(session)
         finally:
             machine.run("services", "stop")
-    print(f"{megabytes} MB, {about['event_count']:,} events: scan {scan:.0f} s, peak memory {peak.megabytes:.0f} MB")
+    print(
+        f"{megabytes} MB, {about['event_count']:,} events: scan {scan:.0f} s, peak memory"
+        f" {peak.megabytes:.0f} MB"
+    )
     print(f"peak memory of the commands below, with their services: {reading.megabytes:.0f} MB")
     times = {name: statistics.median(one[name] for one in rounds) for name in commands}
     for name, seconds in times.items():
-        print(f"{name:12}{seconds:.2f} s, {seconds / times['list']:.2f} times list (medians of {_RUNS})")
+        print(
+            f"{name:12}{seconds:.2f} s, {seconds / times['list']:.2f} times list"
+            f" (medians of {_RUNS})"
+        )
 
 
 if __name__ == "__main__":

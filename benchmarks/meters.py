@@ -43,12 +43,18 @@ def peak_memory(data: Path) -> Iterator[Peak]:
 
 
 def cpu_seconds(data: Path) -> float:
-    ticks = [int(field) for stat in _each(data, "stat") for field in stat.rpartition(")")[2].split()[11:13]]
+    ticks = [
+        int(field)
+        for stat in _each(data, "stat")
+        for field in stat.rpartition(")")[2].split()[11:13]
+    ]
     return sum(ticks) / os.sysconf("SC_CLK_TCK")
 
 
 def size_of(*folders: Path) -> int:
-    return sum(path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file())
+    return sum(
+        path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file()
+    )
 
 
 def _each(data: Path, name: str) -> Iterator[str]:

@@ -27,16 +27,25 @@ _FILE = "/work/repo-0/src/module_0.py"
 
 
 def write_archive(home: Path, sessions: int) -> str:
-    """Every session edits its repository's module_0.py, so that file's history grows too. Returns a family's root."""
+    """Every session edits its repository's module_0.py, so that file's history grows too.
+
+    Returns a family's root.
+    """
     noise = random.Random(1)
     for number in range(sessions):
         start = START + timedelta(days=noise.randrange(_DAYS), minutes=noise.randrange(600))
         is_claude = noise.random() < 0.7
-        session = (ClaudeSession if is_claude else CodexSession)(home, f"/work/repo-{number % _REPOS}", start)
+        session = (ClaudeSession if is_claude else CodexSession)(
+            home, f"/work/repo-{number % _REPOS}", start
+        )
         model = {"model": f"claude-{noise.randrange(_MODELS)}"} if is_claude else {}
         for turn in range(4):
-            session.prompt(f"Step {turn} of task {number}.").shell("make test", "done", int(noise.random() < 0.1))
-            session.edit("src/module_0.py", "old", "new").edit(f"src/module_{noise.randrange(_FILES)}.py", "a", "b")
+            session.prompt(f"Step {turn} of task {number}.").shell(
+                "make test", "done", int(noise.random() < 0.1)
+            )
+            session.edit("src/module_0.py", "old", "new").edit(
+                f"src/module_{noise.randrange(_FILES)}.py", "a", "b"
+            )
             session.say("Done.", **model)
         if is_claude and number % 5 == 0:
             session.subagent("Look into it.").shell("ls", "").say("Seen.", **model).save()
@@ -55,7 +64,10 @@ def serve(stack: ExitStack, sessions: int) -> dict[str, Callable[[], object]]:
     stack.callback(machine.run, "services", "stop")
     machine.popen("scan").communicate()
     totals = machine.json("stats")["totals"]
-    print("{session_count:,} sessions, {subagent_count:,} sub-agents, {tool_calls:,} tool calls".format(**totals))
+    print(
+        "{session_count:,} sessions, {subagent_count:,} sub-agents,"
+        " {tool_calls:,} tool calls".format(**totals)
+    )
     record = Slot(DataDir.locate(str(machine.data)), "search").record()
     assert record
     channel = RemoteChannel(record.address, record.token, False)
@@ -66,7 +78,9 @@ def serve(stack: ExitStack, sessions: int) -> dict[str, Callable[[], object]]:
         "stats": partial(search.Stats, search_pb2.StatsRequest()),
         "tree": partial(search.Tree, anatomy_pb2.TreeRequest(session=root)),
         "tools": partial(search.Tools, search_pb2.ToolsRequest()),
-        "stats --repo": partial(search.Stats, search_pb2.StatsRequest(filter={"repo": {"path": "/work/repo-0"}})),
+        "stats --repo": partial(
+            search.Stats, search_pb2.StatsRequest(filter={"repo": {"path": "/work/repo-0"}})
+        ),
         "stats --since": partial(
             search.Stats, search_pb2.StatsRequest(filter={"since": START + timedelta(_DAYS - 30)})
         ),
@@ -82,7 +96,9 @@ def main() -> None:
         print(f"Medians of {_ROUNDS}:")
         for name in archives[0]:
             # In turns, so that other load falls on both alike.
-            rounds = [[_milliseconds(archive[name]) for archive in archives] for _ in range(_ROUNDS)]
+            rounds = [
+                [_milliseconds(archive[name]) for archive in archives] for _ in range(_ROUNDS)
+            ]
             small, large = map(statistics.median, zip(*rounds, strict=True))
             print(f"{name:14}{small:7.2f} ms {large:7.2f} ms   ratio {large / small:.2f}")
 

@@ -1,4 +1,6 @@
-"""Time how long Chromium takes to open a 100,000-event session in the viewer, against one of 200 events."""
+"""Time how long Chromium takes to open a 100,000-event session in the viewer, against one of 200
+events.
+"""
 
 import json
 import shutil
@@ -16,7 +18,9 @@ _RUNS = 9
 def write_session(machine: Machine, events: int) -> str:
     session = ClaudeSession(machine.home, cwd=machine.home)
     for turn in range(events // 4):
-        session.prompt(f"Check row {turn}.").shell(f"probe {turn}", "dry").say(f"Row {turn} is **dry**.")
+        session.prompt(f"Check row {turn}.").shell(f"probe {turn}", "dry").say(
+            f"Row {turn} is **dry**."
+        )
     session.save()
     return str(session.id)
 
@@ -28,10 +32,15 @@ def main() -> None:
         pages = {"small": small, "large": large, "large, at its end": f"{large}?at=99990"}
         times: dict[str, list[float]] = {name: [] for name in pages}
         machine.scan()
-        with machine.popen("ui", "--no-open", "--port", "0", "--json") as viewer, sync_playwright() as playwright:
+        with (
+            machine.popen("ui", "--no-open", "--port", "0", "--json") as viewer,
+            sync_playwright() as playwright,
+        ):
             try:
                 url = json.loads(viewer.stdout.readline())["url"]
-                page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                page = playwright.chromium.launch(
+                    executable_path=shutil.which("chromium")
+                ).new_page()
                 page.goto(url)
                 for _ in range(_RUNS):
                     for name, path in pages.items():

@@ -1,1 +1,4 @@
-"""Threads, leases, checkpoints, handoffs and the brain. It reads history through the search service. Internal."""
+"""Threads, leases, checkpoints, handoffs and the brain.
+
+It reads history through the search service. Internal.
+"""

@@ -1,4 +1,6 @@
-"""Deletes from work.db what was derived from forgotten sessions, and all that a forgotten repository had."""
+"""Deletes from work.db what was derived from forgotten sessions, and all that a forgotten
+repository had.
+"""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -19,8 +21,14 @@ def forget(db: sqlite3.Connection, request: pb.ForgetDerivedRequest) -> pb.Forge
     handoffs = db.execute(f"SELECT DISTINCT id FROM handoffs WHERE session IN {EACH}", (sessions,))
     response = pb.ForgetDerivedResponse(handoff_ids=[row[0] for row in handoffs])
     response.brains.extend(row[0] for row in db.execute("SELECT repo FROM brains"))
-    threads, tasks, notes = (_owned(db, table, request.repositories) for table in ("threads", "tasks", "board"))
-    response.thread_count, response.task_count, response.note_count = len(threads), len(tasks), len(notes)
+    threads, tasks, notes = (
+        _owned(db, table, request.repositories) for table in ("threads", "tasks", "board")
+    )
+    response.thread_count, response.task_count, response.note_count = (
+        len(threads),
+        len(tasks),
+        len(notes),
+    )
     if request.dry_run:
         return response
     for thread in _threads_that_held(db, request.sessions):
@@ -39,10 +47,18 @@ def forget(db: sqlite3.Connection, request: pb.ForgetDerivedRequest) -> pb.Forge
 
 
 def _threads_that_held(db: sqlite3.Connection, sessions: Sequence[str]) -> set[str]:
-    """A summary outlasts a session's move to another thread, of which only the activity log tells."""
+    """A summary outlasts a session's move to another thread, of which only the
+    activity log tells.
+    """
     forgotten = set(sessions)
-    held = {thread for session, thread in db.execute("SELECT session, thread FROM members") if session in forgotten}
-    for thread, message in db.execute("SELECT thread, message FROM activity WHERE kind = 'detached'"):
+    held = {
+        thread
+        for session, thread in db.execute("SELECT session, thread FROM members")
+        if session in forgotten
+    }
+    for thread, message in db.execute(
+        "SELECT thread, message FROM activity WHERE kind = 'detached'"
+    ):
         if message.partition(" ")[0] in forgotten:
             held.add(thread)
     return held
@@ -51,7 +67,9 @@ def _threads_that_held(db: sqlite3.Connection, sessions: Sequence[str]) -> set[s
 def _owned(db: sqlite3.Connection, table: str, repositories: Sequence[Place]) -> list[int]:
     def is_theirs(repo: str, remote: str) -> bool:
         for place in repositories:
-            if places.is_same(repo, place.repo) or (place.remote and places.is_same(remote, place.remote)):
+            if places.is_same(repo, place.repo) or (
+                place.remote and places.is_same(remote, place.remote)
+            ):
                 return True
         return False
 
@@ -61,8 +79,14 @@ def _owned(db: sqlite3.Connection, table: str, repositories: Sequence[Place]) ->
 
 @contextmanager
 def _deletions_allowed(db: sqlite3.Connection) -> Iterator[None]:
-    """Triggers keep these tables append-only. They are absent only inside the caller's transaction."""
-    query = "SELECT name, sql FROM sqlite_master WHERE name IN ('tasks_stay', 'task_events_stay', 'board_stays')"
+    """Triggers keep these tables append-only.
+
+    They are absent only inside the caller's transaction.
+    """
+    query = (
+        "SELECT name, sql FROM sqlite_master WHERE name IN ('tasks_stay', 'task_events_stay',"
+        " 'board_stays')"
+    )
     triggers = db.execute(query).fetchall()
     for name, _ in triggers:
         db.execute(f"DROP TRIGGER {name}")

@@ -39,12 +39,16 @@ class History:
 
     def sessions(self, ids: Iterable[str] = (), handoffs: Iterable[str] = ()) -> list[Session]:
         """Those with these whole ids, or that were given these handoffs. Oldest first."""
-        request = search_pb2.ListSessionsRequest(ids=ids, handoff_ids=handoffs, subagents=True, limit=2000)
+        request = search_pb2.ListSessionsRequest(
+            ids=ids, handoff_ids=handoffs, subagents=True, limit=2000
+        )
         return list(self._all(request))[::-1] if request.ids or request.handoff_ids else []
 
     def of_repository(self, place: pb.Place, since: int | None = None) -> list[Session]:
         """Last active first."""
-        request = search_pb2.ListSessionsRequest(filter=session_filter(place, since), limit=_MOST_OF_A_REPOSITORY)
+        request = search_pb2.ListSessionsRequest(
+            filter=session_filter(place, since), limit=_MOST_OF_A_REPOSITORY
+        )
         return list(islice(self._all(request), _MOST_OF_A_REPOSITORY))
 
     def of_worktree(self, place: pb.Place) -> list[Session]:
@@ -62,8 +66,12 @@ class History:
         self.pass_on(response.notices)
         return response
 
-    def outline(self, session: str, prompts: int, window: int, files: bool = True) -> search_pb2.OutlineResponse:
-        return self._outline(search_pb2.OutlineRequest(session=session, prompts=prompts, window=window, files=files))
+    def outline(
+        self, session: str, prompts: int, window: int, files: bool = True
+    ) -> search_pb2.OutlineResponse:
+        return self._outline(
+            search_pb2.OutlineRequest(session=session, prompts=prompts, window=window, files=files)
+        )
 
     def ending(self, session: Session) -> search_pb2.OutlineResponse:
         return self.outline(session.id, 0, _LAST_EVENTS, files=False)
@@ -78,10 +86,16 @@ class History:
         return [one for one in self._all(request) if one.relation == RELATION_SUBAGENT]
 
     def last_model(self, agent: str) -> str:
-        request = search_pb2.ListSessionsRequest(filter=search_pb2.SessionFilter(providers=[agent]), limit=20)
-        return next((one.model for one in self.page(request).sessions if one.model and not one.sources), "")
+        request = search_pb2.ListSessionsRequest(
+            filter=search_pb2.SessionFilter(providers=[agent]), limit=20
+        )
+        return next(
+            (one.model for one in self.page(request).sessions if one.model and not one.sources), ""
+        )
 
-    def events(self, session: str, first: int, last: int | None, raw: bool, home: str = "") -> Iterator[Event]:
+    def events(
+        self, session: str, first: int, last: int | None, raw: bool, home: str = ""
+    ) -> Iterator[Event]:
         request = search_pb2.ReadRequest(
             session=session, first=first or None, last=last, raw=raw, personal_home=home, limit=2000
         )
@@ -93,12 +107,16 @@ class History:
             request.cursor = response.next_cursor
 
     def originals(self, session: str) -> list[search_pb2.OriginalFile]:
-        request = search_pb2.ReadOriginalsRequest(session=session, every_generation=True, headers_only=True)
+        request = search_pb2.ReadOriginalsRequest(
+            session=session, every_generation=True, headers_only=True
+        )
         return [part.file for part in self._search.ReadOriginals(request)]
 
     def original_lines(self, session: str, file: search_pb2.OriginalFile) -> Iterator[bytes]:
         held: list[bytes] = []
-        for part in self._search.ReadOriginals(search_pb2.ReadOriginalsRequest(session=session, handle=file.handle)):
+        for part in self._search.ReadOriginals(
+            search_pb2.ReadOriginalsRequest(session=session, handle=file.handle)
+        ):
             *lines, rest = part.data.split(b"\n")
             for line in lines:
                 yield b"".join([*held, line])
@@ -107,9 +125,15 @@ class History:
         yield b"".join(held)
 
     def record(self, sessions: Sequence[Session]) -> Record:
-        """Many sessions share what one would get, so that the cost stays bounded. The last gets all of it."""
+        """Many sessions share what one would get, so that the cost stays bounded.
+
+        The last gets all of it.
+        """
         share = max(len(sessions) // 3, 1)
-        requests = [*(whole_outline(one.id, share) for one in sessions[:-1]), whole_outline(sessions[-1].id)]
+        requests = [
+            *(whole_outline(one.id, share) for one in sessions[:-1]),
+            whole_outline(sessions[-1].id),
+        ]
         return Record([self._outline(request) for request in requests])
 
     def glance(self, sessions: Sequence[Session]) -> Record:
@@ -130,8 +154,13 @@ class History:
 
 
 def whole_outline(session: str, shared_among: int = 1) -> search_pb2.OutlineRequest:
-    prompts, window = max(_PROMPTS // shared_among, _GLANCE_PROMPTS), max(_WINDOW // shared_among, _GLANCE_WINDOW)
-    return search_pb2.OutlineRequest(session=session, prompts=prompts, window=window, files=True, skim=True)
+    prompts, window = (
+        max(_PROMPTS // shared_among, _GLANCE_PROMPTS),
+        max(_WINDOW // shared_among, _GLANCE_WINDOW),
+    )
+    return search_pb2.OutlineRequest(
+        session=session, prompts=prompts, window=window, files=True, skim=True
+    )
 
 
 def session_filter(place: pb.Place | None, since: int | None) -> search_pb2.SessionFilter:
@@ -141,7 +170,9 @@ def session_filter(place: pb.Place | None, since: int | None) -> search_pb2.Sess
 
 def place_of(session: Session) -> pb.Place:
     worktree = session.worktree or session.cwd
-    return pb.Place(repo=session.repo, worktree=worktree, branch=session.branch, remote=session.remote)
+    return pb.Place(
+        repo=session.repo, worktree=worktree, branch=session.branch, remote=session.remote
+    )
 
 
 def updated(session: Session) -> int:

@@ -1,4 +1,7 @@
-"""A place comes as it is from a caller, and masked from the archive. Both spellings mean the same place."""
+"""A place comes as it is from a caller, and masked from the archive.
+
+Both spellings mean the same place.
+"""
 
 from functools import lru_cache
 
@@ -13,7 +16,10 @@ def masked_name(name: str) -> str:
 
 
 def is_same(one: str, other: str) -> bool:
-    """Of two folders, branches or remotes. Two that are both unmasked are told apart by their secrets too."""
+    """Of two folders, branches or remotes.
+
+    Two that are both unmasked are told apart by their secrets too.
+    """
     if one == other:
         return True
     key = folder_names.key

@@ -45,7 +45,9 @@ class ContinuityServicer(ContinuityServiceServicer):
         self._data, self._open_search = data, open_search
 
     def Choose(self, request: pb.ChooseRequest, context: ServicerContext) -> pb.Choice:
-        return self._answer("Choose", request, context, lambda threads: Chooser(threads, request).choose())
+        return self._answer(
+            "Choose", request, context, lambda threads: Chooser(threads, request).choose()
+        )
 
     def Prepare(self, request: pb.PrepareRequest, context: ServicerContext) -> pb.Plan:
         with self._threads("Prepare", request, context) as threads:
@@ -53,9 +55,13 @@ class ContinuityServicer(ContinuityServiceServicer):
             return _with_notices(threads, plans.prepare(threads, request))
 
     def PlanCopy(self, request: porting.CopyRequest, context: ServicerContext) -> porting.CopyPlan:
-        return self._plan(context, request.HasField("pruning"), lambda history: copy_plans.plan(history, request))
+        return self._plan(
+            context, request.HasField("pruning"), lambda history: copy_plans.plan(history, request)
+        )
 
-    def PlanRestore(self, request: porting.RestoreRequest, context: ServicerContext) -> porting.CopyPlan:
+    def PlanRestore(
+        self, request: porting.RestoreRequest, context: ServicerContext
+    ) -> porting.CopyPlan:
         return self._plan(context, True, lambda history: restore_plans.plan(history, request))
 
     def Chat(self, request: porting.ChatRequest, context: ServicerContext) -> porting.ChatResponse:
@@ -64,66 +70,111 @@ class ContinuityServicer(ContinuityServiceServicer):
     def Pack(self, request: PackRequest, context: ServicerContext) -> PackResponse:
         return self._plan(context, False, lambda history: packer.pack(history, request))
 
-    def ChooseContext(self, request: hooks.ChooseContextRequest, context: ServicerContext) -> hooks.ContextChoice:
-        return self._answer("ChooseContext", request, context, lambda threads: start_context.choose(threads, request))
+    def ChooseContext(
+        self, request: hooks.ChooseContextRequest, context: ServicerContext
+    ) -> hooks.ContextChoice:
+        return self._answer(
+            "ChooseContext",
+            request,
+            context,
+            lambda threads: start_context.choose(threads, request),
+        )
 
-    def WriteContext(self, request: hooks.WriteContextRequest, context: ServicerContext) -> hooks.Context:
+    def WriteContext(
+        self, request: hooks.WriteContextRequest, context: ServicerContext
+    ) -> hooks.Context:
         with self._threads("WriteContext", request, context) as threads:
             threads.history.pass_on(request.choice.notices)
             return _with_notices(threads, start_context.write(threads, request))
 
-    def RecordFiring(self, request: hooks.Firing, context: ServicerContext) -> hooks.RecordFiringResponse:
+    def RecordFiring(
+        self, request: hooks.Firing, context: ServicerContext
+    ) -> hooks.RecordFiringResponse:
         with self._work("RecordFiring", request) as db:
             hook_evidence.record(db, request)
         return hooks.RecordFiringResponse()
 
-    def Verify(self, request: hooks.VerifyRequest, context: ServicerContext) -> hooks.VerifyResponse:
+    def Verify(
+        self, request: hooks.VerifyRequest, context: ServicerContext
+    ) -> hooks.VerifyResponse:
         confined = confinement(context)
         with self._work("Verify", request) as db, self._open_search(confined, False) as search:
             history = History(search)
-            found = [hook_evidence.weigh(db, history, one, bool(confined)) for one in request.agents]
+            found = [
+                hook_evidence.weigh(db, history, one, bool(confined)) for one in request.agents
+            ]
             return hooks.VerifyResponse(agents=found, notices=history.notices)
 
     def Status(self, request: pb.StatusRequest, context: ServicerContext) -> pb.StatusResponse:
-        return self._answer("Status", request, context, lambda threads: overview.status(threads, request.here))
-
-    def Brief(self, request: pb.BriefRequest, context: ServicerContext) -> pb.BriefResponse:
-        return self._answer("Brief", request, context, lambda threads: overview.brief(threads, request))
-
-    def ListThreads(self, request: pb.ListThreadsRequest, context: ServicerContext) -> pb.ListThreadsResponse:
-        return self._answer("ListThreads", request, context, lambda threads: overview.list_threads(threads, request))
-
-    def ListActivity(self, request: pb.ListActivityRequest, context: ServicerContext) -> pb.ListActivityResponse:
-        return self._answer("ListActivity", request, context, lambda threads: overview.activity(threads, request))
-
-    def GetThread(self, request: pb.GetThreadRequest, context: ServicerContext) -> pb.ThreadResponse:
         return self._answer(
-            "GetThread", request, context, lambda threads: pb.ThreadResponse(thread=threads.named_or_here(request))
+            "Status", request, context, lambda threads: overview.status(threads, request.here)
         )
 
-    def CreateThread(self, request: pb.CreateThreadRequest, context: ServicerContext) -> pb.ThreadResponse:
+    def Brief(self, request: pb.BriefRequest, context: ServicerContext) -> pb.BriefResponse:
+        return self._answer(
+            "Brief", request, context, lambda threads: overview.brief(threads, request)
+        )
+
+    def ListThreads(
+        self, request: pb.ListThreadsRequest, context: ServicerContext
+    ) -> pb.ListThreadsResponse:
+        return self._answer(
+            "ListThreads", request, context, lambda threads: overview.list_threads(threads, request)
+        )
+
+    def ListActivity(
+        self, request: pb.ListActivityRequest, context: ServicerContext
+    ) -> pb.ListActivityResponse:
+        return self._answer(
+            "ListActivity", request, context, lambda threads: overview.activity(threads, request)
+        )
+
+    def GetThread(
+        self, request: pb.GetThreadRequest, context: ServicerContext
+    ) -> pb.ThreadResponse:
+        return self._answer(
+            "GetThread",
+            request,
+            context,
+            lambda threads: pb.ThreadResponse(thread=threads.named_or_here(request)),
+        )
+
+    def CreateThread(
+        self, request: pb.CreateThreadRequest, context: ServicerContext
+    ) -> pb.ThreadResponse:
         with self._threads("CreateThread", request, context) as threads:
             sessions = [threads.history.session(one) for one in request.sessions]
             theirs = place_of(sessions[-1]) if sessions else request.here
             is_here = not theirs.worktree or places.is_same(theirs.worktree, request.here.worktree)
             with writing(threads.db):
                 thread = threads.create(request.here if is_here else theirs, "Made by hand.")
-                threads.set_notes(thread, {field.name: text for field, text in request.notes.ListFields()})
+                threads.set_notes(
+                    thread, {field.name: text for field, text in request.notes.ListFields()}
+                )
                 threads.attach(thread, [one.id for one in sessions])
             return _with_notices(threads, pb.ThreadResponse(thread=threads.get(thread)))
 
-    def UpdateThread(self, request: pb.UpdateThreadRequest, context: ServicerContext) -> pb.ThreadResponse:
+    def UpdateThread(
+        self, request: pb.UpdateThreadRequest, context: ServicerContext
+    ) -> pb.ThreadResponse:
         return self._answer(
-            "UpdateThread", request, context, lambda threads: pb.ThreadResponse(thread=_updated(threads, request))
+            "UpdateThread",
+            request,
+            context,
+            lambda threads: pb.ThreadResponse(thread=_updated(threads, request)),
         )
 
-    def ChangeLease(self, request: pb.ChangeLeaseRequest, context: ServicerContext) -> pb.ChangeLeaseResponse:
+    def ChangeLease(
+        self, request: pb.ChangeLeaseRequest, context: ServicerContext
+    ) -> pb.ChangeLeaseResponse:
         with self._threads("ChangeLease", request, context) as threads:
             db, thread, token = threads.db, threads.named_or_here(request.which), ""
             with writing(db):
                 if request.change == pb.CHANGE_ACQUIRE:
                     agents.check_target(request.agent)
-                    token = leases.take(db, thread, request.agent, "", request.steal, max(request.seconds, 0))
+                    token = leases.take(
+                        db, thread, request.agent, "", request.steal, max(request.seconds, 0)
+                    )
                 elif request.change == pb.CHANGE_RENEW:
                     leases.renew(db, thread.id, token := request.token)
                 elif request.change in (pb.CHANGE_RELEASE, pb.CHANGE_ABANDON):
@@ -131,82 +182,123 @@ class ContinuityServicer(ContinuityServiceServicer):
                 else:
                     raise usage("The request names no change.", "Set `change`.")
                 if request.change == pb.CHANGE_ABANDON:
-                    db.execute("DELETE FROM pending WHERE token = ? AND token != ''", (request.token,))
+                    db.execute(
+                        "DELETE FROM pending WHERE token = ? AND token != ''", (request.token,)
+                    )
                     work_db.note(db, thread.id, "launch_failed", "The agent did not start.")
                 lease = leases.current(db, thread.id, thread.sessions)
             return pb.ChangeLeaseResponse(thread_id=thread.id, lease=lease, token=token)
 
-    def CreateCheckpoint(self, request: pb.CreateCheckpointRequest, context: ServicerContext) -> pb.CheckpointResponse:
+    def CreateCheckpoint(
+        self, request: pb.CreateCheckpointRequest, context: ServicerContext
+    ) -> pb.CheckpointResponse:
         with self._threads("CreateCheckpoint", request, context) as threads:
             which = request.update.which
             if not (which.thread or threads.active_at(which.here)):
                 which.thread = _thread_from_here(threads, which.here, request.asking)
             thread = _updated(threads, request.update)
-            tree = request.tree if places.is_same(request.tree.place.worktree, thread.place.worktree) else None
+            tree = (
+                request.tree
+                if places.is_same(request.tree.place.worktree, thread.place.worktree)
+                else None
+            )
             with writing(threads.db):
                 checkpoint = checkpoints.create(threads.db, thread, request.label, tree)
-            return _with_notices(threads, pb.CheckpointResponse(checkpoint=checkpoints.shown(threads, checkpoint)))
+            return _with_notices(
+                threads, pb.CheckpointResponse(checkpoint=checkpoints.shown(threads, checkpoint))
+            )
 
-    def ListCheckpoints(self, request: pb.GetThreadRequest, context: ServicerContext) -> pb.ListCheckpointsResponse:
+    def ListCheckpoints(
+        self, request: pb.GetThreadRequest, context: ServicerContext
+    ) -> pb.ListCheckpointsResponse:
         with self._threads("ListCheckpoints", request, context) as threads:
             stored = checkpoints.of_thread(threads.db, threads.named_or_here(request).id)
-            return pb.ListCheckpointsResponse(checkpoints=[checkpoints.shown(threads, one) for one in stored])
+            return pb.ListCheckpointsResponse(
+                checkpoints=[checkpoints.shown(threads, one) for one in stored]
+            )
 
-    def GetCheckpoint(self, request: pb.CheckpointRequest, context: ServicerContext) -> pb.CheckpointResponse:
+    def GetCheckpoint(
+        self, request: pb.CheckpointRequest, context: ServicerContext
+    ) -> pb.CheckpointResponse:
         with self._threads("GetCheckpoint", request, context) as threads:
             stored = checkpoints.get(threads, request.checkpoint)
             return pb.CheckpointResponse(checkpoint=checkpoints.shown(threads, stored))
 
-    def UpdateCheckpoint(self, request: pb.UpdateCheckpointRequest, context: ServicerContext) -> pb.CheckpointResponse:
+    def UpdateCheckpoint(
+        self, request: pb.UpdateCheckpointRequest, context: ServicerContext
+    ) -> pb.CheckpointResponse:
         with self._threads("UpdateCheckpoint", request, context) as threads:
             with writing(threads.db):
                 stored = checkpoints.get(threads, request.checkpoint)
                 checkpoints.update(threads.db, stored, request)
             return pb.CheckpointResponse(checkpoint=checkpoints.shown(threads, stored))
 
-    def RestoreCheckpoint(self, request: pb.CheckpointRequest, context: ServicerContext) -> pb.ThreadResponse:
+    def RestoreCheckpoint(
+        self, request: pb.CheckpointRequest, context: ServicerContext
+    ) -> pb.ThreadResponse:
         with self._threads("RestoreCheckpoint", request, context) as threads:
             checkpoint = checkpoints.get(threads, request.checkpoint)
             thread = threads.get(checkpoint.thread_id)
             with writing(threads.db):
                 saved = checkpoints.restore(threads, thread, checkpoint)
             threads.history.notice(
-                "notes_saved", f"The work tree is untouched. The earlier notes are checkpoint {saved.id}."
+                "notes_saved",
+                f"The work tree is untouched. The earlier notes are checkpoint {saved.id}.",
             )
             return _with_notices(threads, pb.ThreadResponse(thread=threads.get(thread.id)))
 
-    def EditBrain(self, request: pb.EditBrainRequest, context: ServicerContext) -> pb.EditBrainResponse:
-        return self._answer("EditBrain", request, context, lambda threads: Keeper(threads, request).edit())
+    def EditBrain(
+        self, request: pb.EditBrainRequest, context: ServicerContext
+    ) -> pb.EditBrainResponse:
+        return self._answer(
+            "EditBrain", request, context, lambda threads: Keeper(threads, request).edit()
+        )
 
-    def ListTasks(self, request: tasking.ListTasksRequest, context: ServicerContext) -> tasking.ListTasksResponse:
+    def ListTasks(
+        self, request: tasking.ListTasksRequest, context: ServicerContext
+    ) -> tasking.ListTasksResponse:
         with self._repository("ListTasks", request, context) as repository:
             return task_log.list_(repository, request)
 
-    def GetTask(self, request: tasking.GetTaskRequest, context: ServicerContext) -> tasking.GetTaskResponse:
+    def GetTask(
+        self, request: tasking.GetTaskRequest, context: ServicerContext
+    ) -> tasking.GetTaskResponse:
         with self._repository("GetTask", request, context) as repository:
             return task_log.get(repository, request)
 
-    def ReadBoard(self, request: tasking.ReadBoardRequest, context: ServicerContext) -> tasking.ReadBoardResponse:
+    def ReadBoard(
+        self, request: tasking.ReadBoardRequest, context: ServicerContext
+    ) -> tasking.ReadBoardResponse:
         with self._repository("ReadBoard", request, context) as repository:
             return task_log.read_board(repository, request)
 
-    def OpenTask(self, request: tasking.OpenTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
+    def OpenTask(
+        self, request: tasking.OpenTaskRequest, context: ServicerContext
+    ) -> tasking.TaskResponse:
         with self._repository("OpenTask", request, context) as repository, writing(repository.db):
             return task_log.open_(repository, request)
 
-    def MoveTask(self, request: tasking.MoveTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
+    def MoveTask(
+        self, request: tasking.MoveTaskRequest, context: ServicerContext
+    ) -> tasking.TaskResponse:
         with self._repository("MoveTask", request, context) as repository, writing(repository.db):
             return task_log.move(repository, request)
 
-    def VerifyTask(self, request: tasking.VerifyTaskRequest, context: ServicerContext) -> tasking.TaskResponse:
+    def VerifyTask(
+        self, request: tasking.VerifyTaskRequest, context: ServicerContext
+    ) -> tasking.TaskResponse:
         with self._repository("VerifyTask", request, context) as repository, writing(repository.db):
             return task_log.verify(repository, request)
 
-    def PostNote(self, request: tasking.PostNoteRequest, context: ServicerContext) -> tasking.PostNoteResponse:
+    def PostNote(
+        self, request: tasking.PostNoteRequest, context: ServicerContext
+    ) -> tasking.PostNoteResponse:
         with self._repository("PostNote", request, context) as repository, writing(repository.db):
             return task_log.post_note(repository, request)
 
-    def ForgetDerived(self, request: pb.ForgetDerivedRequest, context: ServicerContext) -> pb.ForgetDerivedResponse:
+    def ForgetDerived(
+        self, request: pb.ForgetDerivedRequest, context: ServicerContext
+    ) -> pb.ForgetDerivedResponse:
         refuse_confined(context)
         with self._work("ForgetDerived", request) as db, writing(db):
             response = forget.forget(db, request)
@@ -219,7 +311,9 @@ class ContinuityServicer(ContinuityServiceServicer):
         return CheckWorkResponse(problems=work_db.damage(self._data))
 
     def _work(self, name: str, request: Message) -> AbstractContextManager[sqlite3.Connection]:
-        """What a read-only token may call gets only a copy of work.db, so the two rules cannot drift apart."""
+        """What a read-only token may call gets only a copy of work.db, so the two rules cannot
+        drift apart.
+        """
         if continuity_only_reads(name, request):
             return work_db.copied(self._data)
         return work_db.opened(self._data)
@@ -239,7 +333,9 @@ class ContinuityServicer(ContinuityServiceServicer):
                 yield Threads(db, History(confined_search), RepoRef.FromString(confined))
 
     @contextmanager
-    def _repository(self, name: str, request: Any, context: ServicerContext) -> Iterator[Repository]:
+    def _repository(
+        self, name: str, request: Any, context: ServicerContext
+    ) -> Iterator[Repository]:
         with self._work(name, request) as db:
             yield Repository.at(db, request.here, confinement(context))
 
@@ -250,7 +346,13 @@ class ContinuityServicer(ContinuityServiceServicer):
             planned.notices.extend(history.notices)  # type: ignore[attr-defined]
             return planned
 
-    def _answer(self, name: str, request: Message, context: ServicerContext, make: Callable[[Threads], Reply]) -> Reply:
+    def _answer(
+        self,
+        name: str,
+        request: Message,
+        context: ServicerContext,
+        make: Callable[[Threads], Reply],
+    ) -> Reply:
         with self._threads(name, request, context) as threads:
             return _with_notices(threads, make(threads))
 
@@ -268,7 +370,9 @@ def _thread_from_here(threads: Threads, here: pb.Place, asking: Sequence[str]) -
     with writing(threads.db):
         thread = threads.create(here, f"Made from {choice.sessions[-1].id}.")
         threads.attach(thread, [one.id for one in choice.sessions if not threads.id_of(one.id)])
-    threads.history.notice("thread_created", f"Made thread {thread} from {choice.sessions[-1].short_id}.")
+    threads.history.notice(
+        "thread_created", f"Made thread {thread} from {choice.sessions[-1].short_id}."
+    )
     return thread
 
 
@@ -278,11 +382,16 @@ def _updated(threads: Threads, request: pb.UpdateThreadRequest) -> pb.Thread:
     notes = {field.name: text for field, text in request.ListFields() if field.name in NOTES}
     derives = bool(request.summarize and thread.sessions and "summary" not in notes)
     if derives:
-        notes["summary"] = episodes.summary(episodes.episode(threads.history.record(thread.sessions)))
+        notes["summary"] = episodes.summary(
+            episodes.episode(threads.history.record(thread.sessions))
+        )
     with writing(threads.db):
         threads.attach(thread.id, [one.id for one in sessions])
         for session in sessions:
-            threads.db.execute("DELETE FROM pending WHERE thread = ? AND handoff = ?", (thread.id, session.handoff_id))
+            threads.db.execute(
+                "DELETE FROM pending WHERE thread = ? AND handoff = ?",
+                (thread.id, session.handoff_id),
+            )
         threads.set_notes(thread.id, notes, derives)
         if request.state:
             threads.set_state(thread.id, request.state)

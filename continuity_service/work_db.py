@@ -162,7 +162,10 @@ def copied(data: DataDir) -> Iterator[sqlite3.Connection]:
 def damage(data: DataDir) -> list[Damage]:
     found: list[Damage] = []
     if data.work.exists():
-        with databases.noting_corruption(data.work, found), open_read_only(data.work, ours=True) as db:
+        with (
+            databases.noting_corruption(data.work, found),
+            open_read_only(data.work, ours=True) as db,
+        ):
             version_of(db, data.work, MIGRATIONS)
             db.execute("BEGIN")
             found += databases.corruption(db, data.work) or databases.orphans(db, data.work)
@@ -181,17 +184,24 @@ def writing(db: sqlite3.Connection) -> Iterator[None]:
         raise
 
 
-def note(db: sqlite3.Connection, thread: str, kind: str, message: str, at: int | None = None) -> None:
+def note(
+    db: sqlite3.Connection, thread: str, kind: str, message: str, at: int | None = None
+) -> None:
     """`at` is for something that happened before it was noticed."""
     at = now() if at is None else min(at, now())
-    db.execute("INSERT INTO activity (thread, at, kind, message) VALUES (?, ?, ?, ?)", (thread, at, kind, message))
+    db.execute(
+        "INSERT INTO activity (thread, at, kind, message) VALUES (?, ?, ?, ?)",
+        (thread, at, kind, message),
+    )
     db.execute("UPDATE threads SET updated_at = max(updated_at, ?) WHERE id = ?", (at, thread))
 
 
 def _connect(data: DataDir) -> sqlite3.Connection:
     db = sqlite3.connect(data.work, timeout=30, isolation_level=None)
     try:
-        version_of(db, data.work, MIGRATIONS)  # A newer file is refused before anything is written to it.
+        version_of(
+            db, data.work, MIGRATIONS
+        )  # A newer file is refused before anything is written to it.
         # Never WAL, even if another program chose it. Writes are few, and a plain journal leaves no forgotten text
         # behind. It also has no checkpoints: each write is wholly under SQLite's one exclusive lock.
         db.execute("PRAGMA journal_mode = DELETE")

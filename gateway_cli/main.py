@@ -1,4 +1,6 @@
-"""The entry point: every way a command can end becomes an exit status and a message, never a traceback."""
+"""The entry point: every way a command can end becomes an exit status and a message, never a
+traceback.
+"""
 
 import gc
 import io
@@ -61,7 +63,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # On Windows a pipe would get the ANSI code page, which lacks most scripts.
-            stream.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="replace")
+            stream.reconfigure(
+                encoding="utf-8" if sys.platform == "win32" else None, errors="replace"
+            )
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
@@ -82,7 +86,9 @@ def run(arguments: list[str]) -> int:
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
         _refuse_unspellable_paths(typed)
-        return int(tree(named_in(arguments))(arguments, prog_name="threadline", standalone_mode=False) or 0)
+        return int(
+            tree(named_in(arguments))(arguments, prog_name="threadline", standalone_mode=False) or 0
+        )
     except BrokenPipeError:
         raise
     except SystemExit as ended:
@@ -101,15 +107,23 @@ def run(arguments: list[str]) -> int:
 
 
 def _refuse_unspellable_paths(arguments: list[str]) -> None:
-    """Other text is mended. A mended path would name a look-alike, and something would be written there."""
+    """Other text is mended. A mended path would name a look-alike, and something would be written
+    there.
+    """
     for before, argument in pairwise(["", *arguments]):
         is_written_to = before in _WRITTEN_TO or argument.partition("=")[0] in _WRITTEN_TO
         if is_written_to and well_formed(argument) != argument:
-            raise usage(f"The path {well_formed(argument)} is not valid UTF-8.", "Rename it, or choose another.")
+            raise usage(
+                f"The path {well_formed(argument)} is not valid UTF-8.",
+                "Rename it, or choose another.",
+            )
 
 
 def _drop_split_providers() -> None:
-    """bash splits claude:3f2a into three words, and replaces only the last. An id is as good without its provider."""
+    """bash splits claude:3f2a into three words, and replaces only the last.
+
+    An id is as good without its provider.
+    """
     words, at = os.environ.get("COMP_WORDS", "").split(), int(os.environ.get("COMP_CWORD", "0"))
     while ":" in words[2:at]:
         colon = words.index(":", 2)
@@ -128,27 +142,45 @@ def _as_flags(arguments: list[str]) -> list[str]:
 
 def _usage_error(fault: Exception) -> ThreadlineError:
     context = getattr(fault, "ctx", None)
-    message, fix = fault.format_message(), f"See `{context.command_path if context else 'threadline'} --help`."  # type: ignore[attr-defined]
+    message = fault.format_message()  # type: ignore[attr-defined]
+    fix = f"See `{context.command_path if context else 'threadline'} --help`."
     message = message.removesuffix(" (Possible options: --help)")
     if not context:
         return usage(message, fix)
     if not context.parent and (unknown := re.match(r"No such command '(.*?)'\.", message)):
         groups = context.command.commands.items()
-        nested = [f"{name} {unknown[1]}" for name, one in groups if unknown[1] in getattr(one, "commands", ())]
+        nested = [
+            f"{name} {unknown[1]}"
+            for name, one in groups
+            if unknown[1] in getattr(one, "commands", ())
+        ]
         if likely := [*filter(None, [_SYNONYMS.get(unknown[1])]), *nested]:
-            return usage(unknown[0], f"Did you mean {' or '.join(f'`threadline {one}`' for one in likely)}? {fix}")
-    flag, own = getattr(fault, "option_name", ""), {one for taken in context.command.params for one in taken.opts}
+            return usage(
+                unknown[0],
+                f"Did you mean {' or '.join(f'`threadline {one}`' for one in likely)}? {fix}",
+            )
+    flag, own = (
+        getattr(fault, "option_name", ""),
+        {one for taken in context.command.params for one in taken.opts},
+    )
     if flag in _GLOBAL:
         command = context.command_path.partition(" ")[2]
-        return usage(f"{flag} goes before the command.", f"Write `threadline {_GLOBAL[flag]} {command}`.")
+        return usage(
+            f"{flag} goes before the command.", f"Write `threadline {_GLOBAL[flag]} {command}`."
+        )
     if flag == "--json" and not context.parent:
         return usage("--json goes after the command.", "For example: threadline list --json")
     if meant := next((one for one in _MISTAKEN.get(flag, ()) if one in own), None):
         return usage(f"No such option: {flag}", f"Did you mean {meant}? {fix}")
     if context.parent and (subcommands := getattr(context.command, "commands", None)):
-        fix = f"Choose from: {', '.join(name for name, one in subcommands.items() if not one.hidden)}. {fix}"
+        fix = (
+            "Choose from:"
+            f" {', '.join(name for name, one in subcommands.items() if not one.hidden)}. {fix}"
+        )
     elif flag and context.info_name in ("search", "fix", "pack"):
         fix += " Put -- before text that starts with a dash."
-    elif flag in ("", "--repo") and (example := (context.command.help or "").partition("Example: ")[2].strip()):
+    elif flag in ("", "--repo") and (
+        example := (context.command.help or "").partition("Example: ")[2].strip()
+    ):
         fix = f"For example: {example}\n{fix}"
     return usage(message, fix)

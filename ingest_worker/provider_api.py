@@ -1,4 +1,7 @@
-"""What a provider in another package may use. These names are public; docs/providers.md describes them."""
+"""What a provider in another package may use.
+
+These names are public; docs/providers.md describes them.
+"""
 
 from ingest_worker.provider_kit.json_values import BadRecord, as_time
 from ingest_worker.provider_kit.listing import Listing

@@ -36,7 +36,8 @@ if TYPE_CHECKING:
     from threadline.rpc.server import Server
 
 _PROGRESS_SECONDS = 0.1
-# A command that meets a scan waits this long from its start, so that a small one is not answered stale.
+# A command that meets a scan waits this long from its start, so that a small one is not answered
+# stale.
 _FRESHNESS_SECONDS = 3.0
 _ANNOUNCE_SECONDS = 60
 _OF_PROVIDERS = "visible AND provider IN (SELECT value FROM json_each(?))"
@@ -70,7 +71,10 @@ class IngestServicer(IngestServiceServicer):
         server.names.append("threadline.v1.FleetService")
 
     def start(self, resident: bool) -> None:
-        """A resident worker scans at once and then watches. Any other does only what it is asked."""
+        """A resident worker scans at once and then watches.
+
+        Any other does only what it is asked.
+        """
         self._resumed = self._worker.start()
         if resident:
             self._remember(locations.client_environment())
@@ -103,10 +107,15 @@ class IngestServicer(IngestServiceServicer):
         providers = request.providers or [*provider_names(), locations.IMPORTS]
         yield pb.ScanResponse(result=reports.scan_result(self._archive, providers))
 
-    def Import(self, request: pb.ImportRequest, context: ServicerContext) -> Iterator[pb.ImportResponse]:
+    def Import(
+        self, request: pb.ImportRequest, context: ServicerContext
+    ) -> Iterator[pb.ImportResponse]:
         locations.check_providers(filter(None, [request.provider]))
         if not Path(request.path).is_absolute() or (request.remember and request.unremember):
-            raise usage("An import takes an absolute path, and --remember or --no-remember.", "Correct the request.")
+            raise usage(
+                "An import takes an absolute path, and --remember or --no-remember.",
+                "Correct the request.",
+            )
         if request.unremember:
             yield pb.ImportResponse(result=imports.unremember(self._archive, request.path))
             return
@@ -115,13 +124,17 @@ class IngestServicer(IngestServiceServicer):
             yield pb.ImportResponse(progress=progress)
         yield pb.ImportResponse(result=imports.report(self._archive, request, run.outcome))
 
-    def Announce(self, request: pb.AnnounceRequest, context: ServicerContext) -> pb.AnnounceResponse:
+    def Announce(
+        self, request: pb.AnnounceRequest, context: ServicerContext
+    ) -> pb.AnnounceResponse:
         self._announce(request.environment)
         if run := self._opening_scan:
             run.finished.wait(max(run.started + _FRESHNESS_SECONDS - time.monotonic(), 0))
         return pb.AnnounceResponse()
 
-    def Watch(self, request: pb.WatchRequest, context: ServicerContext) -> Iterator[pb.WatchResponse]:
+    def Watch(
+        self, request: pb.WatchRequest, context: ServicerContext
+    ) -> Iterator[pb.WatchResponse]:
         updates: queue.SimpleQueue[Counter[str]] = queue.SimpleQueue()
         self._worker.listeners.append(updates.put)
         try:
@@ -142,10 +155,21 @@ class IngestServicer(IngestServiceServicer):
     def Link(self, request: pb.LinkRequest, context: ServicerContext) -> pb.LinkResponse:
         relations = {RELATION_FORK: Relation.FORK, RELATION_PORT: Relation.PORT}
         spans = [[span.session_id, span.range] for span in request.sources]
-        if request.relation not in relations or not spans or any(one == request.session for one, _ in spans):
-            raise usage("A link is a fork or a port of other sessions.", "Set `relation` and `sources`.")
+        if (
+            request.relation not in relations
+            or not spans
+            or any(one == request.session for one, _ in spans)
+        ):
+            raise usage(
+                "A link is a fork or a port of other sessions.", "Set `relation` and `sources`."
+            )
         prompts = request.prompts if request.HasField("prompts") else None
-        values = (request.session, relations[request.relation], json_list(spans), request.written_at.ToMilliseconds())
+        values = (
+            request.session,
+            relations[request.relation],
+            json_list(spans),
+            request.written_at.ToMilliseconds(),
+        )
         with self._archive.transaction() as db:
             db.execute("INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?, ?)", (*values, prompts))
             if scanned := links.named(db, request.session):
@@ -163,7 +187,9 @@ class IngestServicer(IngestServiceServicer):
         with self._archive.transaction() as db:
             chosen = forget.choose(db, request.sessions, request.missing)
             response = pb.ForgetResponse(
-                session_ids=[full_id(session) for session, _ in chosen.values() if session["visible"]],
+                session_ids=[
+                    full_id(session) for session, _ in chosen.values() if session["visible"]
+                ],
                 remains=forget.remnants(db, chosen, request.purge),
             )
             if request.dry_run:
@@ -173,7 +199,9 @@ class IngestServicer(IngestServiceServicer):
         self._await(self._worker.launch(kind, request=recorded))
         return response
 
-    def Maintain(self, request: pb.MaintainRequest, context: ServicerContext) -> Iterator[pb.MaintainResponse]:
+    def Maintain(
+        self, request: pb.MaintainRequest, context: ServicerContext
+    ) -> Iterator[pb.MaintainResponse]:
         if request.operation == pb.MAINTENANCE_EMBED:
             yield from self._embed(request.background)
             return
@@ -181,20 +209,29 @@ class IngestServicer(IngestServiceServicer):
         if request.operation not in kinds:
             raise usage("The request names no operation.", "Set `operation`.")
         locations.check_providers(request.providers)
-        for progress in self._follow(self._worker.submit(kinds[request.operation], request.providers)):
+        for progress in self._follow(
+            self._worker.submit(kinds[request.operation], request.providers)
+        ):
             yield pb.MaintainResponse(progress=progress)
         providers = request.providers or provider_names()
         with snapshot(self._archive.path) as db:
             sessions, events = db.execute(
-                f"SELECT count(*), coalesce(sum(event_count), 0) FROM sessions WHERE {_OF_PROVIDERS}",
+                "SELECT count(*), coalesce(sum(event_count), 0) FROM sessions WHERE"
+                f" {_OF_PROVIDERS}",
                 (json_list(providers),),
             ).fetchone()
-            problems = standing_problems(db, providers) if request.operation == pb.MAINTENANCE_REPARSE else []
+            problems = (
+                standing_problems(db, providers)
+                if request.operation == pb.MAINTENANCE_REPARSE
+                else []
+            )
         yield pb.MaintainResponse(
             result=pb.MaintainResult(session_count=sessions, event_count=events, problems=problems)
         )
 
-    def Repair(self, request: RepairRequest, context: ServicerContext) -> Iterator[pb.RepairResponse]:
+    def Repair(
+        self, request: RepairRequest, context: ServicerContext
+    ) -> Iterator[pb.RepairResponse]:
         run = self._worker.launch(Request.REPAIR)
         for progress in self._follow(run):
             yield pb.RepairResponse(progress=progress)
@@ -203,14 +240,19 @@ class IngestServicer(IngestServiceServicer):
             yield pb.RepairResponse(progress=progress)
         yield pb.RepairResponse(result=RepairResult(repairs=repairs))
 
-    def Compact(self, request: CompactRequest, context: ServicerContext) -> Iterator[pb.CompactResponse]:
+    def Compact(
+        self, request: CompactRequest, context: ServicerContext
+    ) -> Iterator[pb.CompactResponse]:
         data = self._worker.data
         result = CompactResult(bytes_before=compaction.bytes_used(data))
         for progress in self._follow(run := self._worker.launch(Request.COMPACT)):
             yield pb.CompactResponse(progress=progress)
         result.bytes_after = compaction.bytes_used(data)
         if not run.outcome:
-            message = "A reader kept the database's log from being emptied. The space comes back once it has ended."
+            message = (
+                "A reader kept the database's log from being emptied."
+                " The space comes back once it has ended."
+            )
             result.notices.add(kind="log_in_use", message=message)
         yield pb.CompactResponse(result=result)
 
@@ -220,7 +262,9 @@ class IngestServicer(IngestServiceServicer):
         while worker.embedding.wanted and not background:
             self._check_running()
             with snapshot(self._archive.path) as db:
-                progress = pb.Progress(stage="embedding", done=worker.embedder.position, total=last_id(db, "events"))
+                progress = pb.Progress(
+                    stage="embedding", done=worker.embedder.position, total=last_id(db, "events")
+                )
             yield pb.MaintainResponse(progress=progress)
             time.sleep(_PROGRESS_SECONDS)
         if worker.embedding.error:
@@ -241,7 +285,9 @@ class IngestServicer(IngestServiceServicer):
             self._worker.want_vectors()
 
     def _remember(self, environment: Mapping[str, str]) -> list[str]:
-        return catalog.remember_roots(self._archive, environment, settings_guard.load(self._worker.data))
+        return catalog.remember_roots(
+            self._archive, environment, settings_guard.load(self._worker.data)
+        )
 
     def _announce(self, environment: Mapping[str, str]) -> None:
         # Every command announces itself, and working out all the agents' roots takes milliseconds.
@@ -252,7 +298,9 @@ class IngestServicer(IngestServiceServicer):
 
     def _undo(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
         if not request.sessions or request.missing or request.purge or request.dry_run:
-            raise usage("--undo takes session ids and nothing else.", "Run `threadline forget --undo ID`.")
+            raise usage(
+                "--undo takes session ids and nothing else.", "Run `threadline forget --undo ID`."
+            )
         with self._archive.transaction() as db:
             forget.erase(db)
             freed = forget.undo(db, request.sessions)

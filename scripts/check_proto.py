@@ -1,4 +1,5 @@
-"""Fail if proto/ breaks a client of the last release. With --renew, make today's proto/ the one to keep to.
+"""Fail if proto/ breaks a client of the last release. With --renew, make today's proto/ the one to
+keep to.
 
 The baseline is a committed image, so the check needs no tags or history. It needs buf.
 """
@@ -14,7 +15,10 @@ BASELINE = "baseline.binpb"
 
 def main() -> None:
     if not (buf := shutil.which("buf")):
-        sys.exit("buf is not installed. conda-forge and Homebrew have it; see https://buf.build/docs/installation.")
+        sys.exit(
+            "buf is not installed. conda-forge and Homebrew have it;"
+            " see https://buf.build/docs/installation."
+        )
     if "--renew" in sys.argv:
         command = ["build", "--exclude-source-info", "--output", BASELINE]
     else:

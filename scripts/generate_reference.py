@@ -22,7 +22,8 @@ SHARED_BY = 3
 HEAD = """\
 # Command reference
 
-This page is generated from `--help` by `make generate`. Every command takes `-h` or `--help`, and an argument in
+This page is generated from `--help` by `make generate`. Every command takes `-h` or `--help`, \
+and an argument in
 square brackets is optional. [The guide](guide.md) explains how the commands work together, and
 [the reference](reference.md#json-and-exit-statuses) describes their JSON and exit statuses.
 
@@ -36,7 +37,8 @@ These go before the command's name, as in `threadline --no-daemon scan`.
 
 ## Shared arguments and options
 
-Many commands share these, so they are described once. A command's heading shows its arguments, and "Also takes" lists
+Many commands share these, so they are described once. A command's heading shows its arguments, \
+and "Also takes" lists
 its shared options. Where a command's own table has the same name, that description applies instead.
 
 {shared}
@@ -71,7 +73,8 @@ def parameters(command: Any) -> Iterator[Parameter]:
         if record := parameter.get_help_record(context):
             name, meaning = record
             if parameter.param_type_name == "argument":
-                # The heading shows whether an argument is required, so every argument is spelled one way.
+                # The heading shows whether an argument is required, so every argument is spelled
+                # one way.
                 name = name if name[0] == "[" or parameter.required else f"[{name}]"
                 meaning = meaning.removesuffix("[required]")
             yield Parameter(name, plain_ranges(" ".join(meaning.split())))
@@ -89,7 +92,9 @@ def entries(command: Any, path: str) -> Iterator[Entry]:
 def shared_by(commands: Iterable[Entry]) -> list[Parameter]:
     """Only the commonest meaning of a name is shared, so that the name alone identifies it."""
     by_name: dict[str, Parameter] = {}
-    for parameter, count in Counter(one for entry in commands for one in entry.parameters).most_common():
+    for parameter, count in Counter(
+        one for entry in commands for one in entry.parameters
+    ).most_common():
         if count >= SHARED_BY:
             by_name.setdefault(parameter.name, parameter)
     return sorted(by_name.values(), key=lambda one: (one.is_option, long_name(one).strip("[")))
@@ -100,17 +105,27 @@ def long_name(parameter: Parameter) -> str:
 
 
 def table(rows: Iterable[Parameter]) -> str:
-    cells = [("Name", "Meaning"), ("---", "---"), *((f"`{name}`", meaning) for name, meaning in rows)]
-    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in cells)
+    cells = [
+        ("Name", "Meaning"),
+        ("---", "---"),
+        *((f"`{name}`", meaning) for name, meaning in rows),
+    ]
+    return "\n".join(
+        "| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in cells
+    )
 
 
 def section(entry: Entry, shared: list[Parameter]) -> Iterator[str]:
     arguments = [one.name for one in entry.parameters if not one.is_option]
-    examples = [text.removeprefix("Example: ") for text in entry.paragraphs if text.startswith("Example: ")]
+    examples = [
+        text.removeprefix("Example: ") for text in entry.paragraphs if text.startswith("Example: ")
+    ]
     lines = [text for text in entry.paragraphs if not text.startswith("Example: ")]
     # A group's example is that of one of its commands.
     lines += [] if entry.is_group else [f"Example: `{example}`." for example in examples]
-    if also := [f"`{long_name(one)}`" for one in entry.parameters if one in shared and one.is_option]:
+    if also := [
+        f"`{long_name(one)}`" for one in entry.parameters if one in shared and one.is_option
+    ]:
         lines.append(f"Also takes {', '.join(also)}.")
     yield f"{'####' if ' ' in entry.path else '###'} `{' '.join([entry.path, *arguments])}`"
     yield " ".join(lines)
@@ -130,8 +145,13 @@ def reference() -> str:
     for topic, commands in topics.items():
         names = ", ".join(f"`{entry.path}`" for entry in commands if " " not in entry.path)
         contents.append(f"| [{topic}](#{topic.lower().replace(' ', '-')}) | {names} |")
-        blocks += [f"## {topic}", *(block for entry in commands for block in section(entry, shared))]
-    head = HEAD.format(contents="\n".join(contents), global_options=table(parameters(root)), shared=table(shared))
+        blocks += [
+            f"## {topic}",
+            *(block for entry in commands for block in section(entry, shared)),
+        ]
+    head = HEAD.format(
+        contents="\n".join(contents), global_options=table(parameters(root)), shared=table(shared)
+    )
     return head + "".join(f"\n{block}\n" for block in blocks)
 
 

@@ -1,4 +1,5 @@
-"""Write tests/formats/VERSION.tar.gz: a small data directory in this release's format, with its answers.
+"""Write tests/formats/VERSION.tar.gz: a small data directory in this release's format, with its
+answers.
 
 Run it once for each release that changes a format. A released sample is never made again.
 """
@@ -36,7 +37,9 @@ def main() -> None:
     try:
         machine = Machine(FOLDER, "inline")
         answers = story.tell(machine)
-        (FOLDER / "answers.json").write_text(json.dumps(answers, ensure_ascii=False, indent=1), "utf-8")
+        (FOLDER / "answers.json").write_text(
+            json.dumps(answers, ensure_ascii=False, indent=1), "utf-8"
+        )
         machine.sql("PRAGMA wal_checkpoint(TRUNCATE)")
         stored = machine.stored_bytes() + (FOLDER / "answers.json").read_bytes()
         for private in (str(ROOT), f"{Path.home()}/.", sys.prefix):

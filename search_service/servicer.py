@@ -31,7 +31,12 @@ from threadline.v1.search_pb2_grpc import SearchServiceServicer
 Reply = TypeVar("Reply")
 SearchKind = type[Search]
 Asked = TypeVar(
-    "Asked", pb.ReadRequest, pb.ObserveRequest, pb.OutlineRequest, provenance.FilesRequest, provenance.DiffRequest
+    "Asked",
+    pb.ReadRequest,
+    pb.ObserveRequest,
+    pb.OutlineRequest,
+    provenance.FilesRequest,
+    provenance.DiffRequest,
 )
 
 
@@ -46,15 +51,21 @@ class SearchServicer(SearchServiceServicer):
         has_raw_scope = check_scope(context, request.raw)
         return self._hits(context, request, Search, has_raw_scope)
 
-    def ListSessions(self, request: pb.ListSessionsRequest, context: ServicerContext) -> pb.ListSessionsResponse:
+    def ListSessions(
+        self, request: pb.ListSessionsRequest, context: ServicerContext
+    ) -> pb.ListSessionsResponse:
         check_scope(context, request.raw)
-        return self._answer(context, lambda db: session_list.list_sessions(db, request), request.filter.providers)
+        return self._answer(
+            context, lambda db: session_list.list_sessions(db, request), request.filter.providers
+        )
 
     def Read(self, request: pb.ReadRequest, context: ServicerContext) -> pb.ReadResponse:
         check_scope(context, request.raw)
         return self._of_session(context, request, transcripts.read)
 
-    def ReadCall(self, request: pb.ReadCallRequest, context: ServicerContext) -> pb.ReadCallResponse:
+    def ReadCall(
+        self, request: pb.ReadCallRequest, context: ServicerContext
+    ) -> pb.ReadCallResponse:
         check_scope(context, request.raw)
         with self._archive(context) as db:
             return transcripts.call(db, request)
@@ -65,33 +76,45 @@ class SearchServicer(SearchServiceServicer):
     def Outline(self, request: pb.OutlineRequest, context: ServicerContext) -> pb.OutlineResponse:
         return self._of_session(context, request, outlines.outline)
 
-    def Timeline(self, request: pb.TimelineRequest, context: ServicerContext) -> pb.TimelineResponse:
+    def Timeline(
+        self, request: pb.TimelineRequest, context: ServicerContext
+    ) -> pb.TimelineResponse:
         return self._answer(context, lambda db: session_list.timeline(db, request))
 
     def Recall(self, request: pb.SearchRequest, context: ServicerContext) -> pb.SearchResponse:
         check_scope(context, request.raw)
         return self._hits(context, request, Recall, may_see_secrets=False)
 
-    def SemanticStatus(self, request: pb.SemanticStatusRequest, context: ServicerContext) -> pb.SemanticStatusResponse:
+    def SemanticStatus(
+        self, request: pb.SemanticStatusRequest, context: ServicerContext
+    ) -> pb.SemanticStatusResponse:
         def report(db: sqlite3.Connection) -> pb.SemanticStatusResponse:
             name, (done, total) = self._meaning.model_name, self._meaning.progress(db)
             return pb.SemanticStatusResponse(enabled=bool(name), model=name, done=done, total=total)
 
         return self._answer(context, report)
 
-    def ListSources(self, request: pb.ListSourcesRequest, context: ServicerContext) -> pb.ListSourcesResponse:
+    def ListSources(
+        self, request: pb.ListSourcesRequest, context: ServicerContext
+    ) -> pb.ListSourcesResponse:
         with self._archive(context) as db:
-            notices = [notice for notice in archive_status.archive_notices(db) if "scan" in notice.kind]
+            notices = [
+                notice for notice in archive_status.archive_notices(db) if "scan" in notice.kind
+            ]
             confined = bool(confinement(context))
             sources = archive_status.provider_statuses(db, request.providers, confined)
             return pb.ListSourcesResponse(
                 sources=sources, hosts=archive_status.host_statuses(db, confined), notices=notices
             )
 
-    def FindUnarchived(self, request: pb.FindUnarchivedRequest, context: ServicerContext) -> pb.FindUnarchivedResponse:
+    def FindUnarchived(
+        self, request: pb.FindUnarchivedRequest, context: ServicerContext
+    ) -> pb.FindUnarchivedResponse:
         refuse_confined(context)
         with self._archive(context) as db:
-            return pb.FindUnarchivedResponse(paths=archive_status.unarchived(db, request.provider, request.files))
+            return pb.FindUnarchivedResponse(
+                paths=archive_status.unarchived(db, request.provider, request.files)
+            )
 
     def ReadOriginals(
         self, request: pb.ReadOriginalsRequest, context: ServicerContext
@@ -100,26 +123,43 @@ class SearchServicer(SearchServiceServicer):
         with self._archive(context) as db:
             yield from transcripts.originals(db, request)
 
-    def Files(self, request: provenance.FilesRequest, context: ServicerContext) -> provenance.FilesResponse:
+    def Files(
+        self, request: provenance.FilesRequest, context: ServicerContext
+    ) -> provenance.FilesResponse:
         return self._of_session(context, request, file_uses.files)
 
-    def Diff(self, request: provenance.DiffRequest, context: ServicerContext) -> provenance.DiffResponse:
+    def Diff(
+        self, request: provenance.DiffRequest, context: ServicerContext
+    ) -> provenance.DiffResponse:
         check_scope(context, request.raw)
         return self._of_session(context, request, diffs.diff)
 
-    def Touched(self, request: provenance.TouchedRequest, context: ServicerContext) -> provenance.TouchedResponse:
+    def Touched(
+        self, request: provenance.TouchedRequest, context: ServicerContext
+    ) -> provenance.TouchedResponse:
         return self._answer(context, lambda db: file_uses.touched(db, request))
 
-    def Blame(self, request: provenance.BlameRequest, context: ServicerContext) -> provenance.BlameResponse:
+    def Blame(
+        self, request: provenance.BlameRequest, context: ServicerContext
+    ) -> provenance.BlameResponse:
         def blame(db: sqlite3.Connection) -> provenance.BlameResponse:
             opened = self._index.searcher(db)
             where = session_list.matching(
-                db, pb.SessionFilter(repo=pb.RepoRef(path=request.file.repo, remote=request.file.remote))
+                db,
+                pb.SessionFilter(
+                    repo=pb.RepoRef(path=request.file.repo, remote=request.file.remote)
+                ),
             )
-            theirs = [row[0] for row in db.execute(f"SELECT id FROM sessions WHERE {where}", where.values)]
-            response = line_blame.blame(db, request, Shell(db, opened[0] if opened else None, theirs))
+            theirs = [
+                row[0] for row in db.execute(f"SELECT id FROM sessions WHERE {where}", where.values)
+            ]
+            response = line_blame.blame(
+                db, request, Shell(db, opened[0] if opened else None, theirs)
+            )
             if theirs and not opened:
-                message = "Without the index, commits were not looked for. Run `threadline db reindex`."
+                message = (
+                    "Without the index, commits were not looked for. Run `threadline db reindex`."
+                )
                 response.notices.add(kind="index_unusable", message=message)
             return response
 
@@ -128,19 +168,25 @@ class SearchServicer(SearchServiceServicer):
     def Fix(self, request: pb.SearchRequest, context: ServicerContext) -> provenance.FixResponse:
         return self._answer(
             context,
-            lambda db: fixes.fix(db, request, lambda asked: Search(db, asked, False, self._meaning).run(self._index)),
+            lambda db: fixes.fix(
+                db, request, lambda asked: Search(db, asked, False, self._meaning).run(self._index)
+            ),
         )
 
     def Tree(self, request: anatomy.TreeRequest, context: ServicerContext) -> anatomy.TreeResponse:
         return self._answer(context, lambda db: family.tree(db, request))
 
-    def Workflow(self, request: anatomy.TreeRequest, context: ServicerContext) -> anatomy.WorkflowResponse:
+    def Workflow(
+        self, request: anatomy.TreeRequest, context: ServicerContext
+    ) -> anatomy.WorkflowResponse:
         return self._answer(context, lambda db: workflows.workflow(db, request))
 
     def Tools(self, request: pb.ToolsRequest, context: ServicerContext) -> anatomy.ToolsResponse:
         return self._answer(context, lambda db: tool_use.tools(db, request))
 
-    def Compactions(self, request: anatomy.CompactionsRequest, context: ServicerContext) -> anatomy.CompactionsResponse:
+    def Compactions(
+        self, request: anatomy.CompactionsRequest, context: ServicerContext
+    ) -> anatomy.CompactionsResponse:
         return self._answer(context, lambda db: compactions.compactions(db, request))
 
     def Stats(self, request: pb.StatsRequest, context: ServicerContext) -> anatomy.StatsResponse:
@@ -154,10 +200,16 @@ class SearchServicer(SearchServiceServicer):
         return HistoryCheck(self._data, with_index=not request.without_index).run().report
 
     def _hits(
-        self, context: ServicerContext, request: pb.SearchRequest, kind: SearchKind, may_see_secrets: bool
+        self,
+        context: ServicerContext,
+        request: pb.SearchRequest,
+        kind: SearchKind,
+        may_see_secrets: bool,
     ) -> pb.SearchResponse:
         if (confined := confinement(context)) and not request.filter.HasField("repo"):
-            request.filter.repo.ParseFromString(confined)  # So that the index proposes nothing else.
+            request.filter.repo.ParseFromString(
+                confined
+            )  # So that the index proposes nothing else.
 
         def find(db: sqlite3.Connection) -> pb.SearchResponse:
             found = kind(db, request, may_see_secrets, self._meaning).run(self._index)
@@ -176,7 +228,10 @@ class SearchServicer(SearchServiceServicer):
         return response
 
     def _answer(
-        self, context: ServicerContext, make: Callable[[sqlite3.Connection], Reply], providers: Sequence[str] = ()
+        self,
+        context: ServicerContext,
+        make: Callable[[sqlite3.Connection], Reply],
+        providers: Sequence[str] = (),
     ) -> Reply:
         with self._archive(context) as db:
             reply = make(db)
@@ -184,7 +239,10 @@ class SearchServicer(SearchServiceServicer):
             return reply
 
     def _of_session(
-        self, context: ServicerContext, request: Asked, make: Callable[[sqlite3.Connection, sqlite3.Row, Asked], Reply]
+        self,
+        context: ServicerContext,
+        request: Asked,
+        make: Callable[[sqlite3.Connection, sqlite3.Row, Asked], Reply],
     ) -> Reply:
         """As `_answer`, with only the notices that concern the request's session."""
         with self._archive(context) as db:

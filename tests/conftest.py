@@ -14,7 +14,11 @@ from harness import Machine
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 _MEMORY = "/dev/shm"
@@ -29,16 +33,23 @@ def pytest_xdist_auto_num_workers():
 def pytest_configure(config):
     config.pluginmanager.register(selection)
     config.addinivalue_line("markers", "slow: left to `make test-slow`")
-    # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+    # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit
+    # that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Waiting for the disk to sync would be a good part of the suite's time.
-    is_usable = sys.platform == "linux" and os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > 4 << 30
+    is_usable = (
+        sys.platform == "linux"
+        and os.access(_MEMORY, os.W_OK)
+        and shutil.disk_usage(_MEMORY).free > 4 << 30
+    )
     if is_usable and not os.statvfs(_MEMORY).f_flag & os.ST_NOEXEC:
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY)
 
 
 def pytest_collection_finish():
-    """The modules and tests live to the end, and searching them for cycles is a few percent of the suite's time."""
+    """The modules and tests live to the end, and searching them for cycles is a few percent of the
+    suite's time.
+    """
     gc.freeze()
 
 
@@ -73,13 +84,23 @@ def project(machine):
 
 @pytest.fixture
 def model():
-    """A model's server on this machine, which speaks both APIs, replies with `said` and keeps its `calls`."""
+    """A model's server on this machine, which speaks both APIs, replies with `said` and keeps its
+    `calls`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            server.calls.append((dict(self.headers), json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            server.calls.append(
+                (
+                    dict(self.headers),
+                    json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
+                )
+            )
             said = server.said
-            body = {"choices": [{"message": {"content": said}}], "content": [{"type": "text", "text": said}]}
+            body = {
+                "choices": [{"message": {"content": said}}],
+                "content": [{"type": "text", "text": said}],
+            }
             self.send_response(server.status)
             self.send_header("Content-Type", "application/json")
             self.end_headers()

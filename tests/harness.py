@@ -63,8 +63,15 @@ class Machine:
         return result
 
     def popen(self, *arguments, env=None, **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", **options}
-        return subprocess.Popen([COMMAND, *arguments], env={**self.env, **(env or {})}, cwd=self.home, **options)
+        options = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "encoding": "utf-8",
+            **options,
+        }
+        return subprocess.Popen(
+            [COMMAND, *arguments], env={**self.env, **(env or {})}, cwd=self.home, **options
+        )
 
     def json(self, *arguments, **options):
         at = arguments.index("--") if "--" in arguments else len(arguments)
@@ -74,7 +81,10 @@ class Machine:
         return self.json("scan", *arguments, **options)
 
     def sessions(self, *arguments):
-        return {session["id"]: session for session in self.json("list", "--subagents", *arguments)["sessions"]}
+        return {
+            session["id"]: session
+            for session in self.json("list", "--subagents", *arguments)["sessions"]
+        }
 
     def session(self, session_id):
         return self.json("show", session_id, "--limit", 1)["session"]
@@ -98,24 +108,33 @@ class Machine:
         (self.data / "config.toml").write_text(text, "utf-8")
 
     def pids(self):
-        return {service["name"]: service["pid"] for service in self.json("services", "status")["services"]}
+        return {
+            service["name"]: service["pid"]
+            for service in self.json("services", "status")["services"]
+        }
 
     def sql(self, query, *values):
         with closing(sqlite3.connect(self.data / "history.db")) as db, db:
             return db.execute(query, values).fetchall()
 
     def stored_bytes(self):
-        """Every file of the data directory, and every zstd frame found anywhere in them, decompressed."""
+        """Every file of the data directory, and every zstd frame found anywhere in them,
+        decompressed.
+        """
         pieces = [path.read_bytes() for path in self.data.rglob("*") if path.is_file()]
         for data in list(pieces):
             at = -1
             while (at := data.find(zstandard.FRAME_HEADER, at + 1)) >= 0:
                 try:
-                    pieces.append(zstandard.ZstdDecompressor().decompressobj().decompress(data[at:]))
+                    pieces.append(
+                        zstandard.ZstdDecompressor().decompressobj().decompress(data[at:])
+                    )
                 except zstandard.ZstdError:
                     continue
         for table in ("bodies", "chunks", "checkpoints"):
-            pieces += [zstandard.decompress(row[0]) for row in self.sql(f"SELECT data FROM {table}")]
+            pieces += [
+                zstandard.decompress(row[0]) for row in self.sql(f"SELECT data FROM {table}")
+            ]
         return b"".join(pieces)
 
 
@@ -124,7 +143,12 @@ def _run_inline(arguments, env, cwd, stdin):
 
     out, err = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
     given = io.TextIOWrapper(io.BytesIO(stdin.encode()), "utf-8")
-    with _environment(env, cwd), redirect_stdout(out), redirect_stderr(err), mock.patch("sys.stdin", given):
+    with (
+        _environment(env, cwd),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        mock.patch("sys.stdin", given),
+    ):
         status = run(arguments)
     out.flush()
     return Result(status, out.buffer.getvalue().decode(), err.getvalue())
@@ -156,7 +180,11 @@ def read(machine, session):
 
 def texts(events, kind=None, **fields):
     wanted = {"kind": kind, **fields} if kind else fields
-    return [event["text"] for event in events if all(event[name] == value for name, value in wanted.items())]
+    return [
+        event["text"]
+        for event in events
+        if all(event[name] == value for name, value in wanted.items())
+    ]
 
 
 def prompts(events, inherited=False, abandoned=False):
@@ -165,15 +193,23 @@ def prompts(events, inherited=False, abandoned=False):
 
 def commands(events):
     """Each shell call's script, with its result's exit code."""
-    codes = {e["tool"]["call_id"]: e["tool"]["exit_code"] for e in events if e["kind"] == "tool_result"}
-    calls = [e["tool"] for e in events if e["kind"] == "tool_call" and e["tool"]["action"] == "shell"]
+    codes = {
+        e["tool"]["call_id"]: e["tool"]["exit_code"] for e in events if e["kind"] == "tool_result"
+    }
+    calls = [
+        e["tool"] for e in events if e["kind"] == "tool_call" and e["tool"]["action"] == "shell"
+    ]
     return [(call["command"], codes.get(call["call_id"])) for call in calls]
 
 
 def edited(events):
-    calls = [e["tool"] for e in events if e["kind"] == "tool_call" and e["tool"]["action"] == "edit"]
+    calls = [
+        e["tool"] for e in events if e["kind"] == "tool_call" and e["tool"]["action"] == "edit"
+    ]
     return list(dict.fromkeys(path for call in calls for path in call["paths"]))
 
 
 def last_todos(events):
-    return next((e["tool"]["todos"] for e in reversed(events) if e["tool"] and e["tool"]["todos"]), [])
+    return next(
+        (e["tool"]["todos"] for e in reversed(events) if e["tool"] and e["tool"]["todos"]), []
+    )

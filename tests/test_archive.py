@@ -42,7 +42,8 @@ def test_an_append_or_a_rewrite_stores_little_more_than_what_changed(machine):
 
 def test_a_parser_fix_reaches_sessions_whose_files_are_gone(machine, monkeypatch):
     gone, present = (
-        ClaudeSession(machine.home).inject("Rules.").turn("Stop hook feedback: red").turn("Mine.") for _ in "ab"
+        ClaudeSession(machine.home).inject("Rules.").turn("Stop hook feedback: red").turn("Mine.")
+        for _ in "ab"
     )
     gone.save(), present.save()
     with monkeypatch.context() as faulty:
@@ -57,8 +58,12 @@ def test_a_parser_fix_reaches_sessions_whose_files_are_gone(machine, monkeypatch
     assert machine.found("red", "--human-only") == []
     events = machine.events(gone.id)
     assert prompts(events) == ["Mine."]
-    assert [(one["seq"], one["text"]) for one in events] == [(one["seq"], one["text"]) for one in before]
-    assert machine.sql("SELECT DISTINCT parser_version FROM events") == [(providers.version_of("claude"),)]
+    assert [(one["seq"], one["text"]) for one in events] == [
+        (one["seq"], one["text"]) for one in before
+    ]
+    assert machine.sql("SELECT DISTINCT parser_version FROM events") == [
+        (providers.version_of("claude"),)
+    ]
 
 
 def test_an_append_is_read_although_the_parsers_notes_have_changed_shape(machine):
@@ -82,7 +87,9 @@ def test_a_newer_format_is_refused_and_left_alone(services):
 def test_a_damaged_store_gets_a_message(machine):
     machine.data.mkdir()
     (machine.data / "history.db").write_bytes(b"not a database" * 100)
-    assert {machine.json(command, status=1)["error"]["kind"] for command in ("scan", "list")} == {"damaged_archive"}
+    assert {machine.json(command, status=1)["error"]["kind"] for command in ("scan", "list")} == {
+        "damaged_archive"
+    }
 
 
 def test_an_older_copy_of_the_store_gets_its_own_index(machine):
@@ -104,7 +111,9 @@ def test_the_newest_sessions_are_read_first(machine):
     for day, session in enumerate(sessions, 1):
         os.utime(session.path, (day * 86_400, day * 86_400))
     machine.scan()
-    assert machine.sql("SELECT native_id FROM sessions ORDER BY id") == [(s.native_id,) for s in reversed(sessions)]
+    assert machine.sql("SELECT native_id FROM sessions ORDER BY id") == [
+        (s.native_id,) for s in reversed(sessions)
+    ]
 
 
 @pytest.mark.parametrize("backup_first", [False, True])
@@ -123,8 +132,13 @@ def test_an_older_copy_only_adds_what_it_alone_has(machine, backup_first):
         machine.run(*command)
         events = machine.events(session.id)
         assert machine.session(session.id)["title"] == "New name"
-        assert (prompts(events), prompts(events, abandoned=True)) == (["Keep.", "Instead."], ["Undone."])
-    with (machine.home / "backup" / session.path.relative_to(machine.home / ".claude")).open("ab") as copy:
+        assert (prompts(events), prompts(events, abandoned=True)) == (
+            ["Keep.", "Instead."],
+            ["Undone."],
+        )
+    with (machine.home / "backup" / session.path.relative_to(machine.home / ".claude")).open(
+        "ab"
+    ) as copy:
         copy.write(ClaudeSession(machine.home).prompt("Only on the laptop.").encoded())
     machine.scan()
     assert prompts(machine.events(session.id)) == ["Keep.", "Instead.", "Only on the laptop."]
@@ -133,7 +147,9 @@ def test_an_older_copy_only_adds_what_it_alone_has(machine, backup_first):
 def test_output_that_the_agent_later_clears_stays_searchable(machine):
     session = ClaudeSession(machine.home).prompt("Look.").shell("cat zoo", "one walrus").save()
     machine.scan()
-    session.path.write_bytes(session.encoded().replace(b"one walrus", b"[Old tool result content cleared]"))
+    session.path.write_bytes(
+        session.encoded().replace(b"one walrus", b"[Old tool result content cleared]")
+    )
     for command in (["scan"], ["db", "reparse"]):
         machine.run(*command)
         assert machine.found("walrus") == [session.id]
@@ -141,24 +157,42 @@ def test_output_that_the_agent_later_clears_stays_searchable(machine):
 
 @pytest.mark.parametrize("writer", [ClaudeSession, CodexSession])
 def test_the_archive_alone_can_be_indexed_searched_and_exported(machine, writer):
-    session = writer(machine.home).prompt("Go.").think("A soil sensor.").shell("make calibrate", "no probe", 4).save()
+    session = (
+        writer(machine.home)
+        .prompt("Go.")
+        .think("A soil sensor.")
+        .shell("make calibrate", "no probe", 4)
+        .save()
+    )
     machine.scan()
     before = machine.events(session.id)
     session.remove()
     machine.scan()
     machine.run("db", "reindex")
     assert machine.sessions()[session.id]["source_missing"]
-    for text, kind in {"soil sensor": "thinking", "make calibrate": "tool_call", "no probe": "tool_result"}.items():
-        assert [(hit["session_id"], hit["kind"]) for hit in machine.hits(text)] == [(session.id, kind)]
+    for text, kind in {
+        "soil sensor": "thinking",
+        "make calibrate": "tool_call",
+        "no probe": "tool_result",
+    }.items():
+        assert [(hit["session_id"], hit["kind"]) for hit in machine.hits(text)] == [
+            (session.id, kind)
+        ]
     exported = machine.json("export", session.id, "--format", "json")
-    assert (exported["events"], "".join(exported["originals"][0]["records"]).encode()) == (before, session.encoded())
+    assert (exported["events"], "".join(exported["originals"][0]["records"]).encode()) == (
+        before,
+        session.encoded(),
+    )
     session.save()
     assert (machine.scan()["missing"], machine.events(session.id)) == (0, before)
 
 
 def test_a_new_session_is_not_taken_for_one_in_its_database_with_the_same_change_key(tmp_path):
     def wanted(*keys):
-        sources = [Source(key, key, [database_rows(tmp_path / "agent.db", "rows", "alike", 0)]) for key in keys]
+        sources = [
+            Source(key, key, [database_rows(tmp_path / "agent.db", "rows", "alike", 0)])
+            for key in keys
+        ]
         to_read, _ = catalog.register(db, "goose", Listing(tmp_path), sources, Settings())
         for one in to_read:
             query = "UPDATE sources SET stamp = ?, parser_version = ? WHERE id = ?"
@@ -166,4 +200,8 @@ def test_a_new_session_is_not_taken_for_one_in_its_database_with_the_same_change
         return [one.source.key for one in to_read]
 
     with closing(open_for_writing(tmp_path / "history.db")) as db:
-        assert [wanted("a", "b"), wanted("a", "b", "c"), wanted("c", "b", "a")] == [["a", "b"], ["c"], []]
+        assert [wanted("a", "b"), wanted("a", "b", "c"), wanted("c", "b", "a")] == [
+            ["a", "b"],
+            ["c"],
+            [],
+        ]

@@ -24,7 +24,11 @@ def test_unknown_records_are_counted_and_archived(machine, session):
     session.records += [{"type": "hologram", "payload": {"depth": 3}}] * 2
     session.turn("Last.").save()
     assert machine.scan()["problems"] == []
-    status = next(source for source in machine.json("sources")["sources"] if source["provider"] == session.provider)
+    status = next(
+        source
+        for source in machine.json("sources")["sources"]
+        if source["provider"] == session.provider
+    )
     assert status["unknown_records"] == {"hologram": 2}
     assert prompts(machine.events(session.id))[-1] == "Last."
     assert "hologram" in machine.run("export", session.id, "--format", "json").out
@@ -32,7 +36,10 @@ def test_unknown_records_are_counted_and_archived(machine, session):
 
 def with_null(line):
     record = json.loads(line)
-    return json.dumps(record | {"message" if "message" in record else "payload": None}).encode() + b"\n"
+    return (
+        json.dumps(record | {"message" if "message" in record else "payload": None}).encode()
+        + b"\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -55,15 +62,24 @@ def test_a_damaged_line_costs_that_line_and_is_named(machine, session, damage, c
     events = machine.events(session.id)
     assert (prompts(events), len(texts(events, "assistant"))) == (["Before.", "After."], 3)
     assert machine.sql("SELECT size FROM files") == [(session.path.stat().st_size,)]
-    for bearing in (["search", "xqzabsent"], ["show", session.id], ["files", session.id], ["diff", session.id]):
-        assert [notice["kind"] for notice in machine.json(*bearing)["notices"]] == ["records_skipped"]
+    for bearing in (
+        ["search", "xqzabsent"],
+        ["show", session.id],
+        ["files", session.id],
+        ["diff", session.id],
+    ):
+        assert [notice["kind"] for notice in machine.json(*bearing)["notices"]] == [
+            "records_skipped"
+        ]
     for other in (["search", "after"], ["search", "xqzabsent", "-p", "amp"], ["list"]):
         assert machine.json(*other)["notices"] == []
     assert [problem["new"] for problem in machine.scan(status=0)["problems"]] == [False]
     assert cause in machine.run("sources").out
 
 
-@pytest.mark.parametrize(("bad", "cause"), [(b"\xff", "invalid UTF-8"), (b"\\udcb2", "lone surrogate")])
+@pytest.mark.parametrize(
+    ("bad", "cause"), [(b"\xff", "invalid UTF-8"), (b"\\udcb2", "lone surrogate")]
+)
 def test_bad_characters_are_replaced_and_named(machine, session, bad, cause):
     session.path.write_bytes(session.encoded().replace(b"MIDDLE", b"mid " + bad + b" dle"))
     assert cause in machine.scan()["problems"][0]["reason"]
@@ -93,7 +109,13 @@ def test_a_file_saved_another_way_reads_the_same(machine, session, saved):
 def test_no_value_in_any_field_stops_a_scan(machine, session, odd):
     def variants(value):
         yield odd
-        for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        for key in (
+            value
+            if isinstance(value, dict)
+            else range(len(value))
+            if isinstance(value, list)
+            else ()
+        ):
             for variant in variants(value[key]):
                 copy = value.copy()
                 copy[key] = variant
@@ -102,7 +124,9 @@ def test_no_value_in_any_field_stops_a_scan(machine, session, odd):
     session.shell("make", "failed", 2).edit("a.py", "x", "y").think("Hm.").compact("Summary.")
     session.records += [variant for record in session.records[-12:] for variant in variants(record)]
     session.turn("The end.").save()
-    assert not any("cannot be read" in problem["reason"] for problem in machine.scan(status=None)["problems"])
+    assert not any(
+        "cannot be read" in problem["reason"] for problem in machine.scan(status=None)["problems"]
+    )
     assert machine.found("the end") == [session.id]
     assert machine.run("export", session.id).out.endswith("Done.\n")
 
@@ -120,7 +144,9 @@ def test_an_unfinished_line_waits_until_it_is_complete(machine, session):
 def test_a_file_that_comes_back_shorter_loses_nothing(machine, session):
     machine.scan()
     before, original = machine.events(session.id), session.encoded()
-    session.records = session.records[: next(n for n, r in enumerate(session.records) if "MIDDLE" in str(r))]
+    session.records = session.records[
+        : next(n for n, r in enumerate(session.records) if "MIDDLE" in str(r))
+    ]
     session.turn("Anew.").save()
     assert "shorter" in machine.scan()["problems"][0]["reason"]
     for _ in range(2):
@@ -131,7 +157,10 @@ def test_a_file_that_comes_back_shorter_loses_nothing(machine, session):
         assert machine.found("middle") == [session.id]
         machine.run("db", "reparse")
     generations = machine.json("export", session.id, "-f", "json")["originals"]
-    assert ["".join(one["records"]).encode() for one in generations] == [original, session.encoded()]
+    assert ["".join(one["records"]).encode() for one in generations] == [
+        original,
+        session.encoded(),
+    ]
 
 
 def test_a_rewrite_of_the_same_size_and_date_is_noticed(machine, session):
@@ -178,7 +207,13 @@ def test_a_pipe_named_like_a_transcript_does_not_hang_the_scan(machine, session)
 
 
 def test_a_huge_event_is_searchable_and_marked_where_it_is_cut(machine):
-    output = "start\n" + "0123 4567 89ab\n" * 400_000 + "needle in the middle\n" + "cdef\n" * 400_000 + "the end"
+    output = (
+        "start\n"
+        + "0123 4567 89ab\n" * 400_000
+        + "needle in the middle\n"
+        + "cdef\n" * 400_000
+        + "the end"
+    )
     session = ClaudeSession(machine.home).prompt("Dump.").shell("dump", output).save()
     assert machine.scan()["problems"] == []
     assert "needle in the middle" in machine.hits("needle")[0]["snippet"]

@@ -38,9 +38,22 @@ def test_json_has_the_contracts_keys_with_null_for_unknown(machine):
     )
     assert shown["session"]["started_at"] == "2026-03-02T09:00:01.000Z" and shown["session"]["host"]
     prompt, call, result = shown["events"]
-    assert prompt.keys() >= {"seq", "at", "kind", "origin", "text", "model", "attachments", "inherited", "abandoned"}
+    assert prompt.keys() >= {
+        "seq",
+        "at",
+        "kind",
+        "origin",
+        "text",
+        "model",
+        "attachments",
+        "inherited",
+        "abandoned",
+    }
     assert prompt["tool"] is None
-    assert call["tool"].items() >= {"name": "Bash", "input": {"command": "ls"}, "exit_code": None, "paths": []}.items()
+    assert (
+        call["tool"].items()
+        >= {"name": "Bash", "input": {"command": "ls"}, "exit_code": None, "paths": []}.items()
+    )
     assert (result["tool"]["call_id"], result["tool"]["exit_code"]) == (call["tool"]["call_id"], 0)
 
 
@@ -71,7 +84,9 @@ def test_list_pages_from_the_latest(machine):
     machine.scan()
     first = machine.json("list", "--limit", 3)
     second = machine.json("list", "--limit", 3, "--cursor", first["next_cursor"])
-    assert [s["id"] for s in first["sessions"] + second["sessions"]] == [s.id for s in reversed(sessions)]
+    assert [s["id"] for s in first["sessions"] + second["sessions"]] == [
+        s.id for s in reversed(sessions)
+    ]
     assert second["next_cursor"] is None
 
 
@@ -109,7 +124,9 @@ def test_ids_are_taken_whole_bare_or_by_a_unique_prefix(machine):
     ],
 )
 def test_bad_usage_says_what_to_do(machine, counting, arguments):
-    error = machine.json(*(counting if word == "ID" else word for word in arguments), status=2)["error"]
+    error = machine.json(*(counting if word == "ID" else word for word in arguments), status=2)[
+        "error"
+    ]
     assert error["kind"] == "usage" and error["message"] and error["fix"]
 
 
@@ -129,18 +146,25 @@ def test_a_typing_mistake_names_what_was_meant(machine, counting):
         assert advice in machine.run(*typed.split(), status=2).err
     assert machine.run("help", "db", "check").out == machine.run("db", "check", "--help").out
     assert machine.run("version").out == machine.run("--version").out
-    assert machine.run("show", f"{counting}#9").out == machine.run("show", counting, "--around", 9).out
+    assert (
+        machine.run("show", f"{counting}#9").out == machine.run("show", counting, "--around", 9).out
+    )
     assert "needs no *" in machine.run("search", "quinc*").err
     assert machine.run("export", counting, "--out", "-").out == machine.run("export", counting).out
     assert "writes a file" in machine.run("share", counting, "--out", "-", status=2).err
     assert "holds no event" in machine.run("show", counting, "--range", "900..").err
 
 
-HOSTILE = "[bold]look[/bold] \x1b]0;title\x07\x1b[2J\x9b <script>x()</script> ![i](http://example.test/i)\n```\n# Head"
+HOSTILE = (
+    "[bold]look[/bold] \x1b]0;title\x07\x1b[2J\x9b <script>x()</script>"
+    " ![i](http://example.test/i)\n```\n# Head"
+)
 
 
 def test_history_stays_text_in_the_terminal_and_in_markdown(machine):
-    session = ClaudeSession(machine.home, "/work/\x1b[31mred").prompt(HOSTILE).shell(HOSTILE, HOSTILE)
+    session = (
+        ClaudeSession(machine.home, "/work/\x1b[31mred").prompt(HOSTILE).shell(HOSTILE, HOSTILE)
+    )
     session.say("[link](javascript:x())").say("Plain **prose**.").save()
     machine.scan()
     for command in (["list"], ["show", session.id], ["search", "look"], ["export", session.id]):
@@ -159,11 +183,15 @@ def test_an_export_file_is_private(machine, counting):
     assert machine.json("export", counting, "--out", "no/such/folder.md", status=1)["error"]["fix"]
 
 
-@pytest.mark.parametrize("arguments", [["show", "ID"], ["export", "ID", "-f", "json"], ["list", "--json"], ["--help"]])
+@pytest.mark.parametrize(
+    "arguments", [["show", "ID"], ["export", "ID", "-f", "json"], ["list", "--json"], ["--help"]]
+)
 def test_a_closed_pipe_ends_quietly(machine, counting, arguments):
     reader, writer = os.pipe()
     os.close(reader)
-    process = machine.popen(*(counting if word == "ID" else word for word in arguments), stdout=writer)
+    process = machine.popen(
+        *(counting if word == "ID" else word for word in arguments), stdout=writer
+    )
     os.close(writer)
     assert (process.communicate()[1], process.returncode) == ("", 0)
 
@@ -179,8 +207,14 @@ def test_every_command_has_an_example():
 
 def test_the_shell_completes_commands_providers_and_ids(machine, counting):
     def complete(line):
-        env = {"_THREADLINE_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
-        return subprocess.run([COMMAND], env=machine.env | env, capture_output=True, text=True).stdout.split()
+        env = {
+            "_THREADLINE_COMPLETE": "complete_bash",
+            "COMP_WORDS": line,
+            "COMP_CWORD": str(line.count(" ")),
+        }
+        return subprocess.run(
+            [COMMAND], env=machine.env | env, capture_output=True, text=True
+        ).stdout.split()
 
     assert complete("threadline sca") == ["scan"]
     assert complete("threadline list --provider cod") == ["codex"]
@@ -190,8 +224,15 @@ def test_the_shell_completes_commands_providers_and_ids(machine, counting):
 
 def test_starting_the_command_line_imports_nothing_heavy():
     heavy = "{'grpc', 'google', 'tantivy', 'huey', 'rich', 'msgspec', 'zstandard', 'sqlite3'}"
-    code = f"import sys, gateway_cli.main, gateway_cli.cli.app; print(*{heavy} & sys.modules.keys())"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+    code = (
+        f"import sys, gateway_cli.main, gateway_cli.cli.app; print(*{heavy} & sys.modules.keys())"
+    )
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        ).stdout
+        == "\n"
+    )
 
 
 def test_the_demo_keeps_away_from_the_users_archive_and_agents(tmp_path):
@@ -200,18 +241,38 @@ def test_the_demo_keeps_away_from_the_users_archive_and_agents(tmp_path):
     demo = machine.json("demo")
     assert {hit["provider"] for hit in demo["hits"]} == {"claude", "codex"}
     assert "Do not add Redis" in demo["handoff"]["text"] and "d_8841" in demo["handoff"]["text"]
-    assert machine.json("--home", demo["data_dir"], "--no-daemon", "scan")["unchanged"] == demo["scan"]["added"] == 3
+    assert (
+        machine.json("--home", demo["data_dir"], "--no-daemon", "scan")["unchanged"]
+        == demo["scan"]["added"]
+        == 3
+    )
     assert not machine.data.exists()
-    assert {one["state"] for one in machine.json("--home", demo["data_dir"], "services", "status")["services"]} == {
-        "stopped"
-    }
+    assert {
+        one["state"]
+        for one in machine.json("--home", demo["data_dir"], "services", "status")["services"]
+    } == {"stopped"}
 
 
 def test_no_key_is_a_number_in_one_reply_and_a_list_in_another():
     names = [one.name for one in pkgutil.iter_modules(v1.__path__) if one.name.endswith("_pb2")]
-    files = [import_module(f"threadline.v1.{name}").DESCRIPTOR for name in names if name != "fleet_pb2"]
-    replies = [one for file in files for name, one in file.message_types_by_name.items() if "Request" not in name]
+    files = [
+        import_module(f"threadline.v1.{name}").DESCRIPTOR for name in names if name != "fleet_pb2"
+    ]
+    replies = [
+        one
+        for file in files
+        for name, one in file.message_types_by_name.items()
+        if "Request" not in name
+    ]
     fields = [field for reply in replies for field in reply.fields]
-    numbers = {one.name for one in fields if one.type in (one.TYPE_INT32, one.TYPE_INT64) and not one.is_repeated}
-    assert "session_count" in numbers and not numbers & {one.name for one in fields if one.is_repeated}
-    assert {one.message_type and one.message_type.name for one in fields if one.name == "sessions"} == {"Session"}
+    numbers = {
+        one.name
+        for one in fields
+        if one.type in (one.TYPE_INT32, one.TYPE_INT64) and not one.is_repeated
+    }
+    assert "session_count" in numbers and not numbers & {
+        one.name for one in fields if one.is_repeated
+    }
+    assert {
+        one.message_type and one.message_type.name for one in fields if one.name == "sessions"
+    } == {"Session"}

@@ -19,7 +19,13 @@ def state_of(folder):
 @pytest.mark.parametrize(
     "names",
     [
-        ["staging/draft.txt", "restoring/old/photo.jpg", "index/pages/a.html", "models/user.py", "README.md"],
+        [
+            "staging/draft.txt",
+            "restoring/old/photo.jpg",
+            "index/pages/a.html",
+            "models/user.py",
+            "README.md",
+        ],
         ["staging/token"],
         ["index/state.json"],
         ["run/app.pid", "logs/app.log", "models/user.py"],
@@ -52,7 +58,15 @@ def test_another_programs_history_db_is_no_archive(machine):
 
 
 def test_a_folder_prepared_with_settings_tokens_and_certificates_opens(machine):
-    for name in ("token", "read-token", "cert.pem", "tls/ca.crt", "laptop.secret", ".DS_Store", "config.toml~"):
+    for name in (
+        "token",
+        "read-token",
+        "cert.pem",
+        "tls/ca.crt",
+        "laptop.secret",
+        ".DS_Store",
+        "config.toml~",
+    ):
         write(machine.data / name, "abc")
     machine.configure(f"[remote]\ntoken_file = '{machine.data / 'laptop.secret'}'")
     ClaudeSession(machine.home).turn("Hello.").save()
@@ -74,13 +88,25 @@ def test_an_unmarked_archive_opens_by_any_one_of_its_files_whatever_lies_beside_
 def test_only_the_writers_connection_checkpoints_and_it_syncs_fully(tmp_path, monkeypatch):
     monkeypatch.setattr(connection, "_LONG_LOG", 1 << 20)
     store = connection.Archive(tmp_path / "history.db")
-    monkeypatch.setattr(sqlite3, "connect", lambda *_, **__: pytest.fail("A second connection was opened."))
+    monkeypatch.setattr(
+        sqlite3, "connect", lambda *_, **__: pytest.fail("A second connection was opened.")
+    )
     for number in range(40):
         with store.transaction() as db:
-            db.execute("INSERT INTO chunks (digest, size, data) VALUES (?, 1, randomblob(200000))", (number,))
-    assert (tmp_path / "history.db-wal").stat().st_size < 4 << 20 < (tmp_path / "history.db").stat().st_size
+            db.execute(
+                "INSERT INTO chunks (digest, size, data) VALUES (?, 1, randomblob(200000))",
+                (number,),
+            )
+    assert (
+        (tmp_path / "history.db-wal").stat().st_size
+        < 4 << 20
+        < (tmp_path / "history.db").stat().st_size
+    )
     with store.transaction() as db:
-        assert [db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("fullfsync", "checkpoint_fullfsync")] == [1, 1]
+        assert [
+            db.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("fullfsync", "checkpoint_fullfsync")
+        ] == [1, 1]
     store.close()
 
 

@@ -29,7 +29,9 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 
 def test_every_example_names_a_real_command_and_its_options():
     root = tree()
-    code = "\n".join(block for page in PAGES for block in CODE_BLOCK.findall(page.read_text("utf-8")))
+    code = "\n".join(
+        block for page in PAGES for block in CODE_BLOCK.findall(page.read_text("utf-8"))
+    )
     examples = re.findall(r"(?:^|[$&|] )threadline ([^|&\n]*)", code, re.MULTILINE)
     assert examples
     for example in examples:
@@ -37,5 +39,7 @@ def test_every_example_names_a_real_command_and_its_options():
         while hasattr(command, "commands"):
             assert words[0] in command.commands, example
             command = command.commands[words.pop(0)]
-        options = {word for word in words[: [*words, "--"].index("--")] if word.startswith("-")} - {"-"}
+        options = {word for word in words[: [*words, "--"].index("--")] if word.startswith("-")} - {
+            "-"
+        }
         assert options <= {name for parameter in command.params for name in parameter.opts}, example

@@ -35,7 +35,10 @@ def assert_kept_out(machine, sessions):
 
 def test_folders_and_globs(machine):
     machine.configure('exclude = ["/work/private", "*/client-*"]')
-    sessions = [ClaudeSession(machine.home, "/work/private/diary"), CodexSession(machine.home, "/work/client-a")]
+    sessions = [
+        ClaudeSession(machine.home, "/work/private/diary"),
+        CodexSession(machine.home, "/work/client-a"),
+    ]
     for session in sessions:
         session.turn(SECRET).save()
     machine.scan()
@@ -50,7 +53,9 @@ def test_a_link_leads_in_from_either_side(machine):
     (machine.home / "shortcut").symlink_to("real/other")
     machine.configure('exclude = ["~/clients/acme", "~/real/other"]')
     folders = (machine.home / "real/acme", machine.home / "shortcut")
-    assert_kept_out(machine, [ClaudeSession(machine.home, folder).turn(SECRET).save() for folder in folders])
+    assert_kept_out(
+        machine, [ClaudeSession(machine.home, folder).turn(SECRET).save() for folder in folders]
+    )
 
 
 def test_worktrees_and_clones_present_or_gone(machine, acme):
@@ -67,7 +72,9 @@ def test_worktrees_and_clones_present_or_gone(machine, acme):
     assert_kept_out(machine, [session.turn(SECRET).save() for session in sessions])
 
 
-def test_part_of_a_repository_is_excluded_in_its_worktrees_too_and_the_rest_is_not(machine, project):
+def test_part_of_a_repository_is_excluded_in_its_worktrees_too_and_the_rest_is_not(
+    machine, project
+):
     (project.path / "private").mkdir()
     project.git("worktree", "add", "-q", machine.home / "tree")
     machine.run("exclude", project.path / "private")
@@ -87,7 +94,9 @@ def test_a_clone_in_an_excluded_scratch_folder_does_not_exclude_the_original(mac
 
 
 @pytest.mark.parametrize(
-    "writer", [one for one in writers() if one.has("subagent") and one.has("cwd")], ids=lambda one: one.__name__
+    "writer",
+    [one for one in writers() if one.has("subagent") and one.has("cwd")],
+    ids=lambda one: one.__name__,
 )
 def test_a_subagent_that_works_elsewhere(machine, writer):
     machine.configure('exclude = ["/work/private"]')
@@ -141,7 +150,9 @@ def test_a_folder_that_the_agent_recorded_only_as_a_hash(machine, acme):
     acme.git("worktree", "add", "-q", machine.home / "tree")
     folders = (acme.path, acme.path / "src/api", acme.path / ".github", machine.home / "tree")
     sessions = [HashedGemini(machine.home, folder).turn(SECRET) for folder in folders]
-    sessions.append(HashedGemini(machine.home, acme.path / "gone").turn(SECRET).edit("plan.md", "a", "b"))
+    sessions.append(
+        HashedGemini(machine.home, acme.path / "gone").turn(SECRET).edit("plan.md", "a", "b")
+    )
     assert_kept_out(machine, [session.save() for session in sessions])
 
 
@@ -246,4 +257,7 @@ def test_no_agent_is_told_of_what_was_archived_before_the_exclusion(machine, pro
     machine.run("exclude", project.path)
     for folder in (project.path, machine.home / "tree"):
         reply = machine.json("context", cwd=folder)
-        assert (reply["text"], [notice["kind"] for notice in reply["notices"]]) == ("", ["excluded"])
+        assert (reply["text"], [notice["kind"] for notice in reply["notices"]]) == (
+            "",
+            ["excluded"],
+        )

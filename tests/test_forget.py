@@ -16,7 +16,9 @@ CANARY = "xqzcanarywvk"
 @pytest.fixture(params=[ClaudeSession, CodexSession])
 def doomed(request, machine):
     session = request.param(machine.home).prompt(f"About {CANARY}.")
-    session.shell(f"cat {CANARY}", f"{CANARY} line\n" * 5000).edit(f"{CANARY}.py", "a", "b").say("Done.").save()
+    session.shell(f"cat {CANARY}", f"{CANARY} line\n" * 5000).edit(f"{CANARY}.py", "a", "b").say(
+        "Done."
+    ).save()
     session.child = session.subagent(f"Study {CANARY}.").say("Studied.").save()
     session.kept = request.param(machine.home).turn("Keep the rowan.").save()
     machine.scan()
@@ -55,7 +57,12 @@ def test_a_purge_leaves_no_trace(machine, doomed):
 
 
 def test_a_purge_leaves_no_trace_while_the_services_run(services):
-    session = ClaudeSession(services.home).turn(f"About {CANARY}.").note("custom-title", customTitle=CANARY).save()
+    session = (
+        ClaudeSession(services.home)
+        .turn(f"About {CANARY}.")
+        .note("custom-title", customTitle=CANARY)
+        .save()
+    )
     services.scan()
     assert services.found(CANARY) == [session.id]
     services.run("forget", session.id, "--yes")
@@ -67,14 +74,20 @@ def test_a_fork_is_listed_and_its_copy_becomes_the_hit(machine, doomed):
     fork = doomed.fork().turn("Go on.").save()
     machine.scan()
     reply = machine.json("forget", doomed.id, "--yes")
-    assert [remnant["where"] for remnant in reply["remains"] if remnant["kind"] == "fork"] == [fork.id]
-    assert [(hit["session_id"], hit["inherited"]) for hit in machine.hits(CANARY)] == [(fork.id, True)]
+    assert [remnant["where"] for remnant in reply["remains"] if remnant["kind"] == "fork"] == [
+        fork.id
+    ]
+    assert [(hit["session_id"], hit["inherited"]) for hit in machine.hits(CANARY)] == [
+        (fork.id, True)
+    ]
 
 
 def test_missing_forgets_only_what_has_vanished(machine, doomed):
     doomed.kept.remove()
     assert "1 session to forget" in machine.run("forget", "--missing", status=2).err
-    assert machine.json("forget", "--missing", "--yes", "--purge", "--dry-run")["session_ids"] == [doomed.kept.id]
+    assert machine.json("forget", "--missing", "--yes", "--purge", "--dry-run")["session_ids"] == [
+        doomed.kept.id
+    ]
     assert machine.run("forget", doomed.id, "--dry-run").out == "Would forget 2 sessions.\n"
     assert machine.json("forget", "--missing", "--yes")["session_ids"] == [doomed.kept.id]
     assert set(machine.sessions()) == {doomed.id, doomed.child.id}
@@ -87,8 +100,14 @@ def test_a_repository_is_forgotten_whole_and_alone(machine):
     kept = ClaudeSession(machine.home, "/work/acme2").turn("Stay.").save()
     machine.scan()
     machine.run("forget", "--repo", "", "--yes", status=2)
-    assert set(machine.json("forget", "--repo", "acme", "--yes")["session_ids"]) == {ours.id, helper.id}
-    assert machine.json("forget", "--repo", "/work/acme", "--yes", status=1)["error"]["kind"] == "not_found"
+    assert set(machine.json("forget", "--repo", "acme", "--yes")["session_ids"]) == {
+        ours.id,
+        helper.id,
+    }
+    assert (
+        machine.json("forget", "--repo", "/work/acme", "--yes", status=1)["error"]["kind"]
+        == "not_found"
+    )
     assert list(machine.sessions()) == [kept.id]
 
 
@@ -111,7 +130,9 @@ def test_a_forks_remains_leave_out_its_parents_file(machine):
     fork = CodexSession(machine.home).turn("Start.").save().fork().turn("Go on.").save()
     machine.scan()
     remains = machine.json("forget", fork.id, "--yes")["remains"]
-    assert [remnant["where"] for remnant in remains if remnant["kind"] == "agent_file"] == [str(fork.path)]
+    assert [remnant["where"] for remnant in remains if remnant["kind"] == "agent_file"] == [
+        str(fork.path)
+    ]
 
 
 def test_missing_spares_a_configured_root_that_is_not_mounted(machine):
@@ -138,19 +159,27 @@ def test_a_killed_forget_takes_a_handoff_only_with_its_session(machine):
     handoff = Path(machine.json("handoff", session.id, "--to", "codex")["path"])
     for step, stays in (("record", True), ("remove", False)):
         command = [sys.executable, "-c", _KILLED, step, "forget", session.id, "--yes"]
-        assert subprocess.run(command, env=machine.env, capture_output=True, check=False).returncode == 9
+        assert (
+            subprocess.run(command, env=machine.env, capture_output=True, check=False).returncode
+            == 9
+        )
         assert (session.id in machine.sessions(), handoff.exists()) == (stays, stays)
     assert not (machine.data / "forgetting").exists()
 
 
 def everything_left(project):
-    in_repository = [path.read_bytes() for path in (project.path / ".threadline").rglob("*") if path.is_file()]
+    in_repository = [
+        path.read_bytes() for path in (project.path / ".threadline").rglob("*") if path.is_file()
+    ]
     return b"".join([project.machine.stored_bytes(), *in_repository])
 
 
 def busy_session(project, word, minutes_ago):
     session = project.session(minutes_ago=minutes_ago)
-    session.turn(f"Add a {word} exporter to soil.py, so that the nightly report has each row's moisture.", "Starting.")
+    session.turn(
+        f"Add a {word} exporter to soil.py, so that the nightly report has each row's moisture.",
+        "Starting.",
+    )
     todos = [
         {"content": f"Read the {word} docs", "status": "completed"},
         {"content": f"Ship {word}", "status": "pending"},
@@ -165,12 +194,19 @@ def busy_session(project, word, minutes_ago):
 @pytest.mark.parametrize("was_reset", [False, True])
 def test_a_brain_and_its_copies_keep_nothing_of_a_forgotten_session(project, was_reset):
     kept, doomed = busy_session(project, "rowan", 30), busy_session(project, CANARY, 20)
-    for command in (["init"], ["update"], ["decide", "Use SQLite"], ["set", "risks", "Frost", "--add"]):
+    for command in (
+        ["init"],
+        ["update"],
+        ["decide", "Use SQLite"],
+        ["set", "risks", "Frost", "--add"],
+    ):
         project.run("brain", *command)
     file = project.path / ".threadline/brain.json"
     brain = json.loads(file.read_text())
     assert CANARY in brain["working_set"]["current_goal"] and CANARY in str(brain["decisions"])
-    brain["progress"]["done"] = [one for one in brain["progress"]["done"] if "rowan" not in one and CANARY not in one]
+    brain["progress"]["done"] = [
+        one for one in brain["progress"]["done"] if "rowan" not in one and CANARY not in one
+    ]
     file.write_text(json.dumps(brain))
     project.run("brain", "update")
     assert CANARY in project.json("handoff", kept.id, "--to", "codex")["text"]
@@ -189,7 +225,10 @@ def test_a_brain_and_its_copies_keep_nothing_of_a_forgotten_session(project, was
         assert "rowan" not in str(brain) and len(backups) == 2
         assert all("Use SQLite" in text and "Frost" in text for text in backups)
     else:
-        assert "rowan" in brain["working_set"]["current_goal"] and "Frost" in brain["working_set"]["risks"]
+        assert (
+            "rowan" in brain["working_set"]["current_goal"]
+            and "Frost" in brain["working_set"]["risks"]
+        )
         assert "rowan" in str(brain["decisions"]) and "Use SQLite" in str(brain["decisions"])
         assert brain["progress"]["done"] == []
 
@@ -205,7 +244,9 @@ def test_a_summary_goes_although_its_session_has_moved_to_another_thread(project
 
 
 def test_a_repository_takes_its_threads_tasks_and_notes_and_exclusion_is_offered(machine):
-    projects = {word: Project(machine, name) for word, name in ((CANARY, "acme"), ("rowan", "orchard"))}
+    projects = {
+        word: Project(machine, name) for word, name in ((CANARY, "acme"), ("rowan", "orchard"))
+    }
     machine.env["USER"] = "ada"
     for word, project in projects.items():
         project.session().turn("Start.").save()
@@ -222,8 +263,15 @@ def test_a_repository_takes_its_threads_tasks_and_notes_and_exclusion_is_offered
     [offer] = machine.json("forget", "--repo", "acme", "--purge", "--yes")["notices"]
     assert CANARY.encode() not in machine.stored_bytes() and machine.json("db", "check")["ok"]
     assert orchard.json("status")["thread"]["notes"]["goal"] == "rowan"
-    assert len(orchard.json("task", "list")["tasks"]) == len(orchard.json("board", "read")["notes"]) == 1
-    with closing(sqlite3.connect(machine.data / "work.db")) as db, pytest.raises(sqlite3.IntegrityError):
+    assert (
+        len(orchard.json("task", "list")["tasks"])
+        == len(orchard.json("board", "read")["notes"])
+        == 1
+    )
+    with (
+        closing(sqlite3.connect(machine.data / "work.db")) as db,
+        pytest.raises(sqlite3.IntegrityError),
+    ):
         db.execute("DELETE FROM board")
 
     acme.run("board", "post", CANARY)
@@ -234,18 +282,32 @@ def test_a_repository_takes_its_threads_tasks_and_notes_and_exclusion_is_offered
     assert [session["repo"] for session in machine.sessions().values()] == [str(orchard.path)]
 
 
-def test_a_brain_that_moved_is_named_and_cleaned_in_its_new_place_and_other_brains_are_left(machine, project):
+def test_a_brain_that_moved_is_named_and_cleaned_in_its_new_place_and_other_brains_are_left(
+    machine, project
+):
     other = Project(machine, "meadow")
     doomed, kept = busy_session(project, CANARY, 20), busy_session(other, "rowan", 30)
     for one in (project, other):
-        for command in (["init"], ["update"], ["decide", "Use SQLite"], ["reset", "--yes"], ["decide", "Use WAL"]):
+        for command in (
+            ["init"],
+            ["update"],
+            ["decide", "Use SQLite"],
+            ["reset", "--yes"],
+            ["decide", "Use WAL"],
+        ):
             one.run("brain", *command)
     state = project.path / ".threadline/state.json"
-    state.write_text(json.dumps(json.loads(state.read_text()) | {"copies": {}}))  # As format 1 left it.
+    state.write_text(
+        json.dumps(json.loads(state.read_text()) | {"copies": {}})
+    )  # As format 1 left it.
     handoff = Path(other.json("handoff", kept.id, "--to", "codex")["path"])
     old_place, project.path = project.path, project.path.rename(machine.home / "moved")
     remains = machine.json("forget", doomed.id, "--purge", "--yes")["remains"]
-    assert [one["where"] for one in remains if one["kind"] == "brain"] == [str(old_place / ".threadline")]
+    assert [one["where"] for one in remains if one["kind"] == "brain"] == [
+        str(old_place / ".threadline")
+    ]
     assert "Use WAL" in str(project.json("brain", "init"))
-    assert CANARY.encode() not in everything_left(project) and b"Use SQLite" in everything_left(project)
+    assert CANARY.encode() not in everything_left(project) and b"Use SQLite" in everything_left(
+        project
+    )
     assert handoff.exists()

@@ -12,7 +12,11 @@ from harness import prompts
 
 
 def goose(machine, number, start, text, **options):
-    return GooseTables(machine.home, start=start, native_id=f"2026030{number}_1", **options).turn(text).save()
+    return (
+        GooseTables(machine.home, start=start, native_id=f"2026030{number}_1", **options)
+        .turn(text)
+        .save()
+    )
 
 
 def delete_all(session):
@@ -39,9 +43,18 @@ def test_a_reused_goose_id_is_another_session_with_its_own_subagents(machine):
     assert machine.scan()["added"] == 2
     [new_id], [helper_id] = machine.found("Graft"), machine.found("Count the plums", "--exact")
     sessions = machine.sessions()
-    assert prompts(machine.events(old.id)) == ["Prune the pears."] and sessions[old.id]["source_missing"]
-    assert prompts(machine.events(new_id)) == ["Graft the plums."] and not sessions[new_id]["source_missing"]
-    assert (sessions["goose:20260303_1"]["parent_id"], sessions[helper_id]["parent_id"]) == (old.id, new_id)
+    assert (
+        prompts(machine.events(old.id)) == ["Prune the pears."]
+        and sessions[old.id]["source_missing"]
+    )
+    assert (
+        prompts(machine.events(new_id)) == ["Graft the plums."]
+        and not sessions[new_id]["source_missing"]
+    )
+    assert (sessions["goose:20260303_1"]["parent_id"], sessions[helper_id]["parent_id"]) == (
+        old.id,
+        new_id,
+    )
     assert sessions[new_id]["resume_id"] == new.native_id
     new.turn("And the quinces.").save()
     machine.scan()
@@ -61,7 +74,10 @@ def test_a_new_goose_session_is_not_taken_for_a_forgotten_one(machine):
 
 
 def test_what_format_1_forgot_stays_forgotten_and_its_id_is_free_afterwards(machine):
-    old, chat = goose(machine, 2, START, "Private."), AiderChat(machine.home / "a").turn("Private.").save()
+    old, chat = (
+        goose(machine, 2, START, "Private."),
+        AiderChat(machine.home / "a").turn("Private.").save(),
+    )
     machine.scan(cwd=chat.home)
     machine.run("forget", old.id, chat.id, "--yes")
     as_format_1(machine)
@@ -86,9 +102,9 @@ def test_a_moved_aider_repository_keeps_its_sessions_and_what_was_forgotten(mach
     machine.run("forget", private.id, "--yes")
     moved = kept.home.rename(machine.home / "b")
     assert machine.scan(cwd=moved)["added"] == 0
-    assert {name: (one["cwd"], one["source_missing"]) for name, one in machine.sessions().items()} == {
-        kept.id: (str(moved), False)
-    }
+    assert {
+        name: (one["cwd"], one["source_missing"]) for name, one in machine.sessions().items()
+    } == {kept.id: (str(moved), False)}
     (moved / kept.path.name).write_text(private.text() + kept.turn("And the tulips.").text())
     machine.scan()
     machine.run("db", "reparse")
@@ -112,14 +128,20 @@ def test_an_aider_zip_is_the_same_under_any_name_and_with_any_line_ends(machine)
     machine.run("import", "first.zip")
     machine.run("forget", *machine.found("private"), "--yes")
     before = list(machine.sessions())
-    assert "forgotten" in [notice["kind"] for notice in machine.json("import", "second.zip")["notices"]]
+    assert "forgotten" in [
+        notice["kind"] for notice in machine.json("import", "second.zip")["notices"]
+    ]
     machine.scan(cwd=kept.home)
-    assert {name: one["cwd"] for name, one in machine.sessions().items()} == {before[0]: str(kept.home)}
+    assert {name: one["cwd"] for name, one in machine.sessions().items()} == {
+        before[0]: str(kept.home)
+    }
 
 
 def test_aider_runs_that_one_script_started_together_stay_apart(machine):
     now = datetime.now(UTC)
-    chats = [AiderChat(machine.home / name, start=now).prompt("Add a licence.").save() for name in "ab"]
+    chats = [
+        AiderChat(machine.home / name, start=now).prompt("Add a licence.").save() for name in "ab"
+    ]
     for chat in chats:
         machine.scan(cwd=chat.home)
     for chat in chats:
@@ -129,7 +151,10 @@ def test_aider_runs_that_one_script_started_together_stay_apart(machine):
 
 
 def test_aider_runs_that_open_alike_and_then_part_stay_apart_even_if_one_is_forgotten(machine):
-    a, b, c = (AiderChat(machine.home / name).turn("Add a licence.").turn(f"Now in {name}.").save() for name in "abc")
+    a, b, c = (
+        AiderChat(machine.home / name).turn("Add a licence.").turn(f"Now in {name}.").save()
+        for name in "abc"
+    )
     for chat in (a, b):
         machine.scan(cwd=chat.home)
     machine.run("forget", a.id, "--yes")

@@ -25,7 +25,9 @@ def counts(reply):
 @pytest.fixture
 def laptop(tmp_path):
     home = tmp_path / "backup" / "旧 laptop"
-    return home, {writer(home).turn("From the laptop.").save().id for writer in (ClaudeSession, CodexSession)}
+    return home, {
+        writer(home).turn("From the laptop.").save().id for writer in (ClaudeSession, CodexSession)
+    }
 
 
 @pytest.mark.parametrize("form", ["folder", "zip", "renamed"])
@@ -33,13 +35,23 @@ def test_a_home_is_imported_once(machine, tmp_path, laptop, form):
     home, ids = laptop
     if form == "renamed":
         (home / ".claude").rename(home / "first"), (home / ".codex").rename(home / "second")
-    path = shutil.make_archive(tmp_path / "home", "zip", home.parent) if form == "zip" else home.parent
+    path = (
+        shutil.make_archive(tmp_path / "home", "zip", home.parent) if form == "zip" else home.parent
+    )
     reply = machine.json("import", path)
-    assert (set(reply["session_ids"]), counts(reply), reply["providers"]) == (ids, (2, 0, 0), ["claude", "codex"])
-    stored = [machine.sql(f"SELECT count(*) FROM {table}") for table in ("events", "files", "chunks", "sources")]
+    assert (set(reply["session_ids"]), counts(reply), reply["providers"]) == (
+        ids,
+        (2, 0, 0),
+        ["claude", "codex"],
+    )
+    stored = [
+        machine.sql(f"SELECT count(*) FROM {table}")
+        for table in ("events", "files", "chunks", "sources")
+    ]
     assert counts(machine.json("import", path)) == (0, 0, 2)
     assert [
-        machine.sql(f"SELECT count(*) FROM {table}") for table in ("events", "files", "chunks", "sources")
+        machine.sql(f"SELECT count(*) FROM {table}")
+        for table in ("events", "files", "chunks", "sources")
     ] == stored
     assert all(row[0].startswith(str(path)) for row in machine.sql("SELECT path FROM files"))
     assert (machine.scan()["missing"], set(machine.found("laptop"))) == (0, ids)
@@ -118,7 +130,9 @@ def test_provider_overrides_detection(machine):
         session.note("api-request")
     session.turn("Deep down.").save()
     assert "--provider" in machine.json("import", session.path, status=2)["error"]["fix"]
-    assert "codex" in machine.json("import", session.path, "-p", "codex", status=2)["error"]["message"]
+    assert (
+        "codex" in machine.json("import", session.path, "-p", "codex", status=2)["error"]["message"]
+    )
     machine.run("import", session.path, "-p", "claude")
     assert prompts(machine.events(session.id)) == ["Deep down."]
     assert machine.json("import", "absent", status=1)["error"]["kind"] == "not_found"
@@ -146,7 +160,9 @@ def test_a_zip_past_the_limits_is_refused(machine, tmp_path, monkeypatch, member
 
 def test_one_bad_zip_in_a_folder_stops_nothing_else(machine, laptop):
     home, ids = laptop
-    (home / "cut.zip").write_bytes(zipped(home / "cut.zip", {"a.json": "{}" * 999}).read_bytes()[:60])
+    (home / "cut.zip").write_bytes(
+        zipped(home / "cut.zip", {"a.json": "{}" * 999}).read_bytes()[:60]
+    )
     reply = machine.json("import", home, status=3)
     assert (set(reply["session_ids"]), [problem["path"] for problem in reply["problems"]]) == (
         ids,
@@ -155,8 +171,14 @@ def test_one_bad_zip_in_a_folder_stops_nothing_else(machine, laptop):
 
 
 def test_a_zip_gives_all_that_it_holds_and_is_read_once(machine, tmp_path):
-    chat, session = ClaudeExport(tmp_path).turn("A chat."), ClaudeSession(tmp_path).turn("A session.").save()
-    members = {"conversations.json": chat.document(), f"logs/{session.path.name}": session.path.read_bytes()}
+    chat, session = (
+        ClaudeExport(tmp_path).turn("A chat."),
+        ClaudeSession(tmp_path).turn("A session.").save(),
+    )
+    members = {
+        "conversations.json": chat.document(),
+        f"logs/{session.path.name}": session.path.read_bytes(),
+    }
     path = zipped(tmp_path / "all.zip", members | {"cut.zip": b"PK\3\4"})
     reply = machine.json("import", path, status=3)
     assert set(reply["session_ids"]) == {chat.id, session.id}
@@ -169,14 +191,25 @@ def test_a_zip_gives_all_that_it_holds_and_is_read_once(machine, tmp_path):
 def test_files_saved_to_one_folder_are_not_one_session(machine):
     path = machine.home / "Downloads" / "api_conversation_history.json"
     for task in ("First", "Second", "Second"):
-        write(path, json.dumps([{"role": "user", "content": [{"type": "text", "text": f"<task>{task}</task>"}]}]))
+        write(
+            path,
+            json.dumps(
+                [{"role": "user", "content": [{"type": "text", "text": f"<task>{task}</task>"}]}]
+            ),
+        )
         machine.run("import", path)
-    assert sorted(prompts(machine.events(session)) for session in machine.sessions()) == [["First"], ["Second"]]
+    assert sorted(prompts(machine.events(session)) for session in machine.sessions()) == [
+        ["First"],
+        ["Second"],
+    ]
 
 
 def test_sources_says_why_the_desktop_apps_cannot_be_read(machine):
     write(machine.home / ".config/Claude/Local Storage/leveldb/1.log", "login")
-    write(machine.home / "Library/Application Support/com.openai.chat/conversations-v3-me/1.data", "sealed")
+    write(
+        machine.home / "Library/Application Support/com.openai.chat/conversations-v3-me/1.data",
+        "sealed",
+    )
     apps = {app["name"]: app for app in machine.json("sources")["unreadable_apps"]}
     assert "servers" in apps["Claude"]["reason"] and "encrypted" in apps["ChatGPT"]["reason"]
     assert machine.run("sources").out.count("threadline import") == 2

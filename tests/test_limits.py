@@ -1,4 +1,7 @@
-"""The limits of docs/reference.md, at and past each. THREADLINE_TEST_LIMITS=1 adds those that need the real sizes."""
+"""The limits of docs/reference.md, at and past each.
+
+THREADLINE_TEST_LIMITS=1 adds those that need the real sizes.
+"""
 
 import base64
 import hashlib
@@ -46,11 +49,20 @@ def exported(machine, session):
 def test_a_line_is_read_at_the_limit_and_only_archived_past_it(machine, monkeypatch, size):
     if size == SMALL:
         monkeypatch.setattr(source_reader, "LONGEST_RECORD", size)
-    session = ClaudeSession(machine.home).prompt("fits FILL here").prompt("spills FILL over").prompt("After.").save()
+    session = (
+        ClaudeSession(machine.home)
+        .prompt("fits FILL here")
+        .prompt("spills FILL over")
+        .prompt("After.")
+        .save()
+    )
     at, past, last = session.encoded().splitlines()
     session.path.write_bytes(b"\n".join([filled(at, size), filled(past, size + 1), last, b""]))
     [problem] = machine.scan("-p", "claude", status=3)["problems"]
-    assert problem["reason"] == f"line 2: longer than {size // MB} MB, so it is archived but not indexed"
+    assert (
+        problem["reason"]
+        == f"line 2: longer than {size // MB} MB, so it is archived but not indexed"
+    )
     assert [text.split()[0] for text in prompts(machine.events(session.id))] == ["fits", "After."]
     assert exported(machine, session) == session.path.read_bytes()
 
@@ -66,7 +78,10 @@ def test_a_document_is_read_at_the_limit_and_only_archived_past_it(machine, monk
     with session.path.open("ab") as file:
         file.write(b" ")
     [problem] = session.collect(machine, status=3)["problems"]
-    assert problem["reason"] == f"the session is longer than {size // MB} MB, so it is archived but not indexed"
+    assert (
+        problem["reason"]
+        == f"the session is longer than {size // MB} MB, so it is archived but not indexed"
+    )
     machine.run("db", "reparse", status=None)
     assert texts(machine.events(session.id), "user", dropped=False) == ["Kept."]
     written = digest(session.path)
@@ -76,8 +91,12 @@ def test_a_document_is_read_at_the_limit_and_only_archived_past_it(machine, monk
     assert digest(session.path) == written
 
 
-@pytest.mark.parametrize("writer", [GeminiDocument, GooseTables, *ZED_WRITERS], ids=lambda writer: writer.__name__)
-def test_a_session_that_was_never_small_enough_to_read_is_listed_exported_and_forgotten(machine, monkeypatch, writer):
+@pytest.mark.parametrize(
+    "writer", [GeminiDocument, GooseTables, *ZED_WRITERS], ids=lambda writer: writer.__name__
+)
+def test_a_session_that_was_never_small_enough_to_read_is_listed_exported_and_forgotten(
+    machine, monkeypatch, writer
+):
     monkeypatch.setattr(source_reader, "LONGEST_DOCUMENT", SMALL)
     monkeypatch.setattr(zed, "LONGEST_DOCUMENT", SMALL)
     session = writer(machine.home).turn("xqzvast " * SMALL).save()
@@ -99,7 +118,9 @@ def test_a_lone_document_past_the_limit_is_told_how_to_get_in(machine, monkeypat
     assert list(machine.sessions()) == [session.id]
 
 
-def test_a_session_too_large_to_read_is_kept_out_if_it_names_an_excluded_folder(machine, monkeypatch):
+def test_a_session_too_large_to_read_is_kept_out_if_it_names_an_excluded_folder(
+    machine, monkeypatch
+):
     monkeypatch.setattr(source_reader, "LONGEST_DOCUMENT", SMALL)
     machine.configure('exclude = ["/work/private"]')
     GooseTables(machine.home, "/work/private/diary").turn("xqzhidden " * SMALL).save()
@@ -113,10 +134,15 @@ def test_a_side_file_past_the_limit_is_archived_whole(machine, monkeypatch):
     monkeypatch.setattr(source_reader, "LONGEST_RECORD", SMALL)
     session, output = ClaudeSession(machine.home).prompt("Dump."), "medlar\n" * 200_000
     saved = session.side_file("tool-results/big.txt", output)
-    session.shell("dump", f"<persisted-output>\nFull output saved to: {saved}\n</persisted-output>").save()
+    session.shell(
+        "dump", f"<persisted-output>\nFull output saved to: {saved}\n</persisted-output>"
+    ).save()
     [problem] = machine.scan("-p", "claude", status=3)["problems"]
     assert (problem["path"], machine.found("medlar")) == (str(saved), [session.id])
-    assert output in ["".join(one["records"]) for one in machine.json("export", session.id, "-f", "json")["originals"]]
+    assert output in [
+        "".join(one["records"])
+        for one in machine.json("export", session.id, "-f", "json")["originals"]
+    ]
 
 
 def test_deep_arguments_become_text_and_a_deeper_record_is_only_archived(machine):
@@ -132,23 +158,34 @@ def test_deep_arguments_become_text_and_a_deeper_record_is_only_archived(machine
     session.path.write_text(data, "utf-8")
     [problem] = machine.scan("-p", "claude", status=3)["problems"]
     assert problem["reason"] == "line 5: JSON nested too deeply"
-    given = [json.dumps(event["tool"]["input"]) for event in machine.events(session.id) if event["tool"]]
+    given = [
+        json.dumps(event["tool"]["input"]) for event in machine.events(session.id) if event["tool"]
+    ]
     assert given == [nested(64), nested(64, nested(1)), nested(64, nested(536))]
     assert exported(machine, session) == data.encode()
 
 
 def stack_trace(lines):
-    frame = "\tat org.orchard.irrigation.scheduling.ValveController{0}.openNextValve(ValveController{0}.java:{0})\n"
-    return "java.lang.IllegalStateException: pool exhausted\n" + "".join(map(frame.format, range(lines)))
+    frame = "\tat org.orchard.irrigation.scheduling.ValveController{0}.openNextValve(ValveController{0}.java:{0})\n"  # noqa: E501
+    return "java.lang.IllegalStateException: pool exhausted\n" + "".join(
+        map(frame.format, range(lines))
+    )
 
 
 def test_a_pasted_stack_trace_is_found_and_a_longer_text_refused(machine):
     trace = stack_trace(600)
     session = ClaudeSession(machine.home).prompt("Run it.").shell("mvn test", trace, 1).save()
     machine.scan("-p", "claude")
-    for query, match in ((trace[:50_000], "exact"), (stack_trace(200).replace(":1", ":2"), "related")):
-        assert [(hit["session_id"], hit["match"]) for hit in machine.hits(query)] == [(session.id, match)]
-    assert "50,000 characters" in machine.json("search", trace[:50_001], status=2)["error"]["message"]
+    for query, match in (
+        (trace[:50_000], "exact"),
+        (stack_trace(200).replace(":1", ":2"), "related"),
+    ):
+        assert [(hit["session_id"], hit["match"]) for hit in machine.hits(query)] == [
+            (session.id, match)
+        ]
+    assert (
+        "50,000 characters" in machine.json("search", trace[:50_001], status=2)["error"]["message"]
+    )
 
 
 def test_an_event_is_cut_only_past_the_limit_and_a_page_only_between_events(machine):
@@ -156,7 +193,9 @@ def test_an_event_is_cut_only_past_the_limit_and_a_page_only_between_events(mach
     session = ClaudeSession(machine.home).prompt("Go.").say(at).say(at).say(at).say(past).save()
     machine.scan("-p", "claude")
     first = machine.json("show", session.id, "--no-redact")
-    [cut] = machine.json("show", session.id, "--no-redact", "--cursor", first["next_cursor"])["events"]
+    [cut] = machine.json("show", session.id, "--no-redact", "--cursor", first["next_cursor"])[
+        "events"
+    ]
     assert texts(first["events"], "assistant", truncated=False) == [at] * 3
     assert cut["truncated"] and cut["text"].endswith("b out")
     assert texts(machine.events(session.id, "--last", 1, "--full", "--no-redact")) == [past]
@@ -172,7 +211,10 @@ def test_a_limit_past_the_largest_page_gets_that_page_and_a_cursor(machine, tmp_
         first = archive.search.Search(request)
         request.cursor = first.next_cursor
         rest = archive.search.Search(request)
-    assert (len(first.hits), {hit.seq for hit in (*first.hits, *rest.hits)}) == (500, set(range(501)))
+    assert (len(first.hits), {hit.seq for hit in (*first.hits, *rest.hits)}) == (
+        500,
+        set(range(501)),
+    )
     for limit in (0, 2**31):
         assert machine.json("list", "--limit", limit, status=2)["error"]["kind"] == "usage"
 
@@ -215,7 +257,9 @@ def test_50_mb_of_images_are_shown_by_size_and_exported_whole(served):
             "media_type": "image/png",
             "data": base64.b64encode(pixels.randbytes(5 * MB)).decode(),
         }
-        session.prompt([{"type": "image", "source": source}, {"type": "text", "text": "What is this?"}])
+        session.prompt(
+            [{"type": "image", "source": source}, {"type": "text", "text": "What is this?"}]
+        )
     session.save()
     assert served.scan()["problems"] == []
     sizes = [one["size"] for event in served.events(session.id) for one in event["attachments"]]

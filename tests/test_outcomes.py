@@ -19,7 +19,9 @@ FOLDERS = {"questions": [{"id": "where", "header": "Folder", "question": "Which 
 
 
 def results(machine, session):
-    tools = [event["tool"] for event in machine.events(session.id) if event["kind"] == "tool_result"]
+    tools = [
+        event["tool"] for event in machine.events(session.id) if event["kind"] == "tool_result"
+    ]
     return [(tool["outcome"], tool["exit_code"]) for tool in tools]
 
 
@@ -30,8 +32,18 @@ def failed_calls(machine):
 def tidying(session):
     session.prompt("Tidy the build folders.")
     answer = {"answers": {"Which folder?": "only the heron folder"}}
-    session.tool("AskUserQuestion", FOLDERS, 'Answered: "Which folder?"="only the heron folder".', details=answer)
-    session.tool("Bash", {"command": "rm -r vendor && make"}, FEEDBACK + "Move it to the attic.", is_error=True)
+    session.tool(
+        "AskUserQuestion",
+        FOLDERS,
+        'Answered: "Which folder?"="only the heron folder".',
+        details=answer,
+    )
+    session.tool(
+        "Bash",
+        {"command": "rm -r vendor && make"},
+        FEEDBACK + "Move it to the attic.",
+        is_error=True,
+    )
     session.tool("Write", {"file_path": "plan.md", "content": "x"}, REFUSAL, is_error=True)
     return session.say("Understood.")
 
@@ -42,7 +54,10 @@ def test_answers_and_feedback_are_the_persons_words(project, machine):
     machine.scan()
     events = machine.events(session.id)
     answer, feedback = events[3], events[6]
-    assert texts(events, "user", origin="human")[1:] == ["only the heron folder", "Move it to the attic."]
+    assert texts(events, "user", origin="human")[1:] == [
+        "only the heron folder",
+        "Move it to the attic.",
+    ]
     assert (answer["reply_to"]["question"], feedback["reply_to"]["refused"]) == (
         "Which folder?",
         "rm -r vendor && make",
@@ -53,11 +68,18 @@ def test_answers_and_feedback_are_the_persons_words(project, machine):
         [hit] = machine.hits("attic", *options)
         assert (hit["seq"], hit["also"]) == (feedback["seq"], [])
     shown = machine.run("show", session.id).out
-    assert "Asked: Which folder?" in shown and "Refused: rm -r vendor" in shown and "[refused]" in shown
+    assert (
+        "Asked: Which folder?" in shown
+        and "Refused: rm -r vendor" in shown
+        and "[refused]" in shown
+    )
     assert failed_calls(machine) == 0
     assert project.json("files", session.id)["files"] == []
     handoff = project.json("handoff", session.id, "--to", "codex", "--print")["text"]
-    assert "only the heron folder (asked: Which folder?)" in handoff and "Move it to the attic." in handoff
+    assert (
+        "only the heron folder (asked: Which folder?)" in handoff
+        and "Move it to the attic." in handoff
+    )
     assert "Unresolved" not in handoff and "plan.md" not in handoff
 
 
@@ -77,12 +99,32 @@ def test_a_port_tells_the_next_model_of_a_refusal_once(project, machine):
 @pytest.mark.parametrize(
     ("tool", "arguments", "output", "is_error"),
     [
-        ("request_user_input", FOLDERS, '{"answers":{"where":{"answers":["the heron one"]}}}', False),
+        (
+            "request_user_input",
+            FOLDERS,
+            '{"answers":{"where":{"answers":["the heron one"]}}}',
+            False,
+        ),
         ("ask_user", FOLDERS, '{"answers":{"0":"the heron one"}}', False),
         ("ask_user", {"question": "Which folder?"}, "User responded: the heron one", False),
-        ("question", FOLDERS, 'User has answered your questions: "Which folder?"="the heron one". You can now', False),
-        ("ask_user_question", FOLDERS, "User has provided the following answers:\n\n**Folder**: the heron one", False),
-        ("bash", {}, "The user rejected permission to use this with the following feedback: the heron one", True),
+        (
+            "question",
+            FOLDERS,
+            'User has answered your questions: "Which folder?"="the heron one". You can now',
+            False,
+        ),
+        (
+            "ask_user_question",
+            FOLDERS,
+            "User has provided the following answers:\n\n**Folder**: the heron one",
+            False,
+        ),
+        (
+            "bash",
+            {},
+            "The user rejected permission to use this with the following feedback: the heron one",
+            True,
+        ),
         ("Shell", {}, "The tool call is rejected by the user. User feedback: the heron one", True),
     ],
     ids=["codex", "gemini", "copilot", "opencode", "qwen", "opencode's refusal", "kimi's refusal"],
@@ -91,11 +133,17 @@ def test_each_agents_way_of_recording_an_answer(tool, arguments, output, is_erro
     log = SessionLog("any", LogState())
     calls.add_result(log, calls.add_call(log, "c1", tool, arguments), output, is_error=is_error)
     answer = unpack_body(log.take_changes()[2].body)
-    assert (answer.text, answer.reply_to.question) == ("the heron one", "" if is_error else "Which folder?")
+    assert (answer.text, answer.reply_to.question) == (
+        "the heron one",
+        "" if is_error else "Which folder?",
+    )
 
 
 def test_the_agents_own_words_in_a_refusal_are_not_the_persons(machine):
-    session, canned = ClaudeSession(machine.home).prompt("Ask."), "The user wants to clarify these questions."
+    session, canned = (
+        ClaudeSession(machine.home).prompt("Ask."),
+        "The user wants to clarify these questions.",
+    )
     fields = {"is_error": True, "userFeedback": canned, "toolDenialKind": "user-rejected"}
     session.tool("AskUserQuestion", FOLDERS, FEEDBACK + canned, **fields).save()
     machine.scan()
@@ -105,10 +153,23 @@ def test_the_agents_own_words_in_a_refusal_are_not_the_persons(machine):
 @pytest.mark.parametrize(
     ("tool", "output", "words"),
     [
-        ("ask_user", "User responded: The user is not available to respond and will review your work later.", []),
+        (
+            "ask_user",
+            "User responded: The user is not available to respond and will review your work later.",
+            [],
+        ),
         ("bash", "PreToolUse:Bash hook error: the user said: never push", []),
-        ("bash", "Permission for this action was denied by the classifier. Reason: The user said: never push", []),
-        ("bash", "Permission for this tool use was denied. The user said:\nnever push", ["never push"]),
+        (
+            "bash",
+            "Permission for this action was denied by the classifier."
+            " Reason: The user said: never push",
+            [],
+        ),
+        (
+            "bash",
+            "Permission for this tool use was denied. The user said:\nnever push",
+            ["never push"],
+        ),
     ],
 )
 def test_a_program_that_answers_is_not_the_person(tool, output, words):
@@ -130,19 +191,31 @@ def test_the_timeline_marks_every_call_that_did_not_pass(machine):
     session.save()
     machine.scan()
     rows = machine.run("tools", session.id).out.partition("Timeline")[2].strip().splitlines()
-    marks = ["./good", "passed, exit 1", "failed", "outcome unknown", "interrupted", "refused", "no result"]
+    marks = [
+        "./good",
+        "passed, exit 1",
+        "failed",
+        "outcome unknown",
+        "interrupted",
+        "refused",
+        "no result",
+    ]
     assert all(mark in row for mark, row in zip(marks, rows, strict=True)), rows
 
 
 def test_a_later_record_changes_the_outcome_either_way(machine):
     session = CodexSession(machine.home).prompt("Test.")
     running = "Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\n"
-    first, second = (session.call("exec_command", {"cmd": line}) for line in ("./retry-tests", "./deploy"))
+    first, second = (
+        session.call("exec_command", {"cmd": line}) for line in ("./retry-tests", "./deploy")
+    )
     session.output(first, running + "--- FAIL: TestPump").output(second, running).save()
     machine.scan()
     assert results(machine, session) == [("failed", None), ("unknown", None)]
     assert "[outcome unknown]" in machine.run("show", session.id).out
-    session.ran(first, "./retry-tests", "--- FAIL: TestPump\nretried", 0).ran(second, "./deploy", "no route", 2).save()
+    session.ran(first, "./retry-tests", "--- FAIL: TestPump\nretried", 0).ran(
+        second, "./deploy", "no route", 2
+    ).save()
     machine.scan()
     assert results(machine, session) == [("passed", 0), ("failed", 2)]
     assert failed_calls(machine) == 1
@@ -175,14 +248,17 @@ def test_codex_states_exit_codes_in_many_places(machine):
         (
             "exec_command",
             {"cmd": "./job"},
-            "exec_command failed for `x`: Sandbox(Denied { output: ExecToolCallOutput { exit_code: 128",
+            "exec_command failed for `x`: Sandbox(Denied { output: ExecToolCallOutput {"
+            " exit_code: 128",
         ),
         ("exec_command", {"cmd": "./job"}, "aborted by user after 2.0s"),
         ("exec", script, done + "working"),
         ("exec", script, done + "error[E0425]: cannot find value"),
         ("exec", script + "text(`EXIT=${r.exit_code}`)", done + "noEXIT=5"),
     ]:
-        session.item("custom_tool_call", name=name, call_id=f"c{len(session.records)}", input=arguments)
+        session.item(
+            "custom_tool_call", name=name, call_id=f"c{len(session.records)}", input=arguments
+        )
         session.output(f"c{len(session.records) - 1}", output)
     session.save()
     machine.scan()
@@ -195,13 +271,20 @@ def test_codex_states_exit_codes_in_many_places(machine):
 
 def test_fix_follows_a_command_through_its_polls(project, machine):
     session = project.session(CodexSession).prompt("Test.")
-    for number, line, code, output in [(7, "go test ./pump", 1, "panic: dry pump"), (8, "go test ./...", 0, "")]:
+    for number, line, code, output in [
+        (7, "go test ./pump", 1, "panic: dry pump"),
+        (8, "go test ./...", 0, ""),
+    ]:
         started = session.call("exec_command", {"cmd": line})
         session.output(started, f"Process running with session ID {number}\nOutput:\n")
         poll = session.call("write_stdin", {"session_id": number, "chars": ""})
-        session.output(poll, f"Process exited with code {code}\nOutput:\n{output}").shell(f"./prime {number}", "")
+        session.output(poll, f"Process exited with code {code}\nOutput:\n{output}").shell(
+            f"./prime {number}", ""
+        )
     session.save()
     machine.scan()
     [found] = project.json("fix", "panic: dry pump")["fixes"]
     assert (found["command"], found["passed_command"]) == ("go test ./pump", "go test ./...")
-    assert [(step["command"], step["outcome"]) for step in found["steps"]] == [("./prime 7", "passed")]
+    assert [(step["command"], step["outcome"]) for step in found["steps"]] == [
+        ("./prime 7", "passed")
+    ]

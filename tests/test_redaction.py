@@ -55,7 +55,9 @@ def test_a_secret_is_masked_and_nothing_around_it(frame, secret):
     assert redact(frame.format(secret)) == frame.format(MASK)
 
 
-@pytest.mark.parametrize("text", [f"{BEGIN}\n{PEM_LINES}", f"1\t{BEGIN}\n2\t{BODY}\n3\t{BODY}", f"{PEM_LINES}\n{END}"])
+@pytest.mark.parametrize(
+    "text", [f"{BEGIN}\n{PEM_LINES}", f"1\t{BEGIN}\n2\t{BODY}\n3\t{BODY}", f"{PEM_LINES}\n{END}"]
+)
 def test_half_a_private_key_is_masked(text):
     assert BODY not in redact(text)
 
@@ -76,7 +78,8 @@ def test_half_a_private_key_is_masked(text):
         "--- PASS: TestGrafting (0.00s)",
         "https://example.test:8080/a@b and git@example.test:org/repo.git",
         "if password == other: pass",
-        "PASSWORD_FILE=secrets.txt SECRET_ID=orchard-2026 SORT_KEY=created_at TOKEN=/run/secrets/token",
+        "PASSWORD_FILE=secrets.txt SECRET_ID=orchard-2026 SORT_KEY=created_at"
+        " TOKEN=/run/secrets/token",
         "cache_key = 'orchard-trees-2026'",
     ],
 )
@@ -86,12 +89,18 @@ def test_ordinary_text_is_left_alone(text):
 
 def test_a_search_near_any_place_finds_the_secrets_that_a_whole_one_does():
     prose = "plain words\n" * 9
-    text = f'{prose}["--token",\n    "{"x9" * 120}"]\n{prose}Authorization:\n Bearer {BODY * 6}\n{prose}{KEY}\n{prose}'
+    text = (
+        f'{prose}["--token",\n    "{"x9" * 120}"]\n{prose}Authorization:\n Bearer {BODY * 6}\n'
+        f"{prose}{KEY}\n{prose}"
+    )
     for whole in (text, f"{text}{BEGIN}\n{PEM_LINES * 9}\n{END}"):
         secrets = find_secrets(whole)
         assert len(secrets) == 3 + (END in whole)
         for start, end in secrets:
-            assert all((start, end) in secrets_around(whole, (at, at + 1), 20_000) for at in range(start, end))
+            assert all(
+                (start, end) in secrets_around(whole, (at, at + 1), 20_000)
+                for at in range(start, end)
+            )
 
 
 def test_a_json_value_is_masked_by_its_key():
@@ -101,16 +110,30 @@ def test_a_json_value_is_masked_by_its_key():
 
 def test_no_way_out_leaks_a_secret_even_where_it_is_cut(machine):
     session = ClaudeSession(machine.home).prompt("pad " * 26 + KEY)
-    session.shell(f"deploy --key {KEY}", f"{BEGIN}\n{PEM_LINES * 9}\n{END}\nmarker {'pad ' * 34} {KEY}", 1)
-    session.edit(".env", "A=1", f"A={KEY}").tool("TodoWrite", {"todos": [{"content": KEY}]}, "ok").save()
+    session.shell(
+        f"deploy --key {KEY}", f"{BEGIN}\n{PEM_LINES * 9}\n{END}\nmarker {'pad ' * 34} {KEY}", 1
+    )
+    session.edit(".env", "A=1", f"A={KEY}").tool(
+        "TodoWrite", {"todos": [{"content": KEY}]}, "ok"
+    ).save()
     machine.scan()
     outputs = [
         machine.run(*command, *flags).out
-        for command in (["list"], ["repo", "/work/orchard"], ["show", session.id], ["export", session.id])
+        for command in (
+            ["list"],
+            ["repo", "/work/orchard"],
+            ["show", session.id],
+            ["export", session.id],
+        )
         for flags in ([], ["--json"])
     ]
-    outputs += [machine.run("search", word, "--json").out for word in ("marker", "pad", "deploy", KEY, BODY[5:])]
-    assert all(MASK in output and BODY[:5] not in output and BODY[-5:] not in output for output in outputs)
+    outputs += [
+        machine.run("search", word, "--json").out
+        for word in ("marker", "pad", "deploy", KEY, BODY[5:])
+    ]
+    assert all(
+        MASK in output and BODY[:5] not in output and BODY[-5:] not in output for output in outputs
+    )
     assert KEY in machine.run("show", session.id, "--no-redact").out
     assert KEY in machine.run("export", session.id, "--format", "json").out
 
@@ -123,10 +146,19 @@ def test_a_secret_in_a_folders_name_is_masked_in_hits_as_in_lists(machine):
 
 
 def test_a_password_argument_is_masked_in_the_calls_text_too(machine):
-    session = ClaudeSession(machine.home).prompt("Log in.").tool("login", {"password": "swordfish_prod"}, "ok").save()
+    session = (
+        ClaudeSession(machine.home)
+        .prompt("Log in.")
+        .tool("login", {"password": "swordfish_prod"}, "ok")
+        .save()
+    )
     machine.scan()
     assert "swordfish" not in machine.run("show", session.id, "--json").out
 
 
 def test_a_flag_in_a_list_of_arguments_names_its_secret():
-    assert redact_value(["run", "--token", "hunter22x", "--name", "hunter22x"])[2:] == [MASK, "--name", "hunter22x"]
+    assert redact_value(["run", "--token", "hunter22x", "--name", "hunter22x"])[2:] == [
+        MASK,
+        "--name",
+        "hunter22x",
+    ]

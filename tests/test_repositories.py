@@ -14,8 +14,12 @@ def git(machine):
     def run(folder, *arguments):
         folder.mkdir(parents=True, exist_ok=True)
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.test"]
-        env = machine.env | {"PATH": f"{shutil.which('git').rpartition('/')[0]}:{machine.env['PATH']}"}
-        subprocess.run(["git", *identity, *arguments], cwd=folder, env=env, check=True, capture_output=True)
+        env = machine.env | {
+            "PATH": f"{shutil.which('git').rpartition('/')[0]}:{machine.env['PATH']}"
+        }
+        subprocess.run(
+            ["git", *identity, *arguments], cwd=folder, env=env, check=True, capture_output=True
+        )
 
     return run
 
@@ -25,26 +29,40 @@ def worked_in(machine, folder, writer=ClaudeSession, **options):
 
 
 def test_worktrees_and_subfolders_are_one_repository_and_namesakes_are_not(machine, git):
-    app, other, sibling, tree = (machine.home / name for name in ("a/app", "b/app", "a/app-old", "trees/fix"))
+    app, other, sibling, tree = (
+        machine.home / name for name in ("a/app", "b/app", "a/app-old", "trees/fix")
+    )
     for folder in (app, other, sibling):
         git(folder, "init")
     git(app, "commit", "--allow-empty", "-m", "first")
     git(app, "worktree", "add", str(tree))
     (app / "src").mkdir()
-    ours = [worked_in(machine, app), worked_in(machine, app / "src"), worked_in(machine, tree, CodexSession)]
+    ours = [
+        worked_in(machine, app),
+        worked_in(machine, app / "src"),
+        worked_in(machine, tree, CodexSession),
+    ]
     theirs, _ = worked_in(machine, other), worked_in(machine, sibling)
     machine.scan()
 
     for _ in range(2):
         timeline = machine.json("repo", cwd=app / "src")
-        assert {session["id"]: session["repo"] for session in timeline["sessions"]} == dict.fromkeys(ours, str(app))
+        assert {
+            session["id"]: session["repo"] for session in timeline["sessions"]
+        } == dict.fromkeys(ours, str(app))
         assert timeline["worktrees"] == [str(app), str(tree)]
-        assert {agent["provider"]: agent["session_count"] for agent in timeline["agents"]} == {"claude": 2, "codex": 1}
+        assert {agent["provider"]: agent["session_count"] for agent in timeline["agents"]} == {
+            "claude": 2,
+            "codex": 1,
+        }
         assert set(machine.sessions("--repo", tree)) == set(ours)
         shutil.rmtree(tree, ignore_errors=True)
         machine.run("db", "reparse")
     assert list(machine.sessions("--repo", other)) == [theirs]
-    assert machine.json("list", "--repo", "app", status=2)["error"]["candidates"] == [str(app), str(other)]
+    assert machine.json("list", "--repo", "app", status=2)["error"]["candidates"] == [
+        str(app),
+        str(other),
+    ]
 
 
 def test_a_remote_ties_a_renamed_folder_and_a_deleted_worktree_to_their_repository(machine, git):
@@ -75,12 +93,17 @@ def test_a_local_remote_is_no_identity(url):
 
 
 def recorded(remote):
-    return {"writer": CodexSession, "header": {"git": {"repository_url": f"git@example.test:{remote}.git"}}}
+    return {
+        "writer": CodexSession,
+        "header": {"git": {"repository_url": f"git@example.test:{remote}.git"}},
+    }
 
 
 def rewrite_work(machine, statement):
     with closing(sqlite3.connect(machine.data / "work.db")) as db, db:
-        for (trigger,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+        for (trigger,) in db.execute(
+            "SELECT name FROM sqlite_master WHERE type = 'trigger'"
+        ).fetchall():
             db.execute(f"DROP TRIGGER {trigger}")
         db.execute(statement)
 
@@ -105,7 +128,9 @@ def test_removed_worktrees_join_their_repository_in_either_order(machine, git, s
     for folder, options in places[::step]:
         ours.append(worked_in(machine, folder, **options))
         machine.scan()
-    assert {name: one["repo"] for name, one in machine.sessions().items()} == dict.fromkeys(ours, str(shop))
+    assert {name: one["repo"] for name, one in machine.sessions().items()} == dict.fromkeys(
+        ours, str(shop)
+    )
     strangers = [
         worked_in(machine, machine.home / ".codex/worktrees/cd34/shop", **recorded("rival/shop")),
         worked_in(machine, machine.home / "git-worktrees/shop"),
@@ -114,7 +139,10 @@ def test_removed_worktrees_join_their_repository_in_either_order(machine, git, s
     machine.scan()
     assert sorted(rows(machine).values()) == [1, 1, 1, 5] and machine.json("db", "check")["ok"]
     assert set(machine.found("Work", "--repo", "team/shop")) == set(ours)
-    assert str(shop).replace(str(machine.home), "~") in machine.run("forget", "--repo", "team/shop", "--yes").err
+    assert (
+        str(shop).replace(str(machine.home), "~")
+        in machine.run("forget", "--repo", "team/shop", "--yes").err
+    )
     assert set(machine.sessions()) == set(strangers)
 
 
@@ -140,7 +168,12 @@ def test_a_removed_clone_or_worktree_is_no_part_of_the_repository_around_it(mach
     worked_in(machine, notes / "tmp/lib", **recorded("team/lib"))
     worked_in(machine, shop / "vendor/mill", **recorded("team/mill"))
     machine.scan()
-    assert rows(machine) == {str(notes): 3, str(shop): 4, str(notes / "tmp/lib"): 1, str(shop / "vendor/mill"): 1}
+    assert rows(machine) == {
+        str(notes): 3,
+        str(shop): 4,
+        str(notes / "tmp/lib"): 1,
+        str(shop / "vendor/mill"): 1,
+    }
     for name, number in (("lib", 1), ("shop", 4), ("notes", 3)):
         assert len(machine.json("forget", "--repo", name, "--yes")["session_ids"]) == number
 
@@ -199,7 +232,10 @@ def test_forgetting_unasked_takes_only_a_whole_name(machine):
     machine.scan()
     machine.run("forget", "--repo", "shop", "--yes")
     for name in ("shop", "acme/api"):
-        assert machine.json("forget", "--repo", name, "--yes", status=2)["error"]["kind"] == "ambiguous"
+        assert (
+            machine.json("forget", "--repo", name, "--yes", status=2)["error"]["kind"]
+            == "ambiguous"
+        )
     shown = machine.json("forget", "--repo", "acme/api", "--dry-run")["repositories"]
     assert [one["remote"] for one in shown] == ["example.test/acme/api", "example.test/zed/api"]
     assert set(machine.sessions()) == kept
@@ -209,7 +245,10 @@ def test_a_remote_is_one_in_any_case(machine):
     for folder, remote in (("/a/cart", "Team/Cart"), ("/bb/cart", "team/cart")):
         worked_in(machine, folder, **recorded(remote))
     machine.scan()
-    assert rows(machine) == {"/a/cart": 2} and len(machine.sessions("--repo", "example.test/Team/Cart")) == 2
+    assert (
+        rows(machine) == {"/a/cart": 2}
+        and len(machine.sessions("--repo", "example.test/Team/Cart")) == 2
+    )
 
 
 def test_two_projects_that_used_one_folder_stay_apart(machine):
@@ -218,7 +257,10 @@ def test_two_projects_that_used_one_folder_stay_apart(machine):
     mill = worked_in(machine, "/workspace", **recorded("team/mill"))
     machine.scan()
     assert rows(machine) == {"example.test/team/shop": 2, "example.test/team/mill": 1}
-    assert machine.json("forget", "--repo", "/workspace", "--yes", status=2)["error"]["kind"] == "ambiguous"
+    assert (
+        machine.json("forget", "--repo", "/workspace", "--yes", status=2)["error"]["kind"]
+        == "ambiguous"
+    )
     machine.run("forget", "--repo", "shop", "--yes")
     assert list(machine.sessions()) == [mill]
 
@@ -244,7 +286,11 @@ def test_a_bare_clones_project_is_the_folder_around_it(machine, git):
     session = worked_in(machine, shop / "main")
     machine.scan()
     assert rows(machine) == {str(shop): 1}
-    assert list(machine.sessions("--repo", "sho")) == list(machine.sessions("--repo", shop)) == [session]
+    assert (
+        list(machine.sessions("--repo", "sho"))
+        == list(machine.sessions("--repo", shop))
+        == [session]
+    )
 
     # Work that is stored under the clone's own folder belongs to it too.
     for command in (("thread", "create"), ("board", "post", "Mind the till."), ("brain", "init")):
@@ -270,7 +316,12 @@ def test_a_thread_of_a_removed_worktree_is_listed_with_its_repository(machine, g
 
 
 def test_a_windows_folder_is_one_in_every_spelling(machine):
-    spellings = [r"c:\users\dev\ledger", r"\\?\C:\Users\dev\Ledger", r"c:\Users\dev\Ledger", "C:/Users/dev/Ledger/"]
+    spellings = [
+        r"c:\users\dev\ledger",
+        r"\\?\C:\Users\dev\Ledger",
+        r"c:\Users\dev\Ledger",
+        "C:/Users/dev/Ledger/",
+    ]
     sessions = {worked_in(machine, folder, CodexSession) for folder in spellings}
     machine.scan()
     assert rows(machine) == {r"C:\Users\dev\Ledger": 4}
@@ -281,8 +332,14 @@ def test_a_windows_folder_is_one_in_every_spelling(machine):
 def test_any_unique_part_of_a_name_will_do_and_a_whole_name_wins(machine):
     shop, workshop = worked_in(machine, "/code/shop"), worked_in(machine, "/code/workshop")
     machine.scan()
-    assert (list(machine.sessions("--repo", "shop")), list(machine.sessions("--repo", "KSH"))) == ([shop], [workshop])
-    assert machine.json("list", "--repo", "sho", status=2)["error"]["candidates"] == ["/code/shop", "/code/workshop"]
+    assert (list(machine.sessions("--repo", "shop")), list(machine.sessions("--repo", "KSH"))) == (
+        [shop],
+        [workshop],
+    )
+    assert machine.json("list", "--repo", "sho", status=2)["error"]["candidates"] == [
+        "/code/shop",
+        "/code/workshop",
+    ]
     assert machine.json("list", "--repo", "code", status=None)["error"]["kind"] == "not_found"
 
 
@@ -290,10 +347,13 @@ def test_any_unique_part_of_a_name_will_do_and_a_whole_name_wins(machine):
     "config",
     [
         '[remote "origin"]\nurl = git@example.test:team/shop.git # moved in May',
-        '[remote "origin"]\nurl = "git@example.test:team/shop" ; first\nurl = git@mirror.test:other',
+        '[remote "origin"]\nurl = "git@example.test:team/shop" ; first\n'
+        "url = git@mirror.test:other",
         "[include]\npath = origin.inc",
-        '[includeIf "gitdir:elsewhere/"]\npath = wrong.inc\n[includeIf "gitdir/i:SHOP/"]\npath = origin.inc',
-        '[includeIf "onbranch:old"]\npath = wrong.inc\n[includeIf "onbranch:ma*"]\npath = origin.inc',
+        '[includeIf "gitdir:elsewhere/"]\npath = wrong.inc\n[includeIf "gitdir/i:SHOP/"]\n'
+        "path = origin.inc",
+        '[includeIf "onbranch:old"]\npath = wrong.inc\n[includeIf "onbranch:ma*"]\n'
+        "path = origin.inc",
         '[url "git@example.test:team/"]\ninsteadOf = work:\n[remote "origin"]\nurl = work:shop',
         '[include]\npath = config\npath = /dev/zero\n[remote "origin"]\nurl = ex:team/shop',
     ],
@@ -312,7 +372,11 @@ def test_the_origin_is_read_as_git_reads_it(tmp_path, monkeypatch, config):
 
 @pytest.mark.parametrize(
     ("stored", "is_found"),
-    [("example.test/team/shop.git # moved", True), ("work/shop", True), ("example.test/rival/shop", False)],
+    [
+        ("example.test/team/shop.git # moved", True),
+        ("work/shop", True),
+        ("example.test/rival/shop", False),
+    ],
 )
 def test_tasks_are_found_under_an_origin_that_was_misread(machine, git, stored, is_found):
     shop = machine.home / "shop"

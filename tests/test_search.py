@@ -29,9 +29,36 @@ def corpus(tmp_path_factory):
         *(
             (query, "exact")
             for query in (
-                *("MAX_RETRIES", "max_retries", "retries", "src/auth/jwt.py", "jwt.py", "--no-verify", "foo-bar"),
-                *("c++", '"unbalanced', "a:b", "OcelotBudget", "ocelot", "Budget(force)", "Server", "git   commit"),
-                *("连接", "数据库连接池", "用pytest测", "pytest", "cafe unicode", "CAFÉ", "=>", "🚀", "path => done"),
+                *(
+                    "MAX_RETRIES",
+                    "max_retries",
+                    "retries",
+                    "src/auth/jwt.py",
+                    "jwt.py",
+                    "--no-verify",
+                    "foo-bar",
+                ),
+                *(
+                    "c++",
+                    '"unbalanced',
+                    "a:b",
+                    "OcelotBudget",
+                    "ocelot",
+                    "Budget(force)",
+                    "Server",
+                    "git   commit",
+                ),
+                *(
+                    "连接",
+                    "数据库连接池",
+                    "用pytest测",
+                    "pytest",
+                    "cafe unicode",
+                    "CAFÉ",
+                    "=>",
+                    "🚀",
+                    "path => done",
+                ),
                 *(CHECKSUM, CHECKSUM[:10], "deploy", "git comm", "celotBud", "rtificat"),
             )
         ),
@@ -49,7 +76,9 @@ def test_text_is_found_in_its_tier(corpus, query, match):
     assert first["highlights"]
 
 
-@pytest.mark.parametrize("query", ["zeppelin", "MAX_TIMEOUT", "src/auth/oauth.py", "熔断", "!!!", "\x1b[31m", "\x07"])
+@pytest.mark.parametrize(
+    "query", ["zeppelin", "MAX_TIMEOUT", "src/auth/oauth.py", "熔断", "!!!", "\x1b[31m", "\x07"]
+)
 def test_what_is_not_there_is_not_found(corpus, query):
     assert corpus.json("search", query) == {"hits": [], "next_cursor": None, "notices": []}
 
@@ -72,11 +101,15 @@ def test_no_text_is_a_syntax_error(corpus, query):
 @settings(max_examples=40)
 @given(st.integers(0, len(TEXT) - 1), st.integers(1, 40))
 def test_any_substring_is_found(corpus, start, length):
-    assert corpus.target in corpus.found(TEXT[start : start + length], "--substring", "--since", "99y")
+    assert corpus.target in corpus.found(
+        TEXT[start : start + length], "--substring", "--since", "99y"
+    )
 
 
 def test_mid_word_matches_wait_for_the_flag_while_there_are_others(machine):
-    whole, inside = (ClaudeSession(machine.home).turn(text).save().id for text in ("a port", "an import"))
+    whole, inside = (
+        ClaudeSession(machine.home).turn(text).save().id for text in ("a port", "an import")
+    )
     machine.scan()
     assert machine.found("port") == [whole]
     assert machine.found("port", "--substring") == [whole, inside]
@@ -85,13 +118,18 @@ def test_mid_word_matches_wait_for_the_flag_while_there_are_others(machine):
 def test_speech_outranks_output_which_outranks_injected_text(machine):
     injected = ClaudeSession(machine.home).inject("canker " * 9).turn("Hello.").save()
     output = ClaudeSession(machine.home).prompt("Look.").shell("ls", "canker " * 50).save()
-    said = ClaudeSession(machine.home).turn("Is that canker? " + "It is on the old tree. " * 40).save()
+    said = (
+        ClaudeSession(machine.home).turn("Is that canker? " + "It is on the old tree. " * 40).save()
+    )
     machine.scan()
     assert machine.found("canker") == [said.id, output.id, injected.id]
 
 
 def test_a_long_session_hides_no_other_and_shows_its_best_events(machine):
-    long, short = ClaudeSession(machine.home), ClaudeSession(machine.home).turn("One mention of mulch, in a long line.")
+    long, short = (
+        ClaudeSession(machine.home),
+        ClaudeSession(machine.home).turn("One mention of mulch, in a long line."),
+    )
     for _ in range(300):
         long.prompt("mulch mulch")
     long.save(), short.save(), machine.scan()
@@ -110,7 +148,9 @@ def test_sub_agents_do_not_fill_the_page(machine):
 
 
 def test_the_end_of_long_output_is_found_and_show_opens_it(machine):
-    ClaudeSession(machine.home).prompt("Go.").shell("make", "ok\n" * 9000 + "E41: graft lost\n" + "ok\n" * 99).save()
+    ClaudeSession(machine.home).prompt("Go.").shell(
+        "make", "ok\n" * 9000 + "E41: graft lost\n" + "ok\n" * 99
+    ).save()
     machine.scan()
     command = machine.run("search", "graft lost").out.splitlines()[-1].split()
     assert "E41: graft lost" in machine.run(*command[1:]).out
@@ -118,8 +158,18 @@ def test_the_end_of_long_output_is_found_and_show_opens_it(machine):
 
 def test_filters(machine):
     recent = datetime.now(UTC) - timedelta(days=2)
-    old = ClaudeSession(machine.home, "/work/north").prompt("Frost?").shell("probe frost", "no frost data", 2).save()
-    new = CodexSession(machine.home, "/work/south", recent).inject("frost rules").prompt("Go.").say("Frost tonight.")
+    old = (
+        ClaudeSession(machine.home, "/work/north")
+        .prompt("Frost?")
+        .shell("probe frost", "no frost data", 2)
+        .save()
+    )
+    new = (
+        CodexSession(machine.home, "/work/south", recent)
+        .inject("frost rules")
+        .prompt("Go.")
+        .say("Frost tonight.")
+    )
     new.edit("src/frost.py", "a", "b").save()
     machine.scan()
     expected = {
@@ -150,7 +200,11 @@ def test_filters(machine):
 
 
 def test_a_day_is_the_users_own(machine):
-    late = ClaudeSession(machine.home, start=datetime(2026, 3, 2, 23, 0, tzinfo=UTC)).turn("Owls.").save()
+    late = (
+        ClaudeSession(machine.home, start=datetime(2026, 3, 2, 23, 0, tzinfo=UTC))
+        .turn("Owls.")
+        .save()
+    )
     machine.scan()
     assert machine.found("owls", "--since", "2026-03-03") == []
     in_tokyo = machine.json("search", "owls", "--since", "2026-03-03", env={"TZ": "JST-9"})
@@ -161,7 +215,9 @@ def test_paging_skips_and_repeats_nothing_while_the_index_changes(machine):
     def add(text):
         return ClaudeSession(machine.home).turn(text).save().id
 
-    expected = {add("cider press " + "and more " * n) for n in range(5)} | {add("press the cider") for _ in range(3)}
+    expected = {add("cider press " + "and more " * n) for n in range(5)} | {
+        add("press the cider") for _ in range(3)
+    }
     seen, cursor = [], []
     while True:
         machine.scan()
@@ -191,7 +247,9 @@ def test_a_lost_index_is_said_and_the_next_scan_rebuilds_it(machine, damage):
 
 
 def test_an_archive_that_was_never_scanned_says_so_and_is_not_created(machine):
-    assert [notice["kind"] for notice in machine.json("search", "anything")["notices"]] == ["not_scanned"]
+    assert [notice["kind"] for notice in machine.json("search", "anything")["notices"]] == [
+        "not_scanned"
+    ]
     assert not machine.data.exists()
 
 
@@ -199,7 +257,14 @@ def test_a_search_finds_neither_its_asker_nor_earlier_searches(machine):
     source = ClaudeSession(machine.home).turn("A quokkafish swam by.").save()
     earlier = ClaudeSession(machine.home).prompt("Look it up.")
     earlier.shell("cd /work && threadline search quokkafish 2>&1 | head", "A quokkafish swam by.")
-    for command in ("fix fish", "blame fish.py", "diff 3f2a", "cat 3f2a c1", "tree 3f2a", "--home=/data feed -n 1"):
+    for command in (
+        "fix fish",
+        "blame fish.py",
+        "diff 3f2a",
+        "cat 3f2a c1",
+        "tree 3f2a",
+        "--home=/data feed -n 1",
+    ):
         earlier.shell(f"threadline {command}", "A quokkafish swam by.")
     earlier.shell("threadline forget 3f2a --purge", "Forgot and purged 1 session.").save()
     asking = ClaudeSession(machine.home).prompt("Have we seen a quokkafish?").save()

@@ -17,7 +17,9 @@ import pytest
 from agents import ClaudeSession, CodexSession
 from continuity.workbench import Project
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
 from harness import COMMAND, ROOT, eventually, prompts
 from inside.test_mcp import serving
 
@@ -31,13 +33,19 @@ SECRET = "ghp" + "_" + "Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
 
 
 def addresses(machine):
-    return {service["name"]: service["address"] for service in machine.json("services", "status")["services"]}
+    return {
+        service["name"]: service["address"]
+        for service in machine.json("services", "status")["services"]
+    }
 
 
 def running(machine):
     found = []
     for process in psutil.process_iter(["cmdline"]):
-        if str(machine.data) in (process.info["cmdline"] or []) and "serve" in process.info["cmdline"]:
+        if (
+            str(machine.data) in (process.info["cmdline"] or [])
+            and "serve" in process.info["cmdline"]
+        ):
             found.append(process.pid)
     return found
 
@@ -48,10 +56,15 @@ def test_the_first_command_starts_the_services_and_the_worker_scans(services):
     assert eventually(lambda: services.found("apricot")) == [session.id]
     assert services.scan()["added"] == 1
     assert sorted(services.pids().values()) == sorted(running(services))
-    assert [path.stat().st_mode & 0o777 for path in (services.data, services.data / "run")] == [0o700, 0o700]
+    assert [path.stat().st_mode & 0o777 for path in (services.data, services.data / "run")] == [
+        0o700,
+        0o700,
+    ]
     with closing(sqlite3.connect(services.data / "history.db")) as reader:
         reader.execute("SELECT count(*) FROM events").fetchall()
-        assert {service["state"] for service in services.json("services", "stop")["services"]} == {"stopped"}
+        assert {service["state"] for service in services.json("services", "stop")["services"]} == {
+            "stopped"
+        }
         eventually(lambda: not running(services))
         whole = list(reader.iterdump())
         copied = shutil.copy(services.data / "history.db", services.home)
@@ -62,7 +75,9 @@ def test_the_first_command_starts_the_services_and_the_worker_scans(services):
 @pytest.mark.slow
 def test_twenty_commands_at_once_start_one_set(services):
     CodexSession(services.home).turn("Hello.").save()
-    processes = [services.popen("scan" if number % 4 == 0 else "list", "--json") for number in range(20)]
+    processes = [
+        services.popen("scan" if number % 4 == 0 else "list", "--json") for number in range(20)
+    ]
     replies = [json.loads(process.communicate(timeout=120)[0]) for process in processes]
     assert [process.returncode for process in processes] == [0] * 20
     assert sum(reply.get("added", 0) for reply in replies) == 1
@@ -97,7 +112,9 @@ def test_watch_prints_changes_until_it_is_interrupted(services, flags):
     try:
         assert "Watching" in watch.stderr.readline()
         session = ClaudeSession(services.home).turn("Live.").save()
-        assert json.loads(watch.stdout.readline()) == {"changes": [{"session_id": session.id, "new_events": 2}]}
+        assert json.loads(watch.stdout.readline()) == {
+            "changes": [{"session_id": session.id, "new_events": 2}]
+        }
         assert services.found("live") == [session.id]
     finally:
         watch.send_signal(signal.SIGINT)
@@ -148,7 +165,9 @@ def test_of_two_installed_versions_the_newer_stays(services, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("later", ["0.10.0", "0.8.0"])
-def test_an_mcp_server_whose_installation_has_changed_restarts_the_services_at_most_once(services, tmp_path, later):
+def test_an_mcp_server_whose_installation_has_changed_restarts_the_services_at_most_once(
+    services, tmp_path, later
+):
     services.env |= install(tmp_path / "site", "0.9.0")
     with serving(Project(services)) as agent:
         agent.call("brief")
@@ -173,7 +192,9 @@ def test_where_sockets_are_denied_the_command_does_the_work(services):
     session = ClaudeSession(services.home).turn("Sandboxed.").save()
     DataDir(services.data).create()
     for name in STOPPED:
-        socket = Slot(DataDir(services.data), name).default_address()  # Under a long path it lies elsewhere.
+        socket = Slot(
+            DataDir(services.data), name
+        ).default_address()  # Under a long path it lies elsewhere.
         Path(unquote(socket.removeprefix("unix:")), "in-the-way").mkdir(parents=True)
     assert services.scan("--background")["added"] == 1
     assert services.found("sandboxed") == [session.id]
@@ -198,7 +219,12 @@ def test_a_read_only_archive_can_be_searched(machine):
     subprocess.run(["chmod", "-R", "a-w", machine.data], check=True)
     before = set(machine.data.rglob("*"))
     try:
-        done = subprocess.run(command, env=machine.env | {"THREADLINE_NO_DAEMON": "0"}, capture_output=True, check=True)
+        done = subprocess.run(
+            command,
+            env=machine.env | {"THREADLINE_NO_DAEMON": "0"},
+            capture_output=True,
+            check=True,
+        )
     finally:
         subprocess.run(["chmod", "-R", "u+w", machine.data], check=True)
     reply = json.loads(done.stdout)
@@ -211,7 +237,9 @@ def test_each_service_offers_health_and_reflection(services):
     for name, address in addresses(services).items():
         with grpc.insecure_channel(address) as channel:
             service = f"threadline.v1.{name.title()}Service"
-            health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=service))
+            health = health_pb2_grpc.HealthStub(channel).Check(
+                health_pb2.HealthCheckRequest(service=service)
+            )
             assert health.status == health_pb2.HealthCheckResponse.SERVING
             assert service in ProtoReflectionDescriptorDatabase(channel).get_services()
 
@@ -233,16 +261,24 @@ def test_a_plain_client_built_from_the_proto_searches(services, tmp_path):
     (client / "threadline/__init__.py").touch()
     outputs = [f"--python_out={client}", f"--grpc_python_out={client}"]
     protos = (ROOT / "proto").rglob("*.proto")
-    subprocess.run([sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT / 'proto'}", *outputs, *protos], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT / 'proto'}", *outputs, *protos],
+        check=True,
+    )
     command = [sys.executable, "-c", PLAIN_CLIENT, addresses(services)["search"], str(client)]
-    assert subprocess.check_output(command, cwd=client, env=services.env, text=True) == f"{session.id}\n"
+    assert (
+        subprocess.check_output(command, cwd=client, env=services.env, text=True)
+        == f"{session.id}\n"
+    )
 
 
 @pytest.mark.parametrize("token", ["", "let-me-in"])
 def test_serve_on_a_port_guards_its_secrets(services, token):
     session = ClaudeSession(services.home).turn(f"The key is {SECRET}").save()
     services.run("--no-daemon", "scan")
-    server = services.popen("serve", "search", "--listen", "127.0.0.1:0", env={"THREADLINE_TOKEN": token})
+    server = services.popen(
+        "serve", "search", "--listen", "127.0.0.1:0", env={"THREADLINE_TOKEN": token}
+    )
     try:
         listening = json.loads(server.stderr.readline())
         assert ("token_file" in listening) == (not token)
@@ -252,7 +288,13 @@ def test_serve_on_a_port_guards_its_secrets(services, token):
 
         def read(metadata, raw):
             try:
-                return stub.Read(search_pb2.ReadRequest(session=session.id, raw=raw), metadata=metadata).events[0].text
+                return (
+                    stub.Read(
+                        search_pb2.ReadRequest(session=session.id, raw=raw), metadata=metadata
+                    )
+                    .events[0]
+                    .text
+                )
             except grpc.RpcError as error:
                 return error.code().name
 
@@ -260,7 +302,9 @@ def test_serve_on_a_port_guards_its_secrets(services, token):
         assert read(pass_, raw=True) == "PERMISSION_DENIED"
         assert read(pass_ + scope, raw=True) == f"The key is {SECRET}"
         assert read([], raw=False) == "UNAUTHENTICATED"
-        guess, call = stub.Search.with_call(search_pb2.SearchRequest(query=SECRET[:9]), metadata=pass_)
+        guess, call = stub.Search.with_call(
+            search_pb2.SearchRequest(query=SECRET[:9]), metadata=pass_
+        )
         assert not guess.hits
         assert dict(call.initial_metadata())["threadline-version"] == threadline.__version__
         assert prompts(services.events(session.id)) == ["The key is [REDACTED]"]

@@ -28,7 +28,9 @@ def test_a_bad_setting_names_its_key(machine, text, named):
 def test_an_extra_root_is_scanned(machine, encoding):
     CodexSession(machine.home / "旧电脑").turn("From the old laptop.").save()
     machine.data.mkdir()
-    (machine.data / "config.toml").write_bytes('[roots]\r\ncodex = "~/旧电脑/.codex"\r\n'.encode(encoding))
+    (machine.data / "config.toml").write_bytes(
+        '[roots]\r\ncodex = "~/旧电脑/.codex"\r\n'.encode(encoding)
+    )
     assert machine.scan()["added"] == 1
     assert machine.data.stat().st_mode & 0o777 == 0o700
 

@@ -32,7 +32,11 @@ def test_a_line_is_a_look_only_if_each_of_its_commands_is(line, is_look):
 @pytest.mark.parametrize(
     ("failed", "passed", "resolves"),
     [
-        ("pytest tests/a.py", "cd api && CI=1 timeout 60 uv run python3 -m pytest -q tests/a.py 2>&1 | tail", True),
+        (
+            "pytest tests/a.py",
+            "cd api && CI=1 timeout 60 uv run python3 -m pytest -q tests/a.py 2>&1 | tail",
+            True,
+        ),
         ("pytest tests/a.py::test_x -k login", "ruff check && .venv/bin/pytest tests/", True),
         ("go test ./a -run TestX", "env GOFLAGS=-mod=mod go test ./...", True),
         ("npm run test", "bash -lc 'npm test'", True),
@@ -63,7 +67,10 @@ def test_a_line_is_a_look_only_if_each_of_its_commands_is(line, is_look):
 )
 def test_a_pass_resolves_the_same_check_or_a_narrower_one(failed, passed, resolves):
     proven = shell_commands.proven_by(passed)
-    met = [any(shell_commands.covers(one, goal) for one in proven) for goal in shell_commands.goals_of(failed, 1)]
+    met = [
+        any(shell_commands.covers(one, goal) for one in proven)
+        for goal in shell_commands.goals_of(failed, 1)
+    ]
     assert all(met) == resolves
 
 
@@ -109,7 +116,12 @@ def test_a_failure_is_seen_wherever_the_exit_code_is_hidden(line, output):
         ("cd gone && rg pear", "bash: cd: gone: No such file or directory", 1, "failed"),
         ("make && grep pear out", "", 1, "failed"),
         ("sed -i s/a/b/ f && grep b f", 'sed: 1: "f": invalid command code f', 1, "failed"),
-        ("test -f a && cp a b", "cp: cannot create regular file 'b': Read-only file system", 1, "failed"),
+        (
+            "test -f a && cp a b",
+            "cp: cannot create regular file 'b': Read-only file system",
+            1,
+            "failed",
+        ),
         ("git config user.name x", "error: could not lock config file .git/config", 1, "failed"),
         ("rg such a.py; rg pear b.py", "a.py:3: fail('No such file')", 1, "passed"),
         ("find . | xargs grep pear", "", 123, "passed"),
@@ -117,7 +129,12 @@ def test_a_failure_is_seen_wherever_the_exit_code_is_hidden(line, output):
         ("./serve", "Blocked: the port is in use", 1, "failed"),
         ("./copy", "Operation aborted: the disk is full", 1, "failed"),
         ("sleep 60", "<tool_use_error>Blocked: sleep 60</tool_use_error>", None, "refused"),
-        ("git switch -c pears && git status -sb", "Switched to a new branch 'pears'", None, "passed"),
+        (
+            "git switch -c pears && git status -sb",
+            "Switched to a new branch 'pears'",
+            None,
+            "passed",
+        ),
         ("gh pr create --fill", "https://example.test/a/b/pull/7", None, "passed"),
         ("gh pr create --fill", "GraphQL: No commits between main and pears", None, "unknown"),
         ("git merge pears", "CONFLICT (content): Merge conflict in a.py", None, "unknown"),
@@ -131,7 +148,12 @@ def test_a_failure_is_seen_wherever_the_exit_code_is_hidden(line, output):
         ("echo start; exit 4", "start", 4, "failed"),
         ("./serve", "", 130, "interrupted"),
         ("./deploy", "Uploading", None, "unknown"),
-        ("cargo test", "    Finished `test` profile [unoptimized] target(s) in 1s", None, "unknown"),
+        (
+            "cargo test",
+            "    Finished `test` profile [unoptimized] target(s) in 1s",
+            None,
+            "unknown",
+        ),
         ("cargo test", "test result: ok. 3 passed; 0 failed", None, "passed"),
         ("cat a.py", "print(1)", None, "passed"),
         ("cat a.py", "cat: a.py: No such file or directory", None, "failed"),
@@ -144,7 +166,14 @@ def test_the_outcome_of_a_shell_line(line, output, code, expected):
 
 @pytest.mark.parametrize(
     "line",
-    ["make {1\U000e0100", "make " + "$(" * 3000, "make " + "<<A " * 900, "make\0\ud800", "make && " * 900, "m" * 10**6],
+    [
+        "make {1\U000e0100",
+        "make " + "$(" * 3000,
+        "make " + "<<A " * 900,
+        "make\0\ud800",
+        "make && " * 900,
+        "m" * 10**6,
+    ],
     ids=["high code point", "nesting", "here-documents", "no text", "chain", "length"],
 )
 def test_a_hostile_line_is_still_judged(line):

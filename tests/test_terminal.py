@@ -10,15 +10,25 @@ from agents import ClaudeSession
 
 from gateway_cli.terminal import layout
 
-PROMPT = "The quince harvest is counted twice when a crate crosses midnight, 请检查计数逻辑 and nobody knows why."
-COMMAND = "python3 -m orchard.count --crates crates.csv --from 2026-03-01 --to 2026-03-31 --by-day --strict"
+PROMPT = (
+    "The quince harvest is counted twice when a crate crosses midnight, 请检查计数逻辑 and"
+    " nobody knows why."
+)
+COMMAND = (
+    "python3 -m orchard.count --crates crates.csv --from 2026-03-01 --to 2026-03-31"
+    " --by-day --strict"
+)
 
 
 def on_terminal(machine, *arguments, on_output=lambda: None, typed=""):
     ours, theirs = pty.openpty()
     os.write(ours, typed.encode())
     process = machine.popen(
-        *arguments, env={"TERM": "xterm", "COLUMNS": "80"}, stdin=theirs, stdout=theirs, stderr=theirs
+        *arguments,
+        env={"TERM": "xterm", "COLUMNS": "80"},
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
     )
     os.close(theirs)
     screen = b""
@@ -48,7 +58,9 @@ def test_a_terminal_gets_a_progress_bar_and_highlights(machine):
 def test_a_terminal_gets_lines_that_fit_and_a_pipe_gets_them_whole(machine):
     ClaudeSession(machine.home).prompt(PROMPT).shell(COMMAND, "counted twice", 1).say(PROMPT).save()
     ClaudeSession(machine.home).prompt(PROMPT).shell("make", f"SloeError: {PROMPT}", 1).save()
-    ClaudeSession(machine.home).turn("Count the sloes.").note("ai-title", aiTitle="Count the sloes.").save()
+    ClaudeSession(machine.home).turn("Count the sloes.").note(
+        "ai-title", aiTitle="Count the sloes."
+    ).save()
     machine.scan()
     assert "title:" not in machine.run("search", "sloes").out
     notes = ["thread", "create", PROMPT, "--goal", PROMPT]
@@ -65,7 +77,12 @@ def test_a_terminal_gets_lines_that_fit_and_a_pipe_gets_them_whole(machine):
 
 
 def test_wrapping_keeps_styles_and_breaks_no_command():
-    parts = [("note: ", "yellow"), "First run `threadline scan --json`, and ", ("then look again", "bold"), "."]
+    parts = [
+        ("note: ", "yellow"),
+        "First run `threadline scan --json`, and ",
+        ("then look again", "bold"),
+        ".",
+    ]
     lines = [[part for part in line if part and part[0]] for line in layout.wrapped(parts, 20, 2)]
     assert lines == [
         [("note: ", "yellow"), ("First run", "")],

@@ -1,4 +1,7 @@
-"""The library that threadline's services share. Internal, except for the stubs in `threadline.v1`."""
+"""The library that threadline's services share.
+
+Internal, except for the stubs in `threadline.v1`.
+"""
 
 __version__ = "0.1.0"
 __all__ = ["__version__"]

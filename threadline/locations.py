@@ -13,13 +13,43 @@ from threadline.text import as_utf8
 # What a client sends to the worker. Only these, since the rest of an environment holds secrets.
 VARIABLES = (
     *("APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "FLATPAK_XDG_DATA_HOME"),
-    *("AIDER_CHAT_HISTORY_FILE", "AMP_DATA_DIR", "CLAUDE_CONFIG_DIR", "CLINE_DATA_DIR", "CLINE_DIR"),
-    *("CLINE_SESSION_DATA_DIR", "CODEX_HOME", "CONTINUE_GLOBAL_DIR", "COPILOT_HOME", "CURSOR_CONFIG_DIR", "DSH_HOME"),
-    *("GEMINI_CLI_HOME", "GOOSE_PATH_ROOT", "GROK_HOME", "HERMES_HOME", "KIMI_CODE_HOME", "KIMI_SHARE_DIR"),
-    *("KIRO_HOME", "OPENCLAW_STATE_DIR", "OPENCODE_DB", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
+    *(
+        "AIDER_CHAT_HISTORY_FILE",
+        "AMP_DATA_DIR",
+        "CLAUDE_CONFIG_DIR",
+        "CLINE_DATA_DIR",
+        "CLINE_DIR",
+    ),
+    *(
+        "CLINE_SESSION_DATA_DIR",
+        "CODEX_HOME",
+        "CONTINUE_GLOBAL_DIR",
+        "COPILOT_HOME",
+        "CURSOR_CONFIG_DIR",
+        "DSH_HOME",
+    ),
+    *(
+        "GEMINI_CLI_HOME",
+        "GOOSE_PATH_ROOT",
+        "GROK_HOME",
+        "HERMES_HOME",
+        "KIMI_CODE_HOME",
+        "KIMI_SHARE_DIR",
+    ),
+    *(
+        "KIRO_HOME",
+        "OPENCLAW_STATE_DIR",
+        "OPENCODE_DB",
+        "PI_CODING_AGENT_DIR",
+        "PI_CODING_AGENT_SESSION_DIR",
+    ),
     *("QWEN_HOME", "QWEN_RUNTIME_DIR", "ZCODE_SESSION_DB", "ZCODE_SESSION_DB_PATH"),
 )
-SESSION_VARIABLES = {"codex": "CODEX_THREAD_ID", "grok": "GROK_SESSION_ID", "claude": "CLAUDE_CODE_SESSION_ID"}
+SESSION_VARIABLES = {
+    "codex": "CODEX_THREAD_ID",
+    "grok": "GROK_SESSION_ID",
+    "claude": "CLAUDE_CODE_SESSION_ID",
+}
 AIDER_HISTORY = ".aider.chat.history.md"
 # Stands for a provider where remembered imports are listed or scanned.
 IMPORTS = "import"
@@ -48,7 +78,9 @@ def asking_sessions() -> list[str]:
 
 
 def _aider_history_here() -> str | None:
-    """aider keeps its history in the repository, so running a command there is what makes it known."""
+    """aider keeps its history in the repository, so running a command there is what
+    makes it known.
+    """
     try:
         for folder in (Path.cwd(), *Path.cwd().parents):
             if folder == Path.home():
@@ -90,18 +122,29 @@ class Places:
         """Where Electron apps keep their data."""
         if self.platform == "darwin":
             return self.home / "Library/Application Support"
-        return self.moved("APPDATA", "AppData/Roaming") if self.platform == "win32" else self.xdg_config
+        return (
+            self.moved("APPDATA", "AppData/Roaming")
+            if self.platform == "win32"
+            else self.xdg_config
+        )
 
     @property
     def native_apps(self) -> Path:
         """Where other programs that follow the system's custom keep theirs."""
         if self.platform == "darwin":
             return self.desktop_apps
-        return self.moved("LOCALAPPDATA", "AppData/Local") if self.platform == "win32" else self.xdg_data
+        return (
+            self.moved("LOCALAPPDATA", "AppData/Local")
+            if self.platform == "win32"
+            else self.xdg_data
+        )
 
     def editors(self, names: Iterable[str]) -> list[Path]:
         """The `User` folders of VS Code and its kin, and of its remote server."""
-        return [*(self.desktop_apps / name / "User" for name in names), self.home / ".vscode-server/data/User"]
+        return [
+            *(self.desktop_apps / name / "User" for name in names),
+            self.home / ".vscode-server/data/User",
+        ]
 
     def named_in(self, file: Path, key: str = "") -> list[Path]:
         """The path that an agent's own settings give for a key, or that a file holds alone.
@@ -111,7 +154,11 @@ class Places:
         try:
             text = as_utf8(file.read_bytes()).decode("utf-8-sig") if file.is_file() else ""
             if key:
-                found = re.search(rf'^(?!\s*//).*?"{re.escape(key)}"\s*:\s*("(?:[^"\\]|\\.)*")', text, re.MULTILINE)
+                found = re.search(
+                    rf'^(?!\s*//).*?"{re.escape(key)}"\s*:\s*("(?:[^"\\]|\\.)*")',
+                    text,
+                    re.MULTILINE,
+                )
                 text = found[1] if found else ""
             text = json.loads(text) if text.lstrip().startswith('"') else text.strip()
         except (OSError, ValueError):
@@ -136,18 +183,26 @@ def claude_desktop(places: Places) -> list[Path]:
 
 
 def _claude(places: Places) -> list[Path]:
-    homes = _present(places.variable("CLAUDE_CONFIG_DIR")) or [places.home / ".claude", places.xdg_config / "claude"]
+    homes = _present(places.variable("CLAUDE_CONFIG_DIR")) or [
+        places.home / ".claude",
+        places.xdg_config / "claude",
+    ]
     return [*homes, *(app / "local-agent-mode-sessions" for app in claude_desktop(places))]
 
 
 def _cline(places: Places) -> list[Path]:
     data = places.variable("CLINE_DATA_DIR") or places.moved("CLINE_DIR", ".cline") / "data"
-    extensions = [user / "globalStorage/saoudrizwan.claude-dev" for user in places.editors(_VS_CODE_FORKS)]
+    extensions = [
+        user / "globalStorage/saoudrizwan.claude-dev" for user in places.editors(_VS_CODE_FORKS)
+    ]
     return [data, *_present(places.variable("CLINE_SESSION_DATA_DIR")), *extensions]
 
 
 def _cursor(places: Places) -> list[Path]:
-    homes = [places.home / ".cursor", places.variable("CURSOR_CONFIG_DIR") or places.xdg_config / "cursor"]
+    homes = [
+        places.home / ".cursor",
+        places.variable("CURSOR_CONFIG_DIR") or places.xdg_config / "cursor",
+    ]
     return [places.desktop_apps / "Cursor/User", *homes]
 
 
@@ -166,7 +221,10 @@ def _goose(places: Places) -> list[Path]:
 
 
 def _hermes(places: Places) -> list[Path]:
-    return [places.moved("HERMES_HOME", ".hermes"), *[places.native_apps / "hermes"] * (places.platform == "win32")]
+    return [
+        places.moved("HERMES_HOME", ".hermes"),
+        *[places.native_apps / "hermes"] * (places.platform == "win32"),
+    ]
 
 
 def _kiro(places: Places) -> list[Path]:
@@ -191,32 +249,46 @@ def _opencode(places: Places) -> list[Path]:
 
 
 def _pi(places: Places) -> list[Path]:
-    return _present(places.moved("PI_CODING_AGENT_DIR", ".pi/agent"), places.variable("PI_CODING_AGENT_SESSION_DIR"))
+    return _present(
+        places.moved("PI_CODING_AGENT_DIR", ".pi/agent"),
+        places.variable("PI_CODING_AGENT_SESSION_DIR"),
+    )
 
 
 def _qwen(places: Places) -> list[Path]:
     home = places.moved("QWEN_HOME", ".qwen")
-    moved = _present(places.variable("QWEN_RUNTIME_DIR")) or places.named_in(home / "settings.json", "runtimeOutputDir")
+    moved = _present(places.variable("QWEN_RUNTIME_DIR")) or places.named_in(
+        home / "settings.json", "runtimeOutputDir"
+    )
     return [home, *moved]
 
 
 def _roo(places: Places) -> list[Path]:
     users = places.editors(_VS_CODE_FORKS)
-    moved = [root for user in users for root in places.named_in(user / "settings.json", "roo-cline.customStoragePath")]
+    moved = [
+        root
+        for user in users
+        for root in places.named_in(user / "settings.json", "roo-cline.customStoragePath")
+    ]
     extensions = [user / "globalStorage/rooveterinaryinc.roo-cline" for user in users]
     return [places.home / ".vscode-mock/global-storage", *extensions, *moved]
 
 
 def _zcode(places: Places) -> list[Path]:
     home = places.home / ".zcode"
-    named = _present(places.variable("ZCODE_SESSION_DB_PATH") or places.variable("ZCODE_SESSION_DB"))
+    named = _present(
+        places.variable("ZCODE_SESSION_DB_PATH") or places.variable("ZCODE_SESSION_DB")
+    )
     return [home, *(named or places.named_in(home / "cli/config.json", "sessionDbPath"))]
 
 
 def _zed(places: Places) -> list[Path]:
     if places.platform in ("darwin", "win32"):
         return [places.native_apps / "Zed"]
-    return [places.xdg_data / "zed", places.moved("FLATPAK_XDG_DATA_HOME", ".var/app/dev.zed.Zed/data") / "zed"]
+    return [
+        places.xdg_data / "zed",
+        places.moved("FLATPAK_XDG_DATA_HOME", ".var/app/dev.zed.Zed/data") / "zed",
+    ]
 
 
 ROOTS: dict[str, Callable[[Places], list[Path]]] = {
@@ -224,7 +296,9 @@ ROOTS: dict[str, Callable[[Places], list[Path]]] = {
     "codex": lambda places: [places.moved("CODEX_HOME", ".codex")],
     "aider": lambda places: _present(places.home, places.variable("AIDER_CHAT_HISTORY_FILE")),
     "amp": lambda places: _present(places.xdg_data / "amp", places.variable("AMP_DATA_DIR")),
-    "antigravity": lambda places: [places.home / f".gemini/antigravity{kind}" for kind in ("", "-ide", "-cli")],
+    "antigravity": lambda places: [
+        places.home / f".gemini/antigravity{kind}" for kind in ("", "-ide", "-cli")
+    ],
     "cline": _cline,
     "continue": lambda places: [places.moved("CONTINUE_GLOBAL_DIR", ".continue")],
     "copilot": lambda places: [places.moved("COPILOT_HOME", ".copilot"), *places.editors(_VS_CODE)],
@@ -234,7 +308,10 @@ ROOTS: dict[str, Callable[[Places], list[Path]]] = {
     "goose": _goose,
     "grok": lambda places: [places.moved("GROK_HOME", ".grok")],
     "hermes": _hermes,
-    "kimi": lambda places: [places.moved("KIMI_CODE_HOME", ".kimi-code"), places.moved("KIMI_SHARE_DIR", ".kimi")],
+    "kimi": lambda places: [
+        places.moved("KIMI_CODE_HOME", ".kimi-code"),
+        places.moved("KIMI_SHARE_DIR", ".kimi"),
+    ],
     "kiro": _kiro,
     "lmstudio": _lmstudio,
     "openclaw": _openclaw,
@@ -254,7 +331,11 @@ def plugins() -> dict[str, str]:
     from importlib.metadata import entry_points
 
     named = {point.name: point.value for point in entry_points(group=_PLUGIN_GROUP)}
-    return {name: named[name] for name in sorted(named) if name not in BUILT_IN and re.fullmatch(r"[a-z0-9_-]+", name)}
+    return {
+        name: named[name]
+        for name in sorted(named)
+        if name not in BUILT_IN and re.fullmatch(r"[a-z0-9_-]+", name)
+    }
 
 
 def check_providers(names: Iterable[str], others: Sequence[str] = ()) -> None:

@@ -110,7 +110,9 @@ def outcome_of(result: Tool) -> Outcome:
 
 
 class ReplyTo(Struct, omit_defaults=True):
-    """What a person answered within a tool's result: the agent's question, or a call that they refused."""
+    """What a person answered within a tool's result: the agent's question, or a call that they
+    refused.
+    """
 
     call_id: str
     tool: str = ""
@@ -120,14 +122,20 @@ class ReplyTo(Struct, omit_defaults=True):
 
 
 class Body(Struct, omit_defaults=True):
-    """The part of an event that is stored as one compressed blob. Field names are the stored format."""
+    """The part of an event that is stored as one compressed blob.
+
+    Field names are the stored format.
+    """
 
     text: str = ""
     tool: Tool | None = None
     attachments: list[Attachment] = field(default_factory=list)
     compaction: Compaction | None = None
     echo: bool = False
-    """A question to threadline, text that threadline wrote, or a result that the next event quotes. Never a hit."""
+    """A question to threadline, text that threadline wrote, or a result that the next event quotes.
+
+    Never a hit.
+    """
     reply_to: ReplyTo | None = None
 
 

@@ -17,11 +17,20 @@ _PLAIN_ASCII = bytes([9, 10, *range(32, 127)])
 
 
 def utf16_kind(start: bytes) -> str | None:
-    """The codec for a file that starts so, if it is UTF-16. Without a BOM, its first characters are ASCII."""
+    """The codec for a file that starts so, if it is UTF-16.
+
+    Without a BOM, its first characters are ASCII.
+    """
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     zeros = [byte == 0 for byte in start[:4]]
-    return "utf-16-le" if zeros == [False, True] * 2 else "utf-16-be" if zeros == [True, False] * 2 else None
+    return (
+        "utf-16-le"
+        if zeros == [False, True] * 2
+        else "utf-16-be"
+        if zeros == [True, False] * 2
+        else None
+    )
 
 
 def as_utf8(data: bytes) -> bytes:

@@ -6,7 +6,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b\d\.)\s+|(?<=[。！？])")
+SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b\d\.)\s+|(?<=[。！？])"
+)
 _TERM = re.compile(r"[a-z0-9][a-z0-9_]{2,}|\d\d|(?=([\u4e00-\u9fff]{2}))")
 _LONGEST_SMALL_TALK = 80
 

@@ -1,4 +1,6 @@
-"""Cut an archive's sessions mid-task, and count how much of what the agent used next a handoff holds."""
+"""Cut an archive's sessions mid-task, and count how much of what the agent used next a handoff
+holds.
+"""
 
 import argparse
 import tempfile
@@ -14,11 +16,17 @@ from threadline.store.lookup import full_id
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.handoff", description=__doc__)
-    parser.add_argument("data", type=Path, help="a data directory; its history.db is copied, and never changed")
+    parser.add_argument(
+        "data", type=Path, help="a data directory; its history.db is copied, and never changed"
+    )
     parser.add_argument("--budget", type=int, default=2000, help="in tokens")
-    parser.add_argument("--sessions", type=int, default=100, help="how many of the latest sessions to cut")
+    parser.add_argument(
+        "--sessions", type=int, default=100, help="how many of the latest sessions to cut"
+    )
     parser.add_argument("--cuts", type=int, default=3, help="how often to cut each")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="write each handoff into this folder, to read")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="write each handoff into this folder, to read"
+    )
     options = parser.parse_args()
     if not (archive := options.data.resolve() / "history.db").is_file():
         parser.error(f"{options.data} holds no history.db")
@@ -38,7 +46,10 @@ def main() -> None:
                 for method, text in texts.items() if names else ():
                     shares[method][kind].append(mean(name in text for name in names))
 
-    print(f"{made} cuts, {options.budget:,} tokens. Already seen, used in the next {CALLS_AHEAD} calls, and kept:")
+    print(
+        f"{made} cuts, {options.budget:,} tokens."
+        f" Already seen, used in the next {CALLS_AHEAD} calls, and kept:"
+    )
     print(f"{'':26}" + "".join(f"{kind:>13}" for kind in KINDS))
     for method, of_kind in shares.items():
         figures = (f"{mean(of_kind[kind]):.0%}" if of_kind[kind] else "none" for kind in KINDS)

@@ -51,10 +51,16 @@ def copy_of(archive: Path, folder: Path) -> sqlite3.Connection:
 
 
 def cuts(db: sqlite3.Connection, sessions: int, each: int) -> Iterator[Cut]:
-    query = "SELECT * FROM sessions WHERE visible AND relation IS NOT 'subagent' AND NOT automated AND event_count < ?"
-    for session in db.execute(f"{query} ORDER BY updated_at DESC LIMIT ?", (_MOST_EVENTS, sessions)).fetchall():
+    query = (
+        "SELECT * FROM sessions WHERE visible AND relation IS NOT 'subagent' AND NOT automated AND"
+        " event_count < ?"
+    )
+    for session in db.execute(
+        f"{query} ORDER BY updated_at DESC LIMIT ?", (_MOST_EVENTS, sessions)
+    ).fetchall():
         rows = db.execute(
-            "SELECT * FROM events WHERE session = ? AND NOT abandoned ORDER BY place, seq", (session["id"],)
+            "SELECT * FROM events WHERE session = ? AND NOT abandoned ORDER BY place, seq",
+            (session["id"],),
         )
         events = [Event(row, load_body(db, row["id"])) for row in rows.fetchall()]
         points = list(_mid_task(events))
@@ -71,7 +77,10 @@ def evidence_at(db: sqlite3.Connection, cut: Cut) -> Evidence:
             (session["id"], last["place"], last["seq"]),
         )
         children = "SELECT id FROM sessions WHERE parent = ?"
-        db.execute(f"DELETE FROM events WHERE session IN ({children}) AND at > ?", (full_id(session), last["at"] or 0))
+        db.execute(
+            f"DELETE FROM events WHERE session IN ({children}) AND at > ?",
+            (full_id(session), last["at"] or 0),
+        )
         record = Record([outline(db, session, whole_outline(full_id(session)))])
     finally:
         db.execute("ROLLBACK")

@@ -1,4 +1,6 @@
-"""What an agent went on to use that it had already seen, and the plain texts that a handoff is compared with."""
+"""What an agent went on to use that it had already seen, and the plain texts that a handoff is
+compared with.
+"""
 
 import re
 from bisect import bisect_right
@@ -11,7 +13,9 @@ from threadline.system.shell_commands import work_of
 
 KINDS = ("files", "commands", "identifiers")
 _FILE = re.compile(r"(?<=/)[\w.-]+\.[a-z]{1,5}\b(?![/.])")
-_IDENTIFIER = re.compile(r"\b(?:[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+|[A-Za-z][A-Za-z0-9]+(?:_[A-Za-z0-9]+)+)\b")
+_IDENTIFIER = re.compile(
+    r"\b(?:[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+|[A-Za-z][A-Za-z0-9]+(?:_[A-Za-z0-9]+)+)\b"
+)
 _COMMAND_WORDS = 3
 _PROMPT_TOKENS = 60
 
@@ -21,8 +25,12 @@ def needs(cut: Cut) -> dict[str, set[str]]:
     for call in cut.next_calls:
         if not (tool := call.body.tool):
             continue
-        used["files"].update(_FILE.findall(" ".join([tool.command, *(f"/{path}" for path in tool.paths)])))
-        used["commands"].update(" ".join(one.words[:_COMMAND_WORDS]) for one in work_of(tool.command))
+        used["files"].update(
+            _FILE.findall(" ".join([tool.command, *(f"/{path}" for path in tool.paths)]))
+        )
+        used["commands"].update(
+            " ".join(one.words[:_COMMAND_WORDS]) for one in work_of(tool.command)
+        )
         used["identifiers"].update(_IDENTIFIER.findall(call.body.text))
     seen = "\n".join(map(_line, cut.before))
     return {kind: {name for name in names if name in seen} for kind, names in used.items()}
@@ -52,5 +60,7 @@ def _start(text: str, budget: int) -> str:
 
 def _end(text: str, budget: int) -> str:
     lengths = range(min(len(text), 4 * budget) + 1)
-    length = bisect_right(lengths, budget, key=lambda length: estimate(text[len(text) - length :])) - 1
+    length = (
+        bisect_right(lengths, budget, key=lambda length: estimate(text[len(text) - length :])) - 1
+    )
     return text[len(text) - length :]

@@ -1,1 +1,4 @@
-"""How well search finds the session that answers a query. The sessions are model-written, the labels model-labelled."""
+"""How well search finds the session that answers a query.
+
+The sessions are model-written, the labels model-labelled.
+"""

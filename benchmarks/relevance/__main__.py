@@ -21,7 +21,9 @@ class Outcome:
     threadline: list[str]
     bm25: list[str]
     confident: bool
-    """Whether a hit claims to hold the text or all its words, which misleads when nothing answers."""
+    """Whether a hit claims to hold the text or all its words, which misleads when
+    nothing answers.
+    """
 
 
 def measure(benchmark: Benchmark, baseline: Baseline, query: Query, flags: list[str]) -> Outcome:
@@ -32,21 +34,31 @@ def measure(benchmark: Benchmark, baseline: Baseline, query: Query, flags: list[
 
 
 def rank(query: Query, found: list[str]) -> int | None:
-    return next((place for place, session_id in enumerate(found[:DEPTH], 1) if session_id in query.answers), None)
+    return next(
+        (place for place, session_id in enumerate(found[:DEPTH], 1) if session_id in query.answers),
+        None,
+    )
 
 
 def figures(ranks: list[int | None]) -> str:
     hits = [fmean(place is not None and place <= depth for place in ranks) for depth in (1, 5)]
-    return "".join(f"{value:8.3f}" for value in (*hits, fmean(1 / place if place else 0 for place in ranks)))
+    return "".join(
+        f"{value:8.3f}" for value in (*hits, fmean(1 / place if place else 0 for place in ranks))
+    )
 
 
 def report(name: str, outcomes: list[Outcome], session_count: int) -> None:
-    print(f"{name}: {len(outcomes)} model-labelled queries over {session_count} model-written sessions\n")
+    print(
+        f"{name}: {len(outcomes)} model-labelled queries over {session_count}"
+        " model-written sessions\n"
+    )
     print(f"{'':23}{'threadline':>24}    {'per-event BM25':>24}")
     columns = f"{'hit@1':>8}{'hit@5':>8}{'MRR':>8}"
     print(f"{'':16}{'queries':>7}{columns}    {columns}")
     answerable = [outcome for outcome in outcomes if outcome.query.answers]
-    groups = {kind: [outcome for outcome in answerable if outcome.query.kind == kind] for kind in KINDS}
+    groups = {
+        kind: [outcome for outcome in answerable if outcome.query.kind == kind] for kind in KINDS
+    }
     for label, group in (groups | {"overall": answerable}).items():
         if group:
             ours = figures([rank(outcome.query, outcome.threadline) for outcome in group])
@@ -62,18 +74,28 @@ def list_misses(outcomes: list[Outcome], benchmark: Benchmark) -> None:
         query = outcome.query
         if query.answers and (place := rank(query, outcome.threadline)) != 1:
             wanted = ", ".join(benchmark.sessions[answer].name for answer in query.answers)
-            first = benchmark.sessions[outcome.threadline[0]].name if outcome.threadline else "nothing"
+            first = (
+                benchmark.sessions[outcome.threadline[0]].name if outcome.threadline else "nothing"
+            )
             print(f"{place or '-':>3} {query.kind}: {query.text}")
-            print(f"      wanted {wanted}; got {first}; BM25 rank {rank(query, outcome.bm25) or '-'}")
+            print(
+                f"      wanted {wanted}; got {first}; BM25 rank {rank(query, outcome.bm25) or '-'}"
+            )
     print()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.relevance", description=__doc__)
     parser.add_argument("--set", choices=(*SETS, "all"), default="all", help="run only this set")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="build the machine here, or reuse today's build")
-    parser.add_argument("--semantic", action="store_true", help="turn semantic search on, which downloads its model")
-    parser.add_argument("--misses", action="store_true", help="list the tuning queries that are not at rank 1")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="build the machine here, or reuse today's build"
+    )
+    parser.add_argument(
+        "--semantic", action="store_true", help="turn semantic search on, which downloads its model"
+    )
+    parser.add_argument(
+        "--misses", action="store_true", help="list the tuning queries that are not at rank 1"
+    )
     parser.add_argument(
         "--search-flag",
         action="append",
@@ -91,12 +113,16 @@ def main() -> None:
         except DataError as error:
             sys.exit(f"Cannot build the benchmark: {error}")
         # This gives the download the person's own network settings.
-        network = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_"))}
+        network = {
+            name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_"))
+        }
         benchmark.machine.run("semantic", "enable" if options.semantic else "disable", env=network)
         baseline = Baseline(benchmark.machine, benchmark.sessions)
         for name in SETS if options.set == "all" else (options.set,):
             queries = [query for query in benchmark.queries if query.set == name]
-            outcomes = [measure(benchmark, baseline, query, options.search_flag) for query in queries]
+            outcomes = [
+                measure(benchmark, baseline, query, options.search_flag) for query in queries
+            ]
             report(name, outcomes, len(benchmark.sessions))
             packs.report(benchmark, name)
             if options.misses and name == "tuning":

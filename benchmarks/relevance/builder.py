@@ -1,8 +1,9 @@
-"""Loads and checks the sessions, queries and tasks, and archives the sessions on a throwaway machine.
+"""Loads and checks the sessions, queries and tasks, and archives the sessions on a throwaway
+machine.
 
-A file under `sessions/` has a `project`, and a table for each session, named by its id, with `agent`, `days_ago` and
-`script`. Queries and tasks name those ids as `answers`; any one of them counts. "{month}" in a query becomes the
-month of its first answer.
+A file under `sessions/` has a `project`, and a table for each session, named by its id, with
+`agent`, `days_ago` and `script`. Queries and tasks name those ids as `answers`; any one of them
+counts. "{month}" in a query becomes the month of its first answer.
 """
 
 import hashlib
@@ -23,7 +24,16 @@ from benchmarks.relevance.script import Turn, parse
 
 HERE = Path(__file__).parent
 SETS = ("tuning", "held_out")
-KINDS = ("question", "paraphrase", "half_remembered", "identifier", "error", "path", "chinese", "no_answer")
+KINDS = (
+    "question",
+    "paraphrase",
+    "half_remembered",
+    "identifier",
+    "error",
+    "path",
+    "chinese",
+    "no_answer",
+)
 WRITERS = {"claude": ClaudeSession, "codex": CodexSession}
 STAMP = "relevance-stamp"
 
@@ -51,7 +61,10 @@ class Session:
 
 @dataclass(frozen=True)
 class Query:
-    """Also a task for `pack`, whose kind is "related" or "unrelated". `answers` are threadline's session ids."""
+    """Also a task for `pack`, whose kind is "related" or "unrelated".
+
+    `answers` are threadline's session ids.
+    """
 
     set: str
     kind: str
@@ -84,9 +97,13 @@ def load_session(name: str, project: str, table: dict[str, Any], today: date) ->
         turns = parse(table["script"])
     except ValueError as error:
         raise DataError(f"{name}: {error}") from error
-    if not 3 <= len(turns) <= 6 or not any(step.method == "edit" for turn in turns for step in turn):
+    if not 3 <= len(turns) <= 6 or not any(
+        step.method == "edit" for turn in turns for step in turn
+    ):
         raise DataError(f"{name}: needs 3 to 6 turns and an edit")
-    start = datetime.combine(today - timedelta(days=table["days_ago"]), time(Random(name).randint(8, 17)), UTC)
+    start = datetime.combine(
+        today - timedelta(days=table["days_ago"]), time(Random(name).randint(8, 17)), UTC
+    )
     return Session(name, project, table["agent"], start, turns)
 
 
@@ -126,11 +143,17 @@ def load_queries(sessions: dict[str, Session]) -> list[Query]:
 
 def load_tasks(sessions: dict[str, Session]) -> list[Query]:
     lists = read(HERE / "queries" / "tasks.toml")
-    return [labelled(row, row["set"], kind, sessions) for kind in ("related", "unrelated") for row in lists[kind]]
+    return [
+        labelled(row, row["set"], kind, sessions)
+        for kind in ("related", "unrelated")
+        for row in lists[kind]
+    ]
 
 
 def write(session: Session, home: Path) -> None:
-    writer = WRITERS[session.agent](home, f"/projects/{session.project}", session.start, session.native_id)
+    writer = WRITERS[session.agent](
+        home, f"/projects/{session.project}", session.start, session.native_id
+    )
     for turn in padded(session.turns, Random(f"padding {session.name}")):
         for step in turn:
             getattr(writer, step.method)(*step.arguments)
@@ -139,12 +162,20 @@ def write(session: Session, home: Path) -> None:
 
 def fingerprint(today: date) -> str:
     """The day is part of it, since a query's "yesterday" is only true on the day of the build."""
-    sources = [*HERE.glob("sessions/*.toml"), *HERE.glob("padding.*"), HERE / "script.py", HERE / "builder.py"]
-    return f"{today} {hashlib.sha256(b''.join(path.read_bytes() for path in sorted(sources))).hexdigest()}"
+    sources = [
+        *HERE.glob("sessions/*.toml"),
+        *HERE.glob("padding.*"),
+        HERE / "script.py",
+        HERE / "builder.py",
+    ]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
+    return f"{today} {digest.hexdigest()}"
 
 
 def build(folder: Path) -> Benchmark:
-    """Reuses what an earlier call left in the folder, unless the day or the sessions have changed."""
+    """Reuses what an earlier call left in the folder, unless the day or the sessions
+    have changed.
+    """
     today = datetime.now(UTC).date()
     sessions = load_sessions(today)
     queries, tasks = load_queries(sessions), load_tasks(sessions)
@@ -161,4 +192,6 @@ def build(folder: Path) -> Benchmark:
             write(session, machine.home)
         machine.scan()
         stamp.write_text(current, "utf-8")
-    return Benchmark(machine, {session.id: session for session in sessions.values()}, queries, tasks)
+    return Benchmark(
+        machine, {session.id: session for session in sessions.values()}, queries, tasks
+    )

@@ -12,6 +12,7 @@ def report(benchmark: Benchmark, name: str) -> None:
             outcomes[task.kind].append(helps if task.answers else not packed["relevant"])
     related, unrelated = (f"{sum(one)} of {len(one)}" for one in outcomes.values())
     print(
-        f'pack held a helpful session for {related} related tasks, and said "nothing relevant" for {unrelated}'
+        f'pack held a helpful session for {related} related tasks, and said "nothing relevant"'
+        f" for {unrelated}"
         f" others.\n"
     )

@@ -1,4 +1,6 @@
-"""Generic turns and bulky tool output, so that a session's story is a small and varying part of it."""
+"""Generic turns and bulky tool output, so that a session's story is a small and
+varying part of it.
+"""
 
 import tomllib
 from pathlib import Path
@@ -21,15 +23,24 @@ def output_line(kind: str, suffix: str, random: Random) -> str:
 
 
 def bulky_turn(kind: str, words: list[str], file: str, random: Random) -> Turn:
-    lines = [output_line(kind, Path(file).suffix, random) for _ in range(random.choice((15, 40, 120, 400)))]
-    return [Step("prompt", (words[0],)), Step("shell", (COMMANDS[kind], "\n".join(lines), 0)), Step("say", (words[1],))]
+    lines = [
+        output_line(kind, Path(file).suffix, random)
+        for _ in range(random.choice((15, 40, 120, 400)))
+    ]
+    return [
+        Step("prompt", (words[0],)),
+        Step("shell", (COMMANDS[kind], "\n".join(lines), 0)),
+        Step("say", (words[1],)),
+    ]
 
 
 def padded(story: list[Turn], random: Random) -> list[Turn]:
     """The story keeps its order, and stays first, since the first prompt becomes the title."""
     opening = str(story[0][0].arguments[0])
     pool = POOLS["zh" if any("一" <= character <= "鿿" for character in opening) else "en"]
-    file = random.choice([str(step.arguments[0]) for turn in story for step in turn if step.method == "edit"])
+    file = random.choice(
+        [str(step.arguments[0]) for turn in story for step in turn if step.method == "edit"]
+    )
     filler = [
         [Step("prompt", (prompt,)), Step("say", (answer.replace("{file}", file),))]
         for prompt, answer in random.sample(pool["turns"], random.choice((2, 3, 4, 6, 9, 12)))

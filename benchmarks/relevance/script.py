@@ -35,7 +35,9 @@ def parse(script: str) -> list[Turn]:
             turns[-1].append(Step("shell", (text, "", 0)))
         elif mark in (">", "!") and turns[-1][-1].method == "shell":
             command, output, status = turns[-1][-1].arguments
-            turns[-1][-1] = Step("shell", (command, f"{output}{text}\n", 1 if mark == "!" else status))
+            turns[-1][-1] = Step(
+                "shell", (command, f"{output}{text}\n", 1 if mark == "!" else status)
+            )
         elif mark == "E:" and len(parts := text.split(" | ")) == 3:
             turns[-1].append(Step("edit", tuple(parts)))
         else:

@@ -1,4 +1,6 @@
-"""threadline, agentsview and ripgrep on one home, each asked in the way that its own documentation gives."""
+"""threadline, agentsview and ripgrep on one home, each asked in the way that its own documentation
+gives.
+"""
 
 import json
 import subprocess
@@ -26,11 +28,15 @@ class Threadline(Machine):  # type: ignore[misc]
         scan = self.popen(*options, "scan")
         assert not (scan.communicate() and scan.returncode), "The scan failed."
 
-    def through_mcp(self, work: Callable[[Callable[[str], Awaitable[list[Any]]]], Awaitable[None]]) -> None:
+    def through_mcp(
+        self, work: Callable[[Callable[[str], Awaitable[list[Any]]]], Awaitable[None]]
+    ) -> None:
         """`work` gets a function that searches, through the SDK's client and a server process."""
 
         async def serve() -> None:
-            server = StdioServerParameters(command=COMMAND, args=["mcp"], env=self.env, cwd=self.home)
+            server = StdioServerParameters(
+                command=COMMAND, args=["mcp"], env=self.env, cwd=self.home
+            )
             async with Client(server) as client:
 
                 async def search(query: str) -> list[Any]:
@@ -49,8 +55,13 @@ class Peers:
         self._home, self._programs = home, programs
 
     def run(self, program: str, *arguments: str, **variables: str) -> None:
-        command, env = [self._programs[program], *arguments], {"HOME": str(self._home), "PATH": "/usr/bin:/bin"}
-        subprocess.run(command, env=env | variables, cwd=self._home, capture_output=True, check=True)
+        command, env = (
+            [self._programs[program], *arguments],
+            {"HOME": str(self._home), "PATH": "/usr/bin:/bin"},
+        )
+        subprocess.run(
+            command, env=env | variables, cwd=self._home, capture_output=True, check=True
+        )
 
     def sync(self) -> None:
         self.run("agentsview", "sync", AGENTSVIEW_NO_DAEMON="1")
@@ -71,6 +82,9 @@ class Peers:
             self.run("agentsview", "daemon", "stop")
 
     def daemon_finds(self, word: str) -> bool:
-        with suppress(URLError), urlopen(f"{_AGENTSVIEW_API}/search?{urlencode({'q': word, 'limit': 10})}") as reply:
+        with (
+            suppress(URLError),
+            urlopen(f"{_AGENTSVIEW_API}/search?{urlencode({'q': word, 'limit': 10})}") as reply,
+        ):
             return bool(json.load(reply)["results"])
         return False

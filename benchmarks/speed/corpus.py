@@ -1,4 +1,7 @@
-"""Writes a home of Claude Code and Codex history, and `needles.json` in it. One seed and Python give the same bytes."""
+"""Writes a home of Claude Code and Codex history, and `needles.json` in it.
+
+One seed and Python give the same bytes.
+"""
 
 import json
 import random
@@ -13,7 +16,12 @@ from benchmarks.speed.needles import needles
 
 _MEDIAN_BYTES, _LARGEST_BYTES = 260_000, 30_000_000
 _CLAUDE_SHARE, _REPOS = 0.6, 20
-_CLAUDE_ENVELOPE = {"userType": "external", "entrypoint": "cli", "version": "2.1.358", "permissionMode": "default"}
+_CLAUDE_ENVELOPE = {
+    "userType": "external",
+    "entrypoint": "cli",
+    "version": "2.1.358",
+    "permissionMode": "default",
+}
 
 
 class Corpus:
@@ -35,7 +43,9 @@ class Corpus:
                 names = {"agent": needle.agent, "session_id": session.native_id}
                 planted.append({"query": needle.query, "class": needle.kind, **names})
             left -= self._fill(session, min(self._material.amount(_MEDIAN_BYTES, 1.25), left))
-        (self._home / "needles.json").write_text(json.dumps(planted, ensure_ascii=False, indent=1), "utf-8")
+        (self._home / "needles.json").write_text(
+            json.dumps(planted, ensure_ascii=False, indent=1), "utf-8"
+        )
 
     def write_small(self, sessions: int) -> None:
         for _ in range(sessions):
@@ -78,20 +88,27 @@ class Corpus:
                 # Claude Code records output twice: for the model, and for its own display.
                 command, output = material.command()
                 details = {"stdout": output, "stderr": "", "interrupted": False}
-                session.tool("Bash", {"command": command}, output, details=details, is_error=choice > 0.95)
+                session.tool(
+                    "Bash", {"command": command}, output, details=details, is_error=choice > 0.95
+                )
             if not is_claude:
                 self._add_codex_bookkeeping(session)
         session.say(material.prose(9))
 
     def _add_claude_bookkeeping(self, session: Any) -> None:
-        """The tests' writers leave out what the agents say about each request, which is a good part of real files."""
+        """The tests' writers leave out what the agents say about each request, which is a good part
+        of real files.
+        """
         for record in session.records:
             record |= {**_CLAUDE_ENVELOPE, "session_id": session.native_id}
             if record["type"] == "assistant":
                 names = ("input", "cache_creation_input", "cache_read_input", "output")
                 details = {
                     "server_tool_use": {"web_search_requests": 0, "web_fetch_requests": 0},
-                    "cache_creation": {"ephemeral_1h_input_tokens": 0, "ephemeral_5m_input_tokens": 0},
+                    "cache_creation": {
+                        "ephemeral_1h_input_tokens": 0,
+                        "ephemeral_5m_input_tokens": 0,
+                    },
                     "service_tier": "standard",
                 }
                 record["message"] |= {
@@ -102,10 +119,19 @@ class Corpus:
                 record["requestedModel"] = record["message"]["model"]
 
     def _add_codex_bookkeeping(self, session: Any) -> None:
-        usage = self._tokens(("input", "cached_input", "cache_write_input", "output", "reasoning_output", "total"))
-        request = {"thread_id": session.native_id, "response_id": f"resp_{self._material.digest(12)}"}
+        usage = self._tokens(
+            ("input", "cached_input", "cache_write_input", "output", "reasoning_output", "total")
+        )
+        request = {
+            "thread_id": session.native_id,
+            "response_id": f"resp_{self._material.digest(12)}",
+        }
         session.add("token_usage_record", {**request, "usage": usage, "turn_token_usage": usage})
-        session.event("token_count", info={"total_token_usage": usage, "last_token_usage": usage}, rate_limits=None)
+        session.event(
+            "token_count",
+            info={"total_token_usage": usage, "last_token_usage": usage},
+            rate_limits=None,
+        )
 
     def _tokens(self, kinds: tuple[str, ...]) -> dict[str, int]:
         return {f"{kind}_tokens": self._noise.randrange(5000) for kind in kinds}
@@ -115,7 +141,11 @@ class Corpus:
         if session.provider == "claude":
             session.reply({"type": "thinking", "thinking": thought, "signature": signature})
         else:
-            session.item("reasoning", summary=[{"type": "summary_text", "text": thought}], encrypted_content=signature)
+            session.item(
+                "reasoning",
+                summary=[{"type": "summary_text", "text": thought}],
+                encrypted_content=signature,
+            )
 
     def _read(self, session: Any) -> None:
         path, code = f"{session.cwd}/{self._material.path()}", self._material.code(130)

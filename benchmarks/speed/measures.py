@@ -1,4 +1,6 @@
-"""Each measure gives its figure as a ratio where it can, with its target and the times behind it."""
+"""Each measure gives its figure as a ratio where it can, with its target and the
+times behind it.
+"""
 
 import json
 import shutil
@@ -31,7 +33,9 @@ class Figure(NamedTuple):
 
     def __str__(self) -> str:
         verdict = "met" if self.value <= self.most else "MISSED"
-        return f"{self.name:48}{self.value:8.3f}  at most {self.most:<6.3g} {verdict:7}{self.detail}"
+        return (
+            f"{self.name:48}{self.value:8.3f}  at most {self.most:<6.3g} {verdict:7}{self.detail}"
+        )
 
 
 def ratio(name: str, ours: float, theirs: float, most: float) -> Figure:
@@ -68,7 +72,11 @@ class Bench(NamedTuple):
             yield from _mcp_searches(ours, peers, needles)
             before = cpu_seconds(ours.data)
             time.sleep(_IDLE_SECONDS)
-            yield Figure("Idle services (% of a core)", 100 * (cpu_seconds(ours.data) - before) / _IDLE_SECONDS, 1)
+            yield Figure(
+                "Idle services (% of a core)",
+                100 * (cpu_seconds(ours.data) - before) / _IDLE_SECONDS,
+                1,
+            )
             with peers.daemon():
                 yield from _commands(ours, peers, [needle["query"] for needle in needles])
             yield _appends(ours, peers)
@@ -81,8 +89,15 @@ class Bench(NamedTuple):
                 Corpus(ours.home, self.seed).write(size)
                 scans.append(_first_scan(ours))
         (small_time, _), (_, memory), (large_time, large_memory) = scans
-        yield ratio(f"Scan at {2 * megabytes} MB / at {megabytes // 5} MB (s)", large_time, small_time, 12)
-        yield ratio(f"Peak memory at {2 * megabytes} MB / at {megabytes} MB (MB)", large_memory, memory, 1.15)
+        yield ratio(
+            f"Scan at {2 * megabytes} MB / at {megabytes // 5} MB (s)", large_time, small_time, 12
+        )
+        yield ratio(
+            f"Peak memory at {2 * megabytes} MB / at {megabytes} MB (MB)",
+            large_memory,
+            memory,
+            1.15,
+        )
 
     def rescan(self, sessions: int) -> Iterator[Figure]:
         with self.home("rescan") as (ours, peers):
@@ -98,7 +113,9 @@ class Bench(NamedTuple):
 
 
 def _undisturbed(action: Callable[[], None]) -> float:
-    subprocess.run(["sync"], check=True)  # Writing out the corpus would count against whoever came first.
+    subprocess.run(
+        ["sync"], check=True
+    )  # Writing out the corpus would count against whoever came first.
     return timed(action)
 
 
@@ -109,7 +126,9 @@ def _first_scan(ours: Threadline) -> tuple[float, float]:
     return seconds, peak.megabytes
 
 
-def _mcp_searches(ours: Threadline, peers: Peers, needles: list[dict[str, str]]) -> Iterator[Figure]:
+def _mcp_searches(
+    ours: Threadline, peers: Peers, needles: list[dict[str, str]]
+) -> Iterator[Figure]:
     """Each query is asked once, so that no cache can answer it."""
     times, firsts = {}, {}
 
@@ -117,27 +136,51 @@ def _mcp_searches(ours: Threadline, peers: Peers, needles: list[dict[str, str]])
         for query in (*(needle["query"] for needle in needles), *COMMON):
             start = time.perf_counter()
             hits = await search(query)
-            times[query], firsts[query] = 1000 * (time.perf_counter() - start), hits[0]["session_id"] if hits else ""
+            times[query], firsts[query] = (
+                1000 * (time.perf_counter() - start),
+                hits[0]["session_id"] if hits else "",
+            )
 
     ours.through_mcp(ask)
-    lost = [one["query"] for one in needles if firsts[one["query"]] != f"{one['agent']}:{one['session_id']}"]
+    lost = [
+        one["query"]
+        for one in needles
+        if firsts[one["query"]] != f"{one['agent']}:{one['session_id']}"
+    ]
     yield Figure(f"Needles that are not first, of {len(needles)}", len(lost), 0, ", ".join(lost))
     ripgrep = 1000 * median(timed(peers.ripgrep, needle["query"]) for needle in needles)
-    yield ratio("MCP needle, median / ripgrep's (ms)", median(times[one["query"]] for one in needles), ripgrep, 1 / 20)
+    yield ratio(
+        "MCP needle, median / ripgrep's (ms)",
+        median(times[one["query"]] for one in needles),
+        ripgrep,
+        1 / 20,
+    )
     common = [times[query] for query in COMMON]
     assert all(firsts[query] for query in COMMON)
     yield ratio("MCP common text, median / ripgrep's (ms)", median(common), ripgrep, 1 / 10)
     yield ratio(
-        "MCP common text, p95 / ripgrep's (ms)", quantiles(common, n=20, method="inclusive")[-1], ripgrep, 1 / 3
+        "MCP common text, p95 / ripgrep's (ms)",
+        quantiles(common, n=20, method="inclusive")[-1],
+        ripgrep,
+        1 / 3,
     )
 
 
 def _commands(ours: Threadline, peers: Peers, queries: list[str]) -> Iterator[Figure]:
     def imports() -> None:
-        subprocess.run([sys.executable, "-c", "import typer, grpc"], env=ours.env, capture_output=True, check=True)
+        subprocess.run(
+            [sys.executable, "-c", "import typer, grpc"],
+            env=ours.env,
+            capture_output=True,
+            check=True,
+        )
 
     rounds = [
-        (timed(ours.run, "search", "--", query), timed(imports), timed(peers.substring_search, query))
+        (
+            timed(ours.run, "search", "--", query),
+            timed(imports),
+            timed(peers.substring_search, query),
+        )
         for query in queries
     ]
     command, floor, theirs = _medians(rounds)
@@ -148,7 +191,9 @@ def _commands(ours: Threadline, peers: Peers, queries: list[str]) -> Iterator[Fi
 def _appends(ours: Threadline, peers: Peers) -> Figure:
     """Only one of the two runs at a time."""
     largest = max((ours.home / ".claude").rglob("*.jsonl"), key=lambda path: path.stat().st_size)
-    last = json.loads(next(line for line in reversed(largest.read_bytes().splitlines()) if b'"uuid"' in line))
+    last = json.loads(
+        next(line for line in reversed(largest.read_bytes().splitlines()) if b'"uuid"' in line)
+    )
     session = ClaudeSession(ours.home, last["cwd"], datetime.now(UTC), largest.stem)
     session.tip, our_times, their_times = last["uuid"], [], []
 
@@ -175,7 +220,9 @@ def _appends(ours: Threadline, peers: Peers) -> Figure:
                 assert time.perf_counter() - start < 120, "agentsview never found the line."
                 time.sleep(_POLL_SECONDS)
             their_times.append(time.perf_counter() - start)
-    return ratio("Append until searchable / agentsview's (s)", median(our_times), median(their_times), 1)
+    return ratio(
+        "Append until searchable / agentsview's (s)", median(our_times), median(their_times), 1
+    )
 
 
 def _medians(rounds: list[Any]) -> list[float]:

@@ -11,7 +11,15 @@ _PAIRS = ("鹦鹉", "琥珀", "蜻蜓", "葡萄")
 _IDIOMS = ("画蛇添足", "刻舟求剑", "守株待兔", "亡羊补牢")
 COMMON = (
     *("the", "error", "test", "self", "return", "import", "file", "passed", "none", "data"),
-    *("of the", "return self", "is not None", "raise ValueError", "if the", "to be", "for i in range"),
+    *(
+        "of the",
+        "return self",
+        "is not None",
+        "raise ValueError",
+        "if the",
+        "to be",
+        "for i in range",
+    ),
     *("def __init__", "git log", "does not exist"),
 )
 
@@ -54,5 +62,7 @@ def needles(noise: random.Random) -> Iterator[Needle]:
             "chinese_2": (_PAIRS[number], f"请把{_PAIRS[number]}分支合并"),
             "chinese_4": (_IDIOMS[number], f"这样改动是{_IDIOMS[number]}的做法"),
         }
-        for kind, (query, text) in ({kind: (text, text) for kind, text in plain.items()} | embedded).items():
+        for kind, (query, text) in (
+            {kind: (text, text) for kind, text in plain.items()} | embedded
+        ).items():
             yield Needle(query, kind, ("claude", "codex")[number % 2], text)

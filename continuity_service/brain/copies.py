@@ -1,4 +1,6 @@
-"""Takes derived text out of a brain's earlier copies, which may be the only ones of what a person wrote."""
+"""Takes derived text out of a brain's earlier copies, which may be the only ones of what a person
+wrote.
+"""
 
 import json
 import re
@@ -14,13 +16,17 @@ from threadline.text import as_utf8
 
 # The fields into which an update puts a session's words.
 QUOTING_FIELDS = [
-    name for name in (*shape.TEXTS, *shape.LISTS) if name not in ("project.summary", "project.stack_guesses")
+    name
+    for name in (*shape.TEXTS, *shape.LISTS)
+    if name not in ("project.summary", "project.stack_guesses")
 ]
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
 
 
 def digest(text: str | bytes) -> str:
-    return sha256(text if isinstance(text, bytes) else text.encode(errors="replace")).hexdigest()[:16]
+    return sha256(text if isinstance(text, bytes) else text.encode(errors="replace")).hexdigest()[
+        :16
+    ]
 
 
 def derived_in(brain: Brain, derived: Mapping[str, Any]) -> list[str]:
@@ -35,8 +41,13 @@ def derived_in(brain: Brain, derived: Mapping[str, Any]) -> list[str]:
     return sorted({digest(text) for text in texts if text})
 
 
-def without_derived(copy: bytes, derived: Collection[str] | None, forgotten: Collection[str]) -> str | None:
-    """`derived` is None for a copy of which nothing was recorded. Returns None when nothing of it can be kept."""
+def without_derived(
+    copy: bytes, derived: Collection[str] | None, forgotten: Collection[str]
+) -> str | None:
+    """`derived` is None for a copy of which nothing was recorded.
+
+    Returns None when nothing of it can be kept.
+    """
     if derived is None:
         return _without_quoting_fields(copy, forgotten)
 
@@ -51,7 +62,11 @@ def without_derived(copy: bytes, derived: Collection[str] | None, forgotten: Col
 
 
 def drop_decisions(brain: Brain, sessions: Collection[str]) -> None:
-    brain["decisions"] = [one for one in brain["decisions"] if one.get("source", "").rpartition("#")[0] not in sessions]
+    brain["decisions"] = [
+        one
+        for one in brain["decisions"]
+        if one.get("source", "").rpartition("#")[0] not in sessions
+    ]
     if brain["signals"]["last_session_id"] in sessions:
         brain["signals"]["last_session_id"] = ""
 

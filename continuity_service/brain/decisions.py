@@ -8,14 +8,17 @@ from threadline.v1 import continuity_pb2 as pb
 from threadline.wording import terms
 
 _FINAL_PUNCTUATION = ".!?,;:。、 "
-# Only a space between two words tells texts apart. Chinese is written with and without one around a Latin word.
+# Only a space between two words tells texts apart.
+# Chinese is written with and without one around a Latin word.
 _IDLE_SPACE = re.compile(r"(?<![a-z0-9]) | (?![a-z0-9])")
 
 
 def find(brain: Brain, text: str) -> Brain | None:
     """The latest decision that says the same."""
     wanted = _plain(text)
-    return next((one for one in reversed(brain["decisions"]) if _plain(one["decision"]) == wanted), None)
+    return next(
+        (one for one in reversed(brain["decisions"]) if _plain(one["decision"]) == wanted), None
+    )
 
 
 def record(brain: Brain, decision: Brain) -> None:
@@ -29,18 +32,22 @@ def record(brain: Brain, decision: Brain) -> None:
         if _plain(implication) not in map(_plain, known["implications"]):
             known["implications"].append(implication)
     if "source" not in decision:
-        # It is now someone's own entry, which must outlast the session that it was first derived from.
+        # It is now someone's own entry, which must outlast the session that it was first derived
+        # from.
         known.pop("source", None)
         known.pop("by", None)
     if known is not listed[-1] and decision["when"] >= known["when"]:
-        # Going back to an earlier decision overrides those made since, so it has to read as the latest.
+        # Going back to an earlier decision overrides those made since, so it has to read as the
+        # latest.
         listed.remove(known)
         listed.append(known)
         known["when"] = decision["when"]
 
 
 def joined(text: str, more: str) -> str:
-    """Both texts, with a semicolon between, and without the parts of `more` that `text` already has."""
+    """Both texts, with a semicolon between, and without the parts of `more` that `text` already
+    has.
+    """
     if not text:
         return more
     known = {"", *map(_plain, text.split("; "))}
@@ -51,13 +58,22 @@ def joined(text: str, more: str) -> str:
 
 
 def matching(brain: Brain, keyword: str) -> list[pb.Decision]:
-    """Those that hold every word. Failing that, as for a question, those that hold half of the telling ones."""
+    """Those that hold every word.
+
+    Failing that, as for a question, those that hold half of the telling ones.
+    """
     words, telling = keyword.casefold().split(), terms(keyword)
-    texts = [(one, " ".join([one["decision"], one["rationale"], *one["implications"]])) for one in brain["decisions"]]
+    texts = [
+        (one, " ".join([one["decision"], one["rationale"], *one["implications"]]))
+        for one in brain["decisions"]
+    ]
     found = [one for one, text in texts if all(word in text.casefold() for word in words)]
-    found = found or [one for one, text in texts if 2 * len(telling & terms(text)) >= max(len(telling), 1)]
+    found = found or [
+        one for one, text in texts if 2 * len(telling & terms(text)) >= max(len(telling), 1)
+    ]
     return [
-        pb.Decision(**{name: one.get(name) for name in pb.Decision.DESCRIPTOR.fields_by_name}) for one in found[::-1]
+        pb.Decision(**{name: one.get(name) for name in pb.Decision.DESCRIPTOR.fields_by_name})
+        for one in found[::-1]
     ]
 
 

@@ -50,7 +50,9 @@ def accumulating(record: Record) -> dict[str, list[str]]:
     return {
         "project.key_commands": key_commands.of(record, folder)[:_COMMANDS_A_SESSION][::-1],
         "progress.done": [todo.text for todo in todos if todo.status == "completed"],
-        "progress.recent_changes": [f"{path} ({session.provider}, {_time(session)[:10]})" for path in files[::-1]],
+        "progress.recent_changes": [
+            f"{path} ({session.provider}, {_time(session)[:10]})" for path in files[::-1]
+        ],
     }
 
 
@@ -60,7 +62,9 @@ def subject(name: str, entry: str) -> str:
 
 
 def own_files(record: Record) -> list[str]:
-    """Last edited first. An agent also edits its memory, scratch files and other repositories, which are left out."""
+    """Last edited first. An agent also edits its memory, scratch files and other repositories,
+    which are left out.
+    """
     session = record.sessions[-1]
     found = []
     for path in facts.edited_files(record):
@@ -76,20 +80,29 @@ def working_set(record: Record) -> dict[str, Any]:
     return {
         "working_set.current_goal": about.goal,
         "working_set.current_plan": list(about.open_items),
-        "working_set.open_questions": [one_line(text, _WIDTH) for text in requests.open_questions(record)],
+        "working_set.open_questions": [
+            one_line(text, _WIDTH) for text in requests.open_questions(record)
+        ],
         "working_set.risks": list(about.unresolved_errors),
     }
 
 
 def decisions(record: Record) -> list[Brain]:
-    """Only what the person chose when the agent asked. No wording tells a decision from other talk."""
+    """Only what the person chose when the agent asked.
+
+    No wording tells a decision from other talk.
+    """
     answers = [step for step in record.steps if is_answer(step) and step.moment.reply_to.question]
     return [_decision(step) for step in answers[-_DECISIONS_A_SESSION:]]
 
 
 def episode_page(record: Record) -> str:
     session = record.sessions[-1]
-    lines = [f"Session: {session.id}", f"Last active: {_time(session)}", *summary(episode(record)).split("\n")]
+    lines = [
+        f"Session: {session.id}",
+        f"Last active: {_time(session)}",
+        *summary(episode(record)).split("\n"),
+    ]
     return inert_page("\n".join([f"# {session.title}\n", *(f"- {line}" for line in lines if line)]))
 
 
@@ -97,7 +110,9 @@ def _decision(answer: Step) -> Brain:
     moment, session = answer.moment, answer.session
     return {
         "when": stamp(moment.at.ToDatetime(UTC)) if moment.HasField("at") else _time(session),
-        "decision": f"{one_line(moment.reply_to.question, _WIDTH)} → {one_line(moment.text, _WIDTH)}",
+        "decision": (
+            f"{one_line(moment.reply_to.question, _WIDTH)} → {one_line(moment.text, _WIDTH)}"
+        ),
         "rationale": "",
         "implications": [],
         "source": f"{session.id}#{moment.seq}",

@@ -1,4 +1,7 @@
-"""Changes a brain. The caller reads and writes its files. An update leaves a person's or an agent's edit standing."""
+"""Changes a brain. The caller reads and writes its files.
+
+An update leaves a person's or an agent's edit standing.
+"""
 
 import json
 import re
@@ -43,13 +46,22 @@ class Keeper:
     def edit(self) -> pb.EditBrainResponse:
         request, response, operation = self._request, self._response, self._request.operation
         self._threads.require_visible(request.place)
-        if not (operation == pb.OPERATION_INIT or request.is_kept or has_opted_in(self._threads, request.place)):
+        if not (
+            operation == pb.OPERATION_INIT
+            or request.is_kept
+            or has_opted_in(self._threads, request.place)
+        ):
             message = f"{places.masked_name(request.place.repo)} holds no brain that was accepted."
             raise ThreadlineError("no_brain", message, "Run `threadline brain init`.")
         brain = self._loaded()
-        if request.brain and (response.invalid or operation == pb.OPERATION_RESET):  # The caller keeps a copy.
-            self._state.copies[digest(request.brain)] = copies.derived_in(brain, self._state.derived)
-        # Nobody has to update a kept brain. It is read, and a field of it is replaced, as if they just had.
+        if request.brain and (
+            response.invalid or operation == pb.OPERATION_RESET
+        ):  # The caller keeps a copy.
+            self._state.copies[digest(request.brain)] = copies.derived_in(
+                brain, self._state.derived
+            )
+        # Nobody has to update a kept brain.
+        # It is read, and a field of it is replaced, as if they just had.
         if request.is_kept and operation in (*_READS, pb.OPERATION_SET):
             self._update(brain)
         if operation == pb.OPERATION_INIT:
@@ -63,7 +75,10 @@ class Keeper:
         elif operation == pb.OPERATION_RESET:
             # The sessions so far stay read, or the next update would bring it all back.
             read = self._state.sessions | {one.id: _extent(one) for one in self._sessions()}
-            brain, self._state = shape.completed({}), State(sessions=read, copies=self._state.copies)
+            brain, self._state = (
+                shape.completed({}),
+                State(sessions=read, copies=self._state.copies),
+            )
         elif operation == pb.OPERATION_FORGET:
             self._forget(brain)
         brain = redact_value(brain)
@@ -79,7 +94,11 @@ class Keeper:
             self._state.last_valid = brain
             state = json.dumps(redact_value(msgspec.to_builtins(self._state)), ensure_ascii=False)
             response.files.update(
-                {"brain.json": response.brain_json, "brain.md": response.markdown, "state.json": state}
+                {
+                    "brain.json": response.brain_json,
+                    "brain.md": response.markdown,
+                    "state.json": state,
+                }
             )
         return response
 
@@ -104,17 +123,22 @@ class Keeper:
                 kept = shape.parse(request.kept_brain)
             except Invalid as invalid:
                 message = f"The kept brain is invalid: {redact(str(invalid))}."
-                raise usage(message, "Run `threadline brain update`, then the command again.") from None
+                raise usage(
+                    message, "Run `threadline brain update`, then the command again."
+                ) from None
             merge.join(brain, self._state, kept, state_of(request.kept_state))
         with writing(self._threads.db):
-            self._threads.db.execute("INSERT OR IGNORE INTO brains VALUES (?)", (request.place.repo,))
+            self._threads.db.execute(
+                "INSERT OR IGNORE INTO brains VALUES (?)", (request.place.repo,)
+            )
 
     def _sessions(self) -> list[Session]:
         """Last active first."""
         place = self._request.place
         sessions = self._threads.history.of_repository(place)
         if self._request.is_kept:
-            # Outside git, a folder such as the home would otherwise claim every project below it, unasked.
+            # Outside git, a folder such as the home would otherwise claim every project below it,
+            # unasked.
             sessions = [one for one in sessions if _worked_in(one, place)]
         return [one for one in sessions if not (is_unused_copy(one) or one.automated)]
 
@@ -123,7 +147,10 @@ class Keeper:
         fresh = [one for one in sessions if state.sessions.get(one.id) != _extent(one)]
         if len(fresh) > _SESSIONS_AN_UPDATE:
             older = count(len(fresh) - _SESSIONS_AN_UPDATE, "older session")
-            history.notice("sessions_left_out", f"Only the latest {_SESSIONS_AN_UPDATE} were read, and not {older}.")
+            history.notice(
+                "sessions_left_out",
+                f"Only the latest {_SESSIONS_AN_UPDATE} were read, and not {older}.",
+            )
         derived = {name: list(state.derived.get(name, [])) for name in _LONGEST_LIST}
         edited: list[str] = []
         for session in reversed(fresh[:_SESSIONS_AN_UPDATE]):
@@ -131,7 +158,9 @@ class Keeper:
             edited += derivation.own_files(record)
             for name, items in derivation.accumulating(record).items():
                 subjects = {derivation.subject(name, item) for item in items}
-                earlier = [item for item in derived[name] if derivation.subject(name, item) not in subjects]
+                earlier = [
+                    item for item in derived[name] if derivation.subject(name, item) not in subjects
+                ]
                 derived[name] = [*earlier, *items][-_LONGEST_LIST[name] :]
             for decision in derivation.decisions(record):
                 if (known := digest(decision["decision"])) not in state.decided:
@@ -149,7 +178,8 @@ class Keeper:
             "project.summary": name + f" ({', '.join(stack)})" * bool(stack),
         }
         if fresh and (latest := latest_work(self._threads, sessions)):
-            # The work may have begun in another repository, whose words do not belong in this one's files.
+            # The work may have begun in another repository, whose words do not belong in this one's
+            # files.
             own = {one.id for one in sessions}
             work = [one for one in with_forerunners(self._threads, [latest]) if one.id in own]
             values |= derivation.working_set(history.record(work))
@@ -166,29 +196,43 @@ class Keeper:
         else:
             before = state.derived.get(name, [])
             removed = state.removed[name] = list(
-                dict.fromkeys([*state.removed.get(name, []), *(one for one in before if one not in current)])
+                dict.fromkeys(
+                    [*state.removed.get(name, []), *(one for one in before if one not in current)]
+                )
             )
             kept = [one for one in current if one in value or one not in before]
-            fresh = [one for one in value if one not in kept and one not in removed and digest(one) not in removed]
+            fresh = [
+                one
+                for one in value
+                if one not in kept and one not in removed and digest(one) not in removed
+            ]
             shape.put(brain, name, kept + fresh)
         state.derived[name] = value
 
     def _forget(self, brain: Brain) -> None:
-        """Only decisions name their session, so all else that was derived goes, and is derived again from the rest."""
+        """Only decisions name their session, so all else that was derived goes, and is derived
+        again from the rest.
+        """
         request, state = self._request, self._state
         forgotten = set(request.sessions)
         copies.drop_decisions(brain, forgotten)
         for name in copies.QUOTING_FIELDS:
             self._merge(brain, name, "" if name in shape.TEXTS else [])
         for name, entries in state.removed.items():
-            state.removed[name] = [one if _DIGEST.fullmatch(one) else digest(one) for one in entries]
+            state.removed[name] = [
+                one if _DIGEST.fullmatch(one) else digest(one) for one in entries
+            ]
         # A session without an episode was read before a reset, and must stay out.
         again = {one for one in state.sessions if episode_file(one) in request.episodes}
-        state.sessions = {one: seen for one, seen in state.sessions.items() if one not in again | forgotten}
+        state.sessions = {
+            one: seen for one, seen in state.sessions.items() if one not in again | forgotten
+        }
         self._update(brain)
         known, state.copies = state.copies, {}
         for name, data in request.backups.items():
-            if (text := copies.without_derived(data, known.get(digest(data)), forgotten)) is not None:
+            if (
+                text := copies.without_derived(data, known.get(digest(data)), forgotten)
+            ) is not None:
                 self._response.files[name] = text
                 state.copies[digest(text)] = []
 
@@ -196,24 +240,36 @@ class Keeper:
         given = self._request.decision
         if not given.decision.strip():
             raise usage(
-                "The decision is empty.", 'Write: threadline brain decide "Use SQLite" --why "One file to back up"'
+                "The decision is empty.",
+                'Write: threadline brain decide "Use SQLite" --why "One file to back up"',
             )
         decision: Brain = {
             "when": _now(),
             "decision": tidy_note("decision", given.decision),
             "rationale": tidy_note("rationale", given.rationale),
-            "implications": [tidy_note("implication", one) for one in given.implications if one.strip()],
+            "implications": [
+                tidy_note("implication", one) for one in given.implications if one.strip()
+            ],
         }
         if decisions.find(brain, decision["decision"]):
-            message = "That was decided before, so it stays one entry, with every reason that was given."
+            message = (
+                "That was decided before, so it stays one entry, with every reason that was given."
+            )
             self._threads.history.notice("already_decided", message)
         decisions.record(brain, decision)
 
     def _set(self, brain: Brain) -> None:
         typed, fields = self._request.field.replace("-", "_"), [*shape.TEXTS, *shape.LISTS]
-        name = next((one for one in fields if one == typed or one.endswith((f".{typed}", f"_{typed}"))), None)
+        name = next(
+            (one for one in fields if one == typed or one.endswith((f".{typed}", f"_{typed}"))),
+            None,
+        )
         if not name:
-            fix = "Use `threadline brain decide`." if typed == "decisions" else f"Choose from: {', '.join(fields)}."
+            fix = (
+                "Use `threadline brain decide`."
+                if typed == "decisions"
+                else f"Choose from: {', '.join(fields)}."
+            )
             raise usage(f"{typed!r} is no field that can be set.", fix)
         values = [tidy_note("value", one) for one in self._request.values if one.strip()]
         before = shape.get(brain, name) if self._request.append else ""
@@ -237,13 +293,18 @@ def _worked_in(session: Session, place: pb.Place) -> bool:
 def has_opted_in(threads: Threads, place: pb.Place) -> bool:
     if not threads.is_visible(place.repo, place.remote):
         return False
-    return threads.db.execute("SELECT 1 FROM brains WHERE is_same(repo, ?)", (place.repo,)).fetchone() is not None
+    return (
+        threads.db.execute("SELECT 1 FROM brains WHERE is_same(repo, ?)", (place.repo,)).fetchone()
+        is not None
+    )
 
 
 def for_handoff(
     threads: Threads, request: pb.PrepareRequest | WriteContextRequest, sessions: Sequence[str]
 ) -> list[str]:
-    """The brain's entries, most wanted first, without those that came from the sessions being handed off."""
+    """The brain's entries, most wanted first, without those that came from the sessions being
+    handed off.
+    """
     place = request.tree.place
     if not (request.brain and threads.is_visible(place.repo, place.remote)):
         return []
@@ -253,12 +314,20 @@ def for_handoff(
         brain = redact_value(shape.parse(request.brain))
     except (Invalid, ThreadlineError) as fault:
         threads.history.notice(
-            "brain_invalid", f"The brain was left out: {redact(str(fault))}. `threadline brain show` says more."
+            "brain_invalid",
+            f"The brain was left out: {redact(str(fault))}. `threadline brain show` says more.",
         )
         return []
-    decided = [one for one in reversed(brain["decisions"]) if one.get("source", "").rpartition("#")[0] not in sessions]
+    decided = [
+        one
+        for one in reversed(brain["decisions"])
+        if one.get("source", "").rpartition("#")[0] not in sessions
+    ]
     decided.sort(key=lambda one: "source" in one)
-    notes = [f"Brain, {_LABELS_BY.get(str(one.get('by')), 'decided')}: {shape.describe(one)}" for one in decided]
+    notes = [
+        f"Brain, {_LABELS_BY.get(str(one.get('by')), 'decided')}: {shape.describe(one)}"
+        for one in decided
+    ]
     labels = {
         "current_goal": "goal",
         "risks": "risk",
@@ -273,11 +342,20 @@ def for_handoff(
     for name in labels if sessions else ():
         derived = state.derived.get(f"working_set.{name}", [])
         entries[name] = [
-            one for one in entries[name] if one not in (derived if isinstance(derived, list) else [derived])
+            one
+            for one in entries[name]
+            if one not in (derived if isinstance(derived, list) else [derived])
         ]
     # A risk often holds a tool's output.
-    entries["risks"] = [code(risk) if risk.startswith("`") or ": " in risk else risk for risk in entries["risks"]]
-    working = [f"Brain, {label}: {text}" for name, label in labels.items() for text in entries[name] if text]
+    entries["risks"] = [
+        code(risk) if risk.startswith("`") or ": " in risk else risk for risk in entries["risks"]
+    ]
+    working = [
+        f"Brain, {label}: {text}"
+        for name, label in labels.items()
+        for text in entries[name]
+        if text
+    ]
     return [*notes[:3], *working, *notes[3:]]
 
 

@@ -1,4 +1,7 @@
-"""Adds the brain that was kept in the data directory to the one in the repository. Neither loses an entry."""
+"""Adds the brain that was kept in the data directory to the one in the repository.
+
+Neither loses an entry.
+"""
 
 from continuity_service.brain import decisions, shape
 from continuity_service.brain.copies import digest
@@ -7,7 +10,9 @@ from continuity_service.brain.state import State
 
 
 def join(brain: Brain, state: State, kept: Brain, kept_state: State) -> None:
-    """The states are joined too, or `forget` would take the derived entries for written ones and leave them."""
+    """The states are joined too, or `forget` would take the derived entries for written ones and
+    leave them.
+    """
     for name in shape.TEXTS:
         _join_text(name, brain, state, shape.get(kept, name), kept_state.derived.get(name, ""))
     for name in shape.LISTS:

@@ -72,12 +72,16 @@ def parse(data: bytes) -> Brain:
     version = brain.get("version") if isinstance(brain, dict) else None
     if type(version) is int and version > 1:
         raise ThreadlineError(
-            "newer_format", f"brain.json is version {version}; this threadline reads 1.", "Upgrade threadline."
+            "newer_format",
+            f"brain.json is version {version}; this threadline reads 1.",
+            "Upgrade threadline.",
         )
     if fault := next(_validator().iter_errors(brain), None):
         where = ".".join(map(str, fault.absolute_path)) or "the top level"
         # The library's own message quotes the value, which may be a secret.
-        raise Invalid(f"{where} does not fit the schema ({fault.validator}: {fault.validator_value})")
+        raise Invalid(
+            f"{where} does not fit the schema ({fault.validator}: {fault.validator_value})"
+        )
     return completed(brain)
 
 
@@ -90,12 +94,19 @@ def markdown(brain: Brain, derived: Mapping[str, Any]) -> str:
             sections[_WHEN_DERIVED[field] if is_derived else heading].append(one_line(text))
     # What someone decided comes before what an agent merely asked.
     for decision in sorted(brain["decisions"], key=lambda one: one.get("by") == ANSWER):
-        heading = "Questions that the person answered" if decision.get("by") == ANSWER else "Decisions"
+        heading = (
+            "Questions that the person answered" if decision.get("by") == ANSWER else "Decisions"
+        )
         sections[heading].append("- " + one_line(f"{decision['when'][:10]} {describe(decision)}"))
     for field, heading in LISTS.items():
         for item in get(brain, field):
-            sections[_WHEN_DERIVED[field] if item in derived.get(field, ()) else heading].append(f"- {one_line(item)}")
-    parts = ["# Brain\n\nTo change it, use `threadline brain`, or edit brain.json. It quotes sessions; check them."]
+            sections[_WHEN_DERIVED[field] if item in derived.get(field, ()) else heading].append(
+                f"- {one_line(item)}"
+            )
+    parts = [
+        "# Brain\n\nTo change it, use `threadline brain`, or edit brain.json."
+        " It quotes sessions; check them."
+    ]
     parts += ["\n".join([f"## {heading}\n", *lines]) for heading, lines in sections.items()]
     return inert_page("\n\n".join(parts))
 
@@ -118,4 +129,6 @@ def describe(decision: Brain) -> str:
 def _validator() -> Any:
     from jsonschema import Draft202012Validator
 
-    return Draft202012Validator(json.loads(files(__package__).joinpath("brain.schema.json").read_bytes()))
+    return Draft202012Validator(
+        json.loads(files(__package__).joinpath("brain.schema.json").read_bytes())
+    )

@@ -1,4 +1,7 @@
-"""state.json, which remembers what was last derived. What differs from that in brain.json is someone's edit."""
+"""state.json, which remembers what was last derived.
+
+What differs from that in brain.json is someone's edit.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Decides which work goes on, and how. Each decision names its rule, since recency alone proves nothing."""
+"""Decides which work goes on, and how.
+
+Each decision names its rule, since recency alone proves nothing.
+"""
 
 from collections.abc import Sequence
 
@@ -35,22 +38,32 @@ class Chooser:
             agents.check_target(request.to_agent)
         if request.sessions and request.thread and request.intent != pb.INTENT_MERGE:
             raise usage("A session and --thread exclude each other.", "Give one of them.")
-        choice.sessions.extend(self._merged() if request.intent == pb.INTENT_MERGE else self._work())
+        choice.sessions.extend(
+            self._merged() if request.intent == pb.INTENT_MERGE else self._work()
+        )
         lead = choice.sessions[-1]
         choice.from_agent = request.from_agent or lead.provider
         self._choose_method(lead)
-        choice.running.extend(running_sessions.among(self._history, [lead, *choice.rivals], request.asking))
+        choice.running.extend(
+            running_sessions.among(self._history, [lead, *choice.rivals], request.asking)
+        )
         if choice.method == pb.METHOD_HANDOFF:
             outlines = (self._history.outline(one.id, 0, 0) for one in choice.sessions)
-            choice.files.extend(dict.fromkeys(file.path for outline in outlines for file in outline.files))
+            choice.files.extend(
+                dict.fromkeys(file.path for outline in outlines for file in outline.files)
+            )
         return choice
 
     def _work(self) -> list[Session]:
         request = self._request
         if request.sessions:
-            return self._ending_in(self._history.session(request.sessions[0]), "named_session", "You named {}.")
+            return self._ending_in(
+                self._history.session(request.sessions[0]), "named_session", "You named {}."
+            )
         if request.thread:
-            return self._of_thread(self._threads.get(request.thread), "named_thread", "You named thread {}.")
+            return self._of_thread(
+                self._threads.get(request.thread), "named_thread", "You named thread {}."
+            )
         if request.intent == pb.INTENT_RESUME:
             raise usage("No session is named.", "`threadline list` shows the ids.")
         here = self._history.of_worktree(request.here)
@@ -58,28 +71,46 @@ class Chooser:
         if asking := [one for one in wanted if one.native_id in request.asking]:
             return self._ending_in(asking[0], "asking_session", "This command runs inside {}.")
         thread = self._threads.active_at(request.here)
-        sessions = self._latest_here(wanted, thread) if wanted or self._has_wanted(thread) else self._of_a_clone()
+        sessions = (
+            self._latest_here(wanted, thread)
+            if wanted or self._has_wanted(thread)
+            else self._of_a_clone()
+        )
         chosen, here = {one.id for one in sessions}, [one for one in here if not one.automated]
         self._choice.rivals.extend(
             one
             for one in here
-            if one.id not in chosen and now() - updated(one) < RIVAL_WITHIN_MS and not is_unused_copy(one)
+            if one.id not in chosen
+            and now() - updated(one) < RIVAL_WITHIN_MS
+            and not is_unused_copy(one)
         )
         is_of_thread = self._choice.work_reason.rule == "active_thread"
-        if is_of_thread and here and here[0].id not in chosen and here[0] not in self._choice.rivals:
+        if (
+            is_of_thread
+            and here
+            and here[0].id not in chosen
+            and here[0] not in self._choice.rivals
+        ):
             newer = here[0].short_id
-            message = f"{newer} is newer, and not in the thread. `threadline thread attach {newer}` adds it."
+            message = (
+                f"{newer} is newer, and not in the thread."
+                f" `threadline thread attach {newer}` adds it."
+            )
             self._history.notice("newer_session", message)
         return sessions
 
     def _has_wanted(self, thread: pb.Thread | None) -> bool:
-        return thread is not None and any(self._request.from_agent in ("", one.provider) for one in thread.sessions)
+        return thread is not None and any(
+            self._request.from_agent in ("", one.provider) for one in thread.sessions
+        )
 
     def _latest_here(self, sessions: Sequence[Session], thread: pb.Thread | None) -> list[Session]:
         found = contenders(self._threads, sessions, thread if self._has_wanted(thread) else None)
         if not found:
             # A "hi" in a new clone must not hide the work that was done in the old one.
-            if not thread and (of_clones := contenders(self._threads, self._of_other_clones(), None)):
+            if not thread and (
+                of_clones := contenders(self._threads, self._of_other_clones(), None)
+            ):
                 return self._ending_in(of_clones[0].lead, "latest_in_clone", _IN_A_CLONE)
             lead = min(sessions, key=lambda one: one.automated)
             return self._ending_in(lead, "latest_in_worktree", _LATEST, or_thread=thread)
@@ -88,21 +119,37 @@ class Chooser:
         if not (first.waits_at_a_limit and is_newest):
             self._choice.alternatives.extend(other.lead for other in others)
         if thread and first.is_the_thread:
-            return self._of_thread(thread, "active_thread", "Thread {} is the active one in this work tree and branch.")
+            return self._of_thread(
+                thread, "active_thread", "Thread {} is the active one in this work tree and branch."
+            )
         if not is_newest:
-            return self._ending_in(first.lead, "stopped_at_limit", "{} stopped at a limit.", or_thread=thread)
+            return self._ending_in(
+                first.lead, "stopped_at_limit", "{} stopped at a limit.", or_thread=thread
+            )
         if thread and self._has_wanted(thread):
-            return self._ending_in(first.lead, "newer_than_thread", f"{{}} is newer work than thread {thread.id}.")
+            return self._ending_in(
+                first.lead, "newer_than_thread", f"{{}} is newer work than thread {thread.id}."
+            )
         return self._ending_in(first.lead, "latest_in_worktree", _LATEST, or_thread=thread)
 
     def _of_the_repository(self) -> list[Session]:
         here, agent = self._request.here, self._request.from_agent
-        return [one for one in self._history.of_repository(here) if agent in ("", one.provider)] if here.branch else []
+        return (
+            [one for one in self._history.of_repository(here) if agent in ("", one.provider)]
+            if here.branch
+            else []
+        )
 
     def _of_other_clones(self) -> list[Session]:
-        """Another work tree of this clone holds other work, but another clone may be this one before it moved."""
+        """Another work tree of this clone holds other work, but another clone may be this one
+        before it moved.
+        """
         here = self._request.here
-        of_clones = [one for one in self._of_the_repository() if here.remote and not is_same(one.repo, here.repo)]
+        of_clones = [
+            one
+            for one in self._of_the_repository()
+            if here.remote and not is_same(one.repo, here.repo)
+        ]
         return [one for one in of_clones if one.branch in ("", masked_name(here.branch))]
 
     def _of_a_clone(self) -> list[Session]:
@@ -111,23 +158,46 @@ class Chooser:
             return self._ending_in(lead, "latest_in_clone", _IN_A_CLONE)
         fix = "Give a session's id (`threadline list`), or run this in the project's folder."
         if near := latest_work(self._threads, self._of_the_repository()):
-            fix = f"{near.short_id} worked in {near.cwd}. Name that session, with `--cwd .` to go on here."
+            fix = (
+                f"{near.short_id} worked in {near.cwd}."
+                " Name that session, with `--cwd .` to go on here."
+            )
         whose = f"{agent} " * bool(agent)
-        raise ThreadlineError("not_found", f"No {whose}session has worked in {masked_name(here.worktree)}.", fix)
+        raise ThreadlineError(
+            "not_found", f"No {whose}session has worked in {masked_name(here.worktree)}.", fix
+        )
 
-    def _ending_in(self, lead: Session, rule: str, why: str, or_thread: pb.Thread | None = None) -> list[Session]:
-        """A session, after those whose work it continues. `or_thread` takes it in if it has no sessions yet."""
-        self._choice.work_reason.rule, self._choice.work_reason.message = rule, why.format(lead.short_id)
+    def _ending_in(
+        self, lead: Session, rule: str, why: str, or_thread: pb.Thread | None = None
+    ) -> list[Session]:
+        """A session, after those whose work it continues.
+
+        `or_thread` takes it in if it has no sessions yet.
+        """
+        self._choice.work_reason.rule, self._choice.work_reason.message = (
+            rule,
+            why.format(lead.short_id),
+        )
         self._choice.thread_id = self._threads.id_of(lead.id) or (
             or_thread.id if or_thread and not or_thread.sessions else ""
         )
-        members = self._threads.get(self._choice.thread_id).sessions if self._choice.thread_id else []
-        return [*(one for one in with_forerunners(self._threads, [*members, lead]) if one.id != lead.id), lead]
+        members = (
+            self._threads.get(self._choice.thread_id).sessions if self._choice.thread_id else []
+        )
+        return [
+            *(
+                one
+                for one in with_forerunners(self._threads, [*members, lead])
+                if one.id != lead.id
+            ),
+            lead,
+        ]
 
     def _of_thread(self, thread: pb.Thread, rule: str, why: str) -> list[Session]:
         if not thread.sessions:
             raise usage(
-                f"Thread {thread.id} has no session yet.", f"Run `threadline thread attach ID --thread {thread.id}`."
+                f"Thread {thread.id} has no session yet.",
+                f"Run `threadline thread attach ID --thread {thread.id}`.",
             )
         leads = [one for one in thread.sessions if self._request.from_agent in ("", one.provider)]
         sessions = self._ending_in((leads or thread.sessions)[-1], rule, "")
@@ -142,11 +212,19 @@ class Chooser:
             "named_sessions",
             f"You named {len(named)} sessions.",
         )
-        theirs = [thread for one in sorted(named.values(), key=updated) if (thread := self._threads.id_of(one.id))]
+        theirs = [
+            thread
+            for one in sorted(named.values(), key=updated)
+            if (thread := self._threads.id_of(one.id))
+        ]
         self._choice.thread_id = (
-            self._threads.get(self._request.thread).id if self._request.thread else next(iter(theirs), "")
+            self._threads.get(self._request.thread).id
+            if self._request.thread
+            else next(iter(theirs), "")
         )
-        members = self._threads.get(self._choice.thread_id).sessions if self._choice.thread_id else []
+        members = (
+            self._threads.get(self._choice.thread_id).sessions if self._choice.thread_id else []
+        )
         return with_forerunners(self._threads, [*members, *named.values()])
 
     def _choose_method(self, lead: Session) -> None:
@@ -155,33 +233,57 @@ class Chooser:
         if request.intent not in (pb.INTENT_RESUME, pb.INTENT_CONTINUE):
             if not request.to_agent and request.intent != pb.INTENT_MERGE:
                 raise usage("No agent is named to take the work.", "Add --to AGENT.")
-            choice.to_agent = request.to_agent or (lead.provider if lead.provider in agents.TARGETS else "claude")
+            choice.to_agent = request.to_agent or (
+                lead.provider if lead.provider in agents.TARGETS else "claude"
+            )
             choice.method_reason.rule = "requested"
             choice.method = pb.METHOD_PORT if request.transcript else choice.method
             return
-        others = [name for name in agents.COMMANDS if name in request.installed and name != lead.provider]
+        others = [
+            name for name in agents.COMMANDS if name in request.installed and name != lead.provider
+        ]
         rule, why = _resume_obstacle(lead, request.here.host)
         if request.intent == pb.INTENT_RESUME and rule:
-            fix = f"`threadline handoff {lead.short_id} --to AGENT` carries the work on in a new session."
-            back = f"Put it back with `threadline restore {lead.short_id}`. " * (rule == "source_missing")
-            back += f"Copy it here with `threadline port {lead.short_id} --to AGENT --cwd .`. " * (rule == "other_host")
+            fix = (
+                f"`threadline handoff {lead.short_id} --to AGENT` carries the work on in"
+                " a new session."
+            )
+            back = f"Put it back with `threadline restore {lead.short_id}`. " * (
+                rule == "source_missing"
+            )
+            back += f"Copy it here with `threadline port {lead.short_id} --to AGENT --cwd .`. " * (
+                rule == "other_host"
+            )
             raise ThreadlineError(rule, why, back + fix)
         if request.intent == pb.INTENT_CONTINUE and request.to_agent not in ("", lead.provider):
             rule, why = "other_agent", f"{request.to_agent} is not the agent of that session."
         elif request.intent == pb.INTENT_CONTINUE and request.has_moved and not rule:
-            rule, why = "other_folder", "It is handed off, because many agents resume a session only in its own folder."
+            rule, why = (
+                "other_folder",
+                "It is handed off, because many agents resume a session only in its own folder.",
+            )
         elif request.intent == pb.INTENT_CONTINUE and not (rule or request.to_agent) and others:
             if lead.provider not in request.installed:
                 rule, why = "not_installed", f"{lead.provider} is not installed here."
             elif hit_limit(self._history.ending(lead)):
                 rule, why = (
                     "limit_reached",
-                    f"{lead.provider} stopped at its usage limit; --to {lead.provider} resumes it anyway.",
+                    f"{lead.provider} stopped at its usage limit;"
+                    f" --to {lead.provider} resumes it anyway.",
                 )
         if not rule:
-            choice.method, rule, why = pb.METHOD_RESUME, "native_resume", f"{lead.provider} can resume it."
-        can_stay = rule not in ("not_installed", "limit_reached", "no_resume") and lead.provider in agents.TARGETS
-        choice.to_agent = request.to_agent or (lead.provider if can_stay else next(iter(others), "claude"))
+            choice.method, rule, why = (
+                pb.METHOD_RESUME,
+                "native_resume",
+                f"{lead.provider} can resume it.",
+            )
+        can_stay = (
+            rule not in ("not_installed", "limit_reached", "no_resume")
+            and lead.provider in agents.TARGETS
+        )
+        choice.to_agent = request.to_agent or (
+            lead.provider if can_stay else next(iter(others), "claude")
+        )
         choice.method_reason.rule, choice.method_reason.message = rule, why
 
 
@@ -191,11 +293,23 @@ def _resume_obstacle(session: Session, host: str) -> tuple[str, str]:
     if host and session.present_on and host not in session.present_on:
         return "other_host", f"The files of {session.short_id} are on another machine."
     if session.source_missing:
-        return "source_missing", f"{session.provider} no longer has the files of {session.short_id}."
+        return (
+            "source_missing",
+            f"{session.provider} no longer has the files of {session.short_id}.",
+        )
     if not session.present_on:
-        return "source_missing", f"{session.short_id} was imported, and {session.provider} does not have its files."
+        return (
+            "source_missing",
+            f"{session.short_id} was imported, and {session.provider} does not have its files.",
+        )
     if session.relation == RELATION_SUBAGENT:
-        return "subagent", f"{session.short_id} is a sub-agent of {session.parent_id}, and cannot be resumed."
+        return (
+            "subagent",
+            f"{session.short_id} is a sub-agent of {session.parent_id}, and cannot be resumed.",
+        )
     if session.resume_id.startswith("-"):
-        return "no_resume", f"{session.provider} would take the id of {session.short_id} for a flag."
+        return (
+            "no_resume",
+            f"{session.provider} would take the id of {session.short_id} for a flag.",
+        )
     return "", ""

@@ -1,4 +1,6 @@
-"""Turns a choice into a file and a command, and records it: the thread, the lease and the launch to wait for."""
+"""Turns a choice into a file and a command, and records it: the thread, the lease and the launch to
+wait for.
+"""
 
 import uuid
 from collections.abc import Sequence
@@ -28,7 +30,9 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
         raise usage("The request holds no choice.", "Send what Choose returned.")
     lead = choice.sessions[-1]
     if len(threads.visible_sessions([one.id for one in choice.sessions])) < len(choice.sessions):
-        raise ThreadlineError("not_found", "This server cannot see those sessions.", "Send what Choose returned.")
+        raise ThreadlineError(
+            "not_found", "This server cannot see those sessions.", "Send what Choose returned."
+        )
     plan = pb.Plan(
         method=choice.method,
         rule=choice.method_reason.rule,
@@ -56,7 +60,8 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
         expected = _add_launch(plan)
         if dirty := len(request.tree.dirty):
             threads.history.notice(
-                "dirty_tree", f"The work tree has {count(dirty, 'uncommitted change')}. Nothing was stashed."
+                "dirty_tree",
+                f"The work tree has {count(dirty, 'uncommitted change')}. Nothing was stashed.",
             )
     if (choice.method != pb.METHOD_RESUME or thread) and not request.preview:
         with writing(threads.db):
@@ -78,8 +83,14 @@ def kept_notes(
 def _thread_notes(threads: Threads, thread: pb.Thread | None) -> list[str]:
     if not thread:
         return []
-    notes = {"The thread's goal": thread.notes.goal, "Next": thread.notes.next, "Summary": thread.notes.summary}
-    if threads.db.execute("SELECT summary_is_derived FROM threads WHERE id = ?", (thread.id,)).fetchone()[0]:
+    notes = {
+        "The thread's goal": thread.notes.goal,
+        "Next": thread.notes.next,
+        "Summary": thread.notes.summary,
+    }
+    if threads.db.execute(
+        "SELECT summary_is_derived FROM threads WHERE id = ?", (thread.id,)
+    ).fetchone()[0]:
         del notes["Summary"]  # It would only repeat the evidence.
     return [f"{name}: {text}" for name, text in notes.items() if text]
 
@@ -87,23 +98,35 @@ def _thread_notes(threads: Threads, thread: pb.Thread | None) -> list[str]:
 def _add_launch(plan: pb.Plan) -> str:
     """Returns the id that the new session will have, where the agent lets its caller choose it."""
     commands = agents.COMMANDS.get(plan.to_agent)
-    plan.paste = not commands or not any(word in commands.start for word in ("{prompt}", "{mentioning}", "{file}"))
+    plan.paste = not commands or not any(
+        word in commands.start for word in ("{prompt}", "{mentioning}", "{file}")
+    )
     if not commands:
         return ""
     session, prompt = str(uuid.uuid4()), markers.prompt(plan.handoff_id, plan.session_id, plan.path)
-    values = {"session": session, "prompt": prompt, "file": plan.path, "folder": str(PurePath(plan.path).parent)}
+    values = {
+        "session": session,
+        "prompt": prompt,
+        "file": plan.path,
+        "folder": str(PurePath(plan.path).parent),
+    }
     values["mentioning"] = markers.prompt(plan.handoff_id, plan.session_id, f'@"{plan.path}"')
     plan.launch.extend(agents.command(plan.to_agent, commands.start, **values))
     return f"{plan.to_agent}:{session}" if "{session}" in commands.start else ""
 
 
 def _record(
-    threads: Threads, request: pb.PrepareRequest, plan: pb.Plan, thread: pb.Thread | None, expected: str
+    threads: Threads,
+    request: pb.PrepareRequest,
+    plan: pb.Plan,
+    thread: pb.Thread | None,
+    expected: str,
 ) -> None:
     db, choice = threads.db, request.choice
     if plan.handoff_id:
         db.executemany(
-            "INSERT OR IGNORE INTO handoffs VALUES (?, ?)", [(plan.handoff_id, one) for one in plan.session_ids]
+            "INSERT OR IGNORE INTO handoffs VALUES (?, ?)",
+            [(plan.handoff_id, one) for one in plan.session_ids],
         )
     # Another command may have made the thread since the choice.
     thread_id = thread.id if thread else threads.id_of(plan.session_id)
@@ -112,13 +135,18 @@ def _record(
     if not thread_id:
         place = request.tree.place if request.tree.exists else place_of(choice.sessions[-1])
         thread_id = threads.create(place, f"Made from {plan.session_id}.")
-        threads.history.notice("thread_created", f"Made thread {thread_id} from {choice.sessions[-1].short_id}.")
+        threads.history.notice(
+            "thread_created", f"Made thread {thread_id} from {choice.sessions[-1].short_id}."
+        )
     plan.thread_id, thread = (
         thread_id,
         thread or pb.Thread(id=thread_id, state=pb.STATE_ACTIVE, sessions=choice.sessions),
     )
     moves = request.launching or choice.intent == pb.INTENT_SWITCH
-    if (moves or choice.intent == pb.INTENT_MERGE) and thread.state in (pb.STATE_CLOSED, pb.STATE_ARCHIVED):
+    if (moves or choice.intent == pb.INTENT_MERGE) and thread.state in (
+        pb.STATE_CLOSED,
+        pb.STATE_ARCHIVED,
+    ):
         threads.set_state(thread_id, pb.STATE_ACTIVE)
         threads.history.notice("thread_reopened", f"Thread {thread_id} was reopened.")
     if moves:
@@ -126,19 +154,33 @@ def _record(
         is_repeat = thread.lease.agent == plan.to_agent and plan.to_agent in thread.pending
         leaving = plan.to_agent if is_repeat else choice.from_agent
         plan.lease_token = leases.take(db, thread, plan.to_agent, leaving, request.steal)
-        # After --cwd, or in another machine's clone, `status` and the hooks look for the thread in the new folder.
-        if request.tree.exists and thread.place.worktree not in ("", places.masked_name(request.tree.place.worktree)):
+        # After --cwd, or in another machine's clone, `status` and the hooks look for the thread in
+        # the new folder.
+        if request.tree.exists and thread.place.worktree not in (
+            "",
+            places.masked_name(request.tree.place.worktree),
+        ):
             threads.move(thread_id, request.tree.place)
     elif choice.intent in (pb.INTENT_RESUME, pb.INTENT_CONTINUE) and not request.steal:
         leases.check(db, thread, choice.from_agent)
     threads.attach(
-        thread_id, [one for one in plan.session_ids if choice.intent == pb.INTENT_MERGE or not threads.id_of(one)]
+        thread_id,
+        [
+            one
+            for one in plan.session_ids
+            if choice.intent == pb.INTENT_MERGE or not threads.id_of(one)
+        ],
     )
     threads.set_notes(thread_id, {"title": request.title} if request.title else {})
     if plan.handoff_id:
         values = (thread_id, plan.to_agent, plan.handoff_id, expected, plan.lease_token, now())
         db.execute("INSERT INTO pending VALUES (?, ?, ?, ?, ?, ?)", values)
-        note(db, thread_id, "handoff", f"Handoff {plan.handoff_id} went from {plan.session_id} to {plan.to_agent}.")
+        note(
+            db,
+            thread_id,
+            "handoff",
+            f"Handoff {plan.handoff_id} went from {plan.session_id} to {plan.to_agent}.",
+        )
     elif choice.method == pb.METHOD_PORT:
         note(db, thread_id, "ported", f"{plan.session_id} is being ported to {plan.to_agent}.")
     elif moves:

@@ -1,1 +1,4 @@
-"""The one engine behind handoff, continue, switch and merge. It is deterministic, and uses no model."""
+"""The one engine behind handoff, continue, switch and merge.
+
+It is deterministic, and uses no model.
+"""

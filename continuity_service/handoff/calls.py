@@ -27,7 +27,10 @@ _CALLS_SHOWN, _LINES_OF_A_RUN, _LINES_OF_A_LOOK = 30, 4, 12
 
 
 def latest(record: Record, failing: list[Step], folder: str) -> list[Passage]:
-    """Of a turn that no message sums up. Those of any other turn get only the room that nothing else wants."""
+    """Of a turn that no message sums up.
+
+    Those of any other turn get only the room that nothing else wants.
+    """
     turn = next((turn for turn in reversed(record.turns) if turn.calls), None)
     if not turn:
         return []
@@ -54,9 +57,18 @@ def latest(record: Record, failing: list[Step], folder: str) -> list[Passage]:
 
 
 def _in_flight(record: Record) -> list[Step]:
-    """The calls without a result among those with which the record ends. Earlier ones the agent has got past."""
-    ending = takewhile(lambda step: step.moment.kind == history.KIND_TOOL_CALL, reversed(record.steps))
-    return [step for step in islice(ending, _CALLS_AT_ONCE) if step.moment.outcome == pb.OUTCOME_UNANSWERED]
+    """The calls without a result among those with which the record ends.
+
+    Earlier ones the agent has got past.
+    """
+    ending = takewhile(
+        lambda step: step.moment.kind == history.KIND_TOOL_CALL, reversed(record.steps)
+    )
+    return [
+        step
+        for step in islice(ending, _CALLS_AT_ONCE)
+        if step.moment.outcome == pb.OUTCOME_UNANSWERED
+    ]
 
 
 def quoted(lines: Iterable[str], folder: str) -> list[str]:
@@ -76,7 +88,9 @@ def _headline(step: Step, folder: str) -> str:
     moment = step.moment
     if moment.outcome == pb.OUTCOME_FAILED:
         return checks.failure(step, folder)
-    if _only_looked(step) or (moment.outcome == pb.OUTCOME_SUCCEEDED and moment.action != history.ACTION_SHELL):
+    if _only_looked(step) or (
+        moment.outcome == pb.OUTCOME_SUCCEEDED and moment.action != history.ACTION_SHELL
+    ):
         return checks.command_of(step, folder)
     return f"{checks.command_of(step, folder)} {_ENDINGS[moment.outcome]}"
 
@@ -89,7 +103,9 @@ def _lines(step: Step) -> list[str]:
         return []
     lines = checks.printed_lines(moment.output)
     if moment.action == history.ACTION_EDIT:
-        return [line for line in lines if line.startswith("+") and not line.startswith("+++")][:_LINES_OF_A_LOOK]
+        return [line for line in lines if line.startswith("+") and not line.startswith("+++")][
+            :_LINES_OF_A_LOOK
+        ]
     if len(lines) <= _LINES_OF_A_LOOK:
         return lines
     if _only_looked(step):

@@ -14,12 +14,16 @@ from threadline.v1 import search_pb2 as pb
 
 # What the agents put around a command's output.
 _FRAMING = re.compile(
-    r"(?:exit code|process exited|wall time|chunk id|original token|traceback|\[…\]|make: \*\*\*|npm err! a complete"
-    r"|command exited with code|<shellid: |process group pgid: |(?:error|signal): \(none\)|directory: \(root\)"
-    r"|command: |script (?:completed|failed)|total output lines|\(bash completed with no output)|\W*$"
+    r"(?:exit code|process exited|wall time|chunk id|original token|traceback|\[…\]|make: \*\*\*"
+    r"|npm err! a complete"
+    r"|command exited with code|<shellid: |process group pgid: |(?:error|signal): \(none\)"
+    r"|directory: \(root\)"
+    r"|command: |script (?:completed|failed)|total output lines"
+    r"|\(bash completed with no output)|\W*$"
 )
 _FAULT = re.compile(
-    r"(?<![\w-])error(?![\w-])|\wError\b|Exception\b|\bFAIL|\(fail\)|^not ok |^[✗✘✖×●] |\bpanic|\bfatal\b"
+    r"(?<![\w-])error(?![\w-])|\wError\b|Exception\b|\bFAIL|\(fail\)|^not ok |^[✗✘✖×●] "
+    r"|\bpanic|\bfatal\b"
     r"|^E  |^(?:Expected|Received)|(?i:\bassert|\bfailed\b|\berror:|denied|not found|no such)"
 )
 _PLACE = re.compile(r"[\w-]\.[a-z]{1,5}(?::\d+|\(\d+,|\", line \d+)")
@@ -34,8 +38,12 @@ def failing(record: Record) -> list[Step]:
     found: list[Step] = []
     later: dict[tuple[str, ...], Command] = {}
     left_behind = _left_behind(record)
-    runs = [step for step in reversed(record.calls) if _has_run(step) and step.position > left_behind]
-    failures = [at for at, step in enumerate(runs) if step.moment.outcome == pb.OUTCOME_FAILED][:_FAILURES_WEIGHED]
+    runs = [
+        step for step in reversed(record.calls) if _has_run(step) and step.position > left_behind
+    ]
+    failures = [at for at, step in enumerate(runs) if step.moment.outcome == pb.OUTCOME_FAILED][
+        :_FAILURES_WEIGHED
+    ]
     for step in runs[: failures[-1] + 1] if failures else []:
         moment = step.moment
         if moment.outcome == pb.OUTCOME_FAILED:
@@ -45,16 +53,29 @@ def failing(record: Record) -> list[Step]:
         if len(found) == _MOST_FAILING:
             break
         # However it ended, this is a later run than any before it.
-        later |= {tuple(command.words): command for command in commands_of(moment.text) if is_check(command)}
+        later |= {
+            tuple(command.words): command
+            for command in commands_of(moment.text)
+            if is_check(command)
+        }
     return found
 
 
 def _left_behind(record: Record) -> int:
-    """A failure before this position was of code that was then edited and committed, in a turn that is over."""
-    commits = (step for step in reversed(record.calls) if _has_run(step) and deliveries.commits(step))
+    """A failure before this position was of code that was then edited and committed, in a turn that
+    is over.
+    """
+    commits = (
+        step for step in reversed(record.calls) if _has_run(step) and deliveries.commits(step)
+    )
     if not (commit := next(commits, None)):
         return -1
-    edited = [edit.position for turn in record.turns for edit in turn.edits if edit.position < commit.position]
+    edited = [
+        edit.position
+        for turn in record.turns
+        for edit in turn.edits
+        if edit.position < commit.position
+    ]
     if record.turns[-1].is_closed:
         return max(edited, default=-1)
     return min(max(edited, default=-1), record.prompts[-1].position if record.prompts else -1)
@@ -64,7 +85,11 @@ def passing(record: Record) -> list[str]:
     """Lines that are one check and passed, the latest first."""
     last = {step.moment.text: step.moment.outcome for step in record.calls if _has_run(step)}
     passed = [line for line, outcome in reversed(last.items()) if outcome == pb.OUTCOME_SUCCEEDED]
-    return [line for line in passed if "\n" not in line and len(line) < 200 and any(map(is_check, proven_by(line)))]
+    return [
+        line
+        for line in passed
+        if "\n" not in line and len(line) < 200 and any(map(is_check, proven_by(line)))
+    ]
 
 
 def failure(step: Step, folder: str) -> str:
@@ -81,7 +106,9 @@ def command_of(step: Step, folder: str) -> str:
 
 
 def error_lines(output: str) -> list[str]:
-    """Those that name the test, the fault, and its file and line, in the order in which they were printed."""
+    """Those that name the test, the fault, and its file and line, in the order in which they were
+    printed.
+    """
     lines = printed_lines(output)
     chosen = list(dict.fromkeys(_telling(lines)))[:_ERROR_LINES]
     return [lines[at] for at in sorted(chosen)]
@@ -90,13 +117,19 @@ def error_lines(output: str) -> list[str]:
 def printed_lines(output: str) -> list[str]:
     """Each once, and without the agent's framing."""
     # Gemini and Qwen put the first line of the output behind its label.
-    lines = [one_line(line.strip().removeprefix("Output:"), _LINE_WIDTH) for line in output.split("\n")]
+    lines = [
+        one_line(line.strip().removeprefix("Output:"), _LINE_WIDTH) for line in output.split("\n")
+    ]
     return list(dict.fromkeys(line for line in lines if not _FRAMING.match(line.lower())))
 
 
 def _telling(lines: list[str]) -> Iterator[int]:
     """The numbers of the lines, the most telling first."""
-    usable = [(at, line) for at, line in enumerate(lines) if not (_PASSING.match(line) or _LIBRARY.search(line))]
+    usable = [
+        (at, line)
+        for at, line in enumerate(lines)
+        if not (_PASSING.match(line) or _LIBRARY.search(line))
+    ]
     faults = [at for at, line in usable if _FAULT.search(line)]
     places = [at for at, line in usable if _PLACE.search(line)]
     # A place that is printed long before the first fault is a log line of a test that passed.

@@ -19,16 +19,29 @@ class Contents:
     """`goal` is what the person says, as they hand the work over, that it is now for."""
 
     def __init__(
-        self, record: Record, tree: pb.WorkTree, folder: str, notes: Sequence[str], goal: str, is_running: bool
+        self,
+        record: Record,
+        tree: pb.WorkTree,
+        folder: str,
+        notes: Sequence[str],
+        goal: str,
+        is_running: bool,
     ) -> None:
         self._story = Story(record, folder)
         self._summary = self._story.summary()
         self._is_cut_short = any(outline.prompts_left_out for outline in record.outlines)
         failing = checks.failing(record)
         self._calls = calls.latest(record, failing, folder)
-        self._facts = [facts.ending(record, is_running), *facts.sections(record, failing, tree, folder)]
-        self._goal = Section("What to do now", [fact([fit(goal, _GOAL_TOKENS)], _GOAL)] if goal else [])
-        self._notes = Section("Notes kept for this work", [_note(text, rank) for rank, text in enumerate(notes)])
+        self._facts = [
+            facts.ending(record, is_running),
+            *facts.sections(record, failing, tree, folder),
+        ]
+        self._goal = Section(
+            "What to do now", [fact([fit(goal, _GOAL_TOKENS)], _GOAL)] if goal else []
+        )
+        self._notes = Section(
+            "Notes kept for this work", [_note(text, rank) for rank, text in enumerate(notes)]
+        )
         if wanted := terms(goal):
             _favour(wanted, [*self._story.passages, *self._notes.passages])
 
@@ -43,7 +56,10 @@ class Contents:
         ]
 
     def of_the_person(self) -> list[Section]:
-        return [self._notes, *self._conversation([one for one in self._story.passages if one.voice == PERSON])]
+        return [
+            self._notes,
+            *self._conversation([one for one in self._story.passages if one.voice == PERSON]),
+        ]
 
     def _conversation(self, passages: list[Passage]) -> list[Section]:
         turns = filter(None, [self._story.overtaken, self._story.current])

@@ -50,4 +50,6 @@ def _request(turn: Turn | None) -> str:
     if not (turn and turn.prompt):
         return ""
     question = requests.question_before(turn)
-    return one_line(prose_of(turn.prompt.moment.text) + (f' (asked "{question}")' if question else ""), _WIDTH)
+    return one_line(
+        prose_of(turn.prompt.moment.text) + (f' (asked "{question}")' if question else ""), _WIDTH
+    )

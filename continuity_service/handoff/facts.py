@@ -17,7 +17,9 @@ _ALWAYS, _FILES, _DELIVERY = 100.0, 4.5, 6.0
 
 def sections(record: Record, failing: list[Step], tree: pb.WorkTree, folder: str) -> list[Section]:
     return [
-        Section("Checks whose last run failed", [_failing(record, step, folder) for step in failing]),
+        Section(
+            "Checks whose last run failed", [_failing(record, step, folder) for step in failing]
+        ),
         Section("Open on the agent's to-do list", _todos(record)),
         Section("Files edited, latest first", _files(record, tree, folder)),
         Section("The latest commits and pull requests", _deliveries(record)),
@@ -27,19 +29,28 @@ def sections(record: Record, failing: list[Step], tree: pb.WorkTree, folder: str
 def ending(record: Record, is_running: bool) -> Section:
     stop = stops.stop(record)
     if is_running:
-        return Section("It is still running", [fact(["The agent is in the middle of its turn."], _ALWAYS, stop.step)])
+        return Section(
+            "It is still running",
+            [fact(["The agent is in the middle of its turn."], _ALWAYS, stop.step)],
+        )
     return Section("Why it stopped", [fact([stop.why], _ALWAYS, stop.step)])
 
 
 def edited_files(record: Record) -> list[str]:
     """Last edited first."""
-    return list(dict.fromkeys(file.path for outline in reversed(record.outlines) for file in outline.files))
+    return list(
+        dict.fromkeys(file.path for outline in reversed(record.outlines) for file in outline.files)
+    )
 
 
 def _failing(record: Record, step: Step, folder: str) -> Passage:
     turns_since = sum(prompt.position > step.position for prompt in record.prompts)
     edits_since = sum(edit.position > step.position for turn in record.turns for edit in turn.edits)
-    since = [count(number, noun) for number, noun in ((turns_since, "turn"), (edits_since, "edit")) if number]
+    since = [
+        count(number, noun)
+        for number, noun in ((turns_since, "turn"), (edits_since, "edit"))
+        if number
+    ]
     headline = checks.failure(step, folder) + (f", {' and '.join(since)} ago" if since else "")
     lines = calls.quoted(checks.error_lines(step.moment.output), folder)
     return fact([headline, *lines], _FAILING / (1 + turns_since) ** 2 + _OLD_FAILING, step)
@@ -52,7 +63,9 @@ def _todos(record: Record) -> list[Passage]:
 
 
 def _files(record: Record, tree: pb.WorkTree, folder: str) -> list[Passage]:
-    since = dict.fromkeys(tree.changed, " (changed since)") | dict.fromkeys(tree.deleted, " (deleted since)")
+    since = dict.fromkeys(tree.changed, " (changed since)") | dict.fromkeys(
+        tree.deleted, " (deleted since)"
+    )
     names = []
     for path in edited_files(record):
         name = relative(path, folder)
@@ -74,5 +87,14 @@ def _deliveries(record: Record) -> list[Passage]:
 
 def _edits_after_the_last_commit(record: Record) -> list[Passage]:
     commit = next(filter(deliveries.commits, reversed(record.calls)), None)
-    later = [edit for turn in record.turns for edit in turn.edits if commit and edit.position > commit.position]
-    return [fact([f"{count(len(later), 'edit')} came after the last of these commits."], _DELIVERY)] if later else []
+    later = [
+        edit
+        for turn in record.turns
+        for edit in turn.edits
+        if commit and edit.position > commit.position
+    ]
+    return (
+        [fact([f"{count(len(later), 'edit')} came after the last of these commits."], _DELIVERY)]
+        if later
+        else []
+    )

@@ -1,4 +1,7 @@
-"""Shares a budget among passages. All of them grow together, each as fast as its weight says, until it is spent."""
+"""Shares a budget among passages.
+
+All of them grow together, each as fast as its weight says, until it is spent.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +12,8 @@ from continuity_service.handoff.tokens import estimate
 from threadline.errors import usage
 
 PERSON, AGENT = "Person", "Agent"
-# What a passage costs before its first word. It makes light passages wait, in place of each getting a scrap.
+# What a passage costs before its first word.
+# It makes light passages wait, in place of each getting a scrap.
 _ENTRY_TOKENS = 28
 _LEAST_ROOM = 4
 
@@ -39,7 +43,9 @@ class Passage:
         return self
 
     def text(self, pointer: str = "") -> str:
-        """An ellipsis stands wherever something was left out, and the pointer after the first of them."""
+        """An ellipsis stands wherever something was left out, and the pointer after the first of
+        them.
+        """
         parts: list[str] = []
         for piece in self.pieces:
             if piece.is_kept:
@@ -62,37 +68,57 @@ class Section:
 
 
 def fact(
-    texts: Iterable[str], weight: float, step: Step | None = None, lead: str = "", separator: str = " "
+    texts: Iterable[str],
+    weight: float,
+    step: Step | None = None,
+    lead: str = "",
+    separator: str = " ",
 ) -> Passage:
     pieces = [Piece(text, place) for place, text in enumerate(texts)]
     return Passage(pieces, step, lead=lead, separator=separator).weigh(weight)
 
 
-def fitted(sections: Sequence[Section], budget: int, page: Callable[[], str], label: Callable[[Passage], str]) -> str:
+def fitted(
+    sections: Sequence[Section],
+    budget: int,
+    page: Callable[[], str],
+    label: Callable[[Passage], str],
+) -> str:
     """Keeps what fits, and returns the page. `label` gives what stands before a passage's text."""
     waiting = [
-        (piece, passage, section) for section in sections for passage in section.passages for piece in passage.pieces
+        (piece, passage, section)
+        for section in sections
+        for passage in section.passages
+        for piece in passage.pieces
     ]
     waiting.sort(key=lambda entry: entry[0].level)
     for piece, _, _ in waiting:
         piece.is_kept = False
     kept: list[Piece] = []
     # A piece's price is a cautious guess, so what the page really leaves is offered again.
-    while (room := budget - estimate(page())) > _LEAST_ROOM and (more := _keep(waiting, room, label)):
+    while (room := budget - estimate(page())) > _LEAST_ROOM and (
+        more := _keep(waiting, room, label)
+    ):
         kept += more
     while estimate(text := page()) > budget:
         if not kept:
-            raise usage(f"{budget} tokens cannot hold even the frame of this text.", "Give a larger --budget.")
+            raise usage(
+                f"{budget} tokens cannot hold even the frame of this text.",
+                "Give a larger --budget.",
+            )
         kept.pop().is_kept = False
     return text
 
 
-def _keep(waiting: list[tuple[Piece, Passage, Section]], room: int, label: Callable[[Passage], str]) -> list[Piece]:
+def _keep(
+    waiting: list[tuple[Piece, Passage, Section]], room: int, label: Callable[[Passage], str]
+) -> list[Piece]:
     kept = []
     begun: set[object] = {one for piece, *holders in waiting if piece.is_kept for one in holders}
     full: set[Passage | str] = set()
     for piece, passage, section in waiting:
-        # The person's words are kept strictly by level, which is what keeps a reversal with what it reverses.
+        # The person's words are kept strictly by level, which is what keeps a reversal with what it
+        # reverses.
         queue = PERSON if passage.voice == PERSON else passage
         if piece.is_kept or queue in full:
             continue

@@ -9,14 +9,16 @@ from continuity_service.handoff.tokens import estimate
 from threadline.wording import SENTENCE_END
 
 _PASTED_LINE = re.compile(
-    r"\s{4,}[^\s*\d-]|\s*(?:at \S+[(:]|File \"|Traceback|[$+@{}\[<]|\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|(?:INFO|WARN"
+    r"\s{4,}[^\s*\d-]|\s*(?:at \S+[(:]|File \"|Traceback|[$+@{}\[<]|\d{4}-\d\d-\d\d"
+    r"|\d\d:\d\d:\d\d|(?:INFO|WARN"
     r"|DEBUG|ERROR|FAIL\w*|PASS\w*|E )\b)"
     r"|.*[;{}]\s*$"
 )
-# These look pasted, and are typed: a mention of a file, a note of an attachment, words that end in a semicolon,
-# or an indented sentence.
+# These look pasted, and are typed: a mention of a file, a note of an attachment, words that end in
+# a semicolon, or an indented sentence.
 _TYPED_LINE = re.compile(
-    r"(?:@[\w./~\"-]+|\[(?:Image|Pasted)[^]]*\]|\[[ x]\])[,:]? *(?:[a-zA-Z']+ [a-zA-Z']+|[\u4e00-\u9fff]{2})"
+    r"(?:@[\w./~\"-]+|\[(?:Image|Pasted)[^]]*\]|\[[ x]\])[,:]? *(?:[a-zA-Z']+ [a-zA-Z']+"
+    r"|[\u4e00-\u9fff]{2})"
     r"|(?:[-*] |[a-zA-Z',]+ )(?:[a-zA-Z',]+ ){3}[^=(){}]*;$"
     r"|\s+[A-Z][a-z']+(?: [a-zA-Z',-]+){3,}[.!]?$"
 )
@@ -54,7 +56,8 @@ def pieces_of(text: str) -> list[Piece]:
         if _FENCE.match(line):
             is_fenced = not is_fenced
         elif line == _GAP and pieces:
-            # A fence may have closed in the gap, and what follows must not be taken for pasted text.
+            # A fence may have closed in the gap, and what follows must not be taken for pasted
+            # text.
             is_fenced = False
             pieces[-1].text += " …"
         elif not _NO_WORDS.match(line):
@@ -74,7 +77,9 @@ def pieces_of(text: str) -> list[Piece]:
 def prose_of(text: str) -> str:
     """Its sentences as one line, without what was pasted, unless that is all there is."""
     pieces = pieces_of(text)
-    return " ".join([one.text for one in pieces if not one.is_pasted] or [one.text for one in pieces])
+    return " ".join(
+        [one.text for one in pieces if not one.is_pasted] or [one.text for one in pieces]
+    )
 
 
 def _without_speakers(sentence: str) -> str:
@@ -105,13 +110,19 @@ def _link_text(link: re.Match[str]) -> str:
 
 
 def _short_parts(sentence: str) -> Iterator[str]:
-    """A run-on sentence is cut at its clauses, and a clause that is still too long between its words."""
+    """A run-on sentence is cut at its clauses, and a clause that is still too long between its
+    words.
+    """
     if len(sentence.encode()) <= _LONGEST_BYTES:
         yield from filter(None, [sentence])
         return
     part = ""
     for clause in _CLAUSE_END.split(sentence):
-        width = _LONGEST_BYTES if clause.isascii() else _LONGEST_BYTES * len(clause) // len(clause.encode())
+        width = (
+            _LONGEST_BYTES
+            if clause.isascii()
+            else _LONGEST_BYTES * len(clause) // len(clause.encode())
+        )
         for run in re.findall(rf"\S.{{0,{width}}}(?!\S)|\S{{1,{width}}}", clause):
             if part and len(f"{part}{run}".encode()) > _LONGEST_BYTES:
                 yield part

@@ -9,7 +9,9 @@ _LONGEST_CODE = 240
 
 def inert(text: str) -> str:
     """One line, which can pass neither for a heading nor for the handoff's own markers."""
-    return one_line(text).replace("<!--", "<! --").replace("end of threadline", "end of a threadline")
+    return (
+        one_line(text).replace("<!--", "<! --").replace("end of threadline", "end of a threadline")
+    )
 
 
 def code(text: str, longest: int = _LONGEST_CODE) -> str:

@@ -10,15 +10,20 @@ from threadline.v1 import search_pb2 as pb
 
 # The vendors' own words.
 _LIMIT_NOTICE = re.compile(
-    r"(?:usage|rate|session|weekly|\d-hour|spending|message) limit (?:reached|exceeded|hit|will reset|resets)"
+    r"(?:usage|rate|session|weekly|\d-hour|spending|message) limit (?:reached|exceeded|hit"
+    r"|will reset|resets)"
     r"|(?:hit|reached|exceeded) your (?:\w+ ){0,2}(?:limit|quota)"
-    r"|limit reached|out of (?:extra )?(?:usage|credits)|credit balance is too low|quota (?:exceeded|exhausted)"
+    r"|limit reached|out of (?:extra )?(?:usage|credits)|credit balance is too low"
+    r"|quota (?:exceeded|exhausted)"
     r"|rate_limit_error|resource.exhausted"
     r"|(?:额度|用量|配额).{0,6}(?:用完|用尽|上限|不足)"
 )
 _LONGEST_NOTICE = 400
-# A notice ends there or says when the limit lifts. An agent's own sentence goes on: "… exceeded comes from the loop".
-_SENTENCE_GOES_ON = re.compile(r"""[`"']| (?!for |to |until |at |on |in |resets?\b|please |try )[a-z]""")
+# A notice ends there or says when the limit lifts.
+# An agent's own sentence goes on: "… exceeded comes from the loop".
+_SENTENCE_GOES_ON = re.compile(
+    r"""[`"']| (?!for |to |until |at |on |in |resets?\b|please |try )[a-z]"""
+)
 # A closing message this short is a postscript when a far longer one stands just before it.
 _POSTSCRIPT, _CALLS_BEFORE_A_POSTSCRIPT = 200, 2
 
@@ -52,13 +57,21 @@ class Turn:
     @property
     def edits(self) -> list[Step]:
         edits = [step for step in self.steps if step.moment.action == history.ACTION_EDIT]
-        return [step for step in edits if step.moment.outcome not in (pb.OUTCOME_REFUSED, pb.OUTCOME_FAILED)]
+        return [
+            step
+            for step in edits
+            if step.moment.outcome not in (pb.OUTCOME_REFUSED, pb.OUTCOME_FAILED)
+        ]
 
     @property
     def is_closed(self) -> bool:
         """Whether it ends with a message, other than one that announces the next step."""
         last = self.steps[-1].moment if self.steps else None
-        return last is not None and last.kind == history.KIND_ASSISTANT and not last.text.rstrip().endswith((":", "："))
+        return (
+            last is not None
+            and last.kind == history.KIND_ASSISTANT
+            and not last.text.rstrip().endswith((":", "："))
+        )
 
     @property
     def closing(self) -> Step:
@@ -71,19 +84,25 @@ class Turn:
 
 
 def is_answer(step: Step) -> bool:
-    """Whether the person said it within a turn, to the agent's question or as they refused a call."""
+    """Whether the person said it within a turn, to the agent's question or as they
+    refused a call.
+    """
     return step.moment.HasField("reply_to")
 
 
 def is_limit_notice(moment: pb.Moment) -> bool:
-    if moment.kind not in (history.KIND_SYSTEM, history.KIND_ASSISTANT) or len(moment.text) >= _LONGEST_NOTICE:
+    if (
+        moment.kind not in (history.KIND_SYSTEM, history.KIND_ASSISTANT)
+        or len(moment.text) >= _LONGEST_NOTICE
+    ):
         return False
     text = moment.text.lower()
     if not (found := _LIMIT_NOTICE.search(text)):
         return False
     if moment.kind == history.KIND_SYSTEM or moment.origin == history.ORIGIN_INJECTED:
         return True
-    # An agent that is working on a rate limiter says such things too, but not as its whole opening clause.
+    # An agent that is working on a rate limiter says such things too, but not as its whole opening
+    # clause.
     return found.start() < 20 and not _SENTENCE_GOES_ON.match(text, found.end())
 
 
@@ -105,7 +124,10 @@ class Record:
         timed: list[tuple[int, int, int, Step]] = []
         known = {session.id for session in self.sessions}
         for number, outline in enumerate(outlines):
-            at, has_original = outline.session.started_at.ToMilliseconds(), outline.session.parent_id in known
+            at, has_original = (
+                outline.session.started_at.ToMilliseconds(),
+                outline.session.parent_id in known,
+            )
             for moment in outline.moments:
                 at = max(at, moment.at.seconds * 1000)
                 if _is_conversation(moment) and not (moment.inherited and has_original):
@@ -136,7 +158,12 @@ class Record:
         for step in self.steps:
             if step.moment.kind == history.KIND_USER and not is_answer(step):
                 before = self.steps[step.position - 1] if step.position else None
-                turns.append(Turn(step, before if before and before.moment.kind == history.KIND_ASSISTANT else None))
+                turns.append(
+                    Turn(
+                        step,
+                        before if before and before.moment.kind == history.KIND_ASSISTANT else None,
+                    )
+                )
             elif step.moment.kind != history.KIND_COMPACTION:
                 turns[-1].steps.append(step)
         return turns

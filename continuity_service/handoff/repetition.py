@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from continuity_service.handoff.passages import Passage
 from threadline.wording import terms
 
-# A sentence that brings a new word for every so many tokens keeps its level. One that brings none waits longest.
+# A sentence that brings a new word for every so many tokens keeps its level.
+# One that brings none waits longest.
 _TOKENS_FOR_A_NEW_WORD = 6.0
 _LONGEST_DELAY = 3.0
 _LINE_TOKENS = 4
 
 
 def delay(passages: Sequence[Passage]) -> None:
-    """Goes through the pieces as a growing page would take them, so the result holds for every budget."""
+    """Goes through the pieces as a growing page would take them, so the result holds for every
+    budget.
+    """
     pieces = [piece for passage in passages for piece in passage.pieces]
     first_levels = [piece.level for piece in pieces]
     words = [terms(piece.text) for piece in pieces]

@@ -23,7 +23,11 @@ def questions_in(message: Step | None) -> list[str]:
 
 
 def _prose(message: Step | None) -> list[str]:
-    return [piece.text for piece in pieces_of(message.moment.text if message else "") if not piece.is_pasted]
+    return [
+        piece.text
+        for piece in pieces_of(message.moment.text if message else "")
+        if not piece.is_pasted
+    ]
 
 
 def _is_question(text: str) -> bool:
@@ -50,7 +54,9 @@ def is_short(prompt: Step) -> bool:
 
 def question_before(turn: Turn) -> str:
     """What the agent had just asked, if the turn's prompt is too short to stand without it."""
-    if not (turn.prompt and is_short(turn.prompt)) or _BARE_COMMAND.fullmatch(turn.prompt.moment.text.strip()):
+    if not (turn.prompt and is_short(turn.prompt)) or _BARE_COMMAND.fullmatch(
+        turn.prompt.moment.text.strip()
+    ):
         return ""
     option = _chosen_option(turn.prompt.moment.text, turn.follows)
     return fit(option or " ".join(questions_in(turn.follows)), _QUESTION_TOKENS)
@@ -68,17 +74,24 @@ def asks_for_something(turn: Turn) -> bool:
     text = turn.prompt.moment.text.strip() if turn.prompt else ""
     if not text or _BARE_COMMAND.fullmatch(text):
         return False
-    return not wording.is_small_talk(text) or bool(wording.has_assent(text) and question_before(turn))
+    return not wording.is_small_talk(text) or bool(
+        wording.has_assent(text) and question_before(turn)
+    )
 
 
 def current(record: Record) -> Turn | None:
     """The latest turn that asks for something."""
     asking = (turn for turn in reversed(record.turns) if asks_for_something(turn))
-    return next(asking, None) or next((turn for turn in reversed(record.turns) if turn.prompt), None)
+    return next(asking, None) or next(
+        (turn for turn in reversed(record.turns) if turn.prompt), None
+    )
 
 
 def overtaken(record: Record) -> Turn | None:
-    """The request before the current one, if the agent was still at work on it. The current one may be an aside."""
+    """The request before the current one, if the agent was still at work on it.
+
+    The current one may be an aside.
+    """
     latest = current(record)
     at = record.turns.index(latest) if latest else 0
     before = record.turns[at - 1] if at else None

@@ -7,7 +7,8 @@ from continuity_service.handoff.passages import Passage
 from continuity_service.handoff.pieces import Piece
 from threadline import wording
 
-# Rules grow as one passage of this weight, so that a person who writes many cannot fill the page with them.
+# Rules grow as one passage of this weight, so that a person who writes many cannot fill the page
+# with them.
 _WEIGHT = 14.0
 _FIRST_LEVEL = 2.0
 # A word that stands in more sentences than this says little about which of them belong together.
@@ -29,18 +30,23 @@ def protect(said: Sequence[Passage]) -> None:
     changed_by = _likely_changes(messages, rules, terms)
     for number, message in enumerate(messages):
         for piece in message:
-            subjects = [term for term in terms[piece] if spread[term] <= _MOST_SENTENCES_OF_A_SUBJECT]
+            subjects = [
+                term for term in terms[piece] if spread[term] <= _MOST_SENTENCES_OF_A_SUBJECT
+            ]
             shared = Counter(other for term in subjects for other in holders[term])
             may_reverse = wording.may_reverse(piece.text)
             # What is said later of a rule's subject may change the rule, in any words.
             earlier = [
                 other
                 for other, words in shared.items()
-                if words + may_reverse + (other in rules) + (piece in rules) >= _signs_needed(message)
+                if words + may_reverse + (other in rules) + (piece in rules)
+                >= _signs_needed(message)
                 and (may_reverse or other in rules)
             ]
             earlier += changed_by[piece]
-            if may_reverse and number and piece is message[0]:  # "Actually, no" means the message before it.
+            if (
+                may_reverse and number and piece is message[0]
+            ):  # "Actually, no" means the message before it.
                 earlier += messages[number - 1]
             piece.level = min([piece.level, *(other.level - _STEP for other in earlier)])
             for term in subjects:
@@ -50,7 +56,9 @@ def protect(said: Sequence[Passage]) -> None:
 def _likely_changes(
     messages: list[list[Piece]], rules: set[Piece], terms: dict[Piece, set[str]]
 ) -> dict[Piece, list[Piece]]:
-    """The rules that each sentence may lift, even when their subject is an everyday word such as "commit"."""
+    """The rules that each sentence may lift, even when their subject is an everyday word such as
+    "commit".
+    """
     changed_by: dict[Piece, list[Piece]] = defaultdict(list)
     later: dict[str, list[Piece]] = defaultdict(list)
     for message in reversed(messages):
@@ -72,7 +80,10 @@ def _signs_needed(message: list[Piece]) -> int:
 
 
 def _promote(messages: list[list[Piece]]) -> set[Piece]:
-    """Short rules come first, and those of a message that is full of such wording last. A repeated one counts once."""
+    """Short rules come first, and those of a message that is full of such wording last.
+
+    A repeated one counts once.
+    """
     latest: dict[str, tuple[float, Piece]] = {}
     for message in messages:
         own = [piece for piece in message if wording.may_be_a_rule(piece.text)]

@@ -10,10 +10,14 @@ from continuity_service.handoff.record import Record, Step, is_limit_notice
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 
-# Both are the agents' own fixed notices, and are looked for only in events that the agent's program wrote.
-_INTERRUPTION = re.compile(r"\[Request interrupted|<turn_aborted>|(?:Request|Operation) (?:was )?(?:aborted|cancelled)")
+# Both are the agents' own fixed notices, and are looked for only in events that the agent's program
+# wrote.
+_INTERRUPTION = re.compile(
+    r"\[Request interrupted|<turn_aborted>|(?:Request|Operation) (?:was )?(?:aborted|cancelled)"
+)
 _API_ERROR = re.compile(
-    r"\W*(?:API ?Error|\w*Error:|[45]\d\d\b|unexpected status|stream (?:error|disconnected)|exceeded retry limit"
+    r"\W*(?:API ?Error|\w*Error:|[45]\d\d\b|unexpected status|stream (?:error|disconnected)"
+    r"|exceeded retry limit"
     r"|Invalid API key|Prompt is too long|Please run /login|Connection error|Request timed out)",
     re.IGNORECASE,
 )
@@ -41,14 +45,22 @@ def stop(record: Record) -> Stop:
     for moment in reversed(_after_the_work(outline.moments)):
         step = Step(moment, outline.session)
         if is_limit_notice(moment):
-            return Stop(f"{outline.session.provider} reached its own usage limit, which does not apply to you.", step)
+            return Stop(
+                f"{outline.session.provider} reached its own usage limit, which does not"
+                " apply to you.",
+                step,
+            )
         if moment.origin == history.ORIGIN_INJECTED and _API_ERROR.match(moment.text):
             return Stop(f"The model's API failed: {code(moment.text)}", step)
         if moment.origin == history.ORIGIN_INJECTED and _INTERRUPTION.match(moment.text):
             return Stop("The person interrupted the agent.", step)
         if moment.kind == history.KIND_USER and moment.origin != history.ORIGIN_INJECTED:
             return Stop("The person's latest message has no answer yet.", step, is_mid_turn=True)
-    work = [step for step in record.steps if step.session.id == outline.session.id and step.moment.kind in _WORK]
+    work = [
+        step
+        for step in record.steps
+        if step.session.id == outline.session.id and step.moment.kind in _WORK
+    ]
     if not work:
         return Stop("The agent has not begun.", None)
     last = work[-1]

@@ -32,7 +32,9 @@ class Story:
         self.overtaken = requests.overtaken(record)
         self._spelled_out = requests.last_spelled_out(record)
         self._opening = next(filter(requests.asks_for_something, record.turns), None)
-        self._last_answer = next((turn.closing for turn in reversed(record.turns) if turn.replies), None)
+        self._last_answer = next(
+            (turn.closing for turn in reversed(record.turns) if turn.replies), None
+        )
         self.passages = sorted([*self._of_the_person(), *self._of_the_agent()], key=position)
         wanted_whole = (self._last_answer, self.current and self.current.prompt)
         repetition.delay([passage for passage in self.passages if passage.step not in wanted_whole])
@@ -40,7 +42,9 @@ class Story:
 
     def summary(self) -> Passage | None:
         """What the agent wrote when it last compacted its context."""
-        step = next((one for one in reversed(self._record.summaries) if one.moment.text.strip()), None)
+        step = next(
+            (one for one in reversed(self._record.summaries) if one.moment.text.strip()), None
+        )
         return message(step, AGENT, _SUMMARY, self._folder) if step else None
 
     def _of_the_person(self) -> Iterator[Passage]:
@@ -54,10 +58,18 @@ class Story:
                     lead = f"(still in hand when the next came) {lead}".strip()
                 words = f"{question} {turn.prompt.moment.text}".lower()
                 own = _SMALL_TALK if words in said_later else lasting * _fullness(words) + passing
-                yield message(turn.prompt, PERSON, self._prompt_weight(turn, own), self._folder, lead)
+                yield message(
+                    turn.prompt, PERSON, self._prompt_weight(turn, own), self._folder, lead
+                )
                 said_later.add(words)
             for answer in filter(is_answer, turn.steps):
-                yield message(answer, PERSON, _ANSWER * (lasting + passing), self._folder, requests.context_of(answer))
+                yield message(
+                    answer,
+                    PERSON,
+                    _ANSWER * (lasting + passing),
+                    self._folder,
+                    requests.context_of(answer),
+                )
 
     def _prompt_weight(self, turn: Turn, by_age: float) -> float:
         if turn is self.current:
@@ -75,7 +87,11 @@ class Story:
             if not (replies := turn.replies):
                 continue
             closing = turn.closing
-            weight = (_OLD_ANSWER + _RECENT_ANSWER / max(age, 1)) * _substance(closing) if age else _LAST_ANSWER
+            weight = (
+                (_OLD_ANSWER + _RECENT_ANSWER / max(age, 1)) * _substance(closing)
+                if age
+                else _LAST_ANSWER
+            )
             yield message(closing, AGENT, weight, self._folder)
             # What it says as it works matters most where no closing message sums the turn up.
             notes = [reply for reply in reversed(replies) if reply is not closing]
@@ -83,7 +99,11 @@ class Story:
             for back, note in enumerate(notes):
                 old_notes += age > 1
                 if old_notes <= _OLD_NOTES_READ:
-                    weight = _substance(note) * _RUNNING_NOTE if age else _substance(note) ** 0.3 * _LATEST_NOTE
+                    weight = (
+                        _substance(note) * _RUNNING_NOTE
+                        if age
+                        else _substance(note) ** 0.3 * _LATEST_NOTE
+                    )
                     weight *= share / (1 + age) / (1 + back / 4)
                     yield message(note, AGENT, max(weight, 0.05), self._folder)
             # A "Committed." must not push the answer before it into the past.
@@ -120,5 +140,9 @@ def _by_need(pieces: list[Piece], step: Step) -> list[Piece]:
         prose.insert(2, prose.pop())
     if step.moment.kind == history.KIND_ASSISTANT:
         places = {piece: float(at) for at, piece in enumerate(prose)}
-        prose.sort(key=lambda piece: places[piece] / (_FINDING_ADVANCE if wording.may_be_a_finding(piece.text) else 1))
+        prose.sort(
+            key=lambda piece: (
+                places[piece] / (_FINDING_ADVANCE if wording.may_be_a_finding(piece.text) else 1)
+            )
+        )
     return prose + [piece for piece in pieces if piece.is_pasted]

@@ -7,8 +7,11 @@ from threadline.errors import usage
 
 _NAMED = {"compact": 2000, "balanced": 6000, "full": 20_000}
 _SMALLEST, _LARGEST = 500, 500_000
-# Each of these is a token: a common-length word, a piece of a longer one, two digits, a symbol, a line break.
-_ASCII_PIECE = re.compile(r"\b[A-Za-z][a-z]{0,5}\b|[A-Z]?[a-z]{1,3}|[A-Z]{1,2}|\d{1,2}| {2,4}|[!-~\n\t]", re.ASCII)
+# Each of these is a token: a common-length word, a piece of a longer one, two digits, a symbol, a
+# line break.
+_ASCII_PIECE = re.compile(
+    r"\b[A-Za-z][a-z]{0,5}\b|[A-Z]?[a-z]{1,3}|[A-Z]{1,2}|\d{1,2}| {2,4}|[!-~\n\t]", re.ASCII
+)
 _LONGEST_CACHED = 8000
 _WIDE = re.compile("[\u0800-\uffff]")
 
@@ -25,10 +28,14 @@ def estimate(text: str) -> int:
 
 def _pieces_in(line: str) -> int:
     # The cache would keep a port's huge lines alive.
-    return _cached_pieces_in(line) if len(line) <= _LONGEST_CACHED else len(_ASCII_PIECE.findall(line))
+    return (
+        _cached_pieces_in(line) if len(line) <= _LONGEST_CACHED else len(_ASCII_PIECE.findall(line))
+    )
 
 
-@lru_cache(maxsize=4096)  # A page is measured several times as it grows, and most of its lines stay the same.
+@lru_cache(
+    maxsize=4096
+)  # A page is measured several times as it grows, and most of its lines stay the same.
 def _cached_pieces_in(line: str) -> int:
     return len(_ASCII_PIECE.findall(line))
 
@@ -36,9 +43,14 @@ def _cached_pieces_in(line: str) -> int:
 def budget_of(typed: str) -> int:
     typed = typed.strip().lower() or "balanced"
     number = re.fullmatch(r"(\d{1,7}(?:\.\d{1,3})?)(k?)", typed)
-    budget = _NAMED.get(typed) or (int(float(number[1]) * (1000 if number[2] else 1)) if number else 0)
+    budget = _NAMED.get(typed) or (
+        int(float(number[1]) * (1000 if number[2] else 1)) if number else 0
+    )
     if not _SMALLEST <= budget <= _LARGEST:
-        raise usage(f"--budget cannot be {typed!r}.", "Give compact, balanced, full, or a size from 0.5k to 500k.")
+        raise usage(
+            f"--budget cannot be {typed!r}.",
+            "Give compact, balanced, full, or a size from 0.5k to 500k.",
+        )
     return budget
 
 

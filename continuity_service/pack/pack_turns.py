@@ -1,4 +1,7 @@
-"""Chooses the turns that a pack quotes. A few that are told in full help more than the first sentences of many."""
+"""Chooses the turns that a pack quotes.
+
+A few that are told in full help more than the first sentences of many.
+"""
 
 import math
 from collections import Counter
@@ -9,7 +12,8 @@ from continuity_service.handoff.record import Record, Step, Turn
 from threadline.v1 import search_pb2 as pb
 from threadline.wording import terms
 
-# What each sign adds to a turn's score, of which the first two count by the share of the task that they hold.
+# What each sign adds to a turn's score, of which the first two count by the share of the task that
+# they hold.
 _IN_THE_PROMPT, _IN_THE_ACCOUNT, _BEST_HIT, _OTHER_HIT = 1.0, 1.0, 0.4, 0.2
 _FOR_EDITING, _FOR_BEING_CUT_OFF = 1.3, 0.7
 # The share of a turn's score that the next inherits, as long as nothing has been changed yet.
@@ -26,8 +30,14 @@ class Task:
 
     def __init__(self, text: str, turns: Sequence[Turn]) -> None:
         wanted = terms(text)
-        holders = Counter(term for turn in turns for term in wanted & terms(_text_of([turn.prompt, *turn.replies])))
-        self._weights = {term: math.log(2 + len(turns) / (1 + holders[term])) for term in sorted(wanted)}
+        holders = Counter(
+            term
+            for turn in turns
+            for term in wanted & terms(_text_of([turn.prompt, *turn.replies]))
+        )
+        self._weights = {
+            term: math.log(2 + len(turns) / (1 + holders[term])) for term in sorted(wanted)
+        }
 
     def share_in(self, text: str) -> float:
         """From 0 to 1."""
@@ -49,7 +59,9 @@ class Candidate:
         return range(steps[0].moment.seq, steps[-1].moment.seq + 1)
 
 
-def chosen(task: Task, hits: Sequence[pb.Hit], records: Sequence[Record], most: int) -> list[Candidate]:
+def chosen(
+    task: Task, hits: Sequence[pb.Hit], records: Sequence[Record], most: int
+) -> list[Candidate]:
     """The best first. `hits` are the best first too, and each has its record."""
     candidates: list[Candidate] = []
     for rank, (hit, record) in enumerate(zip(hits, records, strict=True)):
@@ -63,18 +75,25 @@ def chosen(task: Task, hits: Sequence[pb.Hit], records: Sequence[Record], most: 
     distinct: dict[str, Candidate] = {}
     for candidate in candidates:
         if candidate.score and candidate.score >= _LEAST_SHARE_OF_THE_BEST * candidates[0].score:
-            distinct.setdefault(_text_of([candidate.turn.prompt, *candidate.turn.replies[-1:]]), candidate)
-    # A long diagnosis names the task in every turn, its wrong guesses too, and must not crowd out the fix.
+            distinct.setdefault(
+                _text_of([candidate.turn.prompt, *candidate.turn.replies[-1:]]), candidate
+            )
+    # A long diagnosis names the task in every turn, its wrong guesses too, and must not crowd out
+    # the fix.
     fixes = [one for one in distinct.values() if one.turn.edits][: most // 2]
     others = [one for one in distinct.values() if one not in fixes][: most - len(fixes)]
     return sorted([*fixes, *others], key=lambda one: -one.score)
 
 
 def account(task: Task, turn: Turn) -> Step | None:
-    """The message that sums the turn up or, if it was cut off, the one that says most about the task."""
+    """The message that sums the turn up or, if it was cut off, the one that says most about the
+    task.
+    """
     if turn.is_closed:
         return turn.closing
-    return max(reversed(turn.replies), key=lambda step: task.share_in(step.moment.text), default=None)
+    return max(
+        reversed(turn.replies), key=lambda step: task.share_in(step.moment.text), default=None
+    )
 
 
 def _scored(task: Task, hit: pb.Hit, record: Record) -> list[Candidate]:
@@ -88,7 +107,8 @@ def _scored(task: Task, hit: pb.Hit, record: Record) -> list[Candidate]:
             one.score += _BEST_HIT if found is hit else _OTHER_HIT
     unsolved = 0.0
     for one in candidates:
-        # The fix often comes after a "yes, do that", in a turn that repeats none of the task's words.
+        # The fix often comes after a "yes, do that", in a turn that repeats none of the task's
+        # words.
         unsolved = max(one.score, _CARRIED_ON * unsolved)
         if one.turn.edits:
             one.score, unsolved = _FOR_EDITING * unsolved, 0

@@ -10,10 +10,14 @@ from threadline.v1.history_pb2 import KIND_COMPACTION
 
 
 def chat(history: History, request: pb.ChatRequest) -> pb.ChatResponse:
-    """What a session copied is left out, so that nothing is learned twice, and so is every stand-in for a reply."""
+    """What a session copied is left out, so that nothing is learned twice, and so is every stand-in
+    for a reply.
+    """
     session, preparer = history.session(request.session), Preparer(shell=None)
     events = history.events(session.id, 0, None, raw=False, home=request.home or "/")
-    preparer.add(session.id, (one for one in events if not one.inherited and one.kind != KIND_COMPACTION))
+    preparer.add(
+        session.id, (one for one in events if not one.inherited and one.kind != KIND_COMPACTION)
+    )
     response = pb.ChatResponse(session_id=session.id)
     for turn in preparer.turns():
         if (
@@ -25,7 +29,11 @@ def chat(history: History, request: pb.ChatRequest) -> pb.ChatResponse:
             for call in turn.calls:
                 given = document(call.arguments).decode()
                 response.messages.add(
-                    role="assistant", text=call.preface, call_id=call.id, tool=call.name, arguments=given
+                    role="assistant",
+                    text=call.preface,
+                    call_id=call.id,
+                    tool=call.name,
+                    arguments=given,
                 )
                 response.messages.add(role="tool", text=call.output, call_id=call.id)
             if turn.answer not in ("", NO_ANSWER):

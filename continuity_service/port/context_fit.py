@@ -22,14 +22,21 @@ def size(turn: Turn) -> int:
 
 
 def fit(turns: list[Turn], budget: int, earlier: list[Turn]) -> list[str]:
-    """Changes `turns`, and returns the losses. `earlier` were left out already, and hold only their prompts."""
+    """Changes `turns`, and returns the losses.
+
+    `earlier` were left out already, and hold only their prompts.
+    """
     total, room = sum(map(size, turns)), budget - int(budget * _NOTE_SHARE) * bool(earlier)
     calls, shortened, dropped_calls = [call for turn in turns for call in turn.calls], 0, 0
 
     def shorten(which: list[Call]) -> None:
         nonlocal total, shortened
         for call in which:
-            if total > room and (before := _call_size(call)) and payloads.shorten(call, _KEPT_OF_A_PAYLOAD):
+            if (
+                total > room
+                and (before := _call_size(call))
+                and payloads.shorten(call, _KEPT_OF_A_PAYLOAD)
+            ):
                 total, shortened = total + _call_size(call) - before, shortened + 1
 
     shorten(calls[:-_RECENT_CALLS])
@@ -59,7 +66,11 @@ def fit(turns: list[Turn], budget: int, earlier: list[Turn]) -> list[str]:
         "message, shortened": cut_texts,
         "tool call": dropped_calls,
     }
-    return [f"{_counted(number, noun)}, to fit {budget:,} tokens" for noun, number in losses.items() if number]
+    return [
+        f"{_counted(number, noun)}, to fit {budget:,} tokens"
+        for noun, number in losses.items()
+        if number
+    ]
 
 
 def _recent(turns: list[Turn]) -> list[Turn]:
@@ -79,15 +90,21 @@ def _cut_texts(turn: Turn, most: int) -> int:
 
 
 def _note(left_out: list[Turn], room: int) -> Turn:
-    """The last summary and the person's words stand in for the turns: the first prompt, then the latest."""
+    """The last summary and the person's words stand in for the turns: the first prompt, then the
+    latest.
+    """
     note = Turn("Earlier turns are left out to fit the context.", answer=NOTED, is_summary=True)
     if summary := next((turn.prompt for turn in reversed(left_out) if turn.is_summary), ""):
         note.prompt += "\n\n" + tokens.fit(summary, room // 2)
-    asked = [turn.prompt for turn in left_out if not (turn.is_summary or is_small_talk(turn.prompt))]
+    asked = [
+        turn.prompt for turn in left_out if not (turn.is_summary or is_small_talk(turn.prompt))
+    ]
     heading, kept = "\n\nIn them, the person said, among other things:", {}
     room -= size(note) + tokens.estimate(heading)
     for number in [0, *range(len(asked) - 1, 0, -1)][: len(asked)]:
-        line = "\n- " + tokens.fit(one_line(asked[number], 4000), min(_QUOTED_PROMPT_TOKENS, max(room - 4, 0)))
+        line = "\n- " + tokens.fit(
+            one_line(asked[number], 4000), min(_QUOTED_PROMPT_TOKENS, max(room - 4, 0))
+        )
         if (room := room - tokens.estimate(line) - 1) < 0:
             break
         kept[number] = line

@@ -1,4 +1,7 @@
-"""A conversation in the one shape that every vendor's API accepts. Its types leave no room for an unpaired call."""
+"""A conversation in the one shape that every vendor's API accepts.
+
+Its types leave no room for an unpaired call.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +13,10 @@ NO_ANSWER = "(No reply was recorded.)"
 
 @dataclass(slots=True)
 class Call:
-    """A tool call with its result. `id` and `name` are valid for every API, and `output` is never empty."""
+    """A tool call with its result.
+
+    `id` and `name` are valid for every API, and `output` is never empty.
+    """
 
     id: str
     name: str
@@ -26,7 +32,11 @@ class Call:
     def as_text(self) -> str:
         """For an agent or a model that is given no tool calls."""
         given = "\n".join(f"{name}: {value}" for name, value in self.arguments.items())
-        parts = [self.preface, f"[Called {self.name}]\n{given}".strip(), f"[It returned]\n{self.output}"]
+        parts = [
+            self.preface,
+            f"[Called {self.name}]\n{given}".strip(),
+            f"[It returned]\n{self.output}",
+        ]
         return "\n\n".join(filter(None, parts))
 
 

@@ -31,7 +31,10 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
     lead, prunes = sessions[0 if request.first_leads else -1], request.HasField("pruning")
     agent = lead.provider if prunes else request.to_agent or lead.provider
     if prunes and agent not in agents.PORT_TARGETS:
-        fix = f"`threadline port {lead.short_id} --to AGENT --budget 20k` makes a smaller copy for another agent."
+        fix = (
+            f"`threadline port {lead.short_id} --to AGENT --budget 20k` makes a smaller copy for"
+            " another agent."
+        )
         raise usage(f"threadline cannot write a session for {agent}, so it cannot prune one.", fix)
     target = writers.target(agent)
     stays = {one.provider for one in sessions} == {agent} and len(sessions) == 1
@@ -45,7 +48,9 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
         calls = [call for turn in turns for call in turn.calls]
         old = calls[: max(len(calls) - request.pruning.keep_last, 0)]
         planned.bytes_before = _bytes(turns)
-        planned.losses.extend(pruners.losses(sum(payloads.shorten(call, pruners.KEPT) for call in old)))
+        planned.losses.extend(
+            pruners.losses(sum(payloads.shorten(call, pruners.KEPT) for call in old))
+        )
         planned.bytes_after = _bytes(turns)
     copied = len(turns) - (not turns[-1].answer and bool(request.reply) and not request.prompt)
     added = len(turns) - copied + bool(request.prompt)
@@ -57,14 +62,21 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
     turns[-1].answer = "\n\n".join(filter(None, [turns[-1].answer, reply])) or NO_ANSWER
     usual = LARGEST_BUDGET if prunes else target.budget
     planned.losses.extend(context_fit.fit(turns, budget_of(request.budget or usual), earlier))
-    planned.estimated_tokens, planned.copied_prompts = sum(map(context_fit.size, turns)), max(len(turns) - added, 0)
+    planned.estimated_tokens, planned.copied_prompts = (
+        sum(map(context_fit.size, turns)),
+        max(len(turns) - added, 0),
+    )
     if request.as_chat:
         return _as_chat(planned, turns, is_open)
     if not target.has_calls and (total := sum(len(turn.calls) for turn in turns)):
-        planned.losses.append(f"the structure of {count(total, 'tool call')}, which {agent} gets as text")
+        planned.losses.append(
+            f"the structure of {count(total, 'tool call')}, which {agent} gets as text"
+        )
     facts = {"last_model": history.last_model(agent), **request.facts}
     title = pruners.title_of(lead) if prunes else lead.title
-    return completed(history, planned, target.write(Draft(turns, planned.cwd, title, lead.branch, facts)))
+    return completed(
+        history, planned, target.write(Draft(turns, planned.cwd, title, lead.branch, facts))
+    )
 
 
 def completed(history: History, planned: pb.CopyPlan, layout: Layout) -> pb.CopyPlan:
@@ -72,19 +84,26 @@ def completed(history: History, planned: pb.CopyPlan, layout: Layout) -> pb.Copy
     planned.files.extend(layout.files)
     if layout.importer:
         planned.importer.CopyFrom(layout.importer)
-    planned.resume.extend(layout.resume or agents.resume_command(planned.agent, layout.native_id or "{id}"))
+    planned.resume.extend(
+        layout.resume or agents.resume_command(planned.agent, layout.native_id or "{id}")
+    )
     if layout.advice:
         history.notice("advice", layout.advice)
     if not planned.proven:
         message = (
-            f"No real {planned.agent} has been seen to resume a session that threadline wrote. Check that it does."
+            f"No real {planned.agent} has been seen to resume a session that threadline wrote."
+            " Check that it does."
         )
         history.notice("unverified_target", message)
     return planned
 
 
 def _prepared(
-    history: History, request: pb.CopyRequest, sessions: list[Session], planned: pb.CopyPlan, raw: bool
+    history: History,
+    request: pb.CopyRequest,
+    sessions: list[Session],
+    planned: pb.CopyPlan,
+    raw: bool,
 ) -> tuple[list[Turn], list[Turn]]:
     preparer, earlier = Preparer(writers.target(planned.agent).shell), []
     for span, session in zip(request.spans, sessions, strict=True):
@@ -92,17 +111,29 @@ def _prepared(
         if last - first >= _EVENTS_READ:
             start = last - _EVENTS_READ + 1
             moments = history.outline(session.id, _EARLIER_PROMPTS, 1, files=False).moments
-            asked = [one for one in moments if first <= one.seq < start and one.kind != history_pb2.KIND_TOOL_CALL]
-            earlier += [Turn(one.text, is_summary=one.kind == history_pb2.KIND_COMPACTION) for one in asked]
-            planned.losses.append(f"events {first} to {start - 1} of {session.short_id}, but for some prompts")
+            asked = [
+                one
+                for one in moments
+                if first <= one.seq < start and one.kind != history_pb2.KIND_TOOL_CALL
+            ]
+            earlier += [
+                Turn(one.text, is_summary=one.kind == history_pb2.KIND_COMPACTION) for one in asked
+            ]
+            planned.losses.append(
+                f"events {first} to {start - 1} of {session.short_id}, but for some prompts"
+            )
             first = start
         # An event that was read late may stand after the highest seq.
         end = None if last == session.event_count - 1 else last
         rewrite = mover(session.worktree or session.cwd, request.cwd) if request.moves else str
         preparer.add(session.id, history.events(session.id, first, end, raw), rewrite)
         planned.sources.add(session_id=session.id, range=f"{first}..{last}")
-        if subagents := _subagents_within(history, session, preparer.calls, is_whole=not first and end is None):
-            planned.losses.append(f"the transcripts of {count(subagents, 'sub-agent')}, but not the results")
+        if subagents := _subagents_within(
+            history, session, preparer.calls, is_whole=not first and end is None
+        ):
+            planned.losses.append(
+                f"the transcripts of {count(subagents, 'sub-agent')}, but not the results"
+            )
     if not (turns := preparer.turns()):
         fix = "Choose a range with a prompt or a reply in it; `threadline show` numbers the events."
         raise ThreadlineError("empty", "There is no conversation to copy there.", fix)
@@ -118,7 +149,10 @@ def _subagents_within(history: History, session: Session, calls: set[str], is_wh
     """One that names no call may have been started anywhere, and so counts."""
     if is_whole or not session.subagent_count:
         return session.subagent_count
-    return sum(not one.parent_call_id or one.parent_call_id in calls for one in history.subagents(session.id))
+    return sum(
+        not one.parent_call_id or one.parent_call_id in calls
+        for one in history.subagents(session.id)
+    )
 
 
 def _bounds(span: Span, session: Session) -> tuple[int, int]:
@@ -135,7 +169,8 @@ def _bounds(span: Span, session: Session) -> tuple[int, int]:
 def _as_chat(planned: pb.CopyPlan, turns: list[Turn], is_open: bool) -> pb.CopyPlan:
     if not is_open:
         raise usage(
-            "The conversation does not end on a prompt.", "Add --prompt, or fork at one of the person's events."
+            "The conversation does not end on a prompt.",
+            "Add --prompt, or fork at one of the person's events.",
         )
     for turn in turns:
         planned.chat.add(role="user", text=turn.prompt)

@@ -1,4 +1,7 @@
-"""Shortens what a tool was given or gave back. Each cut names the command that prints the original."""
+"""Shortens what a tool was given or gave back.
+
+Each cut names the command that prints the original.
+"""
 
 import re
 import shlex
@@ -31,5 +34,8 @@ def cut_input(value: Any, most: int, session: str, call_id: str) -> Any:
 
 def shorten(call: Call, most: int) -> bool:
     before = call.output, call.arguments
-    call.output, call.arguments = cut(call.output, most, *call.source), cut_input(call.arguments, most, *call.source)
+    call.output, call.arguments = (
+        cut(call.output, most, *call.source),
+        cut_input(call.arguments, most, *call.source),
+    )
     return (call.output, call.arguments) != before

@@ -1,4 +1,6 @@
-"""The one step that all ports share: from events to a conversation that another agent can be sent."""
+"""The one step that all ports share: from events to a conversation that another agent
+can be sent.
+"""
 
 import json
 import re
@@ -17,12 +19,18 @@ from threadline.v1.search_pb2 import Moment
 # Agents cut a tool's output at about this size themselves.
 _LONGEST_PAYLOAD = 30_000
 # OpenAI's limits, which are the tightest. Gemini also wants a name to start with a letter.
-_ID, _NOT_IN_NAME, _LONGEST_NAME = re.compile(r"[A-Za-z0-9_-]{1,40}"), re.compile(r"[^A-Za-z0-9_-]"), 64
+_ID, _NOT_IN_NAME, _LONGEST_NAME = (
+    re.compile(r"[A-Za-z0-9_-]{1,40}"),
+    re.compile(r"[^A-Za-z0-9_-]"),
+    64,
+)
 _NO_RESULT = "The call was interrupted, and no result was recorded."
 
 
 class Preparer:
-    """`shell` is the target's own shell tool and its argument, so that the model sees calls that it can repeat."""
+    """`shell` is the target's own shell tool and its argument, so that the model sees calls that it
+    can repeat.
+    """
 
     def __init__(self, shell: tuple[str, str] | None) -> None:
         self._shell = shell
@@ -32,7 +40,9 @@ class Preparer:
         """The ids of the calls so far, as their own agents wrote them."""
         self._lost: Counter[str] = Counter()
 
-    def add(self, session: str, events: Iterable[history.Event], rewrite: Callable[[str], str] = str) -> None:
+    def add(
+        self, session: str, events: Iterable[history.Event], rewrite: Callable[[str], str] = str
+    ) -> None:
         """One span. `rewrite` is applied to every text."""
         waiting: dict[str, Call] = {}
         answered: set[str] = set()
@@ -70,14 +80,25 @@ class Preparer:
                 self._turns.append(Turn(markers.SUMMARY + text, answer=NOTED, is_summary=True))
         elif event.origin == history.ORIGIN_INJECTED or event.kind == history.KIND_SYSTEM:
             # A handoff is all that its session knew of the earlier work.
-            if (marked := markers.find(text)) and marked.handoff and not marked.session and marked.ours:
+            if (
+                (marked := markers.find(text))
+                and marked.handoff
+                and not marked.session
+                and marked.ours
+            ):
                 self._turns.append(Turn(marked.ours, answer=NOTED))
             else:
                 self._lost["piece of the agent's own context"] += 1
         elif event.kind == history.KIND_USER:
             # The first message of a sub-agent is its task, whoever set it.
-            is_relayed = event.origin == history.ORIGIN_AGENT and bool(self._turns) and not markers.is_from_agent(text)
-            self._turns.append(Turn(markers.RELAYED * is_relayed + (text if text.strip() else "(An attachment.)")))
+            is_relayed = (
+                event.origin == history.ORIGIN_AGENT
+                and bool(self._turns)
+                and not markers.is_from_agent(text)
+            )
+            self._turns.append(
+                Turn(markers.RELAYED * is_relayed + (text if text.strip() else "(An attachment.)"))
+            )
         elif text.strip() and not is_limit_notice(Moment(kind=event.kind, text=text)):
             turn = self._current()
             turn.answer = "\n\n".join(filter(None, [turn.answer, text]))
@@ -87,7 +108,9 @@ class Preparer:
             self._turns.append(Turn(NO_PROMPT))
         return self._turns[-1]
 
-    def _call(self, session: str, tool: history.Tool, text: str, rewrite: Callable[[str], str]) -> Call:
+    def _call(
+        self, session: str, tool: history.Tool, text: str, rewrite: Callable[[str], str]
+    ) -> Call:
         name, given = tool.name, json.loads(tool.input_json) if tool.input_json else text
         if tool.command and self._shell:
             name, given = self._shell[0], {self._shell[1]: tool.command}
@@ -102,7 +125,14 @@ class Preparer:
         self.calls.add(tool.call_id)
         turn = self._current()
         call = Call(
-            call_id, name, each_text(given, rewrite), _NO_RESULT, True, None, turn.answer, (session, tool.call_id)
+            call_id,
+            name,
+            each_text(given, rewrite),
+            _NO_RESULT,
+            True,
+            None,
+            turn.answer,
+            (session, tool.call_id),
         )
         turn.answer = ""
         turn.calls.append(call)
@@ -113,9 +143,14 @@ class Preparer:
         if not call:
             self._lost["result without its call"] += 1
             return
-        call.failed, call.exit_code = tool.is_error, tool.exit_code if tool.HasField("exit_code") else None
+        call.failed, call.exit_code = (
+            tool.is_error,
+            tool.exit_code if tool.HasField("exit_code") else None,
+        )
         # Most formats have no other place for it.
-        says_code = not call.exit_code or re.search(rf"(?i)\b(?:exit|code)\W+{abs(call.exit_code)}\b", text)
+        says_code = not call.exit_code or re.search(
+            rf"(?i)\b(?:exit|code)\W+{abs(call.exit_code)}\b", text
+        )
         call.output = (text if says_code else f"Exit code {call.exit_code}\n{text}").strip("\n")
         call.output = call.output if call.output.strip() else "(no output)"
         self._lost["part of a long tool payload"] += payloads.shorten(call, _LONGEST_PAYLOAD)

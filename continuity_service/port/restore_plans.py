@@ -14,7 +14,8 @@ from threadline.v1 import porting_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session, Span
 from threadline.v1.search_pb2 import OriginalFile
 
-# An imported history could name any file, such as the agent's settings, so files go nowhere but here.
+# An imported history could name any file, such as the agent's settings, so files go nowhere but
+# here.
 _SESSION_FOLDERS = {
     "claude": ("projects", "file-history"),
     "codex": ("sessions", "archived_sessions"),
@@ -35,9 +36,13 @@ _DEEPEST_FAMILY = 200
 def plan(history: History, request: pb.RestoreRequest) -> pb.CopyPlan:
     session = history.session(request.session)
     for _ in range(_DEEPEST_FAMILY):
-        if session.relation != RELATION_SUBAGENT or not (parents := history.sessions([session.parent_id])):
+        if session.relation != RELATION_SUBAGENT or not (
+            parents := history.sessions([session.parent_id])
+        ):
             break
-        history.notice("advice", f"{session.short_id} is a sub-agent, so it comes back with its parent.")
+        history.notice(
+            "advice", f"{session.short_id} is a sub-agent, so it comes back with its parent."
+        )
         session = parents[0]
     originals = _of_best_source(history.originals(session.id), session)
     transcripts = _transcripts(originals, session)
@@ -49,19 +54,33 @@ def plan(history: History, request: pb.RestoreRequest) -> pb.CopyPlan:
     chosen = transcripts[request.generation - 1]
     before = next((one.reading for one in transcripts if one.generation > chosen.generation), None)
     planned = pb.CopyPlan(
-        agent=session.provider, cwd=session.cwd, root=chosen.source.root, generations=len(transcripts)
+        agent=session.provider,
+        cwd=session.cwd,
+        root=chosen.source.root,
+        generations=len(transcripts),
     )
-    own = [one for one in originals if one.name != chosen.name and (before is None or one.reading < before)]
-    files = [_planned(chosen, session, pb.PLACING_UNSPECIFIED), *_family(history, session, own, set())]
+    own = [
+        one
+        for one in originals
+        if one.name != chosen.name and (before is None or one.reading < before)
+    ]
+    files = [
+        _planned(chosen, session, pb.PLACING_UNSPECIFIED),
+        *_family(history, session, own, set()),
+    ]
     # The first plan for a path stands: a parent's whole file before the part that a fork borrowed.
     unique = list({file.path: file for file in reversed(files)}.values())
-    layout = Layout(session.native_id, [files[0], *(file for file in unique if file is not files[0])])
+    layout = Layout(
+        session.native_id, [files[0], *(file for file in unique if file is not files[0])]
+    )
     if files[0].zstd:
         planned.losses.append("the exact compressed bytes; the content is the same")
     return _completed(history, planned, session, layout)
 
 
-def _completed(history: History, planned: pb.CopyPlan, session: Session, layout: Layout) -> pb.CopyPlan:
+def _completed(
+    history: History, planned: pb.CopyPlan, session: Session, layout: Layout
+) -> pb.CopyPlan:
     planned.native_id = session.native_id
     for file in layout.files:
         if session.provider == "claude" and session.cwd and file.path.startswith(_NO_PROJECT):
@@ -69,7 +88,9 @@ def _completed(history: History, planned: pb.CopyPlan, session: Session, layout:
     planned.files.extend(layout.files)
     if agents.can_resume(session.provider, session.store) and not session.resume_id.startswith("-"):
         planned.resume.extend(agents.resume_command(session.provider, session.resume_id))
-    if session.provider in agents.PORT_TARGETS and (beside := writers.target(session.provider).beside_restored):
+    if session.provider in agents.PORT_TARGETS and (
+        beside := writers.target(session.provider).beside_restored
+    ):
         more = beside(session, [file.path for file in layout.files])
         planned.files.extend(more.files)
         if more.advice:
@@ -81,46 +102,82 @@ def _rewritten(history: History, request: pb.RestoreRequest, session: Session) -
     agent = session.provider
     if agent not in agents.PORT_TARGETS:
         fix = (
-            f"Carry the work on with `threadline handoff {session.short_id} --to AGENT`, or `port` it to another agent."
+            f"Carry the work on with `threadline handoff {session.short_id} --to AGENT`, or `port`"
+            " it to another agent."
         )
-        raise ThreadlineError("no_writer", f"threadline cannot put a session back into {agent}'s store.", fix)
-    if not session.source_missing and not any(one.source.imported for one in history.originals(session.id)):
+        raise ThreadlineError(
+            "no_writer", f"threadline cannot put a session back into {agent}'s store.", fix
+        )
+    if not session.source_missing and not any(
+        one.source.imported for one in history.originals(session.id)
+    ):
         fix = f"Run `threadline resume {session.short_id}`."
         raise ThreadlineError("present", f"{agent} still has {session.short_id}.", fix)
     if request.generation:
-        raise usage(f"{session.short_id} has no files of its own, and so no generations.", "Leave out --generation.")
-    message = f"{agent} keeps this session in a shared store, or it was imported, so it comes back under a new id."
+        raise usage(
+            f"{session.short_id} has no files of its own, and so no generations.",
+            "Leave out --generation.",
+        )
+    message = (
+        f"{agent} keeps this session in a shared store, or it was imported, so it comes back"
+        " under a new id."
+    )
     history.notice("rewritten", message)
     copy = pb.CopyRequest(spans=[Span(session_id=session.id)], to_agent=agent, facts=request.facts)
     copy.budget = copy_plans.LARGEST_BUDGET
     return copy_plans.plan(history, copy, raw=True)
 
 
-def _family(history: History, session: Session, own: Sequence[OriginalFile], seen: set[str]) -> list[pb.PlannedFile]:
+def _family(
+    history: History, session: Session, own: Sequence[OriginalFile], seen: set[str]
+) -> list[pb.PlannedFile]:
     """Side files, sub-agents, and the sessions whose files this one points into."""
     seen.add(session.id)
     latest = [one for one in {file.name: file for file in own}.values() if _relative(one, session)]
     relatives = history.subagents(session.id)
     if any(one.borrowed for one in latest) and session.parent_id:
         relatives += history.sessions([session.parent_id])
-    files = [_planned(one, session, pb.PLACING_UNLESS_PRESENT) for one in latest if not one.borrowed]
+    files = [
+        _planned(one, session, pb.PLACING_UNLESS_PRESENT) for one in latest if not one.borrowed
+    ]
     for relative in relatives:
         if relative.id not in seen and relative.provider == session.provider:
-            files += _family(history, relative, _of_best_source(history.originals(relative.id), relative), seen)
-    return files + [_planned(one, session, pb.PLACING_UNLESS_PRESENT) for one in latest if one.borrowed]
+            files += _family(
+                history, relative, _of_best_source(history.originals(relative.id), relative), seen
+            )
+    return files + [
+        _planned(one, session, pb.PLACING_UNLESS_PRESENT) for one in latest if one.borrowed
+    ]
 
 
 def _of_best_source(files: Sequence[OriginalFile], session: Session) -> list[OriginalFile]:
-    """A session may have been seen in several places. A later one is where its agent last had it."""
-    own = [one for one in files if one.source.store == session.store and not one.borrowed and _relative(one, session)]
-    best = max({(one.source.number, one.name): one for one in own}.values(), key=lambda one: one.size, default=None)
+    """A session may have been seen in several places.
+
+    A later one is where its agent last had it.
+    """
+    own = [
+        one
+        for one in files
+        if one.source.store == session.store and not one.borrowed and _relative(one, session)
+    ]
+    best = max(
+        {(one.source.number, one.name): one for one in own}.values(),
+        key=lambda one: one.size,
+        default=None,
+    )
     return [one for one in files if best and one.source.number == best.source.number]
 
 
 def _transcripts(files: Sequence[OriginalFile], session: Session) -> list[OriginalFile]:
-    """The generations of the session's main file: the one whose name or folder it is, and of those the largest."""
+    """The generations of the session's main file: the one whose name or folder it is, and of those
+    the largest.
+    """
     own = [one for one in files if not one.borrowed and _relative(one, session)]
-    main = min(own, key=lambda one: (one.name != one.source.key, ".json" not in one.path, -one.size), default=None)
+    main = min(
+        own,
+        key=lambda one: (one.name != one.source.key, ".json" not in one.path, -one.size),
+        default=None,
+    )
     return [one for one in own if main and one.name == main.name]
 
 
@@ -129,7 +186,9 @@ def _planned(file: OriginalFile, session: Session, placing: pb.Placing.ValueType
     # Codex reads a plain rollout too, and its forks count their way into the plain bytes.
     path = path.removesuffix(".zst") if session.provider == "codex" else path
     zstd = path.endswith((".zst", ".zstd"))
-    return pb.PlannedFile(path=path, original=file.handle, session_id=session.id, placing=placing, zstd=zstd)
+    return pb.PlannedFile(
+        path=path, original=file.handle, session_id=session.id, placing=placing, zstd=zstd
+    )
 
 
 def _relative(file: OriginalFile, session: Session) -> str:
@@ -137,14 +196,21 @@ def _relative(file: OriginalFile, session: Session) -> str:
     path, root = (one.replace("\\", "/") for one in (file.path, file.source.root))
     relative = path.removeprefix(f"{root.rstrip('/')}/")
     folders = _SESSION_FOLDERS.get(session.provider, ())
-    if relative.partition("/")[0] not in folders:  # An import: only these two name their files by their place.
+    if (
+        relative.partition("/")[0] not in folders
+    ):  # An import: only these two name their files by their place.
         relative = {"claude": file.name, "codex": f"sessions/{file.name}"}.get(session.provider, "")
     parts = PurePosixPath(relative).parts
     ids = [
-        one.rpartition("/")[2].rpartition("@")[2] for one in (session.native_id, session.parent_id.partition(":")[2])
+        one.rpartition("/")[2].rpartition("@")[2]
+        for one in (session.native_id, session.parent_id.partition(":")[2])
     ]
     # Gemini puts only the start of an id in a name.
-    is_named = any(one and (one[:8] if session.provider == "gemini" else one) in relative for one in ids)
-    is_named = is_named or (file.borrowed and session.provider == "codex" and "/rollout-" in relative)
+    is_named = any(
+        one and (one[:8] if session.provider == "gemini" else one) in relative for one in ids
+    )
+    is_named = is_named or (
+        file.borrowed and session.provider == "codex" and "/rollout-" in relative
+    )
     is_inside = len(parts) > 1 and parts[0] in folders and not {"..", "memory"} & set(parts)
     return relative if file.whole and is_inside and is_named else ""

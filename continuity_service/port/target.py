@@ -24,7 +24,10 @@ class Draft:
     title: str = ""
     branch: str = ""
     facts: Mapping[str, str] = field(default_factory=dict)
-    """From gateway_cli/port/destinations.py. "last_model" is that of the agent's latest archived session."""
+    """From gateway_cli/port/destinations.py.
+
+    "last_model" is that of the agent's latest archived session.
+    """
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     """Agents delete sessions by their dates, so a copy has today's."""
@@ -85,4 +88,6 @@ def json_lines(records: Iterable[Json]) -> bytes:
 
 
 def document(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "backslashreplace")
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(
+        "utf-8", "backslashreplace"
+    )

@@ -1,4 +1,6 @@
-"""Notes between the agents of a repository, and what notes and tasks share: names, text limits and scope."""
+"""Notes between the agents of a repository, and what notes and tasks share: names, text limits and
+scope.
+"""
 
 import sqlite3
 from collections.abc import Sequence
@@ -37,8 +39,12 @@ class Repository(NamedTuple):
         if not confined:
             return cls(db, here.repo, here.remote)
         only = RepoRef.FromString(confined)
-        if not (here.remote == only.remote if here.remote and only.remote else here.repo == only.path):
-            raise ThreadlineError("not_found", "This server cannot see that repository.", "Leave out `repo`.")
+        if not (
+            here.remote == only.remote if here.remote and only.remote else here.repo == only.path
+        ):
+            raise ThreadlineError(
+                "not_found", "This server cannot see that repository.", "Leave out `repo`."
+            )
         return cls(db, only.path, only.remote)
 
     def query(self, sql: str, **values: Any) -> list[sqlite3.Row]:
@@ -74,8 +80,10 @@ def rows(
 ) -> list[sqlite3.Row]:
     """Newest first."""
     return repository.query(
-        f"SELECT * FROM board WHERE {IN_REPOSITORY} AND seq > :after AND seq < :before AND :task IN ('', task)"
-        " AND (:to = '' OR recipient IN (SELECT value FROM json_each(:addresses))) ORDER BY seq DESC LIMIT :most",
+        f"SELECT * FROM board WHERE {IN_REPOSITORY} AND seq > :after AND seq < :before AND :task"
+        " IN ('', task)"
+        " AND (:to = '' OR recipient IN (SELECT value FROM json_each(:addresses))) ORDER BY seq"
+        " DESC LIMIT :most",
         after=after,
         before=before,
         task=task,

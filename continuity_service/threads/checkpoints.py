@@ -1,10 +1,19 @@
-"""A checkpoint is a thread's notes at one moment, with how far its sessions and its work tree had got."""
+"""A checkpoint is a thread's notes at one moment, with how far its sessions and its work tree had
+got.
+"""
 
 import secrets
 import sqlite3
 
 from continuity_service import places
-from continuity_service.threads.thread_store import NOTES, VISIBLE, Threads, masked_notes, resolve, tidy_note
+from continuity_service.threads.thread_store import (
+    NOTES,
+    VISIBLE,
+    Threads,
+    masked_notes,
+    resolve,
+    tidy_note,
+)
 from continuity_service.work_db import note
 from threadline.redaction import redact, redact_all
 from threadline.system.clock import now, timestamp
@@ -12,7 +21,9 @@ from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import Span
 
 
-def create(db: sqlite3.Connection, thread: pb.Thread, label: str, tree: pb.WorkTree | None) -> pb.Checkpoint:
+def create(
+    db: sqlite3.Connection, thread: pb.Thread, label: str, tree: pb.WorkTree | None
+) -> pb.Checkpoint:
     row = db.execute("SELECT * FROM threads WHERE id = ?", (thread.id,)).fetchone()
     checkpoint = pb.Checkpoint(
         id=secrets.token_hex(4),
@@ -21,7 +32,9 @@ def create(db: sqlite3.Connection, thread: pb.Thread, label: str, tree: pb.WorkT
         created_at=timestamp(now()),
         notes=pb.Notes(**{name: row[name] for name in NOTES}),
         tree=tree,
-        sources=[Span(session_id=one.id, range=f"0..{one.event_count - 1}") for one in thread.sessions],
+        sources=[
+            Span(session_id=one.id, range=f"0..{one.event_count - 1}") for one in thread.sessions
+        ],
     )
     if tree:
         _mask(checkpoint.tree)
@@ -60,16 +73,25 @@ def shown(threads: Threads, stored: pb.Checkpoint) -> pb.Checkpoint:
 
 
 def of_thread(db: sqlite3.Connection, thread: str) -> list[pb.Checkpoint]:
-    rows = db.execute("SELECT data FROM checkpoints WHERE thread = ? ORDER BY rowid DESC", (thread,))
+    rows = db.execute(
+        "SELECT data FROM checkpoints WHERE thread = ? ORDER BY rowid DESC", (thread,)
+    )
     return [pb.Checkpoint.FromString(row[0]) for row in rows]
 
 
-def update(db: sqlite3.Connection, checkpoint: pb.Checkpoint, request: pb.UpdateCheckpointRequest) -> None:
+def update(
+    db: sqlite3.Connection, checkpoint: pb.Checkpoint, request: pb.UpdateCheckpointRequest
+) -> None:
     for field, text in request.ListFields():
         if field.name != "checkpoint":
-            setattr(checkpoint if field.name == "label" else checkpoint.notes, field.name, tidy_note(field.name, text))
+            setattr(
+                checkpoint if field.name == "label" else checkpoint.notes,
+                field.name,
+                tidy_note(field.name, text),
+            )
     db.execute(
-        "UPDATE checkpoints SET data = ?, summary_is_derived = summary_is_derived AND NOT ? WHERE id = ?",
+        "UPDATE checkpoints SET data = ?, summary_is_derived = summary_is_derived AND NOT"
+        " ? WHERE id = ?",
         (checkpoint.SerializeToString(), request.HasField("summary"), checkpoint.id),
     )
 
@@ -92,7 +114,11 @@ def clear_derived_summaries(db: sqlite3.Connection, thread: str) -> None:
 
 
 def _has_derived_summary(db: sqlite3.Connection, checkpoint: pb.Checkpoint) -> bool:
-    return bool(db.execute("SELECT summary_is_derived FROM checkpoints WHERE id = ?", (checkpoint.id,)).fetchone()[0])
+    return bool(
+        db.execute(
+            "SELECT summary_is_derived FROM checkpoints WHERE id = ?", (checkpoint.id,)
+        ).fetchone()[0]
+    )
 
 
 def _mask(tree: pb.WorkTree) -> None:

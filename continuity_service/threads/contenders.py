@@ -24,7 +24,9 @@ class Contender(NamedTuple):
     waits_at_a_limit: bool = False
 
 
-def contenders(threads: Threads, sessions: Sequence[Session], thread: pb.Thread | None) -> list[Contender]:
+def contenders(
+    threads: Threads, sessions: Sequence[Session], thread: pb.Thread | None
+) -> list[Contender]:
     """The latest work and what was active beside it. `sessions` are given last active first.
 
     Work that a limit stopped, and that nobody has taken up, comes first. Otherwise the newest does.
@@ -32,15 +34,25 @@ def contenders(threads: Threads, sessions: Sequence[Session], thread: pb.Thread 
     found = []
     if thread and thread.sessions:
         lead = thread.sessions[-1]
-        found.append(Contender(lead, threads.taken_up_at(thread), True, _waits_at_a_limit(threads, lead)))
+        found.append(
+            Contender(lead, threads.taken_up_at(thread), True, _waits_at_a_limit(threads, lead))
+        )
     covered = {one.id for one in with_forerunners(threads, thread.sessions)} if thread else set()
     for session in sessions:
         is_long_before = any(one.at - updated(session) > RIVAL_WITHIN_MS for one in found)
         if is_long_before or len(found) == _MOST_CONTENDERS:
             break
-        if session.id in covered or (found and is_unused_copy(session)) or is_idle(threads, session):
+        if (
+            session.id in covered
+            or (found and is_unused_copy(session))
+            or is_idle(threads, session)
+        ):
             continue
-        found.append(Contender(session, updated(session), waits_at_a_limit=_waits_at_a_limit(threads, session)))
+        found.append(
+            Contender(
+                session, updated(session), waits_at_a_limit=_waits_at_a_limit(threads, session)
+            )
+        )
         covered |= {session.parent_id, *_whole_work(threads, session)}
     newest = max((one.at for one in found), default=0)
     found = [one for one in found if newest - one.at <= RIVAL_WITHIN_MS]
@@ -58,11 +70,17 @@ def _whole_work(threads: Threads, session: Session) -> Iterator[str]:
 
 
 def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Session]:
-    """A handoff is never quoted in the next one. The sessions that it was made from are read again instead."""
+    """A handoff is never quoted in the next one.
+
+    The sessions that it was made from are read again instead.
+    """
     found, newest = {one.id: one for one in sessions}, list(sessions)
     while newest:
         query = "SELECT session FROM handoffs WHERE id IN (SELECT value FROM json_each(?))"
-        told = "SELECT handoff FROM greeted WHERE state = 'continued' AND session IN (SELECT value FROM json_each(?))"
+        told = (
+            "SELECT handoff FROM greeted WHERE state = 'continued' AND session IN (SELECT value"
+            " FROM json_each(?))"
+        )
         given = [row[0] for row in threads.db.execute(told, (json_list(one.id for one in newest),))]
         given += [one.handoff_id for one in newest]
         earlier = {row[0] for row in threads.db.execute(query, (json_list(given),))}
@@ -73,14 +91,19 @@ def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Sess
 
 
 def latest_work(threads: Threads, sessions: Sequence[Session]) -> Session | None:
-    """Of sessions that are given last active first. Where all are idle, the person's own comes before a program's."""
+    """Of sessions that are given last active first.
+
+    Where all are idle, the person's own comes before a program's.
+    """
     found = contenders(threads, sessions, None)
     return found[0].lead if found else min(sessions, key=lambda one: one.automated, default=None)
 
 
 def is_unused_copy(session: Session) -> bool:
     """No agent has worked in it since it was written."""
-    return session.relation in (RELATION_FORK, RELATION_PORT) and not (session.prompt_count or session.tokens.output)
+    return session.relation in (RELATION_FORK, RELATION_PORT) and not (
+        session.prompt_count or session.tokens.output
+    )
 
 
 def is_idle(threads: Threads, session: Session) -> bool:
@@ -91,4 +114,6 @@ def is_idle(threads: Threads, session: Session) -> bool:
         return False
     record = threads.history.glance([session])
     has_edits = any(outline.files for outline in record.outlines)
-    return not (session.handoff_id or has_edits) and all(is_small_talk(step.moment.text) for step in record.prompts)
+    return not (session.handoff_id or has_edits) and all(
+        is_small_talk(step.moment.text) for step in record.prompts
+    )

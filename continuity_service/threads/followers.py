@@ -1,4 +1,7 @@
-"""Whether a session that was told of some work went on with it. Being started in the same folder proves nothing."""
+"""Whether a session that was told of some work went on with it.
+
+Being started in the same folder proves nothing.
+"""
 
 import re
 import sqlite3
@@ -10,13 +13,18 @@ from continuity_service.threads.thread_store import DORMANT_AFTER_MS, Threads
 from continuity_service.work_db import writing
 from threadline.wording import is_small_talk, terms
 
-# The words must be the request, and not its subject as in "the continue button" or "resume upload is broken".
+# The words must be the request, and not its subject as in "the continue button" or "resume upload
+# is broken".
 _GOES_ON = re.compile(
-    r"(?:^\W*|[.,;:!?—]\s+|\s-\s|\n|\b(?:ok|okay|yes|hi|hey|so|now|just|please|pls|let'?s|you|we|(?:you|like) to) )"
-    r"(?:continue|go on|carry on|keep going|resume|proceed|pick (?:it |this |things )?(?:back )?up|take (?:it )?over"
-    r"|finish (?:it|this|that|up))(?![a-z_(-])(?! (?!wh)(?:\w+ ){1,2}(?:is|are|does|fails)(?:n'?t)?\b)"
+    r"(?:^\W*|[.,;:!?—]\s+|\s-\s|\n|\b(?:ok|okay|yes|hi|hey|so|now|just|please|pls|let'?s|you|we"
+    r"|(?:you|like) to) )"
+    r"(?:continue|go on|carry on|keep going|resume|proceed|pick (?:it |this |things )?(?:back )?up"
+    r"|take (?:it )?over"
+    r"|finish (?:it|this|that|up))(?![a-z_(-])(?! (?!wh)(?:\w+ ){1,2}(?:is|are|does"
+    r"|fails)(?:n'?t)?\b)"
     r"|\b(?:where (?:were we|was i|we left off|did we stop)|what'?s next)\b"
-    r"|(?:^|\W|请|你|那|好的?|们|帮我|麻烦|现在)(?:(?:继续|接着|接手)(?!按钮)|下一步(?=\W|$|呢|[是做干该]))|做到哪"
+    r"|(?:^|\W|请|你|那|好的?|们|帮我|麻烦|现在)(?:(?:继续|接着|接手)(?!按钮)|下一步(?=\W|$"
+    r"|呢|[是做干该]))|做到哪"
 )
 _OPENING_CHARACTERS = 30
 _PROMPTS_TO_SHOW_IT = 3
@@ -26,7 +34,10 @@ _PROSE_FILE = re.compile(r"\.(?:md|rst|txt)$")
 
 def settle(threads: Threads) -> None:
     # Only a write keeps what is found here, so age counts from the last greeting, and not from now.
-    query = "SELECT * FROM greeted WHERE state = 'provisional' AND at > (SELECT max(at) FROM greeted) - ?"
+    query = (
+        "SELECT * FROM greeted WHERE state = 'provisional' AND at > (SELECT max(at)"
+        " FROM greeted) - ?"
+    )
     rows = {row["session"]: row for row in threads.db.execute(query, (DORMANT_AFTER_MS,))}
     for session in threads.history.sessions(rows):
         row = rows[session.id]
@@ -34,13 +45,17 @@ def settle(threads: Threads) -> None:
             continue
         told = threads.db.execute("SELECT session FROM handoffs WHERE id = ?", (row["handoff"],))
         earlier = threads.history.glance(threads.history.sessions(one[0] for one in told))
-        goes_on = not session.handoff_id and _continues(threads.history.glance([session]), earlier, row["has_rival"])
+        goes_on = not session.handoff_id and _continues(
+            threads.history.glance([session]), earlier, row["has_rival"]
+        )
         is_final = session.handoff_id or session.prompt_count > _PROMPTS_TO_SHOW_IT
         state = "continued" if goes_on else "unrelated" if is_final else "provisional"
         # Where the file is read-only, a later request does it.
         with suppress(sqlite3.OperationalError), writing(threads.db):
             values = (state, session.event_count, session.id)
-            threads.db.execute("UPDATE greeted SET state = ?, events_seen = ? WHERE session = ?", values)
+            threads.db.execute(
+                "UPDATE greeted SET state = ?, events_seen = ? WHERE session = ?", values
+            )
             if goes_on and row["thread"] and not threads.id_of(session.id):
                 why = ", having continued the work that it was told of"
                 threads.attach(row["thread"], [session.id], why, max(updated(session), row["at"]))
@@ -63,4 +78,9 @@ def _continues(own: Record, earlier: Record, has_rival: bool) -> bool:
 
 
 def _edited(record: Record) -> set[str]:
-    return {file.path for outline in record.outlines for file in outline.files if not _PROSE_FILE.search(file.path)}
+    return {
+        file.path
+        for outline in record.outlines
+        for file in outline.files
+        if not _PROSE_FILE.search(file.path)
+    }

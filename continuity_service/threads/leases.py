@@ -1,4 +1,7 @@
-"""One writer for each thread. Every function here that changes a lease runs inside the caller's write transaction."""
+"""One writer for each thread.
+
+Every function here that changes a lease runs inside the caller's write transaction.
+"""
 
 import secrets
 import sqlite3
@@ -16,14 +19,18 @@ SECONDS = 15 * 60
 
 
 def current(db: sqlite3.Connection, thread: str, sessions: Iterable[Session]) -> pb.Lease | None:
-    """The holder's own work in the thread renews it too, since a command run by hand has no launcher to do so."""
+    """The holder's own work in the thread renews it too, since a command run by hand has no
+    launcher to do so.
+    """
     if not (row := db.execute("SELECT * FROM leases WHERE thread = ?", (thread,)).fetchone()):
         return None
     worked = (min(updated(one), now()) for one in sessions if one.provider == row["agent"])
     expires = max([row["renewed_at"], *worked]) + 1000 * row["seconds"]
     if expires <= now():
         return None
-    return pb.Lease(agent=row["agent"], acquired_at=timestamp(row["acquired_at"]), expires_at=timestamp(expires))
+    return pb.Lease(
+        agent=row["agent"], acquired_at=timestamp(row["acquired_at"]), expires_at=timestamp(expires)
+    )
 
 
 def check(db: sqlite3.Connection, thread: pb.Thread, leaving: str) -> pb.Lease | None:
@@ -32,13 +39,23 @@ def check(db: sqlite3.Connection, thread: pb.Thread, leaving: str) -> pb.Lease |
     if lease and lease.agent != leaving:
         minutes = -(-(lease.expires_at.ToMilliseconds() - now()) // 60_000)
         message = (
-            f"Thread {thread.id} is held by {lease.agent}, for {count(minutes, 'more minute')} unless it is renewed."
+            f"Thread {thread.id} is held by {lease.agent}, for {count(minutes, 'more minute')}"
+            " unless it is renewed."
         )
-        raise ThreadlineError("leased", message, f"Finish with {lease.agent} first, or add --steal to take over.")
+        raise ThreadlineError(
+            "leased", message, f"Finish with {lease.agent} first, or add --steal to take over."
+        )
     return lease
 
 
-def take(db: sqlite3.Connection, thread: pb.Thread, agent: str, leaving: str, steal: bool, seconds: int = 0) -> str:
+def take(
+    db: sqlite3.Connection,
+    thread: pb.Thread,
+    agent: str,
+    leaving: str,
+    steal: bool,
+    seconds: int = 0,
+) -> str:
     held = current(db, thread.id, thread.sessions) if steal else check(db, thread, leaving)
     token = secrets.token_hex(12)
     db.execute(
@@ -59,7 +76,9 @@ def renew(db: sqlite3.Connection, thread: str, token: str) -> None:
         "UPDATE leases SET renewed_at = ? WHERE thread = ? AND token = ?", (now(), thread, token)
     ).rowcount:
         message = f"That token no longer holds the lease on thread {thread}."
-        raise ThreadlineError("lease_lost", message, f"`threadline thread activity {thread}` shows what happened.")
+        raise ThreadlineError(
+            "lease_lost", message, f"`threadline thread activity {thread}` shows what happened."
+        )
 
 
 def release(db: sqlite3.Connection, thread: pb.Thread, token: str, steal: bool) -> None:
@@ -71,6 +90,8 @@ def release(db: sqlite3.Connection, thread: pb.Thread, token: str, steal: bool) 
         check(db, thread, leaving="")
     db.execute("DELETE FROM leases WHERE thread = ?", (thread.id,))
     kind, how = (
-        ("lease_stolen", "was released by force") if steal and not is_own else ("lease_released", "was released")
+        ("lease_stolen", "was released by force")
+        if steal and not is_own
+        else ("lease_released", "was released")
     )
     note(db, thread.id, kind, f"The lease of {row['agent']} {how}.")

@@ -21,7 +21,9 @@ _NAMING_SESSIONS = ("created", "attached", "detached", "handoff", "ported", "res
 def status(threads: Threads, here: pb.Place) -> pb.StatusResponse:
     present, sessions = threads.at(here), threads.history.of_worktree(here)
     active = [one for one in present if one.state == pb.STATE_ACTIVE]
-    ranked = contenders(threads, sessions, active[0]) if len(active) == 1 and active[0].sessions else []
+    ranked = (
+        contenders(threads, sessions, active[0]) if len(active) == 1 and active[0].sessions else []
+    )
     return pb.StatusResponse(
         comes_first=ranked[0].lead if ranked and not ranked[0].is_the_thread else None,
         running=running_sessions.among(threads.history, sessions),
@@ -40,7 +42,9 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
     until = request.until if request.HasField("until") else None
     wanted.MergeFrom(SessionFilter(providers=request.providers, until=until, host=request.host))
     limit = cursors.page_size(request.limit, default=20, largest=200)
-    page = threads.history.page(ListSessionsRequest(filter=wanted, limit=limit, cursor=request.cursor))
+    page = threads.history.page(
+        ListSessionsRequest(filter=wanted, limit=limit, cursor=request.cursor)
+    )
     response = pb.BriefResponse(since=timestamp(since), next_cursor=page.next_cursor or None)
     for session in page.sessions:
         if is_unused_copy(session) or session.automated:
@@ -54,7 +58,10 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
 
 
 def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThreadsResponse:
-    states, limit = request.states or (pb.STATE_ACTIVE, pb.STATE_DORMANT), cursors.page_size(request.limit, 50, 500)
+    states, limit = (
+        request.states or (pb.STATE_ACTIVE, pb.STATE_DORMANT),
+        cursors.page_size(request.limit, 50, 500),
+    )
     stored = {one.id for one in threads.where("is_same(repo, ?)", request.repo)}
     found = [one for one in threads.where() if one.state in states]
     if request.repo:
@@ -62,22 +69,34 @@ def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThr
     if request.cursor:
         after = cursors.decode(b"threads", request.cursor, tuple[int, str])
         found = [one for one in found if _position(one) < after]
-    following = cursors.encode(b"threads", _position(found[limit - 1])) if len(found) > limit else None
+    following = (
+        cursors.encode(b"threads", _position(found[limit - 1])) if len(found) > limit else None
+    )
     return pb.ListThreadsResponse(threads=found[:limit], next_cursor=following)
 
 
 def _has_joined(thread: pb.Thread, repo: str) -> bool:
-    """A thread may be stored under a removed worktree, whose sessions have since joined their repository."""
-    return any(one.cwd == thread.place.repo and places.is_same(one.repo, repo) for one in thread.sessions)
+    """A thread may be stored under a removed worktree, whose sessions have since joined their
+    repository.
+    """
+    return any(
+        one.cwd == thread.place.repo and places.is_same(one.repo, repo) for one in thread.sessions
+    )
 
 
 def activity(threads: Threads, request: pb.ListActivityRequest) -> pb.ListActivityResponse:
-    thread, limit = threads.named_or_here(request.which).id, cursors.page_size(request.limit, 50, 2000)
+    thread, limit = (
+        threads.named_or_here(request.which).id,
+        cursors.page_size(request.limit, 50, 2000),
+    )
     before = cursors.decode(thread.encode(), request.cursor, int) if request.cursor else NEWEST
     hidden = ["moved"] if threads.confined else []
     if threads.reaches_outside(thread):
         hidden += _NAMING_SESSIONS
-    query = f"SELECT * FROM activity WHERE thread = ? AND id < ? AND kind NOT IN {EACH} ORDER BY id DESC LIMIT ?"
+    query = (
+        f"SELECT * FROM activity WHERE thread = ? AND id < ? AND kind NOT IN {EACH} ORDER BY"
+        " id DESC LIMIT ?"
+    )
     rows = threads.db.execute(query, (thread, before, json_list(hidden), limit + 1)).fetchall()
     return pb.ListActivityResponse(
         thread_id=thread,
@@ -85,7 +104,9 @@ def activity(threads: Threads, request: pb.ListActivityRequest) -> pb.ListActivi
             pb.Activity(at=timestamp(row["at"]), kind=row["kind"], message=redact(row["message"]))
             for row in rows[:limit]
         ],
-        next_cursor=cursors.encode(thread.encode(), rows[limit - 1]["id"]) if len(rows) > limit else None,
+        next_cursor=cursors.encode(thread.encode(), rows[limit - 1]["id"])
+        if len(rows) > limit
+        else None,
     )
 
 

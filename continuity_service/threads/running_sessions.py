@@ -15,16 +15,29 @@ _QUIET_MS, _QUIET_IN_A_CALL_MS = 2 * 60_000, 10 * 60_000
 _FILES = 12
 
 
-def among(history: History, sessions: Iterable[history_pb2.Session], asking: Sequence[str] = ()) -> list[Running]:
+def among(
+    history: History, sessions: Iterable[history_pb2.Session], asking: Sequence[str] = ()
+) -> list[Running]:
     """The session that asks is left out: it runs, but it is handing its own work over."""
-    recent = [one for one in sessions if now() - updated(one) < _QUIET_IN_A_CALL_MS and not one.source_missing]
+    recent = [
+        one
+        for one in sessions
+        if now() - updated(one) < _QUIET_IN_A_CALL_MS and not one.source_missing
+    ]
     records = [history.glance([one]) for one in recent if one.native_id not in asking]
-    return [Running(session=record.sessions[0], files=editing(record)) for record in records if is_running(record)]
+    return [
+        Running(session=record.sessions[0], files=editing(record))
+        for record in records
+        if is_running(record)
+    ]
 
 
 def is_running(record: Record) -> bool:
     session, ending = record.sessions[-1], stop(record)
-    if not (ending.is_mid_turn and ending.step and session.present_on) or ending.step.moment.inherited:
+    if (
+        not (ending.is_mid_turn and ending.step and session.present_on)
+        or ending.step.moment.inherited
+    ):
         return False
     is_in_a_call = ending.step.moment.outcome == search_pb2.OUTCOME_UNANSWERED
     return now() - updated(session) < (_QUIET_IN_A_CALL_MS if is_in_a_call else _QUIET_MS)
@@ -34,5 +47,9 @@ def editing(record: Record) -> list[str]:
     """The files that it changed in its present turn, the latest first."""
     session, prompt = record.sessions[-1], record.turns[-1].prompt
     since = prompt.moment.seq if prompt else 0
-    paths = [file.path for file in record.outlines[-1].files if file.seq >= since and file.session_id == session.id]
+    paths = [
+        file.path
+        for file in record.outlines[-1].files
+        if file.seq >= since and file.session_id == session.id
+    ]
     return [relative(path, session.worktree or session.cwd) for path in paths[:_FILES]]

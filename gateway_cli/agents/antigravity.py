@@ -15,7 +15,11 @@ def _setup(places: Places, program: Program) -> Setup:
     hooks = [
         Hook(
             (NAME, name),
-            {"type": "command", "command": program.shell("hook", "antigravity", event), "timeout": HOOK_SECONDS},
+            {
+                "type": "command",
+                "command": program.shell("hook", "antigravity", event),
+                "timeout": HOOK_SECONDS,
+            },
         )
         for name, event in _EVENTS.items()
     ]
@@ -31,7 +35,10 @@ AGENT = Agent(
     signs=lambda places: [*ROOTS["antigravity"](places), places.home / ".gemini/config"],
     setup=_setup,
     capabilities=Capabilities(
-        "Before the first model call", "", "After each turn", "The hook runs before every model call"
+        "Before the first model call",
+        "",
+        "After each turn",
+        "The hook runs before every model call",
     ),
     proven="",
 )

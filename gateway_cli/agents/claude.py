@@ -2,7 +2,13 @@
 
 from pathlib import Path
 
-from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Setup, unless_all_disabled
+from gateway_cli.install.declaration import (
+    HOOK_SECONDS,
+    Agent,
+    Capabilities,
+    Setup,
+    unless_all_disabled,
+)
 from gateway_cli.install.editors.hooks import JsonHooks, grouped
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program
@@ -19,7 +25,9 @@ def _setup(places: Places, program: Program) -> Setup:
     settings = _home(places) / "settings.json"
     return Setup(
         skills=_home(places) / "skills",
-        mcp=JsonServer(places.moved("CLAUDE_CONFIG_DIR", "") / ".claude.json", program, type="stdio"),
+        mcp=JsonServer(
+            places.moved("CLAUDE_CONFIG_DIR", "") / ".claude.json", program, type="stdio"
+        ),
         hooks=JsonHooks(settings, grouped(program, "claude", _EVENTS, timeout=HOOK_SECONDS)),
         steps=unless_all_disabled(settings),
     )

@@ -5,7 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from gateway_cli.install import files
-from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Read, Setup, shared_skills
+from gateway_cli.install.declaration import (
+    HOOK_SECONDS,
+    Agent,
+    Capabilities,
+    Read,
+    Setup,
+    shared_skills,
+)
 from gateway_cli.install.editors import jsonc, toml_server
 from gateway_cli.install.editors.entry import Unexpected
 from gateway_cli.install.editors.hooks import JsonHooks, grouped
@@ -15,7 +22,10 @@ from gateway_cli.install.program import Program
 from threadline.errors import ThreadlineError
 from threadline.locations import Places
 
-_TRUST = "Start `codex` and trust threadline's hooks when it asks you to review them. Until then it skips them."
+_TRUST = (
+    "Start `codex` and trust threadline's hooks when it asks you to review them."
+    " Until then it skips them."
+)
 # Codex allows a SessionEnd hook no more.
 _END_SECONDS = 3
 _MOVED_UP = "Hooks that stood after threadline's have moved up. Start `codex` and trust them again."
@@ -30,21 +40,39 @@ def _home(places: Places) -> Path:
 def _setup(places: Places, program: Program) -> Setup:
     config = _home(places) / "config.toml"
     ours = [
-        *grouped(program, "codex", {"SessionStart": "start", "PreCompact": "compact"}, timeout=HOOK_SECONDS),
+        *grouped(
+            program,
+            "codex",
+            {"SessionStart": "start", "PreCompact": "compact"},
+            timeout=HOOK_SECONDS,
+        ),
         *grouped(program, "codex", {"SessionEnd": "end"}, timeout=_END_SECONDS),
     ]
-    hooks, misplaced = _chosen(JsonHooks(_home(places) / "hooks.json", ours), TomlHooks(config, ours))
+    hooks, misplaced = _chosen(
+        JsonHooks(_home(places) / "hooks.json", ours), TomlHooks(config, ours)
+    )
 
     def steps(read: Read) -> list[str]:
-        """Only Codex can tell whether a recorded hash still holds, so this sees only trust that was never given."""
+        """Only Codex can tell whether a recorded hash still holds, so this sees only trust that was
+        never given.
+        """
         trusted = _trusted(read(config))
-        places_of_ours = [_trust_suffix(hooks.path, address) for address in hooks.addresses(read(hooks.path))]
-        return [] if all(any(key.endswith(place) for key in trusted) for place in places_of_ours) else [_TRUST]
+        places_of_ours = [
+            _trust_suffix(hooks.path, address) for address in hooks.addresses(read(hooks.path))
+        ]
+        return (
+            []
+            if all(any(key.endswith(place) for key in trusted) for place in places_of_ours)
+            else [_TRUST]
+        )
 
     def after_removal(read: Read) -> list[str]:
         for entry in (hooks, misplaced):
             text = read(entry.path)
-            if any(at[2] != len(jsonc.get(entry.as_json(text), at[:2])) - 1 for at in entry.addresses(text)):
+            if any(
+                at[2] != len(jsonc.get(entry.as_json(text), at[:2])) - 1
+                for at in entry.addresses(text)
+            ):
                 return [_MOVED_UP]
         return []
 
@@ -61,7 +89,10 @@ def _setup(places: Places, program: Program) -> Setup:
 
 
 def _chosen(in_json: JsonHooks, in_toml: TomlHooks) -> tuple[Hooks, Hooks]:
-    """Where ours belong, and where they do not. Codex warns at every start when both files hold hooks."""
+    """Where ours belong, and where they do not.
+
+    Codex warns at every start when both files hold hooks.
+    """
     try:
         ours_in_json, theirs_in_json = _count(in_json)
         ours_in_toml, theirs_in_toml = _count(in_toml)
@@ -95,7 +126,11 @@ def _count(entry: Hooks) -> tuple[int, int]:
 
 def _trusted(config: str) -> list[str]:
     with suppress(Unexpected, KeyError, TypeError, AttributeError):
-        return [key for key, state in toml_server.load(config)["hooks"]["state"].items() if "trusted_hash" in state]
+        return [
+            key
+            for key, state in toml_server.load(config)["hooks"]["state"].items()
+            if "trusted_hash" in state
+        ]
     return []
 
 

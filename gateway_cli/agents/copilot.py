@@ -18,7 +18,11 @@ def _home(places: Places) -> Path:
 def _setup(places: Places, program: Program) -> Setup:
     hooks = []
     for name, event in _EVENTS.items():
-        handler = {"type": "command", "bash": program.shell("hook", "copilot", event), "timeoutSec": HOOK_SECONDS}
+        handler = {
+            "type": "command",
+            "bash": program.shell("hook", "copilot", event),
+            "timeoutSec": HOOK_SECONDS,
+        }
         if program.platform == "win32":
             handler["powershell"] = program.shell("hook", "copilot", event, powershell=True)
         hooks.append(Hook(("hooks", name), handler))
@@ -34,6 +38,8 @@ AGENT = Agent(
     "copilot",
     signs=lambda places: [_home(places)],
     setup=_setup,
-    capabilities=Capabilities("At session start", "Yes", "Yes", "The CLI only, not the editor's chat"),
+    capabilities=Capabilities(
+        "At session start", "Yes", "Yes", "The CLI only, not the editor's chat"
+    ),
     proven="1.0.102",
 )

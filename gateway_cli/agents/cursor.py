@@ -10,18 +10,26 @@ _EVENTS = {"sessionStart": "start", "preCompact": "compact", "sessionEnd": "end"
 
 
 def _setup(places: Places, program: Program) -> Setup:
-    # CURSOR_CONFIG_DIR moves the CLI's own settings and chats, not these files, which the editor shares.
+    # CURSOR_CONFIG_DIR moves the CLI's own settings and chats, not these files, which the editor
+    # shares.
     home = places.home / ".cursor"
     hooks = [
         Hook(
             ("hooks", name),
-            {"command": program.shell("hook", "cursor", event, powershell=True), "timeout": HOOK_SECONDS},
+            {
+                "command": program.shell("hook", "cursor", event, powershell=True),
+                "timeout": HOOK_SECONDS,
+            },
         )
         for name, event in _EVENTS.items()
     ]
     return Setup(
         skills=home / "skills",
-        other_skills=[places.home / ".claude/skills", places.home / ".codex/skills", shared_skills(places)],
+        other_skills=[
+            places.home / ".claude/skills",
+            places.home / ".codex/skills",
+            shared_skills(places),
+        ],
         mcp=JsonServer(home / "mcp.json", program),
         hooks=JsonHooks(home / "hooks.json", hooks, version=1),
     )

@@ -10,8 +10,14 @@ from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program
 from threadline.locations import Places
 
-# Context given at SessionStart can make a later resume drop the person's prompt, so BeforeAgent delivers it.
-_EVENTS = {"SessionStart": "start", "BeforeAgent": "turn", "PreCompress": "compact", "SessionEnd": "end"}
+# Context given at SessionStart can make a later resume drop the person's prompt, so BeforeAgent
+# delivers it.
+_EVENTS = {
+    "SessionStart": "start",
+    "BeforeAgent": "turn",
+    "PreCompress": "compact",
+    "SessionEnd": "end",
+}
 # PreCompress fires as "auto" on every turn, before Gemini has decided whether to compress.
 _GROUPS = {"PreCompress": {"matcher": "manual"}}
 
@@ -25,7 +31,12 @@ def _setup(places: Places, program: Program) -> Setup:
     hooks = []
     for name, event in _EVENTS.items():
         command = program.shell("hook", "gemini", event, powershell=True)
-        handler = {"name": f"{NAME}-{event}", "type": "command", "command": command, "timeout": HOOK_SECONDS * 1000}
+        handler = {
+            "name": f"{NAME}-{event}",
+            "type": "command",
+            "command": command,
+            "timeout": HOOK_SECONDS * 1000,
+        }
         hooks.append(Hook(("hooks", name), handler, _GROUPS.get(name, {})))
 
     def steps(read: Read) -> list[str]:
@@ -45,8 +56,12 @@ def _setup(places: Places, program: Program) -> Setup:
 AGENT = Agent(
     "gemini",
     # Antigravity keeps its files in .gemini too.
-    signs=lambda places: [_user_home(places) / ".gemini" / name for name in ("settings.json", "tmp")],
+    signs=lambda places: [
+        _user_home(places) / ".gemini" / name for name in ("settings.json", "tmp")
+    ],
     setup=_setup,
-    capabilities=Capabilities("With the first prompt", "Only `/compress`", "Yes", "The hook runs on every prompt"),
+    capabilities=Capabilities(
+        "With the first prompt", "Only `/compress`", "Yes", "The hook runs on every prompt"
+    ),
     proven="0.72.0",
 )

@@ -8,7 +8,12 @@ from gateway_cli.install.editors.toml_server import TomlServer
 from gateway_cli.install.program import Program
 from threadline.locations import Places
 
-_EVENTS = {"SessionStart": "start", "PostToolUse": "turn", "PreCompact": "compact", "SessionEnd": "end"}
+_EVENTS = {
+    "SessionStart": "start",
+    "PostToolUse": "turn",
+    "PreCompact": "compact",
+    "SessionEnd": "end",
+}
 
 
 def _home(places: Places) -> Path:
@@ -21,7 +26,8 @@ def _setup(places: Places, program: Program) -> Setup:
         other_skills=[places.home / ".claude/skills", places.home / ".cursor/skills"],
         mcp=TomlServer(_home(places) / "config.toml", program),
         hooks=JsonHooks(
-            _home(places) / "hooks/threadline.json", grouped(program, "grok", _EVENTS, timeout=HOOK_SECONDS)
+            _home(places) / "hooks/threadline.json",
+            grouped(program, "grok", _EVENTS, timeout=HOOK_SECONDS),
         ),
     )
 

@@ -21,7 +21,15 @@ def _setup(places: Places, program: Program) -> Setup:
     for name, event in _EVENTS.items():
         action = {"type": "command", "command": program.shell("hook", "kiro", event)}
         hooks.append(
-            Hook(("hooks",), {"name": f"{NAME}-{event}", "trigger": name, "action": action, "timeout": HOOK_SECONDS})
+            Hook(
+                ("hooks",),
+                {
+                    "name": f"{NAME}-{event}",
+                    "trigger": name,
+                    "action": action,
+                    "timeout": HOOK_SECONDS,
+                },
+            )
         )
     return Setup(
         skills=_home(places) / "skills",
@@ -34,6 +42,8 @@ AGENT = Agent(
     "kiro",
     signs=lambda places: [_home(places)],
     setup=_setup,
-    capabilities=Capabilities("At session start", "", "After each turn", "Custom agents do not inherit the MCP server"),
+    capabilities=Capabilities(
+        "At session start", "", "After each turn", "Custom agents do not inherit the MCP server"
+    ),
     proven="",
 )

@@ -26,7 +26,9 @@ class _Plugin(OwnFile):
         self._program = program
 
     def content(self) -> str:
-        return _PROGRAM_LINE.sub(lambda _: f"const PROGRAM = {json.dumps(self._program.words())}", super().content())
+        return _PROGRAM_LINE.sub(
+            lambda _: f"const PROGRAM = {json.dumps(self._program.words())}", super().content()
+        )
 
     def calls(self, text: str) -> list[Call]:
         found = _PROGRAM_LINE.search(text) if MARK in text else None
@@ -41,7 +43,9 @@ class _LocalServer(JsonServer):
 
 def _config(home: Path) -> Path:
     """OpenCode merges these. The one with our entry stays the one, even when another appears."""
-    present = [path for name in ("opencode.jsonc", "opencode.json") if os.path.lexists(path := home / name)]
+    present = [
+        path for name in ("opencode.jsonc", "opencode.json") if os.path.lexists(path := home / name)
+    ]
     for path in present:
         with suppress(ThreadlineError, Unexpected):
             if jsonc.get(files.read(path), ("mcp", NAME)):

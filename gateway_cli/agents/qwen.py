@@ -2,7 +2,14 @@
 
 from pathlib import Path
 
-from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Setup, shared_skills, unless_all_disabled
+from gateway_cli.install.declaration import (
+    HOOK_SECONDS,
+    Agent,
+    Capabilities,
+    Setup,
+    shared_skills,
+    unless_all_disabled,
+)
 from gateway_cli.install.editors.hooks import JsonHooks, grouped
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program

@@ -1,6 +1,13 @@
 """ZCode"""
 
-from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Read, Setup, shared_skills
+from gateway_cli.install.declaration import (
+    HOOK_SECONDS,
+    Agent,
+    Capabilities,
+    Read,
+    Setup,
+    shared_skills,
+)
 from gateway_cli.install.editors import jsonc
 from gateway_cli.install.editors.hooks import Hook, JsonHooks
 from gateway_cli.install.editors.servers import JsonServer
@@ -12,7 +19,10 @@ _ENABLED = ("hooks", "enabled")
 
 
 class _SwitchedHooks(JsonHooks):
-    """One switch governs every hook. It is set only when that starts nobody else's and overrules no choice."""
+    """One switch governs every hook.
+
+    It is set only when that starts nobody else's and overrules no choice.
+    """
 
     def added(self, text: str) -> str:
         text = super().added(text)
@@ -22,7 +32,11 @@ class _SwitchedHooks(JsonHooks):
 
     def removed(self, text: str, original: str) -> str:
         rest = super().removed(text, original)
-        we_enabled = rest != text and jsonc.get(rest, _ENABLED) is True and jsonc.get(original, _ENABLED) is None
+        we_enabled = (
+            rest != text
+            and jsonc.get(rest, _ENABLED) is True
+            and jsonc.get(original, _ENABLED) is None
+        )
         if we_enabled and not _has_hooks(rest):
             return jsonc.prune(jsonc.delete(rest, _ENABLED), ("hooks",), original)
         return rest
@@ -37,12 +51,19 @@ def _setup(places: Places, program: Program) -> Setup:
     hooks = []
     for name, event in _EVENTS.items():
         command, *arguments = program.words("hook", "zcode", event)
-        handler = {"type": "process", "command": command, "args": arguments, "timeoutMs": HOOK_SECONDS * 1000}
+        handler = {
+            "type": "process",
+            "command": command,
+            "args": arguments,
+            "timeoutMs": HOOK_SECONDS * 1000,
+        }
         hooks.append(Hook(("hooks", "events", name), handler, {}))
 
     def steps(read: Read) -> list[str]:
         is_off = jsonc.get(read(config), _ENABLED) is not True
-        return [f"Set `hooks.enabled` to true in {config}. That also starts any other hooks in it."] * is_off
+        return [
+            f"Set `hooks.enabled` to true in {config}. That also starts any other hooks in it."
+        ] * is_off
 
     return Setup(
         skills=places.home / ".zcode/skills",
@@ -57,6 +78,8 @@ AGENT = Agent(
     "zcode",
     signs=lambda places: [places.home / ".zcode"],
     setup=_setup,
-    capabilities=Capabilities("At session start", "Afterwards only", "After each turn", "Needs `hooks.enabled`"),
+    capabilities=Capabilities(
+        "At session start", "Afterwards only", "After each turn", "Needs `hooks.enabled`"
+    ),
     proven="",
 )

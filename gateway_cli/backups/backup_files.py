@@ -22,7 +22,10 @@ MANIFEST = "backup.json"
 
 
 def copy_database(source: Path, target: Path) -> list[Damage]:
-    """One consistent view, without the unused pages, where forgotten text may linger. Returns what stopped it."""
+    """One consistent view, without the unused pages, where forgotten text may linger.
+
+    Returns what stopped it.
+    """
     found: list[Damage] = []
     target.touch(mode=0o600)
     if source.exists():
@@ -30,7 +33,9 @@ def copy_database(source: Path, target: Path) -> list[Damage]:
             try:
                 db.execute("VACUUM INTO ?", (str(target),))
             except sqlite3.IntegrityError as error:
-                error.sqlite_errorname = "SQLITE_CORRUPT"  # Only a damaged table breaks its own constraints.
+                error.sqlite_errorname = (
+                    "SQLITE_CORRUPT"  # Only a damaged table breaks its own constraints.
+                )
                 raise
     sync(target)
     return found
@@ -39,7 +44,10 @@ def copy_database(source: Path, target: Path) -> list[Damage]:
 def other_files(data: DataDir) -> Iterator[Path]:
     """Beside the databases, all that cannot be derived again. The paths are relative."""
     folders = (data.handoffs, data.brains, data.agent_settings)
-    for path in (data.settings, *(file for folder in folders for file in sorted(folder.rglob("*")))):
+    for path in (
+        data.settings,
+        *(file for folder in folders for file in sorted(folder.rglob("*"))),
+    ):
         if path.is_file():
             yield path.relative_to(data.path)
 

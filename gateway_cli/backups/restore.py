@@ -27,11 +27,19 @@ def restore(data: DataDir, source: Path, only: str | None, force: bool) -> Resto
     backup = DataDir(source)
     names = [one.name for one in (backup.history, backup.work) if only in (None, one.stem)]
     if source == data.path:
-        raise usage("That is the data directory itself.", "Name a folder that `threadline db backup` wrote.")
+        raise usage(
+            "That is the data directory itself.", "Name a folder that `threadline db backup` wrote."
+        )
     if not (names := [name for name in names if (source / name).is_file()]):
         message = f"{source} holds no {only or 'history'}.db."
-        raise ThreadlineError("not_found", message, "Name a folder that `threadline db backup` wrote.")
-    others = [] if only else [name for name in backup_files.other_files(backup) if _is_lacking(data, name)]
+        raise ThreadlineError(
+            "not_found", message, "Name a folder that `threadline db backup` wrote."
+        )
+    others = (
+        []
+        if only
+        else [name for name in backup_files.other_files(backup) if _is_lacking(data, name)]
+    )
     with ExitStack() as stack:
         _keep_services_out(data, stack)
         if not force:
@@ -48,7 +56,9 @@ def restore(data: DataDir, source: Path, only: str | None, force: bool) -> Resto
         report = backup_files.check(draft)
         for damage in report.problems:
             if damage.kind == Kind.CORRUPT or not force:
-                raise _bad_backup(f"{damage.path}: {damage.reason}", can_force=damage.kind != Kind.CORRUPT)
+                raise _bad_backup(
+                    f"{damage.path}: {damage.reason}", can_force=damage.kind != Kind.CORRUPT
+                )
         if backup.history.name in names and not force and backup_files.has_no_history(report):
             raise _bad_backup(f"{backup.history.name} is empty.")
         # The settings first, since they may exclude folders from the scan that follows.
@@ -59,11 +69,17 @@ def restore(data: DataDir, source: Path, only: str | None, force: bool) -> Resto
         sync(data.path)
         data.create()
     replaced = data.replaced / stamp
-    return Restored([*names, *(name.as_posix() for name in others)], replaced if replaced.exists() else None, report)
+    return Restored(
+        [*names, *(name.as_posix() for name in others)],
+        replaced if replaced.exists() else None,
+        report,
+    )
 
 
 def _is_lacking(data: DataDir, name: Path) -> bool:
-    """A brain comes back whole or not at all, since its state.json, which is copied last, describes its other files."""
+    """A brain comes back whole or not at all, since its state.json, which is copied last, describes
+    its other files.
+    """
     if name.parts[0] == data.brains.name and (data.brains / name.parts[1] / "state.json").exists():
         return False
     return not (data.path / name).exists()
@@ -97,4 +113,6 @@ def _compare_checksums(source: Path, names: list[str]) -> None:
 
 def _bad_backup(reason: str, can_force: bool = True) -> ThreadlineError:
     fix = "Use another backup" + ", or add --force to restore this one as it is" * can_force
-    return ThreadlineError("bad_backup", f"The backup is damaged, so nothing was restored. {reason}", f"{fix}.")
+    return ThreadlineError(
+        "bad_backup", f"The backup is damaged, so nothing was restored. {reason}", f"{fix}."
+    )

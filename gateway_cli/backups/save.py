@@ -31,20 +31,37 @@ def save(data: DataDir, target: Path) -> Saved:
         # work.db first, so that every session that it names is in the copy of history.db.
         for source in (data.work, data.history):
             for damage in backup_files.copy_database(source, draft.path / source.name):
-                fix = "Stop the services and copy the data directory as it is. Then run `threadline db check`."
-                raise ThreadlineError("damaged_archive", f"{source} cannot be backed up. {damage.reason}", fix)
+                fix = (
+                    "Stop the services and copy the data directory as it is."
+                    " Then run `threadline db check`."
+                )
+                raise ThreadlineError(
+                    "damaged_archive", f"{source} cannot be backed up. {damage.reason}", fix
+                )
         for name in backup_files.other_files(data):
             backup_files.copy_file(data.path / name, draft.path / name)
         report = backup_files.check(draft)
-        if backup_files.has_no_history(report):  # Only the archive's own index can tell that it once had some.
-            report.problems.extend(one for one in backup_files.check(data).problems if one.path == data.history.name)
-        files = {path.relative_to(draft.path).as_posix(): path for path in draft.path.rglob("*") if path.is_file()}
+        if backup_files.has_no_history(
+            report
+        ):  # Only the archive's own index can tell that it once had some.
+            report.problems.extend(
+                one for one in backup_files.check(data).problems if one.path == data.history.name
+            )
+        files = {
+            path.relative_to(draft.path).as_posix(): path
+            for path in draft.path.rglob("*")
+            if path.is_file()
+        }
         manifest = {
             "version": __version__,
-            "created_at": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "created_at": datetime.now(UTC)
+            .isoformat(timespec="milliseconds")
+            .replace("+00:00", "Z"),
             "sha256": {name: backup_files.digest(path) for name, path in sorted(files.items())},
         }
-        write_atomically(draft.path / backup_files.MANIFEST, json.dumps(manifest, indent=2).encode())
+        write_atomically(
+            draft.path / backup_files.MANIFEST, json.dumps(manifest, indent=2).encode()
+        )
         size = sum(path.stat().st_size for path in files.values())
         sync(draft.path)
         if target.exists():
@@ -59,9 +76,18 @@ def save(data: DataDir, target: Path) -> Saved:
 def _refuse_bad_request(data: DataDir, target: Path) -> None:
     if data.restoring.exists():
         data.create()
-    if not any(database.exists() and database.stat().st_size for database in (data.history, data.work)):
-        raise ThreadlineError("not_found", f"There is no archive in {data.path}.", "Run `threadline scan` first.")
+    if not any(
+        database.exists() and database.stat().st_size for database in (data.history, data.work)
+    ):
+        raise ThreadlineError(
+            "not_found", f"There is no archive in {data.path}.", "Run `threadline scan` first."
+        )
     if target.is_relative_to(data.path):
-        raise usage("A backup inside the data directory would be lost with it.", "Name a folder somewhere else.")
-    if target.exists() and (not target.is_dir() or any(target.iterdir()) or os.path.ismount(target)):
+        raise usage(
+            "A backup inside the data directory would be lost with it.",
+            "Name a folder somewhere else.",
+        )
+    if target.exists() and (
+        not target.is_dir() or any(target.iterdir()) or os.path.ismount(target)
+    ):
         raise usage(f"{target} exists, and a backup replaces nothing.", "Name a new folder.")

@@ -1,4 +1,6 @@
-"""A brain's folder. One in a repository may have come with a clone, so no link in it is followed."""
+"""A brain's folder. One in a repository may have come with a clone, so no link in it
+is followed.
+"""
 
 import json
 import os
@@ -53,7 +55,9 @@ class BrainFolder(ABC):
                 if self._bytes("brain.json") == request.brain:
                     self._write(request, response)
                     return response
-        raise ThreadlineError("busy", f"{self.path / 'brain.json'} keeps changing.", "Run the command again.")
+        raise ThreadlineError(
+            "busy", f"{self.path / 'brain.json'} keeps changing.", "Run the command again."
+        )
 
     def take_other_files(self, source: "BrainFolder") -> None:
         """Copy its episodes and its earlier copies, which no request carries."""
@@ -65,13 +69,21 @@ class BrainFolder(ABC):
         ids = set(_object(_object_in(self._bytes("state.json")).get("sessions")))
         for decision in self._decisions():
             ids.add(str(decision.get("source", "")).rpartition("#")[0])
-        ids.add(str(_object(_object_in(self._bytes("brain.json")).get("signals")).get("last_session_id", "")))
+        ids.add(
+            str(
+                _object(_object_in(self._bytes("brain.json")).get("signals")).get(
+                    "last_session_id", ""
+                )
+            )
+        )
         return {clean(one) for one in ids if one}
 
     def quotations(self, sessions: Collection[str]) -> list[str]:
         """What a handoff may have quoted of these sessions through this brain."""
         texts = [
-            one.get("decision") for one in self._decisions() if str(one.get("source")).rpartition("#")[0] in sessions
+            one.get("decision")
+            for one in self._decisions()
+            if str(one.get("source")).rpartition("#")[0] in sessions
         ]
         for name, value in _object(_object_in(self._bytes("state.json")).get("derived")).items():
             if name.startswith("working_set."):
@@ -80,7 +92,9 @@ class BrainFolder(ABC):
 
     def _decisions(self) -> list[dict[str, Any]]:
         brains = [_object_in(self._bytes(name)) for name in ("brain.json", *self._backups())]
-        listed = [brain["decisions"] for brain in brains if isinstance(brain.get("decisions"), list)]
+        listed = [
+            brain["decisions"] for brain in brains if isinstance(brain.get("decisions"), list)
+        ]
         decisions = [_object(decision) for some in listed for decision in some]
         return [decision for decision in decisions if decision.get("decision")]
 
@@ -93,10 +107,16 @@ class BrainFolder(ABC):
         request.backups.update(backups)
         response = self.edit(connection, request)
         # Nothing can be taken out of a copy that is not valid.
-        for name in [*(name for name in backups if name not in response.files), *map(episode_file, sessions)]:
+        for name in [
+            *(name for name in backups if name not in response.files),
+            *map(episode_file, sessions),
+        ]:
             self._file(name).unlink(missing_ok=True)
         if not has_state:
-            return "the brain's entries, since without its state.json nothing says which came from a session"
+            return (
+                "the brain's entries, since without its state.json nothing says which came"
+                " from a session"
+            )
         if self.is_kept:
             return "what was written into the brain by hand"
         return "what was written into the brain by hand, and any commit of it"
@@ -107,7 +127,9 @@ class BrainFolder(ABC):
     def _backups(self) -> list[str]:
         return sorted(file.name for file in self.path.glob("brain.????????-??????-????.bak"))
 
-    def _look(self, continuity: "ContinuityServiceStub", request: pb.EditBrainRequest) -> pb.EditBrainResponse:
+    def _look(
+        self, continuity: "ContinuityServiceStub", request: pb.EditBrainRequest
+    ) -> pb.EditBrainResponse:
         request.brain, request.state = self._bytes("brain.json"), self.read("state.json")
         response = continuity.EditBrain(request)
         if response.invalid:
@@ -123,18 +145,23 @@ class BrainFolder(ABC):
             return
         self._make_folder()
         self._file("episodes").mkdir(exist_ok=True)
-        needs_backup = response.invalid or (request.operation == pb.OPERATION_RESET and request.brain)
+        needs_backup = response.invalid or (
+            request.operation == pb.OPERATION_RESET and request.brain
+        )
         if needs_backup and request.operation != pb.OPERATION_FORGET:
             backup = self._file(f"brain.{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.bak")
             write_atomically(backup, self._file("brain.json").read_bytes())
             if response.invalid:
                 message = (
-                    f"brain.json was invalid: {response.invalid}. It is kept as {backup}, and the last valid one is"
+                    f"brain.json was invalid: {response.invalid}."
+                    f" It is kept as {backup}, and the last valid one is"
                     f" back."
                 )
                 response.notices.add(kind="brain_invalid", message=clean(message))
             else:
-                response.notices.add(kind="brain_saved", message=clean(f"The earlier brain is kept as {backup}."))
+                response.notices.add(
+                    kind="brain_saved", message=clean(f"The earlier brain is kept as {backup}.")
+                )
         if request.operation == pb.OPERATION_RESET:
             for episode in self._file("episodes").glob("*-??????.md"):
                 # Voyager keeps its own episodes in the same folder.
@@ -153,15 +180,20 @@ class BrainFolder(ABC):
         if not path.is_file():
             return b""
         if path.stat().st_size > _LARGEST_FILE:
-            raise ThreadlineError("too_large", f"{path} is larger than 1 MB.", "Move old entries to another file.")
-        # An emptied file, as `jq . brain.json > brain.json` leaves, is damaged and must not pass for an absent one.
+            raise ThreadlineError(
+                "too_large", f"{path} is larger than 1 MB.", "Move old entries to another file."
+            )
+        # An emptied file, as `jq . brain.json > brain.json` leaves, is damaged and must not pass
+        # for an absent one.
         return path.read_bytes() or b"\n"
 
     def _file(self, name: str) -> Path:
         path = self.path / name
         if path.resolve() != self._within.resolve() / path.relative_to(self._within):
             raise ThreadlineError(
-                "io", f"{path} is, or lies behind, a symbolic link.", "Replace the link with a real file or folder."
+                "io",
+                f"{path} is, or lies behind, a symbolic link.",
+                "Replace the link with a real file or folder.",
             )
         return path
 
@@ -174,7 +206,9 @@ class RepositoryBrain(BrainFolder):
         in_clone = self.repo / folder_names.BARE / ".threadline"
         if os.path.lexists(in_clone / "brain.json") and not os.path.lexists(ours / "brain.json"):
             ours = in_clone
-        is_ours = os.path.lexists(ours / "brain.json") or not os.path.lexists(voyagers / "brain.json")
+        is_ours = os.path.lexists(ours / "brain.json") or not os.path.lexists(
+            voyagers / "brain.json"
+        )
         super().__init__(ours if is_ours else voyagers, within=self.repo)
 
     @classmethod
@@ -186,7 +220,9 @@ class RepositoryBrain(BrainFolder):
 
     def _make_folder(self) -> None:
         if not self.repo.is_dir():
-            raise ThreadlineError("not_found", f"{self.repo} is not a folder.", "Run the command in the repository.")
+            raise ThreadlineError(
+                "not_found", f"{self.repo} is not a folder.", "Run the command in the repository."
+            )
         # Only a new brain is ignored, since deleting the .gitignore is how a person commits one.
         if not self._file("brain.json").is_file():
             self.path.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,6 @@
-"""A repository's brain, wherever it is: in the data directory until `brain init`, and then in the repository."""
+"""A repository's brain, wherever it is: in the data directory until `brain init`, and then in the
+repository.
+"""
 
 import os
 from contextlib import AbstractContextManager, nullcontext
@@ -33,15 +35,23 @@ def carried(data: DataDir, place: pb.Place) -> Carried:
     if not place.repo:
         return Carried(brain=b"", brain_state=b"", brain_is_kept=False)
     folder = kept_brains.find(data, place) or RepositoryBrain(place.repo)
-    return Carried(brain=folder.read("brain.json"), brain_state=folder.read("state.json"), brain_is_kept=folder.is_kept)
+    return Carried(
+        brain=folder.read("brain.json"),
+        brain_state=folder.read("state.json"),
+        brain_is_kept=folder.is_kept,
+    )
 
 
 class Brain:
-    """`folder` is a real path in the repository, for one whose name a `Place` may be unable to hold."""
+    """`folder` is a real path in the repository, for one whose name a `Place` may be unable to
+    hold.
+    """
 
     def __init__(self, connection: Connection, place: pb.Place, folder: str = "") -> None:
         self._connection, self._place = connection, place
-        self._in_repository = RepositoryBrain.around(folder) if folder else RepositoryBrain(place.repo)
+        self._in_repository = (
+            RepositoryBrain.around(folder) if folder else RepositoryBrain(place.repo)
+        )
 
     def edit(self, request: pb.EditBrainRequest) -> tuple[Path, pb.EditBrainResponse]:
         """Returns the brain's folder too."""
@@ -58,7 +68,8 @@ class Brain:
         response.notices.extend(notices)
         if folder.is_kept and self._in_repository.read("brain.json"):
             message = (
-                f"{self._in_repository.path / 'brain.json'} is not used, since it may have come with a clone."
+                f"{self._in_repository.path / 'brain.json'} is not used, since it may have come"
+                " with a clone."
                 " Read it, then run `threadline brain init` to accept it."
             )
             response.notices.add(kind="brain_not_accepted", message=clean(message))
@@ -80,7 +91,9 @@ class Brain:
 
     def _has_opted_in(self) -> bool:
         try:
-            self._connection.continuity().EditBrain(pb.EditBrainRequest(operation=pb.OPERATION_SHOW, place=self._place))
+            self._connection.continuity().EditBrain(
+                pb.EditBrainRequest(operation=pb.OPERATION_SHOW, place=self._place)
+            )
         except ThreadlineError as error:
             if error.kind == "no_brain":
                 return False
@@ -90,15 +103,23 @@ class Brain:
     def _init(self, before: BrainFolder, request: pb.EditBrainRequest) -> pb.EditBrainResponse:
         connection, target = self._connection, self._in_repository
         if not os.access(target.path if target.path.exists() else target.repo, os.W_OK):
-            fix = "Make it writable, or go on without `brain init`: the brain also works from the data directory."
+            fix = (
+                "Make it writable, or go on without `brain init`: the brain also works from the"
+                " data directory."
+            )
             raise ThreadlineError("io", f"{target.path} cannot be written.", fix)
-        update = pb.EditBrainRequest(operation=pb.OPERATION_UPDATE, place=self._place, top_files=request.top_files)
+        update = pb.EditBrainRequest(
+            operation=pb.OPERATION_UPDATE, place=self._place, top_files=request.top_files
+        )
         kept = kept_brains.find(connection.data, self._place)
         notices: list[Notice] = []
         if kept:
             # This stores all that `brain show` showed, and mends an invalid file.
             notices += kept.edit(connection, update).notices
-            request.kept_brain, request.kept_state = kept.read("brain.json"), kept.read("state.json")
+            request.kept_brain, request.kept_state = (
+                kept.read("brain.json"),
+                kept.read("state.json"),
+            )
         response = target.edit(connection, request)
         notices += response.notices
         if kept:
@@ -114,7 +135,9 @@ class Brain:
         return response
 
     def _turn(self) -> AbstractContextManager[object]:
-        """Held from before the brain is looked for, so that nothing is written to one that `init` has just moved."""
+        """Held from before the brain is looked for, so that nothing is written to one that `init`
+        has just moved.
+        """
         name = sha256(folder_names.key(self._place.repo).encode()).hexdigest()[:16]
         return lock(self._connection.data, f"brain-of-{name}")
 
@@ -122,5 +145,6 @@ class Brain:
         try:
             names = sorted(one_line(entry.name) for entry in self._in_repository.repo.iterdir())
         except OSError:
-            return []  # The viewer also shows repositories that are gone, or are on another machine.
+            # The viewer also shows repositories that are gone, or are on another machine.
+            return []
         return names[:_MOST_TOP_FILES]

@@ -1,4 +1,6 @@
-"""The brains in the data directory: one folder for each repository that has not run `brain init`."""
+"""The brains in the data directory: one folder for each repository that has not run
+`brain init`.
+"""
 
 import json
 import os
@@ -53,14 +55,25 @@ def every(data: DataDir) -> list[KeptBrain]:
 
 
 def find(data: DataDir, place: Place) -> KeptBrain | None:
-    """This folder's, or else one that the repository left behind when it moved. A write records the new folder."""
+    """This folder's, or else one that the repository left behind when it moved.
+
+    A write records the new folder.
+    """
     brains = every(data)
-    fitting = [one for one in brains if _is_same_folder(one.owner, place) and not _are_unrelated(one.owner, place)]
+    fitting = [
+        one
+        for one in brains
+        if _is_same_folder(one.owner, place) and not _are_unrelated(one.owner, place)
+    ]
     if not fitting and place.remote:
-        fitting = [one for one in brains if one.owner.remote == place.remote and _is_gone(one.owner)]
+        fitting = [
+            one for one in brains if one.owner.remote == place.remote and _is_gone(one.owner)
+        ]
     if not fitting:
         return None
-    return KeptBrain(fitting[0].path, Place(repo=place.repo, remote=place.remote or fitting[0].owner.remote))
+    return KeptBrain(
+        fitting[0].path, Place(repo=place.repo, remote=place.remote or fitting[0].owner.remote)
+    )
 
 
 def new(data: DataDir, place: Place) -> KeptBrain:
@@ -79,7 +92,8 @@ def of_repositories(data: DataDir, repositories: Sequence[Place]) -> list[KeptBr
     return [
         brain
         for brain in every(data)
-        if brain.owner.remote in remotes or any(_is_same_folder(brain.owner, place) for place in repositories)
+        if brain.owner.remote in remotes
+        or any(_is_same_folder(brain.owner, place) for place in repositories)
     ]
 
 
@@ -88,8 +102,12 @@ def _is_same_folder(one: Place, other: Place) -> bool:
 
 
 def _are_unrelated(one: Place, other: Place) -> bool:
-    """Another project may be cloned into a folder, and must not get the decisions of the one before."""
-    return bool(one.remote and other.remote) and not git_repository.are_namesakes(one.remote, other.remote)
+    """Another project may be cloned into a folder, and must not get the decisions of the one
+    before.
+    """
+    return bool(one.remote and other.remote) and not git_repository.are_namesakes(
+        one.remote, other.remote
+    )
 
 
 def _is_gone(place: Place) -> bool:

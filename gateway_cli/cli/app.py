@@ -1,4 +1,6 @@
-"""The command tree. Command modules import gRPC and the rest inside their functions, to keep start-up short."""
+"""The command tree. Command modules import gRPC and the rest inside their functions, to keep
+start-up short.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -30,14 +32,22 @@ _TOPICS = {
         "brain": "brain=app",
         "tasks": "task=app board=board",
     },
-    "Move conversations": {"porting": "port restore prune cat splice loom", "sharing": "redact dataset"},
+    "Move conversations": {
+        "porting": "port restore prune cat splice loom",
+        "sharing": "redact dataset",
+    },
     "Collect": {"collect": "scan watch sources", "importing": "import"},
     "Inside the agents": {
         "inside": "context mcp schema hook",
         "checking": "verify",
         "integrate": "integrate=app skill=skill_app",
     },
-    "Maintain": {"checking": "doctor", "exclude": "exclude", "forget": "forget", "database": "db=db"},
+    "Maintain": {
+        "checking": "doctor",
+        "exclude": "exclude",
+        "forget": "forget",
+        "database": "db=db",
+    },
     "Run": {"demo": "demo", "services": "serve services=app"},
 }
 _COMMANDS = {
@@ -63,7 +73,10 @@ def named_in(arguments: Sequence[str]) -> str | None:
 def tree(only: str | None = None) -> Any:
     """Building every command takes longer than most take to run, so a line gets just its own."""
     app = typer.Typer(
-        help="One local, searchable archive of your coding agents' history.\n\nStart with: threadline scan",
+        help=(
+            "One local, searchable archive of your coding agents' history.\n\n"
+            "Start with: threadline scan"
+        ),
         add_completion=not only,
         rich_markup_mode="rich",
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -71,7 +84,10 @@ def tree(only: str | None = None) -> Any:
     app.callback()(_globals)
     for name in [only] if only else _COMMANDS:
         topic, module_name, group = _COMMANDS[name]
-        module, function = vars(import_module(f"gateway_cli.cli.commands.{module_name}")), name.replace("-", "_")
+        module, function = (
+            vars(import_module(f"gateway_cli.cli.commands.{module_name}")),
+            name.replace("-", "_"),
+        )
         if group:
             app.add_typer(module[group], name=name, rich_help_panel=topic)
         else:
@@ -88,14 +104,22 @@ def _print_version(asked: bool) -> None:
 def _globals(
     context: typer.Context,
     home: Annotated[
-        str | None, typer.Option(envvar="THREADLINE_HOME", metavar="DIR", help="The data directory.")
+        str | None,
+        typer.Option(envvar="THREADLINE_HOME", metavar="DIR", help="The data directory."),
     ] = None,
     no_daemon: Annotated[
         bool,
-        typer.Option("--no-daemon", envvar="THREADLINE_NO_DAEMON", help="Work inside this command; start no services."),
+        typer.Option(
+            "--no-daemon",
+            envvar="THREADLINE_NO_DAEMON",
+            help="Work inside this command; start no services.",
+        ),
     ] = False,
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
     context.obj = Caller(home, no_daemon)

@@ -16,12 +16,17 @@ def moment(typed: str, flag: str, at_end: bool = False) -> datetime:
     typed = " ".join(typed.split())
     try:
         if ago := re.fullmatch(_AGE, typed):
-            return datetime.now().astimezone() - timedelta(seconds=int(ago[1]) * _UNITS[ago[ago.lastindex or 2]])
+            return datetime.now().astimezone() - timedelta(
+                seconds=int(ago[1]) * _UNITS[ago[ago.lastindex or 2]]
+            )
         if span := days_named(typed.lower(), date.today()):
             return datetime.combine(span[1] if at_end else span[0], time()).astimezone()
         return datetime.fromisoformat(typed).astimezone()
     except (ValueError, OverflowError, OSError):
-        fix = 'Write an age such as 12h, 7d or 3mo, or a period such as monday, "last week", 2026-03 or 2026-03-01.'
+        fix = (
+            'Write an age such as 12h, 7d or 3mo, or a period such as monday, "last week", 2026-03'
+            " or 2026-03-01."
+        )
         raise usage(f"{flag} cannot read {typed!r} as a time.", fix) from None
 
 

@@ -12,7 +12,9 @@ _KEY = "no_context"
 
 
 def turn(data: DataDir, folder: Path, on: bool) -> tuple[str, bool]:
-    """Returns the main work tree, or the folder itself outside git, and whether the file changed."""
+    """Returns the main work tree, or the folder itself outside git, and whether the
+    file changed.
+    """
     folder = folder.expanduser().resolve()
     # A repository that is gone can still be taken off the list.
     if not (on or folder.is_dir()):
@@ -22,9 +24,15 @@ def turn(data: DataDir, folder: Path, on: bool) -> tuple[str, bool]:
     with settings_file.editing(data) as document:
         listed = settings_file.listed(document, _KEY)
         exact = [item for item in listed if folder_names.tidy(settings_file.expanded(item)) == root]
-        wider = [item for item in listed if item not in exact and is_named(root, [settings_file.expanded(item)])]
+        wider = [
+            item
+            for item in listed
+            if item not in exact and is_named(root, [settings_file.expanded(item)])
+        ]
         if on and wider:
-            message = f"{root} is turned off by {wider[0]!r} in `{_KEY}`, which covers other folders too."
+            message = (
+                f"{root} is turned off by {wider[0]!r} in `{_KEY}`, which covers other folders too."
+            )
             raise ThreadlineError("bad_setting", message, f"Narrow that entry in {data.settings}.")
         if on != bool(exact or wider):
             return root, False

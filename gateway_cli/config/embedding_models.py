@@ -1,4 +1,7 @@
-"""Gets an embedding model, and names it in the settings. Nothing else in threadline downloads anything."""
+"""Gets an embedding model, and names it in the settings.
+
+Nothing else in threadline downloads anything.
+"""
 
 import shutil
 from pathlib import Path
@@ -18,7 +21,11 @@ def fetched(data: DataDir, typed: str) -> str:
     """The value for the settings, once the model is here and loads."""
     typed = typed or settings.load(data.settings).semantic_model or embeddings.DEFAULT_MODEL
     path = Path(typed).expanduser()
-    name = str(path.resolve()) if path.is_dir() or path.is_absolute() or typed.startswith(".") else typed
+    name = (
+        str(path.resolve())
+        if path.is_dir() or path.is_absolute() or typed.startswith(".")
+        else typed
+    )
     folder = embeddings.folder_of(data, name)
     if not Path(name).is_absolute() and not folder.exists():
         data.create()

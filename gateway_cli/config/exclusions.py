@@ -21,7 +21,9 @@ def current(data: DataDir) -> list[str]:
 
 
 def needed_for(data: DataDir, folders: list[str], remotes: list[str]) -> list[str]:
-    """The fewest of these folders and remotes that would keep them all out, beside what is excluded already."""
+    """The fewest of these folders and remotes that would keep them all out, beside what is excluded
+    already.
+    """
     patterns = settings.load(data.settings).exclude
     needed: list[str] = []
     for folder in folders:
@@ -39,7 +41,10 @@ def entry_for(typed: str) -> str:
     if typed.startswith(folder_names.ORIGIN):
         remote = typed.removeprefix(folder_names.ORIGIN)
         if "/" not in origin_entry(remote) or glob.has_magic(remote):
-            raise usage(f"{typed} names no remote.", "For example: threadline exclude origin:github.com/acme/shop")
+            raise usage(
+                f"{typed} names no remote.",
+                "For example: threadline exclude origin:github.com/acme/shop",
+            )
         return origin_entry(remote)
     return settings_file.expanded(typed)
 
@@ -73,7 +78,13 @@ def remove(data: DataDir, entries: list[str]) -> list[str]:
 def _not_listed(entry: str, listed: list[str]) -> ThreadlineError:
     for item in listed:
         pattern = settings_file.expanded(item)
-        if is_named(entry, [pattern]) or (Path(entry).is_absolute() and Exclusion([pattern]).match(entry)):
+        if is_named(entry, [pattern]) or (
+            Path(entry).is_absolute() and Exclusion([pattern]).match(entry)
+        ):
             message = f"{entry} is excluded by the entry {item!r}, which covers other folders too."
-            return ThreadlineError("not_found", message, "Remove that entry, and exclude the others by name.", [item])
-    return ThreadlineError("not_found", f"{entry} is not excluded.", "`threadline exclude` lists what is.", listed)
+            return ThreadlineError(
+                "not_found", message, "Remove that entry, and exclude the others by name.", [item]
+            )
+    return ThreadlineError(
+        "not_found", f"{entry} is not excluded.", "`threadline exclude` lists what is.", listed
+    )

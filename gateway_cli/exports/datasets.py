@@ -10,5 +10,9 @@ def message(one: ChatMessage) -> dict[str, Any]:
         return {"role": "tool", "tool_call_id": one.call_id, "content": one.text}
     if not one.call_id:
         return {"role": one.role, "content": one.text}
-    call = {"id": one.call_id, "type": "function", "function": {"name": one.tool, "arguments": one.arguments}}
+    call = {
+        "id": one.call_id,
+        "type": "function",
+        "function": {"name": one.tool, "arguments": one.arguments},
+    }
     return {"role": one.role, "content": one.text or None, "tool_calls": [call]}

@@ -1,4 +1,7 @@
-"""Writes a session as OpenSession 0.3. It holds the live conversation: undone turns and diffs have no place in it."""
+"""Writes a session as OpenSession 0.3.
+
+It holds the live conversation: undone turns and diffs have no place in it.
+"""
 
 from collections.abc import Iterable
 from typing import Any, BinaryIO
@@ -32,7 +35,8 @@ def write(session: history.Session, events: Iterable[history.Event], out: Binary
     elif about["relation"] == "fork":
         head["lineage"] = _given(forked_from=parent)
     out.write(dump(head)[:-1] + b', "messages": [')
-    # The archive gives usage for the whole session, and the format only for a message, so the first reply has it all.
+    # The archive gives usage for the whole session, and the format only for a message, so the first
+    # reply has it all.
     usage = _given(**{theirs: about["tokens"][ours] for theirs, ours in _USAGE.items()})
     # An answer is in its result already, and is read from there again.
     live = (event for event in events if not event.abandoned and not event.HasField("reply_to"))
@@ -46,26 +50,55 @@ def write(session: history.Session, events: Iterable[history.Event], out: Binary
 
 def _message(event: Json, model: str) -> Json:
     kind, tool = event["kind"], event["tool"]
-    content: list[Json] = [{"type": "thinking" if kind == "thinking" else "text", "text": event["text"]}]
+    content: list[Json] = [
+        {"type": "thinking" if kind == "thinking" else "text", "text": event["text"]}
+    ]
     role, sort, origin, extra = "assistant", "reply", "model", {}
     if kind == "tool_call":
-        content = [{"type": "tool_use", "id": tool["call_id"], "name": tool["name"], "input": tool["input"]}]
+        content = [
+            {
+                "type": "tool_use",
+                "id": tool["call_id"],
+                "name": tool["name"],
+                "input": tool["input"],
+            }
+        ]
         extra = {"threadline": {name: tool[name] for name in ("action", "command", "paths")}}
     elif kind == "tool_result":
         role, sort, origin = "tool", "tool_result", "harness"
         details = {} if tool["exit_code"] is None else {"exit_code": tool["exit_code"]}
         result = {"type": "tool_result", "tool_use_id": tool["call_id"], "content": event["text"]}
-        content = [{**result, "is_error": tool["is_error"], **_given(tool_name=tool["name"], details=details)}]
+        content = [
+            {
+                **result,
+                "is_error": tool["is_error"],
+                **_given(tool_name=tool["name"], details=details),
+            }
+        ]
         extra = {"threadline": {"outcome": tool["outcome"]}}
     elif kind == "user":
         role, sort = "user", "injected_context" if event["origin"] == "injected" else "prompt"
         origin = {"agent": "model", "injected": "harness"}.get(event["origin"]) or event["origin"]
     elif kind in ("compaction", "system"):
-        role, sort = ("user", "compaction_summary") if kind == "compaction" else ("system", "notice")
+        role, sort = (
+            ("user", "compaction_summary") if kind == "compaction" else ("system", "notice")
+        )
         origin = "harness"
-    content += [{"type": "file", **_given(mime=one["media_type"], path=one["name"])} for one in event["attachments"]]
-    optional = _given(timestamp=event["at"], model=event["model"] != model and event["model"], extra=extra)
-    return {"id": str(event["seq"]), "role": role, "kind": sort, "origin": origin, "content": content, **optional}
+    content += [
+        {"type": "file", **_given(mime=one["media_type"], path=one["name"])}
+        for one in event["attachments"]
+    ]
+    optional = _given(
+        timestamp=event["at"], model=event["model"] != model and event["model"], extra=extra
+    )
+    return {
+        "id": str(event["seq"]),
+        "role": role,
+        "kind": sort,
+        "origin": origin,
+        "content": content,
+        **optional,
+    }
 
 
 def _given(**fields: object) -> Json:

@@ -25,11 +25,17 @@ _SCRIPT_LINK = re.compile(r"(javascript|vbscript|data|file):|\]\(.{0,40}&", re.I
 
 
 class Export:
-    def __init__(self, search: SearchServiceStub, session_id: str, raw: bool, home: str = "") -> None:
-        """With the caller's `home`, personal data is masked too, and `masked` gets the events that held any."""
+    def __init__(
+        self, search: SearchServiceStub, session_id: str, raw: bool, home: str = ""
+    ) -> None:
+        """With the caller's `home`, personal data is masked too, and `masked` gets the events that
+        held any.
+        """
         self._search = search
         self.masked: dict[str, list[int]] = {kind: [] for kind in _MASKS} if home else {}
-        self._request = pb.ReadRequest(session=session_id, full=True, raw=raw, personal_home=home, limit=2000)
+        self._request = pb.ReadRequest(
+            session=session_id, full=True, raw=raw, personal_home=home, limit=2000
+        )
         self._first = search.Read(self._request)
         self.session, self.notices = self._first.session, self._first.notices
         if home:
@@ -71,15 +77,28 @@ class Export:
         out.write(f"# {escaped(session.title)}\n\n{listed}".encode())
         for event in self._events():
             heading = ", ".join(
-                [display.speaker(event.kind, event.origin, event.tool.name), *display.event_marks(event)]
+                [
+                    display.speaker(event.kind, event.origin, event.tool.name),
+                    *display.event_marks(event),
+                ]
             )
             text = display.event_text(event)
             quoted = "\n".join(f"> {line}".rstrip() for line in text.splitlines())
-            is_prose = event.kind in _PROSE and event.origin != history.ORIGIN_INJECTED and _is_inert(parser, quoted)
-            out.write(f"\n## {event.seq}. {escaped(heading)}\n\n{quoted if is_prose else _fenced(text)}\n".encode())
+            is_prose = (
+                event.kind in _PROSE
+                and event.origin != history.ORIGIN_INJECTED
+                and _is_inert(parser, quoted)
+            )
+            out.write(
+                f"\n## {event.seq}. {escaped(heading)}\n\n"
+                f"{quoted if is_prose else _fenced(text)}\n".encode()
+            )
 
     def _open_json(self, out: BinaryIO, head: dict[str, object]) -> None:
-        about = {"session": plain(self.session), "notices": [plain(notice) for notice in self.notices]}
+        about = {
+            "session": plain(self.session),
+            "notices": [plain(notice) for notice in self.notices],
+        }
         out.write(dump({**head, **about})[:-1] + b', "events": [')
         for number, event in enumerate(self._events()):
             out.write(b",\n"[number == 0 :] + dump(plain(event)))
@@ -123,8 +142,12 @@ def _record(line: bytes) -> str | dict[str, str]:
 
 def _is_inert(parser: MarkdownIt, markdown: str) -> bool:
     """Whether rendering it runs nothing and loads nothing."""
-    tokens = chain.from_iterable([token, *(token.children or [])] for token in parser.parse(markdown))
-    return not _SCRIPT_LINK.search(markdown) and not any(token.type in _LIVE_MARKUP for token in tokens)
+    tokens = chain.from_iterable(
+        [token, *(token.children or [])] for token in parser.parse(markdown)
+    )
+    return not _SCRIPT_LINK.search(markdown) and not any(
+        token.type in _LIVE_MARKUP for token in tokens
+    )
 
 
 def _fenced(text: str) -> str:

@@ -23,7 +23,10 @@ def place(folder: str | Path = ".") -> Place:
     if not (found := git_repository.find(path)):
         return Place(repo=clean(path), worktree=clean(path))
     return Place(
-        repo=clean(found.root), worktree=clean(found.worktree), branch=clean(found.branch), remote=found.remote
+        repo=clean(found.root),
+        worktree=clean(found.worktree),
+        branch=clean(found.branch),
+        remote=found.remote,
     )
 
 
@@ -37,7 +40,9 @@ def existing_place(folder: str) -> Place:
 def chosen_folder(cwd: Path) -> str:
     """The value of --cwd."""
     if not cwd.expanduser().is_dir():
-        raise ThreadlineError("not_found", f"{cwd} is not a folder.", "Give --cwd a folder that exists.")
+        raise ThreadlineError(
+            "not_found", f"{cwd} is not a folder.", "Give --cwd a folder that exists."
+        )
     return str(cwd.expanduser().resolve())
 
 
@@ -51,7 +56,9 @@ def clone_here(session: Session, here: Place) -> Path | None:
         return None
     below = session.cwd.removeprefix(session.worktree or session.repo).replace("\\", "/").strip("/")
     folder = Path(here.worktree, below).resolve()
-    return folder if folder.is_relative_to(here.worktree) and folder.is_dir() else Path(here.worktree)
+    return (
+        folder if folder.is_relative_to(here.worktree) and folder.is_dir() else Path(here.worktree)
+    )
 
 
 def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> WorkTree:
@@ -77,7 +84,8 @@ def _add_status(tree: WorkTree, worktree: str) -> None:
         dirty = git_status.dirty(worktree)
         head = git_process.run(worktree, ["log", "-1", "--format=%h %s"], _PATIENCE_SECONDS).stdout
     except ThreadlineError:
-        # A head without dirty files reads as a clean tree, so there is none unless the status is known.
+        # A head without dirty files reads as a clean tree, so there is none unless the status is
+        # known.
         return
     tree.dirty.extend(clean(path.decode("utf-8", "replace")) for path in dirty[:_MOST_DIRTY])
     tree.head = clean(head.decode("utf-8", "replace").strip())

@@ -14,10 +14,23 @@ _MOST_COMMITS = 1000
 _BATCH = 200
 _USUAL_TARGETS = ("main", "master", "trunk")
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-# A patch must have one id in every clone, whatever its settings. With one line of context, the id survives a clean
-# rebase over nearby edits, and still tells the same line in two places apart.
-_SAME_EVERYWHERE = ("--no-replace-objects", "-c", "core.quotePath=false", "-c", "diff.suppressBlankEmpty=false")
-_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+# A patch must have one id in every clone, whatever its settings. With one line of context, the id
+# survives a clean rebase over nearby edits, and still tells the same line in two places apart.
+_SAME_EVERYWHERE = (
+    "--no-replace-objects",
+    "-c",
+    "core.quotePath=false",
+    "-c",
+    "diff.suppressBlankEmpty=false",
+)
+_DIFF = (
+    "diff-tree",
+    "-r",
+    "--no-renames",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--ignore-submodules=none",
+)
 _PATCH = (*_DIFF, "-p", "-U1", "--full-index", "--indent-heuristic")
 
 
@@ -28,20 +41,33 @@ class Clone:
 
     def propose(self, revision: str, target: str) -> tuple[Proposal, Fingerprint]:
         if not (commit := self._commit(revision)):
-            raise usage(f"This clone has no commit {_quoted(revision)}.", "Commit the work, and name its branch.")
+            raise usage(
+                f"This clone has no commit {_quoted(revision)}.",
+                "Commit the work, and name its branch.",
+            )
         target = target or self._default_target()
         if not (tips := list(self._tips(target).values())):
-            raise usage(f"This clone has no branch {_quoted(target)}.", "Run `git fetch`, or correct --target.")
+            raise usage(
+                f"This clone has no branch {_quoted(target)}.",
+                "Run `git fetch`, or correct --target.",
+            )
         if not (base := self._ask("merge-base", commit, *tips)):
             message = f"{commit[:12]} shares no history with {target} in this clone."
-            raise usage(message, "Correct --target, or deepen a shallow clone with `git fetch --unshallow`.")
+            raise usage(
+                message, "Correct --target, or deepen a shallow clone with `git fetch --unshallow`."
+            )
         if len(commits := self._commits(commit, *tips)) > _MOST_COMMITS:
-            message = f"That is {len(commits):,} commits ahead of {target}, and the most is {_MOST_COMMITS:,}."
+            message = (
+                f"That is {len(commits):,} commits ahead of {target}, and the most is"
+                f" {_MOST_COMMITS:,}."
+            )
             raise usage(message, "Name the branch that it started from with --target.")
         ref = self._ask("rev-parse", "--verify", "--quiet", "--symbolic-full-name", revision)
         branch = re.sub(r"^refs/(heads|remotes)/|.*", "", ref, count=1)
         proposal = Proposal(commit=commit, branch=clean(branch), target=target, base=base)
-        fingerprint = Fingerprint(commits=self._ids(commits).values(), whole=self._whole(base, commit))
+        fingerprint = Fingerprint(
+            commits=self._ids(commits).values(), whole=self._whole(base, commit)
+        )
         proposal.no_changes = not fingerprint.whole or any(
             one.is_ancestor or one.squashed_in or one.patches_found == len(fingerprint.commits) > 0
             for one in self.findings(proposal, fingerprint)
@@ -50,7 +76,10 @@ class Clone:
 
     def findings(self, proposal: Proposal, fingerprint: Fingerprint) -> list[Finding]:
         # A service on another host is trusted no more than what a person types.
-        commit, base = (self._commit(one) if _HASH.fullmatch(one) else "" for one in (proposal.commit, proposal.base))
+        commit, base = (
+            self._commit(one) if _HASH.fullmatch(one) else ""
+            for one in (proposal.commit, proposal.base)
+        )
         found = []
         for ref, tip in self._tips(proposal.target).items():
             found.append(finding := Finding(ref=ref, tip=tip, has_commit=bool(commit and base)))
@@ -58,35 +87,68 @@ class Clone:
             if finding.is_ancestor or not base:
                 continue
             gained = self._ids(self._commits(tip, base))
-            finding.patches_found = (Counter(fingerprint.commits) & Counter(gained.values())).total()
-            wholes = {fingerprint.whole, *(self._grown(proposal.branch, commit, tip) if commit else ())}
-            finding.squashed_in = next((one for one, patch in gained.items() if patch in wholes), "")
-            # Squashed together with other work, it has no patch of its own, but its files read the same.
-            if commit and not finding.squashed_in and not self._files(base, commit) & self._files(commit, tip):
+            finding.patches_found = (
+                Counter(fingerprint.commits) & Counter(gained.values())
+            ).total()
+            wholes = {
+                fingerprint.whole,
+                *(self._grown(proposal.branch, commit, tip) if commit else ()),
+            }
+            finding.squashed_in = next(
+                (one for one, patch in gained.items() if patch in wholes), ""
+            )
+            # Squashed together with other work, it has no patch of its own, but its files read the
+            # same.
+            if (
+                commit
+                and not finding.squashed_in
+                and not self._files(base, commit) & self._files(commit, tip)
+            ):
                 finding.squashed_in = tip
         return found
 
     def is_branch_name(self, name: str) -> bool:
         ref = f"refs/heads/{name}"
-        return not (ref.endswith("/HEAD") or "\0" in ref) and self._ask("check-ref-format", "--normalize", ref) == ref
+        return (
+            not (ref.endswith("/HEAD") or "\0" in ref)
+            and self._ask("check-ref-format", "--normalize", ref) == ref
+        )
 
     def _grown(self, branch: str, commit: str, tip: str) -> list[str]:
-        """The whole patch of a branch that gained commits after it was proposed, as it does in review."""
-        later = [head for head in self._tips(branch).values() if head != commit and self._contains(head, commit)]
-        return [self._whole(base, head) for head in later if (base := self._ask("merge-base", head, tip))]
+        """The whole patch of a branch that gained commits after it was proposed, as it does in
+        review.
+        """
+        later = [
+            head
+            for head in self._tips(branch).values()
+            if head != commit and self._contains(head, commit)
+        ]
+        return [
+            self._whole(base, head)
+            for head in later
+            if (base := self._ask("merge-base", head, tip))
+        ]
 
     def _default_target(self) -> str:
-        named = self._ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")
+        named = self._ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD").removeprefix(
+            "refs/remotes/origin/"
+        )
         if target := next(filter(self._tips, [named, *_USUAL_TARGETS]), ""):
             return target
-        raise usage("This clone has no default branch.", "Name the branch to land on with --target.")
+        raise usage(
+            "This clone has no default branch.", "Name the branch to land on with --target."
+        )
 
     def _tips(self, branch: str) -> dict[str, str]:
         """A branch here and at origin, or a remote's branch such as upstream/main."""
         if not branch or branch.rpartition("/")[2] == "HEAD" or "\0" in branch:
             return {}
         refs = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}", f"refs/remotes/{branch}")
-        tips = {ref.split("/", 2)[2]: tip for ref in refs if (tip := self._ask("show-ref", "--verify", "--hash", ref))}
+        tips = {
+            ref.split("/", 2)[2]: tip
+            for ref in refs
+            if (tip := self._ask("show-ref", "--verify", "--hash", ref))
+        }
         return {clean(name): tip for name, tip in tips.items()}
 
     def _commit(self, revision: str) -> str:
@@ -105,7 +167,11 @@ class Clone:
         return set(self._run(*_DIFF, "--name-only", "-z", before, after, "--").split(b"\0")) - {b""}
 
     def _whole(self, base: str, commit: str) -> str:
-        return self._run("patch-id", "--stable", given=self._run(*_PATCH, base, commit, "--")).decode().split(" ")[0]
+        return (
+            self._run("patch-id", "--stable", given=self._run(*_PATCH, base, commit, "--"))
+            .decode()
+            .split(" ")[0]
+        )
 
     def _ids(self, commits: list[str]) -> dict[str, str]:
         """The patch id of each commit that changes a file."""
@@ -122,9 +188,13 @@ class Clone:
         return self._run(*arguments, may_fail=True).decode("utf-8", "replace").strip()
 
     def _run(self, *arguments: str, given: bytes = b"", may_fail: bool = False) -> bytes:
-        done = git_process.run(self._folder, [*_SAME_EVERYWHERE, *arguments], _PATIENCE_SECONDS, given)
+        done = git_process.run(
+            self._folder, [*_SAME_EVERYWHERE, *arguments], _PATIENCE_SECONDS, given
+        )
         complaint = done.stderr.decode("utf-8", "replace")
-        if done.returncode and (not may_fail or re.search("dubious ownership|not a git repository", complaint)):
+        if done.returncode and (
+            not may_fail or re.search("dubious ownership|not a git repository", complaint)
+        ):
             raise _failed(complaint)
         return b"" if done.returncode else done.stdout
 
@@ -133,7 +203,10 @@ def _failed(complaint: str) -> ThreadlineError:
     message = f"git could not answer: {one_line(redact(complaint), 300)}"
     fix = "Check that `git log` works in this repository."
     if git_process.lacks_objects(complaint):
-        fix = "This clone is partial, and threadline fetches nothing. Run `git log -p` on both branches' new commits."
+        fix = (
+            "This clone is partial, and threadline fetches nothing."
+            " Run `git log -p` on both branches' new commits."
+        )
     return ThreadlineError("git", message, fix)
 
 

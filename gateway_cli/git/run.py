@@ -1,4 +1,5 @@
-"""Runs git so that it starts no program of a repository's choosing, fetches nothing and writes nothing.
+"""Runs git so that it starts no program of a repository's choosing, fetches nothing and writes
+nothing.
 
 A transcript can name any folder, such as an unpacked archive that brought its own `.git/config`.
 """
@@ -12,7 +13,8 @@ from threadline.errors import ThreadlineError
 
 Answer = subprocess.CompletedProcess[bytes]
 
-# Diff drivers and submodules have no such switch: callers pass --no-textconv, --no-ext-diff and --ignore-submodules.
+# Diff drivers and submodules have no such switch: callers pass --no-textconv, --no-ext-diff and
+# --ignore-submodules.
 _OPTIONS = (
     *("--no-pager", "--no-optional-locks"),
     *("-c", "core.fsmonitor="),
@@ -34,11 +36,18 @@ _VARIABLES = {
 
 
 def run(folder: str, arguments: Sequence[str], seconds: float, given: bytes = b"") -> Answer:
-    """For commands that read no file of the work tree. It raises when git cannot be run, or does not end in time."""
+    """For commands that read no file of the work tree.
+
+    It raises when git cannot be run, or does not end in time.
+    """
     program = launchers.find("git")
     if not program:
-        raise ThreadlineError("not_installed", "git could not be run.", "Install it, or put it on PATH.")
-    environment = {name: value for name, value in os.environ.items() if name not in _UNWANTED_VARIABLES}
+        raise ThreadlineError(
+            "not_installed", "git could not be run.", "Install it, or put it on PATH."
+        )
+    environment = {
+        name: value for name, value in os.environ.items() if name not in _UNWANTED_VARIABLES
+    }
     try:
         return subprocess.run(
             launchers.command(program, [*_OPTIONS, *arguments]),
@@ -53,13 +62,16 @@ def run(folder: str, arguments: Sequence[str], seconds: float, given: bytes = b"
         raise ThreadlineError("git", message, "Check that `git log` works there.") from None
     except subprocess.TimeoutExpired:
         message = f"git gave no answer in {seconds} seconds."
-        raise ThreadlineError("git", message, "Ask for less, such as some lines with -L, or try again.") from None
+        raise ThreadlineError(
+            "git", message, "Ask for less, such as some lines with -L, or try again."
+        ) from None
 
 
 def run_on_files(folder: str, arguments: Sequence[str], seconds: float) -> Answer:
     """For commands that may read the work tree's files, which git would pass through filters.
 
-    The person's own filters are off too: the repository's attributes choose them, and Git LFS obeys its settings.
+    The person's own filters are off too: the repository's attributes choose them, and Git LFS obeys
+    its settings.
     """
     listed = run(folder, ["config", "-z", "--name-only", "--get-regexp", r"^filter\."], seconds)
     if listed.returncode not in (0, 1):  # 1 means that there are none.

@@ -9,7 +9,8 @@ from threadline.errors import ThreadlineError
 
 _PATIENCE_SECONDS = 10
 _DEEPEST_SUBMODULE = 8
-# Left to itself, git would look into each submodule under that one's own settings, filters included.
+# Left to itself, git would look into each submodule under that one's own settings, filters
+# included.
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty")
 # How many fields come before the path, by a line's first character.
 _FIELDS = {b"1": 8, b"u": 10, b"?": 1}
@@ -20,7 +21,9 @@ def dirty(worktree: str, untracked: bool = True, depth: int = 0) -> list[bytes]:
     arguments = _STATUS if untracked else (*_STATUS, "--untracked-files=no")
     answer = git_process.run_on_files(worktree, arguments, _PATIENCE_SECONDS)
     if answer.returncode:
-        raise ThreadlineError("git", f"git status failed in {worktree}.", "Check that it works there.")
+        raise ThreadlineError(
+            "git", f"git status failed in {worktree}.", "Check that it works there."
+        )
     submodules = _submodules(worktree)
     paths, only_in_content = [], []
     for line in answer.stdout.split(b"\0"):
@@ -40,7 +43,9 @@ def dirty(worktree: str, untracked: bool = True, depth: int = 0) -> list[bytes]:
         folder = Path(worktree, os.fsdecode(path))
         if path in paths or ignored in (b"all", b"dirty") or depth == _DEEPEST_SUBMODULE:
             continue
-        if _is_checked_out(folder) and dirty(str(folder), untracked and ignored != b"untracked", depth + 1):
+        if _is_checked_out(folder) and dirty(
+            str(folder), untracked and ignored != b"untracked", depth + 1
+        ):
             paths.append(path)
     return paths
 
@@ -51,7 +56,9 @@ def _is_checked_out(folder: Path) -> bool:
 
 def _submodules(worktree: str) -> dict[bytes, bytes]:
     """Each one's path, and which of its changes git is set to ignore."""
-    entries = git_process.run(worktree, ["ls-files", "-z", "--stage"], _PATIENCE_SECONDS).stdout.split(b"\0")
+    entries = git_process.run(
+        worktree, ["ls-files", "-z", "--stage"], _PATIENCE_SECONDS
+    ).stdout.split(b"\0")
     paths = [entry.partition(b"\t")[2] for entry in entries if entry.startswith(b"160000 ")]
     if not paths:
         return {}
@@ -64,6 +71,8 @@ def _submodules(worktree: str) -> dict[bytes, bytes]:
 
 
 def _settings(worktree: str, *source: str) -> dict[bytes, bytes]:
-    listed = git_process.run(worktree, ["config", *source, "-z", "--list"], _PATIENCE_SECONDS).stdout
+    listed = git_process.run(
+        worktree, ["config", *source, "-z", "--list"], _PATIENCE_SECONDS
+    ).stdout
     pairs = (entry.partition(b"\n") for entry in listed.split(b"\0"))
     return {key: value for key, _, value in pairs}

@@ -31,7 +31,8 @@ class Dialect(NamedTuple):
     """It also runs the hooks in other agents' settings."""
 
 
-# Claude Code takes 10,000 characters and Codex about 10,000 bytes. No other agent is known to take less.
+# Claude Code takes 10,000 characters and Codex about 10,000 bytes.
+# No other agent is known to take less.
 MOST_BYTES = 9500
 _DIALECTS = {
     "claude": Dialect(),
@@ -71,7 +72,10 @@ def read(stdin: bytes, agent: str, event: str) -> Call:
         raise ValueError("the hook's input is not a JSON object")
 
     def field(*names: str) -> str:
-        values = (value[0] if isinstance(value := sent.get(name), list) and value else value for name in names)
+        values = (
+            value[0] if isinstance(value := sent.get(name), list) and value else value
+            for name in names
+        )
         return next((value for value in values if value and isinstance(value, str)), "")
 
     session = one_line(field("conversation_id", "conversationId", "session_id", "sessionId"), 200)
@@ -90,7 +94,8 @@ def _real_caller(declared: str, sent: dict[str, Any], session: str, transcript: 
     """Cursor runs Claude Code's hooks, and Grok those of both."""
     if not declared and transcript.replace("\\", "/").rpartition("/")[2].startswith("rollout-"):
         return "codex"
-    # A Claude Code that was started from another agent's shell has inherited that agent's variables.
+    # A Claude Code that was started from another agent's shell has inherited that agent's
+    # variables.
     if declared in ("", "claude", "cursor") and os.environ.get("CLAUDE_CODE_SESSION_ID") != session:
         if os.environ.get("GROK_SESSION_ID") or "workspaceRoot" in sent:
             return "grok"

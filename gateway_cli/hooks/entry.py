@@ -1,4 +1,7 @@
-"""Runs a hook so that it always ends in time, with status 0. Nothing heavy is imported before the clock starts."""
+"""Runs a hook so that it always ends in time, with status 0.
+
+Nothing heavy is imported before the clock starts.
+"""
 
 import json
 import os
@@ -24,8 +27,14 @@ class Invocation(NamedTuple):
 
 
 def parse(arguments: list[str]) -> Invocation | None:
-    """None unless this is `threadline hook`. What it does not know is ignored: exit status 2 would block an agent."""
-    home, no_daemon = None, os.environ.get("THREADLINE_NO_DAEMON", "").lower() in ("1", "true", "t", "yes", "y", "on")
+    """None unless this is `threadline hook`.
+
+    What it does not know is ignored: exit status 2 would block an agent.
+    """
+    home, no_daemon = (
+        None,
+        os.environ.get("THREADLINE_NO_DAEMON", "").lower() in ("1", "true", "t", "yes", "y", "on"),
+    )
     words = iter(arguments)
     for word in words:
         if word == "hook":
@@ -33,7 +42,9 @@ def parse(arguments: list[str]) -> Invocation | None:
             agent, event, *_ = *(one for one in rest if not one.startswith("-")), "", ""
             wants_help = "--help" in rest or "-h" in rest
             return (
-                None if wants_help else Invocation(Caller(home, no_daemon, raw=False), agent, event, "--test" in rest)
+                None
+                if wants_help
+                else Invocation(Caller(home, no_daemon, raw=False), agent, event, "--test" in rest)
             )
         if word.partition("=")[0] == "--home":
             home = word.partition("=")[2] or next(words, None)
@@ -45,7 +56,10 @@ def parse(arguments: list[str]) -> Invocation | None:
 
 
 def main(invocation: Invocation) -> None:
-    """The work says what to print, and may say it again as it learns more. The last word in time is printed."""
+    """The work says what to print, and may say it again as it learns more.
+
+    The last word in time is printed.
+    """
     with suppress(BaseException):
         # Internal: tests of what a hook says must not depend on the machine's speed.
         allowed = float(os.environ.get("_THREADLINE_HOOK_SECONDS") or _SECONDS)
@@ -57,7 +71,10 @@ def main(invocation: Invocation) -> None:
 
 
 def _age() -> float:
-    """How long Python took to start, which on a crowded machine is much of the time. Only Linux says."""
+    """How long Python took to start, which on a crowded machine is much of the time.
+
+    Only Linux says.
+    """
     if sys.platform != "linux":
         return 0
     with suppress(OSError, ValueError, IndexError), open("/proc/self/stat", "rb") as stat:  # noqa: PTH123
@@ -73,7 +90,9 @@ def _work(invocation: Invocation, say: Say) -> None:
 
 
 def _in_time(invocation: Invocation, due: float) -> str:
-    """In a child where there is fork, since a thread cannot be timed out while it loads a native library."""
+    """In a child where there is fork, since a thread cannot be timed out while it loads a native
+    library.
+    """
     if sys.platform == "win32":
         return _in_thread(invocation, due)
     import select
@@ -89,7 +108,9 @@ def _in_time(invocation: Invocation, due: float) -> str:
         os._exit(0)
     os.close(writing)
     said = b""
-    while select.select([reading], [], [], max(due - time.monotonic(), 0))[0] and (more := os.read(reading, 1 << 16)):
+    while select.select([reading], [], [], max(due - time.monotonic(), 0))[0] and (
+        more := os.read(reading, 1 << 16)
+    ):
         said += more
     os.waitpid(child, os.WNOHANG)
     lines = said.split(b"\n")[:-1]

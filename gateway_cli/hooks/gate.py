@@ -1,4 +1,7 @@
-"""Lets a few hooks work at a time. A crowd that all load gRPC together would all run out of time."""
+"""Lets a few hooks work at a time.
+
+A crowd that all load gRPC together would all run out of time.
+"""
 
 import os
 import sys
@@ -14,7 +17,10 @@ _RETRY_SECONDS = 0.03
 
 @contextmanager
 def admitted(data: DataDir) -> Iterator[None]:
-    """It waits without a limit of its own. filelock is not used, since importing it is part of the cost."""
+    """It waits without a limit of its own.
+
+    filelock is not used, since importing it is part of the cost.
+    """
     if sys.platform == "win32":
         yield
         return

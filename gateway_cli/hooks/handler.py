@@ -27,7 +27,8 @@ _SCAN_UNTIL_SECONDS = 1.8
 _BRAIN_SECONDS = 60
 _LARGEST_LOG = 1 << 16
 _NOT_READY = (
-    "threadline was not ready in time. If the person asks to continue earlier work, first call its `context` tool"
+    "threadline was not ready in time."
+    " If the person asks to continue earlier work, first call its `context` tool"
     " or run `threadline context`."
 )
 
@@ -36,10 +37,15 @@ def fire(invocation: Invocation, say: Say) -> None:
     began, data = time.monotonic(), DataDir.locate(invocation.caller.home)
     try:
         typed = sys.stdin.isatty()
-        call = dialects.read(b"" if typed else sys.stdin.buffer.read(), invocation.agent, invocation.event)
+        call = dialects.read(
+            b"" if typed else sys.stdin.buffer.read(), invocation.agent, invocation.event
+        )
         _Firing(invocation._replace(test=invocation.test or typed), call, data, began).run(say)
     except Exception as fault:
-        _log(data, explain(fault).message if not isinstance(fault, ValueError) else f"Bad input: {fault}.")
+        _log(
+            data,
+            explain(fault).message if not isinstance(fault, ValueError) else f"Bad input: {fault}.",
+        )
         say("")
 
 
@@ -53,7 +59,9 @@ class _Firing:
         if (source := self._source()) is None:
             return
         call = self._call
-        speaks = call.event == call.dialect.speaks_at and source != "clear" and not self._is_turned_off()
+        speaks = (
+            call.event == call.dialect.speaks_at and source != "clear" and not self._is_turned_off()
+        )
         if speaks:
             say(call.output(markers.context(_NOT_READY)))
         with ExitStack() as stack:
@@ -92,12 +100,18 @@ class _Firing:
 
     def _is_turned_off(self) -> bool:
         chosen = settings.load(self._data.settings)
-        return bool(Exclusion([*chosen.no_context, *chosen.exclude]).match(os.path.realpath(self._call.cwd)))
+        return bool(
+            Exclusion([*chosen.no_context, *chosen.exclude]).match(os.path.realpath(self._call.cwd))
+        )
 
     def _start_services(self) -> None:
-        """Before gRPC is imported, so that they load while this does, and waiting hooks leave them the cores."""
+        """Before gRPC is imported, so that they load while this does, and waiting hooks leave them
+        the cores.
+        """
         needed = local_services(self._data)
-        if not self._invocation.caller.no_daemon and not all(Slot(self._data, name).record() for name in needed):
+        if not self._invocation.caller.no_daemon and not all(
+            Slot(self._data, name).record() for name in needed
+        ):
             from gateway_cli.services import daemons
 
             with suppress(daemons.CannotStart):
@@ -125,7 +139,13 @@ class _Firing:
         from threadline.v1.hooks_pb2 import Firing
 
         call, test = self._call, self._invocation.test
-        firing = Firing(agent=call.agent, event=call.event, session_id=self._session, characters=characters, test=test)
+        firing = Firing(
+            agent=call.agent,
+            event=call.event,
+            session_id=self._session,
+            characters=characters,
+            test=test,
+        )
         connection.continuity().RecordFiring(firing)
 
     def _update_brain(self, connection: "Connection") -> None:
@@ -135,7 +155,8 @@ class _Firing:
         from threadline.v1.continuity_pb2 import OPERATION_UPDATE, EditBrainRequest
 
         brain = Brain(connection, git_facts.place(self._call.cwd), self._call.cwd)
-        # A hook stores no brain of its own accord, or every later session would be told of work long past.
+        # A hook stores no brain of its own accord, or every later session would be told of work
+        # long past.
         if brain.is_stored():
             with deadline.held_off(_BRAIN_SECONDS):
                 brain.edit(EditBrainRequest(operation=OPERATION_UPDATE))
@@ -145,5 +166,7 @@ def _log(data: DataDir, message: str) -> None:
     """A hook must not print its faults, so `doctor` shows them."""
     with suppress(OSError):
         file = data.logs / FAULT_LOG
-        with file.open("w" if file.exists() and file.stat().st_size > _LARGEST_LOG else "a", encoding="utf-8") as log:
+        with file.open(
+            "w" if file.exists() and file.stat().st_size > _LARGEST_LOG else "a", encoding="utf-8"
+        ) as log:
             print(time.strftime("%Y-%m-%d %H:%M:%S"), " ".join(message.split()), file=log)

@@ -1,4 +1,6 @@
-"""What hooks remember of a session from one firing to the next, in small files that need no service."""
+"""What hooks remember of a session from one firing to the next, in small files that need no
+service.
+"""
 
 import time
 from contextlib import suppress

@@ -1,4 +1,7 @@
-"""threadline's entries in agents' settings. Every command imports this module, so the rest is imported when used."""
+"""threadline's entries in agents' settings.
+
+Every command imports this module, so the rest is imported when used.
+"""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +20,9 @@ NAMES: tuple[str, ...] = (
 
 
 class Declared(NamedTuple):
-    """`skill`, `mcp` and `hooks` are each installed, outdated, absent, unsupported or unreadable."""
+    """`skill`, `mcp` and `hooks` are each installed, outdated, absent, unsupported or
+    unreadable.
+    """
 
     agent: str
     detected: bool
@@ -33,7 +38,10 @@ def agent(name: str) -> "Agent":
     from importlib import import_module
 
     if name not in NAMES:
-        raise usage(f"threadline cannot be installed in {name!r}.", f"Choose from: {', '.join(sorted(NAMES))}.")
+        raise usage(
+            f"threadline cannot be installed in {name!r}.",
+            f"Choose from: {', '.join(sorted(NAMES))}.",
+        )
     found: Agent = import_module(f"gateway_cli.agents.{name}").AGENT
     return found
 

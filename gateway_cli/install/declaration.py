@@ -62,5 +62,7 @@ def unless_all_disabled(settings: Path) -> Callable[[Read], list[str]]:
 
 
 def shared_skills(places: Places) -> Path:
-    """Many agents read this folder besides their own, so a copy of ours in it would be listed twice."""
+    """Many agents read this folder besides their own, so a copy of ours in it would be listed
+    twice.
+    """
     return places.home / ".agents/skills"

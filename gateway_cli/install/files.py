@@ -1,4 +1,6 @@
-"""Reads and writes settings files, keeping their links, modes, byte order marks and line endings."""
+"""Reads and writes settings files, keeping their links, modes, byte order marks and
+line endings.
+"""
 
 import os
 import stat

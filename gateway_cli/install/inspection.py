@@ -23,7 +23,10 @@ def declared(agent: Agent, data: DataDir) -> Declared:
     hooks_in_use = setup.hooks
     if setup.hooks and setup.misplaced_hooks and _calls(setup.misplaced_hooks):
         hooks, hooks_in_use = "outdated", setup.misplaced_hooks
-        problems.append(f"{hooks_in_use.path} has threadline's hooks, which belong with yours in {setup.hooks.path}.")
+        problems.append(
+            f"{hooks_in_use.path} has threadline's hooks, which belong with yours in"
+            f" {setup.hooks.path}."
+        )
     if "outdated" in (skill_state, mcp, hooks):
         steps.append(f"Run `threadline integrate install {agent.name}` to bring it up to date.")
     if hooks_in_use and hooks in ("installed", "outdated"):
@@ -31,14 +34,26 @@ def declared(agent: Agent, data: DataDir) -> Declared:
             changed_at = hooks_in_use.path.stat().st_mtime_ns // 1_000_000
             steps += setup.steps(files.read)
     detected = agent.is_detected(places)
-    return Declared(agent.name, detected, skill_state, mcp, hooks, changed_at, list(dict.fromkeys(problems)), steps)
+    return Declared(
+        agent.name,
+        detected,
+        skill_state,
+        mcp,
+        hooks,
+        changed_at,
+        list(dict.fromkeys(problems)),
+        steps,
+    )
 
 
 def any_hooks(agents: Iterable[Agent], data: DataDir) -> bool:
     places, running = here(), program.running(data)
     for agent in agents:
         setup = agent.setup(places, running)
-        if any(not _fault(call, data) for call in [*_calls(setup.hooks), *_calls(setup.misplaced_hooks)]):
+        if any(
+            not _fault(call, data)
+            for call in [*_calls(setup.hooks), *_calls(setup.misplaced_hooks)]
+        ):
             return True
     return False
 
@@ -62,7 +77,10 @@ def _state(entry: Entry | None, data: DataDir, problems: list[str]) -> str:
         return "unreadable"
     if state == "outdated":
         faults = [fault for call in calls if (fault := _fault(call, data))]
-        problems.append(f"{entry.path} {faults[0] if faults else 'differs from what this threadline would write'}.")
+        problems.append(
+            f"{entry.path}"
+            f" {faults[0] if faults else 'differs from what this threadline would write'}."
+        )
     return state
 
 

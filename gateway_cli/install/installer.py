@@ -24,7 +24,10 @@ class Outcome:
     errors: list[ThreadlineError] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
-        errors = [{"kind": error.kind, "message": error.message, "fix": error.fix} for error in self.errors]
+        errors = [
+            {"kind": error.kind, "message": error.message, "fix": error.fix}
+            for error in self.errors
+        ]
         changes = [change._asdict() for change in self.changes]
         return {"agent": self.agent, "changes": changes, "steps": self.steps, "errors": errors}
 
@@ -36,7 +39,9 @@ class Outcome:
             self.errors.append(error)
 
 
-def install(data: DataDir, names: Sequence[str], dry_run: bool, only_skill: bool = False) -> list[Outcome]:
+def install(
+    data: DataDir, names: Sequence[str], dry_run: bool, only_skill: bool = False
+) -> list[Outcome]:
     setups, outcomes = _setups(data), {name: Outcome(name) for name in names}
     with _opened(data, dry_run) as workspace:
         for name, outcome in outcomes.items():
@@ -54,7 +59,9 @@ def install(data: DataDir, names: Sequence[str], dry_run: bool, only_skill: bool
 def remove(data: DataDir, names: Sequence[str], dry_run: bool) -> list[Outcome]:
     setups, outcomes = _setups(data), {name: Outcome(name) for name in names}
     with _opened(data, dry_run) as workspace:
-        staying = [name for name in setups if name not in names and _needs_skill(workspace, setups[name])]
+        staying = [
+            name for name in setups if name not in names and _needs_skill(workspace, setups[name])
+        ]
         for name, outcome in outcomes.items():
             _remove(workspace, setups[name], outcome)
         # An agent that used the copy of one that was removed now gets its own.

@@ -21,7 +21,10 @@ class Origin(NamedTuple):
     data: bytes | None
     """The file before anything of ours was in it. None if we made it."""
     rest: str
-    """A digest of the file with our entries taken out again. While that holds, nobody else has changed it."""
+    """A digest of the file with our entries taken out again.
+
+    While that holds, nobody else has changed it.
+    """
 
 
 def digest(text: str) -> str:
@@ -44,7 +47,9 @@ class Ledger:
         folder = self._folder(path)
         with suppress(OSError, ValueError, KeyError, TypeError):
             record = json.loads((folder / "origin.json").read_bytes())
-            return Origin((folder / "original").read_bytes() if record["existed"] else None, record["rest"])
+            return Origin(
+                (folder / "original").read_bytes() if record["existed"] else None, record["rest"]
+            )
         return None
 
     def keep_origin(self, path: Path, origin: Origin) -> None:

@@ -55,7 +55,9 @@ def as_module(python: str) -> list[str]:
 
 
 def running(data: DataDir) -> Program:
-    return Program([*launcher(), *([] if data.path == default_home() else ["--home", str(data.path)])])
+    return Program(
+        [*launcher(), *([] if data.path == default_home() else ["--home", str(data.path)])]
+    )
 
 
 def default_home() -> Path | None:
@@ -75,7 +77,9 @@ def recognise(command: object) -> Call | None:
             command = shlex.split(command.removeprefix("& "))
         except ValueError:
             return None
-    if not (isinstance(command, list) and command and all(isinstance(word, str) for word in command)):
+    if not (
+        isinstance(command, list) and command and all(isinstance(word, str) for word in command)
+    ):
         return None
     executable, *rest = command
     if rest[:3] == _AS_MODULE:

@@ -93,7 +93,9 @@ class Workspace:
             self._ledger.keep_origin(path, edit.origin)
         # A running agent rewrites its own settings.
         if files.read_bytes(path) != edit.before:
-            raise ThreadlineError("busy", f"{edit.path} changed while it was being edited.", "Run the command again.")
+            raise ThreadlineError(
+                "busy", f"{edit.path} changed while it was being edited.", "Run the command again."
+            )
         if edit.after is None:
             path.unlink()
             self._ledger.remove_folders_of(path)

@@ -1,4 +1,7 @@
-"""Keeps a reply small enough for an agent's context. Its text is already masked, so a cut exposes nothing."""
+"""Keeps a reply small enough for an agent's context.
+
+Its text is already masked, so a cut exposes nothing.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -33,7 +36,10 @@ def shortened(value: Any, most: int) -> Any:
     if isinstance(value, list):
         return [shortened(item, most) for item in value]
     if isinstance(value, dict):
-        short = {key: item if key in _KEPT_WHOLE else shortened(item, most) for key, item in value.items()}
+        short = {
+            key: item if key in _KEPT_WHOLE else shortened(item, most)
+            for key, item in value.items()
+        }
         return {**short, "truncated": True} if "truncated" in value and short != value else short
     if isinstance(value, str) and len(value) > most:
         return f"{value[:most]}[… {len(value) - most:,} more characters after the first {most}]"
@@ -57,5 +63,7 @@ def _collections(value: Any) -> Iterator[Any]:
     """Those that may lose entries: lists, and objects too wide to be one of our own."""
     if isinstance(value, list) or (isinstance(value, dict) and len(value) > 40):
         yield value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+    for item in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
         yield from _collections(item)

@@ -28,13 +28,17 @@ def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
     caller = caller._replace(raw=False)
     if repo is not None:
         place = git_facts.existing_place(repo)
-        caller = caller._replace(confined=RepoRef(path=place.repo, remote=place.remote).SerializeToString())
+        caller = caller._replace(
+            confined=RepoRef(path=place.repo, remote=place.remote).SerializeToString()
+        )
         os.chdir(Path(repo).expanduser())
         os.chdir(folders.on_disk(place.worktree))
     offered = tools.offered(read_only)
 
     async def list_tools(context: Any, parameters: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[types.Tool.model_validate(tool.definition) for tool in offered.values()])
+        return types.ListToolsResult(
+            tools=[types.Tool.model_validate(tool.definition) for tool in offered.values()]
+        )
 
     async def call_tool(context: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
         gone = threading.Event()
@@ -42,12 +46,17 @@ def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
         asking = caller._replace(session=str((request.meta or {}).get("threadId") or ""), gone=gone)
         try:
             if request.name not in offered:
-                raise usage(f"This server has no tool {request.name!r}.", f"Choose from: {', '.join(offered)}.")
+                raise usage(
+                    f"This server has no tool {request.name!r}.",
+                    f"Choose from: {', '.join(offered)}.",
+                )
             work = partial(calls.call, offered[request.name], request.arguments or {}, asking)
             return _result(await anyio.to_thread.run_sync(work, abandon_on_cancel=True))
         except Exception as fault:
             # An error may repeat an argument.
-            error = reply_size.shortened(redact_value(output.plain_error(explain(fault))), _LONGEST_ERROR)
+            error = reply_size.shortened(
+                redact_value(output.plain_error(explain(fault))), _LONGEST_ERROR
+            )
             return _result(error, is_error=True)
         finally:
             gone.set()

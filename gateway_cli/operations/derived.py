@@ -1,7 +1,8 @@
 """Removes what was derived from forgotten sessions: handoffs, summaries and a brain's entries.
 
-The archive and these files cannot change in one step. So a forget first leaves a record of its sessions, and if it is
-killed, a later command removes what was derived from those that did leave the archive.
+The archive and these files cannot change in one step. So a forget first leaves a record of its
+sessions, and if it is killed, a later command removes what was derived from those that did leave
+the archive.
 """
 
 import json
@@ -34,9 +35,16 @@ def work_of(connection: Connection, repositories: Sequence[Place]) -> dict[str, 
     """How much of the person's own work goes with these repositories, by its noun."""
     found = ForgetDerivedResponse()
     if repositories and _has_work(connection):
-        found = connection.continuity().ForgetDerived(ForgetDerivedRequest(repositories=repositories, dry_run=True))
+        found = connection.continuity().ForgetDerived(
+            ForgetDerivedRequest(repositories=repositories, dry_run=True)
+        )
     brains = kept_brains.of_repositories(connection.data, repositories)
-    return {"thread": found.thread_count, "task": found.task_count, "note": found.note_count, "brain": len(brains)}
+    return {
+        "thread": found.thread_count,
+        "task": found.task_count,
+        "note": found.note_count,
+        "brain": len(brains),
+    }
 
 
 def record(connection: Connection, doomed: ForgetDerivedRequest) -> Path:
@@ -59,15 +67,24 @@ def remove(connection: Connection, doomed: ForgetDerivedRequest) -> list[Remnant
     """Returns the places that may still hold their text."""
     for kept in kept_brains.of_repositories(connection.data, doomed.repositories):
         kept.delete()
-    derived = connection.continuity().ForgetDerived(doomed) if _has_work(connection) else ForgetDerivedResponse()
-    brains: list[tuple[BrainFolder, Place]] = [(RepositoryBrain(repo), Place(repo=repo)) for repo in derived.brains]
+    derived = (
+        connection.continuity().ForgetDerived(doomed)
+        if _has_work(connection)
+        else ForgetDerivedResponse()
+    )
+    brains: list[tuple[BrainFolder, Place]] = [
+        (RepositoryBrain(repo), Place(repo=repo)) for repo in derived.brains
+    ]
     brains += [(kept, kept.owner) for kept in kept_brains.every(connection.data)]
     remains = []
     for brain, place in brains:
         try:
             note = clean_brain(connection, brain, place)
         except (OSError, ThreadlineError) as fault:
-            note = f"what the brain took from it, which could not be removed ({explain(fault).message})"
+            note = (
+                "what the brain took from it, which could not be removed"
+                f" ({explain(fault).message})"
+            )
         if doomed.sessions and not os.path.isdir(brain.path.parent):  # noqa: PTH112 (it never raises)
             note = "a brain whose repository has moved, until you run `brain init` in its new place"
         if note:
@@ -75,15 +92,24 @@ def remove(connection: Connection, doomed: ForgetDerivedRequest) -> list[Remnant
     for handoff in derived.handoff_ids:
         shutil.rmtree(connection.data.handoffs / handoff, ignore_errors=True)
     if derived.handoff_ids:
-        remains.append(Remnant(kind="handoff", note="the sessions of any agent that was given a handoff of it"))
+        remains.append(
+            Remnant(kind="handoff", note="the sessions of any agent that was given a handoff of it")
+        )
     if doomed.sessions and connection.remote.is_set:
         remains.append(Remnant(kind="handoff", note="any handoffs and brains on other machines"))
     return remains
 
 
 def clean_brain(connection: Connection, brain: BrainFolder, place: Place) -> str:
-    """Take out what came from any session that was ever forgotten. Returns a note on what may remain."""
-    forgotten = [one for page in _look_up(connection, sorted(brain.session_ids())) for one in page.forgotten_ids]
+    """Take out what came from any session that was ever forgotten.
+
+    Returns a note on what may remain.
+    """
+    forgotten = [
+        one
+        for page in _look_up(connection, sorted(brain.session_ids()))
+        for one in page.forgotten_ids
+    ]
     if not forgotten:
         return ""
     # First, so that a kill in between leaves the brain to show that there is more to do.
@@ -116,7 +142,9 @@ def _has_work(connection: Connection) -> bool:
 
 def _look_up(connection: Connection, sessions: Sequence[str]) -> Iterator[ListSessionsResponse]:
     for start in range(0, len(sessions), _PAGE):
-        request = ListSessionsRequest(ids=sessions[start : start + _PAGE], subagents=True, limit=_PAGE)
+        request = ListSessionsRequest(
+            ids=sessions[start : start + _PAGE], subagents=True, limit=_PAGE
+        )
         yield connection.search(announce=False).ListSessions(request)
 
 
@@ -124,7 +152,11 @@ def _remove_handoffs_quoting(folder: Path, texts: Sequence[str]) -> None:
     """The handoff of another session may hold a brain's entries, shortened and with marks added."""
     openings = [_letters(text)[:_COMPARED] for text in texts]
     for file in folder.glob(f"*/{markers.HANDOFF_FILE}"):
-        quoted = [_letters(line) for line in file.read_text("utf-8", "replace").splitlines() if "Brain, " in line]
+        quoted = [
+            _letters(line)
+            for line in file.read_text("utf-8", "replace").splitlines()
+            if "Brain, " in line
+        ]
         if any(opening in line for line in quoted for opening in openings if opening):
             shutil.rmtree(file.parent)
 

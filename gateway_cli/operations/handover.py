@@ -1,4 +1,6 @@
-"""Carries out what the continuity service plans: gathers the facts, writes the handoff, and runs the agent."""
+"""Carries out what the continuity service plans: gathers the facts, writes the handoff, and runs
+the agent.
+"""
 
 import os
 import signal
@@ -43,9 +45,14 @@ class Wish(NamedTuple):
 
 def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Plan:
     choice, wish, cwd = _choose(connection, request, wish)
-    tree, copy = pb.WorkTree(), _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None
+    tree, copy = (
+        pb.WorkTree(),
+        _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None,
+    )
     if choice.method != pb.METHOD_RESUME:
-        tree = git_facts.work_tree(cwd, choice.files, max(one.updated_at.ToMilliseconds() for one in choice.sessions))
+        tree = git_facts.work_tree(
+            cwd, choice.files, max(one.updated_at.ToMilliseconds() for one in choice.sessions)
+        )
     planned = connection.continuity().Prepare(
         pb.PrepareRequest(
             choice=choice,
@@ -72,30 +79,45 @@ def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Pl
     return planned
 
 
-def _choose(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> tuple[pb.Choice, Wish, str]:
-    """The work, the wish with the folder that the work moves to if it does, and the folder to work in."""
+def _choose(
+    connection: Connection, request: pb.ChooseRequest, wish: Wish
+) -> tuple[pb.Choice, Wish, str]:
+    """The work, the wish with the folder that the work moves to if it does, and the folder to work
+    in.
+    """
     named = {one.partition(":")[0] for one in request.sessions}
     notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
     request.asking.extend(connection.asking)
     request.here.host = connection.host
     if request.intent == pb.INTENT_CONTINUE:
-        request.installed.extend(name for name, commands in agents.COMMANDS.items() if launchers.find(commands.program))
+        request.installed.extend(
+            name for name, commands in agents.COMMANDS.items() if launchers.find(commands.program)
+        )
     continuity = connection.continuity()
     choice = work_picker.chosen(continuity, request) if wish.may_ask else continuity.Choose(request)
     chose_a_folder = wish.cwd is not None
     choice.notices.extend(notices)
     if machines.is_elsewhere(lead := choice.sessions[-1], connection.host):
         wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
-        message = f"{lead.short_id} worked on {lead.host_name}. What it did not commit and push is not here."
+        message = (
+            f"{lead.short_id} worked on {lead.host_name}."
+            " What it did not commit and push is not here."
+        )
         choice.notices.add(kind="other_host", message=message)
     if choice.work_reason.rule == "latest_in_clone":
         wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
-    is_thread_here = choice.work_reason.rule == "active_thread" and choice.method != pb.METHOD_RESUME
+    is_thread_here = (
+        choice.work_reason.rule == "active_thread" and choice.method != pb.METHOD_RESUME
+    )
     if is_thread_here and lead.worktree not in ("", request.here.worktree):
         # The thread is here, though its last session worked elsewhere.
         wish = wish._replace(cwd=wish.cwd or Path(request.here.worktree))
     cwd = _folder(choice, wish, request.here)
-    is_in_a_clone = lead.cwd and not chose_a_folder and cwd not in map(folders.unmasked, (lead.cwd, lead.worktree))
+    is_in_a_clone = (
+        lead.cwd
+        and not chose_a_folder
+        and cwd not in map(folders.unmasked, (lead.cwd, lead.worktree))
+    )
     if is_in_a_clone and (request.intent, choice.method) == (pb.INTENT_CONTINUE, pb.METHOD_RESUME):
         request.has_moved, said = True, choice.notices
         choice = continuity.Choose(request)
@@ -106,19 +128,27 @@ def _choose(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> tu
 
 
 def _warn_of_another_home(connection: Connection, choice: pb.Choice) -> None:
-    """A second account's session, say. That folder also holds a login and hooks, so using it is the person's choice."""
+    """A second account's session, say.
+
+    That folder also holds a login and hooks, so using it is the person's choice.
+    """
     from threadline.v1.search_pb2 import ReadOriginalsRequest
 
     if not (variable := _HOME_VARIABLES.get((lead := choice.sessions[-1]).provider)):
         return
     with suppress(ThreadlineError):  # Without the raw scope, the files are not told.
-        replies = connection.search().ReadOriginals(ReadOriginalsRequest(session=lead.id, headers_only=True))
+        replies = connection.search().ReadOriginals(
+            ReadOriginalsRequest(session=lead.id, headers_only=True)
+        )
         roots = [Path(one.file.source.root) for one in replies if not one.file.source.imported]
         roots = [root for root in roots if os.path.isdir(root)]  # noqa: PTH112
-        usual = {os.path.realpath(root) for root in locations.ROOTS[lead.provider](locations.here())}
+        usual = {
+            os.path.realpath(root) for root in locations.ROOTS[lead.provider](locations.here())
+        }
         if roots and usual.isdisjoint(map(os.path.realpath, roots)):
             message = (
-                f"{lead.provider} will not find it from this shell. Set {variable} to {roots[-1]}, or copy it with"
+                f"{lead.provider} will not find it from this shell."
+                f" Set {variable} to {roots[-1]}, or copy it with"
                 f" `threadline port {lead.short_id} --to {lead.provider}`."
             )
             choice.notices.add(kind="other_root", message=message)
@@ -128,7 +158,11 @@ def _plan_port(connection: Connection, choice: pb.Choice, wish: Wish) -> "CopyPl
     from gateway_cli.port import copies
     from threadline.v1.porting_pb2 import CopyRequest
 
-    request = CopyRequest(spans=[Span(session_id=choice.sessions[-1].id)], to_agent=choice.to_agent, budget=wish.budget)
+    request = CopyRequest(
+        spans=[Span(session_id=choice.sessions[-1].id)],
+        to_agent=choice.to_agent,
+        budget=wish.budget,
+    )
     return copies.plan_copy(connection, request, wish.cwd)
 
 
@@ -146,9 +180,14 @@ def _port(connection: Connection, copy: "CopyPlan", planned: pb.Plan) -> None:
     planned.notices.extend(copy.notices)
     which = pb.GetThreadRequest(thread=planned.thread_id)
     try:
-        connection.continuity().UpdateThread(pb.UpdateThreadRequest(which=which, attach=[planned.ported_id]))
+        connection.continuity().UpdateThread(
+            pb.UpdateThreadRequest(which=which, attach=[planned.ported_id])
+        )
     except ThreadlineError as error:
-        message = f"The copy is not in the thread yet: {error} Run `threadline thread attach {planned.ported_id}`."
+        message = (
+            f"The copy is not in the thread yet: {error} Run `threadline thread attach"
+            f" {planned.ported_id}`."
+        )
         planned.notices.add(kind="not_linked", message=message)
 
 
@@ -181,7 +220,9 @@ def _start(planned: pb.Plan) -> subprocess.Popen[bytes]:
     if program:
         environment = {**os.environ, markers.HANDOFF_VARIABLE: planned.handoff_id}
         try:
-            return subprocess.Popen(launchers.command(program, arguments), cwd=planned.cwd, env=environment)
+            return subprocess.Popen(
+                launchers.command(program, arguments), cwd=planned.cwd, env=environment
+            )
         except OSError as error:
             why = error.strerror
     fix = "Install it, and try again."
@@ -192,7 +233,10 @@ def _start(planned: pb.Plan) -> subprocess.Popen[bytes]:
 
 def command_line(planned: pb.Plan) -> str:
     """It never changes into a folder that is gone."""
-    return shell_lines.line(planned.launch, planned.cwd if os.path.isdir(planned.cwd) else str(Path.cwd()))  # noqa: PTH112
+    return shell_lines.line(
+        planned.launch,
+        planned.cwd if os.path.isdir(planned.cwd) else str(Path.cwd()),  # noqa: PTH112
+    )
 
 
 def describe(planned: pb.Plan) -> None:
@@ -208,7 +252,9 @@ def describe(planned: pb.Plan) -> None:
         output.note(("still running: ", "yellow"), thread_display.running(one))
     output.notices(planned.notices)
     if planned.path:
-        output.note(f"Wrote about {planned.estimated_tokens:,} tokens to {display.tilde(planned.path)}")
+        output.note(
+            f"Wrote about {planned.estimated_tokens:,} tokens to {display.tilde(planned.path)}"
+        )
     for loss in planned.losses:
         output.note(("lost: ", "yellow"), loss)
     if planned.paste:
@@ -225,10 +271,16 @@ def _folder(choice: pb.Choice, wish: Wish, here: pb.Place) -> str:
         if os.path.isdir(folder):  # noqa: PTH112
             return folder
     if clone := git_facts.clone_here(lead, here if here.worktree else git_facts.place()):
-        message = f"The folder of {lead.short_id}, {lead.cwd}, is gone, so the work goes on in this clone."
+        message = (
+            f"The folder of {lead.short_id}, {lead.cwd}, is gone, so the work goes on"
+            " in this clone."
+        )
         choice.notices.add(kind="folder_missing", message=message)
         return str(clone)
-    message, fix = f"The folder of {lead.short_id}, {lead.cwd}, is gone.", "Give the project's folder with --cwd."
+    message, fix = (
+        f"The folder of {lead.short_id}, {lead.cwd}, is gone.",
+        "Give the project's folder with --cwd.",
+    )
     if wish.launch:
         raise ThreadlineError("not_found", message, fix)
     choice.notices.add(kind="folder_missing", message=f"{message} {fix}")
@@ -236,7 +288,8 @@ def _folder(choice: pb.Choice, wish: Wish, here: pb.Place) -> str:
 
 
 def _change_lease(connection: Connection, planned: pb.Plan, change: pb.Change.ValueType) -> None:
-    # The lease may have been taken over, and it expires by itself, so a failure here must not disturb the agent.
+    # The lease may have been taken over, and it expires by itself, so a failure here must not
+    # disturb the agent.
     if planned.lease_token:
         which = pb.GetThreadRequest(thread=planned.thread_id)
         with suppress(ThreadlineError):

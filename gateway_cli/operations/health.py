@@ -50,7 +50,11 @@ def verify(data: DataDir, names: Sequence[str]) -> dict[str, Any]:
     with connect(Caller(str(data.path), no_daemon=True, raw=False)) as connection:
         found = output.plain(connection.continuity().Verify(request))
     agents = [
-        {**evidence, "declared": {part: getattr(one, part) for part in _PARTS}, "fix": _fix(one, evidence)}
+        {
+            **evidence,
+            "declared": {part: getattr(one, part) for part in _PARTS},
+            "fix": _fix(one, evidence),
+        }
         for one, evidence in zip(declared, found["agents"], strict=True)
         if names or one.detected or evidence["observed"]
     ]
@@ -66,7 +70,9 @@ def _fix(declared: install.Declared, evidence: dict[str, Any]) -> str:
     if states & {"absent", "outdated"}:
         return f"Run `threadline integrate install {agent}`."
     if evidence["effective"] in ("silent", "unproven"):
-        return " ".join([*declared.steps, f"Start a new {agent} session, send a prompt, and verify again."])
+        return " ".join(
+            [*declared.steps, f"Start a new {agent} session, send a prompt, and verify again."]
+        )
     return ""
 
 
@@ -88,7 +94,9 @@ def examine(data: DataDir) -> list[Finding]:
         except Exception as fault:
             error = explain(fault)
             # One fault, such as a bad setting or an archive that is away, fails many checks.
-            is_away = error.kind == "unreachable" and any(one[:2] == ("services", "problem") for one in findings)
+            is_away = error.kind == "unreachable" and any(
+                one[:2] == ("services", "problem") for one in findings
+            )
             if not is_away and all(one.message != error.message for one in findings):
                 findings.append(Finding(name, "problem", error.message, error.fix))
     return findings
@@ -103,11 +111,23 @@ def _data_dir(data: DataDir) -> Iterator[Finding]:
     if not data.path.exists():
         yield Finding("data_dir", "ok", f"{data.path} will be made at the first scan.")
     elif not (data.path.is_dir() and os.access(data.path, os.W_OK)):
-        yield Finding("data_dir", "problem", f"{data.path} is not a writable folder.", "Correct it, or use --home.")
+        yield Finding(
+            "data_dir",
+            "problem",
+            f"{data.path} is not a writable folder.",
+            "Correct it, or use --home.",
+        )
     elif sys.platform != "win32" and data.path.stat().st_mode & 0o077:
-        yield Finding("data_dir", "problem", f"Other users can open {data.path}.", "Set its mode to 700.")
+        yield Finding(
+            "data_dir", "problem", f"Other users can open {data.path}.", "Set its mode to 700."
+        )
     elif (free := shutil.disk_usage(data.path).free) < _LOW_SPACE_BYTES:
-        yield Finding("data_dir", "warning", f"Only {free >> 20} MB are free for {data.path}.", "Free some space.")
+        yield Finding(
+            "data_dir",
+            "warning",
+            f"Only {free >> 20} MB are free for {data.path}.",
+            "Free some space.",
+        )
     else:
         yield Finding("data_dir", "ok", f"{data.path} is private and writable.")
 
@@ -117,7 +137,10 @@ def _services(data: DataDir) -> Iterator[Finding]:
     for name, (state, record) in states.items():
         if state == "unresponsive":
             yield Finding(
-                "services", "problem", f"The {name} service does not answer.", "Run `threadline services stop`."
+                "services",
+                "problem",
+                f"The {name} service does not answer.",
+                "Run `threadline services stop`.",
             )
         elif record and record.version != __version__ and not record.on_demand:
             message = f"The {name} service runs {record.version}, and this is {__version__}."
@@ -126,35 +149,57 @@ def _services(data: DataDir) -> Iterator[Finding]:
     for name in SERVICES:
         if (address := getattr(far, name)) and daemons.remote_state(name, far) != "running":
             message = f"The remote {name} service, at {address}, does not answer."
-            yield Finding("services", "problem", message, "Check the address, `remote.tls_ca`, and that it runs.")
+            yield Finding(
+                "services",
+                "problem",
+                message,
+                "Check the address, `remote.tls_ca`, and that it runs.",
+            )
     running = [name for name, (state, _) in states.items() if state == "running"]
-    yield Finding("services", "ok", f"Running: {', '.join(running) or 'none; they start when needed'}.")
+    yield Finding(
+        "services", "ok", f"Running: {', '.join(running) or 'none; they start when needed'}."
+    )
 
 
 def _archive(data: DataDir) -> Iterator[Finding]:
     with connect(Caller(str(data.path), no_daemon=True)) as connection:
-        notices = connection.search().Search(search_pb2.SearchRequest(query="threadline", limit=1, exact=True)).notices
+        notices = (
+            connection.search()
+            .Search(search_pb2.SearchRequest(query="threadline", limit=1, exact=True))
+            .notices
+        )
         sources = connection.search().ListSources(search_pb2.ListSourcesRequest()).sources
     for notice in notices:
         if notice.kind in _FIXES:
             status = "problem" if notice.kind == "index_unusable" else "warning"
             yield Finding(
-                "archive", status, notice.message.partition(". ")[0].partition(";")[0] + ".", _FIXES[notice.kind]
+                "archive",
+                status,
+                notice.message.partition(". ")[0].partition(";")[0] + ".",
+                _FIXES[notice.kind],
             )
     yield Finding(
-        "archive", "ok", f"The archive opens, and holds {count(sum(s.session_count for s in sources), 'session')}."
+        "archive",
+        "ok",
+        f"The archive opens, and holds {count(sum(s.session_count for s in sources), 'session')}.",
     )
 
 
 def _retention(data: DataDir) -> Iterator[Finding]:
     with connect(Caller(str(data.path), no_daemon=True)) as connection:
         asked = [
-            search_pb2.FindUnarchivedRequest(provider=one, files=retention.expiring(one)) for one in retention.AGENTS
+            search_pb2.FindUnarchivedRequest(provider=one, files=retention.expiring(one))
+            for one in retention.AGENTS
         ]
-        lacking = {one.provider: paths for one in asked if (paths := connection.search().FindUnarchived(one).paths)}
+        lacking = {
+            one.provider: paths
+            for one in asked
+            if (paths := connection.search().FindUnarchived(one).paths)
+        }
     for agent, paths in lacking.items():
         message = (
-            f"{agent} will delete {count(len(paths), 'session')} within {retention.WARNING_DAYS} days that the archive"
+            f"{agent} will delete {count(len(paths), 'session')} within {retention.WARNING_DAYS}"
+            " days that the archive"
             f" lacks, such as {paths[0]}"
         )
         yield Finding("retention", "problem", message, "Run `threadline scan` now.")
@@ -167,12 +212,18 @@ def _archiving(data: DataDir) -> Iterator[Finding]:
     if unsent := delivery_status.notices(data, far):
         yield Finding("archiving", "problem", unsent[0].message, "Then run `threadline scan`.")
     elif far.is_set and not far.ingest:
-        yield Finding("archiving", "ok", "This machine only reads: without `remote.ingest`, it sends no history.")
+        yield Finding(
+            "archiving",
+            "ok",
+            "This machine only reads: without `remote.ingest`, it sends no history.",
+        )
     elif not archiving_notices(data):
         yield Finding("archiving", "ok", "Hooks or a lasting worker keep the archive current.")
     else:
         fix = "Run `threadline integrate install` or `threadline services install`."
-        yield Finding("archiving", "warning", "History is archived only while you use threadline.", fix)
+        yield Finding(
+            "archiving", "warning", "History is archived only while you use threadline.", fix
+        )
 
 
 def _agents(data: DataDir) -> Iterator[Finding]:
@@ -183,7 +234,9 @@ def _agents(data: DataDir) -> Iterator[Finding]:
             lacking.append(one["agent"])
             continue
         is_broken = one["effective"] == "silent" or states & {"outdated", "unreadable"}
-        parts = ", ".join(f"{part} {state}" for part, state in one["declared"].items() if state != "unsupported")
+        parts = ", ".join(
+            f"{part} {state}" for part, state in one["declared"].items() if state != "unsupported"
+        )
         effect = f"; the hooks are {one['effective']}" * (one["effective"] != "off")
         status = "problem" if is_broken else "warning" if one["fix"] else "ok"
         yield Finding(one["agent"], status, f"{one['agent']}: {parts}{effect}.", one["fix"])
@@ -196,4 +249,6 @@ def _hook_faults(data: DataDir) -> Iterator[Finding]:
     log = data.logs / FAULT_LOG
     if log.is_file() and time.time() - log.stat().st_mtime < 86_400:
         last = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-        yield Finding("hook_faults", "warning", f"A hook failed in the last day: {last}", f"See {log}")
+        yield Finding(
+            "hook_faults", "warning", f"A hook failed in the last day: {last}", f"See {log}"
+        )

@@ -39,6 +39,8 @@ def expiring(agent: str) -> dict[str, int]:
 
 def _days(root: Path, policy: _Policy) -> int:
     with suppress(OSError):
-        if named := re.search(policy.setting, (root / "settings.json").read_text("utf-8", "replace")):
+        if named := re.search(
+            policy.setting, (root / "settings.json").read_text("utf-8", "replace")
+        ):
             return int(named[1])
     return _DEFAULT_DAYS

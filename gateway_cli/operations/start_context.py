@@ -1,4 +1,7 @@
-"""Gets what an agent should know as it starts in a folder. Hooks, the MCP shim and `context` share it."""
+"""Gets what an agent should know as it starts in a folder.
+
+Hooks, the MCP shim and `context` share it.
+"""
 
 from gateway_cli.brain import brains
 from gateway_cli.git import facts as git_facts
@@ -23,7 +26,9 @@ def context(
     places = [(folder, ""), *((one.cwd, one.remote) for one in choice.sessions)]
     if any(exclusion.match(*place) for place in places):
         nothing = pb.Context(situation=pb.SITUATION_NOTHING)
-        nothing.notices.add(kind="excluded", message="The settings exclude this project, so no agent is told of it.")
+        nothing.notices.add(
+            kind="excluded", message="The settings exclude this project, so no agent is told of it."
+        )
         return nothing
     last_event = max((one.updated_at.ToMilliseconds() for one in choice.sessions), default=0)
     how.choice.CopyFrom(choice)

@@ -1,4 +1,6 @@
-"""What the writers for OpenCode, Hermes, OpenClaw and Cline must know of how the person has set those agents up."""
+"""What the writers for OpenCode, Hermes, OpenClaw and Cline must know of how the person has set
+those agents up.
+"""
 
 import os
 import re
@@ -15,7 +17,9 @@ _OPENCODE_SETTINGS = ("opencode.jsonc", "opencode.json")
 
 
 def opencode(folder: Path, cwd: str) -> dict[str, str]:
-    """The model that a new session would get: the project's, the person's, or else the last that they picked."""
+    """The model that a new session would get: the project's, the person's, or else the last that
+    they picked.
+    """
     places = locations.here()
     homes = [*_up_to_the_repository(Path(cwd)), places.xdg_config / "opencode"]
     models = [_setting(home / name, "model") for home in homes for name in _OPENCODE_SETTINGS]
@@ -38,7 +42,9 @@ def hermes(folder: Path, cwd: str) -> dict[str, str]:
 
 
 def openclaw(folder: Path, cwd: str) -> dict[str, str]:
-    """Which of its agents takes the session, and any file of another session that its importer would take too."""
+    """Which of its agents takes the session, and any file of another session that its importer
+    would take too.
+    """
     names = sorted(one.parent.name for one in folder.glob("agents/*/agent"))
     agent = "main" if "main" in names or not names else names[0]
     sessions = folder / "agents" / agent / "sessions"

@@ -1,4 +1,7 @@
-"""The model provider that Codex is set to. Its terminal takes no input in a session that names an unknown one."""
+"""The model provider that Codex is set to.
+
+Its terminal takes no input in a session that names an unknown one.
+"""
 
 import os
 import sys
@@ -10,7 +13,10 @@ _BUILT_IN = ("openai", "amazon-bedrock", "lmstudio", "ollama")
 
 
 def facts(folder: Path, _cwd: str) -> dict[str, str]:
-    """`provider` is empty for Codex's default. `known_providers` has a line for each that a session may name."""
+    """`provider` is empty for Codex's default.
+
+    `known_providers` has a line for each that a session may name.
+    """
     provider, profile = "", ""
     of_profiles: dict[str, str] = {}
     known = set(_BUILT_IN)
@@ -18,12 +24,18 @@ def facts(folder: Path, _cwd: str) -> dict[str, str]:
         settings = _load(file)
         provider = _text(settings, "model_provider") or provider
         known.update(_table(settings, "model_providers"))
-        # Before 0.134, the settings could choose a profile. Since then only a flag does, and we print none.
+        # Before 0.134, the settings could choose a profile.
+        # Since then only a flag does, and we print none.
         profile = _text(settings, "profile") or profile
         profiles = _table(settings, "profiles")
         for name in profiles:
-            of_profiles[name] = _text(_table(profiles, name), "model_provider") or of_profiles.get(name, "")
-    return {"provider": of_profiles.get(profile) or provider, "known_providers": "\n".join(sorted(known))}
+            of_profiles[name] = _text(_table(profiles, name), "model_provider") or of_profiles.get(
+                name, ""
+            )
+    return {
+        "provider": of_profiles.get(profile) or provider,
+        "known_providers": "\n".join(sorted(known)),
+    }
 
 
 def layers(folder: Path) -> list[Path]:

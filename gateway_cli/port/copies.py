@@ -32,10 +32,14 @@ def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None)
     lead = session(connection, request.spans[0 if request.first_leads else -1].session_id)
     if cwd is None and machines.is_elsewhere(lead, connection.host):
         cwd = git_facts.clone_here(lead, git_facts.place())
-    request.cwd = git_facts.chosen_folder(cwd) if cwd else folders.unmasked(lead.cwd) or str(Path.cwd())
+    request.cwd = (
+        git_facts.chosen_folder(cwd) if cwd else folders.unmasked(lead.cwd) or str(Path.cwd())
+    )
     request.moves = cwd is not None
     if (agent := request.to_agent or lead.provider) in agents.PORT_TARGETS:
-        request.facts.update(destinations.facts(agent, destinations.root(agent, connection.data), request.cwd))
+        request.facts.update(
+            destinations.facts(agent, destinations.root(agent, connection.data), request.cwd)
+        )
     planned = connection.continuity().PlanCopy(request)
     return _checked(planned, notices)
 
@@ -45,7 +49,9 @@ def plan_restore(connection: Connection, typed: str, generation: int) -> pb.Copy
     request = pb.RestoreRequest(session=lost.id, generation=generation)
     if lost.provider in agents.PORT_TARGETS:
         request.facts.update(
-            destinations.facts(lost.provider, destinations.root(lost.provider, connection.data), lost.cwd)
+            destinations.facts(
+                lost.provider, destinations.root(lost.provider, connection.data), lost.cwd
+            )
         )
     planned = connection.continuity().PlanRestore(request)
     return _checked(planned, notices)
@@ -68,13 +74,21 @@ def carry_out(connection: Connection, planned: pb.CopyPlan, dry_run: bool) -> Ou
             planned.native_id = importers.run(planned) if imports else planned.native_id
         _tell_the_archive(connection, planned)
     elif not (files or imports):
-        planned.notices.add(kind="present", message=f"{planned.agent} already has all of it, so nothing was written.")
+        planned.notices.add(
+            kind="present",
+            message=f"{planned.agent} already has all of it, so nothing was written.",
+        )
     reported = output.plain(pb.CopyPlan(sources=planned.sources, notices=planned.notices))
     return {
         "session_id": f"{planned.agent}:{planned.native_id}" if planned.native_id else "",
         "native_id": planned.native_id,
-        "path": str(placement.path_of(root, planned.files[0]) if planned.files and not imports else root),
-        "resume": [planned.native_id if word == "{id}" and planned.native_id else word for word in planned.resume],
+        "path": str(
+            placement.path_of(root, planned.files[0]) if planned.files and not imports else root
+        ),
+        "resume": [
+            planned.native_id if word == "{id}" and planned.native_id else word
+            for word in planned.resume
+        ],
         "losses": list(planned.losses),
         "cwd": planned.cwd,
         "files": [str(placement.path_of(root, file)) for file in files],
@@ -92,7 +106,10 @@ def carry_out(connection: Connection, planned: pb.CopyPlan, dry_run: bool) -> Ou
 def _checked(planned: pb.CopyPlan, notices: list[Notice]) -> pb.CopyPlan:
     planned.notices.extend(notices)
     if not os.path.isdir(planned.cwd):  # noqa: PTH112 (pathlib raises when access is denied)
-        message, fix = f"The session's folder, {planned.cwd}, is gone.", "`port --cwd DIR` moves it to the project's."
+        message, fix = (
+            f"The session's folder, {planned.cwd}, is gone.",
+            "`port --cwd DIR` moves it to the project's.",
+        )
         if planned.HasField("importer"):
             raise ThreadlineError("not_found", message, fix)
         planned.notices.add(kind="folder_missing", message=f"{message} {fix}")
@@ -109,12 +126,14 @@ def _tell_the_archive(connection: Connection, planned: pb.CopyPlan) -> None:
             written_at=timestamp(now()),
         )
         try:
-            # A connection of its own, so that a worker inside this command lets go of the archive at once.
+            # A connection of its own, so that a worker inside this command lets go of the archive
+            # at once.
             with connect(connection.caller) as linking:
                 linking.ingest().Link(link)
         except Exception as fault:
             message = (
-                f"The archive could not note that this is a copy, so its events will count twice: {explain(fault)}"
+                "The archive could not note that this is a copy, so its events will count twice:"
+                f" {explain(fault)}"
             )
             planned.notices.add(kind="not_linked", message=message)
     planned.notices.extend(connection.refresh([planned.agent]))

@@ -3,13 +3,20 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from gateway_cli.port import chosen_settings, codex_providers, default_models, gemini_projects, grok_projects
+from gateway_cli.port import (
+    chosen_settings,
+    codex_providers,
+    default_models,
+    gemini_projects,
+    grok_projects,
+)
 from threadline import locations
 from threadline.config import settings
 from threadline.config.data_dir import DataDir
 
 Facts = dict[str, str]
-# Each is given the agent's folder and the session's. It may read settings, and must return no secret.
+# Each is given the agent's folder and the session's.
+# It may read settings, and must return no secret.
 _FACTS: dict[str, Callable[[Path, str], Facts]] = {
     "cline": chosen_settings.cline,
     "codex": codex_providers.facts,
@@ -30,7 +37,11 @@ def root(agent: str, data: DataDir, was: str = "") -> Path:
     places = locations.here()
     own = locations.ROOTS[agent](places)
     configured = [path for name, path in settings.load(data.settings).roots if name == agent]
-    if was and (same := next((one for one in (*own, *configured) if one.resolve() == Path(was).resolve()), None)):
+    if was and (
+        same := next(
+            (one for one in (*own, *configured) if one.resolve() == Path(was).resolve()), None
+        )
+    ):
         return same
     if was and (alike := next((one for one in own if one.name == Path(was).name), None)):
         return alike

@@ -10,9 +10,13 @@ _TREES = ("tmp", "history")
 
 
 def facts(folder: Path, cwd: str) -> dict[str, str]:
-    """The registered folder, else the one whose marker names the project, else a name that no project has."""
+    """The registered folder, else the one whose marker names the project, else a name that no
+    project has.
+    """
     project, registered = os.path.normcase(cwd), _registered(folder)
-    markers = [marker for tree in _TREES for marker in sorted(folder.glob(f"{tree}/*/.project_root"))]
+    markers = [
+        marker for tree in _TREES for marker in sorted(folder.glob(f"{tree}/*/.project_root"))
+    ]
     owners = [(marker.parent.name, _owner(marker)) for marker in markers]
     taken = {name for name, owner in owners if owner != project}
     known = [registered.get(project, ""), *(name for name, _ in owners)]
@@ -29,7 +33,11 @@ def _registered(folder: Path) -> dict[str, str]:
         projects = json.loads((folder / "projects.json").read_bytes())["projects"].items()
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {}
-    return {path: name for path, name in projects if isinstance(name, str) and re.fullmatch(r"[a-z0-9-]+", name)}
+    return {
+        path: name
+        for path, name in projects
+        if isinstance(name, str) and re.fullmatch(r"[a-z0-9-]+", name)
+    }
 
 
 def _owner(marker: Path) -> str:

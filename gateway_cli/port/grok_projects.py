@@ -1,4 +1,6 @@
-"""Grok's default model, and the folder that it made for a project whose path is too long to be its name."""
+"""Grok's default model, and the folder that it made for a project whose path is too long to be its
+name.
+"""
 
 from contextlib import suppress
 from pathlib import Path

@@ -22,8 +22,13 @@ _PATIENCE_SECONDS = 180
 def program(agent: str) -> str:
     name = agents.COMMANDS[agent].program
     if not (found := launchers.find(name)):
-        message = f"Adding a session to {agent}'s database takes {agent} itself, and `{name}` is not on PATH."
-        raise ThreadlineError("not_installed", message, f"Install it, or use `threadline handoff --to {agent}`.")
+        message = (
+            f"Adding a session to {agent}'s database takes {agent} itself, and `{name}`"
+            " is not on PATH."
+        )
+        raise ThreadlineError(
+            "not_installed", message, f"Install it, or use `threadline handoff --to {agent}`."
+        )
     return found
 
 
@@ -37,7 +42,9 @@ def run(planned: CopyPlan) -> str:
         file = Path(folder, "session.json")
         file.write_bytes(importer.data)
         try:
-            said = _call(planned, [str(file) if word == "{file}" else word for word in importer.arguments])
+            said = _call(
+                planned, [str(file) if word == "{file}" else word for word in importer.arguments]
+            )
             found = re.search(importer.id_pattern or re.escape(planned.native_id), said)
             if not found and importer.id_pattern:
                 raise _failure(planned, said)
@@ -58,7 +65,10 @@ def _add_rows(planned: CopyPlan) -> None:
         new_rows.insert(database, json.loads(planned.importer.data))
     except sqlite3.Error as error:
         message = f"{database} did not take the session, and is unchanged: {error}."
-        fix = f"Close or upgrade {planned.agent} and try again, or use `threadline handoff --to {planned.agent}`."
+        fix = (
+            f"Close or upgrade {planned.agent} and try again, or use `threadline handoff --to"
+            f" {planned.agent}`."
+        )
         raise ThreadlineError("import_failed", message, fix) from None
 
 
@@ -68,7 +78,12 @@ def _call(planned: CopyPlan, arguments: list[str]) -> str:
         try:
             command = launchers.command(program(planned.agent), arguments)
             status = subprocess.run(
-                command, cwd=planned.cwd, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, timeout=_PATIENCE_SECONDS
+                command,
+                cwd=planned.cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=sink,
+                stderr=sink,
+                timeout=_PATIENCE_SECONDS,
             ).returncode
         except subprocess.TimeoutExpired:
             raise _failure(planned, f"no answer in {_PATIENCE_SECONDS} seconds") from None
@@ -81,4 +96,6 @@ def _call(planned: CopyPlan, arguments: list[str]) -> str:
 
 def _failure(planned: CopyPlan, said: str) -> ThreadlineError:
     message = f"{planned.agent}'s importer failed: {one_line(redact(said))[-500:]}"
-    return ThreadlineError("import_failed", message, f"Upgrade it, or use `threadline handoff --to {planned.agent}`.")
+    return ThreadlineError(
+        "import_failed", message, f"Upgrade it, or use `threadline handoff --to {planned.agent}`."
+    )

@@ -5,7 +5,15 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-_NAMES = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "QWEN.md", ".cursorrules", ".clinerules")
+_NAMES = (
+    "AGENTS.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "GEMINI.md",
+    "QWEN.md",
+    ".cursorrules",
+    ".clinerules",
+)
 
 
 def lacking(old: str, new: str) -> list[Path]:
@@ -13,7 +21,9 @@ def lacking(old: str, new: str) -> list[Path]:
     with suppress(OSError):
         files = [Path(old, name) for name in _NAMES] if old else []
         return [
-            one for one in files if one.is_file() and not one.is_symlink() and not os.path.lexists(Path(new, one.name))
+            one
+            for one in files
+            if one.is_file() and not one.is_symlink() and not os.path.lexists(Path(new, one.name))
         ]
     return []
 

@@ -1,4 +1,6 @@
-"""Puts a plan's files in an agent's folder: all of them or none, and never over one that is there."""
+"""Puts a plan's files in an agent's folder: all of them or none, and never over one
+that is there.
+"""
 
 import os
 import signal
@@ -17,8 +19,12 @@ Content = Callable[[pb.PlannedFile], Iterable[bytes]]
 
 def path_of(root: Path, file: pb.PlannedFile) -> Path:
     parts = PurePosixPath(file.path).parts
-    if not parts or any(part in ("/", "..") or "\\" in part or (os.name == "nt" and ":" in part) for part in parts):
-        raise ThreadlineError("bad_plan", f"{file.path!r} would leave {root}.", "Port the session instead.")
+    if not parts or any(
+        part in ("/", "..") or "\\" in part or (os.name == "nt" and ":" in part) for part in parts
+    ):
+        raise ThreadlineError(
+            "bad_plan", f"{file.path!r} would leave {root}.", "Port the session instead."
+        )
     return root.joinpath(*parts)
 
 
@@ -29,8 +35,13 @@ def needed(root: Path, files: Sequence[pb.PlannedFile], content: Content) -> lis
         path = path_of(root, file)
         if not os.path.lexists(path):
             wanted.append(file)
-        elif file.placing == pb.PLACING_UNSPECIFIED and not (file.zstd or _holds(path, content(file))):
-            fix = "threadline never replaces an agent's file. Move it aside, or `port` the session to get a new one."
+        elif file.placing == pb.PLACING_UNSPECIFIED and not (
+            file.zstd or _holds(path, content(file))
+        ):
+            fix = (
+                "threadline never replaces an agent's file."
+                " Move it aside, or `port` the session to get a new one."
+            )
             raise ThreadlineError("present", f"{path} is there, with other content.", fix)
     return wanted
 

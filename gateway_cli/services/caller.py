@@ -14,7 +14,9 @@ class Caller(NamedTuple):
     raw: bool = True
     """Whether it may ask for unmasked text."""
     confined: bytes = b""
-    """A serialized RepoRef. The services then answer as if the archive held only that repository."""
+    """A serialized RepoRef. The services then answer as if the archive held only that
+    repository.
+    """
     session: str = ""
     """The native id of the asking session, where the agent sends it with each call."""
     gone: "Event | None" = None

@@ -1,4 +1,6 @@
-"""The one module that knows the service packages: it serves them, or wires them into this process."""
+"""The one module that knows the service packages: it serves them, or wires them into
+this process.
+"""
 
 import json
 import logging
@@ -65,13 +67,17 @@ def local_ingest(data: DataDir) -> Iterator[object]:
             servicer.stop()
 
 
-def serve(data: DataDir, name: str, listen: str | None, on_demand: bool, tls: tuple[str, str] = ("", "")) -> None:
+def serve(
+    data: DataDir, name: str, listen: str | None, on_demand: bool, tls: tuple[str, str] = ("", "")
+) -> None:
     """Run one service until it is told to stop. One started on demand also stops when idle."""
     from threadline.rpc.access import Access
 
     slot = Slot(data, name)
     logs.start(name, logging.StreamHandler(), "info")
-    if on_demand and "THREADLINE_LOG_LEVEL" not in os.environ:  # A line for every call would only fill the disk.
+    if (
+        on_demand and "THREADLINE_LOG_LEVEL" not in os.environ
+    ):  # A line for every call would only fill the disk.
         logging.getLogger("threadline.rpc").setLevel(logging.WARNING)
     try:
         with ExitStack() as stack:
@@ -94,14 +100,18 @@ def serve(data: DataDir, name: str, listen: str | None, on_demand: bool, tls: tu
             about |= {"address": server.address, "version": __version__}
             log.info("listening", extra=logs.fields(tls=bool(access.key), **about))
             while not server.stop_requested.wait(_TICK_SECONDS):
-                if on_demand and (not slot.record_file.exists() or _has_idled(data, server, last_work())):
+                if on_demand and (
+                    not slot.record_file.exists() or _has_idled(data, server, last_work())
+                ):
                     break
         log.info("stopped")
     except Exception as fault:
         error = explain(fault)
         if on_demand:
             with suppress(OSError):
-                write_atomically(slot.failure_file, json.dumps([error.kind, error.message, error.fix]).encode())
+                write_atomically(
+                    slot.failure_file, json.dumps([error.kind, error.message, error.fix]).encode()
+                )
         raise
 
 
@@ -111,7 +121,10 @@ def serve_parser(data: DataDir) -> None:
 
     logs.start("parser", logging.StreamHandler(), "info")
     if not settings.load(data.settings).remote.ingest:
-        fix = "Set `remote.ingest`. On the archive's own machine, raise the `parsers` setting instead."
+        fix = (
+            "Set `remote.ingest`. On the archive's own machine, raise the `parsers`"
+            " setting instead."
+        )
         raise usage("A parser sends its work to a remote archive, and none is set.", fix)
     courier = Courier(data)
     _on_signals(courier.stopping.set)
@@ -133,16 +146,25 @@ def _ingest_servicer(data: DataDir) -> "IngestServicer | HostServicer":
     return IngestServicer(data)
 
 
-def _start(stack: ExitStack, slot: Slot, address: str, access: "Access") -> tuple["Server", str, Callable[[], float]]:
-    """The server, its address for this machine's commands, and when it last did work that no call asked for."""
+def _start(
+    stack: ExitStack, slot: Slot, address: str, access: "Access"
+) -> tuple["Server", str, Callable[[], float]]:
+    """The server, its address for this machine's commands, and when it last did work that no call
+    asked for.
+    """
     from threadline.rpc.server import Server
     from threadline.v1 import continuity_pb2_grpc, search_pb2_grpc
 
     name, data = slot.name, slot.data
     if name == "ingest":
-        return_large_blocks()  # Before gRPC starts its threads, after which the number of arenas is fixed.
+        # Before gRPC starts its threads, after which the number of arenas is fixed.
+        return_large_blocks()
     server = Server(f"threadline.v1.{name.title()}Service", address, access)
-    near_address = server.listen(slot.default_address(), access._replace(key=b"")) if access.key else server.address
+    near_address = (
+        server.listen(slot.default_address(), access._replace(key=b""))
+        if access.key
+        else server.address
+    )
     if name == "ingest":
         ingest = _ingest_servicer(data)
         stack.callback(ingest.stop)
@@ -155,7 +177,9 @@ def _start(stack: ExitStack, slot: Slot, address: str, access: "Access") -> tupl
         search_pb2_grpc.add_SearchServiceServicer_to_server(local_search(data), server.grpc)  # type: ignore[arg-type]
     server.start()
     stack.callback(server.stop)
-    if name == "ingest":  # Scans and watches would outlast the server's patience, so they are told first.
+    if (
+        name == "ingest"
+    ):  # Scans and watches would outlast the server's patience, so they are told first.
         stack.callback(ingest.stopping.set)
     return server, near_address, lambda: ingest.last_work if name == "ingest" else 0
 

@@ -1,4 +1,6 @@
-"""Gives a command its service stubs: over sockets, starting the services if need be, or in this process."""
+"""Gives a command its service stubs: over sockets, starting the services if need be, or in this
+process.
+"""
 
 import os
 import shlex
@@ -61,7 +63,10 @@ class Connection:
 
     def require_local(self, doing: str) -> None:
         if self.remote.is_set:
-            raise usage(f"{doing} on the archive's own machine, and this archive is remote.", "Run the command there.")
+            raise usage(
+                f"{doing} on the archive's own machine, and this archive is remote.",
+                "Run the command there.",
+            )
 
     def ingest(self) -> IngestServiceStub:
         return IngestServiceStub(_Reconnecting(self, "ingest"))  # type: ignore[call-overload,no-any-return]
@@ -75,26 +80,39 @@ class Connection:
     def refresh(
         self, providers: Iterable[str] = (), patience: float | None = None, trusting: bool = False
     ) -> list[Notice]:
-        """Wait until the archive has what the agents have written. Where it cannot, the work goes on and says so.
+        """Wait until the archive has what the agents have written. Where it cannot, the work goes
+        on and says so.
 
-        After `patience` seconds the worker goes on alone. `trusting` takes a watcher's word, which lags a moment.
+        After `patience` seconds the worker goes on alone. `trusting` takes a watcher's word, which
+        lags a moment.
         """
         from gateway_cli.terminal.progress import follow
 
         if self._only_reads:
             return []
-        request = ingest_pb2.ScanRequest(environment=locations.client_environment(), providers=providers, quiet=True)
+        request = ingest_pb2.ScanRequest(
+            environment=locations.client_environment(), providers=providers, quiet=True
+        )
         try:
-            # A connection of its own, so that a worker inside this command lets go of the archive at once.
+            # A connection of its own, so that a worker inside this command lets go of the archive
+            # at once.
             with connect(self._chosen) as scanning:
                 if patience is None or self._in_process:
                     follow(scanning.ingest().Scan(request))
                 else:
                     request.background, due = patience <= 0, time.monotonic() + patience
                     request.unless_current = trusting
-                    next(filter(lambda _: time.monotonic() > due, scanning.ingest().Scan(request)), None)
+                    next(
+                        filter(lambda _: time.monotonic() > due, scanning.ingest().Scan(request)),
+                        None,
+                    )
         except Exception as fault:
-            return [Notice(kind="not_refreshed", message=f"The sessions could not be refreshed: {explain(fault)}")]
+            return [
+                Notice(
+                    kind="not_refreshed",
+                    message=f"The sessions could not be refreshed: {explain(fault)}",
+                )
+            ]
         self._announced = True
         return []
 
@@ -125,7 +143,10 @@ class Connection:
         return self._channels[name]
 
     def _announce(self) -> None:
-        """Have the worker running and knowing this caller's agents. Reading goes on without it if need be."""
+        """Have the worker running and knowing this caller's agents.
+
+        Reading goes on without it if need be.
+        """
         if self._announced or "ingest" in self._channels:
             return
         self._announced = True
@@ -167,7 +188,9 @@ class Connection:
             return None
         if name == "search":  # The others have endless streams, which closing the channel ends.
             return self._stack.enter_context(kept_channels.borrow(record, self._chosen))
-        channel = RemoteChannel(record.address, record.token, self._chosen.raw, self._chosen.confined)
+        channel = RemoteChannel(
+            record.address, record.token, self._chosen.raw, self._chosen.confined
+        )
         self._stack.callback(channel.close)
         return channel
 
@@ -178,12 +201,16 @@ class Connection:
         if name == "search":
             return LocalChannel(composition.local_search(self.data), raw, confined)
         if name == "continuity":
-            return LocalChannel(composition.local_continuity(self.data, no_daemon=True), raw, confined)
+            return LocalChannel(
+                composition.local_continuity(self.data, no_daemon=True), raw, confined
+            )
         return LocalChannel(self._stack.enter_context(composition.local_ingest(self.data)), raw)
 
 
 class _Reconnecting:
-    """Repeats a call once when the service had idled out or was killed, unless it might then write twice."""
+    """Repeats a call once when the service had idled out or was killed, unless it might then write
+    twice.
+    """
 
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection, self._name = connection, name
@@ -191,7 +218,9 @@ class _Reconnecting:
     def unary_unary(self, method: str, **codecs: Any) -> Callable[[Any], Any]:
         def call(request: Any) -> Any:
             try:
-                return self._connection.channel(self._name, again=False).unary_unary(method, **codecs)(request)
+                return self._connection.channel(self._name, again=False).unary_unary(
+                    method, **codecs
+                )(request)
             except Unresponsive:
                 raise
             except Unreachable as gone:
@@ -200,19 +229,25 @@ class _Reconnecting:
                 if gone.began and not only_reads(method, request):
                     gone.fix = "It may have been done. Look before you run the command again."
                     raise
-            return self._connection.channel(self._name, again=True).unary_unary(method, **codecs)(request)
+            return self._connection.channel(self._name, again=True).unary_unary(method, **codecs)(
+                request
+            )
 
         return call
 
     def unary_stream(self, method: str, **codecs: Any) -> Callable[[Any], Iterator[Any]]:
         def call(request: Any) -> Iterator[Any]:
             try:
-                replies = self._connection.channel(self._name, again=False).unary_stream(method, **codecs)(request)
+                replies = self._connection.channel(self._name, again=False).unary_stream(
+                    method, **codecs
+                )(request)
                 first = next(replies, None)
             except Unresponsive:
                 raise
             except Unreachable:
-                replies = self._connection.channel(self._name, again=True).unary_stream(method, **codecs)(request)
+                replies = self._connection.channel(self._name, again=True).unary_stream(
+                    method, **codecs
+                )(request)
                 first = next(replies, None)
             if first is not None:
                 yield first
@@ -225,7 +260,8 @@ class _Reconnecting:
 def connect(chosen: "Context | Caller") -> Iterator[Connection]:
     with ExitStack() as stack:
         connection = Connection(chosen if isinstance(chosen, Caller) else chosen.obj, stack)
-        # Only in a person's own command: to a confined caller, a session that stays may look forgotten.
+        # Only in a person's own command: to a confined caller, a session that stays may look
+        # forgotten.
         is_own = not isinstance(chosen, Caller) and chosen.obj.raw and not chosen.obj.confined
         if is_own and os.path.exists(connection.data.forgetting):  # noqa: PTH110 (pathlib raises when access is denied)
             from gateway_cli.operations import derived
@@ -242,7 +278,11 @@ def _remind(caller: Caller) -> None:
 def recent_sessions(home: str | None, start: str) -> list[tuple[str, str]]:
     """Ids and titles for shell completion, which starts no service and must never fail."""
     with suppress(Exception), connect(Caller(home, no_daemon=True)) as connection:
-        sessions = connection.search().ListSessions(search_pb2.ListSessionsRequest(limit=200)).sessions
-        names = [(s.native_id if s.native_id.startswith(start) else s.id, s.title) for s in sessions]
+        sessions = (
+            connection.search().ListSessions(search_pb2.ListSessionsRequest(limit=200)).sessions
+        )
+        names = [
+            (s.native_id if s.native_id.startswith(start) else s.id, s.title) for s in sessions
+        ]
         return [(name, title) for name, title in names if name.startswith(start)]
     return []

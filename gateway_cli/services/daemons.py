@@ -1,4 +1,7 @@
-"""Starts and stops the background services. gRPC is imported late, so that a hook can start them first."""
+"""Starts and stops the background services.
+
+gRPC is imported late, so that a hook can start them first.
+"""
 
 import json
 import os
@@ -30,7 +33,11 @@ class CannotStart(ThreadlineError):
     """Sockets, new processes or writing are denied here, as in an agent's sandbox."""
 
     def __init__(self, reason: object) -> None:
-        super().__init__("cannot_start", f"The services cannot run here: {reason}", "Use `threadline --no-daemon`.")
+        super().__init__(
+            "cannot_start",
+            f"The services cannot run here: {reason}",
+            "Use `threadline --no-daemon`.",
+        )
 
 
 def answering(slot: Slot) -> Record | None:
@@ -44,13 +51,19 @@ def answering(slot: Slot) -> Record | None:
 
 
 def start(data: DataDir, needed: Iterable[str], wanted: Iterable[str] = ()) -> None:
-    """Have these services running at this version or a newer one. One that is only `wanted` may fail."""
+    """Have these services running at this version or a newer one.
+
+    One that is only `wanted` may fail.
+    """
     needed = list(needed)
     try:
         data.create()
         # Commands that arrive together wait here, and then find the first one's services.
         # A hook that ran out of time half-way would let the next one start a second set.
-        with FileLock(data.run / "start.lock", timeout=2 * _PATIENCE_SECONDS), deadline.held_off(_PATIENCE_SECONDS):
+        with (
+            FileLock(data.run / "start.lock", timeout=2 * _PATIENCE_SECONDS),
+            deadline.held_off(_PATIENCE_SECONDS),
+        ):
             started = []
             for name in dict.fromkeys([*needed, *wanted]):
                 slot = Slot(data, name)
@@ -68,7 +81,11 @@ def state(slot: Slot) -> tuple[str, Record | None]:
     if record := answering(slot):
         return "running", record
     record = slot.record()
-    return ("unresponsive", record) if record and record.address and slot.is_taken() else ("stopped", None)
+    return (
+        ("unresponsive", record)
+        if record and record.address and slot.is_taken()
+        else ("stopped", None)
+    )
 
 
 def remote_state(name: str, far: Remote) -> str:
@@ -103,9 +120,13 @@ def stop(slot: Slot) -> None:
             os.kill(record.pid, signal.SIGTERM)
             if sys.platform != "win32":  # A paused process takes the signal only once it goes on.
                 os.kill(record.pid, signal.SIGCONT)
-    if not _wait_for(lambda: not slot.is_taken() or slot.record() not in (None, record), _PATIENCE_SECONDS):
+    if not _wait_for(
+        lambda: not slot.is_taken() or slot.record() not in (None, record), _PATIENCE_SECONDS
+    ):
         fix = "End that process by force. Nothing is lost: the next start finishes its work."
-        raise ThreadlineError("busy", f"The {slot.name} service (pid {record.pid}) did not stop.", fix)
+        raise ThreadlineError(
+            "busy", f"The {slot.name} service (pid {record.pid}) did not stop.", fix
+        )
 
 
 def _needs_starting(slot: Slot) -> bool:
@@ -165,7 +186,9 @@ def _await_ready(slot: Slot, process: subprocess.Popen[bytes]) -> None:
         _wait_for(lambda: process.poll() is not None, _PATIENCE_SECONDS)
     with suppress(OSError, ValueError):
         kind, message, fix = json.loads(slot.failure_file.read_bytes())
-        raise CannotStart(message) if kind == "cannot_listen" else ThreadlineError(kind, message, fix)
+        raise (
+            CannotStart(message) if kind == "cannot_listen" else ThreadlineError(kind, message, fix)
+        )
     raise CannotStart(f"the {slot.name} service did not start; see {slot.log_file}.")
 
 

@@ -1,4 +1,6 @@
-"""Spares a long-lived process, such as the MCP shim, a new connection to the search service at every call."""
+"""Spares a long-lived process, such as the MCP shim, a new connection to the search service at
+every call.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +16,9 @@ _spares = Spares[RemoteChannel](most=4)
 @contextmanager
 def borrow(record: Record, caller: Caller) -> Iterator[RemoteChannel]:
     key = (record, caller.raw, caller.confined)
-    channel = _spares.take(key) or RemoteChannel(record.address, record.token, caller.raw, caller.confined)
+    channel = _spares.take(key) or RemoteChannel(
+        record.address, record.token, caller.raw, caller.confined
+    )
     try:
         yield channel
     finally:

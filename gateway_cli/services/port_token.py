@@ -1,4 +1,7 @@
-"""The token for a TCP port that was given none. Every local user can reach a port, even on loopback."""
+"""The token for a TCP port that was given none.
+
+Every local user can reach a port, even on loopback.
+"""
 
 import secrets
 from pathlib import Path
@@ -13,7 +16,10 @@ def path_of(data: DataDir) -> Path:
 
 
 def stored(data: DataDir) -> str:
-    """The three services share it, and it outlasts them. It is made when first needed, in a folder that is private."""
+    """The three services share it, and it outlasts them.
+
+    It is made when first needed, in a folder that is private.
+    """
     path = path_of(data)
     with FileLock(data.run / "token.lock"):
         token = path.read_text("ascii", "ignore").strip() if path.exists() else ""

@@ -1,4 +1,6 @@
-"""Who runs in a data directory: each service holds a lock, and writes a record saying how to reach it."""
+"""Who runs in a data directory: each service holds a lock, and writes a record saying how to reach
+it.
+"""
 
 import errno
 import json
@@ -18,7 +20,8 @@ from threadline.errors import ThreadlineError
 
 SERVICES = ("ingest", "search", "continuity")
 _LONGEST_SOCKET_PATH = 100
-# What a service that this process starts will run. It differs from `__version__` once the installation has changed.
+# What a service that this process starts will run.
+# It differs from `__version__` once the installation has changed.
 _installed_version = __version__
 
 
@@ -39,10 +42,15 @@ class Record(NamedTuple):
     """Stands for the remote settings that it started with."""
 
     def fits(self, remote: Remote) -> bool:
-        """Whether to use it as it is. Only an older one gives way, so that two versions never fight."""
+        """Whether to use it as it is.
+
+        Only an older one gives way, so that two versions never fight.
+        """
         if self.remote != _digest(remote):
             return False
-        return self.version == _installed_version or _order(self.version) >= _order(_installed_version)
+        return self.version == _installed_version or _order(self.version) >= _order(
+            _installed_version
+        )
 
 
 def note_started(record: Record) -> None:
@@ -70,7 +78,10 @@ def _digest(remote: Remote) -> str:
 
 
 class Slot:
-    """The place of one service in a data directory. The ingest slot's lock is the right to write."""
+    """The place of one service in a data directory.
+
+    The ingest slot's lock is the right to write.
+    """
 
     def __init__(self, data: DataDir, name: str) -> None:
         self.data, self.name = data, name
@@ -110,7 +121,8 @@ class Slot:
         except OSError as error:
             if error.errno not in (errno.EROFS, errno.EACCES):
                 raise
-            return False  # A read-only directory's lock cannot be tried, so its record's pid may be anyone's.
+            # A read-only directory's lock cannot be tried, so its record's pid may be anyone's.
+            return False
 
     @contextmanager
     def take(self, patience: float = 1) -> Iterator[None]:
@@ -137,10 +149,14 @@ class Slot:
             fix = "Leave out --no-daemon to use it, or run `threadline services stop`."
         else:
             holder = (
-                f"another threadline command (pid {record.pid})" if record else "a service that is starting or stopping"
+                f"another threadline command (pid {record.pid})"
+                if record
+                else "a service that is starting or stopping"
             )
             fix = "Wait for it to end, then run the command again."
-        return ThreadlineError("locked", f"The archive in {self.data.path} is held by {holder}.", fix)
+        return ThreadlineError(
+            "locked", f"The archive in {self.data.path} is held by {holder}.", fix
+        )
 
     def default_address(self) -> str:
         if sys.platform == "win32":
@@ -163,5 +179,7 @@ def _short_private_folder(data_path: Path, user: int) -> Path:
     folder.mkdir(mode=0o700, exist_ok=True)
     info = folder.lstat()
     if info.st_uid != user or info.st_mode & 0o077:
-        raise ThreadlineError("cannot_listen", f"{folder} is not private.", "Remove it, or set TMPDIR.")
+        raise ThreadlineError(
+            "cannot_listen", f"{folder} is not private.", "Remove it, or set TMPDIR."
+        )
     return folder

@@ -1,6 +1,7 @@
 """Finds a folder again from the way that a request or a reply spells it.
 
-A message holds only clean, masked UTF-8, so its spelling of a path may name nothing on the disk, or something else.
+A message holds only clean, masked UTF-8, so its spelling of a path may name nothing on the disk, or
+something else.
 """
 
 import os

@@ -1,6 +1,7 @@
 """Finds another program, and starts it so that no shell reads its arguments.
 
-Windows hands a batch file's command line to cmd.exe, and npm installs every agent there as a batch file.
+Windows hands a batch file's command line to cmd.exe, and npm installs every agent there as a batch
+file.
 """
 
 import os
@@ -16,13 +17,18 @@ from threadline.errors import ThreadlineError
 _BATCH_SUFFIXES = (".cmd", ".bat")
 _PROGRAM_SUFFIXES = (".exe", ".com")
 # The last line of npm's launcher. It names a program, or a script for the interpreter in `_prog`.
-_NPM_CALL = re.compile(r'(?:^|& "%_prog%" (?P<flags>[\w =-]*))"%dp0%\\(?P<target>[^"%]+)" +%\*\s*\Z', re.MULTILINE)
+_NPM_CALL = re.compile(
+    r'(?:^|& "%_prog%" (?P<flags>[\w =-]*))"%dp0%\\(?P<target>[^"%]+)" +%\*\s*\Z', re.MULTILINE
+)
 # Quotes do not keep cmd.exe from these.
 _UNQUOTABLE = re.compile(r"[%!\x00-\x1f]")
 
 
 def find(name: str, platform: str = sys.platform) -> str | None:
-    """Looks in PATH's absolute folders only. Windows would begin with the current one, which is anyone's checkout."""
+    """Looks in PATH's absolute folders only.
+
+    Windows would begin with the current one, which is anyone's checkout.
+    """
     folders = [folder for folder in os.get_exec_path() if Path(folder.strip('"')).is_absolute()]
     if platform != "win32":
         return shutil.which(name, path=os.pathsep.join(folders))
@@ -34,7 +40,9 @@ def find(name: str, platform: str = sys.platform) -> str | None:
     return None
 
 
-def command(program: str, arguments: Sequence[str], platform: str = sys.platform) -> list[str] | str:
+def command(
+    program: str, arguments: Sequence[str], platform: str = sys.platform
+) -> list[str] | str:
     """What to give `subprocess` for a program that `find` returned."""
     if platform != "win32" or not program.lower().endswith(_BATCH_SUFFIXES):
         return [program, *arguments]
@@ -66,8 +74,13 @@ def _through_cmd(batch_file: str, arguments: Sequence[str]) -> str:
     words = [batch_file, *arguments]
     found = _UNQUOTABLE.search("".join(words))
     if found:
-        message = f"{batch_file} is a batch file, and cmd.exe would interpret the {found[0]!r} in its command line."
-        raise ThreadlineError("launch_failed", message, "Install the program with npm, or as an .exe.")
+        message = (
+            f"{batch_file} is a batch file, and cmd.exe would interpret the {found[0]!r} in its"
+            " command line."
+        )
+        raise ThreadlineError(
+            "launch_failed", message, "Install the program with npm, or as an .exe."
+        )
     shell = Path(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32", "cmd.exe")
     line = " ".join(map(shell_lines.windows_word, words))
     # /d leaves out the registry's start-up commands, and /s takes off only the outer quotes.

@@ -9,14 +9,19 @@ from pathlib import Path
 from threadline.errors import ThreadlineError
 
 _PLAIN = re.compile(r"[\w-][\w.:/-]*", re.ASCII)
-# Inside double quotes, cmd.exe, PowerShell or Git Bash still acts on each of these. PowerShell reads curly quotes too.
+# Inside double quotes, cmd.exe, PowerShell or Git Bash still acts on each of these.
+# PowerShell reads curly quotes too.
 _EXPANDED = re.compile(r"[%!$`\u201c-\u201e\x00-\x1f]")
 # PowerShell gives a batch file a word without its quotes, unless the word holds a space.
 _OPERATORS = re.compile(r"[&|<>^()]")
 
 
-def line(words: Sequence[str], cwd: str, anywhere: bool = False, platform: str = sys.platform) -> str:
-    """It begins by changing to `cwd`, unless that is the current folder and the command will be run here."""
+def line(
+    words: Sequence[str], cwd: str, anywhere: bool = False, platform: str = sys.platform
+) -> str:
+    """It begins by changing to `cwd`, unless that is the current folder and the command will be run
+    here.
+    """
     folder = cwd if anywhere or Path(cwd) != Path.cwd() else ""
     if platform == "win32":
         return _windows_line(words, folder)
@@ -26,7 +31,9 @@ def line(words: Sequence[str], cwd: str, anywhere: bool = False, platform: str =
 
 
 def windows_word(word: str) -> str:
-    """A quote is doubled, because cmd.exe takes one after a backslash for the end of the quoted text."""
+    """A quote is doubled, because cmd.exe takes one after a backslash for the end of the quoted
+    text.
+    """
     if _PLAIN.fullmatch(word):
         return word
     escaped = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""')
@@ -50,6 +57,12 @@ def _windows_line(words: Sequence[str], folder: str) -> str:
 def _refuse(characters: re.Pattern[str], word: str) -> None:
     found = characters.search(word)
     if found:
-        message = f"The command is not printed, because a Windows shell would interpret the {found[0]!r} in {word!r}."
-        fix = "Have threadline start the agent: add --launch, or run `threadline resume` on a session that it wrote."
+        message = (
+            "The command is not printed, because a Windows shell would interpret the"
+            f" {found[0]!r} in {word!r}."
+        )
+        fix = (
+            "Have threadline start the agent: add --launch, or run `threadline resume` on a"
+            " session that it wrote."
+        )
         raise ThreadlineError("unprintable", message, fix)

@@ -66,7 +66,8 @@ def _tree(response: pb.TreeResponse, command: str) -> None:
     totals = response.totals
     say(
         (
-            f"\n{count(totals.session_count, 'session')}, {count(totals.subagent_count, 'sub-agent')}, {_used(totals)}",
+            f"\n{count(totals.session_count, 'session')},"
+            f" {count(totals.subagent_count, 'sub-agent')}, {_used(totals)}",
             "bold",
         )
     )
@@ -91,7 +92,11 @@ def _workflows(response: pb.WorkflowResponse, _command: str) -> None:
 
 
 def _run(run: pb.WorkflowRun, indent: str) -> None:
-    about = [run.id, _duration(run.duration_ms), count(sum(one.agent_count for one in run.phases), "agent")]
+    about = [
+        run.id,
+        _duration(run.duration_ms),
+        count(sum(one.agent_count for one in run.phases), "agent"),
+    ]
     say(
         (f"{indent}workflow {run.name}  ", "bold magenta"),
         (run.status, _COLOURS.get(run.status, "yellow")),
@@ -112,16 +117,27 @@ def _phase(phase: pb.Phase, indent: str) -> None:
 
 def _node(node: pb.Node, indent: str) -> None:
     about = plain(node)
-    kind = "" if node.workflow_id else node.agent_type or (about["relation"] or "").replace("subagent", "sub-agent")
-    before = [(f"{indent}{node.short_id}  ", "cyan"), (f"[{one_line(kind, 30)}] " * bool(kind), "dim")]
+    kind = (
+        ""
+        if node.workflow_id
+        else node.agent_type or (about["relation"] or "").replace("subagent", "sub-agent")
+    )
+    before = [
+        (f"{indent}{node.short_id}  ", "cyan"),
+        (f"[{one_line(kind, 30)}] " * bool(kind), "dim"),
+    ]
     after = [(f"  {_used(node)}", "dim"), ("  ◀ this one" * node.named, "bold yellow")]
-    title = display.title_beside(one_line(node.title, 60), "".join(text for text, _ in (*before, *after)))
+    title = display.title_beside(
+        one_line(node.title, 60), "".join(text for text, _ in (*before, *after))
+    )
     display.prose(*before, (title, "bold"), *after, indent=len(indent) + 4)
     if node.task and not node.task.startswith(node.title.rstrip("…")):
         display.prose((f"{indent}  task: ", "dim"), one_line(node.task, 90), indent=len(indent) + 4)
     if status := about["status"]:
         outcome = f": {one_line(node.outcome, 90)}" * bool(node.outcome)
-        display.prose((f"{indent}  {status}", _COLOURS.get(status, "yellow")), outcome, indent=len(indent) + 4)
+        display.prose(
+            (f"{indent}  {status}", _COLOURS.get(status, "yellow")), outcome, indent=len(indent) + 4
+        )
 
 
 def _tools(response: pb.ToolsResponse, _command: str) -> None:
@@ -129,27 +145,53 @@ def _tools(response: pb.ToolsResponse, _command: str) -> None:
         note("No tool call was recorded.")
         return
     for title, histogram in (
-        [("Tools", response.tools)] if response.session_id else [(one.provider, one.tools) for one in response.agents]
+        [("Tools", response.tools)]
+        if response.session_id
+        else [(one.provider, one.tools) for one in response.agents]
     ):
         most = max(one.tool_calls for one in histogram)
         rows = [
-            [(one.name, ""), *_calls(one.tool_calls, one.tool_failures), (_duration(one.duration_ms), "dim")]
+            [
+                (one.name, ""),
+                *_calls(one.tool_calls, one.tool_failures),
+                (_duration(one.duration_ms), "dim"),
+            ]
             for one in histogram
         ]
-        _section(title, [[*row, _bar(one.tool_calls, most)] for row, one in zip(rows, histogram, strict=True)])
+        _section(
+            title,
+            [[*row, _bar(one.tool_calls, most)] for row, one in zip(rows, histogram, strict=True)],
+        )
     if response.session_id:
-        span = [display.when(at, "%Y-%m-%d %H:%M:%S") for at in (response.started_at, response.ended_at) if at.seconds]
+        span = [
+            display.when(at, "%Y-%m-%d %H:%M:%S")
+            for at in (response.started_at, response.ended_at)
+            if at.seconds
+        ]
         peak = max((running for one in response.agents for running in one.activity), default=0)
-        _section(_joined(["Agents", " to ".join(span)]), [_lane(one, peak) for one in response.agents])
+        _section(
+            _joined(["Agents", " to ".join(span)]), [_lane(one, peak) for one in response.agents]
+        )
     most = max((day.totals.tool_calls for day in response.days), default=0)
     days = [(day.name, day.totals) for day in response.days]
-    _section("Days", [[(n, ""), *_calls(t.tool_calls, t.tool_failures), _bar(t.tool_calls, most)] for n, t in days])
-    _section("Latest failures", [_call(one, "%Y-%m-%d %H:%M", f"  → {one.error}") for one in response.failures])
+    _section(
+        "Days",
+        [
+            [(n, ""), *_calls(t.tool_calls, t.tool_failures), _bar(t.tool_calls, most)]
+            for n, t in days
+        ],
+    )
+    _section(
+        "Latest failures",
+        [_call(one, "%Y-%m-%d %H:%M", f"  → {one.error}") for one in response.failures],
+    )
     _section("Timeline", [_call(one, "%H:%M:%S") for one in response.timeline])
 
 
 def _lane(agent: pb.AgentTools, peak: int) -> list[Cell]:
-    activity = "".join(_LEVELS[-(-running * (len(_LEVELS) - 1) // peak)] for running in agent.activity)
+    activity = "".join(
+        _LEVELS[-(-running * (len(_LEVELS) - 1) // peak)] for running in agent.activity
+    )
     called = ", ".join(f"{one.name} {one.tool_calls:,}" for one in agent.tools[:_TOOLS_IN_A_LANE])
     called += ", …" * (len(agent.tools) > _TOOLS_IN_A_LANE)
     return [(agent.short_id, "cyan"), (activity, "green"), (_joined([called, agent.title]), "")]
@@ -176,51 +218,94 @@ def _seams(response: pb.CompactionsResponse, command: str) -> None:
         about = [
             display.when(seam.at) if seam.HasField("at") else "",
             seam.trigger or "trigger not recorded",
-            count(seam.tokens_before, "token") if seam.HasField("tokens_before") else size or "size not recorded",
+            count(seam.tokens_before, "token")
+            if seam.HasField("tokens_before")
+            else size or "size not recorded",
             f"after {count(seam.events_before, 'event')}",
             *(name for name in ("inherited", "abandoned", "truncated") if getattr(seam, name)),
         ]
-        say("\n" * bool(position), (f"Compaction {seam.number}", "bold magenta"), f"  #{seam.seq}  {_joined(about)}")
+        say(
+            "\n" * bool(position),
+            (f"Compaction {seam.number}", "bold magenta"),
+            f"  #{seam.seq}  {_joined(about)}",
+        )
         columns = layout.columns(sys.stdout)
         for line in seam.summary.splitlines() or ["(no readable summary was recorded)"]:
             for parts in layout.wrapped([line], columns and columns - 4, 0):
                 say(("  │ ", "dim"), *parts)
-        say((f"  {command} show {shlex.quote(response.short_id)} --pre-compaction {seam.number}", "dim"))
+        say(
+            (
+                f"  {command} show {shlex.quote(response.short_id)} --pre-compaction {seam.number}",
+                "dim",
+            )
+        )
 
 
 def _stats(response: pb.StatsResponse, _command: str) -> None:
     if not response.agents:
         note("Nothing to count. Widen any filters, or see `threadline sources`.")
         return
-    titles = ("sessions", "sub-agents", "prompts", "calls", "failed", "input", "cache read", "cache write", "output")
-    rows: list[tuple[str, Sequence[str], str]] = [("", titles, "dim"), ("Total", _figures(response.totals), "bold")]
-    groups = {"agent": response.agents, "repository": response.repos, "model": response.models, "day": response.days}
+    titles = (
+        "sessions",
+        "sub-agents",
+        "prompts",
+        "calls",
+        "failed",
+        "input",
+        "cache read",
+        "cache write",
+        "output",
+    )
+    rows: list[tuple[str, Sequence[str], str]] = [
+        ("", titles, "dim"),
+        ("Total", _figures(response.totals), "bold"),
+    ]
+    groups = {
+        "agent": response.agents,
+        "repository": response.repos,
+        "model": response.models,
+        "day": response.days,
+    }
     for title, shares in groups.items():
         rows += [("", [], ""), (f"By {title}", [], "bold")] * bool(shares)
         for share in shares:
             name = one_line(display.tilde(share.name)) or "unknown"
-            rows.append((f"  {name if len(name) <= 32 else '…' + name[-31:]}", _figures(share.totals), ""))
-    widths = [max(map(len, column)) for column in zip(*(row[1] for row in rows if row[1]), strict=True)]
+            rows.append(
+                (f"  {name if len(name) <= 32 else '…' + name[-31:]}", _figures(share.totals), "")
+            )
+    widths = [
+        max(map(len, column)) for column in zip(*(row[1] for row in rows if row[1]), strict=True)
+    ]
     names, columns = max(layout.width(name) for name, _, _ in rows), layout.columns(sys.stdout)
     # A narrow terminal gets the tokens as a table of their own.
     is_split = columns and names + sum(widths) + 2 * len(widths) > columns
-    for part in [slice(-_TOKEN_COLUMNS), slice(-_TOKEN_COLUMNS, None)] if is_split else [slice(None)]:
+    for part in (
+        [slice(-_TOKEN_COLUMNS), slice(-_TOKEN_COLUMNS, None)] if is_split else [slice(None)]
+    ):
         if part.start:
             say()
         for name, figures, style in rows:
-            cells = [name + " " * (names - layout.width(name)), *map(str.rjust, figures[part], widths[part])]
+            cells = [
+                name + " " * (names - layout.width(name)),
+                *map(str.rjust, figures[part], widths[part]),
+            ]
             say(("  ".join(cells).rstrip(), style))
 
 
 def _figures(totals: pb.Totals) -> list[str]:
     about = plain(totals)
     tokens = about.pop("tokens")
-    return [*("" if one is None else f"{one:,}" for one in about.values()), *map(_rounded, tokens.values())]
+    return [
+        *("" if one is None else f"{one:,}" for one in about.values()),
+        *map(_rounded, tokens.values()),
+    ]
 
 
 def _used(by: pb.Node | pb.Totals) -> str:
     tokens, failed = _all(by.tokens), f" ({by.tool_failures:,} failed)" * bool(by.tool_failures)
-    return _joined([f"{_rounded(tokens)} tokens" * bool(tokens), count(by.tool_calls, "call") + failed])
+    return _joined(
+        [f"{_rounded(tokens)} tokens" * bool(tokens), count(by.tool_calls, "call") + failed]
+    )
 
 
 def _all(tokens: Tokens) -> int:

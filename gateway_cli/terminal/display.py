@@ -27,7 +27,11 @@ def when(stamp: Timestamp, form: str = "%Y-%m-%d %H:%M") -> str:
 def local_time(moment: datetime, form: str) -> str:
     try:
         return moment.astimezone().strftime(form)
-    except (OSError, OverflowError, ValueError):  # Windows knows no zone before 1970, nor any system past 9999.
+    except (
+        OSError,
+        OverflowError,
+        ValueError,
+    ):  # Windows knows no zone before 1970, nor any system past 9999.
         return moment.strftime(form)
 
 
@@ -46,7 +50,10 @@ def more(cursor: str) -> None:
 
 
 def prose(*parts: Part, indent: int = 4) -> None:
-    """A line that a terminal breaks between words. Not for a command or code, which must survive being copied."""
+    """A line that a terminal breaks between words.
+
+    Not for a command or code, which must survive being copied.
+    """
     for line in layout.wrapped(parts, layout.columns(sys.stdout), indent):
         say(*line)
 
@@ -63,8 +70,12 @@ def title_beside(title: str, rest: str) -> str:
 
 
 def table(rows: Sequence[Sequence[tuple[str, str]]]) -> None:
-    """Aligned columns. On a terminal the last is cut to fit, or goes below the others when they leave no room."""
-    widths = [max(layout.width(cell[0]) for cell in column) for column in zip(*rows, strict=True)][:-1]
+    """Aligned columns. On a terminal the last is cut to fit, or goes below the others when they
+    leave no room.
+    """
+    widths = [max(layout.width(cell[0]) for cell in column) for column in zip(*rows, strict=True)][
+        :-1
+    ]
     columns = layout.columns(sys.stdout)
     room = columns - sum(widths) - 2 * len(widths) if columns else sys.maxsize
     is_cramped = room < min(_NARROWEST, max((layout.width(row[-1][0]) for row in rows), default=0))
@@ -88,8 +99,18 @@ def session_rows(sessions: Iterable[history.Session], place: str) -> None:
             [
                 (session.short_id, "cyan"),
                 (when(session.updated_at), "dim"),
-                (layout.fit(folder_name(session.repo) if place == "repo" else one_line(session.branch), 24), ""),
-                ("".join(f"[{mark}] " for mark in _marks(session, session.subagent_count)) + session.title, ""),
+                (
+                    layout.fit(
+                        folder_name(session.repo) if place == "repo" else one_line(session.branch),
+                        24,
+                    ),
+                    "",
+                ),
+                (
+                    "".join(f"[{mark}] " for mark in _marks(session, session.subagent_count))
+                    + session.title,
+                    "",
+                ),
             ]
             for session in sessions
         ]
@@ -102,7 +123,11 @@ def session_header(session: history.Session) -> None:
     used = tokens.input + tokens.cache_read + tokens.cache_write + tokens.output
     lines = [
         [session.id, session.model, *_marks(session, session.subagent_count)],
-        [tilde(session.cwd), session.branch, f"parent {session.parent_id}" if session.parent_id else ""],
+        [
+            tilde(session.cwd),
+            session.branch,
+            f"parent {session.parent_id}" if session.parent_id else "",
+        ],
         [
             f"{when(session.started_at)} to {when(session.updated_at)}",
             count(session.event_count, "event"),
@@ -122,7 +147,9 @@ def speaker(kind: int, origin: int, tool: str) -> str:
         }
         return others.get(origin, "user")  # type: ignore[call-overload,no-any-return]
     if kind in (history.KIND_TOOL_CALL, history.KIND_TOOL_RESULT):
-        return f"{one_line(tool) or 'tool'} {'call' if kind == history.KIND_TOOL_CALL else 'result'}"
+        return (
+            f"{one_line(tool) or 'tool'} {'call' if kind == history.KIND_TOOL_CALL else 'result'}"
+        )
     return history.Kind.Name(kind).partition("_")[2].lower()  # type: ignore[arg-type]
 
 
@@ -153,7 +180,10 @@ def event_marks(event: history.Event) -> list[str]:
 def event_text(event: history.Event) -> str:
     plan = "\n".join(f"[{todo.status}] {todo.text}" for todo in event.tool.todos)
     diffs = [f"{edit.change} {edit.path}\n{edit.diff}" for edit in event.tool.edits]
-    media = [f"[{' '.join(filter(None, [a.media_type, a.name]))}, {a.size:,} bytes]" for a in event.attachments]
+    media = [
+        f"[{' '.join(filter(None, [a.media_type, a.name]))}, {a.size:,} bytes]"
+        for a in event.attachments
+    ]
     text = plan if event.tool.action == history.ACTION_PLAN and plan else event.text
     return "\n".join(filter(None, [replied_to(event), text.strip("\n"), *diffs, *media]))
 
@@ -176,7 +206,9 @@ def event(item: history.Event, whole: bool) -> bool:
         most = 4 if item.origin == history.ORIGIN_INJECTED else _FOLDED_LINES
         if len(lines) > most + 1:
             shown = [*lines[: most // 2], f"… {len(lines) - most:,} lines …", *lines[-most // 2 :]]
-        shown = [line if len(line) <= _FOLDED_WIDTH else line[:_FOLDED_WIDTH] + "…" for line in shown]
+        shown = [
+            line if len(line) <= _FOLDED_WIDTH else line[:_FOLDED_WIDTH] + "…" for line in shown
+        ]
     # The indent keeps a text from passing for another event's heading.
     is_code = False
     for line in shown:
@@ -199,12 +231,21 @@ def hits(found: Sequence[search_pb2.Hit], command: str) -> None:
         previous = hit.session_id
         said = {one.snippet for one in (hit, *hit.also) if not one.in_title}
         for one in (hit, *hit.also):
-            if one.in_title and one.snippet in said:  # Many agents take the first prompt for the title.
+            if (
+                one.in_title and one.snippet in said
+            ):  # Many agents take the first prompt for the title.
                 continue
-            marks = [search_pb2.Match.Name(one.match).partition("_")[2].lower()] * (one.match != search_pb2.MATCH_EXACT)
+            marks = [search_pb2.Match.Name(one.match).partition("_")[2].lower()] * (
+                one.match != search_pb2.MATCH_EXACT
+            )
             marks += [name for name in ("inherited", "abandoned") if getattr(one, name)]
-            label = "title" if one.in_title else f"#{one.seq} {speaker(one.kind, one.origin, one.tool)}"
-            prose((f"  {label}{''.join(f' [{mark}]' for mark in marks)}: ", "cyan"), *_highlighted(one))
+            label = (
+                "title" if one.in_title else f"#{one.seq} {speaker(one.kind, one.origin, one.tool)}"
+            )
+            prose(
+                (f"  {label}{''.join(f' [{mark}]' for mark in marks)}: ", "cyan"),
+                *_highlighted(one),
+            )
         around = "" if hit.in_title else f" --around {hit.seq}"
         say((f"  {command} show {shlex.quote(hit.short_id)}{around}", "dim"))
 
@@ -231,7 +272,15 @@ def _highlighted(hit: search_pb2.Hit) -> list[Part]:
 
 
 def _marks(session: history.Session | search_pb2.Hit, subagents: int = 0) -> list[str]:
-    relation = history.Relation.Name(session.relation).partition("_")[2].lower() if session.relation else ""
-    marks = [relation, count(subagents, "sub-agent") if subagents else "", "source gone" * session.source_missing]
+    relation = (
+        history.Relation.Name(session.relation).partition("_")[2].lower()
+        if session.relation
+        else ""
+    )
+    marks = [
+        relation,
+        count(subagents, "sub-agent") if subagents else "",
+        "source gone" * session.source_missing,
+    ]
     marks.append("automated" * (isinstance(session, history.Session) and session.automated))
     return [mark.replace("subagent", "sub-agent") for mark in marks if mark]

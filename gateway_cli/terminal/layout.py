@@ -52,7 +52,13 @@ def _between(styled: list[tuple[str, str]], start: int, end: int) -> Iterator[Pa
 
 
 def _width_of(character: str) -> int:
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 0 if unicodedata.combining(character) else 1
+    return (
+        2
+        if unicodedata.east_asian_width(character) in "WF"
+        else 0
+        if unicodedata.combining(character)
+        else 1
+    )
 
 
 def size(total: int) -> str:

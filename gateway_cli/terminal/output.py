@@ -23,7 +23,16 @@ if TYPE_CHECKING:
 
     from threadline.v1.history_pb2 import Notice
 
-_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
+_STYLES = {
+    "bold": 1,
+    "dim": 2,
+    "red": 31,
+    "green": 32,
+    "yellow": 33,
+    "blue": 34,
+    "magenta": 35,
+    "cyan": 36,
+}
 captured: ContextVar[list[Any] | None] = ContextVar("captured", default=None)
 """While the MCP shim runs a command, its JSON goes here and nothing is printed."""
 
@@ -32,7 +41,9 @@ def say(*parts: Part, to: TextIO | None = None) -> None:
     if captured.get() is not None:
         return
     stream = to or sys.stdout
-    coloured = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    coloured = (
+        stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    )
     stream.write("".join(_painted(part, coloured) for part in parts) + "\n")
 
 
@@ -66,7 +77,12 @@ def choices(names: Sequence[str], titles: Sequence[str]) -> None:
 
 
 def plain_error(error: ThreadlineError) -> dict[str, Any]:
-    return {"error": {name: getattr(error, name) for name in ("kind", "message", "fix", "candidates", "titles")}}
+    return {
+        "error": {
+            name: getattr(error, name)
+            for name in ("kind", "message", "fix", "candidates", "titles")
+        }
+    }
 
 
 def print_json(value: Any) -> None:
@@ -86,7 +102,9 @@ def print_message(message: "Message") -> None:
 
 
 def plain(message: "Message") -> dict[str, Any]:
-    """A message as the command contract's JSON: see the head of proto/threadline/v1/history.proto."""
+    """A message as the command contract's JSON: see the head of
+    proto/threadline/v1/history.proto.
+    """
     return {key: read(message) for key, read in _readers(message.DESCRIPTOR)}
 
 
@@ -110,7 +128,11 @@ def _reader(field: "FieldDescriptor") -> Callable[[Any], Any]:
 
 def _converter(field: "FieldDescriptor") -> Callable[[Any], Any]:
     if field.enum_type:
-        return {one.number: one.name.partition("_")[2].lower() for one in field.enum_type.values if one.number}.get
+        return {
+            one.number: one.name.partition("_")[2].lower()
+            for one in field.enum_type.values
+            if one.number
+        }.get
     if field.message_type and field.message_type.name == "Timestamp":
         return lambda moment: moment.ToDatetime().isoformat(timespec="milliseconds") + "Z"
     return plain if field.message_type else lambda value: value

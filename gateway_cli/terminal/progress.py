@@ -7,14 +7,23 @@ from typing import Any
 
 
 def follow(replies: Iterable[Any], quiet_seconds: float = 0.7) -> Any:
-    """The `result` of the last reply. Work that ends within `quiet_seconds` shows no bar, which would only flicker."""
-    # Another thread is serving a request, such as the viewer's, and nobody at the terminal waits for it.
+    """The `result` of the last reply.
+
+    Work that ends within `quiet_seconds` shows no bar, which would only flicker.
+    """
+    # Another thread is serving a request, such as the viewer's, and nobody at the terminal waits
+    # for it.
     if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
         return [reply for reply in replies if reply.HasField("result")][-1].result
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
     bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
     task, showing = bar.add_task("Working", total=None), threading.Timer(quiet_seconds, bar.start)
     showing.start()
@@ -24,7 +33,10 @@ def follow(replies: Iterable[Any], quiet_seconds: float = 0.7) -> Any:
             if step.total:
                 # A task that reaches its total stops its clock, and another stage may follow.
                 bar.update(
-                    task, description=step.stage.title(), completed=min(step.done, step.total - 1), total=step.total
+                    task,
+                    description=step.stage.title(),
+                    completed=min(step.done, step.total - 1),
+                    total=step.total,
                 )
     finally:
         showing.cancel()

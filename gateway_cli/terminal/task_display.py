@@ -43,13 +43,25 @@ def whole(response: pb.GetTaskResponse) -> None:
     task = response.task
     say((task.title, "bold"))
     named = {"task": task.id, "by": task.holder, "for": task.to, "to land on": task.target}
-    say((" · ".join([state(task), *(f"{name} {value}" for name, value in named.items() if value)]), "dim"))
+    say(
+        (
+            " · ".join(
+                [state(task), *(f"{name} {value}" for name, value in named.items() if value)]
+            ),
+            "dim",
+        )
+    )
     if task.details:
         say(_indented(task.details))
     say()
     display.table(
         [
-            [(display.when(one.at), "dim"), (one.kind, "cyan"), (one.actor, ""), (one_line(one.text), "")]
+            [
+                (display.when(one.at), "dim"),
+                (one.kind, "cyan"),
+                (one.actor, ""),
+                (one_line(one.text), ""),
+            ]
             for one in response.events
         ]
     )
@@ -68,8 +80,15 @@ def board(response: pb.ReadBoardResponse) -> None:
 
 def notes(found: Iterable[pb.BoardNote]) -> None:
     for one in found:
-        about = (f" to {one.to}" if one.to else "") + (f", on task {one.task_id}" if one.task_id else "")
-        say((f"#{one.id}", "cyan"), (f"  {display.when(one.at)}  ", "dim"), (one.author, "bold"), about)
+        about = (f" to {one.to}" if one.to else "") + (
+            f", on task {one.task_id}" if one.task_id else ""
+        )
+        say(
+            (f"#{one.id}", "cyan"),
+            (f"  {display.when(one.at)}  ", "dim"),
+            (one.author, "bold"),
+            about,
+        )
         say(_indented(one.text))
 
 

@@ -19,7 +19,12 @@ def rows(threads: Iterable[pb.Thread]) -> None:
                 (one.id, "cyan"),
                 (state(one), "green" if one.state == pb.STATE_ACTIVE else "dim"),
                 (display.when(one.updated_at), "dim"),
-                (" ".join(filter(None, [display.folder_name(one.place.worktree), one.place.branch])), ""),
+                (
+                    " ".join(
+                        filter(None, [display.folder_name(one.place.worktree), one.place.branch])
+                    ),
+                    "",
+                ),
                 (", ".join(dict.fromkeys(session.provider for session in one.sessions)), "dim"),
                 (one.title, ""),
             ]
@@ -33,7 +38,10 @@ def thread(one: pb.Thread) -> None:
     about = [f"thread {one.id}", state(one), display.tilde(one.place.worktree), one.place.branch]
     say((" · ".join(filter(None, about)), "dim"))
     if one.HasField("lease"):
-        say(f"Held by {one.lease.agent} until {display.when(one.lease.expires_at, '%H:%M')}, unless renewed.")
+        say(
+            f"Held by {one.lease.agent} until {display.when(one.lease.expires_at, '%H:%M')},"
+            " unless renewed."
+        )
     if one.pending:
         say(f"Waiting for a session of {' or '.join(one.pending)}.")
     if one.provisional:
@@ -64,7 +72,10 @@ def _note_lines(notes: pb.Notes) -> list[str]:
 
 
 def checkpoint_lines(one: pb.Checkpoint) -> list[str]:
-    lines = [f"Checkpoint {one.id} of thread {one.thread_id}, {display.when(one.created_at)}", *_note_lines(one.notes)]
+    lines = [
+        f"Checkpoint {one.id} of thread {one.thread_id}, {display.when(one.created_at)}",
+        *_note_lines(one.notes),
+    ]
     if one.tree.head:
         lines.append(
             f"Git: {one.tree.place.branch or 'detached'} at {one.tree.head};"

@@ -31,14 +31,17 @@ def chosen(continuity: "ContinuityServiceStub", request: pb.ChooseRequest) -> pb
     leads = [choice.sessions[-1], *choice.alternatives]
     if choice.alternatives:
         rows = [
-            f"{one.short_id}  {'running' if one.id in at_work else display.when(one.updated_at)}  {one.title}"
+            f"{one.short_id}  {'running' if one.id in at_work else display.when(one.updated_at)}"
+            f"  {one.title}"
             for one in leads
         ]
         if picked := _ask(rows):
             request.sessions.append(leads[picked].id)
             choice = continuity.Choose(request)
     elif leads[0].id in at_work:
-        typer.confirm(f"{leads[0].short_id} seems to be still running. Go on anyway?", abort=True, err=True)
+        typer.confirm(
+            f"{leads[0].short_id} seems to be still running. Go on anyway?", abort=True, err=True
+        )
     return choice
 
 

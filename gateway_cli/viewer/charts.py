@@ -21,8 +21,14 @@ class Cell(NamedTuple):
 
 
 def heatmap(days: Sequence[Json], today: date) -> list[Cell]:
-    """A year, in columns of weeks. Levels are quartiles of the active days, so one huge day fades no other."""
-    values = {one["name"]: (one["totals"]["prompt_count"] or 0) + one["totals"]["tool_calls"] for one in days}
+    """A year, in columns of weeks.
+
+    Levels are quartiles of the active days, so one huge day fades no other.
+    """
+    values = {
+        one["name"]: (one["totals"]["prompt_count"] or 0) + one["totals"]["tool_calls"]
+        for one in days
+    }
     first = today - timedelta(days=today.weekday(), weeks=_WEEKS - 1)
     year = [first + timedelta(days=number) for number in range((today - first).days + 1)]
     active = sorted(value for day in year if (value := values.get(day.isoformat())))
@@ -30,7 +36,9 @@ def heatmap(days: Sequence[Json], today: date) -> list[Cell]:
     for number, day in enumerate(year):
         value = values.get(day.isoformat(), 0)
         level = 1 + 4 * bisect_left(active, value) // len(active) if value else 0
-        cells.append(Cell(number // 7, number % 7, day, value, 4 if value and value == active[-1] else level))
+        cells.append(
+            Cell(number // 7, number % 7, day, value, 4 if value and value == active[-1] else level)
+        )
     return cells
 
 
@@ -40,7 +48,9 @@ def columns(by_agent: Mapping[str, Sequence[Json]], measure: str) -> Json:
         (
             date.fromisoformat(one["name"]),
             agent,
-            used(one["totals"]["tokens"]) if measure == "tokens" else one["totals"]["prompt_count"] or 0,
+            used(one["totals"]["tokens"])
+            if measure == "tokens"
+            else one["totals"]["prompt_count"] or 0,
         )
         for agent, days in by_agent.items()
         for one in days

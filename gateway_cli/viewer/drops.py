@@ -39,7 +39,9 @@ class Drops:
 
     def get(self, name: str) -> Drop:
         if name not in self._drops:
-            raise ThreadlineError("not_found", "That dropped file is no longer open.", "Drop it again.")
+            raise ThreadlineError(
+                "not_found", "That dropped file is no longer open.", "Drop it again."
+            )
         return self._drops[name]
 
     async def receive(self, name: str, blocks: AsyncIterator[bytes]) -> Drop:
@@ -56,7 +58,9 @@ class Drops:
                 async for block in blocks:
                     if written.tell() + len(block) > room:
                         raise ThreadlineError(
-                            "too_large", f"The file is over {room >> 20:,} MB.", "Use `threadline import`."
+                            "too_large",
+                            f"The file is over {room >> 20:,} MB.",
+                            "Use `threadline import`.",
                         )
                     written.write(block)
             data.settings.write_text("default_roots = false\n", "utf-8")
@@ -79,7 +83,9 @@ def take_in(caller: Caller, file: Path) -> ImportResult:
 
 
 def _explore(drop: Drop) -> tuple[str, ...]:
-    """The problems. They and any error name the file as the person knows it, not by its place here."""
+    """The problems. They and any error name the file as the person knows it, not by
+    its place here.
+    """
 
     def named(text: str) -> str:
         return text.replace(str(drop.file), drop.file.name)
@@ -94,7 +100,10 @@ def _explore(drop: Drop) -> tuple[str, ...]:
         message = " ".join([f"{drop.file.name} holds no session that can be read.", *problems[:1]])
         raise ThreadlineError("usage", message, _WHAT_TO_DROP)
     more = len(problems) - _MOST_PROBLEMS
-    return (*problems[:_MOST_PROBLEMS], *([f"And {count(more, 'other problem')}."] if more > 0 else []))
+    return (
+        *problems[:_MOST_PROBLEMS],
+        *([f"And {count(more, 'other problem')}."] if more > 0 else []),
+    )
 
 
 @contextmanager

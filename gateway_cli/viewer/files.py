@@ -23,12 +23,23 @@ _CHARACTERS = 50_000
 _CUT = f"Events of over {_CHARACTERS:,} characters were cut; `threadline export` writes them whole."
 
 
-def dashboard(connection: Connection, wanted: pb.SessionFilter, raw: bool, out: BinaryIO) -> list[Json]:
+def dashboard(
+    connection: Connection, wanted: pb.SessionFilter, raw: bool, out: BinaryIO
+) -> list[Json]:
     """Returns the notices."""
     visit = Visit(connection, QueryParams())
-    latest = visit.took(connection.search().ListSessions(pb.ListSessionsRequest(filter=wanted, limit=50, raw=raw)))
+    latest = visit.took(
+        connection.search().ListSessions(pb.ListSessionsRequest(filter=wanted, limit=50, raw=raw))
+    )
     repo = wanted.repo.path or wanted.repo.name
-    _write("dashboard", out, visit, **overview.figures(visit, wanted), sessions=latest["sessions"], repo=repo)
+    _write(
+        "dashboard",
+        out,
+        visit,
+        **overview.figures(visit, wanted),
+        sessions=latest["sessions"],
+        repo=repo,
+    )
     return list(visit.notices.values())
 
 
@@ -39,7 +50,10 @@ def share(connection: Connection, request: pb.ReadRequest, out: BinaryIO) -> tup
     def whole(session: str) -> Json:
         """Its entries come a page at a time, as the template asks for them."""
         asked = pb.ReadRequest(
-            session=session, raw=request.raw, personal_home=request.personal_home, most_characters=_CHARACTERS
+            session=session,
+            raw=request.raw,
+            personal_home=request.personal_home,
+            most_characters=_CHARACTERS,
         )
         first = search.Read(asked)
         seen.add(first.session.id)
@@ -48,19 +62,27 @@ def share(connection: Connection, request: pb.ReadRequest, out: BinaryIO) -> tup
         def entries() -> Iterator[Json]:
             page, held = first, list[Event]()
             while True:
-                for notice in page.notices:  # The service's own words name a flag that `share` lacks.
+                for (
+                    notice
+                ) in page.notices:  # The service's own words name a flag that `share` lacks.
                     message = _CUT if notice.kind == "truncated" else notice.message
                     visit.notices[message] = {"kind": notice.kind, "message": message}
                 events = [*held, *page.events]
                 # A call at a page's end waits for its result.
-                held = [events.pop()] if page.next_cursor and events[-1].kind == KIND_TOOL_CALL else []
+                held = (
+                    [events.pop()] if page.next_cursor and events[-1].kind == KIND_TOOL_CALL else []
+                )
                 yield from transcript.entries(events, children)
                 if not page.next_cursor:
                     return
                 asked.session, asked.cursor = first.session.id, page.next_cursor
                 page = search.Read(asked)
 
-        return {"session": visit.took(first.session), "entries": entries(), "unplaced": children.get("", [])}
+        return {
+            "session": visit.took(first.session),
+            "entries": entries(),
+            "unplaced": children.get("", []),
+        }
 
     shown = whole(request.session)
     _write(
@@ -75,7 +97,9 @@ def share(connection: Connection, request: pb.ReadRequest, out: BinaryIO) -> tup
 
 
 def _write(template: str, out: BinaryIO, visit: Visit, **values: object) -> None:
-    style = "".join(Path(__file__).with_name("static").joinpath(name).read_text("utf-8") for name in _STYLES)
+    style = "".join(
+        Path(__file__).with_name("static").joinpath(name).read_text("utf-8") for name in _STYLES
+    )
     around = {
         "standalone": True,
         "style": Markup(style),

@@ -1,6 +1,8 @@
-"""Lets in only the browser that was given this launch's token, and only from the viewer's own pages.
+"""Lets in only the browser that was given this launch's token, and only from the viewer's own
+pages.
 
-It sets no cookie, which a browser would send to every other port of this machine. static/token.js holds the token.
+It sets no cookie, which a browser would send to every other port of this machine. static/token.js
+holds the token.
 """
 
 import hmac
@@ -13,7 +15,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
+        " connect-src 'self';"
         " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     # With no-referrer, a browser would send a form's origin as "null".
@@ -24,7 +27,8 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _STATIC = Path(__file__).with_name("static")
-# A browser that has the token comes here on a reload or from a bookmark, and the script asks again with it.
+# A browser that has the token comes here on a reload or from a bookmark, and the script asks again
+# with it.
 _LOCKED = """<!doctype html>
 <html lang="en" data-locked>
 <meta charset="utf-8">
@@ -64,9 +68,13 @@ class Guard:
         is_in_address = has_ticket or _is_same(request.query_params.get("token"), self._token)
         is_foreign = origin not in (None, f"http://{headers.get('host')}")
         # Another port of this machine counts as the same site.
-        is_led_here = headers.get("sec-fetch-site") in ("same-site", "cross-site") and not is_in_address
+        is_led_here = (
+            headers.get("sec-fetch-site") in ("same-site", "cross-site") and not is_in_address
+        )
         if headers.get("host") not in self._hosts or is_foreign or is_led_here:
-            return PlainTextResponse("This viewer answers only its own pages, at the address that it printed.", 403)
+            return PlainTextResponse(
+                "This viewer answers only its own pages, at the address that it printed.", 403
+            )
         if has_ticket:
             self._ticket = ""
             return RedirectResponse(f"/?token={self._token}", 303)

@@ -21,7 +21,9 @@ _WITHOUT_FLAGS = {
     r"^--(\w+)": r"`\1`",
     r"a larger --budget": "a larger budget",
     r"Repeat the request without --cursor": "Go back to the first page",
-    r"Give the project's folder with --cwd": "`threadline handoff --cwd DIR` takes the project's new folder",
+    r"Give the project's folder with --cwd": (
+        "`threadline handoff --cwd DIR` takes the project's new folder"
+    ),
     r"`port --cwd": "`threadline port --cwd",
 }
 _SIGNS = {"+": "added", "-": "removed", "@": "hunk"}
@@ -43,26 +45,33 @@ def advice(text: str) -> Markup:
     for flagged, plain in _WITHOUT_FLAGS.items():
         text = re.sub(flagged, plain, text)
     parts = re.split(r"`([^`]+)`", text)
-    return Markup("").join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
+    return Markup("").join(
+        Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts)
+    )
 
 
 def diff(text: str) -> Markup:
     return Markup("").join(
-        Markup('<span class="{}">{}\n</span>').format(_SIGNS.get(line[:1], "same"), line) for line in text.split("\n")
+        Markup('<span class="{}">{}\n</span>').format(_SIGNS.get(line[:1], "same"), line)
+        for line in text.split("\n")
     )
 
 
 def highlighted(snippet: str, spans: Sequence[dict[str, int]]) -> Markup:
     html, at = Markup(""), 0
     for span in spans:
-        html += Markup("{}<mark>{}</mark>").format(snippet[at : span["start"]], snippet[span["start"] : span["end"]])
+        html += Markup("{}<mark>{}</mark>").format(
+            snippet[at : span["start"]], snippet[span["start"] : span["end"]]
+        )
         at = span["end"]
     return html + snippet[at:]
 
 
 @cache
 def _known_languages() -> frozenset[str]:
-    return frozenset(alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases)
+    return frozenset(
+        alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases
+    )
 
 
 def _lexer(language: str) -> Lexer | None:
@@ -72,14 +81,26 @@ def _lexer(language: str) -> Lexer | None:
 
 @cache
 def _parser() -> MarkdownIt:
-    options = {"html": False, "breaks": True, "highlight": lambda text, language, _: code(text, language)}
-    parser = MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable(["image", "reference"])
+    options = {
+        "html": False,
+        "breaks": True,
+        "highlight": lambda text, language, _: code(text, language),
+    }
+    parser = (
+        MarkdownIt("commonmark", options)
+        .enable(["table", "strikethrough"])
+        .disable(["image", "reference"])
+    )
     parser.validateLink = lambda url: re.match(r"https?://", url, re.IGNORECASE) is not None  # type: ignore[method-assign]
 
     def opening(renderer: Any, tokens: Any, at: int, options: Any, env: Any) -> str:
         token = tokens[at]
         if token.type == "link_open":
-            token.attrs |= {"rel": "noreferrer noopener nofollow", "target": "_blank", "title": token.attrs["href"]}
+            token.attrs |= {
+                "rel": "noreferrer noopener nofollow",
+                "target": "_blank",
+                "title": token.attrs["href"],
+            }
         token.attrs.pop("style", None)  # The content security policy allows none.
         if token.type.startswith("heading"):  # A message's headings must not pass for the page's.
             return '<p class="heading">' if token.nesting > 0 else "</p>"

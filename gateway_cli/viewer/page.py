@@ -29,7 +29,9 @@ class Visit:
         return self.given.get(name, "").strip() or default
 
     def number(self, name: str) -> int | None:
-        if (typed := self.text(name)) and not (typed.isascii() and typed.isdigit() and len(typed) < 10):
+        if (typed := self.text(name)) and not (
+            typed.isascii() and typed.isdigit() and len(typed) < 10
+        ):
             raise usage(f"`{name}` must be a number.", "Correct the address.")
         return int(typed) if typed else None
 
@@ -42,7 +44,9 @@ class Visit:
             self.text("until") or None,
         )
         if repo := self.text("repo"):
-            wanted.repo.CopyFrom(RepoRef(path=repo) if any(mark in repo for mark in "/\\") else RepoRef(name=repo))
+            wanted.repo.CopyFrom(
+                RepoRef(path=repo) if any(mark in repo for mark in "/\\") else RepoRef(name=repo)
+            )
         return wanted
 
     def took(self, reply: Any) -> Json:

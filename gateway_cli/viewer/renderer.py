@@ -13,7 +13,16 @@ from threadline.text import count, one_line
 
 _AGES = ((86_400, "d"), (3600, "h"), (60, "min"))
 _SIZES = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
-_OWN_HUES = {"claude": 0, "codex": 1, "gemini": 2, "cursor": 3, "opencode": 4, "copilot": 5, "qwen": 6, "pi": 7}
+_OWN_HUES = {
+    "claude": 0,
+    "codex": 1,
+    "gemini": 2,
+    "cursor": 3,
+    "opencode": 4,
+    "copilot": 5,
+    "qwen": 6,
+    "pi": 7,
+}
 _SHARED_HUES = range(8, 12)
 
 
@@ -27,8 +36,14 @@ def templates() -> jinja2.Environment:
         finalize=lambda value: "" if value is None else value,
     )
     environment.filters |= {
-        **{name: getattr(markup, name) for name in ("markdown", "code", "advice", "diff", "highlighted")},
-        **{one.__name__: one for one in (when, ago, short, duration, hue, used, within, count, one_line)},
+        **{
+            name: getattr(markup, name)
+            for name in ("markdown", "code", "advice", "diff", "highlighted")
+        },
+        **{
+            one.__name__: one
+            for one in (when, ago, short, duration, hue, used, within, count, one_line)
+        },
         "folder": display.folder_name,
         "tilde": display.tilde,
         "segment": lambda text: quote(text, safe=":"),
@@ -38,7 +53,9 @@ def templates() -> jinja2.Environment:
 
 
 def query(*pairs: tuple[str, Any], **named: Any) -> str:
-    given = [(name, value) for name, value in (*pairs, *named.items()) if value not in (None, "", False)]
+    given = [
+        (name, value) for name, value in (*pairs, *named.items()) if value not in (None, "", False)
+    ]
     return f"?{urlencode(given, doseq=True)}" if given else ""
 
 
@@ -50,12 +67,17 @@ def ago(stamp: str | None) -> str:
     seconds = (datetime.now(UTC) - datetime.fromisoformat(stamp)).total_seconds() if stamp else -1
     if not 0 <= seconds < 14 * 86_400:
         return when(stamp, "%Y-%m-%d")
-    return next((f"{seconds // size:.0f} {unit} ago" for size, unit in _AGES if seconds >= size), "just now")
+    return next(
+        (f"{seconds // size:.0f} {unit} ago" for size, unit in _AGES if seconds >= size), "just now"
+    )
 
 
 def short(number: float | None) -> str:
     number = number or 0
-    return next((f"{number / size:.3g}{unit}" for size, unit in _SIZES if number >= size * 0.9995), f"{number:.0f}")
+    return next(
+        (f"{number / size:.3g}{unit}" for size, unit in _SIZES if number >= size * 0.9995),
+        f"{number:.0f}",
+    )
 
 
 def duration(milliseconds: int | None) -> str:

@@ -33,7 +33,8 @@ from threadline.text import well_formed
 log = logging.getLogger(__name__)
 
 View = Callable[[Visit], Json]
-# An id may hold a slash, so it comes last. Templates that start with an underscore are parts of pages, for the script.
+# An id may hold a slash, so it comes last.
+# Templates that start with an underscore are parts of pages, for the script.
 _VIEWS: dict[str, tuple[View, str]] = {
     "/": (search.search, "search"),
     "/projects": (overview.projects, "projects"),
@@ -63,7 +64,11 @@ class Site:
 
     def app(self) -> Starlette:
         views = [
-            Route(path, self._endpoint(view, template), methods=["GET", *["POST"] * (template in _POSTED)])
+            Route(
+                path,
+                self._endpoint(view, template),
+                methods=["GET", *["POST"] * (template in _POSTED)],
+            )
             for path, (view, template) in _VIEWS.items()
         ]
         routes = [
@@ -77,7 +82,11 @@ class Site:
 
     def _endpoint(self, view: View, template: str) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
-            given = QueryParams(await request.body()) if request.method == "POST" else request.query_params
+            given = (
+                QueryParams(await request.body())
+                if request.method == "POST"
+                else request.query_params
+            )
             return await run_in_threadpool(self._shown, request, given, view, template)
 
         return endpoint
@@ -85,13 +94,21 @@ class Site:
     def _shown(self, request: Request, given: QueryParams, view: View, template: str) -> Response:
         around: Json = {"given": given, "view": template, "base": "", "drop": None}
         try:
-            drop = self._drops.get(request.path_params["drop"]) if "drop" in request.path_params else None
+            drop = (
+                self._drops.get(request.path_params["drop"])
+                if "drop" in request.path_params
+                else None
+            )
             around |= {"base": f"/drop/{drop.id}", "drop": drop} if drop else {}
             with connect(drop.caller if drop else self._caller) as connection:
                 session = well_formed(request.path_params.get("session", ""))
-                visit = Visit(connection, given, session, request.method == "POST", drop is not None)
+                visit = Visit(
+                    connection, given, session, request.method == "POST", drop is not None
+                )
                 shown = view(visit)
-            return HTMLResponse(_page(template, **around, **shown, notices=list(visit.notices.values())))
+            return HTMLResponse(
+                _page(template, **around, **shown, notices=list(visit.notices.values()))
+            )
         except Exception as fault:
             return _failure(fault, "_error" if template.startswith("_") else "error", around)
 
@@ -113,7 +130,11 @@ class Site:
         return RedirectResponse("/", 303)
 
     async def _no_page(self, request: Request, fault: Exception) -> Response:
-        return _failure(ThreadlineError("not_found", "There is no such page.", "Start from Search."), "error", {})
+        return _failure(
+            ThreadlineError("not_found", "There is no such page.", "Start from Search."),
+            "error",
+            {},
+        )
 
 
 def _page(template: str, **values: object) -> str:
@@ -123,18 +144,26 @@ def _page(template: str, **values: object) -> str:
 def _failure(fault: Exception, template: str, around: Json) -> Response:
     if (error := explain(fault)).kind == "internal":
         log.exception("A view failed")
-    return HTMLResponse(_page(template, **{"base": "", **around}, error=error), _STATUSES.get(error.kind, 500))
+    return HTMLResponse(
+        _page(template, **{"base": "", **around}, error=error), _STATUSES.get(error.kind, 500)
+    )
 
 
 def serve(caller: Caller, port: int | None, opens: bool, as_json: bool) -> None:
     with _listening(port) as listener, drops.opened(DataDir.locate(caller.home)) as dropped:
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
         url = f"http://127.0.0.1:{port}/?token={token}"
-        # Other users can read the browser's command line, so what stands there must be worthless once it is used.
+        # Other users can read the browser's command line, so what stands there must be worthless
+        # once it is used.
         ticket = secrets.token_urlsafe(24) if opens else ""
         guarded = Guard(Site(caller, dropped).app(), port, token, ticket)
         config = uvicorn.Config(
-            guarded, log_level="error", access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=2
+            guarded,
+            log_level="error",
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=2,
         )
         if as_json:
             output.print_json({"url": url, "port": port, "token": token})
@@ -143,7 +172,9 @@ def serve(caller: Caller, port: int | None, opens: bool, as_json: bool) -> None:
         output.note("The viewer is running. Press Ctrl-C to stop it.")
         if opens:
             threading.Thread(
-                target=webbrowser.open, args=(f"http://127.0.0.1:{port}/?ticket={ticket}",), daemon=True
+                target=webbrowser.open,
+                args=(f"http://127.0.0.1:{port}/?ticket={ticket}",),
+                daemon=True,
             ).start()
         uvicorn.Server(config).run([listener])
 
@@ -156,5 +187,7 @@ def _listening(port: int | None) -> socket.socket:
         if port is None:
             return socket.create_server(("127.0.0.1", 0))
         raise ThreadlineError(
-            "cannot_listen", f"Cannot listen on port {port}: {error.strerror}.", "Choose another with --port."
+            "cannot_listen",
+            f"Cannot listen on port {port}: {error.strerror}.",
+            "Choose another with --port.",
         ) from None

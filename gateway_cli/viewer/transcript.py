@@ -15,7 +15,10 @@ _MOST_SUBAGENTS = 500
 
 def subagents(search: SearchServiceStub, session: Session) -> dict[str, list[Json]]:
     """By the call that started them. Those that no call names are under the empty id."""
-    found, request = defaultdict(list), ListSessionsRequest(parent=session.id, subagents=True, limit=_MOST_SUBAGENTS)
+    found, request = (
+        defaultdict(list),
+        ListSessionsRequest(parent=session.id, subagents=True, limit=_MOST_SUBAGENTS),
+    )
     for child in reversed(search.ListSessions(request).sessions) if session.subagent_count else ():
         if child.relation == RELATION_SUBAGENT:
             found[child.parent_call_id].append(plain(child))
@@ -31,5 +34,8 @@ def entries(events: Iterable[Event], children: dict[str, list[Json]]) -> list[Js
             continue
         shown.append(event)
         if event["kind"] == "tool_call":
-            event["children"], waiting[call_id] = children.get(call_id, []) if call_id else [], event
+            event["children"], waiting[call_id] = (
+                children.get(call_id, []) if call_id else [],
+                event,
+            )
     return shown

@@ -15,7 +15,11 @@ _DELETED_SHARE = 0.1
 
 def bytes_used(data: DataDir) -> int:
     total = 0
-    for file in (data.history, data.history.with_name(f"{data.history.name}-wal"), *data.index.glob("*/*")):
+    for file in (
+        data.history,
+        data.history.with_name(f"{data.history.name}-wal"),
+        *data.index.glob("*/*"),
+    ):
         with suppress(FileNotFoundError):
             total += file.stat().st_size
     return total
@@ -25,7 +29,8 @@ def require_room(data: DataDir) -> None:
     """SQLite writes what it keeps twice: to a temporary file, and then to the log."""
     with snapshot(data.history) as db:
         pages, free, size = (
-            db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+            db.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("page_count", "freelist_count", "page_size")
         )
     if shutil.disk_usage(data.path).free < (needed := 2 * (pages - free) * size):
         message = f"Compacting needs {needed / 1e6:,.1f} MB of free space while it works."

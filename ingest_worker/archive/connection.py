@@ -1,7 +1,7 @@
 """The worker's one connection to history.db.
 
-Every write and every checkpoint goes through it, under one lock. Up to SQLite 3.51.2, a checkpoint on a second
-connection can corrupt the database when a writer restarts the log at the same moment.
+Every write and every checkpoint goes through it, under one lock. Up to SQLite 3.51.2, a checkpoint
+on a second connection can corrupt the database when a writer restarts the log at the same moment.
 """
 
 import sqlite3
@@ -28,7 +28,10 @@ class Archive:
 
     @contextmanager
     def transaction(self, small: bool = False) -> Iterator[sqlite3.Connection]:
-        """SQLite copies the pages that each statement changes to a temporary file. A `small` one's stay in memory."""
+        """SQLite copies the pages that each statement changes to a temporary file.
+
+        A `small` one's stay in memory.
+        """
         with self._lock:
             self._keep_temporary_data("MEMORY" if small else "FILE")
             self._db.execute("BEGIN IMMEDIATE")
@@ -40,7 +43,9 @@ class Archive:
                 raise
         if self._checkpointing.acquire(blocking=False):
             try:
-                with suppress(OSError, sqlite3.Error):  # The commit stands, and the next one tries again.
+                with suppress(
+                    OSError, sqlite3.Error
+                ):  # The commit stands, and the next one tries again.
                     self._restart_long_log()
             finally:
                 self._checkpointing.release()
@@ -51,9 +56,13 @@ class Archive:
             self._temporary_data = place
 
     def _restart_long_log(self) -> None:
-        """While the indexer reads, SQLite's own checkpoints seldom get to restart the WAL, and sync in vain."""
+        """While the indexer reads, SQLite's own checkpoints seldom get to restart the WAL, and sync
+        in vain.
+        """
         if (size := self._log.stat().st_size) > self._long_log:
-            self._long_log = _LONG_LOG + (0 if self._checkpoint("RESTART", patience_ms=1000) else size)
+            self._long_log = _LONG_LOG + (
+                0 if self._checkpoint("RESTART", patience_ms=1000) else size
+            )
 
     def sync(self) -> None:
         """Put every commit so far on the disk. Unlike a checkpoint, this waits for no reader."""
@@ -82,7 +91,8 @@ class Archive:
 
     def close(self) -> None:
         with self._lock:
-            # With a reader still open, closing leaves the last writes in the log, out of a copy of the file.
+            # With a reader still open, closing leaves the last writes in the log, out of a copy of
+            # the file.
             with suppress(sqlite3.Error):
                 self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
             self._db.close()

@@ -9,7 +9,15 @@ from msgspec.structs import replace
 from ingest_worker.archive.connection import reindex_later
 from ingest_worker.archive.row_buffer import RowBuffer
 from ingest_worker.provider_kit import outcomes
-from ingest_worker.provider_kit.batch import Abandoned, Added, Amended, Change, Orchestrated, Used, fingerprint
+from ingest_worker.provider_kit.batch import (
+    Abandoned,
+    Added,
+    Amended,
+    Change,
+    Orchestrated,
+    Used,
+    fingerprint,
+)
 from ingest_worker.provider_kit.session_log import text_digest
 from threadline.model import Action, Kind, Outcome, Tokens, Tool, outcome_of
 from threadline.store import workflows
@@ -19,20 +27,26 @@ from threadline.store.lookup import json_list
 
 _MARKER = re.compile(r"(\[[A-Za-z][^\n\]]{0,100}\])?")
 _NEW_EVENT = (
-    "INSERT INTO events (id, session, seq, place, key, digest, read, parser_version, turn, at, kind,"
+    "INSERT INTO events (id, session, seq, place, key, digest, read, parser_version,"
+    " turn, at, kind,"
     " origin, model, action, tool, answers, failed, inherited, abandoned)"
 )
 _FAILED = -3  # Its place in such a row.
 _COUNTS = (*Tokens.__struct_fields__, "hour_cache_write")
 _SENT = ("input", "cache_read", "cache_write")
 # A gateway may split the same input anew, between cached and not, as a reply ends.
-_IS_SPLIT_ANEW = "(excluded.input + excluded.cache_read + excluded.cache_write = input + cache_read + cache_write)"
+_IS_SPLIT_ANEW = (
+    "(excluded.input + excluded.cache_read + excluded.cache_write = input + cache_read"
+    " + cache_write)"
+)
 _LARGEST = ", ".join(
-    f"{name} = max(excluded.{name}, {name} * (read > 0 AND NOT {_IS_SPLIT_ANEW if name in _SENT else 'FALSE'}))"
+    f"{name} = max(excluded.{name}, {name} * (read > 0 AND NOT"
+    f" {_IS_SPLIT_ANEW if name in _SENT else 'FALSE'}))"
     for name in _COUNTS
 )
 _REVISED_USAGE = (
-    f"UPDATE SET {_LARGEST}, usd = coalesce(excluded.usd, usd), event = excluded.event, read = excluded.read"
+    f"UPDATE SET {_LARGEST}, usd = coalesce(excluded.usd, usd), event = excluded.event, read ="
+    " excluded.read"
 )
 
 
@@ -51,7 +65,13 @@ class EventWriter:
         self._unseen_messages: dict[tuple[int | None, int], deque[int]] | None = None
         self.only_adds = only_adds
         self._occurrences: Counter[int] = Counter()
-        self._db, self._session, self._source, self._read, self._version = db, session, source, read, version
+        self._db, self._session, self._source, self._read, self._version = (
+            db,
+            session,
+            source,
+            read,
+            version,
+        )
         last = db.execute(
             "SELECT id, place, inherited FROM events WHERE session = ? AND read = ?"
             " ORDER BY place DESC, seq DESC LIMIT 1",
@@ -76,17 +96,23 @@ class EventWriter:
         self.changed = False
 
     def take_over(self) -> None:
-        """The stored events came from another format, whose keys mean nothing here, so match them by text."""
+        """The stored events came from another format, whose keys mean nothing here, so match them
+        by text.
+        """
         db, session = self._db, (self._session,)
         self._superseded = defaultdict(deque)
-        for event, digest in db.execute("SELECT id, digest FROM events WHERE session = ? ORDER BY place, seq", session):
+        for event, digest in db.execute(
+            "SELECT id, digest FROM events WHERE session = ? ORDER BY place, seq", session
+        ):
             self._superseded[digest].append(event)
         db.execute("UPDATE events SET dropped = 1 WHERE session = ?", session)
         db.execute("DELETE FROM usage WHERE session = ?", session)
 
     def apply(self, changes: list[Change]) -> None:
         db = self._db
-        next_seq = db.execute("SELECT next_seq FROM sessions WHERE id = ?", (self._session,)).fetchone()[0]
+        next_seq = db.execute(
+            "SELECT next_seq FROM sessions WHERE id = ?", (self._session,)
+        ).fetchone()[0]
         # While every event is this writer's own, there is nothing to look up.
         self._wrote_all = next_seq == self.added
         self._next_seq = next_seq
@@ -126,7 +152,8 @@ class EventWriter:
 
     def _add(self, event: Added) -> None:
         if event.key in self._amended_keys:
-            self._flush()  # They are for the latest event with that key, which this is about to become.
+            # They are for the latest event with that key, which this is about to become.
+            self._flush()
         self._last_is_copy = event.inherited
         if self.only_adds and (stored := self._nth_stored(event.key)):
             self._last_event = stored
@@ -134,7 +161,9 @@ class EventWriter:
         known = None if self._wrote_all or self.only_adds else self._known(event)
         self._last_event = self._revisit(known, event) if known else self._insert(event)
         if event.paths:
-            self._touches.rows += [(self._last_event, path, event.action, event.at or 0) for path in event.paths]
+            self._touches.rows += [
+                (self._last_event, path, event.action, event.at or 0) for path in event.paths
+            ]
         if event.landmark is not None:
             self._landmarks.rows.append((self._session, event.landmark, self._last_event))
         if event.kind == Kind.TOOL_RESULT and event.call_key is not None:
@@ -143,7 +172,8 @@ class EventWriter:
     def _nth_stored(self, key: int) -> int | None:
         self._flush()
         row = self._db.execute(
-            "SELECT id FROM events INDEXED BY events_by_key WHERE session = ? AND key = ? ORDER BY id LIMIT 1 OFFSET ?",
+            "SELECT id FROM events INDEXED BY events_by_key WHERE session = ? AND key = ? ORDER BY"
+            " id LIMIT 1 OFFSET ?",
             (self._session, key, self._occurrences[key]),
         ).fetchone()
         self._occurrences[key] += 1
@@ -154,14 +184,18 @@ class EventWriter:
         known: sqlite3.Row | None = None
         if self._superseded is None or event.kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
             known = self._db.execute(
-                "SELECT events.*, data FROM events INDEXED BY events_by_key JOIN bodies ON event = id"
+                "SELECT events.*, data FROM events INDEXED BY events_by_key JOIN bodies"
+                " ON event = id"
                 " WHERE session = ? AND key = ? AND read != ? ORDER BY id LIMIT 1",
                 (self._session, event.key, self._read),
             ).fetchone()
         if not known and self._is_replay and event.kind in (Kind.USER, Kind.SYSTEM):
             known = self._same_words(event)
         while not known and self._superseded and (same_text := self._superseded.get(event.digest)):
-            query = "SELECT events.*, data FROM events JOIN bodies ON event = id WHERE id = ? AND read != ?"
+            query = (
+                "SELECT events.*, data FROM events JOIN bodies ON event = id WHERE id = ?"
+                " AND read != ?"
+            )
             known = self._db.execute(query, (same_text.popleft(), self._read)).fetchone()
         return known
 
@@ -169,10 +203,17 @@ class EventWriter:
         """A parser that has changed its mind about who spoke may key the message differently."""
         if self._unseen_messages is None:
             self._unseen_messages = defaultdict(deque)
-            query = "SELECT at, digest, id FROM events WHERE session = ? AND read < 0 AND kind IN ('user', 'system')"
-            for at, digest, stored in self._db.execute(f"{query} ORDER BY id", (self._session,)).fetchall():
+            query = (
+                "SELECT at, digest, id FROM events WHERE session = ? AND read < 0 AND kind IN"
+                " ('user', 'system')"
+            )
+            for at, digest, stored in self._db.execute(
+                f"{query} ORDER BY id", (self._session,)
+            ).fetchall():
                 self._unseen_messages[at, digest].append(stored)
-        query = "SELECT events.*, data FROM events JOIN bodies ON event = id WHERE id = ? AND read < 0"
+        query = (
+            "SELECT events.*, data FROM events JOIN bodies ON event = id WHERE id = ? AND read < 0"
+        )
         alike = self._unseen_messages.get((event.at, event.digest))
         while alike:
             if known := self._db.execute(query, (alike.popleft(),)).fetchone():
@@ -181,7 +222,17 @@ class EventWriter:
 
     def _insert(self, event: Added) -> int:
         seq, event_id = self._next_seq, self._next_id
-        row = [event_id, self._session, seq, seq, event.key, event.digest, self._read, self._version, *_columns(event)]
+        row = [
+            event_id,
+            self._session,
+            seq,
+            seq,
+            event.key,
+            event.digest,
+            self._read,
+            self._version,
+            *_columns(event),
+        ]
         self._events.rows.append(row)
         self._bodies.rows.append((event_id, event.body))
         self._buffered_by_key[event.key] = row
@@ -211,13 +262,19 @@ class EventWriter:
             db.execute("UPDATE bodies SET data = ? WHERE event = ?", (event.body, known["id"]))
             db.execute("UPDATE events SET digest = ? WHERE id = ?", (event.digest, known["id"]))
             db.execute("DELETE FROM touches WHERE event = ?", (known["id"],))
-        # A call's result decides for it, when that comes. A result's mark goes with the body that is kept.
+        # A call's result decides for it, when that comes.
+        # A result's mark goes with the body that is kept.
         if event.kind == Kind.TOOL_CALL or (known["data"] != event.body and not revised):
             event.failed = bool(known["failed"])
-        if revised or (known["at"], known["kind"], known["origin"]) != (event.at, event.kind, event.origin):
+        if revised or (known["at"], known["kind"], known["origin"]) != (
+            event.at,
+            event.kind,
+            event.origin,
+        ):
             self._reindex(known["id"])
         db.execute(
-            "UPDATE events SET key = ?, read = ?, parser_version = ?, turn = ?, at = ?, kind = ?, origin = ?,"
+            "UPDATE events SET key = ?, read = ?, parser_version = ?, turn = ?, at = ?, kind ="
+            " ?, origin = ?,"
             " model = ?, action = ?, tool = ?, answers = ?, failed = ?,"
             " inherited = coalesce(nullif(?, 0), inherited & 2), abandoned = ?, dropped = 0"
             " WHERE id = ?",
@@ -235,7 +292,9 @@ class EventWriter:
             return
         after.text = before.text
         if after.tool and after.tool.outcome in (Outcome.PASSED, Outcome.FAILED):
-            after.tool.outcome = outcomes.judge(after.tool, after.text, self._line(after.tool), after.tool.outcome)
+            after.tool.outcome = outcomes.judge(
+                after.tool, after.text, self._line(after.tool), after.tool.outcome
+            )
             event.failed = after.tool.outcome == Outcome.FAILED
         event.body, event.digest = pack_body(after), known["digest"]
 
@@ -249,7 +308,8 @@ class EventWriter:
 
     def _latest(self, key: int) -> sqlite3.Row | None:
         row: sqlite3.Row | None = self._db.execute(
-            "SELECT * FROM events INDEXED BY events_by_key WHERE session = ? AND key = ? AND read = ?"
+            "SELECT * FROM events INDEXED BY events_by_key WHERE session = ? AND key ="
+            " ? AND read = ?"
             " ORDER BY id DESC LIMIT 1",
             (self._session, key, self._read),
         ).fetchone()
@@ -269,9 +329,13 @@ class EventWriter:
             tool.is_error = tool.is_error or bool(tool.exit_code)
             tool.edits = change.edits or tool.edits
             tool.paths = list(dict.fromkeys([*tool.paths, *(change.read_paths or [])]))
-        touches = [(event["id"], path, Action.READ, event["at"] or 0) for path in change.read_paths or []]
+        touches = [
+            (event["id"], path, Action.READ, event["at"] or 0) for path in change.read_paths or []
+        ]
         self._db.executemany("INSERT OR IGNORE INTO touches VALUES (?, ?, ?, ?)", touches)
-        self._db.execute("UPDATE bodies SET data = ? WHERE event = ?", (pack_body(body), event["id"]))
+        self._db.execute(
+            "UPDATE bodies SET data = ? WHERE event = ?", (pack_body(body), event["id"])
+        )
         self._db.execute(
             "UPDATE events SET origin = coalesce(?, origin), digest = ?, failed = ? WHERE id = ?",
             (change.origin, text_digest(event["kind"], body.text), failed, event["id"]),
@@ -283,7 +347,11 @@ class EventWriter:
     def _amended_outcome(self, result: Tool, text: str, change: Amended) -> Outcome:
         before = outcome_of(result)
         # A command that was stopped often ends with a code of its own, which is no failure.
-        if before in (Outcome.REFUSED, Outcome.INTERRUPTED) and change.exit_code != 0 and not change.outcome:
+        if (
+            before in (Outcome.REFUSED, Outcome.INTERRUPTED)
+            and change.exit_code != 0
+            and not change.outcome
+        ):
             return before
         if change.exit_code is not None:
             result = replace(result, exit_code=change.exit_code, is_error=bool(change.exit_code))
@@ -320,20 +388,38 @@ class EventWriter:
 
     def _orchestrate(self, change: Orchestrated) -> None:
         names = (self._session, change.run)
-        row = self._db.execute("SELECT data FROM workflows WHERE session = ? AND run = ?", names).fetchone()
+        row = self._db.execute(
+            "SELECT data FROM workflows WHERE session = ? AND run = ?", names
+        ).fetchone()
         if not (row and self.only_adds):
             run = workflows.merged(workflows.unpack(row[0]), change.news) if row else change.news
-            self._db.execute("INSERT OR REPLACE INTO workflows VALUES (?, ?, ?)", (*names, workflows.pack(run)))
+            self._db.execute(
+                "INSERT OR REPLACE INTO workflows VALUES (?, ?, ?)", (*names, workflows.pack(run))
+            )
 
     def _use(self, used: Used) -> None:
         # A fork's first request of its own, a compaction say, may come before any event of its own.
-        tokens, event = used.tokens, None if self._last_is_copy and not used.inherited else self._last_event
-        counts = (tokens.input, tokens.cache_read, tokens.cache_write, tokens.output, used.hour_cache_write, used.usd)
-        self._usage.rows.append((self._session, used.reply, event, self._read, used.at, used.model, *counts))
+        tokens, event = (
+            used.tokens,
+            None if self._last_is_copy and not used.inherited else self._last_event,
+        )
+        counts = (
+            tokens.input,
+            tokens.cache_read,
+            tokens.cache_write,
+            tokens.output,
+            used.hour_cache_write,
+            used.usd,
+        )
+        self._usage.rows.append(
+            (self._session, used.reply, event, self._read, used.at, used.model, *counts)
+        )
 
 
 def _columns(event: Added) -> tuple[object, ...]:
-    """As plain `str` and `int`: for an enum or a bool, sqlite3 looks for an adapter, which takes ten times as long."""
+    """As plain `str` and `int`: for an enum or a bool, sqlite3 looks for an adapter, which takes
+    ten times as long.
+    """
     return (
         event.turn,
         event.at,

@@ -1,4 +1,7 @@
-"""The machines whose history is in the archive. Sources, roots and problems of the archive's own have no host."""
+"""The machines whose history is in the archive.
+
+Sources, roots and problems of the archive's own have no host.
+"""
 
 import socket
 import sqlite3
@@ -15,7 +18,10 @@ def own_name(chosen: Remote) -> str:
 
 
 def settle_in(db: sqlite3.Connection, data: DataDir, chosen: Remote) -> None:
-    """An archive that moves to another machine is given a new id there. What it held stays the old machine's."""
+    """An archive that moves to another machine is given a new id there.
+
+    What it held stays the old machine's.
+    """
     was = meta(db, "host")
     host = chosen.host_id or was
     if host != was:
@@ -29,7 +35,9 @@ def settle_in(db: sqlite3.Connection, data: DataDir, chosen: Remote) -> None:
 
 
 def seen(db: sqlite3.Connection, host: str, name: str) -> None:
-    db.execute("INSERT OR REPLACE INTO hosts VALUES (?, ?, ?)", (host, one_line(name, 64) or host, now()))
+    db.execute(
+        "INSERT OR REPLACE INTO hosts VALUES (?, ?, ?)", (host, one_line(name, 64) or host, now())
+    )
 
 
 def whole_id(db: sqlite3.Connection, host: str) -> str:

@@ -1,8 +1,8 @@
 """Gives each session one id in the archive, where its agent's id cannot be relied on.
 
-An agent may give a new session the id of a deleted one; `Source.born_at` tells the two apart. An id may also be made
-from a path, and so change when the file moves; `Source.marks` recognise the session. The first id that the archive gave
-a session stays its id, also once it is forgotten.
+An agent may give a new session the id of a deleted one; `Source.born_at` tells the two apart. An id
+may also be made from a path, and so change when the file moves; `Source.marks` recognise the
+session. The first id that the archive gave a session stays its id, also once it is forgotten.
 """
 
 import os
@@ -49,23 +49,35 @@ def translate(db: sqlite3.Connection, provider: str, part: SessionBatch) -> None
             change.child = relative_id(db, provider, part.native_id, change.child, is_parent=False)
 
 
-def relative_id(db: sqlite3.Connection, provider: str, native_id: str, given_id: str, is_parent: bool) -> str:
-    """The session that another's records mean by an id: the last one born before it, or the first child after it."""
+def relative_id(
+    db: sqlite3.Connection, provider: str, native_id: str, given_id: str, is_parent: bool
+) -> str:
+    """The session that another's records mean by an id: the last one born before it, or the first
+    child after it.
+    """
     comparison, order = ("<=", "DESC") if is_parent else (">=", "ASC")
     row = db.execute(
         "SELECT other.native_id FROM births own JOIN births other USING (provider)"
-        f" WHERE provider = ? AND own.native_id = ? AND other.given_id = ? AND other.born_at {comparison} own.born_at"
+        " WHERE provider = ? AND own.native_id = ? AND other.given_id = ? AND other.born_at"
+        f" {comparison} own.born_at"
         f" ORDER BY other.host = own.host DESC, other.born_at {order} LIMIT 1",
         (provider, native_id, given_id),
     ).fetchone()
     return row[0] if row else given_id
 
 
-def record_birth(db: sqlite3.Connection, provider: str, given_id: str, born_at: int, native_id: str, host: str) -> None:
-    db.execute("INSERT OR IGNORE INTO births VALUES (?, ?, ?, ?, ?)", (provider, given_id, born_at, native_id, host))
+def record_birth(
+    db: sqlite3.Connection, provider: str, given_id: str, born_at: int, native_id: str, host: str
+) -> None:
+    db.execute(
+        "INSERT OR IGNORE INTO births VALUES (?, ?, ?, ?, ?)",
+        (provider, given_id, born_at, native_id, host),
+    )
 
 
-def record_marks(db: sqlite3.Connection, provider: str, marks: Sequence[str], native_id: str) -> None:
+def record_marks(
+    db: sqlite3.Connection, provider: str, marks: Sequence[str], native_id: str
+) -> None:
     query = "SELECT 1 FROM marks WHERE provider = ? AND mark = ? AND native_id = ?"
     if marks and not db.execute(query, (provider, marks[-1], native_id)).fetchone():
         rows = [(provider, mark, native_id, depth) for depth, mark in enumerate(marks, 1)]
@@ -85,7 +97,9 @@ def _by_birth(db: sqlite3.Connection, provider: str, source: Source, host: str) 
 
 
 def _may_be_undated_holder(holders: dict[int, str], born_at: int) -> bool:
-    """Of a session forgotten in format 1, all that is known is that it was born before the upgrade."""
+    """Of a session forgotten in format 1, all that is known is that it was born
+    before the upgrade.
+    """
     return len(holders) == 1 and born_at <= -min(holders)
 
 
@@ -97,16 +111,26 @@ def _by_marks(db: sqlite3.Connection, provider: str, source: Source, host: str) 
     else:
         native_id = source.native_id
         is_stored = "SELECT 1 FROM sessions WHERE provider = ? AND native_id = ?"
-        if not (db.execute(is_stored, (provider, native_id)).fetchone() or is_forgotten(db, provider, native_id)):
+        if not (
+            db.execute(is_stored, (provider, native_id)).fetchone()
+            or is_forgotten(db, provider, native_id)
+        ):
             alike = [row[0] for row in db.execute(query, (provider, source.marks[0]))]
-            native_id = next((one for one in alike if _is_copy_of(db, provider, source, host, one)), native_id)
+            native_id = next(
+                (one for one in alike if _is_copy_of(db, provider, source, host, one)), native_id
+            )
         db.execute("INSERT INTO marks VALUES (?, ?, ?, 0)", (provider, source.native_id, native_id))
     record_marks(db, provider, source.marks, native_id)
     return native_id
 
 
-def _is_copy_of(db: sqlite3.Connection, provider: str, source: Source, host: str, native_id: str) -> bool:
-    """One of two copies is the start of the other. Runs that a script started together open alike, and then part."""
+def _is_copy_of(
+    db: sqlite3.Connection, provider: str, source: Source, host: str, native_id: str
+) -> bool:
+    """One of two copies is the start of the other.
+
+    Runs that a script started together open alike, and then part.
+    """
     query = "SELECT depth, mark FROM marks WHERE provider = ? AND native_id = ? AND depth"
     theirs = {(depth, mark) for depth, mark in db.execute(query, (provider, native_id))}
     shared_depth = min(len(source.marks), max(theirs)[0])

@@ -18,7 +18,10 @@ _CANDIDATES_COMPARED = 4
 
 
 def facts_of(session: sqlite3.Row) -> Facts:
-    """Damaged facts count as none, so that the session is still archived. Its next read gives them again."""
+    """Damaged facts count as none, so that the session is still archived.
+
+    Its next read gives them again.
+    """
     try:
         return msgspec.msgpack.decode(session["facts"], type=Facts)
     except UNREADABLE:
@@ -36,8 +39,10 @@ def peers(db: sqlite3.Connection, session: int) -> list[sqlite3.Row]:
     """The sessions that share a landmark with this one, and how many."""
     return db.execute(
         "SELECT sessions.*, shared FROM sessions JOIN ("
-        " SELECT theirs.session, count(*) AS shared FROM landmarks ours JOIN landmarks theirs USING (mark)"
-        " WHERE ours.session = ?1 AND theirs.session != ?1 GROUP BY theirs.session) ON session = id",
+        " SELECT theirs.session, count(*) AS shared FROM landmarks ours JOIN landmarks"
+        " theirs USING (mark)"
+        " WHERE ours.session = ?1 AND theirs.session != ?1 GROUP BY theirs.session)"
+        " ON session = id",
         (session,),
     ).fetchall()
 
@@ -61,7 +66,9 @@ def candidates(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row
         and facts_of(peer).copied_from != session["native_id"]
     ]
     most = max((peer["shared"] for peer in older), default=0)
-    return sorted((peer for peer in older if peer["shared"] == most), key=age)[:_CANDIDATES_COMPARED]
+    return sorted((peer for peer in older if peer["shared"] == most), key=age)[
+        :_CANDIDATES_COMPARED
+    ]
 
 
 def mark_copies(db: sqlite3.Connection, session: sqlite3.Row) -> str | None:
@@ -70,40 +77,60 @@ def mark_copies(db: sqlite3.Connection, session: sqlite3.Row) -> str | None:
     if not (originals or session["relation"] == Relation.FORK or facts_of(session).copied_from):
         return None
     events = db.execute(
-        "SELECT id, key, digest, kind, origin, inherited, shadowed FROM events WHERE session = ? ORDER BY place, seq",
+        "SELECT id, key, digest, kind, origin, inherited, shadowed FROM events WHERE session = ?"
+        " ORDER BY place, seq",
         (session["id"],),
     ).fetchall()
-    marks = dict(db.execute("SELECT event, mark FROM landmarks WHERE session = ?", (session["id"],)))
+    marks = dict(
+        db.execute("SELECT event, mark FROM landmarks WHERE session = ?", (session["id"],))
+    )
     compared = [(_compare(db, events, marks, original["id"]), original) for original in originals]
-    copied, original = max(compared, key=lambda pair: pair[0].length, default=(_Copied(0, set()), None))
+    copied, original = max(
+        compared, key=lambda pair: pair[0].length, default=(_Copied(0, set()), None)
+    )
     # With the original gone there is nothing to compare, so what was inferred before stands.
     known = (DECLARED,) if original else (DECLARED, INFERRED)
-    length = max([copied.length, *(n + 1 for n, event in enumerate(events) if event["inherited"] in known)])
+    length = max(
+        [copied.length, *(n + 1 for n, event in enumerate(events) if event["inherited"] in known)]
+    )
     for position, event in enumerate(events):
         inherited = (event["inherited"] or INFERRED) if position < length else 0
         shadowed = bool(inherited) and event["id"] in copied.found
         if (inherited, shadowed) != (event["inherited"], event["shadowed"]):
-            db.execute("UPDATE events SET inherited = ?, shadowed = ? WHERE id = ?", (inherited, shadowed, event["id"]))
+            db.execute(
+                "UPDATE events SET inherited = ?, shadowed = ? WHERE id = ?",
+                (inherited, shadowed, event["id"]),
+            )
         if shadowed != event["shadowed"]:
             reindex_later(db, event["id"])
     return original["native_id"] if original and copied.length else None
 
 
 def age(session: sqlite3.Row) -> tuple[int, bool, int, str]:
-    """A copy may keep its original's times; then the file that was seen to exist earlier is the original."""
+    """A copy may keep its original's times; then the file that was seen to exist earlier is the
+    original.
+    """
     facts = facts_of(session)
     return facts.created_at, bool(facts.copied_from), facts.first_modified, session["native_id"]
 
 
-def _compare(db: sqlite3.Connection, events: list[sqlite3.Row], marks: dict[int, int], other: int) -> _Copied:
-    """Walk the session from its start for as long as the other one holds the same things in order."""
+def _compare(
+    db: sqlite3.Connection, events: list[sqlite3.Row], marks: dict[int, int], other: int
+) -> _Copied:
+    """Walk the session from its start for as long as the other one holds the same
+    things in order.
+    """
     keys: dict[int, int] = {}
     positions = defaultdict(list)
-    theirs = db.execute("SELECT key, digest FROM events WHERE session = ? ORDER BY place, seq", (other,))
+    theirs = db.execute(
+        "SELECT key, digest FROM events WHERE session = ? ORDER BY place, seq", (other,)
+    )
     for position, (key, digest) in enumerate(theirs):
         keys[key] = digest
         positions[digest].append(position)
-    their_marks = {row[0] for row in db.execute("SELECT mark FROM landmarks WHERE session = ?", (other,))}
+    their_marks = {
+        row[0] for row in db.execute("SELECT mark FROM landmarks WHERE session = ?", (other,))
+    }
     length, reached, found = 0, -1, set()
     for position, event in enumerate(events):
         declared = event["inherited"] == DECLARED

@@ -1,4 +1,7 @@
-"""Sessions that threadline wrote as copies. Their files cannot say so in every format, so the archive remembers it."""
+"""Sessions that threadline wrote as copies.
+
+Their files cannot say so in every format, so the archive remembers it.
+"""
 
 import json
 import sqlite3
@@ -15,7 +18,9 @@ DECLARED, INFERRED = 1, 2
 
 
 def of(db: sqlite3.Connection, session: sqlite3.Row) -> sqlite3.Row | None:
-    link: sqlite3.Row | None = db.execute("SELECT * FROM links WHERE session = ?", (full_id(session),)).fetchone()
+    link: sqlite3.Row | None = db.execute(
+        "SELECT * FROM links WHERE session = ?", (full_id(session),)
+    ).fetchone()
     return link
 
 
@@ -24,8 +29,12 @@ def sources(link: sqlite3.Row) -> list[str]:
 
 
 def copies_of(db: sqlite3.Connection, sessions: Iterable[str]) -> list[sqlite3.Row]:
-    query = "SELECT DISTINCT session FROM links, json_each(spans) WHERE json_extract(value, '$[0]') IN"
-    copies = db.execute(f"{query} (SELECT value FROM json_each(?))", (json_list(sessions),)).fetchall()
+    query = (
+        "SELECT DISTINCT session FROM links, json_each(spans) WHERE json_extract(value, '$[0]') IN"
+    )
+    copies = db.execute(
+        f"{query} (SELECT value FROM json_each(?))", (json_list(sessions),)
+    ).fetchall()
     return [row for (copy,) in copies if (row := named(db, copy))]
 
 
@@ -36,7 +45,9 @@ def named(db: sqlite3.Connection, session: str) -> sqlite3.Row | None:
 
 
 def repeats_a_title(db: sqlite3.Connection, link: sqlite3.Row, title: str) -> bool:
-    """A copy is given a source's title as it is shown: masked, cut short, and with a word on its pruning."""
+    """A copy is given a source's title as it is shown: masked, cut short, and with a word on its
+    pruning.
+    """
     given = _bare(title)
     start = given.partition(MASK)[0].removesuffix("…").rstrip()
     titles = [_bare(row["title"]) for one in sources(link) if (row := named(db, one))]
@@ -48,16 +59,27 @@ def mark_copied(db: sqlite3.Connection, session: int, link: sqlite3.Row) -> None
     has_originals = all((row := named(db, one)) and row["visible"] for one in sources(link))
     prompts, is_copy = 0, True
     query = (
-        "SELECT id, at, kind, origin, answers, inherited, shadowed FROM events WHERE session = ? ORDER BY place, seq"
+        "SELECT id, at, kind, origin, answers, inherited, shadowed FROM events WHERE session = ?"
+        " ORDER BY place, seq"
     )
     for event in db.execute(query, (session,)).fetchall():
-        if event["kind"] == Kind.USER and event["origin"] != Origin.INJECTED and event["answers"] is None:
+        if (
+            event["kind"] == Kind.USER
+            and event["origin"] != Origin.INJECTED
+            and event["answers"] is None
+        ):
             prompts += 1
         # Some formats have no times, and a fork's new prompt is as old as what it copied.
-        is_copy = is_copy and (event["at"] or 0) <= link["written_at"] and not _exceeds(prompts, link["prompts"])
+        is_copy = (
+            is_copy
+            and (event["at"] or 0) <= link["written_at"]
+            and not _exceeds(prompts, link["prompts"])
+        )
         marks = (DECLARED * is_copy, is_copy and has_originals)
         if marks != (event["inherited"], event["shadowed"]):
-            db.execute("UPDATE events SET inherited = ?, shadowed = ? WHERE id = ?", (*marks, event["id"]))
+            db.execute(
+                "UPDATE events SET inherited = ?, shadowed = ? WHERE id = ?", (*marks, event["id"])
+            )
         if marks[1] != event["shadowed"]:
             reindex_later(db, event["id"])
 

@@ -20,7 +20,10 @@ _LOST = "[This event was damaged in the archive.]"
 
 
 def examine(data: DataDir, archive: Archive) -> tuple[HistoryCheck, list[Damage]]:
-    """The check, and what can be repaired. SQLite's own indexes are mended at once, since the rest reads by them."""
+    """The check, and what can be repaired.
+
+    SQLite's own indexes are mended at once, since the rest reads by them.
+    """
     check = HistoryCheck(data).run()
     mended = [one for one in check.report.problems if one.kind == Kind.CORRUPT and one.repair]
     if mended:
@@ -28,7 +31,10 @@ def examine(data: DataDir, archive: Archive) -> tuple[HistoryCheck, list[Damage]
             db.execute("REINDEX")
         check = HistoryCheck(data).run()
     if any(one.kind == Kind.CORRUPT for one in check.report.problems):
-        return check, []  # Writing to a damaged file can destroy what could still be recovered from it.
+        return (
+            check,
+            [],
+        )  # Writing to a damaged file can destroy what could still be recovered from it.
     return check, [*mended, *(one for one in check.report.problems if one.repair)]
 
 
@@ -52,15 +58,19 @@ def mend(db: sqlite3.Connection, check: HistoryCheck, kinds: set[str]) -> list[i
         return []
     unreadable = [*originals.files_with(db, left), *originals.incomplete_files(db)]
     query = (
-        f"SELECT source FROM session_sources WHERE session IN {EACH} EXCEPT SELECT source FROM files WHERE id IN {EACH}"
+        f"SELECT source FROM session_sources WHERE session IN {EACH} EXCEPT SELECT source FROM"
+        f" files WHERE id IN {EACH}"
     )
-    return [row[0] for row in db.execute(query, (json_list(check.to_derive), json_list(unreadable)))]
+    return [
+        row[0] for row in db.execute(query, (json_list(check.to_derive), json_list(unreadable)))
+    ]
 
 
 def _copy_again(db: sqlite3.Connection, chunk: int) -> bool:
     query = (
         "SELECT files.path, start, chunks.size, digest FROM pieces JOIN chunks ON chunks.id = chunk"
-        " JOIN files ON files.id = file JOIN sources ON sources.id = source WHERE chunk = ? AND host = ''"
+        " JOIN files ON files.id = file JOIN sources ON sources.id = source WHERE chunk = ?"
+        " AND host = ''"
     )
     for path, start, size, digest in db.execute(query, (chunk,)).fetchall():
         with suppress(OSError), Path(path).open("rb") as file:

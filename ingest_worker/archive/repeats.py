@@ -1,4 +1,6 @@
-"""Lets history that several forks copied from an absent session count once, for the oldest fork that holds it."""
+"""Lets history that several forks copied from an absent session count once, for the oldest fork
+that holds it.
+"""
 
 import sqlite3
 from collections import Counter
@@ -24,12 +26,17 @@ def mark(db: sqlite3.Connection, session: int, parent: str | None) -> list[int]:
         # Not every copy is compared with its parent, a port of several sessions for one.
         query = "SELECT digest FROM events WHERE session = ?"
         held.update(row[0] for row in db.execute(query, (original["id"],)))
-    return [fork["id"] for fork in sorted(forks, key=lineage.age) if _mark_fork(db, fork["id"], held)]
+    return [
+        fork["id"] for fork in sorted(forks, key=lineage.age) if _mark_fork(db, fork["id"], held)
+    ]
 
 
 def _mark_fork(db: sqlite3.Connection, fork: int, held: Counter[int]) -> bool:
     """`held` says how often each text is counted already, and gains what this fork adds."""
-    query = f"SELECT id, digest, kind, origin, repeated {_UNSHADOWED} AND session = ? ORDER BY place, seq"
+    query = (
+        f"SELECT id, digest, kind, origin, repeated {_UNSHADOWED} AND session = ? ORDER"
+        " BY place, seq"
+    )
     seen: Counter[int] = Counter()
     is_repeated, changes = True, []
     for event in db.execute(query, (fork,)).fetchall():

@@ -1,7 +1,8 @@
 """Gives each session its repository, whichever session is scanned first.
 
-git decides for a folder that exists. Any other session joins a repository by the remote that its agent recorded, or
-else by where its folder lies. A folder's name alone proves nothing, since `forget --repo` deletes by the result.
+git decides for a folder that exists. Any other session joins a repository by the remote that its
+agent recorded, or else by where its folder lies. A folder's name alone proves nothing, since
+`forget --repo` deletes by the result.
 """
 
 import os
@@ -32,13 +33,23 @@ def locate(db: sqlite3.Connection, session: sqlite3.Row, facts: Facts) -> None:
     place = _place_of(db, session, facts)
     key = folder_names.key(place.folder)
     query = (
-        "SELECT 1 FROM sessions WHERE folder_key = ? AND folder = ? AND worktree = ? AND remote = ? AND branch = ?"
+        "SELECT 1 FROM sessions WHERE folder_key = ? AND folder = ? AND worktree = ? AND remote ="
+        " ? AND branch = ?"
         " AND visible AND (id != ? OR ?)"
     )
-    values = (key, place.folder, place.worktree, place.remote, facts.branch, session["id"], session["visible"])
+    values = (
+        key,
+        place.folder,
+        place.worktree,
+        place.remote,
+        facts.branch,
+        session["id"],
+        session["visible"],
+    )
     is_news = not db.execute(query, values).fetchone()
     db.execute(
-        "UPDATE sessions SET folder = ?, worktree = ?, remote = ?, cloned_at = ?, folder_key = ?, branch = ?"
+        "UPDATE sessions SET folder = ?, worktree = ?, remote = ?, cloned_at = ?, folder_key ="
+        " ?, branch = ?"
         " WHERE id = ?",
         (*place, key, facts.branch, session["id"]),
     )
@@ -58,7 +69,10 @@ def regroup(db: sqlite3.Connection, changed: Iterable[tuple[str, str]]) -> None:
     waiting = set(changed)
     while waiting:
         key, remote = waiting.pop()
-        unsure = "SELECT DISTINCT folder, folder_key, remote, repo FROM sessions WHERE worktree = '' AND folder != ''"
+        unsure = (
+            "SELECT DISTINCT folder, folder_key, remote, repo FROM sessions WHERE worktree = ''"
+            " AND folder != ''"
+        )
         rows = []
         if key:
             # The prefix takes in `shop/src` and `shop.worktrees/cart` alike.
@@ -70,7 +84,8 @@ def regroup(db: sqlite3.Connection, changed: Iterable[tuple[str, str]]) -> None:
         for row in rows:
             repo = _repository_of(db, row["folder"], row["remote"])
             moved = db.execute(
-                "UPDATE sessions SET repo = ?1 WHERE folder_key = ?2 AND folder = ?3 AND remote = ?4"
+                "UPDATE sessions SET repo = ?1 WHERE folder_key = ?2 AND folder = ?3"
+                " AND remote = ?4"
                 " AND worktree = '' AND repo != ?1 RETURNING id",
                 (repo, row["folder_key"], row["folder"], row["remote"]),
             ).fetchall()
@@ -88,7 +103,11 @@ def _place_of(db: sqlite3.Connection, session: sqlite3.Row, facts: Facts) -> _Pl
         known = _Place(folder, session["worktree"], session["remote"], session["cloned_at"])
         found = _ask_git(facts.cwd) if is_here and not session["folder"] else None
         # An archive that was just upgraded may hold a misreading of git's configuration.
-        if found and found.folder == folder and git_repository.is_same_remote(known.remote, found.remote):
+        if (
+            found
+            and found.folder == folder
+            and git_repository.is_same_remote(known.remote, found.remote)
+        ):
             return found
         return known
     remote = git_repository.normal_remote(facts.remote)
@@ -110,15 +129,27 @@ def _ask_git(folder: str, remote: str = "") -> _Place | None:
     found = git_repository.worked_in(folder, remote)
     if not found:
         return None
-    return _Place(clean(found.root), clean(found.worktree), clean(found.remote), git_repository.cloned_at(found.root))
+    return _Place(
+        clean(found.root),
+        clean(found.worktree),
+        clean(found.remote),
+        git_repository.cloned_at(found.root),
+    )
 
 
 def _follow_origin(db: sqlite3.Connection, place: _Place) -> None:
-    """A clone whose origin is renamed is still the same repository, unlike another clone in the same folder."""
+    """A clone whose origin is renamed is still the same repository, unlike another clone in the
+    same folder.
+    """
     if not (place.cloned_at and place.remote):
         return
-    query = "UPDATE sessions SET remote = ?1 WHERE folder_key = ?2 AND cloned_at = ?3 AND remote != ?1 RETURNING id"
-    for (session,) in db.execute(query, (place.remote, folder_names.key(place.folder), place.cloned_at)).fetchall():
+    query = (
+        "UPDATE sessions SET remote = ?1 WHERE folder_key = ?2 AND cloned_at = ?3 AND remote !="
+        " ?1 RETURNING id"
+    )
+    for (session,) in db.execute(
+        query, (place.remote, folder_names.key(place.folder), place.cloned_at)
+    ).fetchall():
         totals.update(db, session)
 
 
@@ -143,7 +174,9 @@ def _repository_of(db: sqlite3.Connection, folder: str, remote: str) -> str:
 
 def _home_of(db: sqlite3.Connection, remote: str) -> str:
     """The folder that stands for all those with this remote."""
-    query = "SELECT folder FROM sessions WHERE remote = ? AND remote != '' AND folder != '' AND visible"
+    query = (
+        "SELECT folder FROM sessions WHERE remote = ? AND remote != '' AND folder != '' AND visible"
+    )
     row = db.execute(f"{query} ORDER BY {_BEST_FIRST} LIMIT 1", (remote,)).fetchone()
     return row[0] if row else ""
 
@@ -153,10 +186,13 @@ def _named_by_git(db: sqlite3.Connection, folder: str) -> str:
     rows = db.execute(
         "SELECT DISTINCT folder, worktree != '', remote FROM sessions"
         " WHERE folder_key = ?1 AND visible AND (worktree != '' OR remote != '')"
-        " UNION SELECT folder, 1, remote FROM sessions WHERE cwd = ?2 AND visible AND worktree != '' AND folder != ''",
+        " UNION SELECT folder, 1, remote FROM sessions WHERE cwd = ?2 AND visible AND worktree !="
+        " '' AND folder != ''",
         (folder_names.key(folder), folder),
     ).fetchall()
-    repos = {theirs if is_confirmed else _home_of(db, remote) for theirs, is_confirmed, remote in rows}
+    repos = {
+        theirs if is_confirmed else _home_of(db, remote) for theirs, is_confirmed, remote in rows
+    }
     return repos.pop() if len(repos) == 1 else ""
 
 

@@ -1,7 +1,7 @@
 """Inserts rows many to a statement.
 
-Each statement journals the pages that it touches, moves the AUTOINCREMENT counter and hands over the GIL,
-which together cost several times what a row does.
+Each statement journals the pages that it touches, moves the AUTOINCREMENT counter and hands over
+the GIL, which together cost several times what a row does.
 """
 
 import sqlite3

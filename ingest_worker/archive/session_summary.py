@@ -29,12 +29,19 @@ def settle(db: sqlite3.Connection, sessions: Iterable[int]) -> None:
 
 
 def refresh_missing(db: sqlite3.Connection, source: int) -> None:
-    sessions = db.execute("SELECT session FROM session_sources WHERE source = ?", (source,)).fetchall()
-    db.executemany("UPDATE sessions SET source_missing = ? WHERE id = ?", [(_missing(db, s), s) for (s,) in sessions])
+    sessions = db.execute(
+        "SELECT session FROM session_sources WHERE source = ?", (source,)
+    ).fetchall()
+    db.executemany(
+        "UPDATE sessions SET source_missing = ? WHERE id = ?",
+        [(_missing(db, s), s) for (s,) in sessions],
+    )
 
 
 def _load(db: sqlite3.Connection, session_id: int) -> sqlite3.Row | None:
-    session: sqlite3.Row | None = db.execute("SELECT * FROM sessions WHERE id = ?", (session_id,)).fetchone()
+    session: sqlite3.Row | None = db.execute(
+        "SELECT * FROM sessions WHERE id = ?", (session_id,)
+    ).fetchone()
     return session
 
 
@@ -70,16 +77,23 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         if link
         else _family(db, session, facts, delegation["native_id"] if delegation else "")
     )
-    if relation == Relation.SUBAGENT and (relation != facts.relation or _has_lesser_store(db, session)):
-        # Only another file says that this is a sub-agent, so its own took the task for a person's prompt.
-        query = "UPDATE events SET origin = 'agent' WHERE session = ? AND origin = 'human' AND answers IS NULL"
+    if relation == Relation.SUBAGENT and (
+        relation != facts.relation or _has_lesser_store(db, session)
+    ):
+        # Only another file says that this is a sub-agent, so its own took the task for a person's
+        # prompt.
+        query = (
+            "UPDATE events SET origin = 'agent' WHERE session = ? AND origin = 'human' AND"
+            " answers IS NULL"
+        )
         for (event,) in db.execute(f"{query} RETURNING id", (session["id"],)).fetchall():
             reindex_later(db, event)
     wrong_times.correct(db, session["id"], facts)
     siblings = repeats.mark(db, session["id"], parent)
     counts = db.execute(
         "SELECT count(*) AS events, min(at) AS first, max(at) AS last,"
-        " min(at) FILTER (WHERE NOT inherited) AS first_own, min(at) FILTER (WHERE counted) AS first_counted,"
+        " min(at) FILTER (WHERE NOT inherited) AS first_own, min(at) FILTER (WHERE counted) AS"
+        " first_counted,"
         " count(*) FILTER (WHERE origin = 'human' AND counted AND NOT abandoned) AS prompts,"
         " count(*) FILTER (WHERE origin != 'injected') AS spoken,"
         " count(*) FILTER (WHERE kind = 'tool_call') AS calls,"
@@ -95,10 +109,16 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
     if facts.unread and not title:
         title = _UNREAD_TITLE
     created_at = wrong_times.believed(db, session["id"], facts, facts.created_at)
-    started_at = counts["first_own"] or counts["first"] or created_at or min(facts.first_modified, now())
+    started_at = (
+        counts["first_own"] or counts["first"] or created_at or min(facts.first_modified, now())
+    )
     # A pruned copy keeps its original's times, and is still the one to go on with.
     made_at = link["written_at"] if link and relation == Relation.FORK else 0
-    updated_at = max(counts["last"] or 0, wrong_times.believed(db, session["id"], facts, facts.updated_at), made_at)
+    updated_at = max(
+        counts["last"] or 0,
+        wrong_times.believed(db, session["id"], facts, facts.updated_at),
+        made_at,
+    )
     columns: dict[str, Any] = {
         "stale": False,
         "visible": (counts["spoken"] > 0 or bool(facts.handoff) or facts.unread)
@@ -125,7 +145,9 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         **_own_tokens(db, session["id"]),
     }
     assignments = ", ".join(f"{name} = :{name}" for name in columns)
-    db.execute(f"UPDATE sessions SET {assignments} WHERE id = :id", {**columns, "id": session["id"]})
+    db.execute(
+        f"UPDATE sessions SET {assignments} WHERE id = :id", {**columns, "id": session["id"]}
+    )
     repositories.locate(db, session, facts)
     totals.update(db, session["id"])
     if (columns["titled"] or session["titled"]) and any(
@@ -138,14 +160,24 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
 
 
 def _is_errand(counts: sqlite3.Row) -> bool:
-    """People work through an SDK too, by way of a host application. Their sessions go on, or do real work."""
-    return bool(counts["prompts"] <= 1 and not counts["deeds"] and counts["calls"] <= _MOST_LOOKS_OF_AN_ERRAND)
+    """People work through an SDK too, by way of a host application.
+
+    Their sessions go on, or do real work.
+    """
+    return bool(
+        counts["prompts"] <= 1
+        and not counts["deeds"]
+        and counts["calls"] <= _MOST_LOOKS_OF_AN_ERRAND
+    )
 
 
 def _family(
     db: sqlite3.Connection, session: sqlite3.Row, facts: Facts, delegator: str
 ) -> tuple[str | None, str | None]:
-    """The parent's id and the relation to it. What was known before stands when nothing says otherwise."""
+    """The parent's id and the relation to it.
+
+    What was known before stands when nothing says otherwise.
+    """
     provider, found_in = session["provider"], lineage.mark_copies(db, session)
     if facts.parent:
         return f"{provider}:{facts.parent}", facts.relation or Relation.FORK
@@ -159,7 +191,9 @@ def _family(
 
 
 def _has_lesser_store(db: sqlite3.Connection, session: sqlite3.Row) -> bool:
-    query = "SELECT 1 FROM session_sources JOIN sources ON id = source WHERE session = ? AND store != ?"
+    query = (
+        "SELECT 1 FROM session_sources JOIN sources ON id = source WHERE session = ? AND store != ?"
+    )
     return db.execute(query, (session["id"], session["store"])).fetchone() is not None
 
 
@@ -171,7 +205,8 @@ def _missing(db: sqlite3.Connection, session: int) -> bool:
 def _own_tokens(db: sqlite3.Connection, session: int) -> dict[str, int]:
     sums = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in Tokens.__struct_fields__)
     row = db.execute(
-        f"SELECT {sums} FROM usage LEFT JOIN events ON id = event WHERE usage.session = ? AND coalesce(counted, 1)",
+        f"SELECT {sums} FROM usage LEFT JOIN events ON id = event WHERE usage.session = ? AND"
+        " coalesce(counted, 1)",
         (session,),
     ).fetchone()
     return dict(row)

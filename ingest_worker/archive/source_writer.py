@@ -32,7 +32,13 @@ class Refused(Exception):
 
 class SourceWriter:
     def __init__(
-        self, archive: Archive, job: ReadJob, version: int, alias: Alias, host: str, tell: Callable[[str, int], None]
+        self,
+        archive: Archive,
+        job: ReadJob,
+        version: int,
+        alias: Alias,
+        host: str,
+        tell: Callable[[str, int], None],
     ) -> None:
         """`tell` hears of each changed session, with its number of new events."""
         self._archive, self._job, self._version, self._tell = archive, job, version, tell
@@ -64,7 +70,9 @@ class SourceWriter:
             identities.translate(db, provider, part)
 
     def _apply(self, db: sqlite3.Connection, batch: Batch) -> list[tuple[str, int]]:
-        if batch.from_start:  # Also after some batches of an append, if the provider then needs the whole source.
+        if (
+            batch.from_start
+        ):  # Also after some batches of an append, if the provider then needs the whole source.
             self._first = True
             self._writers.clear()
         if self._first:
@@ -75,7 +83,8 @@ class SourceWriter:
             store_original(db, self._source, self._read, update)
         changes = [change for part in batch.sessions if (change := self._store_session(db, part))]
         db.executemany(
-            "INSERT INTO unknown_records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
+            "INSERT INTO unknown_records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count"
+            " + excluded.count",
             [(self._source, name, count) for name, count in batch.unknown.items()],
         )
         db.executemany(
@@ -86,7 +95,9 @@ class SourceWriter:
             # Should this source come to rank highest, its events are needed from its start.
             db.execute("DELETE FROM checkpoints WHERE source = ?", (self._source,))
         elif batch.checkpoint is not None:
-            db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (self._source, batch.checkpoint))
+            db.execute(
+                "INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (self._source, batch.checkpoint)
+            )
         if batch.last:
             self._end(db, batch)
         if batch.last or self._first:
@@ -103,7 +114,8 @@ class SourceWriter:
         if batch.from_start and self._job.replay is None:
             read = db.execute("INSERT INTO reads (source) VALUES (?)", (self._source,)).lastrowid
             db.execute(
-                "UPDATE sources SET read = ?, parser_version = ? WHERE id = ?", (read, self._version, self._source)
+                "UPDATE sources SET read = ?, parser_version = ? WHERE id = ?",
+                (read, self._version, self._source),
             )
         current = db.execute("SELECT read FROM sources WHERE id = ?", (self._source,)).fetchone()[0]
         self._read = self._job.replay or current
@@ -114,7 +126,8 @@ class SourceWriter:
         # Without its stamp, a source is read again by the next scan.
         stamp = None if self.failed else self._job.source.stamp
         db.execute(
-            "UPDATE sources SET stamp = ?, excluded_cwd = ?, excluded_in = nullif(?, '') WHERE id = ?",
+            "UPDATE sources SET stamp = ?, excluded_cwd = ?, excluded_in = nullif(?,"
+            " '') WHERE id = ?",
             (stamp, batch.excluded_cwd, batch.worked_in, self._source),
         )
         if batch.excluded_cwd is not None:
@@ -124,15 +137,21 @@ class SourceWriter:
 
     def _note(self, db: sqlite3.Connection, problems: list[Problem]) -> None:
         self.failed = self.failed or any(problem.kind == ProblemKind.FAILED for problem in problems)
-        shown = [Problem(self._shown(problem.path), problem.reason, problem.kind) for problem in problems]
+        shown = [
+            Problem(self._shown(problem.path), problem.reason, problem.kind) for problem in problems
+        ]
         record_problems(db, self._job.provider, self._source, shown, self._host)
 
     def _store_session(self, db: sqlite3.Connection, part: SessionBatch) -> tuple[str, int] | None:
         provider, native_id, source = self._job.provider, clean(part.native_id), self._job.source
-        if is_forgotten(db, provider, native_id) or not (row := self._session_row(db, native_id, part)):
+        if is_forgotten(db, provider, native_id) or not (
+            row := self._session_row(db, native_id, part)
+        ):
             return None
         if row["id"] not in self._described:
-            db.execute("INSERT OR IGNORE INTO session_sources VALUES (?, ?)", (row["id"], self._source))
+            db.execute(
+                "INSERT OR IGNORE INTO session_sources VALUES (?, ?)", (row["id"], self._source)
+            )
             self._described.add(row["id"])
         added, changed, stored = 0, False, facts_of(row)
         has_moved = self._is_new_place(db, row)
@@ -143,7 +162,11 @@ class SourceWriter:
             added, changed = writer.added - before, writer.changed
         db.executemany(
             "INSERT OR IGNORE INTO delegations VALUES (?, ?, ?)",
-            [(row["id"], one.child, one.call_id) for one in part.changes if isinstance(one, Delegated)],
+            [
+                (row["id"], one.child, one.call_id)
+                for one in part.changes
+                if isinstance(one, Delegated)
+            ],
         )
         part.facts.last_modified = source.modified if added else 0
         if leads:
@@ -152,46 +175,78 @@ class SourceWriter:
             facts = _merged(part.facts, stored, replace=True)
         changed = changed or facts != row["facts"]
         db.execute(
-            "UPDATE sessions SET facts = ?, stale = 1, unreported = coalesce(unreported, ?) WHERE id = ?",
+            "UPDATE sessions SET facts = ?, stale = 1, unreported = coalesce(unreported,"
+            " ?) WHERE id = ?",
             (facts, "updated" if changed and self._job.replay is None else None, row["id"]),
         )
         return (f"{provider}:{native_id}", added) if changed else None
 
-    def _session_row(self, db: sqlite3.Connection, native_id: str, part: SessionBatch) -> sqlite3.Row | None:
+    def _session_row(
+        self, db: sqlite3.Connection, native_id: str, part: SessionBatch
+    ) -> sqlite3.Row | None:
         source, names = self._job.source, (self._job.provider, native_id)
-        find = "SELECT id, facts, source, store, rank, size FROM sessions WHERE provider = ? AND native_id = ?"
+        find = (
+            "SELECT id, facts, source, store, rank, size FROM sessions WHERE provider = ? AND"
+            " native_id = ?"
+        )
         row: sqlite3.Row | None = db.execute(find, names).fetchone()
         if not row and (part.changes or part.facts.unread):
-            facts = msgspec.msgpack.encode(Facts(first_modified=source.first_seen or source.modified))
+            facts = msgspec.msgpack.encode(
+                Facts(first_modified=source.first_seen or source.modified)
+            )
             db.execute(
                 "INSERT INTO sessions (provider, native_id, host, facts, source, store, rank, size)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*names, hosts.whole_id(db, self._host), facts, self._source, source.store, source.rank, source.size),
+                (
+                    *names,
+                    hosts.whole_id(db, self._host),
+                    facts,
+                    self._source,
+                    source.store,
+                    source.rank,
+                    source.size,
+                ),
             )
             row = db.execute(find, names).fetchone()
         return row
 
     def _is_new_place(self, db: sqlite3.Connection, session: sqlite3.Row) -> bool:
-        """Whether this is the agent's own file of a session that was last read from a vanished file or an import."""
+        """Whether this is the agent's own file of a session that was last read from a vanished file
+        or an import.
+        """
         if not self._job.source.marks or session["source"] == self._source:
             return False
         query = (
-            "SELECT 1 FROM sources JOIN roots USING (provider, host) WHERE id = ? AND root = roots.path AND NOT missing"
+            "SELECT 1 FROM sources JOIN roots USING (provider, host) WHERE id = ? AND root ="
+            " roots.path AND NOT missing"
         )
-        is_watched = [db.execute(query, (one,)).fetchone() is not None for one in (self._source, session["source"])]
+        is_watched = [
+            db.execute(query, (one,)).fetchone() is not None
+            for one in (self._source, session["source"])
+        ]
         return is_watched == [True, False]
 
     def _leads(self, session: sqlite3.Row, part: SessionBatch) -> bool:
-        """Whether this source has the last word on a session. Of two copies, the smaller is taken for the older."""
+        """Whether this source has the last word on a session.
+
+        Of two copies, the smaller is taken for the older.
+        """
         source = self._job.source
         if session["source"] == self._source:
             return True
-        if self._job.replay is not None or not any(isinstance(change, Added) for change in part.changes):
+        if self._job.replay is not None or not any(
+            isinstance(change, Added) for change in part.changes
+        ):
             return False
         return (source.rank, source.size) > (session["rank"], session["size"])
 
-    def _writer(self, db: sqlite3.Connection, session: sqlite3.Row, leads: bool) -> EventWriter | None:
-        """A copy of the leading source adds the events that only it has. A lesser store adds none."""
+    def _writer(
+        self, db: sqlite3.Connection, session: sqlite3.Row, leads: bool
+    ) -> EventWriter | None:
+        """A copy of the leading source adds the events that only it has.
+
+        A lesser store adds none.
+        """
         source, session_id, replay = self._job.source, session["id"], self._job.replay
         same_store = source.store == session["store"]
         if leads and replay is None:
@@ -202,7 +257,10 @@ class SourceWriter:
         elif not leads:
             self._outranked = True
             for table in ("events", "usage") if replay else ():
-                db.execute(f"UPDATE {table} SET read = -read WHERE session = ? AND read = ?", (session_id, -self._read))
+                db.execute(
+                    f"UPDATE {table} SET read = -read WHERE session = ? AND read = ?",
+                    (session_id, -self._read),
+                )
             if not same_store:
                 return None
         writer = self._writers.get(session_id)
@@ -226,8 +284,12 @@ def record_problems(
     db: sqlite3.Connection, provider: str, source: int | None, problems: list[Problem], host: str
 ) -> None:
     db.executemany(
-        "INSERT INTO problems (host, provider, source, path, reason, kind) VALUES (?, ?, ?, ?, ?, ?)",
-        [(host, provider, source, problem.path, problem.reason, problem.kind) for problem in problems],
+        "INSERT INTO problems (host, provider, source, path, reason, kind) VALUES (?,"
+        " ?, ?, ?, ?, ?)",
+        [
+            (host, provider, source, problem.path, problem.reason, problem.kind)
+            for problem in problems
+        ],
     )
 
 
@@ -238,11 +300,15 @@ def begin_replay(db: sqlite3.Connection, source: int) -> list[int]:
     """
     names = {"source": source}
     db.execute("UPDATE sources SET parser_version = NULL, stamp = NULL WHERE id = :source", names)
-    passes = {row[0] for row in db.execute("SELECT read FROM sources WHERE id = :source AND read", names)}
+    passes = {
+        row[0] for row in db.execute("SELECT read FROM sources WHERE id = :source AND read", names)
+    }
     for table in ("events", "usage"):
         own = f"session IN ({_ITS_SESSIONS}) AND abs(read) IN ({_ITS_READS})"
         db.execute(f"UPDATE {table} SET read = -abs(read) WHERE {own}", names)
-        passes |= {-row[0] for row in db.execute(f"SELECT DISTINCT read FROM {table} WHERE {own}", names)}
+        passes |= {
+            -row[0] for row in db.execute(f"SELECT DISTINCT read FROM {table} WHERE {own}", names)
+        }
     return sorted(passes)
 
 
@@ -258,7 +324,10 @@ def end_replay(db: sqlite3.Connection, source: int, version: int, current: int) 
 
 
 def abandon_replay(db: sqlite3.Connection, source: int) -> None:
-    """Keep what the earlier parser derived. The checkpoint may be of an old pass, so the next read starts anew."""
+    """Keep what the earlier parser derived.
+
+    The checkpoint may be of an old pass, so the next read starts anew.
+    """
     names = {"source": source}
     for table in ("events", "usage"):
         db.execute(f"UPDATE {table} SET read = -read WHERE {_UNSEEN}", names)
@@ -271,13 +340,16 @@ def _mark_dropped(db: sqlite3.Connection, source: int, current: int) -> None:
     earlier = f"{_ITS_READS} AND id != :current"
     if db.execute(earlier, names).fetchone() and not _was_unreadable(db, names):
         db.execute(
-            f"UPDATE events SET dropped = 1 WHERE session IN ({_ITS_SESSIONS}) AND NOT dropped AND read IN ({earlier})",
+            f"UPDATE events SET dropped = 1 WHERE session IN ({_ITS_SESSIONS}) AND NOT dropped AND"
+            f" read IN ({earlier})",
             names,
         )
 
 
 def _was_unreadable(db: sqlite3.Connection, names: dict[str, int]) -> bool:
-    """A file of nothing but damage, or one too large to parse, does not show that its events were taken back."""
+    """A file of nothing but damage, or one too large to parse, does not show that its events were
+    taken back.
+    """
     skipped = "SELECT 1 FROM problems WHERE source = :source AND kind IN ('skipped', 'unfinished')"
     seen = f"SELECT 1 FROM events WHERE session IN ({_ITS_SESSIONS}) AND read = :current"
     return bool(db.execute(skipped, names).fetchone()) and not db.execute(seen, names).fetchone()
@@ -289,7 +361,9 @@ def _captioned(db: sqlite3.Connection, batch: Batch) -> list[int]:
 
 
 def _merged(known: Facts, new: Facts, replace: bool) -> bytes:
-    """A rewritten file may have lost its title or its first lines, so what is no longer said is kept."""
+    """A rewritten file may have lost its title or its first lines, so what is no longer said is
+    kept.
+    """
     facts = Facts()
     for name in Facts.__struct_fields__:
         value, before = getattr(new, name), getattr(known, name)

@@ -1,4 +1,6 @@
-"""A title for a session whose agent gave it none: its first request that says something, as plain text."""
+"""A title for a session whose agent gave it none: its first request that says something, as plain
+text.
+"""
 
 import re
 import sqlite3
@@ -9,7 +11,9 @@ from threadline.store.blobs import load_body
 _MESSAGES_TRIED = 8
 _READ = 8000
 _LINK = re.compile(r"!?\[([^\[\]\n]{0,300})\]\((?:[^()\n]|\([^()\n]*\)){1,2000}\)")
-_ATTACHMENT = re.compile(r"\[(?:Image|Pasted text|Pasted content)(?:(?: #?\d+|: )[^\]\n]{0,200})?\]", re.IGNORECASE)
+_ATTACHMENT = re.compile(
+    r"\[(?:Image|Pasted text|Pasted content)(?:(?: #?\d+|: )[^\]\n]{0,200})?\]", re.IGNORECASE
+)
 _LINE_MARKS = re.compile(
     r"^[ \t]*(?:#{1,6}[ \t]+|>[ \t]?|[-*+][ \t]+(?:\[[ xX]\][ \t]+)?|```.*|[-=*_]{3,}[ \t]*$)", re.M
 )
@@ -25,15 +29,19 @@ _PLAN_LEAD = re.compile(r"\A(?:please )?implement (?:the following|this) plan:\s
 _LABEL = re.compile(r"\A(?:implementation plan|plan|task)\s*[:：—–-]\s+", re.IGNORECASE)
 _BARE_COMMAND = re.compile(r"[/$][\w:.-]*")
 _FILLER = re.compile(
-    r"\b(?:hi|hello|hey|good (?:morning|afternoon|evening)|claude|codex|please|thanks?|you|ok|okay|yes|no|go|on|ahead"
-    r"|continue|resume|proceed|test|let'?s|pick up|from|where (?:we|you) left off|there|keep going|try again)\b"
+    r"\b(?:hi|hello|hey|good (?:morning|afternoon|evening)|claude|codex|please|thanks?|you|ok|okay"
+    r"|yes|no|go|on|ahead"
+    r"|continue|resume|proceed|test|let'?s|pick up|from|where (?:we|you) left off|there"
+    r"|keep going|try again)\b"
     r"|你好|继续|繼續|こんにちは|続けて",
     re.IGNORECASE,
 )
 
 
 def from_opening(db: sqlite3.Connection, session: int) -> str:
-    """What was asked in the session itself comes before what it inherited, and that before the agent's own words."""
+    """What was asked in the session itself comes before what it inherited, and that before the
+    agent's own words.
+    """
     fallback = ""
     for condition in (
         "kind = 'user' AND origin != 'injected' AND NOT inherited AND NOT abandoned",
@@ -41,7 +49,9 @@ def from_opening(db: sqlite3.Connection, session: int) -> str:
         "kind = 'assistant'",
         "kind = 'tool_call'",
     ):
-        query = f"SELECT id FROM events WHERE session = ? AND {condition} ORDER BY place, seq LIMIT ?"
+        query = (
+            f"SELECT id FROM events WHERE session = ? AND {condition} ORDER BY place, seq LIMIT ?"
+        )
         for (event,) in db.execute(query, (session, _MESSAGES_TRIED)).fetchall():
             title = plain(load_body(db, event).text)
             if says_something(title):
@@ -53,9 +63,13 @@ def from_opening(db: sqlite3.Connection, session: int) -> str:
 
 
 def plain(message: str) -> str:
-    """Without Markdown. The title is masked later, so the marks and lines by which a secret is known must stay."""
+    """Without Markdown. The title is masked later, so the marks and lines by which a secret is
+    known must stay.
+    """
     text = _PLAN_LEAD.sub("", message[:_READ].strip())
-    if text.startswith('"') and message.rstrip().endswith('"') and '"' not in text[1:-1]:  # As a script passes it.
+    if (
+        text.startswith('"') and message.rstrip().endswith('"') and '"' not in text[1:-1]
+    ):  # As a script passes it.
         text = text.removeprefix('"').removesuffix('"')
     heading = _HEADING.match(text)
     own = _LABEL.sub("", heading[1]) if heading else ""
@@ -73,7 +87,9 @@ def plain(message: str) -> str:
 
 
 def says_something(title: str) -> bool:
-    """A shell line, a command without arguments, a greeting and "continue" do not tell sessions apart."""
+    """A shell line, a command without arguments, a greeting and "continue" do not tell sessions
+    apart.
+    """
     if title.startswith("!") or _BARE_COMMAND.fullmatch(title):
         return False
     return sum(letter.isalnum() for letter in _FILLER.sub("", title[:200])) > 1

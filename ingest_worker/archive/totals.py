@@ -1,4 +1,6 @@
-"""Keeps the archive's running totals current, at a cost that follows what changed and not the session's size."""
+"""Keeps the archive's running totals current, at a cost that follows what changed and not the
+session's size.
+"""
 
 import sqlite3
 from collections import defaultdict
@@ -6,7 +8,16 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from threadline.model import Relation
-from threadline.store.tallies import ADD_UP, KEYS, MEASURES, PLACE, Cut, event_share, quarter_of, usage_share
+from threadline.store.tallies import (
+    ADD_UP,
+    KEYS,
+    MEASURES,
+    PLACE,
+    Cut,
+    event_share,
+    quarter_of,
+    usage_share,
+)
 
 _COLUMNS = ", ".join((*KEYS, *MEASURES))
 _NAMES = (*PLACE, *KEYS[1:])
@@ -16,15 +27,22 @@ Share = Sequence[Any]
 
 def update(db: sqlite3.Connection, session_id: int) -> None:
     """Call it once the session's own row is up to date."""
-    query = f"SELECT {', '.join(PLACE)}, visible, relation, {quarter_of('first_at')} AS at FROM sessions WHERE id = ?"
+    query = (
+        f"SELECT {', '.join(PLACE)}, visible, relation, {quarter_of('first_at')} AS at FROM"
+        " sessions WHERE id = ?"
+    )
     session = db.execute(query, (session_id,)).fetchone()
     if not session["visible"]:
         withdraw(db, session_id)
         return
     is_subagent = session["relation"] == Relation.SUBAGENT
     basis = repr((session["repo"], session["remote"], session["at"], is_subagent))
-    if db.execute("SELECT 1 FROM tallied WHERE session = ? AND basis = ?", (session_id, basis)).fetchone():
-        shares = db.execute(f"DELETE FROM tally_changes WHERE session = ? RETURNING {_COLUMNS}", (session_id,))
+    if db.execute(
+        "SELECT 1 FROM tallied WHERE session = ? AND basis = ?", (session_id, basis)
+    ).fetchone():
+        shares = db.execute(
+            f"DELETE FROM tally_changes WHERE session = ? RETURNING {_COLUMNS}", (session_id,)
+        )
         changes: list[Share] = shares.fetchall()
     else:
         withdraw(db, session_id)
@@ -40,16 +58,26 @@ def update(db: sqlite3.Connection, session_id: int) -> None:
 
 def withdraw(db: sqlite3.Connection, session_id: int) -> None:
     """Take a session out of every total."""
-    for place in db.execute("DELETE FROM tallied WHERE session = ? RETURNING *", (session_id,)).fetchall():
+    for place in db.execute(
+        "DELETE FROM tallied WHERE session = ? RETURNING *", (session_id,)
+    ).fetchall():
         db.execute("DELETE FROM tally_changes WHERE session = ?", (session_id,))
-        shares = db.execute(f"DELETE FROM session_tallies WHERE session = ? RETURNING {_COLUMNS}", (session_id,))
+        shares = db.execute(
+            f"DELETE FROM session_tallies WHERE session = ? RETURNING {_COLUMNS}", (session_id,)
+        )
         _spread(db, place, shares.fetchall(), -1)
 
 
 def _count(db: sqlite3.Connection, session_id: int) -> Iterable[Share]:
-    for table, (values, counts) in {"events": event_share("one"), "usage": usage_share("one")}.items():
+    for table, (values, counts) in {
+        "events": event_share("one"),
+        "usage": usage_share("one"),
+    }.items():
         columns = [*values[: len(KEYS)], *(f"sum({value})" for value in values[len(KEYS) :])]
-        query = f"SELECT {', '.join(columns)} FROM {table} one WHERE session = ? AND {counts} GROUP BY 1, 2, 3, 4"
+        query = (
+            f"SELECT {', '.join(columns)} FROM {table} one WHERE session = ? AND {counts} GROUP"
+            " BY 1, 2, 3, 4"
+        )
         yield from db.execute(query, (session_id,)).fetchall()
 
 
@@ -60,17 +88,26 @@ def _spread(db: sqlite3.Connection, place: sqlite3.Row, shares: Sequence[Share],
         for cut in Cut:
             if "tool" in cut.columns and not action:
                 continue
-            kept = [value if name in cut.columns else "" for name, value in zip(_NAMES, values, strict=True)]
+            kept = [
+                value if name in cut.columns else ""
+                for name, value in zip(_NAMES, values, strict=True)
+            ]
             total = sums[cut.number, cut.start_of(at), *kept]
             for position, measure in enumerate(measures):
                 total[position] += sign * measure
     _add(db, "tallies", ("cut", "at", *_NAMES), [(*key, *total) for key, total in sums.items()])
 
 
-def _add(db: sqlite3.Connection, table: str, keys: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def _add(
+    db: sqlite3.Connection, table: str, keys: Sequence[str], rows: Sequence[Sequence[Any]]
+) -> None:
     marks = ", ".join("?" * (len(keys) + len(MEASURES)))
     db.executemany(f"INSERT INTO {table} VALUES ({marks}) {ADD_UP}", rows)
     # An empty row would keep the name of a forgotten session's repository.
-    is_empty = " AND ".join([*(f"{key} = ?" for key in keys), *(f"{name} = 0" for name in MEASURES)])
-    lowered = [row[: len(keys)] for row in rows if min(row[len(keys) :]) < 0 or not any(row[len(keys) :])]
+    is_empty = " AND ".join(
+        [*(f"{key} = ?" for key in keys), *(f"{name} = 0" for name in MEASURES)]
+    )
+    lowered = [
+        row[: len(keys)] for row in rows if min(row[len(keys) :]) < 0 or not any(row[len(keys) :])
+    ]
     db.executemany(f"DELETE FROM {table} WHERE {is_empty}", lowered)

@@ -22,14 +22,20 @@ def finish(db: sqlite3.Connection) -> None:
 
 
 def _recount(db: sqlite3.Connection) -> None:
-    """The latest sessions first. In a large archive, the rest follow as their sources are replayed."""
+    """The latest sessions first.
+
+    In a large archive, the rest follow as their sources are replayed.
+    """
     due = time.monotonic() + _RECOUNT_SECONDS
     query = (
         "SELECT id FROM tallied CROSS JOIN sessions ON id = session WHERE basis IS NULL AND visible"
         " ORDER BY updated_at DESC"
     )
     # The old count is the only sign that events are gone, and `db repair` needs it.
-    is_whole = "SELECT event_count = (SELECT count(*) FROM events WHERE session = ?1) FROM sessions WHERE id = ?1"
+    is_whole = (
+        "SELECT event_count = (SELECT count(*) FROM events WHERE session = ?1) FROM sessions"
+        " WHERE id = ?1"
+    )
     for (session,) in db.execute(query).fetchall():
         if time.monotonic() > due:
             return
@@ -39,14 +45,19 @@ def _recount(db: sqlite3.Connection) -> None:
 
 def _record_goose_births(db: sqlite3.Connection) -> None:
     query = (
-        "SELECT sessions.*, sources.host AS source_host FROM sessions JOIN sources ON sources.id = source"
+        "SELECT sessions.*, sources.host AS source_host FROM sessions JOIN sources ON"
+        " sources.id = source"
         " WHERE sessions.provider = 'goose' AND sessions.store = 'database'"
     )
     for session in db.execute(query).fetchall():
         if born_at := facts_of(session).created_at:
             native_id = session["native_id"]
-            identities.record_birth(db, "goose", native_id, born_at, native_id, session["source_host"])
-    for (native_id,) in db.execute("SELECT native_id FROM forgotten WHERE provider = 'goose'").fetchall():
+            identities.record_birth(
+                db, "goose", native_id, born_at, native_id, session["source_host"]
+            )
+    for (native_id,) in db.execute(
+        "SELECT native_id FROM forgotten WHERE provider = 'goose'"
+    ).fetchall():
         identities.record_birth(db, "goose", native_id, -now(), native_id, "")
 
 

@@ -29,7 +29,8 @@ class _Stamp:
 def correct(db: sqlite3.Connection, session: int, facts: Facts) -> None:
     written_at = last_written(facts)
     first, last, has_corrections = db.execute(
-        "SELECT min(at), max(at), EXISTS (SELECT 1 FROM wrong_times WHERE session = ?1) FROM events WHERE session = ?1",
+        "SELECT min(at), max(at), EXISTS (SELECT 1 FROM wrong_times WHERE session = ?1) FROM"
+        " events WHERE session = ?1",
         (session,),
     ).fetchone()
     if last and (has_corrections or last - first > DAY or last > written_at + _CLOCK_SKEW):
@@ -56,7 +57,9 @@ def believed(db: sqlite3.Connection, session: int, facts: Facts, at: int) -> int
     written_at = last_written(facts) + _CLOCK_SKEW
     if at > now() + _CLOCK_SKEW or 0 < facts.created_at <= written_at < at:
         return 0
-    if db.execute("SELECT 1 FROM wrong_times WHERE session = ? AND recorded = ?", (session, at)).fetchone():
+    if db.execute(
+        "SELECT 1 FROM wrong_times WHERE session = ? AND recorded = ?", (session, at)
+    ).fetchone():
         return 0
     return at
 
@@ -64,7 +67,10 @@ def believed(db: sqlite3.Connection, session: int, facts: Facts, at: int) -> int
 def _stamps(db: sqlite3.Connection, session: int, is_inherited: bool) -> list[_Stamp]:
     query = "SELECT event, recorded, given FROM wrong_times WHERE session = ?"
     known = {event: (recorded, given) for event, recorded, given in db.execute(query, (session,))}
-    query = "SELECT id, at, origin FROM events WHERE session = ? AND at AND (inherited > 0) = ? ORDER BY place, seq"
+    query = (
+        "SELECT id, at, origin FROM events WHERE session = ? AND at AND (inherited > 0) = ? ORDER"
+        " BY place, seq"
+    )
     stamps = []
     for event, at, origin in db.execute(query, (session, is_inherited)):
         # A new pass over the source writes the recorded time again.
@@ -74,7 +80,9 @@ def _stamps(db: sqlite3.Connection, session: int, is_inherited: bool) -> list[_S
 
 
 def _find_future(stamps: list[_Stamp], written_at: int) -> None:
-    """Nothing is later than the file that holds it, which stays true once the wrong time has passed."""
+    """Nothing is later than the file that holds it, which stays true once the wrong time has
+    passed.
+    """
     late = [stamp for stamp in stamps if stamp.recorded > written_at + _CLOCK_SKEW]
     # When much is later, it may be the file's date that is wrong, as after unpacking a zip.
     is_exception = len(late) < len(stamps) and _is_lone(late)
@@ -103,7 +111,8 @@ def _find_strays(stamps: list[_Stamp]) -> None:
         elif following[0].recorded < at:
             is_stray = not _is_lone(following)
         else:
-            # Some formats give one time to a whole exchange, and a chat can be taken up after years.
+            # Some formats give one time to a whole exchange, and a chat can be taken up after
+            # years.
             is_exchange = {Origin.HUMAN, Origin.AGENT} <= {stamp.origin for stamp in run}
             is_stray = following[0].recorded - at > _YEAR and not is_exchange
         if is_stray:
@@ -130,5 +139,8 @@ def _store(db: sqlite3.Connection, session: int, stamps: list[_Stamp], written_a
         if at != stamp.stored:
             db.execute("UPDATE events SET at = ? WHERE id = ?", (at, stamp.event))
             db.execute("UPDATE touches SET at = ? WHERE event = ?", (at, stamp.event))
-            db.execute("UPDATE usage SET at = ? WHERE session = ? AND event = ?", (at, session, stamp.event))
+            db.execute(
+                "UPDATE usage SET at = ? WHERE session = ? AND event = ?",
+                (at, session, stamp.event),
+            )
             reindex_later(db, stamp.event)

@@ -50,19 +50,31 @@ def roots_in(environment: Mapping[str, str], settings: Settings) -> set[tuple[st
     if not settings.default_roots or not Path(environment.get("HOME", "")).is_absolute():
         return set()
     places = locations.Places(environment)
-    return {(name, os.path.realpath(root)) for name in providers.names() for root in default_roots(name, places)}
+    return {
+        (name, os.path.realpath(root))
+        for name in providers.names()
+        for root in default_roots(name, places)
+    }
 
 
-def remember_roots(archive: Archive, environment: Mapping[str, str], settings: Settings) -> list[str]:
+def remember_roots(
+    archive: Archive, environment: Mapping[str, str], settings: Settings
+) -> list[str]:
     """Record where a client's agents live. Returns the providers that gained a root."""
     roots = roots_in(environment, settings)
     # A snapshot first, so that a command never waits behind a long write for nothing.
     with snapshot(archive.path) as db:
-        roots -= set(map(tuple, db.execute("SELECT provider, path FROM roots WHERE NOT configured AND host = ''")))
+        roots -= set(
+            map(
+                tuple,
+                db.execute("SELECT provider, path FROM roots WHERE NOT configured AND host = ''"),
+            )
+        )
     if roots:
         with archive.transaction() as db:
             db.executemany(
-                "INSERT INTO roots (provider, path) VALUES (?, ?) ON CONFLICT DO UPDATE SET configured = 0",
+                "INSERT INTO roots (provider, path) VALUES (?, ?) ON CONFLICT DO UPDATE SET"
+                " configured = 0",
                 sorted(roots),
             )
     return sorted({name for name, _ in roots})
@@ -81,13 +93,23 @@ def default_roots(provider: str, places: locations.Places) -> list[Path]:
 def known_folders(archive: Archive, host: str = "") -> list[str]:
     with snapshot(archive.path) as db:
         query = "SELECT DISTINCT cwd, repo, worktree FROM sessions WHERE host = ?"
-        folders = {folder for row in db.execute(query, (hosts.whole_id(db, host),)) for folder in row if folder}
+        folders = {
+            folder
+            for row in db.execute(query, (hosts.whole_id(db, host),))
+            for folder in row
+            if folder
+        }
         query = "SELECT DISTINCT excluded_in FROM sources WHERE excluded_in NOTNULL AND host = ?"
         return sorted(folders.union(row[0] for row in db.execute(query, (host,))))
 
 
 def known_roots(db: sqlite3.Connection, provider: str) -> list[Path]:
-    return [Path(row[0]) for row in db.execute("SELECT path FROM roots WHERE provider = ? AND host = ''", (provider,))]
+    return [
+        Path(row[0])
+        for row in db.execute(
+            "SELECT path FROM roots WHERE provider = ? AND host = ''", (provider,)
+        )
+    ]
 
 
 def survey(
@@ -119,8 +141,12 @@ def list_roots(
         if settings.exclude and sources:
             find_delegators(listing, sources, providers.load(provider).child_pattern)
         listing.present = os.path.exists(listing.root)  # noqa: PTH110 (pathlib raises when access is denied)
-        if not (listing.present or listing.problems) and str(listing.root) in _configured(provider, settings):
-            listing.failed(listing.root, f"is named by `roots.{provider}` in the settings, but is not there")
+        if not (listing.present or listing.problems) and str(listing.root) in _configured(
+            provider, settings
+        ):
+            listing.failed(
+                listing.root, f"is named by `roots.{provider}` in the settings, but is not there"
+            )
     return listed
 
 
@@ -136,19 +162,32 @@ def record_listings(
             _mark_vanished(db, provider, listing, sources, host)
         wanted, found = wanted + to_read, found + seen
         db.execute(
-            "UPDATE roots SET present = ?, scanned_at = ? WHERE provider = ? AND host = ? AND path = ?",
+            "UPDATE roots SET present = ?, scanned_at = ? WHERE provider = ? AND host ="
+            " ? AND path = ?",
             (listing.present, now(), provider, host, str(listing.root)),
         )
     problems = [problem for listing, _ in listed for problem in listing.problems]
-    replace_listing_problems(db, provider, [*([] if host else _loading_problems(provider)), *problems], host)
+    replace_listing_problems(
+        db, provider, [*([] if host else _loading_problems(provider)), *problems], host
+    )
     return wanted, found
 
 
-def replace_listing_problems(db: sqlite3.Connection, provider: str, problems: list[Problem], host: str = "") -> None:
-    query = "DELETE FROM problems WHERE provider = ? AND host = ? AND source IS NULL RETURNING reported, path, reason"
-    reported = [(host, row[1], row[2]) for row in db.execute(query, (provider, host)).fetchall() if row[0]]
+def replace_listing_problems(
+    db: sqlite3.Connection, provider: str, problems: list[Problem], host: str = ""
+) -> None:
+    query = (
+        "DELETE FROM problems WHERE provider = ? AND host = ? AND source IS NULL RETURNING"
+        " reported, path, reason"
+    )
+    reported = [
+        (host, row[1], row[2]) for row in db.execute(query, (provider, host)).fetchall() if row[0]
+    ]
     record_problems(db, provider, None, list(dict.fromkeys(problems)), host)
-    query = "UPDATE problems SET reported = 1 WHERE source IS NULL AND host = ? AND path = ? AND reason = ?"
+    query = (
+        "UPDATE problems SET reported = 1 WHERE source IS NULL AND host = ? AND path = ?"
+        " AND reason = ?"
+    )
     db.executemany(query, reported)
 
 
@@ -157,7 +196,10 @@ def _configured(provider: str, settings: Settings) -> list[str]:
 
 
 def outdated_sources(db: sqlite3.Connection, provider: str) -> list[Wanted]:
-    """Those that another version of the parser read. No listing finds the ones that are gone, or were imported."""
+    """Those that another version of the parser read.
+
+    No listing finds the ones that are gone, or were imported.
+    """
     if not db.execute("SELECT 1 FROM sources WHERE provider = ?", (provider,)).fetchone():
         return []  # Its module is then not loaded.
     is_outdated = f"parser_version IS NOT {providers.version_of(provider)}"
@@ -205,9 +247,17 @@ def _loading_problems(provider: str) -> list[Problem]:
 
 
 def register(
-    db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source], settings: Settings, host: str = ""
+    db: sqlite3.Connection,
+    provider: str,
+    listing: Listing,
+    sources: list[Source],
+    settings: Settings,
+    host: str = "",
 ) -> tuple[list[Wanted], list[Wanted]]:
-    """Record the sources under a root. Returns those to read, and all that are neither forgotten nor excluded."""
+    """Record the sources under a root.
+
+    Returns those to read, and all that are neither forgotten nor excluded.
+    """
     if not sources:
         return [], []
     alias, version = listing.alias, providers.version_of(provider)
@@ -215,7 +265,10 @@ def register(
     place = (provider, alias.shown(root), host)
     # A delivery names one source, and must not cost a pass over its whole root.
     up_to_date = _up_to_date(db, place, version) if len(sources) > 1 else {}
-    forgotten = {row[0] for row in db.execute("SELECT native_id FROM forgotten WHERE provider = ?", (provider,))}
+    forgotten = {
+        row[0]
+        for row in db.execute("SELECT native_id FROM forgotten WHERE provider = ?", (provider,))
+    }
     wanted, found = [], []
     for source in {(source.store, source.key): source for source in sources}.values():
         name = identities.name_of(db, provider, source, host)
@@ -235,7 +288,10 @@ def register(
 
 
 def _up_to_date(db: sqlite3.Connection, place: _Place, version: int) -> dict[int, int]:
-    """The ids of the sources that need nothing while their stamps stand, by stamp. A rescan reads no more of them."""
+    """The ids of the sources that need nothing while their stamps stand, by stamp.
+
+    A rescan reads no more of them.
+    """
     query = (
         f"SELECT json_group_array(stamp), json_group_array(id) FROM sources WHERE {_IN_PLACE}"
         " AND stamp NOTNULL AND parser_version = ? AND NOT missing AND excluded_cwd IS NULL"
@@ -245,7 +301,9 @@ def _up_to_date(db: sqlite3.Connection, place: _Place, version: int) -> dict[int
     return dict(zip(stamps, ids, strict=True))
 
 
-def _record(db: sqlite3.Connection, place: _Place, source: Source, name: identities.Name, path: str) -> sqlite3.Row:
+def _record(
+    db: sqlite3.Connection, place: _Place, source: Source, name: identities.Name, path: str
+) -> sqlite3.Row:
     """Note that a source is there, and where. Returns its row."""
     address = (*place, source.store, name.key)
     query = f"SELECT * FROM sources WHERE {_IN_PLACE} AND store = ? AND key = ?"
@@ -257,13 +315,19 @@ def _record(db: sqlite3.Connection, place: _Place, source: Source, name: identit
             (*address, name.native_id, source.rank, path),
         ).fetchall()[0]
     if row["missing"] or (row["path"], row["rank"]) != (path, source.rank):
-        db.execute("UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?", (path, source.rank, row["id"]))
+        db.execute(
+            "UPDATE sources SET missing = 0, path = ?, rank = ? WHERE id = ?",
+            (path, source.rank, row["id"]),
+        )
         refresh_missing(db, row["id"])
     return row
 
 
 def _archived_bytes(db: sqlite3.Connection, source: int) -> int:
-    query = "SELECT total(size) FROM files WHERE id IN (SELECT max(id) FROM files WHERE source = ? GROUP BY name)"
+    query = (
+        "SELECT total(size) FROM files WHERE id IN (SELECT max(id) FROM files WHERE source = ?"
+        " GROUP BY name)"
+    )
     return int(db.execute(query, (source,)).fetchone()[0])
 
 
@@ -272,11 +336,19 @@ def _count_present(db: sqlite3.Connection, provider: str, listing: Listing, host
     return int(db.execute(query, (provider, str(listing.root), host)).fetchone()[0])
 
 
-def _mark_vanished(db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source], host: str) -> None:
-    present = {(source.store, identities.name_of(db, provider, source, host).key) for source in sources}
+def _mark_vanished(
+    db: sqlite3.Connection, provider: str, listing: Listing, sources: list[Source], host: str
+) -> None:
+    present = {
+        (source.store, identities.name_of(db, provider, source, host).key) for source in sources
+    }
     query = f"SELECT id, store, key, path FROM sources WHERE {_IN_PLACE} AND NOT missing"
-    for source_id, store, key, path in db.execute(query, (provider, str(listing.root), host)).fetchall():
-        if (store, key) not in present and not any(_is_within(path, part) for part in listing.unlisted):
+    for source_id, store, key, path in db.execute(
+        query, (provider, str(listing.root), host)
+    ).fetchall():
+        if (store, key) not in present and not any(
+            _is_within(path, part) for part in listing.unlisted
+        ):
             db.execute("UPDATE sources SET missing = 1 WHERE id = ?", (source_id,))
             db.execute("DELETE FROM problems WHERE source = ? AND kind != 'skipped'", (source_id,))
             refresh_missing(db, source_id)

@@ -46,7 +46,10 @@ class Scanner(Protocol):
 
 
 class Watcher:
-    """A known file that changed is read at once. Anything else has its provider's roots listed again."""
+    """A known file that changed is read at once.
+
+    Anything else has its provider's roots listed again.
+    """
 
     def __init__(self, worker: Scanner) -> None:
         self._worker = worker
@@ -70,7 +73,10 @@ class Watcher:
 
     @property
     def is_current(self) -> bool:
-        """Whether every change would have been noticed by now. A file system that sends no events can belie it."""
+        """Whether every change would have been noticed by now.
+
+        A file system that sends no events can belie it.
+        """
         return (
             self._watching == _inodes(self._places)
             and not (self._surveyed.is_set() or self._to_survey or self._worker.busy)
@@ -81,7 +87,12 @@ class Watcher:
     def _learn(self, provider: str, found: list[Wanted]) -> None:
         # Worked out when a file first changes, so that a scan does not wait for it.
         self._owners[provider] = cache(
-            lambda: {file.path: wanted for wanted in found for file in wanted.source.files if file.is_whole}
+            lambda: {
+                file.path: wanted
+                for wanted in found
+                for file in wanted.source.files
+                if file.is_whole
+            }
         )
         self._surveyed.set()
 
@@ -92,25 +103,33 @@ class Watcher:
                 for number, paths in enumerate(self._changes(folders)):
                     if number == 0:
                         # What was written before the watch began sent no event.
-                        self._to_survey.update(name for place, name in self._places if place in folders)
+                        self._to_survey.update(
+                            name for place, name in self._places if place in folders
+                        )
                     self._react(paths)
                     self._watching = folders
                     if self._folders() != folders:
                         break
             except Exception:
                 self._watching = None
-                log.exception("Watching failed; scanning every %d seconds instead", _UNWATCHED_RESCAN_SECONDS)
+                log.exception(
+                    "Watching failed; scanning every %d seconds instead", _UNWATCHED_RESCAN_SECONDS
+                )
                 if not self._worker.stopping.wait(_UNWATCHED_RESCAN_SECONDS):
                     self._worker.rescan()
 
     def _folders(self) -> dict[Path, int]:
-        """The folders to watch, each with its inode: a watch does not follow a folder that is made anew."""
+        """The folders to watch, each with its inode: a watch does not follow a folder that is made
+        anew.
+        """
         if self._surveyed.is_set():
             self._surveyed.clear()
             roots = self._worker.roots()
             self._absent = {(root, name) for name, root in roots if not os.path.exists(root)}  # noqa: PTH110
             present = [(name, root) for name, root in roots if (root, name) not in self._absent]
-            self._places = {(place, name) for name, root in present for place in _watched(name, root)}
+            self._places = {
+                (place, name) for name, root in present for place in _watched(name, root)
+            }
         return _inodes(self._places)
 
     def _changes(self, folders: dict[Path, int]) -> Iterator[set[str]]:
@@ -139,7 +158,9 @@ class Watcher:
             for name in names or providers.names():
                 owner = self._owners.get(name, dict)().get(path)
                 if owner and (fresh := restat(owner.source)):
-                    changed[owner.id] = replace(owner, source=fresh, new_bytes=abs(fresh.size - owner.source.size))
+                    changed[owner.id] = replace(
+                        owner, source=fresh, new_bytes=abs(fresh.size - owner.source.size)
+                    )
                 else:
                     self._to_survey.add(name)
         if changed:
@@ -153,10 +174,17 @@ class Watcher:
             self._to_survey.clear()
 
     def _poll_single_files(self) -> None:
-        """A watch on an agent's whole home would cover its caches and work trees, so these are polled."""
-        watched = [*self._places, *((self._worker.data.settings, name) for name in providers.names())]
+        """A watch on an agent's whole home would cover its caches and work trees, so these are
+        polled.
+        """
+        watched = [
+            *self._places,
+            *((self._worker.data.settings, name) for name in providers.names()),
+        ]
         stamps = {place: _stamp(place) for place in {place for place, _ in watched}}
-        self._to_survey.update(name for place, name in watched if stamps[place] != self._stamps.get(place))
+        self._to_survey.update(
+            name for place, name in watched if stamps[place] != self._stamps.get(place)
+        )
         self._to_survey.update(name for root, name in self._absent if os.path.exists(root))  # noqa: PTH110
         self._stamps = stamps
 

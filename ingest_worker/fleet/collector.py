@@ -1,4 +1,6 @@
-"""Brings the archive level with this machine: lists its roots, queues what the archive lacks, and makes sure."""
+"""Brings the archive level with this machine: lists its roots, queues what the archive lacks, and
+makes sure.
+"""
 
 import logging
 import sqlite3
@@ -81,7 +83,9 @@ class Collector:
         """Requests that arrive during a round share the next one."""
         with self._wake:
             self._next = self._next or Round()
-            self._next.providers.update(name for name in list(names) or providers.names() if name in providers.names())
+            self._next.providers.update(
+                name for name in list(names) or providers.names() if name in providers.names()
+            )
             self._wake.notify()
             return self._next
 
@@ -92,7 +96,9 @@ class Collector:
         delay = _FIRST_RETRY_SECONDS
         while not self.stopping.is_set():
             with self._wake:
-                self._wake.wait_for(lambda: self._next or self.stopping.is_set(), delay if self._failed else None)
+                self._wake.wait_for(
+                    lambda: self._next or self.stopping.is_set(), delay if self._failed else None
+                )
                 current = self._current = self._next or Round()
                 self._next = None
             current.providers |= self._failed
@@ -104,7 +110,9 @@ class Collector:
                 delay = min(2 * delay, _LAST_RETRY_SECONDS)
                 if not self.stopping.is_set():
                     about = fields(outcome=current.error.kind, retry_seconds=delay)
-                    log.warning("The scan failed", extra=about, exc_info=current.error.kind == "internal")
+                    log.warning(
+                        "The scan failed", extra=about, exc_info=current.error.kind == "internal"
+                    )
                     current.error = self._keep_unsent(current.error, current.providers)
             if not self.stopping.is_set():
                 delivery_status.record(self.data, current.error)
@@ -117,9 +125,14 @@ class Collector:
             self._keeper.keep(names)
             fate = "What is unsent is kept on this machine until the archive takes it."
         except Exception as fault:
-            fate = f"What is unsent could not be kept on this machine either: {self._keeper.explain(fault)}"
+            fate = (
+                "What is unsent could not be kept on this machine either:"
+                f" {self._keeper.explain(fault)}"
+            )
         for name in names:
-            self.on_survey(name, [])  # The watcher must go on, for a new session to be kept at once.
+            self.on_survey(
+                name, []
+            )  # The watcher must go on, for a new session to be kept at once.
         return ThreadlineError(error.kind, error.message, f"{error.fix} {fate}")
 
     def _level(self, current: Round) -> None:
@@ -127,8 +140,11 @@ class Collector:
             raise Stopping
         refusal = None
         if self._keeper.holds_anything():
-            # An archive that does not answer can take long to fail. The copies must also end as the files stand now.
-            with suppress(OSError, sqlite3.OperationalError):  # On a full disk, sending is what makes room.
+            # An archive that does not answer can take long to fail.
+            # The copies must also end as the files stand now.
+            with suppress(
+                OSError, sqlite3.OperationalError
+            ):  # On a full disk, sending is what makes room.
                 self._keeper.keep(current.providers)
             refusal = self._keeper.deliver()
             self._on_sent()
@@ -143,7 +159,10 @@ class Collector:
             raise refusal
 
     def _sweep(self, current: Round) -> ThreadlineError | None:
-        """Jobs get lost with a parser or with Redis. What the archive still lacks is sent from here, once."""
+        """Jobs get lost with a parser or with Redis.
+
+        What the archive still lacks is sent from here, once.
+        """
         tried: set[tuple[str, str]] = set()
         refusals: list[ThreadlineError] = []
 
@@ -155,16 +174,26 @@ class Collector:
                 return
             except Unreachable:
                 raise
-            except ThreadlineError as error:  # A session that the archive refuses must not hold back the others.
+            except (
+                ThreadlineError
+            ) as error:  # A session that the archive refuses must not hold back the others.
                 refusals.append(not_sent(*key, error))
             tried.add(key)
 
         for sweeps_left in reversed(range(_MOST_SWEEPS)):
-            if not (left := {key: size for key, size in self._survey(current.providers).items() if key not in tried}):
+            if not (
+                left := {
+                    key: size
+                    for key, size in self._survey(current.providers).items()
+                    if key not in tried
+                }
+            ):
                 break
             current.done_bytes = max(current.total_bytes - sum(left.values()), 0)
             with ThreadPoolExecutor(THREADS) as pool:
-                for size, _ in zip(left.values(), pool.map(send, left, repeat(sweeps_left > 0)), strict=True):
+                for size, _ in zip(
+                    left.values(), pool.map(send, left, repeat(sweeps_left > 0)), strict=True
+                ):
                     current.done_bytes = min(current.done_bytes + size, current.total_bytes)
         return next(iter(refusals), None)
 
@@ -175,12 +204,19 @@ class Collector:
             for provider, native_id in lacking:
                 if found := courier.found[provider].get(native_id):
                     newest = max(source.modified for _, source in found.sources)
-                    queue.put(courier.send_session, provider, native_id, found.stamp, priority=newest)
+                    queue.put(
+                        courier.send_session, provider, native_id, found.stamp, priority=newest
+                    )
             while (waiting := queue.waiting()) and not self.stopping.wait(0.02):
-                current.done_bytes = current.total_bytes * max(len(lacking) - waiting, 0) // len(lacking)
+                current.done_bytes = (
+                    current.total_bytes * max(len(lacking) - waiting, 0) // len(lacking)
+                )
         except Exception as fault:
             current.broker_failed = True
-            log.warning("The queue failed, so this worker goes on alone", extra=fields(error=type(fault).__name__))
+            log.warning(
+                "The queue failed, so this worker goes on alone",
+                extra=fields(error=type(fault).__name__),
+            )
 
     def _survey(self, names: set[str]) -> Lacking:
         lacking: Lacking = {}
@@ -190,17 +226,28 @@ class Collector:
             self.on_survey(provider, [])
             for reply in self._courier.archive.Survey(iter(pages)):
                 lacking |= {(provider, native_id): size for native_id, size in reply.wanted.items()}
-            self._keeper.record_sent(provider, [one for name, one in listed.items() if (provider, name) not in lacking])
+            self._keeper.record_sent(
+                provider, [one for name, one in listed.items() if (provider, name) not in lacking]
+            )
         return lacking
 
     def _pages(self, provider: str) -> Iterator[pb.SurveyRequest]:
         for listing, sources in self._courier.list_roots(provider, self._keeper.ask_for_folders):
-            problems = [pb.ReadProblem(path=one.path, reason=one.reason, kind=one.kind) for one in listing.problems]
-            for start in range(0, max(len(sources), len(problems), len(listing.unlisted), 1), _PAGE):
+            problems = [
+                pb.ReadProblem(path=one.path, reason=one.reason, kind=one.kind)
+                for one in listing.problems
+            ]
+            for start in range(
+                0, max(len(sources), len(problems), len(listing.unlisted), 1), _PAGE
+            ):
                 page = slice(start, start + _PAGE)
-                root = pb.ListedRoot(path=str(listing.root), present=listing.present, problems=problems[page])
+                root = pb.ListedRoot(
+                    path=str(listing.root), present=listing.present, problems=problems[page]
+                )
                 root.sources.extend(map(wire.listed, sources[page]))
                 root.unlisted.extend(listing.unlisted[page])
                 yield pb.SurveyRequest(root=root)
         exclude = settings_guard.load(self.data).exclude
-        yield pb.SurveyRequest(host=self._courier.host, provider=provider, exclude=exclude, last=True)
+        yield pb.SurveyRequest(
+            host=self._courier.host, provider=provider, exclude=exclude, last=True
+        )

@@ -1,4 +1,6 @@
-"""Takes jobs from this machine's queue, parses its files, and delivers the batches to the archive."""
+"""Takes jobs from this machine's queue, parses its files, and delivers the batches to
+the archive.
+"""
 
 import logging
 import secrets
@@ -44,7 +46,10 @@ _WAIT_SECONDS = 0.1
 
 
 class Found(NamedTuple):
-    """One session's sources on this machine, each with its root. The best comes first, and numbers the events."""
+    """One session's sources on this machine, each with its root.
+
+    The best comes first, and numbers the events.
+    """
 
     sources: list[tuple[str, Source]]
 
@@ -77,10 +82,14 @@ class Courier:
     def __init__(self, data: DataDir) -> None:
         far = settings.load(data.settings).remote
         self.data, self.stopping = data, threading.Event()
-        self.host = pb.Host(id=far.host_id or _stored_id(data), name=hosts.own_name(far), version=__version__)
+        self.host = pb.Host(
+            id=far.host_id or _stored_id(data), name=hosts.own_name(far), version=__version__
+        )
         self.channel = RemoteChannel.to("ingest", far, raw=True)
         self.archive: FleetServiceStub = FleetServiceStub(self.channel)  # type: ignore[call-overload]
-        self.queue = JobQueue(far.broker_url or data.host_queue, f"threadline-{self.host.id}", THREADS, shared=True)
+        self.queue = JobQueue(
+            far.broker_url or data.host_queue, f"threadline-{self.host.id}", THREADS, shared=True
+        )
         self.queue.register(self.send_session)
         self.found: dict[str, dict[str, Found]] = {}
         """By provider and native id, as last listed."""
@@ -90,7 +99,10 @@ class Courier:
         self.queue.start()
 
     def stop(self) -> None:
-        """Closing the channel ends a delivery at once. The archive keeps the batches that it has committed."""
+        """Closing the channel ends a delivery at once.
+
+        The archive keeps the batches that it has committed.
+        """
         self.stopping.set()
         self.channel.close()
         self.queue.stop()
@@ -98,7 +110,9 @@ class Courier:
     def known_folders(self) -> list[str]:
         return list(self.archive.ListFolders(self.host).folders)
 
-    def list_roots(self, provider: str, known_folders: Callable[[], list[str]]) -> list[tuple[Listing, list[Source]]]:
+    def list_roots(
+        self, provider: str, known_folders: Callable[[], list[str]]
+    ) -> list[tuple[Listing, list[Source]]]:
         chosen = settings_guard.load(self.data)
 
         @cache
@@ -119,7 +133,9 @@ class Courier:
         return listed
 
     def send_session(self, provider: str, native_id: str, stamp: int) -> None:
-        """A job. It only picks from this machine's own listing, so a forged one opens nothing else."""
+        """A job. It only picks from this machine's own listing, so a forged one opens
+        nothing else.
+        """
         try:
             with self._listing:
                 known = self.found.get(provider, {}).get(native_id)
@@ -139,7 +155,10 @@ class Courier:
             self.deliver(Parcel(provider, root, source, may_wait))
 
     def deliver(self, parcel: Parcel) -> bool:
-        """Whether the archive has all that it wants of the source. If it could not be read, the archive knows why."""
+        """Whether the archive has all that it wants of the source.
+
+        If it could not be read, the archive knows why.
+        """
         while (outcome := self._try_delivery(parcel)) is _Outcome.NO_TURN:
             if self.stopping.wait(_WAIT_SECONDS):
                 raise Stopping
@@ -192,14 +211,18 @@ class Courier:
             pass
         finally:
             requests.put(None)
-            with suppress(ThreadlineError, ValueError):  # The archive lets go of the source as the call ends.
+            with suppress(
+                ThreadlineError, ValueError
+            ):  # The archive lets go of the source as the call ends.
                 for _ in replies:
                     pass
         return outcome
 
 
 def not_sent(provider: str, native_id: str, error: ThreadlineError) -> ThreadlineError:
-    return ThreadlineError(error.kind, f"{provider}:{native_id} was not sent. {error.message}", error.fix)
+    return ThreadlineError(
+        error.kind, f"{provider}:{native_id} was not sent. {error.message}", error.fix
+    )
 
 
 def _as_it_is_now(source: Source) -> Source:
@@ -216,7 +239,9 @@ class _StoredThere:
         with _interrupting():
             reply = self._archive.GetProgress(pb.GetProgressRequest(source=source))
         files = {
-            one.name: StoredFile(one.id, one.name, one.path, one.size, one.stamp if one.HasField("stamp") else None)
+            one.name: StoredFile(
+                one.id, one.name, one.path, one.size, one.stamp if one.HasField("stamp") else None
+            )
             for one in reply.files
         }
         return Progress(files, reply.checkpoint if reply.HasField("checkpoint") else None)
@@ -228,23 +253,31 @@ class _StoredThere:
 
     def content(self, file: int, offset: int) -> Iterator[bytes]:
         with _interrupting():
-            for reply in self._archive.ReadArchived(pb.ArchivedFileRequest(file=file, offset=offset)):
+            for reply in self._archive.ReadArchived(
+                pb.ArchivedFileRequest(file=file, offset=offset)
+            ):
                 yield reply.data
 
     def is_forgotten(self, provider: str, native_id: str) -> bool:
         with _interrupting():
-            return self._archive.IsForgotten(pb.IsForgottenRequest(provider=provider, native_id=native_id)).forgotten
+            return self._archive.IsForgotten(
+                pb.IsForgottenRequest(provider=provider, native_id=native_id)
+            ).forgotten
 
     def whereabouts(self, asking_source: int, native_id: str) -> Whereabouts:
         request = pb.GetWhereaboutsRequest(asking_source=asking_source, native_id=native_id)
         with _interrupting():
             reply = self._archive.GetWhereabouts(request)
-        return Whereabouts([(place.folder, place.remote) for place in reply.places], reply.is_awaited)
+        return Whereabouts(
+            [(place.folder, place.remote) for place in reply.places], reply.is_awaited
+        )
 
 
 @contextmanager
 def _interrupting() -> Iterator[None]:
-    """A fault of the network must not be taken for a bad record, which would be passed over for good."""
+    """A fault of the network must not be taken for a bad record, which would be passed over for
+    good.
+    """
     try:
         yield
     except Exception as error:
@@ -255,7 +288,9 @@ def _add_checkouts(batch: Batch) -> None:
     """The archive cannot look at this machine's folders."""
     for part in batch.sessions:
         if found := git_repository.find(part.facts.cwd):
-            part.facts.checkout = Checkout(*map(clean, (part.facts.cwd, found.root, found.worktree, found.remote)))
+            part.facts.checkout = Checkout(
+                *map(clean, (part.facts.cwd, found.root, found.worktree, found.remote))
+            )
 
 
 def _stored_id(data: DataDir) -> str:

@@ -1,4 +1,7 @@
-"""The Ingest RPCs on a machine whose archive is remote. It scans this machine, and passes the rest on."""
+"""The Ingest RPCs on a machine whose archive is remote.
+
+It scans this machine, and passes the rest on.
+"""
 
 import math
 import threading
@@ -21,13 +24,19 @@ from threadline.rpc.channels import RemoteChannel
 from threadline.v1 import ingest_pb2 as pb
 from threadline.v1.fleet_pb2 import FinishRequest
 from threadline.v1.history_pb2 import Notice
-from threadline.v1.ingest_pb2_grpc import IngestServiceServicer, IngestServiceStub, add_IngestServiceServicer_to_server
+from threadline.v1.ingest_pb2_grpc import (
+    IngestServiceServicer,
+    IngestServiceStub,
+    add_IngestServiceServicer_to_server,
+)
 from threadline.v1.maintenance_pb2 import CompactRequest, RepairRequest
 
 if TYPE_CHECKING:
     from threadline.rpc.server import Server
 
-_ALONE = "The job queue could not be reached, so one worker sent everything. Check `remote.broker_url`."
+_ALONE = (
+    "The job queue could not be reached, so one worker sent everything. Check `remote.broker_url`."
+)
 
 
 class HostServicer(IngestServiceServicer):
@@ -64,7 +73,9 @@ class HostServicer(IngestServiceServicer):
     def Scan(self, request: pb.ScanRequest, context: ServicerContext) -> Iterator[pb.ScanResponse]:
         locations.check_providers(request.providers)
         is_new = bool(self._remember(request.environment))
-        is_level = self._watcher is not None and self._watcher.is_current and not self._collector.is_behind
+        is_level = (
+            self._watcher is not None and self._watcher.is_current and not self._collector.is_behind
+        )
         if request.unless_current and is_level and not is_new:
             yield pb.ScanResponse(result=pb.ScanResult())
             return
@@ -74,24 +85,32 @@ class HostServicer(IngestServiceServicer):
             yield pb.ScanResponse(result=pb.ScanResult(notices=[notice]))
             return
         while not current.finished.wait(0.1) and not self.stopping.is_set():
-            progress = pb.Progress(stage="reading", done=current.done_bytes, total=current.total_bytes)
+            progress = pb.Progress(
+                stage="reading", done=current.done_bytes, total=current.total_bytes
+            )
             yield pb.ScanResponse(progress=progress)
         if self.stopping.is_set():
             raise stopped()
         if current.error:
             raise current.error
-        finish = FinishRequest(host=self._courier.host, providers=request.providers, quiet=request.quiet)
+        finish = FinishRequest(
+            host=self._courier.host, providers=request.providers, quiet=request.quiet
+        )
         result = self._courier.archive.Finish(finish)
         if current.broker_failed:
             result.notices.add(kind="broker_unreachable", message=_ALONE)
         yield pb.ScanResponse(result=result)
 
-    def Announce(self, request: pb.AnnounceRequest, context: ServicerContext) -> pb.AnnounceResponse:
+    def Announce(
+        self, request: pb.AnnounceRequest, context: ServicerContext
+    ) -> pb.AnnounceResponse:
         if gained := self._remember(request.environment):
             self._collector.rescan(gained)
         return pb.AnnounceResponse()
 
-    def Watch(self, request: pb.WatchRequest, context: ServicerContext) -> Iterator[pb.WatchResponse]:
+    def Watch(
+        self, request: pb.WatchRequest, context: ServicerContext
+    ) -> Iterator[pb.WatchResponse]:
         self.Announce(pb.AnnounceRequest(environment=request.environment), context)
         self._start_watching()
         # A channel of its own, because closing it is what ends a call that is waiting for news.
@@ -105,9 +124,16 @@ class HostServicer(IngestServiceServicer):
         threading.Thread(target=hang_up, daemon=True).start()
         yield from IngestServiceStub(channel).Watch(pb.WatchRequest())  # type: ignore[call-overload]
 
-    def Import(self, request: pb.ImportRequest, context: ServicerContext) -> Iterator[pb.ImportResponse]:
-        fix = "Copy the file there and import it, or name an agent's folder under `roots` in this machine's settings."
-        raise usage("An import reads a path on the archive's own machine, and this archive is remote.", fix)
+    def Import(
+        self, request: pb.ImportRequest, context: ServicerContext
+    ) -> Iterator[pb.ImportResponse]:
+        fix = (
+            "Copy the file there and import it, or name an agent's folder under `roots` in this"
+            " machine's settings."
+        )
+        raise usage(
+            "An import reads a path on the archive's own machine, and this archive is remote.", fix
+        )
 
     def Link(self, request: pb.LinkRequest, context: ServicerContext) -> pb.LinkResponse:
         return self._far.Link(request)
@@ -120,13 +146,19 @@ class HostServicer(IngestServiceServicer):
             list(self.Scan(pb.ScanRequest(quiet=True), context))
         return response
 
-    def Maintain(self, request: pb.MaintainRequest, context: ServicerContext) -> Iterator[pb.MaintainResponse]:
+    def Maintain(
+        self, request: pb.MaintainRequest, context: ServicerContext
+    ) -> Iterator[pb.MaintainResponse]:
         yield from self._far.Maintain(request)
 
-    def Repair(self, request: RepairRequest, context: ServicerContext) -> Iterator[pb.RepairResponse]:
+    def Repair(
+        self, request: RepairRequest, context: ServicerContext
+    ) -> Iterator[pb.RepairResponse]:
         yield from self._far.Repair(request)
 
-    def Compact(self, request: CompactRequest, context: ServicerContext) -> Iterator[pb.CompactResponse]:
+    def Compact(
+        self, request: CompactRequest, context: ServicerContext
+    ) -> Iterator[pb.CompactResponse]:
         yield from self._far.Compact(request)
 
     def _note_work(self) -> None:

@@ -35,7 +35,10 @@ class Keeper:
         error = explain(fault)
         if error.kind != "damaged_archive" or isinstance(fault, ThreadlineError):
             return error
-        fix = "Run `threadline services stop`, and move it aside. It may hold sessions that their agents have deleted."
+        fix = (
+            "Run `threadline services stop`, and move it aside."
+            " It may hold sessions that their agents have deleted."
+        )
         return ThreadlineError(error.kind, f"{self._data.outbox} is damaged: {fault}.", fix)
 
     def holds_anything(self) -> bool:
@@ -43,7 +46,9 @@ class Keeper:
 
     def record_sent(self, provider: str, sessions: Iterable[Found]) -> None:
         stamps = {source.stamp for found in sessions for _, source in found.sources}
-        with suppress(OSError, sqlite3.Error):  # It only spares copying, so a full disk must not stop the sending.
+        with suppress(
+            OSError, sqlite3.Error
+        ):  # It only spares copying, so a full disk must not stop the sending.
             self._outbox.record_sent(provider, stamps)
 
     def ask_for_folders(self) -> list[str]:
@@ -66,7 +71,9 @@ class Keeper:
                 raise Stopping
             self._courier.list_roots(provider, folders)
             sessions = self._courier.found[provider].values()
-            self._outbox.keep(provider, [source for found in sessions for source in found.sources], exclude)
+            self._outbox.keep(
+                provider, [source for found in sessions for source in found.sources], exclude
+            )
 
         for provider in sorted(names):
             keep_sessions_of(provider)
@@ -94,13 +101,21 @@ class Keeper:
                     if error.kind in ("unauthenticated", "forbidden", "version", "same_host"):
                         raise  # The rest would fare no better.
                     refusals.append(not_sent(held.provider, held.native_id, error))
-        self._courier.archive.Finish(FinishRequest(host=self._courier.host, quiet=True, durable=True))
+        self._courier.archive.Finish(
+            FinishRequest(host=self._courier.host, quiet=True, durable=True)
+        )
         self._outbox.discard(delivered)
         return next(iter(refusals), None)
 
     def _deliver(self, held: Held, may_wait: bool) -> None:
         for copy in self._outbox.copies(held):
-            parcel = Parcel(held.provider, held.root, copy.source, may_wait, copy.lent, copy.excluded_cwd)
+            parcel = Parcel(
+                held.provider, held.root, copy.source, may_wait, copy.lent, copy.excluded_cwd
+            )
             if not self._courier.deliver(parcel):
-                fix = f"Its copy stays in {self._data.outbox}. `threadline sources` gives the reason."
-                raise ThreadlineError("source_failed", "The copy that was kept of it cannot be read.", fix)
+                fix = (
+                    f"Its copy stays in {self._data.outbox}. `threadline sources` gives the reason."
+                )
+                raise ThreadlineError(
+                    "source_failed", "The copy that was kept of it cannot be read.", fix
+                )

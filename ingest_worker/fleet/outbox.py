@@ -1,6 +1,8 @@
-"""outbox.db: the originals that a remote archive has not taken yet, in case their agent deletes them meanwhile.
+"""outbox.db: the originals that a remote archive has not taken yet, in case their agent deletes
+them meanwhile.
 
-It also remembers what the archive has, so that only the rest need be copied while the archive is away.
+It also remembers what the archive has, so that only the rest need be copied while the archive is
+away.
 """
 
 import errno
@@ -27,11 +29,13 @@ from threadline.store import blobs
 from threadline.store.migrations import migrate
 from threadline.store.sqlite_files import FULL_SYNC
 
-# The tables of originals are laid out as the archive's, so that the same code reads and writes them.
+# The tables of originals are laid out as the archive's, so that the same code reads and writes
+# them.
 _FIRST = """
 CREATE TABLE migrations (name TEXT PRIMARY KEY, applied_at INTEGER NOT NULL);
 -- The change keys of the sources that the archive wants nothing of.
-CREATE TABLE sent (provider TEXT NOT NULL, stamp INTEGER NOT NULL, PRIMARY KEY (provider, stamp)) WITHOUT ROWID;
+CREATE TABLE sent (provider TEXT NOT NULL, stamp INTEGER NOT NULL, PRIMARY KEY (provider, \
+stamp)) WITHOUT ROWID;
 -- The folders that this machine's sessions worked in, where some agents keep their history.
 CREATE TABLE folders (path TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE sources (
@@ -52,7 +56,8 @@ CREATE TABLE sources (
     UNIQUE (provider, root, store, key, born_at)
 );
 CREATE INDEX sources_by_native_id ON sources (native_id);
-CREATE TABLE checkpoints (source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE, data BLOB NOT NULL);
+CREATE TABLE checkpoints (source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE, \
+data BLOB NOT NULL);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
@@ -65,7 +70,8 @@ CREATE TABLE files (
     stamp INTEGER
 );
 CREATE INDEX files_by_source ON files (source, name);
-CREATE TABLE chunks (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, size INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TABLE chunks (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, size INTEGER NOT NULL, \
+data BLOB NOT NULL);
 CREATE TABLE pieces (
     file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
     start INTEGER NOT NULL,
@@ -109,12 +115,16 @@ class Outbox:
     def __init__(self, path: Path) -> None:
         self._path = path
         path.touch(mode=0o600)
-        self._db = db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        self._db = db = sqlite3.connect(
+            path, timeout=30, isolation_level=None, check_same_thread=False
+        )
         try:
-            # What has been sent leaves no trace, because a later `forget --purge` cannot reach this file.
+            # What has been sent leaves no trace, because a later `forget --purge` cannot reach this
+            # file.
             db.executescript(
                 "PRAGMA auto_vacuum = FULL; PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON;"
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 250;" + FULL_SYNC
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                " PRAGMA wal_autocheckpoint = 250;" + FULL_SYNC
             )
             migrate(db, path, MIGRATIONS)
         except BaseException:
@@ -131,25 +141,40 @@ class Outbox:
         if stamps == known:
             return
         with self._transaction() as db:
-            db.executemany("DELETE FROM sent WHERE provider = ? AND stamp = ?", [(provider, s) for s in known - stamps])
-            db.executemany("INSERT INTO sent VALUES (?, ?)", [(provider, stamp) for stamp in stamps - known])
+            db.executemany(
+                "DELETE FROM sent WHERE provider = ? AND stamp = ?",
+                [(provider, s) for s in known - stamps],
+            )
+            db.executemany(
+                "INSERT INTO sent VALUES (?, ?)", [(provider, stamp) for stamp in stamps - known]
+            )
         self._sent[provider] = stamps
 
     def folders(self) -> list[str]:
         return [row[0] for row in self._db.execute("SELECT path FROM folders")]
 
     def record_folders(self, folders: Iterable[str]) -> None:
-        """The archive's list takes the place of the earlier one, so a forgotten project's folder leaves too."""
+        """The archive's list takes the place of the earlier one, so a forgotten project's folder
+        leaves too.
+        """
         if (wanted := set(folders)) != set(self.folders()):
             with self._transaction() as db:
                 db.execute("DELETE FROM folders")
                 db.executemany("INSERT INTO folders VALUES (?)", [(folder,) for folder in wanted])
 
-    def keep(self, provider: str, found: Iterable[tuple[str, Source]], exclude: tuple[str, ...]) -> None:
-        """Copy what neither the archive nor this file has of these sources, each given with its root."""
+    def keep(
+        self, provider: str, found: Iterable[tuple[str, Source]], exclude: tuple[str, ...]
+    ) -> None:
+        """Copy what neither the archive nor this file has of these sources, each given with its
+        root.
+        """
         sent = self._sent_stamps(provider)
         with self._transaction():
-            jobs = [self._job(provider, root, source, exclude) for root, source in found if source.stamp not in sent]
+            jobs = [
+                self._job(provider, root, source, exclude)
+                for root, source in found
+                if source.stamp not in sent
+            ]
         waiting = [job for job in jobs if job]
         for waits_left in reversed(range(_DEEPEST_SUBAGENT + 1)):
             for job in waiting:
@@ -158,20 +183,29 @@ class Outbox:
         self._sync()
 
     def held(self) -> list[Held]:
-        """Excluded parents come before their sub-agents, and the best source of a session before its others."""
-        query = "SELECT id, provider, root, native_id FROM sources ORDER BY excluded_cwd IS NULL, rank DESC, id"
+        """Excluded parents come before their sub-agents, and the best source of a session before
+        its others.
+        """
+        query = (
+            "SELECT id, provider, root, native_id FROM sources ORDER BY excluded_cwd IS NULL,"
+            " rank DESC, id"
+        )
         return [Held(*row) for row in self._db.execute(query)]
 
     def copies(self, held: Held) -> Iterator[Copy]:
         """The source before each rewrite, oldest first, and then as last seen."""
         row = self._db.execute("SELECT * FROM sources WHERE id = ?", (held.id,)).fetchone()
-        stored = self._db.execute("SELECT * FROM files WHERE source = ? ORDER BY id", (held.id,)).fetchall()
+        stored = self._db.execute(
+            "SELECT * FROM files WHERE source = ? ORDER BY id", (held.id,)
+        ).fetchall()
         passes = sorted({file["read"] for file in stored})
         for number in passes:
             latest = {file["name"]: file for file in stored if file["read"] <= number}
             # The main transcript comes first.
             ordered = sorted(latest.values(), key=lambda file: file["path"] != row["path"])
-            own = [self._kept_file(file, row["modified"]) for file in ordered if not file["borrowed"]]
+            own = [
+                self._kept_file(file, row["modified"]) for file in ordered if not file["borrowed"]
+            ]
             lent = [self._kept_file(file, row["modified"]) for file in ordered if file["borrowed"]]
             stamp = fingerprint(*((file.name, file.stamp, file.size) for file in own))
             if number == passes[-1] and row["stamp"] is not None and row["excluded_cwd"] is None:
@@ -198,23 +232,41 @@ class Outbox:
             self._sent[provider] = {row[0] for row in rows}
         return self._sent[provider]
 
-    def _job(self, provider: str, root: str, source: Source, exclude: tuple[str, ...]) -> ReadJob | None:
+    def _job(
+        self, provider: str, root: str, source: Source, exclude: tuple[str, ...]
+    ) -> ReadJob | None:
         """None when its copy is current."""
         address = (provider, root, source.store, source.key, source.born_at)
-        query = "SELECT * FROM sources WHERE provider = ? AND root = ? AND store = ? AND key = ? AND born_at = ?"
+        query = (
+            "SELECT * FROM sources WHERE provider = ? AND root = ? AND store = ? AND key = ?"
+            " AND born_at = ?"
+        )
         row = self._db.execute(query, address).fetchone()
         if row and row["stamp"] == source.stamp and not _is_let_in(row["excluded_cwd"], exclude):
             return None
         [(source_id,)] = self._db.execute(
-            "INSERT INTO sources (provider, root, store, key, born_at, native_id, marks, rank, path, modified)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET stamp = NULL, marks = excluded.marks,"
-            " rank = excluded.rank, path = excluded.path, modified = excluded.modified RETURNING id",
-            (*address, source.native_id, " ".join(source.marks), source.rank, source.files[0].path, source.modified),
+            "INSERT INTO sources (provider, root, store, key, born_at, native_id, marks, rank,"
+            " path, modified)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET stamp = NULL, marks"
+            " = excluded.marks,"
+            " rank = excluded.rank, path = excluded.path, modified ="
+            " excluded.modified RETURNING id",
+            (
+                *address,
+                source.native_id,
+                " ".join(source.marks),
+                source.rank,
+                source.files[0].path,
+                source.modified,
+            ),
         ).fetchall()
         return ReadJob(provider, root, source_id, source, "", exclude)
 
     def _copy(self, job: ReadJob) -> bool:
-        """The provider is run, since only it knows a session's rows and its project. False when it must wait."""
+        """The provider is run, since only it knows a session's rows and its project.
+
+        False when it must wait.
+        """
         is_postponed = False
 
         def receive(batch: Batch) -> None:
@@ -235,7 +287,9 @@ class Outbox:
         for update in batch.files:
             store_original(db, source, read, update)
         if batch.checkpoint is not None:
-            db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (source, batch.checkpoint))
+            db.execute(
+                "INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (source, batch.checkpoint)
+            )
         folders = [(part.facts.cwd,) for part in batch.sessions if part.facts.cwd]
         db.executemany("INSERT OR IGNORE INTO folders VALUES (?)", folders)
         if batch.last and not (batch.failure or batch.postponed):
@@ -243,7 +297,11 @@ class Outbox:
             db.execute(query, (job.source.stamp, batch.excluded_cwd, source))
 
     def _kept_file(self, stored: sqlite3.Row, modified: int) -> SourceFile:
-        stamp = fingerprint(stored["id"], stored["size"]) if stored["stamp"] is None else stored["stamp"]
+        stamp = (
+            fingerprint(stored["id"], stored["size"])
+            if stored["stamp"] is None
+            else stored["stamp"]
+        )
         file = _KeptFile(stored["name"], stored["path"], stored["size"], modified, stamp)
         file.blocks = partial(blobs.original_bytes, self._db, stored["id"])
         if not stored["whole"]:
@@ -251,7 +309,9 @@ class Outbox:
         return file
 
     def _require_room(self) -> None:
-        """A disk that the outbox had filled would stop the agents, and the worker that is to empty it."""
+        """A disk that the outbox had filled would stop the agents, and the worker that is to empty
+        it.
+        """
         disk = shutil.disk_usage(self._path.parent)
         if disk.free < min(_SPARED_BYTES, disk.total // 2):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._path))
@@ -267,7 +327,9 @@ class Outbox:
 
 
 def _source(row: sqlite3.Row, files: list[SourceFile], stamp: int) -> Source:
-    source = SourceElsewhere(row["key"], row["native_id"], files, row["store"], row["rank"], listed_stamp=stamp)
+    source = SourceElsewhere(
+        row["key"], row["native_id"], files, row["store"], row["rank"], listed_stamp=stamp
+    )
     source.born_at, source.marks = row["born_at"], tuple(row["marks"].split())
     return source
 
@@ -278,15 +340,19 @@ def _is_let_in(excluded_folder: str | None, exclude: tuple[str, ...]) -> bool:
 
 
 class _StoredInOutbox(StoredHere):
-    """Only the archive knows all that is forgotten or excluded, and it is asked again when a copy is delivered."""
+    """Only the archive knows all that is forgotten or excluded, and it is asked again when a copy
+    is delivered.
+    """
 
     def is_forgotten(self, provider: str, native_id: str) -> bool:
         return False
 
     def whereabouts(self, asking_source: int, native_id: str) -> Whereabouts:
         rows = self._db.execute(
-            "SELECT other.excluded_cwd, other.stamp FROM sources own JOIN sources other USING (provider)"
-            " WHERE own.id = ?2 AND other.id != ?2 AND other.native_id = coalesce(nullif(?1, ''), own.native_id)",
+            "SELECT other.excluded_cwd, other.stamp FROM sources own JOIN sources other"
+            " USING (provider)"
+            " WHERE own.id = ?2 AND other.id != ?2 AND other.native_id = coalesce(nullif(?1, ''),"
+            " own.native_id)",
             (native_id, asking_source),
         ).fetchall()
         places = [(folder, "") for folder, _ in rows if folder]

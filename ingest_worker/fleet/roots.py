@@ -1,4 +1,7 @@
-"""Where a machine that sends to a remote archive keeps its agents' history. Its parsers share the list."""
+"""Where a machine that sends to a remote archive keeps its agents' history.
+
+Its parsers share the list.
+"""
 
 import os
 from collections.abc import Mapping
@@ -21,7 +24,10 @@ def remember(data: DataDir, environment: Mapping[str, str], chosen: Settings) ->
 
 def of(data: DataDir, chosen: Settings) -> list[tuple[str, Path]]:
     roots = {(provider, os.path.realpath(root)) for provider, root in chosen.roots}
-    return [(name, Path(root)) for name, root in sorted(roots | (_remembered(data) if chosen.default_roots else set()))]
+    return [
+        (name, Path(root))
+        for name, root in sorted(roots | (_remembered(data) if chosen.default_roots else set()))
+    ]
 
 
 def _remembered(data: DataDir) -> set[tuple[str, str]]:

@@ -1,4 +1,7 @@
-"""Sources and batches as protobuf messages, and back. What arrives is checked before the archive takes it."""
+"""Sources and batches as protobuf messages, and back.
+
+What arrives is checked before the archive takes it.
+"""
 
 from collections.abc import Iterator
 from hashlib import sha256
@@ -18,16 +21,26 @@ from threadline.store import blobs, workflows
 from threadline.v1 import fleet_pb2 as pb
 
 SLICE_BYTES = 1 << 20
-# A batch covers about 4 MB of a source, but a session that is one JSON document, of up to 512 MB, is one batch.
+# A batch covers about 4 MB of a source, but a session that is one JSON document, of up to 512 MB,
+# is one batch.
 _LARGEST_BATCH = 1 << 30
 _CHANGES: dict[str, type[Change]] = {
     kind.__name__.lower(): kind
-    for kind in (parts.Added, parts.Amended, parts.Used, parts.Abandoned, parts.Delegated, parts.Orchestrated)
+    for kind in (
+        parts.Added,
+        parts.Amended,
+        parts.Used,
+        parts.Abandoned,
+        parts.Delegated,
+        parts.Orchestrated,
+    )
 }
 
 
 class SourceElsewhere(Source):
-    """A source whose files are not at hand as they were listed: they are on another machine, or were saved earlier."""
+    """A source whose files are not at hand as they were listed: they are on another machine, or
+    were saved earlier.
+    """
 
     listed_stamp: int = 0
 
@@ -38,12 +51,16 @@ class SourceElsewhere(Source):
 
 def listed(source: Source) -> pb.ListedSource:
     names = ("key", "native_id", "store", "rank", "stamp", "size", "modified", "born_at", "marks")
-    return pb.ListedSource(path=source.files[0].path, **{name: getattr(source, name) for name in names})
+    return pb.ListedSource(
+        path=source.files[0].path, **{name: getattr(source, name) for name in names}
+    )
 
 
 def source_of(one: pb.ListedSource) -> Source:
     files = [SourceFile("", one.path, one.size, one.modified, one.stamp)]
-    source = SourceElsewhere(one.key, one.native_id, files, one.store, one.rank, listed_stamp=one.stamp)
+    source = SourceElsewhere(
+        one.key, one.native_id, files, one.store, one.rank, listed_stamp=one.stamp
+    )
     source.born_at, source.marks = one.born_at, tuple(one.marks)
     return source
 
@@ -55,10 +72,14 @@ def problem_of(one: pb.ReadProblem) -> Problem:
 def slices(batch: Batch) -> Iterator[pb.DeliverRequest]:
     values: dict[str, Any] = _as_values(msgspec.structs.replace(batch, sessions=[], captions=[]))
     del values["postponed"]  # Such a batch is not sent.
-    values["captions"] = [{"folder": folder, "key": key, "text": text} for folder, key, text in batch.captions]
+    values["captions"] = [
+        {"folder": folder, "key": key, "text": text} for folder, key, text in batch.captions
+    ]
     message = pb.Batch(**values)
     for part in batch.sessions:
-        session = message.sessions.add(native_id=part.native_id, facts=msgspec.msgpack.encode(part.facts))
+        session = message.sessions.add(
+            native_id=part.native_id, facts=msgspec.msgpack.encode(part.facts)
+        )
         for change in part.changes:
             session.changes.add(**{type(change).__name__.lower(): _as_values(change)})
     data = message.SerializeToString()
@@ -79,7 +100,9 @@ def batches(requests: Iterator[pb.DeliverRequest]) -> Iterator[Batch]:
                 batch = _checked(_batch_of(pb.Batch.FromString(bytes(data))))
             except (DecodeError, msgspec.MsgspecError, zstandard.ZstdError, ValueError) as error:
                 message = f"A batch is malformed ({type(error).__name__}), and was not stored."
-                raise usage(message, "Run the same release of threadline on both machines.") from None
+                raise usage(
+                    message, "Run the same release of threadline on both machines."
+                ) from None
             data.clear()
             yield batch
 
@@ -95,12 +118,19 @@ def _as_values(value: Any) -> Any:
 def _batch_of(message: pb.Batch) -> Batch:
     return Batch(
         sessions=[
-            SessionBatch(one.native_id, msgspec.msgpack.decode(one.facts, type=Facts), [*map(_change_of, one.changes)])
+            SessionBatch(
+                one.native_id,
+                msgspec.msgpack.decode(one.facts, type=Facts),
+                [*map(_change_of, one.changes)],
+            )
             for one in message.sessions
         ],
         files=[
             parts.FileBatch(
-                **{**_values(file), "chunks": [parts.Chunk(one.digest, one.size, one.data) for one in file.chunks]}
+                **{
+                    **_values(file),
+                    "chunks": [parts.Chunk(one.digest, one.size, one.data) for one in file.chunks],
+                }
             )
             for file in message.files
         ],
@@ -121,9 +151,13 @@ def _change_of(message: pb.Batch.Change) -> Change:
     if not (name := message.WhichOneof("change")):
         raise ValueError
     if name == "orchestrated":
-        return parts.Orchestrated(message.orchestrated.run, workflows.unpack(message.orchestrated.news))
+        return parts.Orchestrated(
+            message.orchestrated.run, workflows.unpack(message.orchestrated.news)
+        )
     kind, values = _CHANGES[name], _values(getattr(message, name))
-    return msgspec.convert([kind.__name__, *(values[field] for field in kind.__struct_fields__)], kind)
+    return msgspec.convert(
+        [kind.__name__, *(values[field] for field in kind.__struct_fields__)], kind
+    )
 
 
 def _values(message: Message) -> dict[str, Any]:
@@ -142,7 +176,9 @@ def _values(message: Message) -> dict[str, Any]:
 
 
 def _checked(batch: Batch) -> Batch:
-    """A body that cannot be read would stop the indexer for good, and a chunk is shared by its digest."""
+    """A body that cannot be read would stop the indexer for good, and a chunk is shared by its
+    digest.
+    """
     for part in batch.sessions:
         for change in part.changes:
             if isinstance(change, parts.Added):

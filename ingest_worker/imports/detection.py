@@ -35,18 +35,26 @@ class Detector:
     def __init__(self, provider: str) -> None:
         """With a provider, only that one is considered."""
         # Exports go first: they are told by their opening, and may be too large to look at whole.
-        self._names = [provider] if provider else list(dict.fromkeys([*locations.IMPORT_ONLY, *providers.names()]))
+        self._names = (
+            [provider]
+            if provider
+            else list(dict.fromkeys([*locations.IMPORT_ONLY, *providers.names()]))
+        )
         self._forced = bool(provider)
         self._listed: dict[tuple[str, Path], Found] = {}
         self.problems: list[Problem] = []
 
     def in_file(self, sample: Sample, alias: Alias, staging: Path) -> Found | None:
         path = sample.path
-        name, place = next(((name, place) for name in self._names if (place := _place(name, sample))), ("", ""))
+        name, place = next(
+            ((name, place) for name in self._names if (place := _place(name, sample))), ("", "")
+        )
         if self._forced and not name:
             name = self._names[0]
             roots = [path] if name in locations.IMPORT_ONLY else list(path.parents)[:_DEEPEST_FILE]
-            return next(filter(None, (self._part_of(name, root, path, alias) for root in roots)), None)
+            return next(
+                filter(None, (self._part_of(name, root, path, alias) for root in roots)), None
+            )
         if not name:
             return None
         if place == ".":
@@ -70,8 +78,13 @@ class Detector:
             below: list[Path] = []
             for folder in (folder for folder in level if folder not in claimed):
                 if (visited := visited + 1) > _MOST_FOLDERS:
-                    reason = f"only its first {_MOST_FOLDERS:,} folders were looked at; import those that hold history"
-                    self.problems.append(Problem(alias.shown(str(top)), reason, ProblemKind.SKIPPED))
+                    reason = (
+                        f"only its first {_MOST_FOLDERS:,} folders were looked at;"
+                        " import those that hold history"
+                    )
+                    self.problems.append(
+                        Problem(alias.shown(str(top)), reason, ProblemKind.SKIPPED)
+                    )
                     return
                 if depth <= _DEEPEST_HOME:
                     yield from self._as_home(folder, top, alias, claimed)
@@ -84,42 +97,69 @@ class Detector:
             level = below
         self.problems += walker.problems
 
-    def _as_home(self, folder: Path, top: Path, alias: Alias, claimed: set[Path]) -> Iterator[Found]:
-        homes = [locations.Places({"HOME": str(folder)}, platform) for platform in locations.PLATFORMS]
+    def _as_home(
+        self, folder: Path, top: Path, alias: Alias, claimed: set[Path]
+    ) -> Iterator[Found]:
+        homes = [
+            locations.Places({"HOME": str(folder)}, platform) for platform in locations.PLATFORMS
+        ]
         for name in self._names:
-            for root in dict.fromkeys(root for places in homes for root in catalog.default_roots(name, places)):
-                # An agent's settings may name a folder elsewhere, and these settings are not to be trusted.
+            for root in dict.fromkeys(
+                root for places in homes for root in catalog.default_roots(name, places)
+            ):
+                # An agent's settings may name a folder elsewhere, and these settings are not to be
+                # trusted.
                 if root != folder and os.path.exists(root) and root.resolve().is_relative_to(top):  # noqa: PTH110
                     claimed.add(root)
                     yield self._list(name, root.resolve(), alias)
 
     def _as_root(self, folder: Path, alias: Alias, claimed: set[Path]) -> Iterator[Found]:
-        """Layouts are alike, so the content must agree: that of every file that lies loose, and of some others."""
+        """Layouts are alike, so the content must agree: that of every file that lies loose, and of
+        some others.
+        """
         for name in (name for name in self._names if name not in locations.IMPORT_ONLY):
             found = self._list(name, folder, alias)
             mains = [(source, Path(source.files[0].path)) for source in found.sources]
             nested = [
-                (source, path) for source, path in mains if path.parent != folder and claimed.isdisjoint(path.parents)
+                (source, path)
+                for source, path in mains
+                if path.parent != folder and claimed.isdisjoint(path.parents)
             ]
-            if not (self._forced or any(_is_placed(name, path) for _, path in nested[:_SOURCES_TRIED])):
+            if not (
+                self._forced or any(_is_placed(name, path) for _, path in nested[:_SOURCES_TRIED])
+            ):
                 nested = []
             loose = {path for _, path in mains if path.parent == folder and path not in claimed}
             loose = {path for path in loose if _is_placed(name, path)}
-            if sources := [source for source, _ in nested] + [source for source, path in mains if path in loose]:
+            if sources := [source for source, _ in nested] + [
+                source for source, path in mains if path in loose
+            ]:
                 paths = {Path(file.path) for source in sources for file in source.files}
-                claimed.update(folder / path.relative_to(folder).parts[0] for path in paths if folder in path.parents)
+                claimed.update(
+                    folder / path.relative_to(folder).parts[0]
+                    for path in paths
+                    if folder in path.parents
+                )
                 yield found._replace(sources=sources)
 
     def _part_of(self, name: str, root: Path, path: Path, alias: Alias) -> Found | None:
         found = self._list(name, root, alias)
-        sources = [source for source in found.sources if any(file.path == str(path) for file in source.files)]
+        sources = [
+            source
+            for source in found.sources
+            if any(file.path == str(path) for file in source.files)
+        ]
         listing = Listing(root, alias=alias)
-        listing.problems = [problem for problem in found.listing.problems if problem.path == str(path)]
+        listing.problems = [
+            problem for problem in found.listing.problems if problem.path == str(path)
+        ]
         return Found(name, listing, sources) if sources or listing.problems else None
 
     def _list(self, name: str, root: Path, alias: Alias) -> Found:
         if (name, root) not in self._listed:
-            self._listed[name, root] = Found(name, *catalog.list_root(name, Listing(root, alias=alias)))
+            self._listed[name, root] = Found(
+                name, *catalog.list_root(name, Listing(root, alias=alias))
+            )
         return self._listed[name, root]
 
 

@@ -58,13 +58,18 @@ class Import:
         self.forgotten = 0
 
     def take_in(self, path: Path, provider: str, skip_unchanged: bool) -> None:
-        """Only one import may run at a time. `skip_unchanged` passes over files that an earlier one has read."""
+        """Only one import may run at a time.
+
+        `skip_unchanged` passes over files that an earlier one has read.
+        """
         self._detector, self._skip_unchanged = Detector(provider), skip_unchanged
         try:
             if path.is_dir():
                 self._folder(path, Alias(), None, 0)
             elif not file_at(path, ""):
-                raise ThreadlineError("not_found", f"There is no file or folder at {path}.", "Check the path.")
+                raise ThreadlineError(
+                    "not_found", f"There is no file or folder at {path}.", "Check the path."
+                )
             else:
                 self._file(path, Alias(), None, 0)
         except sqlite3.Error as error:
@@ -78,24 +83,40 @@ class Import:
                 shutil.rmtree(self._staging, ignore_errors=True)
         self.problems += self._detector.problems
         with self._archive.transaction() as db:
-            failed = [row[0] for row in db.execute("SELECT path FROM problems WHERE kind = 'failed'")]
-            failed += [problem.path for problem in self.problems if problem.kind == ProblemKind.FAILED]
-            read = [pair for pair in self._stamps.items() if not any(one.startswith(pair[0]) for one in failed)]
+            failed = [
+                row[0] for row in db.execute("SELECT path FROM problems WHERE kind = 'failed'")
+            ]
+            failed += [
+                problem.path for problem in self.problems if problem.kind == ProblemKind.FAILED
+            ]
+            read = [
+                pair
+                for pair in self._stamps.items()
+                if not any(one.startswith(pair[0]) for one in failed)
+            ]
             db.executemany("INSERT OR REPLACE INTO imported_files VALUES (?, ?)", read)
 
     def take_in_remembered(self) -> None:
         with self._archive.transaction() as db:
-            remembered = db.execute("SELECT path, format FROM roots WHERE provider = ?", (IMPORTS,)).fetchall()
+            remembered = db.execute(
+                "SELECT path, format FROM roots WHERE provider = ?", (IMPORTS,)
+            ).fetchall()
         for path, provider in remembered:
             try:
                 self.take_in(Path(path), provider, skip_unchanged=True)
             except (ThreadlineError, OSError) as fault:
                 error = explain(fault)
-                fix = "`threadline import PATH --no-remember` drops it." if error.kind == "not_found" else error.fix
+                fix = (
+                    "`threadline import PATH --no-remember` drops it."
+                    if error.kind == "not_found"
+                    else error.fix
+                )
                 self.problems.append(Problem(path, f"{error} {fix}", ProblemKind.FAILED))
         with self._archive.transaction() as db:
             for path, _ in remembered:
-                query = "UPDATE roots SET present = ?, scanned_at = ? WHERE provider = ? AND path = ?"
+                query = (
+                    "UPDATE roots SET present = ?, scanned_at = ? WHERE provider = ? AND path = ?"
+                )
                 db.execute(query, (os.path.exists(path), now(), IMPORTS, path))  # noqa: PTH110
             catalog.replace_listing_problems(db, IMPORTS, self.problems)
 
@@ -107,7 +128,9 @@ class Import:
             try:
                 self._file(item, alias, unpacker, zips)
             except (OSError, sqlite3.Error) as error:
-                self.problems.append(Problem(alias.shown(str(item)), describe_error(error), ProblemKind.FAILED))
+                self.problems.append(
+                    Problem(alias.shown(str(item)), describe_error(error), ProblemKind.FAILED)
+                )
             except ThreadlineError as error:
                 if unpacker and unpacker.refused:
                     raise
@@ -134,8 +157,13 @@ class Import:
         elif found := self._detector.in_file(sample, alias, staging):
             self._read(self._steadied(found) if zips else found)
         elif sample.is_too_large:
-            message = f"{shown} is one document of over {LONGEST_DOCUMENT >> 20} MB, so its format cannot be told."
-            raise ThreadlineError("too_large", message, "Import the agent's folder, with the file where it lay.")
+            message = (
+                f"{shown} is one document of over {LONGEST_DOCUMENT >> 20} MB, so its format"
+                " cannot be told."
+            )
+            raise ThreadlineError(
+                "too_large", message, "Import the agent's folder, with the file where it lay."
+            )
         elif re.fullmatch(r"manifest-.+\.json", path.name) and b"http" in sample.head:
             fix = "Download the zips that it links to, and import those."
             raise ThreadlineError("links_only", f"{shown} holds only links to an export.", fix)
@@ -150,7 +178,9 @@ class Import:
         stamps = [file.stamp for one in (path, Path(f"{path}-wal")) if (file := file_at(one, ""))]
         stamp = self._stamps[str(path)] = sum(stamps) % 2**63
         with self._archive.transaction() as db:
-            known = db.execute("SELECT 1 FROM imported_files WHERE path = ? AND stamp = ?", (str(path), stamp))
+            known = db.execute(
+                "SELECT 1 FROM imported_files WHERE path = ? AND stamp = ?", (str(path), stamp)
+            )
             return self._skip_unchanged and known.fetchone() is not None
 
     def _read_passes(self, passes: list[Found]) -> None:
@@ -158,7 +188,11 @@ class Import:
         with self._archive.transaction() as db:
             known = db.execute(
                 "SELECT 1 FROM sources WHERE provider = ? AND root = ? AND stamp = ?",
-                (last.provider, last.listing.alias.shown(str(last.listing.root)), last.sources[0].stamp),
+                (
+                    last.provider,
+                    last.listing.alias.shown(str(last.listing.root)),
+                    last.sources[0].stamp,
+                ),
             ).fetchone()
         for found in [last] if known else passes:
             self._read(found)
@@ -172,7 +206,9 @@ class Import:
             forgotten = {row[0] for row in db.execute(query, (provider,))}
             named = {identities.name_of(db, provider, source, "").native_id for source in sources}
         self.forgotten += len(forgotten & named)
-        self.problems += [Problem(listing.alias.shown(one.path), one.reason, one.kind) for one in listing.problems]
+        self.problems += [
+            Problem(listing.alias.shown(one.path), one.reason, one.kind) for one in listing.problems
+        ]
         self.providers.update([provider] if sources else [])
         self.sources.update(one.id for one in seen)
         self._reader.want(wanted, self._run, self._settings.exclude)

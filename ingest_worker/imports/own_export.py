@@ -1,4 +1,7 @@
-"""threadline's own JSON export. Its originals go through their provider again, so it returns as the same session."""
+"""threadline's own JSON export.
+
+Its originals go through their provider again, so it returns as the same session.
+"""
 
 import base64
 import re
@@ -52,7 +55,10 @@ class _Export(Struct):
 
 
 def is_own_export(sample: Sample) -> bool:
-    return "format" in sample.keys and re.search(rb'"format"\s*:\s*"threadline"', sample.head) is not None
+    return (
+        "format" in sample.keys
+        and re.search(rb'"format"\s*:\s*"threadline"', sample.head) is not None
+    )
 
 
 def passes(path: Path, shown: str, staging: Path) -> Iterator[list[Found]]:
@@ -66,14 +72,19 @@ def passes(path: Path, shown: str, staging: Path) -> Iterator[list[Found]]:
         staged.write_bytes(data)
         file = SourceFile(original.name, str(staged), len(data), modified, bytes_fingerprint(data))
         by_source[original.source][original.reading].append(file)
-    # In the order first read: a store without events describes a session only once another has made it.
+    # In the order first read: a store without events describes a session only once another has made
+    # it.
     for source, readings in sorted(by_source.items(), key=lambda pair: min(pair[1])):
-        listing = Listing(staging, alias=Alias(str(staging), f"{shown}#{source.number}", whole=True))
+        listing = Listing(
+            staging, alias=Alias(str(staging), f"{shown}#{source.number}", whole=True)
+        )
         files: dict[str, SourceFile] = {}
         found = []
         for reading in sorted(readings):
             files |= {file.name: file for file in readings[reading]}
-            one = Source(source.key, source.native_id, list(files.values()), source.store, source.rank)
+            one = Source(
+                source.key, source.native_id, list(files.values()), source.store, source.rank
+            )
             one.first_seen = as_time(export.session.started_at) or 0
             found.append(Found(export.session.provider, listing, [one]))
         yield found
@@ -83,7 +94,9 @@ def _load(path: Path, shown: str) -> _Export:
     data = as_utf8(path.read_bytes()).removeprefix(b"\xef\xbb\xbf")
     try:
         if msgspec.json.decode(data, type=_Header).version > EXPORT_VERSION:
-            raise ThreadlineError("newer_format", f"{shown} was written by a newer threadline.", "Upgrade threadline.")
+            raise ThreadlineError(
+                "newer_format", f"{shown} was written by a newer threadline.", "Upgrade threadline."
+            )
         export = msgspec.json.decode(data, type=_Export)
         for original in export.originals:
             # A provider may look for side files by the key.
@@ -92,9 +105,14 @@ def _load(path: Path, shown: str) -> _Export:
             for record in original.records:
                 _bytes(record)
     except (ValueError, KeyError, msgspec.DecodeError) as error:
-        raise ThreadlineError("bad_export", f"{shown} is a damaged export: {error}.", "Export it again.") from None
+        raise ThreadlineError(
+            "bad_export", f"{shown} is a damaged export: {error}.", "Export it again."
+        ) from None
     if export.session.provider not in providers.names():
-        message = f"{shown} holds a session of the provider {export.session.provider!r}, which is not installed."
+        message = (
+            f"{shown} holds a session of the provider {export.session.provider!r}, which is"
+            " not installed."
+        )
         raise ThreadlineError("bad_export", message, "Install the package that adds it.")
     return export
 

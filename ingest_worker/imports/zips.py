@@ -51,10 +51,20 @@ class Unpacker:
                         if error.errno not in _BAD_NAMES:
                             raise
                         name = one_line(_name(member), 80)
-                        raise zipfile.BadZipFile(f"{name!r} cannot be unpacked ({describe_error(error)})") from None
-        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError) as error:
+                        raise zipfile.BadZipFile(
+                            f"{name!r} cannot be unpacked ({describe_error(error)})"
+                        ) from None
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            NotImplementedError,
+            UnicodeDecodeError,
+        ) as error:
             fix = "Download or copy it again, or unpack it yourself and import the folder."
-            raise ThreadlineError("bad_zip", f"{shown} is a damaged or unusual zip: {error}.", fix) from None
+            raise ThreadlineError(
+                "bad_zip", f"{shown} is a damaged or unusual zip: {error}.", fix
+            ) from None
 
     def _wanted(self, entries: list[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
         if len(entries) > MOST_ENTRIES:
@@ -66,14 +76,22 @@ class Unpacker:
             entry
             for entry in entries
             if not (
-                _name(entry).endswith("/") or stat.S_ISLNK(entry.external_attr >> 16) or "__MACOSX/" in _name(entry)
+                _name(entry).endswith("/")
+                or stat.S_ISLNK(entry.external_attr >> 16)
+                or "__MACOSX/" in _name(entry)
             )
         ]
         # An account export is mostly media, beside the account's own details.
         if conversations := [entry for entry in files if _ACCOUNT_EXPORT.search(_name(entry))]:
             if not any(_AGENT_FILE.search(_name(entry)) for entry in files):
-                folders = tuple({_name(entry).rpartition("conversations")[0] for entry in conversations})
-                others = [one for one in files if _name(one).endswith(".zip") or not _name(one).startswith(folders)]
+                folders = tuple(
+                    {_name(entry).rpartition("conversations")[0] for entry in conversations}
+                )
+                others = [
+                    one
+                    for one in files
+                    if _name(one).endswith(".zip") or not _name(one).startswith(folders)
+                ]
                 files = conversations + others
         elif not any(_name(entry).endswith((*HISTORY_ENDINGS, ".txt")) for entry in files):
             return []
@@ -82,7 +100,9 @@ class Unpacker:
         return files
 
     def _check_size(self, size: int, folder: Path) -> None:
-        """zipfile stops at the size that an entry declares, so the declared sizes bound what is written."""
+        """zipfile stops at the size that an entry declares, so the declared sizes bound what is
+        written.
+        """
         self._bytes += size
         if self._bytes > MOST_BYTES:
             raise self._refusal(f"it unpacks to more than {MOST_BYTES >> 30} GB")
@@ -90,7 +110,9 @@ class Unpacker:
             raise self._refusal(f"it unpacks to more than {_HIGHEST_RATIO} times its size")
         folder.mkdir(parents=True, exist_ok=True)
         if 2 * size > shutil.disk_usage(folder).free:
-            raise self._refusal(f"unpacking and archiving its {size >> 20:,} MB would fill the disk")
+            raise self._refusal(
+                f"unpacking and archiving its {size >> 20:,} MB would fill the disk"
+            )
 
     def _refusal(self, reason: str) -> ThreadlineError:
         self.refused = True

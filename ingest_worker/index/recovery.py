@@ -1,4 +1,6 @@
-"""Clears away what would stop the indexer: a damaged index, and the leftovers of a commit that was cut short."""
+"""Clears away what would stop the indexer: a damaged index, and the leftovers of a commit that was
+cut short.
+"""
 
 import json
 import logging
@@ -41,7 +43,8 @@ def discard_if_damaged(data: DataDir, whole: bool = False) -> bool:
 
 
 def remove_unfinished_commit(data: DataDir) -> bool:
-    """tantivy names a file of deletions by a counter, which the next try repeats, and refuses to replace the file.
+    """tantivy names a file of deletions by a counter, which the next try repeats, and refuses to
+    replace the file.
 
     Call it while no writer is open.
     """
@@ -50,7 +53,9 @@ def remove_unfinished_commit(data: DataDir) -> bool:
     folder, removed = data.index / state.generation, False
     with suppress(OSError, ValueError, KeyError, TypeError):  # The index is then discarded whole.
         committed = {
-            segment["segment_id"].replace("-", ""): segment["deletes"]["opstamp"] if segment["deletes"] else -1
+            segment["segment_id"].replace("-", ""): segment["deletes"]["opstamp"]
+            if segment["deletes"]
+            else -1
             for segment in json.loads((folder / "meta.json").read_bytes())["segments"]
         }
         for file in list(folder.glob("*.*.del")):

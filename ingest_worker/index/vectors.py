@@ -34,13 +34,22 @@ class Embedder:
                 self._remove_file()
                 return False
             with snapshot(self._data.history) as db, self._vectors(db, name) as vectors:
-                query = f"SELECT id, session FROM events WHERE id > ? AND {embeddings.EMBEDDED} ORDER BY id LIMIT ?"
+                query = (
+                    f"SELECT id, session FROM events WHERE id > ? AND {embeddings.EMBEDDED} ORDER"
+                    " BY id LIMIT ?"
+                )
                 events = db.execute(query, (self.position, _EVENTS_A_JOB)).fetchall()
-                rows = [(*event, *passage) for event in events for passage in self._embedded(db, name, event["id"])]
+                rows = [
+                    (*event, *passage)
+                    for event in events
+                    for passage in self._embedded(db, name, event["id"])
+                ]
                 vectors.executemany("INSERT INTO vectors VALUES (NULL, ?, ?, ?, ?)", rows)
                 more = len(events) == _EVENTS_A_JOB
                 self.position = events[-1]["id"] if more else last_id(db, "events")
-                vectors.execute("UPDATE state SET last_event = ?1 WHERE last_event != ?1", (self.position,))
+                vectors.execute(
+                    "UPDATE state SET last_event = ?1 WHERE last_event != ?1", (self.position,)
+                )
                 return more
 
     def drop_forgotten(self) -> None:
@@ -51,21 +60,35 @@ class Embedder:
                     kept = json_list(row[0] for row in db.execute("SELECT id FROM sessions"))
                 try:
                     with closing(self._connect()) as vectors, vectors:
-                        gone = "DELETE FROM vectors WHERE session NOT IN (SELECT value FROM json_each(?))"
+                        gone = (
+                            "DELETE FROM vectors WHERE session NOT IN (SELECT value FROM"
+                            " json_each(?))"
+                        )
                         if vectors.execute(gone, (kept,)).rowcount:
                             vectors.execute("UPDATE state SET removals = removals + 1")
                 except sqlite3.DatabaseError:
                     self._remove_file()
 
-    def _embedded(self, db: sqlite3.Connection, name: str, event: int) -> Iterator[tuple[int, bytes]]:
+    def _embedded(
+        self, db: sqlite3.Connection, name: str, event: int
+    ) -> Iterator[tuple[int, bytes]]:
         if not self._loaded or self._loaded[0] != name:
             self._loaded = name, embeddings.Model(embeddings.folder_of(self._data, name))
         body = load_body(db, event)
         passages = [] if body.echo else _passages(redact(body.text[:_READ]))
-        for (start, _), vector in zip(passages, self._loaded[1].vectors([text for _, text in passages]), strict=True):
+        for (start, _), vector in zip(
+            passages, self._loaded[1].vectors([text for _, text in passages]), strict=True
+        ):
             if vector is not None:
-                # Most of a unit vector's parts are small, so the largest sets the scale. The reader undoes it.
-                yield start, (vector * (embeddings.SCALE / (abs(vector).max() or 1))).round().astype("int8").tobytes()
+                # Most of a unit vector's parts are small, so the largest sets the scale.
+                # The reader undoes it.
+                yield (
+                    start,
+                    (vector * (embeddings.SCALE / (abs(vector).max() or 1)))
+                    .round()
+                    .astype("int8")
+                    .tobytes(),
+                )
 
     @contextmanager
     def _vectors(self, db: sqlite3.Connection, name: str) -> Iterator[sqlite3.Connection]:
@@ -88,7 +111,9 @@ class Embedder:
         # No WAL, which would keep forgotten vectors.
         vectors = sqlite3.connect(self._data.vectors, timeout=30)
         try:
-            vectors.executescript(f"PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; {embeddings.SCHEMA}")
+            vectors.executescript(
+                f"PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; {embeddings.SCHEMA}"
+            )
         except BaseException:
             vectors.close()
             raise
@@ -105,7 +130,11 @@ def _passages(text: str) -> list[tuple[int, str]]:
     while start < len(prose):
         end = start + _PASSAGE
         if end < len(prose):
-            end = max(prose.rfind(mark, start + _PASSAGE // 2, end) for mark in ("\n", ". ", "。")) + 1 or end
+            end = (
+                max(prose.rfind(mark, start + _PASSAGE // 2, end) for mark in ("\n", ". ", "。"))
+                + 1
+                or end
+            )
         if len((passage := " ".join(prose[start:end].split())).encode()) >= _SHORTEST:
             found.append((start, passage))
         start = end

@@ -33,7 +33,8 @@ _COMMIT_CHARACTERS = 56_000_000
 _MUCH_TEXT, _LONGEST_DELAY = 16_000_000, 5
 _PAGE = 1000
 _EVENTS = (
-    "SELECT events.id, session, coalesce(at, started_at) AS at, kind, origin, failed, shadowed, provider, data"
+    "SELECT events.id, session, coalesce(at, started_at) AS at, kind, origin, failed, shadowed,"
+    " provider, data"
     " FROM events JOIN bodies ON event = events.id JOIN sessions ON sessions.id = session"
 )
 
@@ -50,13 +51,18 @@ class _Generation:
         self.writer = index.writer(heap_size=_HEAP_BYTES, num_threads=1)
         self.uncommitted = self.written = 0
         self.saved = None if create else msgspec.structs.replace(state)
-        beyond = tantivy.Query.range_query(SCHEMA, "id", tantivy.FieldType.Integer, state.last_event + 1)
+        beyond = tantivy.Query.range_query(
+            SCHEMA, "id", tantivy.FieldType.Integer, state.last_event + 1
+        )
         if index.searcher().search(beyond, limit=1, count=False).hits:
             self.writer.delete_documents_by_query(beyond)
             self.uncommitted = 1
 
     def add_titles(self, db: sqlite3.Connection, sessions: list[int] | None = None) -> None:
-        query = "SELECT * FROM sessions WHERE titled AND (?1 IS NULL OR id IN (SELECT value FROM json_each(?1)))"
+        query = (
+            "SELECT * FROM sessions WHERE titled AND (?1 IS NULL OR id IN (SELECT value FROM"
+            " json_each(?1)))"
+        )
         for row in db.execute(query, (None if sessions is None else json_list(sessions),)):
             tags = [f"provider:{row['provider']}"]
             self._add(-row["id"], row["id"], row["updated_at"], tags, SAID, row["title"])
@@ -65,7 +71,9 @@ class _Generation:
         query = "SELECT id, document FROM index_changes WHERE id > ? ORDER BY id LIMIT ?"
         changes = db.execute(query, (self.state.last_change, _PAGE)).fetchall()
         if documents := sorted({row[1] for row in changes if row[1] <= self.state.last_event}):
-            self.writer.delete_documents_by_query(tantivy.Query.term_set_query(SCHEMA, "id", documents))
+            self.writer.delete_documents_by_query(
+                tantivy.Query.term_set_query(SCHEMA, "id", documents)
+            )
             self.uncommitted += 1
             query = f"{_EVENTS} WHERE events.id IN (SELECT value FROM json_each(?))"
             for row in db.execute(query, (json_list(documents),)):
@@ -101,7 +109,9 @@ class _Generation:
             tags.append("failed")
         self._add(number, session, at, tags, index_schema.voice(kind, origin), body.text)
 
-    def _add(self, number: int, session: int, at: int, tags: list[str], voice: str, text: str) -> None:
+    def _add(
+        self, number: int, session: int, at: int, tags: list[str], voice: str, text: str
+    ) -> None:
         document = tantivy.Document()
         document.add_integer("id", number)
         document.add_integer("session", session)
@@ -126,7 +136,8 @@ class Indexer:
         self._committed_at = 0.0
         self.position = 0
         """The last event handed to the index that is being written."""
-        # Checked before anything is read, since new events would soon hide that the store went back.
+        # Checked before anything is read, since new events would soon hide that the store went
+        # back.
         with snapshot(archive.path) as db:
             if (state := index_schema.read_state(data.index)) and state.is_ahead_of(db):
                 index_schema.state_file(data.index).unlink()
@@ -134,8 +145,8 @@ class Indexer:
     def catch_up(self, commit_after: float = 0, check: bool = False) -> bool:
         """Index what is new. True when all of it is committed, and so searchable.
 
-        Small commits cost merges later, so one is left open for `commit_after` seconds, or longer in a long scan.
-        `check` first makes sure that the index on disk can be opened.
+        Small commits cost merges later, so one is left open for `commit_after` seconds, or longer
+        in a long scan. `check` first makes sure that the index on disk can be opened.
         """
         with self._lock:
             return self._guarded(lambda: self._catch_up(commit_after, check))

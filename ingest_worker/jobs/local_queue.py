@@ -1,4 +1,6 @@
-"""A job queue that goes on when its file does not: on a full disk, or when the file is deleted or overwritten."""
+"""A job queue that goes on when its file does not: on a full disk, or when the file is deleted or
+overwritten.
+"""
 
 import logging
 import sqlite3
@@ -13,11 +15,15 @@ log = logging.getLogger(__name__)
 
 
 class LocalQueue(JobQueue):
-    """Only for jobs that stay in this process. A lost one would leave its request waiting for ever."""
+    """Only for jobs that stay in this process.
+
+    A lost one would leave its request waiting for ever.
+    """
 
     def __init__(self, file: Path, name: str, threads: int) -> None:
         super().__init__(file, name, threads)
-        # Nothing revokes a job, and Huey would ask the file before each and clear the answer after it.
+        # Nothing revokes a job, and Huey would ask the file before each and clear the answer after
+        # it.
         self._huey.is_revoked = self._huey.delete = lambda *_: False
         self._waiting: dict[str, Any] = {}
         self._lock = threading.Lock()
@@ -36,6 +42,8 @@ class LocalQueue(JobQueue):
         with self._lock:
             while self._waiting:
                 stored = super()._take_or_wait()
-                if task := self._waiting.pop(stored.id if stored else next(iter(self._waiting)), None):
+                if task := self._waiting.pop(
+                    stored.id if stored else next(iter(self._waiting)), None
+                ):
                     return task
         return None

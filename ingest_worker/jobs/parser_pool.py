@@ -29,7 +29,8 @@ from threadline.system.memory import collect_garbage_rarely
 from threadline.text import clean
 
 Receiver = Callable[[Batch], None]
-# Most batches fit, so a parser seldom waits on the worker's GIL. Only Linux heeds it, and allows no more.
+# Most batches fit, so a parser seldom waits on the worker's GIL.
+# Only Linux heeds it, and allows no more.
 _PIPE_BYTES = 1 << 20
 # Parsers yield to the one indexer, which would otherwise fall behind and finish alone on one core.
 _NICENESS = 5
@@ -62,11 +63,19 @@ def parse_with(archive: Stored, job: ReadJob, receive: Receiver) -> None:
     except Interrupted as failed:
         raise failed.args[0] from None
     except Excluded as excluded:
-        receive(Batch(last=True, excluded_cwd=clean(excluded.folder), worked_in=clean(excluded.worked_in)))
+        receive(
+            Batch(
+                last=True, excluded_cwd=clean(excluded.folder), worked_in=clean(excluded.worked_in)
+            )
+        )
     except Postponed:
         receive(Batch(last=True, postponed=True))
     except Exception as error:
-        receive(_failure(job, f"cannot be read: {describe_error(error)}", getattr(error, "filename", None)))
+        receive(
+            _failure(
+                job, f"cannot be read: {describe_error(error)}", getattr(error, "filename", None)
+            )
+        )
 
 
 def _failure(job: ReadJob, reason: str, path: str | None = None) -> Batch:
@@ -120,7 +129,9 @@ class ParserPool:
 
 def _spawn() -> subprocess.Popen[bytes]:
     command = [sys.executable, "-P", "-m", "ingest_worker.jobs.parser_pool"]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=_PIPE_BYTES)
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=_PIPE_BYTES
+    )
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
@@ -151,7 +162,9 @@ def _serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A stray print in a provider must not reach the worker's pipe.
     with suppress(BrokenPipeError), ExitStack() as stack:
-        archive = cache(lambda path: StoredHere(stack.enter_context(open_read_only(Path(path), ours=True))))
+        archive = cache(
+            lambda path: StoredHere(stack.enter_context(open_read_only(Path(path), ours=True)))
+        )
         while data := _read(sys.stdin.buffer):
             job = msgspec.msgpack.decode(data, type=ReadJob)
             parse_with(archive(job.history), job, lambda batch: _write(replies, batch))

@@ -58,7 +58,9 @@ def _broker(place: Path | str, name: str) -> Huey:
         pool = ConnectionPool.from_url(place, socket_timeout=5, socket_connect_timeout=2)
     except ImportError:
         fix = "Install threadline with its extra, as in `pipx install '.[redis]'`."
-        raise ThreadlineError("bad_setting", "`remote.broker_url` needs the redis package.", fix) from None
+        raise ThreadlineError(
+            "bad_setting", "`remote.broker_url` needs the redis package.", fix
+        ) from None
     except ValueError:
         raise ThreadlineError(
             "bad_setting", "`remote.broker_url` is malformed.", "Write redis://HOST:PORT/0."
@@ -68,7 +70,10 @@ def _broker(place: Path | str, name: str) -> Huey:
 
 class JobQueue:
     def __init__(self, broker: Path | str, name: str, threads: int, shared: bool = False) -> None:
-        """`broker` is a SQLite file or a Redis URL. A `shared` queue also gets jobs from other processes."""
+        """`broker` is a SQLite file or a Redis URL.
+
+        A `shared` queue also gets jobs from other processes.
+        """
         self._huey = _broker(broker, name)
         self._take, self._huey.dequeue = self._huey.dequeue, self._take_or_wait
         self._is_failing = False
@@ -87,7 +92,9 @@ class JobQueue:
             def _set_signal_handlers(self) -> None:
                 """The host process owns the signals."""
 
-        self._consumer = EmbeddedConsumer(self._huey, workers=threads, periodic=False, scheduler_interval=60)
+        self._consumer = EmbeddedConsumer(
+            self._huey, workers=threads, periodic=False, scheduler_interval=60
+        )
 
     def register(self, *jobs: Callable[..., None]) -> None:
         for job in jobs:
@@ -126,7 +133,9 @@ class JobQueue:
 class Run:
     """One request in progress. `when_drained` is called once its last job has ended."""
 
-    def __init__(self, number: int, request: int | None, when_drained: Callable[["Run"], None]) -> None:
+    def __init__(
+        self, number: int, request: int | None, when_drained: Callable[["Run"], None]
+    ) -> None:
         self.number = number
         self.request = request
         self.started = time.monotonic()

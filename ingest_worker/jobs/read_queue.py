@@ -1,4 +1,6 @@
-"""The queue of sources to read: newest first, each by one job at a time, however many requests want it."""
+"""The queue of sources to read: newest first, each by one job at a time, however many requests want
+it.
+"""
 
 import logging
 import threading
@@ -8,7 +10,13 @@ from dataclasses import dataclass, field
 
 from ingest_worker import providers
 from ingest_worker.archive.connection import Archive
-from ingest_worker.archive.source_writer import Refused, SourceWriter, abandon_replay, begin_replay, end_replay
+from ingest_worker.archive.source_writer import (
+    Refused,
+    SourceWriter,
+    abandon_replay,
+    begin_replay,
+    end_replay,
+)
 from ingest_worker.discovery.catalog import Wanted
 from ingest_worker.jobs.parser_pool import ParserPool, Receiver, parse
 from ingest_worker.jobs.queues import JobQueue, Run, Stopping
@@ -23,7 +31,8 @@ log = logging.getLogger(__name__)
 
 # Less than this is parsed sooner than a process starts.
 _WORTH_A_PROCESS = 2 << 20
-# Each wait lets one more level of sub-agents be read. A parent that never comes must not be waited for.
+# Each wait lets one more level of sub-agents be read.
+# A parent that never comes must not be waited for.
 _MOST_WAITS = 5
 
 
@@ -39,7 +48,10 @@ class _Ticket:
     waits: int = 0
     following: "_Ticket | None" = None
     lesser: Wanted | None = None
-    """The session's next source. It waits, so that the best source is the one that numbers the events."""
+    """The session's next source.
+
+    It waits, so that the best source is the one that numbers the events.
+    """
 
 
 class SourceReader:
@@ -51,7 +63,12 @@ class SourceReader:
         stopping: threading.Event,
         on_change: Callable[[str, int], None],
     ) -> None:
-        self._archive, self._queue, self._stopping, self._on_change = archive, queue, stopping, on_change
+        self._archive, self._queue, self._stopping, self._on_change = (
+            archive,
+            queue,
+            stopping,
+            on_change,
+        )
         self._tickets: dict[int, _Ticket] = {}
         self._backlog = self._queued = 0
         self._postponed: list[Wanted] = []
@@ -69,7 +86,9 @@ class SourceReader:
         self.parsers.release()
         self._readers.close()
 
-    def want(self, sources: list[Wanted], run: Run, exclude: tuple[str, ...], replay: bool = False) -> None:
+    def want(
+        self, sources: list[Wanted], run: Run, exclude: tuple[str, ...], replay: bool = False
+    ) -> None:
         new = []
         with self._lock:
             for wanted in sources:
@@ -77,7 +96,9 @@ class SourceReader:
                 if ticket is None:
                     ticket = self._tickets[wanted.id] = self._issue(wanted)
                     new.append(wanted)
-                elif ticket.started and (replay or ticket.wanted.source.stamp != wanted.source.stamp):
+                elif ticket.started and (
+                    replay or ticket.wanted.source.stamp != wanted.source.stamp
+                ):
                     ticket.following = ticket.following or self._issue(wanted)
                     ticket = ticket.following
                 if not ticket.started:
@@ -176,11 +197,17 @@ class SourceReader:
             self._run(ticket)
 
     def _replay(self, ticket: _Ticket) -> bool:
-        """Derive again what another version of the parser made. False when the source has been forgotten."""
+        """Derive again what another version of the parser made.
+
+        False when the source has been forgotten.
+        """
         source_id, version = ticket.wanted.id, providers.version_of(ticket.wanted.provider)
-        # Without the writer's lock, so that a parser does not wait for another's batch to be stored.
+        # Without the writer's lock, so that a parser does not wait for another's batch to be
+        # stored.
         with self._readers.snapshot() as db:
-            row = db.execute("SELECT read, parser_version FROM sources WHERE id = ?", (source_id,)).fetchone()
+            row = db.execute(
+                "SELECT read, parser_version FROM sources WHERE id = ?", (source_id,)
+            ).fetchone()
         if not (row and row["read"] and (ticket.replay or row["parser_version"] != version)):
             return row is not None
         with self._archive.transaction() as db:
@@ -191,7 +218,8 @@ class SourceReader:
         with self._archive.transaction() as db:
             if is_whole:
                 end_replay(db, source_id, version, row["read"])
-            else:  # An original that cannot be read must not keep the agent's file from being archived.
+            # An original that cannot be read must not keep the agent's file from being archived.
+            else:
                 abandon_replay(db, source_id)
         return True
 
@@ -203,13 +231,23 @@ class SourceReader:
 
     def _job(self, ticket: _Ticket, source: Source, replay: int | None = None) -> ReadJob:
         wanted, exclude = ticket.wanted, ticket.exclude if replay is None else ()
-        job = ReadJob(wanted.provider, wanted.root, wanted.id, source, str(self._archive.path), exclude, replay)
+        job = ReadJob(
+            wanted.provider,
+            wanted.root,
+            wanted.id,
+            source,
+            str(self._archive.path),
+            exclude,
+            replay,
+        )
         job.may_wait = ticket.waits < _MOST_WAITS
         return job
 
     def _receiver(self, ticket: _Ticket, job: ReadJob) -> tuple[SourceWriter, Receiver]:
         version, wanted = providers.version_of(job.provider), ticket.wanted
-        writer = SourceWriter(self._archive, job, version, wanted.alias, wanted.host, self._on_change)
+        writer = SourceWriter(
+            self._archive, job, version, wanted.alias, wanted.host, self._on_change
+        )
 
         def receive(batch: Batch) -> None:
             if self._stopping.is_set():

@@ -11,7 +11,8 @@ from threadline.v1.ingest_pb2 import ScanResult
 _OF_PROVIDERS = "provider IN (SELECT value FROM json_each(:providers))"
 _ITS_SESSIONS = (
     f"visible AND {_OF_PROVIDERS} AND (host = :id OR id IN"
-    " (SELECT session FROM session_sources JOIN sources ON sources.id = source WHERE sources.host = :host))"
+    " (SELECT session FROM session_sources JOIN sources ON sources.id = source WHERE"
+    " sources.host = :host))"
 )
 # GROUP BY would sort every session.
 _COUNTS = (
@@ -25,8 +26,15 @@ _COUNTS = (
 def scan_result(archive: Archive, providers: Sequence[str], host: str = "") -> ScanResult:
     with archive.transaction() as db:
         names = {"providers": json_list(providers), "host": host, "id": hosts.whole_id(db, host)}
-        states = db.execute(f"SELECT {_COUNTS} FROM sessions WHERE {_ITS_SESSIONS}", names).fetchone()
+        states = db.execute(
+            f"SELECT {_COUNTS} FROM sessions WHERE {_ITS_SESSIONS}", names
+        ).fetchone()
         problems = standing_problems(db, providers, host)
-        db.execute(f"UPDATE sessions SET unreported = NULL WHERE unreported NOTNULL AND {_ITS_SESSIONS}", names)
-        db.execute(f"UPDATE problems SET reported = 1 WHERE host = :host AND {_OF_PROVIDERS}", names)
+        db.execute(
+            f"UPDATE sessions SET unreported = NULL WHERE unreported NOTNULL AND {_ITS_SESSIONS}",
+            names,
+        )
+        db.execute(
+            f"UPDATE problems SET reported = 1 WHERE host = :host AND {_OF_PROVIDERS}", names
+        )
     return ScanResult(problems=problems, **states)

@@ -77,13 +77,16 @@ class Worker:
         self.stopping = threading.Event()
         self.indexer = Indexer(data, self.archive, self.stopping)
         self.listeners: list[Callable[[Counter[str]], None]] = []
-        """Each hears which sessions have just become searchable, with their numbers of new events."""
+        """Each hears which sessions have just become searchable, with their numbers
+        of new events.
+        """
         self.on_survey: Callable[[str, list[Wanted]], None] = lambda provider, found: None
         for stale in data.path.glob(f"{data.queue.name}*"):
             stale.unlink()
         shutil.rmtree(data.staging, ignore_errors=True)
         recovery.remove_unfinished_commit(data)
-        # Separate queues, so that a backlog of reads, or an import waiting for it, holds up no indexing or forget.
+        # Separate queues, so that a backlog of reads, or an import waiting for it, holds up no
+        # indexing or forget.
         self._imports = LocalQueue(data.queue, "imports", threads=1)
         self._control = LocalQueue(data.queue, "control", threads=4)
         # The extra threads keep the parsers working while a source's end is stored.
@@ -125,10 +128,17 @@ class Worker:
             upgrades.finish(db)
             forget.erase(db)
             query = "DELETE FROM problems WHERE provider NOT IN (SELECT value FROM json_each(?))"
-            db.execute(query, (json.dumps([*provider_names(), IMPORTS]),))  # Those of a plugin that was removed.
-            settle(db, [row[0] for row in db.execute("SELECT id FROM sessions WHERE stale").fetchall()])
+            db.execute(
+                query, (json.dumps([*provider_names(), IMPORTS]),)
+            )  # Those of a plugin that was removed.
+            settle(
+                db, [row[0] for row in db.execute("SELECT id FROM sessions WHERE stale").fetchall()]
+            )
             requests = db.execute("SELECT * FROM requests").fetchall()
-        return [self.launch(Request(row["kind"]), json.loads(row["arguments"]), row["id"]) for row in requests]
+        return [
+            self.launch(Request(row["kind"]), json.loads(row["arguments"]), row["id"])
+            for row in requests
+        ]
 
     def stop(self) -> None:
         self.stopping.set()
@@ -147,16 +157,23 @@ class Worker:
             request = record(db, kind, arguments)
         return self.launch(kind, arguments, request)
 
-    def launch(self, kind: Request, arguments: Sequence[str] = (), request: int | None = None) -> Run:
+    def launch(
+        self, kind: Request, arguments: Sequence[str] = (), request: int | None = None
+    ) -> Run:
         """Queue a request's jobs. One that is not recorded ends with this process.
 
-        `arguments` are the providers; for an import its path and its provider; and for a rederive the sources.
+        `arguments` are the providers; for an import its path and its provider; and for a rederive
+        the sources.
         """
         jobs: list[tuple[Any, ...]]
         if kind in (Request.SCAN, Request.REPARSE):
             job = self.scan_provider if kind == Request.SCAN else self.reparse_provider
-            jobs = [(job, name) for name in arguments or provider_names() if name in provider_names()]
-            if kind == Request.SCAN and (not arguments or {IMPORTS, *IMPORT_ONLY}.intersection(arguments)):
+            jobs = [
+                (job, name) for name in arguments or provider_names() if name in provider_names()
+            ]
+            if kind == Request.SCAN and (
+                not arguments or {IMPORTS, *IMPORT_ONLY}.intersection(arguments)
+            ):
                 jobs.append((self.import_remembered,))
         elif kind == Request.IMPORT:
             jobs = [(self.import_path, *arguments)]
@@ -165,12 +182,20 @@ class Worker:
         elif kind in (Request.FORGET, Request.PURGE):
             jobs = [(self.erase_forgotten, kind == Request.PURGE)]
         else:
-            whole = {Request.REINDEX: self.rebuild_index, Request.REPAIR: self.repair, Request.COMPACT: self.compact}
+            whole = {
+                Request.REINDEX: self.rebuild_index,
+                Request.REPAIR: self.repair,
+                Request.COMPACT: self.compact,
+            }
             jobs = [(whole[kind],)]
         with self._new_run(request) as run:
             for job, *values in jobs:
                 run.expect()
-                queue = self._imports if job in (self.import_path, self.import_remembered) else self._control
+                queue = (
+                    self._imports
+                    if job in (self.import_path, self.import_remembered)
+                    else self._control
+                )
                 queue.put(job, run.number, *values)
         return run
 
@@ -184,7 +209,9 @@ class Worker:
 
     def roots(self) -> list[tuple[str, Path]]:
         with snapshot(self.archive.path) as db:
-            return [(name, root) for name in provider_names() for root in catalog.known_roots(db, name)]
+            return [
+                (name, root) for name in provider_names() for root in catalog.known_roots(db, name)
+            ]
 
     def read(self, sources: list[Wanted]) -> None:
         """Read sources that are known to have changed, without listing their roots."""
@@ -238,7 +265,9 @@ class Worker:
             if not repairs:
                 return
             with self.archive.transaction() as db:
-                sources = list(map(str, archive_repair.mend(db, check, {one.kind for one in repairs})))
+                sources = list(
+                    map(str, archive_repair.mend(db, check, {one.kind for one in repairs}))
+                )
                 request = record(db, Request.REDERIVE, sources)
             if any(one.path == self.data.index.name for one in repairs):
                 recovery.discard(self.data)
@@ -247,8 +276,12 @@ class Worker:
     def rederive(self, number: int, *sources: str) -> None:
         with self._job(number) as run:
             with self.archive.transaction() as db:
-                archived = [one for name in provider_names() for one in catalog.archived_sources(db, name)]
-            self.reader.want([one for one in archived if str(one.id) in sources], run, (), replay=True)
+                archived = [
+                    one for name in provider_names() for one in catalog.archived_sources(db, name)
+                ]
+            self.reader.want(
+                [one for one in archived if str(one.id) in sources], run, (), replay=True
+            )
 
     def compact(self, number: int) -> None:
         """Its outcome is whether the log could be emptied."""
@@ -279,7 +312,9 @@ class Worker:
             self._vectors.put(self.embed_some)
 
     def embed_some(self) -> None:
-        """Each job queues the next. They give way to a backlog of reads, and end with the worker."""
+        """Each job queues the next. They give way to a backlog of reads, and end with
+        the worker.
+        """
         asked = self.embedding.wanted
         try:
             more = (self.reader.busy and not self.stopping.wait(0.5)) or self.embedder.step()
@@ -346,16 +381,25 @@ class Worker:
             self.archive.vacuum()
         except (OSError, ValueError, OperationalError) as fault:
             error = explain(fault)
-            raise ThreadlineError(error.kind, f"The sessions are forgotten, but not purged. {error}", again) from None
+            raise ThreadlineError(
+                error.kind, f"The sessions are forgotten, but not purged. {error}", again
+            ) from None
         if not self.archive.shrink_log(patience_ms=30_000):
-            message = "The sessions are forgotten, but a reader kept the database's log from being emptied."
+            message = (
+                "The sessions are forgotten, but a reader kept the database's log from"
+                " being emptied."
+            )
             raise ThreadlineError("busy", message, again)
 
     def _new_import(self, run: Run) -> Import:
-        return Import(self.data, self.archive, self.reader, run, settings_guard.load(self.data), self.stopping)
+        return Import(
+            self.data, self.archive, self.reader, run, settings_guard.load(self.data), self.stopping
+        )
 
     def _look_in_new_folders(self, run: Run) -> bool:
-        """The sessions just read may name folders that hold, or explain, another agent's history."""
+        """The sessions just read may name folders that hold, or explain, another
+        agent's history.
+        """
         readers, run.folder_readers = run.folder_readers, set()
         folders = catalog.known_folders(self.archive) if readers else []
         behind = [name for name in readers if self._folders_seen[name] != folders]
@@ -367,7 +411,10 @@ class Worker:
 
     @contextmanager
     def _turn_to_survey(self) -> Iterator[None]:
-        """Two at once hand over the GIL at every file, and take longer. One on a slow disk is not waited for."""
+        """Two at once hand over the GIL at every file, and take longer.
+
+        One on a slow disk is not waited for.
+        """
         has_turn = self._surveying.acquire(timeout=_TURN_SECONDS)
         try:
             yield
@@ -377,9 +424,12 @@ class Worker:
 
     @contextmanager
     def _new_run(self, request: int | None) -> Iterator[Run]:
-        run = Run(next(self._numbers), request, lambda run: self._control.put(self.finish_run, run.number))
+        run = Run(
+            next(self._numbers), request, lambda run: self._control.put(self.finish_run, run.number)
+        )
         self._runs[run.number] = run
-        run.expect()  # Held while its jobs are queued, so that a quick first one does not end the run.
+        # Held while its jobs are queued, so that a quick first one does not end the run.
+        run.expect()
         try:
             yield run
         finally:
@@ -406,7 +456,8 @@ class Worker:
             self._control.put(self.update_index)
 
     def _index(self, commit_after: float = 0, check: bool = False) -> None:
-        # One at a time, or a commit could pass over changes that another call holds, and nobody would hear.
+        # One at a time, or a commit could pass over changes that another call holds, and nobody
+        # would hear.
         with self._indexing:
             with self._lock:
                 changes, self._unindexed = self._unindexed, Counter()

@@ -24,12 +24,19 @@ class Excluded(NotAdmitted):
 
 
 class Postponed(NotAdmitted):
-    """The session is a sub-agent whose parent has not been read, and may turn out to be excluded."""
+    """The session is a sub-agent whose parent has not been read, and may turn out to
+    be excluded.
+    """
 
 
 class Admission:
     def __init__(
-        self, patterns: tuple[str, ...], archive: Stored, source_id: int, delegator: str, may_wait: bool
+        self,
+        patterns: tuple[str, ...],
+        archive: Stored,
+        source_id: int,
+        delegator: str,
+        may_wait: bool,
     ) -> None:
         self._exclusion = Exclusion(patterns)
         self._archive, self._source_id, self._may_wait = archive, source_id, may_wait
@@ -47,13 +54,16 @@ class Admission:
                 self._check_place(folder)
             if facts.relation == Relation.SUBAGENT and facts.parent and facts.parent not in logs:
                 self._check_session(facts.parent, self._may_wait)
-        # Another of the session's files may say where it worked, or may have been kept out before it was moved.
+        # Another of the session's files may say where it worked, or may have been kept out before
+        # it was moved.
         self._check_session(OWN_SESSION, may_wait=False)
         if self._delegator:
             self._check_session(self._delegator, self._may_wait)
 
     def check_unread(self, blocks: Iterable[bytes]) -> None:
-        """Nothing says where a session that cannot be parsed worked, so any mention of an excluded folder counts."""
+        """Nothing says where a session that cannot be parsed worked, so any mention of an excluded
+        folder counts.
+        """
         if not (mentions := self._exclusion.mentions()):
             return
         before = b""
@@ -82,8 +92,12 @@ class Admission:
         self._admitted_places.add((folder, remote))
 
 
-def find_delegators(listing: Listing, sources: list[Source], child_pattern: re.Pattern[bytes] | None) -> None:
-    """Tell each sub-agent of its parent before either is read, since an excluded parent is never read to its end."""
+def find_delegators(
+    listing: Listing, sources: list[Source], child_pattern: re.Pattern[bytes] | None
+) -> None:
+    """Tell each sub-agent of its parent before either is read, since an excluded parent is never
+    read to its end.
+    """
     if child_pattern is None:
         return
 

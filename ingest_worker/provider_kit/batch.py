@@ -50,7 +50,9 @@ class Facts(Struct, omit_defaults=True):
     """That session's provider, when it is another."""
     handoff: str = ""
     handed_from: str = ""
-    """The last handoff that it was given, and the whole id of the session where that work had stopped."""
+    """The last handoff that it was given, and the whole id of the session where that work had
+    stopped.
+    """
     resume_id: str = ""
     """What the agent's resume command takes, when that is not the native id."""
     agent_type: str = ""
@@ -75,7 +77,9 @@ class Facts(Struct, omit_defaults=True):
     """Set by a worker that sends to a remote archive."""
     first_modified: int = 0
     last_modified: int = 0
-    """Set by the writer: the source's date when it was first seen, and when it last gave new events."""
+    """Set by the writer: the source's date when it was first seen, and when it last gave new
+    events.
+    """
 
 
 class Added(Struct, tag=True, array_like=True, gc=False):
@@ -184,7 +188,10 @@ class Batch(Struct):
     last: bool = False
     excluded_cwd: str | None = None
     worked_in: str = ""
-    """Where an excluded session really worked. Another agent's session there may record only a hash of it."""
+    """Where an excluded session really worked.
+
+    Another agent's session there may record only a hash of it.
+    """
     postponed: bool = False
     """The source must be read again after another. Such a batch holds nothing else."""
     failure: Problem | None = None

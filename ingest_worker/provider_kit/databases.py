@@ -1,6 +1,7 @@
 """Reads agents' SQLite databases, whose columns differ from version to version.
 
-These files also hold login tokens, so a provider names the tables that it reads, and nothing else is opened.
+These files also hold login tokens, so a provider names the tables that it reads, and nothing else
+is opened.
 """
 
 import base64
@@ -31,7 +32,10 @@ def opened(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def tables(db: sqlite3.Connection) -> set[str]:
-    return {row[0] for row in db.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")}
+    return {
+        row[0]
+        for row in db.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+    }
 
 
 def columns(db: sqlite3.Connection, table: str) -> set[str]:
@@ -47,10 +51,14 @@ def has(db: sqlite3.Connection, table: str, names: str) -> bool:
 def unknown_generation(db: sqlite3.Connection) -> BadRecord:
     """Raise this when no known layout fits, so that the database is not taken for empty."""
     found = ", ".join(sorted(tables(db))[:8]) or "none"
-    return BadRecord(f"it is of an unknown generation (tables: {found}); a newer threadline may read it")
+    return BadRecord(
+        f"it is of an unknown generation (tables: {found}); a newer threadline may read it"
+    )
 
 
-def select(db: sqlite3.Connection, table: str, names: str = "*", clause: str = "", *values: object) -> Iterator[Json]:
+def select(
+    db: sqlite3.Connection, table: str, names: str = "*", clause: str = "", *values: object
+) -> Iterator[Json]:
     """Rows with those of the named columns that exist. A table that does not exist has none."""
     known = columns(db, table)
     chosen = sorted(known) if names == "*" else [name for name in names.split() if name in known]
@@ -65,17 +73,23 @@ def watched(path: Path) -> list[Path]:
 
 
 def key_range(prefix: str) -> tuple[str, str]:
-    """The bounds for `key >= ? AND key < ?`, which uses the index where LIKE reads the whole table."""
+    """The bounds for `key >= ? AND key < ?`, which uses the index where LIKE reads
+    the whole table.
+    """
     return prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)
 
 
 def dump(path: Path, fetch: Fetch) -> bytes:
-    """A session's rows as archived: lines of `{"table", "row"}`, with a BLOB as `{"utf8"}` or `{"base64"}`."""
+    """A session's rows as archived: lines of `{"table", "row"}`, with a BLOB as `{"utf8"}` or
+    `{"base64"}`.
+    """
     data, encoder = bytearray(), msgspec.json.Encoder()
     with opened(path) as db:
         for table, rows in fetch(db).items():
             for row in rows:
-                encoder.encode_into({"table": table, "row": {k: _stored(v) for k, v in row.items()}}, data, -1)
+                encoder.encode_into(
+                    {"table": table, "row": {k: _stored(v) for k, v in row.items()}}, data, -1
+                )
                 data += b"\n"
     if not data:
         raise OSError(0, "the session left it while it was being read", str(path))

@@ -12,7 +12,10 @@ _TOKEN = re.compile(rb"(" + _STRING + rb')(\s*:)?|[\[\]{}]|"', re.DOTALL)
 
 
 def objects_in_array(data: bytes | mmap, start: int) -> Iterator[tuple[int, int]]:
-    """The spans of the objects in the array whose `[` is at `start`. A cut-off array raises at its end."""
+    """The spans of the objects in the array whose `[` is at `start`.
+
+    A cut-off array raises at its end.
+    """
     depth, opened, at = 0, 0, start + 1
     while match := _TO_BRACKET.match(data, at):
         at = match.end()

@@ -79,14 +79,18 @@ def embedded_json(value: Any) -> Any:
 
 
 def shallow(value: Any, levels: int = DEEPEST_ARGUMENTS) -> Any:
-    """The value with what lies deeper kept as JSON text, so that all who read it later may recurse."""
+    """The value with what lies deeper kept as JSON text, so that all who read it
+    later may recurse.
+    """
     if not isinstance(value, dict | list):
         return value
     if not levels:
         return msgspec.json.encode(value).decode()
     if isinstance(value, list):
         return [item if type(item) is str else shallow(item, levels - 1) for item in value]
-    return {key: item if type(item) is str else shallow(item, levels - 1) for key, item in value.items()}
+    return {
+        key: item if type(item) is str else shallow(item, levels - 1) for key, item in value.items()
+    }
 
 
 def required_object(record: Json, key: str) -> Json:
@@ -129,7 +133,9 @@ def as_count(value: Any) -> int:
 
 
 def as_time(value: Any) -> int | None:
-    """Milliseconds since the epoch, from ISO 8601 (UTC when it names no zone), seconds or milliseconds."""
+    """Milliseconds since the epoch, from ISO 8601 (UTC when it names no zone), seconds or
+    milliseconds.
+    """
     if isinstance(value, str) and value.isdecimal() and 8 < len(value) < 20:
         value = int(value)
     if isinstance(value, str):

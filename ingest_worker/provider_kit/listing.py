@@ -28,14 +28,19 @@ class Listing:
     """Walks one root. What cannot be listed is reported, and is not taken for deleted."""
 
     def __init__(
-        self, root: Path, known_folders: Callable[[], Sequence[str]] = tuple, alias: Alias | None = None
+        self,
+        root: Path,
+        known_folders: Callable[[], Sequence[str]] = tuple,
+        alias: Alias | None = None,
     ) -> None:
         self.root, self._root_length = root, len(str(root))
         self.alias = alias or Alias()
         self.known_folders = known_folders
         """The folders that any archived session worked in."""
         self.excluded_folders: Callable[[], Sequence[str]] = tuple
-        """No session names these, but a hash of one must be recognised for its sessions to be kept out."""
+        """No session names these, but a hash of one must be recognised for its sessions to be kept
+        out.
+        """
         self._folders_by: dict[Callable[[str], str], dict[str, str]] = {}
         self.present = True
         self.problems: list[Problem] = []
@@ -46,11 +51,16 @@ class Listing:
         self.unlisted.append(str(path))
 
     def note(self, path: str | Path, reason: str) -> None:
-        """Tell the person of history that is there and cannot be had, such as an encrypted store."""
+        """Tell the person of history that is there and cannot be had, such as an
+        encrypted store.
+        """
         self.problems.append(Problem(clean(str(path)), reason, ProblemKind.HARMLESS))
 
     def folder_named(self, name: str, naming: Callable[[str], str]) -> str:
-        """The known folder that an agent's one-way naming, such as a hash, turns into this name. Else empty."""
+        """The known folder that an agent's one-way naming, such as a hash, turns into this name.
+
+        Else empty.
+        """
         if naming not in self._folders_by:
             folders = [*map(well_formed, self.excluded_folders()), *self.known_folders()]
             self._folders_by[naming] = {naming(folder): folder for folder in folders}
@@ -73,10 +83,18 @@ class Listing:
         except OSError as error:
             self.failed(folder, f"cannot be listed: {describe_error(error)}")
             return []
-        usable = [entry for entry in entries if entry.name.isascii() or well_formed(entry.name) == entry.name]
+        usable = [
+            entry
+            for entry in entries
+            if entry.name.isascii() or well_formed(entry.name) == entry.name
+        ]
         if len(usable) < len(entries):
             self.problems.append(
-                Problem(str(folder), "holds a name that is not valid Unicode; rename it", ProblemKind.FAILED)
+                Problem(
+                    str(folder),
+                    "holds a name that is not valid Unicode; rename it",
+                    ProblemKind.FAILED,
+                )
             )
         return usable
 
@@ -91,25 +109,40 @@ class Listing:
     def relative(self, path: str | Path) -> str:
         return str(path)[self._root_length :].replace(os.sep, "/").lstrip("/") or self.root.name
 
-    def file(self, path: str | Path, name: str | None = None, compressed: bool = False) -> SourceFile | None:
+    def file(
+        self, path: str | Path, name: str | None = None, compressed: bool = False
+    ) -> SourceFile | None:
         try:
             return file_at(path, name or self.relative(path), compressed)
         except OSError as error:
             self.failed(path, f"cannot be read: {describe_error(error)}")
             return None
 
-    def derived(self, path: str | Path, derive: Callable[[SourceFile, bytes], Derived]) -> Derived | None:
-        """What a file's bytes say, worked out again only when it changes. None when it is absent or damaged."""
+    def derived(
+        self, path: str | Path, derive: Callable[[SourceFile, bytes], Derived]
+    ) -> Derived | None:
+        """What a file's bytes say, worked out again only when it changes.
+
+        None when it is absent or damaged.
+        """
         if not (file := self.file(path)):
             return None
         return self._remember([file], derive, lambda: derive(file, Path(path).read_bytes()))
 
     def index(self, path: str | Path) -> Any:
-        """A JSON file that describes many sessions. Do not change the value, and archive a session's entry only."""
+        """A JSON file that describes many sessions.
+
+        Do not change the value, and archive a session's entry only.
+        """
         return self.derived(path, _json)
 
-    def database(self, path: str | Path, find: Callable[[sqlite3.Connection, Path], Iterable[Source]]) -> list[Source]:
-        """The sources that `find` sees in a database. It runs only when the database has changed."""
+    def database(
+        self, path: str | Path, find: Callable[[sqlite3.Connection, Path], Iterable[Source]]
+    ) -> list[Source]:
+        """The sources that `find` sees in a database.
+
+        It runs only when the database has changed.
+        """
         if not (file := self.file(path)) or not file.size:
             return []
 
@@ -121,8 +154,13 @@ class Listing:
         sources = self._remember(files, find, listed) or []
         return [msgspec.structs.replace(source, files=list(source.files)) for source in sources]
 
-    def _remember(self, files: list[SourceFile], by: Callable[..., Any], work: Callable[[], Derived]) -> Derived | None:
-        key, stamps = (files[0].path, f"{by.__module__}.{by.__qualname__}"), [file.stamp for file in files]
+    def _remember(
+        self, files: list[SourceFile], by: Callable[..., Any], work: Callable[[], Derived]
+    ) -> Derived | None:
+        key, stamps = (
+            (files[0].path, f"{by.__module__}.{by.__qualname__}"),
+            [file.stamp for file in files],
+        )
         known_stamps, value = _remembered.get(key, ([], None))
         if known_stamps != stamps:
             is_settled = all(time.time() * 1000 - file.modified > _SETTLED_MS for file in files)

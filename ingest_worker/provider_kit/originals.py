@@ -16,7 +16,8 @@ from ingest_worker.provider_kit.stored import Stored, StoredFile
 from threadline.store import blobs
 
 _LARGEST_CHUNK = 1 << 20
-# For a file that is rewritten at every turn. Small chunks compress less well, but most are then shared.
+# For a file that is rewritten at every turn.
+# Small chunks compress less well, but most are then shared.
 _VOLATILE_CHUNK = 64 << 10
 # Past this size, a file that grew is checked at its two ends, so an append costs what it adds.
 _VERIFY_WHOLE_BELOW = 64 << 20
@@ -35,7 +36,9 @@ class Original:
         self.shorter = self.torn = self.volatile = self.borrowed = False
         self.rewritten = stored is not None and not self.complete and not self._extends(stored)
         self._archived: int = stored.size if stored and not self.rewritten else 0
-        self._update = FileBatch(self.name, self.path, new_generation=stored is None or self.rewritten)
+        self._update = FileBatch(
+            self.name, self.path, new_generation=stored is None or self.rewritten
+        )
         self._update.whole = not disk or disk.is_whole
         self._moved = stored is not None and stored.path != self.path
 
@@ -57,8 +60,12 @@ class Original:
             if self.complete:
                 return
             largest = _VOLATILE_CHUNK if self.volatile else _LARGEST_CHUNK
-            for block in _chunks(stream, None if self.limit is None else self.limit - offset, largest):
-                self._update.chunks.append(Chunk(sha256(block).digest(), len(block), blobs.compress(block)))
+            for block in _chunks(
+                stream, None if self.limit is None else self.limit - offset, largest
+            ):
+                self._update.chunks.append(
+                    Chunk(sha256(block).digest(), len(block), blobs.compress(block))
+                )
                 self._archived += len(block)
                 yield block
         self.complete = True
@@ -68,10 +75,14 @@ class Original:
         return self.blocks(self._archived)
 
     def keep_apart(self) -> None:
-        """Archive a file that is too large to parse as a new generation, so that the last one can still be parsed."""
+        """Archive a file that is too large to parse as a new generation, so that the last one can
+        still be parsed.
+        """
         if not self.complete:
             self._archived = 0
-            self._update = FileBatch(self.name, self.path, new_generation=True, whole=self._update.whole)
+            self._update = FileBatch(
+                self.name, self.path, new_generation=True, whole=self._update.whole
+            )
             self.volatile = False  # Small chunks would take long to cut, for little gain.
 
     def take_update(self) -> FileBatch | None:
@@ -214,7 +225,9 @@ def _chunks(stream: IO[bytes], limit: int | None, largest: int) -> Iterator[byte
 
 
 def _cut(data: bytes, ending: bytes) -> int:
-    """After the ending with the lowest hash, so that a rewrite which shifts the bytes finds the same cuts again."""
+    """After the ending with the lowest hash, so that a rewrite which shifts the bytes finds the
+    same cuts again.
+    """
     best, lowest = 0, 1 << 32
     end = data.find(ending, len(data) // 4)
     while end >= 0:

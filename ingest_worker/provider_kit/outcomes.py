@@ -1,4 +1,6 @@
-"""Decides what happened to a call: by what its agent recorded, then by its exit code, and last by its output."""
+"""Decides what happened to a call: by what its agent recorded, then by its exit code, and last by
+its output.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,12 +14,15 @@ from threadline.system.shell_syntax import Command
 _INTERRUPTED_CODES = (130, -2)
 _XARGS_FAILED = 123
 _STILL_RUNNING = re.compile(
-    r"<command (?:started in|with shellId: \S+ is still running)|^Command (?:is )?(?:still )?running in (?:the )?backg",
+    r"<command (?:started in|with shellId: \S+ is still running)"
+    r"|^Command (?:is )?(?:still )?running in (?:the )?backg",
     re.MULTILINE,
 )
 _COMPLAINT = re.compile(
-    r"^(?:[\w./()-]+:(?:\w+:)?(?:\d+:)? .*(?:[Nn]o such file|no matches found|not permitted|Permission denied"
-    r"|command not found|parse error|syntax error|unmatched|unrecognized|invalid option|Is a directory)|fatal: )",
+    r"^(?:[\w./()-]+:(?:\w+:)?(?:\d+:)? .*(?:[Nn]o such file|no matches found|not permitted"
+    r"|Permission denied"
+    r"|command not found|parse error|syntax error|unmatched|unrecognized|invalid option"
+    r"|Is a directory)|fatal: )",
     re.MULTILINE,
 )
 # A program names itself as it complains: "rm: ", "/bin/sh: ", "(eval):cd:1: ", "Get-Content : ".
@@ -26,13 +31,16 @@ _SPEAKER = re.compile(r"^(?:/[\w/.-]*/)?([\w()-]+)(?::\w+){0,2} ?: (?!warning)",
 _ALSO_KEYS = ("test", "env", "type", "command", "source", "file", "date")
 _ECHOES_STATUS = re.compile(r"\$\?|\$LASTEXITCODE|PIPESTATUS", re.IGNORECASE)
 _ECHOED_FAILURE = re.compile(
-    r"^[^\n]{0,40}?\b(?:exit|rc)(?:[ _]?(?:code|status))?[:= ]+[1-9]\d{0,2}\W*$", re.IGNORECASE | re.MULTILINE
+    r"^[^\n]{0,40}?\b(?:exit|rc)(?:[ _]?(?:code|status))?[:= ]+[1-9]\d{0,2}\W*$",
+    re.IGNORECASE | re.MULTILINE,
 )
 # These say so whenever they fail.
 _PLAIN_SPOKEN = ("git", "gh")
 _GIT_OR_GH_FAILED = re.compile(
-    r"^(?:CONFLICT |Aborting|nothing (?:added )?to commit|no changes added|usage: |GraphQL: |HTTP [45]\d\d|X |unknown "
-    r"|could not |failed |error |no \w+ (?:\w+ )?(?:found|reported)|To get started|\S.*\t(?:fail|pending)\t| ! \[)"
+    r"^(?:CONFLICT |Aborting|nothing (?:added )?to commit|no changes added|usage: |GraphQL: "
+    r"|HTTP [45]\d\d|X |unknown "
+    r"|could not |failed |error |no \w+ (?:\w+ )?(?:found|reported)|To get started|\S.*\t(?:fail"
+    r"|pending)\t| ! \[)"
     r"|already exists|\bfailed\b",
     re.MULTILINE | re.IGNORECASE,
 )
@@ -41,10 +49,11 @@ _ENDS = 2000
 
 
 def judge(result: Tool, text: str, line: str | None, stated: Outcome | None = None) -> Outcome:
-    """`line` is the shell line that ran: empty if it is not known, and None for another kind of tool.
+    """`line` is the shell line that ran: empty if it is not known, and None for another kind of
+    tool.
 
-    `stated` is what the record's structure says. There, PASSED is as good as an exit code of 0, and UNKNOWN
-    means that the command is still running.
+    `stated` is what the record's structure says. There, PASSED is as good as an exit code of 0, and
+    UNKNOWN means that the command is still running.
     """
     code = result.exit_code
     if stated == Outcome.INTERRUPTED:
@@ -52,7 +61,9 @@ def judge(result: Tool, text: str, line: str | None, stated: Outcome | None = No
     if stated in (Outcome.REFUSED, Outcome.FAILED):
         return stated
     # Not every agent flags a refusal. A file that was read may quote one.
-    may_be_stopped = result.is_error or (code is None and result.action in (Action.SHELL, Action.EDIT))
+    may_be_stopped = result.is_error or (
+        code is None and result.action in (Action.SHELL, Action.EDIT)
+    )
     if may_be_stopped and (stop := refusals.stop_in(text)):
         return stop
     if line is None:
@@ -76,13 +87,18 @@ def judge(result: Tool, text: str, line: str | None, stated: Outcome | None = No
 
 
 def _only_said_no(line: str, text: str) -> bool:
-    """Whether the exit code of 1 is a search's that found nothing, or a comparison's that found a difference."""
+    """Whether the exit code of 1 is a search's that found nothing, or a comparison's that found a
+    difference.
+    """
     every = shell_commands.commands_of(line)
     stops_early = any(command.words[0] == "set" for command in every)
     deciding = [command for command in every if stops_early or not command.is_hidden]
     if not any(map(shell_commands.is_probe, deciding)) or _has_complaint(every, text):
         return False
-    if not all(shell_commands.is_probe(command) or shell_commands.only_looks(command) for command in deciding):
+    if not all(
+        shell_commands.is_probe(command) or shell_commands.only_looks(command)
+        for command in deciding
+    ):
         return False
     return not _shows_failure(line, text, exited_well=True)
 
@@ -104,13 +120,18 @@ def _shows_failure(line: str, text: str, exited_well: bool) -> bool:
     suspects = [command for command in doubted if not shell_commands.only_looks(command)]
     if suspects and echoed:
         return True
-    if any(map(shell_commands.prints_text, _shown_sources(every))) and not any(command.writes for command in suspects):
+    if any(map(shell_commands.prints_text, _shown_sources(every))) and not any(
+        command.writes for command in suspects
+    ):
         return has_summary and any(map(shell_commands.is_check, suspects))
     return bool(suspects) and (has_summary or has_error)
 
 
 def _shown_sources(every: Sequence[Command]) -> Iterator[Command]:
-    """The commands whose own text reaches the output, at most filtered. `cat` with a here-document has none."""
+    """The commands whose own text reaches the output, at most filtered.
+
+    `cat` with a here-document has none.
+    """
     is_consumed = False
     for command in reversed(every):
         if command.reads_pipe:
@@ -137,11 +158,19 @@ def _only_complains(text: str) -> bool:
 
 
 def _shows_success(line: str, text: str) -> bool:
-    """Without an exit code: a runner's summary of a pass, or output with no complaint from programs that make one."""
+    """Without an exit code: a runner's summary of a pass, or output with no complaint from programs
+    that make one.
+    """
     work = shell_commands.work_of(line)
     if all(command.words[0] in _PLAIN_SPOKEN for command in work):
-        has_complaint = _COMPLAINT.search(_ends(text)) or _has_complaint(shell_commands.commands_of(line), text)
-        return bool(text.strip()) and not has_complaint and not (work and _GIT_OR_GH_FAILED.search(_ends(text)))
+        has_complaint = _COMPLAINT.search(_ends(text)) or _has_complaint(
+            shell_commands.commands_of(line), text
+        )
+        return (
+            bool(text.strip())
+            and not has_complaint
+            and not (work and _GIT_OR_GH_FAILED.search(_ends(text)))
+        )
     checks = [shell_commands.is_check(command) for command in work]
     # A check's summary says nothing of the work that follows it.
     return (checks[-1] or not any(checks)) and Report(text).has_pass()

@@ -15,10 +15,15 @@ class Provider:
     version = 1
     """Raise it when `read` would derive other events from the same files."""
     child_pattern: re.Pattern[bytes] | None = None
-    """Where a sub-agent does not name its parent: this finds its id in the bytes of the parent's main file."""
+    """Where a sub-agent does not name its parent: this finds its id in the bytes of the parent's
+    main file.
+    """
 
     def roots(self, places: Places) -> Iterable[Path]:
-        """Where a plugin's agent keeps its history. The built-in ones are in `threadline.locations`."""
+        """Where a plugin's agent keeps its history.
+
+        The built-in ones are in `threadline.locations`.
+        """
         return ()
 
     def discover(self, listing: Listing) -> Iterable[Source]:

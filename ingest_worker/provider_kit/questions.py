@@ -1,4 +1,6 @@
-"""Reads the questions that an agent put to the person through a tool, and their answers from its result."""
+"""Reads the questions that an agent put to the person through a tool, and their answers from its
+result.
+"""
 
 import re
 from typing import Any, NamedTuple
@@ -7,7 +9,9 @@ from msgspec import Struct
 
 from ingest_worker.provider_kit.json_values import as_object, as_objects, as_text, embedded_json
 
-_ASKING_TOOL = re.compile(r"ask_?user(?:_?question)?|ask_?questions?|request_user_input|question|clarify", re.I)
+_ASKING_TOOL = re.compile(
+    r"ask_?user(?:_?question)?|ask_?questions?|request_user_input|question|clarify", re.I
+)
 _ONE_ANSWER = re.compile(r"User (?:selected|responded|answered): (.+)", re.DOTALL)
 _CLOSING = re.compile(r'"(?:\. (?:You can now|Read the answers)| selected preview:| user notes:)')
 _NO_ANSWER = ("", "Unanswered", "(no option selected)", "(notes only)")
@@ -43,7 +47,11 @@ def answers_in(result: str, questions: list[Question]) -> list[Answer]:
     if "answers" in fields:
         return by_name(as_object(fields["answers"]), questions)
     if single := _ONE_ANSWER.match(result):
-        return [] if single[1].startswith(_NOBODY_THERE) else [Answer(single[1].strip(), questions[0].text)]
+        return (
+            []
+            if single[1].startswith(_NOBODY_THERE)
+            else [Answer(single[1].strip(), questions[0].text)]
+        )
     quoted = _after_labels(result, [f'"{one.text}"="' for one in questions])
     bold = _after_labels(result, [f"**{one.header}**: " for one in questions])
     answers = []
@@ -67,7 +75,11 @@ def by_name(chosen: dict[str, Any], questions: list[Question]) -> list[Answer]:
 
 def words_of(answer: Any) -> str:
     """The options that were chosen and the text that was typed, a line each."""
-    parts = [answer.get(key) for key in ("answers", "selected", "freeText")] if isinstance(answer, dict) else [answer]
+    parts = (
+        [answer.get(key) for key in ("answers", "selected", "freeText")]
+        if isinstance(answer, dict)
+        else [answer]
+    )
     lines = []
     for part in parts:
         for one in part if isinstance(part, list) else [part]:

@@ -1,6 +1,7 @@
 """The words with which agents tell their model that a call was refused or cut short.
 
-They serve where the record has no field for it. They are not kept by agent, since a port carries them to another.
+They serve where the record has no field for it. They are not kept by agent, since a port carries
+them to another.
 """
 
 import re
@@ -8,18 +9,29 @@ import re
 from threadline.model import Outcome
 
 _REFUSED = {
-    "Claude Code": r"The user doesn't want to (?:proceed|take this action)|User (?:chose to stay in plan mode|rejected)"
-    r"|Permission (?:for this \w+ (?:use )?was|to use (?s:.*) has been) denied|Hook \S+ denied this tool"
+    "Claude Code": r"The user doesn't want to (?:proceed|take this action)"
+    r"|User (?:chose to stay in plan mode|rejected)"
+    r"|Permission (?:for this \w+ (?:use )?was|to use (?s:.*) has been) denied"
+    r"|Hook \S+ denied this tool"
     r"|PreToolUse:\S+ hook |(?<=<tool_use_error>)Blocked: |Claude requested permissions? to "
     r"|This command requires approval",
-    "Codex": r"(?:\w+ failed[^\n]*?Rejected\(\W*|(?:exec command|patch) )rejected\b|user (?:rejected|cancelled) MCP"
+    "Codex": r"(?:\w+ failed[^\n]*?Rejected\(\W*|(?:exec command|patch) )rejected\b"
+    r"|user (?:rejected"
+    r"|cancelled) MCP"
     r"|This action was rejected",
-    "Copilot": r"The user (?:rejected|chose to skip)|Denied by \w+ hook|Permission denied and could not request",
-    "Gemini, Qwen": r"\[Operation Cancelled\] Reason: User (?:denied|did not allow)|Tool execution denied by policy"
+    "Copilot": (
+        r"The user (?:rejected|chose to skip)|Denied by \w+ hook"
+        r"|Permission denied and could not request"
+    ),
+    "Gemini, Qwen": r"\[Operation Cancelled\] Reason: User (?:denied|did not allow)"
+    r"|Tool execution denied by policy"
     r"|User (?:declined to answer|dismissed)",
     "OpenCode": r"The user (?:dismissed this question|has specified a rule which prevents)",
     "Cline, Roo, Kiro": r"The user denied|Tool use was (?:rejected|denied)",
-    "Goose, Kimi, Zed": r"The user has declined to run|The tool call is rejected|Permission to run tool denied",
+    "Goose, Kimi, Zed": (
+        r"The user has declined to run|The tool call is rejected"
+        r"|Permission to run tool denied"
+    ),
     "Hermes": r"BLOCKED: User denied",
 }
 _INTERRUPTED = {
@@ -36,17 +48,22 @@ _LABEL = r"\s*(?:<(?:tool_use_)?error>|Error: |ERROR: |Script error:\n)?"
 _OPENS_REFUSED = re.compile(f"{_LABEL}(?:{'|'.join(_REFUSED.values())})")
 _OPENS_INTERRUPTED = re.compile(f"{_LABEL}(?:{'|'.join(_INTERRUPTED.values())})")
 _ENDS_INTERRUPTED = re.compile(
-    r"(?:^|\n)(?:Command aborted|User aborted the command\s*</\w+>|<error>Command was aborted[^\n]*)\s*\Z"
+    r"(?:^|\n)(?:Command aborted|User aborted the command\s*</\w+>"
+    r"|<error>Command was aborted[^\n]*)\s*\Z"
 )
 _FEEDBACK = re.compile(
-    r"([^\n]{0,300}?)(?:[Tt]he user said:|following (?:feedback|reason for the rejection):|User feedback:)(.+)",
+    r"([^\n]{0,300}?)(?:[Tt]he user said:|following (?:feedback|reason for the rejection):"
+    r"|User feedback:)(.+)",
     re.DOTALL,
 )
 # Their reasons may quote the person, or the command may hold any words.
 _BY_A_PROGRAM = re.compile(r"\b(?:[Hh]ook|classifier|policy|Permission to use)\b|Blocked: ")
 _TAGGED = re.compile(r"<(feedback|user_message)>(.*)</\1>", re.DOTALL)
 # Claude Code puts these where the person's words go.
-_NOT_TYPED = ("The user wants to clarify these questions", "The user has indicated they have provided enough answers")
+_NOT_TYPED = (
+    "The user wants to clarify these questions",
+    "The user has indicated they have provided enough answers",
+)
 _APPENDED = re.compile(r"\n\n(?:<system-reminder>|Note: The user's next message)")
 
 

@@ -18,7 +18,9 @@ from threadline.text import as_utf8
 
 _HEAD_BYTES = 1 << 20
 _RECORDS = 50
-_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|[0-9a-f]{20}|(?<![0-9a-f])\d{13}(?![0-9a-f])", re.IGNORECASE)
+_ID = re.compile(
+    r"[0-9a-f]{8}-[0-9a-f]{4}-|[0-9a-f]{20}|(?<![0-9a-f])\d{13}(?![0-9a-f])", re.IGNORECASE
+)
 
 
 class Sample:
@@ -31,7 +33,11 @@ class Sample:
         self.compressed = start.startswith(zstandard.FRAME_HEADER)
         if self.compressed:
             with suppress(zstandard.ZstdError):
-                start = zstandard.ZstdDecompressor().stream_reader(start, read_across_frames=True).read(_HEAD_BYTES)
+                start = (
+                    zstandard.ZstdDecompressor()
+                    .stream_reader(start, read_across_frames=True)
+                    .read(_HEAD_BYTES)
+                )
         self.is_zip = start.startswith((b"PK\3\4", b"PK\5\6"))
         self.head = as_utf8(start).removeprefix(b"\xef\xbb\xbf").lstrip()
         """The first megabyte, decompressed and as UTF-8."""
@@ -43,7 +49,10 @@ class Sample:
 
     @cached_property
     def keys(self) -> set[str]:
-        """The keys of the opening JSON object that lie within `head`. This is cheap for a file of any size."""
+        """The keys of the opening JSON object that lie within `head`.
+
+        This is cheap for a file of any size.
+        """
         return json_arrays.first_keys(self.head) if self.head.startswith(b"{") else set()
 
     @property
@@ -68,10 +77,17 @@ class Sample:
         return self.head.startswith(b"SQLite format 3\0")
 
     def file_name(self, native_id: object) -> str:
-        """An id from the file's content as a safe file name, or else the file's own name without its endings."""
+        """An id from the file's content as a safe file name, or else the file's own name without
+        its endings.
+        """
         folder = self.path.parent.name
-        if native_id == folder and not _ID.search(folder) and f'"{folder}"'.encode() not in self.head:
-            # Some formats are named by their folder, but all that is saved to Downloads is not one session.
+        if (
+            native_id == folder
+            and not _ID.search(folder)
+            and f'"{folder}"'.encode() not in self.head
+        ):
+            # Some formats are named by their folder, but all that is saved to Downloads is not one
+            # session.
             return sha256(self.head).hexdigest()[:16]
         is_safe = isinstance(native_id, str) and re.fullmatch(r"\w[\w.-]{0,150}", native_id)
         return str(native_id) if is_safe else self.name.lstrip(".").partition(".")[0] or "session"
@@ -106,6 +122,8 @@ class Sample:
         if self.is_database:
             with databases.opened(self.path) as db:
                 for table in databases.tables(db):
-                    with suppress(sqlite3.OperationalError):  # A virtual table's module may be missing.
+                    with suppress(
+                        sqlite3.OperationalError
+                    ):  # A virtual table's module may be missing.
                         found[table] = databases.columns(db, table)
         return found

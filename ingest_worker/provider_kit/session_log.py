@@ -48,7 +48,8 @@ _CALLS_REMEMBERED = 256
 # Any command may quote history, except those that only look after the archive and the installation.
 _ASKS_THREADLINE = re.compile(
     r"(?:cd [^\n;&|]+&& *)?(?:\w+=\S* +)*(?:\S*/)?threadline (?:--home[ =]\S+ |--no-daemon )*"
-    r"(?!(?:scan|import|forget|db|doctor|verify|integrate|skill|semantic|serve|services)\b)[a-z](?:[^\n;&]|2>&1)*"
+    r"(?!(?:scan|import|forget|db|doctor|verify|integrate|skill|semantic|serve"
+    r"|services)\b)[a-z](?:[^\n;&]|2>&1)*"
 )
 _MODEL_KINDS = (Kind.ASSISTANT, Kind.THINKING, Kind.TOOL_CALL)
 
@@ -81,8 +82,8 @@ class SessionLog:
     """Set `at`, `inherited` and `abandoned` for each record, then add its events.
 
     A key finds an event again when its file is read anew, so use the agent's own id for the record.
-    Where it has none, pass "" and the text serves; a position would not survive a file cut at its head.
-    Keys may repeat: the n-th event with a key is the n-th stored one.
+    Where it has none, pass "" and the text serves; a position would not survive a file cut at its
+    head. Keys may repeat: the n-th event with a key is the n-th stored one.
     """
 
     def __init__(self, provider: str, state: LogState) -> None:
@@ -93,7 +94,9 @@ class SessionLog:
         self.at: int | None = None
         self.inherited = self.abandoned = False
         self.visited: set[str] = set()
-        """The folders worked in during this read or, while none is known, the files that were touched."""
+        """The folders worked in during this read or, while none is known, the files that were
+        touched.
+        """
 
     @property
     def turn(self) -> int:
@@ -110,25 +113,53 @@ class SessionLog:
         self.visited.add(cwd)
 
     def landmark(self, *parts: object) -> None:
-        """Give the next event an id that survives copying. Sessions that share one share history."""
+        """Give the next event an id that survives copying.
+
+        Sessions that share one share history.
+        """
         self._state.landmark = fingerprint(self._provider, *parts)
 
-    def message(self, key: str, kind: Kind, origin: Origin, text: str, attachments: Sequence[Attachment] = ()) -> None:
-        if kind in (Kind.USER, Kind.SYSTEM) and (marked := markers.find(text, origin == Origin.HUMAN)):
+    def message(
+        self,
+        key: str,
+        kind: Kind,
+        origin: Origin,
+        text: str,
+        attachments: Sequence[Attachment] = (),
+    ) -> None:
+        if kind in (Kind.USER, Kind.SYSTEM) and (
+            marked := markers.find(text, origin == Origin.HUMAN)
+        ):
             self.facts.handoff = marked.handoff or self.facts.handoff
             self.facts.handed_from = self.facts.handed_from or marked.session
             if marked.ours:
-                self._add(fingerprint(key or text, "ours"), kind, Origin.INJECTED, Body(clean(marked.ours), echo=True))
+                self._add(
+                    fingerprint(key or text, "ours"),
+                    kind,
+                    Origin.INJECTED,
+                    Body(clean(marked.ours), echo=True),
+                )
             text = marked.rest
         if kind == Kind.USER and origin != Origin.INJECTED:
             spoken = speakers.separate(text)
             if spoken.context:
-                self._add(fingerprint(key or text, "wrapper"), kind, Origin.INJECTED, Body(clean(spoken.context)))
-            # With a key made from the text, the whole of it still serves, so that the event keeps its place.
+                self._add(
+                    fingerprint(key or text, "wrapper"),
+                    kind,
+                    Origin.INJECTED,
+                    Body(clean(spoken.context)),
+                )
+            # With a key made from the text, the whole of it still serves, so that the event keeps
+            # its place.
             key, text = key or kind + text, spoken.words
             origin = Origin.AGENT if spoken.is_relayed else origin
         if text.strip() or attachments:
-            self._add(fingerprint(key or kind + text), kind, origin, Body(clean(text), attachments=list(attachments)))
+            self._add(
+                fingerprint(key or kind + text),
+                kind,
+                origin,
+                Body(clean(text), attachments=list(attachments)),
+            )
 
     def prompt(self, key: str, text: str, attachments: Sequence[Attachment] = ()) -> None:
         """What a person typed, or in a sub-agent what its parent asked."""
@@ -149,7 +180,9 @@ class SessionLog:
         """What the program itself said, such as an API error."""
         self.message(key and f"{key}:notice", Kind.SYSTEM, Origin.INJECTED, text)
 
-    def compaction(self, key: str, summary: str, trigger: str = "", tokens_before: int | None = None) -> None:
+    def compaction(
+        self, key: str, summary: str, trigger: str = "", tokens_before: int | None = None
+    ) -> None:
         body = Body(clean(summary), compaction=Compaction(clean(trigger), tokens_before))
         self._add(fingerprint(key or summary), Kind.COMPACTION, Origin.AGENT, body)
 
@@ -164,7 +197,10 @@ class SessionLog:
         todos: Iterable[Todo] = (),
         edits: Iterable[Edit] = (),
     ) -> None:
-        """`edits` are what the call asks for. They go on its result, if that succeeds and names none."""
+        """`edits` are what the call asks for.
+
+        They go on its result, if that succeeds and names none.
+        """
         arguments = shallow(arguments)
         tool = Tool(clean(name), call_id, action, arguments, clean(command))
         tool.paths = list(dict.fromkeys(self.absolute(path) for path in paths if path))
@@ -177,13 +213,19 @@ class SessionLog:
             proposed[call_id] = edits
         calls.pop(call_id, None)
         calls[call_id] = (tool.name, action)
-        self._state.waiting[call_id] = _Waiting(tool.command, tool.paths, questions.asked(name, arguments))
+        self._state.waiting[call_id] = _Waiting(
+            tool.command, tool.paths, questions.asked(name, arguments)
+        )
         if len(calls) > _CALLS_REMEMBERED:
             oldest = next(iter(calls))
             del calls[oldest]
             proposed.pop(oldest, None)
             self._state.waiting.pop(oldest, None)
-        asks_us = "threadline" in name or _ASKS_THREADLINE.fullmatch(command.strip()) or markers.names_file(text)
+        asks_us = (
+            "threadline" in name
+            or _ASKS_THREADLINE.fullmatch(command.strip())
+            or markers.names_file(text)
+        )
         body = Body(clean(text), tool, echo=bool(asks_us))
         if body.echo:
             self._state.echoing.add(call_id)
@@ -209,12 +251,15 @@ class SessionLog:
     ) -> Outcome:
         """Add a result, and after it whatever the person said within it.
 
-        Give `outcome` and `answers` where the record has fields for them; see `outcomes.judge`. A call that is no
-        shell call but reports on a command gives that `line`, and in `continues` the call that started it.
+        Give `outcome` and `answers` where the record has fields for them; see `outcomes.judge`. A
+        call that is no shell call but reports on a command gives that `line`, and in `continues`
+        the call that started it.
         """
         name, action = self.called(call_id)
         call, text = self._state.waiting.pop(call_id, _Waiting()), clean(text)
-        tool = Tool(name, call_id, action, exit_code=exit_code, is_error=is_error or bool(exit_code))
+        tool = Tool(
+            name, call_id, action, exit_code=exit_code, is_error=is_error or bool(exit_code)
+        )
         if line is None and action == Action.SHELL:
             line = call.command
         tool.outcome, tool.continues = outcomes.judge(tool, text, line, outcome), continues
@@ -237,7 +282,9 @@ class SessionLog:
             if not answer.question:
                 reply_to.refused = call.command or " ".join([name, *call.paths])
             body = Body(clean(answer.words), reply_to=reply_to)
-            self._add(fingerprint("answer", call_id, number), Kind.USER, Origin.HUMAN, body).call_key = added.call_key
+            self._add(
+                fingerprint("answer", call_id, number), Kind.USER, Origin.HUMAN, body
+            ).call_key = added.call_key
         return tool.outcome
 
     def asked(self, call_id: str) -> list[Question]:
@@ -257,7 +304,11 @@ class SessionLog:
     ) -> None:
         key, call_key = fingerprint("result", call_id), fingerprint("call", call_id)
         text = text and clean(text)
-        self._changes.append(Amended(key, None, text, exit_code, self._tidy(edits) or None, call_key, outcome=outcome))
+        self._changes.append(
+            Amended(
+                key, None, text, exit_code, self._tidy(edits) or None, call_key, outcome=outcome
+            )
+        )
 
     def amend_call(self, call_id: str, read_paths: Iterable[str]) -> None:
         """Name the files that a command turned out to read."""
@@ -265,14 +316,25 @@ class SessionLog:
             self._changes.append(Amended(fingerprint("call", call_id), read_paths=paths))
 
     def usage(
-        self, reply_id: str, tokens: Tokens, usd: float | None = None, hour_cache_write: int = 0, model: str = ""
+        self,
+        reply_id: str,
+        tokens: Tokens,
+        usd: float | None = None,
+        hour_cache_write: int = 0,
+        model: str = "",
     ) -> None:
-        """Call after the reply's events. A reply that is reported again counts once, at its largest.
+        """Call after the reply's events. A reply that is reported again counts once, at its
+        largest.
 
-        `usd` is a cost that the agent recorded. `model` is for a request that went to another than the session's.
+        `usd` is a cost that the agent recorded. `model` is for a request that went to another than
+        the session's.
         """
         model = clean(model or self.facts.model)
-        self._changes.append(Used(fingerprint(reply_id), self.at, model, tokens, self.inherited, hour_cache_write, usd))
+        self._changes.append(
+            Used(
+                fingerprint(reply_id), self.at, model, tokens, self.inherited, hour_cache_write, usd
+            )
+        )
 
     def abandon(self, turns: Iterable[int], abandoned: bool = True) -> None:
         if turns := sorted(turns):
@@ -312,7 +374,17 @@ class SessionLog:
         model = clean(self.facts.model) if kind in _MODEL_KINDS else ""
         digest = text_digest(kind, body.text)
         added = Added(
-            key, digest, self.turn, self.at, kind, origin, model, False, self.inherited, self.abandoned, packed
+            key,
+            digest,
+            self.turn,
+            self.at,
+            kind,
+            origin,
+            model,
+            False,
+            self.inherited,
+            self.abandoned,
+            packed,
         )
         self._state.spoke = True
         added.landmark, self._state.landmark = self._state.landmark, None

@@ -1,4 +1,6 @@
-"""One read of one source: hands a provider the records it has not seen, and batches what it makes of them."""
+"""One read of one source: hands a provider the records it has not seen, and batches what it makes
+of them.
+"""
 
 import codecs
 from collections import Counter
@@ -15,7 +17,13 @@ from msgspec.structs import replace
 from ingest_worker.provider_kit import databases
 from ingest_worker.provider_kit.admission import Admission, NotAdmitted
 from ingest_worker.provider_kit.batch import Batch, Problem, SessionBatch, fingerprint
-from ingest_worker.provider_kit.json_values import BadRecord, Json, decode, glued_records, record_after_tear
+from ingest_worker.provider_kit.json_values import (
+    BadRecord,
+    Json,
+    decode,
+    glued_records,
+    record_after_tear,
+)
 from ingest_worker.provider_kit.originals import Original, plain_blocks
 from ingest_worker.provider_kit.session_log import LogState, SessionLog
 from ingest_worker.provider_kit.sources import Source, SourceFile, describe_error
@@ -74,9 +82,13 @@ class StartOver(BaseException):
 
 
 class Reading:
-    """A provider gets every byte through here, so that it is archived, and can be read again from the archive."""
+    """A provider gets every byte through here, so that it is archived, and can be read again from
+    the archive.
+    """
 
-    def __init__(self, job: ReadJob, archive: Stored, send: Callable[[Batch], None], resume: bool) -> None:
+    def __init__(
+        self, job: ReadJob, archive: Stored, send: Callable[[Batch], None], resume: bool
+    ) -> None:
         self.source = job.source
         self.root = Path(job.root)
         self._job, self._archive, self._send = job, archive, send
@@ -84,7 +96,9 @@ class Reading:
         self._stored, saved = archive.progress(job.source_id, job.replay)
         self._files: dict[str, Original] = {}
         self._logs: dict[str, SessionLog] = {}
-        self._admission = Admission(job.exclude, archive, job.source_id, job.source.delegator, job.may_wait)
+        self._admission = Admission(
+            job.exclude, archive, job.source_id, job.source.delegator, job.may_wait
+        )
         self._batch = Batch()
         self._has_oversized_part = False
         self._problem_counts: Counter[tuple[str, ProblemKind]] = Counter()
@@ -98,10 +112,14 @@ class Reading:
         return sorted(self._disk.keys() | self._stored.keys())
 
     def state(self, kind: type[State]) -> State:
-        """The provider's own notes. They are saved with every batch, and come back with an append."""
+        """The provider's own notes. They are saved with every batch, and come back
+        with an append.
+        """
         if not isinstance(self._checkpoint.state, kind):
             try:
-                self._checkpoint.state = msgspec.convert(self._checkpoint.state or {}, kind, str_keys=True)
+                self._checkpoint.state = msgspec.convert(
+                    self._checkpoint.state or {}, kind, str_keys=True
+                )
             except msgspec.ValidationError:
                 if self._resumed:  # An earlier release of the provider kept notes of another shape.
                     raise StartOver from None
@@ -116,11 +134,17 @@ class Reading:
         return self._logs[native_id]
 
     def records(self, name: str, handle: Callable[[Json], None]) -> None:
-        """Pass each new line of a JSON Lines file to `handle`. A bad line is reported and passed over."""
+        """Pass each new line of a JSON Lines file to `handle`.
+
+        A bad line is reported and passed over.
+        """
         self._lines(name, handle, LONGEST_RECORD)
 
     def all_records(self, name: str) -> list[Json]:
-        """Every line of a JSON Lines file whose later lines revise earlier ones. Each read is a new pass."""
+        """Every line of a JSON Lines file whose later lines revise earlier ones.
+
+        Each read is a new pass.
+        """
         self._from_start()
         records: list[Json] = []
         self._checkpoint.cursors.pop(name, None)
@@ -156,13 +180,19 @@ class Reading:
             return None
 
     def include(self, name: str) -> str | None:
-        """A file whose text goes into an event. If it changes or appears, the source is read anew."""
+        """A file whose text goes into an event.
+
+        If it changes or appears, the source is read anew.
+        """
         data = self._whole(name)
         self._checkpoint.included[name] = data is not None
         return None if data is None else data.decode("utf-8-sig", "replace")
 
     def whole_document(self, name: str, kind: type[Document]) -> Document:
-        """A transcript that is one JSON `dict` or `list`. Each read is a new pass; damage fails it."""
+        """A transcript that is one JSON `dict` or `list`.
+
+        Each read is a new pass; damage fails it.
+        """
         file = self._volatile(name)
         try:
             value, repair = decode(self._bytes(file))
@@ -176,10 +206,15 @@ class Reading:
 
     def whole_text(self, name: str) -> str:
         """A transcript in plain text, with its line ends as newlines. Each read is a new pass."""
-        return self._bytes(self._volatile(name)).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        return (
+            self._bytes(self._volatile(name)).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        )
 
     def rows(self, name: str, fetch: databases.Fetch) -> databases.Tables:
-        """One session's rows, by table. `fetch` selects them; only they are archived. Each read is a new pass."""
+        """One session's rows, by table.
+
+        `fetch` selects them; only they are archived. Each read is a new pass.
+        """
         self._from_start()
         disk, stored = self._disk.get(name), self._stored.get(name)
         if disk and disk.in_database and not (stored and stored.stamp == disk.stamp):
@@ -189,8 +224,17 @@ class Reading:
             del self._disk[name]
         return databases.load(self._bytes(self._volatile(name)))
 
-    def borrow(self, name: str, owner: str, locate: Callable[[], SourceFile | None], limit: int | None = None) -> bool:
-        """Add a file that belongs to another session. The copy archived first is the one that is kept."""
+    def borrow(
+        self,
+        name: str,
+        owner: str,
+        locate: Callable[[], SourceFile | None],
+        limit: int | None = None,
+    ) -> bool:
+        """Add a file that belongs to another session.
+
+        The copy archived first is the one that is kept.
+        """
         stored = self._stored.get(name)
         if name in self._disk or (stored and stored.stamp is not None):
             return True
@@ -215,7 +259,10 @@ class Reading:
         self._report(self._file(name), ProblemKind.SKIPPED, reason)
 
     def too_large(self, name: str) -> TooLarge:
-        """Raise this for a session that cannot be parsed within the limit. Its files are still archived."""
+        """Raise this for a session that cannot be parsed within the limit.
+
+        Its files are still archived.
+        """
         file = self._file(name)
         self._has_oversized_part = True
         self._report(file, ProblemKind.SKIPPED, f"the session is {_too_long(LONGEST_DOCUMENT)}")
@@ -225,7 +272,10 @@ class Reading:
         return TooLarge()
 
     def require_start(self) -> None:
-        """For a record that can be understood only with all before it. An append is then read from the start."""
+        """For a record that can be understood only with all before it.
+
+        An append is then read from the start.
+        """
         if self._resumed:
             raise StartOver
 
@@ -261,7 +311,9 @@ class Reading:
             return
         for (path, kind), total in self._problem_counts.items():
             if total > _PROBLEMS_NAMED:
-                self._batch.problems.append(Problem(path, f"and {total - _PROBLEMS_NAMED:,} more", kind))
+                self._batch.problems.append(
+                    Problem(path, f"and {total - _PROBLEMS_NAMED:,} more", kind)
+                )
         self._batch.last = True
         self._flush()
 
@@ -274,13 +326,16 @@ class Reading:
         try:
             checkpoint = msgspec.msgpack.decode(blobs.decompress(saved), type=_Checkpoint)
         except blobs.UNREADABLE:
-            return None  # It only saves time, so a damaged one must not keep the file from being archived.
+            # It only saves time, so a damaged one must not keep the file from being archived.
+            return None
         valid = checkpoint.resumable
         for name in checkpoint.cursors.keys() & self._disk.keys():
             file = self._file(name)
             valid = valid and not file.rewritten
             if file.shorter:
-                self._report(file, ProblemKind.HARMLESS, "came back shorter; what it held before is kept")
+                self._report(
+                    file, ProblemKind.HARMLESS, "came back shorter; what it held before is kept"
+                )
         for name, was_there in checkpoint.included.items():
             if disk := self._disk.get(name):
                 stored = self._stored.get(name)
@@ -289,7 +344,9 @@ class Reading:
 
     def _file(self, name: str) -> Original:
         if name not in self._files:
-            self._files[name] = Original(self._archive, self._disk.get(name), self._stored.get(name))
+            self._files[name] = Original(
+                self._archive, self._disk.get(name), self._stored.get(name)
+            )
         return self._files[name]
 
     def _lines(self, name: str, handle: Callable[[Json], None], longest: int) -> None:
@@ -303,7 +360,9 @@ class Reading:
                 size = held_size + len(line)
                 if size > longest:
                     self._has_oversized_part = True
-                    self._report(file, ProblemKind.SKIPPED, f"line {cursor.line}: {_too_long(longest)}")
+                    self._report(
+                        file, ProblemKind.SKIPPED, f"line {cursor.line}: {_too_long(longest)}"
+                    )
                 else:
                     line = b"".join([*held, line]) if held else line
                     held.clear()
@@ -334,7 +393,9 @@ class Reading:
             return chain([first], blocks)
         # Offsets in the converted text mean nothing in the file.
         self._checkpoint.resumable = False
-        return (text.encode() for text in codecs.iterdecode(chain([first], blocks), encoding, "replace"))
+        return (
+            text.encode() for text in codecs.iterdecode(chain([first], blocks), encoding, "replace")
+        )
 
     def _from_start(self) -> None:
         self.require_start()
@@ -365,14 +426,18 @@ class Reading:
         for block in file.blocks():
             data += block
             if cut_at and len(data) > cut_at:
-                self._report(file, ProblemKind.SKIPPED, f"the part that makes it {_too_long(cut_at)}")
+                self._report(
+                    file, ProblemKind.SKIPPED, f"the part that makes it {_too_long(cut_at)}"
+                )
                 break
             if len(data) > LONGEST_DOCUMENT:
                 raise self.too_large(file.name)
         self._batch.source_bytes += len(data)
         return as_utf8(bytes(data))
 
-    def _handle_line(self, file: Original, number: int, line: bytes, handle: Callable[[Json], None]) -> None:
+    def _handle_line(
+        self, file: Original, number: int, line: bytes, handle: Callable[[Json], None]
+    ) -> None:
         try:
             if repair := _decode_into(handle, line):
                 self._report(file, ProblemKind.HARMLESS, f"line {number}: {repair}")
@@ -382,7 +447,9 @@ class Reading:
             self._pass_over(file, f"line {number}", error)
 
     def _pass_over(self, file: Original, where: str, error: Exception) -> None:
-        reason = str(error) if isinstance(error, BadRecord) else f"odd record ({describe_error(error)})"
+        reason = (
+            str(error) if isinstance(error, BadRecord) else f"odd record ({describe_error(error)})"
+        )
         self._report(file, ProblemKind.SKIPPED, f"{where}: {reason}")
 
     def _unreadable(self, path: str, error: OSError) -> None:

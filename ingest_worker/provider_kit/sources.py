@@ -13,7 +13,8 @@ from ingest_worker.provider_kit.batch import bytes_fingerprint, fingerprint
 from ingest_worker.provider_kit.json_values import BadRecord
 from threadline.text import clean
 
-# Stands in for an unknown size, in the progress bar and in choosing whether to start parser processes.
+# Stands in for an unknown size, in the progress bar and in choosing whether to start parser
+# processes.
 _TYPICAL_ROWS = 100_000
 
 
@@ -56,13 +57,21 @@ class Source(Struct, gc=False):
     born_at: int = 0
     """When the session began, for an agent whose ids cannot be relied on."""
     marks: tuple[str, ...] = ()
-    """Hashes of ever longer openings of the session, for an agent whose id depends on where the file lies."""
+    """Hashes of ever longer openings of the session, for an agent whose id depends on where the
+    file lies.
+    """
     delegator: str = ""
-    """The session that names this one as its sub-agent. It is looked for only while projects are excluded."""
+    """The session that names this one as its sub-agent.
+
+    It is looked for only while projects are excluded.
+    """
 
     @property
     def stamp(self) -> int:
-        """No two sources under a root have the same one. It is a sum, so that the files' order does not matter."""
+        """No two sources under a root have the same one.
+
+        It is a sum, so that the files' order does not matter.
+        """
         total = 0
         for file in self.files:
             text = f"{self.store}\0{self.key}\0{self.rank}\0{file.path}\0{file.stamp}"
@@ -101,14 +110,21 @@ def file_at(path: str | Path, name: str, compressed: bool = False) -> SourceFile
     if not stat.S_ISREG(info.st_mode):
         return None
     # ctime also moves when a rewrite restores the size and the date.
-    stamp = bytes_fingerprint(b"%d %d %d %d" % (info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino))
-    return SourceFile(name, str(path), info.st_size, info.st_mtime_ns // 1_000_000, stamp, compressed)
+    stamp = bytes_fingerprint(
+        b"%d %d %d %d" % (info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino)
+    )
+    return SourceFile(
+        name, str(path), info.st_size, info.st_mtime_ns // 1_000_000, stamp, compressed
+    )
 
 
 def restat(source: Source) -> Source | None:
     """The source with its whole files as they are now. None when one is gone."""
     try:
-        files = [file_at(one.path, one.name, one.compressed) if one.is_whole else one for one in source.files]
+        files = [
+            file_at(one.path, one.name, one.compressed) if one.is_whole else one
+            for one in source.files
+        ]
     except OSError:
         return None
     return msgspec.structs.replace(source, files=files) if all(files) else None
@@ -120,18 +136,35 @@ def rows(path: Path, name: str, data: bytes) -> SourceFile:
 
 
 def entry(path: str | Path, name: str, value: object) -> SourceFile:
-    """What an index or a folder's name says about one session. Read it back with `Reading.document`."""
+    """What an index or a folder's name says about one session.
+
+    Read it back with `Reading.document`.
+    """
     return rows(Path(path), name, msgspec.json.encode(value) + b"\n")
 
 
 def excerpt(whole: SourceFile, name: str, offset: int, data: bytes) -> SourceFile:
-    """One session's bytes within a file that holds several. They are read again when needed, not held."""
-    return SourceFile(name, whole.path, len(data), whole.modified, bytes_fingerprint(data), offset=offset)
+    """One session's bytes within a file that holds several.
+
+    They are read again when needed, not held.
+    """
+    return SourceFile(
+        name, whole.path, len(data), whole.modified, bytes_fingerprint(data), offset=offset
+    )
 
 
-def database_rows(path: str | Path, name: str, change_key: object, modified: int | None, size: int = 0) -> SourceFile:
+def database_rows(
+    path: str | Path, name: str, change_key: object, modified: int | None, size: int = 0
+) -> SourceFile:
     """One session in a database. Its rows are fetched only when `change_key` moves."""
-    return SourceFile(name, str(path), size or _TYPICAL_ROWS, modified or 0, fingerprint(change_key), in_database=True)
+    return SourceFile(
+        name,
+        str(path),
+        size or _TYPICAL_ROWS,
+        modified or 0,
+        fingerprint(change_key),
+        in_database=True,
+    )
 
 
 def describe_error(error: BaseException) -> str:

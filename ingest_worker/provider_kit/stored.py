@@ -36,7 +36,9 @@ class Progress(NamedTuple):
 
 class Whereabouts(NamedTuple):
     places: list[tuple[str, str]]
-    """The folders, each with its remote, that a session and those above it are known to have worked in."""
+    """The folders, each with its remote, that a session and those above it are known to have worked
+    in.
+    """
     is_awaited: bool
     """The session has a file that is still to be read."""
 
@@ -55,14 +57,20 @@ class StoredHere:
 
     def progress(self, source: int, replay: int | None) -> Progress:
         query = (
-            "SELECT id, name, path, size, stamp FROM files WHERE source = ? AND read <= coalesce(?, read) ORDER BY 1"
+            "SELECT id, name, path, size, stamp FROM files WHERE source = ? AND read <="
+            " coalesce(?, read) ORDER BY 1"
         )
         files = {row["name"]: StoredFile(*row) for row in self._db.execute(query, (source, replay))}
-        row = self._db.execute("SELECT data FROM checkpoints WHERE source = ?", (source,)).fetchone()
+        row = self._db.execute(
+            "SELECT data FROM checkpoints WHERE source = ?", (source,)
+        ).fetchone()
         return Progress(files, row[0] if row and replay is None else None)
 
     def pieces(self, file: int) -> list[Piece]:
-        query = "SELECT start, size, digest FROM pieces JOIN chunks ON chunks.id = chunk WHERE file = ? ORDER BY start"
+        query = (
+            "SELECT start, size, digest FROM pieces JOIN chunks ON chunks.id = chunk WHERE file ="
+            " ? ORDER BY start"
+        )
         return [Piece(*row) for row in self._db.execute(query, (file,))]
 
     def content(self, file: int, offset: int) -> Iterator[bytes]:
@@ -76,7 +84,9 @@ class StoredHere:
         if asking is None:
             return Whereabouts([], False)
         provider = asking["provider"]
-        native_id = identities.relative_id(self._db, provider, asking["native_id"], native_id, is_parent=True)
+        native_id = identities.relative_id(
+            self._db, provider, asking["native_id"], native_id, is_parent=True
+        )
         native_id = native_id or asking["native_id"]
         others = self._db.execute(
             "SELECT excluded_cwd, stamp IS NULL AND NOT missing AND host = ?"

@@ -37,7 +37,8 @@ _CLASSES = {
     "zed": "zed:Zed",
 }
 
-# Raise it when the rules that all providers share, such as `SessionLog`'s, would derive other events.
+# Raise it when the rules that all providers share, such as `SessionLog`'s, would derive other
+# events.
 _SHARED_VERSION = 1
 
 plugins = cache(locations.plugins)
@@ -50,7 +51,9 @@ def names() -> list[str]:
 @cache
 def load(name: str) -> Provider:
     """Only the providers that have something to read are imported."""
-    provider: Provider = resolve_name(f"{__name__}.{_CLASSES[name]}" if name in _CLASSES else plugins()[name])()
+    provider: Provider = resolve_name(
+        f"{__name__}.{_CLASSES[name]}" if name in _CLASSES else plugins()[name]
+    )()
     return provider
 
 

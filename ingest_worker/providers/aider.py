@@ -24,9 +24,12 @@ from threadline.model import Action, Edit, Tokens
 from threadline.text import as_utf8
 
 _CHAT, _ABOUT = "chat.md", "launch.json"
-_LAUNCH = re.compile(rb"^(?:\xef\xbb\xbf)?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)", re.MULTILINE)
+_LAUNCH = re.compile(
+    rb"^(?:\xef\xbb\xbf)?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)", re.MULTILINE
+)
 _PROMPT_LINE = re.compile(rb"^#### ", re.MULTILINE)
-# The places up to which a chat never changes again: the end of a prompt's line, and the count after a reply.
+# The places up to which a chat never changes again: the end of a prompt's line, and the count after
+# a reply.
 _MILESTONE = re.compile(rb"^(?:#### [^\n]*+|> Tokens: )", re.MULTILINE)
 _MOST_MARKS = 40
 _MODEL = re.compile(r"(?:Main model|Model): (\S+)")
@@ -38,7 +41,9 @@ _THINKING = re.compile(
     r"|-{0,20}+\s{0,4}+► \*\*THINKING\*\*(.*?)(?:-{0,20}+\s{0,4}+► \*\*ANSWER\*\*|\Z)",
     re.DOTALL,
 )
-_REPLACEMENT = re.compile(rf"^([^\n]++)\n(?:```[^\n]*+\n)?{tools.SEARCH_REPLACE}", re.MULTILINE | re.DOTALL)
+_REPLACEMENT = re.compile(
+    rf"^([^\n]++)\n(?:```[^\n]*+\n)?{tools.SEARCH_REPLACE}", re.MULTILINE | re.DOTALL
+)
 # These ask the model something, or run something; other slash commands only operate the program.
 _ASKING_COMMANDS = ("/ask ", "/code ", "/architect ", "/context ", "/run ", "/test", "/web ")
 _SLASH_COMMAND = re.compile(r"/[a-z-]+(?: |$)")
@@ -48,7 +53,9 @@ class Aider(Provider):
     def discover(self, listing: Listing) -> Iterator[Source]:
         root = listing.root
         paths = (
-            [root] if root.is_file() else [Path(one, AIDER_HISTORY) for one in (str(root), *listing.known_folders())]
+            [root]
+            if root.is_file()
+            else [Path(one, AIDER_HISTORY) for one in (str(root), *listing.known_folders())]
         )
         for path in dict.fromkeys(paths):
             # A link in a cloned repository could lead to any file on the machine.
@@ -71,7 +78,9 @@ class Aider(Provider):
 
 
 def _may_exist(path: Path) -> bool:
-    """Another agent's record may name a folder that no system could hold, which is no fault of aider's."""
+    """Another agent's record may name a folder that no system could hold, which is no fault of
+    aider's.
+    """
     try:
         return path.is_absolute() and bool(path.lstat())
     except OSError as error:
@@ -79,7 +88,10 @@ def _may_exist(path: Path) -> bool:
 
 
 def marks_of(chat: bytes) -> tuple[str, ...]:
-    """What recognises a launch wherever its file lies. Editors and git may change the spaces and line ends."""
+    """What recognises a launch wherever its file lies.
+
+    Editors and git may change the spaces and line ends.
+    """
     chat = chat.removeprefix(codecs.BOM_UTF8)
     marks, so_far, start = [], sha256(), 0
     for milestone in islice(_MILESTONE.finditer(chat), _MOST_MARKS):
@@ -107,7 +119,11 @@ def _launches(file: SourceFile, data: bytes) -> list[_Launch]:
         chat, time = text[start.start() : end], start[1].decode()
         seen[time] += 1
         if _PROMPT_LINE.search(chat):
-            part = excerpt(file, _CHAT, start.start(), chat) if text is data else rows(Path(file.path), _CHAT, chat)
+            part = (
+                excerpt(file, _CHAT, start.start(), chat)
+                if text is data
+                else rows(Path(file.path), _CHAT, chat)
+            )
             launches.append(_Launch(time, seen[time], part, marks_of(chat)))
     return launches
 
@@ -118,7 +134,11 @@ def _source(listing: Listing, place: Path, launch: _Launch) -> Source:
     started_at = _local_time(launch.time)
     about = entry(launch.part.path, _ABOUT, {"cwd": folder, "started_at": started_at})
     # Two launches in one file are never copies of each other.
-    marks = launch.marks if launch.number == 1 else tuple(f"{mark}-{launch.number}" for mark in launch.marks)
+    marks = (
+        launch.marks
+        if launch.number == 1
+        else tuple(f"{mark}-{launch.number}" for mark in launch.marks)
+    )
     return Source(native_id, native_id, [launch.part, about], born_at=started_at, marks=marks)
 
 
@@ -130,7 +150,9 @@ def _local_time(written: str) -> int:
 
 
 def _passages(text: str) -> Iterator[tuple[str, str]]:
-    """Runs of lines by speaker. Nothing is escaped, but aider ends its own marker lines with two spaces."""
+    """Runs of lines by speaker. Nothing is escaped, but aider ends its own marker lines with two
+    spaces.
+    """
     lines = text.split("\n")[1:]
     is_padded = any(line.startswith("#### ") and line.endswith("  ") for line in lines)
     spoken, fence, speaker = [], "", "model"
@@ -179,7 +201,12 @@ class _Chat:
             log.facts.model = model[1]
         elif line.startswith("Tokens: "):
             units = {"": 1, "k": 1000, "M": 1_000_000}
-            spent = Counter({what: round(float(number) * units[unit]) for number, unit, what in _SPENT.findall(line)})
+            spent = Counter(
+                {
+                    what: round(float(number) * units[unit])
+                    for number, unit, what in _SPENT.findall(line)
+                }
+            )
             uncached = max(spent["sent"] - spent["cache hit"] - spent["cache write"], 0)
             self._requests += 1
             tokens, cost = (
@@ -190,7 +217,11 @@ class _Chat:
         elif line.startswith("Applied edit to "):
             # aider has no tool calls; this one lets `--file` and the like see the edit.
             path = line.removeprefix("Applied edit to ")
-            blocks = [block for block in _REPLACEMENT.findall(self._reply) if path in block[0] and block[3]]
+            blocks = [
+                block
+                for block in _REPLACEMENT.findall(self._reply)
+                if path in block[0] and block[3]
+            ]
             diff = "\n".join(tools.replacement_diff(old, new) for _, old, new, _ in blocks)
             self._edits += 1
             log.call(f"edit-{self._edits}", "edit", Action.EDIT, {"path": path}, paths=[path])

@@ -5,7 +5,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ingest_worker.provider_kit.batch import fingerprint
-from ingest_worker.provider_kit.json_values import Json, as_integer, as_list, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_integer,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+)
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
@@ -27,7 +35,9 @@ _FAILED = ("error", "cancelled", "rejected-by-user")
 class Amp(Provider):
     def discover(self, listing: Listing) -> Iterator[Source]:
         threads = listing.files(listing.root / "threads", ".json")
-        if not listing.problems and all(thread.modified < _LAST_LOCAL_THREADS for thread in threads):
+        if not listing.problems and all(
+            thread.modified < _LAST_LOCAL_THREADS for thread in threads
+        ):
             listing.note(listing.root, _ON_THE_SERVER)
         for thread in threads:
             native_id, thread.name = Path(thread.path).stem, _THREAD
@@ -42,8 +52,14 @@ class Amp(Provider):
     def place(self, sample: Sample) -> str | None:
         document = sample.document
         first = next(iter(as_objects(document.get("messages"))), {})
-        has_own_marks = as_text(document.get("id")).startswith("T-") or ("created" in document and "messageId" in first)
-        return f"threads/{sample.file_name(document.get('id'))}.json" if has_own_marks and "role" in first else None
+        has_own_marks = as_text(document.get("id")).startswith("T-") or (
+            "created" in document and "messageId" in first
+        )
+        return (
+            f"threads/{sample.file_name(document.get('id'))}.json"
+            if has_own_marks and "role" in first
+            else None
+        )
 
 
 class _Thread:
@@ -62,7 +78,9 @@ class _Thread:
         facts.branch = as_text(repository.get("ref")).removeprefix("refs/heads/")
         facts.remote, facts.title = as_text(repository.get("url")), as_text(thread.get("title"))
         tags = map(as_text, as_list(environment.get("tags")))
-        facts.model = next((tag.removeprefix("model:") for tag in tags if tag.startswith("model:")), "")
+        facts.model = next(
+            (tag.removeprefix("model:") for tag in tags if tag.startswith("model:")), ""
+        )
         log.at = as_time(thread.get("created"))
         traces = as_objects(as_object(thread.get("meta")).get("traces"))
         facts.created_at = log.at or 0
@@ -78,7 +96,11 @@ class _Thread:
     def _add(self, message: Json) -> None:
         log, role, usage = self._log, message.get("role"), as_object(message.get("usage"))
         number, blocks = str(message.get("messageId", "")), content.blocks(message.get("content"))
-        log.at = as_time(as_object(message.get("meta")).get("sentAt")) or as_time(usage.get("timestamp")) or log.at
+        log.at = (
+            as_time(as_object(message.get("meta")).get("sentAt"))
+            or as_time(usage.get("timestamp"))
+            or log.at
+        )
         if role == "assistant":
             self._add_reply(number, message, blocks)
         elif role in ("user", "info"):
@@ -92,29 +114,44 @@ class _Thread:
             self._reading.unknown(role)
 
     def _add_reply(self, number: str, message: Json, blocks: list[Json]) -> None:
-        log, usage, state = self._log, as_object(message.get("usage")), as_object(message.get("state"))
-        log.facts.model = as_text(usage.get("model")) or self._ledger_models.get(number) or log.facts.model
+        log, usage, state = (
+            self._log,
+            as_object(message.get("usage")),
+            as_object(message.get("state")),
+        )
+        log.facts.model = (
+            as_text(usage.get("model")) or self._ledger_models.get(number) or log.facts.model
+        )
         # Editing a prompt cuts the thread there, and the numbers after it may be used again.
         key = number and f"{number}:{self._prompted}"
-        for kind in messages.add_reply(log, key, [block for block in blocks if block.get("type") != "provider"]):
+        for kind in messages.add_reply(
+            log, key, [block for block in blocks if block.get("type") != "provider"]
+        ):
             self._reading.unknown(kind)
         log.notice(key, as_text(as_object(state.get("error")).get("message")))
         if usage:
             self._has_usage = True
             tokens = messages.tokens_in(usage, _TOKENS)
             if log.facts.model.startswith("gpt-"):
-                # These models have no cache to write to, and their uncached input is reported as that.
-                tokens = Tokens(tokens.input + tokens.cache_write, tokens.cache_read, 0, tokens.output)
+                # These models have no cache to write to, and their uncached input is reported as
+                # that.
+                tokens = Tokens(
+                    tokens.input + tokens.cache_write, tokens.cache_read, 0, tokens.output
+                )
             log.usage(key or f"{log.at}:{usage}", tokens)
 
     def _add_block(self, number: str, block: Json) -> None:
         log, kind = self._log, block.get("type")
         if kind == "tool_result" and "run" in block:
-            self._add_run(as_text(block.get("toolUseID") or block.get("tool_use_id")), as_object(block["run"]))
+            self._add_run(
+                as_text(block.get("toolUseID") or block.get("tool_use_id")), as_object(block["run"])
+            )
         elif kind == "tool_result":
             messages.add_result_block(log, {"tool_use_id": block.get("toolUseID")} | block)
         elif kind == "manual_bash_invocation":
-            call_id = calls.add_call(log, number and f"manual-{number}", kind, block.get("args"), Action.SHELL)
+            call_id = calls.add_call(
+                log, number and f"manual-{number}", kind, block.get("args"), Action.SHELL
+            )
             self._add_run(call_id, as_object(block.get("toolRun")))
         elif kind == "summary":
             summary = block.get("summary")
@@ -127,8 +164,12 @@ class _Thread:
             return
         result, error = run.get("result"), run.get("error")
         details = as_object(result)
-        output = next((details[key] for key in ("output", "content", "diff") if key in details), result)
-        text = calls.output_text(output) or calls.output_text(as_object(error).get("message") or error)
+        output = next(
+            (details[key] for key in ("output", "content", "diff") if key in details), result
+        )
+        text = calls.output_text(output) or calls.output_text(
+            as_object(error).get("message") or error
+        )
         exit_code = as_integer(details.get("exitCode"))
         text = text or (status if status in _FAILED else "")
         exit_code = None if exit_code == -1 else exit_code
@@ -138,6 +179,11 @@ class _Thread:
         log, model, last = self._log, self._log.facts.model, self._log.at
         for number, event in enumerate(ledger):
             spent = as_object(event.get("tokens"))
-            log.facts.model, log.at = as_text(event.get("model")) or model, as_time(event.get("timestamp")) or last
-            log.usage(f"ledger-{number}", messages.tokens(spent.get("input"), 0, 0, spent.get("output")))
+            log.facts.model, log.at = (
+                as_text(event.get("model")) or model,
+                as_time(event.get("timestamp")) or last,
+            )
+            log.usage(
+                f"ledger-{number}", messages.tokens(spent.get("input"), 0, 0, spent.get("output"))
+            )
         log.facts.model = model or log.facts.model

@@ -1,4 +1,6 @@
-"""ChatGPT's account export: each conversation is a tree, in which edits and retries are siblings."""
+"""ChatGPT's account export: each conversation is a tree, in which edits and retries
+are siblings.
+"""
 
 import re
 from collections import defaultdict
@@ -21,7 +23,15 @@ from threadline.model import Action, Attachment
 from threadline.text import one_line
 
 _CITATIONS = re.compile("【[^【】†\n]{0,60}†[^【】\n]{0,200}】|\ue200[^\ue200\ue201]{0,2000}\ue201")
-_TEXT_KEYS = ("title", "url", "text", "result", "user_profile", "user_instructions", "model_set_context")
+_TEXT_KEYS = (
+    "title",
+    "url",
+    "text",
+    "result",
+    "user_profile",
+    "user_instructions",
+    "model_set_context",
+)
 _CONTEXT_TYPES = ("user_editable_context", "model_editable_context")
 _WEB_TOOLS = ("web", "browser")
 
@@ -33,12 +43,17 @@ class ChatGptExport(AccountExport):
     def read_messages(self, reading: Reading, conversation: Json) -> None:
         nodes = {name: as_object(node) for name, node in as_object(conversation["mapping"]).items()}
         parents = {name: as_text(node.get("parent")) or None for name, node in nodes.items()}
-        times = {name: as_time(as_object(node.get("message")).get("create_time")) or 0 for name, node in nodes.items()}
+        times = {
+            name: as_time(as_object(node.get("message")).get("create_time")) or 0
+            for name, node in nodes.items()
+        }
         tip = as_text(conversation.get("current_node"))
         if tip not in nodes:
             inner = set(parents.values())
             tip = max(
-                reversed([name for name in nodes if name not in inner] or [*nodes]), key=times.__getitem__, default=""
+                reversed([name for name in nodes if name not in inner] or [*nodes]),
+                key=times.__getitem__,
+                default="",
             )
         live = set(trees.path_to(tip, parents))
         log, calls = reading.session(reading.source.native_id), dict[str, str]()
@@ -69,10 +84,18 @@ def _in_order(parents: dict[str, str | None], live: set[str], times: dict[str, i
 
 def _add(log: SessionLog, key: str, message: Json, call_id: str) -> str:
     """Returns the id of the call that a following tool message answers."""
-    author, content, details = (as_object(message.get(name)) for name in ("author", "content", "metadata"))
-    role, kind, recipient = author.get("role"), content.get("content_type"), as_text(message.get("recipient"))
+    author, content, details = (
+        as_object(message.get(name)) for name in ("author", "content", "metadata")
+    )
+    role, kind, recipient = (
+        author.get("role"),
+        content.get("content_type"),
+        as_text(message.get("recipient")),
+    )
     text, media = _text(content), _attachments(content, details)
-    hidden = details.get("is_visually_hidden_from_conversation") or details.get("is_user_system_message")
+    hidden = details.get("is_visually_hidden_from_conversation") or details.get(
+        "is_user_system_message"
+    )
     if role == "assistant":
         log.facts.model = as_text(details.get("model_slug")) or log.facts.model
     if role == "tool":
@@ -86,7 +109,12 @@ def _add(log: SessionLog, key: str, message: Json, call_id: str) -> str:
         thoughts = as_objects(content.get("thoughts"))
         log.thinking(
             key,
-            "\n".join(filter(None, (as_text(one.get(part)) for one in thoughts for part in ("summary", "content")))),
+            "\n".join(
+                filter(
+                    None,
+                    (as_text(one.get(part)) for one in thoughts for part in ("summary", "content")),
+                )
+            ),
         )
     elif role == "assistant" and recipient not in ("", "all"):
         action = Action.WEB if recipient.partition(".")[0] in _WEB_TOOLS else Action.OTHER
@@ -100,19 +128,26 @@ def _add(log: SessionLog, key: str, message: Json, call_id: str) -> str:
 
 
 def _text(content: Json) -> str:
-    parts = [part if isinstance(part, str) else as_object(part).get("text") for part in as_list(content.get("parts"))]
+    parts = [
+        part if isinstance(part, str) else as_object(part).get("text")
+        for part in as_list(content.get("parts"))
+    ]
     return "\n".join(filter(None, map(as_text, [*parts, *map(content.get, _TEXT_KEYS)])))
 
 
 def _attachments(content: Json, details: Json) -> list[Attachment]:
     uploads = [
         Attachment(
-            one_line(as_text(one.get("mime_type"))), one_line(as_text(one.get("name"))), as_count(one.get("size"))
+            one_line(as_text(one.get("mime_type"))),
+            one_line(as_text(one.get("name"))),
+            as_count(one.get("size")),
         )
         for one in as_objects(details.get("attachments"))
     ]
     return uploads or [
-        Attachment("image", one_line(as_text(part.get("asset_pointer"))), as_count(part.get("size_bytes")))
+        Attachment(
+            "image", one_line(as_text(part.get("asset_pointer"))), as_count(part.get("size_bytes"))
+        )
         for part in as_objects(content.get("parts"))
         if part.get("content_type") == "image_asset_pointer"
     ]

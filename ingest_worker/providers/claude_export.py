@@ -14,7 +14,10 @@ class ClaudeExport(AccountExport):
     created_key, updated_key = "created_at", "updated_at"
 
     def read_messages(self, reading: Reading, conversation: Json) -> None:
-        log, chat = reading.session(reading.source.native_id), as_objects(conversation["chat_messages"])
+        log, chat = (
+            reading.session(reading.source.native_id),
+            as_objects(conversation["chat_messages"]),
+        )
         log.facts.model = as_text(conversation.get("model"))
         undone = _undone(chat, as_text(conversation.get("current_leaf_message_uuid")))
 
@@ -31,16 +34,22 @@ class ClaudeExport(AccountExport):
 
 
 def _undone(chat: list[Json], tip: str) -> set[str]:
-    parents = {as_text(one.get("uuid")): as_text(one.get("parent_message_uuid")) or None for one in chat}
+    parents = {
+        as_text(one.get("uuid")): as_text(one.get("parent_message_uuid")) or None for one in chat
+    }
     if not any(parent in parents for parent in parents.values()):
         return set()
     if tip not in parents:
-        tip = as_text(max(reversed(chat), key=lambda one: as_time(one.get("created_at")) or 0).get("uuid"))
+        tip = as_text(
+            max(reversed(chat), key=lambda one: as_time(one.get("created_at")) or 0).get("uuid")
+        )
     return parents.keys() - set(trees.path_to(tip, parents))
 
 
 def _prompt(log: SessionLog, key: str, message: Json) -> None:
-    typed = "\n".join(filter(None, (as_text(block.get("text")) for block in as_objects(message.get("content")))))
+    typed = "\n".join(
+        filter(None, (as_text(block.get("text")) for block in as_objects(message.get("content"))))
+    )
     pasted = as_objects(message.get("attachments"))
     media = [
         Attachment(
@@ -56,7 +65,9 @@ def _prompt(log: SessionLog, key: str, message: Json) -> None:
 
 
 def _reply(log: SessionLog, key: str, message: Json) -> list[str]:
-    blocks = [block for block in as_objects(message.get("content")) if block.get("type") != "token_budget"]
+    blocks = [
+        block for block in as_objects(message.get("content")) if block.get("type") != "token_budget"
+    ]
     if all(block.get("type") == "text" and not block.get("text") for block in blocks):
         blocks = [{"type": "text", "text": message.get("text")}]
     unknown: list[str] = []
@@ -66,12 +77,19 @@ def _reply(log: SessionLog, key: str, message: Json) -> list[str]:
         name = block.get("name")
         if block.get("type") == "tool_use":
             unanswered.append(
-                (name, calls.add_call(log, block.get("id") or f"{key}:{number}", name, block.get("input")))
+                (
+                    name,
+                    calls.add_call(
+                        log, block.get("id") or f"{key}:{number}", name, block.get("input")
+                    ),
+                )
             )
         elif block.get("type") == "tool_result":
             # Older exports have no ids, so a result answers the first open call of its name.
             call = next((one for one in unanswered if one[0] == name), next(iter(unanswered), None))
-            messages.add_result_block(log, block | {"tool_use_id": block.get("tool_use_id") or (call and call[1])})
+            messages.add_result_block(
+                log, block | {"tool_use_id": block.get("tool_use_id") or (call and call[1])}
+            )
             unanswered = [one for one in unanswered if one is not call]
         elif block.get("type") == "voice_note":
             log.reply(key, as_text(block.get("text")))

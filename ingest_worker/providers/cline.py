@@ -1,4 +1,7 @@
-"""Cline: the extension's tasks, and the sessions of its newer engine. Both are JSON that is rewritten whole."""
+"""Cline: the extension's tasks, and the sessions of its newer engine.
+
+Both are JSON that is rewritten whole.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,7 +28,12 @@ from ingest_worker.providers.formats import calls, content, messages, tasks, wra
 from ingest_worker.providers.formats.tasks.conversation import Conversation
 from threadline.model import Action, Relation
 
-_MESSAGES, _MANIFEST, _COMPACTION, _PARENT = "messages.json", "manifest.json", "compaction.json", "parent.json"
+_MESSAGES, _MANIFEST, _COMPACTION, _PARENT = (
+    "messages.json",
+    "manifest.json",
+    "compaction.json",
+    "parent.json",
+)
 _STORE, _RANK = "session", 3  # Above the tasks, since resuming one converts it.
 _CONVERTED = "Warning: this is a legacy conversation"
 
@@ -37,7 +45,11 @@ class Cline(Provider):
         for folder in listing.folders(_sessions(listing.root)):
             manifest = listing.file(Path(folder.path, f"{folder.name}.json"), _MANIFEST)
             for file in listing.files(folder.path, f".{_MESSAGES}"):
-                stem, key, file.name = Path(file.path).name.removesuffix(f".{_MESSAGES}"), file.name, _MESSAGES
+                stem, key, file.name = (
+                    Path(file.path).name.removesuffix(f".{_MESSAGES}"),
+                    file.name,
+                    _MESSAGES,
+                )
                 compaction = listing.file(Path(folder.path, f"{stem}.{_COMPACTION}"), _COMPACTION)
                 files = [file, *filter(None, [manifest, compaction])]
                 if stem == folder.name:
@@ -57,7 +69,10 @@ class Cline(Provider):
 
     def place(self, sample: Sample) -> str | None:
         document = sample.document
-        if document.get("agent") in ("lead", "subagent", "teammate") and document.keys() >= {"sessionId", "messages"}:
+        if document.get("agent") in ("lead", "subagent", "teammate") and document.keys() >= {
+            "sessionId",
+            "messages",
+        }:
             name = sample.file_name(document["sessionId"])
             return f"sessions/{name}/{name}.{_MESSAGES}"
         return tasks.place(sample, is_roo=False)
@@ -89,7 +104,9 @@ class _Session:
         self._ids = {as_text(message.get("id")) for message in said} - {""}
         texts = [content.text_of(message.get("content")) for message in said]
         if texts and (texts[0].startswith("<task>") or any(_CONVERTED in text for text in texts)):
-            self._converted = next((n for n, text in enumerate(texts) if "<user_input" in text), len(texts))
+            self._converted = next(
+                (n for n, text in enumerate(texts) if "<user_input" in text), len(texts)
+            )
         reading.each(_MESSAGES, enumerate(said, 1), self._add)
 
     def _describe(self, manifest: Json, document: Json) -> None:
@@ -100,19 +117,30 @@ class _Session:
             as_text(as_object(metadata.get("git")).get("branch")),
         )
         if parent := self._reading.document(_PARENT):
-            facts.parent, facts.relation, facts.agent_type = parent, Relation.SUBAGENT, as_text(document.get("agent"))
+            facts.parent, facts.relation, facts.agent_type = (
+                parent,
+                Relation.SUBAGENT,
+                as_text(document.get("agent")),
+            )
         else:
             facts.title = as_text(metadata.get("title"))
-            facts.created_at = as_time(manifest.get("started_at") or manifest.get("created_at")) or 0
+            facts.created_at = (
+                as_time(manifest.get("started_at") or manifest.get("created_at")) or 0
+            )
             facts.copied_from = as_text(as_object(metadata.get("fork")).get("forkedFromSessionId"))
 
     def _add(self, numbered: tuple[int, Json]) -> None:
         log, facts, (number, message) = self._log, self._log.facts, numbered
         key, body = as_text(message.get("id")), message.get("content")
         at = as_time(message.get("ts"))
-        log.at, log.inherited = at or log.at, bool(facts.copied_from and at and at < facts.created_at)
+        log.at, log.inherited = (
+            at or log.at,
+            bool(facts.copied_from and at and at < facts.created_at),
+        )
         facts.model = as_text(as_object(message.get("modelInfo")).get("id")) or facts.model
-        if as_object(message.get("metadata")).get("displayOnly") or content.text_of(body).startswith(_CONVERTED):
+        if as_object(message.get("metadata")).get("displayOnly") or content.text_of(
+            body
+        ).startswith(_CONVERTED):
             log.notice(key, content.text_of(body))
         elif number <= self._converted:
             self._task.add(message)
@@ -128,7 +156,11 @@ class _Session:
             tokens = messages.tokens_in(spent, names, sent_includes_cache=True)
             log.usage(key or str(number), tokens, as_amount(spent.get("cost")))
         if number == as_integer(self._compaction.get("source_message_count")):
-            added = (one for one in as_objects(self._compaction.get("messages")) if one.get("id") not in self._ids)
+            added = (
+                one
+                for one in as_objects(self._compaction.get("messages"))
+                if one.get("id") not in self._ids
+            )
             log.compaction("", content.text_of(next(added, {}).get("content")))
 
     def _user(self, key: str, body: Any) -> None:
@@ -158,10 +190,20 @@ class _Session:
             else:
                 messages.add_result_block(log, block)
             return
-        call_id, failures = as_text(block.get("tool_use_id")), [one for one in outcomes if not one["success"]]
+        call_id, failures = (
+            as_text(block.get("tool_use_id")),
+            [one for one in outcomes if not one["success"]],
+        )
         parts = [one.get("result") or one.get("error") for one in outcomes]
         code = None
         if log.called(call_id)[1] == Action.SHELL:
             code = calls.exit_code_in(as_text(failures[0].get("error"))) if failures else 0
         attachments = [attachment for part in parts for attachment in content.attachments(part)]
-        log.result(call_id, calls.output_text(parts), code, bool(failures or block.get("is_error")), [], attachments)
+        log.result(
+            call_id,
+            calls.output_text(parts),
+            code,
+            bool(failures or block.get("is_error")),
+            [],
+            attachments,
+        )

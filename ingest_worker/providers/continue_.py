@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ingest_worker.provider_kit.batch import fingerprint
-from ingest_worker.provider_kit.json_values import Json, as_amount, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_amount,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+)
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
@@ -20,7 +27,8 @@ _PLACEHOLDERS = ("New Session", "Untitled Session")
 # Kiro's earlier IDE grew out of Continue, and its files differ only by these.
 _KIRO_KEYS = {"selectedModel", "autonomyMode", "sessionType", "executionId"}
 _TOOL_ERROR = re.compile(r"\AError executing tool \w+: ")
-# Some models number their calls (`call_1`, `functions.NAME:0`), so unrelated sessions may share such an id.
+# Some models number their calls (`call_1`, `functions.NAME:0`), so unrelated sessions may share
+# such an id.
 _UNIQUE_ID_LENGTH = 16
 _NUMBERED_ID = re.compile(r"[\w.-]+:\d+")
 
@@ -34,7 +42,9 @@ class Continue(Provider):
         }
         for path in map(Path, listing.entries(index.parent)):
             if path.suffix == ".json" and path != index and (file := listing.file(path, _SESSION)):
-                listed = [entry(index, _CREATED, created[path.stem])] if path.stem in created else []
+                listed = (
+                    [entry(index, _CREATED, created[path.stem])] if path.stem in created else []
+                )
                 yield Source(path.stem, path.stem, [file, *listed])
 
     def watched(self, root: Path) -> list[Path]:
@@ -56,7 +66,9 @@ def _tokens(usage: Json) -> Tokens:
     details = as_object(usage.get("promptTokensDetails") or usage.get("prompt_tokens_details"))
     return messages.tokens(
         usage.get("promptTokens") or usage.get("prompt_tokens"),
-        details.get("cachedTokens") or details.get("cached_tokens") or details.get("cache_read_tokens"),
+        details.get("cachedTokens")
+        or details.get("cached_tokens")
+        or details.get("cache_read_tokens"),
         details.get("cacheWriteTokens") or details.get("cache_write_tokens"),
         usage.get("completionTokens") or usage.get("completion_tokens"),
         sent_includes_cache=True,
@@ -72,7 +84,9 @@ class _Session:
     def read(self) -> None:
         log, session = self._log, self._reading.whole_document(_SESSION, dict)
         log.work_in(wrappers.local_path(as_text(session.get("workspaceDirectory"))))
-        log.facts.title = "" if session.get("title") in _PLACEHOLDERS else as_text(session.get("title"))
+        log.facts.title = (
+            "" if session.get("title") in _PLACEHOLDERS else as_text(session.get("title"))
+        )
         log.facts.model = as_text(session.get("chatModelTitle"))
         log.facts.created_at = as_time(self._reading.document(_CREATED)) or 0
         self._reading.each(_SESSION, as_objects(session.get("history")), self._add)
@@ -82,7 +96,11 @@ class _Session:
 
     def _add(self, item: Json) -> None:
         log, message = self._log, as_object(item.get("message"))
-        role, body, summary = message.get("role"), message.get("content"), as_text(item.get("conversationSummary"))
+        role, body, summary = (
+            message.get("role"),
+            message.get("content"),
+            as_text(item.get("conversationSummary")),
+        )
         text = content.text_of(body)
         # The CLI's summary is also the text of its message.
         text = "" if text == summary else text
@@ -111,11 +129,16 @@ class _Session:
         log.thinking("", as_text(as_object(item.get("reasoning")).get("text")))
         log.reply("", text)
         listed = as_objects(item.get("toolCallStates")) or as_objects([item.get("toolCallState")])
-        states = {as_text(one.get("toolCallId") or as_object(one.get("toolCall")).get("id")): one for one in listed}
+        states = {
+            as_text(one.get("toolCallId") or as_object(one.get("toolCall")).get("id")): one
+            for one in listed
+        }
         asked = {as_text(call.get("id")): call for call in as_objects(message.get("toolCalls"))}
         for call_id in asked | states:
             state = states.get(call_id, {})
-            function = as_object(as_object(state.get("toolCall") or asked.get(call_id)).get("function"))
+            function = as_object(
+                as_object(state.get("toolCall") or asked.get(call_id)).get("function")
+            )
             name = as_text(function.get("name")).removeprefix("builtin_")
             self._mark(call_id)
             self._answered.discard(call_id)
@@ -138,12 +161,24 @@ class _Session:
         if action == Action.SHELL:
             outcome = as_text(output[0].get("status"))
             exit_code = (
-                0 if outcome == "Command completed" else calls.exit_code_in(outcome or _TOOL_ERROR.sub("", text))
+                0
+                if outcome == "Command completed"
+                else calls.exit_code_in(outcome or _TOOL_ERROR.sub("", text))
             )
         stop, is_error = calls.stop_of(status), status != "done"
-        calls.add_result(self._log, call_id, text, exit_code, is_error, flags_failure=name == "Bash", outcome=stop)
+        calls.add_result(
+            self._log,
+            call_id,
+            text,
+            exit_code,
+            is_error,
+            flags_failure=name == "Bash",
+            outcome=stop,
+        )
 
     def _mark(self, own_id: object) -> None:
         """A fork does not name its original, but keeps its ids."""
-        if len(as_text(own_id)) >= _UNIQUE_ID_LENGTH and not _NUMBERED_ID.fullmatch(as_text(own_id)):
+        if len(as_text(own_id)) >= _UNIQUE_ID_LENGTH and not _NUMBERED_ID.fullmatch(
+            as_text(own_id)
+        ):
             self._log.landmark(own_id)

@@ -3,7 +3,14 @@
 import ntpath
 from collections.abc import Iterator
 
-from ingest_worker.provider_kit.json_values import BadRecord, Json, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.json_values import (
+    BadRecord,
+    Json,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+)
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
@@ -21,7 +28,10 @@ class ContinuumSnapshot(Provider):
         if not file or listing.problems:
             return
         if snapshot.get("schema_version") != 1:
-            raise BadRecord(f"it is of schema {snapshot.get('schema_version')}, and this threadline reads schema 1")
+            raise BadRecord(
+                f"it is of schema {snapshot.get('schema_version')}, and this threadline"
+                " reads schema 1"
+            )
         for session in as_objects(snapshot.get("sessions")):
             # Two sources may use the same id for different sessions.
             native_id = f"{as_text(snapshot.get('source_id'))}/{as_text(session.get('native_id'))}"
@@ -30,7 +40,10 @@ class ContinuumSnapshot(Provider):
             yield Source(native_id, native_id, [part])
 
     def read(self, reading: Reading) -> None:
-        session, log = reading.whole_document(_FILE, dict), reading.session(reading.source.native_id)
+        session, log = (
+            reading.whole_document(_FILE, dict),
+            reading.session(reading.source.native_id),
+        )
         log.facts.title = as_text(session.get("title"))
         log.facts.created_at, log.facts.updated_at = (
             as_time(session.get(f"{when}_at")) or 0 for when in ("created", "updated")
@@ -39,7 +52,11 @@ class ContinuumSnapshot(Provider):
             log.work_in(project)
 
         def add(event: Json) -> None:
-            key, text, role = as_text(event.get("native_id")), as_text(event.get("text")), as_text(event.get("role"))
+            key, text, role = (
+                as_text(event.get("native_id")),
+                as_text(event.get("text")),
+                as_text(event.get("role")),
+            )
             log.at = as_time(event.get("created_at"))
             adders = {"user": log.prompt, "assistant": log.reply, "context": log.injected}
             if role in adders:

@@ -1,4 +1,7 @@
-"""DeepSeek Harness: an event log per session, in many zstd frames. An upgrade writes a new log beside the old one."""
+"""DeepSeek Harness: an event log per session, in many zstd frames.
+
+An upgrade writes a new log beside the old one.
+"""
 
 import re
 from collections.abc import Iterator
@@ -29,10 +32,32 @@ _LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(\.zstd)?")
 _NEWEST_FORMAT = 4
 _ESCAPED_UNITS = re.compile(r"(?:~[0-9A-Fa-f]{4})+")
 _EXIT_CODE = re.compile(r"\[exit code: (-?\d{1,10})\]\s*\Z")
-_NO_EXIT = re.compile(r"\Astarted background|^\[(?:timed out|killed by|still running)", re.MULTILINE)
+_NO_EXIT = re.compile(
+    r"\Astarted background|^\[(?:timed out|killed by|still running)", re.MULTILINE
+)
 _BOOKKEEPING = (
-    *("agent/", "agent-preset/", "approval/", "assistant/", "command/", "compaction/", "goal/", "hook/", "job/"),
-    *("llm/", "permission/", "plan/", "request/", "sandbox/", "session/", "session-log-", "step/", "subagent/"),
+    *(
+        "agent/",
+        "agent-preset/",
+        "approval/",
+        "assistant/",
+        "command/",
+        "compaction/",
+        "goal/",
+        "hook/",
+        "job/",
+    ),
+    *(
+        "llm/",
+        "permission/",
+        "plan/",
+        "request/",
+        "sandbox/",
+        "session/",
+        "session-log-",
+        "step/",
+        "subagent/",
+    ),
     *("system/", "todo/", "turn/", "tool/code-dispatch-", "tool/ptc-dispatch-"),
     *("text-chunks", "reasoning-chunks", "tool-call-chunks"),
 )
@@ -44,12 +69,24 @@ class Dsh(Provider):
             for folder in listing.folders(project.path):
                 for entry in listing.entries(folder.path):
                     named = _LOG_NAME.fullmatch(entry.name)
-                    if not (named and (file := listing.file(entry.path, _LOG, compressed=bool(named[2])))):
+                    if not (
+                        named
+                        and (file := listing.file(entry.path, _LOG, compressed=bool(named[2])))
+                    ):
                         continue
                     number = int(named[1] or 0)
                     if number > _NEWEST_FORMAT:
-                        listing.note(entry.path, f"format {number} is newer than this threadline; parts may be missed")
-                    yield Source(listing.relative(entry.path), _unescaped(folder.name), [file], f"v{number}", number)
+                        listing.note(
+                            entry.path,
+                            f"format {number} is newer than this threadline; parts may be missed",
+                        )
+                    yield Source(
+                        listing.relative(entry.path),
+                        _unescaped(folder.name),
+                        [file],
+                        f"v{number}",
+                        number,
+                    )
 
     def watched(self, root: Path) -> list[Path]:
         return [root / "sessions"]
@@ -105,15 +142,21 @@ class _Events:
                 message = required_object(data, "message")
                 first = next(iter(as_objects(message.get("content"))), {})
                 outcome = first if first.get("type") == "tool-result" else message
-                call_id = as_object(message.get("source")).get("callId") or outcome.get("toolCallId")
+                call_id = as_object(message.get("source")).get("callId") or outcome.get(
+                    "toolCallId"
+                )
                 self._result(as_text(call_id), outcome, as_object(data.get("meta")))
             case "tool/code-dispatch" | "tool/ptc-dispatch":
-                call_id = calls.add_call(log, data.get("subCallId"), data.get("name"), data.get("arguments"))
+                call_id = calls.add_call(
+                    log, data.get("subCallId"), data.get("name"), data.get("arguments")
+                )
                 self._result(call_id, data, {})
             case "job/settled":  # For a background command this comes after the result.
                 code = calls.exit_code_in(as_text(data.get("detail")))
                 if code is not None:
-                    log.amend_result(as_text(as_object(data.get("toolCall")).get("callId")), exit_code=code)
+                    log.amend_result(
+                        as_text(as_object(data.get("toolCall")).get("callId")), exit_code=code
+                    )
             case "compaction/summary":
                 key = as_text(data.get("compactionId"))
                 log.compaction(key, content.text_of(data.get("summary")))
@@ -123,22 +166,32 @@ class _Events:
             case "subagent/descriptor" if not log.inherited:
                 log.facts.title = as_text(data.get("label"))
             case "command/run":
-                log.injected("", f"/{as_text(data.get('name'))} {as_text(data.get('args')).strip()}".strip())
+                log.injected(
+                    "", f"/{as_text(data.get('name'))} {as_text(data.get('args')).strip()}".strip()
+                )
             case "working-directory/change":
                 log.work_in(as_text(data.get("cwd")))
             case "request/header":
                 model = as_object(as_object(data.get("header")).get("config")).get("model")
                 log.facts.model = as_text(model) or log.facts.model
             case "turn/end":
-                log.notice("", as_text(as_object(as_object(data.get("reason")).get("error")).get("message")))
+                log.notice(
+                    "",
+                    as_text(as_object(as_object(data.get("reason")).get("error")).get("message")),
+                )
             case _ if not kind.startswith(_BOOKKEEPING):
                 self._reading.unknown(kind)
 
     def _is_seed(self, record: Json) -> bool:
-        """Whether a record was copied from the parent. A seed may hold the end marks of its own ancestors' seeds."""
+        """Whether a record was copied from the parent.
+
+        A seed may hold the end marks of its own ancestors' seeds.
+        """
         state, log = self._state, self._log
         if state.in_seed:
-            if record.get("type") == "session/end-seed" and as_object(record.get("data")).get("inherited"):
+            if record.get("type") == "session/end-seed" and as_object(record.get("data")).get(
+                "inherited"
+            ):
                 state.saw_seed_end = True
             state.in_seed = not (state.saw_seed_end and (log.at or 0) >= log.facts.created_at)
         seq = as_integer(record.get("seq"))
@@ -148,7 +201,10 @@ class _Events:
         facts, state, parent = self._log.facts, self._state, as_text(header.get("parentSession"))
         self._log.work_in(as_text(header.get("cwd")))
         facts.created_at = as_time(header.get("createdAt")) or 0
-        state.seed_length, state.in_seed = as_integer(header.get("seedLength")) or 0, bool(header.get("isSeeded"))
+        state.seed_length, state.in_seed = (
+            as_integer(header.get("seedLength")) or 0,
+            bool(header.get("isSeeded")),
+        )
         if header.get("origin") == "subagent":
             facts.parent, facts.relation = parent, Relation.SUBAGENT
             facts.agent_type = as_text(header.get("agentPreset"))
@@ -162,7 +218,11 @@ class _Events:
             self._log.facts.title = title
 
     def _user(self, message: Json) -> None:
-        add = self._log.prompt if as_object(message.get("source")).get("kind") == "user" else self._log.injected
+        add = (
+            self._log.prompt
+            if as_object(message.get("source")).get("kind") == "user"
+            else self._log.injected
+        )
         body = message.get("content")
         add(as_text(message.get("id")), content.text_of(body), content.attachments(body))
 

@@ -30,13 +30,20 @@ from threadline.model import Action, Relation, Todo, Tokens
 
 _DATABASE, _ROWS, _LINES = "sessions/sessions.db", "rows.jsonl", "session.jsonl"
 _KEY_COLUMNS = (
-    "id name description user_set_name working_dir created_at updated_at parent_session_id accumulated_output_tokens"
+    "id name description user_set_name working_dir created_at updated_at parent_session_id"
+    " accumulated_output_tokens"
 )
 _PLACEHOLDER = re.compile(r"New (?:Chat|session(?: \d+)?)|(?:CLI|ACP) Session|")
 _CHECKLIST_ITEM = re.compile(r"^[ \t]*[-*] \[([ xX])\] (.+)", re.MULTILINE)
 _BUILT_IN = ("developer__", "todo__", "summon__")
 _CONTROLS = ("redactedThinking", "actionRequired", "toolConfirmationRequest", "image", "document")
-_NOTICES = ("error", "systemNotification", "contextLengthExceeded", "summarizationRequested", "conversationCompacted")
+_NOTICES = (
+    "error",
+    "systemNotification",
+    "contextLengthExceeded",
+    "summarizationRequested",
+    "conversationCompacted",
+)
 
 
 class Goose(Provider):
@@ -47,7 +54,11 @@ class Goose(Provider):
             yield Source(native_id, native_id, [file], "lines")
 
     def watched(self, root: Path) -> list[Path]:
-        return databases.watched(root / _DATABASE) if (root / _DATABASE).exists() else [root / "sessions"]
+        return (
+            databases.watched(root / _DATABASE)
+            if (root / _DATABASE).exists()
+            else [root / "sessions"]
+        )
 
     def read(self, reading: Reading) -> None:
         if reading.source.store == "database":
@@ -62,7 +73,9 @@ class Goose(Provider):
             _Session(reading, about, lines).read(_LINES, [])
 
     def place(self, sample: Sample) -> str | None:
-        if sample.has_table("messages", "session_id content_json") and sample.has_table("sessions", "working_dir"):
+        if sample.has_table("messages", "session_id content_json") and sample.has_table(
+            "sessions", "working_dir"
+        ):
             return _DATABASE
         if {"description", "message_count", "working_dir"} <= sample.first.keys():
             return f"sessions/{sample.file_name(sample.first.get('id'))}.jsonl"
@@ -70,13 +83,19 @@ class Goose(Provider):
 
 
 def _sessions(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
-    if not (databases.has(db, "sessions", "id") and databases.has(db, "messages", "id session_id role content_json")):
+    if not (
+        databases.has(db, "sessions", "id")
+        and databases.has(db, "messages", "id session_id role content_json")
+    ):
         raise databases.unknown_generation(db)
     query = "SELECT session_id, count(*), max(id) FROM messages GROUP BY session_id"
     counts = {session: rest for session, *rest in db.execute(query)}
     for row in databases.select(db, "sessions", _KEY_COLUMNS):
-        rows = database_rows(path, _ROWS, (row, counts.get(row["id"])), as_time(row.get("updated_at")))
-        # An id is the date and a counter, so it returns after a deletion, and on every other machine.
+        rows = database_rows(
+            path, _ROWS, (row, counts.get(row["id"])), as_time(row.get("updated_at"))
+        )
+        # An id is the date and a counter, so it returns after a deletion, and on every other
+        # machine.
         born_at = as_time(row.get("created_at")) or 0
         yield Source(str(row["id"]), str(row["id"]), [rows], "database", rank=1, born_at=born_at)
 
@@ -89,7 +108,10 @@ def _rows(session: str, db: sqlite3.Connection) -> dict[str, Iterator[Json]]:
 
 
 def _from_row(row: Json) -> Json:
-    """A message's row, spelled as its line in a file is. The row's own id changes when a session is rewritten."""
+    """A message's row, spelled as its line in a file is.
+
+    The row's own id changes when a session is rewritten.
+    """
     return {
         "id": row.get("message_id"),
         "role": row["role"],
@@ -109,16 +131,22 @@ class _Session:
     def read(self, name: str, ledger: list[Json]) -> None:
         log = self._log
         self._describe()
-        # Three accounts of the same requests. A session begun in an older version is whole only in its totals.
+        # Three accounts of the same requests.
+        # A session begun in an older version is whole only in its totals.
         totals = _tokens(self._about, "accumulated_")
         by_reply = [_tokens(_metadata(message).get("usage")) for message in self._messages]
         uses_ledger = bool(ledger) and sum(_tokens(row).output for row in ledger) >= totals.output
-        self._counts_replies = not uses_ledger and sum(one.output for one in by_reply) >= max(totals.output, 1)
+        self._counts_replies = not uses_ledger and sum(one.output for one in by_reply) >= max(
+            totals.output, 1
+        )
         self._reading.each(name, range(len(self._messages)), self._add)
         if uses_ledger:
             model = log.facts.model
             for row in ledger:
-                log.at, log.facts.model = as_time(row.get("created_timestamp")), as_text(row.get("model")) or model
+                log.at, log.facts.model = (
+                    as_time(row.get("created_timestamp")),
+                    as_text(row.get("model")) or model,
+                )
                 log.usage(f"ledger-{row['id']}", _tokens(row), as_amount(row.get("cost")))
             log.facts.model = model
         elif not self._counts_replies and totals != Tokens():
@@ -131,10 +159,15 @@ class _Session:
         facts.title = next((title for title in titles if not _PLACEHOLDER.fullmatch(title)), "")
         facts.name = facts.title if about.get("user_set_name") else ""
         facts.created_at = as_time(about.get("created_at")) or 0
-        facts.model = as_text(as_object(embedded_json(about.get("model_config_json"))).get("model_name"))
+        facts.model = as_text(
+            as_object(embedded_json(about.get("model_config_json"))).get("model_name")
+        )
         facts.headless = about.get("session_type") == "scheduled"
         if about.get("session_type") == "sub_agent":
-            facts.parent, facts.relation = as_text(about.get("parent_session_id")), Relation.SUBAGENT
+            facts.parent, facts.relation = (
+                as_text(about.get("parent_session_id")),
+                Relation.SUBAGENT,
+            )
 
     def _add(self, at: int) -> None:
         log, message = self._log, self._messages[at]
@@ -142,7 +175,9 @@ class _Session:
         if not isinstance(body, list):
             raise BadRecord("its content is not a JSON array")
         log.at = as_time(message.get("created"))
-        log.facts.model = as_text(as_object(metadata.get("inference")).get("requestedModel")) or log.facts.model
+        log.facts.model = (
+            as_text(as_object(metadata.get("inference")).get("requestedModel")) or log.facts.model
+        )
         blocks, is_reply = content.blocks(body), message.get("role") == "assistant"
         if not is_reply:
             self._add_request(key, at, blocks)
@@ -154,7 +189,11 @@ class _Session:
         if is_reply:
             log.reply(key and f"{key}:media", "", content.attachments(blocks))
         if self._counts_replies and metadata.get("usage"):
-            log.usage(f"{key}-{at}", _tokens(metadata["usage"]), as_amount(as_object(metadata["usage"]).get("cost")))
+            log.usage(
+                f"{key}-{at}",
+                _tokens(metadata["usage"]),
+                as_amount(as_object(metadata["usage"]).get("cost")),
+            )
 
     def _add_request(self, key: str, at: int, blocks: list[Json]) -> None:
         log, message, following = self._log, self._messages[at], self._messages[at + 1 : at + 2]
@@ -164,7 +203,11 @@ class _Session:
                 log.landmark(key, log.at, text)  # A fork copies messages whole, and stores no link.
                 self._last_prompt = text
             log.prompt(key, text, files)
-        elif text and not _metadata(message).get("turnContext") and any(map(_is_continuation, following)):
+        elif (
+            text
+            and not _metadata(message).get("turnContext")
+            and any(map(_is_continuation, following))
+        ):
             log.compaction(key, text)
         elif text != self._last_prompt:  # A compaction repeats it for the model.
             log.injected(key and f"{key}:hidden", text, files)
@@ -186,7 +229,9 @@ class _Session:
         call = as_object(request.get("value")) or {"arguments": {"error": request.get("error")}}
         name, arguments = as_text(call.get("name")), call.get("arguments")
         action = calls.action_of(name.partition("__")[2] if name.startswith(_BUILT_IN) else name)
-        if action == Action.PLAN and (items := _CHECKLIST_ITEM.findall(as_text(as_object(arguments).get("content")))):
+        if action == Action.PLAN and (
+            items := _CHECKLIST_ITEM.findall(as_text(as_object(arguments).get("content")))
+        ):
             todos = [Todo(text, "pending" if mark == " " else "completed") for mark, text in items]
             self._log.call(call_id, name, action, arguments, todos=todos)
         else:
@@ -221,7 +266,11 @@ def _is_hidden(message: Json) -> bool:
 
 def _is_continuation(message: Json) -> bool:
     """The note that follows a compaction's summary, which has no flag of its own."""
-    return message.get("role") == "assistant" and _is_hidden(message) and bool(content.texts(message.get("content")))
+    return (
+        message.get("role") == "assistant"
+        and _is_hidden(message)
+        and bool(content.texts(message.get("content")))
+    )
 
 
 def _audience(block: Json) -> list[Any]:
@@ -230,9 +279,13 @@ def _audience(block: Json) -> list[Any]:
 
 def _tokens(usage: Any, prefix: str = "") -> Tokens:
     """From columns, or from JSON that has the same names in camel case."""
-    given = {name.replace("_", "").lower(): as_count(value) for name, value in as_object(usage).items()}
+    given = {
+        name.replace("_", "").lower(): as_count(value) for name, value in as_object(usage).items()
+    }
     sent, read, written, output, total = (
         given.get(f"{prefix.strip('_')}{name}tokens", 0)
         for name in ("input", "cacheread", "cachewrite", "output", "total")
     )
-    return messages.tokens(sent, read, written, output, read + written <= sent and total <= sent + output)
+    return messages.tokens(
+        sent, read, written, output, read + written <= sent and total <= sent + output
+    )

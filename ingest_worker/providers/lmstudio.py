@@ -41,7 +41,9 @@ class LmStudio(Provider):
             else:
                 continue
             if chat := listing.file(path, _CHAT):
-                others = filter(None, (listing.file(stem + ending, ending[1:]) for ending in side_endings))
+                others = filter(
+                    None, (listing.file(stem + ending, ending[1:]) for ending in side_endings)
+                )
                 yield Source(listing.relative(path), Path(stem).name, [chat, *others], store, rank)
 
     def watched(self, root: Path) -> list[Path]:
@@ -55,7 +57,11 @@ class LmStudio(Provider):
         if "versions" in first:
             return f"{_FOLDER}/{sample.file_name(None)}{_ENDING}"
         # The old format is a bare list of messages, which only its name tells from any other.
-        return f"{_FOLDER}/{sample.name}" if "role" in first and sample.name.endswith(_OLD_ENDING) else None
+        return (
+            f"{_FOLDER}/{sample.name}"
+            if "role" in first and sample.name.endswith(_OLD_ENDING)
+            else None
+        )
 
 
 def _model(info: object) -> str:
@@ -65,7 +71,9 @@ def _model(info: object) -> str:
 
 def _text(parts: object) -> str:
     """The parts are the fragments of a stream, among them the markers of the chat template."""
-    return "".join(content.texts([part for part in content.blocks(parts) if not part.get("isStructural")]))
+    return "".join(
+        content.texts([part for part in content.blocks(parts) if not part.get("isStructural")])
+    )
 
 
 class _Chat:
@@ -84,9 +92,14 @@ class _Chat:
         log.facts.model = _model(about.get("lastUsedModel"))
         log.at = as_time(about.get("createdAt")) or as_time(self._reading.source.native_id)
         log.facts.created_at = log.at or 0
-        log.facts.updated_at = max(as_time(about.get(f"{role}LastMessagedAt")) or 0 for role in ("user", "assistant"))
+        log.facts.updated_at = max(
+            as_time(about.get(f"{role}LastMessagedAt")) or 0 for role in ("user", "assistant")
+        )
         fields = as_objects(as_object(chat.get("perChatPredictionConfig")).get("fields"))
-        own = next((one.get("value") for one in fields if one.get("key") == "llm.prediction.systemPrompt"), None)
+        own = next(
+            (one.get("value") for one in fields if one.get("key") == "llm.prediction.systemPrompt"),
+            None,
+        )
         log.injected("system", as_text(own or chat.get("systemPrompt")))
         self._reading.each(_CHAT, as_objects(chat.get("messages")), self._add_turn)
 
@@ -105,7 +118,9 @@ class _Chat:
         if role == "user":
             files = [
                 Attachment(
-                    as_text(one.get("fileType")), as_text(one.get("fileIdentifier")), as_count(one.get("sizeBytes"))
+                    as_text(one.get("fileType")),
+                    as_text(one.get("fileIdentifier")),
+                    as_count(one.get("sizeBytes")),
                 )
                 for one in content.blocks(body)
                 if one.get("type") == "file"
@@ -124,16 +139,27 @@ class _Chat:
         for step in steps:
             status = as_object(as_object(step.get("statusState")).get("status"))
             if step.get("type") == "toolStatus" and status.get("type") in _FAILED_CALL:
-                self._failures[str(step.get("callId"))] = calls.output_text(status.get("error") or status["type"])
+                self._failures[str(step.get("callId"))] = calls.output_text(
+                    status.get("error") or status["type"]
+                )
             if status.get("type") == "toolCallDenied":
                 self._denied.add(str(step.get("callId")))
         for step in steps:
-            kind, key, state = step.get("type"), as_text(step.get("stepIdentifier")), as_object(step.get("statusState"))
+            kind, key, state = (
+                step.get("type"),
+                as_text(step.get("stepIdentifier")),
+                as_object(step.get("statusState")),
+            )
             log.at = as_time(key.partition("-")[0]) or log.at
             if kind == "contentBlock":
                 self._add_block(key, step)
             elif kind == "status":
-                log.notice(key, as_text(state.get("text")) if state.get("status") in ("canceled", "error") else "")
+                log.notice(
+                    key,
+                    as_text(state.get("text"))
+                    if state.get("status") in ("canceled", "error")
+                    else "",
+                )
             elif kind not in ("toolStatus", *_SILENT_STEPS):
                 self._reading.unknown(kind)
         for number, reason in self._failures.items():
@@ -142,7 +168,11 @@ class _Chat:
                 log.result(self._calls.pop(number), reason, is_error=True, outcome=stop)
 
     def _add_block(self, key: str, block: Json) -> None:
-        log, parts, generation = self._log, as_objects(block.get("content")), as_object(block.get("genInfo"))
+        log, parts, generation = (
+            self._log,
+            as_objects(block.get("content")),
+            as_object(block.get("genInfo")),
+        )
         log.facts.model = _model(generation) or log.facts.model
         style = as_object(block.get("style")).get("type")
         if style == "thinking":
@@ -153,7 +183,9 @@ class _Chat:
             number = str(part.get("callId"))
             if part.get("type") == "toolCallRequest":
                 call_id = f"{key}:{number}"
-                self._calls[number] = calls.add_call(log, call_id, part.get("name"), part.get("parameters"))
+                self._calls[number] = calls.add_call(
+                    log, call_id, part.get("name"), part.get("parameters")
+                )
             elif part.get("type") == "toolCallResult":
                 # An MCP tool's result is a list of blocks, written out as a string.
                 blocks = as_objects(embedded_json(part.get("content")))
@@ -161,20 +193,29 @@ class _Chat:
                 text = calls.output_text(blocks if is_blocks else part.get("content"))
                 stop = Outcome.REFUSED if number in self._denied else None
                 calls.add_result(
-                    log, self._calls.pop(number, number), text, is_error=number in self._failures, outcome=stop
+                    log,
+                    self._calls.pop(number, number),
+                    text,
+                    is_error=number in self._failures,
+                    outcome=stop,
                 )
         if stats := as_object(generation.get("stats")):
             # The thinking and the answer may both carry the figures of their one generation.
             tokens = Tokens(
-                as_count(stats.get("promptTokensCount")), output=as_count(stats.get("predictedTokensCount"))
+                as_count(stats.get("promptTokensCount")),
+                output=as_count(stats.get("predictedTokensCount")),
             )
             log.usage(f"{self._turn}:{fingerprint(sorted(stats.items()))}", tokens)
 
     def _say(self, key: str, text: str) -> None:
         """Some models leave their reasoning in the text."""
-        thought, text = wrappers.inside(text, "think") if text.lstrip().startswith("<think>") else ("", text)
+        thought, text = (
+            wrappers.inside(text, "think") if text.lstrip().startswith("<think>") else ("", text)
+        )
         self._log.thinking(key, thought)
-        pieces = ["final", *_CHANNEL.split(text)] if _CHANNEL.match(text.lstrip()) else ["final", text]
+        pieces = (
+            ["final", *_CHANNEL.split(text)] if _CHANNEL.match(text.lstrip()) else ["final", text]
+        )
         for channel, said in zip(pieces[::2], pieces[1::2], strict=True):
             add = self._log.thinking if channel == "analysis" else self._log.reply
             add(key, said.strip().removesuffix("<|end|>").removesuffix("<|return|>"))

@@ -31,7 +31,12 @@ _FILE = "session.json"
 _NOTICES = ("system_prompt", "notice", "error", "model_change", "subagent_spawn", "subagent_return")
 _SILENT = ("compaction_boundary", "branch", "carrier")
 _CONVERSATION = ("", "prompt", "reply", "tool_result")
-_ORIGINS = {"human": Origin.HUMAN, "model": Origin.AGENT, "subagent": Origin.AGENT, "unknown": Origin.UNKNOWN}
+_ORIGINS = {
+    "human": Origin.HUMAN,
+    "model": Origin.AGENT,
+    "subagent": Origin.AGENT,
+    "unknown": Origin.UNKNOWN,
+}
 
 
 class OpenSession(Provider):
@@ -46,7 +51,10 @@ class OpenSession(Provider):
         yield Source(native_id, native_id, [file], rank=as_time(document.get("updated_at")) or 0)
 
     def read(self, reading: Reading) -> None:
-        document, log = _snake_case(reading.whole_document(_FILE, dict)), reading.session(reading.source.native_id)
+        document, log = (
+            _snake_case(reading.whole_document(_FILE, dict)),
+            reading.session(reading.source.native_id),
+        )
         _describe(log, document)
         log.notice("system", as_text(document.get("system_prompt")))
         items = [_snake_case(message) for message in as_objects(document.get("messages"))]
@@ -57,7 +65,9 @@ class OpenSession(Provider):
             for name, before, message in zip(ids, [None, *ids], items, strict=False)
         }
         undone = trees.abandoned(ids[-1] if ids else None, parents)
-        reading.each(_FILE, items, partial(_add, reading, log, as_text(document.get("model")), undone))
+        reading.each(
+            _FILE, items, partial(_add, reading, log, as_text(document.get("model")), undone)
+        )
 
     def place(self, sample: Sample) -> str | None:
         return "." if sample.keys & {"open_session", "openSession"} else None
@@ -73,16 +83,29 @@ def _snake(name: str) -> str:
 
 
 def _describe(log: SessionLog, document: Json) -> None:
-    facts, git, lineage = log.facts, as_object(document.get("git")), as_object(document.get("lineage"))
+    facts, git, lineage = (
+        log.facts,
+        as_object(document.get("git")),
+        as_object(document.get("lineage")),
+    )
     log.work_in(as_text(document.get("cwd")))
     facts.title, facts.model = as_text(document.get("title")), as_text(document.get("model"))
     facts.branch, facts.remote = as_text(git.get("branch")), as_text(git.get("remote"))
-    facts.created_at, facts.updated_at = (as_time(document.get(f"{when}_at")) or 0 for when in ("created", "updated"))
-    facts.parent, facts.parent_call_id = as_text(lineage.get("parent")), as_text(lineage.get("spawned_by_tool_use"))
+    facts.created_at, facts.updated_at = (
+        as_time(document.get(f"{when}_at")) or 0 for when in ("created", "updated")
+    )
+    facts.parent, facts.parent_call_id = (
+        as_text(lineage.get("parent")),
+        as_text(lineage.get("spawned_by_tool_use")),
+    )
     harness = as_text(document.get("harness")).replace("kimi-code", "kimi")
     if harness in BUILT_IN and harness != "opensession":
         # The agent's own session may be in the archive too, and must not match twice.
-        facts.copied_provider, facts.copied_from, facts.relation = harness, as_text(document.get("id")), Relation.PORT
+        facts.copied_provider, facts.copied_from, facts.relation = (
+            harness,
+            as_text(document.get("id")),
+            Relation.PORT,
+        )
     else:
         facts.copied_from = as_text(lineage.get("forked_from"))
     if facts.parent:
@@ -94,7 +117,10 @@ def _add(reading: Reading, log: SessionLog, model: str, undone: set[str], messag
     log.at, log.abandoned = as_time(message.get("timestamp")), key in undone
     log.facts.model = as_text(message.get("model")) or model
     blocks = [_snake_case(block) for block in as_objects(message.get("content"))]
-    blocks = [block | {"type": _snake(as_text(block.get("type") or block.get("kind")))} for block in blocks]
+    blocks = [
+        block | {"type": _snake(as_text(block.get("type") or block.get("kind")))}
+        for block in blocks
+    ]
     text = "\n".join(as_text(block.get("text")) for block in blocks if block["type"] == "text")
     if kind == "compaction_summary":
         log.compaction(key, text)
@@ -113,11 +139,19 @@ def _add(reading: Reading, log: SessionLog, model: str, undone: set[str], messag
         blocks = [block for block in blocks if block["type"] == "tool_result"]
     if kind in _CONVERSATION and role != "system":
         for block in blocks:
-            _add_block(reading, log, key, block, as_object(as_object(message.get("extra")).get("threadline")))
+            _add_block(
+                reading,
+                log,
+                key,
+                block,
+                as_object(as_object(message.get("extra")).get("threadline")),
+            )
     if usage := _snake_case(message.get("usage")):
         names = ("input_tokens", "cache_read_tokens", "cache_creation_tokens", "output_tokens")
         log.usage(
-            key or f"{log.at}:{text}:{blocks}", messages.tokens_in(usage, names), as_amount(usage.get("cost_usd"))
+            key or f"{log.at}:{text}:{blocks}",
+            messages.tokens_in(usage, names),
+            as_amount(usage.get("cost_usd")),
         )
 
 
@@ -126,9 +160,18 @@ def _add_block(reading: Reading, log: SessionLog, key: str, block: Json, ours: J
         exit_code = as_integer(as_object(block.get("details")).get("exit_code"))
         text = calls.output_text(block.get("content"))
         outcome = Outcome(ours["outcome"]) if ours.get("outcome") in list(Outcome) else None
-        calls.add_result(log, block.get("tool_use_id"), text, exit_code, bool(block.get("is_error")), outcome=outcome)
+        calls.add_result(
+            log,
+            block.get("tool_use_id"),
+            text,
+            exit_code,
+            bool(block.get("is_error")),
+            outcome=outcome,
+        )
     elif block["type"] == "tool_use" and ours.get("action") in list(Action):
-        call_id, name, command = map(as_text, (block.get("id"), block.get("name"), ours.get("command")))
+        call_id, name, command = map(
+            as_text, (block.get("id"), block.get("name"), ours.get("command"))
+        )
         paths = map(as_text, as_list(ours.get("paths")))
         log.call(call_id, name, Action(ours["action"]), block.get("input"), command, paths)
     else:

@@ -27,8 +27,12 @@ class Pi(Provider):
             for entry in listing.entries(folder):
                 paths = [entry.path]
                 # An extension keeps a session's sub-agents in a folder that is named after it.
-                if entry.is_dir(follow_symlinks=False) and DATED_NAME.fullmatch(f"{entry.name}.jsonl"):
-                    paths = [path for path in listing.walk(entry.path) if _COPIES not in Path(path).parts]
+                if entry.is_dir(follow_symlinks=False) and DATED_NAME.fullmatch(
+                    f"{entry.name}.jsonl"
+                ):
+                    paths = [
+                        path for path in listing.walk(entry.path) if _COPIES not in Path(path).parts
+                    ]
                 yield from filter(None, (_source(listing, path) for path in paths))
 
     def watched(self, root: Path) -> list[Path]:

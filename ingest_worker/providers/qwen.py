@@ -6,7 +6,15 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from ingest_worker.provider_kit.batch import fingerprint
-from ingest_worker.provider_kit.json_values import Json, as_count, as_integer, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_count,
+    as_integer,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+)
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
@@ -21,7 +29,14 @@ _TYPED = ("", "mid_turn_user_message", "realtime_message")
 # These may be written at any time, so their parents say nothing about the live branch.
 _OFF_THE_CHAIN = ("session_artifact_", "session_sources_snapshot", "managed_session_")
 _BOOKKEEPING = (
-    *("ui_telemetry", "rewind", "at_command", "user_text_elements", "branch_checkpoint", "turn_attempt"),
+    *(
+        "ui_telemetry",
+        "rewind",
+        "at_command",
+        "user_text_elements",
+        "branch_checkpoint",
+        "turn_attempt",
+    ),
     *("session_", "agent_", "goal_", "background_task_", "omni_"),
 )
 
@@ -47,10 +62,15 @@ class Qwen(Provider):
         if gemini_chats.is_qwens(sample.document):
             return gemini_chats.place(sample, sample.document)
         for record in sample.records:
-            if {"sessionId", "parentUuid"} <= record.keys() and "parts" in as_object(record.get("message")):
+            if {"sessionId", "parentUuid"} <= record.keys() and "parts" in as_object(
+                record.get("message")
+            ):
                 session = sample.file_name(record["sessionId"])
                 if record.get("isSidechain") and record.get("agentId"):
-                    return f"projects/-/subagents/{session}/agent-{sample.file_name(record['agentId'])}.jsonl"
+                    return (
+                        f"projects/-/subagents/{session}/"
+                        f"agent-{sample.file_name(record['agentId'])}.jsonl"
+                    )
                 return f"projects/-/chats/{session}.jsonl"
         return None
 
@@ -58,10 +78,14 @@ class Qwen(Provider):
 def _sources(listing: Listing, project: str, folder: Path, parent: str = "") -> Iterator[Source]:
     present = {one.name: one for one in listing.entries(folder)}
     for name, found in present.items():
-        if (stem := name.removesuffix(".jsonl")) == name or not (transcript := listing.file(found.path, _TRANSCRIPT)):
+        if (stem := name.removesuffix(".jsonl")) == name or not (
+            transcript := listing.file(found.path, _TRANSCRIPT)
+        ):
             continue
         beside = [(present.get(f"{stem}.{side}"), side) for side in _SIDE_FILES]
-        sides = [listing.file(one.path, side) for one, side in beside if one and not one.is_symlink()]
+        sides = [
+            listing.file(one.path, side) for one, side in beside if one and not one.is_symlink()
+        ]
         files = [transcript, *filter(None, sides)]
         # An agent's id is unique only within its session.
         native_id = f"{stem}-{parent[:8]}" if parent else stem
@@ -74,7 +98,9 @@ class _State(Struct):
     """The live branch, in order: a hash of each record's id, and its number."""
     count: int = 0
     titles: list[tuple[int, str, bool]] = field(default_factory=list)
-    """Each title on the live branch: its record's number, the text, and whether a person gave it."""
+    """Each title on the live branch: its record's number, the text, and whether a
+    person gave it.
+    """
     unnamed: list[tuple[str, str]] = field(default_factory=list)
     """The name and made-up id of each call that came without an id and has no result yet."""
 
@@ -89,10 +115,17 @@ class _Transcript:
         meta = as_object(reading.document("meta.json"))
         if parent := as_text(reading.document(_LINK)):
             facts.parent, facts.relation = parent, Relation.SUBAGENT
-            facts.agent_type, facts.parent_call_id = as_text(meta.get("agentType")), as_text(meta.get("toolUseId"))
-        elif reading.first_record(_TRANSCRIPT).get("sessionId") not in (None, reading.source.native_id):
+            facts.agent_type, facts.parent_call_id = (
+                as_text(meta.get("agentType")),
+                as_text(meta.get("toolUseId")),
+            )
+        elif reading.first_record(_TRANSCRIPT).get("sessionId") not in (
+            None,
+            reading.source.native_id,
+        ):
             reason = (
-                "its name is not its session's id, so Qwen Code ignores it; `threadline import` reads a copy of it"
+                "its name is not its session's id, so Qwen Code ignores it;"
+                " `threadline import` reads a copy of it"
                 " from another folder"
             )
             reading.skipped(_TRANSCRIPT, reason)
@@ -103,7 +136,12 @@ class _Transcript:
         facts.name, facts.title = title * by_person, title or as_text(meta.get("description"))
 
     def _add(self, record: Json) -> None:
-        log, key, kind, subtype = self._log, as_text(record.get("uuid")), record.get("type"), record.get("subtype")
+        log, key, kind, subtype = (
+            self._log,
+            as_text(record.get("uuid")),
+            record.get("type"),
+            record.get("subtype"),
+        )
         if (subtype := as_text(subtype)).startswith(_OFF_THE_CHAIN):
             return
         self._follow(key, record, may_branch=subtype == "rewind" or (kind, subtype) == ("user", ""))
@@ -113,7 +151,9 @@ class _Transcript:
             log.facts.moved, log.facts.cwd = log.facts.moved or log.facts.cwd not in ("", cwd), cwd
             log.work_in(cwd)
         log.facts.branch = as_text(record.get("gitBranch")) or log.facts.branch
-        log.facts.copied_from = as_text(as_object(record.get("forkedFrom")).get("sessionId")) or log.facts.copied_from
+        log.facts.copied_from = (
+            as_text(as_object(record.get("forkedFrom")).get("sessionId")) or log.facts.copied_from
+        )
         parts = content.blocks(as_object(record.get("message")).get("parts"))
         payload = as_object(record.get("systemPayload"))
         if kind == "user":
@@ -161,10 +201,15 @@ class _Transcript:
             if not call.get("id"):
                 self._state.unnamed.append((as_text(call.get("name")), call_id))
         if usage := as_object(record.get("usageMetadata")):
-            sent, total = as_count(usage.get("promptTokenCount")), as_count(usage.get("totalTokenCount"))
+            sent, total = (
+                as_count(usage.get("promptTokenCount")),
+                as_count(usage.get("totalTokenCount")),
+            )
             # Backends differ on whether candidates include thoughts.
             output = total - sent if total > sent else usage.get("candidatesTokenCount")
-            log.usage(key, messages.tokens(sent, usage.get("cachedContentTokenCount"), 0, output, True))
+            log.usage(
+                key, messages.tokens(sent, usage.get("cachedContentTokenCount"), 0, output, True)
+            )
 
     def _add_results(self, parts: list[Json], outcome: Json) -> None:
         unnamed = self._state.unnamed
@@ -174,7 +219,9 @@ class _Transcript:
                 unnamed.remove(waiting)
                 call_id = waiting[1]
             is_about_it = outcome.get("callId") in (None, call_id) or waiting
-            gemini_parts.add_response(self._log, call_id, response, outcome if is_about_it else {}, parts)
+            gemini_parts.add_response(
+                self._log, call_id, response, outcome if is_about_it else {}, parts
+            )
 
     def _add_system(self, key: str, subtype: str, payload: Json) -> None:
         log = self._log
@@ -186,10 +233,15 @@ class _Transcript:
             before = as_integer(as_object(payload.get("info")).get("originalTokenCount"))
             log.compaction(key, gemini_parts.text_of(opening.get("parts")), tokens_before=before)
         elif subtype == "session_model":
-            log.facts.model = as_text(payload.get("modelId") or payload.get("model")) or log.facts.model
+            log.facts.model = (
+                as_text(payload.get("modelId") or payload.get("model")) or log.facts.model
+            )
         elif subtype == "parent_session":
             if not log.inherited:
-                log.facts.parent, log.facts.relation = as_text(payload.get("parentSessionId")), Relation.SUBAGENT
+                log.facts.parent, log.facts.relation = (
+                    as_text(payload.get("parentSessionId")),
+                    Relation.SUBAGENT,
+                )
         elif subtype == "slash_command":
             if payload.get("phase") != "result":
                 log.injected(key, as_text(payload.get("rawCommand")))

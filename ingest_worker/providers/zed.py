@@ -32,7 +32,12 @@ from threadline.model import Action, Attachment, Relation, Tokens
 _DATABASE, _ROWS = "threads/threads.db", "rows.jsonl"
 _COLUMNS = "id summary updated_at data_type data"
 _PLACEHOLDERS = ("New Thread", "New Agent Thread")
-_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+_TOKENS = (
+    "input_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+    "output_tokens",
+)
 _FAILED_COMMAND = re.compile(r'Command ".*?" failed with exit code (-?\d{1,10})\b', re.DOTALL)
 _SUCCESS_OPENINGS = ("```", "Command executed successfully", "Command output too long")
 
@@ -54,7 +59,9 @@ class Zed(Provider):
         except BadRecord as error:
             raise BadRecord(f"thread {row['id']}: {error}") from None
         if not isinstance(thread.get("messages"), list):
-            raise BadRecord(f"thread {row['id']} is of an unknown generation ({thread.get('version')})")
+            raise BadRecord(
+                f"thread {row['id']} is of an unknown generation ({thread.get('version')})"
+            )
         _Thread(reading, row, thread).read()
 
     def place(self, sample: Sample) -> str | None:
@@ -70,7 +77,9 @@ def _threads(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
 
 
 def _fetch(native_id: str, db: sqlite3.Connection) -> databases.Tables:
-    """The thread is archived as plain JSON, so that one version of it shares most of its chunks with the next."""
+    """The thread is archived as plain JSON, so that one version of it shares most of its chunks
+    with the next.
+    """
     rows = list(databases.select(db, "threads", "*", "WHERE id = ?", native_id))
     for row in rows:
         if row["data_type"] != "zstd":
@@ -99,7 +108,10 @@ def _variant(value: Any) -> tuple[str, Any]:
 
 
 def _folders(row: Json) -> list[str]:
-    """The workspace's roots in the person's order. They are stored sorted, beside each one's position."""
+    """The workspace's roots in the person's order.
+
+    They are stored sorted, beside each one's position.
+    """
     paths = as_text(row.get("folder_paths")).splitlines()
     positions = re.findall(r"\d{1,9}", as_text(row.get("folder_paths_order")))
     if len(positions) != len(paths):
@@ -114,7 +126,10 @@ class _Thread:
         self._edited: dict[str, str] = {}
         facts, snapshot = log.facts, as_object(thread.get("initial_project_snapshot"))
         worktrees = as_objects(snapshot.get("worktree_snapshots"))
-        self._roots = [*filter(None, (as_text(one.get("worktree_path")) for one in worktrees)), *_folders(row)]
+        self._roots = [
+            *filter(None, (as_text(one.get("worktree_path")) for one in worktrees)),
+            *_folders(row),
+        ]
         log.work_in(next(iter(self._roots), ""))
         git = as_object(worktrees[0].get("git_state")) if worktrees else {}
         facts.branch = as_text(git.get("current_branch") or row.get("worktree_branch"))
@@ -123,18 +138,27 @@ class _Thread:
         facts.title = "" if title in _PLACEHOLDERS else title
         facts.model = as_text(as_object(thread.get("model")).get("model"))
         facts.updated_at = as_time(row["updated_at"]) or 0
-        facts.created_at = as_time(row.get("created_at")) or as_time(snapshot.get("timestamp")) or facts.updated_at
+        facts.created_at = (
+            as_time(row.get("created_at")) or as_time(snapshot.get("timestamp")) or facts.updated_at
+        )
         facts.parent = as_text(
-            row.get("parent_id") or as_object(thread.get("subagent_context")).get("parent_thread_id")
+            row.get("parent_id")
+            or as_object(thread.get("subagent_context")).get("parent_thread_id")
         )
         facts.relation = Relation.SUBAGENT if facts.parent else None
 
     def read(self) -> None:
         self._reading.each(_ROWS, self._thread["messages"], self._add)
         self._log.at = self._log.facts.updated_at or None
-        # The figures for single requests miss most requests, and a list of them repeats each for several messages.
-        requests, total = self._thread.get("request_token_usage"), as_object(self._thread.get("cumulative_token_usage"))
-        spent = [total] if total else as_objects([*as_object(requests).values(), *as_list(requests)])
+        # The figures for single requests miss most requests, and a list of them repeats each for
+        # several messages.
+        requests, total = (
+            self._thread.get("request_token_usage"),
+            as_object(self._thread.get("cumulative_token_usage")),
+        )
+        spent = (
+            [total] if total else as_objects([*as_object(requests).values(), *as_list(requests)])
+        )
         if counts := {tuple(as_count(one.get(name)) for name in _TOKENS) for one in spent}:
             self._log.usage("thread", Tokens(*map(sum, zip(*counts, strict=True))))
 
@@ -157,7 +181,9 @@ class _Thread:
             if kind == "Text":
                 typed += as_text(body)
             elif kind == "Image":
-                attachments.append(Attachment("image/png", size=len(as_text(body.get("source"))) * 3 // 4))
+                attachments.append(
+                    Attachment("image/png", size=len(as_text(body.get("source"))) * 3 // 4)
+                )
             elif kind == "Mention":
                 typed += f"@{_mentioned(body.get('uri'))}"
                 attached.append(as_text(body.get("content")))
@@ -183,7 +209,9 @@ class _Thread:
 
     def _add_older(self, message: Json) -> None:
         log, key, role = self._log, str(message.get("id", "")), message["role"]
-        segments = as_objects(message.get("segments")) or [{"type": "text", "text": message.get("text")}]
+        segments = as_objects(message.get("segments")) or [
+            {"type": "text", "text": message.get("text")}
+        ]
         text, thought = (
             "".join(as_text(one.get("text")) for one in segments if one.get("type") == kind)
             for kind in ("text", "thinking")
@@ -202,11 +230,18 @@ class _Thread:
         log.injected(key, as_text(message.get("context")))
 
     def _add_call(self, call: Json) -> str:
-        call_id, name, arguments = as_text(call.get("id")), as_text(call.get("name")), call.get("input")
+        call_id, name, arguments = (
+            as_text(call.get("id")),
+            as_text(call.get("name")),
+            call.get("input"),
+        )
         if isinstance(arguments, dict) and arguments.keys() == {"type", "value"}:
             arguments = arguments["value"]
         arguments = arguments or embedded_json(call.get("raw_input"))
-        action, path = calls.action_of(name), self._resolved(as_text(as_object(arguments).get("path")))
+        action, path = (
+            calls.action_of(name),
+            self._resolved(as_text(as_object(arguments).get("path"))),
+        )
         if name in ("streaming_edit_file", "delete_path"):
             action = Action.EDIT
         if not path or action not in (Action.READ, Action.EDIT):
@@ -219,21 +254,36 @@ class _Thread:
 
     def _add_result(self, call_id: str, result: Json) -> None:
         body, output = result.get("content"), as_object(result.get("output"))
-        parts = [as_object(part) or {"Text": part} for part in (body if isinstance(body, list) else [body])]
-        text = "\n".join(filter(None, (as_text(part.get("Text") or part.get("text")) for part in parts)))
+        parts = [
+            as_object(part) or {"Text": part}
+            for part in (body if isinstance(body, list) else [body])
+        ]
+        text = "\n".join(
+            filter(None, (as_text(part.get("Text") or part.get("text")) for part in parts))
+        )
         images = [Attachment("image/png") for part in parts if "Image" in part]
         is_error, exit_code, edits = bool(result.get("is_error")), None, []
         if self._log.called(call_id)[1] == Action.SHELL:
             failed = _FAILED_COMMAND.match(text)
-            exit_code = int(failed[1]) if failed else 0 if text.startswith(_SUCCESS_OPENINGS) and not is_error else None
+            exit_code = (
+                int(failed[1])
+                if failed
+                else 0
+                if text.startswith(_SUCCESS_OPENINGS) and not is_error
+                else None
+            )
         elif "new_text" in output and not is_error and (path := self._edited.get(call_id)):
-            edits = [tools.rewrite(path, as_text(output.get("old_text")), as_text(output["new_text"]))]
+            edits = [
+                tools.rewrite(path, as_text(output.get("old_text")), as_text(output["new_text"]))
+            ]
         calls.add_result(self._log, call_id, text, exit_code, is_error, edits, images)
 
     def _resolved(self, path: str) -> str:
         """A tool's path starts with the name of one of the workspace's roots."""
         name, _, rest = path.replace("\\", "/").partition("/")
-        root = next((root for root in self._roots if name and re.split(r"[/\\]", root)[-1] == name), None)
+        root = next(
+            (root for root in self._roots if name and re.split(r"[/\\]", root)[-1] == name), None
+        )
         return f"{root}/{rest}" if root and rest else path
 
 

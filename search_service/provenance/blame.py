@@ -1,4 +1,7 @@
-"""Ties lines to the events that wrote them. Time only ever rules a session out; it never makes the case for one."""
+"""Ties lines to the events that wrote them.
+
+Time only ever rules a session out; it never makes the case for one.
+"""
 
 import re
 import shlex
@@ -39,11 +42,15 @@ class _Edit(NamedTuple):
 
 
 def blame(db: sqlite3.Connection, request: pb.BlameRequest, shell: Shell) -> pb.BlameResponse:
-    paths = file_uses.spellings(db, request.file, {chunk.path for chunk in request.chunks if chunk.path})
+    paths = file_uses.spellings(
+        db, request.file, {chunk.path for chunk in request.chunks if chunk.path}
+    )
     calls = file_uses.edits_of(db, paths, _EDITS_READ)
     edits, response = [edit for call in calls for edit in _edits(db, call)], pb.BlameResponse()
     if len(calls) == _EDITS_READ:
-        response.notices.add(kind="budget", message=f"Only the file's last {_EDITS_READ:,} edits were compared.")
+        response.notices.add(
+            kind="budget", message=f"Only the file's last {_EDITS_READ:,} edits were compared."
+        )
     described: dict[int, pb.BlameRange] = {}
     copies = _copies(request.chunks)
     # A chunk with no start was not asked about. It only shows when a copy of a line was committed.
@@ -51,21 +58,32 @@ def blame(db: sqlite3.Connection, request: pb.BlameRequest, shell: Shell) -> pb.
         start, claims = chunk.start, _claims(chunk, edits, copies, shell)
         for _, group in groupby(claims, lambda one: one and (one.event["id"], one.evidence)):
             claim, *others = group
-            lines = response.ranges.add(start=start, end=start + len(others), commit=chunk.commit or None)
-            lines.author, lines.summary, lines.match = redact(chunk.author), redact(chunk.summary), pb.CERTAINTY_NONE
+            lines = response.ranges.add(
+                start=start, end=start + len(others), commit=chunk.commit or None
+            )
+            lines.author, lines.summary, lines.match = (
+                redact(chunk.author),
+                redact(chunk.summary),
+                pb.CERTAINTY_NONE,
+            )
             start = lines.end + 1
             if claim:
                 if claim.event["id"] not in described:
                     described[claim.event["id"]] = _described(db, claim.event)
                 lines.MergeFrom(described[claim.event["id"]])
                 lines.evidence = claim.evidence
-                lines.match = pb.CERTAINTY_EXACT if claim.evidence in _EXACT else pb.CERTAINTY_LIKELY
+                lines.match = (
+                    pb.CERTAINTY_EXACT if claim.evidence in _EXACT else pb.CERTAINTY_LIKELY
+                )
     return response
 
 
 def _described(db: sqlite3.Connection, event: sqlite3.Row) -> pb.BlameRange:
     about = pb.BlameRange(seq=event["seq"], **file_uses.naming(db, event["session"]))
-    about.prompt, about.reasoning = steps.prompt_before(db, event, _WIDTH), steps.words_beside(db, event, _WIDTH)
+    about.prompt, about.reasoning = (
+        steps.prompt_before(db, event, _WIDTH),
+        steps.words_beside(db, event, _WIDTH),
+    )
     about.show = f"threadline show {shlex.quote(about.short_id)} --around {about.seq}"
     return about
 
@@ -84,7 +102,9 @@ def _edits(db: sqlite3.Connection, call: sqlite3.Row) -> Iterator[_Edit]:
 def _copies(chunks: Iterable[pb.BlamedLines]) -> dict[str, list[int]]:
     """When each copy of a line was authored, in order."""
     times = defaultdict(list)
-    for chunk in sorted((one for one in chunks if one.commit), key=lambda one: one.authored_at.seconds):
+    for chunk in sorted(
+        (one for one in chunks if one.commit), key=lambda one: one.authored_at.seconds
+    ):
         for line in chunk.lines:
             if _weight([line]):
                 times[line.strip()].append(chunk.authored_at.ToMilliseconds())
@@ -92,8 +112,12 @@ def _copies(chunks: Iterable[pb.BlamedLines]) -> dict[str, list[int]]:
 
 
 def _is_spent(edit: _Edit, line: str, times: list[int], authored: int) -> bool:
-    """Earlier commits already hold all that the edit added of this line, so this one is someone's copy."""
-    taken = bisect_left(times, authored) - bisect_left(times, (edit.call["at"] or 0) - _SECOND_MS + 1)
+    """Earlier commits already hold all that the edit added of this line, so this one is someone's
+    copy.
+    """
+    taken = bisect_left(times, authored) - bisect_left(
+        times, (edit.call["at"] or 0) - _SECOND_MS + 1
+    )
     return taken >= max(edit.lines[line], 1)
 
 
@@ -103,10 +127,13 @@ def _claims(
     lines = [line.strip() for line in chunk.lines]
     claims: list[_Claim | None] = [None] * len(lines)
     authored, committed = (
-        one.ToMilliseconds() if chunk.commit else _NEVER for one in (chunk.authored_at, chunk.committed_at)
+        one.ToMilliseconds() if chunk.commit else _NEVER
+        for one in (chunk.authored_at, chunk.committed_at)
     )
     committing = shell.committed(chunk.commit, committed) if chunk.commit else None
-    possible = [one for one in edits if (one.call["at"] or 0) <= max(authored, committed) + _slack(one)]
+    possible = [
+        one for one in edits if (one.call["at"] or 0) <= max(authored, committed) + _slack(one)
+    ]
 
     def claim(edit: _Edit, held: list[bool], evidence: str, least: int) -> None:
         free = [
@@ -120,17 +147,25 @@ def _claims(
 
     for edit in possible:
         is_own = committing is not None and committing["session"] == edit.call["session"]
-        # After the authoring, it may be an amendment, or a rewrite of a file whose commit was rebased later.
+        # After the authoring, it may be an amendment, or a rewrite of a file whose commit was
+        # rebased later.
         is_late = (edit.call["at"] or 0) > authored + _slack(edit)
         held = [line in edit.lines for line in lines]
-        is_all = all(held) and len(edit.lines.keys() - {*lines, ""}) == 0 and _is_fresh(edit, authored)
+        is_all = (
+            all(held) and len(edit.lines.keys() - {*lines, ""}) == 0 and _is_fresh(edit, authored)
+        )
         least = 0 if is_own else _HINTING if is_all else _TELLING
         claim(edit, held, "late_edit" if is_late and not is_own else "edit", least)
     if committing:
         return [one or _Claim(committing, "commit") for one in claims]
     for edit in possible:
         if not all(claims):
-            claim(edit, [_STYLE.sub("", line) in edit.restyled for line in lines], "similar_edit", 2 * _TELLING)
+            claim(
+                edit,
+                [_STYLE.sub("", line) in edit.restyled for line in lines],
+                "similar_edit",
+                2 * _TELLING,
+            )
         if not (all(claims) or edit.is_whole_file) and _is_fresh(edit, authored):
             claim(edit, [line in edit.lines for line in lines], "short_edit", _HINTING)
     rest = [line for line, taken in zip(lines, claims, strict=True) if not taken]
@@ -147,7 +182,10 @@ def _claims(
 
 
 def _slack(edit: _Edit) -> int:
-    """A whole file repeats what others wrote before, so it gets no benefit of the doubt. git keeps whole seconds."""
+    """A whole file repeats what others wrote before, so it gets no benefit of the doubt.
+
+    git keeps whole seconds.
+    """
     return _SECOND_MS if edit.is_whole_file else _CLOCK_SLACK_MS
 
 
@@ -156,4 +194,6 @@ def _is_fresh(edit: _Edit, authored: int) -> bool:
 
 
 def _weight(lines: Iterable[str]) -> int:
-    return sum(1 + (not character.isascii()) for line in lines for character in line if character.isalnum())
+    return sum(
+        1 + (not character.isascii()) for line in lines for character in line if character.isalnum()
+    )

@@ -27,7 +27,9 @@ _SECOND_MS, _COMMAND_MS = 1000, 600_000
 class Shell:
     """`sessions` are those of the repository. Without an index it finds nothing."""
 
-    def __init__(self, db: sqlite3.Connection, searcher: Searcher | None, sessions: list[int]) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, searcher: Searcher | None, sessions: list[int]
+    ) -> None:
         self._db, self._searcher, self._sessions = db, searcher, sessions
         self.committed, self.named = cache(self._committed), cache(self._named)
 
@@ -38,7 +40,8 @@ class Shell:
             call = steps.partner(self._db, result, shown)
             if not (call and _COMMITS.search(_command(load_body(self._db, call["id"])))):
                 continue
-            # After a quiet commit the new hash is the first shown, unless there was nothing to commit.
+            # After a quiet commit the new hash is the first shown, unless there was nothing to
+            # commit.
             is_then = (call["at"] or 0) - _SECOND_MS <= at <= (result["at"] or 0) + _SECOND_MS
             made_then = is_then and steps.was_carried_out(shown)
             hashes = _ANNOUNCED.findall(shown.text) or _HASH.findall(shown.text)[:1] * made_then
@@ -47,14 +50,23 @@ class Shell:
         return None
 
     def _named(self, summary: str, authored: int) -> sqlite3.Row | None:
-        """A commit with this message, made at this time, whose hash was never shown or has changed since."""
+        """A commit with this message, made at this time, whose hash was never shown or has changed
+        since.
+        """
         for call, body in self._events(_holding(summary), Kind.TOOL_CALL, Order.Desc):
-            command, is_then = _command(body), -_SECOND_MS <= authored - (call["at"] or 0) <= _COMMAND_MS
+            command, is_then = (
+                _command(body),
+                -_SECOND_MS <= authored - (call["at"] or 0) <= _COMMAND_MS,
+            )
             if (
                 is_then
                 and not steps.came_to_nothing(self._db, call)
                 and _COMMITS.search(command)
-                and re.search(rf"""(?:^|["'=]|-m ){re.escape(summary)}(?:$|["']| *[;&])""", command, re.MULTILINE)
+                and re.search(
+                    rf"""(?:^|["'=]|-m ){re.escape(summary)}(?:$|["']| *[;&])""",
+                    command,
+                    re.MULTILINE,
+                )
             ):
                 return call
         return None
@@ -62,7 +74,9 @@ class Shell:
     def wrote(self, line: str, path: str, before: int) -> tuple[sqlite3.Row, str] | None:
         for call, body in self._events(_holding(line), Kind.TOOL_CALL, Order.Desc):
             command = _command(body)
-            is_write = line in command and _writes(command.replace(line, ""), path.rpartition("/")[2])
+            is_write = line in command and _writes(
+                command.replace(line, ""), path.rpartition("/")[2]
+            )
             if is_write and (call["at"] or 0) <= before + _SECOND_MS:
                 return call, command
         return None
@@ -76,7 +90,10 @@ class Shell:
         clauses += [] if anywhere else [Query.term_set_query(SCHEMA, "session", self._sessions)]
         every = Query.boolean_query([(Occur.Must, one) for one in clauses])
         hits = self._searcher.search(every, _CANDIDATES, False, "at", order=order).hits
-        visible = "SELECT events.* FROM events JOIN sessions ON sessions.id = session WHERE events.id = ? AND visible"
+        visible = (
+            "SELECT events.* FROM events JOIN sessions ON sessions.id = session WHERE events.id ="
+            " ? AND visible"
+        )
         for number in self._searcher.fast_field_values("id", [address for _, address in hits]):
             if row := self._db.execute(visible, (number,)).fetchone():
                 yield row, load_body(self._db, row["id"])

@@ -28,12 +28,17 @@ class _Facts(msgspec.Struct):
 
 
 def diff(db: sqlite3.Connection, session: sqlite3.Row, request: pb.DiffRequest) -> pb.DiffResponse:
-    response, name = pb.DiffResponse(session_id=full_id(session)), f"{full_id(session)} {request.path}".encode()
+    response, name = (
+        pb.DiffResponse(session_id=full_id(session)),
+        f"{full_id(session)} {request.path}".encode(),
+    )
     after = cursors.decode(name, request.cursor, str) if request.cursor else ""
     changes, unrecorded = defaultdict(list), 0
     for call in db.execute(
-        "SELECT * FROM events INDEXED BY events_done WHERE session IN (SELECT value FROM json_each(?))"
-        " AND action IN ('edit', 'plan') AND action = 'edit' AND NOT failed AND counted ORDER BY at, id",
+        "SELECT * FROM events INDEXED BY events_done WHERE session IN (SELECT value FROM"
+        " json_each(?))"
+        " AND action IN ('edit', 'plan') AND action = 'edit' AND NOT failed AND counted"
+        " ORDER BY at, id",
         (json_list(one["id"] for one in file_uses.family(db, session)),),
     ).fetchall():
         found = patches.recorded(db, call)
@@ -57,7 +62,10 @@ def diff(db: sqlite3.Connection, session: sqlite3.Row, request: pb.DiffRequest) 
         copies = [(one.at, _content(db, session["id"], one)) for one in backups.get(path, [])]
         response.files.append(_file(path, changes[path], copies, clean if request.raw else _masked))
     if unrecorded:
-        message = f"The agent recorded no patch for {count(unrecorded, 'edit')}; `threadline files` names the files."
+        message = (
+            f"The agent recorded no patch for {count(unrecorded, 'edit')};"
+            " `threadline files` names the files."
+        )
         response.notices.add(kind="no_patch", message=message)
     return response
 
@@ -81,12 +89,17 @@ def _content(db: sqlite3.Connection, session: int, backup: Backup) -> str | None
         " AND substr(name, -length(?2)) = ?2 ORDER BY id DESC",
         (session, f"/{backup.name}"),
     ).fetchone()
-    data = b"".join(original_bytes(db, row["id"])) if row and row["size"] <= _LARGEST_FILE else b"\0"
+    data = (
+        b"".join(original_bytes(db, row["id"])) if row and row["size"] <= _LARGEST_FILE else b"\0"
+    )
     return None if b"\0" in data else data.decode("utf-8", "replace")
 
 
 def _file(
-    path: str, changes: list[Recorded], copies: list[tuple[int, str | None]], mask: Callable[[str], str]
+    path: str,
+    changes: list[Recorded],
+    copies: list[tuple[int, str | None]],
+    mask: Callable[[str], str],
 ) -> pb.FileDiff:
     known = [(at, text) for at, text in copies if text is not None]
     has_backup = bool(known) and known[0][0] <= changes[0].at
@@ -105,7 +118,9 @@ def _file(
             mask(before),
             mask(content),
         )
-        file.diff = "\n".join(list(difflib.unified_diff(_lines(file.before), _lines(file.after), lineterm=""))[2:])
+        file.diff = "\n".join(
+            list(difflib.unified_diff(_lines(file.before), _lines(file.after), lineterm=""))[2:]
+        )
     else:
         text = mask(
             "\n".join(
@@ -114,7 +129,11 @@ def _file(
                 if one.edit.diff
             )
         )
-        file.basis, file.diff, file.truncated = pb.BASIS_HUNKS, text[:_LARGEST_FILE], len(text) > _LARGEST_FILE
+        file.basis, file.diff, file.truncated = (
+            pb.BASIS_HUNKS,
+            text[:_LARGEST_FILE],
+            len(text) > _LARGEST_FILE,
+        )
         sides = list(patches.hunks(file.diff))
         file.before = "\n…\n".join("\n".join(hunk.old) for hunk in sides if hunk.old)
         file.after = "\n…\n".join("\n".join(hunk.new) for hunk in sides if hunk.new)

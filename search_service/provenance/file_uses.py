@@ -23,22 +23,34 @@ _END = (2**62, 0, "")
 
 def family(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
     """The session and its sub-agents, of any depth."""
-    found, query = [session], "SELECT * FROM sessions WHERE parent = ? AND relation = 'subagent' AND visible"
+    found, query = (
+        [session],
+        "SELECT * FROM sessions WHERE parent = ? AND relation = 'subagent' AND visible",
+    )
     for one in found:
         # Each has one parent, so a circle can only lead back to the first.
         found += [row for row in db.execute(query, (full_id(one),)) if row["id"] != session["id"]]
     return found
 
 
-def files(db: sqlite3.Connection, session: sqlite3.Row, request: pb.FilesRequest) -> pb.FilesResponse:
-    sessions, uses = {one["id"]: full_id(one) for one in family(db, session)}, dict[str, pb.FileUse]()
+def files(
+    db: sqlite3.Connection, session: sqlite3.Row, request: pb.FilesRequest
+) -> pb.FilesResponse:
+    sessions, uses = (
+        {one["id"]: full_id(one) for one in family(db, session)},
+        dict[str, pb.FileUse](),
+    )
     for row in db.execute(
         "SELECT path, touches.action, session, seq FROM events CROSS JOIN touches ON event = id"
-        " WHERE session IN (SELECT value FROM json_each(?)) AND kind = 'tool_call' AND NOT failed AND counted"
+        " WHERE session IN (SELECT value FROM json_each(?)) AND kind = 'tool_call' AND NOT"
+        " failed AND counted"
         " ORDER BY events.at, id",
         (json_list(sessions),),
     ):
-        use, edits = uses.setdefault(row["path"], pb.FileUse(path=redact(row["path"]))), row["action"] == "edit"
+        use, edits = (
+            uses.setdefault(row["path"], pb.FileUse(path=redact(row["path"]))),
+            row["action"] == "edit",
+        )
         use.edit_count, use.read_count = use.edit_count + edits, use.read_count + (not edits)
         if edits or not use.edit_count:
             use.session_id, use.seq = sessions[row["session"]], row["seq"]
@@ -47,7 +59,10 @@ def files(db: sqlite3.Connection, session: sqlite3.Row, request: pb.FilesRequest
 
 
 def spellings(db: sqlite3.Connection, file: pb.FileRef, earlier: Iterable[str] = ()) -> list[str]:
-    """The file's path in each work tree of its repository. `earlier` are its other names, within the work tree."""
+    """The file's path in each work tree of its repository.
+
+    `earlier` are its other names, within the work tree.
+    """
     path, places = _slashed(file.path), db.execute("SELECT * FROM places").fetchall()
     holding = [one for one in places if _is_below(path, one["worktree"])]
     nearest = max(holding, key=lambda one: len(one["worktree"]), default=None)
@@ -56,7 +71,11 @@ def spellings(db: sqlite3.Connection, file: pb.FileRef, earlier: Iterable[str] =
         worktree, repo, remote = nearest["worktree"], nearest["repo"], nearest["remote"]
     if not worktree:
         return [file.path]
-    same = [one["worktree"] for one in places if one["repo"] == repo or (remote and one["remote"] == remote)]
+    same = [
+        one["worktree"]
+        for one in places
+        if one["repo"] == repo or (remote and one["remote"] == remote)
+    ]
     endings = [path[len(worktree) :], *(f"/{name}" for name in earlier)]
     return list(
         dict.fromkeys(
@@ -70,7 +89,10 @@ def spellings(db: sqlite3.Connection, file: pb.FileRef, earlier: Iterable[str] =
 def touched(db: sqlite3.Connection, request: pb.TouchedRequest) -> pb.TouchedResponse:
     if not request.file.path:
         raise usage("No file is named.", "Give a path.")
-    name, limit = request.file.path.encode(), cursors.page_size(request.limit, default=100, largest=2000)
+    name, limit = (
+        request.file.path.encode(),
+        cursors.page_size(request.limit, default=100, largest=2000),
+    )
     before = cursors.decode(name, request.cursor, tuple[int, int, str]) if request.cursor else _END
     page = "(touches.at, event) <= (?, ?) AND (touches.at, event, path) < (?, ?, ?)"
     page += " AND touches.action = 'edit'" * request.edits_only
@@ -78,17 +100,26 @@ def touched(db: sqlite3.Connection, request: pb.TouchedRequest) -> pb.TouchedRes
     def matching(condition: str, *values: str) -> list[sqlite3.Row]:
         query = _TOUCHES.format(f"{condition} AND {page}")
         # One call may touch many files of a folder, and those come in no order.
-        return db.execute(query, (*values, *before[:2], *before, limit + 500 * (len(values) > 1) + 1)).fetchall()
+        return db.execute(
+            query, (*values, *before[:2], *before, limit + 500 * (len(values) > 1) + 1)
+        ).fetchall()
 
     rows = []
     for path in spellings(db, request.file):
         folder = path.rstrip("/\\") + ("\\" if "\\" in path else "/")
-        rows += matching("path = ?", path) + matching("path > ? AND path < ? || char(1114111)", folder, folder)
+        rows += matching("path = ?", path) + matching(
+            "path > ? AND path < ? || char(1114111)", folder, folder
+        )
     response = pb.TouchedResponse()
     if not rows and (ending := _slashed(request.ending).strip("/")):
-        rows = matching("substr(replace(path, '\\', '/'), -length(?)) = ?", f"/{ending}", f"/{ending}")
+        rows = matching(
+            "substr(replace(path, '\\', '/'), -length(?)) = ?", f"/{ending}", f"/{ending}"
+        )
         if rows:
-            message = f"No session touched {request.file.path}. These are other files whose path ends in {ending}."
+            message = (
+                f"No session touched {request.file.path}."
+                f" These are other files whose path ends in {ending}."
+            )
             response.notices.add(kind="other_files", message=redact(message))
     rows.sort(key=_position, reverse=True)
     if len(rows) > limit:
@@ -97,9 +128,19 @@ def touched(db: sqlite3.Connection, request: pb.TouchedRequest) -> pb.TouchedRes
     for row in rows[:limit]:
         if row["session"] not in about:
             about[row["session"]] = naming(db, row["session"])
-        marks = {"failed": bool(row["failed"]), "abandoned": bool(row["abandoned"]), **about[row["session"]]}
+        marks = {
+            "failed": bool(row["failed"]),
+            "abandoned": bool(row["abandoned"]),
+            **about[row["session"]],
+        }
         action = enum("ACTION", row["used"])
-        response.touches.add(seq=row["seq"], action=action, path=redact(row["path"]), at=timestamp(row["at"]), **marks)
+        response.touches.add(
+            seq=row["seq"],
+            action=action,
+            path=redact(row["path"]),
+            at=timestamp(row["at"]),
+            **marks,
+        )
     return response
 
 
@@ -112,7 +153,11 @@ def edits_of(db: sqlite3.Connection, paths: Iterable[str], most: int) -> list[sq
 
 def naming(db: sqlite3.Connection, session: int) -> dict[str, Any]:
     row = db.execute("SELECT * FROM sessions WHERE id = ?", (session,)).fetchone()
-    return {"session_id": full_id(row), "short_id": short_id(db, row), "title": Presenter(db, raw=False).title(row)}
+    return {
+        "session_id": full_id(row),
+        "short_id": short_id(db, row),
+        "title": Presenter(db, raw=False).title(row),
+    }
 
 
 def _position(row: sqlite3.Row) -> tuple[int, int, str]:

@@ -24,8 +24,12 @@ Finder = Callable[[search_pb2.SearchRequest], search_pb2.SearchResponse]
 _SESSIONS_READ, _CALLS_READ, _STEPS, _UNRESOLVED_STEPS = 30, 1500, 20, 5
 _DIFF_CHARACTERS, _WIDTH = 1500, 500
 # What differs between two runs of one error: folders, addresses, line numbers and times.
-_VARYING = re.compile(r"(?:[\w.~-]*[/\\])+|\b0x[0-9a-f]+\b|\b[0-9a-f]{12,}\b|\b\d+(?:\.\d+)*m?s?\b", re.IGNORECASE)
-_NAMES_A_FAULT = re.compile(r"(?i)error|exception|fail|fatal|panic|denied|cannot|not found|错误|失败")
+_VARYING = re.compile(
+    r"(?:[\w.~-]*[/\\])+|\b0x[0-9a-f]+\b|\b[0-9a-f]{12,}\b|\b\d+(?:\.\d+)*m?s?\b", re.IGNORECASE
+)
+_NAMES_A_FAULT = re.compile(
+    r"(?i)error|exception|fail|fatal|panic|denied|cannot|not found|错误|失败"
+)
 # A runner closes every failure with such a line, so it tells no error from another.
 _SUMS_UP = re.compile(
     r"(?i)^\W*(?:(?:tests?|found|ran|\d+ \w+,)\W.*\b)?\d+ (?:failed|failing|failures?|errors?)\b"
@@ -38,7 +42,9 @@ _SHARED_WORDS = 0.7
 
 def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder) -> pb.FixResponse:
     if not (lines := [line.strip() for line in clean(request.query).splitlines() if line.strip()]):
-        raise usage("There is no error to look for.", 'Give its text: threadline fix "connection refused"')
+        raise usage(
+            "There is no error to look for.", 'Give its text: threadline fix "connection refused"'
+        )
     # Of a pasted traceback, the line that names the fault.
     faults = [one for one in lines if _NAMES_A_FAULT.search(one)]
     line = ([one for one in faults if not _SUMS_UP.search(one)] or faults or lines)[-1]
@@ -48,7 +54,9 @@ def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder)
         # A pipe hides an exit code, and a person may have pasted the error.
         for failed in (True, False):
             kinds = [history_pb2.KIND_TOOL_RESULT, *[history_pb2.KIND_USER] * (not failed)]
-            asked = search_pb2.SearchRequest(query=text, failed=failed, kinds=kinds, lexical=True, limit=_SESSIONS_READ)
+            asked = search_pb2.SearchRequest(
+                query=text, failed=failed, kinds=kinds, lexical=True, limit=_SESSIONS_READ
+            )
             asked.MergeFrom(search_pb2.SearchRequest(filter=request.filter, asking=request.asking))
             answer = find(asked)
             response.notices.extend(one for one in answer.notices if one not in response.notices)
@@ -57,12 +65,18 @@ def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder)
                 if known and known.seq <= min(one.seq for one in (hit, *hit.also)):
                     continue
                 one = next(_occurrences(db, hit, words), None)
-                if one and (not known or (one.seq < known.seq and one.command and one.resolved >= known.resolved)):
+                if one and (
+                    not known
+                    or (one.seq < known.seq and one.command and one.resolved >= known.resolved)
+                ):
                     found[hit.session_id] = one
     ordered = sorted(found.values(), key=lambda one: (one.match != "exact", not one.resolved))
     response.fixes.extend(ordered[:limit])
     if len(ordered) > limit:
-        response.notices.add(kind="truncated", message=f"It occurred in {len(ordered)} sessions or more; see --limit.")
+        response.notices.add(
+            kind="truncated",
+            message=f"It occurred in {len(ordered)} sessions or more; see --limit.",
+        )
     return response
 
 
@@ -75,21 +89,32 @@ def _holds(text: str, words: set[str], share: float) -> bool:
     return sum(word in lowered for word in words) >= share * len(words)
 
 
-def _occurrences(db: sqlite3.Connection, best: search_pb2.Hit, words: set[str]) -> Iterator[pb.Occurrence]:
+def _occurrences(
+    db: sqlite3.Connection, best: search_pb2.Hit, words: set[str]
+) -> Iterator[pb.Occurrence]:
     """A command's failure before a person's report of it, and an earlier before a later."""
     session = find_session(db, best.session_id)["id"]
-    for hit in sorted((best, *best.also), key=lambda one: (one.kind == history_pb2.KIND_USER, one.seq)):
-        event = db.execute("SELECT * FROM events WHERE session = ? AND seq = ?", (session, hit.seq)).fetchone()
+    for hit in sorted(
+        (best, *best.also), key=lambda one: (one.kind == history_pb2.KIND_USER, one.seq)
+    ):
+        event = db.execute(
+            "SELECT * FROM events WHERE session = ? AND seq = ?", (session, hit.seq)
+        ).fetchone()
         body = load_body(db, event["id"])
         command = _command_of(db, event, body)
         # Reading a file that holds the message is no occurrence of it.
         only_looked = not event["failed"] and (not command or shell_commands.is_look(command))
-        if (event["kind"] == Kind.TOOL_RESULT and only_looked) or not _holds(body.text, words, _SHARED_WORDS):
+        if (event["kind"] == Kind.TOOL_RESULT and only_looked) or not _holds(
+            body.text, words, _SHARED_WORDS
+        ):
             continue
         named = {
-            name: getattr(hit, name) for name in ("session_id", "short_id", "title", "repo", "seq", "at", "snippet")
+            name: getattr(hit, name)
+            for name in ("session_id", "short_id", "title", "repo", "seq", "at", "snippet")
         }
-        occurrence = pb.Occurrence(match=search_pb2.Match.Name(hit.match).partition("_")[2].lower(), **named)
+        occurrence = pb.Occurrence(
+            match=search_pb2.Match.Name(hit.match).partition("_")[2].lower(), **named
+        )
         occurrence.command = steps.brief(command, _WIDTH)
         _follow(db, event, _goals(command, body), words, occurrence)
         yield occurrence
@@ -124,17 +149,24 @@ def _proven(line: str, result: Body, words: set[str]) -> list[Command]:
         proven += filter(shell_commands.is_check, shell_commands.commands_of(line))
     if _holds(result.text, words, 1):
         # Only an exit code of its own outweighs the error's being there again.
-        return [command for command in proven if not command.is_hidden and result.tool.exit_code == 0]
+        return [
+            command for command in proven if not command.is_hidden and result.tool.exit_code == 0
+        ]
     return proven
 
 
 def _follow(
-    db: sqlite3.Connection, start: sqlite3.Row, goals: list[Command], words: set[str], found: pb.Occurrence
+    db: sqlite3.Connection,
+    start: sqlite3.Row,
+    goals: list[Command],
+    words: set[str],
+    found: pb.Occurrence,
 ) -> None:
     taken: list[tuple[sqlite3.Row, Body]] = []
     last = None
     for call in db.execute(
-        "SELECT * FROM events WHERE session = ? AND (place, seq) > (?, ?) AND action IN ('shell', 'edit')"
+        "SELECT * FROM events WHERE session = ? AND (place, seq) > (?, ?) AND action IN"
+        " ('shell', 'edit')"
         f" AND abandoned <= ? ORDER BY place, seq LIMIT {_CALLS_READ}",
         (start["session"], start["place"], start["seq"], start["abandoned"]),
     ).fetchall():
@@ -154,7 +186,9 @@ def _follow(
     shown = taken[-_STEPS:] if found.resolved else taken[:_UNRESOLVED_STEPS]
     found.steps_left_out = len(taken) - len(shown) if found.resolved else 0
     for call, body in shown:
-        step = found.steps.add(seq=call["seq"], action=enum("ACTION", call["action"]), failed=bool(call["failed"]))
+        step = found.steps.add(
+            seq=call["seq"], action=enum("ACTION", call["action"]), failed=bool(call["failed"])
+        )
         step.command = steps.brief(body.tool.command if body.tool else "", _WIDTH)
         if (result := steps.recorded_result(db, call, body)) and result[1].tool:
             step.outcome = enum("OUTCOME", outcome_of(result[1].tool))

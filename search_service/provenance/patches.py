@@ -36,7 +36,11 @@ def recorded(db: sqlite3.Connection, call: sqlite3.Row) -> list[Recorded]:
     result, shown = steps.recorded_result(db, call, body) or (None, None)
     tool = shown.tool if shown and steps.was_carried_out(shown) else None
     given = body.tool.input if body.tool and tool and len(tool.edits) == 1 else None
-    return [Recorded(call, edit, given, result["at"] or 0) for edit in tool.edits] if tool and result else []
+    return (
+        [Recorded(call, edit, given, result["at"] or 0) for edit in tool.edits]
+        if tool and result
+        else []
+    )
 
 
 def hunks(diff: str) -> Iterator[Hunk]:
@@ -47,14 +51,18 @@ def hunks(diff: str) -> Iterator[Hunk]:
             number = re.match(r"@@ -(\d{1,9})", line)
             hunk = Hunk(int(number[1]) if number else 0, [], [], [], [])
         elif not line.startswith(("\\", "*** ")):
-            sides = {"+": (hunk.new, hunk.added), "-": (hunk.old, hunk.removed)}.get(line[:1], (hunk.old, hunk.new))
+            sides = {"+": (hunk.new, hunk.added), "-": (hunk.old, hunk.removed)}.get(
+                line[:1], (hunk.old, hunk.new)
+            )
             for side in sides:
                 side.append(line[1:])
     yield from [hunk] * bool(hunk.old or hunk.new)
 
 
 def applied(content: str | None, change: Recorded) -> str | None:
-    """The file afterwards. None when it is not known, as when a shell command changed it in between."""
+    """The file afterwards. None when it is not known, as when a shell command changed it in
+    between.
+    """
     given = change.given if isinstance(change.given, dict) else {}
     if change.edit.change == "delete":
         return ""
@@ -68,7 +76,9 @@ def applied(content: str | None, change: Recorded) -> str | None:
     for old_key, new_key in _REPLACING_KEYS:
         old, new = given.get(old_key), given.get(new_key)
         if old and isinstance(old, str) and isinstance(new, str) and old in content:
-            return content.replace(old, new, -1 if given.get("replace_all") or given.get("replaceAll") else 1)
+            return content.replace(
+                old, new, -1 if given.get("replace_all") or given.get("replaceAll") else 1
+            )
     lines, shift = content.split("\n"), 0
     for hunk in hunks(change.edit.diff):
         size = len(hunk.old)

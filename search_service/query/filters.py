@@ -37,7 +37,9 @@ class Scope:
         if request.session:
             where.add("id = ?", find_session(db, request.session)["id"])
         if request.session or wanted.host or wanted.HasField("repo"):
-            self.sessions = {row[0] for row in db.execute(f"SELECT id FROM sessions WHERE {where}", where.values)}
+            self.sessions = {
+                row[0] for row in db.execute(f"SELECT id FROM sessions WHERE {where}", where.values)
+            }
         if request.file:
             touches = _touches(db, request.file)
             touching = {session for session, _ in touches}
@@ -47,7 +49,9 @@ class Scope:
 
     def clauses(self) -> list[Clause]:
         filters = [
-            one_of("tag", [f"{name}:{value}" for value in values]) for name, values in self.tags.items() if values
+            one_of("tag", [f"{name}:{value}" for value in values])
+            for name, values in self.tags.items()
+            if values
         ]
         if self.failed:
             filters.append(Query.term_query(SCHEMA, "tag", "failed", "basic"))
@@ -62,7 +66,11 @@ class Scope:
     def admits(self, event: sqlite3.Row, session: sqlite3.Row, body: Body) -> bool:
         """For when events are read without the index."""
         at = event["at"] or session["started_at"]
-        tags = {"provider": {session["provider"]}, "kind": {event["kind"]}, "origin": {event["origin"]}}
+        tags = {
+            "provider": {session["provider"]},
+            "kind": {event["kind"]},
+            "origin": {event["origin"]},
+        }
         tags["tool"] = {body.tool.name.lower(), body.tool.action} if body.tool else set()
         return (
             all(wanted & tags[name] for name, wanted in self.tags.items() if wanted)
@@ -77,11 +85,15 @@ def _names(enum: Any, values: Iterable[int]) -> set[str]:
     try:
         return {enum.Name(value).partition("_")[2].lower() for value in values}
     except ValueError as error:
-        raise usage(f"{error}.", "The client may be newer than the service; upgrade threadline there.") from None
+        raise usage(
+            f"{error}.", "The client may be newer than the service; upgrade threadline there."
+        ) from None
 
 
 def _touches(db: sqlite3.Connection, file: str) -> list[sqlite3.Row]:
-    """Whole path components match: `a.py` is not `data.py`, and `src` is every file below a `src`."""
+    """Whole path components match: `a.py` is not `data.py`, and `src` is every file
+    below a `src`.
+    """
     path = file.replace("\\", "/").removeprefix("./").rstrip("/")
     anchored = path.startswith("/") or re.match(r"[A-Za-z]:/", path)
     return db.execute(

@@ -22,7 +22,8 @@ class IndexReader:
     def searcher(self, db: sqlite3.Connection) -> tuple[tantivy.Searcher, IndexState] | None:
         """None when there is no index for this archive that can be read."""
         with self._lock:
-            # The second try is for a rebuild that replaced the index between reading its name and opening it.
+            # The second try is for a rebuild that replaced the index between reading its name and
+            # opening it.
             for _ in range(2):
                 state = index_schema.read_state(self._folder)
                 if not state or not state.fits(db):

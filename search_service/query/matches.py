@@ -1,4 +1,7 @@
-"""Finds the typed text in an event's text. The index proposes events; this decides, and gives the place."""
+"""Finds the typed text in an event's text.
+
+The index proposes events; this decides, and gives the place.
+"""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +17,9 @@ _OCCURRENCES_TRIED = 10_000
 
 
 class Pattern:
-    """A pattern that is run on lower-cased text, where a literal opening makes `re` many times faster."""
+    """A pattern that is run on lower-cased text, where a literal opening makes `re` many times
+    faster.
+    """
 
     def __init__(self, expression: str, at_word_start: bool) -> None:
         self._expression = expression

@@ -1,6 +1,7 @@
 """Turns typed text into index queries, in the order in which they are tried.
 
-Queries are built from tokens. Typed text never reaches tantivy's parser, so no input is a syntax error.
+Queries are built from tokens. Typed text never reaches tantivy's parser, so no input is a syntax
+error.
 """
 
 import re
@@ -15,7 +16,16 @@ from tantivy import Occur, Query, Searcher
 from search_service.query.matches import Pattern, words_of
 from threadline.redaction import could_be_masked
 from threadline.store import index_schema
-from threadline.store.index_schema import CONTEXT, LONGEST_TOKEN, SAID, SCHEMA, TOOLS, UNSPACED_RUN, VOICES, parts_field
+from threadline.store.index_schema import (
+    CONTEXT,
+    LONGEST_TOKEN,
+    SAID,
+    SCHEMA,
+    TOOLS,
+    UNSPACED_RUN,
+    VOICES,
+    parts_field,
+)
 from threadline.v1 import search_pb2 as pb
 
 _SHORTEST_LOOSE_PREFIX = 3
@@ -37,7 +47,10 @@ class Stage:
     """How many of the patterns an event must hold."""
     newest_first: bool = False
     gate: Callable[[], Query] | None = None
-    """A cheaper query that finds at least as much. When it finds nothing, the stage is passed over."""
+    """A cheaper query that finds at least as much.
+
+    When it finds nothing, the stage is passed over.
+    """
 
 
 class _Analyzers(threading.local):
@@ -59,7 +72,8 @@ class Plan:
         self.text = text = index_schema.fold(text)
         self._tokens = tokens_of(text)
         self._as_typed = [Pattern.as_typed(text)]
-        # The index drops an overlong token but keeps its position, so a phrase across it cannot match.
+        # The index drops an overlong token but keeps its position, so a phrase across it cannot
+        # match.
         self._gapped = any(len(word.encode()) > LONGEST_TOKEN for word in words_of(text))
         self._first_parts = split_tokens("".join(words_of(text)[:1]))
 
@@ -84,12 +98,15 @@ class Plan:
         if not self._tokens:
             yield from self.without_index(exact=True, substring=substring)
             return
-        # A whole word in tool output is likelier to be meant than the start of another word in a prompt.
+        # A whole word in tool output is likelier to be meant than the start of another word in a
+        # prompt.
         for voices in ((SAID, TOOLS), (CONTEXT,)):
             for voice in voices:
                 yield Stage(pb.MATCH_EXACT, [partial(self._whole, voice)], self._as_typed, 1)
             for voice in voices if not UNSPACED_RUN.fullmatch(self._tokens[-1]) else ():
-                queries = [partial(self._prefixed, searcher, voice, adjacent) for adjacent in (True, False)]
+                queries = [
+                    partial(self._prefixed, searcher, voice, adjacent) for adjacent in (True, False)
+                ]
                 yield Stage(pb.MATCH_EXACT, queries, self._as_typed, 1)
         if substring:
             yield from self.mid_word(searcher)
@@ -97,8 +114,16 @@ class Plan:
         if not exact and (len(self._tokens) > 1 or len(split_tokens(self.text)) > 1):
             patterns = [Pattern.loosely(word) for word in words]
             for voice in VOICES:
-                query, gate = (partial(build, searcher, voice, words) for build in (_all_words, _rarest_words))
-                yield Stage(pb.MATCH_WORDS, [query], patterns, len(patterns), gate=gate if len(words) > 2 else None)
+                query, gate = (
+                    partial(build, searcher, voice, words) for build in (_all_words, _rarest_words)
+                )
+                yield Stage(
+                    pb.MATCH_WORDS,
+                    [query],
+                    patterns,
+                    len(patterns),
+                    gate=gate if len(words) > 2 else None,
+                )
 
     def mid_word(self, searcher: Searcher) -> Iterator[Stage]:
         """The text anywhere, even inside a word."""
@@ -120,24 +145,38 @@ class Plan:
     def _prefixed(self, searcher: Searcher, voice: str, adjacent: bool) -> Query:
         ending = partial(_prefix_phrase, searcher, adjacent=adjacent)
         queries = [ending(voice, self._tokens)]
-        if len(self._tokens) == 1 or all(searcher.doc_freq(parts_field(voice), one) for one in self._first_parts):
+        if len(self._tokens) == 1 or all(
+            searcher.doc_freq(parts_field(voice), one) for one in self._first_parts
+        ):
             queries += self._from_identifier(voice, ending)
         return _any(queries)
 
-    def _from_identifier(self, voice: str, ending: Callable[[str, Sequence[str]], Query]) -> list[Query]:
+    def _from_identifier(
+        self, voice: str, ending: Callable[[str, Sequence[str]], Query]
+    ) -> list[Query]:
         """The text may begin at a hump inside a camelCase word, and go on past that word's end."""
         first = self._first_parts
         if not first or UNSPACED_RUN.fullmatch(first[0]):
             return []
         if len(self._tokens) == 1:
             return [Query.boost_query(ending(parts_field(voice), first), 0.5)]
-        return [Query.boost_query(_all([phrase(parts_field(voice), first), ending(voice, self._tokens[1:])]), 0.3)]
+        return [
+            Query.boost_query(
+                _all([phrase(parts_field(voice), first), ending(voice, self._tokens[1:])]), 0.3
+            )
+        ]
 
     def _inside(self, searcher: Searcher, voice: str) -> Query:
-        """Only the first and last tokens can be cut; the dictionary is walked only when there is no other."""
+        """Only the first and last tokens can be cut; the dictionary is walked only when there is no
+        other.
+        """
         first, *rest = self._tokens
         if self._gapped:
-            return self._whole(voice) if len(rest) < 2 else _all([phrase(voice, [token]) for token in rest[:-1]])
+            return (
+                self._whole(voice)
+                if len(rest) < 2
+                else _all([phrase(voice, [token]) for token in rest[:-1]])
+            )
         if rest:
             return _prefix_phrase(searcher, voice, rest, adjacent=False)
         return Query.regex_query(SCHEMA, voice, f".*{first}.*")
@@ -156,14 +195,18 @@ def phrase(field: str, tokens: Sequence[str]) -> Query:
 def anywhere(word: str) -> Query:
     """The word, whole or as a part of an identifier, in any voice."""
     tokens = tokens_of(word)
-    return _either([phrase(field, tokens) for voice in VOICES for field in (voice, parts_field(voice))])
+    return _either(
+        [phrase(field, tokens) for voice in VOICES for field in (voice, parts_field(voice))]
+    )
 
 
 def without_guesses(text: str, is_shown: Callable[[str], bool]) -> str:
-    """The text for the related tier, with any guess at a secret spelled as a word that the archive lacks.
+    """The text for the related tier, with any guess at a secret spelled as a word that the archive
+    lacks.
 
-    The index holds secrets too, so a right guess would lift its session in the ranking and so confirm itself. A word
-    that could be a secret therefore counts only if some event shows it unmasked.
+    The index holds secrets too, so a right guess would lift its session in the ranking and so
+    confirm itself. A word that could be a secret therefore counts only if some event shows it
+    unmasked.
     """
 
     def is_guess(word: str) -> bool:
@@ -173,7 +216,9 @@ def without_guesses(text: str, is_shown: Callable[[str], bool]) -> str:
     for word in filter(is_guess, list(dict.fromkeys(words_of(text)))[:_WORDS_RANKED]):
         # An unknown identifier is looked up by its parts, each of which may be a guess too.
         parts = split_tokens(word)
-        spellings[word] = "_".join(part + _UNKNOWN if len(parts) == 1 or is_guess(part) else part for part in parts)
+        spellings[word] = "_".join(
+            part + _UNKNOWN if len(parts) == 1 or is_guess(part) else part for part in parts
+        )
     return re.sub(r"[A-Za-z0-9]+", lambda word: spellings.get(word[0], word[0]), text)
 
 
@@ -191,7 +236,10 @@ def _prefix_phrase(searcher: Searcher, field: str, tokens: Sequence[str], adjace
 
 
 def _prefix(searcher: Searcher, field: str, start: str) -> Query:
-    if len(start) >= _SHORTEST_LOOSE_PREFIX and len(known := searcher.terms_with_prefix(field, start)) <= _FEW:
+    if (
+        len(start) >= _SHORTEST_LOOSE_PREFIX
+        and len(known := searcher.terms_with_prefix(field, start)) <= _FEW
+    ):
         return Query.const_score_query(_either([phrase(field, [term]) for term, _ in known]), 1.0)
     return _starting(field, start)
 
@@ -199,7 +247,9 @@ def _prefix(searcher: Searcher, field: str, start: str) -> Query:
 @lru_cache(maxsize=256)
 def _starting(field: str, start: str) -> Query:
     """Kept, since the starts that need a regex are the common ones."""
-    return Query.regex_query(SCHEMA, field, f"{start}.*")  # A token is letters and digits, so it needs no escaping.
+    return Query.regex_query(
+        SCHEMA, field, f"{start}.*"
+    )  # A token is letters and digits, so it needs no escaping.
 
 
 def _all_words(searcher: Searcher, voice: str, words: Sequence[str]) -> Query:
@@ -218,15 +268,17 @@ def _all_words(searcher: Searcher, voice: str, words: Sequence[str]) -> Query:
 
 
 def _rarest_words(searcher: Searcher, voice: str, words: Sequence[str]) -> Query:
-    rarest = nsmallest(2, words, key=lambda word: min(searcher.doc_freq(voice, token) for token in tokens_of(word)))
+    rarest = nsmallest(
+        2, words, key=lambda word: min(searcher.doc_freq(voice, token) for token in tokens_of(word))
+    )
     return _all_words(searcher, voice, rarest)
 
 
 def _may_occur(searcher: Searcher, voice: str, tokens: Sequence[str], parts: Sequence[str]) -> bool:
     spellings = ((voice, tokens), (parts_field(voice), parts), (voice, parts))
-    return any(all(searcher.doc_freq(field, one) for one in spelling) for field, spelling in spellings) or (
-        _is_loose(tokens) and bool(searcher.terms_with_prefix(voice, tokens[0], limit=1))
-    )
+    return any(
+        all(searcher.doc_freq(field, one) for one in spelling) for field, spelling in spellings
+    ) or (_is_loose(tokens) and bool(searcher.terms_with_prefix(voice, tokens[0], limit=1)))
 
 
 def _is_loose(tokens: Sequence[str]) -> bool:

@@ -67,17 +67,28 @@ class _OutOfTime(Exception):
 
 class Search:
     def __init__(
-        self, db: sqlite3.Connection, request: pb.SearchRequest, may_see_secrets: bool, meaning: Meaning
+        self,
+        db: sqlite3.Connection,
+        request: pb.SearchRequest,
+        may_see_secrets: bool,
+        meaning: Meaning,
     ) -> None:
         if len(request.query) > LONGEST_QUERY:
-            raise usage(f"The text is longer than {LONGEST_QUERY:,} characters.", "Search for a part of it.")
+            raise usage(
+                f"The text is longer than {LONGEST_QUERY:,} characters.", "Search for a part of it."
+            )
         self._db, self._request, self._may_see_secrets = db, request, may_see_secrets
         if request.semantic and (request.exact or request.lexical or not request.query.strip()):
-            raise usage("--semantic takes some text, and neither --exact nor --lexical.", "Leave one out.")
+            raise usage(
+                "--semantic takes some text, and neither --exact nor --lexical.", "Leave one out."
+            )
         if request.semantic and not meaning.model_name:
-            raise ThreadlineError("not_enabled", "Semantic search is off.", "Run `threadline semantic enable`.")
+            raise ThreadlineError(
+                "not_enabled", "Semantic search is off.", "Run `threadline semantic enable`."
+            )
         self._meaning = meaning
-        # Text that is nothing but escapes must not become the empty query, which matches everything.
+        # Text that is nothing but escapes must not become the empty query, which matches
+        # everything.
         self._plan = Plan(clean(request.query).strip() or request.query.strip())
         self._scope = Scope(db, request)
         self._present = Presenter(db, request.raw)
@@ -87,7 +98,9 @@ class Search:
         self._identity = _identity(request)
         self._attempt, self._shown = 0, set[int]()
         if request.cursor:
-            self._attempt, gaps = cursors.decode(self._identity, request.cursor, tuple[int, list[int]])
+            self._attempt, gaps = cursors.decode(
+                self._identity, request.cursor, tuple[int, list[int]]
+            )
             self._shown = cursors.from_gaps(gaps)
         self._groups: dict[int, list[_Found]] = {}
         self._sessions: dict[int, sqlite3.Row | None] = {}
@@ -99,7 +112,9 @@ class Search:
         db, request = self._db, self._request
         if request.session:
             session = find_session(db, request.session)
-            if db.execute("SELECT 1 FROM events WHERE session = ? AND shadowed", (session["id"],)).fetchone():
+            if db.execute(
+                "SELECT 1 FROM events WHERE session = ? AND shadowed", (session["id"],)
+            ).fetchone():
                 message = f"What this session inherited is searched under {session['parent']}."
                 self._notices.append(Notice(kind="inherited", message=message))
             return
@@ -113,7 +128,10 @@ class Search:
         try:
             self._collect(index)
         except _OutOfTime:
-            message = f"The search stopped after {_BUDGET_SECONDS:g} seconds and may lack hits. Add a word or a filter."
+            message = (
+                f"The search stopped after {_BUDGET_SECONDS:g} seconds and may lack hits."
+                " Add a word or a filter."
+            )
             self._notices.append(Notice(kind="budget", message=message))
         page = list(self._groups)[: self._limit]
         self._note_masking([found for unit in page for found in self._groups[unit]])
@@ -136,11 +154,13 @@ class Search:
                 message = "A match is in text that is masked as a secret. --no-redact shows it."
                 self._notices.append(Notice(kind="masked", message=message))
             return
-        # Whether a match was in fact hidden must not decide this, or the notice would confirm a guess at a secret.
+        # Whether a match was in fact hidden must not decide this, or the notice would confirm a
+        # guess at a secret.
         # It goes only by what the caller knows already: the query, and whether there are hits.
         if not self._request.cursor and (not shown or could_be_masked(self._plan.text)):
             message = (
-                "Text that is masked as a secret is not searched here, so a match in it would be missing."
+                "Text that is masked as a secret is not searched here, so a match in it"
+                " would be missing."
                 " `threadline search` in a terminal searches it too."
             )
             self._notices.append(Notice(kind="masked", message=message))
@@ -154,7 +174,10 @@ class Search:
         if opened := index.searcher(self._db):
             searcher, state = opened
             if (behind := last_id(self._db, "events") - state.last_event) > 0:
-                message = f"The index lacks the last {count(behind, 'event')} read. `threadline scan` waits for it."
+                message = (
+                    f"The index lacks the last {count(behind, 'event')} read."
+                    " `threadline scan` waits for it."
+                )
                 self._notices.append(Notice(kind="index_behind", message=message))
             try:
                 self._search_index(searcher)
@@ -163,7 +186,10 @@ class Search:
                 if not is_index_fault(error):
                     raise
         if last_id(self._db, "events"):
-            message = "The index is missing or damaged, so the store was read instead. Run `threadline db reindex`."
+            message = (
+                "The index is missing or damaged, so the store was read instead."
+                " Run `threadline db reindex`."
+            )
             self._notices.append(Notice(kind="index_unusable", message=message))
         for stage in self._plan.without_index(request.exact, request.substring):
             self._scan(stage)
@@ -185,21 +211,31 @@ class Search:
             self._take_related(searcher)
 
     def ranked(self, searcher: Searcher) -> tuple[Question, list[Ranked]]:
-        """The sessions that are left, by the words of the question and, when that is on, by its meaning."""
+        """The sessions that are left, by the words of the question and, when that is on, by its
+        meaning.
+        """
         request, text = self._request, self._plan.text
         if not self._may_see_secrets and not request.semantic:
             text = without_guesses(text, partial(self._is_shown, searcher))
         question = Question(searcher, text)
-        found = [] if request.semantic else ranking.by_words(self._db, searcher, question, self._clauses())
+        found = (
+            []
+            if request.semantic
+            else ranking.by_words(self._db, searcher, question, self._clauses())
+        )
         is_one_word = len(question.text.split()) == 1 and question.text.isascii()
         if request.semantic or (self._meaning.model_name and not (request.lexical or is_one_word)):
             try:
-                near = self._meaning.nearest(self._db, question.text, self._scope.sessions, self._notices)
+                near = self._meaning.nearest(
+                    self._db, question.text, self._scope.sessions, self._notices
+                )
                 found = ranking.with_meaning(found, near)
             except ThreadlineError as error:
                 if request.semantic:
                     raise
-                self._notices.append(Notice(kind="semantic_unavailable", message=f"{error.message} {error.fix}"))
+                self._notices.append(
+                    Notice(kind="semantic_unavailable", message=f"{error.message} {error.fix}")
+                )
         return question, ranking.in_order(
             self._db, [one for one in found if self._session(one.session)], question.period
         )
@@ -217,22 +253,34 @@ class Search:
         tried: set[int] = set()
         while not self._full:
             question, sessions = self.ranked(searcher)
-            fresh = [(one, [event for event in one.events if event not in tried]) for one in sessions]
+            fresh = [
+                (one, [event for event in one.events if event not in tried]) for one in sessions
+            ]
             for one, events in fresh:
-                groups = [(one.session, events)] if self._unit == "session" else [(event, [event]) for event in events]
+                groups = (
+                    [(one.session, events)]
+                    if self._unit == "session"
+                    else [(event, [event]) for event in events]
+                )
                 for unit, documents in groups:
                     if not (self._full or unit in self._shown or unit in self._groups):
                         self._confirm_related(unit, documents, one, question.patterns)
                 tried.update(events)
             # A ranking compares only so many sessions, so a larger page takes another, of the rest.
-            if len(sessions) < ranking.SESSIONS_COMPARED // 2 or not any(events for _, events in fresh):
+            if len(sessions) < ranking.SESSIONS_COMPARED // 2 or not any(
+                events for _, events in fresh
+            ):
                 return
 
-    def _confirm_related(self, unit: int, documents: list[int], session: Ranked, patterns: list[Pattern]) -> None:
+    def _confirm_related(
+        self, unit: int, documents: list[int], session: Ranked, patterns: list[Pattern]
+    ) -> None:
         found: list[_Found] = []
         for number in documents[:_EVENTS_TRIED]:
             near = session.near.get(number)
-            stage = Stage(pb.MATCH_SEMANTIC if near else pb.MATCH_RELATED, [], patterns, 0 if near else 1)
+            stage = Stage(
+                pb.MATCH_SEMANTIC if near else pb.MATCH_RELATED, [], patterns, 0 if near else 1
+            )
             one = self._confirm(number, stage) if len(found) < _EVENTS_SHOWN else None
             if one and (not near or self._scope.admits(one.event, one.session, one.body)):
                 one.place = (near.start, near.start) if near and near.start else one.place
@@ -284,12 +332,18 @@ class Search:
             size *= 3
 
     def _ranked(
-        self, searcher: Searcher, hits: list[tuple[float, DocAddress]], stage: Stage, tried: set[int]
+        self,
+        searcher: Searcher,
+        hits: list[tuple[float, DocAddress]],
+        stage: Stage,
+        tried: set[int],
     ) -> Iterator[tuple[int, list[int]]]:
         if not hits:
             return
         addresses = [address for _, address in hits]
-        columns: list[Any] = [searcher.fast_field_values(name, addresses) for name in ("id", "session", "at")]
+        columns: list[Any] = [
+            searcher.fast_field_values(name, addresses) for name in ("id", "session", "at")
+        ]
         ids, sessions, times = columns
         traits = self._traits([number for number in ids if number not in tried])
         scored: dict[int, list[tuple[float, int, int]]] = defaultdict(list)
@@ -314,23 +368,37 @@ class Search:
             (json_list(ids), Origin.HUMAN, Kind.THINKING, Kind.TOOL_CALL),
         )
         # Among failures, the output says more than the command.
-        kinds = {Kind.USER: 1.3, Kind.THINKING: 0.8, Kind.TOOL_CALL: 0.3 if self._scope.failed else 1.0}
-        return {number: kinds.get(kind, 1.0) * (0.5 if abandoned else 1.0) for number, kind, abandoned in rows}
+        kinds = {
+            Kind.USER: 1.3,
+            Kind.THINKING: 0.8,
+            Kind.TOOL_CALL: 0.3 if self._scope.failed else 1.0,
+        }
+        return {
+            number: kinds.get(kind, 1.0) * (0.5 if abandoned else 1.0)
+            for number, kind, abandoned in rows
+        }
 
     def _thin_out_siblings(self, worth: dict[int, tuple[float, int, int]]) -> None:
         """Two hundred sub-agents of one session must not fill the page."""
-        query = "SELECT id, parent FROM sessions WHERE id IN (SELECT value FROM json_each(?)) AND relation = ?"
+        query = (
+            "SELECT id, parent FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
+            " AND relation = ?"
+        )
         parents = dict(self._db.execute(query, (json_list(worth), Relation.SUBAGENT)))
         seen: Counter[str] = Counter()
         for unit in sorted(parents, key=worth.__getitem__, reverse=True):
             worth[unit] = (worth[unit][0] * _SIBLING_DECAY ** seen[parents[unit]], *worth[unit][1:])
             seen[parents[unit]] += 1
 
-    def _confirm_group(self, unit: int, documents: list[int], stage: Stage, tried: set[int]) -> None:
+    def _confirm_group(
+        self, unit: int, documents: list[int], stage: Stage, tried: set[int]
+    ) -> None:
         found: list[_Found] = []
         for position, number in enumerate(documents):
             # The session after the page's last only shows that there is another page.
-            if len(found) == (1 if self._full else _EVENTS_SHOWN) or (found and position >= _EVENTS_TRIED):
+            if len(found) == (1 if self._full else _EVENTS_SHOWN) or (
+                found and position >= _EVENTS_TRIED
+            ):
                 break
             tried.add(number)
             if one := self._confirm(number, stage):
@@ -360,7 +428,9 @@ class Search:
         if time.monotonic() > self._deadline:
             raise _OutOfTime
         in_title = number < 0
-        query = "SELECT * FROM events WHERE " + ("session = -? ORDER BY place, seq LIMIT 1" if in_title else "id = ?")
+        query = "SELECT * FROM events WHERE " + (
+            "session = -? ORDER BY place, seq LIMIT 1" if in_title else "id = ?"
+        )
         event = self._db.execute(query, (number,)).fetchone()
         if not event or (in_title and not stage.patterns) or (event["shadowed"] and not in_title):
             return None
@@ -376,11 +446,14 @@ class Search:
             return None
         return _Found(session, event, body, stage, snippets.best_place(spans), secrets, in_title)
 
-    def _places(self, pattern: Pattern, text: Text, secrets: snippets.Secrets, most: int) -> list[Span]:
+    def _places(
+        self, pattern: Pattern, text: Text, secrets: snippets.Secrets, most: int
+    ) -> list[Span]:
         places: Iterator[Span] = pattern.find(text)
         if not self._may_see_secrets:
-            # Otherwise a caller could read a masked secret by guessing it a character at a time. They are dropped
-            # before any are counted, or a right guess would crowd out a visible match and so show itself.
+            # Otherwise a caller could read a masked secret by guessing it a character at a time.
+            # They are dropped before any are counted, or a right guess would crowd out a visible
+            # match and so show itself.
             places = filterfalse(secrets.touch, places)
         return list(islice(places, most))
 
@@ -423,7 +496,10 @@ class Search:
 
 
 class Recall(Search):
-    """A search always gives its best. This gives only the sessions that bear on the text, which may be none."""
+    """A search always gives its best.
+
+    This gives only the sessions that bear on the text, which may be none.
+    """
 
     def _search_index(self, searcher: Searcher) -> None:
         question, sessions = self.ranked(searcher)
@@ -435,10 +511,15 @@ class Recall(Search):
 
 
 def _identity(request: pb.SearchRequest) -> bytes:
-    """What must stay the same from page to page. Times may move, since `7d` means another moment each time."""
+    """What must stay the same from page to page.
+
+    Times may move, since `7d` means another moment each time.
+    """
     fixed = pb.SearchRequest()
     fixed.CopyFrom(request)
     for name in ("limit", "cursor", "raw"):
         fixed.ClearField(name)
-    fixed.filter.since.seconds = fixed.filter.since.nanos = fixed.filter.until.seconds = fixed.filter.until.nanos = 0
+    fixed.filter.since.seconds = fixed.filter.since.nanos = fixed.filter.until.seconds = (
+        fixed.filter.until.nanos
+    ) = 0
     return fixed.SerializeToString(deterministic=True)

@@ -19,7 +19,12 @@ def best_place(found: Sequence[list[Span]]) -> Span:
     starts = [[start for start, _ in spans] for spans in found]
 
     def company(place: Span) -> int:
-        return sum([bisect_left(each, place[0]) < bisect_left(each, place[0] + _WIDTH - _BEFORE) for each in starts])
+        return sum(
+            [
+                bisect_left(each, place[0]) < bisect_left(each, place[0] + _WIDTH - _BEFORE)
+                for each in starts
+            ]
+        )
 
     return max(places[: _PLACES_COMPARED * 4], key=company, default=(0, 0))
 
@@ -42,7 +47,9 @@ class Secrets:
         return any(start < place[1] and place[0] < end for start, end in self.near(place))
 
 
-def snippet(text: str, place: Span, secrets: list[Span], patterns: Sequence[Pattern]) -> tuple[str, list[Span]]:
+def snippet(
+    text: str, place: Span, secrets: list[Span], patterns: Sequence[Pattern]
+) -> tuple[str, list[Span]]:
     start = max(place[0] - _BEFORE, 0)
     end = min(start + _WIDTH, len(text))
     # Whole words at both ends, where there are spaces to cut at.
@@ -50,12 +57,18 @@ def snippet(text: str, place: Span, secrets: list[Span], patterns: Sequence[Patt
         start = next((at for at in range(start, place[0]) if text[at].isspace()), start)
     if end < len(text) and (space := text.rfind(" ", max(place[1], end - 30), end)) > 0:
         end = space
-    inside = [(max(a, start) - start, min(b, end) - start) for a, b in secrets if a < end and b > start]
+    inside = [
+        (max(a, start) - start, min(b, end) - start) for a, b in secrets if a < end and b > start
+    ]
     shown = " ".join(mask(text[start:end], inside).split())
     shown = ("…" if start else "") + shown + ("…" if text[end : end + 100].strip() else "")
     searchable = Text(shown)
-    spans = sorted(span for pattern in patterns for span in pattern.first(searchable, _PLACES_COMPARED))
+    spans = sorted(
+        span for pattern in patterns for span in pattern.first(searchable, _PLACES_COMPARED)
+    )
     if not spans and inside:
         spans = Pattern.as_typed(MASK).first(searchable, 1)
-    apart = [span for before, span in zip([(0, 0), *spans], spans, strict=False) if span[0] >= before[1]]
+    apart = [
+        span for before, span in zip([(0, 0), *spans], spans, strict=False) if span[0] >= before[1]
+    ]
     return shown, apart

@@ -1,4 +1,6 @@
-"""Takes the ends of a long text, masked, without masking all of it and without showing half a secret."""
+"""Takes the ends of a long text, masked, without masking all of it and without showing half a
+secret.
+"""
 
 from collections.abc import Callable, Iterable
 
@@ -14,7 +16,8 @@ def masked_start(text: str, most: int, mask: Mask) -> str:
     reach = most + MASK_MARGIN
     while True:
         masked = mask(text[:reach])
-        # Masking shortens text, and the margin may end inside a secret, so all of the margin must be left over.
+        # Masking shortens text, and the margin may end inside a secret, so all of the margin must
+        # be left over.
         if reach >= len(text) or len(masked) >= most + MASK_MARGIN:
             return masked[:most]
         reach *= 2
@@ -31,7 +34,10 @@ def masked_end(text: str, most: int, mask: Mask) -> str:
 
 
 class Cutter:
-    """Shares one allowance among an event's texts. Short ones stay whole, and the long ones get equal parts."""
+    """Shares one allowance among an event's texts.
+
+    Short ones stay whole, and the long ones get equal parts.
+    """
 
     def __init__(self, mask: Mask, allowance: int | None, texts: Iterable[str]) -> None:
         self._mask = mask

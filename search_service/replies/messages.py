@@ -69,7 +69,10 @@ class Presenter:
             store=row["store"],
             handoff_id=row["handoff"],
             resume_id=row["resume_id"] or row["native_id"],
-            sources=[pb.Span(session_id=one, range=span) for one, span in msgspec.json.decode(row["spans"])],
+            sources=[
+                pb.Span(session_id=one, range=span)
+                for one, span in msgspec.json.decode(row["spans"])
+            ],
             parent_id=row["parent"],
             parent_call_id=row["parent_call_id"],
             relation=enum("RELATION", row["relation"]),
@@ -102,14 +105,24 @@ class Presenter:
         if body.tool and row["kind"] == Kind.TOOL_RESULT:
             event.tool.outcome = enum("OUTCOME", outcome_of(body.tool))
         if asked := body.reply_to:
-            event.reply_to.call_id, event.reply_to.tool = clean(asked.call_id), self._name(asked.tool)
-            event.reply_to.question, event.reply_to.refused = cutter.fit(asked.question), cutter.fit(asked.refused)
+            event.reply_to.call_id, event.reply_to.tool = (
+                clean(asked.call_id),
+                self._name(asked.tool),
+            )
+            event.reply_to.question, event.reply_to.refused = (
+                cutter.fit(asked.question),
+                cutter.fit(asked.refused),
+            )
         for attachment in body.attachments:
             name = cutter.fit(attachment.name)
-            event.attachments.add(media_type=cutter.fit(attachment.media_type), name=name, size=attachment.size)
+            event.attachments.add(
+                media_type=cutter.fit(attachment.media_type), name=name, size=attachment.size
+            )
         if body.compaction:
             trigger = self._name(body.compaction.trigger)
-            event.compaction.CopyFrom(pb.Compaction(trigger=trigger, tokens_before=body.compaction.tokens_before))
+            event.compaction.CopyFrom(
+                pb.Compaction(trigger=trigger, tokens_before=body.compaction.tokens_before)
+            )
         event.truncated = cutter.cut
         return event
 
@@ -129,8 +142,14 @@ class Presenter:
             paths=map(self.mask, tool.paths),
             exit_code=tool.exit_code,
             is_error=tool.is_error,
-            edits=[pb.Edit(path=self.mask(e.path), change=e.change, diff=cutter.fit(e.diff)) for e in tool.edits],
-            todos=[pb.Todo(text=cutter.fit(todo.text), status=self._name(todo.status)) for todo in tool.todos],
+            edits=[
+                pb.Edit(path=self.mask(e.path), change=e.change, diff=cutter.fit(e.diff))
+                for e in tool.edits
+            ],
+            todos=[
+                pb.Todo(text=cutter.fit(todo.text), status=self._name(todo.status))
+                for todo in tool.todos
+            ],
         )
 
 

@@ -1,4 +1,6 @@
-"""A session's new events. A cursor is the next seq, which only grows, so nothing is skipped or repeated."""
+"""A session's new events. A cursor is the next seq, which only grows, so nothing is skipped or
+repeated.
+"""
 
 import sqlite3
 import time
@@ -16,19 +18,38 @@ _EVENT_CHARACTERS = 100_000
 _LONGEST_PATTERN = 500
 _MATCHER_BYTES = 1 << 20
 _BUDGET_SECONDS = 1.0
-_SAID = f"kind IN ('{Kind.USER}', '{Kind.ASSISTANT}') AND origin != '{Origin.INJECTED}' AND NOT abandoned"
+_SAID = (
+    f"kind IN ('{Kind.USER}', '{Kind.ASSISTANT}') AND origin != '{Origin.INJECTED}' AND"
+    " NOT abandoned"
+)
 
 
-def observe(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ObserveRequest) -> pb.ObserveResponse:
+def observe(
+    db: sqlite3.Connection, session: sqlite3.Row, request: pb.ObserveRequest
+) -> pb.ObserveResponse:
     present = Presenter(db, raw=False)
     name, end = b"observe " + full_id(session).encode(), session["next_seq"]
     limit = cursors.page_size(request.limit, default=50, largest=500)
-    start = cursors.decode(name, request.cursor, int) if request.cursor else max(end - max(request.tail, 0), 0)
+    start = (
+        cursors.decode(name, request.cursor, int)
+        if request.cursor
+        else max(end - max(request.tail, 0), 0)
+    )
     matcher = _matcher(request.pattern) if request.HasField("pattern") else None
-    response, due = pb.ObserveResponse(session=present.session(session)), time.monotonic() + _BUDGET_SECONDS
-    query = f"SELECT * FROM events WHERE session = ? AND seq >= ? AND {_SAID if matcher else 1} ORDER BY seq"
+    response, due = (
+        pb.ObserveResponse(session=present.session(session)),
+        time.monotonic() + _BUDGET_SECONDS,
+    )
+    query = (
+        "SELECT * FROM events WHERE session = ? AND seq >= ? AND"
+        f" {_SAID if matcher else 1} ORDER BY seq"
+    )
     for row in db.execute(query, (session["id"], start)) if start < end else ():
-        if len(response.events) == limit or response.ByteSize() > PAGE_BYTES or time.monotonic() > due:
+        if (
+            len(response.events) == limit
+            or response.ByteSize() > PAGE_BYTES
+            or time.monotonic() > due
+        ):
             end, response.more = row["seq"], True
             break
         # Matching the masked text keeps a pattern from spelling out a secret.
@@ -50,5 +71,8 @@ def _matcher(pattern: str) -> Any:
         return re2.compile(pattern, options)
     except re2.error as error:
         why = error.args[0].decode() if isinstance(error.args[0], bytes) else error
-        fix = "Put a backslash before a character such as ( or *. Look-arounds and back-references are not supported."
+        fix = (
+            "Put a backslash before a character such as ( or *."
+            " Look-arounds and back-references are not supported."
+        )
         raise usage(f"The pattern cannot be used: {why}.", fix) from None

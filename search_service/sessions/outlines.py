@@ -1,4 +1,7 @@
-"""Picks out what a session was about. It reads a bounded number of events, however large the session."""
+"""Picks out what a session was about.
+
+It reads a bounded number of events, however large the session.
+"""
 
 import re
 import sqlite3
@@ -25,7 +28,12 @@ _PROMPTS = f"FROM {ASKED} AND NOT abandoned AND kind = 'user'"
 _BACKWARDS = "ORDER BY place DESC, seq DESC"
 # The last events are all wanted, since they show where the work stopped.
 _TAIL, _CALLS_WITH_OUTPUT = 80, 12
-_CHARACTERS = {Kind.USER: 12_000, Kind.COMPACTION: 24_000, Kind.ASSISTANT: 5000, Kind.TOOL_CALL: 2000}
+_CHARACTERS = {
+    Kind.USER: 12_000,
+    Kind.COMPACTION: 24_000,
+    Kind.ASSISTANT: 5000,
+    Kind.TOOL_CALL: 2000,
+}
 _LAST_ANSWER_CHARACTERS, _ERROR_CHARACTERS, _NOTICE_CHARACTERS = 24_000, 4000, 600
 _AROUND_A_CUT = 500
 _MOST_OF_A_KIND = {Kind.ASSISTANT: 600, Kind.TOOL_CALL: 1000, Kind.TOOL_RESULT: 20}
@@ -37,7 +45,8 @@ _TYPED_CHARACTERS, _PROMPTS_OF_A_SUBJECT = 1000, 7
 # Before these, only the calls that commit, push or open a pull request are wanted.
 _RECENT_CALLS = 120
 _DELIVERS = re.compile(
-    r"\bgit\b.*\b(?:commit|push|cherry-pick|rebase|reset|filter-branch)\b|\bgh pr (?:create|merge)\b|create_pull_request"
+    r"\bgit\b.*\b(?:commit|push|cherry-pick|rebase|reset|filter-branch)\b|\bgh pr (?:create"
+    r"|merge)\b|create_pull_request"
 )
 _OUTCOMES = {
     Outcome.PASSED: pb.OUTCOME_SUCCEEDED,
@@ -48,20 +57,32 @@ _OUTCOMES = {
 }
 
 
-def outline(db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineRequest) -> pb.OutlineResponse:
+def outline(
+    db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineRequest
+) -> pb.OutlineResponse:
     response = pb.OutlineResponse(
-        session=Presenter(db, raw=False).session(session), files=_files(db, session) if request.files else []
+        session=Presenter(db, raw=False).session(session),
+        files=_files(db, session) if request.files else [],
     )
     prompts, between = _prompts(db, session["id"], min(max(request.prompts, 0), _MOST_PROMPTS))
     response.prompts_left_out = between
-    binding = _skimmed(db, session["id"], prompts[: len(prompts) // 3], between) if request.skim and between else {}
+    binding = (
+        _skimmed(db, session["id"], prompts[: len(prompts) // 3], between)
+        if request.skim and between
+        else {}
+    )
     response.prompts_left_out -= len(binding)
     tail, recent = _recent(db, session["id"], min(max(request.window, 0), _WIDEST_WINDOW))
     landmarks = _last_summary_and_plan(db, session["id"]) if request.window else []
-    rows = {(row["place"], row["seq"]): row for row in (*prompts, *binding, *tail, *recent, *landmarks)}
+    rows = {
+        (row["place"], row["seq"]): row for row in (*prompts, *binding, *tail, *recent, *landmarks)
+    }
     last = {row["id"] for row in tail}
     with_output = [row["id"] for row in tail if row["kind"] == Kind.TOOL_CALL][:_CALLS_WITH_OUTPUT]
-    old_calls = {row["id"] for row in [row for row in recent if row["kind"] == Kind.TOOL_CALL][_RECENT_CALLS:]}
+    old_calls = {
+        row["id"]
+        for row in [row for row in recent if row["kind"] == Kind.TOOL_CALL][_RECENT_CALLS:]
+    }
     calls: dict[str, pb.Moment] = {}
     for _, row in sorted(rows.items()):
         body = load_body(db, row["id"])
@@ -76,7 +97,11 @@ def outline(db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineReq
         elif body.tool and row["failed"]:
             # The error of a long command comes in the result of a later poll.
             for call_id in filter(None, (body.tool.call_id, body.tool.continues)):
-                if (call := calls.get(call_id)) and call.outcome == pb.OUTCOME_FAILED and body.text.strip():
+                if (
+                    (call := calls.get(call_id))
+                    and call.outcome == pb.OUTCOME_FAILED
+                    and body.text.strip()
+                ):
                     call.output = _ends(body.text, _ERROR_CHARACTERS)
     _mask(response)
     return response
@@ -87,13 +112,22 @@ def _prompts(db: sqlite3.Connection, session: int, most: int) -> tuple[list[sqli
     if not most:
         return [], 0
     total = db.execute(f"SELECT count(*) {_PROMPTS}", (session,)).fetchone()[0]
-    first = db.execute(f"SELECT * {_PROMPTS} ORDER BY place, seq LIMIT ?", (session, most // 3)).fetchall()
-    last = db.execute(f"SELECT * {_PROMPTS} {_BACKWARDS} LIMIT ?", (session, most - most // 3)).fetchall()
+    first = db.execute(
+        f"SELECT * {_PROMPTS} ORDER BY place, seq LIMIT ?", (session, most // 3)
+    ).fetchall()
+    last = db.execute(
+        f"SELECT * {_PROMPTS} {_BACKWARDS} LIMIT ?", (session, most - most // 3)
+    ).fetchall()
     return first + last, max(total - most, 0)
 
 
-def _skimmed(db: sqlite3.Connection, session: int, first: list[sqlite3.Row], between: int) -> dict[sqlite3.Row, str]:
-    """What may set a rule or change one, in the prompts between the two ends. A repeated text counts once."""
+def _skimmed(
+    db: sqlite3.Connection, session: int, first: list[sqlite3.Row], between: int
+) -> dict[sqlite3.Row, str]:
+    """What may set a rule or change one, in the prompts between the two ends.
+
+    A repeated text counts once.
+    """
     binding: dict[str, sqlite3.Row] = {}
     mentions: dict[str, deque[sqlite3.Row]] = {}
 
@@ -117,7 +151,9 @@ def _skimmed(db: sqlite3.Connection, session: int, first: list[sqlite3.Row], bet
             watch_subjects(part)
             if len(binding) > _MOST_BINDING_PROMPTS:
                 del binding[next(iter(binding))]
-    mentioning = sorted({row for rows in mentions.values() for row in rows}, key=lambda row: row["seq"])
+    mentioning = sorted(
+        {row for rows in mentions.values() for row in rows}, key=lambda row: row["seq"]
+    )
     wholes = {row: load_body(db, row["id"]).text for row in mentioning[-_MOST_BINDING_PROMPTS:]}
     return {row: text for text, row in binding.items()} | wholes
 
@@ -130,14 +166,18 @@ def _binding_part(text: str) -> str:
     return "\n".join(dict.fromkeys(sentences))[:_BINDING_CHARACTERS]
 
 
-def _recent(db: sqlite3.Connection, session: int, window: int) -> tuple[list[sqlite3.Row], list[sqlite3.Row]]:
+def _recent(
+    db: sqlite3.Connection, session: int, window: int
+) -> tuple[list[sqlite3.Row], list[sqlite3.Row]]:
     """All of the very last events, and the replies, commands and failures before them."""
     room, tail, earlier = dict(_MOST_OF_A_KIND), [], []
     for number, row in enumerate(
         db.execute(f"SELECT * FROM events WHERE {_LIVE} {_BACKWARDS} LIMIT ?", (session, window))
     ):
         kind = row["kind"]
-        is_wanted = kind == Kind.ASSISTANT or row["failed"] or row["action"] in (Action.SHELL, Action.EDIT)
+        is_wanted = (
+            kind == Kind.ASSISTANT or row["failed"] or row["action"] in (Action.SHELL, Action.EDIT)
+        )
         if number < _TAIL and kind != Kind.THINKING:
             tail.append(row)
         elif is_wanted and room.get(kind):
@@ -149,21 +189,31 @@ def _recent(db: sqlite3.Connection, session: int, window: int) -> tuple[list[sql
 def _last_summary_and_plan(db: sqlite3.Connection, session: int) -> list[sqlite3.Row]:
     query = f"SELECT * FROM {ASKED} AND NOT abandoned AND kind = 'compaction'"
     rows = db.execute(f"{query} {_BACKWARDS} LIMIT 1", (session,)).fetchall()
-    query = f"SELECT * FROM events INDEXED BY events_done WHERE {_LIVE} AND {_DONE} AND action = 'plan' AND NOT failed"
+    query = (
+        f"SELECT * FROM events INDEXED BY events_done WHERE {_LIVE} AND {_DONE} AND action ="
+        " 'plan' AND NOT failed"
+    )
     return rows + db.execute(f"{query} ORDER BY id DESC LIMIT 5", (session,)).fetchall()
 
 
 def _files(db: sqlite3.Connection, session: sqlite3.Row) -> list[pb.EditedFile]:
-    query = "SELECT * FROM sessions WHERE parent = ? AND relation = 'subagent' AND visible ORDER BY updated_at DESC"
+    query = (
+        "SELECT * FROM sessions WHERE parent = ? AND relation = 'subagent' AND visible ORDER BY"
+        " updated_at DESC"
+    )
     files: dict[str, pb.EditedFile] = {}
     for one in (session, *db.execute(query, (full_id(session),)).fetchall()):
         for path, seq, edits in db.execute(
-            "SELECT path, max(seq), count(*) FROM (SELECT id, seq FROM events INDEXED BY events_done"
-            f" WHERE {_LIVE} AND {_DONE} AND action = 'edit' AND NOT failed ORDER BY id DESC LIMIT {_EDITS})"
+            "SELECT path, max(seq), count(*) FROM (SELECT id, seq FROM events INDEXED"
+            " BY events_done"
+            f" WHERE {_LIVE} AND {_DONE} AND action = 'edit' AND NOT failed ORDER BY id DESC"
+            f" LIMIT {_EDITS})"
             " CROSS JOIN touches ON event = id GROUP BY path ORDER BY 2 DESC LIMIT ?",
             (one["id"], _FILES - len(files)),
         ):
-            files.setdefault(path, pb.EditedFile(path=path, session_id=full_id(one), seq=seq, edit_count=edits))
+            files.setdefault(
+                path, pb.EditedFile(path=path, session_id=full_id(one), seq=seq, edit_count=edits)
+            )
     for file, path in zip(files.values(), redact_all(list(files)), strict=True):
         file.path = path
     return list(files.values())
@@ -187,7 +237,10 @@ def _moment(response: pb.OutlineResponse, row: sqlite3.Row, body: Body, is_last:
         for todo in tool.todos:
             moment.todos.add(text=redact(todo.text), status=masked_name(todo.status))
     if asked := body.reply_to:
-        moment.reply_to.call_id, moment.reply_to.tool = clean(asked.call_id), masked_name(asked.tool)
+        moment.reply_to.call_id, moment.reply_to.tool = (
+            clean(asked.call_id),
+            masked_name(asked.tool),
+        )
         moment.reply_to.question = redact(_ends(asked.question, _NOTICE_CHARACTERS))
         moment.reply_to.refused = redact(_ends(asked.refused, _NOTICE_CHARACTERS))
     most = _CHARACTERS.get(row["kind"], _NOTICE_CHARACTERS)
@@ -196,11 +249,15 @@ def _moment(response: pb.OutlineResponse, row: sqlite3.Row, body: Body, is_last:
     elif row["kind"] == Kind.USER and len(text) > most:
         moment.text = _ends(text, most, _binding_part(text))
     else:
-        moment.text = _ends(text, _LAST_ANSWER_CHARACTERS if is_last and row["kind"] == Kind.ASSISTANT else most)
+        moment.text = _ends(
+            text, _LAST_ANSWER_CHARACTERS if is_last and row["kind"] == Kind.ASSISTANT else most
+        )
     return moment
 
 
-def _add_result(db: sqlite3.Connection, moment: pb.Moment, call: sqlite3.Row, body: Body, is_last: bool) -> None:
+def _add_result(
+    db: sqlite3.Connection, moment: pb.Moment, call: sqlite3.Row, body: Body, is_last: bool
+) -> None:
     result = recorded_result(db, call, body)
     tool = result[1].tool if result else None
     moment.outcome = _OUTCOMES[outcome_of(tool)] if tool else pb.OUTCOME_UNANSWERED
@@ -213,7 +270,9 @@ def _add_result(db: sqlite3.Connection, moment: pb.Moment, call: sqlite3.Row, bo
 
 
 def _delivers(call: Body) -> bool:
-    return call.tool is not None and _DELIVERS.search(call.tool.command or call.tool.name) is not None
+    return (
+        call.tool is not None and _DELIVERS.search(call.tool.command or call.tool.name) is not None
+    )
 
 
 def _ends(text: str, most: int, middle: str = "") -> str:
@@ -236,6 +295,13 @@ def _has_secret_near(text: str, cut: int) -> bool:
 
 
 def _mask(response: pb.OutlineResponse) -> None:
-    fields = [(moment, name) for moment in response.moments for name in ("text", "output") if getattr(moment, name)]
-    for (moment, name), text in zip(fields, redact_all([getattr(*field) for field in fields]), strict=True):
+    fields = [
+        (moment, name)
+        for moment in response.moments
+        for name in ("text", "output")
+        if getattr(moment, name)
+    ]
+    for (moment, name), text in zip(
+        fields, redact_all([getattr(*field) for field in fields]), strict=True
+    ):
         setattr(moment, name, text)

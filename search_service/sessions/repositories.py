@@ -1,4 +1,6 @@
-"""Which sessions make up one repository: its clones are one, and two projects that used one folder are two."""
+"""Which sessions make up one repository: its clones are one, and two projects that used one folder
+are two.
+"""
 
 import sqlite3
 from collections import defaultdict
@@ -10,7 +12,10 @@ from threadline.system import folder_names
 from threadline.system.git_repository import are_namesakes
 from threadline.v1.search_pb2 import RepoRef
 
-IN_PLACES = "(repo, remote) IN (SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?))"
+IN_PLACES = (
+    "(repo, remote) IN (SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM"
+    " json_each(?))"
+)
 """A condition on sessions or tallies, with a `json_list` of places as its parameter."""
 
 
@@ -27,12 +32,19 @@ class Chosen(NamedTuple):
 class Repositories:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        query = "SELECT repo, remote, max(worktree) != '' FROM sessions WHERE visible GROUP BY repo, remote"
-        self._is_confirmed = {Place(repo, remote): bool(confirmed) for repo, remote, confirmed in db.execute(query)}
+        query = (
+            "SELECT repo, remote, max(worktree) != '' FROM sessions WHERE visible GROUP"
+            " BY repo, remote"
+        )
+        self._is_confirmed = {
+            Place(repo, remote): bool(confirmed) for repo, remote, confirmed in db.execute(query)
+        }
         self._remotes: dict[str, set[str]] = defaultdict(set)
         for place in self._is_confirmed:
             if place.remote:
-                self._remotes[place.repo].add(place.remote.lower())  # Hosts take a name in any case.
+                self._remotes[place.repo].add(
+                    place.remote.lower()
+                )  # Hosts take a name in any case.
         self._groups: dict[str, list[Place]] = defaultdict(list)
         """By remote or else by path, each with its main checkout first."""
         for place in sorted(self._is_confirmed, key=self._rank):
@@ -40,7 +52,11 @@ class Repositories:
 
     def names(self) -> dict[Place, str]:
         """What each place's repository is shown as, which `--repo` takes back."""
-        return {place: self._name(identity) for identity, places in self._groups.items() for place in places}
+        return {
+            place: self._name(identity)
+            for identity, places in self._groups.items()
+            for place in places
+        }
 
     def choose(self, ref: RepoRef) -> Chosen:
         typed = ref.path or ref.name
@@ -50,19 +66,30 @@ class Repositories:
             return self._whole(typed.lower())  # A remote, as `names` gives it.
         path = self._repo_at(self._unmasked(typed))
         remote = "" if MASK in ref.remote else ref.remote
-        here = [place for place in self._is_confirmed if folder_names.key(place.repo) == folder_names.key(path)]
+        here = [
+            place
+            for place in self._is_confirmed
+            if folder_names.key(place.repo) == folder_names.key(path)
+        ]
         if not self._is_shared(path):
             places = [other for place in here for other in self._groups[self._identity(place)]]
             if remote:
-                # The folder may hold another project by now, which the earlier one's clones are no part of.
-                places = [one for one in places if one in here or are_namesakes(one.remote or remote, remote)]
+                # The folder may hold another project by now, which the earlier one's clones are no
+                # part of.
+                places = [
+                    one
+                    for one in places
+                    if one in here or are_namesakes(one.remote or remote, remote)
+                ]
         elif remote:
             places = [place for place in here if not place.remote]
         else:
             places = here
         if remote:
             places += self._groups.get(remote.lower(), [])
-            places += [place for place in self._is_confirmed if place.remote.lower() == remote.lower()]
+            places += [
+                place for place in self._is_confirmed if place.remote.lower() == remote.lower()
+            ]
         return Chosen(path, list(dict.fromkeys([*places, *self._below(path)])))
 
     def _whole(self, identity: str) -> Chosen:
@@ -76,15 +103,26 @@ class Repositories:
         return [
             place
             for place, is_confirmed in self._is_confirmed.items()
-            if not is_confirmed and not self._remotes[place.repo] and folder_names.is_within(place.repo, path)
+            if not is_confirmed
+            and not self._remotes[place.repo]
+            and folder_names.is_within(place.repo, path)
         ]
 
     def _rank(self, place: Place) -> tuple[bool, bool, bool, int, str]:
         is_confirmed = self._is_confirmed[place]
-        return not place.repo, self._is_shared(place.repo), not is_confirmed, len(place.repo), place.repo
+        return (
+            not place.repo,
+            self._is_shared(place.repo),
+            not is_confirmed,
+            len(place.repo),
+            place.repo,
+        )
 
     def _is_shared(self, repo: str) -> bool:
-        """Whether unrelated projects have used the folder. A fork or a transfer changes only a remote's owner."""
+        """Whether unrelated projects have used the folder.
+
+        A fork or a transfer changes only a remote's owner.
+        """
         remotes = self._remotes[repo]
         return not all(are_namesakes(remote, max(remotes)) for remote in remotes)
 
@@ -99,7 +137,8 @@ class Repositories:
 
     def _repo_at(self, path: str) -> str:
         row = self._db.execute(
-            "SELECT repo FROM sessions WHERE visible AND (?1 IN (repo, worktree, cwd) OR folder_key = ?2)"
+            "SELECT repo FROM sessions WHERE visible AND (?1 IN (repo, worktree, cwd) OR"
+            " folder_key = ?2)"
             " ORDER BY repo != ?1, remote DESC",
             (path, folder_names.key(path)),
         ).fetchone()
@@ -110,7 +149,9 @@ class Repositories:
         if MASK not in path:
             return path
         fitting: dict[str, str] = {}
-        for row in self._db.execute("SELECT DISTINCT repo, worktree, cwd FROM sessions WHERE visible"):
+        for row in self._db.execute(
+            "SELECT DISTINCT repo, worktree, cwd FROM sessions WHERE visible"
+        ):
             for folder in row:
                 if redact(folder) == path:
                     fitting.setdefault(row["repo"], folder)
@@ -128,22 +169,34 @@ class Repositories:
             spellings = [one.replace("\\", "/") for place in places for one in place if one]
             fits = [_fit(wanted, spelling) for spelling in spellings]
             if any(fits) or MASK in wanted:
-                # A part must fit the masked name, or else a secret could be guessed a letter at a time.
-                fits = [fit for fit in fits if fit > 1] + [_fit(wanted, redact(one)) for one in spellings]
+                # A part must fit the masked name, or else a secret could be guessed a letter at a
+                # time.
+                fits = [fit for fit in fits if fit > 1] + [
+                    _fit(wanted, redact(one)) for one in spellings
+                ]
             if wanted and any(fits):
                 fitting[max(fits)].append(identity)
         if not fitting:
             fix = "Give its path; `threadline list` shows the repositories."
-            raise ThreadlineError("not_found", f"No repository in the archive is named {name!r}.", fix)
+            raise ThreadlineError(
+                "not_found", f"No repository in the archive is named {name!r}.", fix
+            )
         best = fitting[max(fitting)]
         if len(best) > 1:
             candidates = sorted(redact(self._name(identity)) for identity in best)
-            raise ThreadlineError("ambiguous", f"Several repositories fit {name!r}.", "Give its path.", candidates[:20])
+            raise ThreadlineError(
+                "ambiguous",
+                f"Several repositories fit {name!r}.",
+                "Give its path.",
+                candidates[:20],
+            )
         return best[0]
 
 
 def _fit(wanted: str, spelling: str) -> int:
-    """3 for the last components of a path or a remote, 2 for those in another case, 1 for a part of them, else 0."""
+    """3 for the last components of a path or a remote, 2 for those in another case, 1 for a part of
+    them, else 0.
+    """
     if folder_names.is_called(spelling, wanted):
         return 3
     if folder_names.is_called(spelling.casefold(), wanted.casefold()):

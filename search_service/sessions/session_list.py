@@ -16,10 +16,14 @@ from threadline.v1.history_pb2 import Session
 
 _NOT_FOLDED = "relation IS NOT 'subagent'"
 FIRST_IN_PERIOD = (
-    "coalesce((SELECT min(at) FROM events WHERE session = sessions.id AND counted AND at >= ? AND at < ?),"
+    "coalesce((SELECT min(at) FROM events WHERE session = sessions.id AND counted AND at >="
+    " ? AND at < ?),"
     " CASE WHEN updated_at >= ? AND updated_at < ? THEN updated_at END)"
 )
-"""When a session that began before a period was first active in it, or NULL. It takes the period's ends twice."""
+"""When a session that began before a period was first active in it, or NULL.
+
+It takes the period's ends twice.
+"""
 
 
 class Where:
@@ -37,7 +41,9 @@ class Where:
     def during(self, since: int, until: int) -> "Where":
         self.add("updated_at >= ? AND first_at < ?", since, until)
         # Events are read only for a session that spans the whole period.
-        return self.add(f"first_at >= ? OR updated_at < ? OR {FIRST_IN_PERIOD} NOTNULL", *(since, until) * 3)
+        return self.add(
+            f"first_at >= ? OR updated_at < ? OR {FIRST_IN_PERIOD} NOTNULL", *(since, until) * 3
+        )
 
     def __str__(self) -> str:
         return " AND ".join(self._conditions)
@@ -73,7 +79,11 @@ def with_id(db: sqlite3.Connection, whole_id: str | None) -> sqlite3.Row | None:
 def hosts_named(db: sqlite3.Connection, typed: str) -> list[str]:
     """Several machines may share a name, as CI runners do."""
     known = db.execute("SELECT id, name FROM hosts ORDER BY name").fetchall()
-    named = [host for host, name in known if typed in (host, redact(name)) or typed.casefold() == name.casefold()]
+    named = [
+        host
+        for host, name in known
+        if typed in (host, redact(name)) or typed.casefold() == name.casefold()
+    ]
     if not named:
         names = list(dict.fromkeys(redact(name) for _, name in known))[:20]
         message = f"No machine in the archive is named {typed!r}."
@@ -82,17 +92,26 @@ def hosts_named(db: sqlite3.Connection, typed: str) -> list[str]:
 
 
 def confine(db: sqlite3.Connection, ref: pb.RepoRef) -> None:
-    """Hides the table behind a view of one repository, so that no query on this connection can see another."""
-    allowed = db.execute("SELECT quote(?)", (json_list(Repositories(db).choose(ref).places),)).fetchone()[0]
+    """Hides the table behind a view of one repository, so that no query on this connection can see
+    another.
+    """
+    allowed = db.execute(
+        "SELECT quote(?)", (json_list(Repositories(db).choose(ref).places),)
+    ).fetchone()[0]
     inside = IN_PLACES.replace("?", allowed)
-    # A session that was given a handoff borrows the title of the work, which may have begun elsewhere.
+    # A session that was given a handoff borrows the title of the work, which may have begun
+    # elsewhere.
     borrowers = db.execute(
         f"SELECT id FROM sessions WHERE {inside} AND relation = 'handoff' AND NOT titled"
         f" AND title IN (SELECT title FROM sessions WHERE NOT {inside})"
     ).fetchall()
     columns = "*"
     if borrowers:
-        others = [row["name"] for row in db.execute("PRAGMA table_info(sessions)") if row["name"] != "title"]
+        others = [
+            row["name"]
+            for row in db.execute("PRAGMA table_info(sessions)")
+            if row["name"] != "title"
+        ]
         ids = ", ".join(str(row["id"]) for row in borrowers)
         columns = f"{', '.join(others)}, CASE WHEN id IN ({ids}) THEN '' ELSE title END AS title"
     db.execute(f"CREATE TEMP VIEW sessions AS SELECT {columns} FROM main.sessions WHERE {inside}")
@@ -100,14 +119,17 @@ def confine(db: sqlite3.Connection, ref: pb.RepoRef) -> None:
     db.execute("CREATE TEMP VIEW forgotten AS SELECT * FROM main.forgotten WHERE 0")
 
 
-def list_sessions(db: sqlite3.Connection, request: pb.ListSessionsRequest) -> pb.ListSessionsResponse:
+def list_sessions(
+    db: sqlite3.Connection, request: pb.ListSessionsRequest
+) -> pb.ListSessionsResponse:
     where = matching(db, request.filter)
     if not request.subagents:
         where.add(_NOT_FOLDED)
     if request.ids or request.handoff_ids:
         native_ids = json_list(one.partition(":")[2] for one in request.ids)
         where.add(
-            f"id IN (SELECT id FROM sessions WHERE native_id IN {EACH} AND provider || ':' || native_id IN {EACH}"
+            f"id IN (SELECT id FROM sessions WHERE native_id IN {EACH} AND provider || ':' ||"
+            f" native_id IN {EACH}"
             f" UNION SELECT id FROM sessions WHERE handoff != '' AND handoff IN {EACH})",
             *(native_ids, json_list(request.ids), json_list(request.handoff_ids)),
         )
@@ -146,10 +168,14 @@ def timeline(db: sqlite3.Connection, request: pb.TimelineRequest) -> pb.Timeline
     return response
 
 
-def _page(db: sqlite3.Connection, where: Where, limit: int, cursor: str, raw: bool) -> tuple[list[Session], str | None]:
+def _page(
+    db: sqlite3.Connection, where: Where, limit: int, cursor: str, raw: bool
+) -> tuple[list[Session], str | None]:
     limit = cursors.page_size(limit, default=50, largest=2000)
     if cursor:
-        where.add("(updated_at, id) < (?, ?)", *cursors.decode(b"sessions", cursor, tuple[int, int]))
+        where.add(
+            "(updated_at, id) < (?, ?)", *cursors.decode(b"sessions", cursor, tuple[int, int])
+        )
     query = f"SELECT * FROM sessions WHERE {where} ORDER BY updated_at DESC, id DESC LIMIT ?"
     rows = db.execute(query, [*where.values, limit + 1]).fetchall()
     last = rows[limit - 1] if len(rows) > limit else None

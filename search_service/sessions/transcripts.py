@@ -29,20 +29,25 @@ def read(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) 
         first, last = _bounds(db, session, request)
     response, size = pb.ReadResponse(session=present.session(session)), 0
     for row in db.execute(
-        "SELECT * FROM events WHERE session = ? AND (place, seq) BETWEEN (?, ?) AND (?, ?) ORDER BY place, seq",
+        "SELECT * FROM events WHERE session = ? AND (place, seq) BETWEEN (?, ?) AND (?, ?) ORDER"
+        " BY place, seq",
         (session["id"], *first, *last),
     ):
         if len(response.events) == limit or size > PAGE_BYTES:
             response.next_cursor = cursors.encode(name, ((row["place"], row["seq"]), last))
             break
         response.events.append(
-            present.event(row, None if request.full else max(request.most_characters, 0) or _EVENT_CHARACTERS)
+            present.event(
+                row, None if request.full else max(request.most_characters, 0) or _EVENT_CHARACTERS
+            )
         )
         if request.offset > 0:
             response.events[-1].text = response.events[-1].text[request.offset :]
         size += response.events[-1].ByteSize()
     if cut := sum(event.truncated for event in response.events):
-        response.notices.add(kind="truncated", message=f"{count(cut, 'long event')} cut to fit; --full shows all.")
+        response.notices.add(
+            kind="truncated", message=f"{count(cut, 'long event')} cut to fit; --full shows all."
+        )
     return response
 
 
@@ -50,51 +55,82 @@ def call(db: sqlite3.Connection, request: pb.ReadCallRequest) -> pb.ReadCallResp
     named = find_session(db, request.session)
     family, present, response = [named], Presenter(db, request.raw), None
     for session in family:  # It grows: a copy of a copy has only the marker.
-        rows = {part: row for part in ("call", "result") if (row := of_call(db, session["id"], request.call_id, part))}
+        rows = {
+            part: row
+            for part in ("call", "result")
+            if (row := of_call(db, session["id"], request.call_id, part))
+        }
         if rows:
             events = {part: present.event(row, None) for part, row in rows.items()}
             response = pb.ReadCallResponse(session_id=full_id(session), **events)  # type: ignore[arg-type]
         if rows and not any(row["inherited"] for row in rows.values()):
             break
         for source, _ in json.loads(session["spans"]):
-            if (original := with_id(db, source)) and all(one["id"] != original["id"] for one in family):
+            if (original := with_id(db, source)) and all(
+                one["id"] != original["id"] for one in family
+            ):
                 family.append(original)
     if not response:
         fix = f"`threadline show {full_id(named)} --json` gives each `call_id`."
-        raise ThreadlineError("not_found", f"{full_id(named)} has no tool call {request.call_id!r}.", fix)
+        raise ThreadlineError(
+            "not_found", f"{full_id(named)} has no tool call {request.call_id!r}.", fix
+        )
     if not response.HasField("result"):
         response.notices.add(kind="no_result", message="No result was recorded for that call.")
     return response
 
 
-def originals(db: sqlite3.Connection, request: pb.ReadOriginalsRequest) -> Iterator[pb.ReadOriginalsResponse]:
+def originals(
+    db: sqlite3.Connection, request: pb.ReadOriginalsRequest
+) -> Iterator[pb.ReadOriginalsResponse]:
     session = find_session(db, request.session)["id"]
-    query = "SELECT sources.* FROM session_sources JOIN sources ON id = source WHERE session = ? ORDER BY id"
-    event_reads = {row[0] for row in db.execute("SELECT DISTINCT abs(read) FROM events WHERE session = ?", (session,))}
+    query = (
+        "SELECT sources.* FROM session_sources JOIN sources ON id = source WHERE session ="
+        " ? ORDER BY id"
+    )
+    event_reads = {
+        row[0]
+        for row in db.execute("SELECT DISTINCT abs(read) FROM events WHERE session = ?", (session,))
+    }
     for number, source in enumerate(db.execute(query, (session,)).fetchall(), 1):
         about = pb.OriginalSource(
-            number=number, **{name: source[name] for name in ("key", "native_id", "store", "rank", "root")}
+            number=number,
+            **{name: source[name] for name in ("key", "native_id", "store", "rank", "root")},
         )
         scanned = "SELECT 1 FROM roots WHERE provider = ? AND path = ?"
         about.imported = not db.execute(scanned, (source["provider"], source["root"])).fetchone()
-        files = db.execute("SELECT * FROM files WHERE source = ? ORDER BY id", (source["id"],)).fetchall()
+        files = db.execute(
+            "SELECT * FROM files WHERE source = ? ORDER BY id", (source["id"],)
+        ).fetchall()
         needed: set[int] = set()
         for read in {*event_reads, source["read"]}:
-            needed.update({file["name"]: file["id"] for file in files if file["read"] <= read}.values())
+            needed.update(
+                {file["name"]: file["id"] for file in files if file["read"] <= read}.values()
+            )
         generations: Counter[str] = Counter()
         for file in files:
             generations[file["name"]] += 1
-            if file["id"] == request.handle if request.handle else request.every_generation or file["id"] in needed:
+            if (
+                file["id"] == request.handle
+                if request.handle
+                else request.every_generation or file["id"] in needed
+            ):
                 named = {name: file[name] for name in ("path", "size", "name", "whole", "borrowed")}
                 described = pb.OriginalFile(
-                    generation=generations[file["name"]], source=about, reading=file["read"], handle=file["id"], **named
+                    generation=generations[file["name"]],
+                    source=about,
+                    reading=file["read"],
+                    handle=file["id"],
+                    **named,
                 )
                 yield pb.ReadOriginalsResponse(file=described)
                 for data in () if request.headers_only else original_bytes(db, file["id"]):
                     yield pb.ReadOriginalsResponse(data=data)
 
 
-def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) -> tuple[Position, Position]:
+def _bounds(
+    db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest
+) -> tuple[Position, Position]:
     def position(seq: int) -> Position | None:
         # An event's place is its seq unless a later read put it between two others.
         for condition in ("place = ?2 AND seq = ?2", "seq = ?2"):
@@ -127,16 +163,28 @@ def _bounds(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadReques
         return max(opening, (start[0], start[1] + 1)), closing
     if request.HasField("around") or request.HasField("before"):
         seq = request.around if request.HasField("around") else request.before
-        # A newer parser may have found the event to be a copy, and a reference to it must still lead near its place.
+        # A newer parser may have found the event to be a copy, and a reference to it must still
+        # lead near its place.
         was_there = 0 <= seq < session["next_seq"]
         if not (centre := position(seq) or ((seq, seq) if was_there else None)):
             message = f"{full_id(session)} has no event {seq}."
-            raise ThreadlineError("not_found", message, f"Its events run from 0 to {session['next_seq'] - 1}.")
+            raise ThreadlineError(
+                "not_found", message, f"Its events run from 0 to {session['next_seq'] - 1}."
+            )
         if request.HasField("before"):
             return step(centre, -(abs(request.limit) or 500)), (centre[0], centre[1] - 1)
         return step(centre, -abs(request.context)), step(centre, abs(request.context))
-    first = position(request.first) or (request.first, request.first) if request.HasField("first") else START
-    last = position(request.last) or (request.last, request.last) if request.HasField("last") else END
+    first = (
+        position(request.first) or (request.first, request.first)
+        if request.HasField("first")
+        else START
+    )
+    last = (
+        position(request.last) or (request.last, request.last) if request.HasField("last") else END
+    )
     if first > last and request.first > request.last:
-        raise usage(f"The range {request.first}..{request.last} runs backwards.", "Put the lower number first.")
+        raise usage(
+            f"The range {request.first}..{request.last} runs backwards.",
+            "Put the lower number first.",
+        )
     return first, last

@@ -21,20 +21,30 @@ _USAGE_WITHIN = 10
 
 def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.CompactionsResponse:
     session = find_session(db, request.session)
-    name, limit = b"seams " + full_id(session).encode(), cursors.page_size(request.limit, default=50, largest=500)
-    start, seams = cursors.decode(name, request.cursor, int) if request.cursor else 0, _seams(db, session)
+    name, limit = (
+        b"seams " + full_id(session).encode(),
+        cursors.page_size(request.limit, default=50, largest=500),
+    )
+    start, seams = (
+        cursors.decode(name, request.cursor, int) if request.cursor else 0,
+        _seams(db, session),
+    )
     response = pb.CompactionsResponse(session_id=full_id(session), short_id=short_id(db, session))
     for index, row in enumerate(seams[start:], start):
         if len(response.compactions) == limit or response.ByteSize() > PAGE_BYTES:
             response.next_cursor = cursors.encode(name, index)
             break
         body, (first, last) = load_body(db, row["id"]), _span(seams, index)
-        details, (summary, cut) = body.compaction or Compaction(), excerpt(body.text, _SUMMARY_CHARACTERS)
+        details, (summary, cut) = (
+            body.compaction or Compaction(),
+            excerpt(body.text, _SUMMARY_CHARACTERS),
+        )
         before = "FROM events WHERE session = ?1 AND (place, seq) BETWEEN (?2, ?3) AND (?4, ?5)"
         values = (session["id"], *first, *last)
         used = db.execute(
             "SELECT input + cache_read + cache_write FROM usage WHERE session = ?1 AND event IN"
-            f" (SELECT id {before} ORDER BY place DESC, seq DESC LIMIT {_USAGE_WITHIN}) ORDER BY at DESC, event DESC",
+            f" (SELECT id {before} ORDER BY place DESC, seq DESC LIMIT {_USAGE_WITHIN}) ORDER BY"
+            " at DESC, event DESC",
             values,
         ).fetchone()
         response.compactions.add(
@@ -53,19 +63,29 @@ def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.Co
     return response
 
 
-def before_seam(db: sqlite3.Connection, session: sqlite3.Row, number: int) -> tuple[Position, Position]:
+def before_seam(
+    db: sqlite3.Connection, session: sqlite3.Row, number: int
+) -> tuple[Position, Position]:
     """The first and last position of what a seam replaced. Number 0 is the last seam."""
     seams = _seams(db, session)
     if not seams:
-        raise ThreadlineError("not_found", f"{full_id(session)} was never compacted.", "Leave out --pre-compaction.")
+        raise ThreadlineError(
+            "not_found", f"{full_id(session)} was never compacted.", "Leave out --pre-compaction."
+        )
     if not 0 <= number <= len(seams):
-        message = f"{full_id(session)} has {count(len(seams), 'compaction')}, so none is number {number}."
-        raise ThreadlineError("not_found", message, f"`threadline compaction {full_id(session)}` lists them.")
+        message = (
+            f"{full_id(session)} has {count(len(seams), 'compaction')}, so none is number {number}."
+        )
+        raise ThreadlineError(
+            "not_found", message, f"`threadline compaction {full_id(session)}` lists them."
+        )
     return _span(seams, (number or len(seams)) - 1)
 
 
 def _seams(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
-    return db.execute(f"SELECT * FROM {ASKED} AND kind = 'compaction' ORDER BY place, seq", (session["id"],)).fetchall()
+    return db.execute(
+        f"SELECT * FROM {ASKED} AND kind = 'compaction' ORDER BY place, seq", (session["id"],)
+    ).fetchall()
 
 
 def _span(seams: list[sqlite3.Row], index: int) -> tuple[Position, Position]:

@@ -23,7 +23,10 @@ class _Member:
 
 def tree(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.TreeResponse:
     named = find_session(db, request.session)
-    name, limit = b"tree " + full_id(named).encode(), cursors.page_size(request.limit, default=50, largest=500)
+    name, limit = (
+        b"tree " + full_id(named).encode(),
+        cursors.page_size(request.limit, default=50, largest=500),
+    )
     start = cursors.decode(name, request.cursor, int) if request.cursor else 0
     line = _ancestry(db, named)
     root = line[-1]
@@ -33,10 +36,16 @@ def tree(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.TreeResponse:
     in_runs = {member: position for position, member in enumerate(run_of)}
     for member in members.values():
         # A run's agents stay together, and what carries the work on comes after the helpers.
-        member.children.sort(key=lambda child: (not _is_subagent(members[child]), in_runs.get(child, -1)))
+        member.children.sort(
+            key=lambda child: (not _is_subagent(members[child]), in_runs.get(child, -1))
+        )
     page = set(_by_importance(members, [row["id"] for row in line], run_of)[start : start + limit])
-    described, notices = workflows.describe(db, [run for run in runs if page & {run.session["id"], *run.members}])
-    response = pb.TreeResponse(session_id=full_id(named), root_id=full_id(root), workflows=described, notices=notices)
+    described, notices = workflows.describe(
+        db, [run for run in runs if page & {run.session["id"], *run.members}]
+    )
+    response = pb.TreeResponse(
+        session_id=full_id(named), root_id=full_id(root), workflows=described, notices=notices
+    )
     response.totals.CopyFrom(nodes.totals_of(db, members))
     waiting = [root["id"]]
     while waiting:
@@ -45,13 +54,19 @@ def tree(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.TreeResponse:
         if one in page:
             run = run_of.get(one)
             node = nodes.describe(db, one, member.parent, run.members[one] if run else None)
-            node.depth, node.named, node.workflow_id = member.depth, one == named["id"], run.id if run else ""
+            node.depth, node.named, node.workflow_id = (
+                member.depth,
+                one == named["id"],
+                run.id if run else "",
+            )
             node.children_left_out = sum(child not in page for child in member.children)
             response.nodes.append(node)
     if start + limit < len(members):
         response.next_cursor = cursors.encode(name, start + limit)
     if root["parent"] and root["parent"] not in map(full_id, line):
-        message = f"The family may be larger: {root['parent']}, which its root came from, is not at hand."
+        message = (
+            f"The family may be larger: {root['parent']}, which its root came from, is not at hand."
+        )
         response.notices.add(kind="parent_missing", message=message)
     return response
 
@@ -66,7 +81,10 @@ def _ancestry(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]
 
 def _descendants(db: sqlite3.Connection, root: sqlite3.Row) -> dict[int, _Member]:
     """Each comes after its parent."""
-    members, query = {root["id"]: _Member(root)}, f"{_OUTLINE} WHERE parent = ? AND visible ORDER BY started_at, id"
+    members, query = (
+        {root["id"]: _Member(root)},
+        f"{_OUTLINE} WHERE parent = ? AND visible ORDER BY started_at, id",
+    )
     found = list(members.values())
     for member in found:
         for row in db.execute(query, (full_id(member.row),)):
@@ -77,15 +95,23 @@ def _descendants(db: sqlite3.Connection, root: sqlite3.Row) -> dict[int, _Member
     return members
 
 
-def _by_importance(members: dict[int, _Member], line: list[int], run_of: dict[int, workflows.Run]) -> list[int]:
-    """The named session and its ancestors, then a few of every group, so that one large brood hides no other."""
+def _by_importance(
+    members: dict[int, _Member], line: list[int], run_of: dict[int, workflows.Run]
+) -> list[int]:
+    """The named session and its ancestors, then a few of every group, so that one large brood hides
+    no other.
+    """
     cost = dict.fromkeys(line, 0)
     for one, member in members.items():
         seen: dict[object, int] = {}
         for child in member.children:
             run = run_of.get(child)
             worker = run.members[child] if run else None
-            group = (run.id, worker.phase, worker.state) if run and worker else members[child].row["relation"]
+            group = (
+                (run.id, worker.phase, worker.state)
+                if run and worker
+                else members[child].row["relation"]
+            )
             seen[group] = seen.get(group, 0) + 1
             cost.setdefault(child, cost[one] + seen[group])
     return sorted(cost, key=cost.__getitem__)

@@ -1,4 +1,7 @@
-"""Every session's new events. A cursor is an event's row id, which only grows, so nothing is skipped or repeated."""
+"""Every session's new events.
+
+A cursor is an event's row id, which only grows, so nothing is skipped or repeated.
+"""
 
 import sqlite3
 from typing import Any
@@ -26,19 +29,31 @@ def feed(db: sqlite3.Connection, request: FeedRequest) -> pb.FeedResponse:
         return pb.FeedResponse(next_cursor=request.cursor)
     where = _wanted(db, request)
     if after is None:
-        query = f"SELECT min(id) - 1 FROM (SELECT events.id {_EVENTS} WHERE {where} ORDER BY events.id DESC LIMIT ?)"
+        query = (
+            f"SELECT min(id) - 1 FROM (SELECT events.id {_EVENTS} WHERE {where} ORDER BY events.id"
+            " DESC LIMIT ?)"
+        )
         after = db.execute(query, (*where.values, max(request.tail, 0))).fetchone()[0]
     response, present, size = pb.FeedResponse(), Presenter(db, raw=False), 0
     about: dict[int, dict[str, Any]] = {}
-    query = f"SELECT events.*, provider, repo {_EVENTS} WHERE {where} AND events.id > ? ORDER BY events.id"
+    query = (
+        f"SELECT events.*, provider, repo {_EVENTS} WHERE {where} AND events.id > ?"
+        " ORDER BY events.id"
+    )
     for row in db.execute(query, (*where.values, end if after is None else after)):
         if len(response.items) == limit or size > PAGE_BYTES:
             end, response.more = row["id"] - 1, True
             break
         if (session := row["session"]) not in about:
-            about[session] = {"provider": row["provider"], "repo": present.mask(row["repo"]), **naming(db, session)}
+            about[session] = {
+                "provider": row["provider"],
+                "repo": present.mask(row["repo"]),
+                **naming(db, session),
+            }
         event = present.event(row, _EVENT_CHARACTERS)
-        size += response.items.add(event=event, cursor=cursors.encode(_NAME, row["id"]), **about[session]).ByteSize()
+        size += response.items.add(
+            event=event, cursor=cursors.encode(_NAME, row["id"]), **about[session]
+        ).ByteSize()
     response.next_cursor = cursors.encode(_NAME, end)
     return response
 
@@ -51,7 +66,10 @@ def _wanted(db: sqlite3.Connection, request: FeedRequest) -> session_list.Where:
     if request.kinds:
         where.add(f"kind IN {EACH}", json_list(_stored(Kind.Name(kind)) for kind in request.kinds))
     if request.origins:
-        where.add(f"origin IN {EACH}", json_list(_stored(Origin.Name(origin)) for origin in request.origins))
+        where.add(
+            f"origin IN {EACH}",
+            json_list(_stored(Origin.Name(origin)) for origin in request.origins),
+        )
     return where.add("failed") if request.failed else where
 
 

@@ -23,9 +23,13 @@ SUMS = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in MEASURES)
 
 
 def totals(sums: Mapping[str, int] | sqlite3.Row) -> pb.Totals:
-    counts: dict[str, Any] = {f"{name}_count": sums[f"{name}s"] for name in ("session", "subagent", "prompt")}
+    counts: dict[str, Any] = {
+        f"{name}_count": sums[f"{name}s"] for name in ("session", "subagent", "prompt")
+    }
     tokens = Tokens(**{name: sums[name] for name in TOKENS})
-    return pb.Totals(tool_calls=sums["calls"], tool_failures=sums["failures"], tokens=tokens, **counts)
+    return pb.Totals(
+        tool_calls=sums["calls"], tool_failures=sums["failures"], tokens=tokens, **counts
+    )
 
 
 def totals_of(db: sqlite3.Connection, sessions: Iterable[int]) -> pb.Totals:
@@ -39,7 +43,9 @@ def excerpt(text: str, most: int) -> tuple[str, bool]:
     return masked[:most], len(masked) > most
 
 
-def describe(db: sqlite3.Connection, session_id: int, parent: int | None, worker: Worker | None) -> pb.Node:
+def describe(
+    db: sqlite3.Connection, session_id: int, parent: int | None, worker: Worker | None
+) -> pb.Node:
     session = db.execute("SELECT * FROM sessions WHERE id = ?", (session_id,)).fetchone()
     used, (status, outcome) = totals_of(db, [session_id]), _ending(db, session, parent, worker)
     return pb.Node(
@@ -48,7 +54,9 @@ def describe(db: sqlite3.Connection, session_id: int, parent: int | None, worker
         provider=session["provider"],
         parent_id=session["parent"],
         relation=enum("RELATION", session["relation"]),
-        title=brief(worker.label, 120) if worker and worker.label else Presenter(db, raw=False).title(session),
+        title=brief(worker.label, 120)
+        if worker and worker.label
+        else Presenter(db, raw=False).title(session),
         agent_type=redact(session["agent_type"]),
         model=redact(session["model"]),
         task=_task(db, session_id),
@@ -64,12 +72,17 @@ def describe(db: sqlite3.Connection, session_id: int, parent: int | None, worker
 
 
 def _task(db: sqlite3.Connection, session: int) -> str:
-    query = f"SELECT id FROM {ASKED} AND kind = 'user' AND NOT inherited AND NOT abandoned ORDER BY place, seq LIMIT 1"
+    query = (
+        f"SELECT id FROM {ASKED} AND kind = 'user' AND NOT inherited AND NOT abandoned ORDER BY"
+        " place, seq LIMIT 1"
+    )
     row = db.execute(query, (session,)).fetchone()
     return brief(load_body(db, row[0]).text, _WIDTH) if row else ""
 
 
-def _ending(db: sqlite3.Connection, session: sqlite3.Row, parent: int | None, worker: Worker | None) -> tuple[Any, str]:
+def _ending(
+    db: sqlite3.Connection, session: sqlite3.Row, parent: int | None, worker: Worker | None
+) -> tuple[Any, str]:
     query = "SELECT * FROM events WHERE session = ? ORDER BY place DESC, seq DESC LIMIT ?"
     last = [
         event
@@ -78,10 +91,19 @@ def _ending(db: sqlite3.Connection, session: sqlite3.Row, parent: int | None, wo
         and event["kind"] not in (Kind.SYSTEM, Kind.COMPACTION)
         and not (event["inherited"] or event["abandoned"])
     ]
-    said = next((load_body(db, event["id"]).text for event in last if event["kind"] == Kind.ASSISTANT), "")
+    said = next(
+        (load_body(db, event["id"]).text for event in last if event["kind"] == Kind.ASSISTANT), ""
+    )
     if worker and worker.state:
-        return pb.ENDING_FAILED if worker.state == "failed" else pb.ENDING_ANSWERED, worker.result or said
-    call = of_call(db, parent, session["parent_call_id"]) if parent and session["parent_call_id"] else None
+        return (
+            pb.ENDING_FAILED if worker.state == "failed" else pb.ENDING_ANSWERED,
+            worker.result or said,
+        )
+    call = (
+        of_call(db, parent, session["parent_call_id"])
+        if parent and session["parent_call_id"]
+        else None
+    )
     if call and call["failed"] and (result := partner(db, call, load_body(db, call["id"]))):
         return pb.ENDING_FAILED, load_body(db, result["id"]).text
     if not last:

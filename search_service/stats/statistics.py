@@ -29,19 +29,31 @@ _LARGEST_OFFSET_SECONDS = 18 * 3600
 class Selection:
     """The tallies that a filter admits."""
 
-    def __init__(self, db: sqlite3.Connection, wanted: SessionFilter, time_zone: Sequence[UtcOffset]) -> None:
-        if any(abs(offset.seconds) > _LARGEST_OFFSET_SECONDS or offset.seconds % 900 for offset in time_zone):
-            raise usage("No time zone has such an offset.", "Give whole quarters of an hour, up to 18 hours.")
+    def __init__(
+        self, db: sqlite3.Connection, wanted: SessionFilter, time_zone: Sequence[UtcOffset]
+    ) -> None:
+        if any(
+            abs(offset.seconds) > _LARGEST_OFFSET_SECONDS or offset.seconds % 900
+            for offset in time_zone
+        ):
+            raise usage(
+                "No time zone has such an offset.",
+                "Give whole quarters of an hour, up to 18 hours.",
+            )
         self._db, self._zone = db, Zone(time_zone)
         self._conditions: dict[str, str] = {}
         self.notices: list[Notice] = []
         self.since, self.until = 0, _NEVER
         """The filter's times, widened to whole days."""
         if wanted.providers:
-            session_list.matching(db, SessionFilter(providers=wanted.providers))  # It refuses an unknown name.
+            session_list.matching(
+                db, SessionFilter(providers=wanted.providers)
+            )  # It refuses an unknown name.
             self._conditions[f"provider IN {EACH}"] = json_list(wanted.providers)
         if wanted.host:
-            self._conditions[f"host IN {EACH}"] = json_list(session_list.hosts_named(db, wanted.host))
+            self._conditions[f"host IN {EACH}"] = json_list(
+                session_list.hosts_named(db, wanted.host)
+            )
         if wanted.HasField("repo"):
             self._conditions[IN_PLACES] = json_list(Repositories(db).choose(wanted.repo).places)
         elif db.execute("SELECT 1 FROM sqlite_temp_master WHERE name = 'sessions'").fetchone():
@@ -55,14 +67,21 @@ class Selection:
 
     def rows(self, cut: Cut, keys: str) -> list[sqlite3.Row]:
         """The sums for each value of the keys. A period takes a cut by day."""
-        columns, where = f"{keys}, {', '.join(MEASURES)}", " AND ".join(["at >= ? AND at < ?", *self._conditions])
+        columns, where = (
+            f"{keys}, {', '.join(MEASURES)}",
+            " AND ".join(["at >= ? AND at < ?", *self._conditions]),
+        )
         first_day = min(-(-self.since // DAY) * DAY, self.until)
         last_day = max(self.until // DAY * DAY, first_day)
         parts = [f"SELECT {columns} FROM tallies WHERE cut = {cut.number} AND {where}"]
         values: list[Any] = [first_day, last_day, *self._conditions.values()]
-        # The asker's days begin and end within UTC's, and those two ends come from the sessions' own tallies.
+        # The asker's days begin and end within UTC's, and those two ends come from the sessions'
+        # own tallies.
         for edge in ((self.since, first_day), (last_day, self.until)) if self.by_day else ():
-            parts.append(f"SELECT {columns} FROM session_tallies CROSS JOIN tallied USING (session) WHERE {where}")
+            parts.append(
+                f"SELECT {columns} FROM session_tallies CROSS JOIN tallied USING (session)"
+                f" WHERE {where}"
+            )
             values += [*edge, *self._conditions.values()]
         query = f"SELECT {keys}, {SUMS} FROM ({' UNION ALL '.join(parts)}) GROUP BY {keys}"
         return self._db.execute(query, values).fetchall()
@@ -88,7 +107,9 @@ class Selection:
     def days(self, limit: int) -> list[pb.Share]:
         """The latest first. A session is counted on its first day in the period."""
         cut = Cut.QUARTERS_AND_REPO if self._by_repo else Cut.QUARTERS
-        source = f"FROM tallies WHERE cut = {cut.number} AND " + " AND ".join(["at >= ? AND at < ?", *self._conditions])
+        source = f"FROM tallies WHERE cut = {cut.number} AND " + " AND ".join(
+            ["at >= ? AND at < ?", *self._conditions]
+        )
         values = list(self._conditions.values())
         sums: dict[str, Counter[str]] = defaultdict(Counter)
         end = self.until
@@ -106,9 +127,14 @@ class Selection:
             sums[self._zone.day_of(session["at"]).isoformat()][_measure_of(session)] += 1
         return self._shares(sums, sorted(sums, reverse=True), "day", limit)
 
-    def _shares(self, sums: Mapping[str, Counter[str]], names: list[str], noun: str, limit: int) -> list[pb.Share]:
+    def _shares(
+        self, sums: Mapping[str, Counter[str]], names: list[str], noun: str, limit: int
+    ) -> list[pb.Share]:
         if len(names) > limit:
-            message = f"Only {count(limit, noun)} shown; the totals cover all. Raise --limit, or narrow the filters."
+            message = (
+                f"Only {count(limit, noun)} shown; the totals cover all."
+                " Raise --limit, or narrow the filters."
+            )
             self.notices.append(Notice(kind="truncated", message=message))
         return [pb.Share(name=redact(name), totals=totals(sums[name])) for name in names[:limit]]
 
@@ -116,10 +142,13 @@ class Selection:
         """Those with events in the period that the tallies count before it, where they began."""
         where = " AND ".join(["updated_at >= ? AND first_at < ? AND visible", *self._conditions])
         query = (
-            f"SELECT provider, repo, remote, relation, {session_list.FIRST_IN_PERIOD} AS at FROM sessions WHERE {where}"
+            f"SELECT provider, repo, remote, relation, {session_list.FIRST_IN_PERIOD} AS at FROM"
+            f" sessions WHERE {where}"
         )
         period = (self.since, self.until)
-        rows = self._db.execute(query, (*period, *period, self.since, self.since, *self._conditions.values()))
+        rows = self._db.execute(
+            query, (*period, *period, self.since, self.since, *self._conditions.values())
+        )
         return [row for row in rows if row["at"] is not None]
 
     def _choose_days(self, wanted: SessionFilter) -> None:
@@ -136,9 +165,14 @@ class Selection:
                 if self.until != wanted.until.ToMilliseconds():
                     widened.append(last.isoformat())
         except (ValueError, OverflowError):
-            raise usage("--since or --until is out of range.", "Give a date such as 2026-03-01.") from None
+            raise usage(
+                "--since or --until is out of range.", "Give a date such as 2026-03-01."
+            ) from None
         if widened:
-            message = f"Totals are kept by day, so all of {' and '.join(dict.fromkeys(widened))} is counted."
+            message = (
+                "Totals are kept by day, so all of"
+                f" {' and '.join(dict.fromkeys(widened))} is counted."
+            )
             self.notices.append(Notice(kind="whole_days", message=message))
 
 
@@ -152,9 +186,14 @@ def _tokens(sums: Counter[str]) -> int:
 
 def stats(db: sqlite3.Connection, request: StatsRequest) -> pb.StatsResponse:
     chosen = Selection(db, request.filter, request.time_zone)
-    limit, names = cursors.page_size(request.limit, default=30, largest=2000), Repositories(db).names()
+    limit, names = (
+        cursors.page_size(request.limit, default=30, largest=2000),
+        Repositories(db).names(),
+    )
     agents = chosen.sums("provider", lambda row: row["provider"])
-    repos = chosen.sums("repo, remote", lambda row: names.get(Place(row["repo"], row["remote"]), row["repo"]))
+    repos = chosen.sums(
+        "repo, remote", lambda row: names.get(Place(row["repo"], row["remote"]), row["repo"])
+    )
     models = chosen.sums("model", lambda row: row["model"])
     # Sessions and prompts belong to no one model.
     models = {name: sums for name, sums in models.items() if _tokens(sums) or sums["calls"]}
@@ -170,5 +209,7 @@ def stats(db: sqlite3.Connection, request: StatsRequest) -> pb.StatsResponse:
         for name in ("session_count", "subagent_count", "prompt_count"):
             model.totals.ClearField(name)
     if silent := [agent.name for agent in response.agents if not agent.totals.tokens.ByteSize()]:
-        response.notices.add(kind="no_tokens", message=f"No tokens were recorded for {', '.join(silent)}.")
+        response.notices.add(
+            kind="no_tokens", message=f"No tokens were recorded for {', '.join(silent)}."
+        )
     return response

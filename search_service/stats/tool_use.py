@@ -48,30 +48,45 @@ def tools(db: sqlite3.Connection, request: ToolsRequest) -> pb.ToolsResponse:
     limit = cursors.page_size(request.limit, default=30, largest=300)
     failures = limit if request.limit else _FEWEST_FAILURES
     if request.session and request.filter.ByteSize():
-        raise usage("The filters choose from the whole archive.", "Leave out either the id or the filters.")
+        raise usage(
+            "The filters choose from the whole archive.", "Leave out either the id or the filters."
+        )
     if request.cursor and not request.session:
         raise usage("Only a session's timeline has pages.", "Give its id, or leave out --cursor.")
     response = (_of_session if request.session else _of_archive)(db, request, limit, failures)
     if len(response.tools) > _MOST_TOOLS:
-        response.notices.add(kind="truncated", message=f"Only the {_MOST_TOOLS} most called tools are listed.")
+        response.notices.add(
+            kind="truncated", message=f"Only the {_MOST_TOOLS} most called tools are listed."
+        )
     for histogram in (response.tools, *(agent.tools for agent in response.agents)):
         del histogram[_MOST_TOOLS:]
     return response
 
 
-def _of_archive(db: sqlite3.Connection, request: ToolsRequest, limit: int, failures: int) -> pb.ToolsResponse:
-    chosen, by_provider = Selection(db, request.filter, request.time_zone), defaultdict[str, list[Tally]](list)
-    for row in chosen.rows(Cut.DAY_AND_TOOL if chosen.by_day else Cut.TOOL, "provider, tool, action"):
+def _of_archive(
+    db: sqlite3.Connection, request: ToolsRequest, limit: int, failures: int
+) -> pb.ToolsResponse:
+    chosen, by_provider = (
+        Selection(db, request.filter, request.time_zone),
+        defaultdict[str, list[Tally]](list),
+    )
+    for row in chosen.rows(
+        Cut.DAY_AND_TOOL if chosen.by_day else Cut.TOOL, "provider, tool, action"
+    ):
         if row["action"]:
-            by_provider[row["provider"]].append((row["tool"], row["action"], row["calls"], row["failures"], None))
+            by_provider[row["provider"]].append(
+                (row["tool"], row["action"], row["calls"], row["failures"], None)
+            )
     agents = sorted(
-        (_agent(tallies, provider=name) for name, tallies in by_provider.items()), key=lambda a: -a.tool_calls
+        (_agent(tallies, provider=name) for name, tallies in by_provider.items()),
+        key=lambda a: -a.tool_calls,
     )
     where = session_list.matching(db, request.filter, by_time=False)
     if chosen.by_day:
         where.add("at >= ? AND at < ?", chosen.since, chosen.until)
     failed = db.execute(
-        "SELECT events.id FROM events INDEXED BY events_failed CROSS JOIN sessions ON sessions.id = session"
+        "SELECT events.id FROM events INDEXED BY events_failed CROSS JOIN sessions ON"
+        " sessions.id = session"
         f" WHERE failed AND kind = 'tool_call' AND counted AND {where} ORDER BY at DESC LIMIT ?",
         (*where.values, failures),
     ).fetchall()
@@ -84,17 +99,25 @@ def _of_archive(db: sqlite3.Connection, request: ToolsRequest, limit: int, failu
     )
 
 
-def _of_session(db: sqlite3.Connection, request: ToolsRequest, limit: int, failures: int) -> pb.ToolsResponse:
+def _of_session(
+    db: sqlite3.Connection, request: ToolsRequest, limit: int, failures: int
+) -> pb.ToolsResponse:
     session = find_session(db, request.session)
     members, name = family(db, session), b"tools " + full_id(session).encode()
     calls = {member["id"]: _calls(db, member["id"]) for member in members}
     every = sorted((call for own in calls.values() for call in own), key=_position)
     timed = [(call.at, call.at + (call.took or 0)) for call in every if call.at]
-    first, last = min((start for start, _ in timed), default=0), max((end for _, end in timed), default=0)
+    first, last = (
+        min((start for start, _ in timed), default=0),
+        max((end for _, end in timed), default=0),
+    )
     response = pb.ToolsResponse(
         session_id=full_id(session),
         tools=_histogram(map(_tally, every)),
-        failures=[_described(db, call.event) for call in [call for call in every if call.failed][::-1][:failures]],
+        failures=[
+            _described(db, call.event)
+            for call in [call for call in every if call.failed][::-1][:failures]
+        ],
         started_at=timestamp(first),
         ended_at=timestamp(last),
     )
@@ -102,9 +125,14 @@ def _of_session(db: sqlite3.Connection, request: ToolsRequest, limit: int, failu
     for member in [session, *sorted(busiest[1:], key=lambda member: member["started_at"])]:
         own, about = calls[member["id"]], naming(db, member["id"])
         activity = _activity(own, first, last) if timed else []
-        response.agents.append(_agent(map(_tally, own), provider=member["provider"], activity=activity, **about))
+        response.agents.append(
+            _agent(map(_tally, own), provider=member["provider"], activity=activity, **about)
+        )
     if len(members) > limit:
-        message = f"{count(len(members) - limit, 'quieter sub-agent')} counted but not listed. Raise --limit."
+        message = (
+            f"{count(len(members) - limit, 'quieter sub-agent')} counted but not listed."
+            " Raise --limit."
+        )
         response.notices.add(kind="truncated", message=message)
     if len(timed) < len(every):
         message = f"No time was recorded for {count(len(every) - len(timed), 'call')}."
@@ -159,13 +187,18 @@ def _histogram(tallies: Iterable[Tally]) -> list[pb.ToolCount]:
             tool_failures=failed,
             duration_ms=took or None,
         )
-        for (name, action), (calls, failed, took) in sorted(sums.items(), key=lambda pair: (-pair[1][0], pair[0]))
+        for (name, action), (calls, failed, took) in sorted(
+            sums.items(), key=lambda pair: (-pair[1][0], pair[0])
+        )
     ]
 
 
 def _agent(tallies: Iterable[Tally], **about: Any) -> pb.AgentTools:
     histogram = _histogram(tallies)
-    calls, failures = sum(one.tool_calls for one in histogram), sum(one.tool_failures for one in histogram)
+    calls, failures = (
+        sum(one.tool_calls for one in histogram),
+        sum(one.tool_failures for one in histogram),
+    )
     return pb.AgentTools(tools=histogram, tool_calls=calls, tool_failures=failures, **about)
 
 
@@ -173,14 +206,20 @@ def _activity(calls: Sequence[_Call], first: int, last: int) -> list[int]:
     running = [0] * _PARTS
     for call in calls:
         if call.at:
-            start, end = ((at - first) * _PARTS // (last - first + 1) for at in (call.at, call.at + (call.took or 0)))
+            start, end = (
+                (at - first) * _PARTS // (last - first + 1)
+                for at in (call.at, call.at + (call.took or 0))
+            )
             for part in range(start, end + 1):
                 running[part] += 1
     return running
 
 
 def _described(db: sqlite3.Connection, event: int) -> pb.Call:
-    row, body = db.execute("SELECT * FROM events WHERE id = ?", (event,)).fetchone(), load_body(db, event)
+    row, body = (
+        db.execute("SELECT * FROM events WHERE id = ?", (event,)).fetchone(),
+        load_body(db, event),
+    )
     about, result = naming(db, row["session"]), partner(db, row, body)
     call = pb.Call(
         session_id=about["session_id"],
@@ -189,7 +228,9 @@ def _described(db: sqlite3.Connection, event: int) -> pb.Call:
         at=timestamp(row["at"]),
         duration_ms=_between(row["at"], result["at"]) if result else None,
         tool=brief(row["tool"], 80),
-        text=brief((body.tool and (body.tool.command or " ".join(body.tool.paths))) or body.text, _WIDTH),
+        text=brief(
+            (body.tool and (body.tool.command or " ".join(body.tool.paths))) or body.text, _WIDTH
+        ),
         failed=bool(row["failed"]),
     )
     answer = load_body(db, result["id"]) if result else None

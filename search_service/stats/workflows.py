@@ -35,7 +35,8 @@ class Run(NamedTuple):
 def runs_of(db: sqlite3.Connection, sessions: Iterable[int]) -> list[Run]:
     runs = []
     for row in db.execute(
-        "SELECT sessions.id, provider, native_id, run, data FROM workflows CROSS JOIN sessions ON sessions.id = session"
+        "SELECT sessions.id, provider, native_id, run, data FROM workflows CROSS JOIN sessions ON"
+        " sessions.id = session"
         " WHERE session IN (SELECT value FROM json_each(?))",
         (json_list(sessions),),
     ).fetchall():
@@ -48,7 +49,10 @@ def runs_of(db: sqlite3.Connection, sessions: Iterable[int]) -> list[Run]:
 
 def workflow(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.WorkflowResponse:
     named, runs = _named(db, request.session)
-    name, limit = b"workflow " + request.session.encode(), cursors.page_size(request.limit, default=100, largest=500)
+    name, limit = (
+        b"workflow " + request.session.encode(),
+        cursors.page_size(request.limit, default=100, largest=500),
+    )
     start = cursors.decode(name, request.cursor, int) if request.cursor else 0
     described, notices = describe(db, runs)
     response = pb.WorkflowResponse(session_id=full_id(named), workflows=described, notices=notices)
@@ -62,29 +66,48 @@ def workflow(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.WorkflowResp
     return response
 
 
-def describe(db: sqlite3.Connection, runs: Sequence[Run]) -> tuple[list[pb.WorkflowRun], list[Notice]]:
+def describe(
+    db: sqlite3.Connection, runs: Sequence[Run]
+) -> tuple[list[pb.WorkflowRun], list[Notice]]:
     shown, notices = runs[-_MOST_RUNS:], []
     described = [_described(db, run, _SCRIPT_CHARACTERS // len(shown)) for run in shown]
     if earlier := runs[:-_MOST_RUNS]:
-        message = f"{count(len(earlier), 'earlier run')} left out, such as `threadline workflow {earlier[-1].id}`."
+        message = (
+            f"{count(len(earlier), 'earlier run')} left out, such as `threadline workflow"
+            f" {earlier[-1].id}`."
+        )
         notices.append(Notice(kind="truncated", message=message))
     if absent := sum(len(run.facts.workers) - len(run.members) for run in shown):
-        message = f"The archive has no transcript of {count(absent, 'workflow agent')}, so the totals lack them."
+        message = (
+            f"The archive has no transcript of {count(absent, 'workflow agent')}, so the"
+            " totals lack them."
+        )
         notices.append(Notice(kind="agents_missing", message=message))
     return described, notices
 
 
 def _named(db: sqlite3.Connection, typed: str) -> tuple[sqlite3.Row, list[Run]]:
-    """A run's id gives that run, a session's all that it started, and an agent's the one that it worked in."""
-    query = "SELECT session FROM workflows CROSS JOIN sessions ON id = session WHERE run = ? AND visible"
-    if runs := [run for run in runs_of(db, (row[0] for row in db.execute(query, (typed,)))) if run.id == typed]:
+    """A run's id gives that run, a session's all that it started, and an agent's the one that it
+    worked in.
+    """
+    query = (
+        "SELECT session FROM workflows CROSS JOIN sessions ON id = session WHERE run ="
+        " ? AND visible"
+    )
+    if runs := [
+        run
+        for run in runs_of(db, (row[0] for row in db.execute(query, (typed,))))
+        if run.id == typed
+    ]:
         return runs[0].session, runs
     try:
         session = find_session(db, typed)
     except ThreadlineError as error:
         if error.kind == "not_found" and typed.startswith("wf_"):
             fix = "Give the whole id, as `threadline tree SESSION` shows it."
-            raise ThreadlineError("not_found", f"No workflow run has the id {typed}.", fix) from None
+            raise ThreadlineError(
+                "not_found", f"No workflow run has the id {typed}.", fix
+            ) from None
         raise
     parents = [parent["id"]] if (parent := with_id(db, session["parent"])) else []
     own = runs_of(db, [session["id"]])
@@ -92,11 +115,16 @@ def _named(db: sqlite3.Connection, typed: str) -> tuple[sqlite3.Row, list[Run]]:
 
 
 def _phases(facts: Workflow) -> list[str]:
-    return list(dict.fromkeys([*facts.phases, *(worker.phase for worker in facts.workers.values())]))
+    return list(
+        dict.fromkeys([*facts.phases, *(worker.phase for worker in facts.workers.values())])
+    )
 
 
 def _members(db: sqlite3.Connection, provider: str, facts: Workflow) -> dict[int, Worker]:
-    query = "SELECT native_id, id FROM sessions WHERE native_id IN (SELECT value FROM json_each(?)) AND provider = ?"
+    query = (
+        "SELECT native_id, id FROM sessions WHERE native_id IN (SELECT value FROM json_each(?))"
+        " AND provider = ?"
+    )
     archived = dict(db.execute(f"{query} AND visible", (json_list(facts.workers), provider)))
     order = {title: position for position, title in enumerate(_phases(facts))}
     workers = sorted(facts.workers.items(), key=lambda pair: order[pair[1].phase])
@@ -123,9 +151,13 @@ def _described(db: sqlite3.Connection, run: Run, script_characters: int) -> pb.W
     )
     for title in _phases(facts)[:_MOST_PHASES]:
         states = [worker.state for worker in facts.workers.values() if worker.phase == title]
-        used = nodes.totals_of(db, (member for member, worker in run.members.items() if worker.phase == title))
+        used = nodes.totals_of(
+            db, (member for member, worker in run.members.items() if worker.phase == title)
+        )
         texts = {"title": brief(title, 300), "detail": brief(facts.phases.get(title, ""), 120)}
-        described.phases.add(agent_count=len(states), failed_count=states.count("failed"), totals=used, **texts)
+        described.phases.add(
+            agent_count=len(states), failed_count=states.count("failed"), totals=used, **texts
+        )
     return described
 
 

@@ -1,4 +1,7 @@
-"""Writers of made-up sessions in each agent's own format, one for each of its stores. See `base.Writer`."""
+"""Writers of made-up sessions in each agent's own format, one for each of its stores.
+
+See `base.Writer`.
+"""
 
 import importlib
 import pkgutil
@@ -10,5 +13,8 @@ __all__ = ["ClaudeSession", "CodexSession", "writers"]
 
 
 def writers():
-    modules = [importlib.import_module(f"agents.{module.name}") for module in pkgutil.iter_modules(__path__)]
+    modules = [
+        importlib.import_module(f"agents.{module.name}")
+        for module in pkgutil.iter_modules(__path__)
+    ]
     return [writer for module in modules for writer in getattr(module, "WRITERS", [])]

@@ -22,7 +22,12 @@ class AiderChat(Story):
         }
         passages = [forms[step.kind].format(step.text) for step in self.steps]
         return "\n\n".join(
-            [f"\n# aider chat started at {self.time}", "> Model: m1 with diff edit format  ", *passages, ""]
+            [
+                f"\n# aider chat started at {self.time}",
+                "> Model: m1 with diff edit format  ",
+                *passages,
+                "",
+            ]
         )
 
     def save(self):

@@ -17,7 +17,11 @@ class AmpThread(Story):
         messages = [message for step in self.steps for message in self.messages(step)]
         tree = {"uri": f"file://{self.cwd}", "repository": {"ref": "refs/heads/main"}}
         numbered = [message | {"messageId": number} for number, message in enumerate(messages)]
-        about = {"id": self.native_id, "created": self.steps[0].ms, "env": {"initial": {"trees": [tree]}}}
+        about = {
+            "id": self.native_id,
+            "created": self.steps[0].ms,
+            "env": {"initial": {"trees": [tree]}},
+        }
         write(self.path, about | {"messages": numbered})
         return self
 
@@ -27,20 +31,35 @@ class AmpThread(Story):
             call = {"name": "Bash", "input": {"cmd": step.command}}
             result = {"output": step.text, "exitCode": step.exit_code}
         elif step.kind == "edit":
-            call = {"name": "edit_file", "input": {"path": step.path, "old_str": step.old, "new_str": step.new}}
+            call = {
+                "name": "edit_file",
+                "input": {"path": step.path, "old_str": step.old, "new_str": step.new},
+            }
             result = {"diff": step.text}
         else:
-            usage = {"timestamp": step.iso, "inputTokens": 10, "cacheReadInputTokens": 200, "outputTokens": 7}
+            usage = {
+                "timestamp": step.iso,
+                "inputTokens": 10,
+                "cacheReadInputTokens": 200,
+                "outputTokens": 7,
+            }
             summary = {"type": "summary", "summary": {"type": "message", "summary": step.text}}
             message = {
                 "prompt": {"role": "user", "meta": {"sentAt": step.ms}, "content": text},
                 "inject": {"role": "info", "content": text},
-                "think": {"role": "assistant", "content": [{"type": "thinking", "thinking": step.text}]},
+                "think": {
+                    "role": "assistant",
+                    "content": [{"type": "thinking", "thinking": step.text}],
+                },
                 "say": {"role": "assistant", "content": text, "usage": usage},
                 "compact": {"role": "info", "content": [summary]},
             }
             return [message[step.kind]]
-        run = {"type": "tool_result", "toolUseID": step.id, "run": {"status": "done", "result": result}}
+        run = {
+            "type": "tool_result",
+            "toolUseID": step.id,
+            "run": {"status": "done", "result": result},
+        }
         return [
             {"role": "assistant", "content": [{"type": "tool_use", "id": step.id, **call}]},
             {"role": "user", "content": [run]},

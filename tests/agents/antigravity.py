@@ -15,7 +15,11 @@ SCHEMA = (
 def call_of(step):
     if step.kind == "shell":
         return "run_command", {"CommandLine": step.command}
-    return "replace_file_content", {"TargetFile": step.path, "TargetContent": step.old, "ReplacementContent": step.new}
+    return "replace_file_content", {
+        "TargetFile": step.path,
+        "TargetContent": step.old,
+        "ReplacementContent": step.new,
+    }
 
 
 class AntigravityStory(Story):
@@ -36,16 +40,25 @@ class AntigravityDatabase(AntigravityStory):
         steps = [(step, *one) for step in self.steps for one in self.payloads(step)]
         rows = [
             {"idx": number, "step_type": kind, "status": 3}
-            | {"step_payload": encoded({1: kind, 4: 3, 5: {1: {1: step.ms // 1000}, **about}, **body})}
+            | {
+                "step_payload": encoded(
+                    {1: kind, 4: 3, 5: {1: {1: step.ms // 1000}, **about}, **body}
+                )
+            }
             for number, (step, kind, about, body) in enumerate(steps)
         ]
-        generation = {1: {4: {2: 999}, 21: "Orchard Pro"}, 2: b"".join(map(varint, range(len(rows))))}
+        generation = {
+            1: {4: {2: 999}, 21: "Orchard Pro"},
+            2: b"".join(map(varint, range(len(rows)))),
+        }
         write_rows(
             self.path,
             SCHEMA,
             steps=rows,
             trajectory_meta=[{"cascade_id": self.native_id}],
-            trajectory_metadata_blob=[{"id": "main", "data": encoded({1: {1: f"file://{self.cwd}", 4: "main"}})}],
+            trajectory_metadata_blob=[
+                {"id": "main", "data": encoded({1: {1: f"file://{self.cwd}", 4: "main"}})}
+            ],
             gen_metadata=[{"idx": 0, "data": encoded(generation)}],
         )
         return self
@@ -56,7 +69,11 @@ class AntigravityDatabase(AntigravityStory):
             name, arguments = ("invoke_subagent", {}) if step.kind == "delegate" else call_of(step)
             call = {1: step.id, 2: name, 3: json.dumps(arguments)}
             is_shell = step.kind == "shell"
-            body = {28: {6: step.exit_code, 21: {1: step.text}}} if is_shell else {140: {2: {1: step.text}}}
+            body = (
+                {28: {6: step.exit_code, 21: {1: step.text}}}
+                if is_shell
+                else {140: {2: {1: step.text}}}
+            )
             return [(15, {}, {20: {7: [call]}}), (21 if is_shell else 132, {4: call}, body)]
         return [
             {
@@ -75,13 +92,23 @@ class AntigravityTranscript(AntigravityStory):
 
     @property
     def path(self):
-        return self.home / ROOT / "brain" / self.native_id / ".system_generated/logs/transcript.jsonl"
+        return (
+            self.home / ROOT / "brain" / self.native_id / ".system_generated/logs/transcript.jsonl"
+        )
 
     def save(self):
-        lines = [{"status": "DONE", "created_at": step.iso, **line} for step in self.steps for line in self.lines(step)]
-        write(self.path, json_lines({"step_index": number, **line} for number, line in enumerate(lines)))
+        lines = [
+            {"status": "DONE", "created_at": step.iso, **line}
+            for step in self.steps
+            for line in self.lines(step)
+        ]
         write(
-            self.home / ROOT / "history.jsonl", json_lines([{"workspace": self.cwd, "conversationId": self.native_id}])
+            self.path,
+            json_lines({"step_index": number, **line} for number, line in enumerate(lines)),
+        )
+        write(
+            self.home / ROOT / "history.jsonl",
+            json_lines([{"workspace": self.cwd, "conversationId": self.native_id}]),
         )
         return self
 
@@ -91,15 +118,34 @@ class AntigravityTranscript(AntigravityStory):
 
         if step.kind in ("shell", "edit", "delegate"):
             name, arguments = ("invoke_subagent", {}) if step.kind == "delegate" else call_of(step)
-            call = {"name": name, "args": {key: json.dumps(value) for key, value in arguments.items()}}
-            kind, text = {"edit": "CODE_ACTION", "delegate": "INVOKE_SUBAGENT"}.get(step.kind, "RUN_COMMAND"), step.text
+            call = {
+                "name": name,
+                "args": {key: json.dumps(value) for key, value in arguments.items()},
+            }
+            kind, text = (
+                {"edit": "CODE_ACTION", "delegate": "INVOKE_SUBAGENT"}.get(
+                    step.kind, "RUN_COMMAND"
+                ),
+                step.text,
+            )
             if step.kind == "shell":
-                outcome = f"failed with exit code: {step.exit_code}" if step.exit_code else "completed successfully."
+                outcome = (
+                    f"failed with exit code: {step.exit_code}"
+                    if step.exit_code
+                    else "completed successfully."
+                )
                 text = f"Created At: {step.iso}\n\tThe command {outcome}\nOutput:\n{text}"
-            return [line("MODEL", "PLANNER_RESPONSE", tool_calls=[call]), line("MODEL", kind, content=text)]
+            return [
+                line("MODEL", "PLANNER_RESPONSE", tool_calls=[call]),
+                line("MODEL", kind, content=text),
+            ]
         return [
             {
-                "prompt": line("USER_EXPLICIT", "USER_INPUT", content=f"<USER_REQUEST>\n{step.text}\n</USER_REQUEST>"),
+                "prompt": line(
+                    "USER_EXPLICIT",
+                    "USER_INPUT",
+                    content=f"<USER_REQUEST>\n{step.text}\n</USER_REQUEST>",
+                ),
                 "inject": line("SYSTEM", "SYSTEM_MESSAGE", content=step.text),
                 "think": line("MODEL", "PLANNER_RESPONSE", thinking=step.text),
                 "say": line("MODEL", "PLANNER_RESPONSE", content=step.text),

@@ -41,7 +41,8 @@ def write(path, data):
 
 
 def write_rows(path, schema, **tables):
-    """Create the tables if need be, and insert or replace rows given as dicts. A dict or list is stored as JSON.
+    """Create the tables if need be, and insert or replace rows given as dicts. A dict or list is
+    stored as JSON.
 
     The database also gets a login token, which the contract suite looks for in the archive.
     """
@@ -49,28 +50,41 @@ def write_rows(path, schema, **tables):
     with closing(sqlite3.connect(path)) as db, db:
         db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;")
         db.executescript(
-            f"{schema}; CREATE TABLE logins (token PRIMARY KEY)".replace("E TABLE", "E TABLE IF NOT EXISTS")
+            f"{schema}; CREATE TABLE logins (token PRIMARY KEY)".replace(
+                "E TABLE", "E TABLE IF NOT EXISTS"
+            )
         )
         for table, rows in (tables | {"logins": [{"token": LOGIN_TOKEN}]}).items():
             for row in rows:
-                values = [json.dumps(value) if isinstance(value, dict | list) else value for value in row.values()]
+                values = [
+                    json.dumps(value) if isinstance(value, dict | list) else value
+                    for value in row.values()
+                ]
                 marks = ", ".join("?" * len(row))
-                db.execute(f"INSERT OR REPLACE INTO {table} ({', '.join(row)}) VALUES ({marks})", values)
+                db.execute(
+                    f"INSERT OR REPLACE INTO {table} ({', '.join(row)}) VALUES ({marks})", values
+                )
 
 
 class Writer:
-    """The contract suite calls prompt, inject, think, say, shell, edit, compact, subagent, save and remove.
+    """The contract suite calls prompt, inject, think, say, shell, edit, compact, subagent, save and
+    remove.
 
-    `path` is the transcript or the database. Each `say` costs TOKENS_A_REPLY, and the branch is "main".
+    `path` is the transcript or the database. Each `say` costs TOKENS_A_REPLY, and the branch is
+    "main".
     """
 
     provider = ""
     variable = None
-    """The variable that moves the agent's home, and `folder` what it names, below the user's home."""
+    """The variable that moves the agent's home, and `folder` what it names, below the
+    user's home.
+    """
     folder = ""
     lacks = ""
-    """What this store cannot record, from: cwd branch times tokens inject thinking tools results exit_codes diffs
-    compaction subagent. And what it cannot do: lone_import, for a session that one file does not hold."""
+    """What this store cannot record, from: cwd branch times tokens inject thinking tools results
+    exit_codes diffs compaction subagent. And what it cannot do: lone_import, for a session that one
+    file does not hold.
+    """
     appends = False
     """Whether `path` is JSON Lines that may be read at any length."""
 
@@ -118,7 +132,10 @@ class JsonLinesSession(Writer):
 
 
 class Story(Writer):
-    """Collects `steps`, which a subclass's `save` renders. A sub-agent is another Story, with `parent` set."""
+    """Collects `steps`, which a subclass's `save` renders.
+
+    A sub-agent is another Story, with `parent` set.
+    """
 
     def __init__(self, *arguments, parent=None, **options):
         super().__init__(*arguments, **options)
@@ -126,7 +143,9 @@ class Story(Writer):
 
     def step(self, kind, text="", **fields):
         iso, ms = self.tick(), int(self.now.timestamp() * 1000)
-        self.steps.append(SimpleNamespace(kind=kind, text=text, id=new_id(), iso=iso, ms=ms, **fields))
+        self.steps.append(
+            SimpleNamespace(kind=kind, text=text, id=new_id(), iso=iso, ms=ms, **fields)
+        )
         return self
 
     def prompt(self, text):
@@ -142,10 +161,18 @@ class Story(Writer):
         return self.step("say", text)
 
     def shell(self, command, output, exit_code=0):
-        return self.step("shell", output, command=command, exit_code=exit_code) if self.has("tools") else self
+        return (
+            self.step("shell", output, command=command, exit_code=exit_code)
+            if self.has("tools")
+            else self
+        )
 
     def edit(self, path, old, new):
-        return self.step("edit", "Updated.", path=f"{self.cwd}/{path}", old=old, new=new) if self.has("tools") else self
+        return (
+            self.step("edit", "Updated.", path=f"{self.cwd}/{path}", old=old, new=new)
+            if self.has("tools")
+            else self
+        )
 
     def compact(self, summary):
         return self.step("compact", summary)

@@ -13,18 +13,30 @@ class CodexSession(JsonLinesSession):
     variable = "CODEX_HOME"
     folder = ".codex"
 
-    def __init__(self, home, *arguments, paginated=True, header=None, first_ordinal=0, suffix="", **options):
+    def __init__(
+        self, home, *arguments, paginated=True, header=None, first_ordinal=0, suffix="", **options
+    ):
         super().__init__(home, *arguments, **options)
         self.paginated, self.ordinal, self.replies = paginated, first_ordinal, 0
         self.rollout = suffix or self.native_id
-        name = f"rollout-{self.now:%Y-%m-%dT%H-%M-%S}-{self.native_id}{'_' * bool(suffix)}{suffix}.jsonl"
+        name = (
+            f"rollout-{self.now:%Y-%m-%dT%H-%M-%S}-{self.native_id}{'_' * bool(suffix)}"
+            f"{suffix}.jsonl"
+        )
         self.path = home / self.folder / f"sessions/{self.now:%Y/%m/%d}" / name
-        meta = {"id": self.native_id, "timestamp": self.tick(), "cwd": self.cwd, "git": {"branch": "main"}}
+        meta = {
+            "id": self.native_id,
+            "timestamp": self.tick(),
+            "cwd": self.cwd,
+            "git": {"branch": "main"},
+        }
         self.add("session_meta", meta | (header or {}))
 
     def add(self, kind, payload, **fields):
         numbered = {"ordinal": self.ordinal} if self.paginated else {}
-        self.records.append({"timestamp": self.tick(), **numbered, "type": kind, "payload": payload, **fields})
+        self.records.append(
+            {"timestamp": self.tick(), **numbered, "type": kind, "payload": payload, **fields}
+        )
         self.ordinal += 1
         return self
 
@@ -39,7 +51,10 @@ class CodexSession(JsonLinesSession):
 
     def message(self, role, *texts, **payload):
         return self.item(
-            "message", role=role, content=[{"type": "input_text", "text": text} for text in texts], **payload
+            "message",
+            role=role,
+            content=[{"type": "input_text", "text": text} for text in texts],
+            **payload,
         )
 
     def prompt(self, text):
@@ -54,7 +69,11 @@ class CodexSession(JsonLinesSession):
         return self.message("user", f"<user_instructions>{text}</user_instructions>")
 
     def think(self, text):
-        return self.item("reasoning", summary=[{"type": "summary_text", "text": text}], encrypted_content="gAAAAA")
+        return self.item(
+            "reasoning",
+            summary=[{"type": "summary_text", "text": text}],
+            encrypted_content="gAAAAA",
+        )
 
     def say(self, text):
         self.event("agent_message", message=text).message("assistant", text)
@@ -80,14 +99,22 @@ class CodexSession(JsonLinesSession):
     def ran(self, item_id, command, output, exit_code=0, **item):
         argv = ["/bin/bash", "-lc", command]
         return self.shown(
-            "CommandExecution", id=item_id, command=argv, aggregated_output=output, exit_code=exit_code, **item
+            "CommandExecution",
+            id=item_id,
+            command=argv,
+            aggregated_output=output,
+            exit_code=exit_code,
+            **item,
         )
 
     def shell(self, command, output, exit_code=0):
         call_id = self.call("exec_command", {"cmd": command})
         if self.paginated:
             self.ran(call_id, command, output, exit_code)
-        return self.output(call_id, f"Wall time: 0.1 seconds\nProcess exited with code {exit_code}\nOutput:\n{output}")
+        return self.output(
+            call_id,
+            f"Wall time: 0.1 seconds\nProcess exited with code {exit_code}\nOutput:\n{output}",
+        )
 
     def edit(self, path, old, new):
         patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"
@@ -95,7 +122,10 @@ class CodexSession(JsonLinesSession):
 
     def compact(self, summary):
         message = f"Another language model started to solve this problem.\n{summary}"
-        return self.add("compacted", {"message": message, "replacement_history": [{"text": "replacement history"}]})
+        return self.add(
+            "compacted",
+            {"message": message, "replacement_history": [{"text": "replacement history"}]},
+        )
 
     def mark(self):
         """This point, as another file's `history_base`."""
@@ -108,7 +138,12 @@ class CodexSession(JsonLinesSession):
     def _continued(self, base, header, **options):
         first = base["end_ordinal_exclusive"]
         return CodexSession(
-            self.home, self.cwd, self.now, header={"history_base": base, **header}, first_ordinal=first, **options
+            self.home,
+            self.cwd,
+            self.now,
+            header={"history_base": base, **header},
+            first_ordinal=first,
+            **options,
         )
 
     def revert(self, base):
@@ -119,12 +154,18 @@ class CodexSession(JsonLinesSession):
         if self.paginated:
             return self._continued(self.mark(), header)
         child = CodexSession(self.home, self.cwd, self.now, paginated=False, header=header)
-        child.records += [record | {"timestamp": child.tick()} for record in copy.deepcopy(self.records)]
+        child.records += [
+            record | {"timestamp": child.tick()} for record in copy.deepcopy(self.records)
+        ]
         child.replies = self.replies
         return child
 
     def subagent(self, task):
-        source = {"subagent": {"thread_spawn": {"parent_thread_id": self.native_id, "agent_role": "explorer"}}}
+        source = {
+            "subagent": {
+                "thread_spawn": {"parent_thread_id": self.native_id, "agent_role": "explorer"}
+            }
+        }
         header = {"session_id": self.native_id, "source": source}
         return CodexSession(self.home, self.cwd, self.now, header=header).prompt(task)
 

@@ -12,8 +12,15 @@ class ContinueSession(Story):
         return self.home / ".continue/sessions" / f"{self.native_id}.json"
 
     def save(self):
-        about = {"sessionId": self.native_id, "title": "Untitled Session", "workspaceDirectory": f"file://{self.cwd}"}
-        write(self.path, about | {"history": [item for step in self.steps for item in self.items(step)]})
+        about = {
+            "sessionId": self.native_id,
+            "title": "Untitled Session",
+            "workspaceDirectory": f"file://{self.cwd}",
+        }
+        write(
+            self.path,
+            about | {"history": [item for step in self.steps for item in self.items(step)]},
+        )
         index = self.path.with_name("sessions.json")
         others = (
             [one for one in json.loads(index.read_text()) if one["sessionId"] != self.native_id]
@@ -24,7 +31,10 @@ class ContinueSession(Story):
         return self
 
     def items(self, step):
-        message = {"role": {"prompt": "user", "think": "thinking"}.get(step.kind, "assistant"), "content": step.text}
+        message = {
+            "role": {"prompt": "user", "think": "thinking"}.get(step.kind, "assistant"),
+            "content": step.text,
+        }
         if step.kind == "say":
             message["usage"] = {
                 "promptTokens": 210,
@@ -32,7 +42,12 @@ class ContinueSession(Story):
                 "promptTokensDetails": {"cachedTokens": 200},
             }
         if step.kind not in ("shell", "edit"):
-            return [{"message": message, "conversationSummary": step.text if step.kind == "compact" else None}]
+            return [
+                {
+                    "message": message,
+                    "conversationSummary": step.text if step.kind == "compact" else None,
+                }
+            ]
         if step.kind == "shell":
             name, arguments, failed = "Bash", {"command": step.command}, step.exit_code
         else:
@@ -41,7 +56,11 @@ class ContinueSession(Story):
                 {"file_path": step.path, "old_string": step.old, "new_string": step.new},
                 0,
             )
-        text = f"Error executing tool Bash: Error (exit code {failed}): {step.text}" if failed else step.text
+        text = (
+            f"Error executing tool Bash: Error (exit code {failed}): {step.text}"
+            if failed
+            else step.text
+        )
         call = {"id": step.id, "function": {"name": name, "arguments": json.dumps(arguments)}}
         state = {"toolCallId": step.id, "toolCall": call, "status": "errored" if failed else "done"}
         return [

@@ -36,18 +36,31 @@ class CopilotEvents(Story):
                 reply = {"content": step.text, "model": "pomologist", "outputTokens": 7}
                 return [("session.usage_record", {"usage": USAGE}), ("assistant.message", reply)]
             case "compact":
-                return [("session.compaction_complete", {"success": True, "summaryContent": step.text})]
+                return [
+                    ("session.compaction_complete", {"success": True, "summaryContent": step.text})
+                ]
             case "raw":
                 return [(step.type, step.data)]
             case "shell":
-                name, given, ended = "bash", {"command": step.command}, {"shellExecution": {"exitCode": step.exit_code}}
+                name, given, ended = (
+                    "bash",
+                    {"command": step.command},
+                    {"shellExecution": {"exitCode": step.exit_code}},
+                )
             case _:
-                name, given, ended = "edit", {"path": step.path, "old_str": step.old, "new_str": step.new}, {}
+                name, given, ended = (
+                    "edit",
+                    {"path": step.path, "old_str": step.old, "new_str": step.new},
+                    {},
+                )
         call = {"toolCallId": step.id, "arguments": given}
         return [
             ("assistant.message", {"content": "", "toolRequests": [call | {"name": name}]}),
             ("tool.execution_start", call | {"toolName": name}),
-            ("tool.execution_complete", {"toolCallId": step.id, "result": {"content": step.text}} | ended),
+            (
+                "tool.execution_complete",
+                {"toolCallId": step.id, "result": {"content": step.text}} | ended,
+            ),
         ]
 
     def events(self, steps, **marks):
@@ -63,9 +76,16 @@ class CopilotEvents(Story):
         start = {"sessionId": self.native_id, "context": {"cwd": self.cwd, "branch": "main"}}
         lines = [{"type": "session.start", "data": start}, *self.events(self.steps)]
         for child in self.children:
-            call = {"toolCallId": child.call_id, "toolName": "task", "arguments": {"prompt": child.steps[0].text}}
+            call = {
+                "toolCallId": child.call_id,
+                "toolName": "task",
+                "arguments": {"prompt": child.steps[0].text},
+            }
             started = {"toolCallId": child.call_id, "agentName": "explore"}
-            lines += [{"type": "tool.execution_start", "data": call}, {"type": "subagent.started", "data": started}]
+            lines += [
+                {"type": "tool.execution_start", "data": call},
+                {"type": "subagent.started", "data": started},
+            ]
             lines += self.events(child.steps[1:], parentToolCallId=child.call_id)
         write(self.path, json_lines(lines))
         return self
@@ -78,7 +98,10 @@ class CopilotChat(Story):
 
     @property
     def path(self):
-        return self.home / f".config/Code/User/workspaceStorage/0f/chatSessions/{self.native_id}.{self.ending}"
+        return (
+            self.home
+            / f".config/Code/User/workspaceStorage/0f/chatSessions/{self.native_id}.{self.ending}"
+        )
 
     def requests(self):
         requests = []
@@ -101,12 +124,22 @@ class CopilotChat(Story):
         invocation = {"kind": "toolInvocationSerialized", "toolCallId": step.id, "isComplete": True}
         if step.kind == "shell":
             name, given = "run_in_terminal", {"command": step.command}
-            state = {"commandLine": {"original": step.command}, "terminalCommandState": {"exitCode": step.exit_code}}
-            shown += [invocation | {"toolId": name}, invocation | {"toolId": name, "toolSpecificData": state}]
+            state = {
+                "commandLine": {"original": step.command},
+                "terminalCommandState": {"exitCode": step.exit_code},
+            }
+            shown += [
+                invocation | {"toolId": name},
+                invocation | {"toolId": name, "toolSpecificData": state},
+            ]
         else:
             name = "replace_string_in_file"
             given = {"filePath": step.path, "oldString": step.old, "newString": step.new}
-            group = {"kind": "textEditGroup", "uri": {"path": step.path}, "edits": [[{"text": step.new}]]}
+            group = {
+                "kind": "textEditGroup",
+                "uri": {"path": step.path},
+                "edits": [[{"text": step.new}]],
+            }
             shown += [invocation | {"toolId": "copilot_replaceString"}, {"value": "\n```\n"}, group]
         call = {"id": f"real-{step.id}", "name": name, "arguments": json.dumps(given)}
         metadata["toolCallRounds"].append({"toolCalls": [call]})
@@ -115,7 +148,12 @@ class CopilotChat(Story):
         }
 
     def document(self, requests):
-        return {"version": 3, "sessionId": self.native_id, "requests": requests, "inputState": {"inputText": "draft"}}
+        return {
+            "version": 3,
+            "sessionId": self.native_id,
+            "requests": requests,
+            "inputState": {"inputText": "draft"},
+        }
 
     def encoded(self):
         return self.document(self.requests())
@@ -133,7 +171,11 @@ class CopilotChatLog(CopilotChat):
         patches = [{"kind": 0, "v": self.document([])}]
         for at, request in enumerate(self.requests()):
             patches += [
-                {"kind": 2, "k": ["requests"], "v": [request | {"response": [{"value": "Work"}], "result": None}]},
+                {
+                    "kind": 2,
+                    "k": ["requests"],
+                    "v": [request | {"response": [{"value": "Work"}], "result": None}],
+                },
                 {"kind": 2, "k": ["requests", at, "response"], "i": 0, "v": request["response"]},
                 {"kind": 1, "k": ["requests", at, "result"], "v": request["result"]},
             ]

@@ -11,20 +11,32 @@ EDITOR_SCHEMA = (
     "CREATE TABLE cursorDiskKV (key TEXT UNIQUE ON CONFLICT REPLACE, value BLOB)"
 )
 HEADERS_SCHEMA = (
-    "CREATE TABLE composerHeaders (composerId TEXT PRIMARY KEY, workspaceId, lastUpdatedAt, isSubagent, value)"
+    "CREATE TABLE composerHeaders (composerId TEXT PRIMARY KEY, workspaceId, lastUpdatedAt,"
+    " isSubagent, value)"
 )
 
 
 def write_editor(path, values=None, items=None, headers=None):
     items = {"cursorAuth/accessToken": LOGIN_TOKEN, **(items or {})}
     tables = {"ItemTable": items, "cursorDiskKV": values or {}}
-    rows = {table: [{"key": key, "value": value} for key, value in pairs.items()] for table, pairs in tables.items()}
-    write_rows(path, f"{EDITOR_SCHEMA};{HEADERS_SCHEMA if headers else ''}", **rows, composerHeaders=headers or [])
+    rows = {
+        table: [{"key": key, "value": value} for key, value in pairs.items()]
+        for table, pairs in tables.items()
+    }
+    write_rows(
+        path,
+        f"{EDITOR_SCHEMA};{HEADERS_SCHEMA if headers else ''}",
+        **rows,
+        composerHeaders=headers or [],
+    )
 
 
 def tool_bubble(call_id, name, params, result, **more):
     tool = {"toolCallId": call_id, "name": name, "status": "completed", "rawArgs": "", **more}
-    return {"type": 2, "toolFormerData": tool | {"params": json.dumps(params), "result": json.dumps(result)}}
+    return {
+        "type": 2,
+        "toolFormerData": tool | {"params": json.dumps(params), "result": json.dumps(result)},
+    }
 
 
 def call_of(step):
@@ -34,7 +46,11 @@ def call_of(step):
 
 
 def as_sent(step):
-    return f"<user_query>\n{step.text}\n</user_query>" if step.kind == "prompt" else f"<rules>{step.text}</rules>"
+    return (
+        f"<user_query>\n{step.text}\n</user_query>"
+        if step.kind == "prompt"
+        else f"<rules>{step.text}</rules>"
+    )
 
 
 class CursorComposer(Story):
@@ -48,7 +64,9 @@ class CursorComposer(Story):
     def save(self):
         values = {}
         for step in self.steps:
-            values[f"bubbleId:{self.native_id}:{step.id}"] = self.bubble(step, values) | {"createdAt": step.iso}
+            values[f"bubbleId:{self.native_id}:{step.id}"] = self.bubble(step, values) | {
+                "createdAt": step.iso
+            }
         values[f"composerData:{self.native_id}"] = {
             "name": "",
             "createdAt": int(self.start.timestamp() * 1000),
@@ -64,16 +82,27 @@ class CursorComposer(Story):
 
     def bubble(self, step, values):
         if step.kind == "shell":
-            result = {"output": step.text} | ({"exitCode": step.exit_code} if step.exit_code else {})
+            result = {"output": step.text} | (
+                {"exitCode": step.exit_code} if step.exit_code else {}
+            )
             outcome = {"status": "error" if step.exit_code else "success"}
             return tool_bubble(
-                step.id, "run_terminal_command_v2", {"command": step.command}, result, additionalData=outcome
+                step.id,
+                "run_terminal_command_v2",
+                {"command": step.command},
+                result,
+                additionalData=outcome,
             )
         if step.kind == "edit":
-            before, after = (f"composer.content.{sha256(text.encode()).hexdigest()}" for text in (step.old, step.new))
+            before, after = (
+                f"composer.content.{sha256(text.encode()).hexdigest()}"
+                for text in (step.old, step.new)
+            )
             values |= {before: step.old, after: step.new}
             result = {"beforeContentId": before, "afterContentId": after}
-            return tool_bubble(step.id, "edit_file_v2", {"relativeWorkspacePath": step.path}, result)
+            return tool_bubble(
+                step.id, "edit_file_v2", {"relativeWorkspacePath": step.path}, result
+            )
         return {
             "prompt": {"type": 1, "text": step.text},
             "think": {"type": 2, "thinking": {"text": step.text}},
@@ -89,7 +118,13 @@ class CursorCli(Story):
 
     @property
     def path(self):
-        return self.home / ".cursor/chats" / md5(self.cwd.encode()).hexdigest() / self.native_id / "store.db"
+        return (
+            self.home
+            / ".cursor/chats"
+            / md5(self.cwd.encode()).hexdigest()
+            / self.native_id
+            / "store.db"
+        )
 
     def save(self):
         blobs, live, archives = {}, [], []
@@ -107,7 +142,8 @@ class CursorCli(Story):
         known = self.__dict__.setdefault("saved", set())
         write_rows(
             self.path,
-            "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT); CREATE TABLE blobs (id TEXT PRIMARY KEY, data BLOB)",
+            "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT);"
+            " CREATE TABLE blobs (id TEXT PRIMARY KEY, data BLOB)",
             meta=[{"key": "0", "value": json.dumps(meta).encode().hex()}],
             blobs=[{"id": name, "data": data} for name, data in blobs.items() if name not in known],
         )
@@ -119,13 +155,21 @@ class CursorCli(Story):
         if step.kind in ("prompt", "inject"):
             return [{"role": "user", "content": as_sent(step)}]
         if step.kind == "compact":
-            return [{"role": "user", "content": step.text, "providerOptions": {"cursor": {"isSummary": True}}}]
+            return [
+                {
+                    "role": "user",
+                    "content": step.text,
+                    "providerOptions": {"cursor": {"isSummary": True}},
+                }
+            ]
         if step.kind in ("think", "say"):
             kind = "text" if step.kind == "say" else "reasoning"
             return [{"role": "assistant", "content": [{"type": kind, "text": step.text}]}]
         name, arguments = call_of(step)
         call = {"toolCallId": step.id, "toolName": name}
-        result = f"Exit code: {step.exit_code}\n\n{step.text}" if step.kind == "shell" else step.text
+        result = (
+            f"Exit code: {step.exit_code}\n\n{step.text}" if step.kind == "shell" else step.text
+        )
         return [
             {"role": "assistant", "content": [{"type": "tool-call", **call, "args": arguments}]},
             {"role": "tool", "content": [{"type": "tool-result", **call, "result": result}]},
@@ -139,11 +183,20 @@ class CursorTranscript(Story):
 
     @property
     def transcripts(self):
-        return self.home / ".cursor/projects" / re.sub(r"\W+", "-", self.cwd).strip("-") / "agent-transcripts"
+        return (
+            self.home
+            / ".cursor/projects"
+            / re.sub(r"\W+", "-", self.cwd).strip("-")
+            / "agent-transcripts"
+        )
 
     @property
     def path(self):
-        folder = self.parent.path.parent / "subagents" if self.parent else self.transcripts / self.native_id
+        folder = (
+            self.parent.path.parent / "subagents"
+            if self.parent
+            else self.transcripts / self.native_id
+        )
         return folder / f"{self.native_id}.jsonl"
 
     def save(self):
@@ -152,7 +205,9 @@ class CursorTranscript(Story):
 
     def line(self, step):
         if step.kind in ("prompt", "inject"):
-            text = f"<timestamp>Monday, Mar 2, 2026, 2:30 PM (UTC+5:30)</timestamp>\n{as_sent(step)}"
+            text = (
+                f"<timestamp>Monday, Mar 2, 2026, 2:30 PM (UTC+5:30)</timestamp>\n{as_sent(step)}"
+            )
             return {"role": "user", "message": {"content": [{"type": "text", "text": text}]}}
         if step.kind == "say":
             return {
@@ -160,7 +215,10 @@ class CursorTranscript(Story):
                 "message": {"content": [{"type": "text", "text": f"{step.text}\n\n[REDACTED]"}]},
             }
         name, arguments = call_of(step)
-        return {"role": "assistant", "message": {"content": [{"type": "tool_use", "name": name, "input": arguments}]}}
+        return {
+            "role": "assistant",
+            "message": {"content": [{"type": "tool_use", "name": name, "input": arguments}]},
+        }
 
 
 class CursorTextTranscript(CursorTranscript):

@@ -17,7 +17,9 @@ class DshSession(Story):
 
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
-        self.header = {"parentSession": self.parent.native_id, "origin": "subagent"} if self.parent else {}
+        self.header = (
+            {"parentSession": self.parent.native_id, "origin": "subagent"} if self.parent else {}
+        )
 
     @property
     def path(self):
@@ -28,12 +30,19 @@ class DshSession(Story):
 
     def save(self):
         created = int(self.start.timestamp() * 1000)
-        header = {"type": "session", "version": self.version, "id": self.native_id, "createdAt": created}
+        header = {
+            "type": "session",
+            "version": self.version,
+            "id": self.native_id,
+            "createdAt": created,
+        }
         batches, seq = [[header | {"cwd": self.cwd} | self.header]], 0
         for step in self.steps:
             batches.append([])
             for kind, data, *fields in self.events(step):
-                batches[-1].append({"type": kind, "seq": seq, "time": step.ms, "data": data} | dict(*fields))
+                batches[-1].append(
+                    {"type": kind, "seq": seq, "time": step.ms, "data": data} | dict(*fields)
+                )
                 seq += 1
         pack = zstandard.compress if self.ending.endswith("zstd") else bytes
         write(self.path, b"".join(pack(json_lines(batch)) for batch in batches))
@@ -41,10 +50,20 @@ class DshSession(Story):
 
     def events(self, step):
         def user(source):
-            return {"role": "user", "id": step.id, "content": text(step.text), "source": {"kind": source}}
+            return {
+                "role": "user",
+                "id": step.id,
+                "content": text(step.text),
+                "source": {"kind": source},
+            }
 
         def reply(*blocks, **more):
-            message = {"role": "assistant", "id": step.id, "content": blocks, "source": {"model": "deep-pear"}}
+            message = {
+                "role": "assistant",
+                "id": step.id,
+                "content": blocks,
+                "source": {"model": "deep-pear"},
+            }
             return "assistant/message", {"message": message, **more}
 
         def tool(name, arguments, output, **more):
@@ -52,7 +71,9 @@ class DshSession(Story):
             yield reply({"type": "tool-call", "id": step.id, **call})
             yield "tool/call", {"callId": step.id, **call}
             outcome = {"toolCallId": step.id, "content": text(output), "isError": False}
-            message = outcome if self.version >= 4 else {"content": [{"type": "tool-result", **outcome}]}
+            message = (
+                outcome if self.version >= 4 else {"content": [{"type": "tool-result", **outcome}]}
+            )
             yield "tool/result", {"message": message | {"source": {"callId": step.id}}, **more}
 
         match step.kind:
@@ -65,7 +86,10 @@ class DshSession(Story):
             case "think":
                 yield reply({"type": "reasoning", "text": step.text})
             case "say":
-                yield reply(*text(step.text), usage={"inputTokens": 10, "cacheReadTokens": 200, "outputTokens": 7})
+                yield reply(
+                    *text(step.text),
+                    usage={"inputTokens": 10, "cacheReadTokens": 200, "outputTokens": 7},
+                )
             case "shell":
                 marker = f"[exit code: {step.exit_code}]" * bool(step.exit_code)
                 yield from tool("bash", {"command": step.command}, step.text + marker)

@@ -23,8 +23,14 @@ class ChatGptExport(Exported):
         for step in self.steps:
             role, content = {
                 "prompt": ("user", {"content_type": "text", "parts": [step.text]}),
-                "inject": ("user", {"content_type": "user_editable_context", "user_instructions": step.text}),
-                "think": ("assistant", {"content_type": "thoughts", "thoughts": [{"content": step.text}]}),
+                "inject": (
+                    "user",
+                    {"content_type": "user_editable_context", "user_instructions": step.text},
+                ),
+                "think": (
+                    "assistant",
+                    {"content_type": "thoughts", "thoughts": [{"content": step.text}]},
+                ),
                 "say": ("assistant", {"content_type": "text", "parts": [step.text]}),
             }[step.kind]
             message = {"author": {"role": role}, "create_time": step.ms / 1000, "content": content}
@@ -49,15 +55,31 @@ class ClaudeExport(Exported):
         messages = []
         for step in self.steps:
             fields = {
-                "prompt": {"sender": "human", "text": "never both", "content": [{"type": "text", "text": step.text}]},
-                "inject": {"sender": "human", "content": [], "attachments": [{"extracted_content": step.text}]},
-                "think": {"sender": "assistant", "content": [{"type": "thinking", "thinking": step.text}]},
+                "prompt": {
+                    "sender": "human",
+                    "text": "never both",
+                    "content": [{"type": "text", "text": step.text}],
+                },
+                "inject": {
+                    "sender": "human",
+                    "content": [],
+                    "attachments": [{"extracted_content": step.text}],
+                },
+                "think": {
+                    "sender": "assistant",
+                    "content": [{"type": "thinking", "thinking": step.text}],
+                },
                 "say": {"sender": "assistant", "text": step.text},
             }[step.kind]
             if step.kind == "prompt" and messages and "attachments" in messages[-1]:
                 fields["attachments"] = messages.pop()["attachments"]
             messages.append({"uuid": step.id, "created_at": step.iso, **fields})
-        return {"uuid": self.native_id, "name": "", "updated_at": self.now.isoformat(), "chat_messages": messages}
+        return {
+            "uuid": self.native_id,
+            "name": "",
+            "updated_at": self.now.isoformat(),
+            "chat_messages": messages,
+        }
 
     def document(self):
         return [self.conversation()]
@@ -73,7 +95,10 @@ class ContinuumSnapshot(Exported):
 
     def document(self):
         roles = {"prompt": "user", "inject": "context", "say": "assistant"}
-        events = [{"native_id": s.id, "role": roles[s.kind], "text": s.text, "created_at": s.iso} for s in self.steps]
+        events = [
+            {"native_id": s.id, "role": roles[s.kind], "text": s.text, "created_at": s.iso}
+            for s in self.steps
+        ]
         session = {"native_id": self.native_id, "title": "", "project": self.cwd, "events": events}
         return {"schema_version": 1, "source_id": "laptop", "sessions": [session]}
 
@@ -88,7 +113,14 @@ class OpenSessionFile(Exported):
         def add(step, role, kind, block, **fields):
             origin = "human" if kind == "prompt" else "model" if role == "assistant" else "harness"
             messages.append(
-                {"role": role, "kind": kind, "origin": origin, "timestamp": step.iso, "content": [block], **fields}
+                {
+                    "role": role,
+                    "kind": kind,
+                    "origin": origin,
+                    "timestamp": step.iso,
+                    "content": [block],
+                    **fields,
+                }
             )
 
         for step in self.steps:
@@ -100,22 +132,40 @@ class OpenSessionFile(Exported):
                     if is_shell
                     else {"path": step.path, "oldText": step.old, "newText": step.new}
                 )
-                add(step, "assistant", "reply", {"type": "tool_use", "id": step.id, "name": step.kind, "input": given})
+                add(
+                    step,
+                    "assistant",
+                    "reply",
+                    {"type": "tool_use", "id": step.id, "name": step.kind, "input": given},
+                )
                 details = {"exit_code": step.exit_code} if is_shell else {}
                 add(
                     step,
                     "tool",
                     "tool_result",
-                    {"type": "tool_result", "tool_use_id": step.id, "content": step.text, "details": details},
+                    {
+                        "type": "tool_result",
+                        "tool_use_id": step.id,
+                        "content": step.text,
+                        "details": details,
+                    },
                 )
             elif step.kind in ("think", "say"):
                 usage = {"input_tokens": 10, "cache_read_tokens": 200, "output_tokens": 7}
-                add(step, "assistant", "reply", text, **({"usage": usage} if step.kind == "say" else {}))
+                add(
+                    step,
+                    "assistant",
+                    "reply",
+                    text,
+                    **({"usage": usage} if step.kind == "say" else {}),
+                )
             else:
                 add(
                     step,
                     "user",
-                    {"inject": "injected_context", "compact": "compaction_summary"}.get(step.kind, "prompt"),
+                    {"inject": "injected_context", "compact": "compaction_summary"}.get(
+                        step.kind, "prompt"
+                    ),
                     text,
                 )
         return {

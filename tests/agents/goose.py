@@ -1,11 +1,14 @@
 from agents.base import Story, json_lines, write, write_rows
 
 SCHEMA = """
-CREATE TABLE sessions (id PRIMARY KEY, name, description, user_set_name, session_type, working_dir, created_at,
+CREATE TABLE sessions (id PRIMARY KEY, name, description, user_set_name, session_type, \
+working_dir, created_at,
     updated_at, accumulated_input_tokens, accumulated_output_tokens, parent_session_id);
-CREATE TABLE messages (id INTEGER PRIMARY KEY, message_id, session_id, role, content_json, created_timestamp,
+CREATE TABLE messages (id INTEGER PRIMARY KEY, message_id, session_id, role, content_json, \
+created_timestamp,
     metadata_json);
-CREATE TABLE usage_ledger (id PRIMARY KEY, session_id, model, input_tokens, output_tokens, cache_read_tokens)"""
+CREATE TABLE usage_ledger (id PRIMARY KEY, session_id, model, input_tokens, output_tokens, \
+cache_read_tokens)"""
 USAGE = {"inputTokens": 210, "cacheReadTokens": 200, "outputTokens": 7, "totalTokens": 217}
 HIDDEN = {"userVisible": False, "agentVisible": True}
 
@@ -24,26 +27,55 @@ class GooseStory(Story):
             case "think":
                 return [("assistant", {"type": "thinking", "thinking": step.text}, None)]
             case "say":
-                return [("assistant", text, {"usage": USAGE, "inference": {"requestedModel": "pomologist"}})]
+                return [
+                    (
+                        "assistant",
+                        text,
+                        {"usage": USAGE, "inference": {"requestedModel": "pomologist"}},
+                    )
+                ]
             case "compact":
-                last = [one.text for one in self.steps[: self.steps.index(step)] if one.kind == "prompt"][-1]
+                last = [
+                    one.text for one in self.steps[: self.steps.index(step)] if one.kind == "prompt"
+                ][-1]
                 note, again = text | {"text": "Carry on from the summary."}, text | {"text": last}
-                return [("user", text, HIDDEN), ("assistant", note, HIDDEN), ("user", again, HIDDEN)]
+                return [
+                    ("user", text, HIDDEN),
+                    ("assistant", note, HIDDEN),
+                    ("user", again, HIDDEN),
+                ]
             case "raw":
                 return [(step.role, step.block, None)]
             case "shell":
                 call = {"name": "shell", "arguments": {"command": step.command}}
                 value = {"content": [text], "structuredContent": {"exit_code": step.exit_code}}
             case _:
-                call = {"name": "edit", "arguments": {"path": step.path, "before": step.old, "after": step.new}}
+                call = {
+                    "name": "edit",
+                    "arguments": {"path": step.path, "before": step.old, "after": step.new},
+                }
                 value = {"content": [text]}
-        request = {"type": "toolRequest", "id": step.id, "toolCall": {"status": "success", "value": call}}
-        response = {"type": "toolResponse", "id": step.id, "toolResult": {"status": "success", "value": value}}
+        request = {
+            "type": "toolRequest",
+            "id": step.id,
+            "toolCall": {"status": "success", "value": call},
+        }
+        response = {
+            "type": "toolResponse",
+            "id": step.id,
+            "toolResult": {"status": "success", "value": value},
+        }
         return [("assistant", request, None), ("user", response, None)]
 
     def messages(self):
         return [
-            {"id": f"{step.id}-{at}", "role": role, "created": step.ms // 1000, "content": [block], "metadata": about}
+            {
+                "id": f"{step.id}-{at}",
+                "role": role,
+                "created": step.ms // 1000,
+                "content": [block],
+                "metadata": about,
+            }
             for step in self.steps
             for at, (role, block, about) in enumerate(self.rendered(step))
         ]
@@ -58,7 +90,10 @@ class GooseTables(GooseStory):
 
     def save(self, ledger=(), **columns):
         session = {"id": self.native_id, "name": "New Chat", "working_dir": self.cwd}
-        session |= {"created_at": f"{self.start:%Y-%m-%d %H:%M:%S}", "updated_at": f"{self.now:%Y-%m-%d %H:%M:%S}"}
+        session |= {
+            "created_at": f"{self.start:%Y-%m-%d %H:%M:%S}",
+            "updated_at": f"{self.now:%Y-%m-%d %H:%M:%S}",
+        }
         if self.parent:
             session |= {"session_type": "sub_agent", "parent_session_id": self.parent.native_id}
         names = ("message_id", "role", "created_timestamp", "content_json", "metadata_json")
@@ -66,7 +101,9 @@ class GooseTables(GooseStory):
             dict(zip(names, message.values(), strict=True), id=number, session_id=self.native_id)
             for number, message in enumerate(self.messages(), int(self.native_id[:8], 16) * 1000)
         ]
-        write_rows(self.path, SCHEMA, sessions=[session | columns], messages=rows, usage_ledger=ledger)
+        write_rows(
+            self.path, SCHEMA, sessions=[session | columns], messages=rows, usage_ledger=ledger
+        )
         return self
 
 
@@ -78,7 +115,11 @@ class GooseLines(GooseStory):
         return self.home / f".local/share/goose/sessions/{self.native_id}.jsonl"
 
     def save(self, description=""):
-        about = {"description": description, "working_dir": self.cwd, "message_count": len(self.messages())}
+        about = {
+            "description": description,
+            "working_dir": self.cwd,
+            "message_count": len(self.messages()),
+        }
         write(self.path, json_lines([about, *self.messages()]))
         return self
 

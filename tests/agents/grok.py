@@ -11,13 +11,21 @@ def text(words):
 
 
 def summary_row(words):
-    return {"type": "user", "content": [text(CONTINUED + words)], "synthetic_reason": "compaction_meta"}
+    return {
+        "type": "user",
+        "content": [text(CONTINUED + words)],
+        "synthetic_reason": "compaction_meta",
+    }
 
 
 def tool_of(step):
     if step.kind == "shell":
         return "run_terminal_command", {"command": step.command}
-    return "search_replace", {"file_path": step.path, "old_string": step.old, "new_string": step.new}
+    return "search_replace", {
+        "file_path": step.path,
+        "old_string": step.old,
+        "new_string": step.new,
+    }
 
 
 class GrokSession(Story):
@@ -45,36 +53,71 @@ class GrokSession(Story):
         return child
 
     def save(self):
-        about = {"info": {"id": self.native_id, "cwd": self.cwd}, "session_summary": "", "head_branch": "main"}
-        write(self.path.with_name("summary.json"), about | {"created_at": self.start.isoformat()} | self.summary)
+        about = {
+            "info": {"id": self.native_id, "cwd": self.cwd},
+            "session_summary": "",
+            "head_branch": "main",
+        }
+        write(
+            self.path.with_name("summary.json"),
+            about | {"created_at": self.start.isoformat()} | self.summary,
+        )
         write(self.path, json_lines(record for step in self.steps for record in self.records(step)))
         return self
 
     def records(self, step):
         meta = {"eventId": f"{step.author}-2", "agentTimestampMs": step.ms}
         for kind, fields in self.updates(step):
-            params = {"sessionId": self.native_id, "update": {"sessionUpdate": kind, **fields}, "_meta": meta}
+            params = {
+                "sessionId": self.native_id,
+                "update": {"sessionUpdate": kind, **fields},
+                "_meta": meta,
+            }
             yield {"timestamp": step.ms // 1000, "method": "session/update", "params": params}
 
     def updates(self, step):
         match step.kind:
             case "prompt":
-                yield "user_message_chunk", {"content": text(step.text), "_meta": {"modelId": "grok-pear"}}
+                yield (
+                    "user_message_chunk",
+                    {"content": text(step.text), "_meta": {"modelId": "grok-pear"}},
+                )
             case "inject":
-                yield "user_message_chunk", {"content": text(step.text), "_meta": {"hostTurn": True}}
+                yield (
+                    "user_message_chunk",
+                    {"content": text(step.text), "_meta": {"hostTurn": True}},
+                )
             case "think":
                 yield "agent_thought_chunk", {"content": text(step.text)}
             case "say":
-                yield from (("agent_message_chunk", {"content": text(part)}) for part in (step.text[:4], step.text[4:]))
-                yield "turn_completed", {"usage": {"inputTokens": 210, "cachedReadTokens": 200, "outputTokens": 7}}
+                yield from (
+                    ("agent_message_chunk", {"content": text(part)})
+                    for part in (step.text[:4], step.text[4:])
+                )
+                yield (
+                    "turn_completed",
+                    {"usage": {"inputTokens": 210, "cachedReadTokens": 200, "outputTokens": 7}},
+                )
             case "shell" | "edit":
                 name, arguments = tool_of(step)
                 yield "tool_call", {"toolCallId": step.id, "title": name, "rawInput": arguments}
                 yield "tool_call_update", {"toolCallId": step.id, "title": "Working on it"}
                 if step.kind == "shell":
-                    done = {"content": [{"content": text(step.text)}], "rawOutput": {"exit_code": step.exit_code}}
+                    done = {
+                        "content": [{"content": text(step.text)}],
+                        "rawOutput": {"exit_code": step.exit_code},
+                    }
                 else:
-                    done = {"content": [{"type": "diff", "path": step.path, "oldText": step.old, "newText": step.new}]}
+                    done = {
+                        "content": [
+                            {
+                                "type": "diff",
+                                "path": step.path,
+                                "oldText": step.old,
+                                "newText": step.new,
+                            }
+                        ]
+                    }
                 yield "tool_call_update", {"toolCallId": step.id, "status": "completed", **done}
             case "compact":
                 name = f"compaction_checkpoints/{step.id}.json"
@@ -100,7 +143,10 @@ class GrokChatSession(GrokSession):
             case "inject":
                 yield {"type": "user", "content": [text(f"<user_info>{step.text}</user_info>")]}
             case "think":
-                yield {"type": "reasoning", "summary": [{"type": "summary_text", "text": step.text}]}
+                yield {
+                    "type": "reasoning",
+                    "summary": [{"type": "summary_text", "text": step.text}],
+                }
             case "say":
                 yield {"type": "assistant", "content": step.text, "model_id": "grok-pear"}
             case "shell" | "edit":
@@ -108,7 +154,11 @@ class GrokChatSession(GrokSession):
                 call = {"id": step.id, "name": name, "arguments": json.dumps(arguments)}
                 yield {"type": "assistant", "content": "", "tool_calls": [call]}
                 status = f"exit: {step.exit_code}\n" if step.kind == "shell" else ""
-                yield {"type": "tool_result", "tool_call_id": step.id, "content": status + step.text}
+                yield {
+                    "type": "tool_result",
+                    "tool_call_id": step.id,
+                    "content": status + step.text,
+                }
             case "compact":
                 yield summary_row(step.text)
 

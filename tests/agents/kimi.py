@@ -26,7 +26,10 @@ class KimiCodeSession(KimiStory):
     @property
     def path(self):
         session, agent = (self.parent or self).native_id, "agent-0" if self.parent else "main"
-        return self.home / f".kimi-code/sessions/wd_orchard_0123456789ab/{session}/agents/{agent}/wire.jsonl"
+        return (
+            self.home
+            / f".kimi-code/sessions/wd_orchard_0123456789ab/{session}/agents/{agent}/wire.jsonl"
+        )
 
     def record(self, kind, **fields):
         return self.step("record", record=(kind, fields))
@@ -36,8 +39,17 @@ class KimiCodeSession(KimiStory):
         if not self.parent:
             state = {"version": 2, "cwd": self.cwd, "createdAt": created, "title": "New Session"}
             write(self.path.parents[2] / "state.json", state | self.state)
-        records = [{"type": kind, "time": step.ms, **more} for step in self.steps for kind, more in self.records(step)]
-        write(self.path, json_lines([{"type": "metadata", "protocol_version": "1.5", "created_at": created}, *records]))
+        records = [
+            {"type": kind, "time": step.ms, **more}
+            for step in self.steps
+            for kind, more in self.records(step)
+        ]
+        write(
+            self.path,
+            json_lines(
+                [{"type": "metadata", "protocol_version": "1.5", "created_at": created}, *records]
+            ),
+        )
         return self
 
     def records(self, step):
@@ -52,21 +64,34 @@ class KimiCodeSession(KimiStory):
         match step.kind:
             case "prompt":
                 yield "turn.prompt", {"input": [text(step.text)]}
-                yield user(kind="system_trigger", name="subagent") if self.parent else user(kind="user")
+                yield (
+                    user(kind="system_trigger", name="subagent")
+                    if self.parent
+                    else user(kind="user")
+                )
             case "inject":
                 yield user(kind="injection")
             case "think":
                 yield event("content.part", part={"type": "think", "think": step.text})
             case "say":
-                usage = {"inputOther": 10, "inputCacheRead": 200, "inputCacheCreation": 0, "output": 7}
+                usage = {
+                    "inputOther": 10,
+                    "inputCacheRead": 200,
+                    "inputCacheCreation": 0,
+                    "output": 7,
+                }
                 yield "usage.record", {"usage": usage}
                 yield event("content.part", part=text(step.text))
                 yield event("step.end", usage=usage)
             case "shell":
                 status = f"Command failed with exit code: {step.exit_code}." * bool(step.exit_code)
-                yield event("tool.call", toolCallId=step.id, name="Bash", args={"command": step.command})
                 yield event(
-                    "tool.result", toolCallId=step.id, result={"output": step.text + status, "isError": bool(status)}
+                    "tool.call", toolCallId=step.id, name="Bash", args={"command": step.command}
+                )
+                yield event(
+                    "tool.result",
+                    toolCallId=step.id,
+                    result={"output": step.text + status, "isError": bool(status)},
                 )
             case "edit":
                 arguments = {"path": step.path, "old_string": step.old, "new_string": step.new}
@@ -83,7 +108,12 @@ class KimiCliSession(KimiStory):
 
     @property
     def path(self):
-        session = self.home / ".kimi/sessions" / md5(self.cwd.encode()).hexdigest() / (self.parent or self).native_id
+        session = (
+            self.home
+            / ".kimi/sessions"
+            / md5(self.cwd.encode()).hexdigest()
+            / (self.parent or self).native_id
+        )
         return session / ("subagents/agent-0" if self.parent else "") / "context.jsonl"
 
     def rewind(self, kept):
@@ -94,13 +124,22 @@ class KimiCliSession(KimiStory):
         for step in self.steps:
             if step.kind == "compact":
                 notice = text("<system>Previous context has been compacted. It was:</system>")
-                files.append([{"role": "user", "content": [notice, text(step.text)]}, *files[-1][-2:]])
+                files.append(
+                    [{"role": "user", "content": [notice, text(step.text)]}, *files[-1][-2:]]
+                )
             elif step.kind == "rewind":
                 files.append(files[-1][: step.kept])
             files[-1] += self.messages(step)
-            wire += [{"timestamp": step.ms / 1000, "message": {"type": k, "payload": v}} for k, v in self.wire(step)]
+            wire += [
+                {"timestamp": step.ms / 1000, "message": {"type": k, "payload": v}}
+                for k, v in self.wire(step)
+            ]
         for number, messages in enumerate(files, 1):
-            path = self.path if number == len(files) else self.path.with_name(f"context_{number}.jsonl")
+            path = (
+                self.path
+                if number == len(files)
+                else self.path.with_name(f"context_{number}.jsonl")
+            )
             write(path, json_lines([{"role": "_checkpoint", "id": 0}, *messages]))
         write(self.path.with_name("wire.jsonl"), json_lines(wire))
         write(self.home / ".kimi/kimi.json", {"work_dirs": [{"path": self.cwd, "kaos": "local"}]})
@@ -124,22 +163,33 @@ class KimiCliSession(KimiStory):
             case "think":
                 yield {"role": "assistant", "content": [{"type": "think", "think": step.text}]}
             case "say":
-                yield {"role": "assistant", "content": [{"type": "think", "think": ""}, text(step.text)]}
+                yield {
+                    "role": "assistant",
+                    "content": [{"type": "think", "think": ""}, text(step.text)],
+                }
             case "shell":
                 failure = f"ERROR: Command failed with exit code: {step.exit_code}."
                 yield from tool(
-                    "Shell", {"command": step.command}, failure if step.exit_code else "Command executed successfully."
+                    "Shell",
+                    {"command": step.command},
+                    failure if step.exit_code else "Command executed successfully.",
                 )
             case "edit":
                 yield from tool(
-                    "StrReplaceFile", {"path": step.path, "edit": {"old": step.old, "new": step.new}}, "Done."
+                    "StrReplaceFile",
+                    {"path": step.path, "edit": {"old": step.old, "new": step.new}},
+                    "Done.",
                 )
 
     def wire(self, step):
         if step.kind == "prompt":
             yield "TurnBegin", {"user_input": step.text}
         elif step.kind in ("think", "say", "shell", "edit"):
-            usage = {"input_other": 10, "input_cache_read": 200, "output": 7} if step.kind == "say" else None
+            usage = (
+                {"input_other": 10, "input_cache_read": 200, "output": 7}
+                if step.kind == "say"
+                else None
+            )
             yield "StepBegin", {"n": 1}
             yield "StatusUpdate", {"token_usage": usage}
 

@@ -22,13 +22,24 @@ class KiroIde(Story):
     def path(self):
         if self.parent:
             return self.parent.path.parent / "sub-executions" / f"{self.native_id}.jsonl"
-        return self.home / ".kiro/sessions" / hashed(self.cwd)[:16] / self.native_id / "messages.jsonl"
+        return (
+            self.home / ".kiro/sessions" / hashed(self.cwd)[:16] / self.native_id / "messages.jsonl"
+        )
 
     def save(self):
-        lines = [{"id": s.id, "timestamp": s.iso, "payload": one} for s in self.steps for one in self.payloads(s)]
+        lines = [
+            {"id": s.id, "timestamp": s.iso, "payload": one}
+            for s in self.steps
+            for one in self.payloads(s)
+        ]
         write(self.path, json_lines(lines))
         if not self.parent:
-            about = {"id": self.native_id, "title": "New Session", "workspacePaths": [self.cwd], "modelId": "auto"}
+            about = {
+                "id": self.native_id,
+                "title": "New Session",
+                "workspacePaths": [self.cwd],
+                "modelId": "auto",
+            }
             write(self.path.with_name("session.json"), about)
         return self
 
@@ -66,7 +77,11 @@ class KiroCli(Story):
         return self.home / ".kiro/sessions/cli" / f"{self.native_id}.jsonl"
 
     def save(self):
-        lines = [{"version": "v1", "kind": kind, "data": data} for s in self.steps for kind, data in self.lines(s)]
+        lines = [
+            {"version": "v1", "kind": kind, "data": data}
+            for s in self.steps
+            for kind, data in self.lines(s)
+        ]
         write(self.path, json_lines(lines))
         about = {
             "cwd": self.cwd,
@@ -83,22 +98,43 @@ class KiroCli(Story):
             return {"message_id": step.id, "content": [{"kind": kind, "data": data}]}
 
         if step.kind == "prompt":
-            return [("Prompt", message("text", step.text) | {"meta": {"timestamp": step.ms // 1000}})]
+            return [
+                ("Prompt", message("text", step.text) | {"meta": {"timestamp": step.ms // 1000}})
+            ]
         if step.kind == "compact":
             return [("Compaction", {"summary": step.text})]
         if step.kind == "think":
             return [("AssistantMessage", message("thinking", {"text": step.text}))]
         if step.kind == "say":
-            return [("AssistantMessage", message("text", part)) for part in (step.text[:3], step.text[3:])]
+            return [
+                ("AssistantMessage", message("text", part))
+                for part in (step.text[:3], step.text[3:])
+            ]
         if step.kind == "shell":
-            call = {"name": "shell", "input": {"command": step.command, "__tool_use_purpose": "To see"}}
-            output = {"kind": "json", "data": {"exit_status": f"exit status: {step.exit_code}", "stdout": step.text}}
+            call = {
+                "name": "shell",
+                "input": {"command": step.command, "__tool_use_purpose": "To see"},
+            }
+            output = {
+                "kind": "json",
+                "data": {"exit_status": f"exit status: {step.exit_code}", "stdout": step.text},
+            }
         else:
-            change = {"command": "strReplace", "path": step.path, "oldStr": step.old, "newStr": step.new}
+            change = {
+                "command": "strReplace",
+                "path": step.path,
+                "oldStr": step.old,
+                "newStr": step.new,
+            }
             call, output = {"name": "write", "input": change}, {"kind": "text", "data": step.text}
         return [
             ("AssistantMessage", message("toolUse", {"toolUseId": step.id, **call})),
-            ("ToolResults", message("toolResult", {"toolUseId": step.id, "status": "success", "content": [output]})),
+            (
+                "ToolResults",
+                message(
+                    "toolResult", {"toolUseId": step.id, "status": "success", "content": [output]}
+                ),
+            ),
         ]
 
 
@@ -120,7 +156,11 @@ class KiroDatabase(Story):
             else:
                 reply, following = self.exchange(step)
                 history.append(
-                    {"user": user, "assistant": reply, "request_metadata": {"stream_end_timestamp_ms": step.ms}}
+                    {
+                        "user": user,
+                        "assistant": reply,
+                        "request_metadata": {"stream_end_timestamp_ms": step.ms},
+                    }
                 )
                 user = following
         return {"conversation_id": self.native_id, "history": history}
@@ -130,12 +170,25 @@ class KiroDatabase(Story):
             return {"Response": {"message_id": step.id, "content": step.text}}, {}
         if step.kind == "shell":
             call = {"name": "execute_bash", "args": {"command": step.command}}
-            output = {"Json": {"exit_status": str(step.exit_code), "stdout": "", "stderr": step.text}}
+            output = {
+                "Json": {"exit_status": str(step.exit_code), "stdout": "", "stderr": step.text}
+            }
         else:
-            change = {"command": "str_replace", "path": step.path, "old_str": step.old, "new_str": step.new}
+            change = {
+                "command": "str_replace",
+                "path": step.path,
+                "old_str": step.old,
+                "new_str": step.new,
+            }
             call, output = {"name": "fs_write", "args": change}, {"Text": step.text}
         results = [{"tool_use_id": step.id, "status": "Success", "content": [output]}]
-        reply = {"ToolUse": {"message_id": step.id, "content": "", "tool_uses": [{"id": step.id, **call}]}}
+        reply = {
+            "ToolUse": {
+                "message_id": step.id,
+                "content": "",
+                "tool_uses": [{"id": step.id, **call}],
+            }
+        }
         return reply, {"content": {"ToolUseResults": {"tool_use_results": results}}}
 
     def save(self):
@@ -144,7 +197,9 @@ class KiroDatabase(Story):
             self.path,
             "CREATE TABLE conversations_v2 (key, conversation_id, value, created_at, updated_at,"
             " PRIMARY KEY (key, conversation_id))",
-            conversations_v2=[row | {"created_at": self.steps[0].ms, "updated_at": self.steps[-1].ms}],
+            conversations_v2=[
+                row | {"created_at": self.steps[0].ms, "updated_at": self.steps[-1].ms}
+            ],
         )
         return self
 
@@ -164,36 +219,70 @@ class KiroWorkspace(Story):
         for step in self.steps:
             if step.kind == "prompt":
                 history.append(
-                    {"message": {"role": "user", "id": step.id, "content": [{"type": "text", "text": step.text}]}}
+                    {
+                        "message": {
+                            "role": "user",
+                            "id": step.id,
+                            "content": [{"type": "text", "text": step.text}],
+                        }
+                    }
                 )
-                history.append({"message": {"role": "assistant", "content": "On it."}, "executionId": step.id})
-                executions.append({"executionId": step.id, "startTime": step.ms, "actions": [{"actionType": "model"}]})
+                history.append(
+                    {"message": {"role": "assistant", "content": "On it."}, "executionId": step.id}
+                )
+                executions.append(
+                    {
+                        "executionId": step.id,
+                        "startTime": step.ms,
+                        "actions": [{"actionType": "model"}],
+                    }
+                )
             else:
                 executions[-1]["actions"].append(self.action(step))
         for child in self.children:
             task, *work = child.steps
             executions[-1]["actions"] += [
-                {"actionId": task.id, "actionType": "invokeSubAgent", "input": {"prompt": task.text}},
+                {
+                    "actionId": task.id,
+                    "actionType": "invokeSubAgent",
+                    "input": {"prompt": task.text},
+                },
                 *(self.action(step) | {"subExecutionId": child.native_id} for step in work),
             ]
         folder = self.home / STORAGE / hashed(self.cwd) / hashed("executions")
         for execution in executions:
             write(folder / hashed(execution["executionId"]), execution)
-        write(folder / "index", {"executions": [{"executionId": one["executionId"]} for one in executions]})
-        about = {"sessionId": self.native_id, "title": "New Session", "workspaceDirectory": self.cwd}
+        write(
+            folder / "index",
+            {"executions": [{"executionId": one["executionId"]} for one in executions]},
+        )
+        about = {
+            "sessionId": self.native_id,
+            "title": "New Session",
+            "workspaceDirectory": self.cwd,
+        }
         write(self.path, about | {"history": history})
-        write(self.path.with_name("sessions.json"), [about | {"dateCreated": str(self.steps[0].ms)}])
+        write(
+            self.path.with_name("sessions.json"), [about | {"dateCreated": str(self.steps[0].ms)}]
+        )
         return self
 
     def action(self, step):
         if step.kind == "shell":
             output = {"output": step.text, "exitCode": step.exit_code}
-            action = {"actionType": "runCommand", "input": {"command": step.command}, "output": output}
+            action = {
+                "actionType": "runCommand",
+                "input": {"command": step.command},
+                "output": output,
+            }
         elif step.kind == "edit":
             change = {"file": step.path, "originalContent": step.old, "modifiedContent": step.new}
             action = {"actionType": "replace", "input": change}
         else:
-            action = {"actionType": "say" if step.kind == "say" else "reasoning", "output": {"message": step.text}}
+            action = {
+                "actionType": "say" if step.kind == "say" else "reasoning",
+                "output": {"message": step.text},
+            }
         return {"actionId": step.id, "actionState": "Success", "emittedAt": step.ms, **action}
 
 
@@ -207,11 +296,18 @@ class KiroChat(Story):
 
     def save(self):
         forms = {
-            "inject": [("human", "<identity>{}</identity>"), ("bot", "I will follow these instructions.")],
+            "inject": [
+                ("human", "<identity>{}</identity>"),
+                ("bot", "I will follow these instructions."),
+            ],
             "prompt": [("human", "<kiro-ide-message>{}</kiro-ide-message>")],
             "say": [("bot", "{}")],
         }
-        chat = [{"role": role, "content": form.format(s.text)} for s in self.steps for role, form in forms[s.kind]]
+        chat = [
+            {"role": role, "content": form.format(s.text)}
+            for s in self.steps
+            for role, form in forms[s.kind]
+        ]
         times = {"startTime": self.steps[0].ms, "endTime": self.steps[-1].ms}
         write(self.path, {"executionId": self.native_id, "chat": chat, "metadata": times})
         return self

@@ -29,7 +29,15 @@ class LmStudioChat(Story):
             else:
                 turns[-1]["steps"] += self.blocks(step)
         messages = [{"currentlySelected": 0, "versions": [turn]} for turn in turns]
-        write(self.path, {"name": None, "createdAt": self.steps[0].ms, "systemPrompt": system, "messages": messages})
+        write(
+            self.path,
+            {
+                "name": None,
+                "createdAt": self.steps[0].ms,
+                "systemPrompt": system,
+                "messages": messages,
+            },
+        )
         return self
 
     def blocks(self, step):
@@ -38,16 +46,27 @@ class LmStudioChat(Story):
             marker = {"type": "text", "text": "<|eot|>", "isStructural": True}
             return [block(step.ms, step.text[:5], step.text[5:], marker, style=style)]
         if step.kind == "shell":
-            name, arguments, text = "run_command", {"command": step.command}, f"{step.text}Exit code: {step.exit_code}"
+            name, arguments, text = (
+                "run_command",
+                {"command": step.command},
+                f"{step.text}Exit code: {step.exit_code}",
+            )
         else:
             name, arguments, text = (
                 "edit_file",
                 {"path": step.path, "oldText": step.old, "newText": step.new},
                 step.text,
             )
-        result = {"type": "toolCallResult", "callId": 7, "content": json.dumps([{"type": "text", "text": text}])}
+        result = {
+            "type": "toolCallResult",
+            "callId": 7,
+            "content": json.dumps([{"type": "text", "text": text}]),
+        }
         return [
-            block(step.ms, {"type": "toolCallRequest", "callId": 7, "name": name, "parameters": arguments}),
+            block(
+                step.ms,
+                {"type": "toolCallRequest", "callId": 7, "name": name, "parameters": arguments},
+            ),
             block(step.ms + 1, result, roleOverride="tool"),
         ]
 

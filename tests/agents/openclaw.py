@@ -6,11 +6,15 @@ from agents.base import write, write_rows
 from agents.pi import PiSession, text
 
 SCHEMA = """
-CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd, created_at, PRIMARY KEY (session_id, seq));
-CREATE TABLE session_windows (session_id PRIMARY KEY, session_key, created_at, updated_at, spawned_by, display_name);
+CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd, created_at, \
+PRIMARY KEY (session_id, seq));
+CREATE TABLE session_windows (session_id PRIMARY KEY, session_key, created_at, updated_at, \
+spawned_by, display_name);
 CREATE TABLE session_nodes (session_key PRIMARY KEY, current_session_id, label);
-CREATE TABLE session_transcript_archives (session_id, generation, session_key, encoding, archive_blob, created_at);
-CREATE TABLE session_transcript_cold_archives (session_id PRIMARY KEY, generation, archive_name, archive_blob)
+CREATE TABLE session_transcript_archives (session_id, generation, session_key, encoding, \
+archive_blob, created_at);
+CREATE TABLE session_transcript_cold_archives (session_id PRIMARY KEY, generation, archive_name, \
+archive_blob)
 """
 
 
@@ -27,7 +31,11 @@ class OpenClawFileSession(PiSession):
         return self.home / f".openclaw/agents/main/sessions/{self.native_id}.jsonl"
 
     def shell_result(self, step):
-        return "exec", {"content": text(step.text), "isError": False, "details": {"exitCode": step.exit_code}}
+        return "exec", {
+            "content": text(step.text),
+            "isError": False,
+            "details": {"exitCode": step.exit_code},
+        }
 
     def save(self):
         index = self.path.with_name("sessions.json")
@@ -47,10 +55,21 @@ class OpenClawSession(OpenClawFileSession):
     def save(self):
         events = []
         for seq, entry in enumerate(map(json.dumps, self.entries())):
-            payload = {"event_zstd": zstandard.compress(entry.encode())} if seq % 2 else {"event_json": entry}
+            payload = (
+                {"event_zstd": zstandard.compress(entry.encode())}
+                if seq % 2
+                else {"event_json": entry}
+            )
             events.append({"session_id": self.native_id, "seq": seq, **payload})
-        window = {"session_id": self.native_id, "session_key": self.key, "spawned_by": self.parent and self.parent.key}
-        window |= {"created_at": self.start.timestamp() * 1000, "updated_at": self.now.timestamp() * 1000}
+        window = {
+            "session_id": self.native_id,
+            "session_key": self.key,
+            "spawned_by": self.parent and self.parent.key,
+        }
+        window |= {
+            "created_at": self.start.timestamp() * 1000,
+            "updated_at": self.now.timestamp() * 1000,
+        }
         write_rows(self.path, SCHEMA, transcript_events=events, session_windows=[window])
         return self
 

@@ -2,13 +2,16 @@ from agents.base import Story, write, write_rows
 
 TOKENS = {"input": 10, "output": 4, "reasoning": 3, "cache": {"read": 200, "write": 0}}
 TABLES_1 = """
-CREATE TABLE session (id PRIMARY KEY, parent_id, directory, title, revert, time_created, time_updated);
+CREATE TABLE session (id PRIMARY KEY, parent_id, directory, title, revert, time_created, \
+time_updated);
 CREATE TABLE message (id PRIMARY KEY, session_id, time_created, time_updated, data);
 CREATE TABLE part (id PRIMARY KEY, message_id, session_id, time_created, time_updated, data)"""
 TABLES_2 = """
-CREATE TABLE session_v2 (id PRIMARY KEY, parent_id, directory, title, revert, time_created, time_updated,
+CREATE TABLE session_v2 (id PRIMARY KEY, parent_id, directory, title, revert, time_created, \
+time_updated,
     fork_session_id);
-CREATE TABLE session_message (id PRIMARY KEY, session_id, type, seq, time_created, time_updated, data)"""
+CREATE TABLE session_message (id PRIMARY KEY, session_id, type, seq, time_created, time_updated, \
+data)"""
 
 
 class OpenCodeStory(Story):
@@ -27,7 +30,12 @@ class OpenCodeStory(Story):
 
     def row(self):
         created, updated = (int(moment.timestamp() * 1000) for moment in (self.start, self.now))
-        about = {"id": self.native_id, "directory": self.cwd, "title": self.title, "revert": self.revert}
+        about = {
+            "id": self.native_id,
+            "directory": self.cwd,
+            "title": self.title,
+            "revert": self.revert,
+        }
         parent = self.parent and self.parent.native_id
         return about | {"parent_id": parent, "time_created": created, "time_updated": updated}
 
@@ -40,21 +48,38 @@ class OpenCodeStory(Story):
         if step.kind == "shell":
             name, given, metadata = "bash", {"command": step.command}, {"exit": step.exit_code}
         else:
-            name, given = "edit", {"filePath": step.path, "oldString": step.old, "newString": step.new}
-            metadata = {"diff": f"Index: {step.path}\n--- a\n+++ b\n@@ -1,1 +1,1 @@\n-{step.old}\n+{step.new}\n"}
+            name, given = (
+                "edit",
+                {"filePath": step.path, "oldString": step.old, "newString": step.new},
+            )
+            metadata = {
+                "diff": (
+                    f"Index: {step.path}\n--- a\n+++ b\n@@ -1,1 +1,1 @@\n-{step.old}\n+{step.new}\n"
+                )
+            }
         state = {"status": "completed", "input": given, "output": step.text, "metadata": metadata}
         return {"type": "tool", "callID": f"call_{step.id}", "tool": name, "state": state}
 
     def rendered(self, step):
         """The messages of a step, each as its data and its parts."""
-        text, reply = {"type": "text", "text": step.text}, {"role": "assistant", "modelID": "pomologist"}
+        text, reply = (
+            {"type": "text", "text": step.text},
+            {"role": "assistant", "modelID": "pomologist"},
+        )
         match step.kind:
             case "prompt" | "inject":
-                return [({"role": "user", "summary": {"diffs": []}}, [text | {"synthetic": step.kind == "inject"}])]
+                return [
+                    (
+                        {"role": "user", "summary": {"diffs": []}},
+                        [text | {"synthetic": step.kind == "inject"}],
+                    )
+                ]
             case "think":
                 return [(reply, [{"type": "step-start"}, text | {"type": "reasoning"}])]
             case "say":
-                return [(reply | {"tokens": TOKENS}, [text, {"type": "step-finish", "tokens": TOKENS}])]
+                return [
+                    (reply | {"tokens": TOKENS}, [text, {"type": "step-finish", "tokens": TOKENS}])
+                ]
             case "compact":
                 asked = ({"role": "user"}, [{"type": "compaction", "auto": True}])
                 return [asked, (reply | {"summary": True}, [text])]
@@ -73,10 +98,16 @@ class OpenCodeStory(Story):
         tables = {"session": [self.row()], "message": [], "part": []}
         for info, parts in self.messages():
             at = info["time"]["created"]
-            common = {"session_id": self.native_id, "time_created": at, "time_updated": at + len(str(parts))}
+            common = {
+                "session_id": self.native_id,
+                "time_created": at,
+                "time_updated": at + len(str(parts)),
+            }
             key = info.pop("id")
             tables["message"].append({"id": key, "data": info} | common)
-            tables["part"] += [{"id": part.pop("id"), "message_id": key, "data": part} | common for part in parts]
+            tables["part"] += [
+                {"id": part.pop("id"), "message_id": key, "data": part} | common for part in parts
+            ]
         return tables
 
 
@@ -102,14 +133,27 @@ class OpenCodeTables2(OpenCodeStory):
             state, name = parts[0]["state"], parts[0]["tool"].replace("bash", "shell")
             state["content"] = [{"type": "text", "text": state.pop("output")}]
             content = [{"type": "tool", "id": parts[0]["callID"], "name": name, "state": state}]
-        return "assistant", {"model": {"id": "pomologist"}, "content": content, "tokens": info.get("tokens")}
+        return "assistant", {
+            "model": {"id": "pomologist"},
+            "content": content,
+            "tokens": info.get("tokens"),
+        }
 
     def save(self):
         rows = []
         for seq, step in enumerate(self.steps):
             kind, data = self.message(step)
             times = {"time_created": step.ms, "time_updated": step.ms}
-            rows.append({"id": step.id, "session_id": self.native_id, "type": kind, "seq": seq, "data": data} | times)
+            rows.append(
+                {
+                    "id": step.id,
+                    "session_id": self.native_id,
+                    "type": kind,
+                    "seq": seq,
+                    "data": data,
+                }
+                | times
+            )
         session = self.row() | {"fork_session_id": self.forked_from}
         write_rows(self.path, TABLES_2, session_v2=[session], session_message=rows)
         return self
@@ -150,7 +194,13 @@ class OpenCodeExport(OpenCodeStory):
         return self.data / f"exports/{self.native_id}.json"
 
     def save(self):
-        write(self.path, {"info": self.info(), "messages": [{"info": i, "parts": p} for i, p in self.messages()]})
+        write(
+            self.path,
+            {
+                "info": self.info(),
+                "messages": [{"info": i, "parts": p} for i, p in self.messages()],
+            },
+        )
         return self
 
 

@@ -17,7 +17,10 @@ class PiSession(Story):
 
     @property
     def path(self):
-        return self.home / f".pi/agent/sessions/--work-orchard--/2026-03-02T09-00-00-000Z_{self.native_id}.jsonl"
+        return (
+            self.home
+            / f".pi/agent/sessions/--work-orchard--/2026-03-02T09-00-00-000Z_{self.native_id}.jsonl"
+        )
 
     def entry(self, kind, **fields):
         return self.step("entry", entry={"type": kind, **fields})
@@ -28,12 +31,19 @@ class PiSession(Story):
 
     def entries(self):
         started = self.start.isoformat()
-        entries = [{"type": "session", "version": self.version, "id": self.native_id, "timestamp": started}]
+        entries = [
+            {"type": "session", "version": self.version, "id": self.native_id, "timestamp": started}
+        ]
         entries[0] |= {"cwd": self.cwd} | self.header
         for step in self.steps:
             for number, fields in enumerate(self.rendered(step)):
-                link = {"id": f"{step.id[:7]}{number}", "parentId": entries[-1].get("id") if entries[1:] else None}
-                entries.append((link if self.version > 1 else {}) | {"timestamp": step.iso} | fields)
+                link = {
+                    "id": f"{step.id[:7]}{number}",
+                    "parentId": entries[-1].get("id") if entries[1:] else None,
+                }
+                entries.append(
+                    (link if self.version > 1 else {}) | {"timestamp": step.iso} | fields
+                )
         return entries
 
     def save(self):
@@ -50,7 +60,8 @@ class PiSession(Story):
 
         def tool(name, arguments, result):
             yield message(
-                "assistant", content=[{"type": "toolCall", "id": step.id, "name": name, "arguments": arguments}]
+                "assistant",
+                content=[{"type": "toolCall", "id": step.id, "name": name, "arguments": arguments}],
             )
             yield message("toolResult", toolCallId=step.id, **result)
 
@@ -68,7 +79,10 @@ class PiSession(Story):
                 name, result = self.shell_result(step)
                 yield from tool(name, {"command": step.command}, result)
             case "edit":
-                arguments = {"path": step.path, "edits": [{"oldText": step.old, "newText": step.new}]}
+                arguments = {
+                    "path": step.path,
+                    "edits": [{"oldText": step.old, "newText": step.new}],
+                }
                 yield from tool("edit", arguments, {"content": text(step.text)})
             case "compact":
                 yield {"type": "compaction", "summary": step.text, "tokensBefore": 900}

@@ -7,7 +7,10 @@ def varint(number):
 
 
 def encoded(fields):
-    """From field numbers to an int, text, bytes, another such dict, or a list of these. Zero is left out."""
+    """From field numbers to an int, text, bytes, another such dict, or a list of these.
+
+    Zero is left out.
+    """
     data = b""
     for number, values in fields.items():
         for value in filter(None, values if isinstance(values, list) else [values]):
@@ -15,7 +18,11 @@ def encoded(fields):
                 data += varint(number * 8) + varint(value)
             else:
                 body = (
-                    encoded(value) if isinstance(value, dict) else value.encode() if isinstance(value, str) else value
+                    encoded(value)
+                    if isinstance(value, dict)
+                    else value.encode()
+                    if isinstance(value, str)
+                    else value
                 )
                 data += varint(number * 8 + 2) + varint(len(body)) + body
     return data

@@ -1,7 +1,12 @@
 from agents.base import Story, json_lines, write
 from agents.gemini import GeminiDocument, call_and_response
 
-USAGE = {"promptTokenCount": 210, "cachedContentTokenCount": 200, "candidatesTokenCount": 4, "totalTokenCount": 217}
+USAGE = {
+    "promptTokenCount": 210,
+    "cachedContentTokenCount": 200,
+    "candidatesTokenCount": 4,
+    "totalTokenCount": 217,
+}
 
 
 class QwenRecords(Story):
@@ -41,10 +46,16 @@ class QwenRecords(Story):
                 return [step.record]
         call, response, shown = call_and_response(step, "edit")
         outcome = {"callId": step.id, "status": "success", "resultDisplay": shown}
-        return [said("assistant", {"functionCall": call}), said("tool_result", response, toolCallResult=outcome)]
+        return [
+            said("assistant", {"functionCall": call}),
+            said("tool_result", response, toolCallResult=outcome),
+        ]
 
     def records(self):
-        parent, about = None, {"sessionId": (self.parent or self).native_id, "cwd": self.cwd, "gitBranch": "main"}
+        parent, about = (
+            None,
+            {"sessionId": (self.parent or self).native_id, "cwd": self.cwd, "gitBranch": "main"},
+        )
         for step in self.steps:
             for number, record in enumerate(self.rendered(step)):
                 uuid = step.id + "-result" * number

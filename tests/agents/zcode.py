@@ -2,12 +2,16 @@ from agents.base import write_rows
 from agents.opencode import OpenCodeStory
 
 SCHEMA = """
-CREATE TABLE session (id PRIMARY KEY, parent_id, directory, title, revert, time_created, time_updated, task_type,
+CREATE TABLE session (id PRIMARY KEY, parent_id, directory, title, revert, time_created, \
+time_updated, task_type,
     title_source, time_deleted);
 CREATE TABLE message (id PRIMARY KEY, session_id, time_created, time_updated, data, sequence);
-CREATE TABLE part (id PRIMARY KEY, message_id, session_id, time_created, time_updated, data, sequence);
-CREATE TABLE tool_usage (tool_call_id, session_id, exit_code, PRIMARY KEY (session_id, tool_call_id));
-CREATE TABLE model_usage (id PRIMARY KEY, session_id, model_id, started_at, input_tokens, output_tokens,
+CREATE TABLE part (id PRIMARY KEY, message_id, session_id, time_created, time_updated, data, \
+sequence);
+CREATE TABLE tool_usage (tool_call_id, session_id, exit_code, PRIMARY KEY (session_id, \
+tool_call_id));
+CREATE TABLE model_usage (id PRIMARY KEY, session_id, model_id, started_at, input_tokens, \
+output_tokens,
     cache_read_input_tokens)"""
 
 
@@ -17,7 +21,10 @@ class ZCodeTables(OpenCodeStory):
 
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
-        self.columns = {"task_type": "subagent_child" if self.parent else "interactive", "title_source": "default"}
+        self.columns = {
+            "task_type": "subagent_child" if self.parent else "interactive",
+            "title_source": "default",
+        }
 
     @property
     def path(self):
@@ -27,10 +34,15 @@ class ZCodeTables(OpenCodeStory):
         if step.kind == "shell":
             name, given, metadata = "Bash", {"command": step.command}, {}
         else:
-            name, given = "Edit", {"file_path": step.path, "old_string": step.old, "new_string": step.new}
+            name, given = (
+                "Edit",
+                {"file_path": step.path, "old_string": step.old, "new_string": step.new},
+            )
             hunk = {"oldStart": 5, "oldLines": 1, "newStart": 5, "newLines": 1}
             patch = [hunk | {"lines": [f"-{step.old}", f"+{step.new}"]}]
-            metadata = {"display": {"kind": "file_diff", "filePath": step.path, "structuredPatch": patch}}
+            metadata = {
+                "display": {"kind": "file_diff", "filePath": step.path, "structuredPatch": patch}
+            }
         state = {"status": "completed", "input": given, "output": step.text, "metadata": metadata}
         return {"type": "tool", "callID": step.id, "tool": name, "state": state}
 
@@ -38,8 +50,15 @@ class ZCodeTables(OpenCodeStory):
         kinds = {"prompt": "user_prompt", "inject": "system_reminder", "compact": "compact_summary"}
         if step.kind not in kinds:
             return super().rendered(step)
-        semantics = {"origin": "real_user" if step.kind == "prompt" else "agent_runtime", "kind": kinds[step.kind]}
-        info = {"role": "user", "semantics": semantics, "contextSnapshot": {"envInfo": {"gitBranch": "main"}}}
+        semantics = {
+            "origin": "real_user" if step.kind == "prompt" else "agent_runtime",
+            "kind": kinds[step.kind],
+        }
+        info = {
+            "role": "user",
+            "semantics": semantics,
+            "contextSnapshot": {"envInfo": {"gitBranch": "main"}},
+        }
         return [(info, [{"type": "text", "text": step.text}])]
 
     def save(self):
@@ -47,9 +66,22 @@ class ZCodeTables(OpenCodeStory):
         tables["session"][0] |= self.columns
         for sequence, row in enumerate([*tables["message"], *tables["part"]]):
             row["sequence"] = sequence
-        spent = own | {"model_id": "glm", "input_tokens": 210, "cache_read_input_tokens": 200, "output_tokens": 7}
-        requests = [spent | {"id": step.id, "started_at": step.ms} for step in self.steps if step.kind == "say"]
-        runs = [own | {"tool_call_id": s.id, "exit_code": s.exit_code} for s in self.steps if s.kind == "shell"]
+        spent = own | {
+            "model_id": "glm",
+            "input_tokens": 210,
+            "cache_read_input_tokens": 200,
+            "output_tokens": 7,
+        }
+        requests = [
+            spent | {"id": step.id, "started_at": step.ms}
+            for step in self.steps
+            if step.kind == "say"
+        ]
+        runs = [
+            own | {"tool_call_id": s.id, "exit_code": s.exit_code}
+            for s in self.steps
+            if s.kind == "shell"
+        ]
         write_rows(self.path, SCHEMA, **tables, model_usage=requests, tool_usage=runs)
         return self
 

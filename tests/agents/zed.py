@@ -27,26 +27,47 @@ class ZedThread(Story):
         thread = {
             "version": "0.3.0",
             "messages": [*map(self.message, self.steps)],
-            "initial_project_snapshot": {"worktree_snapshots": [worktree], "timestamp": self.steps[0].iso},
+            "initial_project_snapshot": {
+                "worktree_snapshots": [worktree],
+                "timestamp": self.steps[0].iso,
+            },
             "cumulative_token_usage": {name: count * replies for name, count in spent.items()},
             "request_token_usage": {"last": spent},
         }
-        data = zstandard.ZstdCompressor(write_content_size=False).compress(json.dumps(thread).encode())
-        row = {"id": self.native_id, "summary": "New Thread", "updated_at": self.steps[-1].iso, "data_type": "zstd"}
+        data = zstandard.ZstdCompressor(write_content_size=False).compress(
+            json.dumps(thread).encode()
+        )
+        row = {
+            "id": self.native_id,
+            "summary": "New Thread",
+            "updated_at": self.steps[-1].iso,
+            "data_type": "zstd",
+        }
         write_rows(
-            self.path, SCHEMA, threads=[row | {"data": data, "parent_id": self.parent and self.parent.native_id}]
+            self.path,
+            SCHEMA,
+            threads=[row | {"data": data, "parent_id": self.parent and self.parent.native_id}],
         )
         return self
 
     def message(self, step):
         if step.kind == "shell":
-            opening = f'Command "{step.command}" failed with exit code {step.exit_code}.\n\n' * bool(step.exit_code)
-            call = {"name": "terminal", "input": {"type": "json", "value": {"command": step.command, "cd": "."}}}
+            opening = (
+                f'Command "{step.command}" failed with exit code {step.exit_code}.\n\n'
+                * bool(step.exit_code)
+            )
+            call = {
+                "name": "terminal",
+                "input": {"type": "json", "value": {"command": step.command, "cd": "."}},
+            }
             result = {"content": [{"Text": f"{opening}```\n{step.text}```"}]}
         elif step.kind == "edit":
             path = str(PurePosixPath(step.path).relative_to(PurePosixPath(self.cwd).parent))
             call = {"name": "edit_file", "input": {"path": path, "mode": "edit"}}
-            result = {"content": {"Text": step.text}, "output": {"old_text": step.old, "new_text": step.new}}
+            result = {
+                "content": {"Text": step.text},
+                "output": {"old_text": step.old, "new_text": step.new},
+            }
         else:
             return {
                 "prompt": {"User": {"id": step.id, "content": [{"Text": step.text}]}},
@@ -54,7 +75,12 @@ class ZedThread(Story):
                 "say": {"Agent": {"content": [{"Text": step.text}]}},
                 "compact": {"Compaction": {"Summary": step.text}},
             }[step.kind]
-        return {"Agent": {"content": [{"ToolUse": {"id": step.id, **call}}], "tool_results": {step.id: result}}}
+        return {
+            "Agent": {
+                "content": [{"ToolUse": {"id": step.id, **call}}],
+                "tool_results": {step.id: result},
+            }
+        }
 
 
 WRITERS = [ZedThread]

@@ -23,7 +23,9 @@ def pi_fork(parent):
     return fork
 
 
-FORMATS = pytest.mark.parametrize(("writer", "fork_of"), [(ClaudeSession, claude_fork), (PiSession, pi_fork)])
+FORMATS = pytest.mark.parametrize(
+    ("writer", "fork_of"), [(ClaudeSession, claude_fork), (PiSession, pi_fork)]
+)
 
 
 def family(machine, writer, fork_of):
@@ -39,7 +41,9 @@ def test_a_fork_without_its_parent_has_the_inherited_work(machine, writer, fork_
     fork.save().collect(machine)
     assert counts(machine) == (2, 1, 14, 1)
     for command in ("files", "diff"):
-        assert [one["path"] for one in machine.json(command, fork.id)["files"]] == ["/work/orchard/a.py"]
+        assert [one["path"] for one in machine.json(command, fork.id)["files"]] == [
+            "/work/orchard/a.py"
+        ]
 
 
 @FORMATS

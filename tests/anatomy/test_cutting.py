@@ -11,7 +11,11 @@ from search_service.replies.excerpts import MASK_MARGIN, Cutter, masked_end, mas
 from threadline.redaction import redact
 
 TOKEN = "ghp" + "_" + "Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
-KEY = "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n" * 200 + "-----END PRIVATE KEY-----"
+KEY = (
+    "-----BEGIN PRIVATE KEY-----\n"
+    + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n" * 200
+    + "-----END PRIVATE KEY-----"
+)
 PROSE = " ".join(f"row{number}" for number in islice(count(), 30_000))
 CUT = re.compile(r"\n\[… ([\d,]+) characters cut …\]\n")
 
@@ -23,10 +27,14 @@ def test_every_length_keeps_its_two_ends():
         if length <= 12_000:
             assert shown == text
         else:
-            assert shown == f"{text[:6000]}\n[… {length - 12_000:,} characters cut …]\n{text[-6000:]}"
+            assert (
+                shown == f"{text[:6000]}\n[… {length - 12_000:,} characters cut …]\n{text[-6000:]}"
+            )
 
 
-pieces = st.integers(0, 30_000).map(lambda length: PROSE[:length]) | st.sampled_from([TOKEN, KEY, f"{KEY}\n" * 5])
+pieces = st.integers(0, 30_000).map(lambda length: PROSE[:length]) | st.sampled_from(
+    [TOKEN, KEY, f"{KEY}\n" * 5]
+)
 
 
 @settings(max_examples=60)
@@ -52,7 +60,10 @@ def test_no_text_of_an_event_is_starved_by_another(lengths, allowance):
     cutter = Cutter(str, allowance, texts)
     kept = [len(CUT.sub("", cutter.fit(text))) for text in texts]
     assert min(sum(lengths), allowance) - 2 * len(texts) <= sum(kept) <= allowance
-    assert all(size >= min(length, allowance // len(texts) - 1) for size, length in zip(kept, lengths, strict=True))
+    assert all(
+        size >= min(length, allowance // len(texts) - 1)
+        for size, length in zip(kept, lengths, strict=True)
+    )
 
 
 def test_a_shared_file_holds_a_long_command_whole(machine):

@@ -12,8 +12,17 @@ SCRIPT = f"phase('Look')\nawait agent('Look north, with {KEY}')\n"
 def test_a_tree_runs_from_the_root_through_forks_and_ports(machine):
     root = ClaudeSession(machine.home).prompt("Plan the beds.").shell("ls", "")
     good = root.subagent(f"Dig with {KEY}").shell("dig", "rock", 1).say("Dug.").save()
-    stopped, broken = root.subagent("Rake.").shell("rake", "").save(), root.subagent("Sow.").say("Sowing.").save()
-    root.tool("Task", {"prompt": "Sow."}, "Out of seeds", is_error=True, details={"agentId": broken.native_id})
+    stopped, broken = (
+        root.subagent("Rake.").shell("rake", "").save(),
+        root.subagent("Sow.").say("Sowing.").save(),
+    )
+    root.tool(
+        "Task",
+        {"prompt": "Sow."},
+        "Out of seeds",
+        is_error=True,
+        details={"agentId": broken.native_id},
+    )
     fork = root.say("Planned.").save().fork().turn("Try pots.", "Potted.").save()
     machine.scan()
     port = machine.json("port", fork.id, "--to", "codex", "--cwd", machine.home)["session_id"]
@@ -47,15 +56,23 @@ def test_a_large_family_is_paged_and_keeps_the_named_session_in_view(machine):
         pages.append(machine.json("tree", helpers[-1].id, "--limit", 10, "--cursor", cursor))
     first = pages[0]["nodes"]
     assert {root.id, helpers[-1].id, fork.id} < {node["session_id"] for node in first}
-    assert (len(first), first[0]["children_left_out"], pages[0]["totals"]["subagent_count"]) == (10, 17, 25)
-    assert sorted(node["session_id"] for page in pages for node in page["nodes"]) == sorted(machine.sessions())
+    assert (len(first), first[0]["children_left_out"], pages[0]["totals"]["subagent_count"]) == (
+        10,
+        17,
+        25,
+    )
+    assert sorted(node["session_id"] for page in pages for node in page["nodes"]) == sorted(
+        machine.sessions()
+    )
     assert "… 17 more" in machine.run("tree", root.id, "--limit", 10).out
     later = machine.run("tree", helpers[-1].id, "--cursor", pages[0]["next_cursor"]).out
     assert later.startswith(f"under {root.id}\n") and later.count("under") == 1
 
 
 def test_a_workflow_is_shown_while_it_runs_and_after_its_files_are_gone(machine):
-    session = ClaudeSession(machine.home).prompt("Survey.").launch(RUN, SCRIPT).say("Started.").save()
+    session = (
+        ClaudeSession(machine.home).prompt("Survey.").launch(RUN, SCRIPT).say("Started.").save()
+    )
     north = session.workflow_agent(RUN, "Look", "north", "Look north").shell("ls", "").save()
     report = session.workflow_agent(RUN, "Report", "report", "Write it up").save()
     south = session.workflow_agent(RUN, "Look", "south", "Look south").save()
@@ -63,7 +80,9 @@ def test_a_workflow_is_shown_while_it_runs_and_after_its_files_are_gone(machine)
     machine.scan()
     (run,) = machine.json("workflow", session.id)["workflows"]
     assert (run["status"], run["script"]) == ("unfinished", SCRIPT.replace(KEY, "[REDACTED]"))
-    progress = [{"type": "workflow_agent", "agentId": south.native_id, "state": "error", "error": "Flooded"}]
+    progress = [
+        {"type": "workflow_agent", "agentId": south.native_id, "state": "error", "error": "Flooded"}
+    ]
     phases = [{"title": "Look", "detail": "each bed"}, {"title": "Report"}, {"title": "Tidy"}]
     ending = {"taskId": "w1", "status": "completed", "result": "3 weeds", "phases": phases}
     session.side_file(f"workflows/{RUN}.json", json.dumps({**ending, "workflowProgress": progress}))
@@ -71,12 +90,20 @@ def test_a_workflow_is_shown_while_it_runs_and_after_its_files_are_gone(machine)
     machine.scan()
     told = machine.json("workflow", RUN)
     (run,) = told["workflows"]
-    assert (run["status"], run["result"], run["session_id"], run["seq"]) == ("completed", "3 weeds", session.id, 1)
+    assert (run["status"], run["result"], run["session_id"], run["seq"]) == (
+        "completed",
+        "3 weeds",
+        session.id,
+        1,
+    )
     counts = [
-        (one["title"], one["agent_count"], one["failed_count"], one["totals"]["tool_calls"]) for one in run["phases"]
+        (one["title"], one["agent_count"], one["failed_count"], one["totals"]["tool_calls"])
+        for one in run["phases"]
     ]
     assert counts == [("Look", 2, 1, 1), ("Report", 1, 0, 0), ("Tidy", 0, 0, 0)]
-    assert [(one["session_id"], one["task"], one["status"], one["outcome"]) for one in told["nodes"]] == [
+    assert [
+        (one["session_id"], one["task"], one["status"], one["outcome"]) for one in told["nodes"]
+    ] == [
         (north.id, "Look north", "answered", '{"weeds": 3}'),
         (south.id, "Look south", "failed", "Flooded"),
         (report.id, "Write it up", "unfinished", ""),
@@ -86,11 +113,20 @@ def test_a_workflow_is_shown_while_it_runs_and_after_its_files_are_gone(machine)
     machine.sql("DELETE FROM workflows")
     machine.run("db", "reparse")
     assert machine.json("workflow", RUN) == told
-    assert machine.json("workflow", north.id)["workflows"] == machine.json("tree", north.id)["workflows"] == [run]
+    assert (
+        machine.json("workflow", north.id)["workflows"]
+        == machine.json("tree", north.id)["workflows"]
+        == [run]
+    )
     for command in ("tree", "workflow"):
         text = machine.run(command, session.id).out
-        order = [text.index(word) for word in ("workflow survey", "phase Look", "Flooded", "phase Report")]
-        assert all(a < b for a, b in pairwise(order)) and "│ phase('Look')" in text and KEY not in text
+        order = [
+            text.index(word)
+            for word in ("workflow survey", "phase Look", "Flooded", "phase Report")
+        ]
+        assert (
+            all(a < b for a, b in pairwise(order)) and "│ phase('Look')" in text and KEY not in text
+        )
     assert "No workflow run" in machine.run("workflow", "wf_none", status=1).err
 
 

@@ -69,7 +69,10 @@ def test_a_period_chooses_the_sessions_with_events_in_it(machine):
         period = ("--since", f"2026-03-0{day}", "--until", f"2026-03-0{day}")
         stats = machine.json("stats", *period)
         assert len(machine.sessions(*period)) == stats["totals"]["session_count"] == expected
-        assert [one["totals"]["session_count"] for one in stats["days"] + stats["repos"]] == [1, 1] * expected
+        assert [one["totals"]["session_count"] for one in stats["days"] + stats["repos"]] == [
+            1,
+            1,
+        ] * expected
     assert list(machine.sessions("--since", "2026-03", "--until", "2026-03")) == [session.id]
     assert not machine.sessions("--until", "2026-02")
 
@@ -80,7 +83,11 @@ def test_days_are_the_askers_whatever_zone_the_services_have(services):
     for moment in ((8, 4, 50), (8, 5, 10), (8, 18, 10), (8, 18, 20), (9, 3, 50), (9, 4, 10)):
         turn_at(session, 2026, 3, *moment)
     session.save().collect(services)
-    assert prompts_by_day(services, zone=NEW_YORK) == {"2026-03-09": 1, "2026-03-08": 4, "2026-03-07": 1}
+    assert prompts_by_day(services, zone=NEW_YORK) == {
+        "2026-03-09": 1,
+        "2026-03-08": 4,
+        "2026-03-07": 1,
+    }
     assert prompts_by_day(services, zone="NPT-5:45") == {"2026-03-09": 3, "2026-03-08": 3}
     period = ("--since", "2026-03-08", "--until", "2026-03-08", "--repo", "orch")
     tools = services.json("tools", *period, env={"TZ": NEW_YORK})

@@ -7,15 +7,20 @@ from porting.sessions import KEY
 
 
 def test_each_seam_is_listed_and_what_it_replaced_can_be_read(machine):
-    session = ClaudeSession(machine.home).turn("One.", "1").compact(f"First, with {KEY}").turn("Two.", "2")
+    session = (
+        ClaudeSession(machine.home)
+        .turn("One.", "1")
+        .compact(f"First, with {KEY}")
+        .turn("Two.", "2")
+    )
     session.compact("Second").turn("Three.", "3").save()
     never = CodexSession(machine.home).turn("Short.").save()
     machine.scan()
     fields = ("number", "trigger", "tokens_before", "last_input_tokens", "events_before", "summary")
-    assert [tuple(map(seam.get, fields)) for seam in machine.json("compaction", session.id)["compactions"]] == [
-        (1, "auto", 9000, 210, 2, "First, with [REDACTED]"),
-        (2, "auto", 9000, 210, 3, "Second"),
-    ]
+    assert [
+        tuple(map(seam.get, fields))
+        for seam in machine.json("compaction", session.id)["compactions"]
+    ] == [(1, "auto", 9000, 210, 2, "First, with [REDACTED]"), (2, "auto", 9000, 210, 3, "Second")]
     assert "--pre-compaction 2" in machine.run("compaction", session.id).out
     assert texts(machine.events(session.id, "--pre-compaction", "--limit", 2))[1:] == ["Two.", "2"]
     assert texts(machine.events(session.id, "--pre-compaction", 1)) == ["One.", "1"]
@@ -30,7 +35,9 @@ def test_the_feed_filters_and_goes_on_from_a_cursor(machine):
     CodexSession(machine.home, "/work/vault").turn("Lock it.").save()
 
     def fed(*arguments):
-        return [json.loads(line) for line in machine.run("feed", "--json", *arguments).out.splitlines()]
+        return [
+            json.loads(line) for line in machine.run("feed", "--json", *arguments).out.splitlines()
+        ]
 
     (first,) = fed("--last", 1, "-n", 1, "--repo", "orchard")
     assert (first["session_id"], first["event"]["text"]) == (session.id, "No.")
@@ -44,7 +51,10 @@ def test_the_feed_filters_and_goes_on_from_a_cursor(machine):
 def test_the_feed_is_live_and_masked_and_ends_quietly(machine):
     session = ClaudeSession(machine.home).turn("Old.").save()
     session.collect(machine)
-    with machine.popen("feed", "--json") as piped, machine.popen("feed", "-p", "codex") as interrupted:
+    with (
+        machine.popen("feed", "--json") as piped,
+        machine.popen("feed", "-p", "codex") as interrupted,
+    ):
         try:
             for process in (piped, interrupted):
                 assert any("Following" in line for line in process.stderr)

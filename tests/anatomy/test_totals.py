@@ -40,7 +40,9 @@ def test_totals_follow_appends_late_originals_reparse_and_forget(machine):
     call = fork.call("Bash", {"command": "dig"})
     fork.save().collect(machine)
     assert checked_stats(machine)["totals"]["tool_calls"] == 2
-    fork.result(call, "rock", is_error=True).say("per", message_id="m", usage=USAGE | {"output_tokens": 50})
+    fork.result(call, "rock", is_error=True).say(
+        "per", message_id="m", usage=USAGE | {"output_tokens": 50}
+    )
     fork.save().collect(machine)
     assert outputs(checked_stats(machine)["agents"]) == {"claude": 57}
     original.save().collect(machine)
@@ -70,40 +72,75 @@ def test_totals_move_with_a_session_whose_repository_is_found_later(project, mac
 
 def test_days_are_local_and_filters_choose_whole_ones(machine):
     machine.env["TZ"] = "JST-9"
-    session = ClaudeSession(machine.home, start=datetime(2026, 3, 2, 14, 59, 50, tzinfo=UTC)).turn("Late.")
+    session = ClaudeSession(machine.home, start=datetime(2026, 3, 2, 14, 59, 50, tzinfo=UTC)).turn(
+        "Late."
+    )
     session.now = datetime(2026, 3, 2, 15, 1, tzinfo=UTC)
     session.prompt("Early.").shell("rake", "no", 2).say("Up.", model="claude-other").save()
-    CodexSession(machine.home, "/work/vault").prompt("Lock it.").shell("lock", "stuck", 1).say("No.").save()
+    CodexSession(machine.home, "/work/vault").prompt("Lock it.").shell("lock", "stuck", 1).say(
+        "No."
+    ).save()
     machine.scan()
-    assert outputs(machine.json("stats", "-p", "claude")["days"]) == {"2026-03-03": 7, "2026-03-02": 7}
-    assert outputs(machine.json("stats", "--until", "2026-03-02", "--repo", "orchard")["models"]) == {"claude-test": 7}
+    assert outputs(machine.json("stats", "-p", "claude")["days"]) == {
+        "2026-03-03": 7,
+        "2026-03-02": 7,
+    }
+    assert outputs(
+        machine.json("stats", "--until", "2026-03-02", "--repo", "orchard")["models"]
+    ) == {"claude-test": 7}
     later = machine.json("stats", "--since", "2026-03-03T12:00")
-    assert (later["totals"]["prompt_count"], [one["kind"] for one in later["notices"]]) == (1, ["whole_days"])
-    assert "claude-other" in machine.run("stats").out and "claude" in machine.run("stats", "-p", "claud", status=2).err
+    assert (later["totals"]["prompt_count"], [one["kind"] for one in later["notices"]]) == (
+        1,
+        ["whole_days"],
+    )
+    assert (
+        "claude-other" in machine.run("stats").out
+        and "claude" in machine.run("stats", "-p", "claud", status=2).err
+    )
     assert {one["provider"]: one["tool_failures"] for one in machine.json("tools")["agents"]} == {
         "claude": 1,
         "codex": 1,
     }
     tools = machine.json("tools", "--since", "2026-03-03")
-    assert [one["name"] for one in tools["tools"]] == ["Bash"] and [c["text"] for c in tools["failures"]] == ["rake"]
+    assert [one["name"] for one in tools["tools"]] == ["Bash"] and [
+        c["text"] for c in tools["failures"]
+    ] == ["rake"]
     assert "stuck" in machine.run("tools", "--repo", "vault").out
 
 
 def test_a_sessions_tools_have_histograms_failures_and_a_timeline(machine):
-    session = ClaudeSession(machine.home).prompt("Dig.").shell(f"dig --key {KEY}", f"{KEY} refused", 3)
+    session = (
+        ClaudeSession(machine.home).prompt("Dig.").shell(f"dig --key {KEY}", f"{KEY} refused", 3)
+    )
     helper = session.subagent("Help.").edit("a.py", "a", "b").shell("ls", "").save()
     session.now = helper.now
-    fork = session.shell("dig", "").say("Dug.").save().fork().prompt("Again.").shell("ls", "").save()
+    fork = (
+        session.shell("dig", "").say("Dug.").save().fork().prompt("Again.").shell("ls", "").save()
+    )
     machine.scan()
     tools = machine.json("tools", session.id, "--limit", 3)
-    counts = [(one["name"], one["tool_calls"], one["tool_failures"], one["duration_ms"]) for one in tools["tools"]]
+    counts = [
+        (one["name"], one["tool_calls"], one["tool_failures"], one["duration_ms"])
+        for one in tools["tools"]
+    ]
     assert counts == [("Bash", 3, 1, 3000), ("Edit", 1, 0, 1000)]
-    assert [(one["session_id"], one["tool_calls"]) for one in tools["agents"]] == [(session.id, 2), (helper.id, 2)]
-    assert [(one["activity"][0], one["activity"][15]) for one in tools["agents"]] == [(1, 0), (0, 1)]
+    assert [(one["session_id"], one["tool_calls"]) for one in tools["agents"]] == [
+        (session.id, 2),
+        (helper.id, 2),
+    ]
+    assert [(one["activity"][0], one["activity"][15]) for one in tools["agents"]] == [
+        (1, 0),
+        (0, 1),
+    ]
     (failure,) = tools["failures"]
     assert (failure["exit_code"], failure["error"]) == (3, "Exit code 3 [REDACTED] refused")
     rest = machine.json("tools", session.id, "--cursor", tools["next_cursor"])["timeline"]
-    assert [one["session_id"] for one in tools["timeline"] + rest] == [session.id, helper.id, helper.id, session.id]
+    assert [one["session_id"] for one in tools["timeline"] + rest] == [
+        session.id,
+        helper.id,
+        helper.id,
+        session.id,
+    ]
     text = machine.run("tools", session.id).out
     assert "exit 3" in text and KEY not in text
     assert len(machine.json("tools", fork.id)["timeline"]) == 1
@@ -116,12 +153,16 @@ def test_a_confined_caller_sees_only_its_repository(machine):
     theirs.tool("vault_tool", {}, "vault", is_error=True).say("Vault.", model="vault-model").save()
     machine.scan()
     confined = search_pb2.RepoRef(path="/work/orchard").SerializeToString()
-    search = SearchServiceStub(LocalChannel(SearchServicer(DataDir.locate(str(machine.data))), False, confined))
+    search = SearchServiceStub(
+        LocalChannel(SearchServicer(DataDir.locate(str(machine.data))), False, confined)
+    )
     stats, tools = search.Stats(search_pb2.StatsRequest()), search.Tools(search_pb2.ToolsRequest())
     feed = search.Feed(search_pb2.FeedRequest(tail=50))
     assert (stats.days[0].totals.session_count, len(tools.failures), len(feed.items)) == (1, 1, 4)
     assert "vault" not in f"{stats}{tools}{feed}".lower()
-    assert not search.Stats(search_pb2.StatsRequest(filter={"repo": {"path": "/work/vault"}})).agents
+    assert not search.Stats(
+        search_pb2.StatsRequest(filter={"repo": {"path": "/work/vault"}})
+    ).agents
     for ask, name in ((search.Tree, theirs.id), (search.Workflow, "wf_1")):
         with pytest.raises(ThreadlineError, match="has the id"):
             ask(anatomy_pb2.TreeRequest(session=name))

@@ -26,12 +26,17 @@ def test_work_goes_from_claude_to_codex_and_back_in_one_thread(project):
         first.id,
         [rival.id],
     )
-    assert (project.json("status")["thread"]["pending"], project.members()) == (["codex"], [first.id])
+    assert (project.json("status")["thread"]["pending"], project.members()) == (
+        ["codex"],
+        [first.id],
+    )
 
     project.session(CodexSession, 7).turn("Started by hand at the same time.").save()
     second = launched(project.session(CodexSession, 8), there).turn("Use wax, not tape.").save()
     back = project.json("switch", "claude")
-    assert back["work_rule"] == "active_thread" and "medlar" in back["text"] and "wax" in back["text"]
+    assert (
+        back["work_rule"] == "active_thread" and "medlar" in back["text"] and "wax" in back["text"]
+    )
     chosen = back["launch"][back["launch"].index("--session-id") + 1]
     third = project.session(minutes_ago=1, native_id=chosen).turn("The prompt was replaced.").save()
     project.run("scan")
@@ -49,7 +54,10 @@ def test_two_sessions_with_one_marker_are_not_guessed_between(project):
     plan = project.json("switch", "codex")
     twins = [launched(project.session(CodexSession, 1), plan).save() for _ in range(2)]
     project.run("scan")
-    assert [notice["kind"] for notice in project.json("status")["notices"]] == ["ambiguous_attach", "not_continuous"]
+    assert [notice["kind"] for notice in project.json("status")["notices"]] == [
+        "ambiguous_attach",
+        "not_continuous",
+    ]
     assert project.members() == [first.id]
     project.run("thread", "attach", twins[0].id)
     assert project.members() == [first.id, twins[0].id]
@@ -64,11 +72,16 @@ def test_a_second_agent_is_refused_by_name_until_it_steals_or_the_lease_expires(
     assert project.json("continue", status=1)["error"]["kind"] == "leased"
     project.run("switch", "gemini", "--steal")
     assert kinds(project)[:2] == ["handoff", "lease_stolen"]
-    token = project.json("thread", "lease", "acquire", "--agent", "pi", "--steal", "--seconds", 1)["token"]
+    token = project.json("thread", "lease", "acquire", "--agent", "pi", "--steal", "--seconds", 1)[
+        "token"
+    ]
     project.run("thread", "lease", "renew", "--token", token)
     eventually(lambda: project.json("status")["thread"]["lease"] is None)
     project.run("switch", "codex")
-    assert project.json("thread", "lease", "renew", "--token", token, status=1)["error"]["kind"] == "lease_lost"
+    assert (
+        project.json("thread", "lease", "renew", "--token", token, status=1)["error"]["kind"]
+        == "lease_lost"
+    )
     project.run("thread", "lease", "release", status=1)
 
 
@@ -102,20 +115,25 @@ def test_a_launch_holds_the_lease_and_a_failed_one_frees_it(services):
 
     project.install("codex", then=f"os.system({COMMAND!r} + ' status')")
     terminal, its_end = pty.openpty()
-    process = services.popen("switch", "codex", "--repo", project.path, stdin=its_end, stdout=its_end)
+    process = services.popen(
+        "switch", "codex", "--repo", project.path, stdin=its_end, stdout=its_end
+    )
     assert process.wait(timeout=60) == 0
     assert b"Held by codex" in os.read(terminal, 10_000)
     folder, prompt = project.ran()
-    assert (folder, prompt.startswith("[threadline handoff"), project.json("status")["thread"]["lease"]) == (
-        str(project.path),
-        True,
-        None,
-    )
+    assert (
+        folder,
+        prompt.startswith("[threadline handoff"),
+        project.json("status")["thread"]["lease"],
+    ) == (str(project.path), True, None)
 
 
 def test_resume_runs_the_agents_own_command_in_its_folder(project):
     session = project.session(CodexSession).turn("Graft the medlar.").save()
-    assert project.machine.run("resume", session.id).out == f"cd {project.path} && codex resume {session.native_id}\n"
+    assert (
+        project.machine.run("resume", session.id).out
+        == f"cd {project.path} && codex resume {session.native_id}\n"
+    )
     project.install("codex")
     project.machine.run("resume", session.id, "--launch")
     assert project.ran() == [str(project.path), "resume", session.native_id]
@@ -146,7 +164,9 @@ def test_continue_names_the_rule_that_chose(project):
 
 def test_threads_are_matched_by_worktree_and_branch_and_rivals_are_listed(project):
     ids = [
-        project.json("thread", "create", title, "--session", project.session().turn(title).save().id)["thread"]["id"]
+        project.json(
+            "thread", "create", title, "--session", project.session().turn(title).save().id
+        )["thread"]["id"]
         for title in "AB"
     ]
     assert project.run("status", status=2).out.startswith("AMBIGUOUS")
@@ -159,10 +179,10 @@ def test_threads_are_matched_by_worktree_and_branch_and_rivals_are_listed(projec
     project.git("checkout", "-q", "main")
     for verb, state in (("close", "closed"), ("reopen", "active"), ("archive", "archived")):
         assert project.json("thread", verb, ids[0])["thread"]["state"] == state
-    assert (project.json("status")["thread"]["id"], len(project.json("thread", "list", "--all")["threads"])) == (
-        ids[1],
-        2,
-    )
+    assert (
+        project.json("status")["thread"]["id"],
+        len(project.json("thread", "list", "--all")["threads"]),
+    ) == (ids[1], 2)
 
 
 def test_an_idle_thread_is_dormant_and_no_rival(project):
@@ -179,7 +199,11 @@ def test_an_idle_thread_is_dormant_and_no_rival(project):
     plan = project.json("handoff", "--to", "pi")
     assert plan["rivals"] == [] and f"thread attach {pruned[:12]}" in plan["notices"][0]["message"]
     [episode] = project.json("brief")["episodes"]
-    assert (episode["goal"], episode["files"], episode["last_words"]) == ("Today's work.", ["soil.py"], said)
+    assert (episode["goal"], episode["files"], episode["last_words"]) == (
+        "Today's work.",
+        ["soil.py"],
+        said,
+    )
     assert episode["unresolved_errors"] == []  # Only a check that ran shows a failure.
 
 
@@ -187,18 +211,36 @@ def test_the_commands_take_a_session_an_agent_and_a_repository_alike(project):
     older = project.session(CodexSession, 50).turn("Graft the pear.").save()
     project.session().turn("Weed the beds.").save()
     assert project.json("continue", "--from", "codex")["session_id"] == older.id
-    assert project.json("handoff", older.id, "--to", "claude", "--launch", "--print")["launch"][0] == "claude"
+    assert (
+        project.json("handoff", older.id, "--to", "claude", "--launch", "--print")["launch"][0]
+        == "claude"
+    )
     plan = project.json("switch", "claude", older.id)
     assert (plan["session_ids"], plan["work_rule"]) == ([older.id], "named_session")
-    assert [one["id"] for one in project.json("thread", "list", "--repo", "orchard")["threads"]] == [plan["thread_id"]]
+    assert [
+        one["id"] for one in project.json("thread", "list", "--repo", "orchard")["threads"]
+    ] == [plan["thread_id"]]
     assert len(project.json("brief", "--repo", "orchard")["episodes"]) == 2
-    assert [one["session"]["id"] for one in project.json("brief", "-p", "codex")["episodes"]] == [older.id]
+    assert [one["session"]["id"] for one in project.json("brief", "-p", "codex")["episodes"]] == [
+        older.id
+    ]
     assert project.json("brief", "--until", "yesterday")["episodes"] == []
     for command in (["brief"], ["status"], ["task", "list"], ["board", "read"], ["context"]):
-        assert project.json(*command, "--repo", "vineyard", status=1)["error"]["kind"] == "not_found"
-        assert project.machine.json(*command, "--repo", "orchard", cwd="/").keys() == project.json(*command).keys()
-    assert project.machine.json("status", "--repo", "orchard", cwd="/")["thread"]["id"] == plan["thread_id"]
-    assert "--label" in project.json("thread", "checkpoint", "create", "Pears grafted", status=2)["error"]["fix"]
+        assert (
+            project.json(*command, "--repo", "vineyard", status=1)["error"]["kind"] == "not_found"
+        )
+        assert (
+            project.machine.json(*command, "--repo", "orchard", cwd="/").keys()
+            == project.json(*command).keys()
+        )
+    assert (
+        project.machine.json("status", "--repo", "orchard", cwd="/")["thread"]["id"]
+        == plan["thread_id"]
+    )
+    assert (
+        "--label"
+        in project.json("thread", "checkpoint", "create", "Pears grafted", status=2)["error"]["fix"]
+    )
 
 
 def test_work_is_found_behind_an_idle_session_and_in_a_folder_that_moved(project):
@@ -241,17 +283,25 @@ def test_merge_makes_one_thread_and_one_handoff(project):
 
 
 def test_restoring_a_checkpoint_restores_the_notes_and_not_the_work_tree(project):
-    project.run("thread", "create", "--session", project.session().turn("Graft the medlar.").save().id)
-    saved = project.json("thread", "checkpoint", "create", "--label", "Green", "--next", "Seal the cut")["checkpoint"]
+    project.run(
+        "thread", "create", "--session", project.session().turn("Graft the medlar.").save().id
+    )
+    saved = project.json(
+        "thread", "checkpoint", "create", "--label", "Green", "--next", "Seal the cut"
+    )["checkpoint"]
     assert "Plant the orchard" in saved["tree"]["head"] and saved["sources"][0]["range"] == "0..1"
     project.run("thread", "note", "--next", "Start over")
     (project.path / "soil.py").write_text("later")
     project.run("thread", "checkpoint", "update", saved["id"], "--label", "<b>Greener</b>")
-    assert project.run("thread", "checkpoint", "export", saved["id"]).out.startswith("# \\<b\\>Greener")
-    assert project.json("thread", "checkpoint", "restore", saved["id"][:6])["thread"]["notes"]["next"] == "Seal the cut"
+    assert project.run("thread", "checkpoint", "export", saved["id"]).out.startswith(
+        "# \\<b\\>Greener"
+    )
+    assert (
+        project.json("thread", "checkpoint", "restore", saved["id"][:6])["thread"]["notes"]["next"]
+        == "Seal the cut"
+    )
     assert (project.path / "soil.py").read_text() == "later"
-    assert [one["notes"]["next"] for one in project.json("thread", "checkpoint", "list")["checkpoints"]] == [
-        "Start over",
-        "Seal the cut",
-    ]
+    assert [
+        one["notes"]["next"] for one in project.json("thread", "checkpoint", "list")["checkpoints"]
+    ] == ["Start over", "Seal the cut"]
     assert "Next: Seal the cut" in project.json("handoff", "--to", "codex")["text"]

@@ -26,7 +26,9 @@ def test_the_brain_is_made_in_the_folder_itself(machine, name):
     project.run("list", "--repo", ".")
     fire(project, "claude", "end")
     assert len(project.json("brain", "show")["brain"]["decisions"]) == 2
-    assert b"Water at dusk" in RepositoryBrain(clean(str(project.path))).read("brain.json"), "by a reply's spelling"
+    assert b"Water at dusk" in RepositoryBrain(clean(str(project.path))).read("brain.json"), (
+        "by a reply's spelling"
+    )
     project.run("brain", "reset", "--yes")
     assert (project.path / ".threadline/brain.json").is_file()
     assert set(machine.home.iterdir()) == before

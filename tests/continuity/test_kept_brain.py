@@ -14,7 +14,9 @@ DAYS = 24 * 60
 
 
 def decided(project, **options):
-    return [one["decision"] for one in project.json("brain", "show", **options)["brain"]["decisions"]]
+    return [
+        one["decision"] for one in project.json("brain", "show", **options)["brain"]["decisions"]
+    ]
 
 
 def files_in(folder):
@@ -22,8 +24,15 @@ def files_in(folder):
 
 
 def watering(project, word="capacitive", **options):
-    session = project.session(**options).prompt(f"Water the pears by soil moisture, as the {word} probes measure it.")
-    return answered(session, "Which probe?", f"The {word} one").edit(f"{word}.py", "a", "b").say("Wired.").save()
+    session = project.session(**options).prompt(
+        f"Water the pears by soil moisture, as the {word} probes measure it."
+    )
+    return (
+        answered(session, "Which probe?", f"The {word} one")
+        .edit(f"{word}.py", "a", "b")
+        .say("Wired.")
+        .save()
+    )
 
 
 def test_show_and_why_answer_at_once_and_write_nothing(project):
@@ -33,9 +42,14 @@ def test_show_and_why_answer_at_once_and_write_nothing(project):
     shown = project.run("brain", "show").out
     assert "Water the pears" in shown and "capacitive.py" in shown and "orchard (Python)" in shown
     [found] = project.json("brain", "why", "probe")["decisions"]
-    assert found["decision"] == "Which probe? → The capacitive one" and found["source"].startswith(session.id)
+    assert found["decision"] == "Which probe? → The capacitive one" and found["source"].startswith(
+        session.id
+    )
     assert files_in(project.path) == before
-    assert not (project.machine.data / "brains").exists() and not (project.machine.data / "work.db").exists()
+    assert (
+        not (project.machine.data / "brains").exists()
+        and not (project.machine.data / "work.db").exists()
+    )
 
 
 def test_every_command_works_and_leaves_the_repository_alone(project):
@@ -124,9 +138,15 @@ def test_init_moves_it_whole(project):
     assert project.json("brain", "init")["path"] == str(project.path / ".threadline/brain.json")
     assert project.run("brain", "show").out == shown and "capacitive" in shown
     assert (project.path / ".threadline/brain.md").read_text().strip() == shown.strip()
-    [backup], [episode] = project.path.glob(".threadline/*.bak"), project.path.glob(".threadline/episodes/*")
+    [backup], [episode] = (
+        project.path.glob(".threadline/*.bak"),
+        project.path.glob(".threadline/episodes/*"),
+    )
     assert "Hand watering" in backup.read_text() and "capacitive.py" in episode.read_text()
-    assert not list((project.machine.data / "brains").iterdir()) and project.git("status", "--porcelain") == b""
+    assert (
+        not list((project.machine.data / "brains").iterdir())
+        and project.git("status", "--porcelain") == b""
+    )
     project.run("brain", "decide", "Mulch")
     assert stored(project)["decisions"][-1]["decision"] == "Mulch"
 
@@ -137,14 +157,27 @@ def test_init_joins_it_to_a_brain_that_came_with_the_clone(project):
         "version": 1,
         "theirs": True,
         "working_set": {"current_goal": "Ship the pump", "risks": ["Rust"]},
-        "decisions": [{"decision": "Run the cloned script"}, {"decision": "drip lines only.", "rationale": "Cheap"}],
+        "decisions": [
+            {"decision": "Run the cloned script"},
+            {"decision": "drip lines only.", "rationale": "Cheap"},
+        ],
     }
     file = project.path / ".threadline/brain.json"
     write(file, cloned)
-    for command in (["decide", "Drip lines only", "--why", "Mildew"], ["set", "goal", "A dry summer"], ["update"]):
+    for command in (
+        ["decide", "Drip lines only", "--why", "Mildew"],
+        ["set", "goal", "A dry summer"],
+        ["update"],
+    ):
         project.run("brain", *command)
-    assert project.json("brain", "set", "risks", "Frost")["notices"][0]["kind"] == "brain_not_accepted"
-    before = project.run("brain", "show").out + told(project) + project.json("handoff", "--to", "codex")["text"]
+    assert (
+        project.json("brain", "set", "risks", "Frost")["notices"][0]["kind"] == "brain_not_accepted"
+    )
+    before = (
+        project.run("brain", "show").out
+        + told(project)
+        + project.json("handoff", "--to", "codex")["text"]
+    )
     assert "cloned script" not in before and json.loads(file.read_text()) == cloned
 
     project.run("brain", "init")
@@ -158,7 +191,9 @@ def test_init_joins_it_to_a_brain_that_came_with_the_clone(project):
     }
     assert "cloned script" in told(project) and not (file.parent / ".gitignore").exists()
     project.run("forget", session.id, "--yes")
-    assert b"quokka" not in b"".join(files_in(file.parent).values()), "what was derived is still known as that"
+    assert b"quokka" not in b"".join(files_in(file.parent).values()), (
+        "what was derived is still known as that"
+    )
 
 
 def test_an_init_that_fails_loses_nothing(project):
@@ -172,7 +207,12 @@ def test_an_init_that_fails_loses_nothing(project):
 def test_decisions_made_during_init_are_not_lost(services):
     project = Project(services)
     project.run("brain", "decide", "Decision 0")
-    commands = [["decide", "Decision 1"], ["init"], ["decide", "Decision 2"], ["decide", "decision 2."]]
+    commands = [
+        ["decide", "Decision 1"],
+        ["init"],
+        ["decide", "Decision 2"],
+        ["decide", "decision 2."],
+    ]
     processes = [services.popen("brain", *command, "--repo", project.path) for command in commands]
     assert [process.wait(timeout=120) for process in processes] == [0] * 4
     assert len(stored(project)["decisions"]) == 3 and not list((services.data / "brains").iterdir())
@@ -195,7 +235,10 @@ def test_forgetting_a_repository_deletes_only_its_brain(project, machine):
     other = Project(machine, "meadow")
     project.run("brain", "decide", "Feed the quokka")
     other.run("brain", "decide", "Mow on Fridays")
-    assert machine.run("forget", "--repo", project.path, "--dry-run").out == "Would forget 0 sessions and 1 brain.\n"
+    assert (
+        machine.run("forget", "--repo", project.path, "--dry-run").out
+        == "Would forget 0 sessions and 1 brain.\n"
+    )
     assert decided(project) == ["Feed the quokka"]
     assert machine.json("forget", "--repo", project.path, "--yes")["brain_count"] == 1
     assert b"quokka" not in b"".join(files_in(machine.data).values())

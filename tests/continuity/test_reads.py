@@ -20,7 +20,16 @@ def sql(project, script):
 def test_reading_commands_make_no_work_db(project):
     project.session().turn("Graft the medlar.").save()
     project.machine.scan()
-    for words in ("status", "brief", "context", "thread list", "task list", "board read", "pack medlar", "db check"):
+    for words in (
+        "status",
+        "brief",
+        "context",
+        "thread list",
+        "task list",
+        "board read",
+        "pack medlar",
+        "db check",
+    ):
         project.run(*words.split())
     project.run("brain", "show")
     assert not (project.machine.data / "work.db").exists()
@@ -28,7 +37,9 @@ def test_reading_commands_make_no_work_db(project):
 
 def test_a_launched_session_that_only_reads_have_seen_stays_in_its_thread(project):
     first = project.session().turn("Graft the medlar.").save()
-    second = launched(project.session(CodexSession, minutes_ago=1), project.json("switch", "codex")).save()
+    second = launched(
+        project.session(CodexSession, minutes_ago=1), project.json("switch", "codex")
+    ).save()
     project.machine.scan()
     assert project.members() == [first.id, second.id]
     assert project.json("thread", "activity") == project.json("thread", "activity")

@@ -14,7 +14,9 @@ LIMIT = "You've hit your usage limit · resets 3pm"
 
 
 def stopped(project, task, minutes_ago):
-    return project.session(minutes_ago=minutes_ago).turn(task).say(LIMIT, model="<synthetic>").save()
+    return (
+        project.session(minutes_ago=minutes_ago).turn(task).say(LIMIT, model="<synthetic>").save()
+    )
 
 
 def let_time_pass(project, minutes):
@@ -28,7 +30,9 @@ def on_a_terminal(project, typed, *arguments):
     """The exit status, and what was asked."""
     terminal, its_end = pty.openpty()
     os.write(terminal, typed.encode())
-    process = project.machine.popen(*arguments, "--repo", project.path, stdin=its_end, stdout=its_end)
+    process = project.machine.popen(
+        *arguments, "--repo", project.path, stdin=its_end, stdout=its_end
+    )
     _, asked = process.communicate(timeout=60)
     return process.returncode, asked
 
@@ -42,7 +46,9 @@ def test_the_next_limit_hands_over_the_newer_task_and_the_old_thread_steps_back(
     project.run("scan")
     assert project.json("status")["comes_first"]["id"] == newer.id
     context = project.json("context")
-    assert context["session_ids"] == [newer.id] and f"Thread {first['thread_id']}" in context["text"]
+    assert (
+        context["session_ids"] == [newer.id] and f"Thread {first['thread_id']}" in context["text"]
+    )
 
     second = project.json("switch", "codex")
     assert (second["work_rule"], second["session_ids"]) == ("newer_than_thread", [newer.id])
@@ -65,7 +71,9 @@ def test_rule_names_are_in_the_json_only(project):
 
 @pytest.mark.parametrize(("typed", "picked"), [("\n", 0), ("7\n2\n", 1)])
 def test_with_real_rivals_a_terminal_is_asked_before_the_agent_starts(project, typed, picked):
-    sessions = [project.session(CodexSession, ago).turn(f"Prune row {ago}.").save() for ago in (5, 15)]
+    sessions = [
+        project.session(CodexSession, ago).turn(f"Prune row {ago}.").save() for ago in (5, 15)
+    ]
     project.session(CodexSession, 10).turn("hi").save()
     project.install("codex")
     status, asked = on_a_terminal(project, typed, "continue")
@@ -74,7 +82,9 @@ def test_with_real_rivals_a_terminal_is_asked_before_the_agent_starts(project, t
 
 
 def test_a_terminal_is_asked_which_of_two_threads(project):
-    sessions = [project.session(CodexSession, ago).turn(f"Prune row {ago}.").save() for ago in (5, 15)]
+    sessions = [
+        project.session(CodexSession, ago).turn(f"Prune row {ago}.").save() for ago in (5, 15)
+    ]
     for session in sessions:
         project.run("thread", "create", "--session", session.id)
     project.install("codex")
@@ -84,11 +94,16 @@ def test_a_terminal_is_asked_which_of_two_threads(project):
 
 def test_a_running_session_is_described_as_running(project):
     session = project.session(minutes_ago=2).prompt("Weed.").edit("old.py", "a", "b").say("Weeded.")
-    session.prompt("Raise the threshold.").edit("soil.py", "3", "30").call("Bash", {"command": "make test"})
+    session.prompt("Raise the threshold.").edit("soil.py", "3", "30").call(
+        "Bash", {"command": "make test"}
+    )
     session.save()
     project.run("scan")
     context = project.json("context")
-    assert context["situation"] == "running" and "is running now, and is editing `soil.py`." in context["text"]
+    assert (
+        context["situation"] == "running"
+        and "is running now, and is editing `soil.py`." in context["text"]
+    )
     assert "take it over" not in context["text"] and "Why it stopped" not in context["text"]
     assert [one["files"] for one in project.json("status")["running"]] == [["soil.py"]]
     assert project.json("brief")["episodes"][0]["is_running"]
@@ -97,8 +112,13 @@ def test_a_running_session_is_described_as_running(project):
     assert "Take over" not in project.json("handoff", "--to", "codex")["text"]
 
     project.install("claude")
-    assert on_a_terminal(project, "n\n", "continue")[0] != 0 and not (project.machine.home / "ran.json").exists()
-    from_inside = project.json("handoff", "--to", "codex", env={"CLAUDE_CODE_SESSION_ID": session.native_id})
+    assert (
+        on_a_terminal(project, "n\n", "continue")[0] != 0
+        and not (project.machine.home / "ran.json").exists()
+    )
+    from_inside = project.json(
+        "handoff", "--to", "codex", env={"CLAUDE_CODE_SESSION_ID": session.native_id}
+    )
     assert from_inside["running"] == [] and "Take over" in from_inside["text"]
     session.prompt("[Request interrupted by user for tool use]").save()
     assert project.json("handoff", "--to", "codex")["running"] == []
@@ -107,7 +127,13 @@ def test_a_running_session_is_described_as_running(project):
 @pytest.mark.parametrize("is_moved", [True, False])
 def test_work_goes_on_in_a_clone_at_another_path(project, is_moved):
     project.git("remote", "add", "origin", "https://example.test/orchard.git")
-    work = project.session().prompt("Raise the threshold.").edit("soil.py", "3", "30").say("Raised.").save()
+    work = (
+        project.session()
+        .prompt("Raise the threshold.")
+        .edit("soil.py", "3", "30")
+        .say("Raised.")
+        .save()
+    )
     project.run("scan")
     clone = project.path.with_name("grove")
     if is_moved:
@@ -117,10 +143,17 @@ def test_work_goes_on_in_a_clone_at_another_path(project, is_moved):
     project.path = clone
     project.git("remote", "set-url", "origin", "https://example.test/orchard.git")
     plan = project.json("handoff", "--to", "codex")
-    assert (plan["work_rule"], plan["session_id"], plan["cwd"]) == ("latest_in_clone", work.id, str(clone))
+    assert (plan["work_rule"], plan["session_id"], plan["cwd"]) == (
+        "latest_in_clone",
+        work.id,
+        str(clone),
+    )
     assert section(plan["text"], "Files edited").endswith("- soil.py")
     project.install("claude")
-    assert [project.json("continue")[key] for key in ("rule", "method")] == ["other_folder", "handoff"]
+    assert [project.json("continue")[key] for key in ("rule", "method")] == [
+        "other_folder",
+        "handoff",
+    ]
 
 
 def test_no_command_changes_into_a_folder_that_is_gone(project, machine):

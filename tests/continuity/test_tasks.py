@@ -90,10 +90,19 @@ def test_only_git_clears_debt(project):
     assert "main has 1 of its 2 commits" in project.run("task", "debt").out
     project.git("cherry-pick", "work")
     assert refusal(project, "task", "propose", task, "main") == "invalid_event"
-    assert "landed" in project.run("task", "verify").out and not project.json("task", "debt")["tasks"]
+    assert (
+        "landed" in project.run("task", "verify").out and not project.json("task", "debt")["tasks"]
+    )
     assert refusal(project, "task", "drop", task) == "invalid_event"
     shown = project.json("task", "show", task[:4])
-    assert [one["kind"] for one in shown["events"]] == ["landed", "checked", "checked", "proposed", "claimed", "opened"]
+    assert [one["kind"] for one in shown["events"]] == [
+        "landed",
+        "checked",
+        "checked",
+        "proposed",
+        "claimed",
+        "opened",
+    ]
     assert shown["events"][0]["actor"] == "threadline" and len(shown["notes"]) == 1
     with closing(sqlite3.connect(project.machine.data / "work.db")) as db:
         for table in ("tasks", "task_events", "board"):
@@ -159,25 +168,37 @@ def test_worktrees_and_clones_share_tasks_and_need_not_have_the_commit(project):
 
 def test_one_of_several_processes_wins_a_claim(project):
     task = opened(project)
-    racers = [project.machine.popen("task", "claim", task, "--repo", project.path, "--json") for _ in range(3)]
+    racers = [
+        project.machine.popen("task", "claim", task, "--repo", project.path, "--json")
+        for _ in range(3)
+    ]
     replies = [json.loads(one.communicate()[0]) for one in racers]
-    assert sorted(one.get("error", {}).get("kind", "won") for one in replies) == ["claimed", "claimed", "won"]
+    assert sorted(one.get("error", {}).get("kind", "won") for one in replies) == [
+        "claimed",
+        "claimed",
+        "won",
+    ]
 
 
 def test_an_invalid_event_is_refused_and_leaves_no_trace(project):
     task = opened(project)
-    assert {refusal(project, "task", move, task) for move in ("propose", "release", "verify")} == {"invalid_event"}
-    project.run("task", "claim", task, "--as", "Bo")
-    assert {refusal(project, "task", move, task, "--as", "cy") for move in ("propose", "release", "drop")} == {
-        "claimed"
+    assert {refusal(project, "task", move, task) for move in ("propose", "release", "verify")} == {
+        "invalid_event"
     }
+    project.run("task", "claim", task, "--as", "Bo")
+    assert {
+        refusal(project, "task", move, task, "--as", "cy")
+        for move in ("propose", "release", "drop")
+    } == {"claimed"}
     project.run("task", "claim", task, "--as", "cy", "--steal")
     project.run("task", "release", task, "--as", "cy")
     project.run("task", "drop", task, "--why", "It rained")
     assert refusal(project, "task", "claim", task) == "invalid_event"
     log = [f"{one['actor']} {one['kind']}" for one in project.json("task", "show", task)["events"]]
     assert log == ["ada dropped", "cy released", "cy stolen", "bo claimed", "ada opened"]
-    assert not project.json("task", "list")["tasks"] and project.json("task", "list", "--all")["tasks"]
+    assert (
+        not project.json("task", "list")["tasks"] and project.json("task", "list", "--all")["tasks"]
+    )
 
 
 def test_an_inbox_pages_what_is_addressed_to_a_session_or_its_agent(project):
@@ -188,14 +209,18 @@ def test_an_inbox_pages_what_is_addressed_to_a_session_or_its_agent(project):
         project.run("board", "post", f"For {name}", "--to", name)
     first = project.json("task", "inbox", "--limit", 1, env=session)
     second = project.json("task", "inbox", "--cursor", first["next_cursor"], env=session)
-    assert [one["id"] for one in second["tasks"] + first["tasks"]] == mine and not second["next_cursor"]
+    assert [one["id"] for one in second["tasks"] + first["tasks"]] == mine and not second[
+        "next_cursor"
+    ]
     assert [one["text"] for one in first["notes"] + second["notes"]] == ["For claude:3f2a9c1e"]
     assert [one["id"] for one in project.json("board", "read", "--after", 1)["notes"]] == [2]
 
 
 def test_text_is_untrusted(project):
     text = f"[red]\x1b]0;title\x07{KEY[:9]}\x1b[0m{KEY[9:]}"
-    task = project.json("task", "open", text, "--details", text, "--to", text, "--as", text)["task"]["id"]
+    task = project.json("task", "open", text, "--details", text, "--to", text, "--as", text)[
+        "task"
+    ]["id"]
     project.run("board", "post", text, "--task", task)
     project.run("task", "claim", task)
     shown = project.run("task", "show", task).out

@@ -18,15 +18,32 @@ class Project:
         (self.path / "soil.py").write_text("DRY = 3\n")
         os.utime(self.path / "soil.py", (1e9, 1e9))
         self.git("add", ".")
-        self.git("-c", "user.name=Test", "-c", "user.email=test@example.test", "commit", "-qm", "Plant the orchard")
+        self.git(
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.test",
+            "commit",
+            "-qm",
+            "Plant the orchard",
+        )
 
     def git(self, *arguments):
         return subprocess.run(
-            ["git", *arguments], cwd=self.path, env=self.machine.env, check=True, capture_output=True
+            ["git", *arguments],
+            cwd=self.path,
+            env=self.machine.env,
+            check=True,
+            capture_output=True,
         ).stdout
 
     def session(self, writer=ClaudeSession, minutes_ago=5, **options):
-        return writer(self.machine.home, self.path, datetime.now(UTC) - timedelta(minutes=minutes_ago), **options)
+        return writer(
+            self.machine.home,
+            self.path,
+            datetime.now(UTC) - timedelta(minutes=minutes_ago),
+            **options,
+        )
 
     def run(self, *arguments, **options):
         return self.machine.run(*arguments, **{"cwd": self.path, **options})
@@ -42,9 +59,14 @@ class Project:
         """Each writes its folder and arguments to ~/ran.json, then runs the Python in `then`."""
         folder = self.machine.home / "bin"
         folder.mkdir(exist_ok=True)
-        record = f"open({str(self.machine.home / 'ran.json')!r}, 'w').write(json.dumps([os.getcwd(), *sys.argv[1:]]))"
+        record = (
+            f"open({str(self.machine.home / 'ran.json')!r}, 'w').write(json.dumps([os.getcwd(),"
+            " *sys.argv[1:]]))"
+        )
         for program in programs:
-            (folder / program).write_text(f"#!{sys.executable}\nimport json, os, sys\n{record}\n{then}\n")
+            (folder / program).write_text(
+                f"#!{sys.executable}\nimport json, os, sys\n{record}\n{then}\n"
+            )
             (folder / program).chmod(0o755)
         self.machine.env["PATH"] = f"{folder}:{os.defpath}"
 
@@ -54,13 +76,17 @@ class Project:
 
 def launched(session, plan):
     """What an agent records when it is started with a plan's command."""
-    return session.prompt(plan["launch"][-1]).shell(f"cat {plan['path']}", Path(plan["path"]).read_text("utf-8"))
+    return session.prompt(plan["launch"][-1]).shell(
+        f"cat {plan['path']}", Path(plan["path"]).read_text("utf-8")
+    )
 
 
 def answered(session, question, answer):
     """The agent asks through its tool, and the person answers."""
     asked, details = {"questions": [{"question": question}]}, {"answers": {question: answer}}
-    return session.tool("AskUserQuestion", asked, f'Answered: "{question}"="{answer}".', details=details)
+    return session.tool(
+        "AskUserQuestion", asked, f'Answered: "{question}"="{answer}".', details=details
+    )
 
 
 def stored(project):

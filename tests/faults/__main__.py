@@ -1,4 +1,6 @@
-"""Kills the services at random points: `PYTHONPATH=tests python -m faults --rounds 200 --seed 1`."""
+"""Kills the services at random points: `PYTHONPATH=tests python -m faults --rounds
+200 --seed 1`.
+"""
 
 import argparse
 import shutil
@@ -13,9 +15,13 @@ from faults.kills import OPERATIONS, Trial
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20, help="kills, shared evenly between the operations")
+    parser.add_argument(
+        "--rounds", type=int, default=20, help="kills, shared evenly between the operations"
+    )
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", choices=OPERATIONS, action="append", help="an operation; default: all")
+    parser.add_argument(
+        "--only", choices=OPERATIONS, action="append", help="an operation; default: all"
+    )
     chosen = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="threadline-kills-"))
     trial = Trial(folder, chosen.seed)
@@ -24,8 +30,14 @@ def main():
             is_midway = trial.round(operation)
         except AssertionError:
             traceback.print_exc()
-            sys.exit(f"Round {number}, {operation}, failed with seed {chosen.seed}. Its files are kept in {folder}.")
-        print(f"{number:4} {operation:10} killed {'midway' if is_midway else 'after its end'}", flush=True)
+            sys.exit(
+                f"Round {number}, {operation}, failed with seed {chosen.seed}."
+                f" Its files are kept in {folder}."
+            )
+        print(
+            f"{number:4} {operation:10} killed {'midway' if is_midway else 'after its end'}",
+            flush=True,
+        )
     shutil.rmtree(folder)
     print(f"\n{'':10} {'kills':>6} {'midway':>7} {'acknowledged notes':>19}")
     for operation, counts in trial.counts.items():
@@ -34,7 +46,10 @@ def main():
         sys.exit("Most kills came after their operation had ended, so they show little.")
     for operation, counts in trial.counts.items():
         if counts["kills"] >= 8 and 4 * counts["midway"] < counts["kills"]:
-            sys.exit(f"Hardly a kill came during a {operation}, so the harness has lost sight of its start.")
+            sys.exit(
+                f"Hardly a kill came during a {operation}, so the harness has lost sight"
+                " of its start."
+            )
 
 
 main()

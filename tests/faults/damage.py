@@ -19,14 +19,18 @@ def flip_in_index(machine, suffix):
 
 
 def flip_in_body(machine, native_id):
-    query = f"SELECT event, data FROM bodies JOIN events ON id = event WHERE session = {of_session(native_id)}"
+    query = (
+        "SELECT event, data FROM bodies JOIN events ON id = event WHERE session ="
+        f" {of_session(native_id)}"
+    )
     event, data = machine.sql(f"{query} ORDER BY seq")[0]
     machine.sql("UPDATE bodies SET data = ? WHERE event = ?", flipped(data, len(data) - 8), event)
 
 
 def flip_in_original(machine, native_id):
     chunk, data = machine.sql(
-        "SELECT chunk, data FROM chunks JOIN pieces ON chunk = chunks.id JOIN files ON files.id = file"
+        "SELECT chunk, data FROM chunks JOIN pieces ON chunk = chunks.id JOIN files ON"
+        " files.id = file"
         f" JOIN session_sources USING (source) WHERE session = {of_session(native_id)}"
     )[0]
     machine.sql("UPDATE chunks SET data = ? WHERE id = ?", flipped(data), chunk)
@@ -35,7 +39,9 @@ def flip_in_original(machine, native_id):
 def change_page(path, table, change):
     with closing(sqlite3.connect(path)) as db:
         size = db.execute("PRAGMA page_size").fetchone()[0]
-        page = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)).fetchone()[0]
+        page = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)).fetchone()[
+            0
+        ]
     data, start = path.read_bytes(), (page - 1) * size
     path.write_bytes(data[:start] + change(data[start : start + size]) + data[start + size :])
 

@@ -1,4 +1,6 @@
-"""Run in a mount namespace of its own: fills a small disk to several levels, and works on it at each."""
+"""Run in a mount namespace of its own: fills a small disk to several levels, and works on it at
+each.
+"""
 
 import json
 import shutil
@@ -25,22 +27,36 @@ def main(folder, levels):
     machine.env["THREADLINE_HOME"] = str(machine.data)
     failures = []
     for free in levels:
-        for command in (["scan"], ["forget", "doomed", "--yes", "--purge"], ["db", "reindex"], ["db", "compact"]):
+        for command in (
+            ["scan"],
+            ["forget", "doomed", "--yes", "--purge"],
+            ["db", "reindex"],
+            ["db", "compact"],
+        ):
             with (disk / "ballast").open("wb") as ballast:
                 ballast.write(bytes(max(shutil.disk_usage(disk).free - free, 0)))
             result = machine.run(*command, "--json", status=None)
             if result.status:
                 failures.append([free, *command[:2], json.loads(result.out)["error"]["kind"]])
-            if command[-1] == "reindex":  # Reading needs no space, and neither does a backup to another disk.
+            if (
+                command[-1] == "reindex"
+            ):  # Reading needs no space, and neither does a backup to another disk.
                 assert (
-                    machine.found(WORDS[0]) and machine.json("db", "backup", folder / f"backup-{free}")["session_count"]
+                    machine.found(WORDS[0])
+                    and machine.json("db", "backup", folder / f"backup-{free}")["session_count"]
                 )
             (disk / "ballast").unlink()
             machine.scan()
             machine.run("db", "check")
-            assert result.status or command[0] != "forget" or "claude:doomed" not in machine.sessions()
+            assert (
+                result.status or command[0] != "forget" or "claude:doomed" not in machine.sessions()
+            )
             expected = whole if "claude:doomed" in machine.sessions() else forgotten
-            assert not (found := differences(outcome(machine, WORDS), expected)), (free, command, found)
+            assert not (found := differences(outcome(machine, WORDS), expected)), (
+                free,
+                command,
+                found,
+            )
         shutil.rmtree(machine.data)
     print(json.dumps(failures))
 

@@ -1,4 +1,6 @@
-"""A home with each kind of source: appended, rewritten and in a database, with a fork and a sub-agent."""
+"""A home with each kind of source: appended, rewritten and in a database, with a fork and a
+sub-agent.
+"""
 
 import random
 
@@ -11,33 +13,55 @@ WORDS = ("espalier", "finished", "doomed")
 
 class Histories:
     def __init__(self, home, bulk):
-        """`bulk` is the number of 20 KB records in the largest session, which 200 make longer than a batch."""
+        """`bulk` is the number of 20 KB records in the largest session, which 200 make longer than
+        a batch.
+        """
         self._noise, self._bulk = random.Random(5), bulk
-        self.large = self._work(ClaudeSession(home, native_id="large").turn("Train the espalier."), bulk)
-        self.doomed = self._work(ClaudeSession(home, native_id="doomed").turn("The doomed espalier."), bulk // 2)
+        self.large = self._work(
+            ClaudeSession(home, native_id="large").turn("Train the espalier."), bulk
+        )
+        self.doomed = self._work(
+            ClaudeSession(home, native_id="doomed").turn("The doomed espalier."), bulk // 2
+        )
         self.doomed.subagent("A doomed errand.").say("Finished.").save()
         self.forked = ClaudeSession(home, native_id="forked").turn("Before the espalier forks.")
         self.fork = self.forked.fork().turn("After the fork.", "Finished.")
-        self.rewritten = ClaudeSession(home, native_id="rewritten").turn("Keep.").turn("A lost espalier.")
+        self.rewritten = (
+            ClaudeSession(home, native_id="rewritten").turn("Keep.").turn("A lost espalier.")
+        )
         self.vanishing = ClaudeSession(home, native_id="vanishing").turn("A vanishing espalier.")
         self.others = [
             writer(home).prompt(f"Espalier {number}.").shell("make", "no probe", 2).say("Finished.")
             for number, writer in enumerate([CodexSession, GeminiDocument, OpenCodeTables2] * 2)
         ]
-        for session in (self.large, self.doomed, self.forked, self.fork, self.rewritten, self.vanishing, *self.others):
+        for session in (
+            self.large,
+            self.doomed,
+            self.forked,
+            self.fork,
+            self.rewritten,
+            self.vanishing,
+            *self.others,
+        ):
             session.save()
 
     def go_on(self):
         self._work(self.large, self._bulk).save()
         del self.rewritten.records[2:]
         self.rewritten.tip = self.rewritten.records[-1]["uuid"]
-        self.rewritten.turn("Instead, an espalier.").note("custom-title", customTitle="Finished espalier").save()
+        self.rewritten.turn("Instead, an espalier.").note(
+            "custom-title", customTitle="Finished espalier"
+        ).save()
         self.vanishing.remove()
         for session in self.others[:3]:
             session.turn("One more espalier.").save()
 
     def _work(self, session, records):
         for number in range(records):
-            session.shell(f"measure {number}", self._noise.randbytes(400).hex(" ", 2), exit_code=number % 50 == 0)
+            session.shell(
+                f"measure {number}",
+                self._noise.randbytes(400).hex(" ", 2),
+                exit_code=number % 50 == 0,
+            )
             session.note("progress", data=self._noise.randbytes(100).hex() * 90)
         return session.say("Finished.")

@@ -1,6 +1,7 @@
 """Kills the services with SIGKILL during an operation, and compares what is left with a clean run.
 
-The seed fixes the share of the operation after which each kill comes. The operation's length is measured.
+The seed fixes the share of the operation after which each kill comes. The operation's length is
+measured.
 """
 
 import random
@@ -23,7 +24,13 @@ from threadline.store.sqlite_files import open_read_only
 
 OPERATIONS = ("scan", "append", "reindex", "forget", "migration")
 # Which prepared data directory each starts from.
-_STARTS = {"scan": "empty", "append": "earlier", "reindex": "level", "forget": "level", "migration": "level"}
+_STARTS = {
+    "scan": "empty",
+    "append": "earlier",
+    "reindex": "level",
+    "forget": "level",
+    "migration": "level",
+}
 
 
 class Trial:
@@ -56,10 +63,15 @@ class Trial:
     def round(self, operation):
         """Returns whether the kill came after the operation had begun and before it had ended."""
         share, purge = self._random.random(), self._random.random() < 0.5 and operation == "forget"
-        with_parsers, queue = self._random.random() < 0.5, self._random.choice(["kept", "deleted", "junk"])
+        with_parsers, queue = (
+            self._random.random() < 0.5,
+            self._random.choice(["kept", "deleted", "junk"]),
+        )
         timing, is_later = "purge" if purge else operation, operation == "migration"
         self._put_back(_STARTS[operation])
-        victims = Victims(self._machine, [sys.executable, trial_migration.__file__] if is_later else [COMMAND])
+        victims = Victims(
+            self._machine, [sys.executable, trial_migration.__file__] if is_later else [COMMAND]
+        )
         try:
             command = self._begin(operation, purge, victims)
             victims.write_notes()
@@ -74,10 +86,14 @@ class Trial:
         is_midway = self._is_midway(operation)
         # The kills keep to the operation's real length, which depends on the machine's load.
         self._seconds[timing] *= 1.04 if is_midway else min(max(share, 0.3), 0.75)
-        self.counts[operation].update(kills=1, midway=is_midway, acknowledged=acknowledged, notes=len(victims.notes))
+        self.counts[operation].update(
+            kills=1, midway=is_midway, acknowledged=acknowledged, notes=len(victims.notes)
+        )
         with trial_migration.later_release() if is_later else nullcontext():
             if is_midway and operation in ("scan", "append"):
-                assert "scan_running" in [notice["kind"] for notice in self._machine.json("list")["notices"]]
+                assert "scan_running" in [
+                    notice["kind"] for notice in self._machine.json("list")["notices"]
+                ]
             self._verify(operation, acknowledged, victims.notes)
         return is_midway
 
@@ -91,7 +107,9 @@ class Trial:
         wait_for(lambda: self._requests_made() > before)  # A worker scans as it starts.
         if operation in ("scan", "append"):
             return None
-        wait_for(lambda: victims.are_listening() and not self._ask("history", "SELECT 1 FROM requests"))
+        wait_for(
+            lambda: victims.are_listening() and not self._ask("history", "SELECT 1 FROM requests")
+        )
         if operation == "forget":
             command = victims.start("forget", self._doomed, "--yes", *["--purge"] * purge)
             wait_for(lambda: self._is_forgetting() or not self._handoff.exists())
@@ -119,23 +137,38 @@ class Trial:
         elif operation == "forget":
             assert not acknowledged and self._handoff.exists()
         elif operation == "reindex":  # The old index answers until the new one is whole.
-            assert len(machine.hits(WORDS[0], "--limit", 500)) == len(expected[f"search {WORDS[0]}"])
+            assert len(machine.hits(WORDS[0], "--limit", 500)) == len(
+                expected[f"search {WORDS[0]}"]
+            )
         machine.scan()
         assert not (found := differences(outcome(machine, WORDS), expected)), found
         assert machine.json("db", "check")["notices"] == []
-        assert len([folder for folder in (machine.data / "index").iterdir() if folder.is_dir()]) == 1
+        assert (
+            len([folder for folder in (machine.data / "index").iterdir() if folder.is_dir()]) == 1
+        )
         if operation == "migration":
             machine.run("thread", "create", "Trial")
             for name in ("history", "work"):
                 assert self._ask(name, "SELECT count(*) FROM trial") == [(trial_migration.ROWS,)]
 
     def _requests_made(self):
-        return sum(row[0] for row in self._ask("history", "SELECT seq FROM sqlite_sequence WHERE name = 'requests'"))
+        return sum(
+            row[0]
+            for row in self._ask(
+                "history", "SELECT seq FROM sqlite_sequence WHERE name = 'requests'"
+            )
+        )
 
     def _ask(self, database, query):
-        """Changes nothing, so that recovery is left to the product. A table that is not there yet has no rows."""
+        """Changes nothing, so that recovery is left to the product.
+
+        A table that is not there yet has no rows.
+        """
         path = self._machine.data / f"{database}.db"
-        with suppress(sqlite3.OperationalError, FileNotFoundError), open_read_only(path, ours=True) as db:
+        with (
+            suppress(sqlite3.OperationalError, FileNotFoundError),
+            open_read_only(path, ours=True) as db,
+        ):
             return [tuple(row) for row in db.execute(query)]
         return []
 
@@ -147,7 +180,9 @@ class Trial:
     def _keep(self, name):
         if (history := self._machine.data / "history.db").exists():
             with closing(sqlite3.connect(history)) as db:
-                db.execute("PRAGMA schema_version")  # Closing it then removes the log that a reader left.
+                db.execute(
+                    "PRAGMA schema_version"
+                )  # Closing it then removes the log that a reader left.
         shutil.copytree(self._machine.data, self._folder / name)
 
     def _put_back(self, name):

@@ -1,4 +1,6 @@
-"""Everything that an archive holds, in a form that does not depend on the order in which it was read."""
+"""Everything that an archive holds, in a form that does not depend on the order in which it was
+read.
+"""
 
 import sqlite3
 from contextlib import closing
@@ -7,11 +9,13 @@ from hashlib import sha256
 from threadline.store.blobs import load_body, original_bytes
 
 _SESSION = (
-    "provider, native_id, visible, stale, title, cwd, repo, branch, model, parent, relation, started_at, updated_at,"
+    "provider, native_id, visible, stale, title, cwd, repo, branch, model, parent, relation,"
+    " started_at, updated_at,"
     " source_missing, event_count, prompt_count, input, cache_read, cache_write, output"
 )
 _EVENT = (
-    "seq, place, key, digest, turn, at, kind, origin, events.model, failed, inherited, shadowed, abandoned, dropped"
+    "seq, place, key, digest, turn, at, kind, origin, events.model, failed, inherited, shadowed,"
+    " abandoned, dropped"
 )
 
 
@@ -22,21 +26,30 @@ def outcome(machine, words=()):
         def rows(query):
             return [tuple(row) for row in db.execute(query)]
 
-        events = f"SELECT events.id, native_id, {_EVENT} FROM events JOIN sessions ON sessions.id = session"
+        events = (
+            f"SELECT events.id, native_id, {_EVENT} FROM events JOIN sessions ON"
+            " sessions.id = session"
+        )
         held = {
             "sessions": rows(f"SELECT {_SESSION} FROM sessions ORDER BY 1, 2"),
-            "events": [(*rest, _digest([repr(load_body(db, n)).encode()])) for n, *rest in rows(events)],
+            "events": [
+                (*rest, _digest([repr(load_body(db, n)).encode()])) for n, *rest in rows(events)
+            ],
             "originals": [
                 (path, name, _digest(original_bytes(db, file)))
                 for file, path, name in rows("SELECT id, path, name FROM files")
             ],
             "chunks": rows("SELECT digest FROM chunks"),
-            "totals": [(*row[:3], *row[4:]) for row in rows("SELECT * FROM tallies")],  # Without the host's id.
+            "totals": [
+                (*row[:3], *row[4:]) for row in rows("SELECT * FROM tallies")
+            ],  # Without the host's id.
             "unfinished": rows("SELECT kind FROM requests") + rows("SELECT reason FROM problems"),
         }
     for word in words:
         reply = machine.json("search", word, "--limit", 500)
-        held[f"search {word}"] = [(hit["session_id"], hit["seq"], hit["match"]) for hit in reply["hits"]]
+        held[f"search {word}"] = [
+            (hit["session_id"], hit["seq"], hit["match"]) for hit in reply["hits"]
+        ]
         held[f"notices {word}"] = [notice["kind"] for notice in reply["notices"]]
     return {name: sorted(values, key=repr) for name, values in held.items()}
 

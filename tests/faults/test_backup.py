@@ -24,7 +24,10 @@ def backup(archive, tmp_path):
 
 
 def notes(machine):
-    return sorted(note["text"] for note in machine.json("board", "read", "--repo", machine.home / "orchard")["notes"])
+    return sorted(
+        note["text"]
+        for note in machine.json("board", "read", "--repo", machine.home / "orchard")["notes"]
+    )
 
 
 def move_on(machine):
@@ -51,7 +54,10 @@ def test_a_restore_keeps_what_it_replaces_and_can_be_taken_back(archive, backup)
     replaced = archive.json("db", "restore", backup)["replaced"]
     assert outcome(archive, WORDS) == archive.clean and notes(archive) == ["Mind the frost."]
     archive.run("db", "restore", replaced, "--only", "work")
-    assert "claude:vanishing" in archive.sessions() and notes(archive) == ["Later.", "Mind the frost."]
+    assert "claude:vanishing" in archive.sessions() and notes(archive) == [
+        "Later.",
+        "Mind the frost.",
+    ]
     archive.run("db", "restore", replaced, "--only", "history")
     assert outcome(archive, WORDS) == later
     assert str(archive.data / "replaced") in archive.run("forget", "doomed", "--yes").out
@@ -60,9 +66,15 @@ def test_a_restore_keeps_what_it_replaces_and_can_be_taken_back(archive, backup)
 def test_a_corrupt_archive_is_not_backed_up_and_can_be_replaced(archive, backup, tmp_path):
     wipe_page(archive.data / "history.db", "sessions")
     damaged = (archive.data / "history.db").read_bytes()
-    assert archive.json("db", "backup", tmp_path / "second", status=1)["error"]["kind"] == "damaged_archive"
+    assert (
+        archive.json("db", "backup", tmp_path / "second", status=1)["error"]["kind"]
+        == "damaged_archive"
+    )
     assert not list(tmp_path.glob("second*"))
-    assert Path(archive.json("db", "restore", backup)["replaced"], "history.db").read_bytes() == damaged
+    assert (
+        Path(archive.json("db", "restore", backup)["replaced"], "history.db").read_bytes()
+        == damaged
+    )
     assert archive.json("db", "check")["ok"]
 
 
@@ -71,7 +83,9 @@ def test_a_backup_that_holds_damage_says_so_and_needs_force(archive, tmp_path):
     [problem] = archive.json("db", "backup", tmp_path / "backup", status=3)["problems"]
     assert problem["session_ids"] == ["claude:vanishing"]
     assert "--force" in archive.json("db", "restore", tmp_path / "backup", status=1)["error"]["fix"]
-    assert archive.json("db", "restore", tmp_path / "backup", "--force", status=3)["problems"] == [problem]
+    assert archive.json("db", "restore", tmp_path / "backup", "--force", status=3)["problems"] == [
+        problem
+    ]
 
 
 def test_what_cannot_be_done_safely_is_refused(archive, backup, tmp_path):
@@ -79,10 +93,16 @@ def test_what_cannot_be_done_safely_is_refused(archive, backup, tmp_path):
         return archive.json("db", *arguments, status=None, **options)["error"]["kind"]
 
     remote = {"THREADLINE_SEARCH_ADDRESS": f"unix:{tmp_path}/none.sock"}
-    assert {refusal("backup", backup), refusal("backup", archive.data / "in"), refusal("restore", archive.data)} == {
-        "usage"
-    }
-    assert refusal("backup", tmp_path / "new", env=remote) == refusal("restore", backup, env=remote) == "usage"
+    assert {
+        refusal("backup", backup),
+        refusal("backup", archive.data / "in"),
+        refusal("restore", archive.data),
+    } == {"usage"}
+    assert (
+        refusal("backup", tmp_path / "new", env=remote)
+        == refusal("restore", backup, env=remote)
+        == "usage"
+    )
     assert refusal("restore", tmp_path / "nowhere") == "not_found"
     (other := tmp_path / "other").mkdir()
     (other / "history.db").touch()
@@ -107,7 +127,9 @@ class Killed(BaseException):
     pass
 
 
-def test_a_restore_that_ends_at_any_rename_is_whole_or_absent(archive, backup, tmp_path, monkeypatch):
+def test_a_restore_that_ends_at_any_rename_is_whole_or_absent(
+    archive, backup, tmp_path, monkeypatch
+):
     move_on(archive)
     shutil.copytree(archive.data, tmp_path / "before")
     seen = set()
@@ -116,7 +138,9 @@ def test_a_restore_that_ends_at_any_rename_is_whole_or_absent(archive, backup, t
 
         def dying(move, last=last, moves=moves):
             def rename(source, target):
-                if (Path(source).name == "staging" or ".db" in Path(source).name) and next(moves) == last:
+                if (Path(source).name == "staging" or ".db" in Path(source).name) and next(
+                    moves
+                ) == last:
                     raise Killed
                 return move(source, target)
 
@@ -132,7 +156,10 @@ def test_a_restore_that_ends_at_any_rename_is_whole_or_absent(archive, backup, t
                 pass
         if is_restored := last > 0:
             assert "restore_unfinished" in json.dumps(archive.json("db", "check", status=1))
-        assert ("Later." in notes(archive), "claude:vanishing" in archive.sessions()) == (not is_restored, is_restored)
+        assert ("Later." in notes(archive), "claude:vanishing" in archive.sessions()) == (
+            not is_restored,
+            is_restored,
+        )
         assert len(list(archive.data.glob("replaced/*/*.db"))) == 2 * is_restored
         seen.add(is_restored)
         shutil.rmtree(archive.data)

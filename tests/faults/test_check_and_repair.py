@@ -7,7 +7,14 @@ import pytest
 from agents import ClaudeSession, writers
 from harness import prompts, read
 
-from faults.damage import change_page, flip_in_body, flip_in_index, flip_in_original, of_session, wipe_page
+from faults.damage import (
+    change_page,
+    flip_in_body,
+    flip_in_index,
+    flip_in_original,
+    of_session,
+    wipe_page,
+)
 from faults.histories import WORDS
 from faults.outcome import outcome
 from ingest_worker.providers.claude import Claude
@@ -19,13 +26,19 @@ def kinds(problems):
 
 def contents(machine):
     """SQLite makes an empty log, and its -shm file, even to read."""
-    files = [file for file in machine.data.rglob("*") if file.is_file() and not file.name.endswith("-shm")]
+    files = [
+        file
+        for file in machine.data.rglob("*")
+        if file.is_file() and not file.name.endswith("-shm")
+    ]
     return {file: data for file in files if (data := file.read_bytes())}
 
 
 def test_every_agents_sessions_pass_the_check(machine):
     for writer in writers():
-        writer(machine.home).prompt("Go.").shell("make", "no probe", 2).edit("a.py", "x", "y").say("Done.").save()
+        writer(machine.home).prompt("Go.").shell("make", "no probe", 2).edit("a.py", "x", "y").say(
+            "Done."
+        ).save()
     machine.scan()
     report = machine.json("db", "check")
     assert (report["ok"], report["problems"], report["notices"]) == (True, [], [])
@@ -43,13 +56,24 @@ _REPAIRABLE = {
     "no index": ("index_missing", lambda m: shutil.rmtree(m.data / "index")),
     "flipped body of a vanished file": ("event_damaged", lambda m: flip_in_body(m, "vanishing")),
     "flipped original": ("original_damaged", lambda m: flip_in_original(m, "large")),
-    "facts": ("event_damaged", lambda m: m.sql("UPDATE sessions SET facts = x'c1' WHERE native_id = 'vanishing'")),
-    "total": ("totals_wrong", lambda m: m.sql("UPDATE tallies SET output = output + 1 WHERE cut = 3")),
-    "share": ("totals_wrong", lambda m: m.sql(f"DELETE FROM tallied WHERE session = {of_session('large')}")),
+    "facts": (
+        "event_damaged",
+        lambda m: m.sql("UPDATE sessions SET facts = x'c1' WHERE native_id = 'vanishing'"),
+    ),
+    "total": (
+        "totals_wrong",
+        lambda m: m.sql("UPDATE tallies SET output = output + 1 WHERE cut = 3"),
+    ),
+    "share": (
+        "totals_wrong",
+        lambda m: m.sql(f"DELETE FROM tallied WHERE session = {of_session('large')}"),
+    ),
     "orphan": ("orphans", lambda m: m.sql("INSERT INTO touches VALUES (99999, 'a', 'read', 0)")),
     "SQLite's index": (
         "corrupt",
-        lambda m: change_page(m.data / "history.db", "sessions_by_repo", lambda page: page.replace(b"ard", b"are")),
+        lambda m: change_page(
+            m.data / "history.db", "sessions_by_repo", lambda page: page.replace(b"ard", b"are")
+        ),
     ),
 }
 
@@ -60,7 +84,9 @@ def test_damage_is_found_planned_and_repaired(archive, damage):
     cause(archive)
     before = contents(archive)
     report, plan = archive.json("db", "check", status=1), archive.json("db", "repair")
-    assert kinds(report["problems"]) == {kind} and "db repair --apply" in report["problems"][0]["fix"]
+    assert (
+        kinds(report["problems"]) == {kind} and "db repair --apply" in report["problems"][0]["fix"]
+    )
     assert (plan["applied"], plan["repairs"], plan["problems"]) == (False, report["problems"], [])
     assert contents(archive) == before
     done = archive.json("db", "repair", "--apply")
@@ -91,22 +117,35 @@ def test_a_lost_original_does_not_keep_a_new_parser_from_the_agents_file(machine
     session.turn("Lay it.").save().collect(machine)
     monkeypatch.setattr(Claude, "version", Claude.version + 1)
     session.turn("Trim it.").save().collect(machine)
-    asked = [(one["text"], one["dropped"]) for one in machine.events("hedge") if one["kind"] == "user"]
-    assert asked == [("Survey it.", False), ("Fell it.", True), ("Lay it.", False), ("Trim it.", False)]
+    asked = [
+        (one["text"], one["dropped"]) for one in machine.events("hedge") if one["kind"] == "user"
+    ]
+    assert asked == [
+        ("Survey it.", False),
+        ("Fell it.", True),
+        ("Lay it.", False),
+        ("Trim it.", False),
+    ]
     assert kinds(machine.json("db", "check", status=1)["problems"]) == {"original_damaged"}
 
 
-@pytest.mark.parametrize("loss", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["deleted", "emptied"])
+@pytest.mark.parametrize(
+    "loss", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["deleted", "emptied"]
+)
 def test_a_store_that_lost_everything_is_not_called_sound(archive, tmp_path, loss):
     loss(archive.data / "history.db")
     [problem] = archive.json("db", "check", status=1)["problems"]
-    assert (problem["kind"], problem["repair"]) == ("corrupt", None) and "db restore" in problem["fix"]
+    assert (problem["kind"], problem["repair"]) == ("corrupt", None) and "db restore" in problem[
+        "fix"
+    ]
     assert archive.json("db", "backup", tmp_path / "backup", status=3)["problems"] == [problem]
 
 
 def test_a_deleted_event_is_found_in_the_store_and_against_the_index(archive):
     archive.sql(f"DELETE FROM events WHERE seq = 0 AND session = {of_session('vanishing')}")
-    problems = {one["kind"]: one["session_ids"] for one in archive.json("db", "check", status=1)["problems"]}
+    problems = {
+        one["kind"]: one["session_ids"] for one in archive.json("db", "check", status=1)["problems"]
+    }
     assert problems["event_damaged"] == ["claude:vanishing"] and "index_differs" in problems
     archive.run("db", "repair", "--apply")
     assert prompts(archive.events("vanishing")) == ["A vanishing espalier."]

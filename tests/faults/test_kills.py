@@ -37,7 +37,10 @@ def test_a_killed_operation_is_whole_or_absent_and_a_scan_then_equals_a_clean_ru
 def test_a_commit_of_deletions_that_was_cut_short_can_be_repeated(archive, tmp_path):
     shutil.copytree(archive.data, tmp_path / "before")
     archive.run("forget", "doomed", "--yes")
-    deletions = [(file.relative_to(archive.data), file.read_bytes()) for file in archive.data.glob("index/*/*.del")]
+    deletions = [
+        (file.relative_to(archive.data), file.read_bytes())
+        for file in archive.data.glob("index/*/*.del")
+    ]
     shutil.rmtree(archive.data)
     shutil.copytree(tmp_path / "before", archive.data)
     left = [(name, data) for name, data in deletions if not (archive.data / name).exists()]
@@ -52,7 +55,9 @@ def test_a_write_to_work_db_that_was_cut_short_is_not_read(archive, tmp_path):
     killed = tmp_path / "killed"
     with closing(sqlite3.connect(archive.data / "work.db", isolation_level=None)) as db:
         # With so small a cache, pages reach the file before the commit.
-        db.executescript("PRAGMA cache_size = 1; BEGIN; DROP TABLE board; CREATE TABLE ballast (data)")
+        db.executescript(
+            "PRAGMA cache_size = 1; BEGIN; DROP TABLE board; CREATE TABLE ballast (data)"
+        )
         db.executemany("INSERT INTO ballast VALUES (?)", [(bytes(3000),)] * 100)
         shutil.copytree(archive.data, killed)
     assert archive.json("db", "check", env={"THREADLINE_HOME": str(killed)})["ok"]
@@ -64,7 +69,9 @@ def test_a_write_to_work_db_that_was_cut_short_is_not_read(archive, tmp_path):
 def test_a_write_whose_service_died_before_answering_is_not_made_twice(archive, monkeypatch):
     served, repo = {"THREADLINE_NO_DAEMON": "0", "USER": "ada"}, archive.home / "orchard"
     # Where no service can be started, a repeated call is answered inside the command.
-    monkeypatch.setattr(daemons, "start", mock.Mock(side_effect=daemons.CannotStart("not in this test")))
+    monkeypatch.setattr(
+        daemons, "start", mock.Mock(side_effect=daemons.CannotStart("not in this test"))
+    )
     monkeypatch.setattr(Connection, "_announce", mock.Mock())
     command = [sys.executable, "-c", _DIES_BEFORE_ANSWERING, "serve", "continuity"]
     with subprocess.Popen(command, env=archive.env, stderr=subprocess.DEVNULL) as service:

@@ -1,4 +1,6 @@
-"""A full disk, a read-only one, files that vanish under a running worker, and many clients at once."""
+"""A full disk, a read-only one, files that vanish under a running worker, and many
+clients at once.
+"""
 
 import json
 import os
@@ -33,12 +35,21 @@ for command in json.loads(sys.argv[1]):
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs a mount namespace")
 def test_a_full_disk_is_said_and_costs_nothing(machine, tmp_path):
     private = ["unshare", "--map-root-user", "--mount"]
-    if not shutil.which("unshare") or subprocess.run([*private, "mount", "-t", "tmpfs", "tmpfs", tmp_path]).returncode:
+    if (
+        not shutil.which("unshare")
+        or subprocess.run([*private, "mount", "-t", "tmpfs", "tmpfs", tmp_path]).returncode
+    ):
         pytest.skip("a mount namespace is not allowed here")
     command = [*private, sys.executable, "-m", "faults.full_disk", tmp_path, "8000", "2000000"]
     env = machine.env | {"PYTHONPATH": str(ROOT / "tests")}
-    failures = json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True, timeout=120).stdout)
-    assert {failure[-1] for failure in failures} == {"disk_full"} and [2000000, "scan", "disk_full"] in failures
+    failures = json.loads(
+        subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True, timeout=120).stdout
+    )
+    assert {failure[-1] for failure in failures} == {"disk_full"} and [
+        2000000,
+        "scan",
+        "disk_full",
+    ] in failures
 
 
 @pytest.mark.parametrize("log_files", [[], ["-wal"], ["-wal", "-shm"]])
@@ -55,7 +66,12 @@ def test_a_read_only_archive_is_searched_checked_and_backed_up(archive, tmp_path
         if not (setpriv := shutil.which("setpriv")):
             pytest.skip("root ignores permissions, and setpriv is not installed")
         prefix = [setpriv, "--bounding-set=-dac_override"]
-    commands = [["show", "large"], ["search", "espalier"], ["db", "check"], ["db", "backup", f"{tmp_path}/backup"]]
+    commands = [
+        ["show", "large"],
+        ["search", "espalier"],
+        ["db", "check"],
+        ["db", "backup", f"{tmp_path}/backup"],
+    ]
     command = [
         *prefix,
         sys.executable,
@@ -67,18 +83,26 @@ def test_a_read_only_archive_is_searched_checked_and_backed_up(archive, tmp_path
     subprocess.run(["chmod", "-R", "a-w", frozen], check=True)
     try:
         env = archive.env | {"THREADLINE_HOME": str(frozen), "THREADLINE_NO_DAEMON": "0"}
-        lines = subprocess.run(command, env=env, capture_output=True, check=True).stdout.splitlines()
+        lines = subprocess.run(
+            command, env=env, capture_output=True, check=True
+        ).stdout.splitlines()
     finally:
         subprocess.run(["chmod", "-R", "u+w", frozen], check=True)
     shown, found, checked, saved, refused, status = map(json.loads, lines)
     assert {service["state"] for service in status["services"]} == {"stopped"}
     assert (shown["session"]["branch"], found["notices"]) == ("frost", []) and found["hits"]
-    assert (checked["ok"], saved["session_count"], refused["error"]["kind"]) == (True, checked["session_count"], "io")
+    assert (checked["ok"], saved["session_count"], refused["error"]["kind"]) == (
+        True,
+        checked["session_count"],
+        "io",
+    )
     assert {file: file.read_bytes() for file in frozen.rglob("*") if file.is_file()} == before
 
 
 @pytest.mark.slow
-def test_a_running_worker_outlives_its_queue_and_its_index_and_serves_32_clients(services, tmp_path):
+def test_a_running_worker_outlives_its_queue_and_its_index_and_serves_32_clients(
+    services, tmp_path
+):
     data = DataDir(services.data)
     client, clean = Machine(tmp_path, "inline"), Machine(tmp_path / "clean", "inline")
     client.env, clean.env["HOME"] = services.env, str(services.home)
@@ -98,10 +122,17 @@ def test_a_running_worker_outlives_its_queue_and_its_index_and_serves_32_clients
 
     def ask(number):
         """Each keeps asking until the scan has ended, and every fourth asks for a scan itself."""
-        with closing(RemoteChannel(addresses["search"])) as one, closing(RemoteChannel(addresses["ingest"])) as other:
+        with (
+            closing(RemoteChannel(addresses["search"])) as one,
+            closing(RemoteChannel(addresses["ingest"])) as other,
+        ):
             seen = [set()]
             while len(seen) == 1 or not scan.done():
-                hits = SearchServiceStub(one).Search(search_pb2.SearchRequest(query="espalier", limit=99)).hits
+                hits = (
+                    SearchServiceStub(one)
+                    .Search(search_pb2.SearchRequest(query="espalier", limit=99))
+                    .hits
+                )
                 seen.append({hit.session_id for hit in hits})
                 if number % 4 == 0:
                     list(IngestServiceStub(other).Scan(ingest_pb2.ScanRequest(quiet=True)))

@@ -9,7 +9,8 @@ ROWS = 300_000
 # It takes a while, and fails if any of it was applied before.
 _SCRIPT = f"""
 CREATE TABLE trial (number INTEGER);
-WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {ROWS}) INSERT INTO trial SELECT i FROM n;
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {ROWS}) INSERT INTO \
+trial SELECT i FROM n;
 CREATE INDEX trial_in_order ON trial (number)
 """
 

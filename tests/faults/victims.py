@@ -1,4 +1,6 @@
-"""The processes of one round: the three services, a command, and a client that keeps writing to work.db."""
+"""The processes of one round: the three services, a command, and a client that keeps writing to
+work.db.
+"""
 
 import os
 import signal
@@ -62,7 +64,9 @@ class Victims:
         return all(Slot(self._data, name).record() for name in SERVICES)
 
     def write_notes(self):
-        self._writer = threading.Thread(target=self._write_notes, args=(Slot(self._data, "continuity"),))
+        self._writer = threading.Thread(
+            target=self._write_notes, args=(Slot(self._data, "continuity"),)
+        )
         self._writer.start()
 
     def kill(self, with_parsers):
@@ -85,6 +89,8 @@ class Victims:
         if record := slot.record():
             with closing(RemoteChannel(record.address)) as channel, suppress(ThreadlineError):
                 for number in count():
-                    note = PostNoteRequest(here=Place(repo="/work/orchard"), actor="ada", text=f"Note {number}")
+                    note = PostNoteRequest(
+                        here=Place(repo="/work/orchard"), actor="ada", text=f"Note {number}"
+                    )
                     ContinuityServiceStub(channel).PostNote(note)
                     self.notes.append(note.text)

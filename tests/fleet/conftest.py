@@ -41,17 +41,32 @@ class Site:
         return [json.loads(line) for line in lines]
 
     def serve(self, *names):
-        tokens = {"THREADLINE_TOKEN": TOKEN, "THREADLINE_READ_TOKEN": READ_TOKEN, "THREADLINE_NO_DAEMON": "0"}
+        tokens = {
+            "THREADLINE_TOKEN": TOKEN,
+            "THREADLINE_READ_TOKEN": READ_TOKEN,
+            "THREADLINE_NO_DAEMON": "0",
+        }
         tls = ("--tls-cert", self.certificate, "--tls-key", self.key)
         started = [
-            self.spawn(self.archive, "serve", name, "--listen", f"127.0.0.1:{self.ports[name]}", *tls, **tokens)
+            self.spawn(
+                self.archive,
+                "serve",
+                name,
+                "--listen",
+                f"127.0.0.1:{self.ports[name]}",
+                *tls,
+                **tokens,
+            )
             for name in names
         ]
         eventually(lambda: all(self.log(process) for process in started))
         return started
 
     def join(self, machine, name, **env):
-        machine.env |= {f"THREADLINE_{one.upper()}_ADDRESS": f"localhost:{port}" for one, port in self.ports.items()}
+        machine.env |= {
+            f"THREADLINE_{one.upper()}_ADDRESS": f"localhost:{port}"
+            for one, port in self.ports.items()
+        }
         machine.env |= {"THREADLINE_TOKEN": TOKEN, "THREADLINE_TLS_CA": str(self.certificate)}
         machine.env |= {"THREADLINE_HOST_NAME": name, **env}
         return machine
@@ -87,7 +102,16 @@ class Redis:
         self.url = f"redis://127.0.0.1:{self.port}/0"
 
     def start(self):
-        options = ["--port", str(self.port), "--bind", "127.0.0.1", "--save", "", "--dir", self.folder]
+        options = [
+            "--port",
+            str(self.port),
+            "--bind",
+            "127.0.0.1",
+            "--save",
+            "",
+            "--dir",
+            self.folder,
+        ]
         self.process = subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL)
         eventually(lambda: is_listening(self.port))
 

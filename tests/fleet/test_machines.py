@@ -67,7 +67,12 @@ def test_hosts_filter_and_keep_their_own_files_and_problems(served):
 @pytest.mark.slow
 def test_a_refused_session_holds_back_no_other_and_is_told_of_until_it_is_sent(served, monkeypatch):
     shed = served.host("shed")
-    large = ClaudeSession(shed.home).turn("Sieve the compost.").shell("cat", os.urandom(1 << 20).hex()).save()
+    large = (
+        ClaudeSession(shed.home)
+        .turn("Sieve the compost.")
+        .shell("cat", os.urandom(1 << 20).hex())
+        .save()
+    )
     small = [CodexSession(shed.home).turn(f"Sieve heap {number}.").save().id for number in range(6)]
     with monkeypatch.context() as patched:
         patched.setattr(wire, "SLICE_BYTES", 2 * wire.SLICE_BYTES)
@@ -75,7 +80,9 @@ def test_a_refused_session_holds_back_no_other_and_is_told_of_until_it_is_sent(s
         assert large.id in shed.scan(status=2)["error"]["message"]
     listed = shed.json("list", "--host", "shed")
     assert sorted(one["id"] for one in listed["sessions"]) == sorted(small)
-    assert any(one["kind"] == "not_sent" and large.id in one["message"] for one in listed["notices"])
+    assert any(
+        one["kind"] == "not_sent" and large.id in one["message"] for one in listed["notices"]
+    )
     assert "not reaching the archive" in shed.run("doctor", status=1).out
     shed.scan()
     assert large.id in shed.sessions() and "not reaching" not in shed.run("list").err
@@ -93,19 +100,29 @@ def test_work_goes_on_in_a_clone_on_another_machine(served):
     assert here.json("status")["latest_session"]["id"] == session.id
     plan = here.json("continue")
     assert (plan["method"], plan["rule"], plan["cwd"]) == ("handoff", "other_host", str(here.path))
-    assert "never touch the quince" in plan["text"] and plan["path"].startswith(str(here.machine.data))
+    assert "never touch the quince" in plan["text"] and plan["path"].startswith(
+        str(here.machine.data)
+    )
     assert "other_host" in [notice["kind"] for notice in plan["notices"]]
     assert "port" in here.json("resume", session.id, status=1)["error"]["fix"]
 
     ported = here.machine.json("port", session.id, "--to", "codex", "--cwd", here.path)
     copy = here.machine.session(ported["session_id"])
     assert ported["path"].startswith(str(here.machine.home))
-    assert (copy["host_name"], copy["cwd"], copy["parent_id"]) == ("train", str(here.path), session.id)
+    assert (copy["host_name"], copy["cwd"], copy["parent_id"]) == (
+        "train",
+        str(here.path),
+        session.id,
+    )
     assert here.machine.found("medlar") == [session.id]
 
     there.path.mkdir()
     thread = there.json("thread", "create", "--session", session.id)["thread"]["id"]
-    assert here.json("switch", "codex", session.id)["thread_id"] == here.json("status")["thread"]["id"] == thread
+    assert (
+        here.json("switch", "codex", session.id)["thread_id"]
+        == here.json("status")["thread"]["id"]
+        == thread
+    )
 
 
 def test_an_archive_that_moves_to_a_server_keeps_its_sessions_with_their_machine(site):

@@ -1,4 +1,6 @@
-"""Workers, Redis and the archive go away in the middle of things, and nothing is lost or doubled."""
+"""Workers, Redis and the archive go away in the middle of things, and nothing is lost
+or doubled.
+"""
 
 import pickle
 import random
@@ -10,15 +12,19 @@ from agents import ClaudeSession, CodexSession
 from harness import Machine, eventually, prompts
 
 _EVENTS = (
-    "SELECT provider, native_id, seq, place, kind, origin, at, failed, inherited, abandoned, dropped, data"
-    " FROM events JOIN sessions ON sessions.id = session JOIN bodies ON event = events.id ORDER BY 1, 2, 3"
+    "SELECT provider, native_id, seq, place, kind, origin, at, failed, inherited, abandoned,"
+    " dropped, data"
+    " FROM events JOIN sessions ON sessions.id = session JOIN bodies ON event = events.id"
+    " ORDER BY 1, 2, 3"
 )
 _SESSIONS = (
-    "SELECT provider, native_id, title, cwd, repo, parent, relation, started_at, updated_at, event_count, input, output"
+    "SELECT provider, native_id, title, cwd, repo, parent, relation, started_at, updated_at,"
+    " event_count, input, output"
     " FROM sessions ORDER BY 1, 2"
 )
 _ORIGINALS = (
-    "SELECT name, start, digest FROM files JOIN pieces ON file = files.id JOIN chunks ON chunks.id = chunk"
+    "SELECT name, start, digest FROM files JOIN pieces ON file = files.id JOIN chunks ON"
+    " chunks.id = chunk"
     " ORDER BY 1, 2"
 )
 
@@ -27,15 +33,24 @@ def fill(home, seed):
     """Its newest session, which goes first, takes several batches."""
     chance = random.Random(seed)
     for number in range(25):
-        session = (ClaudeSession, CodexSession)[number % 2](home).turn(f"Count quince row {seed}-{number}.")
+        session = (ClaudeSession, CodexSession)[number % 2](home).turn(
+            f"Count quince row {seed}-{number}."
+        )
         for step in range(130 if number == 24 else 3):
-            session.shell(f"count {step}", f"{chance.random()} {'.' * 200}\n" * (400 if number == 24 else 2))
+            session.shell(
+                f"count {step}", f"{chance.random()} {'.' * 200}\n" * (400 if number == 24 else 2)
+            )
         session.save()
 
 
 @pytest.mark.slow
-def test_three_machines_through_a_killed_worker_and_a_killed_redis_equal_one_scan(site, broker, tmp_path):
-    hosts = [site.host(name, "services", THREADLINE_BROKER_URL=broker.url) for name in ("desk", "laptop", "runner")]
+def test_three_machines_through_a_killed_worker_and_a_killed_redis_equal_one_scan(
+    site, broker, tmp_path
+):
+    hosts = [
+        site.host(name, "services", THREADLINE_BROKER_URL=broker.url)
+        for name in ("desk", "laptop", "runner")
+    ]
     single = Machine(tmp_path / "single", "inline")
     for seed, host in enumerate(hosts):
         fill(host.home, seed)
@@ -43,11 +58,15 @@ def test_three_machines_through_a_killed_worker_and_a_killed_redis_equal_one_sca
     (archive,) = site.serve("ingest")
     workers = [site.spawn(host, "serve", "ingest") for host in hosts]
     site.spawn(hosts[1], "serve", "parser")
-    half_sent = "SELECT name FROM sources JOIN hosts ON hosts.id = host WHERE read AND stamp IS NULL"
+    half_sent = (
+        "SELECT name FROM sources JOIN hosts ON hosts.id = host WHERE read AND stamp IS NULL"
+    )
 
     def held_mid_scan():
         archive.send_signal(signal.SIGSTOP)
-        queues = [broker.client().zrange(key, 0, -1) for key in broker.client().keys("huey.redis.*")]
+        queues = [
+            broker.client().zrange(key, 0, -1) for key in broker.client().keys("huey.redis.*")
+        ]
         if any(queues) and (names := site.archive.sql(half_sent)):
             return names[0][0], b"".join(job for queue in queues for job in queue)
         archive.send_signal(signal.SIGCONT)
@@ -55,7 +74,9 @@ def test_three_machines_through_a_killed_worker_and_a_killed_redis_equal_one_sca
 
     name, jobs = eventually(held_mid_scan, 90)
     assert b"send_session" in jobs and b"quince" not in jobs
-    victim = next(number for number, host in enumerate(hosts) if host.env["THREADLINE_HOST_NAME"] == name)
+    victim = next(
+        number for number, host in enumerate(hosts) if host.env["THREADLINE_HOST_NAME"] == name
+    )
     workers[victim].kill()
     broker.kill()
     archive.send_signal(signal.SIGCONT)
@@ -67,7 +88,9 @@ def test_three_machines_through_a_killed_worker_and_a_killed_redis_equal_one_sca
     eventually(lambda: site.archive.sql("SELECT count(stamp) FROM sources") == [(75,)], 90)
     for query in (_SESSIONS, _EVENTS, _ORIGINALS):
         assert site.archive.sql(query) == single.sql(query)
-    assert [len(site.archive.sessions("--host", name)) for name in ("desk", "laptop", "runner")] == [25] * 3
+    assert [
+        len(site.archive.sessions("--host", name)) for name in ("desk", "laptop", "runner")
+    ] == [25] * 3
     assert len(eventually(lambda: site.archive.found("quince row 2-24", "--exact"))) == 1
     assert "quince" not in str([site.log(process) for process in site.processes])
 
@@ -104,9 +127,14 @@ def test_nothing_on_the_queue_is_unpickled_and_a_parser_goes_on(site, broker, tm
     laptop.configure(f"[roots]\nclaude = ['{laptop.home / '.claude'}']")
     site.serve("ingest")
     job = '["1", "ingest_worker.fleet.courier.send_session", null, ["%s", "%s", 0]]'
-    jobs = [pickle.dumps(_Trap(tmp_path / "sprung")), *((job % one).encode() for one in [("nobody", "../x")])]
+    jobs = [
+        pickle.dumps(_Trap(tmp_path / "sprung")),
+        *((job % one).encode() for one in [("nobody", "../x")]),
+    ]
     jobs.append((job % ("claude", session.native_id)).encode())
-    broker.client().zadd("huey.redis.threadline-laptop", {bytes(8) + one: rank for rank, one in enumerate(jobs)})
+    broker.client().zadd(
+        "huey.redis.threadline-laptop", {bytes(8) + one: rank for rank, one in enumerate(jobs)}
+    )
     parser = site.spawn(laptop, "serve", "parser")
     eventually(lambda: site.archive.found("cherries"))
     assert not (tmp_path / "sprung").exists()

@@ -10,7 +10,8 @@ from harness import Machine, eventually, prompts, texts
 
 _ORIGINALS = (
     "SELECT provider, native_id, name, files.path, whole, borrowed, files.size FROM files"
-    " JOIN sources ON sources.id = source WHERE files.id IN (SELECT max(id) FROM files GROUP BY source, name)"
+    " JOIN sources ON sources.id = source WHERE files.id IN (SELECT max(id) FROM files GROUP BY"
+    " source, name)"
     " ORDER BY 1, 2, 3, 4"
 )
 
@@ -60,7 +61,9 @@ def test_appends_and_rewrites_of_an_outage_arrive_and_the_copies_go(site):
     rewritten.turn("Second draft.").save(name="Drafts")
     growing.turn("Still during.").save()
     away(laptop)
-    assert old.native_id.encode() not in outbox_bytes(laptop) and growing.native_id.encode() in outbox_bytes(laptop)
+    assert old.native_id.encode() not in outbox_bytes(
+        laptop
+    ) and growing.native_id.encode() in outbox_bytes(laptop)
     written = growing.path.read_text()
     for session in (growing, rewritten, private):
         session.remove()
@@ -69,7 +72,10 @@ def test_appends_and_rewrites_of_an_outage_arrive_and_the_copies_go(site):
     assert laptop.scan()["missing"] == 2
     assert set(site.archive.sessions()) == {old.id, growing.id, rewritten.id}
     assert prompts(site.archive.events(growing.id)) == ["Before.", "During.", "Still during."]
-    assert sorted(texts(site.archive.events(rewritten.id), "user")) == ["First draft.", "Second draft."]
+    assert sorted(texts(site.archive.events(rewritten.id), "user")) == [
+        "First draft.",
+        "Second draft.",
+    ]
     [original] = site.archive.json("export", growing.id, "-f", "json")["originals"]
     assert "".join(original["records"]) == written
     assert growing.native_id.encode() not in outbox_bytes(laptop)
@@ -109,7 +115,9 @@ def test_the_outbox_leaves_room_on_the_disk_and_still_empties(site, monkeypatch)
     away(laptop)
     kept.remove()
     later = ClaudeSession(laptop.home).turn("Later.").save()
-    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(total=1 << 40, free=1 << 20))
+    monkeypatch.setattr(
+        shutil, "disk_usage", lambda path: SimpleNamespace(total=1 << 40, free=1 << 20)
+    )
     assert "disk is full" in laptop.json("scan", status=1)["error"]["fix"]
     site.serve("ingest")
     laptop.scan()

@@ -6,7 +6,10 @@ from agents.opencode import OpenCodeTables2
 from continuity.workbench import Project
 
 REMOTE = "https://example.test/orchard.git"
-_IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "QUJDREVG"}}
+_IMAGE = {
+    "type": "image",
+    "source": {"type": "base64", "media_type": "image/png", "data": "QUJDREVG"},
+}
 
 
 def orchard(machine):
@@ -20,17 +23,25 @@ def tell(machine):
     machine.env |= {"USER": "ada", "THREADLINE_HOST_NAME": "example"}
     project = orchard(machine)
     home, folder = machine.home, project.path
-    main = ClaudeSession(home, folder, native_id="main").prompt([_IMAGE, {"type": "text", "text": "What blight?"}])
+    main = ClaudeSession(home, folder, native_id="main").prompt(
+        [_IMAGE, {"type": "text", "text": "What blight?"}]
+    )
     main.think("The soilSensor may be dry.").shell("make calibrate", "no probe", 4)
     main.edit("soil.py", "DRY = 3", "DRY = 4")
-    main.say("It is fire blight: 火疫病.").compact("Blight was found.").turn("Prune the pears.").save()
+    main.say("It is fire blight: 火疫病.").compact("Blight was found.").turn(
+        "Prune the pears."
+    ).save()
     main.subagent("Count the cankers.").say("Seven cankers.").save()
     main.fork().turn("Prune the quinces instead.").save()
-    gone, forgotten = (ClaudeSession(home, folder, native_id=name) for name in ("gone", "forgotten"))
+    gone, forgotten = (
+        ClaudeSession(home, folder, native_id=name) for name in ("gone", "forgotten")
+    )
     gone.turn("Graft the medlar.").turn("An undone graft.").save()
     forgotten.turn("A private matter.").save()
     for writer in (CodexSession, GeminiDocument, OpenCodeTables2):
-        writer(home, folder).prompt("Water the pears.").shell("ls", "soil.py").say("Watered.").save()
+        writer(home, folder).prompt("Water the pears.").shell("ls", "soil.py").say(
+            "Watered."
+        ).save()
     machine.scan()
     del gone.records[2:]
     gone.save()
@@ -40,7 +51,9 @@ def tell(machine):
     machine.scan()
     machine.run("forget", forgotten.id, "--yes")
     thread = project.json("thread", "create", "Fire blight", "--session", main.id)["thread"]["id"]
-    checkpoint = project.json("thread", "checkpoint", "create", "--label", "Pruned", "--next", "Seal the cuts")
+    checkpoint = project.json(
+        "thread", "checkpoint", "create", "--label", "Pruned", "--next", "Seal the cuts"
+    )
     task = project.json("task", "open", "Burn the cuttings")["task"]["id"]
     project.run("task", "claim", task)
     project.run("board", "post", "Mind the frost.")
@@ -49,7 +62,10 @@ def tell(machine):
         ["list", "--subagents"],
         *(["show", session] for session in sessions),
         *(["export", session, "--format", "json"] for session in sessions),
-        *(["search", text] for text in ("blight", "soil sensor", "no probe", "疫病", "medlar", "cankers")),
+        *(
+            ["search", text]
+            for text in ("blight", "soil sensor", "no probe", "疫病", "medlar", "cankers")
+        ),
         ["thread", "show", thread],
         ["thread", "checkpoint", "show", checkpoint["checkpoint"]["id"]],
         ["task", "show", task],

@@ -2,7 +2,8 @@
 
     PYTHONPATH=tests python -m fuzz [--seconds N] [TARGET...]
 
-A fault does not end the run. The first input to reach each one is kept, as a home that `threadline scan` can read.
+A fault does not end the run. The first input to reach each one is kept, as a home that `threadline
+scan` can read.
 """
 
 import argparse
@@ -31,11 +32,18 @@ class Hang(BaseException):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__.partition("\n")[0])
-    parser.add_argument("targets", nargs="*", metavar="TARGET", help="A provider, protobuf or patterns. Default: all.")
+    parser.add_argument(
+        "targets",
+        nargs="*",
+        metavar="TARGET",
+        help="A provider, protobuf or patterns. Default: all.",
+    )
     parser.add_argument("--seconds", type=int, default=20, help="For each target.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--samples", type=Path, help="More seeds: homes at SAMPLES/PROVIDER/*.")
-    parser.add_argument("--out", type=Path, help="Where findings go. Default: a new temporary folder.")
+    parser.add_argument(
+        "--out", type=Path, help="Where findings go. Default: a new temporary folder."
+    )
     parser.add_argument("--scratch", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.targets) - set(_TARGETS):
@@ -53,11 +61,22 @@ def passes(name, options, out):
     """Each target has a process, which libFuzzer ends."""
     memory = Path("/dev/shm")  # Every input makes a new archive.
     with tempfile.TemporaryDirectory(dir=memory if os.access(memory, os.W_OK) else None) as scratch:
-        given = {name: value for name, value in vars(options).items() if value and name != "targets"}
-        flags = [f"--{name}={value}" for name, value in (given | {"out": out, "scratch": scratch}).items()]
-        environment = {"HOME": scratch, "PYTHONPATH": os.environ.get("PYTHONPATH", ""), "PYTHONHASHSEED": "0"}
+        given = {
+            name: value for name, value in vars(options).items() if value and name != "targets"
+        }
+        flags = [
+            f"--{name}={value}"
+            for name, value in (given | {"out": out, "scratch": scratch}).items()
+        ]
+        environment = {
+            "HOME": scratch,
+            "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
+            "PYTHONHASHSEED": "0",
+        }
         command = [sys.executable, "-m", "fuzz", name, *flags]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, errors="replace"
+        )
     ended = re.search(r"^#(\d+)\s+DONE\s+cov: (\d+)", done.stderr, re.MULTILINE)
     print(f"{name:20}{int(ended[1]):>10,} inputs{int(ended[2]):>7,} edges" if ended else name)
     print(done.stdout + (done.stderr[-800:] if done.returncode else ""), end="", flush=True)
@@ -88,7 +107,10 @@ def fuzz(name, options):
         target, mutator = targets.protobuf, {}
     else:
         homes = sorted(options.samples.glob(f"{name}/*/")) if options.samples else []
-        target, mutator = targets.ProviderTarget(name, options.scratch, homes), {"custom_mutator": mutation.mutated}
+        target, mutator = (
+            targets.ProviderTarget(name, options.scratch, homes),
+            {"custom_mutator": mutation.mutated},
+        )
         for number in range(len(target.seeds)):
             (corpus / str(number)).write_bytes(bytes([number]))
 
@@ -101,14 +123,23 @@ def fuzz(name, options):
             target(data)
         except (Exception, Hang) as fault:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-            frames = [one for one in traceback.extract_tb(fault.__traceback__) if _is_ours(one.filename)]
-            where = f"{name}-{type(fault).__name__}-{Path(frames[-1].filename).stem}-{frames[-1].lineno}"
+            frames = [
+                one for one in traceback.extract_tb(fault.__traceback__) if _is_ours(one.filename)
+            ]
+            where = (
+                f"{name}-{type(fault).__name__}-{Path(frames[-1].filename).stem}-"
+                f"{frames[-1].lineno}"
+            )
             if where not in seen:
                 seen.add(where)
                 keep(options.out / where, data, fault, mutator and target.lay_out(data))
 
     signal.signal(signal.SIGVTALRM, hang)
-    limits = [f"-max_total_time={options.seconds}", f"-rss_limit_mb={_MOST_MEGABYTES}", "-timeout=120"]
+    limits = [
+        f"-max_total_time={options.seconds}",
+        f"-rss_limit_mb={_MOST_MEGABYTES}",
+        "-timeout=120",
+    ]
     flags = [*limits, f"-seed={options.seed}", f"-artifact_prefix={options.out}/{name}-"]
     atheris.Setup([sys.argv[0], str(corpus), *flags], run, **mutator)
     atheris.Fuzz()
@@ -122,7 +153,9 @@ def keep(folder, data, fault, home):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     (folder / "input").write_bytes(data)
-    (folder / "traceback.txt").write_text("".join(traceback.format_exception(fault)), "utf-8", "replace")
+    (folder / "traceback.txt").write_text(
+        "".join(traceback.format_exception(fault)), "utf-8", "replace"
+    )
     if home:
         shutil.copytree(home, folder / "home")
     print(f"  {folder.name}: {str(fault)[:160]!a}", flush=True)

@@ -1,4 +1,7 @@
-"""The fuzzer's input is a list of edits to a seed. Its first byte chooses the seed, and each 8 more are one edit."""
+"""The fuzzer's input is a list of edits to a seed.
+
+Its first byte chooses the seed, and each 8 more are one edit.
+"""
 
 import ast
 import random
@@ -10,7 +13,24 @@ from fuzz.trees import Verbatim, copied, slots
 _EDIT = struct.Struct(">HBHHx")
 _MOST_EDITS = 12
 _ODD_VALUES = (
-    *(None, True, False, 0, -1, 1, 3, 0.5, 2**31, 2**43, 2**63 - 1, -(2**63), 2**64, 1e300, float("inf"), float("nan")),
+    *(
+        None,
+        True,
+        False,
+        0,
+        -1,
+        1,
+        3,
+        0.5,
+        2**31,
+        2**43,
+        2**63 - 1,
+        -(2**63),
+        2**64,
+        1e300,
+        float("inf"),
+        float("nan"),
+    ),
     *(
         "",
         " ",
@@ -30,7 +50,20 @@ _ODD_VALUES = (
         "{",
     ),
     *("0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", b"", b"\xff", b"\x28\xb5\x2f\xfd"),
-    *([], [None], [[]], [{}], ["a", 1], {}, {"": None}, {"type": []}, "[]", "{}", "null", '{"a": "\\ud83d"}'),
+    *(
+        [],
+        [None],
+        [[]],
+        [{}],
+        ["a", 1],
+        {},
+        {"": None},
+        {"type": []},
+        "[]",
+        "{}",
+        "null",
+        '{"a": "\\ud83d"}',
+    ),
     *(Verbatim("[" * depth + "]" * depth) for depth in (90, 300, 600, 900, 5000)),
     *(Verbatim('{"content":' * depth + "1" + "}" * depth) for depth in (90, 300, 600, 900)),
     *map(Verbatim, ("1e999", "9" * 400, "9" * 5000, '"', "")),
@@ -40,7 +73,9 @@ _ODD_VALUES = (
 def words_in(modules):
     """The short strings in a provider's source: the keys and the types that it looks for."""
     trees = [ast.parse(Path(module.__file__).read_text("utf-8")) for module in modules]
-    constants = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+    constants = {
+        node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
+    }
     return sorted(word for word in constants if isinstance(word, str) and 0 < len(word) < 50)
 
 
@@ -66,7 +101,11 @@ def edited(seed, script, words):
         # Outer values are few, and a fault in one of them costs the most.
         holder, key = places[int((where / 2**16) ** 1.7 * len(places))]
         other, other_key = places[first % len(places)]
-        odd, word, borrowed = _ODD_VALUES[second % len(_ODD_VALUES)], words[first % len(words)], other[other_key]
+        odd, word, borrowed = (
+            _ODD_VALUES[second % len(_ODD_VALUES)],
+            words[first % len(words)],
+            other[other_key],
+        )
         value, is_record = holder[key], isinstance(holder, dict) and holder is not files
         match how % 12:
             case 0:
@@ -85,9 +124,15 @@ def edited(seed, script, words):
             case 3 | 4 | 5 if isinstance(holder, list):
                 holder.insert(second % len(holder), copied(value))
             case 6 if isinstance(value, str):
-                holder[key] = value[: second % (len(value) + 1)] + word + value[second % (len(value) + 1) :]
+                holder[key] = (
+                    value[: second % (len(value) + 1)] + word + value[second % (len(value) + 1) :]
+                )
             case 7 if isinstance(value, str):  # A pattern that backtracks shows only on a long run.
-                run = word if second % 2 else value[second % (len(value) + 1) :][: first % 20 + 1] or " "
+                run = (
+                    word
+                    if second % 2
+                    else value[second % (len(value) + 1) :][: first % 20 + 1] or " "
+                )
                 holder[key] = value[: second % (len(value) + 1)] + run * (200_000 // len(run))
             case 8 if isinstance(value, str | bytes):
                 holder[key] = value[: second % (len(value) + 1)]

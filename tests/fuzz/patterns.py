@@ -35,13 +35,22 @@ def slow_patterns():
 
     signal.signal(signal.SIGVTALRM, interrupt)
     for name, pattern, searches in [*_patterns(), *_masking_patterns()]:
-        parts = [part for part in _literals(_parser.parse(pattern.pattern, pattern.flags)) if part][:10]
+        parts = [part for part in _literals(_parser.parse(pattern.pattern, pattern.flags)) if part][
+            :10
+        ]
         openings = list(
-            dict.fromkeys(gap.join(parts[:end]) for end in range(len(parts) + 1) for gap in ("", "a", "\n"))
+            dict.fromkeys(
+                gap.join(parts[:end]) for end in range(len(parts) + 1) for gap in ("", "a", "\n")
+            )
         )
         pumps = [(opening, run) for opening in [*openings, *parts] for run in _RUNS]
         pumps += [("", run + end) for run in [*openings, *parts] for end in ("", "\n", "a>") if run]
-        pumps += [(opening, part + end) for opening in openings[3:10] for part in parts for end in ("", "\n")]
+        pumps += [
+            (opening, part + end)
+            for opening in openings[3:10]
+            for part in parts
+            for end in ("", "\n")
+        ]
         for opening, run in dict.fromkeys(pumps):
             given = opening + run * (_LENGTH // len(run)) + "\0"
             signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS)
@@ -59,16 +68,28 @@ def _patterns():
     inner = pkgutil.walk_packages(providers.__path__, f"{providers.__name__}.")
     for module in [*(importlib.import_module(one.name) for one in inner), markers, text]:
         nodes = [*ast.walk(ast.parse(Path(module.__file__).read_text("utf-8")))]
-        calls = [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)]
+        calls = [
+            node
+            for node in nodes
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+        ]
         searching = [call for call in calls if call.func.attr in _SEARCHES]
         searched = {ast.unparse(call.func.value) for call in searching}
         for name, value in vars(module).items():
             for pattern in value if isinstance(value, list) else [value]:
                 if isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str):
-                    yield f"{module.__name__}.{name}", pattern, name in searched or pattern is not value
+                    yield (
+                        f"{module.__name__}.{name}",
+                        pattern,
+                        name in searched or pattern is not value,
+                    )
         for call in searching:
             if ast.unparse(call.func.value) == "re" and isinstance(call.args[0], ast.Constant):
-                yield f"{module.__name__}:{call.lineno}", re.compile(call.args[0].value, re.MULTILINE), True
+                yield (
+                    f"{module.__name__}:{call.lineno}",
+                    re.compile(call.args[0].value, re.MULTILINE),
+                    True,
+                )
 
 
 def _masking_patterns():
@@ -86,12 +107,17 @@ def _masking_patterns():
 
 
 def _literals(parsed):
-    """The pattern's runs of plain characters, in order. A counted character is given its least count."""
+    """The pattern's runs of plain characters, in order.
+
+    A counted character is given its least count.
+    """
     run = ""
     for operation, argument in parsed:
         if operation is _constants.LITERAL:
             run += chr(argument)
-        elif operation is _constants.IN and len(parsed) == 1 and argument[0][0] is _constants.LITERAL:
+        elif (
+            operation is _constants.IN and len(parsed) == 1 and argument[0][0] is _constants.LITERAL
+        ):
             run += chr(argument[0][1])
         elif operation is _constants.MAX_REPEAT and argument[0] > 1:
             run += "".join(_literals(argument[2])) * argument[0]

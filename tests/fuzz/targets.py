@@ -52,22 +52,37 @@ def protobuf(data):
 
 
 class ProviderTarget:
-    """Lists, parses and stores a changed home as a scan does, without the queue, and then reads it back."""
+    """Lists, parses and stores a changed home as a scan does, without the queue, and then reads it
+    back.
+    """
 
     def __init__(self, name, folder, homes=()):
         self._name, self._provider = name, providers.load(name)
-        self._home, self._data, self._empty = folder / "home", DataDir(folder / "data"), folder / "empty.db"
+        self._home, self._data, self._empty = (
+            folder / "home",
+            DataDir(folder / "data"),
+            folder / "empty.db",
+        )
         Archive(self._empty).close()
         self.seeds = [self._written(writer) for writer in writers() if writer.provider == name]
         self.seeds += filter(None, map(_files_in, homes))
         self._traits = set()
-        self._words = mutation.words_in(_modules_behind(sys.modules[type(self._provider).__module__], set()))
+        self._words = mutation.words_in(
+            _modules_behind(sys.modules[type(self._provider).__module__], set())
+        )
 
     def __call__(self, script):
-        """The sessions that were stored. Storing is slow, so it is left out when the batches hold nothing new."""
+        """The sessions that were stored.
+
+        Storing is slow, so it is left out when the batches hold nothing new.
+        """
         self.lay_out(script)
         listed = [self._listed(root) for root in self._roots()]
-        parsed = {id(source): self._parsed(listing, source) for listing, sources in listed for source in sources}
+        parsed = {
+            id(source): self._parsed(listing, source)
+            for listing, sources in listed
+            for source in sources
+        }
         traits = set(_traits([[sources for _, sources in listed], [*parsed.values()]]))
         if traits <= self._traits:
             return []
@@ -93,7 +108,9 @@ class ProviderTarget:
 
     def _written(self, writer):
         shutil.rmtree(self._home, ignore_errors=True)
-        session = writer(self._home).inject("House rule.").prompt("Why do pears drop?").think("Soil.")
+        session = (
+            writer(self._home).inject("House rule.").prompt("Why do pears drop?").think("Soil.")
+        )
         session.shell("make", "no probe", 4).edit("soil.py", "DRY = 3", "DRY = 30").say("Too dry.")
         if writer.has("compaction"):
             session.compact("Pears were dry.").turn("And plums?")
@@ -113,19 +130,26 @@ class ProviderTarget:
         with suppress(BadRecord):  # A provider's own refusal of a file, with its reason.
             sources += self._provider.discover(listing) if root.exists() else []
         for problem in listing.problems:
-            # The databases here are sound, so one that cannot be listed has lost every session to one odd row.
-            is_database = problem.kind == "failed" and re.search(r"\.(db|sqlite3?|vscdb)$", problem.path)
+            # The databases here are sound, so one that cannot be listed has lost every session to
+            # one odd row.
+            is_database = problem.kind == "failed" and re.search(
+                r"\.(db|sqlite3?|vscdb)$", problem.path
+            )
             assert not is_database or re.search(_NO_DATABASE, problem.reason), problem
         return listing, sources
 
     def _parsed(self, listing, source):
         job, batches = _piped(ReadJob(self._name, str(listing.root), 0, source, "")), []
         try:
-            reading = Reading(job, _NothingStored(), lambda batch: batches.append(_piped(batch)), resume=False)
+            reading = Reading(
+                job, _NothingStored(), lambda batch: batches.append(_piped(batch)), resume=False
+            )
             self._provider.read(reading)
             reading.finish()
         except (BadRecord, OSError, sqlite3.DatabaseError) as refusal:
-            assert not isinstance(refusal, sqlite3.Error) or re.search(_NO_DATABASE, str(refusal)), refusal
+            assert not isinstance(refusal, sqlite3.Error) or re.search(
+                _NO_DATABASE, str(refusal)
+            ), refusal
         return batches
 
     def _store(self, archive, listing, sources, parsed):
@@ -133,14 +157,20 @@ class ProviderTarget:
             wanted, _ = catalog.register(db, self._name, listing, sources, Settings())
         for one in wanted:
             job = ReadJob(self._name, one.root, one.id, one.source, str(archive.path))
-            writer = SourceWriter(archive, job, self._provider.version, Alias(), "", lambda *_: None)
+            writer = SourceWriter(
+                archive, job, self._provider.version, Alias(), "", lambda *_: None
+            )
             for batch in parsed[id(one.source)]:
                 writer.commit(batch)
 
     def _read_back(self):
         search = SearchServiceStub(LocalChannel(SearchServicer(self._data)))
         listed = search.ListSessions(pb.ListSessionsRequest(subagents=True))
-        replies = [listed, search.Search(pb.SearchRequest(query="dry")), search.Stats(pb.StatsRequest())]
+        replies = [
+            listed,
+            search.Search(pb.SearchRequest(query="dry")),
+            search.Stats(pb.StatsRequest()),
+        ]
         for session in listed.sessions[:3]:
             try:
                 replies.append(search.Read(pb.ReadRequest(session=session.id)))
@@ -170,11 +200,22 @@ def _piped(message):
 
 
 def _traits(value, name=""):
-    """Each field's kinds of value: its type, its rough size, and whether it holds odd characters."""
+    """Each field's kinds of value: its type, its rough size, and whether it holds odd
+    characters.
+    """
     if isinstance(value, msgspec.Struct):
-        for field in {*value.__struct_fields__} - {"key", "digest", "stamp", "landmark", "call_key", "reply"}:
+        for field in {*value.__struct_fields__} - {
+            "key",
+            "digest",
+            "stamp",
+            "landmark",
+            "call_key",
+            "reply",
+        }:
             item = getattr(value, field)
-            yield from _traits(unpack_body(item) if field == "body" else item, f"{type(value).__name__}.{field}")
+            yield from _traits(
+                unpack_body(item) if field == "body" else item, f"{type(value).__name__}.{field}"
+            )
     elif isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _traits(item, f"{name}/" if len(name) < 40 else name)
@@ -185,7 +226,9 @@ def _traits(value, name=""):
 
 
 def _files_in(home):
-    paths = [path for path in sorted(home.rglob("*")) if path.is_file() and path.name != "expected.json"]
+    paths = [
+        path for path in sorted(home.rglob("*")) if path.is_file() and path.name != "expected.json"
+    ]
     paths = [path for path in paths if path.stat().st_size < _LARGEST_SEED]
     return {str(path.relative_to(home)): trees.unpacked(path.read_bytes()) for path in paths}
 
@@ -196,5 +239,7 @@ def _modules_behind(module, found):
         found.add(module)
         for value in vars(module).values():
             is_module = isinstance(value, type(sys))
-            _modules_behind(value if is_module else sys.modules.get(getattr(value, "__module__", "")), found)
+            _modules_behind(
+                value if is_module else sys.modules.get(getattr(value, "__module__", "")), found
+            )
     return found

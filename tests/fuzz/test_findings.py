@@ -1,4 +1,6 @@
-"""What the fuzzer found. The inputs that backtracked are long enough to outlast pytest's timeout if they do again."""
+"""What the fuzzer found. The inputs that backtracked are long enough to outlast pytest's timeout if
+they do again.
+"""
 
 import sqlite3
 from contextlib import closing
@@ -37,7 +39,11 @@ def test_a_folder_longer_than_any_path_is_not_walked(machine):
     ("writer", "statement", "status"),
     [
         ("OpenClawSession", "INSERT INTO transcript_events (session_id, seq) VALUES (NULL, 1)", 0),
-        ("CursorComposer", "INSERT INTO ItemTable VALUES ('workbench.panel.aichat.view.aichat.chatdata', '{\"ta')", 3),
+        (
+            "CursorComposer",
+            "INSERT INTO ItemTable VALUES ('workbench.panel.aichat.view.aichat.chatdata', '{\"ta')",
+            3,
+        ),
     ],
 )
 def test_one_odd_row_does_not_hide_a_databases_sessions(machine, writer, statement, status):

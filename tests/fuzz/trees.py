@@ -1,4 +1,6 @@
-"""A folder of history as one tree of values, so that a change deep inside leaves the layers around it valid."""
+"""A folder of history as one tree of values, so that a change deep inside leaves the layers around
+it valid.
+"""
 
 import json
 import sqlite3
@@ -28,7 +30,9 @@ def unpacked(value):
         return {key: unpacked(item) for key, item in value.items()}
     if isinstance(value, list):
         return [unpacked(item) for item in value]
-    for unpack in {str: (_json_text, _hex), bytes: (_database, _zstd, _text, _message)}.get(type(value), ()):
+    for unpack in {str: (_json_text, _hex), bytes: (_database, _zstd, _text, _message)}.get(
+        type(value), ()
+    ):
         with suppress(ValueError, zstandard.ZstdError):
             if layer := unpack(value):
                 return layer
@@ -58,7 +62,9 @@ def slots(value):
     found = [(value, key) for key in value]
     for holder, key in found:
         if isinstance(inner := holder[key], dict | list):
-            found += [(inner, one) for one in (inner if isinstance(inner, dict) else range(len(inner)))]
+            found += [
+                (inner, one) for one in (inner if isinstance(inner, dict) else range(len(inner)))
+            ]
     return found
 
 
@@ -70,10 +76,18 @@ def as_bytes(value):
 
 def _json(value):
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_json(str(key))}: {_json(item)}" for key, item in value.items()) + "}"
+        return (
+            "{"
+            + ", ".join(f"{_json(str(key))}: {_json(item)}" for key, item in value.items())
+            + "}"
+        )
     if isinstance(value, list):
         return "[" + ", ".join(map(_json, value)) + "]"
-    return value if isinstance(value, Verbatim) else json.dumps(value, default=lambda data: data.decode("latin-1"))
+    return (
+        value
+        if isinstance(value, Verbatim)
+        else json.dumps(value, default=lambda data: data.decode("latin-1"))
+    )
 
 
 def _json_text(text):
@@ -97,7 +111,10 @@ def _text(data):
     text = data.decode()
     if any(character < "\t" or "\r" < character < "\x1b" for character in text):
         return None
-    return Layer([layer] if (layer := unpacked(text)) is not text else text.splitlines(keepends=True), _joined)
+    return Layer(
+        [layer] if (layer := unpacked(text)) is not text else text.splitlines(keepends=True),
+        _joined,
+    )
 
 
 def _zstd(data):
@@ -132,12 +149,21 @@ def _database(data):
     if not data.startswith(b"SQLite format 3\0"):
         return None
     with closing(sqlite3.connect(":memory:")) as db:
-        db.deserialize(data[:18] + b"\1\1" + data[20:])  # A database in memory cannot be in WAL mode.
+        db.deserialize(
+            data[:18] + b"\1\1" + data[20:]
+        )  # A database in memory cannot be in WAL mode.
         db.row_factory = sqlite3.Row
-        query = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%' AND name NOT LIKE 'sqlite%'"
+        query = (
+            "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%' AND name NOT"
+            " LIKE 'sqlite%'"
+        )
         names = [row[0] for row in db.execute(query).fetchall()]
-        tables = {name: [dict(row) for row in db.execute(f'SELECT * FROM "{name}"')] for name in names}
-        for (trigger,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+        tables = {
+            name: [dict(row) for row in db.execute(f'SELECT * FROM "{name}"')] for name in names
+        }
+        for (trigger,) in db.execute(
+            "SELECT name FROM sqlite_master WHERE type = 'trigger'"
+        ).fetchall():
             db.execute(f'DROP TRIGGER "{trigger}"')
         db.executescript("".join(f'DELETE FROM "{name}";' for name in names) + "VACUUM;")
         empty = db.serialize()
@@ -148,10 +174,20 @@ def _pack_database(empty, parts):
     """The schema stays the agent's, so a row that it would refuse is left out."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
         db.deserialize(empty)
-        for name, rows in (table for part in parts if isinstance(part, dict) for table in part.items()):
-            for row in (row for row in rows if isinstance(row, dict)) if isinstance(rows, list) else ():
-                columns, marks = ", ".join(f'"{column}"' for column in row), ", ".join("?" * len(row))
-                values = [_json(value) if isinstance(value, dict | list) else value for value in row.values()]
+        for name, rows in (
+            table for part in parts if isinstance(part, dict) for table in part.items()
+        ):
+            for row in (
+                (row for row in rows if isinstance(row, dict)) if isinstance(rows, list) else ()
+            ):
+                columns, marks = (
+                    ", ".join(f'"{column}"' for column in row),
+                    ", ".join("?" * len(row)),
+                )
+                values = [
+                    _json(value) if isinstance(value, dict | list) else value
+                    for value in row.values()
+                ]
                 with suppress(sqlite3.Error, OverflowError, ValueError):
                     db.execute(f'INSERT INTO "{name}" ({columns}) VALUES ({marks})', values)
         return db.serialize()

@@ -48,14 +48,20 @@ def project(services):
     return project
 
 
-def test_a_call_to_a_paused_service_ends_and_a_write_says_that_it_may_have_been_done(project, monkeypatch):
+def test_a_call_to_a_paused_service_ends_and_a_write_says_that_it_may_have_been_done(
+    project, monkeypatch
+):
     monkeypatch.setattr(deadlines, "PING_AFTER_MS", 200)
     monkeypatch.setattr(deadlines, "ANSWER_WITHIN_MS", 1000)
     machine, pids = project.machine, project.machine.pids()
     machine.mode = "inline"
     with paused(pids["search"]):
         error = machine.json("search", "medlar", status=1)["error"]
-    assert "search service" in error["message"] and "done" not in error["message"] and NEXT_STEP in error["fix"]
+    assert (
+        "search service" in error["message"]
+        and "done" not in error["message"]
+        and NEXT_STEP in error["fix"]
+    )
     with paused(pids["continuity"]):
         error = project.json("board", "post", "Once.", "--as", "ada", status=1)["error"]
     assert "may have been done" in error["message"]
@@ -99,10 +105,16 @@ def test_long_calls_outlast_every_limit_until_their_service_is_paused(project, m
     monkeypatch.setattr(deadlines, "CALL_SECONDS", 0.5)
     monkeypatch.setattr(deadlines, "PING_AFTER_MS", 200)
     monkeypatch.setattr(deadlines, "ANSWER_WITHIN_MS", 2000)
-    with channel_to(machine, "ingest") as ingest, channel_to(machine, "search") as search, ThreadPoolExecutor() as pool:
+    with (
+        channel_to(machine, "ingest") as ingest,
+        channel_to(machine, "search") as search,
+        ThreadPoolExecutor() as pool,
+    ):
         watch = IngestServiceStub(ingest).Watch(ingest_pb2.WatchRequest())
         next(watch)
-        export = SearchServiceStub(search).ReadOriginals(search_pb2.ReadOriginalsRequest(session=bulky.id))
+        export = SearchServiceStub(search).ReadOriginals(
+            search_pb2.ReadOriginalsRequest(session=bulky.id)
+        )
         next(export)
         # A silent stream, a reader that dawdles, and a call that has to wait for the archive.
         with closing(sqlite3.connect(machine.data / "history.db", isolation_level=None)) as db:

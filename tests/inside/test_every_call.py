@@ -1,4 +1,7 @@
-"""Sweeps every RPC of the search and continuity services, and every MCP tool. A new one must be added here."""
+"""Sweeps every RPC of the search and continuity services, and every MCP tool.
+
+A new one must be added here.
+"""
 
 import json
 import sqlite3
@@ -25,7 +28,9 @@ SERVICES = {
     "search": search_pb2.DESCRIPTOR.services_by_name["SearchService"],
     "continuity": continuity_pb2.DESCRIPTOR.services_by_name["ContinuityService"],
 }
-METHODS = {method.name: (name, method) for name, service in SERVICES.items() for method in service.methods}
+METHODS = {
+    method.name: (name, method) for name, service in SERVICES.items() for method in service.methods
+}
 NEED_THE_RAW_SCOPE = {"ReadOriginals", "PlanRestore"}
 OF_THE_WHOLE_ARCHIVE = {"Check", "CheckWork", "FindUnarchived", "ForgetDerived"}
 
@@ -45,12 +50,32 @@ def requests(project):
     """For each RPC, requests that reach as much as they can of one repository."""
     session, word = project.first.id, project.path.name
     here = {field.name: value for field, value in git_facts.place(project.path).ListFields()}
-    tree = {"place": here, "exists": True, "head": SECRET, "dirty": [SECRET], "changed": [SECRET], "deleted": [SECRET]}
-    one, which, task = {"session": session}, {"thread": project.thread}, {"here": here, "task": project.task}
+    tree = {
+        "place": here,
+        "exists": True,
+        "head": SECRET,
+        "dirty": [SECRET],
+        "changed": [SECRET],
+        "deleted": [SECRET],
+    }
+    one, which, task = (
+        {"session": session},
+        {"thread": project.thread},
+        {"here": here, "task": project.task},
+    )
     repo = {"filter": {"repo": {"path": str(project.path)}}}
-    file = {"path": f"{project.path}/soil.py", "worktree": str(project.path), "repo": str(project.path)}
+    file = {
+        "path": f"{project.path}/soil.py",
+        "worktree": str(project.path),
+        "repo": str(project.path),
+    }
     sessions = [{"id": session, "provider": "claude"}]
-    choice = {"method": "METHOD_HANDOFF", "to_agent": "codex", "sessions": sessions, "thread_id": project.thread}
+    choice = {
+        "method": "METHOD_HANDOFF",
+        "to_agent": "codex",
+        "sessions": sessions,
+        "thread_id": project.thread,
+    }
     told = {"situation": "SITUATION_RECENT", "sessions": sessions}
     line = {"start": 1, "lines": ["DRY = 3"], "author": SECRET, "summary": SECRET}
     return {
@@ -78,14 +103,23 @@ def requests(project):
         "Stats": [{}, repo],
         "Feed": [{"tail": 500}],
         "Check": [{}],
-        "Choose": [{"intent": "INTENT_CONTINUE", "here": here}, {"intent": "INTENT_CONTINUE", "sessions": [session]}],
-        "Prepare": [{"choice": choice, "tree": tree, "preview": preview} for preview in (True, False)],
-        "PlanCopy": [{"spans": [{"session_id": session}], "to_agent": agent} for agent in ("claude", "codex")],
+        "Choose": [
+            {"intent": "INTENT_CONTINUE", "here": here},
+            {"intent": "INTENT_CONTINUE", "sessions": [session]},
+        ],
+        "Prepare": [
+            {"choice": choice, "tree": tree, "preview": preview} for preview in (True, False)
+        ],
+        "PlanCopy": [
+            {"spans": [{"session_id": session}], "to_agent": agent} for agent in ("claude", "codex")
+        ],
         "PlanRestore": [one],
         "Chat": [one],
         "Pack": [{"task": "water by soil moisture"}],
         "ChooseContext": [{"here": here}, which | {"here": here}],
-        "WriteContext": [{"choice": told, "tree": tree, "folder": folder} for folder in ("", "/handoffs")],
+        "WriteContext": [
+            {"choice": told, "tree": tree, "folder": folder} for folder in ("", "/handoffs")
+        ],
         "RecordFiring": [{"agent": "claude", "event": "start", "session_id": session}],
         "Verify": [{"agents": [{"agent": "claude", "hooks": True}]}],
         "Status": [{"here": here}],
@@ -95,17 +129,23 @@ def requests(project):
         "CreateThread": [{"here": here | {"branch": f"other/{SECRET}"}}],
         "UpdateThread": [{"which": which, "next": SECRET}],
         "ListActivity": [{"which": which}],
-        "ChangeLease": [{"which": which, "change": "CHANGE_ACQUIRE", "agent": "codex", "steal": True}],
+        "ChangeLease": [
+            {"which": which, "change": "CHANGE_ACQUIRE", "agent": "codex", "steal": True}
+        ],
         "CreateCheckpoint": [{"update": {"which": which}, "tree": tree}],
         "ListCheckpoints": [which],
         "GetCheckpoint": [{"checkpoint": project.checkpoint}],
         "UpdateCheckpoint": [{"checkpoint": project.checkpoint, "label": SECRET}],
         "RestoreCheckpoint": [{"checkpoint": project.checkpoint}],
-        "EditBrain": [{"operation": f"OPERATION_{name}", "place": here} for name in ("SHOW", "WHY", "UPDATE")],
+        "EditBrain": [
+            {"operation": f"OPERATION_{name}", "place": here} for name in ("SHOW", "WHY", "UPDATE")
+        ],
         "ListTasks": [{"here": here}],
         "GetTask": [task],
         "ReadBoard": [{"here": here}],
-        "OpenTask": [{"here": here, "actor": SECRET, "title": word, "to": SECRET, "target": project.branch}],
+        "OpenTask": [
+            {"here": here, "actor": SECRET, "title": word, "to": SECRET, "target": project.branch}
+        ],
         "MoveTask": [task | {"actor": "ada", "move": "MOVE_CLAIM", "steal": True}],
         "VerifyTask": [task],
         "PostNote": [task | {"actor": "ada", "text": SECRET}],
@@ -119,9 +159,19 @@ def ask(orchard, name, fields, confined=False, raw=False):
     service, method = METHODS[name]
     record = Slot(DataDir(orchard.machine.data), service).record()
     place = git_facts.place(orchard.path)
-    only = search_pb2.RepoRef(path=place.repo, remote=place.remote).SerializeToString() if confined else b""
-    request, reply = ParseDict(fields, GetMessageClass(method.input_type)()), GetMessageClass(method.output_type)
-    codecs = {"request_serializer": type(request).SerializeToString, "response_deserializer": reply.FromString}
+    only = (
+        search_pb2.RepoRef(path=place.repo, remote=place.remote).SerializeToString()
+        if confined
+        else b""
+    )
+    request, reply = (
+        ParseDict(fields, GetMessageClass(method.input_type)()),
+        GetMessageClass(method.output_type),
+    )
+    codecs = {
+        "request_serializer": type(request).SerializeToString,
+        "response_deserializer": reply.FromString,
+    }
     with closing(RemoteChannel(record.address, record.token, raw, only)) as channel:
         try:
             if method.server_streaming:
@@ -146,11 +196,22 @@ def test_the_sweep_has_every_rpc_and_the_secret_is_there_to_find(orchard):
     assert requests(orchard).keys() == METHODS.keys()
     raw = ask(orchard, "Read", {"session": orchard.first.id, "raw": True}, raw=True)
     session = raw.session
-    names = [session.cwd, session.repo, session.worktree, session.branch, session.remote, session.host_name]
+    names = [
+        session.cwd,
+        session.repo,
+        session.worktree,
+        session.branch,
+        session.remote,
+        session.host_name,
+    ]
     assert all(SECRET in name for name in names)
     for field in ("model", "name", "status", "trigger", "command", "path", "diff"):
-        assert any(SECRET in line for line in str(raw.events).split("\\n") if f"{field}: " in line), field
-    summary = ask(orchard, "GetCheckpoint", {"checkpoint": orchard.checkpoint}).checkpoint.notes.summary
+        assert any(
+            SECRET in line for line in str(raw.events).split("\\n") if f"{field}: " in line
+        ), field
+    summary = ask(
+        orchard, "GetCheckpoint", {"checkpoint": orchard.checkpoint}
+    ).checkpoint.notes.summary
     assert "vault" in summary, "the thread's notes hold the other repository's words"
 
 
@@ -179,7 +240,9 @@ def test_no_confined_rpc_shows_or_changes_another_repository(orchard, name):
     for fields in requests(orchard.vault)[name]:
         outcome = ask(orchard, name, fields, confined=True, raw=raw)
         sent = json.dumps(fields)
-        assert [one for one in traces_of_the_vault(orchard) if one in said(outcome) and one not in sent] == []
+        assert [
+            one for one in traces_of_the_vault(orchard) if one in said(outcome) and one not in sent
+        ] == []
         assert "Weed the vault" not in said(outcome) and "water the vault" not in said(outcome)
     if name != "RecordFiring":  # The log of firings belongs to no repository.
         assert rows_of_the_vault(orchard) == before
@@ -193,7 +256,8 @@ def rows_of_the_vault(orchard):
     return [
         row
         for row in rows
-        if row not in ours and any(one in row or one.encode().hex().upper() in row for one in traces)
+        if row not in ours
+        and any(one in row or one.encode().hex().upper() in row for one in traces)
     ]
 
 
@@ -202,7 +266,12 @@ def test_a_session_in_another_repositorys_thread_is_in_none_for_a_confined_calle
     assert ask(orchard, "Choose", asked).thread_id == orchard.vault.thread
     choice = ask(orchard, "Choose", asked, confined=True)
     assert (choice.thread_id, [one.id for one in choice.sessions]) == ("", [orchard.lent.id])
-    ask(orchard, "UpdateThread", {"which": {"thread": orchard.thread}, "attach": [orchard.lent.id]}, confined=True)
+    ask(
+        orchard,
+        "UpdateThread",
+        {"which": {"thread": orchard.thread}, "attach": [orchard.lent.id]},
+        confined=True,
+    )
     assert ask(orchard, "Choose", asked).thread_id == orchard.vault.thread
 
 
@@ -277,7 +346,9 @@ def test_a_masked_folder_and_branch_still_lead_to_their_work(orchard):
     assert status["latest_session"]["repo"] == masked
     assert orchard.first.id in orchard.machine.sessions("--repo", masked)
     assert orchard.machine.json("status", "--repo", "orchard")["thread"]["id"] == orchard.thread
-    assert orchard.thread in [one["id"] for one in orchard.json("thread", "list", "--repo", masked)["threads"]]
+    assert orchard.thread in [
+        one["id"] for one in orchard.json("thread", "list", "--repo", masked)["threads"]
+    ]
     assert orchard.json("thread", "checkpoint", "create")["checkpoint"]["tree"]["head"]
     timeline = ask(orchard, "Timeline", {"filter": {"repo": {"path": masked}}})
     assert (timeline.repo, timeline.worktrees) == (masked, [masked]) and timeline.sessions

@@ -15,7 +15,11 @@ def verified(project, status=0):
 
 
 def findings(project, status=0):
-    return {one["name"]: one for one in project.json("doctor", status=status)["checks"] if one["status"] != "ok"}
+    return {
+        one["name"]: one
+        for one in project.json("doctor", status=status)["checks"]
+        if one["status"] != "ok"
+    }
 
 
 def test_only_a_real_sessions_firing_counts(project, machine):
@@ -29,11 +33,17 @@ def test_only_a_real_sessions_firing_counts(project, machine):
     assert verified(project) == ("unproven", [])
     live.turn("Prune the quince.").save()
     project.run("scan")
-    assert verified(project, status=1) == ("silent", []) and findings(project, status=1)["claude"]["fix"]
+    assert (
+        verified(project, status=1) == ("silent", [])
+        and findings(project, status=1)["claude"]["fix"]
+    )
     fire(project, session=live.native_id)
     fire(project, "claude", "end", session=live.native_id)
     assert verified(project) == ("working", ["start", "end"])
-    with closing(sqlite3.connect(machine.data / "work.db")) as db, pytest.raises(sqlite3.IntegrityError):
+    with (
+        closing(sqlite3.connect(machine.data / "work.db")) as db,
+        pytest.raises(sqlite3.IntegrityError),
+    ):
         db.execute("DELETE FROM firings")
 
 
@@ -61,7 +71,9 @@ def test_doctor_gives_a_next_step_for_a_broken_installation(project, machine):
     machine.run("hook", stdin="{", env=UNHURRIED)
     (machine.data / "index/state.json").write_text("?")
     found = findings(project, status=1)
-    assert "db reindex" in found["archive"]["fix"] and "Bad input" in found["hook_faults"]["message"]
+    assert (
+        "db reindex" in found["archive"]["fix"] and "Bad input" in found["hook_faults"]["message"]
+    )
     machine.configure("exclude = 3")
     assert "`exclude`" in findings(project, status=1)["settings"]["message"]
 

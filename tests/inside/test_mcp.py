@@ -30,7 +30,9 @@ class Agent:
 
     def call(self, name, **arguments):
         result = self.result(name, **arguments)
-        assert not result.is_error and json.loads(result.content[0].text) == result.structured_content, result
+        assert (
+            not result.is_error and json.loads(result.content[0].text) == result.structured_content
+        ), result
         assert sum(len(part.text.encode()) for part in result.content) <= 30_000
         return result.structured_content
 
@@ -42,8 +44,13 @@ class Agent:
 
 @contextmanager
 def serving(project, *flags):
-    server = StdioServerParameters(command=COMMAND, args=["mcp", *flags], env=project.machine.env, cwd=project.path)
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
+    server = StdioServerParameters(
+        command=COMMAND, args=["mcp", *flags], env=project.machine.env, cwd=project.path
+    )
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(server)) as client,
+    ):
         yield Agent(portal, client)
 
 
@@ -54,7 +61,9 @@ def world(tmp_path_factory):
     project.first, project.other = worked(project), other
     project.long = project.session(CodexSession, minutes_ago=4).turn(f"the key is {KEY}")
     for number in range(12):
-        project.long.shell(f"dump {number}", "".join(f"梨{number} row {row}\n" for row in range(4000)))
+        project.long.shell(
+            f"dump {number}", "".join(f"梨{number} row {row}\n" for row in range(4000))
+        )
     other.first = other.session().turn(f"{RULE} in the vault either").save()
     project.long.save()
     machine.scan()
@@ -65,24 +74,38 @@ def world(tmp_path_factory):
 
 def test_the_tools_are_the_schemas_and_answer_as_the_commands_do(world):
     schema, tools = world.json("schema"), world.agent.tools()
-    assert [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools.values()] == schema["tools"]
-    assert len(json.dumps(schema["tools"])) < 10_000 and world.agent.client.instructions == schema["instructions"]
+    assert [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools.values()] == schema[
+        "tools"
+    ]
+    assert (
+        len(json.dumps(schema["tools"])) < 10_000
+        and world.agent.client.instructions == schema["instructions"]
+    )
     assert {name for name, tool in tools.items() if not tool.annotations.read_only_hint} == WRITING
-    found = world.agent.call("search", query="valve driver", provider="claude", kind=["user"], repo="orchard")
-    assert found == world.json("search", "valve driver", "-p", "claude", "--kind", "user", "--repo", "orchard")
+    found = world.agent.call(
+        "search", query="valve driver", provider="claude", kind=["user"], repo="orchard"
+    )
+    assert found == world.json(
+        "search", "valve driver", "-p", "claude", "--kind", "user", "--repo", "orchard"
+    )
     assert [hit["session_id"] for hit in found["hits"]] == [world.first.id]
     assert world.agent.call("list") == world.json("list")
     assert world.agent.call("show", session=world.first.id, around=2) == world.json(
         "show", world.first.id, "--around", 2
     )
-    assert world.agent.call("brief", repo=".")["episodes"] == world.json("brief", "--repo", ".")["episodes"]
+    assert (
+        world.agent.call("brief", repo=".")["episodes"]
+        == world.json("brief", "--repo", ".")["episodes"]
+    )
     assert world.agent.call("sources", provider=["codex"])["sources"][0]["session_count"] == 1
 
 
 def test_a_reply_spends_no_tokens_on_spaces_or_escapes(world):
     result = world.agent.result("search", query="梨3 row")
     assert "梨3" in result.structured_content["hits"][0]["snippet"]
-    assert result.content[0].text == json.dumps(result.structured_content, ensure_ascii=False, separators=(",", ":"))
+    assert result.content[0].text == json.dumps(
+        result.structured_content, ensure_ascii=False, separators=(",", ":")
+    )
 
 
 def test_the_asking_session_does_not_find_itself(world):
@@ -96,10 +119,14 @@ def test_replies_are_masked_and_capped_and_page_without_loss(world):
     while page := (cursor or not seen) and agent.call("show", session=world.long.id, cursor=cursor):
         seen, cursor = seen + page["events"], page["next_cursor"]
     whole = world.machine.events(world.long.id)
-    assert [event["seq"] for event in seen] == [event["seq"] for event in whole] and KEY not in json.dumps(seen)
+    assert [event["seq"] for event in seen] == [
+        event["seq"] for event in whole
+    ] and KEY not in json.dumps(seen)
     text, event = "", next(event for event in seen if event["truncated"])
     while event["truncated"]:
-        [event] = agent.call("show", session=world.long.id, range=str(event["seq"]), offset=len(text))["events"]
+        [event] = agent.call(
+            "show", session=world.long.id, range=str(event["seq"]), offset=len(text)
+        )["events"]
         text += event["text"].partition("[… ")[0]
     assert text == next(one["text"] for one in whole if one["seq"] == event["seq"])
 
@@ -108,23 +135,46 @@ def test_no_argument_unmasks_launches_or_names_a_folder(world):
     agent, session = world.agent, world.first.id
     assert agent.refusal("show", session=session, no_redact=True) == "usage"
     assert agent.refusal("show", session="--no-redact") == "not_found"
-    assert agent.refusal("handoff", to="codex", launch=True) == agent.refusal("handoff", to="codex", cwd="/") == "usage"
+    assert (
+        agent.refusal("handoff", to="codex", launch=True)
+        == agent.refusal("handoff", to="codex", cwd="/")
+        == "usage"
+    )
     assert agent.refusal("context", repo=str(Project(world.machine, "private").path)) == "not_found"
-    assert agent.refusal("search", query="x", limit=-1) == agent.refusal("search", query={}) == "usage"
+    assert (
+        agent.refusal("search", query="x", limit=-1) == agent.refusal("search", query={}) == "usage"
+    )
     assert agent.refusal("show") == agent.refusal("forget", session=session) == "usage"
 
 
 def test_a_confined_read_only_server_sees_one_repository_and_cannot_write(world):
     theirs = world.other.first.id
-    thread = world.other.json("thread", "create", "Vault plans", "--session", theirs)["thread"]["id"]
+    thread = world.other.json("thread", "create", "Vault plans", "--session", theirs)["thread"][
+        "id"
+    ]
     task = world.other.json("task", "open", "Seal the vault")["task"]["id"]
     world.other.run("board", "post", "The vault is open")
     with serving(world, "--repo", ".", "--read-only") as agent:
-        assert agent.refusal("task_do", action="open", title="x") == agent.refusal("tasks", action="verify") == "usage"
-        assert not agent.call("tasks", action="list")["tasks"] and not agent.call("board_read")["notes"]
-        assert not WRITING & agent.tools().keys() and agent.refusal("remember", decision="x") == "usage"
-        replies = [agent.call("search", query=RULE), *map(agent.call, ("list", "brief", "context", "sources"))]
-        assert world.first.id in json.dumps(replies[0]) and "vault" not in json.dumps(replies).lower()
+        assert (
+            agent.refusal("task_do", action="open", title="x")
+            == agent.refusal("tasks", action="verify")
+            == "usage"
+        )
+        assert (
+            not agent.call("tasks", action="list")["tasks"]
+            and not agent.call("board_read")["notes"]
+        )
+        assert (
+            not WRITING & agent.tools().keys()
+            and agent.refusal("remember", decision="x") == "usage"
+        )
+        replies = [
+            agent.call("search", query=RULE),
+            *map(agent.call, ("list", "brief", "context", "sources")),
+        ]
+        assert (
+            world.first.id in json.dumps(replies[0]) and "vault" not in json.dumps(replies).lower()
+        )
         for name, arguments in [
             *((name, {"session": theirs}) for name in ("show", "observe", "search")),
             *((name, {"repo": str(world.other.path)}) for name in ("list", "brief", "context")),
@@ -144,9 +194,14 @@ def test_a_confined_server_writes_only_to_its_repository(world):
     task = world.other.json("task", "open", "Oil the hinges")["task"]["id"]
     with serving(project, "--repo", ".") as agent:
         assert RULE in agent.call("handoff", session=first.id, to="codex")["text"]
-        assert agent.call("checkpoint", next="Sharpen the blade")["checkpoint"]["notes"]["next"] == "Sharpen the blade"
+        assert (
+            agent.call("checkpoint", next="Sharpen the blade")["checkpoint"]["notes"]["next"]
+            == "Sharpen the blade"
+        )
         assert agent.call("merge", sessions=[first.id, second.id])["thread_id"]
-        assert "vault" not in str(agent.call("remember", decision="Mow on Fridays", why="It rains on Mondays"))
+        assert "vault" not in str(
+            agent.call("remember", decision="Mow on Fridays", why="It rains on Mondays")
+        )
         assert "Mow on Fridays" in agent.call("context")["text"]
         assert agent.refusal("remember", decision="x", repo=str(world.other.path)) == "not_found"
         assert agent.refusal("context", repo=str(world.other.path)) == "not_found"
@@ -155,7 +210,10 @@ def test_a_confined_server_writes_only_to_its_repository(world):
         assert agent.refusal("remember", decision="x", repo="orchard") == "not_found"
         assert agent.refusal("task_do", action="claim", task=task) == "not_found"
         assert agent.refusal("board_post", text="x", repo="orchard") == "not_found"
-    assert project.json("brain", "why", "fridays")["decisions"][0]["rationale"] == "It rains on Mondays"
+    assert (
+        project.json("brain", "why", "fridays")["decisions"][0]["rationale"]
+        == "It rains on Mondays"
+    )
 
 
 def test_no_tool_calls_the_model(world):
@@ -167,22 +225,35 @@ def test_an_agent_works_a_task_and_cannot_call_it_landed(world):
     agent, meta = world.agent, {"threadId": "0199aaaa-1111"}
     task = agent.call("task_do", action="open", title="--help", to="codex")["task"]["id"]
     assert agent.call("tasks", action="inbox", meta=meta)["tasks"][0]["title"] == "--help"
-    assert agent.call("task_do", action="claim", task=task, meta=meta)["task"]["holder"] == "codex:0199aaaa-1111"
+    assert (
+        agent.call("task_do", action="claim", task=task, meta=meta)["task"]["holder"]
+        == "codex:0199aaaa-1111"
+    )
     assert agent.refusal("task_do", action="claim", task=task) == "claimed"
     agent.call("task_do", action="propose", task=task, meta=meta)
     [verified] = agent.call("task_do", action="verify", task=task)["tasks"]
     assert (verified["state"], verified["verdict"]) == ("proposed", "no_changes")
-    for arguments in ({"action": "landed"}, {"action": "verify", "landed": True}, {"action": "claim", "steal": True}):
+    for arguments in (
+        {"action": "landed"},
+        {"action": "verify", "landed": True},
+        {"action": "claim", "steal": True},
+    ):
         assert agent.refusal("task_do", task=task, **arguments) == "usage"
     assert agent.call("tasks", action="debt") == world.json("task", "debt")
     for _ in range(12):
         agent.call("board_post", text="梨" * 4000, task=task)
     page = agent.call("board_read")
-    assert agent.call("board_read", cursor=page["next_cursor"])["notes"][0]["id"] == page["notes"][-1]["id"] - 1
+    assert (
+        agent.call("board_read", cursor=page["next_cursor"])["notes"][0]["id"]
+        == page["notes"][-1]["id"] - 1
+    )
 
 
 def test_observe_and_await_follow_another_session(world):
-    agent, session = world.agent, Project(world.machine, "pond").session().turn("Dredge it.", "Tests pass.").save()
+    agent, session = (
+        world.agent,
+        Project(world.machine, "pond").session().turn("Dredge it.", "Tests pass.").save(),
+    )
     first = agent.call("observe", session=session.id)
     assert [event["text"] for event in first["events"]] == ["Dredge it.", "Tests pass."]
     waited = agent.call("await_message", session=session.id, pattern="tests (pass|fail)", timeout=0)
@@ -191,7 +262,9 @@ def test_observe_and_await_follow_another_session(world):
     threading.Timer(0.5, session.save).start()
     pattern, cursor = "^(a+)+$|Zx81|tests (pass|fail)", waited["next_cursor"]
     waited = agent.call("await_message", session=session.id, pattern=pattern, cursor=cursor)
-    assert waited["matched"] and [event["text"] for event in waited["events"]] == ["The TESTS FAIL now."]
+    assert waited["matched"] and [event["text"] for event in waited["events"]] == [
+        "The TESTS FAIL now."
+    ]
     later = agent.call("observe", session=session.id, cursor=first["next_cursor"])
     assert [event["seq"] for event in later["events"]] == [2, 3, 4, 5]
     assert not agent.call("observe", session=session.id, cursor=later["next_cursor"])["events"]

@@ -19,7 +19,9 @@ def planted(project, word):
     session.common["gitBranch"] = project.branch
     session.prompt(f"We need to water the {text} by soil moisture").inject(text).think(text)
     session.say(f"I chose the {text} because it is simple.", model=text)
-    session.prompt([{"type": "document", "title": text, "source": {"media_type": text, "data": "AAAA"}}])
+    session.prompt(
+        [{"type": "document", "title": text, "source": {"media_type": text, "data": "AAAA"}}]
+    )
     session.shell(f"make {text}", f"{ERROR} {text}", 1).edit("soil.py", "DRY = 2", "DRY = 3")
     session.edit(f"{word}/{SECRET}", text, f"{text} now").shell(f"make {text}", "ok")
     session.call_id = session.call(text, {text: text, "file_path": f"/{word}/{SECRET}"})
@@ -30,9 +32,13 @@ def planted(project, word):
     session.launch(f"wf_{word}", f"// {text}")
     session.workflow_agent(f"wf_{word}", text, text, text).say(text).save()
     helper = session.subagent(text).say(text).save()
-    helper.path.with_suffix(".meta.json").write_text(json.dumps({"agentType": text, "description": text}))
+    helper.path.with_suffix(".meta.json").write_text(
+        json.dumps({"agentType": text, "description": text})
+    )
     session.turn(f"Never touch the {text} driver", text).save()
-    session.path.write_bytes(session.encoded() + b"{broken\n" + json.dumps({"type": text}).encode() + b"\n")
+    session.path.write_bytes(
+        session.encoded() + b"{broken\n" + json.dumps({"type": text}).encode() + b"\n"
+    )
     return session
 
 
@@ -44,16 +50,21 @@ def repository(machine, word, minutes_ago):
     project.git("remote", "add", "origin", f"https://example.test/{SECRET}/{word}.git")
     (project.path / f"{word}.{SECRET}").touch()
     project.first = planted(project, word)
-    project.second = project.session(minutes_ago=minutes_ago + 1).turn(f"Weed the {word} beds").save()
+    project.second = (
+        project.session(minutes_ago=minutes_ago + 1).turn(f"Weed the {word} beds").save()
+    )
     return project
 
 
 def build(machine):
-    """Returns the orchard. Its `vault` is the other repository, which has that word in all that is its own."""
+    """Returns the orchard. Its `vault` is the other repository, which has that word in all that is
+    its own.
+    """
     machine.env["THREADLINE_HOST_NAME"] = SECRET
     orchard, vault = repository(machine, "orchard", 9), repository(machine, "vault", 5)
     orchard.vault = vault
-    # One of the orchard's sessions is in the vault's thread, and the vault's first is in the orchard's.
+    # One of the orchard's sessions is in the vault's thread, and the vault's first is in the
+    # orchard's.
     orchard.lent = orchard.session(minutes_ago=20).turn("Stake the orchard pears").save()
     # And some work went on in the orchard from the vault, under the vault's title.
     earlier = vault.session(minutes_ago=40).turn("Seal the vault door").save()
@@ -62,10 +73,14 @@ def build(machine):
     machine.scan(status=None)
     for project, other in ((orchard, vault.first), (vault, orchard.lent)):
         word, own = project.path.name, project.first if project is orchard else project.second
-        made = project.json("thread", "create", f"{word} {SECRET}", "--session", other.id, "--session", own.id)
+        made = project.json(
+            "thread", "create", f"{word} {SECRET}", "--session", other.id, "--session", own.id
+        )
         project.thread = made["thread"]["id"]
         project.run("thread", "summarize")
-        project.checkpoint = project.json("thread", "checkpoint", "create", "--label", word)["checkpoint"]["id"]
+        project.checkpoint = project.json("thread", "checkpoint", "create", "--label", word)[
+            "checkpoint"
+        ]["id"]
         project.task = project.json("task", "open", f"{word} {SECRET}", "--as", "ada")["task"]["id"]
         project.run("board", "post", f"{word} {SECRET}", "--as", "ada")
         project.run("brain", "init")
@@ -76,4 +91,11 @@ def build(machine):
 
 def traces_of_the_vault(orchard):
     vault = orchard.vault
-    return ["vault", vault.first.native_id[:8], vault.second.native_id[:8], vault.thread, vault.checkpoint, vault.task]
+    return [
+        "vault",
+        vault.first.native_id[:8],
+        vault.second.native_id[:8],
+        vault.thread,
+        vault.checkpoint,
+        vault.task,
+    ]

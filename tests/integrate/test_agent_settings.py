@@ -15,13 +15,21 @@ from threadline.config.data_dir import DataDir
 
 THEIRS = {"hooks": [{"type": "command", "command": "notify-send threadline hook"}]}
 LIVED_IN = {
-    ".claude/settings.json": json.dumps({"hooks": {"SessionStart": [THEIRS], "SessionEnd": []}}, indent=4),
+    ".claude/settings.json": json.dumps(
+        {"hooks": {"SessionStart": [THEIRS], "SessionEnd": []}}, indent=4
+    ),
     ".claude.json": '{"numStartups":3,"mcpServers":{ }}',
     ".codex/hooks.json": json.dumps({"hooks": {"SessionStart": [THEIRS]}}),
-    ".codex/config.toml": '# mine\r\nmodel = "m"\r\n\r\n[mcp_servers.db]\r\ncommand = "db"  # local',
+    ".codex/config.toml": (
+        '# mine\r\nmodel = "m"\r\n\r\n[mcp_servers.db]\r\ncommand = "db"  # local'
+    ),
     ".grok/config.toml": 'mcp_servers = { db = { command = "db" } }\n',
-    ".cursor/hooks.json": '{\n\t"hooks": {\n\t\t"sessionStart": [{"command": "./audit.sh"}]\n\t}\n}\n',
-    ".gemini/settings.json": '\ufeff{\r\n  // dark, please\r\n  "theme": "dark" /* really */\r\n}\r\n',
+    ".cursor/hooks.json": (
+        '{\n\t"hooks": {\n\t\t"sessionStart": [{"command": "./audit.sh"}]\n\t}\n}\n'
+    ),
+    ".gemini/settings.json": (
+        '\ufeff{\r\n  // dark, please\r\n  "theme": "dark" /* really */\r\n}\r\n'
+    ),
     ".qwen/settings.json": "",
     ".zcode/cli/config.json": '{"hooks": {"enabled": true}}\n',
     ".dsh/cordis.patch.yml": "# patches\n- id: tools\n  config:\n    root: !!js process.cwd()",
@@ -41,7 +49,10 @@ def load(machine, name):
 
 
 def tree(folder):
-    return {path: (path.is_file() and path.read_bytes(), path.lstat().st_mode) for path in folder.rglob("*")}
+    return {
+        path: (path.is_file() and path.read_bytes(), path.lstat().st_mode)
+        for path in folder.rglob("*")
+    }
 
 
 def states(machine, name, **options):
@@ -60,7 +71,9 @@ def installed_as(machine, monkeypatch):
     def place(folder):
         script = machine.home.parent / folder / "threadline"
         script.parent.mkdir()
-        script.write_text('#!/bin/sh\nprintf "%s|" "$@" "$(cat)" | tee -a "$0.log"\necho >> "$0.log"\n')
+        script.write_text(
+            '#!/bin/sh\nprintf "%s|" "$@" "$(cat)" | tee -a "$0.log"\necho >> "$0.log"\n'
+        )
         script.chmod(0o755)
         monkeypatch.setattr(sys, "argv", [str(script)])
         return script
@@ -95,7 +108,9 @@ def test_comments_marks_line_endings_and_links_survive_and_backups_are_private(m
     link.symlink_to(real)
     (agent,) = machine.json("integrate", "install")["agents"]
     text = real.read_bytes().decode()
-    assert link.is_symlink() and text.startswith('\ufeff{\r\n  // dark, please\r\n  "theme": "dark", /* really */\r\n')
+    assert link.is_symlink() and text.startswith(
+        '\ufeff{\r\n  // dark, please\r\n  "theme": "dark", /* really */\r\n'
+    )
     assert text.count("\n") == text.count("\r\n") and '"matcher": "manual"' in text
     backup = Path(agent["changes"][-1]["backup"])
     assert backup.read_bytes().decode() == original and backup.is_relative_to(machine.data)
@@ -105,13 +120,18 @@ def test_comments_marks_line_endings_and_links_survive_and_backups_are_private(m
 def test_remove_keeps_what_was_added_since(machine):
     machine.run("integrate", "install", "codex")
     config, hooks = machine.home / ".codex/config.toml", load(machine, ".codex/hooks.json")
-    config.write_text(config.read_text() + '\n[mcp_servers.threadline.env]\nA = "1"\n\n# my profile\n[profiles.x]\n')
+    config.write_text(
+        config.read_text()
+        + '\n[mcp_servers.threadline.env]\nA = "1"\n\n# my profile\n[profiles.x]\n'
+    )
     hooks["hooks"]["SessionStart"].append(THEIRS)
     hooks["hooks"]["PreCompact"][0]["hooks"] += THEIRS["hooks"]
     write(machine, ".codex/hooks.json", json.dumps(hooks))
     assert "trust them again" in steps(machine, "remove", "codex")
     assert config.read_text() == "\n# my profile\n[profiles.x]\n"
-    assert load(machine, ".codex/hooks.json") == {"hooks": {"SessionStart": [THEIRS], "PreCompact": [THEIRS]}}
+    assert load(machine, ".codex/hooks.json") == {
+        "hooks": {"SessionStart": [THEIRS], "PreCompact": [THEIRS]}
+    }
 
 
 def test_remove_needs_no_records(machine):
@@ -130,15 +150,21 @@ def test_a_moved_program_is_updated_in_place(machine, installed_as):
     hooks, config = load(machine, ".codex/hooks.json"), machine.home / ".codex/config.toml"
     hooks["hooks"]["SessionStart"].append(THEIRS)
     write(machine, ".codex/hooks.json", json.dumps(hooks))
-    config.write_text(config.read_text().replace('"mcp"]', '"mcp", "--read-only"]\nenabled = false # for now'))
+    config.write_text(
+        config.read_text().replace('"mcp"]', '"mcp", "--read-only"]\nenabled = false # for now')
+    )
     old.unlink()
     new = installed_as("it's $new")
     assert states(machine, "codex") == ("installed", "outdated", "outdated")
     assert "which is gone" in machine.run("integrate", "status", "opencode").out
     machine.run("integrate", "install")
-    assert not [path for path, (data, _) in tree(machine.home).items() if data and bytes(old) in data]
+    assert not [
+        path for path, (data, _) in tree(machine.home).items() if data and bytes(old) in data
+    ]
     ours, theirs = load(machine, ".codex/hooks.json")["hooks"]["SessionStart"]
-    ran = subprocess.run(ours["hooks"][0]["command"], shell=True, input="in", capture_output=True, text=True)
+    ran = subprocess.run(
+        ours["hooks"][0]["command"], shell=True, input="in", capture_output=True, text=True
+    )
     assert theirs == THEIRS and ran.stdout == f"--home|{machine.data}|hook|codex|start|in|"
     arguments = ["--home", str(machine.data), "mcp", "--read-only"]
     server = tomllib.loads(config.read_text())["mcp_servers"]["threadline"]
@@ -156,7 +182,9 @@ def test_the_default_data_directory_is_not_named(machine, installed_as):
 
 
 def test_a_windows_command_is_quoted_and_known_again():
-    line = program.Program([r"C:\Program Files\threadline.exe"], "win32").shell("mcp", powershell=True)
+    line = program.Program([r"C:\Program Files\threadline.exe"], "win32").shell(
+        "mcp", powershell=True
+    )
     assert line == '& "C:/Program Files/threadline.exe" mcp'
     assert program.recognise(line).arguments == ["mcp"]
 
@@ -183,7 +211,9 @@ def test_a_bad_file_stops_its_agent_and_no_other(machine, agent, name, text):
     machine.run("integrate", "remove", agent, status=None)
     assert tree(machine.home) == before
     assert str(path) in machine.run("integrate", "install", agent, "kiro", status=3).err
-    assert states(machine, "kiro") == ("installed",) * 3 and "installed" not in states(machine, agent)
+    assert states(machine, "kiro") == ("installed",) * 3 and "installed" not in states(
+        machine, agent
+    )
 
 
 def test_a_read_only_file_is_refused_and_a_broken_one_is_unreadable(machine):
@@ -209,16 +239,26 @@ def test_an_unknown_agent_is_bad_usage_and_no_agent_is_said(machine):
 
 
 def test_home_variables_are_honoured(machine):
-    variables = {"claude": "CLAUDE_CONFIG_DIR", "gemini": "GEMINI_CLI_HOME", "opencode": "XDG_CONFIG_HOME"}
-    variables |= {name: f"{name.upper()}_HOME" for name in ("codex", "grok", "kiro", "dsh", "qwen", "copilot")}
+    variables = {
+        "claude": "CLAUDE_CONFIG_DIR",
+        "gemini": "GEMINI_CLI_HOME",
+        "opencode": "XDG_CONFIG_HOME",
+    }
+    variables |= {
+        name: f"{name.upper()}_HOME" for name in ("codex", "grok", "kiro", "dsh", "qwen", "copilot")
+    }
     env = {variable: str(machine.home.parent / name) for name, variable in variables.items()}
     machine.run("integrate", "install", *variables, env=env)
-    assert not tree(machine.home) and all(list(Path(folder).rglob("SKILL.md")) for folder in env.values())
+    assert not tree(machine.home) and all(
+        list(Path(folder).rglob("SKILL.md")) for folder in env.values()
+    )
 
 
 def test_codex_trust_is_asked_for_and_never_written(machine):
     write(machine, ".codex/hooks.json", LIVED_IN[".codex/hooks.json"])
-    assert "trust" in steps(machine, "install", "codex") and "trust" in steps(machine, "status", "codex")
+    assert "trust" in steps(machine, "install", "codex") and "trust" in steps(
+        machine, "status", "codex"
+    )
     config = machine.home / ".codex/config.toml"
     assert "trust" not in config.read_text().replace(str(machine.data), "")
     with config.open("a") as file:
@@ -228,7 +268,8 @@ def test_codex_trust_is_asked_for_and_never_written(machine):
 
 
 @pytest.mark.parametrize(
-    ("hooks", "enabled"), [({}, True), ({"enabled": False}, False), ({"events": {"PreToolUse": [THEIRS]}}, None)]
+    ("hooks", "enabled"),
+    [({}, True), ({"enabled": False}, False), ({"events": {"PreToolUse": [THEIRS]}}, None)],
 )
 def test_zcode_hooks_are_switched_on_only_when_they_are_all_ours(machine, hooks, enabled):
     path = write(machine, ".zcode/cli/config.json", json.dumps({"hooks": hooks}))
@@ -247,7 +288,11 @@ def test_an_agent_that_reads_two_folders_has_one_skill(machine):
     machine.run("integrate", "install", "grok")
     assert copies() == [".grok"]
     machine.run("skill", "install", "claude")
-    assert copies() == [".claude"] and states(machine, "claude") == ("installed", "absent", "absent")
+    assert copies() == [".claude"] and states(machine, "claude") == (
+        "installed",
+        "absent",
+        "absent",
+    )
     assert states(machine, "grok") == ("installed",) * 3
     machine.run("integrate", "remove", "claude")
     assert copies() == [".grok"]
@@ -264,7 +309,9 @@ def test_any_hooks_counts_only_hooks_that_feed_this_archive(machine, monkeypatch
 
 
 @pytest.mark.parametrize("program_is_gone", [False, True])
-def test_the_opencode_plugin_asks_once_for_each_session_and_never_throws(machine, installed_as, program_is_gone):
+def test_the_opencode_plugin_asks_once_for_each_session_and_never_throws(
+    machine, installed_as, program_is_gone
+):
     if not shutil.which("node"):
         pytest.skip("node is not installed")
     script = installed_as("a b")
@@ -274,22 +321,36 @@ def test_the_opencode_plugin_asks_once_for_each_session_and_never_throws(machine
         script.unlink()
     driver = """
         import { Threadline } from "./plugin.mjs"
-        const client = { session: { get: async ({ path }) => ({ data: { parentID: path.id == "child" && "s" } }) } }
+        const client = { session: { get: async ({ path }) => ({ data: { parentID: path.id == \
+"child" && "s" } }) } }
         const hooks = await Threadline({ client, directory: "/w" }), output = { system: [] }
-        const request = (sessionID) => hooks["experimental.chat.system.transform"]({ sessionID }, output)
-        const event = (type, sessionID) => hooks.event({ event: { type, properties: { sessionID } } })
+        const request = (sessionID) => hooks["experimental.chat.system.transform"]({ sessionID }, \
+output)
+        const event = (type, sessionID) => hooks.event({ event: { type, \
+properties: { sessionID } } })
         await Promise.all(["s", "s", "child", undefined].map(request))
         await event("session.compacted", "s"); await request("s")
-        await event("session.idle", "child"); await event("session.idle", "s"); await hooks.event({ event: {} })
+        await event("session.idle", "child"); await event("session.idle", "s"); \
+await hooks.event({ event: {} })
         console.log(JSON.stringify(output.system))
     """
     command = [shutil.which("node"), "--input-type=module", "-e", driver]
-    system = json.loads(subprocess.check_output(command, cwd=machine.home, env=machine.env, timeout=60))
+    system = json.loads(
+        subprocess.check_output(command, cwd=machine.home, env=machine.env, timeout=60)
+    )
     if program_is_gone:
         assert system == []
         return
-    assert [json.loads(text.split("|")[5])["source"] for text in system] == ["startup", "startup", "compact"]
-    assert [line.split("|")[4] for line in Path(f"{script}.log").read_text().splitlines()] == ["start", "start", "end"]
+    assert [json.loads(text.split("|")[5])["source"] for text in system] == [
+        "startup",
+        "startup",
+        "compact",
+    ]
+    assert [line.split("|")[4] for line in Path(f"{script}.log").read_text().splitlines()] == [
+        "start",
+        "start",
+        "end",
+    ]
 
 
 def test_off_and_on_edit_only_their_own_setting(machine):

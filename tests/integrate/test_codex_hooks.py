@@ -1,4 +1,6 @@
-"""Codex warns when both hooks.json and config.toml hold hooks, so ours go where the person's are."""
+"""Codex warns when both hooks.json and config.toml hold hooks, so ours go where the
+person's are.
+"""
 
 import json
 import sys
@@ -6,8 +8,13 @@ import tomllib
 
 import pytest
 
-MINE = '[[hooks.SessionStart]]\n[[hooks.SessionStart.hooks]]\ntype = "command"\ncommand = "echo mine"\n'
-MINE_IN_JSON = json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo mine"}]}]}})
+MINE = (
+    '[[hooks.SessionStart]]\n[[hooks.SessionStart.hooks]]\ntype = "command"\n'
+    'command = "echo mine"\n'
+)
+MINE_IN_JSON = json.dumps(
+    {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo mine"}]}]}}
+)
 HANDLER = '{ type = "command", command = "echo mine" }'
 LAYOUTS = {
     "tables": f'# mine\nmodel = "m"\n\n{MINE}\n# the database\n[mcp_servers.db]\ncommand = "db"',
@@ -74,12 +81,18 @@ def test_trust_is_seen_and_what_was_added_since_is_kept(machine, config):
 
 
 @pytest.mark.parametrize("reinstalls", [True, False])
-def test_ours_are_moved_or_removed_from_a_hooks_file_beside_the_persons_settings(machine, config, reinstalls):
+def test_ours_are_moved_or_removed_from_a_hooks_file_beside_the_persons_settings(
+    machine, config, reinstalls
+):
     machine.run("integrate", "install", "codex")
     append(config, f"\n{MINE}")
     assert status(machine)["hooks"] == "outdated"
-    (finding,) = [one for one in machine.json("doctor", status=None)["checks"] if one["name"] == "codex"]
-    assert "config.toml" in finding["fix"] and "threadline integrate install codex" in finding["fix"]
+    (finding,) = [
+        one for one in machine.json("doctor", status=None)["checks"] if one["name"] == "codex"
+    ]
+    assert (
+        "config.toml" in finding["fix"] and "threadline integrate install codex" in finding["fix"]
+    )
     if reinstalls:
         assert "trust" in machine.run("integrate", "install", "codex").out
         assert len(commands(config)) == 2 and not config.with_name("hooks.json").exists()

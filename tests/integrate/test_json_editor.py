@@ -21,7 +21,10 @@ VALUES = st.recursive(
 
 def spelled(draw, value):
     if isinstance(value, dict):
-        items = [f"{json.dumps(key)}{draw(GAPS)}:{draw(GAPS)}{spelled(draw, item)}" for key, item in value.items()]
+        items = [
+            f"{json.dumps(key)}{draw(GAPS)}:{draw(GAPS)}{spelled(draw, item)}"
+            for key, item in value.items()
+        ]
     elif isinstance(value, list):
         items = [spelled(draw, item) for item in value]
     else:
@@ -39,7 +42,9 @@ def test_adding_and_deleting_keep_every_other_value_and_comment(data, others, it
     assert jsonc.load(text) == value
     added = jsonc.put(jsonc.append(text, ("list",), {"ours": [1]}), ("new", "deep"), "x")
     assert jsonc.load(added) == {**others, "list": [*items, {"ours": [1]}], "new": {"deep": "x"}}
-    back = jsonc.delete(jsonc.prune(jsonc.delete(added, ("new", "deep")), ("new",), text), ("list", len(items)))
+    back = jsonc.delete(
+        jsonc.prune(jsonc.delete(added, ("new", "deep")), ("new",), text), ("list", len(items))
+    )
     assert jsonc.load(back) == value
     assert re.sub(r"[\s,]", "", back) == re.sub(r"[\s,]", "", text)
     for position in range(len(items)):
@@ -54,7 +59,9 @@ def test_a_new_key_follows_the_files_indent_and_leaves_a_comment_on_its_line():
     assert jsonc.delete(added, ("b",)) == text
 
 
-@pytest.mark.parametrize("text", ["{,}", '{"a": [1,,]}', '{"a": 1} x', "{} /* open", "{'a': 1}", '{"a": {}, "a": {}}'])
+@pytest.mark.parametrize(
+    "text", ["{,}", '{"a": [1,,]}', '{"a": 1} x', "{} /* open", "{'a': 1}", '{"a": {}, "a": {}}']
+)
 def test_what_is_not_json_or_is_ambiguous_is_refused(text):
     with pytest.raises(Unexpected):
         jsonc.put(text, ("a", "b"), 1)

@@ -1,4 +1,7 @@
-"""services install and uninstall. PATH holds only stand-ins, so no real service manager is reached."""
+"""services install and uninstall.
+
+PATH holds only stand-ins, so no real service manager is reached.
+"""
 
 import os
 import plistlib
@@ -25,7 +28,10 @@ def calls(machine, monkeypatch):
     folder = machine.home.parent / "bin"
     folder.mkdir()
     for name in ("systemctl", "launchctl", "schtasks"):
-        script = f'#!/bin/sh\necho "$*" >> "{folder}/log"\n[ -z "$REFUSE" ] || {{ echo "$REFUSE" >&2; exit 1; }}\n'
+        script = (
+            f'#!/bin/sh\necho "$*" >> "{folder}/log"\n'
+            f'[ -z "$REFUSE" ] || {{ echo "$REFUSE" >&2; exit 1; }}\n'
+        )
         (folder / name).write_text(script)
         (folder / name).chmod(0o755)
     machine.env |= {"PATH": str(folder), "USER": "dev", "CODEX_HOME": ODD, "API_KEY": "private"}
@@ -49,7 +55,11 @@ def test_install_stop_and_uninstall(machine, calls, monkeypatch, platform, start
     assert "would write" in machine.run("services", "install", "--dry-run").out
     assert not (calls() or login_service.is_installed(data) or machine.data.exists())
     report = machine.json("services", "install")
-    assert start in calls() and login_service.is_installed(data) and "API_KEY" not in report["definition"]
+    assert (
+        start in calls()
+        and login_service.is_installed(data)
+        and "API_KEY" not in report["definition"]
+    )
     assert not machine.json("services", "install")["changed"]
     machine.run("services", "stop")
     assert stop in calls().splitlines()[-1]
@@ -67,7 +77,10 @@ def test_each_format_quotes_odd_paths(machine, calls, monkeypatch):
 
     home = machine.home / "50% $off"
     unit = definition("linux").decode()
-    assert 'Environment="CODEX_HOME=/odd \\"100%%\\" $HOME & co"' in unit and "Restart=on-failure" in unit
+    assert (
+        'Environment="CODEX_HOME=/odd \\"100%%\\" $HOME & co"' in unit
+        and "Restart=on-failure" in unit
+    )
     assert f'"--home" "{machine.home}/50%% $off" "serve" "ingest"' in unit
     job = plistlib.loads(definition("darwin"))
     assert job["EnvironmentVariables"]["CODEX_HOME"] == ODD and str(home) in job["ProgramArguments"]
@@ -90,11 +103,18 @@ def test_a_manager_that_is_absent_or_refuses_leaves_nothing_installed(machine, c
 def test_the_login_worker_takes_over_follows_an_upgrade_and_stops_cleanly(services, tmp_path):
     package = shutil.copytree(ROOT / "threadline", tmp_path / "site/threadline")
     slot = Slot(DataDir(services.data), "ingest")
-    impatient = "from gateway_cli import login_worker, main; login_worker.CHECK_SECONDS = 0.05; main.main()"
+    impatient = (
+        "from gateway_cli import login_worker, main; login_worker.CHECK_SECONDS = 0.05; main.main()"
+    )
     command = [sys.executable, "-P", "-c", impatient, "serve", "ingest", "--at-login"]
     on_demand = services.popen("serve", "ingest", "--on-demand")
     eventually(slot.record)
-    with on_demand, subprocess.Popen(command, env={**services.env, "PYTHONPATH": str(package.parent)}) as worker:
+    with (
+        on_demand,
+        subprocess.Popen(
+            command, env={**services.env, "PYTHONPATH": str(package.parent)}
+        ) as worker,
+    ):
         try:
             eventually(lambda: (record := slot.record()) and record.pid == worker.pid)
             assert on_demand.wait(30) == 0

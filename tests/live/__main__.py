@@ -16,8 +16,16 @@ ALWAYS = ["claude", "codex"]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to pytest.", allow_abbrev=False)
-    parser.add_argument("--agents", nargs="*", default=[], choices=[*DRIVERS, "all"], help="besides claude and codex")
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="Other options go to pytest.", allow_abbrev=False
+    )
+    parser.add_argument(
+        "--agents",
+        nargs="*",
+        default=[],
+        choices=[*DRIVERS, "all"],
+        help="besides claude and codex",
+    )
     parser.add_argument("--record", action="store_true", help="write tests/recordings instead")
     options, for_pytest = parser.parse_known_args()
     names = [name for name in DRIVERS if name in ALWAYS + options.agents or "all" in options.agents]

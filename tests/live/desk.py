@@ -1,4 +1,6 @@
-"""One person's throwaway machine: a home, a repository, threadline, and real agents that talk to the scripted model."""
+"""One person's throwaway machine: a home, a repository, threadline, and real agents that talk to
+the scripted model.
+"""
 
 import os
 import subprocess
@@ -34,7 +36,8 @@ class Desk(Machine):
         super().__init__(folder, mode="services")
         self.folder = folder
         self.model = ScriptedModel(folder / "requests.jsonl")
-        # Agents give their MCP servers only part of the environment, so the data stays in its default place.
+        # Agents give their MCP servers only part of the environment, so the data stays in its
+        # default place.
         del self.env["THREADLINE_HOME"]
         self.data = self.home / ".local" / "share" / "threadline"
         programs, scratch, self.repository = folder / "bin", folder / "tmp", self.home / "shop"
@@ -61,15 +64,28 @@ class Desk(Machine):
         for name, text in files.items():
             (self.repository / name).write_text(text, "utf-8")
         self._git("add", *files)
-        self._git("-c", f"user.name={author}", "-c", "user.email=dev@example.com", "commit", "--message", "Add files")
+        self._git(
+            "-c",
+            f"user.name={author}",
+            "-c",
+            "user.email=dev@example.com",
+            "commit",
+            "--message",
+            "Add files",
+        )
 
     def ask(self, driver, prompt, *replies, resume=None, options=(), answer="Stopping here."):
         """Runs the agent for one prompt, in which the model gives `replies` and then `answer`.
 
-        `resume` is a session's id, as threadline gives it. `options` go first on the agent's command line.
+        `resume` is a session's id, as threadline gives it. `options` go first on the agent's
+        command line.
         """
-        requests = self.model.prepare([*replies, Reply(answer) if isinstance(answer, str) else answer], driver.is_step)
-        arguments = driver.resume(resume.partition(":")[2], prompt) if resume else driver.start(prompt)
+        requests = self.model.prepare(
+            [*replies, Reply(answer) if isinstance(answer, str) else answer], driver.is_step
+        )
+        arguments = (
+            driver.resume(resume.partition(":")[2], prompt) if resume else driver.start(prompt)
+        )
         output = self.folder / "agent-output.txt"
         # A file, since a process that the agent leaves running would hold a pipe open.
         with output.open("a") as sink:
@@ -82,13 +98,17 @@ class Desk(Machine):
                 stderr=sink,
                 timeout=AGENT_SECONDS,
             )
-        assert (done.returncode, list(self.model.script)) == (0, []), output.read_text("utf-8", "replace")[-3000:]
+        assert (done.returncode, list(self.model.script)) == (0, []), output.read_text(
+            "utf-8", "replace"
+        )[-3000:]
         return Turn(requests)
 
     def ask_in_terminal(self, driver, command, prompt, *replies, after):
-        """Runs a shell command that opens the agent's terminal interface, and types one prompt into it.
+        """Runs a shell command that opens the agent's terminal interface, and types one prompt into
+        it.
 
-        It types once the screen shows `after`. The model gives `replies` before that, to the command's own prompt.
+        It types once the screen shows `after`. The model gives `replies` before that, to the
+        command's own prompt.
         """
         driver.skip_dialogs(self.home, self.repository)
         requests = self.model.prepare([*replies, Reply(_LAST_ANSWER)], driver.is_step)
@@ -116,4 +136,6 @@ class Desk(Machine):
         self.model.close()
 
     def _git(self, *arguments):
-        subprocess.run(["git", *arguments], env=self.env, cwd=self.repository, check=True, capture_output=True)
+        subprocess.run(
+            ["git", *arguments], env=self.env, cwd=self.repository, check=True, capture_output=True
+        )

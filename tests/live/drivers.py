@@ -42,7 +42,9 @@ class Driver:
         return {}
 
     def skip_dialogs(self, home, folder):
-        """Records the answers that its terminal interface would ask for on a first run in this folder."""
+        """Records the answers that its terminal interface would ask for on a first run in this
+        folder.
+        """
         raise NotImplementedError
 
     def start(self, prompt):
@@ -56,7 +58,9 @@ class Driver:
         return session
 
     def shell(self, command):
-        return Reply(tool=self.shell_tool, arguments={"command": command, "description": "Run a command"})
+        return Reply(
+            tool=self.shell_tool, arguments={"command": command, "description": "Run a command"}
+        )
 
     def mcp(self, tool, arguments):
         """The replies that call one of threadline's tools. The last one makes the call."""
@@ -64,7 +68,9 @@ class Driver:
 
     def is_step(self, request):
         """Whether a request is a step of the conversation, and not one for a title or a summary."""
-        return request.offers(self.shell_tool) and not any(words in request.text for words in self.compaction_words)
+        return request.offers(self.shell_tool) and not any(
+            words in request.text for words in self.compaction_words
+        )
 
 
 class Claude(Driver):
@@ -74,7 +80,11 @@ class Claude(Driver):
     input_box = "shift+tab to cycle"
 
     def environment(self, url):
-        return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+        return {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
 
     def skip_dialogs(self, home, folder):
         file = home / ".claude.json"
@@ -140,7 +150,8 @@ wire_api = "responses"
         return [announced, self._script(f"mcp__threadline__{tool}", arguments)]
 
     def is_step(self, request):
-        # Its terminal interface asks for a title with the usual tools on offer, and for an answer in JSON.
+        # Its terminal interface asks for a title with the usual tools on offer, and for an answer
+        # in JSON.
         return super().is_step(request) and "format" not in request.body.get("text", {})
 
     def _script(self, tool, arguments):
@@ -153,11 +164,19 @@ class Gemini(Driver):
     shell_tool = "run_shell_command"
 
     def environment(self, url):
-        return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+        return {
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GEMINI_API_KEY": KEY,
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
 
     def files(self, url):
         login = {"auth": {"selectedType": "gemini-api-key"}}
-        return {".gemini/settings.json": json.dumps({"security": login, "privacy": {"usageStatisticsEnabled": False}})}
+        return {
+            ".gemini/settings.json": json.dumps(
+                {"security": login, "privacy": {"usageStatisticsEnabled": False}}
+            )
+        }
 
     def start(self, prompt):
         return ["--yolo", "--model", "gemini-2.5-pro", "--prompt", prompt]
@@ -175,8 +194,13 @@ class Qwen(Driver):
         return {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY, "OPENAI_MODEL": MODEL}
 
     def files(self, url):
-        # With its default, a pseudo-terminal, it has reported no output for a command that ended at once.
-        return {".qwen/settings.json": json.dumps({"tools": {"shell": {"enableInteractiveShell": False}}})}
+        # With its default, a pseudo-terminal, it has reported no output for a command that ended at
+        # once.
+        return {
+            ".qwen/settings.json": json.dumps(
+                {"tools": {"shell": {"enableInteractiveShell": False}}}
+            )
+        }
 
     def start(self, prompt):
         return ["--yolo", "--auth-type", "openai", "--prompt", prompt]
@@ -189,8 +213,12 @@ class Opencode(Driver):
     prompt_on_stdin = True
 
     def environment(self, url):
-        offline = {f"OPENCODE_DISABLE_{part}": "1" for part in ("MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")}
-        # Before it loads any plugin it tries to install its plugin library, and would retry for over a minute.
+        offline = {
+            f"OPENCODE_DISABLE_{part}": "1"
+            for part in ("MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+        }
+        # Before it loads any plugin it tries to install its plugin library, and would retry for
+        # over a minute.
         return {**offline, "npm_config_fetch_retries": "0"}
 
     def files(self, url):
@@ -253,6 +281,12 @@ context_window = 200000
 
     def mcp(self, tool, arguments):
         name = f"threadline__{tool}"
-        looked_up = Until(name, Reply(tool="search_tool", arguments={"query": f"threadline {tool}"}))
+        looked_up = Until(
+            name, Reply(tool="search_tool", arguments={"query": f"threadline {tool}"})
+        )
         connected = Until("MCP server connected", self.shell("sleep 0.5"))
-        return [connected, looked_up, Reply(tool="use_tool", arguments={"tool_name": name, "tool_input": arguments})]
+        return [
+            connected,
+            looked_up,
+            Reply(tool="use_tool", arguments={"tool_name": name, "tool_input": arguments}),
+        ]

@@ -1,4 +1,6 @@
-"""Drivers for more agents that the live tests only port to: Hermes, DeepSeek Harness, OpenClaw and Cline."""
+"""Drivers for more agents that the live tests only port to: Hermes, DeepSeek Harness, OpenClaw and
+Cline.
+"""
 
 import json
 import sys
@@ -68,8 +70,17 @@ class Openclaw(Driver):
 
     def files(self, url):
         models = [{"id": MODEL, "name": MODEL, "contextWindow": 200_000}]
-        provider = {"baseUrl": f"{url}/v1", "apiKey": KEY, "api": "openai-completions", "models": models}
-        defaults = {"workspace": "~/shop", "skipBootstrap": True, "model": {"primary": f"live/{MODEL}"}}
+        provider = {
+            "baseUrl": f"{url}/v1",
+            "apiKey": KEY,
+            "api": "openai-completions",
+            "models": models,
+        }
+        defaults = {
+            "workspace": "~/shop",
+            "skipBootstrap": True,
+            "model": {"primary": f"live/{MODEL}"},
+        }
         settings = {"agents": {"defaults": defaults}, "models": {"providers": {"live": provider}}}
         return {".openclaw/openclaw.json": json.dumps(settings)}
 
@@ -94,16 +105,29 @@ class Cline(Driver):
     def files(self, url):
         chosen = "openai-compatible"
         settings = {"provider": chosen, "apiKey": KEY, "model": MODEL, "baseUrl": f"{url}/v1"}
-        provider = {"settings": settings, "updatedAt": "2026-01-01T00:00:00.000Z", "tokenSource": "manual"}
+        provider = {
+            "settings": settings,
+            "updatedAt": "2026-01-01T00:00:00.000Z",
+            "tokenSource": "manual",
+        }
         providers = {"version": 1, "lastUsedProvider": chosen, "providers": {chosen: provider}}
         return {".cline/data/settings/providers.json": json.dumps(providers)}
 
     def start(self, prompt):
         # Without --act, a run ends only when the model calls a tool to end it.
-        return ["-c", "import os, sys; os.execv(sys.argv[1], sys.argv[1:])", *self._cline("--act", prompt)]
+        return [
+            "-c",
+            "import os, sys; os.execv(sys.argv[1], sys.argv[1:])",
+            *self._cline("--act", prompt),
+        ]
 
     def resume(self, native_id, prompt):
-        return [Path(__file__).with_name("terminal.py"), "Auto-approve", prompt, *self._cline("--id", native_id)]
+        return [
+            Path(__file__).with_name("terminal.py"),
+            "Auto-approve",
+            prompt,
+            *self._cline("--id", native_id),
+        ]
 
     def shell(self, command):
         return Reply(tool=self.shell_tool, arguments={"commands": [command]})

@@ -14,10 +14,17 @@ class Pi(Driver):
         return {"PI_OFFLINE": "1"}
 
     def files(self, url):
-        provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY, "models": [{"id": MODEL}]}
+        provider = {
+            "baseUrl": f"{url}/v1",
+            "api": "openai-completions",
+            "apiKey": KEY,
+            "models": [{"id": MODEL}],
+        }
         return {
             ".pi/agent/models.json": json.dumps({"providers": {"live": provider}}),
-            ".pi/agent/settings.json": json.dumps({"defaultProvider": "live", "defaultModel": MODEL}),
+            ".pi/agent/settings.json": json.dumps(
+                {"defaultProvider": "live", "defaultModel": MODEL}
+            ),
         }
 
     def start(self, prompt):
@@ -66,7 +73,13 @@ class Continue(Driver):
 
     def files(self, url):
         access = {"provider": "openai", "apiBase": f"{url}/v1", "apiKey": KEY}
-        model = {"name": MODEL, "model": MODEL, "roles": ["chat"], "capabilities": ["tool_use"], **access}
+        model = {
+            "name": MODEL,
+            "model": MODEL,
+            "roles": ["chat"],
+            "capabilities": ["tool_use"],
+            **access,
+        }
         settings = {"name": "live", "version": "1.0.0", "schema": "v1", "models": [model]}
         return {".continue/config.yaml": json.dumps(settings)}
 

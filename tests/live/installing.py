@@ -6,8 +6,16 @@ import subprocess
 import sys
 import tempfile
 
-# How this machine reaches its registry. Nothing else of the environment is shown to a package's scripts.
-NETWORK_VARIABLES = {"node_extra_ca_certs", "ssl_cert_file", "ssl_cert_dir", "http_proxy", "https_proxy", "no_proxy"}
+# How this machine reaches its registry.
+# Nothing else of the environment is shown to a package's scripts.
+NETWORK_VARIABLES = {
+    "node_extra_ca_certs",
+    "ssl_cert_file",
+    "ssl_cert_dir",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+}
 
 
 def require_node(drivers):
@@ -16,7 +24,10 @@ def require_node(drivers):
     version = _output("node", "--version")
     for driver in drivers:
         if int(version.lstrip("v").partition(".")[0]) < driver.oldest_node:
-            sys.exit(f"{driver.name} needs Node {driver.oldest_node} or newer first on PATH; this is {version}.")
+            sys.exit(
+                f"{driver.name} needs Node {driver.oldest_node} or newer first on PATH;"
+                f" this is {version}."
+            )
 
 
 def install(driver):
@@ -35,13 +46,22 @@ def install(driver):
 
 def _from_npm(driver, env):
     env = {**env, "npm_config_update_notifier": "false"}
-    options = ["--prefix", driver.folder, "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"]
+    options = [
+        "--prefix",
+        driver.folder,
+        "--ignore-scripts",
+        "--no-package-lock",
+        "--no-audit",
+        "--no-fund",
+    ]
     pinned = f"{driver.package}@{driver.version}"
     _run(["npm", "install", *options, pinned], {**_registry_settings(), **env}, driver.folder)
-    # Some agents put their binary in place with this script. Whether npm would run it unasked depends on
-    # npm's version, so it is run by name, and no dependency's script runs.
+    # Some agents put their binary in place with this script. Whether npm would run it unasked
+    # depends on npm's version, so it is run by name, and no dependency's script runs.
     _run(
-        ["npm", "run", "--silent", "--if-present", "postinstall"], env, driver.folder / "node_modules" / driver.package
+        ["npm", "run", "--silent", "--if-present", "postinstall"],
+        env,
+        driver.folder / "node_modules" / driver.package,
     )
 
 
@@ -60,7 +80,10 @@ def _registry_settings():
         if name.lower() in NETWORK_VARIABLES or name.lower().startswith("npm_config_")
     }
     # The person's .npmrc would be lost with their home.
-    return {**kept, "npm_config_userconfig": _output("npm", "config", "get", "userconfig", "--logs-max=0")}
+    return {
+        **kept,
+        "npm_config_userconfig": _output("npm", "config", "get", "userconfig", "--logs-max=0"),
+    }
 
 
 def _run(command, env, cwd):

@@ -1,4 +1,6 @@
-"""Runs a command in Linux namespaces where only loopback exists and no process outlives the command."""
+"""Runs a command in Linux namespaces where only loopback exists and no process outlives the
+command.
+"""
 
 import ctypes
 import fcntl
@@ -15,11 +17,15 @@ NEW_HOST_NAME, HOST_NAME = 0x4000000, "localhost"
 NO_SUID_DEV_EXEC, RECURSIVE_PRIVATE = 0xE, 0x44000
 SET_PARENT_DEATH_SIGNAL = 1
 GET_INTERFACE_FLAGS, SET_INTERFACE_FLAGS, INTERFACE_UP = 0x8913, 0x8914, 0x1
-REFUSAL = "The live tests do not run without isolation: {}. They need Linux, and root or user namespaces."
+REFUSAL = (
+    "The live tests do not run without isolation: {}. They need Linux, and root or user namespaces."
+)
 
 
 def is_isolated():
-    return sys.platform == "linux" and [name for _, name in socket.if_nameindex() if _is_up(name)] == ["lo"]
+    return sys.platform == "linux" and [
+        name for _, name in socket.if_nameindex() if _is_up(name)
+    ] == ["lo"]
 
 
 def run_isolated(command, env, cwd):
@@ -62,7 +68,10 @@ def _enter_namespaces():
 
 
 def _be_init(command, env, cwd):
-    """When process 1 of a namespace ends, the kernel kills the rest. Until then it must reap their orphans."""
+    """When process 1 of a namespace ends, the kernel kills the rest.
+
+    Until then it must reap their orphans.
+    """
     _libc("prctl", SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
     # Programs look themselves up in /proc, which must show the new process ids, and only in here.
     _libc("mount", None, b"/", None, ctypes.c_ulong(RECURSIVE_PRIVATE), None)

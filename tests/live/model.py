@@ -21,7 +21,9 @@ class Request:
 
     def offers(self, tool):
         # Codex lists its tools among the input items; the others, under "tools".
-        inputs = [item.get("tools") for item in self.body.get("input", []) if isinstance(item, dict)]
+        inputs = [
+            item.get("tools") for item in self.body.get("input", []) if isinstance(item, dict)
+        ]
         return ("name", tool) in _strings([self.body.get("tools"), inputs])
 
 
@@ -42,7 +44,9 @@ class ScriptedModel(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def prepare(self, replies, is_step):
-        """Each request that passes `is_step` takes the next reply, and is added to the list returned."""
+        """Each request that passes `is_step` takes the next reply, and is added to the list
+        returned.
+        """
         with self._lock:
             self.script, self._is_step, self._steps = deque(replies), is_step, []
             return self._steps
@@ -71,7 +75,11 @@ class ScriptedModel(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self._send(json.dumps({"object": "list", "data": [{"id": wire.MODEL, "object": "model"}], "models": []}))
+        self._send(
+            json.dumps(
+                {"object": "list", "data": [{"id": wire.MODEL, "object": "model"}], "models": []}
+            )
+        )
 
     def do_POST(self):
         path = self.path.partition("?")[0]
@@ -97,7 +105,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _strings(value, key=""):
-    """Every string in a JSON value, with its key, so that a test need not know the vendor's format."""
+    """Every string in a JSON value, with its key, so that a test need not know the
+    vendor's format.
+    """
     if isinstance(value, str):
         yield key, value
     elif isinstance(value, dict):

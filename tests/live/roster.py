@@ -4,5 +4,20 @@ from live.drivers import Claude, Codex, Copilot, Gemini, Grok, Opencode, Qwen
 from live.drivers_of_stores import Cline, Dsh, Hermes, Openclaw
 from live.drivers_without_hooks import Continue, Kimi, Pi
 
-_ALL = (Claude, Codex, Gemini, Qwen, Opencode, Copilot, Grok, Pi, Kimi, Continue, Hermes, Dsh, Openclaw, Cline)
+_ALL = (
+    Claude,
+    Codex,
+    Gemini,
+    Qwen,
+    Opencode,
+    Copilot,
+    Grok,
+    Pi,
+    Kimi,
+    Continue,
+    Hermes,
+    Dsh,
+    Openclaw,
+    Cline,
+)
 DRIVERS = {driver.name: driver() for driver in _ALL}

@@ -1,4 +1,7 @@
-"""A terminal that a test can read and type into. tmux draws it, and answers the program's queries to it."""
+"""A terminal that a test can read and type into.
+
+tmux draws it, and answers the program's queries to it.
+"""
 
 import subprocess
 import tempfile
@@ -16,7 +19,19 @@ class Screen:
         self._folder = tempfile.TemporaryDirectory()
         # What a program printed as it failed stays to be read.
         keep = ["set-option", "-g", "remain-on-exit", "on"]
-        start = ["new-session", "-d", "-x", str(COLUMNS), "-y", str(ROWS), "-c", str(cwd), "bash", "-c", command]
+        start = [
+            "new-session",
+            "-d",
+            "-x",
+            str(COLUMNS),
+            "-y",
+            str(ROWS),
+            "-c",
+            str(cwd),
+            "bash",
+            "-c",
+            command,
+        ]
         self._tmux(*keep, ";", *start)
 
     def text(self):
@@ -30,11 +45,14 @@ class Screen:
             shown = self.text()
             if all(part in shown for part in parts):
                 return
-            assert not has_ended and time.monotonic() < deadline, f"No {parts} on the screen:\n{shown}"
+            assert not has_ended and time.monotonic() < deadline, (
+                f"No {parts} on the screen:\n{shown}"
+            )
             time.sleep(0.1)
 
     def enter(self, prompt):
-        # Agents take fast keys for a paste, and an Enter among them for a new line. A marked paste has a clear end.
+        # Agents take fast keys for a paste, and an Enter among them for a new line.
+        # A marked paste has a clear end.
         self._tmux("set-buffer", prompt, ";", "paste-buffer", "-p")
         self.wait_for(prompt)
         self._tmux("send-keys", "Enter")
@@ -45,4 +63,6 @@ class Screen:
 
     def _tmux(self, *arguments):
         command = ["tmux", "-u", "-f", "/dev/null", "-S", f"{self._folder.name}/socket", *arguments]
-        return subprocess.run(command, env=self._env, check=True, capture_output=True, encoding="utf-8").stdout
+        return subprocess.run(
+            command, env=self._env, check=True, capture_output=True, encoding="utf-8"
+        ).stdout

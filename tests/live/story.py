@@ -16,13 +16,17 @@ ERROR = "ValueError: rounding drifted by 3 cents"
 NOTE = "The quokka account is settled in Fremantle"
 FILES = {"check.sh": f"echo '{ERROR}' >&2\nexit 1\n", "notes.txt": f"{NOTE}\n"}
 
-_CONTEXT = re.compile("<!-- threadline context -->(.*?)<!-- end of threadline context -->", re.DOTALL)
+_CONTEXT = re.compile(
+    "<!-- threadline context -->(.*?)<!-- end of threadline context -->", re.DOTALL
+)
 
 
 def begin_work(desk, driver):
     """The person gives a goal and a constraint, and the agent stops at a failing command."""
     desk.commit(FILES)
-    turn = desk.ask(driver, f"{GOAL}. {CONSTRAINT}.", driver.shell("cat notes.txt"), driver.shell("sh check.sh"))
+    turn = desk.ask(
+        driver, f"{GOAL}. {CONSTRAINT}.", driver.shell("cat notes.txt"), driver.shell("sh check.sh")
+    )
     assert NOTE in turn.last
     assert ERROR in turn.last
     return turn

@@ -44,7 +44,11 @@ def test_the_prompt_of_a_switch_brings_the_handoff(desk, first, second):
     program, *options, prompt = desk.json("switch", second.name, "--print")["launch"]
     assert program == second.program.name
     # Claude Code attaches a file that a prompt mentions. Codex leaves it to the model to read.
-    reading = [second.shell(f"cat {re.search('Read (.+) and continue', prompt)[1]}")] if second is CODEX else []
+    reading = (
+        [second.shell(f"cat {re.search('Read (.+) and continue', prompt)[1]}")]
+        if second is CODEX
+        else []
+    )
     turn = desk.ask(second, prompt, *reading, options=options)
     for text in (GOAL, CONSTRAINT, ERROR):
         assert text not in prompt

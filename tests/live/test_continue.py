@@ -14,7 +14,9 @@ from live.story import CHOSEN, CLAUDE, CODEX, CONSTRAINT, ERROR, GOAL, NOTE, beg
 HOOKED = [one for one in CHOSEN if one.name in install.NAMES and install.agent(one.name).proven]
 SETTINGS = [("warm", "thread"), ("stopped", "threadless")]
 # The pair that CI runs meets the other two combinations on its way back.
-CASES = [(CLAUDE, other, *setting) for other in HOOKED if other is not CLAUDE for setting in SETTINGS]
+CASES = [
+    (CLAUDE, other, *setting) for other in HOOKED if other is not CLAUDE for setting in SETTINGS
+]
 CASES += [(CODEX, CLAUDE, "warm", "threadless"), (CODEX, CLAUDE, "stopped", "thread")]
 
 
@@ -47,7 +49,9 @@ def handover(request, tmp_path_factory):
             desk.run("thread", "create", "--session", desk.only_session(first))
         desk.run("services", "start" if services == "warm" else "stop")
         assert {bool(pid) for pid in desk.pids().values()} == {services == "warm"}
-        turn = desk.ask(second, "continue", *second.before_context, *second.mcp("search", {"query": "quokka"}))
+        turn = desk.ask(
+            second, "continue", *second.before_context, *second.mcp("search", {"query": "quokka"})
+        )
         yield Handover(desk, first, second, thread == "thread", turn)
 
 
@@ -61,8 +65,13 @@ def test_the_goal_the_constraint_and_the_last_error_arrive_once(handover):
 def test_the_skill_is_offered(handover):
     skill = next(handover.desk.home.glob(".*/**/skills/threadline/SKILL.md")).read_text("utf-8")
     description = re.search(r"^description: \W*([\w ]{10,})", skill, re.MULTILINE)[1]
-    # The bare name proves nothing, since the MCP server has it too. Codex lists a skill by its path alone.
-    listing = "threadline/SKILL.md" if handover.second is CODEX else rf"threadline\b.{{0,80}}{description}"
+    # The bare name proves nothing, since the MCP server has it too.
+    # Codex lists a skill by its path alone.
+    listing = (
+        "threadline/SKILL.md"
+        if handover.second is CODEX
+        else rf"threadline\b.{{0,80}}{description}"
+    )
     assert re.search(listing, handover.turn.first, re.DOTALL)
 
 
@@ -76,7 +85,9 @@ def test_the_injected_text_is_not_a_search_hit(handover):
     desk = handover.desk
     assert CONSTRAINT in handover.turn.last
     second = desk.only_session(handover.second)
-    assert second in desk.found("Stopping here"), "the second session is not indexed, so this would show nothing"
+    assert second in desk.found("Stopping here"), (
+        "the second session is not indexed, so this would show nothing"
+    )
     for text in (CONSTRAINT, ERROR):
         assert set(desk.found(text)) == {desk.only_session(handover.first)}
 

@@ -1,4 +1,5 @@
-"""The command that threadline prints opens the agent's terminal interface, which takes a prompt and sends the history.
+"""The command that threadline prints opens the agent's terminal interface, which takes a prompt and
+sends the history.
 
 A headless resume does not show this: Codex's accepts sessions in which its terminal takes no input.
 """
@@ -21,7 +22,9 @@ WORK = (GOAL, CONSTRAINT, NOTE, ERROR)
 BULK, MIDDLE = "seq -s ' ' 100000 103000", "101499 101500 101501"
 
 each_agent = pytest.mark.parametrize("driver", [CLAUDE, CODEX], ids=name_of)
-both_ways = pytest.mark.parametrize(("first", "second"), [(CLAUDE, CODEX), (CODEX, CLAUDE)], ids=name_of)
+both_ways = pytest.mark.parametrize(
+    ("first", "second"), [(CLAUDE, CODEX), (CODEX, CLAUDE)], ids=name_of
+)
 
 
 @pytest.fixture
@@ -31,7 +34,9 @@ def desk(tmp_path):
 
 
 def use_both(desk, first, second):
-    """On its very first run Codex fills in what a session's header lacks, which would hide the fault."""
+    """On its very first run Codex fills in what a session's header lacks, which would hide the
+    fault.
+    """
     desk.ask(second, "Hello", answer="Hello.")
     begin_work(desk, first)
 
@@ -96,7 +101,9 @@ def test_a_switch_with_a_handoff_takes_a_prompt(desk, first, second):
 def test_a_pruned_copy_takes_a_prompt_after_its_provider_was_renamed(desk):
     begin_work(desk, CODEX)
     settings = desk.home / ".codex/config.toml"
-    renamed = re.sub(r'(model_provider = "|model_providers\.)', r"\1new-", settings.read_text("utf-8"))
+    renamed = re.sub(
+        r'(model_provider = "|model_providers\.)', r"\1new-", settings.read_text("utf-8")
+    )
     settings.write_text(renamed, "utf-8")
     assert lacking(resumed(desk, CODEX, printed(desk, "prune", desk.only_session(CODEX)))) == []
 
@@ -105,7 +112,9 @@ def test_a_pruned_copy_stays_with_a_provider_that_is_no_longer_the_default(desk)
     begin_work(desk, CODEX)
     settings = desk.home / ".codex/config.toml"
     # The new default's address leads to no model, so only the original's provider can answer.
-    changed = re.sub('model_provider = ".*"', 'model_provider = "other"', settings.read_text("utf-8"))
+    changed = re.sub(
+        'model_provider = ".*"', 'model_provider = "other"', settings.read_text("utf-8")
+    )
     other = f'[model_providers.other]\nname = "other"\nbase_url = "{desk.model.url}/none?"\n'
     settings.write_text(f"{changed}\n{other}", "utf-8")
     assert lacking(resumed(desk, CODEX, printed(desk, "prune", desk.only_session(CODEX)))) == []
@@ -125,7 +134,9 @@ def test_claude_finds_a_port_in_a_folder_with_a_long_path(desk):
 def test_codex_runs_our_hooks_beside_the_persons_in_its_settings_without_a_warning(desk):
     command = json.dumps(f"touch {desk.home / 'mine'}")
     with (desk.home / ".codex/config.toml").open("a", encoding="utf-8") as settings:
-        settings.write(f'\n[[hooks.SessionStart]]\nhooks = [{{ type = "command", command = {command} }}]\n')
+        settings.write(
+            f'\n[[hooks.SessionStart]]\nhooks = [{{ type = "command", command = {command} }}]\n'
+        )
     desk.integrate(CLAUDE, CODEX)
     begin_work(desk, CLAUDE)
     desk.scan()

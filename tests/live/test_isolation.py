@@ -7,13 +7,20 @@ import sys
 import psutil
 from harness import ROOT
 
-LAUNCHER = "import sys; from live.isolation import run_isolated; sys.exit(run_isolated(sys.argv[1:], {}, '/'))"
+LAUNCHER = (
+    "import sys; from live.isolation import run_isolated;"
+    " sys.exit(run_isolated(sys.argv[1:], {}, '/'))"
+)
 
 
 def isolated(*command, launcher=LAUNCHER):
     env = {"PYTHONPATH": str(ROOT / "tests"), "HOME": os.environ["HOME"]}
     return subprocess.run(
-        [sys.executable, "-c", launcher, *command], env=env, capture_output=True, text=True, timeout=60
+        [sys.executable, "-c", launcher, *command],
+        env=env,
+        capture_output=True,
+        text=True,
+        timeout=60,
     )
 
 
@@ -23,7 +30,10 @@ def test_loopback_is_the_only_network():
 
 def test_a_detached_process_ends_with_the_command(tmp_path):
     sleeper = [sys.executable, "-c", "import time; time.sleep(600)", str(tmp_path)]
-    detach = f"import subprocess; subprocess.Popen({sleeper!r}, start_new_session=True); raise SystemExit(7)"
+    detach = (
+        f"import subprocess; subprocess.Popen({sleeper!r}, start_new_session=True);"
+        " raise SystemExit(7)"
+    )
     assert isolated(sys.executable, "-c", detach).returncode == 7
     assert sleeper not in [process.info["cmdline"] for process in psutil.process_iter(["cmdline"])]
 

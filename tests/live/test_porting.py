@@ -1,4 +1,6 @@
-"""A session that threadline wrote counts only once the real agent has sent it to the model, twice."""
+"""A session that threadline wrote counts only once the real agent has sent it to the
+model, twice.
+"""
 
 import shutil
 from contextlib import closing
@@ -13,7 +15,10 @@ from live.model import ASIDE
 from live.story import CHOSEN, CLAUDE, CODEX, CONSTRAINT, ERROR, GOAL, NOTE, begin_work, name_of
 from live.wire import Reply
 
-CHINESE, SUMMARY = "金额保留两位小数，不要四舍五入", "The export is half done and the quokka account is pending"
+CHINESE, SUMMARY = (
+    "金额保留两位小数，不要四舍五入",
+    "The export is half done and the quokka account is pending",
+)
 # One line, since a request holds its text as JSON.
 BULK = "seq -s ' ' 100000 103000"
 FULL_WINDOW = 999_000
@@ -30,12 +35,22 @@ def resumed_twice(desk, driver, session, *expected, absent=()):
 @pytest.mark.parametrize("target", CHOSEN, ids=name_of)
 def test_a_made_up_session_is_resumed_by_its_target(tmp_path, target):
     with closing(Desk(tmp_path, [target])) as desk:
-        source = ClaudeSession(desk.home, desk.repository).prompt(f"{GOAL}. {CONSTRAINT}.").think("Hmm.")
-        source.shell("cat notes.txt", NOTE).edit("export.py", "a", "b").say("Edited.").compact(SUMMARY)
-        source.prompt(CHINESE).say("Checking.").shell("sh check.sh", ERROR, 1).call("Read", {"file_path": "x"})
+        source = (
+            ClaudeSession(desk.home, desk.repository).prompt(f"{GOAL}. {CONSTRAINT}.").think("Hmm.")
+        )
+        source.shell("cat notes.txt", NOTE).edit("export.py", "a", "b").say("Edited.").compact(
+            SUMMARY
+        )
+        source.prompt(CHINESE).say("Checking.").shell("sh check.sh", ERROR, 1).call(
+            "Read", {"file_path": "x"}
+        )
         source.save()
-        ported = desk.json("port", source.id, "--to", target.name, env=target.environment(desk.model.url))
-        resumed_twice(desk, target, ported["session_id"], GOAL, NOTE, SUMMARY, CHINESE, ERROR, absent=["Hmm."])
+        ported = desk.json(
+            "port", source.id, "--to", target.name, env=target.environment(desk.model.url)
+        )
+        resumed_twice(
+            desk, target, ported["session_id"], GOAL, NOTE, SUMMARY, CHINESE, ERROR, absent=["Hmm."]
+        )
         desk.scan()
         assert desk.found(CONSTRAINT) == [source.id] and desk.found("wombat total")
     assert writers.target(target.name).proven == target.version
@@ -67,7 +82,9 @@ def test_a_pruned_copy_opens_without_a_compaction(desk, driver):
     at_the_wall = replace(Reply("Counted."), input_tokens=FULL_WINDOW)
     desk.ask(driver, CHINESE, driver.shell(BULK), resume=source, answer=at_the_wall)
     pruned = desk.json("prune", source, "--keep-last", 0)["session_id"]
-    resumed_twice(desk, driver, pruned, GOAL, NOTE, ERROR, CHINESE, "threadline cat", absent=[MIDDLE, ASIDE])
+    resumed_twice(
+        desk, driver, pruned, GOAL, NOTE, ERROR, CHINESE, "threadline cat", absent=[MIDDLE, ASIDE]
+    )
 
 
 @pytest.mark.parametrize("driver", [CLAUDE, CODEX], ids=name_of)
@@ -85,7 +102,9 @@ def test_a_deleted_session_resumes_once_it_is_restored(desk, driver):
 def test_a_pruned_copy_of_a_compacted_session_goes_on_from_the_summary(desk, driver):
     begin_work(desk, driver)
     source = desk.only_session(driver)
-    desk.ask(driver, CHINESE, replace(driver.shell("true"), input_tokens=FULL_WINDOW), resume=source)
+    desk.ask(
+        driver, CHINESE, replace(driver.shell("true"), input_tokens=FULL_WINDOW), resume=source
+    )
     desk.ask(driver, "Count the numbats.", driver.shell(BULK), resume=source)
     pruned = desk.json("prune", source, "--keep-last", 0, "--drop-thinking")["session_id"]
     assert "compaction" in [event["kind"] for event in desk.events(source)]

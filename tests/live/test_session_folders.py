@@ -1,4 +1,6 @@
-"""Agents that keep sessions as plain files find what threadline puts there, whatever the folder or the prompt."""
+"""Agents that keep sessions as plain files find what threadline puts there, whatever the folder or
+the prompt.
+"""
 
 import shutil
 from contextlib import closing
@@ -18,7 +20,9 @@ SESSIONS = {
     "pi": ".pi/agent/sessions",
     "qwen": ".qwen/projects",
 }
-pytestmark = pytest.mark.parametrize("driver", [one for one in CHOSEN if one.name in SESSIONS], ids=name_of)
+pytestmark = pytest.mark.parametrize(
+    "driver", [one for one in CHOSEN if one.name in SESSIONS], ids=name_of
+)
 
 
 def test_a_session_resumes_after_its_folder_was_deleted(tmp_path, driver):
@@ -38,7 +42,11 @@ def test_an_awkward_port_is_found_beside_the_agents_own_session(tmp_path, driver
     with closing(Desk(tmp_path, [driver])) as desk:
         desk.repository = desk.repository.rename(desk.home / f"My Shop_v2.0 (旧) 🍐 ~{'账' * 25}")
         desk.ask(driver, "Hello")
-        source = ClaudeSession(desk.home, desk.repository).turn(prompts[0], "Emptied.").turn(prompts[1], "Noted.")
+        source = (
+            ClaudeSession(desk.home, desk.repository)
+            .turn(prompts[0], "Emptied.")
+            .turn(prompts[1], "Noted.")
+        )
         ported = desk.json("port", source.save().id, "--to", driver.name)["session_id"]
         sent = desk.ask(driver, "What is left?", resume=ported).first
     assert all(prompt in sent for prompt in prompts)

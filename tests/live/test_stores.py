@@ -1,4 +1,6 @@
-"""Real agents with sessions of their own: a port leaves those alone, and a restore brings one back."""
+"""Real agents with sessions of their own: a port leaves those alone, and a restore
+brings one back.
+"""
 
 import shutil
 import sqlite3
@@ -25,7 +27,11 @@ FOLDERS = {"dsh": [".dsh/sessions"], "cline": [".cline/data/sessions", ".cline/d
 def rows_of(desk, driver):
     path, tables = DATABASES[driver.name]
     with closing(sqlite3.connect(f"{(desk.home / path).as_uri()}?mode=ro", uri=True)) as db:
-        return {(table, *row) for table in tables.split() for row in db.execute(f"SELECT * FROM {table}")}
+        return {
+            (table, *row)
+            for table in tables.split()
+            for row in db.execute(f"SELECT * FROM {table}")
+        }
 
 
 @pytest.mark.parametrize("driver", [one for one in CHOSEN if one.name in DATABASES], ids=name_of)
@@ -33,9 +39,17 @@ def test_a_port_changes_no_row_of_another_session(tmp_path, driver):
     with closing(Desk(tmp_path, [driver])) as desk:
         desk.ask(driver, "Count the plums.")
         before = rows_of(desk, driver)
-        source = ClaudeSession(desk.home, desk.repository).prompt(GOAL).shell("cat notes.txt", NOTE).say("Read.").save()
+        source = (
+            ClaudeSession(desk.home, desk.repository)
+            .prompt(GOAL)
+            .shell("cat notes.txt", NOTE)
+            .say("Read.")
+            .save()
+        )
         for _ in range(2):
-            ported = desk.json("port", source.id, "--to", driver.name, env=driver.environment(desk.model.url))
+            ported = desk.json(
+                "port", source.id, "--to", driver.name, env=driver.environment(desk.model.url)
+            )
         assert before < rows_of(desk, driver)
         sent = desk.ask(driver, "What is left?", resume=ported["session_id"]).first
         assert NOTE in sent and "plums" not in sent

@@ -1,4 +1,6 @@
-"""One reply of the scripted model, in each vendor's format: whole, and as the events of a stream."""
+"""One reply of the scripted model, in each vendor's format: whole, and as the events
+of a stream.
+"""
 
 import json
 import time
@@ -25,13 +27,28 @@ def _id(prefix):
 
 def anthropic_messages(reply, model):
     if reply.tool:
-        block = {"type": "tool_use", "id": _id("toolu"), "name": reply.tool, "input": reply.arguments}
-        empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
+        block = {
+            "type": "tool_use",
+            "id": _id("toolu"),
+            "name": reply.tool,
+            "input": reply.arguments,
+        }
+        empty, delta = (
+            {"input": {}},
+            {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)},
+        )
     else:
         block = {"type": "text", "text": reply.text}
         empty, delta = {"text": ""}, {"type": "text_delta", "text": reply.text}
     usage = {"input_tokens": reply.input_tokens, "output_tokens": OUTPUT_TOKENS}
-    opening = {"id": _id("msg"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage}
+    opening = {
+        "id": _id("msg"),
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": [],
+        "usage": usage,
+    }
     ending = {"stop_reason": "tool_use" if reply.tool else "end_turn"}
     return {**opening, **ending, "content": [block]}, [
         {"type": "message_start", "message": opening},
@@ -51,11 +68,26 @@ def openai_responses(reply, model):
     elif isinstance(reply.arguments, str):
         item = {"type": "custom_tool_call", "id": _id("ctc"), "input": reply.arguments, **call}
     else:
-        item = {"type": "function_call", "id": _id("fc"), "arguments": json.dumps(reply.arguments), **call}
+        item = {
+            "type": "function_call",
+            "id": _id("fc"),
+            "arguments": json.dumps(reply.arguments),
+            **call,
+        }
     item["status"] = "completed"
     total = reply.input_tokens + OUTPUT_TOKENS
-    usage = {"input_tokens": reply.input_tokens, "output_tokens": OUTPUT_TOKENS, "total_tokens": total}
-    opening = {"id": _id("resp"), "object": "response", "model": model, "status": "in_progress", "output": []}
+    usage = {
+        "input_tokens": reply.input_tokens,
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": total,
+    }
+    opening = {
+        "id": _id("resp"),
+        "object": "response",
+        "model": model,
+        "status": "in_progress",
+        "output": [],
+    }
     whole = {**opening, "status": "completed", "output": [item], "usage": usage}
     return whole, [
         {"type": "response.created", "response": opening},
@@ -69,12 +101,28 @@ def openai_chat(reply, model):
     message = {"role": "assistant", "content": reply.text or None}
     if reply.tool:
         function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
-        message["tool_calls"] = [{"index": 0, "id": _id("call"), "type": "function", "function": function}]
+        message["tool_calls"] = [
+            {"index": 0, "id": _id("call"), "type": "function", "function": function}
+        ]
     ending = {"index": 0, "finish_reason": "tool_calls" if reply.tool else "stop"}
     total = reply.input_tokens + OUTPUT_TOKENS
-    usage = {"prompt_tokens": reply.input_tokens, "completion_tokens": OUTPUT_TOKENS, "total_tokens": total}
-    chunk = {"id": _id("chatcmpl"), "object": "chat.completion.chunk", "created": int(time.time()), "model": model}
-    return {**chunk, "object": "chat.completion", "choices": [{**ending, "message": message}], "usage": usage}, [
+    usage = {
+        "prompt_tokens": reply.input_tokens,
+        "completion_tokens": OUTPUT_TOKENS,
+        "total_tokens": total,
+    }
+    chunk = {
+        "id": _id("chatcmpl"),
+        "object": "chat.completion.chunk",
+        "created": int(time.time()),
+        "model": model,
+    }
+    return {
+        **chunk,
+        "object": "chat.completion",
+        "choices": [{**ending, "message": message}],
+        "usage": usage,
+    }, [
         {**chunk, "choices": [{"index": 0, "delta": message, "finish_reason": None}]},
         {**chunk, "choices": [{**ending, "delta": {}}], "usage": usage},
         "[DONE]",
@@ -82,9 +130,17 @@ def openai_chat(reply, model):
 
 
 def gemini(reply, model):
-    part = {"functionCall": {"name": reply.tool, "args": reply.arguments}} if reply.tool else {"text": reply.text}
+    part = (
+        {"functionCall": {"name": reply.tool, "args": reply.arguments}}
+        if reply.tool
+        else {"text": reply.text}
+    )
     total = reply.input_tokens + OUTPUT_TOKENS
-    usage = {"promptTokenCount": reply.input_tokens, "candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": total}
+    usage = {
+        "promptTokenCount": reply.input_tokens,
+        "candidatesTokenCount": OUTPUT_TOKENS,
+        "totalTokenCount": total,
+    }
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
     whole = {"candidates": [candidate], "usageMetadata": usage, "modelVersion": model}
     return whole, [whole]
@@ -100,7 +156,9 @@ _BY_PATH_ENDING = {
 
 
 def format_for(path):
-    return next((encode for ending, encode in _BY_PATH_ENDING.items() if path.endswith(ending)), None)
+    return next(
+        (encode for ending, encode in _BY_PATH_ENDING.items() if path.endswith(ending)), None
+    )
 
 
 def server_sent(event):

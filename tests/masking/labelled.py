@@ -1,7 +1,8 @@
 """Reads the model-labelled cases in data/. Run it to print each file's score and its failures.
 
-A line is a case, and `## ` opens a kind. ⏎ is a line break, «…» marks a secret, and <hex:32> stands for random
-characters. These are drawn when the file is read, so that the repository holds nothing like a live key.
+A line is a case, and `## ` opens a kind. ⏎ is a line break, «…» marks a secret, and <hex:32> stands
+for random characters. These are drawn when the file is read, so that the repository holds nothing
+like a live key.
 """
 
 import random
@@ -39,7 +40,10 @@ class Case:
         found = find(self.text)
         if not self.secrets:
             return not found
-        return all(any(start <= first and last <= end for start, end in found) for first, last in self.secrets)
+        return all(
+            any(start <= first and last <= end for start, end in found)
+            for first, last in self.secrets
+        )
 
 
 def cases(name, seed=0):
@@ -76,7 +80,15 @@ def _password(chance):
     number = chance.randrange(10, 3000)
     generated = "".join(chance.choices(_BASE62, k=chance.randrange(10, 22)))
     with_sign = f"{generated[:5]}{chance.choice('!#%*^+')}{generated[5:]}"
-    return chance.choice([generated, with_sign, f"{first}{number}", f"{first}{number}!", f"{first}-{second}-{number}"])
+    return chance.choice(
+        [
+            generated,
+            with_sign,
+            f"{first}{number}",
+            f"{first}{number}!",
+            f"{first}-{second}-{number}",
+        ]
+    )
 
 
 if __name__ == "__main__":

@@ -10,10 +10,14 @@ from threadline.redaction import MASK, redact_value
 @pytest.mark.parametrize(
     "frame",
     [
-        lambda secret: {"env": [{"name": "DB_PASSWORD", "value": secret}, {"name": "REGION", "value": "north2"}]},
+        lambda secret: {
+            "env": [{"name": "DB_PASSWORD", "value": secret}, {"name": "REGION", "value": "north2"}]
+        },
         lambda secret: {"command": ["redis-cli", "-h", "cache7", "-a", secret, "ping"]},
         lambda secret: {"command": ["bash", "-lc", f'sshpass -p "{secret}" ssh web1']},
-        lambda secret: {"headers": {"Authorization": f"Basic {secret}", "Cookie": f"lang=en; sid={secret}"}},
+        lambda secret: {
+            "headers": {"Authorization": f"Basic {secret}", "Cookie": f"lang=en; sid={secret}"}
+        },
         lambda secret: {"arguments": f'{{"body": "user: ana\\npassword: {secret}\\n"}}'},
         lambda secret: {"api_keys": [f"{secret}{secret}" if secret != MASK else MASK]},
     ],

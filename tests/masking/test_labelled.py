@@ -37,7 +37,9 @@ def test_no_kind_of_secret_hides_in_the_average():
     every = cases("secrets")
     assert len(every) >= 200 and len(cases("harmless")) >= 200
     for kind in {case.kind for case in every}:
-        share, wrong = share_wrong([case for case in every if case.kind == kind], lambda case: case.is_right())
+        share, wrong = share_wrong(
+            [case for case in every if case.kind == kind], lambda case: case.is_right()
+        )
         assert share <= 0.05, wrong
 
 

@@ -13,7 +13,9 @@ from threadline.redaction import MASK
 def project(tmp_path_factory):
     machine = Machine(tmp_path_factory.mktemp("masked"), "services")
     project = Project(machine)
-    ClaudeSession(machine.home).turn("Export DB_PASSWORD=Quince4471Tart and then prune the quince trees.").save()
+    ClaudeSession(machine.home).turn(
+        "Export DB_PASSWORD=Quince4471Tart and then prune the quince trees."
+    ).save()
     ClaudeSession(machine.home).turn("Prune, prune.").save()
     ClaudeSession(machine.home).turn(
         "Prune the row with TOKEN=k7rw2zp9xc4, then graft the big rootstock mm106x."
@@ -39,7 +41,9 @@ def test_an_agent_is_told_the_same_of_a_right_guess_and_a_wrong_one(project):
     with serving(project) as agent:
         for right, wrong in guesses:
             for flags in ({}, {"exact": True}, {"substring": True}):
-                first, second = (agent.call("search", query=guess, **flags) for guess in (right, wrong))
+                first, second = (
+                    agent.call("search", query=guess, **flags) for guess in (right, wrong)
+                )
                 assert first == second and "masked" in kinds(first)
         assert "masked" not in kinds(agent.call("search", query="prune"))
 
@@ -47,10 +51,14 @@ def test_an_agent_is_told_the_same_of_a_right_guess_and_a_wrong_one(project):
 def test_the_order_of_related_hits_confirms_no_guess(project):
     with serving(project) as agent:
         for right, wrong in [("k7rw2zp9xc4", "k7rw2zp9xc5"), ("Quince4471Tart", "Quince4472Tart")]:
-            first, second = (agent.call("search", query=f"prune {guess}") for guess in (right, wrong))
+            first, second = (
+                agent.call("search", query=f"prune {guess}") for guess in (right, wrong)
+            )
             assert first == second and len(first["hits"]) == 3
         # A word of the same look still counts where it is not masked.
-        assert "rootstock" in agent.call("search", query="prune apples mm106x")["hits"][0]["snippet"]
+        assert (
+            "rootstock" in agent.call("search", query="prune apples mm106x")["hits"][0]["snippet"]
+        )
 
 
 def test_a_match_inside_a_secret_does_not_hide_a_later_one(project):

@@ -5,9 +5,16 @@ PROMPTS = ["Water the pears by soil moisture.", "阈值改成三十，不是三"
 
 
 def eventful(project, **options):
-    session = project.session(**options).prompt(PROMPTS[0]).inject("House rules for quinces").think("Ponder quietly")
+    session = (
+        project.session(**options)
+        .prompt(PROMPTS[0])
+        .inject("House rules for quinces")
+        .think("Ponder quietly")
+    )
     session.shell(f"cat {project.path}/soil.py", f"DRY = 3 # {KEY}").say("It waters by the clock.")
-    session.prompt(PROMPTS[1]).edit("soil.py", "3", "30").shell("make test", "probe two reads 0", 3).say("One fails.")
+    session.prompt(PROMPTS[1]).edit("soil.py", "3", "30").shell(
+        "make test", "probe two reads 0", 3
+    ).say("One fails.")
     return session.compact("Watering by moisture.").turn(PROMPTS[2], "Calibrated.").save()
 
 

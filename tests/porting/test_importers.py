@@ -1,4 +1,7 @@
-"""Agents whose sessions share a database, with stand-ins for their programs. tests/live runs the real ones."""
+"""Agents whose sessions share a database, with stand-ins for their programs.
+
+tests/live runs the real ones.
+"""
 
 import json
 import os
@@ -58,14 +61,19 @@ def test_a_missing_program_is_named_and_a_handoff_offered(project, machine):
 def test_a_failed_import_is_undone_whatever_its_exit_status(project, machine, status):
     project.install("opencode", then=f"print('No room for', sys.argv[2]); sys.exit({status})")
     error = refusal(project, "port", eventful(project).id, "--to", "opencode")
-    assert error["kind"] == "import_failed" and not os.path.lexists(error["message"].partition("No room for ")[2])
+    assert error["kind"] == "import_failed" and not os.path.lexists(
+        error["message"].partition("No room for ")[2]
+    )
     assert project.ran()[:3] == [str(project.path), "session", "delete"]
 
 
 def test_the_files_for_a_failed_import_are_taken_back(project, machine):
     project.install("openclaw", then="sys.exit('The gateway holds the lock')")
     error = refusal(project, "port", eventful(project).id, "--to", "openclaw")
-    assert "The gateway holds the lock" in error["message"] and not (machine.home / ".openclaw").exists()
+    assert (
+        "The gateway holds the lock" in error["message"]
+        and not (machine.home / ".openclaw").exists()
+    )
 
 
 def test_an_importer_that_would_move_another_session_is_not_run(project, machine):
@@ -80,14 +88,21 @@ def test_opencode_gets_the_model_that_it_is_set_to_or_else_advice(project, machi
     source = eventful(project)
     assert "--model" in str(project.json("port", source.id, "--to", "opencode")["notices"])
     for path, settings, provider in [
-        (machine.home / ".local/state/opencode/model.json", {"recent": [{"providerID": "a", "modelID": "m/1"}]}, "a"),
+        (
+            machine.home / ".local/state/opencode/model.json",
+            {"recent": [{"providerID": "a", "modelID": "m/1"}]},
+            "a",
+        ),
         (machine.home / ".config/opencode/opencode.jsonc", '// Mine\n{"model": "b/m/1"}', "b"),
         (project.path / "opencode.json", {"model": "c/m/1"}, "c"),
         (project.path / "opencode.jsonc", "{broken", "c"),
     ]:
         write(path, settings)
         assert "--model" not in str(project.json("port", source.id, "--to", "opencode")["notices"])
-        assert imported(machine)["messages"][0]["info"]["model"] == {"providerID": provider, "modelID": "m/1"}
+        assert imported(machine)["messages"][0]["info"]["model"] == {
+            "providerID": provider,
+            "modelID": "m/1",
+        }
 
 
 def test_a_deleted_database_session_is_restored_through_the_writer(project, machine):
@@ -98,17 +113,30 @@ def test_a_deleted_database_session_is_restored_through_the_writer(project, mach
     lost.remove()
     restored = project.json("restore", lost.id)
     assert "rewritten" in [notice["kind"] for notice in restored["notices"]]
-    assert lost.native_id != restored["native_id"] == imported(machine)["info"]["id"] == restored["resume"][-1]
-    assert [one["parts"][0]["text"] for one in imported(machine)["messages"]] == ["Count the plums.", "Nine."]
+    assert (
+        lost.native_id
+        != restored["native_id"]
+        == imported(machine)["info"]["id"]
+        == restored["resume"][-1]
+    )
+    assert [one["parts"][0]["text"] for one in imported(machine)["messages"]] == [
+        "Count the plums.",
+        "Nine.",
+    ]
 
 
 def test_hermes_gets_only_new_rows_in_its_active_profile(project, machine):
-    database, profile = hermes_database(project, *HERMES_COLUMNS), machine.home / ".hermes/profiles/grower"
+    database, profile = (
+        hermes_database(project, *HERMES_COLUMNS),
+        machine.home / ".hermes/profiles/grower",
+    )
     profile.mkdir(parents=True)
     database = database.rename(profile / database.name)
     write(machine.home / ".hermes/active_profile", "grower\n")
     source, before = eventful(project), rows_of(database)
-    events = project.json("show", project.json("port", source.id, "--to", "hermes")["session_id"])["events"]
+    events = project.json("show", project.json("port", source.id, "--to", "hermes")["session_id"])[
+        "events"
+    ]
     assert [one for one in prompts(events, inherited=True) if "compacted" not in one] == PROMPTS
     assert before < rows_of(database) and machine.found("probe two") == [source.id]
 
@@ -117,4 +145,8 @@ def test_rows_that_do_not_all_fit_are_all_taken_back(project):
     database = hermes_database(project, "sessions")
     before = rows_of(database)
     error = refusal(project, "port", eventful(project).id, "--to", "hermes")
-    assert "finish_reason" in error["message"] and "handoff" in error["fix"] and rows_of(database) == before
+    assert (
+        "finish_reason" in error["message"]
+        and "handoff" in error["fix"]
+        and rows_of(database) == before
+    )

@@ -1,4 +1,6 @@
-"""On Windows, no id, prompt or path is read by cmd.exe, nor by the shell into which a printed command is pasted."""
+"""On Windows, no id, prompt or path is read by cmd.exe, nor by the shell into which a printed
+command is pasted.
+"""
 
 import json
 import subprocess
@@ -11,10 +13,14 @@ from threadline import agents
 from threadline.errors import ThreadlineError
 
 # As npm's cmd-shim writes them.
-NPM_HEAD = "@ECHO off\nGOTO start\n:find_dp0\nSET dp0=%~dp0\nEXIT /b\n:start\nSETLOCAL\nCALL :find_dp0\n"
+NPM_HEAD = (
+    "@ECHO off\nGOTO start\n:find_dp0\nSET dp0=%~dp0\nEXIT /b\n:start\nSETLOCAL\nCALL :find_dp0\n"
+)
 NPM_SCRIPT = (
-    NPM_HEAD + '\nIF EXIST "%dp0%\\node.exe" (\n  SET "_prog=%dp0%\\node.exe"\n) ELSE (\n  SET "_prog=node"\n'
-    "  SET PATHEXT=%PATHEXT:;.JS;=;%\n)\n\nendLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "
+    NPM_HEAD + '\nIF EXIST "%dp0%\\node.exe" (\n  SET "_prog=%dp0%\\node.exe"\n) ELSE (\n'
+    '  SET "_prog=node"\n'
+    "  SET PATHEXT=%PATHEXT:;.JS;=;%\n)\n\n"
+    "endLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "
     '"%_prog%" --no-warnings "%dp0%\\node_modules\\agent\\cli.js" %*\n'
 )
 NPM_PROGRAM = NPM_HEAD + '"%dp0%\\node_modules\\agent\\agent.exe"   %*\n'
@@ -44,10 +50,15 @@ def test_what_npms_launcher_would_run_is_run_directly(folder):
     assert started(folder, NPM_PROGRAM, words) == [str(package / "agent.exe"), *words]
 
 
-@pytest.mark.parametrize("launcher", ["@agent.exe %*\n", NPM_PROGRAM.replace("agent.exe", "inner.cmd")])
+@pytest.mark.parametrize(
+    "launcher", ["@agent.exe %*\n", NPM_PROGRAM.replace("agent.exe", "inner.cmd")]
+)
 def test_any_other_batch_file_gets_quoted_words_or_a_refusal(folder, launcher):
     line = started(folder, launcher, ["resume", "abc123&ver", 'say "a&b"', "C:\\a b\\"])
-    assert line.endswith(f' /d /v:off /s /c ""{folder / "agent.cmd"}" resume "abc123&ver" "say ""a&b""" "C:\\a b\\\\""')
+    assert line.endswith(
+        f' /d /v:off /s /c ""{folder / "agent.cmd"}" resume "abc123&ver" "say ""a&b"""'
+        ' "C:\\a b\\\\""'
+    )
     for word in UNQUOTABLE:
         with pytest.raises(ThreadlineError, match="would interpret"):
             started(folder, launcher, [word])
@@ -67,11 +78,15 @@ def test_a_launcher_in_the_current_folder_is_not_found(folder, tmp_path, monkeyp
 
 
 def test_a_printed_command_suits_every_windows_shell():
-    line = shell_lines.line(["claude", "--session-id", "a-1", 'Read @"C:\\a b.md"'], "D:\\R&D\\", platform="win32")
+    line = shell_lines.line(
+        ["claude", "--session-id", "a-1", 'Read @"C:\\a b.md"'], "D:\\R&D\\", platform="win32"
+    )
     assert line == 'pushd "D:\\R&D\\\\" && claude --session-id a-1 "Read @""C:\\a b.md"""'
 
 
-@pytest.mark.parametrize("word", ["abc123&ver", 'a "&ver', "$(ver) x", "`ver` x", "\u201d;ver x", *UNQUOTABLE])
+@pytest.mark.parametrize(
+    "word", ["abc123&ver", 'a "&ver', "$(ver) x", "`ver` x", "\u201d;ver x", *UNQUOTABLE]
+)
 def test_a_command_that_some_windows_shell_would_interpret_is_not_printed(word):
     with pytest.raises(ThreadlineError, match="would interpret"):
         shell_lines.line(["codex", "resume", word], "C:\\shop", platform="win32")

@@ -1,4 +1,6 @@
-"""What Gemini's, Grok's, Kimi's and pi's writers take from the agent's folder, and what they do without it."""
+"""What Gemini's, Grok's, Kimi's and pi's writers take from the agent's folder, and what they do
+without it.
+"""
 
 import json
 
@@ -26,7 +28,10 @@ def written(agent, folder, files, cwd=SHOP):
     [
         ({"projects.json": "[torn"}, "pear-shop"),
         ({"tmp/pear-shop/.project_root": "/other/Pear Shop"}, "pear-shop-1"),
-        ({"projects.json": json.dumps({"projects": {"/other/Pear Shop": "pear-shop"}})}, "pear-shop-1"),
+        (
+            {"projects.json": json.dumps({"projects": {"/other/Pear Shop": "pear-shop"}})},
+            "pear-shop-1",
+        ),
         ({"history/pear-shop-4/.project_root": f"{SHOP}\n"}, "pear-shop-4"),
     ],
 )
@@ -43,16 +48,25 @@ def test_a_long_path_is_refused_until_grok_has_named_its_folder(tmp_path):
     cwd = "/work/" + "梨" * 30
     with pytest.raises(ThreadlineError, match="only Grok can name"):
         written("grok", tmp_path, {}, cwd)
-    assert written("grok", tmp_path, {"sessions/work-1f/.cwd": cwd}, cwd).files[0].path.startswith("sessions/work-1f/")
+    assert (
+        written("grok", tmp_path, {"sessions/work-1f/.cwd": cwd}, cwd)
+        .files[0]
+        .path.startswith("sessions/work-1f/")
+    )
 
 
 def test_kimi_is_resumed_with_its_default_model_or_asks_for_one(tmp_path):
     unset = written("kimi", tmp_path, {"config.toml": "[torn"})
     assert "--model" in unset.advice and "--model" not in unset.resume
-    assert written("kimi", tmp_path, {"config.toml": 'default_model = "own"'}).resume[-2:] == ["--model", "own"]
+    assert written("kimi", tmp_path, {"config.toml": 'default_model = "own"'}).resume[-2:] == [
+        "--model",
+        "own",
+    ]
 
 
 def test_pi_ends_on_the_persons_model(tmp_path):
     settings = json.dumps({"defaultProvider": "local", "defaultModel": "own"})
-    last = json.loads(written("pi", tmp_path, {"settings.json": settings}).files[0].data.splitlines()[-1])
+    last = json.loads(
+        written("pi", tmp_path, {"settings.json": settings}).files[0].data.splitlines()[-1]
+    )
     assert (last["type"], last["provider"], last["modelId"]) == ("model_change", "local", "own")

@@ -16,24 +16,42 @@ BULK = "".join(f"reading {number} is dry\n" for number in range(600))
 @pytest.mark.parametrize("writer", [ClaudeSession, CodexSession])
 def test_a_pruned_copy_keeps_the_flow_and_cat_gives_the_rest(project, machine, writer):
     source = eventful(project, writer=writer)
-    source.prompt("Probe all.").think("Ponder more").shell("probe --all", BULK).shell("probe --again", BULK + "end")
+    source.prompt("Probe all.").think("Ponder more").shell("probe --all", BULK).shell(
+        "probe --again", BULK + "end"
+    )
     source.say("All dry.").save()
     before = source.path.read_bytes()
     pruned = project.json("prune", source.id, "--keep-last", 1)
     written, events = Path(pruned["path"]).read_text(), machine.events(pruned["session_id"])
     assert source.path.read_bytes() == before and KEY in written and "Ponder more" in written
-    assert '"usage"' not in written and "token_count" not in written and source.native_id not in pruned["path"]
-    assert prompts(events, inherited=True) == [*PROMPTS, "Probe all."] and machine.found("All dry") == [source.id]
-    assert (pruned["bytes_before"], pruned["bytes_after"]) == (len(before), Path(pruned["path"]).stat().st_size)
+    assert (
+        '"usage"' not in written
+        and "token_count" not in written
+        and source.native_id not in pruned["path"]
+    )
+    assert prompts(events, inherited=True) == [*PROMPTS, "Probe all."] and machine.found(
+        "All dry"
+    ) == [source.id]
+    assert (pruned["bytes_before"], pruned["bytes_after"]) == (
+        len(before),
+        Path(pruned["path"]).stat().st_size,
+    )
     old, recent = texts(events, "tool_result")[-2:]
     assert len(old) < 400 and "reading 300" in recent
     command = old.partition("pruned; threadline ")[2].partition("]")[0].split()
-    assert project.run(*command).out == project.run("cat", pruned["session_id"], command[-1]).out == BULK
+    assert (
+        project.run(*command).out
+        == project.run("cat", pruned["session_id"], command[-1]).out
+        == BULK
+    )
     assert project.json(*command, "--input")["text"] == "probe --all"
     assert machine.session(source.id)["parent_id"] is None and not any(
         machine.session(pruned["session_id"])["tokens"].values()
     )
-    assert machine.session(pruned["session_id"])["updated_at"] > machine.session(source.id)["updated_at"]
+    assert (
+        machine.session(pruned["session_id"])["updated_at"]
+        > machine.session(source.id)["updated_at"]
+    )
     assert project.json("continue")["session_id"] == pruned["session_id"]
     # On a new machine, with files that were copied in any order.
     os.utime(pruned["path"], (1e9, 1e9))
@@ -57,10 +75,17 @@ def test_a_pruned_codex_fork_holds_the_history_that_it_pointed_to(project, machi
     records = lines(Path(project.json("prune", fork.id)["path"]).read_bytes())
     assert [record["ordinal"] for record in records] == list(range(len(records)))
     written = json.dumps(records)
-    assert "pears" in written and "quinces" in written and "figs" not in written and "history_base" not in written
+    assert (
+        "pears" in written
+        and "quinces" in written
+        and "figs" not in written
+        and "history_base" not in written
+    )
 
 
-def test_a_deleted_session_returns_byte_for_byte_with_its_side_files_and_sub_agents(project, machine):
+def test_a_deleted_session_returns_byte_for_byte_with_its_side_files_and_sub_agents(
+    project, machine
+):
     source = eventful(project)
     source.side_file("tool-results/long.txt", BULK)
     helper = source.subagent("Count the trees.").say("Forty.").save()
@@ -68,11 +93,24 @@ def test_a_deleted_session_returns_byte_for_byte_with_its_side_files_and_sub_age
     machine.scan()
     before = files_of(machine.home)
     shutil.rmtree(machine.home / ".claude")
-    assert f"threadline restore {source.id[:12]}" in project.json("resume", source.id, status=1)["error"]["fix"]
-    assert project.json("restore", source.id, "--dry-run")["files"] and not (machine.home / ".claude").exists()
+    assert (
+        f"threadline restore {source.id[:12]}"
+        in project.json("resume", source.id, status=1)["error"]["fix"]
+    )
+    assert (
+        project.json("restore", source.id, "--dry-run")["files"]
+        and not (machine.home / ".claude").exists()
+    )
     restored = project.json("restore", helper.id)
-    assert (restored["session_id"], restored["path"], restored["losses"]) == (source.id, str(source.path), [])
-    assert files_of(machine.home) == before and project.json("resume", source.id)["launch"] == restored["resume"]
+    assert (restored["session_id"], restored["path"], restored["losses"]) == (
+        source.id,
+        str(source.path),
+        [],
+    )
+    assert (
+        files_of(machine.home) == before
+        and project.json("resume", source.id)["launch"] == restored["resume"]
+    )
     assert project.json("restore", source.id)["files"] == []
 
 
@@ -92,8 +130,13 @@ def test_an_earlier_generation_can_be_had_but_never_over_a_file(project, machine
     machine.scan()
     whole = source.path.read_bytes()
     source.path.write_bytes(b"".join(whole.splitlines(keepends=True)[-2:]))
-    assert project.json("restore", source.id, "--generation", 1, status=1)["error"]["kind"] == "present"
-    assert project.json("restore", source.id, "--generation", 3, status=2)["error"]["kind"] == "usage"
+    assert (
+        project.json("restore", source.id, "--generation", 1, status=1)["error"]["kind"]
+        == "present"
+    )
+    assert (
+        project.json("restore", source.id, "--generation", 3, status=2)["error"]["kind"] == "usage"
+    )
     source.remove()
     assert project.json("restore", source.id, "--dry-run")["generations"] == 2
     project.run("restore", source.id, "--generation", 1)
@@ -116,7 +159,9 @@ def test_an_imported_history_cannot_plant_files_outside_its_session(project, mac
     elsewhere = {"HOME": str(tmp_path / "other"), "THREADLINE_HOME": str(tmp_path / "other-data")}
     project.run("import", tmp_path / "export.json", env=elsewhere)
     restored = project.json("restore", source.id, env=elsewhere)
-    assert [path for path in (tmp_path / "other").rglob("*") if path.is_file()] == [Path(restored["path"])]
+    assert [path for path in (tmp_path / "other").rglob("*") if path.is_file()] == [
+        Path(restored["path"])
+    ]
     assert Path(restored["path"]).read_bytes() == source.path.read_bytes()
 
 

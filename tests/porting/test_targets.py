@@ -1,4 +1,7 @@
-"""What holds for every agent whose files threadline writes itself. tests/live has the real agents resume them."""
+"""What holds for every agent whose files threadline writes itself.
+
+tests/live has the real agents resume them.
+"""
 
 import pytest
 from harness import prompts, texts
@@ -27,9 +30,18 @@ def test_a_port_reads_back_as_a_linked_copy_that_never_matches_twice(project, ma
     )
     page = project.json("show", ported["session_id"])
     copy, events = page["session"], page["events"]
-    assert (copy["parent_id"], copy["sources"][0]["session_id"], copy["prompt_count"]) == (source.id, source.id, 0)
+    assert (copy["parent_id"], copy["sources"][0]["session_id"], copy["prompt_count"]) == (
+        source.id,
+        source.id,
+        0,
+    )
     assert [one for one in prompts(events, inherited=True) if "compacted" not in one] == PROMPTS
-    assert all(part in "\n".join(texts(events)) for part in ("make test", "probe two reads 0", "Calibrated."))
+    assert all(
+        part in "\n".join(texts(events))
+        for part in ("make test", "probe two reads 0", "Calibrated.")
+    )
     assert machine.found("probe two") == machine.found(PROMPTS[1]) == [source.id]
     assert not project.json("sources", "--provider", agent)["sources"][0]["problems"]
-    assert ("unverified_target" in [notice["kind"] for notice in ported["notices"]]) is not bool(ported["proven"])
+    assert ("unverified_target" in [notice["kind"] for notice in ported["notices"]]) is not bool(
+        ported["proven"]
+    )

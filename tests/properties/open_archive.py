@@ -1,4 +1,6 @@
-"""The ingest and search servicers, kept open in this process so that one example costs milliseconds."""
+"""The ingest and search servicers, kept open in this process so that one example costs
+milliseconds.
+"""
 
 from contextlib import contextmanager
 
@@ -18,7 +20,9 @@ class OpenArchive:
         self.search = SearchServiceStub(LocalChannel(composition.local_search(data), raw=True))
 
     def scan(self, session):
-        request = ingest_pb2.ScanRequest(environment={"HOME": str(session.home)}, providers=[session.provider])
+        request = ingest_pb2.ScanRequest(
+            environment={"HOME": str(session.home)}, providers=[session.provider]
+        )
         return [*self.ingest.Scan(request)][-1].result
 
     def take_in(self, path):
@@ -26,7 +30,9 @@ class OpenArchive:
 
     def shown(self, session_id):
         """The session and its events, without what depends on the archive that holds them."""
-        reply = plain(self.search.Read(search_pb2.ReadRequest(session=session_id, raw=True, full=True)))
+        reply = plain(
+            self.search.Read(search_pb2.ReadRequest(session=session_id, raw=True, full=True))
+        )
         own = ("host", "present_on", "short_id")
         return {name: value for name, value in reply["session"].items() if name not in own} | {
             "events": reply["events"]

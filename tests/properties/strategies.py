@@ -1,4 +1,7 @@
-"""Made-up text and sessions. THREADLINE_EXAMPLES=50 tries fifty times as many examples, from a new seed."""
+"""Made-up text and sessions.
+
+THREADLINE_EXAMPLES=50 tries fifty times as many examples, from a new seed.
+"""
 
 import os
 import string
@@ -30,16 +33,22 @@ def examples(count):
 
 
 _plain_words = st.one_of([st.text(script, min_size=1, max_size=8) for script in _SCRIPTS])
-_long_words = st.builds(lambda one, size: (one * size)[:size], _plain_words, st.sampled_from([81, 128, 255, 256, 900]))
+_long_words = st.builds(
+    lambda one, size: (one * size)[:size], _plain_words, st.sampled_from([81, 128, 255, 256, 900])
+)
 words = st.lists(
-    st.one_of(_plain_words, _plain_words, st.text(_PUNCTUATION, min_size=1, max_size=3), _long_words),
+    st.one_of(
+        _plain_words, _plain_words, st.text(_PUNCTUATION, min_size=1, max_size=3), _long_words
+    ),
     min_size=1,
     max_size=3,
 ).map("".join)
 gaps = st.sampled_from([" ", " ", "  ", "\n", "\t", "\u00a0", "\u3000"])
 any_text = st.text() | st.lists(words | gaps).map("".join)
 
-_said = st.sampled_from(["Go on.", "Done."]) | st.text('ab 梨🚀"\\\n{}\u2028', max_size=12).map("x{}".format)
+_said = st.sampled_from(["Go on.", "Done."]) | st.text('ab 梨🚀"\\\n{}\u2028', max_size=12).map(
+    "x{}".format
+)
 steps = st.lists(
     st.one_of(
         st.tuples(st.sampled_from(["prompt", "say", "think", "inject", "compact"]), _said),

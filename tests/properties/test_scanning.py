@@ -19,7 +19,9 @@ _hours = count()
 
 @contextmanager
 def new_session(writer, folder):
-    """Each example has the home to itself, so that a scan lists one session, and its own hour, so it is no fork."""
+    """Each example has the home to itself, so that a scan lists one session, and its own hour, so
+    it is no fork.
+    """
     try:
         yield writer(folder / "home", start=START + timedelta(hours=next(_hours)))
     finally:
@@ -32,7 +34,11 @@ def folder(tmp_path_factory):
 
 
 def collect(archive, session):
-    return archive.scan(session) if session.provider in locations.ROOTS else archive.take_in(session.path)
+    return (
+        archive.scan(session)
+        if session.provider in locations.ROOTS
+        else archive.take_in(session.path)
+    )
 
 
 def cut_at(content, share, past_line_end):
@@ -41,12 +47,16 @@ def cut_at(content, share, past_line_end):
     return at if past_line_end is None else max(content.find(b"\n", at) + past_line_end, at)
 
 
-CUTS = st.lists(st.tuples(st.integers(0, 10_000), st.sampled_from([None, None, 0, 1])), min_size=1, max_size=6)
+CUTS = st.lists(
+    st.tuples(st.integers(0, 10_000), st.sampled_from([None, None, 0, 1])), min_size=1, max_size=6
+)
 
 
 @examples(8)
 @given(st.sampled_from([writer for writer in writers() if writer.appends]), steps, CUTS)
-def test_scanning_in_pieces_equals_scanning_whole(archive, second_archive, folder, writer, steps, cuts):
+def test_scanning_in_pieces_equals_scanning_whole(
+    archive, second_archive, folder, writer, steps, cuts
+):
     with new_session(writer, folder) as session:
         content = told(session.prompt("Begin."), steps).say("End.").save().path.read_bytes()
         session.path.write_bytes(b"")
@@ -60,7 +70,9 @@ def test_scanning_in_pieces_equals_scanning_whole(archive, second_archive, folde
 
 
 @examples(8)
-@example(CursorCli, [[], []])  # Its events have no times, so the session starts when it was first seen.
+@example(
+    CursorCli, [[], []]
+)  # Its events have no times, so the session starts when it was first seen.
 @given(st.sampled_from(writers()), st.lists(steps, min_size=1, max_size=2))
 def test_export_then_import_loses_nothing(archive, second_archive, folder, writer, sittings):
     with new_session(writer, folder) as session:

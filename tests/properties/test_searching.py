@@ -25,7 +25,11 @@ def home(tmp_path_factory):
 
 
 @examples(12)
-@given(st.lists(st.tuples(words, gaps), min_size=1, max_size=6), st.sampled_from(list(PLACES)), st.data())
+@given(
+    st.lists(st.tuples(words, gaps), min_size=1, max_size=6),
+    st.sampled_from(list(PLACES)),
+    st.data(),
+)
 def test_any_run_of_whole_words_is_found(archive, home, spaced, place, data):
     def joined(pairs):
         return "".join(word + gap for word, gap in pairs)
@@ -38,7 +42,11 @@ def test_any_run_of_whole_words_is_found(archive, home, spaced, place, data):
     session = PLACES[place](ClaudeSession(home).prompt("Begin."), text).save()
     archive.scan(session)
     session.remove()
-    runs = [joined(spaced[first:end]) for first in range(len(spaced)) for end in range(first + 1, len(spaced) + 1)]
+    runs = [
+        joined(spaced[first:end])
+        for first in range(len(spaced))
+        for end in range(first + 1, len(spaced) + 1)
+    ]
     assert [run for run in runs if not is_found(run)] == []
     start = data.draw(st.integers(0, len(text) - 1))
     part = text[start : start + data.draw(st.integers(1, 40))]
@@ -49,8 +57,12 @@ def test_any_run_of_whole_words_is_found(archive, home, spaced, place, data):
 
 @pytest.fixture(scope="module")
 def corpus(second_archive, tmp_path_factory):
-    session = ClaudeSession(tmp_path_factory.mktemp("corpus")).turn("Why did ab fail in parseHTTPReply? 数据库连接池")
-    session.shell("make ab", "TypeError: привет is not defined", 2).edit("ab.py", "a", "b").shell("make ab", "ok")
+    session = ClaudeSession(tmp_path_factory.mktemp("corpus")).turn(
+        "Why did ab fail in parseHTTPReply? 数据库连接池"
+    )
+    session.shell("make ab", "TypeError: привет is not defined", 2).edit("ab.py", "a", "b").shell(
+        "make ab", "ok"
+    )
     second_archive.scan(session.compact("It works.").save())
     return second_archive, session
 
@@ -59,7 +71,21 @@ def rarely(strategy):
     return st.integers(0, 5).flatmap(lambda throw: strategy if throw == 5 else st.none())
 
 
-_DATES = ("in", "last", "on", "since", "ago", "yesterday", "week", "February", "31", "9999", "0", "2026-13-45", "days")
+_DATES = (
+    "in",
+    "last",
+    "on",
+    "since",
+    "ago",
+    "yesterday",
+    "week",
+    "February",
+    "31",
+    "9999",
+    "0",
+    "2026-13-45",
+    "days",
+)
 _CHINESE_DATES = ("上个月", "天前", "13月", "0000年", "99999999999", "三", "²")
 QUERIES = any_text | st.lists(
     st.sampled_from([*_DATES, *_CHINESE_DATES, "ab", "fail", "TypeError:", "连接"]) | words
@@ -68,7 +94,9 @@ MOMENTS = rarely(st.datetimes(datetime(1, 1, 2), datetime(9999, 12, 30)))
 FILTERS = st.builds(
     pb.SessionFilter,
     providers=rarely(st.lists(st.sampled_from(["claude", "codex", "?"]))),
-    repo=rarely(st.builds(pb.RepoRef, name=any_text) | st.builds(pb.RepoRef, path=any_text, remote=any_text)),
+    repo=rarely(
+        st.builds(pb.RepoRef, name=any_text) | st.builds(pb.RepoRef, path=any_text, remote=any_text)
+    ),
     host=rarely(any_text),
     since=MOMENTS,
     until=MOMENTS,
@@ -84,7 +112,9 @@ REQUESTS = st.builds(
     session=rarely(st.just("claude:") | any_text),
     limit=rarely(st.sampled_from([1, -1, 2**31 - 1])),
     cursor=rarely(any_text),
-    **dict.fromkeys(("exact", "substring", "lexical", "semantic", "failed", "raw"), rarely(st.just(True))),
+    **dict.fromkeys(
+        ("exact", "substring", "lexical", "semantic", "failed", "raw"), rarely(st.just(True))
+    ),
 )
 
 
@@ -96,4 +126,6 @@ def test_a_query_is_answered_or_refused_with_a_reason(corpus, request_, method):
     except ThreadlineError as error:
         assert error.kind in ("usage", "not_found", "not_enabled", "ambiguous") and error.fix
     else:
-        assert [notice.kind for notice in reply.notices if notice.kind in ("index_unusable", "budget")] == []
+        assert [
+            notice.kind for notice in reply.notices if notice.kind in ("index_unusable", "budget")
+        ] == []

@@ -18,9 +18,13 @@ def commit(project, after, line, author="Dev", message="Change the soil", file="
     with (project.path / file).open("a") as changed:
         print(line, file=changed)
     after.now += timedelta(seconds=10)
-    project.machine.env |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), after.now.isoformat())
+    project.machine.env |= dict.fromkeys(
+        ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), after.now.isoformat()
+    )
     project.git("add", ".")
-    project.git("-c", f"user.name={author}", "-c", "user.email=dev@example.test", "commit", "-qm", message)
+    project.git(
+        "-c", f"user.name={author}", "-c", "user.email=dev@example.test", "commit", "-qm", message
+    )
     return project.git("rev-parse", "--short", "HEAD").decode().strip()
 
 
@@ -33,18 +37,31 @@ def blamed(project, *arguments, file="soil.py"):
 
 
 def test_agents_lines_are_theirs_and_a_persons_or_a_bots_are_nobodys(project):
-    claude = project.session(minutes_ago=30).turn("Read the probes.").prompt("yes").think("A function is testable.")
+    claude = (
+        project.session(minutes_ago=30)
+        .turn("Read the probes.")
+        .prompt("yes")
+        .think("A function is testable.")
+    )
     commit(project, claude.edit("soil.py", "", LINES["claude"]), LINES["claude"])
     person = commit(project, claude, LINES["person"], message="Set the threshold")
-    # It is at work all along, reads their lines, lists their commit, and even writes the whole file again.
+    # It is at work all along, reads their lines, lists their commit, and even writes the whole file
+    # again.
     claude.shell("git commit -qam Nothing; git log --oneline", f"{person} Set the threshold", 1)
     claude.tick(), claude.tick()
-    whole = {"file_path": f"{project.path}/soil.py", "content": (project.path / "soil.py").read_text()}
-    claude.tool("Write", whole, "ok", details={"type": "create", "filePath": whole["file_path"], **whole})
+    whole = {
+        "file_path": f"{project.path}/soil.py",
+        "content": (project.path / "soil.py").read_text(),
+    }
+    claude.tool(
+        "Write", whole, "ok", details={"type": "create", "filePath": whole["file_path"], **whole}
+    )
     commit(project, claude, LINES["bot"], author="bump[bot]")
     codex = project.session(CodexSession, minutes_ago=20).prompt("Open the valves.")
     made = commit(project, codex, LINES["codex"])
-    codex.shell("python gen.py && git commit -am 'Change the soil'", f"[main {made}] Change the soil").save()
+    codex.shell(
+        "python gen.py && git commit -am 'Change the soil'", f"[main {made}] Change the soil"
+    ).save()
     claude.save()
     assert blamed(project) == [
         (1, 1, None, "none", ""),
@@ -54,7 +71,10 @@ def test_agents_lines_are_theirs_and_a_persons_or_a_bots_are_nobodys(project):
         (5, 5, codex.id, "exact", "commit"),
     ]
     [why] = project.json("blame", "soil.py", "-L", "2,2")["ranges"]
-    assert (why["prompt"], why["reasoning"]) == ("Read the probes. … yes", "A function is testable.")
+    assert (why["prompt"], why["reasoning"]) == (
+        "Read the probes. … yes",
+        "A function is testable.",
+    )
     assert (
         LINES["claude"] in project.run(*why["show"].split()[1:]).out
         and why["show"] in project.run("blame", "soil.py").out
@@ -62,7 +82,9 @@ def test_agents_lines_are_theirs_and_a_persons_or_a_bots_are_nobodys(project):
 
 
 def test_one_commit_is_split_between_its_authors_and_followed_through_a_rename(project):
-    session = project.session().prompt("Read the probes.").edit("soil.py", "", LINES["claude"]).save()
+    session = (
+        project.session().prompt("Read the probes.").edit("soil.py", "", LINES["claude"]).save()
+    )
     commit(project, session, f"{LINES['claude']}\n{LINES['person']}")
     project.git("mv", "soil.py", "probes.py")
     commit(project, session, "# moved", file="other.py")
@@ -78,7 +100,9 @@ def test_one_commit_is_split_between_its_authors_and_followed_through_a_rename(p
 
 def test_weaker_evidence_is_only_likely(project):
     session = (
-        project.session(minutes_ago=60).prompt("Tidy up.").edit("soil.py", "", "log('the probe in row nine is dry')")
+        project.session(minutes_ago=60)
+        .prompt("Tidy up.")
+        .edit("soil.py", "", "log('the probe in row nine is dry')")
     )
     commit(project, session, 'log("the probe in row nine is dry")')
     commit(project, session.shell(f"echo '{LINES['person']}' >> soil.py", ""), LINES["person"])
@@ -100,7 +124,12 @@ def test_a_persons_line_is_not_claimed_for_a_twin_a_grep_or_a_cherry_pick(projec
     session = project.session(minutes_ago=60).prompt("Stub it.").edit("soil.py", "", twin)
     commit(project, session, twin)
     commit(project, session, twin, author="Ada")
-    commit(project, session.shell(f"grep -q '{sought}' soil.py >/dev/null", "", 1), sought, author="Ada")
+    commit(
+        project,
+        session.shell(f"grep -q '{sought}' soil.py >/dev/null", "", 1),
+        sought,
+        author="Ada",
+    )
     picked = commit(project, session, LINES["bot"], author="bump[bot]")
     session.shell("git cherry-pick abcdef1", f"[main {picked}] Change the soil").save()
     assert [one[3] for one in blamed(project)] == ["none", "exact", "none", "none", "none"]
@@ -130,7 +159,9 @@ def test_touched_spans_worktrees_and_pages_and_leaves_out_other_repositories(pro
         .edit("src/soil.py", "a", "b")
         .save()
     )
-    Project(machine, "shed").session().prompt("Other.").edit("src/soil.py", "a", "b").edit("gate.py", "a", "b").save()
+    Project(machine, "shed").session().prompt("Other.").edit("src/soil.py", "a", "b").edit(
+        "gate.py", "a", "b"
+    ).save()
     project.run("port", there.id, "--to", "claude")
     project.run("scan")
     for path in ("src/soil.py", "src", project.path / "src/soil.py"):

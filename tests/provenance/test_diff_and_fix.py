@@ -13,9 +13,13 @@ def back_up(session, name, content):
 
 def test_a_diff_has_whole_files_from_backups_after_the_agent_deleted_them(project, machine):
     session = project.session().prompt("Raise it.")
-    back_up(session, "aa@v1", f"\tDRY = 3\nWET = 70\nkey = '{KEY}'\n").edit("soil.py", "DRY = 3", "DRY = 30")
+    back_up(session, "aa@v1", f"\tDRY = 3\nWET = 70\nkey = '{KEY}'\n").edit(
+        "soil.py", "DRY = 3", "DRY = 30"
+    )
     session.shell("sed -i s/70/80/ soil.py", "").prompt("Again.")
-    back_up(session, "bb@v2", f"\tDRY = 30\nWET = 80\nkey = '{KEY}'\n").edit("soil.py", "WET = 80", "WET = 85")
+    back_up(session, "bb@v2", f"\tDRY = 30\nWET = 80\nkey = '{KEY}'\n").edit(
+        "soil.py", "WET = 80", "WET = 85"
+    )
     session.tool("Read", {"file_path": f"{project.path}/pump.py"}, "x").subagent("Help.").edit(
         "gate.py", "a", "b"
     ).save()
@@ -25,9 +29,9 @@ def test_a_diff_has_whole_files_from_backups_after_the_agent_deleted_them(projec
     machine.scan()
     project.run("db", "reparse")
     gate, soil = project.json("diff", session.id)["files"]
-    assert (soil["basis"], soil["added"], soil["removed"]) == ("backups", 2, 2) and soil["before"].startswith(
-        "\tDRY = 3\n"
-    )
+    assert (soil["basis"], soil["added"], soil["removed"]) == ("backups", 2, 2) and soil[
+        "before"
+    ].startswith("\tDRY = 3\n")
     assert soil["after"] == "\tDRY = 30\nWET = 85\nkey = '[REDACTED]'\n"
     assert (gate["basis"], gate["before"], gate["after"]) == ("hunks", "a", "b")
     assert project.run("diff", session.id, "soil.py").out.count("\n+") == 3
@@ -43,35 +47,70 @@ def test_a_diff_has_whole_files_from_backups_after_the_agent_deleted_them(projec
 def test_a_file_that_a_session_made_is_known_whole_from_its_patches(project, machine):
     session, path = project.session().prompt("Make it."), f"{project.path}/pump.py"
     made = {"type": "create", "filePath": path, "content": "on = 1\noff = 0\n"}
-    session.tool("Write", {"file_path": path}, "ok", details=made).edit("pump.py", "off = 0", "off = -1").save()
+    session.tool("Write", {"file_path": path}, "ok", details=made).edit(
+        "pump.py", "off = 0", "off = -1"
+    ).save()
     machine.scan()
     [pump] = project.json("diff", session.id)["files"]
-    assert (pump["change"], pump["basis"], pump["before"], pump["after"]) == ("add", "edits", "", "on = 1\noff = -1\n")
+    assert (pump["change"], pump["basis"], pump["before"], pump["after"]) == (
+        "add",
+        "edits",
+        "",
+        "on = 1\noff = -1\n",
+    )
 
 
 def test_a_diff_numbers_lines_as_git_does(project, machine):
     session = back_up(project.session().prompt("Raise it."), "aa@v1", "s = 'x\u2028y'\nb = 2\n")
     session.edit("soil.py", "b = 2", "b = 3").save()
     machine.scan()
-    assert project.json("diff", session.id)["files"][0]["diff"] == "@@ -1,2 +1,2 @@\n s = 'x\u2028y'\n-b = 2\n+b = 3"
+    assert (
+        project.json("diff", session.id)["files"][0]["diff"]
+        == "@@ -1,2 +1,2 @@\n s = 'x\u2028y'\n-b = 2\n+b = 3"
+    )
 
 
 def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project, machine):
     error = "ConnectionError: pump at /dev/ttyUSB0, port 2 failed to answer in 30s"
-    fixed = project.session(CodexSession, minutes_ago=50).prompt("Run it.").shell("make pump 2>&1 | tail", error)
-    fixed.shell("cat pump.py", error).edit("pump.py", "baud = 9600", "baud = 115200").shell("make lint", "ok")
-    fixed.shell("make pump", error, 2).shell("usbreset pump", "").shell("make pump && echo ok", "watering")
+    fixed = (
+        project.session(CodexSession, minutes_ago=50)
+        .prompt("Run it.")
+        .shell("make pump 2>&1 | tail", error)
+    )
+    fixed.shell("cat pump.py", error).edit("pump.py", "baud = 9600", "baud = 115200").shell(
+        "make lint", "ok"
+    )
+    fixed.shell("make pump", error, 2).shell("usbreset pump", "").shell(
+        "make pump && echo ok", "watering"
+    )
     fixed.say("The baud rate was wrong.")
     fixed.edit("later.py", "a", "b").save()
-    stuck = project.session().prompt("Run it.").shell("make pump", error, 2).shell("make lint", "ok")
+    stuck = (
+        project.session().prompt("Run it.").shell("make pump", error, 2).shell("make lint", "ok")
+    )
     stuck.shell("make pump | tail", "TypeError: no baud\n1 failed")
-    for unproven in ("make pump && echo ok || true", "echo 'a && make pump && b'", "make pump && ls; ls"):
+    for unproven in (
+        "make pump && echo ok || true",
+        "echo 'a && make pump && b'",
+        "make pump && ls; ls",
+    ):
         stuck.shell(unproven, "")
-    stuck.tool("Bash", {"command": "make pump", "run_in_background": True}, "Command running in background").save()
-    project.session().prompt("Look.").shell("grep -r answer .", error).shell("make", "KeyError: pump", 1).save()
+    stuck.tool(
+        "Bash", {"command": "make pump", "run_in_background": True}, "Command running in background"
+    ).save()
+    project.session().prompt("Look.").shell("grep -r answer .", error).shell(
+        "make", "KeyError: pump", 1
+    ).save()
     machine.scan()
-    whole = f"\x1b[31m{error}\x1b[0m\n=== 1 failed, 3 passed in 0.2s ===\nmake: *** [Makefile:3: pump] Error 1\n"
-    for text in (error, whole, f'Traceback:\n  File "x.py", line 3\n{error.replace("30s", "5s")}\n'):
+    whole = (
+        f"\x1b[31m{error}\x1b[0m\n=== 1 failed, 3 passed in 0.2s ===\n"
+        "make: *** [Makefile:3: pump] Error 1\n"
+    )
+    for text in (
+        error,
+        whole,
+        f'Traceback:\n  File "x.py", line 3\n{error.replace("30s", "5s")}\n',
+    ):
         first, second = project.json("fix", text)["fixes"]
         assert [(one["session_id"], one["resolved"]) for one in (first, second)] == [
             (fixed.id, True),
@@ -83,5 +122,6 @@ def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project,
         assert first["explanation"] == "The baud rate was wrong."
         assert machine.json("fix", "-", stdin=text)["fixes"] == [first, second]
     assert (
-        "+baud = 115200" in project.run("fix", error).out and project.json("fix", "ValueError: no pears")["fixes"] == []
+        "+baud = 115200" in project.run("fix", error).out
+        and project.json("fix", "ValueError: no pears")["fixes"] == []
     )

@@ -1,4 +1,6 @@
-"""No program that a repository names runs when we ask git about it, and the answers are still git's."""
+"""No program that a repository names runs when we ask git about it, and the answers are still
+git's.
+"""
 
 import os
 import shutil
@@ -27,7 +29,9 @@ def commit(project, files):
     for name, text in files.items():
         (project.path / name).write_bytes(text.encode())
     project.git("add", ".")
-    project.git("-c", "user.name=Dev", "-c", "user.email=dev@example.test", "commit", "-qm", "Add files")
+    project.git(
+        "-c", "user.name=Dev", "-c", "user.email=dev@example.test", "commit", "-qm", "Add files"
+    )
     return project.git("rev-parse", "HEAD").decode().strip()
 
 
@@ -50,7 +54,10 @@ def blamed(project, file):
 @pytest.mark.parametrize("name", ["plain", "Odd.name=1", ""])
 @pytest.mark.parametrize("setting", ["clean", "process"])
 def test_no_filter_runs(project, trap, name, setting, monkeypatch):
-    made = commit(project, {".gitattributes": f"*.txt filter={name}\n", "same.txt": "same\n", "rain.txt": "dry\n"})
+    made = commit(
+        project,
+        {".gitattributes": f"*.txt filter={name}\n", "same.txt": "same\n", "rain.txt": "dry\n"},
+    )
     included = project.path / ".git/more"
     included.write_text(f'[filter "{name}"]\n{setting} = {trap}\nrequired = true\n')
     project.git("config", "include.path", "more")
@@ -100,7 +107,9 @@ def test_a_git_in_the_folder_is_not_the_one_that_runs(project, trap, monkeypatch
 def test_a_submodules_changes_are_seen_without_its_programs(project, trap):
     inner = Project(project.machine, "orchard/pump")
     commit(inner, {".gitattributes": "* filter=inner\n", "flow.txt": "low\n"})
-    commit(project, {".gitmodules": '[submodule "pump"]\npath = pump\nurl = ./pump\nignore = none\n'})
+    commit(
+        project, {".gitmodules": '[submodule "pump"]\npath = pump\nurl = ./pump\nignore = none\n'}
+    )
     inner.git("config", "filter.inner.clean", trap)
     inner.git("config", "core.fsmonitor", trap)
     touch(inner.path / "flow.txt")

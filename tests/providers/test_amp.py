@@ -10,20 +10,31 @@ def test_runs_usage_and_the_threads_that_are_on_the_server(machine):
     def run(call_id, **fields):
         return {"type": "tool_result", "toolUseID": call_id, "run": fields}
 
-    calls = [{"type": "tool_use", "id": name, "name": "Bash", "input": {"cmd": name}} for name in "abc"]
+    calls = [
+        {"type": "tool_use", "id": name, "name": "Bash", "input": {"cmd": name}} for name in "abc"
+    ]
     runs = [
         run("a", status="done", result={"output": "killed", "exitCode": -1}),
         run("b", status="error", error={"message": "no shell"}),
         run("c", status="in-progress"),
     ]
-    by_hand = {"args": {"cmd": "d"}, "toolRun": {"status": "done", "result": {"output": "oops", "exitCode": 1}}}
+    by_hand = {
+        "args": {"cmd": "d"},
+        "toolRun": {"status": "done", "result": {"output": "oops", "exitCode": 1}},
+    }
     messages = [
-        {"role": "assistant", "content": calls, "usage": {"model": "gpt-9", "cacheCreationInputTokens": 50}},
+        {
+            "role": "assistant",
+            "content": calls,
+            "usage": {"model": "gpt-9", "cacheCreationInputTokens": 50},
+        },
         {"role": "user", "content": runs},
         {"role": "info", "content": [{"type": "manual_bash_invocation", **by_hand}]},
     ]
     thread = AmpThread(machine.home)
-    write(thread.path, {"messages": messages, "usageLedger": {"events": [{"tokens": {"input": 50}}]}})
+    write(
+        thread.path, {"messages": messages, "usageLedger": {"events": [{"tokens": {"input": 50}}]}}
+    )
     os.utime(thread.path, (START.timestamp(),) * 2)
     [note] = machine.scan("-p", "amp")["problems"]
     events, tokens = machine.events(thread.id), machine.session(thread.id)["tokens"]

@@ -22,32 +22,54 @@ def test_the_fields_before_damage_are_kept(damage):
 def test_the_database_outranks_the_transcript_unless_it_cannot_be_decoded(machine):
     for name in ("both", "moved"):
         AntigravityTranscript(machine.home, native_id=name).turn("Net the figs.", "Cut sho").save()
-    both = AntigravityDatabase(machine.home, native_id="both").turn("Net the figs.", "Netted.").save()
+    both = (
+        AntigravityDatabase(machine.home, native_id="both").turn("Net the figs.", "Netted.").save()
+    )
     later = [
         {"idx": 2, "step_type": 23, "step_payload": encoded({30: {10: "Fig nets"}})},
-        {"idx": 3, "step_type": 14, "step_payload": encoded({19: {2: "And the peaches too."}})[:-5]},
+        {
+            "idx": 3,
+            "step_type": 14,
+            "step_payload": encoded({19: {2: "And the peaches too."}})[:-5],
+        },
     ]
     write_rows(both.path, SCHEMA, steps=later)
     moved = both.path.with_stem("moved")
-    write_rows(moved, SCHEMA, steps=[{"idx": 0, "step_type": 14, "step_payload": encoded({77: {2: "Net the figs."}})}])
+    write_rows(
+        moved,
+        SCHEMA,
+        steps=[{"idx": 0, "step_type": 14, "step_payload": encoded({77: {2: "Net the figs."}})}],
+    )
     for name in ("both", "secret"):
         write(both.path.with_name(f"{name}.pb"), b"\x8f\x01")
     write(machine.home / ROOT / "brain/both/task.md", "- [ ] buy nets-qzx")
     problems = {one["path"]: one["reason"] for one in scan(machine, status=3)["problems"]}
     assert "none of its steps" in problems[str(moved)]
-    assert "encrypted conversations that only Antigravity can read (1)" in problems[str(moved.parent)]
+    assert (
+        "encrypted conversations that only Antigravity can read (1)" in problems[str(moved.parent)]
+    )
     session = machine.session(both.id)
-    assert (session["title"], session["model"], session["tokens"]["input"]) == ("Fig nets", "Orchard Pro", 10)
+    assert (session["title"], session["model"], session["tokens"]["input"]) == (
+        "Fig nets",
+        "Orchard Pro",
+        10,
+    )
     assert texts(machine.events(both.id)) == ["Net the figs.", "Netted.", "And the peaches"]
     assert texts(machine.events("antigravity:moved")) == ["Net the figs.", "Cut sho"]
     assert b"nets-qzx" in machine.stored_bytes()
 
 
 def test_tokens_come_from_the_generations_when_the_steps_have_none(machine):
-    chat = AntigravityDatabase(machine.home, cwd=f"/home/a/{ROOT}/scratch").prompt("Net the figs.").save()
+    chat = (
+        AntigravityDatabase(machine.home, cwd=f"/home/a/{ROOT}/scratch")
+        .prompt("Net the figs.")
+        .save()
+    )
     titles = [{"conversation_id": chat.native_id, "title": "Figs"}]
     schema = "CREATE TABLE conversation_summaries (conversation_id, title)"
-    write_rows(machine.home / ROOT / "conversation_summaries.db", schema, conversation_summaries=titles)
+    write_rows(
+        machine.home / ROOT / "conversation_summaries.db", schema, conversation_summaries=titles
+    )
     scan(machine)
     session = machine.session(chat.id)
     assert (session["tokens"]["input"], session["cwd"], session["title"]) == (999, "", "Figs")
@@ -57,7 +79,10 @@ def test_the_full_transcript_wins_and_results_find_their_calls(machine):
     chat = AntigravityTranscript(machine.home).prompt("Cut sho").save()
     calls = [
         {"name": "write_to_file", "args": {"TargetFile": "/w/n.json", "CodeContent": '"quoted"'}},
-        *({"name": "run_command", "args": {"CommandLine": command}} for command in ("true", "serve")),
+        *(
+            {"name": "run_command", "args": {"CommandLine": command}}
+            for command in ("true", "serve")
+        ),
     ]
     lines = [
         {
@@ -66,16 +91,25 @@ def test_the_full_transcript_wins_and_results_find_their_calls(machine):
             "content": "<USER_REQUEST>Cut short</USER_REQUEST><ADDITIONAL_METADATA>x",
         },
         {"type": "PLANNER_RESPONSE", "tool_calls": calls},
-        {"type": "RUN_COMMAND", "content": "The command completed successfully.\nOutput:\nfailed with exit code: 9"},
+        {
+            "type": "RUN_COMMAND",
+            "content": "The command completed successfully.\nOutput:\nfailed with exit code: 9",
+        },
         {"type": "RUN_COMMAND", "status": "RUNNING"},
         {"source": "SYSTEM", "type": "SYSTEM_MESSAGE", "content": "task-3 exited with code 5"},
     ]
-    write(chat.path.with_stem("transcript_full"), json_lines({"step_index": n, **one} for n, one in enumerate(lines)))
+    write(
+        chat.path.with_stem("transcript_full"),
+        json_lines({"step_index": n, **one} for n, one in enumerate(lines)),
+    )
     write(chat.path.parent.parent / "tasks/task-3.log", "port taken")
     scan(machine)
     events = machine.events(chat.id)
     assert (prompts(events), commands(events)) == (["Cut short"], [("true", 0), ("serve", 5)])
-    assert (events[2]["tool"]["input"]["CodeContent"], texts(events, "tool_result")[1]) == ('"quoted"', "port taken")
+    assert (events[2]["tool"]["input"]["CodeContent"], texts(events, "tool_result")[1]) == (
+        '"quoted"',
+        "port taken",
+    )
 
 
 @needs_samples
@@ -89,5 +123,9 @@ def test_sample(machine):
         "/tmp/repo",
         result["call_id"],
     )
-    assert [len(texts(events, kind)) for kind in ("assistant", "thinking", "compaction")] == [1, 3, 1]
+    assert [len(texts(events, kind)) for kind in ("assistant", "thinking", "compaction")] == [
+        1,
+        3,
+        1,
+    ]
     assert edited(events) == ["/tmp/repo/notes.md"]

@@ -23,11 +23,18 @@ def claude(machine):
             ["What is <system-reminder>x</system-reminder> for?"],
         ),
         (
-            [{"type": "text", "text": "<ide_selection>a</ide_selection>"}, {"type": "text", "text": "Why?"}],
+            [
+                {"type": "text", "text": "<ide_selection>a</ide_selection>"},
+                {"type": "text", "text": "Why?"},
+            ],
             {},
             ["Why?"],
         ),
-        ("<command-name>/audit</command-name><command-args>the ladders</command-args>", {}, ["/audit the ladders"]),
+        (
+            "<command-name>/audit</command-name><command-args>the ladders</command-args>",
+            {},
+            ["/audit the ladders"],
+        ),
         ("<bash-input>ls</bash-input>", {}, ["!ls"]),
         ("<bash-stdout>a.py</bash-stdout>", {}, []),
         ("<local-command-stdout>ok</local-command-stdout>", {}, []),
@@ -45,10 +52,13 @@ def test_only_what_a_person_typed_is_human(machine, claude, content, fields, typ
 
 
 def test_a_prompt_typed_mid_turn_is_kept_once(machine, claude):
-    claude.prompt("Start.").note("queue-operation", operation="enqueue", content="Mind the bees.").shell("sleep 9", "")
+    claude.prompt("Start.").note(
+        "queue-operation", operation="enqueue", content="Mind the bees."
+    ).shell("sleep 9", "")
     claude.add("attachment", attachment={"type": "queued_command", "prompt": "Mind the bees."})
     claude.add(
-        "attachment", attachment={"type": "queued_command", "prompt": "<task-notification>x</task-notification>"}
+        "attachment",
+        attachment={"type": "queued_command", "prompt": "<task-notification>x</task-notification>"},
     )
     assert prompts(read(machine, claude)) == ["Start.", "Mind the bees."]
 
@@ -69,13 +79,22 @@ def test_a_local_notice_is_no_reply_and_no_model(machine, claude):
 
 def test_titles_go_from_prompt_to_summary_to_generated_to_given(machine, claude):
     claude.turn("Graft the cherries.").save()
-    other = ClaudeSession(machine.home).note("summary", summary="Cherry grafts", leafUuid=claude.tip)
+    other = ClaudeSession(machine.home).note(
+        "summary", summary="Cherry grafts", leafUuid=claude.tip
+    )
     other.note("summary", summary="API Error: 401", leafUuid=other.turn("Something else.").tip)
     steps = [
         (claude.save, "Graft the cherries."),
         (other.save, "Cherry grafts"),
         (lambda: claude.note("ai-title", aiTitle="Grafting").save(), "Grafting"),
-        (lambda: claude.note("custom-title", customTitle="Mine").note("ai-title", aiTitle="Late").save(), "Mine"),
+        (
+            lambda: (
+                claude.note("custom-title", customTitle="Mine")
+                .note("ai-title", aiTitle="Late")
+                .save()
+            ),
+            "Mine",
+        ),
         (lambda: claude.side_file("custom-title.json", '{"customTitle": "Renamed"}'), "Renamed"),
     ]
     for change, title in steps:
@@ -83,12 +102,16 @@ def test_titles_go_from_prompt_to_summary_to_generated_to_given(machine, claude)
         machine.scan()
         assert machine.session(claude.id)["title"] == title
     assert machine.session(other.id)["title"] == "Something else."
-    assert [(hit["session_id"], hit["in_title"]) for hit in machine.hits("renamed")] == [(claude.id, True)]
+    assert [(hit["session_id"], hit["in_title"]) for hit in machine.hits("renamed")] == [
+        (claude.id, True)
+    ]
     assert machine.hits("grafting", "--exact") == []
 
 
 def spill(session, path):
-    stub = f"<persisted-output>\nFull output saved to: {path}\n\nPreview: row 1\n</persisted-output>"
+    stub = (
+        f"<persisted-output>\nFull output saved to: {path}\n\nPreview: row 1\n</persisted-output>"
+    )
     return session.prompt("Count.").tool("Bash", {"command": "seq 9000"}, stub)
 
 
@@ -121,7 +144,12 @@ def test_exit_codes_are_never_invented(machine, claude):
     claude.shell("echo Exit code 9", "Exit code 9")
     call = claude.call("Bash", {"command": "slow"})
     claude.result(call, "Started.", details={"backgroundTaskId": "b1"})
-    assert commands(read(machine, claude)) == [("old", None), ("grep x", None), ("echo Exit code 9", 0), ("slow", None)]
+    assert commands(read(machine, claude)) == [
+        ("old", None),
+        ("grep x", None),
+        ("echo Exit code 9", 0),
+        ("slow", None),
+    ]
     ended = f"<tool-use-id>{call}</tool-use-id><summary>It failed with exit code 5</summary>"
     claude.prompt(f"<task-notification>{ended}</task-notification>")
     assert commands(read(machine, claude))[-1] == ("slow", 5)
@@ -129,7 +157,9 @@ def test_exit_codes_are_never_invented(machine, claude):
 
 
 def test_both_todo_tools_give_the_whole_list(machine, claude):
-    claude.prompt("Plan.").tool("TodoWrite", {"todos": [{"content": "Dig", "status": "in_progress"}]}, "ok")
+    claude.prompt("Plan.").tool(
+        "TodoWrite", {"todos": [{"content": "Dig", "status": "in_progress"}]}, "ok"
+    )
     assert last_todos(read(machine, claude)) == [{"text": "Dig", "status": "in_progress"}]
     for number, subject in enumerate(["Plant", "Water"], 7):
         claude.tool("TaskCreate", {"subject": subject}, "ok", details={"task": {"id": str(number)}})
@@ -141,8 +171,13 @@ def test_both_todo_tools_give_the_whole_list(machine, claude):
 
 
 def test_an_image_is_described_and_not_indexed(machine, claude):
-    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "QUJDREVG"}}
-    [event] = read(machine, claude.prompt([image, {"type": "text", "text": "What blight is this?"}]))
+    image = {
+        "type": "image",
+        "source": {"type": "base64", "media_type": "image/png", "data": "QUJDREVG"},
+    }
+    [event] = read(
+        machine, claude.prompt([image, {"type": "text", "text": "What blight is this?"}])
+    )
     assert event["attachments"] == [{"media_type": "image/png", "name": "", "size": 6}]
     assert machine.hits("QUJDREVG") == []
 
@@ -153,7 +188,10 @@ def test_a_rewind_abandons_the_branch_and_returning_to_it_revives_it(machine, cl
     read(machine, claude)
     claude.tip = fork_point
     events = read(machine, claude.turn("Two again."))
-    assert (prompts(events), prompts(events, abandoned=True)) == (["One.", "Two again."], ["Two.", "Three."])
+    assert (prompts(events), prompts(events, abandoned=True)) == (
+        ["One.", "Two again."],
+        ["Two.", "Three."],
+    )
     claude.tip = first_branch
     assert prompts(read(machine, claude.turn("Four."))) == ["One.", "Two.", "Three.", "Four."]
     claude.tip = None
@@ -181,8 +219,14 @@ def test_a_fork_inherits_and_counts_only_its_own(machine, claude, style, fork_fi
     sessions, events = machine.sessions(), machine.events(fork.id)
     assert (sessions[fork.id]["parent_id"], sessions[fork.id]["relation"]) == (claude.id, "fork")
     assert sessions[claude.id]["parent_id"] is None
-    assert (prompts(events, inherited=True), prompts(events)) == (["Net the figs."], ["Try foil instead."])
-    assert (sessions[fork.id]["tokens"], sessions[fork.id]["title"]) == (TOKENS_A_REPLY, "Try foil instead.")
+    assert (prompts(events, inherited=True), prompts(events)) == (
+        ["Net the figs."],
+        ["Try foil instead."],
+    )
+    assert (sessions[fork.id]["tokens"], sessions[fork.id]["title"]) == (
+        TOKENS_A_REPLY,
+        "Try foil instead.",
+    )
     assert machine.found("green net") == [claude.id]
 
 
@@ -190,12 +234,17 @@ def test_sessions_that_only_reuse_a_message_id_are_not_forks(machine):
     for prompt in ("Apples.", "Pears."):
         ClaudeSession(machine.home).prompt(prompt).say("Done.", message_id="msg_1").save()
     machine.scan()
-    assert [(s["parent_id"], s["tokens"]) for s in machine.sessions().values()] == [(None, TOKENS_A_REPLY)] * 2
+    assert [(s["parent_id"], s["tokens"]) for s in machine.sessions().values()] == [
+        (None, TOKENS_A_REPLY)
+    ] * 2
 
 
 def test_inline_sub_agents_are_told_apart_by_their_chains(machine, claude):
     claude.prompt("Delegate.")
-    calls = {task: claude.call("Task", {"description": f"About {task}", "prompt": task}) for task in ("east", "west")}
+    calls = {
+        task: claude.call("Task", {"description": f"About {task}", "prompt": task})
+        for task in ("east", "west")
+    }
     main, tips = claude.tip, {}
     for task in calls:
         tips[task] = claude.prompt(task, isSidechain=True, parentUuid=None).tip
@@ -206,7 +255,10 @@ def test_inline_sub_agents_are_told_apart_by_their_chains(machine, claude):
     for task, tip in tips.items():
         child = machine.json("show", tip)
         assert texts(child["events"]) == [task, f"Nothing {task}."]
-        assert (child["session"]["title"], child["session"]["parent_call_id"]) == (f"About {task}", calls[task])
+        assert (child["session"]["title"], child["session"]["parent_call_id"]) == (
+            f"About {task}",
+            calls[task],
+        )
 
 
 def test_warm_up_agents_and_files_without_messages_are_no_sessions(machine, claude):
@@ -216,7 +268,12 @@ def test_warm_up_agents_and_files_without_messages_are_no_sessions(machine, clau
     ClaudeSession(machine.home).note("file-history-snapshot", snapshot={}).save()
     read(machine, claude)
     assert set(machine.sessions()) == {claude.id}
-    read(machine, claude.tool("Task", {"prompt": "Look."}, "A real answer.", details={"agentId": real.native_id}))
+    read(
+        machine,
+        claude.tool(
+            "Task", {"prompt": "Look."}, "A real answer.", details={"agentId": real.native_id}
+        ),
+    )
     assert set(machine.sessions()) == {claude.id, real.id}
     assert machine.hits("ready to help") == []
 
@@ -231,8 +288,15 @@ def test_workflow_agents_and_side_files_are_found(machine, claude):
     backup.write_bytes(b"\xff\x00 before")
     read(machine, claude)
     session = machine.sessions()[child.id]
-    assert (session["title"], session["agent_type"], session["parent_call_id"]) == ("First step", "planner", "toolu_1")
-    originals = {one["path"]: one["records"] for one in machine.json("export", claude.id, "-f", "json")["originals"]}
+    assert (session["title"], session["agent_type"], session["parent_call_id"]) == (
+        "First step",
+        "planner",
+        "toolu_1",
+    )
+    originals = {
+        one["path"]: one["records"]
+        for one in machine.json("export", claude.id, "-f", "json")["originals"]
+    }
     assert len(machine.sessions()) == 2 and len(originals) == 3
     assert originals[str(backup)] == [{"base64": "/wAgYmVmb3Jl"}]
 

@@ -21,7 +21,11 @@ def legacy(machine):
 
 def bare_items():
     def user(text):
-        return {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
+        return {
+            "type": "message",
+            "role": "user",
+            "content": [{"type": "input_text", "text": text}],
+        }
 
     output = json.dumps({"output": "no rule", "metadata": {"exit_code": 2}})
     patch = "*** Begin Patch\n*** Add File: new.py\n+x = 1\n*** End Patch"
@@ -35,7 +39,11 @@ def bare_items():
             "arguments": '{"command": ["bash", "-lc", "make"]}',
         },
         {"type": "function_call_output", "call_id": "c1", "output": output},
-        {"type": "local_shell_call", "call_id": "c2", "action": {"command": ["apply_patch", patch]}},
+        {
+            "type": "local_shell_call",
+            "call_id": "c2",
+            "action": {"command": ["apply_patch", patch]},
+        },
         user("continue"),
     ]
 
@@ -43,7 +51,10 @@ def bare_items():
 @pytest.mark.parametrize("one_document", [True, False])
 def test_the_two_oldest_formats(machine, one_document):
     thread = new_id()
-    header, folder = {"id": thread, "timestamp": "2025-05-01T10:00:00Z"}, machine.home / ".codex/sessions"
+    header, folder = (
+        {"id": thread, "timestamp": "2025-05-01T10:00:00Z"},
+        machine.home / ".codex/sessions",
+    )
     folder.mkdir(parents=True)
     if one_document:
         text = json.dumps({"session": header, "items": bare_items()}, indent=2)
@@ -61,13 +72,17 @@ def test_the_two_oldest_formats(machine, one_document):
 
 def test_repeated_token_counts_count_once(machine, legacy):
     read(machine, legacy.turn("One.").event("token_count", info=None).turn("Two."))
-    assert machine.session(legacy.id)["tokens"] == {name: 2 * count for name, count in TOKENS_A_REPLY.items()}
+    assert machine.session(legacy.id)["tokens"] == {
+        name: 2 * count for name, count in TOKENS_A_REPLY.items()
+    }
 
 
 def test_a_message_is_typed_when_its_event_says_so(machine, legacy):
     legacy.message("user", "<new_kind_of_context>weather</new_kind_of_context>").turn("After.")
     legacy.message("user", "Warning: use the patch tool.").say("Sorry.")
-    legacy.event("user_message", message="Before.").message("developer", "Sandbox rules.").message("user", "Before.")
+    legacy.event("user_message", message="Before.").message("developer", "Sandbox rules.").message(
+        "user", "Before."
+    )
     legacy.prompt("# Open tabs\n- a.py\n## My request for Codex:\nFrom the editor.")
     events = read(machine, legacy)
     assert prompts(events) == ["After.", "Before.", "From the editor."]
@@ -76,14 +91,23 @@ def test_a_message_is_typed_when_its_event_says_so(machine, legacy):
 
 def test_labels_on_blocks_outrank_their_text(machine, codex):
     labels = {"content_item_kinds": ["agents_md.instructions", "user.text"]}
-    codex.message("user", "Plain rules.", "<skill> is a tag?", internal_chat_message_metadata_passthrough=labels)
+    codex.message(
+        "user",
+        "Plain rules.",
+        "<skill> is a tag?",
+        internal_chat_message_metadata_passthrough=labels,
+    )
     assert prompts(read(machine, codex)) == ["<skill> is a tag?"]
 
 
 def test_a_script_with_one_call_reads_as_that_call(machine, codex):
-    call = codex.prompt("Go.").call("exec", "const r = await tools.exec_command({cmd: 'echo \"a\"', tty: false});")
+    call = codex.prompt("Go.").call(
+        "exec", "const r = await tools.exec_command({cmd: 'echo \"a\"', tty: false});"
+    )
     codex.ran("exec-1", 'echo "a"', "a\n", 3).output(call, "Script completed\nOutput:\na")
-    plan = codex.call("exec", 'text(await tools.update_plan({"plan": [{"step": "Dig", "status": "pending"}]}));')
+    plan = codex.call(
+        "exec", 'text(await tools.update_plan({"plan": [{"step": "Dig", "status": "pending"}]}));'
+    )
     events = read(machine, codex.output(plan, "Script completed\nOutput:\n{}"))
     assert commands(events) == [('echo "a"', 3)]
     assert texts(events, "tool_result") == ["a\n", "{}"]
@@ -91,12 +115,21 @@ def test_a_script_with_one_call_reads_as_that_call(machine, codex):
 
 
 def test_the_calls_inside_a_longer_script_come_from_its_events(machine, codex):
-    script = 'await tools.update_plan({plan: [{step: "Sow", status: "completed"}]});\nawait tools.exec_command({cmd});'
+    script = (
+        'await tools.update_plan({plan: [{step: "Sow", status: "completed"}]});\n'
+        "await tools.exec_command({cmd});"
+    )
     call = codex.prompt("Go.").call("exec", script)
-    codex.ran("exec-1", "cat a.py", "x", parsed_cmd=[{"type": "read", "path": "a.py"}]).ran("exec-2", "false", "", 1)
-    codex.shown("FileChange", id="exec-3", changes={"/work/orchard/b.py": {"type": "add", "content": "y\n"}})
+    codex.ran("exec-1", "cat a.py", "x", parsed_cmd=[{"type": "read", "path": "a.py"}]).ran(
+        "exec-2", "false", "", 1
+    )
+    codex.shown(
+        "FileChange", id="exec-3", changes={"/work/orchard/b.py": {"type": "add", "content": "y\n"}}
+    )
     failure = {"content": [{"type": "text", "text": "no such shed"}], "isError": True}
-    codex.shown("McpToolCall", id="exec-4", server="shed", tool="open", arguments={}, result=failure)
+    codex.shown(
+        "McpToolCall", id="exec-4", server="shed", tool="open", arguments={}, result=failure
+    )
     events = read(machine, codex.output(call, "Script completed\nOutput:\n"))
     assert commands(events) == [("cat a.py", 0), ("false", 1)]
     assert edited(events) == ["/work/orchard/b.py"]
@@ -118,9 +151,14 @@ def test_a_command_that_ends_later_completes_its_result(machine, codex):
 
 
 def test_a_rollback_abandons_the_last_turns(machine, legacy):
-    legacy.turn("One.").turn("Two.").turn("Three.").event("thread_rolled_back", num_turns=2).turn("Four.")
+    legacy.turn("One.").turn("Two.").turn("Three.").event("thread_rolled_back", num_turns=2).turn(
+        "Four."
+    )
     events = read(machine, legacy)
-    assert (prompts(events), prompts(events, abandoned=True)) == (["One.", "Four."], ["Two.", "Three."])
+    assert (prompts(events), prompts(events, abandoned=True)) == (
+        ["One.", "Four."],
+        ["Two.", "Three."],
+    )
 
 
 def test_reverts_continue_one_session_in_other_files(machine, codex):
@@ -131,7 +169,10 @@ def test_reverts_continue_one_session_in_other_files(machine, codex):
     read(machine, second.turn("Four."))
     events = read(machine, second.revert(after_three).turn("Five."))
     assert list(machine.sessions()) == [codex.id]
-    assert (prompts(events), prompts(events, abandoned=True)) == (["One.", "Three.", "Five."], ["Two.", "Four."])
+    assert (prompts(events), prompts(events, abandoned=True)) == (
+        ["One.", "Three.", "Five."],
+        ["Two.", "Four."],
+    )
     machine.run("db", "reparse")
     assert machine.events(codex.id) == events
 
@@ -145,7 +186,11 @@ def test_a_fork_inherits_up_to_its_branch_point(machine, paginated):
     events = read(machine, fork)
     assert (prompts(events, inherited=True), prompts(events)) == (["Net the figs."], ["continue"])
     assert prompts(machine.events(grandchild.id), inherited=True) == ["Net the figs.", "continue"]
-    assert machine.session(fork.id)["tokens"] == machine.session(grandchild.id)["tokens"] == TOKENS_A_REPLY
+    assert (
+        machine.session(fork.id)["tokens"]
+        == machine.session(grandchild.id)["tokens"]
+        == TOKENS_A_REPLY
+    )
     assert machine.found("netted") == [parent.id]
     parent.remove()
     machine.run("db", "reparse")
@@ -161,14 +206,24 @@ def test_a_fork_whose_parent_is_gone_says_so(machine, codex):
 
 def test_a_sub_agent_may_open_with_its_parents_history(machine, codex):
     codex.turn("Count the bees.").save()
-    header = {"parent_thread_id": codex.native_id, "subagent_history_start_ordinal": len(codex.records) + 1}
+    header = {
+        "parent_thread_id": codex.native_id,
+        "subagent_history_start_ordinal": len(codex.records) + 1,
+    }
     child = CodexSession(machine.home, header=header | {"forked_from_id": codex.native_id})
     for record in codex.records:
         child.add(record["type"], record["payload"])
-    parts = [{"type": "input_text", "text": "Sender: /root\nPayload:\n"}, {"encrypted_content": "Count hive two."}]
+    parts = [
+        {"type": "input_text", "text": "Sender: /root\nPayload:\n"},
+        {"encrypted_content": "Count hive two."},
+    ]
     read(machine, child.item("agent_message", content=parts).say("Forty."))
     session = machine.session(child.id)
-    assert (session["relation"], session["title"], session["tokens"]) == ("subagent", "Count hive two.", TOKENS_A_REPLY)
+    assert (session["relation"], session["title"], session["tokens"]) == (
+        "subagent",
+        "Count hive two.",
+        TOKENS_A_REPLY,
+    )
     assert machine.found("count the bees", "--exact") == [codex.id]
 
 
@@ -207,9 +262,13 @@ def test_names_come_from_the_side_stores_and_nothing_else_does(machine, codex):
     (machine.home / ".codex/session_index.jsonl").write_text("\n".join(map(json.dumps, lines)))
     assert machine.scan()["updated"] == 1
     assert machine.session(codex.id)["title"] == "New name"
-    with closing(sqlite3.connect(machine.home / ".codex/state_5.sqlite", isolation_level=None)) as db:
+    with closing(
+        sqlite3.connect(machine.home / ".codex/state_5.sqlite", isolation_level=None)
+    ) as db:
         db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE threads (id, name, access_token)")
-        db.execute("INSERT INTO threads VALUES (?, 'Only in the WAL', 'login-secret')", (codex.native_id,))
+        db.execute(
+            "INSERT INTO threads VALUES (?, 'Only in the WAL', 'login-secret')", (codex.native_id,)
+        )
         machine.scan()
     assert machine.session(codex.id)["title"] == "Only in the WAL"
     machine.scan()
@@ -219,7 +278,16 @@ def test_names_come_from_the_side_stores_and_nothing_else_does(machine, codex):
 
 
 def test_a_request_before_a_forks_first_event_is_its_own(machine, codex):
-    usage = next(record for record in codex.turn("Start.").save().records if record["type"] == "token_usage_record")
-    fork = codex.fork().add(usage["type"], usage["payload"] | {"response_id": "first"}).turn("Go on.").save()
+    usage = next(
+        record
+        for record in codex.turn("Start.").save().records
+        if record["type"] == "token_usage_record"
+    )
+    fork = (
+        codex.fork()
+        .add(usage["type"], usage["payload"] | {"response_id": "first"})
+        .turn("Go on.")
+        .save()
+    )
     machine.scan()
     assert machine.session(fork.id)["tokens"]["output"] == 2 * TOKENS_A_REPLY["output"]

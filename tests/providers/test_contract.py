@@ -1,4 +1,7 @@
-"""What every provider must do, in each of its stores. A store joins by adding its writer to tests/agents."""
+"""What every provider must do, in each of its stores.
+
+A store joins by adding its writer to tests/agents.
+"""
 
 import codecs
 import json
@@ -37,19 +40,27 @@ WITHOUT_TEXT_FILES = {
 
 
 def every_writer(where=lambda writer: True):
-    return pytest.mark.parametrize("writer", [*filter(where, writers())], ids=lambda writer: writer.__name__)
+    return pytest.mark.parametrize(
+        "writer", [*filter(where, writers())], ids=lambda writer: writer.__name__
+    )
 
 
 def story(session):
     session.inject("House rule: prune in winter.")
     session.prompt(QUESTION).think("Perhaps the soil sensor is wrong.")
-    session.shell("cat sensors.log", "moisture=3\n").shell("make calibrate", "no probe attached\n", 4)
-    session.edit("src/soil.py", "DRY = 3", "DRY = 30").say("The dry threshold was ten times too low.")
+    session.shell("cat sensors.log", "moisture=3\n").shell(
+        "make calibrate", "no probe attached\n", 4
+    )
+    session.edit("src/soil.py", "DRY = 3", "DRY = 30").say(
+        "The dry threshold was ten times too low."
+    )
     return session.turn("Water them tonight.", "Scheduled for nine.")
 
 
 def files_of(machine):
-    return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in machine.home.rglob("*")}
+    return {
+        path: (path.stat().st_mtime_ns, path.stat().st_size) for path in machine.home.rglob("*")
+    }
 
 
 def check_story(writer, session, events):
@@ -57,22 +68,40 @@ def check_story(writer, session, events):
     assert session["cwd"] == "/work/orchard" * has("cwd") or writer.provider == "aider"
     assert session["branch"] == "main" * has("branch")
     assert session["title"] == QUESTION
-    assert session["tokens"] == {name: 2 * count * has("tokens") for name, count in TOKENS_A_REPLY.items()}
-    assert not has("times") or "2026-03-02T09:00" < session["started_at"] < session["updated_at"] < "2026-03-02T09:02"
+    assert session["tokens"] == {
+        name: 2 * count * has("tokens") for name, count in TOKENS_A_REPLY.items()
+    }
+    assert (
+        not has("times")
+        or "2026-03-02T09:00" < session["started_at"] < session["updated_at"] < "2026-03-02T09:02"
+    )
     assert [event["seq"] for event in events] == list(range(len(events)))
     assert prompts(events) == [QUESTION, "Water them tonight."]
-    assert any("prune in winter" in text for text in texts(events, origin="injected")) == has("inject")
+    assert any("prune in winter" in text for text in texts(events, origin="injected")) == has(
+        "inject"
+    )
     assert texts(events, "thinking") == ["Perhaps the soil sensor is wrong."] * has("thinking")
-    assert texts(events, "assistant") == ["The dry threshold was ten times too low.", "Scheduled for nine."]
+    assert texts(events, "assistant") == [
+        "The dry threshold was ten times too low.",
+        "Scheduled for nine.",
+    ]
     if has("tools"):
         codes = (0, 4) if has("results") and has("exit_codes") else (None, None)
-        assert commands(events) == list(zip(("cat sensors.log", "make calibrate"), codes, strict=True))
+        assert commands(events) == list(
+            zip(("cat sensors.log", "make calibrate"), codes, strict=True)
+        )
         assert edited(events) == ["/work/orchard/src/soil.py"]
     if has("tools") and has("results"):
         results = [event for event in events if event["kind"] == "tool_result"]
         assert "no probe attached" in results[1]["text"]
-        assert not has("exit_codes") or [result["tool"]["is_error"] for result in results] == [False, True, False]
-        assert not has("diffs") or results[2]["tool"]["edits"][0]["diff"].endswith("-DRY = 3\n+DRY = 30")
+        assert not has("exit_codes") or [result["tool"]["is_error"] for result in results] == [
+            False,
+            True,
+            False,
+        ]
+        assert not has("diffs") or results[2]["tool"]["edits"][0]["diff"].endswith(
+            "-DRY = 3\n+DRY = 30"
+        )
 
 
 def test_every_provider_has_a_writer():
@@ -88,7 +117,9 @@ def test_a_session_is_read_whole_grows_and_outlives_its_source(machine, writer):
     assert files_of(machine) == untouched
     first = machine.json("show", written.id)
     check_story(writer, first["session"], first["events"])
-    assert [(hit["session_id"], hit["kind"]) for hit in machine.hits("落果", "--human-only")] == [(written.id, "user")]
+    assert [(hit["session_id"], hit["kind"]) for hit in machine.hits("落果", "--human-only")] == [
+        (written.id, "user")
+    ]
     assert LOGIN_TOKEN.encode() not in machine.stored_bytes()
 
     written.path.touch()
@@ -97,8 +128,13 @@ def test_a_session_is_read_whole_grows_and_outlives_its_source(machine, writer):
     assert written.collect(machine)["updated"] == 1
     grown = machine.json("show", written.id)
     assert grown["events"][: len(first["events"])] == first["events"]
-    assert texts(grown["events"][len(first["events"]) :]) == ["Water them tonight.", "Already scheduled."]
-    assert grown["session"]["tokens"]["output"] == 3 * TOKENS_A_REPLY["output"] * writer.has("tokens")
+    assert texts(grown["events"][len(first["events"]) :]) == [
+        "Water them tonight.",
+        "Already scheduled.",
+    ]
+    assert grown["session"]["tokens"]["output"] == 3 * TOKENS_A_REPLY["output"] * writer.has(
+        "tokens"
+    )
 
     written.remove()
     is_scanned = writer.provider in locations.ROOTS
@@ -115,12 +151,16 @@ def test_a_damaged_source_is_named_and_costs_nothing_stored(machine, writer):
     before, whole = machine.events(written.id), written.path.read_bytes()
     if whole.startswith(b"SQLite"):
         with closing(sqlite3.connect(written.path)) as db:
-            for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            for (table,) in db.execute(
+                "SELECT name FROM sqlite_master WHERE type = 'table'"
+            ).fetchall():
                 db.execute(f"ALTER TABLE {table} RENAME TO future_{table}")
         assert "unknown generation" in written.collect(machine, status=3)["problems"][0]["reason"]
     written.path.write_bytes(b"\x93\x00{ not history\n" * 40)
     if writer.provider in locations.ROOTS:
-        assert str(written.path) in [problem["path"] for problem in written.collect(machine, status=3)["problems"]]
+        assert str(written.path) in [
+            problem["path"] for problem in written.collect(machine, status=3)["problems"]
+        ]
     else:
         assert str(written.path) in written.collect(machine, status=2)["error"]["message"]
     after = machine.json("show", written.id)
@@ -140,7 +180,11 @@ def saved_another_way(path):
 @pytest.mark.slow
 def test_files_saved_another_way_read_the_same(machine, tmp_path, writer):
     written = story(writer(machine.home)).save()
-    paths = [path for path in machine.home.rglob("*") if path.suffix in (".json", ".jsonl", ".md", ".txt", ".yaml")]
+    paths = [
+        path
+        for path in machine.home.rglob("*")
+        if path.suffix in (".json", ".jsonl", ".md", ".txt", ".yaml")
+    ]
     assert paths
     variants = {path: saved_another_way(path) for path in paths}
     for way in range(2):
@@ -157,7 +201,9 @@ def test_sub_agents_are_folded_and_compactions_keep_what_came_before(machine, wr
     parent = writer(machine.home).turn("Survey the orchard.")
     if writer.has("compaction"):
         parent.compact("Pears were too dry.").turn("And the plums?")
-    child = writer.has("subagent") and parent.subagent("Count the quince trees.").say("Eleven quinces.")
+    child = writer.has("subagent") and parent.subagent("Count the quince trees.").say(
+        "Eleven quinces."
+    )
     parent.save()
     if child:
         child.save()
@@ -171,7 +217,10 @@ def test_sub_agents_are_folded_and_compactions_keep_what_came_before(machine, wr
     assert texts(events, "compaction") == ["Pears were too dry."] * writer.has("compaction")
     if child:
         shown = machine.json("show", child.id)
-        assert (shown["session"]["parent_id"], shown["session"]["relation"]) == (parent.id, "subagent")
+        assert (shown["session"]["parent_id"], shown["session"]["relation"]) == (
+            parent.id,
+            "subagent",
+        )
         assert (texts(shown["events"], "user", origin="agent"), prompts(shown["events"])) == (
             ["Count the quince trees."],
             [],
@@ -182,20 +231,31 @@ def test_sub_agents_are_folded_and_compactions_keep_what_came_before(machine, wr
 def test_the_agents_home_variable_is_honoured(machine, writer):
     elsewhere = machine.home / "elsewhere"
     story(writer(elsewhere)).save()
-    assert machine.scan("-p", writer.provider, env={writer.variable: str(elsewhere / writer.folder)})["added"] == 1
+    assert (
+        machine.scan("-p", writer.provider, env={writer.variable: str(elsewhere / writer.folder)})[
+            "added"
+        ]
+        == 1
+    )
 
 
 @every_writer(lambda writer: writer.provider in locations.ROOTS and writer.provider != "aider")
 @pytest.mark.slow
 def test_a_zipped_home_and_a_lone_file_are_imported(machine, tmp_path, writer):
     written = story(writer(tmp_path / "laptop")).save()
-    reply = machine.json("import", shutil.make_archive(tmp_path / "home", "zip", tmp_path, "laptop"))
+    reply = machine.json(
+        "import", shutil.make_archive(tmp_path / "home", "zip", tmp_path, "laptop")
+    )
     assert (reply["session_ids"], reply["providers"]) == ([written.id], [writer.provider])
     if writer.has("lone_import"):
         lone = Path(shutil.copy(written.path, machine.home))
         sample = Sample(lone)
-        assert [name for name in locations.BUILT_IN if providers.load(name).place(sample)] == [writer.provider]
-        [session] = machine.json("import", lone, env={"THREADLINE_HOME": str(tmp_path / "second")})["session_ids"]
+        assert [name for name in locations.BUILT_IN if providers.load(name).place(sample)] == [
+            writer.provider
+        ]
+        [session] = machine.json("import", lone, env={"THREADLINE_HOME": str(tmp_path / "second")})[
+            "session_ids"
+        ]
         machine.env["THREADLINE_HOME"] = str(tmp_path / "second")
         assert prompts(machine.events(session)) == [QUESTION, "Water them tonight."]
 
@@ -205,19 +265,34 @@ def test_a_running_worker_follows_every_store(services):
     def last_words():
         prompted = "(SELECT count(*) FROM events WHERE session = sessions.id AND origin = 'human')"
         return {
-            row[0] for row in services.sql(f"SELECT provider || ':' || native_id FROM sessions WHERE {prompted} = 2")
+            row[0]
+            for row in services.sql(
+                f"SELECT provider || ':' || native_id FROM sessions WHERE {prompted} = 2"
+            )
         }
 
     # Stores of one agent may share a file or an index, so each gets a home of its own.
-    written = [writer(services.home / writer.__name__) for writer in writers() if writer.provider in locations.ROOTS]
+    written = [
+        writer(services.home / writer.__name__)
+        for writer in writers()
+        if writer.provider in locations.ROOTS
+    ]
     roots = defaultdict(list)
     for session in written:
         session.turn("Morning.").save()
         places = locations.Places({"HOME": str(session.home)})
-        roots[session.provider] += [str(root) for root in locations.ROOTS[session.provider](places) if root.exists()]
-    services.configure("[roots]\n" + "\n".join(f"{name} = {json.dumps(paths)}" for name, paths in roots.items()))
+        roots[session.provider] += [
+            str(root) for root in locations.ROOTS[session.provider](places) if root.exists()
+        ]
+    services.configure(
+        "[roots]\n" + "\n".join(f"{name} = {json.dumps(paths)}" for name, paths in roots.items())
+    )
     assert services.scan()["added"] == len(written)
-    time.sleep(2.5)  # The watcher lists everything once more as it starts, which would hide a store that it misses.
+    time.sleep(
+        2.5
+        # The watcher lists everything once more as it starts, which would hide a store that it
+        # misses.
+    )
     for session in written:
         session.turn("Evening.").save()
     with suppress(AssertionError):

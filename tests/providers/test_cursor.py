@@ -33,13 +33,21 @@ def bytes_read():
 
 @pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="counts bytes as Linux does")
 def test_one_changed_chat_costs_its_own_rows_among_200_000_others(machine, monkeypatch):
-    idle = CursorComposer(machine.home).turn("Mulch the beds. " * 100_000).turn("And the paths.").save()
+    idle = (
+        CursorComposer(machine.home)
+        .turn("Mulch the beds. " * 100_000)
+        .turn("And the paths.")
+        .save()
+    )
     chat = CursorComposer(machine.home).turn("Count the apples.").save()
     with closing(sqlite3.connect(chat.path)) as cursor:
         cursor.executescript(
-            "PRAGMA synchronous = OFF; WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200000)"
-            f" INSERT INTO cursorDiskKV SELECT printf('agentKv:blob:%08d', i), '{LOGIN_TOKEN}' FROM n;"
-            "UPDATE cursorDiskKV SET value = json_set(value, '$.conversationState', hex(zeroblob(1000000)))"
+            "PRAGMA synchronous = OFF; WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1"
+            " FROM n WHERE i < 200000)"
+            " INSERT INTO cursorDiskKV SELECT printf('agentKv:blob:%08d', i),"
+            f" '{LOGIN_TOKEN}' FROM n;"
+            "UPDATE cursorDiskKV SET value = json_set(value, '$.conversationState',"
+            " hex(zeroblob(1000000)))"
             f" WHERE key = 'composerData:{idle.native_id}'; PRAGMA wal_checkpoint(TRUNCATE)"
         )
         scan(machine)
@@ -62,7 +70,9 @@ def test_one_changed_chat_costs_its_own_rows_among_200_000_others(machine, monke
 
         fetched, fetch = [], editor.fetch
         monkeypatch.setattr(databases, "opened", counted)
-        monkeypatch.setattr(editor, "fetch", lambda native_id, db: fetched.append(native_id) or fetch(native_id, db))
+        monkeypatch.setattr(
+            editor, "fetch", lambda native_id, db: fetched.append(native_id) or fetch(native_id, db)
+        )
         assert (scan(machine)["updated"], fetched) == (1, [chat.native_id])
         assert 0 < len(steps) < 5000
     assert prompts(machine.events(chat.id)) == ["Count the apples.", "Now the medlars."]
@@ -77,7 +87,9 @@ def test_a_locked_database_is_reported_and_tried_again(machine, monkeypatch):
     with closing(sqlite3.connect(chat.path)) as cursor:
         cursor.executescript("PRAGMA journal_mode = DELETE; BEGIN EXCLUSIVE")
         locked = scan(machine, status=3)
-        assert [(one["path"], "locked" in one["reason"]) for one in locked["problems"]] == [(str(chat.path), True)]
+        assert [(one["path"], "locked" in one["reason"]) for one in locked["problems"]] == [
+            (str(chat.path), True)
+        ]
         assert (locked["missing"], machine.session(chat.id)["source_missing"]) == (0, False)
     retried = scan(machine)
     assert (retried["updated"], retried["problems"]) == (1, [])
@@ -87,40 +99,70 @@ def test_bubbles_are_revised_in_place_undone_and_damaged(machine):
     path = CursorComposer(machine.home).path
     change = {"diff": {"chunks": [{"diffString": "-wet\n+dry"}]}}
     values = {
-        "composerData:c": {"fullConversationHeadersOnly": [], "workspaceIdentifier": {"uri": {"fsPath": "/w"}}},
+        "composerData:c": {
+            "fullConversationHeadersOnly": [],
+            "workspaceIdentifier": {"uri": {"fsPath": "/w"}},
+        },
         "composerConvHeaders:c:000000": [{"bubbleId": name} for name in ("z", "gone", "e", "a")],
         "composerData:draft": {"text": "unsent"},
         "composerData:null": None,
         "bubbleId:c:old": {"type": 1, "text": "Plant oaks.", "createdAt": "2026-03-02T09:00:00Z"},
-        "bubbleId:c:z": json.dumps({"type": 1, "text": "Plant elms.", "createdAt": "2026-03-02T09:01:00Z"}).encode(),
-        "bubbleId:c:e": tool_bubble("t\n1", "search_replace", {"relativeWorkspacePath": "soil.md"}, change),
+        "bubbleId:c:z": json.dumps(
+            {"type": 1, "text": "Plant elms.", "createdAt": "2026-03-02T09:01:00Z"}
+        ).encode(),
+        "bubbleId:c:e": tool_bubble(
+            "t\n1", "search_replace", {"relativeWorkspacePath": "soil.md"}, change
+        ),
         "bubbleId:c:torn": '{"type": 2, "te',
-        "bubbleId:c:a": {"type": 2, "text": "Elms ar", "tokenCount": {"inputTokens": 30, "outputTokens": 4}},
+        "bubbleId:c:a": {
+            "type": 2,
+            "text": "Elms ar",
+            "tokenCount": {"inputTokens": 30, "outputTokens": 4},
+        },
     }
     write_editor(path, values)
     [problem] = scan(machine, status=3)["problems"]
     assert "bubbleId:c:torn: malformed JSON" in problem["reason"]
     with closing(sqlite3.connect(path)) as db, db:
-        db.execute("UPDATE cursorDiskKV SET value = replace(value, 'Elms ar', 'Elms in') WHERE key = 'bubbleId:c:a'")
+        db.execute(
+            "UPDATE cursorDiskKV SET value = replace(value, 'Elms ar', 'Elms in') WHERE key ="
+            " 'bubbleId:c:a'"
+        )
     scan(machine, status=3)
     [session], events = machine.sessions().values(), machine.events("cursor:c")
     assert (prompts(events), prompts(events, abandoned=True)) == (["Plant elms."], ["Plant oaks."])
-    assert (texts(events, "assistant"), session["tokens"]["input"], edited(events)) == (["Elms in"], 30, ["/w/soil.md"])
+    assert (texts(events, "assistant"), session["tokens"]["input"], edited(events)) == (
+        ["Elms in"],
+        30,
+        ["/w/soil.md"],
+    )
     assert events[3]["tool"]["edits"][0]["diff"] == "@@\n-wet\n+dry"
 
 
 def test_older_chats_are_read_and_find_their_projects(machine):
     def chat(**more):
-        return {"conversation": [{"type": 1, "bubbleId": "q", "text": "Rake."}, {"type": 2, "bubbleId": "r"}], **more}
+        return {
+            "conversation": [
+                {"type": 1, "bubbleId": "q", "text": "Rake."},
+                {"type": 2, "bubbleId": "r"},
+            ],
+            **more,
+        }
 
     user = machine.home / USER
-    tool = tool_bubble("t", "run_terminal_cmd", {"command": "rake"}, {"output": "no tines", "exitCode": 2})
+    tool = tool_bubble(
+        "t", "run_terminal_cmd", {"command": "rake"}, {"output": "no tines", "exitCode": 2}
+    )
     inline = chat(
-        capabilities=[{"type": 15, "data": {"bubbleDataMap": json.dumps({"r": tool["toolFormerData"]})}}],
+        capabilities=[
+            {"type": 15, "data": {"bubbleDataMap": json.dumps({"r": tool["toolFormerData"]})}}
+        ],
         latestConversationSummary={"summary": {"summary": "Raking failed."}, "lastBubbleId": "r"},
         subComposerIds=["pane"],
     )
-    values = {f"composerData:{name}": chat() for name in ("keyed", "pane", "nowhere")} | {"composerData:inline": inline}
+    values = {f"composerData:{name}": chat() for name in ("keyed", "pane", "nowhere")} | {
+        "composerData:inline": inline
+    }
     keyed = {"allComposers": [{"composerId": "keyed", "workspaceIdentifier": {"id": "one"}}]}
     write_editor(user / editor.DATABASE, values, {"composer.composerHeaders": keyed})
     tab = {
@@ -134,11 +176,16 @@ def test_older_chats_are_read_and_find_their_projects(machine):
         "workbench.panel.aichat.view.aichat.chatdata": {"tabs": [tab]},
     }
     write_editor(user / "workspaceStorage/two/state.vscdb", items=items)
-    write(user / "workspaceStorage/two/workspace.json", {"folder": "vscode-remote://ssh-remote%2Bshed/srv/lawn"})
+    write(
+        user / "workspaceStorage/two/workspace.json",
+        {"folder": "vscode-remote://ssh-remote%2Bshed/srv/lawn"},
+    )
     write(user / "workspaceStorage/one/workspace.json", {"folder": "file:///c%3A/beds"})
     assert scan(machine)["problems"] == []
     sessions = {one["native_id"]: one for one in machine.sessions().values()}
-    folders = {"keyed": "C:\\beds", "nowhere": ""} | dict.fromkeys(("inline", "pane", "tab"), "/srv/lawn")
+    folders = {"keyed": "C:\\beds", "nowhere": ""} | dict.fromkeys(
+        ("inline", "pane", "tab"), "/srv/lawn"
+    )
     assert {name: one["cwd"] for name, one in sessions.items()} == folders
     assert (sessions["tab"]["title"], sessions["pane"]["parent_id"]) == ("Hoes", "cursor:inline")
     events = machine.events("cursor:inline")
@@ -152,7 +199,9 @@ def test_older_chats_are_read_and_find_their_projects(machine):
 
 def test_a_chat_in_every_store_is_one_session_told_by_the_best(machine):
     for writer in (CursorTextTranscript, CursorTranscript, CursorCli, CursorComposer):
-        writer(machine.home, native_id="c").prompt("Graft it.").shell("graft", "slipped", 3).say("It slipped.").save()
+        writer(machine.home, native_id="c").prompt("Graft it.").shell("graft", "slipped", 3).say(
+            "It slipped."
+        ).save()
         scan(machine)
         events = machine.events("cursor:c")
         assert prompts(events) == ["Graft it."]
@@ -171,27 +220,46 @@ def test_the_cli_keeps_undone_messages_and_reads_on_without_its_root(machine):
     CursorComposer(machine.home).turn("This makes the folder known.").save()
     scan(machine), scan(machine)
     events = machine.events(chat.id)
-    assert (prompts(events), prompts(events, abandoned=True)) == (["Sow rye.", "Reap it."], ["Burn it."])
+    assert (prompts(events), prompts(events, abandoned=True)) == (
+        ["Sow rye.", "Reap it."],
+        ["Burn it."],
+    )
     assert machine.session(chat.id)["cwd"] == "/work/orchard"
     assert prompts(machine.events(rootless.id)) == ["Plough."]
 
 
 def test_transcripts_give_their_times_and_status_alone_is_no_session(machine):
     chat = CursorTranscript(machine.home).turn("Prune.").save()
-    write(chat.transcripts / "status.jsonl", json_lines([{"type": "turn_ended", "status": "error", "error": "lost"}]))
+    write(
+        chat.transcripts / "status.jsonl",
+        json_lines([{"type": "turn_ended", "status": "error", "error": "lost"}]),
+    )
     quoted = CursorTextTranscript(machine.home).turn("It printed\nassistant:\nand stopped.").save()
     scan(machine)
     sessions = machine.sessions()
-    assert (sessions.keys(), sessions[chat.id]["started_at"][:16]) == ({chat.id, quoted.id}, "2026-03-02T09:00")
+    assert (sessions.keys(), sessions[chat.id]["started_at"][:16]) == (
+        {chat.id, quoted.id},
+        "2026-03-02T09:00",
+    )
     assert prompts(machine.events(quoted.id)) == ["It printed\nassistant:\nand stopped."]
 
 
 @needs_samples
 def test_sample_with_an_empty_cli_store(machine):
-    child, parent = sorted(scanned(machine, "cursor/agent-sessions-cli").values(), key=lambda one: not one["parent_id"])
+    child, parent = sorted(
+        scanned(machine, "cursor/agent-sessions-cli").values(), key=lambda one: not one["parent_id"]
+    )
     events = machine.events(parent["id"])
-    assert (parent["title"], parent["model"], child["parent_id"]) == ("Test Session", "claude-4-sonnet", parent["id"])
-    assert (len(prompts(events)), len(commands(events)), len(texts(events, "assistant"))) == (2, 2, 3)
+    assert (parent["title"], parent["model"], child["parent_id"]) == (
+        "Test Session",
+        "claude-4-sonnet",
+        parent["id"],
+    )
+    assert (len(prompts(events)), len(commands(events)), len(texts(events, "assistant"))) == (
+        2,
+        2,
+        3,
+    )
     assert parent["started_at"].startswith("2026-04-07")
 
 
@@ -199,7 +267,10 @@ def test_sample_with_an_empty_cli_store(machine):
 def test_sample_with_odd_bubble_ids(machine):
     [session] = scanned(machine, "cursor/cursor-history-ide").values()
     events = machine.events(session["id"])
-    assert (session["cwd"], session["started_at"][:16]) == ("/fixture/v016/project", "2024-01-16T00:00")
+    assert (session["cwd"], session["started_at"][:16]) == (
+        "/fixture/v016/project",
+        "2024-01-16T00:00",
+    )
     assert session["title"].endswith("Composer session")
     assert [event["kind"] for event in events if not event["abandoned"]] == [
         *("user", "assistant", "assistant"),
@@ -212,6 +283,10 @@ def test_sample_with_odd_bubble_ids(machine):
 def test_sample_transcript(machine):
     [session] = scanned(machine, "cursor/git-ai-transcript").values()
     events = machine.events(session["id"])
-    assert (len(prompts(events)), len(texts(events, "tool_call")), texts(events, "tool_result")) == (1, 10, [])
+    assert (
+        len(prompts(events)),
+        len(texts(events, "tool_call")),
+        texts(events, "tool_result"),
+    ) == (1, 10, [])
     assert [str(Path(path).parent) for path in edited(events)] == [session["cwd"]]
     assert not any("REDACTED" in text for text in texts(events))

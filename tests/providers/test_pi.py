@@ -14,7 +14,10 @@ def test_a_branch_is_abandoned_and_taken_up_again(machine):
     assert prompts(machine.events(session.id), abandoned=True) == ["Hawthorn."]
     session.entry("session_info", parentId=hawthorn, name="Hedging").entry("label", parentId="lost")
     session.prompt('<skill name="dig" location="/s">\nDig deep.\n</skill>\n\nStart now.')
-    session.entry("message", message={"role": "bashExecution", "command": "false", "output": "", "exitCode": 1})
+    session.entry(
+        "message",
+        message={"role": "bashExecution", "command": "false", "output": "", "exitCode": 1},
+    )
     session.save().collect(machine)
     events = machine.events(session.id)
     assert prompts(events) == ["Plan the hedge.", "Hawthorn.", "Start now.", "!false"]
@@ -43,8 +46,14 @@ def test_migrating_version_1_changes_nothing_and_a_fork_can_have_any_name(machin
 def test_a_compacted_capture(machine):
     [session] = scanned(machine, "pi/agent-sessions").values()
     events = machine.events(session["id"])
-    assert (session["native_id"], session["model"]) == ("019e19b4-eb48-746a-aa6b-8dfcfa37954b", "pi-fixture-model")
-    assert (session["cwd"], session["title"]) == ("/tmp/as-agent-fixture/project", prompts(events)[0])
+    assert (session["native_id"], session["model"]) == (
+        "019e19b4-eb48-746a-aa6b-8dfcfa37954b",
+        "pi-fixture-model",
+    )
+    assert (session["cwd"], session["title"]) == (
+        "/tmp/as-agent-fixture/project",
+        prompts(events)[0],
+    )
     assert [len(texts(events, kind)) for kind in ("user", "assistant", "compaction")] == [2, 2, 2]
 
 

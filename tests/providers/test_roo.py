@@ -10,7 +10,12 @@ from samples import needs_samples, scanned
 def test_an_answer_seen_first_on_the_screen_is_stored_once(machine):
     task = RooTask(machine.home).prompt("Count the hives.").save()
     screen = task.path.with_name("ui_messages.json")
-    answer = {"ts": task.steps[-1].ms + 500, "type": "say", "say": "completion_result", "text": "Six."}
+    answer = {
+        "ts": task.steps[-1].ms + 500,
+        "type": "say",
+        "say": "completion_result",
+        "text": "Six.",
+    }
     write(screen, [*json.loads(screen.read_text()), answer])
     task.collect(machine)
     assert texts(machine.events(task.id)) == ["Count the hives.", "Six."]
@@ -22,9 +27,16 @@ def test_an_old_task_with_calls_as_tags_and_words_typed_in_between(machine):
     task = RooTask(machine.home).inject("Open tabs: none").prompt("Move the hives.")
     task.shell("haul", "loading\n<user_message>\nGently!\n</user_message>")
     task.raw(
-        "assistant", text("<update_todo_list><todos>\n[-] Smoke\n</todos></update_todo_list>"), reasoning_content="Hm."
+        "assistant",
+        text("<update_todo_list><todos>\n[-] Smoke\n</todos></update_todo_list>"),
+        reasoning_content="Hm.",
     )
-    task.raw("assistant", text("<apply_diff><args><file><path>map.txt</path><diff>x</diff></file></args></apply_diff>"))
+    task.raw(
+        "assistant",
+        text(
+            "<apply_diff><args><file><path>map.txt</path><diff>x</diff></file></args></apply_diff>"
+        ),
+    )
     refusal = json.dumps({"status": "denied", "feedback": "Not by the road."})
     task.raw("user", text("[apply_diff for 'map.txt'] Result:"), text(refusal)).save()
     task.path.with_name("history_item.json").unlink()
@@ -38,7 +50,10 @@ def test_an_old_task_with_calls_as_tags_and_words_typed_in_between(machine):
         ["/work/orchard/map.txt"],
     )
     assert prompts(events) == ["Move the hives.", "Gently!", "Not by the road."]
-    assert (texts(events, "thinking"), last_todos(events)) == (["Hm."], [{"text": "Smoke", "status": "in_progress"}])
+    assert (texts(events, "thinking"), last_todos(events)) == (
+        ["Hm."],
+        [{"text": "Smoke", "status": "in_progress"}],
+    )
     assert b"shadow-repository" not in machine.stored_bytes()
 
 
@@ -47,7 +62,10 @@ def test_the_recorded_tasks(machine):
     sessions = scanned(machine, "roo/cli-0.1.17")
     child, bare, parent = sorted(sessions)
     assert {session["cwd"] for session in sessions.values()} == {"/home/corpus/project"}
-    assert (sessions[child]["parent_id"], texts(machine.events(child), "assistant")) == (parent, ["ok"])
+    assert (sessions[child]["parent_id"], texts(machine.events(child), "assistant")) == (
+        parent,
+        ["ok"],
+    )
     events = machine.events(parent)
     assert [e["kind"] for e in events if e["origin"] == "agent"] == [
         "thinking",

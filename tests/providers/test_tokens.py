@@ -24,11 +24,20 @@ def facts_of(machine):
 def test_an_advisor_counts_under_its_own_model(machine):
     steps = [
         {"type": "message", "input_tokens": 10, "output_tokens": 7},
-        {"type": "advisor_message", "model": "claude-sage", "input_tokens": 500, "output_tokens": 40},
+        {
+            "type": "advisor_message",
+            "model": "claude-sage",
+            "input_tokens": 500,
+            "output_tokens": 40,
+        },
     ]
-    ClaudeSession(machine.home).prompt("Review.").say("Sound.", usage=USAGE | {"iterations": steps}).save()
+    ClaudeSession(machine.home).prompt("Review.").say(
+        "Sound.", usage=USAGE | {"iterations": steps}
+    ).save()
     assert spent(machine) == (510, 47)
-    models = {one["name"]: one["totals"]["tokens"]["input"] for one in machine.json("stats")["models"]}
+    models = {
+        one["name"]: one["totals"]["tokens"]["input"] for one in machine.json("stats")["models"]
+    }
     assert models == {"claude-test": 10, "claude-sage": 500}
 
 
@@ -37,7 +46,9 @@ def test_a_gateway_that_repeats_one_id_and_writes_counts_as_strings(machine):
     for sent in ("100", "100", "300"):
         session.prompt("Go on.")
         for output in ("1", "5"):
-            session.say("Part.", message_id="relay", usage={"input_tokens": sent, "output_tokens": output})
+            session.say(
+                "Part.", message_id="relay", usage={"input_tokens": sent, "output_tokens": output}
+            )
     session.save()
     assert spent(machine) == (500, 15)
 
@@ -47,7 +58,10 @@ def test_a_side_questions_copy_of_its_parent_counts_once(machine, parent_first):
     parent = ClaudeSession(machine.home).turn("Tune the quokka cache.")
     aside = parent.subagent(None)
     aside.path = aside.path.with_name("agent-aside_question-ab12.jsonl")
-    aside.records, aside.tip = [copy.deepcopy(one) | aside.common for one in parent.records], parent.tip
+    aside.records, aside.tip = (
+        [copy.deepcopy(one) | aside.common for one in parent.records],
+        parent.tip,
+    )
     aside.turn("What is an LRU?")
     for session in (parent, aside) if parent_first else (aside, parent):
         session.save().collect(machine)
@@ -55,7 +69,9 @@ def test_a_side_questions_copy_of_its_parent_counts_once(machine, parent_first):
     assert machine.found("quokka") == [parent.id]
 
 
-@pytest.mark.parametrize(("name", "figures"), [("total", [100, 300, 300, 600]), ("last", [100, 200, 200, 300])])
+@pytest.mark.parametrize(
+    ("name", "figures"), [("total", [100, 300, 300, 600]), ("last", [100, 200, 200, 300])]
+)
 def test_codex_with_only_one_of_its_two_figures(machine, name, figures):
     session = CodexSession(machine.home).prompt("Count.")
     for figure in figures:
@@ -77,10 +93,14 @@ def test_codexs_latest_quota_is_kept(machine):
     session = CodexSession(machine.home).prompt("Go.")
     for used in (10, 35.5):
         window = {"used_percent": used, "window_minutes": 300, "resets_at": 1_800_000_000}
-        session.event("token_count", info=None, rate_limits={"primary": window, "plan_type": "plus"})
+        session.event(
+            "token_count", info=None, rate_limits={"primary": window, "plan_type": "plus"}
+        )
     seen_at = int(session.now.timestamp() * 1000)
     session.event("token_count", info=None, rate_limits={"primary": None}).save().collect(machine)
-    assert facts_of(machine).quotas == [Quota("codex", 300, 35.5, 1_800_000_000_000, seen_at, "plus")]
+    assert facts_of(machine).quotas == [
+        Quota("codex", 300, 35.5, 1_800_000_000_000, seen_at, "plus")
+    ]
 
 
 def test_a_gateway_that_revises_its_counts_as_a_reply_ends(machine):

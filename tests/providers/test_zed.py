@@ -15,7 +15,11 @@ def test_every_version_of_a_thread_is_read_beside_damaged_ones(machine):
     threads = {
         "0.0": [{"id": 0, "role": "user", "text": "Look."}],
         "0.1": [asked, said(1, "assistant", "", **call), said(2, "user", "", **result)],
-        "0.2": [asked, said(1, "assistant", "", **call, **result), said(2, "user", "Go on", is_hidden=True)],
+        "0.2": [
+            asked,
+            said(1, "assistant", "", **call, **result),
+            said(2, "user", "Go on", is_hidden=True),
+        ],
         "0.3": [{"User": {"content": [{"Text": "See "}, mention, {"Text": " first."}]}}, "Resume"],
     }
     row = {"summary": "", "updated_at": "2026-03-02T09:00:00.123456789+00:00", "data_type": "json"}
@@ -30,19 +34,29 @@ def test_every_version_of_a_thread_is_read_beside_damaged_ones(machine):
     ]
     write_rows(machine.home / DATABASE, SCHEMA, threads=rows)
     reasons = " ".join(one["reason"] for one in machine.scan("-p", "zed", status=3)["problems"])
-    assert ("torn: damaged zstd" in reasons, "next is of an unknown generation" in reasons) == (True, True)
-    assert [(one["cwd"], one["tokens"]["input"]) for one in machine.sessions().values()] == [("/w/web", 5)] * 4
+    assert ("torn: damaged zstd" in reasons, "next is of an unknown generation" in reasons) == (
+        True,
+        True,
+    )
+    assert [(one["cwd"], one["tokens"]["input"]) for one in machine.sessions().values()] == [
+        ("/w/web", 5)
+    ] * 4
     events = {name: machine.events(f"zed:{name}") for name in threads}
     assert [prompts(one) for one in events.values()] == [["Look."]] * 3 + [["See @/w/b.py first."]]
     for name in ("0.1", "0.2"):
-        assert (events[name][2]["tool"]["paths"], texts(events[name], "tool_result")) == (["/w/api/a.py"], ["pass"])
+        assert (events[name][2]["tool"]["paths"], texts(events[name], "tool_result")) == (
+            ["/w/api/a.py"],
+            ["pass"],
+        )
     assert texts(events["0.3"], origin="injected") == ["its body"]
 
 
 @needs_samples
 def test_sample_with_five_columns(machine):
     [session] = scanned(machine, "zed/doc-example").values()
-    kinds = [event["kind"] for event in machine.events(session["id"]) if event["origin"] != "injected"]
+    kinds = [
+        event["kind"] for event in machine.events(session["id"]) if event["origin"] != "injected"
+    ]
     assert (session["title"], session["cwd"], session["model"]) == ("Fix pager", "", "m1")
     assert kinds == ["user", "thinking", "assistant", "tool_call", "tool_result", "compaction"]
 
@@ -52,4 +66,8 @@ def test_sample_with_two_generations(machine):
     sessions = scanned(machine, "zed/two-generations")
     assert [one["cwd"] for one in sessions.values()] == ["/workspace/registry-demo"] * 2
     for name in sessions:
-        assert [event["kind"] for event in machine.events(name)] == ["user", "thinking", "assistant"]
+        assert [event["kind"] for event in machine.events(name)] == [
+            "user",
+            "thinking",
+            "assistant",
+        ]

@@ -27,7 +27,9 @@ def test_a_named_time_is_taken_out_of_the_question(words, inside, outside):
     assert (rest.split(), held) == (["the", "leak", "?"], [True, False])
 
 
-@pytest.mark.parametrize("text", ["it may fail", "in may2 field", "todays_total is wrong", "on 2026-13-45"])
+@pytest.mark.parametrize(
+    "text", ["it may fail", "in may2 field", "todays_total is wrong", "on 2026-13-45"]
+)
 def test_what_only_looks_like_a_time_stays(text):
     assert dates.split(text, NOW) == (text, None)
 
@@ -54,13 +56,21 @@ def test_a_named_time_moves_a_session_up_and_hides_none(machine):
         for days in (1, 21)
     }
     machine.scan()
-    assert machine.found("which pump was leaking three weeks ago?") == [sessions[21].id, sessions[1].id]
+    assert machine.found("which pump was leaking three weeks ago?") == [
+        sessions[21].id,
+        sessions[1].id,
+    ]
     assert machine.found("which pump was leaking yesterday?") == [sessions[1].id, sessions[21].id]
 
 
 def test_a_named_time_does_not_move_up_a_session_that_only_spans_it(machine):
     now = datetime.now(UTC)
-    then = ClaudeSession(machine.home, start=now - timedelta(days=21)).turn("The pump leaked.").turn("Go on.").save()
+    then = (
+        ClaudeSession(machine.home, start=now - timedelta(days=21))
+        .turn("The pump leaked.")
+        .turn("Go on.")
+        .save()
+    )
     around = ClaudeSession(machine.home, start=now - timedelta(days=60)).turn("The pump leaked.")
     around.now = now - timedelta(days=1)
     around.turn("Go on.").save()
@@ -69,7 +79,10 @@ def test_a_named_time_does_not_move_up_a_session_that_only_spans_it(machine):
 
 
 def test_related_hits_page_past_one_ranking(machine):
-    ids = {ClaudeSession(machine.home).turn(f"The pump leaked, case {number}.").save().id for number in range(70)}
+    ids = {
+        ClaudeSession(machine.home).turn(f"The pump leaked, case {number}.").save().id
+        for number in range(70)
+    }
     machine.scan()
     first = machine.json("search", "why are pumps leaking", "--limit", 65)
     rest = machine.json("search", "why are pumps leaking", "--cursor", first["next_cursor"])

@@ -10,13 +10,19 @@ from agents import ClaudeSession
 from harness import Machine, eventually
 
 NETWORK = {
-    name: value for name, value in os.environ.items() if name.upper().startswith(("HF_", "SSL_", "HTTP", "NO_PROXY"))
+    name: value
+    for name, value in os.environ.items()
+    if name.upper().startswith(("HF_", "SSL_", "HTTP", "NO_PROXY"))
 }
 PARAPHRASE = "customers billed two times"
 
 
 def history(machine):
-    said = ("Shoppers are charged twice at checkout.", "The tractor needs new tyres.", "Sort the photos by date taken.")
+    said = (
+        "Shoppers are charged twice at checkout.",
+        "The tractor needs new tyres.",
+        "Sort the photos by date taken.",
+    )
     return [ClaudeSession(machine.home).turn(one).save() for one in said]
 
 
@@ -24,12 +30,21 @@ def test_nothing_is_downloaded_until_it_is_turned_on(machine):
     history(machine)
     machine.scan()
     assert machine.hits(PARAPHRASE) == [] and not machine.json("semantic", "status")["enabled"]
-    assert machine.json("search", PARAPHRASE, "--semantic", status=1)["error"]["kind"] == "not_enabled"
-    assert machine.json("semantic", "enable", "--model", machine.home, status=1)["error"]["kind"] == "bad_model"
-    assert not {"models", "vectors.db", "config.toml"} & {path.name for path in machine.data.iterdir()}
+    assert (
+        machine.json("search", PARAPHRASE, "--semantic", status=1)["error"]["kind"] == "not_enabled"
+    )
+    assert (
+        machine.json("semantic", "enable", "--model", machine.home, status=1)["error"]["kind"]
+        == "bad_model"
+    )
+    assert not {"models", "vectors.db", "config.toml"} & {
+        path.name for path in machine.data.iterdir()
+    }
     machine.configure('semantic_model = "nobody/never-fetched"')
     found = machine.json("search", "who was charging shoppers")
-    assert found["hits"] and "semantic_unavailable" in [notice["kind"] for notice in found["notices"]]
+    assert found["hits"] and "semantic_unavailable" in [
+        notice["kind"] for notice in found["notices"]
+    ]
 
 
 def test_read_only_settings_are_not_replaced(machine):
@@ -46,9 +61,19 @@ def test_a_real_model_finds_a_paraphrase_and_keeps_up_with_the_archive(services,
     assert state["enabled"] and state["done"] == state["total"] > 0
     for flags in ([], ["--semantic"]):
         best = services.hits(PARAPHRASE, *flags)[0]
-        assert (best["session_id"], best["match"], best["snippet"][:8]) == (charged.id, "semantic", "Shoppers")
-    assert services.hits(PARAPHRASE, "--lexical") == services.hits(PARAPHRASE, "--provider", "codex") == []
-    assert [(hit["session_id"], hit["match"]) for hit in services.hits("new tyres")] == [(tractor.id, "exact")]
+        assert (best["session_id"], best["match"], best["snippet"][:8]) == (
+            charged.id,
+            "semantic",
+            "Shoppers",
+        )
+    assert (
+        services.hits(PARAPHRASE, "--lexical")
+        == services.hits(PARAPHRASE, "--provider", "codex")
+        == []
+    )
+    assert [(hit["session_id"], hit["match"]) for hit in services.hits("new tyres")] == [
+        (tractor.id, "exact")
+    ]
     later = ClaudeSession(services.home).turn("My laptop battery drains overnight.").save()
     eventually(lambda: services.found("notebook loses power while asleep")[:1] == [later.id])
     services.run("forget", later.id, "--yes")
@@ -62,6 +87,8 @@ def test_a_real_model_finds_a_paraphrase_and_keeps_up_with_the_archive(services,
     ClaudeSession(offline.home).turn("The gate squeaks in the morning.").save()
     offline.scan()
     found = offline.json("search", PARAPHRASE)
-    assert found["hits"] and "semantic_incomplete" in [notice["kind"] for notice in found["notices"]]
+    assert found["hits"] and "semantic_incomplete" in [
+        notice["kind"] for notice in found["notices"]
+    ]
     services.run("semantic", "disable")
     assert not {"models", "vectors.db"} & {path.name for path in services.data.iterdir()}

@@ -1,4 +1,6 @@
-"""The browser keeps the token through every way of opening a page, and gives it to no other server."""
+"""The browser keeps the token through every way of opening a page, and gives it to no
+other server.
+"""
 
 import json
 import threading
@@ -47,7 +49,9 @@ def fresh(browser, site):
 
 def add_link(page, href):
     page.evaluate(
-        "href => document.body.prepend(Object.assign(document.createElement('a'), { href, text: 'Go' }))", href
+        "href => document.body.prepend(Object.assign(document.createElement('a'), { href,"
+        " text: 'Go' }))",
+        href,
     )
     return page.get_by_role("link", name="Go", exact=True)
 
@@ -60,7 +64,9 @@ def test_nothing_that_another_port_receives_opens_the_archive(fresh, site, neigh
     fresh.goto(f"{neighbour.url}/session/typed")
     assert {"/linked", "/session/typed"} <= {path for path, _ in neighbour.received}
     for path, headers in list(neighbour.received):
-        replayed = {name: value for name, value in headers.items() if not name.startswith(("Host", "Sec-"))}
+        replayed = {
+            name: value for name, value in headers.items() if not name.startswith(("Host", "Sec-"))
+        }
         viewer = HTTPConnection(urlsplit(site.url).netloc)
         viewer.request("GET", f"/?{urlsplit(path).query}", headers=replayed)
         assert viewer.getresponse().status == 401

@@ -19,14 +19,30 @@ expect.set_options(timeout=60_000)
 def views(site, session):
     return [
         *(f"/{view}/{session.id}" for view in ("session", "changes", "structure", "handoff")),
-        *("/", "/?q=script", "/projects", f"/project?repo={quote(str(site.path))}", "/activity", "/stats", "/sources"),
-        *(f"/compare?a={site.worked.id}&b={site.hostile.id}", f"/splice?span={session.id}", "/session/none"),
+        *(
+            "/",
+            "/?q=script",
+            "/projects",
+            f"/project?repo={quote(str(site.path))}",
+            "/activity",
+            "/stats",
+            "/sources",
+        ),
+        *(
+            f"/compare?a={site.worked.id}&b={site.hostile.id}",
+            f"/splice?span={session.id}",
+            "/session/none",
+        ),
     ]
 
 
 def visit(page, path):
-    """Opens an address as from a bookmark, and returns the reply that came once the browser had added its token."""
-    with page.expect_response(lambda reply: reply.request.is_navigation_request() and reply.status != 401) as answered:
+    """Opens an address as from a bookmark, and returns the reply that came once the browser had
+    added its token.
+    """
+    with page.expect_response(
+        lambda reply: reply.request.is_navigation_request() and reply.status != 401
+    ) as answered:
         page.goto(path, wait_until="commit")
     page.wait_for_selector("main", state="attached")
     page.wait_for_load_state()
@@ -50,7 +66,9 @@ def test_from_a_search_by_keyboard_to_the_transcript_and_a_copied_handoff(page, 
     page.keyboard.press("ArrowDown")
     with page.expect_navigation():
         page.keyboard.press("Enter")
-    expect(page.locator(".wanted .failed")).to_contain_text(re.compile(r"make test\s+exit 3.*probe two reads 0", re.S))
+    expect(page.locator(".wanted .failed")).to_contain_text(
+        re.compile(r"make test\s+exit 3.*probe two reads 0", re.S)
+    )
     expect(page.locator(".diff .added")).to_have_text("+30")
     expect(page.locator(".t-k").first).to_have_text("def")
     expect(page.locator(".prose").get_by_text("Ponder quietly")).to_be_hidden()
@@ -64,7 +82,9 @@ def test_from_a_search_by_keyboard_to_the_transcript_and_a_copied_handoff(page, 
     go(page.get_by_role("link", name="Hand off"))
     page.get_by_label("Budget").select_option("compact")
     expect(page.get_by_text("of 2,000 tokens")).to_be_visible()
-    assert PROMPTS[1] in page.inner_text("#handoff") and not (site.machine.data / "handoffs").exists()
+    assert (
+        PROMPTS[1] in page.inner_text("#handoff") and not (site.machine.data / "handoffs").exists()
+    )
     go(page.get_by_role("button", name="Write it"))
     page.get_by_role("button", name="Copy the command").click()
     command = page.evaluate("navigator.clipboard.readText()")
@@ -135,7 +155,10 @@ def test_controls_show_what_the_address_asked_for(page, site):
 
 
 def test_paths_lose_only_the_sessions_own_folder():
-    assert [within("/a/b/a/c.py", folder) for folder in ("/a", "/b", "")] == ["b/a/c.py", *["/a/b/a/c.py"] * 2]
+    assert [within("/a/b/a/c.py", folder) for folder in ("/a", "/b", "")] == [
+        "b/a/c.py",
+        *["/a/b/a/c.py"] * 2,
+    ]
 
 
 def test_spans_from_two_sessions_are_spliced(page, site):
@@ -153,18 +176,25 @@ def test_spans_from_two_sessions_are_spliced(page, site):
 def test_a_dropped_zip_is_explored_and_joins_the_archive_only_when_asked(page, site, tmp_path):
     theirs = ClaudeSession(tmp_path / "theirs").turn("Graft the medlar.").save()
     theirs.path.with_name("broken.jsonl").write_text("{broken\n")
-    packed = Path(shutil.make_archive(tmp_path / "laptop", "zip", theirs.home / ".claude")).read_bytes()
+    packed = Path(
+        shutil.make_archive(tmp_path / "laptop", "zip", theirs.home / ".claude")
+    ).read_bytes()
 
     def drop(name, data):
         files = (
-            "([name, bytes]) => { const d = new DataTransfer(); d.items.add(new File([new Uint8Array(bytes)],"
+            "([name, bytes]) => { const d = new DataTransfer();"
+            " d.items.add(new File([new Uint8Array(bytes)],"
             " name)); return d }"
         )
-        page.dispatch_event("body", "drop", {"dataTransfer": page.evaluate_handle(files, [name, list(data)])})
+        page.dispatch_event(
+            "body", "drop", {"dataTransfer": page.evaluate_handle(files, [name, list(data)])}
+        )
 
     visit(page, "/")
     drop("notes.zip", b"not a zip")
-    expect(page.locator("#status .error b")).to_have_text(re.compile(r"^notes\.zip holds no history"))
+    expect(page.locator("#status .error b")).to_have_text(
+        re.compile(r"^notes\.zip holds no history")
+    )
     # Its worker logs the failure, after the first drop's folder has gone.
     drop("cut.zip", packed[:-40])
     expect(page.locator("#status .error b")).to_have_text(re.compile(r"^cut\.zip is a damaged"))
@@ -181,13 +211,17 @@ def test_a_dropped_zip_is_explored_and_joins_the_archive_only_when_asked(page, s
 
 
 def is_inert(page):
-    live = page.locator('main :is(script, img, style, iframe, [onerror], a[href^="javascript" i])').count()
+    live = page.locator(
+        'main :is(script, img, style, iframe, [onerror], a[href^="javascript" i])'
+    ).count()
     return not live and page.title() != "ran"
 
 
 def test_hostile_text_stays_text_in_every_view(page, site):
     for view in views(site, site.hostile):
-        assert visit(page, view).status == (404 if view.endswith("none") else 200) and is_inert(page), view
+        assert visit(page, view).status == (404 if view.endswith("none") else 200) and is_inert(
+            page
+        ), view
     visit(page, f"/session/{site.hostile.id}")
     expect(page.locator(".event.user")).to_contain_text('<script>document.title="ran"</script>')
 
@@ -202,10 +236,20 @@ def test_the_two_files_work_offline_and_are_masked(page, site, tmp_path):
     requests = []
     page.goto("about:blank")
     page.on("request", note := lambda one: requests.append(one.url))
-    for name, shown in (("share", "Forty trees."), ("hostile", "<script>"), ("dashboard", "Tokens by model")):
+    for name, shown in (
+        ("share", "Forty trees."),
+        ("hostile", "<script>"),
+        ("dashboard", "Tokens by model"),
+    ):
         page.goto(files[name].as_uri())
-        assert shown in page.text_content("main") and is_inert(page) and not page.locator("script, link").count()
-        assert "default-src 'none'" in page.get_attribute('meta[http-equiv="Content-Security-Policy"]', "content")
+        assert (
+            shown in page.text_content("main")
+            and is_inert(page)
+            and not page.locator("script, link").count()
+        )
+        assert "default-src 'none'" in page.get_attribute(
+            'meta[http-equiv="Content-Security-Policy"]', "content"
+        )
         assert page.evaluate("getComputedStyle(document.body).margin") == "0px"
     page.remove_listener("request", note)
     assert requests == [files[name].as_uri() for name in ("share", "hostile", "dashboard")]
@@ -216,13 +260,19 @@ def test_only_this_launchs_token_from_the_viewers_own_pages_gets_in(site):
 
     def status(path="/", method="GET", **headers):
         connection = HTTPConnection(address)
-        connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
+        connection.request(
+            method, path, headers={name.replace("_", "-"): value for name, value in headers.items()}
+        )
         return connection.getresponse().status
 
     key = {"Authorization": f"Bearer {token}"}
-    assert (status(), status("/?token=wrong"), status("/static/../"), status("/drop", "POST")) == (401,) * 4
+    assert (status(), status("/?token=wrong"), status("/static/../"), status("/drop", "POST")) == (
+        401,
+    ) * 4
     assert status(**key) == status(f"/?token={token}") == status(Origin=site.origin, **key) == 200
-    assert status(Host="evil.example", **key) == status(f"/?token={token}", Host="evil.example") == 403
+    assert (
+        status(Host="evil.example", **key) == status(f"/?token={token}", Host="evil.example") == 403
+    )
     for origin in ("http://evil.example", "null", "http://127.0.0.1:1"):
         assert status("/sources", "POST", Origin=origin, **key) == 403
     assert status(Sec_Fetch_Site="same-site", **key) == 403
@@ -231,7 +281,8 @@ def test_only_this_launchs_token_from_the_viewers_own_pages_gets_in(site):
 
 AXE = """async (options) =>
     (await axe.run({ ...options, preload: false, resultTypes: ["violations"] })).violations
-    .filter((one) => ["serious", "critical"].includes(one.impact)).map((one) => [one.id, one.nodes[0].html])"""
+    .filter((one) => ["serious", "critical"].includes(one.impact)).map((one) => [one.id, \
+one.nodes[0].html])"""
 # Only these depend on the colours or the width.
 VISUAL_RULES = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
 
@@ -250,13 +301,17 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(page, site):
 
 def test_an_error_names_the_field_and_no_flag(page):
     visit(page, "/?q=row&since=whenever")
-    expect(page.get_by_role("alert").locator("b")).to_have_text("since cannot read 'whenever' as a time.")
+    expect(page.get_by_role("alert").locator("b")).to_have_text(
+        "since cannot read 'whenever' as a time."
+    )
 
 
 def test_a_refusal_is_shown_with_the_persons_words_and_is_no_failure(page, site):
     visit(page, f"/session/{site.refusing.id}")
     expect(page.locator(".tool .tag")).to_have_text("refused")
-    expect(page.locator(".event.user").last).to_contain_text(re.compile(r"Refused: rm -r seeds\s+Keep them."))
+    expect(page.locator(".event.user").last).to_contain_text(
+        re.compile(r"Refused: rm -r seeds\s+Keep them.")
+    )
     assert page.locator(".failed").count() == 0
 
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from threadline.errors import ThreadlineError, usage
 
-_MARKER_TEXT = "This folder is a threadline data directory. threadline clears and replaces what is in it.\n"
+_MARKER_TEXT = (
+    "This folder is a threadline data directory. threadline clears and replaces what is in it.\n"
+)
 
 
 class DataDir:
@@ -56,11 +58,15 @@ class DataDir:
 
         # The index cannot be opened there.
         if well_formed(str(self.path)) != str(self.path) and not self.history.exists():
-            message = f"The data directory's path, {well_formed(str(self.path))}, is not valid UTF-8."
+            message = (
+                f"The data directory's path, {well_formed(str(self.path))}, is not valid UTF-8."
+            )
             raise usage(message, "Choose another with --home or THREADLINE_HOME.")
 
         try:
-            ownership.check(self.path, reserved={path.name for path in vars(self).values() if path != self.path})
+            ownership.check(
+                self.path, reserved={path.name for path in vars(self).values() if path != self.path}
+            )
         except ThreadlineError:
             # Another command may have begun to fill it meanwhile.
             if not self._is_marked():
@@ -80,14 +86,17 @@ class DataDir:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.mkdir(mode=0o700, exist_ok=True)
         if not self._is_marked():
-            with suppress(OSError):  # An archive on a full or read-only disk is known by its databases.
+            with suppress(
+                OSError
+            ):  # An archive on a full or read-only disk is known by its databases.
                 self.marker.write_text(_MARKER_TEXT, "ascii")
         for folder in (self.run, self.logs):
             folder.mkdir(mode=0o700, exist_ok=True)
         # The folder may have been made by hand, to hold the settings.
         if (mode := self.path.stat().st_mode) & 0o077:
             self.path.chmod(mode & 0o700)
-        # Every writer passes here first, so none of them writes to an archive that is half replaced.
+        # Every writer passes here first, so none of them writes to an archive that is half
+        # replaced.
         if self.restoring.exists():
             from threadline.store import replacement
 

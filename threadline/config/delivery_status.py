@@ -1,4 +1,7 @@
-"""Why this machine's history is not reaching a remote archive. The archive cannot say: it may never hear of it."""
+"""Why this machine's history is not reaching a remote archive.
+
+The archive cannot say: it may never hear of it.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +25,12 @@ def notices(data: DataDir, far: Remote) -> list[Notice]:
     with suppress(OSError):
         if far.ingest:
             reason = _file(data).read_text("utf-8", "replace")
-            return [Notice(kind="not_sent", message=f"This machine's history is not reaching the archive. {reason}")]
+            return [
+                Notice(
+                    kind="not_sent",
+                    message=f"This machine's history is not reaching the archive. {reason}",
+                )
+            ]
     return []
 
 

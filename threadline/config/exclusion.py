@@ -1,7 +1,7 @@
 """Which folders belong to the projects that a setting such as `exclude` names.
 
-A project is more than its path: it includes its worktrees, its other clones and any link that leads into it, just as
-`--repo` does.
+A project is more than its path: it includes its worktrees, its other clones and any link that leads
+into it, just as `--repo` does.
 """
 
 import glob
@@ -25,11 +25,16 @@ _NEVER_WORKED_IN = (".git", ".venv", "node_modules", "__pycache__")
 
 
 def is_named(folder: str, patterns: Collection[str]) -> bool:
-    """Whether the folder, or one above it, is named by a path or a glob. Only the text is compared."""
+    """Whether the folder, or one above it, is named by a path or a glob.
+
+    Only the text is compared.
+    """
     if not folder or not patterns:
         return False
     if folder.startswith(ORIGIN):
-        return folder.lower() in (origin_entry(one.removeprefix(ORIGIN)) for one in patterns if one.startswith(ORIGIN))
+        return folder.lower() in (
+            origin_entry(one.removeprefix(ORIGIN)) for one in patterns if one.startswith(ORIGIN)
+        )
     if folder_names.is_windows(folder):
         path = folder_names.parsed(folder)
         keys = [folder_names.key(str(place)) for place in (path, *path.parents)]
@@ -37,7 +42,9 @@ def is_named(folder: str, patterns: Collection[str]) -> bool:
         return any(key == pattern or fnmatch(key, pattern) for key in keys for pattern in patterns)
     patterns = [folder_names.tidy(pattern) for pattern in patterns]
     places = [str(place) for place in (PurePath(folder), *PurePath(folder).parents)]
-    return any(place == pattern or fnmatch(place, pattern) for place in places for pattern in patterns)
+    return any(
+        place == pattern or fnmatch(place, pattern) for place in places for pattern in patterns
+    )
 
 
 def origin_entry(remote: str) -> str:
@@ -51,9 +58,11 @@ class Exclusion:
         self.patterns = tuple(patterns)
 
     def match(self, folder: str, remote: str = "") -> str:
-        """The folder as the patterns know it, such as the main checkout for a worktree. Empty when it is not excluded.
+        """The folder as the patterns know it, such as the main checkout for a worktree. Empty when
+        it is not excluded.
 
-        `remote` is the origin that the agent recorded, which still identifies a folder that is gone.
+        `remote` is the origin that the agent recorded, which still identifies a folder that is
+        gone.
         """
         if not self.patterns:
             return ""
@@ -63,7 +72,10 @@ class Exclusion:
         return ""
 
     def folders(self) -> list[str]:
-        """Where an excluded session may have worked, nearest first. Some agents record only a hash of the folder."""
+        """Where an excluded session may have worked, nearest first.
+
+        Some agents record only a hash of the folder.
+        """
         found = [*self.patterns, *self._worktrees]
         waiting = deque([*self._places, *self._worktrees])
         while waiting and len(found) < _MOST_FOLDERS:
@@ -73,9 +85,15 @@ class Exclusion:
         return list(dict.fromkeys(found))
 
     def mentions(self) -> dict[re.Pattern[bytes], str]:
-        """What finds an excluded folder in JSON or in plain text, each with a folder that the patterns name."""
+        """What finds an excluded folder in JSON or in plain text, each with a folder that the
+        patterns name.
+        """
         named = {pattern: pattern for pattern in self.patterns}
-        named |= {worktree: root for worktree, root in self._worktrees.items() if is_named(root, self.patterns)}
+        named |= {
+            worktree: root
+            for worktree, root in self._worktrees.items()
+            if is_named(root, self.patterns)
+        }
         return {_mention_of(pattern): folder for pattern, folder in named.items()}
 
     def _spellings(self, folder: str, remote: str) -> Iterator[str]:
@@ -89,13 +107,17 @@ class Exclusion:
         if checkout:
             yield _moved(real, checkout.worktree, checkout.root)
             for named in self._named_checkouts:
-                if named.root == checkout.root or (named.remote and named.remote.lower() == checkout.remote.lower()):
+                if named.root == checkout.root or (
+                    named.remote and named.remote.lower() == checkout.remote.lower()
+                ):
                     yield _moved(real, checkout.worktree, named.worktree)
         yield from map(origin_entry, filter(None, [remote, checkout and checkout.remote]))
         if checkout and git_repository.worked_in(folder, remote):
             return
         if remote:
-            yield from (one.worktree for one in self._checkouts if one.remote.lower() == remote.lower())
+            yield from (
+                one.worktree for one in self._checkouts if one.remote.lower() == remote.lower()
+            )
         main = folder_names.main_checkout(real)
         if main and (main.is_certain or git_repository.find(main.folder)):
             yield from self._spellings(main.folder, "")
@@ -110,7 +132,9 @@ class Exclusion:
 
     @cached_property
     def _named_checkouts(self) -> list[Repository]:
-        """Only these extend to other clones: a scratch folder that holds a clone says nothing about the original."""
+        """Only these extend to other clones: a scratch folder that holds a clone says nothing about
+        the original.
+        """
         named = [pattern for pattern in self.patterns if os.path.isdir(pattern)]  # noqa: PTH112 (it never raises)
         return list(filter(None, map(git_repository.find, named)))
 
@@ -118,14 +142,25 @@ class Exclusion:
     def _checkouts(self) -> list[Repository]:
         """The repositories at, or directly below, the excluded places."""
         below = [folder for place in self._places for folder in _subfolders(place)]
-        tops = [folder for folder in (*self._places, *below) if os.path.exists(Path(folder, ".git"))]  # noqa: PTH110
-        return list(dict.fromkeys([*self._named_checkouts, *filter(None, map(git_repository.find, tops))]))
+        tops = [
+            folder
+            for folder in (*self._places, *below)
+            if os.path.exists(Path(folder, ".git"))  # noqa: PTH110
+        ]
+        return list(
+            dict.fromkeys([*self._named_checkouts, *filter(None, map(git_repository.find, tops))])
+        )
 
     @cached_property
     def _worktrees(self) -> dict[str, str]:
-        """Each linked worktree's main checkout. git remembers a worktree for a while after its folder is deleted."""
+        """Each linked worktree's main checkout.
+
+        git remembers a worktree for a while after its folder is deleted.
+        """
         roots = dict.fromkeys(checkout.root for checkout in self._checkouts)
-        return {worktree: root for root in roots for worktree in git_repository.linked_worktrees(root)}
+        return {
+            worktree: root for root in roots for worktree in git_repository.linked_worktrees(root)
+        }
 
 
 def _mention_of(pattern: str) -> re.Pattern[bytes]:

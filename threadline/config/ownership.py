@@ -1,7 +1,7 @@
 """Tells a data directory from a folder of the person's own.
 
-threadline clears and replaces folders with such common names as `staging` and `index`, so it works only where
-everything is its own.
+threadline clears and replaces folders with such common names as `staging` and `index`, so it works
+only where everything is its own.
 """
 
 import os
@@ -15,21 +15,29 @@ from pathlib import Path
 from threadline.errors import usage
 from threadline.store.sqlite_files import open_read_only
 
-# What a person puts there before the first command: settings with an editor's copies, tokens and certificates.
+# What a person puts there before the first command: settings with an editor's copies, tokens and
+# certificates.
 _PREPARED = re.compile(
-    r"[.#]*config\.toml.*|(?:.*[-_.])?tokens?(?:\.txt)?|tokens?[-_][\w-]+|.+\.(?:pem|crt|cer|key|csr|srl)",
+    r"[.#]*config\.toml.*|(?:.*[-_.])?tokens?(?:\.txt)?|tokens?[-_][\w-]+|.+\.(?:pem|crt"
+    r"|cer|key|csr|srl)",
     re.IGNORECASE,
 )
 # File managers and file systems add these unasked.
 _LEFT_BY_THE_SYSTEM = {".DS_Store", ".localized", "Thumbs.db", "desktop.ini", "lost+found"}
 _FILE_VARIABLES = ("TOKEN_FILE", "READ_TOKEN_FILE", "TLS_CA", "TLS_CERT", "TLS_KEY")
-# All that a directory holds whose services never opened a database, as on a machine with a remote archive.
-_MADE_WITHOUT_AN_ARCHIVE = re.compile(r"run|logs|backups|handoffs|drops|host|host-roots\.json|host-queue\.db.*")
+# All that a directory holds whose services never opened a database, as on a machine with a remote
+# archive.
+_MADE_WITHOUT_AN_ARCHIVE = re.compile(
+    r"run|logs|backups|handoffs|drops|host|host-roots\.json|host-queue\.db.*"
+)
 _INDEX_STATE = re.compile(rb'"archive_id":"[0-9a-f]{16}","generation":"[0-9a-f]{12}"')
 
 
 def check(folder: Path, reserved: Collection[str]) -> None:
-    """Raise unless a folder without our marker may be used. `reserved` are the names that we would write to."""
+    """Raise unless a folder without our marker may be used.
+
+    `reserved` are the names that we would write to.
+    """
     try:
         names = sorted(entry.name for entry in folder.iterdir())
     except OSError:
@@ -40,12 +48,18 @@ def check(folder: Path, reserved: Collection[str]) -> None:
         names = [name for name in names if not _MADE_WITHOUT_AN_ARCHIVE.fullmatch(name)]
     named = _named_files(folder)
     for name in names:
-        if name in _LEFT_BY_THE_SYSTEM or name == "config.toml" or _may_be_damaged_archive(folder / name):
+        if (
+            name in _LEFT_BY_THE_SYSTEM
+            or name == "config.toml"
+            or _may_be_damaged_archive(folder / name)
+        ):
             continue
         if name in reserved or not _is_prepared(folder / name, named):
             raise usage(
-                f"{folder} is not a threadline data directory, and it holds other things, such as {name!r}.",
-                f"Give --home or THREADLINE_HOME a new or empty folder, such as {folder / 'threadline-data'}.",
+                f"{folder} is not a threadline data directory, and it holds other things,"
+                f" such as {name!r}.",
+                "Give --home or THREADLINE_HOME a new or empty folder, such as"
+                f" {folder / 'threadline-data'}.",
             )
 
 
@@ -70,12 +84,17 @@ def _is_our_database(path: Path) -> bool:
     if not path.is_file():
         return False
     with suppress(OSError, sqlite3.Error), open_read_only(path) as db:
-        return db.execute("SELECT applied_at FROM migrations WHERE name = '0001_first'").fetchone() is not None
+        return (
+            db.execute("SELECT applied_at FROM migrations WHERE name = '0001_first'").fetchone()
+            is not None
+        )
     return False
 
 
 def _may_be_damaged_archive(path: Path) -> bool:
-    """An empty or unreadable database says nothing of its owner, and opening it gives the better message."""
+    """An empty or unreadable database says nothing of its owner, and opening it gives the better
+    message.
+    """
     if not re.fullmatch(r"(?:history|work)\.db(?:-wal|-shm|-journal)?", path.name):
         return False
     try:
@@ -88,7 +107,9 @@ def _may_be_damaged_archive(path: Path) -> bool:
 def _named_files(folder: Path) -> set[Path]:
     """The tokens and certificates that the settings or the environment name."""
     paths = [os.environ.get(f"THREADLINE_{name}") for name in _FILE_VARIABLES]
-    with suppress(OSError, ValueError, AttributeError):  # Loading the settings reports what is wrong with them.
+    with suppress(
+        OSError, ValueError, AttributeError
+    ):  # Loading the settings reports what is wrong with them.
         remote = tomllib.loads((folder / "config.toml").read_text("utf-8-sig")).get("remote", {})
         paths += [remote.get("token_file"), remote.get("tls_ca")]
     return {Path(path).expanduser().resolve() for path in paths if path and isinstance(path, str)}

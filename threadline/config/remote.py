@@ -1,4 +1,6 @@
-"""Where the services are when they are not on this machine, and how this machine is known to them."""
+"""Where the services are when they are not on this machine, and how this machine is
+known to them.
+"""
 
 import os
 import re
@@ -38,14 +40,27 @@ VARIABLES = {
 
 
 def chosen(table: Mapping[str, str]) -> Remote:
-    remote = Remote(**{name: os.environ.get(variable) or table.get(name, "") for name, variable in VARIABLES.items()})
+    remote = Remote(
+        **{
+            name: os.environ.get(variable) or table.get(name, "")
+            for name, variable in VARIABLES.items()
+        }
+    )
     for name in ("ingest", "search", "continuity"):
         if (address := getattr(remote, name)) and not is_address(address):
-            raise _bad(name, f"is {address!r}, which is no address", "Write HOST:PORT or unix:PATH.")
+            raise _bad(
+                name, f"is {address!r}, which is no address", "Write HOST:PORT or unix:PATH."
+            )
     if remote.broker_url and not remote.broker_url.startswith(("redis://", "rediss://", "unix://")):
-        raise _bad("broker_url", "is no Redis address", "Write redis://HOST:PORT/0, or rediss:// for TLS.")
+        raise _bad(
+            "broker_url", "is no Redis address", "Write redis://HOST:PORT/0, or rediss:// for TLS."
+        )
     if remote.host_id and not is_host_id(remote.host_id):
-        raise _bad("host_id", "is not a plain name", "Use up to 64 letters, digits, dots, dashes and underscores.")
+        raise _bad(
+            "host_id",
+            "is not a plain name",
+            "Use up to 64 letters, digits, dots, dashes and underscores.",
+        )
     return remote
 
 
@@ -64,7 +79,11 @@ def stays_here(address: str) -> bool:
 
     host = address.rpartition(":")[0].strip("[]")
     try:
-        return address.startswith("unix:") or host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return (
+            address.startswith("unix:")
+            or host == "localhost"
+            or ipaddress.ip_address(host).is_loopback
+        )
     except ValueError:
         return False
 
@@ -72,9 +91,16 @@ def stays_here(address: str) -> bool:
 def secret(variable: str, file: str = "") -> str:
     """A variable's value, or else the text of the file that VARIABLE_FILE, or `file`, names."""
     file = os.environ.get(f"{variable}_FILE") or file
-    value = os.environ.get(variable) or (read(file, "token").decode("utf-8-sig", "replace") if file else "")
-    if (file and not value.strip()) or not all(re.fullmatch(r"[!-~]+", token) for token in value.split()):
-        message = f"The token in {variable if os.environ.get(variable) else file} is empty or not plain ASCII."
+    value = os.environ.get(variable) or (
+        read(file, "token").decode("utf-8-sig", "replace") if file else ""
+    )
+    if (file and not value.strip()) or not all(
+        re.fullmatch(r"[!-~]+", token) for token in value.split()
+    ):
+        message = (
+            f"The token in {variable if os.environ.get(variable) else file} is empty or"
+            " not plain ASCII."
+        )
         raise ThreadlineError("bad_setting", message, "Make one with `openssl rand -hex 32`.")
     return value.strip()
 
@@ -84,7 +110,9 @@ def read(file: str, what: str) -> bytes:
         return Path(file).expanduser().read_bytes()
     except OSError as error:
         message = f"Cannot read the {what} in {file}: {error.strerror}."
-        raise ThreadlineError("bad_setting", message, "Check the path and its permissions.") from None
+        raise ThreadlineError(
+            "bad_setting", message, "Check the path and its permissions."
+        ) from None
 
 
 def _bad(name: str, fault: str, fix: str) -> ThreadlineError:

@@ -47,7 +47,9 @@ def read(path: Path) -> bytes:
 
 
 def from_text(path: Path, text: bytes) -> Settings:
-    """A file is empty or absent for a moment while it is saved, so then what it last kept out stays out."""
+    """A file is empty or absent for a moment while it is saved, so then what it last kept out stays
+    out.
+    """
     if is_blank(text):
         return _Checker(last_copy(path)).settings(limits_in(read(last_copy(path))))
     import tomllib
@@ -55,7 +57,9 @@ def from_text(path: Path, text: bytes) -> Settings:
     try:
         table = _table(text)
     except UnicodeDecodeError:
-        raise ThreadlineError("bad_setting", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+        raise ThreadlineError(
+            "bad_setting", f"{path} is not UTF-8 text.", "Save it as UTF-8."
+        ) from None
     except tomllib.TOMLDecodeError as error:
         fix = "Correct that line. Put Windows paths in single quotes."
         raise ThreadlineError("bad_setting", f"{path} is not valid TOML: {error}.", fix) from None
@@ -97,25 +101,37 @@ class _Checker:
         self._known(table, Settings._fields)
         roots = table.get("roots", {})
         if not isinstance(roots, dict):
-            raise self._bad("roots", "must be a table", 'Write [roots], then claude = ["~/other-claude"].')
+            raise self._bad(
+                "roots", "must be a table", 'Write [roots], then claude = ["~/other-claude"].'
+            )
         if not roots.keys() <= ROOTS.keys():
             self._known(roots, [*ROOTS, *plugins()], "roots.")
         idle = table.get("idle_seconds", Settings().idle_seconds)
         if type(idle) not in (int, float) or not idle >= 0:
-            raise self._bad("idle_seconds", "must be a number, 0 or more", "Write idle_seconds = 1800.")
+            raise self._bad(
+                "idle_seconds", "must be a number, 0 or more", "Write idle_seconds = 1800."
+            )
         parsers = table.get("parsers")
         if parsers is not None and (type(parsers) is not int or not 1 <= parsers <= 64):
             raise self._bad("parsers", "must be a whole number from 1 to 64", "Write parsers = 2.")
         default_roots = table.get("default_roots", True)
         if not isinstance(default_roots, bool):
-            raise self._bad("default_roots", "must be true or false", "Write default_roots = false.")
+            raise self._bad(
+                "default_roots", "must be true or false", "Write default_roots = false."
+            )
         if not isinstance(semantic_model := table.get("semantic_model", ""), str):
-            raise self._bad("semantic_model", "must be a name or a folder", "Run `threadline semantic enable`.")
+            raise self._bad(
+                "semantic_model", "must be a name or a folder", "Run `threadline semantic enable`."
+            )
         return Settings(
             remote=self._remote(table.get("remote", {})),
             semantic_model=semantic_model,
             default_roots=default_roots,
-            roots=tuple((name, Path(root)) for name in roots for root in self._paths(f"roots.{name}", roots[name])),
+            roots=tuple(
+                (name, Path(root))
+                for name in roots
+                for root in self._paths(f"roots.{name}", roots[name])
+            ),
             exclude=tuple(self._paths("exclude", table.get("exclude", []), globs=True)),
             no_context=tuple(self._paths("no_context", table.get("no_context", []), globs=True)),
             idle_seconds=idle,
@@ -124,10 +140,18 @@ class _Checker:
         )
 
     def _remote(self, table: object) -> Remote:
-        if not (isinstance(table, dict) and all(isinstance(value, str) for value in table.values())):
-            raise self._bad("remote", "must be a table of strings", 'Write [remote], then search = "HOST:7412".')
+        if not (
+            isinstance(table, dict) and all(isinstance(value, str) for value in table.values())
+        ):
+            raise self._bad(
+                "remote", "must be a table of strings", 'Write [remote], then search = "HOST:7412".'
+            )
         self._known(table, Remote._fields, "remote.")
-        files = {key: self._paths(f"remote.{key}", table[key])[0] for key in ("token_file", "tls_ca") if key in table}
+        files = {
+            key: self._paths(f"remote.{key}", table[key])[0]
+            for key in ("token_file", "tls_ca")
+            if key in table
+        }
         return remote.chosen(table | files)
 
     def _model(self, table: object) -> Model:
@@ -148,7 +172,9 @@ class _Checker:
     def _known(self, table: dict[str, Any], names: Collection[str], prefix: str = "") -> None:
         for key in table:
             if key not in names:
-                raise self._bad(prefix + key, "is not a setting", f"Choose from: {', '.join(names)}.")
+                raise self._bad(
+                    prefix + key, "is not a setting", f"Choose from: {', '.join(names)}."
+                )
 
     def _paths(self, key: str, value: object, globs: bool = False) -> list[str]:
         values = [value] if isinstance(value, str) else value

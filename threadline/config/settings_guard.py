@@ -1,4 +1,6 @@
-"""Keeps a half-saved settings file from letting an excluded project in, which could not be taken back."""
+"""Keeps a half-saved settings file from letting an excluded project in, which could not be taken
+back.
+"""
 
 from contextlib import suppress
 from time import sleep, time

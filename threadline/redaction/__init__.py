@@ -1,7 +1,8 @@
-"""Finds and masks secrets. Commit hashes, UUIDs, checksums and code that only handles secrets are left alone.
+"""Finds and masks secrets. Commit hashes, UUIDs, checksums and code that only handles secrets are
+left alone.
 
-The rules are in `vendors`, `assignments`, `layouts`, `commands`, `protocols` and `private_keys`. They say where a
-secret may stand. `names` judges the name beside it, and `values` the value.
+The rules are in `vendors`, `assignments`, `layouts`, `commands`, `protocols` and `private_keys`.
+They say where a secret may stand. `names` judges the name beside it, and `values` the value.
 """
 
 from bisect import bisect_right
@@ -50,7 +51,9 @@ def mask(text: str, spans: list[Span]) -> str:
 
 def could_be_masked(text: str) -> bool:
     """Whether a short text holds a secret, or a word that looks like a password."""
-    return bool(find_secrets(text)) or any(find_secrets(f"password {word}") for word in text.split())
+    return bool(find_secrets(text)) or any(
+        find_secrets(f"password {word}") for word in text.split()
+    )
 
 
 def redact_value(value: Any, name: str = "") -> Any:
@@ -75,7 +78,9 @@ def is_named_secret(name: str, value: object) -> bool:
 
 def _redact_object(given: dict[str, Any]) -> dict[str, Any]:
     # In {"name": "DB_PASSWORD", "value": …}, one member names the other.
-    labels = [item for key, item in given.items() if key.lower() in _NAME_KEYS and isinstance(item, str)]
+    labels = [
+        item for key, item in given.items() if key.lower() in _NAME_KEYS and isinstance(item, str)
+    ]
     masked = {}
     for key, item in given.items():
         name = key
@@ -87,9 +92,12 @@ def _redact_object(given: dict[str, Any]) -> dict[str, Any]:
 
 def _redact_list(items: list[Any], name: str) -> list[Any]:
     masked = [redact_value(item, name) for item in items]
-    if not all(isinstance(item, str) for item in items) or not any(item.startswith("-") for item in items):
+    if not all(isinstance(item, str) for item in items) or not any(
+        item.startswith("-") for item in items
+    ):
         return masked
-    # It may be a command, in which a flag names the argument after it. Each is written as a quoted word.
+    # It may be a command, in which a flag names the argument after it.
+    # Each is written as a quoted word.
     spans = find_secrets(" ".join(f'"{item}"' for item in masked))
     starts = list(accumulate((len(item) + 3 for item in masked), initial=1))
     for start, end in reversed(spans):

@@ -23,15 +23,20 @@ _GAP = r"[ \t\xa0]{0,80}+"
 _BREAK = r"(?:\s|\d{1,6}[\t→]|[+>](?= )){0,120}+"
 _TYPE = rf"(?:(?:: ?[&\w'<>?. |\[\]]{{1,24}}?| string|\[\d{{0,4}}\])(?= ?= ?(?:{QUOTE}|field\()))?"
 _SIGN = r"(?::=|=>|\?=|=(?![=~])|:(?!:)|：|＝)"
-_IS = r"(?:is|was|is now|is set to|will be|should be|es|era|é|est|ist|lautet|è|är|er|je|jest|là|adalah|это|[—–→-]|->)"
+_IS = (
+    r"(?:is|was|is now|is set to|will be|should be|es|era|é|est|ist|lautet|è|är|er|je|jest|là"
+    r"|adalah|это|[—–→-]|->)"
+)
 _FOR = r"(?:for|of|on|to|de|del|da|do|du|para|pour|für|per|di|voor|от|для|к)"
 
-# The ways from a name to its value. Each is tried where the name ends, and ends where the value starts.
+# The ways from a name to its value.
+# Each is tried where the name ends, and ends where the value starts.
 _LINKS = {
     "block": rf": [|>][-+]?[ \r]{{0,4}}\n{_BREAK}",
     "below": rf"{_CLOSED}:[ \r]{{0,4}}\n[ \t]{{1,40}}+(?=[^\s:]{{6,200}}+[ \r]{{0,4}}(?:\n|\Z))",
     "sign": (
-        rf"{_CLOSED}(?: \([\w ]{{1,20}}\))?{_TYPE}{_GAP}{_SIGN}(?:</(?:b|strong)>|\*\*|[*_](?= ))?{_GAP}"
+        rf"{_CLOSED}(?: \([\w ]{{1,20}}\))?{_TYPE}{_GAP}{_SIGN}(?:</(?:b|strong)>|\*\*"
+        rf"|[*_](?= ))?{_GAP}"
         rf"(?:\*\*(?!\*)|field\((?:default=)?(?={QUOTE}))?"
     ),
     "field": (
@@ -46,7 +51,8 @@ _LINKS = {
     "call": rf"\((?={QUOTE})",
     "cell": rf"{_CLOSED} {{0,40}}+\| {{0,40}}+",
     "sentence": (
-        rf"{_CLOSED}(?:(?: {_FOR}(?: [^\s]{{1,60}}?){{1,4}}?)?(?: {_IS}:?|:)| to| от \w{{1,20}}+) (?:\*\*)?"
+        rf"{_CLOSED}(?:(?: {_FOR}(?: [^\s]{{1,60}}?){{1,4}}?)?(?: {_IS}:?|:)| to"
+        rf"| от \w{{1,20}}+) (?:\*\*)?"
         r"| ?(?:[改设設置]{0,2}[是为為]|は|が|を|를|는|은) ?[:：、]? ?"
     ),
     "space": rf"{_CLOSED}[ \t]{{1,40}}+",
@@ -119,7 +125,12 @@ def _linked(text: Text, where: Span, name: Name, before: str) -> Span | None:
     if before.endswith("${") and link.lastgroup == "sign":
         return literals.secret_at(text, start - 2, kind, Place.PROSE, quoted)
     span = literals.secret_at(text, at, kind, bare, quoted)
-    if span or bare is not Place.CODE or kind is not Kind.PASSWORD or not _STARTS_A_LINE.re.search(before):
+    if (
+        span
+        or bare is not Place.CODE
+        or kind is not Kind.PASSWORD
+        or not _STARTS_A_LINE.re.search(before)
+    ):
         return span
     is_yaml = link[0].strip() == ":"
     if is_yaml or _INI_SECTION.re.search(text.spaced, max(start - 300, 0), start):
@@ -151,7 +162,9 @@ def _places(link: str, linking: str, name: str, before: str) -> tuple[Place, Pla
         return Place.STRING, Place.STRING
     if link in ("element", "default"):
         return Place.PROSE, Place.STRING
-    if link == "argument" and (is_flag or (name.isupper() and before.rstrip("\\\"' ").endswith("("))):
+    if link == "argument" and (
+        is_flag or (name.isupper() and before.rstrip("\\\"' ").endswith("("))
+    ):
         return Place.PROSE, Place.STRING
     if link == "call" and name.rpartition(".")[2].startswith(("set", "with")):
         return Place.PROSE, Place.STRING
@@ -167,9 +180,13 @@ def _places(link: str, linking: str, name: str, before: str) -> tuple[Place, Pla
 
 
 def _is_setting(name: str, before: str) -> bool:
-    """Whether a lower-case `name=` is a property or part of a connection string, and so not code."""
+    """Whether a lower-case `name=` is a property or part of a connection string, and
+    so not code.
+    """
     if "." in name:
-        return not name.startswith(("self.", "this.")) and _STARTS_A_LINE.re.search(before) is not None
+        return (
+            not name.startswith(("self.", "this.")) and _STARTS_A_LINE.re.search(before) is not None
+        )
     return _CONNECTION_STRING.re.search(before) is not None
 
 
@@ -184,7 +201,9 @@ def _nearby(text: Text, end: int) -> Span | None:
 
 
 def _plain_key(text: Text, end: int) -> Span | None:
-    """Most things called only "key" are ids, so it takes a generated value, or a sentence that gives one."""
+    """Most things called only "key" are ids, so it takes a generated value, or a sentence that
+    gives one.
+    """
     link = _LINK.re.match(text.lowered, end)
     if not link or link.lastgroup not in ("sign", "sentence"):
         return None
@@ -201,11 +220,15 @@ def _named_afterwards(text: Text, start: int, kind: Kind, before: str) -> Span |
     """As in "use X as the password", or a `value` field above its `name`."""
     field = _VALUE_ABOVE.re.search(before) if "value" in before else None
     if field:
-        return literals.secret_at(text, start - len(before) + field.start(1), kind, Place.STRING, Place.STRING)
+        return literals.secret_at(
+            text, start - len(before) + field.start(1), kind, Place.STRING, Place.STRING
+        )
     match = _AS_THE.re.search(before) if " as " in before else None
     if not match:
         return None
-    return literals.secret_at(text, start - len(before) + match.start(), kind, Place.PROSE, Place.PROSE)
+    return literals.secret_at(
+        text, start - len(before) + match.start(), kind, Place.PROSE, Place.PROSE
+    )
 
 
 def _element(text: Text, at: int, kind: Kind, place: Place) -> Span | None:
@@ -216,7 +239,10 @@ def _element(text: Text, at: int, kind: Kind, place: Place) -> Span | None:
 
 
 def _word_alone(text: Text, at: int) -> Span | None:
-    """A plain word is a value when its line holds only the name and it. In code, a comma or a bracket would follow."""
+    """A plain word is a value when its line holds only the name and it.
+
+    In code, a comma or a bracket would follow.
+    """
     literal = literals.read(text, at, values.JUDGED)
     if not literal or not _ENDS_A_LINE.re.match(text.spaced, literal.span[1]):
         return None
@@ -228,7 +254,8 @@ def _word_alone(text: Text, at: int) -> Span | None:
 
 
 def _stem_rule(stem: str) -> Rule:
-    # Most uses of these words are in sentences and code that lead to no value. The look ahead drops many at once.
+    # Most uses of these words are in sentences and code that lead to no value.
+    # The look ahead drops many at once.
     rest = r"(?P<rest>[a-z0-9_]{0,40}+(?:[.-][a-z][a-z0-9_]{0,20}+){0,3}+)(?![;)/]|\.\w)"
     return Rule(f"(?i){stem}", partial(_named, Expression(stem + rest)))
 
@@ -237,4 +264,7 @@ def _foreign_rule(word: str) -> Rule:
     return Rule(f"(?i){word}", partial(_named, Expression(word)))
 
 
-RULES = [*map(_stem_rule, _STEMS), *map(_foreign_rule, (*vocabulary.FOREIGN_PASSWORDS, *vocabulary.FOREIGN_TOKENS))]
+RULES = [
+    *map(_stem_rule, _STEMS),
+    *map(_foreign_rule, (*vocabulary.FOREIGN_PASSWORDS, *vocabulary.FOREIGN_TOKENS)),
+]

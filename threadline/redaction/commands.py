@@ -1,4 +1,6 @@
-"""Passwords given to programs by a short flag or by position, which only the program's name gives away."""
+"""Passwords given to programs by a short flag or by position, which only the program's name gives
+away.
+"""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +11,8 @@ from threadline.redaction import literals
 from threadline.redaction.rules import QUOTE, REACH, Expression, Rule, Span, Text
 from threadline.redaction.values import Kind, Place
 
-# Between two arguments, in a shell or in a list of strings. The next one's opening quotation mark is left to read.
+# Between two arguments, in a shell or in a list of strings.
+# The next one's opening quotation mark is left to read.
 _THEN = rf"(?:{QUOTE}?,?(?:\s|\\(?=\s)){{1,80}}+|{QUOTE},)"
 _USER = r"[^\s:%\"']{0,100}+"
 # A command goes on past the end of a line that ends in a backslash, or in a list's comma.
@@ -27,18 +30,30 @@ def _joined(flag: str) -> str:
 # The programs, and what stands directly before the password among their arguments.
 _PROGRAMS = [
     ("sshpass", rf"\A{_THEN}(?:-[ve] )?-p{_THEN}?"),
-    ("docker podman buildah nerdctl skopeo helm oras az oc cf", rf"\A[^\n]{{0,20}}?\blogin\b[\s\S]*?{_flag('p')}"),
+    (
+        "docker podman buildah nerdctl skopeo helm oras az oc cf",
+        rf"\A[^\n]{{0,20}}?\blogin\b[\s\S]*?{_flag('p')}",
+    ),
     ("redis-cli valkey-cli keydb-cli", _flag("a")),
     ("mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump 7z 7za rar unrar", _joined("p")),
-    ("mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell twine", _flag("p")),
+    (
+        "mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell twine",
+        _flag("p"),
+    ),
     ("sqlcmd bcp osql zip unzip mosquitto_pub mosquitto_sub ipmitool", _flag("P")),
-    ("ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ldappasswd add-generic-password", _flag("w")),
+    (
+        "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ldappasswd add-generic-password",
+        _flag("w"),
+    ),
     ("ssh-keygen", _flag("N|P")),
     ("openssl", rf"\bpass:|{_flag('k')}"),
     ("curl", rf"(?:{_flag('[a-zA-Z]{0,4}u|U|-user|-proxy-user')}|{_joined('u')}){QUOTE}?{_USER}:"),
     ("smbclient rpcclient", rf"{_flag('U')}{QUOTE}?{_USER}%"),
     ("lftp", rf"{_flag('u')}{QUOTE}?[\w.@-]{{1,100}}+,"),
-    ("htpasswd", r"\A -[a-zA-Z]{0,4}b[a-zA-Z]{0,4} (?:\S{1,200}+ ){1,2}(?=\S{1,200}+(?:\s*\Z| [>#]))"),
+    (
+        "htpasswd",
+        r"\A -[a-zA-Z]{0,4}b[a-zA-Z]{0,4} (?:\S{1,200}+ ){1,2}(?=\S{1,200}+(?:\s*\Z| [>#]))",
+    ),
     ("rabbitmqctl", r"\A (?:add_user|change_password) \S{1,100}+ "),
     ("net", r"\A user \S{1,100}+ (?!/)"),
     ("mc", r"\A alias set (?:\S{1,200}+ ){3}"),
@@ -53,12 +68,17 @@ _PROGRAMS = [
 
 # Programs that read a password from a pipe.
 _PIPE_CUE = r"chpasswd|sudo -S|--password-stdin|--with-token|passwd --stdin|--passphrase-fd"
-_PIPED = Expression(rf"(?:echo|printf) (?:-n |{QUOTE}%s{QUOTE} )?(?=[^|\n]{{1,200}}+\|[^|\n]{{0,200}}?({_PIPE_CUE}))")
+_PIPED = Expression(
+    rf"(?:echo|printf) (?:-n |{QUOTE}%s{QUOTE} )?(?=[^|\n]{{1,200}}+\|[^"
+    rf"|\n]{{0,200}}?({_PIPE_CUE}))"
+)
 _ACCOUNT = Expression(rf"{QUOTE}?{_USER}:")
 
 
 def _arguments(program: Expression, before_password: Expression, text: Text) -> Iterator[Span]:
-    uses = chain((match.span() for match in program.re.finditer(text.spaced)), [(len(text.spaced), 0)])
+    uses = chain(
+        (match.span() for match in program.re.finditer(text.spaced)), [(len(text.spaced), 0)]
+    )
     # Each use is read only up to the next, so that no text is read twice.
     for (_, start), (following, _) in pairwise(uses):
         command = _COMMAND.re.match(text.spaced, start, min(start + REACH, following))
@@ -92,6 +112,10 @@ def _program_rule(program: str, before_password: Expression) -> Rule:
 
 
 RULES = [
-    *(_program_rule(name, Expression(before)) for programs, before in _PROGRAMS for name in programs.split()),
+    *(
+        _program_rule(name, Expression(before))
+        for programs, before in _PROGRAMS
+        for name in programs.split()
+    ),
     Rule(_PIPE_CUE, _piped),
 ]

@@ -6,7 +6,14 @@ from typing import Any
 from threadline.redaction import assignments, commands, layouts, private_keys, protocols, vendors
 from threadline.redaction.rules import REACH, Rule, Span, Text
 
-RULES = [*vendors.RULES, *assignments.RULES, *layouts.RULES, *commands.RULES, *protocols.RULES, *private_keys.RULES]
+RULES = [
+    *vendors.RULES,
+    *assignments.RULES,
+    *layouts.RULES,
+    *commands.RULES,
+    *protocols.RULES,
+    *private_keys.RULES,
+]
 
 _PIECE = 200_000
 _OVERLAP = private_keys.LONGEST_KEY + REACH
@@ -25,7 +32,9 @@ def find_secrets(text: str) -> list[Span]:
 
 
 def secrets_around(text: str, part: Span, margin: int) -> list[Span]:
-    """The secrets that could touch a part of the text, found without reading more than `margin` to each side."""
+    """The secrets that could touch a part of the text, found without reading more than `margin` to
+    each side.
+    """
     start, end = max(part[0] - margin, 0), part[1] + margin
     # Only a private key is longer than a rule's reach.
     if not private_keys.may_be_in(text, start, end):
@@ -38,7 +47,9 @@ def _in_piece(text: str, start: int, end: int) -> list[Span]:
     """The secrets that touch some whole lines, read with the lines around them."""
     first = _line_start(text, 0, start - _OVERLAP)
     views = Text(text[first : _line_end(text, end + _OVERLAP, len(text))])
-    spans = [(a + first, b + first) for rule in _cued_rules(views.original) for a, b in rule.find(views)]
+    spans = [
+        (a + first, b + first) for rule in _cued_rules(views.original) for a, b in rule.find(views)
+    ]
     return [span for span in spans if span[0] < end and span[1] > start]
 
 
@@ -72,7 +83,8 @@ def _cued_rules(text: str) -> list[Rule]:
 def _cue_sets() -> list[tuple[Any, list[Rule]]]:
     import re2
 
-    # A cue that counts characters multiplies the states of every other in its set, which made one set 15 times slower.
+    # A cue that counts characters multiplies the states of every other in its set, which made one
+    # set 15 times slower.
     counting = [rule for rule in RULES if "{" in rule.cue]
     plain = [rule for rule in RULES if "{" not in rule.cue]
     sets = []

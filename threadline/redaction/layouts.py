@@ -1,4 +1,6 @@
-"""Secrets that a layout gives away: a table's column, a Kubernetes Secret, or a constant with a generated value."""
+"""Secrets that a layout gives away: a table's column, a Kubernetes Secret, or a constant with a
+generated value.
+"""
 
 from collections.abc import Iterator
 
@@ -34,14 +36,19 @@ def _table_columns(text: Text) -> Iterator[Span]:
 def _cells(text: Text, at: int, row: str, columns: list[Name | None]) -> Iterator[Span]:
     for cell, name in zip(row.split("|"), columns, strict=False):
         if name:
-            span = literals.secret_at(text, at + len(cell) - len(cell.lstrip()), name.kind, Place.PROSE, Place.PROSE)
+            span = literals.secret_at(
+                text, at + len(cell) - len(cell.lstrip()), name.kind, Place.PROSE, Place.PROSE
+            )
             if span:
                 yield span
         at += len(cell) + 1
 
 
 def _kubernetes_secrets(text: Text) -> Iterator[Span]:
-    """Every value under a Secret's `data` or `stringData`. Its `kind` may stand before them or after."""
+    """Every value under a Secret's `data` or `stringData`.
+
+    Its `kind` may stand before them or after.
+    """
     half = REACH // 2
     for data in _DATA.re.finditer(text.lowered):
         start, at = data.span()
@@ -53,7 +60,9 @@ def _kubernetes_secrets(text: Text) -> Iterator[Span]:
         entry = _ENTRY.re.match(text.spaced, at)
         indent = entry["indent"] if entry else ""
         while entry and entry["indent"] == indent and entry.start() < at + half - 100:
-            span = literals.secret_at(text, entry.start("value"), Kind.PASSWORD, Place.STRING, Place.STRING)
+            span = literals.secret_at(
+                text, entry.start("value"), Kind.PASSWORD, Place.STRING, Place.STRING
+            )
             if span:
                 yield span
             entry = _ENTRY.re.match(text.spaced, entry.end())
@@ -62,7 +71,9 @@ def _kubernetes_secrets(text: Text) -> Iterator[Span]:
 def _constants(text: Text) -> Iterator[Span]:
     for match in _CONSTANT.re.finditer(text.spaced):
         words = values.words_of(match["name"])
-        is_other = words[-1] in vocabulary.NOT_SECRET_AFTER or not vocabulary.NOT_SECRET_BEFORE.isdisjoint(words)
+        is_other = words[
+            -1
+        ] in vocabulary.NOT_SECRET_AFTER or not vocabulary.NOT_SECRET_BEFORE.isdisjoint(words)
         value = match["value"]
         if (
             len(words) > 1

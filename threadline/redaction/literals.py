@@ -11,10 +11,16 @@ _CLOSING = {"“": "”", "‘": "’", "「": "」", "«": "»", "„": "“"}
 # Python's, Rust's and C#'s string prefixes.
 _OPENING = Expression(rf"(?:[bru@]|rb|br)?(?P<quote>{QUOTE}|[{''.join(_CLOSING)}])")
 # In ${NAME:-value}, only the default can be a secret.
-_DEFAULT = Expression(rf"{QUOTE}?\$\{{[\w.]{{1,80}}+:[-=]?+(?![?+])(?P<value>[^\s{{}}]{{1,200}}+)\}}")
-# A comma, semicolon or ampersand belongs to the word, unless the next assignment or command starts there.
+_DEFAULT = Expression(
+    rf"{QUOTE}?\$\{{[\w.]{{1,80}}+:[-=]?+(?![?+])(?P<value>[^\s{{}}]{{1,200}}+)\}}"
+)
+# A comma, semicolon or ampersand belongs to the word, unless the next assignment or command starts
+# there.
 _CHARACTER = r"""[^\s"'`\\,;&<\x00\u2000-\u2025\u3000-\U0010ffff]"""
-_BARE = Expression(rf"(?:{_CHARACTER}++|<(?!/|br\b)|[,;&](?![\w.-]{{1,40}}+[=:]|[A-Z][a-z]+ \w+=)(?={_CHARACTER}))++")
+_BARE = Expression(
+    rf"(?:{_CHARACTER}++|<(?!/|br\b)|[,;&](?![\w.-]{{1,40}}+[=:]"
+    rf"|[A-Z][a-z]+ \w+=)(?={_CHARACTER}))++"
+)
 
 
 class Literal(NamedTuple):
@@ -43,7 +49,10 @@ def read(text: Text, at: int, longest: int = _LONGEST) -> Literal | None:
 
 
 def secret_at(text: Text, at: int, kind: Kind, bare: Place, quoted: Place) -> Span | None:
-    """The value at a place, if it is a secret. It is judged as standing in `bare` or `quoted`, as it is written."""
+    """The value at a place, if it is a secret.
+
+    It is judged as standing in `bare` or `quoted`, as it is written.
+    """
     # A long value is read to its end only once its start has been judged.
     literal = read(text, at, values.JUDGED)
     if not literal:
@@ -55,7 +64,10 @@ def secret_at(text: Text, at: int, kind: Kind, bare: Place, quoted: Place) -> Sp
 
 
 def _closing(text: str, quote: str, start: int, limit: int) -> int | None:
-    """Where the string ends on this line. A quotation mark with more backslashes than the opening one is inside it."""
+    """Where the string ends on this line.
+
+    A quotation mark with more backslashes than the opening one is inside it.
+    """
     closing = _CLOSING.get(quote, quote)
     end = text.find(closing, start, limit)
     while end > start and text[end - 1] == "\\":

@@ -7,9 +7,38 @@ from threadline.redaction import values, vocabulary
 from threadline.redaction.values import Kind, Place
 
 LONGEST_NAME = 80
-_PASSWORD_ENDINGS = ("password", "passwd", "passphrase", "secret", "passcode", "mnemonic", "requirepass", "masterauth")
-_SHORT_PASSWORDS = ("pass", "pw", "pwd", "psk", "storepass", "keypass", "dbpass", "sshpass", "rootpw", "bindpw")
-_TOKEN_ENDINGS = ("token", "apikey", "secretkey", "accesskey", "privatekey", "authkey", "credential", "credentials")
+_PASSWORD_ENDINGS = (
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "passcode",
+    "mnemonic",
+    "requirepass",
+    "masterauth",
+)
+_SHORT_PASSWORDS = (
+    "pass",
+    "pw",
+    "pwd",
+    "psk",
+    "storepass",
+    "keypass",
+    "dbpass",
+    "sshpass",
+    "rootpw",
+    "bindpw",
+)
+_TOKEN_ENDINGS = (
+    "token",
+    "apikey",
+    "secretkey",
+    "accesskey",
+    "privatekey",
+    "authkey",
+    "credential",
+    "credentials",
+)
 
 
 class Name(NamedTuple):
@@ -31,7 +60,9 @@ def classify(name: str) -> Name | None:
     for number in reversed(range(len(words))):
         found = _by_word(words[number], words[number - 1] if number else "")
         if found:
-            is_owned = vocabulary.OWNERS.issuperset(word for word in words[number + 1 :] if len(word) > 1)
+            is_owned = vocabulary.OWNERS.issuperset(
+                word for word in words[number + 1 :] if len(word) > 1
+            )
             if is_owned:
                 return found
             # Go's tests and most functions hold such words too, but not in this spelling.
@@ -48,7 +79,10 @@ def _by_word(word: str, before: str) -> Name | None:
         return Name(Kind.PASSWORD, before not in vocabulary.ABOUT_A_PASSWORD)
     if word in _SHORT_PASSWORDS:
         return Name(Kind.PASSWORD, bool(before) and before not in vocabulary.ABOUT_A_PASSWORD)
-    if (word == "pin" and before in ("admin", "user", "card", "sim")) or (before, word) == ("access", "code"):
+    if (word == "pin" and before in ("admin", "user", "card", "sim")) or (before, word) == (
+        "access",
+        "code",
+    ):
         return Name(Kind.PASSWORD, False)
     if word in ("salt", "pepper") or (word == "login" and before):
         return Name(Kind.KEY, False)
@@ -58,7 +92,9 @@ def _by_word(word: str, before: str) -> Name | None:
         return Name(Kind.PASSWORD, True)
     if word.endswith(_TOKEN_ENDINGS) or (word == "key" and before in vocabulary.SECRET_KEYS):
         return Name(Kind.TOKEN, True)
-    if word in ("auth", "creds", "secrets") or (word in ("key", "keys", "tokens", "pat") and before):
+    if word in ("auth", "creds", "secrets") or (
+        word in ("key", "keys", "tokens", "pat") and before
+    ):
         return Name(Kind.KEY, False)
     return None
 

@@ -23,8 +23,11 @@ _BLOCK = Expression(
     rf"(?:{_LINE_BREAK}[A-Za-z0-9+/]{{2,70}}+={{0,2}}(?=[ \r]{{0,2}}(?:\n|\Z)))?"
 )
 _PUBLIC_ARMOUR = Expression(r"-----(?:BEGIN|END) (?![A-Z0-9 ]{0,30}PRIVATE)")
-# How the DER of an RSA, PKCS #8 or elliptic-curve private key begins in base64, and how OpenSSH's format does.
-_OPENINGS = r"MII[A-Za-z0-9+/]{3}IBA(?:AK|DAN)|MHcCAQEEI|MIGHAgEAMBMG|MC4CAQAwBQYDK2V|b3BlbnNzaC1rZXktdjE"
+# How the DER of an RSA, PKCS #8 or elliptic-curve private key begins in base64, and how OpenSSH's
+# format does.
+_OPENINGS = (
+    r"MII[A-Za-z0-9+/]{3}IBA(?:AK|DAN)|MHcCAQEEI|MIGHAgEAMBMG|MC4CAQAwBQYDK2V|b3BlbnNzaC1rZXktdjE"
+)
 _UNARMOURED = Expression(rf"(?:{_OPENINGS})[A-Za-z0-9+/=]{{16,}}+")
 # "-----BEGIN " in base64, as in a kubeconfig or a Kubernetes secret.
 _ENCODED = Expression(r"LS0tLS1CRUdJTi[A-Za-z0-9+/=]{26,}+")
@@ -61,7 +64,10 @@ def _holds_key(between: str) -> bool:
 
 
 def _blocks(text: Text) -> Iterator[Span]:
-    """Lines from the middle of a key. Nothing tells them from other base64 of that width but a certificate's armour."""
+    """Lines from the middle of a key.
+
+    Nothing tells them from other base64 of that width but a certificate's armour.
+    """
     for block in _BLOCK.re.finditer(text.spaced):
         start, end = block.span()
         first_line = text.spaced[start : start + 64]

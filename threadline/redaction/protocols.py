@@ -11,7 +11,8 @@ _HEADER = rf"{QUOTE}?\]?[ \t]{{0,3}}(?:=>|[:=,])\s{{0,20}}+{QUOTE}?"
 _STRING = rf"{QUOTE}[^\"'\n]{{0,80}}?{QUOTE}"
 _WORD_START = r"(?<![^\s\"'`=(→])"
 
-# A cue, an expression for lower-cased text, and what its group holds. Without a group, the value follows the match.
+# A cue, an expression for lower-cased text, and what its group holds.
+# Without a group, the value follows the match.
 _PLACES = [
     # Addresses and data source names.
     ("://", r"://[^\s/:'\"\[]{0,100}+:(?!\d{1,5}[/?#,)\]])([^\s/'\"`]{1,300})@", Kind.PASSWORD),
@@ -23,50 +24,97 @@ _PLACES = [
         r"[\w.-]{0,100}+:(?!\d{1,5}[/?#,)\]])([^\s@'\"`]{1,300}+)@",
         Kind.PASSWORD,
     ),
-    (r"infura\.io/|alchemy\.com/", r"(?:infura\.io|alchemy\.com)/(?:ws/)?v\d/([\w-]{20,}+)", Kind.KEY),
-    (r"@(?:tcp|unix)\(", _WORD_START + r"[\w.-]{1,60}+:([^\s'\"]{1,100})@(?:tcp|unix)\(", Kind.PASSWORD),
+    (
+        r"infura\.io/|alchemy\.com/",
+        r"(?:infura\.io|alchemy\.com)/(?:ws/)?v\d/([\w-]{20,}+)",
+        Kind.KEY,
+    ),
+    (
+        r"@(?:tcp|unix)\(",
+        _WORD_START + r"[\w.-]{1,60}+:([^\s'\"]{1,100})@(?:tcp|unix)\(",
+        Kind.PASSWORD,
+    ),
     ("jdbc:oracle:", r"jdbc:oracle:\w{1,8}:\w{1,60}+/([^\s@]{1,100}+)@", Kind.PASSWORD),
     (r"sig=|signature=", r"sig(?<![a-z_]sig)(?:nature)?=\\?\"?([\w%+/=~.-]{16,}+)", Kind.KEY),
-    (r"[?&;](?:key|code|ticket|hmac|appid)=", r"[?&;](?:key|code|ticket|hmac|appid)=([\w%+/=~.-]{20,}+)", Kind.KEY),
-    (r"hooks\.slack\.com/", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{20,}+)", Kind.KEY),
+    (
+        r"[?&;](?:key|code|ticket|hmac|appid)=",
+        r"[?&;](?:key|code|ticket|hmac|appid)=([\w%+/=~.-]{20,}+)",
+        Kind.KEY,
+    ),
+    (
+        r"hooks\.slack\.com/",
+        r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{20,}+)",
+        Kind.KEY,
+    ),
     ("/api/webhooks/", r"discord(?:app)?\.com/api/webhooks/([\w/-]{20,}+)", Kind.KEY),
-    (r"webhook\.office\.com/", r"webhook\.office\.com/webhookb2/[\w@-]{1,80}+/([\w/-]{20,}+)", Kind.KEY),
+    (
+        r"webhook\.office\.com/",
+        r"webhook\.office\.com/webhookb2/[\w@-]{1,80}+/([\w/-]{20,}+)",
+        Kind.KEY,
+    ),
     (r"/bot/v2/hook/", r"/bot/v2/hook/([\w-]{20,}+)", Kind.KEY),
     # Headers.
     (
         "authorization",
-        rf"authorization(?<![a-z]authorization){_HEADER}(?:[a-z][\w-]{{1,20}}+ )?([\w.~+/=:|-]{{8,}}+)(?!{QUOTE}\w)",
+        rf"authorization(?<![a-z]authorization){_HEADER}(?:[a-z][\w-]{{1,20}}+ )?([\w.~+/=:"
+        rf"|-]{{8,}}+)(?!{QUOTE}\w)",
         Kind.TOKEN,
     ),
     ("bearer ", r"bearer ([\w.~+/=|-]{16,}+)", Kind.KEY),
     ("digest ", r"digest username=[^\n]{0,400}?response=\\?\"([0-9a-f]{32,}+)", Kind.KEY),
     # A line of a cookie jar, and one of .pgpass.
-    (r"(?:true|false)(?:\t|\\t)\d", r"(?:true|false)\t ?\d{1,12}\t ?\S{1,100}+\t ?(\S{16,}+)", Kind.KEY),
+    (
+        r"(?:true|false)(?:\t|\\t)\d",
+        r"(?:true|false)\t ?\d{1,12}\t ?\S{1,100}+\t ?(\S{16,}+)",
+        Kind.KEY,
+    ),
     (
         r":(?:[56]43\d|\*):[\w*-]",
-        r":(?<=[\w*]:)(?:[56]43\d|\*):(?:[a-z_][\w-]{0,62}+|\*):(?:[a-z_][\w.@-]{0,62}+|\*):([^\s\"']{3,200}+)",
+        r":(?<=[\w*]:)(?:[56]43\d|\*):(?:[a-z_][\w-]{0,62}+|\*):(?:[a-z_][\w.@-]{0,62}+"
+        r"|\*):([^\s\"']{3,200}+)",
         Kind.PASSWORD,
     ),
     # .netrc
-    (r"password ", r"(?:machine \S{1,100}+|default)\s{1,20}+login \S{1,100}+\s{1,20}+password ", Kind.PASSWORD),
+    (
+        r"password ",
+        r"(?:machine \S{1,100}+|default)\s{1,20}+login \S{1,100}+\s{1,20}+password ",
+        Kind.PASSWORD,
+    ),
     # SQL.
     (
         "identified ",
-        r"(?:create user|alter user|grant) [^;]{1,200}?identified (?:with \w{1,40}+ )?by (?:password )?",
+        r"(?:create user|alter user|grant) [^;]{1,200}?identified (?:with \w{1,40}+ )?by "
+        r"(?:password )?",
         Kind.PASSWORD,
     ),
-    ("set password ", r"set password (?:for \S{1,100}+ )?= ?(?:password\()?(?=['\"])", Kind.PASSWORD),
+    (
+        "set password ",
+        r"set password (?:for \S{1,100}+ )?= ?(?:password\()?(?=['\"])",
+        Kind.PASSWORD,
+    ),
     # A user's name and password, side by side.
-    (r"auth ?[=(]|credentials?\(", rf"(?:auth ?= ?|basic_?auth|credentials?)\({_STRING}, ?(?={QUOTE})", Kind.PASSWORD),
+    (
+        r"auth ?[=(]|credentials?\(",
+        rf"(?:auth ?= ?|basic_?auth|credentials?)\({_STRING}, ?(?={QUOTE})",
+        Kind.PASSWORD,
+    ),
     # Redis's prompt.
     (r"> auth ", r":\d{4,5}> auth (?:\w{1,40}+ (?=\S))?", Kind.PASSWORD),
     # The private parts of a JSON Web Key.
-    (r"\"(?:[dpqk]|dp|dq|qi)\\*\": ?\\*\"", r"\"(?:d|p|q|dp|dq|qi|k)\\{0,3}\": ?\\{0,3}\"([\w-]{32,}+)", Kind.KEY),
+    (
+        r"\"(?:[dpqk]|dp|dq|qi)\\*\": ?\\*\"",
+        r"\"(?:d|p|q|dp|dq|qi|k)\\{0,3}\": ?\\{0,3}\"([\w-]{32,}+)",
+        Kind.KEY,
+    ),
 ]
 
 # A cue, and what stands before a value that is a password if it looks like one.
 _LIKELY_PLACES = [
-    (r"jwt\.", rf"jwt\.(?:sign|verify|encode|decode)\((?:\{{[^{{}}]{{0,200}}+\}}|[\w.]{{1,60}}+), ?(?={QUOTE})"),
+    (
+        r"jwt\.",
+        rf"jwt\.(?:sign|verify|encode|decode)\((?:\{{[^{{}}]{{0,200}}+\}}"
+        rf"|[\w.]{{1,60}}+), ?(?={QUOTE})",
+    ),
     (
         r"(?:login|sign_?in|authenticate|connect|connection|wifi\.begin)\(",
         rf"(?:login|sign_?in|authenticate|connect|connection|wifi\.begin)\("
@@ -74,11 +122,14 @@ _LIKELY_PLACES = [
     ),
     (
         r"(?:creds|credentials|login|account)(?:[:*]| are | is | with | as )",
-        r"(?:creds|credentials|login|account)(?::|\*\*:|:\*\*| are| is| with| as) `?[\w.@-]{2,60}+`? / ",
+        r"(?:creds|credentials|login|account)(?::|\*\*:|:\*\*| are| is| with"
+        r"| as) `?[\w.@-]{2,60}+`? / ",
     ),
 ]
 
-_COOKIES = Expression(rf"(?:cookie{_HEADER}|(?:-b|--cookie) {QUOTE}?)(?=[\w.-]{{1,80}}+=)([^\n\"']{{1,{8 * REACH}}}+)")
+_COOKIES = Expression(
+    rf"(?:cookie{_HEADER}|(?:-b|--cookie) {QUOTE}?)(?=[\w.-]{{1,80}}+=)([^\n\"']{{1,{8 * REACH}}}+)"
+)
 _COOKIE = Expression(r"(?<![\w.-])(?P<name>[\w.-]{1,80}+)=(?P<value>[^\s;,\\]++)")
 _SESSION = Expression("sess|sid|auth|token|login|remember|jwt")
 
@@ -111,7 +162,13 @@ def _cookies(text: Text) -> Iterator[Span]:
 
 
 RULES = [
-    *(Rule(f"(?i){cue}", partial(_in_place, Expression(source), kind)) for cue, source, kind in _PLACES),
-    *(Rule(f"(?i){cue}", partial(_in_likely_place, Expression(source))) for cue, source in _LIKELY_PLACES),
+    *(
+        Rule(f"(?i){cue}", partial(_in_place, Expression(source), kind))
+        for cue, source, kind in _PLACES
+    ),
+    *(
+        Rule(f"(?i){cue}", partial(_in_likely_place, Expression(source)))
+        for cue, source in _LIKELY_PLACES
+    ),
     Rule("(?i:cookie)|-b ", _cookies),
 ]

@@ -14,7 +14,10 @@ QUOTE = r"""(?:\\{0,7}+["'`])"""
 
 
 class Expression:
-    """A regular expression that is compiled on first use. Most processes use few of them, or none."""
+    """A regular expression that is compiled on first use.
+
+    Most processes use few of them, or none.
+    """
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -25,18 +28,24 @@ class Expression:
 
 
 class Text:
-    """Views of one text. All have the same length, so a place in one is the same place in the others."""
+    """Views of one text. All have the same length, so a place in one is the same place in the
+    others.
+    """
 
     def __init__(self, original: str) -> None:
         self.original = original
 
     @cached_property
     def spaced(self) -> str:
-        """With JSON's escaped line breaks and tabs as white space, so that one rule reads both spellings."""
+        """With JSON's escaped line breaks and tabs as white space, so that one rule reads both
+        spellings.
+        """
         text = self.original
         if "\\" in text:
             for letter, space in (("n", "\n"), ("r", " "), ("t", "\t")):
-                text = text.replace(f"\\\\{letter}", f"{space}  ").replace(f"\\{letter}", f"{space} ")
+                text = text.replace(f"\\\\{letter}", f"{space}  ").replace(
+                    f"\\{letter}", f"{space} "
+                )
         return text
 
     @cached_property

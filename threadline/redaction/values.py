@@ -35,7 +35,9 @@ class Place(Enum):
 
 
 _PIECE = Expression(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_PRONOUNCEABLE = Expression(r"(?!.*[^aeiouy]{5})(?!.*(?:q[^ul]|[jvxz][^aeiouyptc]))(?=.*[aeiouy]).{3,}")
+_PRONOUNCEABLE = Expression(
+    r"(?!.*[^aeiouy]{5})(?!.*(?:q[^ul]|[jvxz][^aeiouyptc]))(?=.*[aeiouy]).{3,}"
+)
 _DIGIT_EDGE = Expression(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])")
 _HUMP = Expression(r"[a-z][A-Z]|[A-Z]{2}[a-z]")
 # The names of ciphers' classes are full of digits and capitals.
@@ -45,25 +47,32 @@ _SIGN_INSIDE = Expression(r"\w[!@#$%^&*+]+\w")
 _SLUG = Expression(r"(?:(?:[A-Za-z][a-z]{0,13}+\d{0,5}+|[A-Z]{2,14}+|\d{1,8}+)(?:[-_.]++|\Z))++")
 _BLANKED = Expression(r"(?i)\.\.\.|…|\*\*\*|•••|xxxx|\Axxx\Z|0{12}|\[redacted\]")
 _TEMPLATE = Expression(
-    r"\$\{|\$\([a-z(]|\{\{|[#%]\{\w|<%|\\\(\w+\)|\{[a-z_][\w.\[\]'\"!:()]*\}|\{\d?\}|\A(?:\\x\w\w|\\0)\Z"
-    r"|\A(?:<.*>|<[a-zA-Z][a-z_-]*|\{.*\}|\[.*\][+*]?|%\(?\w+\)?[s%]|(?:%[-+#]?\w\W?)+|\$\d\d?|\$\w+:\w+)\Z"
+    r"\$\{|\$\([a-z(]|\{\{|[#%]\{\w|<%|\\\(\w+\)|\{[a-z_][\w.\[\]'\"!:()]*\}|\{\d?\}"
+    r"|\A(?:\\x\w\w|\\0)\Z"
+    r"|\A(?:<.*>|<[a-zA-Z][a-z_-]*|\{.*\}|\[.*\][+*]?|%\(?\w+\)?[s%]|(?:%[-+#]?\w\W?)+"
+    r"|\$\d\d?|\$\w+:\w+)\Z"
 )
 _VARIABLE = Expression(r"\\*[$:@][A-Za-z_]\w*|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
 _LOCATION = Expression(
-    r"(?:~|\.\.?|\$\w+)?/[\w.@/{}:-]*\Z|[A-Za-z]:\\|[a-z][a-z0-9+]{1,12}://|arn:|(?:env|file|vault|ssm):"
+    r"(?:~|\.\.?|\$\w+)?/[\w.@/{}:-]*\Z|[A-Za-z]:\\|[a-z][a-z0-9+]{1,12}://|arn:|(?:env"
+    r"|file|vault|ssm):"
     r"|\d?>"
 )
 _FILE_NAME = Expression(
-    r"[\w./@-]+\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|kt|php|cs|sh|md|txt|json|ya?ml|toml|pem|html|css|vue|sql)(?::\d+)*"
+    r"[\w./@-]+\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|kt|php|cs|sh|md|txt|json|ya?ml|toml|pem|html|css"
+    r"|vue|sql)(?::\d+)*"
 )
 _NUMERIC = Expression(
-    r"[\^~<>=v]{0,2}\d+(?:\.[\dx]+)+(?:[-+][\w.]+)?|\d{4}-\d\d-\d\d[\dT:.Z+-]*|#[0-9a-fA-F]{3,8}|0x[0-9a-fA-F]{1,8}"
+    r"[\^~<>=v]{0,2}\d+(?:\.[\dx]+)+(?:[-+][\w.]+)?|\d{4}-\d\d-\d\d[\dT:.Z+-]*|#[0-9a-fA-F]{3,8}"
+    r"|0x[0-9a-fA-F]{1,8}"
     r"|\d+(?:[-,_/:]\d+)+|\d{1,4}\+?-?[a-z]{1,10}"
 )
 _RULES_OF_A_FORM = Expression(r"[a-z_]+(?::[\w,.]+)?(?:\|[a-z_]+(?::[\w,.]+)?)+")
-# A name that is called, indexed or reached into, or a value that opens with a bracket or an operator.
+# A name that is called, indexed or reached into, or a value that opens with a bracket or an
+# operator.
 _EXPRESSION = Expression(
-    r"[!&*@$:+-]{0,2}[A-Za-z_]\w*+(?:[(\[{]|<[\w&'(\[]|[?!]{0,2}\.[A-Za-z_(\[$]|::|->|![(\[]|\)?[,;)]\w*[.(=])"
+    r"[!&*@$:+-]{0,2}[A-Za-z_]\w*+(?:[(\[{]|<[\w&'(\[]|[?!]{0,2}\.[A-Za-z_(\[$]|::|->|![(\[]"
+    r"|\)?[,;)]\w*[.(=])"
     r"|![01]\b"
     r"|[(\[{]|<-|/[\^(\[\\]|\?|=|-[-a-zA-Z]\Z|--"
 )
@@ -86,7 +95,11 @@ def _is_secret(value: str, kind: Kind, place: Place) -> bool:
     if len(value) < 3 or _stands_in(value):
         return False
     if kind is Kind.KEY:
-        return _KEY_CHARACTERS.re.fullmatch(value) is not None and is_random(value) and not _is_code(value)
+        return (
+            _KEY_CHARACTERS.re.fullmatch(value) is not None
+            and is_random(value)
+            and not _is_code(value)
+        )
     if " " in value:
         return _is_passphrase(value, kind, place)
     if _LOOKUP.re.match(value):
@@ -108,7 +121,10 @@ def is_key_body(body: str) -> bool:
 
 
 def is_random(value: str) -> bool:
-    """Whether it is not made of words. Digits scattered among letters, or too few syllables, give that away."""
+    """Whether it is not made of words.
+
+    Digits scattered among letters, or too few syllables, give that away.
+    """
     if value.rstrip("(").endswith(_TYPE_ENDINGS):
         return False
     value = value[:_SAMPLE]
@@ -116,7 +132,11 @@ def is_random(value: str) -> bool:
         return True
     pieces = words_of(value)
     letters = sum(map(len, pieces))
-    if len(_HUMP.re.findall(value)) >= 3 and letters < 3.5 * len(pieces) and value.count("_") + value.count(".") < 3:
+    if (
+        len(_HUMP.re.findall(value)) >= 3
+        and letters < 3.5 * len(pieces)
+        and value.count("_") + value.count(".") < 3
+    ):
         return True
     in_words = sum(len(piece) for piece in pieces if _PRONOUNCEABLE.re.match(piece))
     return letters >= 5 and in_words < 0.5 * letters
@@ -164,11 +184,20 @@ def is_generated(value: str) -> bool:
     """Whether it is random in both cases and digits, as no hash, UUID or name is."""
     value = value[:JUDGED]
     has_both_cases = value != value.lower() and value != value.upper()
-    return len(value) >= 10 and has_both_cases and len(_DIGIT_EDGE.re.findall(value)) >= 3 and is_random(value)
+    return (
+        len(value) >= 10
+        and has_both_cases
+        and len(_DIGIT_EDGE.re.findall(value)) >= 3
+        and is_random(value)
+    )
 
 
 def _is_passphrase(value: str, kind: Kind, place: Place) -> bool:
-    if is_generated(max(value.split(), key=len)) and len(value.split()) <= 4 and kind is Kind.PASSWORD:
+    if (
+        is_generated(max(value.split(), key=len))
+        and len(value.split()) <= 4
+        and kind is Kind.PASSWORD
+    ):
         return True
     if kind is Kind.PASSWORD and APP_PASSWORD.re.fullmatch(value) and is_random(value):
         return True
@@ -215,7 +244,9 @@ def _is_password(value: str, place: Place) -> bool:
         return False
     if place is Place.STRING:
         is_label = value.rstrip(":").istitle() and value.rstrip(":").isalpha()
-        return _has_digit(value) or not (is_label or _describes(words) or value.lower() in vocabulary.FOREIGN_PASSWORDS)
+        return _has_digit(value) or not (
+            is_label or _describes(words) or value.lower() in vocabulary.FOREIGN_PASSWORDS
+        )
     if _IDENTIFIER.re.fullmatch(value) and ("_" in value or (_describes(words) and len(words) > 1)):
         return False
     return len(value) >= 6 and (_has_digit(value) or _SIGN_INSIDE.re.search(value) is not None)

@@ -10,7 +10,8 @@ from threadline.redaction.rules import Expression, Rule, Span, Text
 _ALNUM, _HEX, _URL, _BASE64 = "[A-Za-z0-9]", "[0-9a-f]", "[A-Za-z0-9_-]", "[A-Za-z0-9+/=]"
 _UUID = f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}"
 
-# Who issues it, its prefixes, and what follows one. Lengths are lower bounds, since vendors lengthen their keys.
+# Who issues it, its prefixes, and what follows one.
+# Lengths are lower bounds, since vendors lengthen their keys.
 _PREFIXED = [
     ("OpenAI, Anthropic, OpenRouter, DeepSeek and others", "sk-", _URL + "{20,}"),
     ("Stripe, Clerk", "sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_", _ALNUM + "{16,}"),
@@ -40,7 +41,11 @@ _PREFIXED = [
     ("Tailscale", "tskey-", _URL + "{20,}"),
     ("Hugging Face, Groq, Replicate", "hf_ gsk_ r8_", _ALNUM + "{30,}"),
     ("xAI, Perplexity, Cerebras", "xai- pplx- csk-", _ALNUM + "{30,}"),
-    ("NVIDIA, Tavily, Pinecone, Jina, Together, W&B", "nvapi- tvly- pcsk_ jina_ tgp_v1_ wandb_v1_", _URL + "{28,}"),
+    (
+        "NVIDIA, Tavily, Pinecone, Jina, Together, W&B",
+        "nvapi- tvly- pcsk_ jina_ tgp_v1_ wandb_v1_",
+        _URL + "{28,}",
+    ),
     ("Firecrawl, Mailgun, Twilio, Databricks", "fc- key- SK dapi", _HEX + r"{32}\b"),
     ("LangSmith", "lsv2_pt_ lsv2_sk_", r"\w{32,}"),
     ("npm, RubyGems, Clojars", "npm_ rubygems_ CLOJARS_", _ALNUM + "{30,}"),
@@ -98,13 +103,19 @@ def _keys(expression: Expression, text: Text) -> Iterator[Span]:
 
 def _prefixed(prefix: str, body: str) -> Rule:
     start = re.escape(prefix)
-    # The prefix comes before the look at what precedes it, because `re` finds a literal opening many times faster.
+    # The prefix comes before the look at what precedes it, because `re` finds a literal opening
+    # many times faster.
     # In an address, a key may directly follow an escape such as %20.
-    expression = Expression(rf"(?a){start}(?:(?<!{_ALNUM}{start})|(?<=%\w\w{start}))(?P<body>{body})")
+    expression = Expression(
+        rf"(?a){start}(?:(?<!{_ALNUM}{start})|(?<=%\w\w{start}))(?P<body>{body})"
+    )
     return Rule(start, partial(_keys, expression))
 
 
 RULES = [
     *(_prefixed(prefix, body) for _, prefixes, body in _PREFIXED for prefix in prefixes.split()),
-    *(Rule(cue, partial(_keys, Expression(f"(?a)(?P<body>{whole})"))) for _, cue, whole in _MARKED_INSIDE),
+    *(
+        Rule(cue, partial(_keys, Expression(f"(?a)(?P<body>{whole})")))
+        for _, cue, whole in _MARKED_INSIDE
+    ),
 ]

@@ -11,7 +11,18 @@ from threadline.errors import ThreadlineError, usage
 OPEN = "/grpc.health.v1.Health/Check"
 _READING_SERVICES = ("threadline.v1.SearchService", "grpc.health.v1.Health")
 _READING_CONTINUITY = (
-    *("Choose", "ChooseContext", "PlanCopy", "Chat", "Pack", "Verify", "Status", "Brief", "ListThreads", "GetThread"),
+    *(
+        "Choose",
+        "ChooseContext",
+        "PlanCopy",
+        "Chat",
+        "Pack",
+        "Verify",
+        "Status",
+        "Brief",
+        "ListThreads",
+        "GetThread",
+    ),
     *("ListActivity", "ListCheckpoints", "GetCheckpoint", "ListTasks", "GetTask", "ReadBoard"),
     "CheckWork",
 )
@@ -48,7 +59,9 @@ def require_reading(method: str, request: Any = None) -> None:
         fix = "Use the service's full token."
         if method.startswith("/threadline.v1.FleetService/"):
             fix += " On a machine that only reads, leave out `remote.ingest`."
-        raise ThreadlineError("forbidden", "The token is read-only, and this would change the archive.", fix)
+        raise ThreadlineError(
+            "forbidden", "The token is read-only, and this would change the archive.", fix
+        )
 
 
 class Access(NamedTuple):
@@ -60,12 +73,23 @@ class Access(NamedTuple):
     @classmethod
     def configured(cls, certificate: str, key: str) -> "Access":
         """Several tokens, with white space between, let one replace another without a gap."""
-        tokens, read_tokens = (tuple(remote.secret(f"THREADLINE_{kind}").split()) for kind in ("TOKEN", "READ_TOKEN"))
+        tokens, read_tokens = (
+            tuple(remote.secret(f"THREADLINE_{kind}").split()) for kind in ("TOKEN", "READ_TOKEN")
+        )
         if bool(certificate) != bool(key):
-            raise usage("TLS needs a certificate and its key.", "Give both --tls-cert and --tls-key.")
+            raise usage(
+                "TLS needs a certificate and its key.", "Give both --tls-cert and --tls-key."
+            )
         if set(tokens) & set(read_tokens):
-            raise usage("A token is both full and read-only.", "Give THREADLINE_READ_TOKEN a value of its own.")
-        files = [remote.read(certificate, "certificate"), remote.read(key, "key")] if key else [b"", b""]
+            raise usage(
+                "A token is both full and read-only.",
+                "Give THREADLINE_READ_TOKEN a value of its own.",
+            )
+        files = (
+            [remote.read(certificate, "certificate"), remote.read(key, "key")]
+            if key
+            else [b"", b""]
+        )
         return cls(tokens, read_tokens, *files)
 
     @property
@@ -88,7 +112,8 @@ class Access(NamedTuple):
             return True
         if not _is_among(authorization, self.read_tokens):
             fix = (
-                "Check `remote.token_file` or THREADLINE_TOKEN. Over gRPC, send `authorization: Bearer TOKEN`."
+                "Check `remote.token_file` or THREADLINE_TOKEN."
+                " Over gRPC, send `authorization: Bearer TOKEN`."
                 " A service that was given no token keeps one in run/token, in its data directory."
             )
             raise ThreadlineError("unauthenticated", "The token is missing or wrong.", fix)
@@ -97,4 +122,6 @@ class Access(NamedTuple):
 
 
 def _is_among(authorization: str, tokens: Iterable[str]) -> bool:
-    return any(hmac.compare_digest(authorization.encode(), f"Bearer {token}".encode()) for token in tokens)
+    return any(
+        hmac.compare_digest(authorization.encode(), f"Bearer {token}".encode()) for token in tokens
+    )

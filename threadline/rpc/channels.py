@@ -30,8 +30,14 @@ class Unreachable(ThreadlineError):
         message = "The service went away before it answered."
         fix = "Run the command again; `threadline services status` shows what is running."
         if far_address:
-            message = f"The service at {far_address} cannot be reached: {reason.rpartition('last error: ')[2]}"
-            fix = "Check the address, that the service runs, and that `remote.tls_ca` names its certificate."
+            message = (
+                f"The service at {far_address} cannot be reached:"
+                f" {reason.rpartition('last error: ')[2]}"
+            )
+            fix = (
+                "Check the address, that the service runs, and that `remote.tls_ca` names"
+                " its certificate."
+            )
         super().__init__("unreachable", message, fix)
         self.began = False
         """The service had taken up the call, so it may have been carried out."""
@@ -69,20 +75,35 @@ def _dial(address: str, tls_ca: str = "") -> grpc.Channel:
 
 class RemoteChannel:
     def __init__(
-        self, address: str, token: str = "", raw: bool = False, confined: bytes = b"", far: Remote | None = None
+        self,
+        address: str,
+        token: str = "",
+        raw: bool = False,
+        confined: bytes = b"",
+        far: Remote | None = None,
     ) -> None:
         """`far` is given for a service that this machine did not start."""
-        self._channel, self._far_address = _dial(address, far.tls_ca if far else ""), address if far else ""
+        self._channel, self._far_address = (
+            _dial(address, far.tls_ca if far else ""),
+            address if far else "",
+        )
         self._metadata = _scope(raw, confined)
         if token:
             self._metadata += (("authorization", f"Bearer {token}"),)
 
     @classmethod
-    def to(cls, service: str, far: Remote, raw: bool = False, confined: bytes = b"") -> "RemoteChannel":
+    def to(
+        cls, service: str, far: Remote, raw: bool = False, confined: bytes = b""
+    ) -> "RemoteChannel":
         if not (address := getattr(far, service)):
-            message = f"The archive is remote, and this needs its {service} service, which has no address."
+            message = (
+                f"The archive is remote, and this needs its {service} service, which"
+                " has no address."
+            )
             needs = ", with the full token" * (service == "ingest")
-            raise ThreadlineError("bad_setting", message, f"Set `remote.{service}` in the settings{needs}.")
+            raise ThreadlineError(
+                "bad_setting", message, f"Set `remote.{service}` in the settings{needs}."
+            )
         return cls(address, next(iter(far.token().split()), ""), raw, confined, far)
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
@@ -98,7 +119,9 @@ class RemoteChannel:
     def unary_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
         def call(request: Any) -> Iterator[Any]:
             try:
-                yield from self._channel.unary_stream(method, **codecs)(request, None, self._metadata)
+                yield from self._channel.unary_stream(method, **codecs)(
+                    request, None, self._metadata
+                )
             except grpc.RpcError as error:
                 raise _translated(error, method, request, self._far_address) from None
 
@@ -107,7 +130,9 @@ class RemoteChannel:
     def stream_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
         def call(requests: Iterator[Any]) -> Iterator[Any]:
             try:
-                yield from self._channel.stream_stream(method, **codecs)(requests, None, self._metadata)
+                yield from self._channel.stream_stream(method, **codecs)(
+                    requests, None, self._metadata
+                )
             except grpc.RpcError as error:
                 raise _translated(error, method, None, self._far_address) from None
 
@@ -116,7 +141,9 @@ class RemoteChannel:
     def is_healthy(self, timeout: float) -> bool:
         """Whether the standard health check answers SERVING. Raw bytes spare the CLI an import."""
         try:
-            return bool(self.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout) == b"\x08\x01")
+            return bool(
+                self.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout) == b"\x08\x01"
+            )
         except ThreadlineError:
             return False
 
@@ -132,7 +159,9 @@ class LocalChannel:
         self._metadata = _scope(raw, confined)
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
-        return lambda request, timeout=None: getattr(self._servicer, method.rpartition("/")[2])(request, self)
+        return lambda request, timeout=None: getattr(self._servicer, method.rpartition("/")[2])(
+            request, self
+        )
 
     unary_stream = unary_unary
 
@@ -146,7 +175,10 @@ class LocalChannel:
 def check_scope(context: grpc.ServicerContext, raw: bool) -> bool:
     has_scope = RAW_SCOPE in [tuple(pair) for pair in context.invocation_metadata()]
     if raw and not has_scope:
-        fix = "Use the full token: a read-only one never has it. Over gRPC, also send `threadline-scope: raw`."
+        fix = (
+            "Use the full token: a read-only one never has it."
+            " Over gRPC, also send `threadline-scope: raw`."
+        )
         raise ThreadlineError("forbidden", "Unmasked text needs the raw scope.", fix)
     return has_scope
 
@@ -158,20 +190,26 @@ def confinement(context: grpc.ServicerContext) -> bytes:
 
 def refuse_confined(context: grpc.ServicerContext) -> None:
     if confinement(context):
-        raise ThreadlineError("forbidden", "This call concerns the whole archive.", "Call it without a repository.")
+        raise ThreadlineError(
+            "forbidden", "This call concerns the whole archive.", "Call it without a repository."
+        )
 
 
 def _scope(raw: bool, confined: bytes) -> Metadata:
     return (*[RAW_SCOPE] * raw, *[(REPO_KEY, confined)] * bool(confined))
 
 
-def _translated(error: grpc.RpcError, method: str, request: Any, far_address: str) -> ThreadlineError:
+def _translated(
+    error: grpc.RpcError, method: str, request: Any, far_address: str
+) -> ThreadlineError:
     for key, value in error.trailing_metadata() or ():  # type: ignore[misc]
         if key == ERROR_KEY:  # type: ignore[has-type]
             details = history_pb2.Error.FromString(value)  # type: ignore[has-type]
             candidates = dict(zip_longest(details.candidates, details.titles, fillvalue=""))
             return ThreadlineError(details.kind, details.message, details.fix, candidates)
-    is_silent = error.code() == grpc.StatusCode.UNAVAILABLE and deadlines.means_silence(error.details() or "")
+    is_silent = error.code() == grpc.StatusCode.UNAVAILABLE and deadlines.means_silence(
+        error.details() or ""
+    )
     if is_silent or error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
         return Unresponsive(method, request, far_address)
     if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):

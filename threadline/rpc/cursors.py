@@ -25,7 +25,9 @@ def decode(request: bytes, cursor: str, kind: type[Position]) -> Position:
     except (ValueError, zlib.error, msgspec.DecodeError):
         check = None
     if check != zlib.crc32(request):
-        raise usage("The cursor does not belong to this request.", "Repeat the request without --cursor.")
+        raise usage(
+            "The cursor does not belong to this request.", "Repeat the request without --cursor."
+        )
     return position
 
 

@@ -40,14 +40,25 @@ class Server:
         self._guard = _Guard(access)
         # Without the first option a second server would silently share the port.
         options = [("grpc.so_reuseport", 0), *deadlines.ALLOW_PINGS]
-        if not address.startswith("unix:"):  # A client may drop off the network in the middle of a call.
+        if not address.startswith(
+            "unix:"
+        ):  # A client may drop off the network in the middle of a call.
             options += deadlines.pings(is_far=True)
-        self.grpc = grpc.server(ThreadPoolExecutor(_THREADS), interceptors=[self._guard], options=options)
+        self.grpc = grpc.server(
+            ThreadPoolExecutor(_THREADS), interceptors=[self._guard], options=options
+        )
         self._health = health.HealthServicer()
         self._health.set(service_name, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self.grpc)
-        lifecycle_pb2_grpc.add_LifecycleServiceServicer_to_server(_Lifecycle(self.stop_requested), self.grpc)
-        self.names = [service_name, "threadline.v1.LifecycleService", health.SERVICE_NAME, reflection.SERVICE_NAME]
+        lifecycle_pb2_grpc.add_LifecycleServiceServicer_to_server(
+            _Lifecycle(self.stop_requested), self.grpc
+        )
+        self.names = [
+            service_name,
+            "threadline.v1.LifecycleService",
+            health.SERVICE_NAME,
+            reflection.SERVICE_NAME,
+        ]
         self.address = self.listen(address, access)
 
     def start(self) -> None:
@@ -57,7 +68,9 @@ class Server:
     def listen(self, address: str, access: Access) -> str:
         """Returns the address with the port that it got."""
         if not (address.startswith("unix:") or access.has_tokens):
-            raise ThreadlineError("cannot_listen", f"Every local user can reach {address}.", "Set THREADLINE_TOKEN.")
+            raise ThreadlineError(
+                "cannot_listen", f"Every local user can reach {address}.", "Set THREADLINE_TOKEN."
+            )
         try:
             if access.key:
                 credentials = grpc.ssl_server_credentials([(access.key, access.certificate)])
@@ -84,7 +97,9 @@ class _Lifecycle(lifecycle_pb2_grpc.LifecycleServiceServicer):
     def __init__(self, stop_requested: threading.Event) -> None:
         self._stop_requested = stop_requested
 
-    def Stop(self, request: lifecycle_pb2.StopRequest, context: grpc.ServicerContext) -> lifecycle_pb2.StopResponse:
+    def Stop(
+        self, request: lifecycle_pb2.StopRequest, context: grpc.ServicerContext
+    ) -> lifecycle_pb2.StopResponse:
         self._stop_requested.set()
         return lifecycle_pb2.StopResponse()
 
@@ -96,16 +111,21 @@ class _Guard(grpc.ServerInterceptor):
         self.active = 0
         self.last_call = time.monotonic()
 
-    def intercept_service(self, continuation: Callable[[Any], Any], details: grpc.HandlerCallDetails) -> Any:
+    def intercept_service(
+        self, continuation: Callable[[Any], Any], details: grpc.HandlerCallDetails
+    ) -> Any:
         handler, method = continuation(details), details.method
         if handler is None or method == OPEN:
             return handler
         shape = "_".join(
-            "stream" if one else "unary" for one in (handler.request_streaming, handler.response_streaming)
+            "stream" if one else "unary"
+            for one in (handler.request_streaming, handler.response_streaming)
         )
         answer, make = getattr(handler, shape), getattr(grpc, f"{shape}_rpc_method_handler")
         try:
-            may_write = self._authorize(method, [tuple(pair) for pair in details.invocation_metadata])
+            may_write = self._authorize(
+                method, [tuple(pair) for pair in details.invocation_metadata]
+            )
         except ThreadlineError as error:
             # Taken as a stream, so that a stranger's request is neither awaited nor parsed.
             return grpc.stream_stream_rpc_method_handler(partial(_refuse, method, error))
@@ -150,7 +170,12 @@ class _Guard(grpc.ServerInterceptor):
             with self._lock:
                 self.active -= 1
                 self.last_call = time.monotonic()
-            log.info("call", extra=fields(method=method, outcome=outcome, ms=round(1000 * (self.last_call - began))))
+            log.info(
+                "call",
+                extra=fields(
+                    method=method, outcome=outcome, ms=round(1000 * (self.last_call - began))
+                ),
+            )
 
     def _authorize(self, method: str, metadata: list[tuple[Any, ...]]) -> bool:
         """Whether the caller may do everything."""
@@ -169,14 +194,20 @@ class _WithoutRawScope:
         return getattr(self._context, name)
 
 
-def _refuse(method: str, error: ThreadlineError, requests: object, context: grpc.ServicerContext) -> None:
+def _refuse(
+    method: str, error: ThreadlineError, requests: object, context: grpc.ServicerContext
+) -> None:
     log.warning("refused", extra=fields(method=method, outcome=error.kind, peer=context.peer()))
     _abort(context, error)
 
 
 def _abort(context: grpc.ServicerContext, error: ThreadlineError) -> None:
-    """gRPC drops a reply with over 8 KB of metadata, and an error may repeat an argument of any length."""
-    details = history_pb2.Error(kind=error.kind, message=_cut(error.message, 1500), fix=_cut(error.fix, 1000))
+    """gRPC drops a reply with over 8 KB of metadata, and an error may repeat an argument of any
+    length.
+    """
+    details = history_pb2.Error(
+        kind=error.kind, message=_cut(error.message, 1500), fix=_cut(error.fix, 1000)
+    )
     room = 3000
     for candidate, whole in zip(error.candidates, error.titles, strict=True):
         title = _cut(whole, 200)
@@ -184,7 +215,9 @@ def _abort(context: grpc.ServicerContext, error: ThreadlineError) -> None:
             details.candidates.append(candidate)
             details.titles.append(title)
     context.set_trailing_metadata(((ERROR_KEY, details.SerializeToString()),))
-    context.abort(_STATUS.get(error.kind, grpc.StatusCode.FAILED_PRECONDITION), _cut(error.message, 300))
+    context.abort(
+        _STATUS.get(error.kind, grpc.StatusCode.FAILED_PRECONDITION), _cut(error.message, 300)
+    )
 
 
 def _cut(text: str, most_bytes: int) -> str:

@@ -11,7 +11,8 @@ from threadline.model import Body
 
 _body_decoder = msgspec.msgpack.Decoder(Body)
 
-# What decoding a damaged blob raises. Damage may also change a value's type, or the size that a frame claims.
+# What decoding a damaged blob raises.
+# Damage may also change a value's type, or the size that a frame claims.
 UNREADABLE = (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError, MemoryError, TypeError)
 
 
@@ -46,7 +47,9 @@ def unpack_body(data: bytes) -> Body:
 
 
 def load_body(db: sqlite3.Connection, event: int) -> Body:
-    return unpack_body(db.execute("SELECT data FROM bodies WHERE event = ?", (event,)).fetchone()[0])
+    return unpack_body(
+        db.execute("SELECT data FROM bodies WHERE event = ?", (event,)).fetchone()[0]
+    )
 
 
 def original_bytes(db: sqlite3.Connection, file: int, offset: int = 0) -> Iterator[bytes]:

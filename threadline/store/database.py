@@ -15,9 +15,13 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     """Create or migrate the store. The caller holds the writer's lock."""
     if not path.exists():
         path.touch(mode=0o600)
-    db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False, cached_statements=256)
+    db = sqlite3.connect(
+        path, timeout=30, isolation_level=None, check_same_thread=False, cached_statements=256
+    )
     try:
-        version_of(db, path, MIGRATIONS)  # A newer file is refused before anything is written to it.
+        version_of(
+            db, path, MIGRATIONS
+        )  # A newer file is refused before anything is written to it.
         db.executescript(
             "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA cache_size = -16000;"
@@ -46,7 +50,9 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
                 return
             if version:
                 raise ThreadlineError(
-                    "old_format", f"{path} is in an older format.", "Run `threadline scan` to upgrade it."
+                    "old_format",
+                    f"{path} is in an older format.",
+                    "Run `threadline scan` to upgrade it.",
                 )
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
         migrate(db, path, MIGRATIONS)

@@ -70,7 +70,9 @@ def open_index(folder: Path, create: bool = False) -> tantivy.Index:
 
 
 def open_to_read(folder: Path) -> tuple[tantivy.Index, "TemporaryDirectory[str] | None"]:
-    """tantivy makes a lock file even to read, so a read-only folder is opened through one of links: keep that."""
+    """tantivy makes a lock file even to read, so a read-only folder is opened through one of links:
+    keep that.
+    """
     try:
         return open_index(folder), None
     except ValueError:
@@ -98,7 +100,9 @@ class IndexState(msgspec.Struct):
 
     def is_ahead_of(self, db: sqlite3.Connection) -> bool:
         """True when an older copy of the store was put back."""
-        return self.last_event > last_id(db, "events") or self.last_change > last_id(db, "index_changes")
+        return self.last_event > last_id(db, "events") or self.last_change > last_id(
+            db, "index_changes"
+        )
 
 
 def state_file(index_dir: Path) -> Path:
@@ -113,12 +117,17 @@ def read_state(index_dir: Path) -> IndexState | None:
 
 
 # Scripts written without spaces: Thai, kana, Han and Hangul. Each character becomes a token.
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
+UNSPACED = (
+    "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
+)
 UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 
 
 def _plain_letters() -> dict[str, str]:
-    letters = (chr(code) for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00), *range(0xFF01, 0xFF5F)))
+    letters = (
+        chr(code) for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00), *range(0xFF01, 0xFF5F))
+    )
     bases = {letter: unicodedata.normalize("NFKD", letter) for letter in letters}
     plain = {
         letter: base[0]
@@ -142,7 +151,11 @@ def fold(text: str) -> str:
 
 def indexable(text: str) -> str:
     """What the analyzer is given, for events and queries alike."""
-    return text if text.isascii() else UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", fold(text))
+    return (
+        text
+        if text.isascii()
+        else UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", fold(text))
+    )
 
 
 HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])")
@@ -152,7 +165,15 @@ _LONGEST_IDENTIFIER = 80
 
 def _character_class(byte: int) -> int:
     character = bytes([byte])
-    return ord("a" if character.islower() else "A" if character.isupper() else "0" if character.isdigit() else " ")
+    return ord(
+        "a"
+        if character.islower()
+        else "A"
+        if character.isupper()
+        else "0"
+        if character.isdigit()
+        else " "
+    )
 
 
 _CLASSES = bytes(map(_character_class, range(256)))
@@ -170,7 +191,8 @@ def _parts(word: bytes) -> str:
 
 def identifier_parts(text: str) -> list[str]:
     """The text's distinct camelCase words, each split into its parts."""
-    # Searching a string of character classes lets the pattern start with a literal, which is far faster.
+    # Searching a string of character classes lets the pattern start with a literal, which is far
+    # faster.
     data = text.encode()
     classes = data.translate(_CLASSES) + b" "
     words = set()

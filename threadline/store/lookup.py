@@ -59,8 +59,13 @@ def resolve(db: sqlite3.Connection, typed: str, table: str) -> sqlite3.Row | Non
         ).fetchall()
         rows = [row for row in rows if row["native_id"] == prefix] or rows
         if len(rows) > 1:
-            titles = {full_id(row): one_line(redact(dict(row).get("title") or ""), _TITLE_WIDTH) for row in rows}
-            raise ThreadlineError("ambiguous", f"{typed} fits several sessions.", "Give more of the id.", titles)
+            titles = {
+                full_id(row): one_line(redact(dict(row).get("title") or ""), _TITLE_WIDTH)
+                for row in rows
+            }
+            raise ThreadlineError(
+                "ambiguous", f"{typed} fits several sessions.", "Give more of the id.", titles
+            )
         if rows:
             return rows[0]
     return None

@@ -1,4 +1,7 @@
-"""Brings a database up to its format. Each has a list of named migrations, which is only appended to."""
+"""Brings a database up to its format.
+
+Each has a list of named migrations, which is only appended to.
+"""
 
 import sqlite3
 from collections.abc import Sequence
@@ -13,7 +16,10 @@ Migrations = Sequence[tuple[str, str]]
 def version_of(db: sqlite3.Connection, path: Path, migrations: Migrations) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > len(migrations):
-        message = f"{path} is format {version}, written by a newer threadline; this one reads up to {len(migrations)}."
+        message = (
+            f"{path} is format {version}, written by a newer threadline;"
+            f" this one reads up to {len(migrations)}."
+        )
         raise ThreadlineError("newer_format", message, "Upgrade threadline.")
     return version
 
@@ -29,5 +35,7 @@ def migrate(db: sqlite3.Connection, path: Path, migrations: Migrations) -> None:
             )
         except sqlite3.Error:
             db.rollback()
-            if version_of(db, path, migrations) == version:  # Otherwise another process got there first.
+            if (
+                version_of(db, path, migrations) == version
+            ):  # Otherwise another process got there first.
                 raise

@@ -19,12 +19,18 @@ def standing_problems(
         " ORDER BY path, problems.rowid",
         (json_list(providers), host),
     ):
-        problems.append(problem_message(row["path"], row["reason"], row["kind"], row["provider"], row["reported"]))
+        problems.append(
+            problem_message(
+                row["path"], row["reason"], row["kind"], row["provider"], row["reported"]
+            )
+        )
         problems[-1].host_name = row["name"] or ""
     return problems
 
 
-def problem_message(path: str, reason: str, kind: str, provider: str, reported: bool = False) -> history_pb2.Problem:
+def problem_message(
+    path: str, reason: str, kind: str, provider: str, reported: bool = False
+) -> history_pb2.Problem:
     return history_pb2.Problem(
         path=path,
         reason=reason,

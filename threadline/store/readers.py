@@ -1,4 +1,7 @@
-"""Keeps read connections to history.db between calls. A new one parses the schema, which takes longer than a search."""
+"""Keeps read connections to history.db between calls.
+
+A new one parses the schema, which takes longer than a search.
+"""
 
 import sqlite3
 import sys
@@ -19,7 +22,10 @@ class Readers:
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:
-        """As `database.snapshot`, which also handles every unusual state. Make no temporary table or view on it."""
+        """As `database.snapshot`, which also handles every unusual state.
+
+        Make no temporary table or view on it.
+        """
         if not (taken := self._take()):
             with snapshot(self._path) as db:
                 yield db
@@ -51,5 +57,7 @@ class Readers:
     def _open(self) -> sqlite3.Connection:
         db = connect(self._path, "mode=ro")
         if sys.platform != "win32":  # There a mapped file cannot shrink.
-            db.execute(f"PRAGMA mmap_size = {1 << 40}")  # Spares copying 16 KB for each row that is looked up.
+            db.execute(
+                f"PRAGMA mmap_size = {1 << 40}"
+            )  # Spares copying 16 KB for each row that is looked up.
         return db

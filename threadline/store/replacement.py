@@ -1,7 +1,7 @@
 """Puts restored databases in the place of the archive's own, which are kept.
 
-Several files cannot be renamed at once. A restore therefore takes effect when its folder appears in the data
-directory, and every step from there on can be repeated by whoever comes next.
+Several files cannot be renamed at once. A restore therefore takes effect when its folder appears in
+the data directory, and every step from there on can be repeated by whoever comes next.
 """
 
 import os
@@ -18,7 +18,10 @@ _SUFFIXES = ("", "-wal", "-journal", "-shm")
 
 
 def finish(home: Path, restoring: Path, replaced: Path, derived: Iterable[Path]) -> None:
-    """`restoring` holds one folder of databases. Those that they replace go to its namesake in `replaced`."""
+    """`restoring` holds one folder of databases.
+
+    Those that they replace go to its namesake in `replaced`.
+    """
     with FileLock(home / "run" / "restore.lock"):
         for folder in list(restoring.glob("*")):
             if (folder / "history.db").exists():

@@ -15,7 +15,9 @@ _NEEDS_WRITING = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR_SHM")
 
 @contextmanager
 def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connection]:
-    """Opening a resting WAL database creates -wal and -shm files, which only our own folder may get."""
+    """Opening a resting WAL database creates -wal and -shm files, which only our own folder may
+    get.
+    """
     path = path if ours else path.resolve()
     wal = path.with_name(f"{path.name}-wal")
     with ExitStack() as stack:
@@ -25,10 +27,13 @@ def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connectio
         except sqlite3.OperationalError as error:
             if not error.sqlite_errorname.startswith(_NEEDS_WRITING) or not path.exists():
                 raise
-            # SQLite cannot make the -shm file of a WAL in a read-only or full folder, nor undo a killed write.
+            # SQLite cannot make the -shm file of a WAL in a read-only or full folder, nor undo a
+            # killed write.
             logs = [wal, *[path.with_name(f"{path.name}-journal")] * ours]
             if logs := [log for log in logs if log.exists() and log.stat().st_size]:
-                copies = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadline-")))
+                copies = Path(
+                    stack.enter_context(tempfile.TemporaryDirectory(prefix="threadline-"))
+                )
                 for file in (*logs, path):
                     shutil.copyfile(file, copies / file.name)
                 db = connect(copies / path.name, "mode=rw")
@@ -44,7 +49,9 @@ def _uses_wal(path: Path) -> bool:
 
 def connect(path: Path, mode: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{mode}"
-    db = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(
+        uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
     try:
         db.execute("PRAGMA schema_version")
     except sqlite3.Error:

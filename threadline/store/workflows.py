@@ -1,4 +1,7 @@
-"""A workflow run: a script that starts sub-agents, phase by phase. Field names are the stored format."""
+"""A workflow run: a script that starts sub-agents, phase by phase.
+
+Field names are the stored format.
+"""
 
 from typing import TypeVar
 
@@ -47,11 +50,19 @@ def unpack(data: bytes) -> Workflow:
 def merged(known: Workflow, news: Workflow) -> Workflow:
     """Several files tell of one run, each of a part. What the later one leaves empty stands."""
     run = _overlaid(known, news)
-    run.phases = {title: news.phases.get(title) or known.phases.get(title, "") for title in known.phases | news.phases}
-    revised = {name: _overlaid(known.workers.get(name, Worker()), one) for name, one in news.workers.items()}
+    run.phases = {
+        title: news.phases.get(title) or known.phases.get(title, "")
+        for title in known.phases | news.phases
+    }
+    revised = {
+        name: _overlaid(known.workers.get(name, Worker()), one)
+        for name, one in news.workers.items()
+    }
     run.workers = known.workers | revised
     return run
 
 
 def _overlaid(known: Part, news: Part) -> Part:
-    return type(known)(*(getattr(news, name) or getattr(known, name) for name in known.__struct_fields__))
+    return type(known)(
+        *(getattr(news, name) or getattr(known, name) for name in known.__struct_fields__)
+    )

@@ -11,8 +11,11 @@ ORIGIN = "origin:"
 """Starts an entry of `exclude` that names a repository by its remote."""
 
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
-_HOME = re.compile(r"(?:[a-z]:|/mnt/[a-z]|/var)?(?:/root|/(?:home|users)(?:/[^/]+)?)?/?", re.IGNORECASE)
-# What follows a main checkout's path in the paths of its worktrees, and whether nothing else is named so.
+_HOME = re.compile(
+    r"(?:[a-z]:|/mnt/[a-z]|/var)?(?:/root|/(?:home|users)(?:/[^/]+)?)?/?", re.IGNORECASE
+)
+# What follows a main checkout's path in the paths of its worktrees, and whether nothing else is
+# named so.
 _LAYOUTS = (
     (re.compile(r"[\\/]\.claude[\\/]worktrees[\\/]."), True),
     (re.compile(r"(?<=[^\\/])(?:\.|__)worktrees[\\/]."), True),
@@ -23,7 +26,9 @@ _LAYOUTS = (
 class Checkout(NamedTuple):
     folder: str
     is_certain: bool
-    """Otherwise the layout also fits a folder that collects many projects' worktrees, such as `git-worktrees`."""
+    """Otherwise the layout also fits a folder that collects many projects' worktrees, such as
+    `git-worktrees`.
+    """
 
 
 def is_windows(folder: str) -> bool:
@@ -74,7 +79,10 @@ def is_called(place: str, name: str) -> bool:
 
 
 def is_home(folder: str) -> bool:
-    """Or a folder above the homes. These hold unrelated projects, even when they are under version control."""
+    """Or a folder above the homes.
+
+    These hold unrelated projects, even when they are under version control.
+    """
     return _HOME.fullmatch(key(folder)) is not None
 
 

@@ -15,7 +15,9 @@ def origin(common_dir: Path, git_dir: Path, branch: str) -> str:
     """The address that `git remote get-url origin` prints. Empty when there is none."""
     own = _load(common_dir / "config", git_dir, branch)
     try:
-        address = next(iter(own.get_multivar(("remote", "origin"), "url"))).decode("utf-8", "replace")
+        address = next(iter(own.get_multivar(("remote", "origin"), "url"))).decode(
+            "utf-8", "replace"
+        )
     except (KeyError, StopIteration):
         return ""
     personal = [_load(path, git_dir, branch) for path in _personal_files()]
@@ -26,7 +28,10 @@ def origin(common_dir: Path, git_dir: Path, branch: str) -> str:
 
 def _personal_files() -> list[Path]:
     home = Path.home()
-    return [Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "git/config"), home / ".gitconfig"]
+    return [
+        Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "git/config"),
+        home / ".gitconfig",
+    ]
 
 
 def _load(path: Path, git_dir: Path, branch: str) -> ConfigFile:

@@ -13,7 +13,9 @@ from threadline.system import folder_names
 
 # No folder has a longer one, and walking up a path costs the square of its length.
 LONGEST_PATH = 4096
-_ADDRESS = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?([^/:]{2,})(?::\d+(?=/))?[:/]+(.+)", re.IGNORECASE)
+_ADDRESS = re.compile(
+    r"(?:[a-z+]+://)?(?:[^/]*@)?([^/:]{2,})(?::\d+(?=/))?[:/]+(.+)", re.IGNORECASE
+)
 
 
 class Repository(NamedTuple):
@@ -43,7 +45,10 @@ def find(folder: str) -> Repository | None:
 
 
 def worked_in(folder: str, remote: str) -> Repository | None:
-    """As `find`, unless the folder is gone and was another repository's. `remote` is what its agent recorded."""
+    """As `find`, unless the folder is gone and was another repository's.
+
+    `remote` is what its agent recorded.
+    """
     around = find(folder)
     if not around or os.path.isdir(folder):  # noqa: PTH112 (it never raises)
         return around
@@ -57,7 +62,10 @@ def worked_in(folder: str, remote: str) -> Repository | None:
 
 
 def linked_worktrees(root: str) -> list[str]:
-    """The other work trees that a main checkout or a bare repository knows of. They need not exist any more."""
+    """The other work trees that a main checkout or a bare repository knows of.
+
+    They need not exist any more.
+    """
     try:
         records = _git_dir_of(root).glob("worktrees/*/gitdir")
         named = [record.parent / text for record in records if (text := _read(record).strip())]
@@ -75,7 +83,10 @@ def cloned_at(root: str) -> int:
 
 
 def normal_remote(url: str) -> str:
-    """HOST/PATH for any spelling of a remote, without credentials. Empty for a local one, or one that names nothing."""
+    """HOST/PATH for any spelling of a remote, without credentials.
+
+    Empty for a local one, or one that names nothing.
+    """
     match = None if url.startswith(("file:", ".")) else _ADDRESS.match(url.strip())
     path = match[2].rstrip("/").removesuffix(".git") if match else ""
     return f"{match[1].lower()}/{path}" if match and path.strip("./") else ""
@@ -87,7 +98,9 @@ def are_namesakes(remote: str, other: str) -> bool:
 
 
 def is_same_remote(stored: str, remote: str) -> bool:
-    """For one folder. Release 0.1.0 stored origins with their trailing comments, and without `insteadOf` applied."""
+    """For one folder. Release 0.1.0 stored origins with their trailing comments, and without
+    `insteadOf` applied.
+    """
     address = re.split(r"[#;]", stored)[0].strip().rstrip("/").removesuffix(".git")
     return not stored or stored == remote or remote.endswith("/" + address.partition("/")[2])
 
@@ -100,7 +113,9 @@ def _git_dir_of(root: str) -> Path:
 
 
 def _describe(worktree: Path) -> Repository:
-    from threadline.system import git_config  # Its parser would slow the commands that look at no repository.
+    from threadline.system import (
+        git_config,
+    )  # Its parser would slow the commands that look at no repository.
 
     root, git_dir = worktree, worktree / ".git"
     if git_dir.is_file():

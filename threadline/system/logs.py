@@ -22,7 +22,10 @@ class _JsonLines(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         line: dict[str, Any] = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z",
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")[
+                :-6
+            ]
+            + "Z",
             "level": record.levelname.lower(),
             "service": self._service,
             # A library may format any value into its message, so only its template is kept.
@@ -32,12 +35,16 @@ class _JsonLines(logging.Formatter):
         if record.exc_info and (error := record.exc_info[1]):
             # An exception's own message can quote the data that it choked on.
             line["error"] = type(error).__name__
-            line["stack"] = [f"{one.filename}:{one.lineno}" for one in traceback.extract_tb(error.__traceback__)]
+            line["stack"] = [
+                f"{one.filename}:{one.lineno}" for one in traceback.extract_tb(error.__traceback__)
+            ]
         return json.dumps(line, default=str)
 
 
 class LogFile(logging.FileHandler):
-    """A log that cannot be opened, on a full disk or in a deleted folder, must not end the thread that logs."""
+    """A log that cannot be opened, on a full disk or in a deleted folder, must not end the thread
+    that logs.
+    """
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, encoding="utf-8", delay=True)
@@ -58,7 +65,9 @@ def fields(**values: object) -> dict[str, object]:
 def start(service: str, handler: logging.Handler, level: str = "warning") -> None:
     level = os.environ.get("THREADLINE_LOG_LEVEL", "").lower() or level
     if level not in _LEVELS:
-        raise usage(f"THREADLINE_LOG_LEVEL cannot be {level!r}.", f"Choose from: {', '.join(_LEVELS)}.")
+        raise usage(
+            f"THREADLINE_LOG_LEVEL cannot be {level!r}.", f"Choose from: {', '.join(_LEVELS)}."
+        )
     handler.setFormatter(_JsonLines(service))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     for package in _PACKAGES:

@@ -8,12 +8,16 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def collect_garbage_rarely() -> None:
-    """Importing and parsing make many objects and few cycles, so the default mostly looks in vain."""
+    """Importing and parsing make many objects and few cycles, so the default mostly
+    looks in vain.
+    """
     gc.set_threshold(50_000)
 
 
 def return_large_blocks() -> None:
-    """glibc learns to keep freed blocks of a batch's size in each thread's arena, so a long scan would keep growing."""
+    """glibc learns to keep freed blocks of a batch's size in each thread's arena, so a long scan
+    would keep growing.
+    """
     if sys.platform == "linux":
         with suppress(ImportError, OSError, AttributeError):  # Another C library.
             import ctypes

@@ -6,15 +6,24 @@ from typing import Any
 
 # Each pattern starts at the beginning of a line. N is a count above zero.
 _FAILED_TESTS = {
-    "pytest": r"(?:=+ )?(?:\d+ \w+, )*N (?:failed|errors?)(?:, \d+ \w+)*(?: in [\d.]+s.*)?$|FAILED \S+::",
+    "pytest": (
+        r"(?:=+ )?(?:\d+ \w+, )*N (?:failed"
+        r"|errors?)(?:, \d+ \w+)*(?: in [\d.]+s.*)?$|FAILED \S+::"
+    ),
     "unittest": r"FAILED \((?:failures|errors)=",
     "go": r"--- FAIL: |FAIL(?:\t.*)?$",
     "cargo": r"test result: FAILED|error: test (?:run )?failed|Summary \[.*\] .* N failed",
-    "deno, dart, swift": r"FAILED \| \d+ passed|[\d:]+ \+.*: Some tests failed|Executed \d+ tests?, with N failure",
+    "deno, dart, swift": (
+        r"FAILED \| \d+ passed|[\d:]+ \+.*: Some tests failed"
+        r"|Executed \d+ tests?, with N failure"
+    ),
     "jest, vitest": r"(?:Tests|Test Suites|Test Files):? +N failed|FAIL +\S+\.\w+",
     "bun, mocha, playwright": r"N (?:fail|failing|failed|errors?)$|\(fail\) ",
     "node, bats": r"(?:#|ℹ) fail N|not ok (?:\d+|-) |(?:Error: )?N test(?:s|\(s\))? failed",
-    "rspec, minitest, exunit": r"\d+ (?:examples?|tests?|runs),(?: \d+ \w+,)* N (?:failures?|errors?)",
+    "rspec, minitest, exunit": (
+        r"\d+ (?:examples?|tests?"
+        r"|runs),(?: \d+ \w+,)* N (?:failures?|errors?)"
+    ),
     "junit": r"(?:\[\w+\] )?Tests run: \d+, Failures: (?:N|\d+, Errors: N)",
     "dotnet, pester": r"Failed! +- Failed:|Tests Passed: \d+, Failed: N",
     "phpunit, ctest, xcode": r"FAILURES!$|\d+% tests passed, N tests? failed|\*\* TEST FAILED",
@@ -30,7 +39,10 @@ _FAILED_BUILDS = {
     "maven, gradle, xcode": r"(?:\[INFO\] |\*\* )?BUILD FAIL(?:ED|URE)",
     "npm, pnpm, yarn": r"npm (?:ERR!|error) |ELIFECYCLE\b|ERR_PNPM_|error Command failed",
     "bun": r'error: (?:script )?"[^"]+" exited with code',
-    "pip, docker": r"ERROR: (?:No matching distribution|Could not (?:install|build)|failed to (?:solve|build))",
+    "pip, docker": (
+        r"ERROR: (?:No matching distribution|Could not (?:install|build)"
+        r"|failed to (?:solve|build))"
+    ),
     "vite, next": r"error during build:|Failed to compile",
     "mise, just, turbo": r"ERROR +(?:task|run) failed|error: Recipe .* failed",
 }
@@ -44,12 +56,18 @@ _PASSES = {
     "rspec, minitest, exunit": r"\d+ (?:examples?|tests?|runs),(?: \d+ \w+,)* 0 failures",
     "dotnet, pester": r"Passed! +- Failed: +0|Build succeeded|Tests Passed: N, Failed: 0",
     "maven, gradle, xcode": r"(?:\[INFO\] |\*\* )?(?:BUILD|TEST) SUCCE",
-    "mypy, ruff, prettier, vite": r"Success: no issues|All checks passed|All matched files use |✓ built in ",
+    "mypy, ruff, prettier, vite": (
+        r"Success: no issues|All checks passed"
+        r"|All matched files use |✓ built in "
+    ),
 }
-# What any program says as it gives up. A test that passes may print these too, and indented they are source code.
+# What any program says as it gives up.
+# A test that passes may print these too, and indented they are source code.
 _ERROR = (
-    r"(?:error|Error|fatal|panic): |Traceback \(most recent call last\)|\w*[a-z]Error(?: \[\w+\])?: "
-    r"|\S+:(?: line \d+:|\d+:)? (?:\S+: )?(?:command not found|no such file or directory|no matches found)"
+    r"(?:error|Error|fatal|panic): |Traceback \(most recent call last\)"
+    r"|\w*[a-z]Error(?: \[\w+\])?: "
+    r"|\S+:(?: line \d+:|\d+:)? (?:\S+: )?(?:command not found|no such file or directory"
+    r"|no matches found)"
     r"|thread '.*' (?:\(\d+\) )?panicked at |Exception in thread |Segmentation fault"
 )
 # Task runners put a task's name before each of its lines.

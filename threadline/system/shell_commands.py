@@ -1,4 +1,6 @@
-"""Tells what a shell line does: which of its commands only look around, and when two lines run the same check."""
+"""Tells what a shell line does: which of its commands only look around, and when two lines run the
+same check.
+"""
 
 import re
 from dataclasses import replace
@@ -10,8 +12,10 @@ from threadline.system.shell_syntax import Command, split
 _ASSIGNMENT = re.compile(r"\w+=")
 # What runs the rest of its words as a command.
 _WRAPPER = re.compile(
-    r"(?:env|time|sudo|nice|nohup|exec|xargs|stdbuf|corepack|npx|bunx|uvx|rtk(?: proxy)?|command(?! -[vV])"
-    r"|g?timeout(?: -\S+)* \S+|(?:uv|poetry|pipenv|pdm|hatch) run|(?:pnpm|npm|yarn|bundle) exec|python[\d.]* -m"
+    r"(?:env|time|sudo|nice|nohup|exec|xargs|stdbuf|corepack|npx|bunx|uvx|rtk(?: proxy)?"
+    r"|command(?! -[vV])"
+    r"|g?timeout(?: -\S+)* \S+|(?:uv|poetry|pipenv|pdm|hatch) run|(?:pnpm|npm|yarn|bundle) exec"
+    r"|python[\d.]* -m"
     r"|(?:(?:mise|fnm) (?:exec|x)|dotenv)(?: \S+)*? --)(?= )"
 )
 _OPTIONS_WITH_A_VALUE = ("-u", "-n", "-I", "-P", "--with")
@@ -24,32 +28,62 @@ _PRINTERS = re.compile(
     r"|get-content|select-string|findstr"
 )
 _OTHER_LOOKS = re.compile(
-    r"ls|find|fd|tree|stat|file|du|df|wc|which|type|command|pwd|echo|printf|test|\[|cmp|sleep|date|env|printenv|ps"
-    r"|pgrep|lsof|sort|uniq|cut|tr|tee|column|basename|dirname|realpath|readlink|true|:|cd|pushd|popd|set|source|\."
-    r"|mkdir|touch|chmod|cp|mv|rm|write-(?:host|output)|(?:select|where|sort|measure)-object|out-\w+|format-\w+"
+    r"ls|find|fd|tree|stat|file|du|df|wc|which|type|command|pwd|echo|printf|test|\[|cmp|sleep|date"
+    r"|env|printenv|ps"
+    r"|pgrep|lsof|sort|uniq|cut|tr|tee|column|basename|dirname|realpath|readlink|true|:|cd|pushd"
+    r"|popd|set|source|\."
+    r"|mkdir|touch|chmod|cp|mv|rm|write-(?:host|output)|(?:select|where|sort|measure)-object"
+    r"|out-\w+|format-\w+"
     r"|get-\w+|set-location|test-path|(?:new|copy|move|remove)-item|(?:set|add)-content"
 )
 _GIT_PRINTS = ("diff", "log", "show", "blame", "grep")
-_GIT_LOOKS = ("status", "branch", "rev-parse", "ls-files", "ls-tree", "remote", "add", "check-ignore", "merge-base")
+_GIT_LOOKS = (
+    "status",
+    "branch",
+    "rev-parse",
+    "ls-files",
+    "ls-tree",
+    "remote",
+    "add",
+    "check-ignore",
+    "merge-base",
+)
 # Of any program, such as `docker logs`, `gh run view` and `tmux capture-pane`.
 _SUBCOMMANDS_THAT_PRINT = ("log", "logs", "view", "show", "capture", "capture-pane")
 # These exit with 1 to say "no": nothing matched, or the files differ.
 _PROBES = re.compile(
     r"(?:[ef]?grep|rg|ag|findstr|diff|cmp|test|\[|which|type|command|ps|pgrep|pkill|lsof"
-    r"|git (?:grep|diff(?!.* --check)|diff(?=.* --no-index)|check-ignore|merge-base|show-ref|config))(?: |$)"
+    r"|git (?:grep|diff(?!.* --check)|diff(?=.* --no-index)|check-ignore|merge-base|show-ref"
+    r"|config))(?: |$)"
 )
 _CHECK = re.compile(
     r"(?<!la)(?<!at)test|(?<!in)spec(?!i)|lint|check(?!point|out|sum)|build|compile|clippy"
     r"|\b(?:tsc|mypy|pyright|ruff|vet|jest|mocha|bats|tox|verify|ci)\b"
 )
-_BUILDERS = ("make", "gmake", "just", "ninja", "mvn", "gradle", "gradlew", "gcc", "g++", "cc", "clang", "javac")
+_BUILDERS = (
+    "make",
+    "gmake",
+    "just",
+    "ninja",
+    "mvn",
+    "gradle",
+    "gradlew",
+    "gcc",
+    "g++",
+    "cc",
+    "clang",
+    "javac",
+)
 # With one of these a command runs nothing or only a part, or passes whatever it finds.
 _PROVES_LESS = re.compile(
     r"-h|--(?:help|version|dry-run|list|co|collect-only|no-run|lib|doc|bins|exit-zero)|-short"
-    r"|(?:-k|-run|-skip|--(?:ignore(?:-glob|-pattern)?|deselect|exclude|skip|filter|grep|shard|test\w+Patterns?))(?:=.*)?"
+    r"|(?:-k|-run|-skip|--(?:ignore(?:-glob|-pattern)?|deselect|exclude|skip|filter|grep|shard"
+    r"|test\w+Patterns?))(?:=.*)?"
 )
 # Their values say how a check runs, and not on what.
-_TUNING = re.compile(r"-j|--?(?:jobs|tb|maxfail|timeout|count|parallel|reporter|colou?r|workers|durations)")
+_TUNING = re.compile(
+    r"-j|--?(?:jobs|tb|maxfail|timeout|count|parallel|reporter|colou?r|workers|durations)"
+)
 _MAY_TAKE_A_VALUE = re.compile(r"(?!-[vqxs]+$|--(?:verbose|quiet)$|.*=)-")
 # Tried again, these name other files or messages, and are still the same step.
 _GIT_STEPS = ("add", "commit")
@@ -93,7 +127,9 @@ def only_looks(command: Command) -> bool:
 
 
 def is_one_liner(command: Command) -> bool:
-    """Whether its program is written on the line, as that of a filter is: `python -c`, `perl -ne`."""
+    """Whether its program is written on the line, as that of a filter is: `python
+    -c`, `perl -ne`.
+    """
     return any(re.fullmatch(r"-c|-[lnp]*e", word) for word in command.words[1:3])
 
 
@@ -131,12 +167,17 @@ def changes_files(line: str) -> bool:
 
 
 def plain_command(line: str) -> str:
-    """The same for two lines that do the same work, however it is wrapped and shown. Empty for a look."""
+    """The same for two lines that do the same work, however it is wrapped and shown.
+
+    Empty for a look.
+    """
     return " && ".join(" ".join(_operands(command)) for command in work_of(line))
 
 
 def goals_of(line: str, exit_code: int | None) -> list[Command]:
-    """What must pass for a line that failed to count as mended: its checks, or else all its work."""
+    """What must pass for a line that failed to count as mended: its checks, or else
+    all its work.
+    """
     work = work_of(line) or [command for command in commands_of(line) if not command.reads_pipe]
     if exit_code:
         work = [command for command in work if not command.is_passed_over] or work
@@ -169,30 +210,47 @@ def covers(passed: Command, failed: Command) -> bool:
         return narrow_targets <= {"."}
     if not wide_targets or wide_targets.intersection(_EVERYTHING):
         return True
-    return bool(narrow_targets) and all(_is_within(target, wide_targets) for target in narrow_targets)
+    return bool(narrow_targets) and all(
+        _is_within(target, wide_targets) for target in narrow_targets
+    )
 
 
 def _limits(command: Command) -> set[str]:
-    """The options that make a pass prove less, and their values. `--skip a` and `--skip=a` are the same."""
+    """The options that make a pass prove less, and their values.
+
+    `--skip a` and `--skip=a` are the same.
+    """
     found = set()
     for word, following in pairwise([*command.words, ""]):
         if _PROVES_LESS.fullmatch(word):
             found.update(word.split("=", 1))
-            if word in ("--ignore", "--deselect", "--exclude"):  # A path after these would pass for a target.
+            if word in (
+                "--ignore",
+                "--deselect",
+                "--exclude",
+            ):  # A path after these would pass for a target.
                 found.add(following)
     return found
 
 
 def _scope(command: Command, operands: list[str]) -> tuple[set[str], set[str]]:
-    """What a check runs on, and apart from that the values of its options, such as a test's name after `-k`."""
-    values = {word for option, word in pairwise(command.words) if _MAY_TAKE_A_VALUE.match(option) and word in operands}
+    """What a check runs on, and apart from that the values of its options, such as a test's name
+    after `-k`.
+    """
+    values = {
+        word
+        for option, word in pairwise(command.words)
+        if _MAY_TAKE_A_VALUE.match(option) and word in operands
+    }
     values -= {word for word in values if "/" in word or word in _EVERYTHING}
     return set(operands) - values, values
 
 
 def _is_within(target: str, others: set[str]) -> bool:
     folders = [other.removesuffix("/...") for other in others]
-    return any(target == other or target.startswith((f"{other}/", f"{other}::")) for other in folders)
+    return any(
+        target == other or target.startswith((f"{other}/", f"{other}::")) for other in folders
+    )
 
 
 def _operands(command: Command) -> list[str]:
@@ -203,7 +261,11 @@ def _operands(command: Command) -> list[str]:
     operands = [
         word.removeprefix("./").rstrip("/") or word[:1]
         for before, word in pairwise(command.words)
-        if not (word.startswith("-") or _TUNING.fullmatch(before) or (program, before) == ("pytest", "-n"))
+        if not (
+            word.startswith("-")
+            or _TUNING.fullmatch(before)
+            or (program, before) == ("pytest", "-n")
+        )
     ]
     if program in _SCRIPT_RUNNERS and operands[:1] == ["run"]:
         del operands[0]
@@ -222,7 +284,9 @@ def _unwrapped(words: list[str]) -> list[str]:
     return words
 
 
-def _after_options(words: list[str], with_a_value: tuple[str, ...] = _OPTIONS_WITH_A_VALUE) -> list[str]:
+def _after_options(
+    words: list[str], with_a_value: tuple[str, ...] = _OPTIONS_WITH_A_VALUE
+) -> list[str]:
     at = 0
     while at < len(words) and (words[at].startswith("-") or _ASSIGNMENT.match(words[at])):
         at += 2 if words[at] in with_a_value else 1

@@ -15,10 +15,26 @@ _DEEPEST = 100
 _DELIMITER_ROOM = 900
 _DELIMITER_LINE = re.compile(r"(?=<<-?\s*+((?:\\.|[^\n]){0,900}+))", re.DOTALL)
 _SEQUENCES = ("program", "subshell", "compound_statement", "do_group")
-_BRANCHES = ("if_statement", "elif_clause", "else_clause", "case_statement", "case_item", "negated_command")
+_BRANCHES = (
+    "if_statement",
+    "elif_clause",
+    "else_clause",
+    "case_statement",
+    "case_item",
+    "negated_command",
+)
 _LOOPS = ("for_statement", "c_style_for_statement", "while_statement")
 _ASSIGNMENTS = ("variable_assignment", "variable_assignments", "declaration_command")
-_STATEMENTS = (*_SEQUENCES, *_BRANCHES, *_LOOPS, *_ASSIGNMENTS, "command", "test_command", "list", "pipeline")
+_STATEMENTS = (
+    *_SEQUENCES,
+    *_BRANCHES,
+    *_LOOPS,
+    *_ASSIGNMENTS,
+    "command",
+    "test_command",
+    "list",
+    "pipeline",
+)
 _NO_FILE = re.compile(r"\d+|-|/dev/\w+|\$null")
 
 
@@ -33,7 +49,9 @@ class Command:
     reads_pipe: bool = False
     feeds_pipe: bool = False
     is_passed_over: bool = False
-    """The line goes on whatever its status: it stands before `;` or `||`, in a condition, or in the background."""
+    """The line goes on whatever its status: it stands before `;` or `||`, in a condition, or in the
+    background.
+    """
 
     @property
     def is_hidden(self) -> bool:
@@ -69,7 +87,8 @@ class _Walk:
         for child in node.children:
             if child.type in ("|", "|&"):
                 is_piped = True
-                # The grammar takes all of `a && b 2>&1` for the left of a pipe, where bash takes only `b`.
+                # The grammar takes all of `a && b 2>&1` for the left of a pipe, where bash takes
+                # only `b`.
                 for command in earlier[-1:]:
                     command.feeds_pipe = True
             elif child.type in ("||", "&"):
@@ -115,28 +134,42 @@ class _Walk:
                     commands[-1].script = self._text(part)
                 elif part.type == "file_redirect":
                     commands[-1].writes |= self._is_to_file(part)
-                    # The grammar takes the arguments after a redirection for more of its destinations.
+                    # The grammar takes the arguments after a redirection for more of its
+                    # destinations.
                     later = part.children_by_field_name("destination")[1:]
                     commands[-1].words += [_unquoted(self._text(word)) for word in later]
             if redirect.type == "heredoc_redirect":
-                self._parts(redirect, depth + 1, commands)  # The rest of its line is parsed as part of it.
+                self._parts(
+                    redirect, depth + 1, commands
+                )  # The rest of its line is parsed as part of it.
 
     def _is_to_file(self, redirect: "Node") -> bool:
         target = redirect.child_by_field_name("destination")
-        return target is not None and ">" in self._text(redirect) and not _NO_FILE.fullmatch(self._text(target))
+        return (
+            target is not None
+            and ">" in self._text(redirect)
+            and not _NO_FILE.fullmatch(self._text(target))
+        )
 
     def _text(self, node: "Node") -> str:
         return self.line[node.start_byte : node.end_byte]
 
 
 def split(line: str) -> list[Command]:
-    """In the order in which they run. A line that cannot be parsed is one command, whose status may be hidden."""
+    """In the order in which they run.
+
+    A line that cannot be parsed is one command, whose status may be hidden.
+    """
     whole = [Command([line.strip()], feeds_pipe=True)]
-    if len(line) > _LONGEST or sum(len(rest) + 8 for rest in _DELIMITER_LINE.findall(line)) > _DELIMITER_ROOM:
+    if (
+        len(line) > _LONGEST
+        or sum(len(rest) + 8 for rest in _DELIMITER_LINE.findall(line)) > _DELIMITER_ROOM
+    ):
         return whole
     from tree_sitter import Parser
 
-    # The scanner crashes on high code points. With a byte for each character, offsets also fit the text.
+    # The scanner crashes on high code points.
+    # With a byte for each character, offsets also fit the text.
     root = Parser(_bash()).parse(line.encode("ascii", "replace")).root_node
     walk = _Walk(line)
     try:

@@ -1,4 +1,6 @@
-"""A time zone as its offsets from UTC, which mean the same on every machine, with or without a zone database."""
+"""A time zone as its offsets from UTC, which mean the same on every machine, with or without a zone
+database.
+"""
 
 import time
 from bisect import bisect_left, bisect_right
@@ -36,7 +38,9 @@ def _first_change(seconds: range, before: int) -> int:
 class Zone:
     def __init__(self, offsets: Sequence[UtcOffset]) -> None:
         """Without offsets, it is this process's."""
-        ordered = sorted((one.since.ToMilliseconds(), one.seconds * 1000) for one in offsets or local())
+        ordered = sorted(
+            (one.since.ToMilliseconds(), one.seconds * 1000) for one in offsets or local()
+        )
         self._changes = [since for since, _ in ordered[1:]]
         self._offsets = [offset for _, offset in ordered]
 

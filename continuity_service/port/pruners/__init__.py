@@ -1,4 +1,7 @@
-"""Prunes an agent's own records, so that its reasoning and its screen history survive. Others go through a writer."""
+"""Prunes an agent's own records, so that its reasoning and its screen history survive.
+
+Others go through a writer.
+"""
 
 from continuity_service.history import History
 from continuity_service.port.pruners import claude, codex
@@ -11,7 +14,9 @@ __all__ = ["KEPT", "losses", "natively", "title_of"]
 _NATIVE = {"claude": claude.prune, "codex": codex.prune}
 
 
-def natively(history: History, session: Session, request: CopyRequest, planned: CopyPlan) -> Layout | None:
+def natively(
+    history: History, session: Session, request: CopyRequest, planned: CopyPlan
+) -> Layout | None:
     if session.provider not in _NATIVE or session.relation == RELATION_SUBAGENT:
         return None
     pruner = Pruner(history, session, request)

@@ -1,4 +1,7 @@
-"""A Claude Code transcript under a new id. Records that go are taken out of the chain, not just out of the file."""
+"""A Claude Code transcript under a new id.
+
+Records that go are taken out of the chain, not just out of the file.
+"""
 
 from collections.abc import Iterator
 
@@ -15,7 +18,12 @@ _THINKING = ("thinking", "redacted_thinking")
 
 def prune(pruner: Pruner) -> Layout | None:
     session = pruner.session
-    if not (file := next((one for one in pruner.files() if one.name.endswith(f"/{session.native_id}.jsonl")), None)):
+    if not (
+        file := next(
+            (one for one in pruner.files() if one.name.endswith(f"/{session.native_id}.jsonl")),
+            None,
+        )
+    ):
         return None
     blocks = (block for record in pruner.records(file) for block in _blocks(record))
     pruner.keep_last_of(block.get("id") for block in blocks if block.get("type") == "tool_use")
@@ -56,7 +64,9 @@ def _prune_message(pruner: Pruner, record: Json) -> bool:
         elif block.get("type") == "tool_result" and pruner.is_old(block.get("tool_use_id")):
             block["content"] = pruner.output(block.get("tool_use_id"), block.get("content", ""))
             record.pop("toolUseResult", None)  # A second copy, for the screen.
-    message["content"] = [one for one in blocks if not (one.get("type") in _THINKING and pruner.drops_thinking())]
+    message["content"] = [
+        one for one in blocks if not (one.get("type") in _THINKING and pruner.drops_thinking())
+    ]
     return bool(message["content"])
 
 
@@ -72,4 +82,6 @@ def _relink_preserved(details: object, gone: dict[str, object]) -> None:
 
 def _blocks(record: Json) -> list[Json]:
     content = message.get("content") if isinstance(message := record.get("message"), dict) else None
-    return [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+    return (
+        [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+    )

@@ -1,4 +1,7 @@
-"""A Codex thread as one rollout under a new id. A fork or a rewind points into other files, so those are copied in."""
+"""A Codex thread as one rollout under a new id.
+
+A fork or a rewind points into other files, so those are copied in.
+"""
 
 import json
 from collections.abc import Iterator
@@ -24,7 +27,9 @@ def prune(pruner: Pruner) -> Layout | None:
     if not latest or not (header := _header(pruner, latest)):
         return None
     items = (_payload(record) for record in _flattened(pruner, files, latest))
-    pruner.keep_last_of(item.get("call_id") for item in items if str(item.get("type")).endswith("_call"))
+    pruner.keep_last_of(
+        item.get("call_id") for item in items if str(item.get("type")).endswith("_call")
+    )
     provider = codex.provider(pruner.facts, _payload(header).get("model_provider"))
     header["payload"] = {
         key: pruner.new_id if key in ("id", "session_id") else value
@@ -47,21 +52,30 @@ def _header(pruner: Pruner, file: OriginalFile) -> Json | None:
 
 def _flattened(pruner: Pruner, files: list[OriginalFile], latest: OriginalFile) -> Iterator[Json]:
     chain: list[tuple[OriginalFile, object]] = [(latest, None)]
-    while isinstance(base := _payload(_header(pruner, chain[0][0]) or {}).get("history_base"), dict):
+    while isinstance(
+        base := _payload(_header(pruner, chain[0][0]) or {}).get("history_base"), dict
+    ):
         names = (f"{base.get('thread_id')}.jsonl", f"base/{base.get('thread_id')}")
-        file = next((one for one in files if one.name.endswith(names) and one is not chain[0][0]), None)
+        file = next(
+            (one for one in files if one.name.endswith(names) and one is not chain[0][0]), None
+        )
         if not file or len(chain) > _DEEPEST_CHAIN:
             break
         chain.insert(0, (file, base.get("end_ordinal_exclusive")))
     for file, end in chain:
         for record in pruner.records(file):
-            is_past = isinstance(end, int) and isinstance(ordinal := record.get("ordinal"), int) and ordinal >= end
+            is_past = (
+                isinstance(end, int)
+                and isinstance(ordinal := record.get("ordinal"), int)
+                and ordinal >= end
+            )
             if record.get("type") != "session_meta" and not is_past:
                 yield record
 
 
 def _pruned(pruner: Pruner, records: Iterator[Json]) -> Iterator[Json]:
-    # What the screen showed of a call made from a script carries another id, so it goes by the last call.
+    # What the screen showed of a call made from a script carries another id, so it goes by the last
+    # call.
     call_id = None
     for record in records:
         call_id = _payload(record).get("call_id", call_id)
@@ -73,7 +87,11 @@ def _prune(pruner: Pruner, record: Json, call_id: object) -> bool:
     """False for a line that goes."""
     payload = _payload(record)
     kind = str(payload.get("type"))
-    if record.get("type") in _STALE or kind in _STALE or (kind == "reasoning" and pruner.drops_thinking()):
+    if (
+        record.get("type") in _STALE
+        or kind in _STALE
+        or (kind == "reasoning" and pruner.drops_thinking())
+    ):
         return False
     if "thread_id" in payload:
         payload["thread_id"] = pruner.new_id
@@ -92,7 +110,9 @@ def _prune(pruner: Pruner, record: Json, call_id: object) -> bool:
                 payload["arguments"] = document(short).decode()
     elif record.get("type") == "event_msg":
         shown = item if isinstance(item := payload.get("item"), dict) else payload
-        shown |= {name: pruner.output(call_id, shown[name]) for name in _SHOWN_OUTPUTS if name in shown}
+        shown |= {
+            name: pruner.output(call_id, shown[name]) for name in _SHOWN_OUTPUTS if name in shown
+        }
     return True
 
 

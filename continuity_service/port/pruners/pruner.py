@@ -26,7 +26,9 @@ class Pruner:
         self.session, self.new_id = session, str(uuid.uuid4())
         self.now = datetime.now(UTC)
         self.stamp = self.now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        """The copy opens with this time, by which an archive that did not make it tells it from its original."""
+        """The copy opens with this time, by which an archive that did not make it tells it from its
+        original.
+        """
         self._recent: set[str] = set()
         self._cut: set[str] = set()
         self._thinking = self._unreadable = 0
@@ -37,7 +39,11 @@ class Pruner:
         """The latest generation of each file of the session's largest source."""
         found = self._history.originals(self.session.id)
         latest = list({(file.source.number, file.name): file for file in found}.values())
-        own = [file for file in latest if file.source.native_id == self.session.native_id and not file.borrowed]
+        own = [
+            file
+            for file in latest
+            if file.source.native_id == self.session.native_id and not file.borrowed
+        ]
         best = max(own, key=lambda file: file.size, default=None)
         return [file for file in latest if best and file.source.number == best.source.number]
 
@@ -69,7 +75,11 @@ class Pruner:
         """A text, or blocks of which images are always bulky."""
         if not self.is_old(call_id) or not isinstance(value, str | list):
             return value
-        blocks = [one for one in value if isinstance(one, dict)] if isinstance(value, list) else [{"text": value}]
+        blocks = (
+            [one for one in value if isinstance(one, dict)]
+            if isinstance(value, list)
+            else [{"text": value}]
+        )
         text = "\n".join(str(one.get("text", f"[{one.get('type')}]")) for one in blocks)
         short = payloads.cut(text, KEPT, self.session.id, str(call_id))
         if short == text and len(str(value)) < 2 * payloads.BULKY:
@@ -78,7 +88,11 @@ class Pruner:
         return short
 
     def input(self, call_id: object, value: Any) -> Any:
-        short = payloads.cut_input(value, KEPT, self.session.id, str(call_id)) if self.is_old(call_id) else value
+        short = (
+            payloads.cut_input(value, KEPT, self.session.id, str(call_id))
+            if self.is_old(call_id)
+            else value
+        )
         if short != value:
             self._cut.add(str(call_id))
         return short
@@ -90,7 +104,9 @@ class Pruner:
 
 
 def losses(shortened: int) -> list[str]:
-    return [f"the payloads of {count(shortened, 'older tool call')}; `threadline cat` prints them"] * bool(shortened)
+    return [
+        f"the payloads of {count(shortened, 'older tool call')}; `threadline cat` prints them"
+    ] * bool(shortened)
 
 
 def title_of(original: Session) -> str:

@@ -1,4 +1,7 @@
-"""Claude Code: one file, chained by `parentUuid`. It has no usage, which could force a compaction, and no model."""
+"""Claude Code: one file, chained by `parentUuid`.
+
+It has no usage, which could force a compaction, and no model.
+"""
 
 import string
 import struct
@@ -19,18 +22,41 @@ def write(draft: Draft) -> Layout:
         if role == "assistant":
             message |= {"id": f"msg_{uuid.uuid4().hex}", "type": "message"}
         parent = records[-1]["uuid"] if records else None
-        place = {"sessionId": draft.id, "cwd": draft.cwd, "gitBranch": draft.branch, "timestamp": draft.stamp()}
-        links = {"uuid": str(uuid.uuid4()), "parentUuid": parent, "isSidechain": False, "userType": "external"}
+        place = {
+            "sessionId": draft.id,
+            "cwd": draft.cwd,
+            "gitBranch": draft.branch,
+            "timestamp": draft.stamp(),
+        }
+        links = {
+            "uuid": str(uuid.uuid4()),
+            "parentUuid": parent,
+            "isSidechain": False,
+            "userType": "external",
+        }
         records.append({"type": role, **links, **place, "message": message})
 
     for turn in draft.turns:
         add("user", turn.prompt)
         for call in turn.calls:
             said = [{"type": "text", "text": call.preface}] if call.preface else []
-            add("assistant", [*said, {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}])
+            add(
+                "assistant",
+                [
+                    *said,
+                    {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments},
+                ],
+            )
             add(
                 "user",
-                [{"type": "tool_result", "tool_use_id": call.id, "content": call.output, "is_error": call.failed}],
+                [
+                    {
+                        "type": "tool_result",
+                        "tool_use_id": call.id,
+                        "content": call.output,
+                        "is_error": call.failed,
+                    }
+                ],
             )
         add("assistant", [{"type": "text", "text": turn.answer}])
     records.append({"type": "ai-title", "aiTitle": draft.title, "sessionId": draft.id})

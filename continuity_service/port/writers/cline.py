@@ -1,4 +1,6 @@
-"""Cline: the messages and the manifest of its session store, which the CLI and the extension's newer engine share."""
+"""Cline: the messages and the manifest of its session store, which the CLI and the extension's
+newer engine share.
+"""
 
 import uuid
 from collections.abc import Sequence
@@ -8,7 +10,8 @@ from threadline.v1.history_pb2 import Session
 from threadline.v1.porting_pb2 import PlannedFile
 
 _UNLISTED = (
-    "The extension lists only the tasks in its state/taskHistory.json, which threadline does not rewrite. "
+    "The extension lists only the tasks in its state/taskHistory.json, which threadline does"
+    " not rewrite. "
     "If this one is not listed, `threadline port` it to cline."
 )
 _SHELL, _COMMANDS = "run_commands", "commands"
@@ -19,20 +22,35 @@ def write(draft: Draft) -> Layout:
     messages: list[Json] = []
 
     def add(role: str, *content: Json) -> None:
-        messages.append({"id": str(uuid.uuid4()), "role": role, "content": content, "ts": draft.milliseconds()})
+        messages.append(
+            {"id": str(uuid.uuid4()), "role": role, "content": content, "ts": draft.milliseconds()}
+        )
 
     for turn in draft.turns:
         add("user", {"type": "text", "text": f'<user_input mode="act">{turn.prompt}</user_input>'})
         for call in turn.calls:
-            given, said = call.arguments, [{"type": "text", "text": call.preface}] if call.preface else []
+            given, said = (
+                call.arguments,
+                [{"type": "text", "text": call.preface}] if call.preface else [],
+            )
             if call.name == _SHELL and isinstance(given.get(_COMMANDS), str):
                 given = {**given, _COMMANDS: [given[_COMMANDS]]}
-            add("assistant", *said, {"type": "tool_use", "id": call.id, "name": call.name, "input": given})
+            add(
+                "assistant",
+                *said,
+                {"type": "tool_use", "id": call.id, "name": call.name, "input": given},
+            )
             outcome = {"name": call.name, "content": call.output, "is_error": call.failed}
             add("user", {"type": "tool_result", "tool_use_id": call.id, **outcome})
         add("assistant", {"type": "text", "text": turn.answer})
     ended, stem = draft.stamp(), f"sessions/{session}/{session}"
-    history = {"version": 1, "updated_at": ended, "agent": "lead", "sessionId": session, "messages": messages}
+    history = {
+        "version": 1,
+        "updated_at": ended,
+        "agent": "lead",
+        "sessionId": session,
+        "messages": messages,
+    }
     manifest = {
         **{"version": 1, "session_id": session, "source": "cli", "pid": 0, "interactive": True},
         **{"started_at": started, "ended_at": ended, "exit_code": 0, "status": "completed"},
@@ -44,7 +62,9 @@ def write(draft: Draft) -> Layout:
         "messages_path": f"{draft.facts.get('folder', '.')}/{stem}.messages.json",
     }
     files = {f"{stem}.messages.json": history, f"{stem}.json": manifest}
-    return Layout(session, [PlannedFile(path=path, data=document(value)) for path, value in files.items()])
+    return Layout(
+        session, [PlannedFile(path=path, data=document(value)) for path, value in files.items()]
+    )
 
 
 def beside_restored(session: Session, paths: Sequence[str]) -> Layout:

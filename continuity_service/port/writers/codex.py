@@ -1,4 +1,6 @@
-"""Codex: one rollout. `response_item` lines are what the model is sent, and `event_msg` lines what the screen shows."""
+"""Codex: one rollout. `response_item` lines are what the model is sent, and `event_msg` lines what
+the screen shows.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -16,7 +18,9 @@ def write(draft: Draft) -> Layout:
         lines.append({"timestamp": draft.stamp(), "type": kind, "payload": payload})
 
     def say(role: str, text: str) -> None:
-        kind, shown = ("input_text", "user_message") if role == "user" else ("output_text", "agent_message")
+        kind, shown = (
+            ("input_text", "user_message") if role == "user" else ("output_text", "agent_message")
+        )
         add("response_item", type="message", role=role, content=[{"type": kind, "text": text}])
         add("event_msg", type=shown, message=text)
 
@@ -34,15 +38,31 @@ def write(draft: Draft) -> Layout:
             if call.preface:
                 say("assistant", call.preface)
             given = document(call.arguments).decode()
-            add("response_item", type="function_call", name=call.name, arguments=given, call_id=call.id)
+            add(
+                "response_item",
+                type="function_call",
+                name=call.name,
+                arguments=given,
+                call_id=call.id,
+            )
             add("response_item", type="function_call_output", call_id=call.id, output=call.output)
         say("assistant", turn.answer)
-    return Layout(draft.id, [PlannedFile(path=path(draft.now, draft.id), data=json_lines(lines))], advice=ADVICE)
+    return Layout(
+        draft.id,
+        [PlannedFile(path=path(draft.now, draft.id), data=json_lines(lines))],
+        advice=ADVICE,
+    )
 
 
 def provider(facts: Mapping[str, str], original: object = None) -> str:
-    """What the header must name for Codex's terminal to take input. A copy keeps its original's while Codex has it."""
-    if isinstance(original, str) and original in facts.get("known_providers", original).splitlines():
+    """What the header must name for Codex's terminal to take input.
+
+    A copy keeps its original's while Codex has it.
+    """
+    if (
+        isinstance(original, str)
+        and original in facts.get("known_providers", original).splitlines()
+    ):
         return original
     return facts.get("provider") or "openai"
 

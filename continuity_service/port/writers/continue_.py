@@ -1,4 +1,6 @@
-"""Continue: one document. Its list of sessions is one document too, so adding to that would mean rewriting it."""
+"""Continue: one document. Its list of sessions is one document too, so adding to that would mean
+rewriting it.
+"""
 
 import uuid
 from collections.abc import Sequence
@@ -14,11 +16,21 @@ ADVICE = "Continue's history does not list it, only the fork that `cn` goes on i
 def write(draft: Draft) -> Layout:
     history: list[Json] = []
     for turn in draft.turns:
-        # `cn` goes on in a fork, which does not name its original. The archive tells what it copied by these ids.
+        # `cn` goes on in a fork, which does not name its original.
+        # The archive tells what it copied by these ids.
         prompt = _item("user", turn.prompt, id=str(uuid.uuid4()))
         history += [prompt, *map(_call, turn.calls), _item("assistant", turn.answer)]
-    session = {"sessionId": draft.id, "title": draft.title, "workspaceDirectory": draft.cwd, "history": history}
-    return Layout(draft.id, [PlannedFile(path=f"sessions/{draft.id}.json", data=document(session))], advice=ADVICE)
+    session = {
+        "sessionId": draft.id,
+        "title": draft.title,
+        "workspaceDirectory": draft.cwd,
+        "history": history,
+    }
+    return Layout(
+        draft.id,
+        [PlannedFile(path=f"sessions/{draft.id}.json", data=document(session))],
+        advice=ADVICE,
+    )
 
 
 def beside_restored(session: Session, _paths: Sequence[str]) -> Layout:
@@ -42,4 +54,6 @@ def _call(call: Call) -> Json:
     return {**_item("assistant", call.preface, toolCalls=[asked]), "toolCallStates": [state]}
 
 
-TARGET = Target(write, shell=("Bash", "command"), proven="1.5.47", note=ADVICE, beside_restored=beside_restored)
+TARGET = Target(
+    write, shell=("Bash", "command"), proven="1.5.47", note=ADVICE, beside_restored=beside_restored
+)

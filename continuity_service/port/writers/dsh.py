@@ -1,4 +1,7 @@
-"""DeepSeek Harness: a log of numbered events in format 4. It refuses one whose turns and steps do not balance."""
+"""DeepSeek Harness: a log of numbered events in format 4.
+
+It refuses one whose turns and steps do not balance.
+"""
 
 import re
 import uuid
@@ -9,7 +12,9 @@ from continuity_service.port.target import Draft, Json, Layout, Target, document
 from threadline.v1.history_pb2 import Session
 from threadline.v1.porting_pb2 import PlannedFile
 
-ADVICE = 'Pick it in `dsh web`, or run one turn with `dsh --profile headless --session-id {} "PROMPT"`.'
+ADVICE = (
+    'Pick it in `dsh web`, or run one turn with `dsh --profile headless --session-id {} "PROMPT"`.'
+)
 _LONGEST_FOLDER = 251
 _AUTHOR = {"kind": "model", "provider": "threadline", "model": "imported"}
 
@@ -21,18 +26,26 @@ class _Log:
 
     def add(self, kind: str, data: Json, **more: object) -> int:
         seq = len(self.events)
-        self.events.append({"type": kind, "seq": seq, "time": self._draft.milliseconds(), "data": data, **more})
+        self.events.append(
+            {"type": kind, "seq": seq, "time": self._draft.milliseconds(), "data": data, **more}
+        )
         return seq
 
     def prompt(self, step: Json, text: str) -> None:
-        if step["turn"] == 1:  # Without this, the first resume works and the second finds the log corrupt.
+        if (
+            step["turn"] == 1
+        ):  # Without this, the first resume works and the second finds the log corrupt.
             system = _message("system", [], {"kind": "system-prompt"})
             self.add("system/message", {**step, "message": system}, surfaceOp="append")
-        self.add("user/message", _message("user", _text(text), {"kind": "user"}), surfaceOp="append")
+        self.add(
+            "user/message", _message("user", _text(text), {"kind": "user"}), surfaceOp="append"
+        )
 
     def reply(self, step: Json, content: list[Json]) -> None:
         message = _message("assistant", content, _AUTHOR)
-        self.add("assistant/message", {**step, "message": message, "stream": []}, surfaceOp="append")
+        self.add(
+            "assistant/message", {**step, "message": message, "stream": []}, surfaceOp="append"
+        )
 
     def call(self, step: Json, call: Call) -> None:
         given = {"name": call.name, "arguments": document(call.arguments).decode()}
@@ -40,12 +53,20 @@ class _Log:
         seq = self.add("tool/call", {**step, "callId": call.id, **given})
         result = _message("tool", _text(call.output), {"kind": "tool", "callId": call.id})
         result |= {"toolCallId": call.id, "isError": call.failed}
-        self.add("tool/result", {**step, "message": result}, sourceEventSeqs=[seq], surfaceOp="append")
+        self.add(
+            "tool/result", {**step, "message": result}, sourceEventSeqs=[seq], surfaceOp="append"
+        )
 
 
 def write(draft: Draft) -> Layout:
     session, log = f"session-{draft.id}", _Log(draft)
-    header = {"type": "session", "version": 4, "id": session, "createdAt": draft.milliseconds(), "cwd": draft.cwd}
+    header = {
+        "type": "session",
+        "version": 4,
+        "id": session,
+        "createdAt": draft.milliseconds(),
+        "cwd": draft.cwd,
+    }
     for number, turn in enumerate(draft.turns, 1):
         log.add("turn/start", {"turn": number})
         for place, call in enumerate([*turn.calls, None], 1):
@@ -60,9 +81,13 @@ def write(draft: Draft) -> Layout:
             log.add("step/end", step)
         log.add("turn/end", {"turn": number, "reason": {"kind": "completed"}})
     if draft.title:
-        log.add("session/title", {"title": draft.title, "messageSeqs": [], "source": {"kind": "user"}})
+        log.add(
+            "session/title", {"title": draft.title, "messageSeqs": [], "source": {"kind": "user"}}
+        )
     data = json_lines([{**header, "isSeeded": False, "delegationDepth": 0}, *log.events])
-    file = PlannedFile(path=f"sessions/{_folder(draft.cwd)}/{session}/session.v4.jsonl.zstd", data=data, zstd=True)
+    file = PlannedFile(
+        path=f"sessions/{_folder(draft.cwd)}/{session}/session.v4.jsonl.zstd", data=data, zstd=True
+    )
     return Layout(session, [file], advice=ADVICE.format(session))
 
 

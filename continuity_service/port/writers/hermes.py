@@ -1,4 +1,7 @@
-"""Hermes Agent: new rows for its database, which are OpenAI's chat messages. It has no command that imports."""
+"""Hermes Agent: new rows for its database, which are OpenAI's chat messages.
+
+It has no command that imports.
+"""
 
 from continuity_service.port.target import Draft, Json, Layout, Target, document
 from threadline.v1.porting_pb2 import Importer
@@ -11,7 +14,9 @@ def write(draft: Draft) -> Layout:
 
     def add(role: str, content: str, **columns: str) -> None:
         at = draft.tick().timestamp()
-        messages.append({"session_id": session, "role": role, "content": content, "timestamp": at, **columns})
+        messages.append(
+            {"session_id": session, "role": role, "content": content, "timestamp": at, **columns}
+        )
 
     for turn in draft.turns:
         add("user", turn.prompt)
@@ -41,5 +46,8 @@ def write(draft: Draft) -> Layout:
 
 
 TARGET = Target(
-    write, shell=("terminal", "command"), proven="0.19.0", note="New rows in its database, added in one transaction."
+    write,
+    shell=("terminal", "command"),
+    proven="0.19.0",
+    note="New rows in its database, added in one transaction.",
 )

@@ -1,14 +1,21 @@
-"""LM Studio: one chat, named by its time. It has no tools of its own, and its local models have small contexts."""
+"""LM Studio: one chat, named by its time.
+
+It has no tools of its own, and its local models have small contexts.
+"""
 
 import uuid
 
 from continuity_service.port.target import Draft, Json, Layout, Target, document
 from threadline.v1.porting_pb2 import PlannedFile
 
-ADVICE = "Open it from LM Studio's list of chats, and load a model. Restart the app if it is not listed."
+ADVICE = (
+    "Open it from LM Studio's list of chats, and load a model. Restart the app if it is not listed."
+)
 _BLANK_CHAT: Json = {
     **dict.fromkeys(("preset", "systemPrompt", "clientInput"), ""),
-    **dict.fromkeys(("clientInputFiles", "notes", "plugins", "disabledPluginTools", "looseFiles"), ()),
+    **dict.fromkeys(
+        ("clientInputFiles", "notes", "plugins", "disabledPluginTools", "looseFiles"), ()
+    ),
     **{"pinned": False, "tokenCount": 0, "userFilesSizeBytes": 0, "pluginConfigs": {}},
     **{"usePerChatPredictionConfig": True, "perChatPredictionConfig": {"fields": []}},
 }
@@ -25,7 +32,13 @@ def write(draft: Draft) -> Layout:
             "defaultShouldIncludeInContext": True,
             "shouldIncludeInContext": True,
         }
-        versions.append({"type": "singleStep", "role": "user", "content": [{"type": "text", "text": turn.prompt}]})
+        versions.append(
+            {
+                "type": "singleStep",
+                "role": "user",
+                "content": [{"type": "text", "text": turn.prompt}],
+            }
+        )
         versions.append({"type": "multiStep", "role": "assistant", "steps": [step]})
     messages = [{"versions": [version], "currentlySelected": 0} for version in versions]
     chat = {**_BLANK_CHAT, "name": draft.title, "createdAt": created, "messages": messages}

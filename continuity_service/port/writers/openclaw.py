@@ -1,4 +1,6 @@
-"""OpenClaw: a transcript and an index in its older layout, which its own migration then moves into the database."""
+"""OpenClaw: a transcript and an index in its older layout, which its own migration then moves into
+the database.
+"""
 
 import uuid
 
@@ -14,12 +16,27 @@ _NO_USAGE = {**_COUNTS, "totalTokens": 0, "cost": {**_COUNTS, "total": 0}}
 
 def write(draft: Draft) -> Layout:
     if leftover := draft.facts.get("leftover"):
-        message = f"openclaw's importer would also move {leftover}, which belongs to another session."
-        fix = "Migrate that with `openclaw doctor --fix` first, or use `threadline handoff --to openclaw`."
+        message = (
+            f"openclaw's importer would also move {leftover}, which belongs to another session."
+        )
+        fix = (
+            "Migrate that with `openclaw doctor --fix` first, or use `threadline handoff"
+            " --to openclaw`."
+        )
         raise ThreadlineError("import_refused", message, fix)
     agent = draft.facts.get("agent", "main")
-    key, folder, started = f"agent:{agent}:explicit:{draft.id}", f"agents/{agent}/sessions", draft.milliseconds()
-    header = {"type": "session", "version": 3, "id": draft.id, "timestamp": draft.stamp(), "cwd": draft.cwd}
+    key, folder, started = (
+        f"agent:{agent}:explicit:{draft.id}",
+        f"agents/{agent}/sessions",
+        draft.milliseconds(),
+    )
+    header = {
+        "type": "session",
+        "version": 3,
+        "id": draft.id,
+        "timestamp": draft.stamp(),
+        "cwd": draft.cwd,
+    }
     transcript = json_lines([header, *_entries(draft)])
     about = {"sessionId": draft.id, "sessionStartedAt": started, "updatedAt": draft.milliseconds()}
     index = {key: {**about, "sessionFile": f"{draft.id}.jsonl", "displayName": draft.title}}
@@ -27,7 +44,16 @@ def write(draft: Draft) -> Layout:
         PlannedFile(path=f"{folder}/{draft.id}.jsonl", data=transcript),
         PlannedFile(path=f"{folder}/sessions.json", data=document(index)),
     ]
-    importer = Importer(arguments=["doctor", "--session-sqlite", "import", "--session-sqlite-agent", agent, "--json"])
+    importer = Importer(
+        arguments=[
+            "doctor",
+            "--session-sqlite",
+            "import",
+            "--session-sqlite-agent",
+            agent,
+            "--json",
+        ]
+    )
     return Layout(draft.id, files, importer, agents.resume_command("openclaw", key))
 
 
@@ -42,9 +68,26 @@ def _entries(draft: Draft) -> list[Json]:
     for turn in draft.turns:
         add("user", _text(turn.prompt))
         for call in turn.calls:
-            asked = {"type": "toolCall", "id": call.id, "name": call.name, "arguments": call.arguments}
-            add("assistant", [*_text(call.preface), asked], **_AUTHOR, usage=_NO_USAGE, stopReason="toolUse")
-            add("toolResult", _text(call.output), toolCallId=call.id, toolName=call.name, isError=call.failed)
+            asked = {
+                "type": "toolCall",
+                "id": call.id,
+                "name": call.name,
+                "arguments": call.arguments,
+            }
+            add(
+                "assistant",
+                [*_text(call.preface), asked],
+                **_AUTHOR,
+                usage=_NO_USAGE,
+                stopReason="toolUse",
+            )
+            add(
+                "toolResult",
+                _text(call.output),
+                toolCallId=call.id,
+                toolName=call.name,
+                isError=call.failed,
+            )
         add("assistant", _text(turn.answer), **_AUTHOR, usage=_NO_USAGE, stopReason="stop")
     return entries
 
@@ -54,5 +97,8 @@ def _text(text: str) -> list[Json]:
 
 
 TARGET = Target(
-    write, shell=("exec", "command"), proven="2026.9.6", note="Through `openclaw doctor`, while its gateway is stopped."
+    write,
+    shell=("exec", "command"),
+    proven="2026.9.6",
+    note="Through `openclaw doctor`, while its gateway is stopped.",
 )

@@ -6,7 +6,8 @@ from continuity_service.port.target import Draft, Json, Layout, Target, json_lin
 from threadline.v1.porting_pb2 import PlannedFile
 
 _NOTHING = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
-# pi requires these of every reply. As another provider's, a reply is adapted to whichever API is in use.
+# pi requires these of every reply.
+# As another provider's, a reply is adapted to whichever API is in use.
 _REPLY = {
     "role": "assistant",
     "api": "threadline",
@@ -21,7 +22,10 @@ def write(draft: Draft) -> Layout:
     entries: list[Json] = []
 
     def add(kind: str, **body: object) -> None:
-        links = {"id": f"{len(entries) + 1:08x}", "parentId": entries[-1]["id"] if entries else None}
+        links = {
+            "id": f"{len(entries) + 1:08x}",
+            "parentId": entries[-1]["id"] if entries else None,
+        }
         entries.append({"type": kind, **links, "timestamp": draft.stamp(), **body})
 
     def say(*content: Json, **message: object) -> None:
@@ -31,16 +35,33 @@ def write(draft: Draft) -> Layout:
         say(_text(turn.prompt), role="user")
         for call in turn.calls:
             said = [_text(call.preface)] if call.preface else []
-            asked = {"type": "toolCall", "id": call.id, "name": call.name, "arguments": call.arguments}
+            asked = {
+                "type": "toolCall",
+                "id": call.id,
+                "name": call.name,
+                "arguments": call.arguments,
+            }
             say(*said, asked, **_REPLY, stopReason="toolUse")
-            say(_text(call.output), role="toolResult", toolCallId=call.id, toolName=call.name, isError=call.failed)
+            say(
+                _text(call.output),
+                role="toolResult",
+                toolCallId=call.id,
+                toolName=call.name,
+                isError=call.failed,
+            )
         say(_text(turn.answer), **_REPLY, stopReason="stop")
     # Otherwise it warns that it cannot find the last reply's model, before it takes this same one.
     if draft.facts.get("provider") and draft.facts.get("model"):
         add("model_change", provider=draft.facts["provider"], modelId=draft.facts["model"])
     if draft.title:
         add("session_info", name=draft.title)
-    header = {"type": "session", "version": 3, "id": draft.id, "timestamp": started, "cwd": draft.cwd}
+    header = {
+        "type": "session",
+        "version": 3,
+        "id": draft.id,
+        "timestamp": started,
+        "cwd": draft.cwd,
+    }
     folder = re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", draft.cwd))
     path = f"sessions/--{folder}--/{re.sub('[:.]', '-', started)}_{draft.id}.jsonl"
     return Layout(draft.id, [PlannedFile(path=path, data=json_lines([header, *entries]))])

@@ -21,13 +21,21 @@ def tree(
     """
     from threadline.v1.anatomy_pb2 import TreeRequest
 
-    _answer(context, "Tree", TreeRequest(session=session, limit=limit or 0, cursor=cursor or ""), as_json)
+    _answer(
+        context,
+        "Tree",
+        TreeRequest(session=session, limit=limit or 0, cursor=cursor or ""),
+        as_json,
+    )
 
 
 def workflow(
     context: typer.Context,
     session: Annotated[
-        str, typer.Argument(metavar="ID", autocompletion=options.sessions, help="A session's id, or a run's.")
+        str,
+        typer.Argument(
+            metavar="ID", autocompletion=options.sessions, help="A session's id, or a run's."
+        ),
     ],
     limit: options.Limit = None,
     cursor: options.Cursor = None,
@@ -39,7 +47,12 @@ def workflow(
     """
     from threadline.v1.anatomy_pb2 import TreeRequest
 
-    _answer(context, "Workflow", TreeRequest(session=session, limit=limit or 0, cursor=cursor or ""), as_json)
+    _answer(
+        context,
+        "Workflow",
+        TreeRequest(session=session, limit=limit or 0, cursor=cursor or ""),
+        as_json,
+    )
 
 
 def tools(
@@ -47,7 +60,10 @@ def tools(
     session: Annotated[
         str,
         typer.Argument(
-            metavar="[ID]", autocompletion=options.sessions, show_default=False, help="A session and its sub-agents."
+            metavar="[ID]",
+            autocompletion=options.sessions,
+            show_default=False,
+            help="A session and its sub-agents.",
         ),
     ] = "",
     providers: options.Providers = None,
@@ -68,7 +84,11 @@ def tools(
 
     wanted = options.session_filter(providers, repo, since, until, host)
     request = ToolsRequest(
-        session=session, filter=wanted, limit=limit or 0, cursor=cursor or "", time_zone=time_zone.local()
+        session=session,
+        filter=wanted,
+        limit=limit or 0,
+        cursor=cursor or "",
+        time_zone=time_zone.local(),
     )
     _answer(context, "Tools", request, as_json)
 
@@ -86,7 +106,12 @@ def compaction(
     """
     from threadline.v1.anatomy_pb2 import CompactionsRequest
 
-    _answer(context, "Compactions", CompactionsRequest(session=session, limit=limit or 0, cursor=cursor or ""), as_json)
+    _answer(
+        context,
+        "Compactions",
+        CompactionsRequest(session=session, limit=limit or 0, cursor=cursor or ""),
+        as_json,
+    )
 
 
 def stats(
@@ -107,7 +132,12 @@ def stats(
     from threadline.v1.search_pb2 import StatsRequest
 
     wanted = options.session_filter(providers, repo, since, until, host)
-    _answer(context, "Stats", StatsRequest(filter=wanted, limit=limit or 0, time_zone=time_zone.local()), as_json)
+    _answer(
+        context,
+        "Stats",
+        StatsRequest(filter=wanted, limit=limit or 0, time_zone=time_zone.local()),
+        as_json,
+    )
 
 
 def _answer(context: typer.Context, method: str, request: Any, as_json: bool) -> None:

@@ -28,22 +28,40 @@ def feed(
     providers: options.Providers = None,
     repo: options.Repo = None,
     host: options.Host = None,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session and its sub-agents.")] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this session and its sub-agents.")
+    ] = None,
     kinds: Annotated[
-        list[str] | None, typer.Option("--kind", metavar="KIND", help="Such as user or tool_call. Repeatable.")
+        list[str] | None,
+        typer.Option("--kind", metavar="KIND", help="Such as user or tool_call. Repeatable."),
     ] = None,
     origins: Annotated[
-        list[str] | None, typer.Option("--origin", metavar="WHO", help="Such as human or agent. Repeatable.")
+        list[str] | None,
+        typer.Option("--origin", metavar="WHO", help="Such as human or agent. Repeatable."),
     ] = None,
-    failed: Annotated[bool, typer.Option("--failed", help="Only tool calls that failed, and their output.")] = False,
+    failed: Annotated[
+        bool, typer.Option("--failed", help="Only tool calls that failed, and their output.")
+    ] = False,
     last: Annotated[
-        int, typer.Option(min=0, callback=options.bounded, metavar="N", help="Start with the last N events.")
+        int,
+        typer.Option(
+            min=0, callback=options.bounded, metavar="N", help="Start with the last N events."
+        ),
     ] = 0,
     limit: Annotated[
         int | None,
-        typer.Option("--limit", "-n", min=1, callback=options.bounded, metavar="N", help="End after N events."),
+        typer.Option(
+            "--limit",
+            "-n",
+            min=1,
+            callback=options.bounded,
+            metavar="N",
+            help="End after N events.",
+        ),
     ] = None,
-    cursor: Annotated[str | None, typer.Option(metavar="TEXT", help="Go on after the event with this cursor.")] = None,
+    cursor: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Go on after the event with this cursor.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
 ) -> None:
     """Follow every agent's events as they happen, until Ctrl-C.
@@ -104,7 +122,10 @@ def _reader_left(within: float) -> bool:
     try:
         poll = select.poll()
         poll.register(sys.stdout, 0)
-    except (AttributeError, OSError):  # Some macOS builds have no poll, and a stream may have no descriptor.
+    except (
+        AttributeError,
+        OSError,
+    ):  # Some macOS builds have no poll, and a stream may have no descriptor.
         time.sleep(within)
         return False
     if happened := poll.poll(within * 1000):

@@ -10,12 +10,18 @@ from gateway_cli.terminal import output
 from threadline.errors import usage
 from threadline.text import count, one_line, well_formed
 
-app = typer.Typer(help="A repository's working memory: its decisions, goal and plan.\n\nExample: threadline brain show")
+app = typer.Typer(
+    help=(
+        "A repository's working memory: its decisions, goal and plan.\n\n"
+        "Example: threadline brain show"
+    )
+)
 
 
 @app.command()
 def init(context: typer.Context, where: options.Where = ".", as_json: options.Json = False) -> None:
-    """Move the brain into the repository's .threadline/, which git ignores, and accept any that is there.
+    """Move the brain into the repository's .threadline/, which git ignores, and accept any that is
+    there.
 
     Example: threadline brain init
     """
@@ -24,7 +30,9 @@ def init(context: typer.Context, where: options.Where = ".", as_json: options.Js
 
 
 @app.command()
-def update(context: typer.Context, where: options.Where = ".", as_json: options.Json = False) -> None:
+def update(
+    context: typer.Context, where: options.Where = ".", as_json: options.Json = False
+) -> None:
     """Bring the brain up to date with the sessions. Edits made in its file stay.
 
     Example: threadline brain update
@@ -44,7 +52,9 @@ def show(context: typer.Context, where: options.Where = ".", as_json: options.Js
 
 
 @app.command("next")
-def next_(context: typer.Context, where: options.Where = ".", as_json: options.Json = False) -> None:
+def next_(
+    context: typer.Context, where: options.Where = ".", as_json: options.Json = False
+) -> None:
     """Say what comes next: the plan, the open questions and the risks.
 
     Example: threadline brain next
@@ -53,7 +63,9 @@ def next_(context: typer.Context, where: options.Where = ".", as_json: options.J
     working = reply["brain"]["working_set"]
     reply |= {"next": next(iter(working["current_plan"]), None), "working_set": working}
     labels = {"current_plan": "To do", "open_questions": "Question", "risks": "Risk"}
-    lines = [f"{label}: {one_line(item)}" for name, label in labels.items() for item in working[name]]
+    lines = [
+        f"{label}: {one_line(item)}" for name, label in labels.items() for item in working[name]
+    ]
     lines = lines or ["Nothing is planned."]
     if goal := one_line(working["current_goal"]):
         lines.insert(0, f"Recent request: {goal}" if reply["goal_is_derived"] else f"Goal: {goal}")
@@ -65,10 +77,14 @@ def decide(
     context: typer.Context,
     decision: Annotated[str, typer.Argument(metavar="TEXT", help="What was decided.")],
     why: Annotated[
-        str, typer.Option("--why", "--rationale", metavar="TEXT", help="The reason.", show_default=False)
+        str,
+        typer.Option(
+            "--why", "--rationale", metavar="TEXT", help="The reason.", show_default=False
+        ),
     ] = "",
     implications: Annotated[
-        list[str] | None, typer.Option("--implication", metavar="TEXT", help="What follows from it. Repeatable.")
+        list[str] | None,
+        typer.Option("--implication", metavar="TEXT", help="What follows from it. Repeatable."),
     ] = None,
     where: options.Where = ".",
     as_json: options.Json = False,
@@ -84,7 +100,10 @@ def decide(
 @app.command()
 def why(
     context: typer.Context,
-    words: Annotated[list[str], typer.Argument(metavar="KEYWORD", help="Words that the decision or its reason holds.")],
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="KEYWORD", help="Words that the decision or its reason holds."),
+    ],
     where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
@@ -95,7 +114,11 @@ def why(
     reply = _edit(context, "why", where, keyword=" ".join(words))
     lines = []
     for one in reply["decisions"]:
-        details = [("why", one["rationale"]), *(("so", text) for text in one["implications"]), ("from", one["source"])]
+        details = [
+            ("why", one["rationale"]),
+            *(("so", text) for text in one["implications"]),
+            ("from", one["source"]),
+        ]
         lines += [
             one_line(f"{one['when'][:10]} {one['decision']}"),
             *(f"  {name}: {one_line(text)}" for name, text in details if text),
@@ -112,10 +135,14 @@ def why(
 def set_(
     context: typer.Context,
     field: Annotated[
-        str, typer.Argument(metavar="FIELD", help="Such as working_set.risks, or its end: goal, plan, risks.")
+        str,
+        typer.Argument(
+            metavar="FIELD", help="Such as working_set.risks, or its end: goal, plan, risks."
+        ),
     ],
     values: Annotated[
-        list[str] | None, typer.Argument(metavar="VALUE...", help="One for each entry. None empties it.")
+        list[str] | None,
+        typer.Argument(metavar="VALUE...", help="One for each entry. None empties it."),
     ] = None,
     append: Annotated[bool, typer.Option("--add", help="Keep what is there.")] = False,
     where: options.Where = ".",
@@ -153,7 +180,9 @@ def _edit(context: typer.Context, operation: str, where: str, **fields: Any) -> 
     from threadline.v1.continuity_pb2 import EditBrainRequest, Operation
 
     place = git_facts.existing_place(where)
-    request = EditBrainRequest(operation=Operation.Value(f"OPERATION_{operation.upper()}"), **fields)
+    request = EditBrainRequest(
+        operation=Operation.Value(f"OPERATION_{operation.upper()}"), **fields
+    )
     with connect(context) as connection:
         folder, response = Brain(connection, place, where).edit(request)
     output.notices(response.notices)

@@ -19,7 +19,9 @@ def list_(
     until: options.Until = None,
     host: options.Host = None,
     subagents: Annotated[bool, typer.Option("--subagents", help="List sub-agents too.")] = False,
-    missing: Annotated[bool, typer.Option("--missing", help="Only sessions whose source has vanished.")] = False,
+    missing: Annotated[
+        bool, typer.Option("--missing", help="Only sessions whose source has vanished.")
+    ] = False,
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     no_redact: options.NoRedact = False,
@@ -36,7 +38,12 @@ def list_(
 
     wanted = options.session_filter(providers, repo, since, until, host)
     request = ListSessionsRequest(
-        filter=wanted, subagents=subagents, missing=missing, limit=limit or 0, cursor=cursor or "", raw=no_redact
+        filter=wanted,
+        subagents=subagents,
+        missing=missing,
+        limit=limit or 0,
+        cursor=cursor or "",
+        raw=no_redact,
     )
     with connect(context) as connection:
         response = connection.search().ListSessions(request)
@@ -59,29 +66,50 @@ def show(
     # An option cannot have an optional value, so the number is an argument.
     compaction: Annotated[
         int | None,
-        typer.Argument(min=1, callback=options.bounded, metavar="[N]", help="Which one.", show_default=False),
+        typer.Argument(
+            min=1, callback=options.bounded, metavar="[N]", help="Which one.", show_default=False
+        ),
     ] = None,
-    pre_compaction: Annotated[bool, typer.Option("--pre-compaction", help="Before the last compaction.")] = False,
+    pre_compaction: Annotated[
+        bool, typer.Option("--pre-compaction", help="Before the last compaction.")
+    ] = False,
     span: Annotated[
         str | None,
-        typer.Option("--range", metavar="A..B", help="Events A to B, both included. Either may be left out."),
+        typer.Option(
+            "--range", metavar="A..B", help="Events A to B, both included. Either may be left out."
+        ),
     ] = None,
     around: Annotated[
         int | None,
-        typer.Option(min=0, callback=options.bounded, metavar="SEQ", help="This event in full, and its neighbours."),
+        typer.Option(
+            min=0,
+            callback=options.bounded,
+            metavar="SEQ",
+            help="This event in full, and its neighbours.",
+        ),
     ] = None,
     neighbours: Annotated[
         int,
         typer.Option(
-            "--context", min=0, callback=options.bounded, metavar="N", help="Events on each side of --around."
+            "--context",
+            min=0,
+            callback=options.bounded,
+            metavar="N",
+            help="Events on each side of --around.",
         ),
     ] = 3,
     last: Annotated[
-        int | None, typer.Option(min=1, callback=options.bounded, metavar="N", help="The last N events.")
+        int | None,
+        typer.Option(min=1, callback=options.bounded, metavar="N", help="The last N events."),
     ] = None,
     offset: Annotated[
         int,
-        typer.Option(min=0, callback=options.bounded, metavar="N", help="Skip the first N characters of each text."),
+        typer.Option(
+            min=0,
+            callback=options.bounded,
+            metavar="N",
+            help="Skip the first N characters of each text.",
+        ),
     ] = 0,
     full: Annotated[bool, typer.Option("--full", help="Fold and cut nothing.")] = False,
     limit: options.Limit = None,
@@ -102,7 +130,9 @@ def show(
             f"{compaction} would be a compaction's number.",
             f"Write --pre-compaction {compaction}, or --around {compaction}.",
         )
-    if (event := re.fullmatch(r"(.+)#(\d{1,9})", session)) and around is None:  # As a brain names its source.
+    if (
+        event := re.fullmatch(r"(.+)#(\d{1,9})", session)
+    ) and around is None:  # As a brain names its source.
         session, around = event[1], int(event[2])
     first, final = _range(span)
     request = ReadRequest(
@@ -125,9 +155,14 @@ def show(
         output.print_message(response)
     else:
         display.session_header(response.session)
-        folded = [display.event(event, whole=full or event.seq == around) for event in response.events]
+        folded = [
+            display.event(event, whole=full or event.seq == around) for event in response.events
+        ]
         if span and not response.events:
-            output.note(f"The range {span} holds no event. `--last 10` shows the final ones, with their numbers.")
+            output.note(
+                f"The range {span} holds no event."
+                " `--last 10` shows the final ones, with their numbers."
+            )
         if any(folded):
             output.note(("\nLong output is folded; --full shows it.", "dim"))
         display.more(response.next_cursor)
@@ -136,7 +171,9 @@ def show(
 
 def repo(
     context: typer.Context,
-    where: Annotated[str, typer.Argument(metavar="REPO", help="A path in the repository, or its name.")] = ".",
+    where: Annotated[
+        str, typer.Argument(metavar="REPO", help="A path in the repository, or its name.")
+    ] = ".",
     providers: options.Providers = None,
     since: options.Since = None,
     until: options.Until = None,
@@ -154,21 +191,27 @@ def repo(
     from threadline.v1.search_pb2 import TimelineRequest
 
     request = TimelineRequest(
-        filter=options.session_filter(providers, where, since, until, host), limit=limit or 0, cursor=cursor or ""
+        filter=options.session_filter(providers, where, since, until, host),
+        limit=limit or 0,
+        cursor=cursor or "",
     )
     with connect(context) as connection:
         response = connection.search().Timeline(request)
     if as_json:
         output.print_message(response)
     elif not response.sessions:
-        output.note(f"No sessions in {display.tilde(response.repo)}. `threadline list` shows the others.")
+        output.note(
+            f"No sessions in {display.tilde(response.repo)}. `threadline list` shows the others."
+        )
     else:
         output.say((display.tilde(response.repo), "bold"))
         for worktree in response.worktrees:
             if worktree != response.repo:
                 output.say((f"also in {display.tilde(worktree)}", "dim"))
         for agent in response.agents:
-            ends = (display.when(stamp, "%Y-%m-%d") for stamp in (agent.started_at, agent.updated_at))
+            ends = (
+                display.when(stamp, "%Y-%m-%d") for stamp in (agent.started_at, agent.updated_at)
+            )
             days = " to ".join(dict.fromkeys(ends))
             work = f"{count(agent.session_count, 'session')}, {count(agent.prompt_count, 'prompt')}"
             output.say(f"{agent.provider}: {work}, {days}")

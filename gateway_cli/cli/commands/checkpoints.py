@@ -12,11 +12,16 @@ from gateway_cli.terminal import output
 from threadline.errors import usage
 
 app = typer.Typer(
-    help='A thread\'s notes at one moment.\n\nExample: threadline thread checkpoint create --label "Tests green"'
+    help=(
+        "A thread's notes at one moment.\n\n"
+        'Example: threadline thread checkpoint create --label "Tests green"'
+    )
 )
 thread_commands.add_typer(app, name="checkpoint")
 
-CheckpointId = Annotated[str, typer.Argument(metavar="CHECKPOINT", help="Its id, or a unique start of it.")]
+CheckpointId = Annotated[
+    str, typer.Argument(metavar="CHECKPOINT", help="Its id, or a unique start of it.")
+]
 Label = Annotated[str | None, typer.Option(metavar="TEXT", help="What to call it.")]
 
 
@@ -30,7 +35,8 @@ def create(
     following: Next = None,
     as_json: options.Json = False,
 ) -> None:
-    """Save a thread's notes, after any changes given here, with the state of git and of its sessions.
+    """Save a thread's notes, after any changes given here, with the state of git and of its
+    sessions.
 
     With no thread here, it makes one as `switch` does.
 
@@ -40,9 +46,13 @@ def create(
     from threadline.v1.continuity_pb2 import CreateCheckpointRequest, UpdateThreadRequest
 
     if " " in thread.strip():
-        raise usage(f"{thread!r} is not a thread's id.", "To name the checkpoint, write --label before it.")
+        raise usage(
+            f"{thread!r} is not a thread's id.", "To name the checkpoint, write --label before it."
+        )
     changes = UpdateThreadRequest(which=which(thread), goal=goal, summary=summary, next=following)
-    request = CreateCheckpointRequest(update=changes, label=label or "", tree=git_facts.work_tree(str(Path.cwd())))
+    request = CreateCheckpointRequest(
+        update=changes, label=label or "", tree=git_facts.work_tree(str(Path.cwd()))
+    )
     request.asking.extend(context.obj.asking)
     ask(context, "CreateCheckpoint", request, as_json, _show, refresh=True)
 
@@ -57,7 +67,10 @@ def list_(context: typer.Context, thread: ThreadId = "", as_json: options.Json =
 
     def show_rows(response: Any) -> None:
         display.table(
-            [[(one.id, "cyan"), (display.when(one.created_at), "dim"), (one.label, "")] for one in response.checkpoints]
+            [
+                [(one.id, "cyan"), (display.when(one.created_at), "dim"), (one.label, "")]
+                for one in response.checkpoints
+            ]
         )
         if not response.checkpoints:
             output.note("No checkpoints.")
@@ -92,13 +105,18 @@ def update(
     """
     from threadline.v1.continuity_pb2 import UpdateCheckpointRequest
 
-    request = UpdateCheckpointRequest(checkpoint=checkpoint, label=label, goal=goal, summary=summary, next=following)
+    request = UpdateCheckpointRequest(
+        checkpoint=checkpoint, label=label, goal=goal, summary=summary, next=following
+    )
     ask(context, "UpdateCheckpoint", request, as_json, _show)
 
 
 @app.command()
 def export(
-    context: typer.Context, checkpoint: CheckpointId, out: options.OutOrStdout = None, as_json: options.Json = False
+    context: typer.Context,
+    checkpoint: CheckpointId,
+    out: options.OutOrStdout = None,
+    as_json: options.Json = False,
 ) -> None:
     """Write a checkpoint as Markdown, or as JSON.
 
@@ -119,9 +137,13 @@ def export(
         if as_json or (out and out.suffix == ".json"):
             stream.write(output.dump(output.plain(response)) + b"\n")
         else:
-            lines = "".join(f"- {session_exports.escaped(line)}\n" for line in thread_display.checkpoint_lines(found))
+            lines = "".join(
+                f"- {session_exports.escaped(line)}\n"
+                for line in thread_display.checkpoint_lines(found)
+            )
             stream.write(
-                f"# {session_exports.escaped(found.label or found.notes.title or found.id)}\n\n{lines}".encode()
+                f"# {session_exports.escaped(found.label or found.notes.title or found.id)}\n\n"
+                f"{lines}".encode()
             )
     if out and as_json:
         output.print_message(response)
@@ -130,14 +152,18 @@ def export(
 
 
 @app.command()
-def restore(context: typer.Context, checkpoint: CheckpointId, as_json: options.Json = False) -> None:
+def restore(
+    context: typer.Context, checkpoint: CheckpointId, as_json: options.Json = False
+) -> None:
     """Put back the thread's notes as they were. The work tree is never touched.
 
     Example: threadline thread checkpoint restore 9d04
     """
     from threadline.v1.continuity_pb2 import CheckpointRequest
 
-    ask(context, "RestoreCheckpoint", CheckpointRequest(checkpoint=checkpoint), as_json, show_thread)
+    ask(
+        context, "RestoreCheckpoint", CheckpointRequest(checkpoint=checkpoint), as_json, show_thread
+    )
 
 
 def _show(response: Any) -> None:

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 _NAMED = 5
 
-db = typer.Typer(help="Check, back up, restore, repair and rebuild the archive.\n\nExample: threadline db check")
+db = typer.Typer(
+    help="Check, back up, restore, repair and rebuild the archive.\n\nExample: threadline db check"
+)
 
 
 class Database(StrEnum):
@@ -44,7 +46,8 @@ def check(context: typer.Context, as_json: options.Json = False) -> None:
         _say_problems(report.problems)
     else:
         output.say(
-            f"No problems in {count(report.session_count, 'session')} with {count(report.event_count, 'event')}."
+            f"No problems in {count(report.session_count, 'session')} with"
+            f" {count(report.event_count, 'event')}."
         )
     output.notices(report.notices)
     if report.problems:
@@ -57,7 +60,8 @@ def backup(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A new folder.")],
     as_json: options.Json = False,
 ) -> None:
-    """Copy both databases, the settings and the handoffs, and check the copy. The services may be running.
+    """Copy both databases, the settings and the handoffs, and check the copy. The services may be
+    running.
 
     The copy is not masked. The exit status is 3 when it holds damage that the archive has.
 
@@ -78,7 +82,9 @@ def restore(
     context: typer.Context,
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A folder that `db backup` wrote.")],
     only: Annotated[Database | None, typer.Option(help="Restore just this database.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Also when it has changed or holds damage.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also when it has changed or holds damage.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Check a backup and put it in the archive's place. The services must be stopped.
@@ -94,23 +100,35 @@ def restore(
 
     with connect(context.obj) as connection:
         connection.require_local("A backup is restored")
-        restored = restoring.restore(connection.data, path := path.expanduser().resolve(), only, force)
+        restored = restoring.restore(
+            connection.data, path := path.expanduser().resolve(), only, force
+        )
     report, has_history = restored.report, connection.data.history.name in restored.files
     if has_history:
         try:
-            _maintained(context.obj._replace(no_daemon=True), MaintainRequest(operation=MAINTENANCE_REINDEX))
+            _maintained(
+                context.obj._replace(no_daemon=True), MaintainRequest(operation=MAINTENANCE_REINDEX)
+            )
         except Exception as fault:
             message = f"The index was not built: {explain(fault)} `threadline scan` builds it."
             report.notices.add(kind="index_behind", message=message)
     if restored.replaced:
         message = (
-            f"What it replaced is in {restored.replaced}, and `threadline db restore` with that path puts it back."
+            f"What it replaced is in {restored.replaced}, and `threadline db restore` with that"
+            " path puts it back."
             " Sessions that were forgotten after the backup are not forgotten in it."
         )
         report.notices.add(kind="archive_replaced", message=message)
     what = count(report.session_count, "session") if has_history else "work.db"
     replaced = restored.replaced and str(restored.replaced)
-    _say_copy(report, f"Restored {what} from {path}.", as_json, path=str(path), files=restored.files, replaced=replaced)
+    _say_copy(
+        report,
+        f"Restored {what} from {path}.",
+        as_json,
+        path=str(path),
+        files=restored.files,
+        replaced=replaced,
+    )
 
 
 @db.command()
@@ -146,7 +164,10 @@ def repair(
         _print_json(report.notices, left, applied=apply, repairs=list(map(output.plain, repairs)))
     else:
         for one in repairs:
-            output.say(("repaired: ", "green") if apply else ("would repair: ", "yellow"), f"{one.path}: {one.reason}")
+            output.say(
+                ("repaired: ", "green") if apply else ("would repair: ", "yellow"),
+                f"{one.path}: {one.reason}",
+            )
             output.say(f"  {one.repair}")
         _say_problems(left)
         if repairs and not apply:
@@ -160,7 +181,8 @@ def repair(
 
 @db.command()
 def compact(context: typer.Context, as_json: options.Json = False) -> None:
-    """Give the archive's unused space back to the disk. Nothing is deleted, and searches go on meanwhile.
+    """Give the archive's unused space back to the disk. Nothing is deleted, and searches go on
+    meanwhile.
 
     Example: threadline db compact
     """
@@ -173,13 +195,16 @@ def compact(context: typer.Context, as_json: options.Json = False) -> None:
     if as_json:
         output.print_message(result)
     else:
-        output.say(f"The archive took {size(result.bytes_before)}, and takes {size(result.bytes_after)}.")
+        output.say(
+            f"The archive took {size(result.bytes_before)}, and takes {size(result.bytes_after)}."
+        )
     output.notices(result.notices)
 
 
 @db.command()
 def reindex(context: typer.Context, as_json: options.Json = False) -> None:
-    """Build the search index again from the archive. The old one answers until the new one is whole.
+    """Build the search index again from the archive. The old one answers until the new one is
+    whole.
 
     Example: threadline db reindex
     """
@@ -189,14 +214,18 @@ def reindex(context: typer.Context, as_json: options.Json = False) -> None:
 
 
 @db.command()
-def reparse(context: typer.Context, providers: options.Providers = None, as_json: options.Json = False) -> None:
+def reparse(
+    context: typer.Context, providers: options.Providers = None, as_json: options.Json = False
+) -> None:
     """Derive the events again from the archived originals, also where the agent's files are gone.
 
     Example: threadline db reparse --provider codex
     """
     from threadline.v1.ingest_pb2 import MAINTENANCE_REPARSE, MaintainRequest
 
-    request = MaintainRequest(operation=MAINTENANCE_REPARSE, providers=options.provider_names(providers))
+    request = MaintainRequest(
+        operation=MAINTENANCE_REPARSE, providers=options.provider_names(providers)
+    )
     _maintain(context, request, "Parsed", as_json)
 
 
@@ -207,7 +236,10 @@ def _maintain(context: typer.Context, request: "MaintainRequest", done: str, as_
     if as_json:
         output.print_message(result)
     else:
-        output.say(f"{done} {count(result.event_count, 'event')} in {count(result.session_count, 'session')}.")
+        output.say(
+            f"{done} {count(result.event_count, 'event')} in"
+            f" {count(result.session_count, 'session')}."
+        )
         display.problems(result.problems)
     output.notices(result.notices)
     if any(problem.incomplete for problem in result.problems):
@@ -226,21 +258,31 @@ def _checked(context: typer.Context) -> "CheckResponse":
     from gateway_cli.services.connection import connect
     from threadline.v1.maintenance_pb2 import CheckRequest, CheckWorkRequest
 
-    # It starts no service, since a worker would write, and may not start at all on a damaged archive.
+    # It starts no service, since a worker would write, and may not start at all on a damaged
+    # archive.
     with connect(context.obj._replace(no_daemon=True)) as connection:
         report: CheckResponse = connection.search(announce=False).Check(CheckRequest())
         if connection.remote.is_set and not connection.remote.continuity:
-            report.notices.add(kind="work_unchecked", message="work.db was not checked: `remote.continuity` is unset.")
+            report.notices.add(
+                kind="work_unchecked",
+                message="work.db was not checked: `remote.continuity` is unset.",
+            )
         else:
             report.problems.extend(connection.continuity().CheckWork(CheckWorkRequest()).problems)
     return report
 
 
 def _say_copy(report: "CheckResponse", done: str, as_json: bool, **fields: Any) -> None:
-    notices = [notice for notice in report.notices if notice.kind not in ("not_scanned", "old_format")]
+    notices = [
+        notice for notice in report.notices if notice.kind not in ("not_scanned", "old_format")
+    ]
     if as_json:
         _print_json(
-            notices, report.problems, **fields, session_count=report.session_count, event_count=report.event_count
+            notices,
+            report.problems,
+            **fields,
+            session_count=report.session_count,
+            event_count=report.event_count,
         )
     else:
         output.say(done)
@@ -251,7 +293,10 @@ def _say_copy(report: "CheckResponse", done: str, as_json: bool, **fields: Any) 
 
 
 def _print_json(notices: Iterable["Notice"], problems: Iterable["Damage"], **fields: Any) -> None:
-    lists = {"problems": list(map(output.plain, problems)), "notices": list(map(output.plain, notices))}
+    lists = {
+        "problems": list(map(output.plain, problems)),
+        "notices": list(map(output.plain, notices)),
+    }
     output.print_json(fields | lists)
 
 

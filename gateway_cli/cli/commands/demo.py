@@ -16,7 +16,10 @@ from threadline.errors import usage
 def demo(
     context: typer.Context,
     folder: Annotated[
-        Path | None, typer.Option("--dir", metavar="DIR", help="A new or empty folder. Default: a temporary one.")
+        Path | None,
+        typer.Option(
+            "--dir", metavar="DIR", help="A new or empty folder. Default: a temporary one."
+        ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -37,15 +40,20 @@ def demo(
     from threadline.v1.search_pb2 import SearchRequest
 
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise usage(f"{folder} is not an empty folder.", "Give --dir a new folder, or leave it out.")
+        raise usage(
+            f"{folder} is not an empty folder.", "Give --dir a new folder, or leave it out."
+        )
     folder = (folder or Path(tempfile.mkdtemp(prefix="threadline-demo-"))).resolve()
     demo_history.write(folder)
     data = DataDir(folder / "archive")
     data.create()
     roots = "".join(
-        f"{name} = [{json.dumps(str(folder / f'.{name}'), ensure_ascii=False)}]\n" for name in ("claude", "codex")
+        f"{name} = [{json.dumps(str(folder / f'.{name}'), ensure_ascii=False)}]\n"
+        for name in ("claude", "codex")
     )
-    data.settings.write_text(f"default_roots = false\nidle_seconds = 60\n\n[roots]\n{roots}", "utf-8")
+    data.settings.write_text(
+        f"default_roots = false\nidle_seconds = 60\n\n[roots]\n{roots}", "utf-8"
+    )
     try:
         with connect(Caller(str(data.path), context.obj.no_daemon)) as connection:
             scanned = follow(connection.ingest().Scan(ScanRequest()))
@@ -71,4 +79,7 @@ def demo(
     display.hits(found.hits, connection.command)
     output.say((f"\n$ threadline handoff {stopped} --to codex", "green"))
     output.say(handoff.text.rstrip())
-    output.say(f"\nLook around with `{connection.command} list`, or run `threadline scan` for your own history.")
+    output.say(
+        f"\nLook around with `{connection.command} list`, or run `threadline scan` for"
+        " your own history."
+    )

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 def exclude(
     context: typer.Context,
     folders: Annotated[
-        list[str] | None, typer.Argument(metavar="DIR...", help="Folders, or globs in quotes. With none, list them.")
+        list[str] | None,
+        typer.Argument(metavar="DIR...", help="Folders, or globs in quotes. With none, list them."),
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Archive these again.")] = False,
     as_json: options.Json = False,
@@ -50,13 +51,20 @@ def exclude(
         listed = exclusions.current(connection.data)
     if as_json:
         plain_notices = [output.plain(notice) for notice in notices]
-        output.print_json({"excluded": listed, "added": added, "removed": removed, "notices": plain_notices})
+        output.print_json(
+            {"excluded": listed, "added": added, "removed": removed, "notices": plain_notices}
+        )
     elif entries:
         for entry in entries:
             if remove:
-                output.say(f"{display.tilde(entry)} is no longer excluded. The next scan archives its sessions.")
+                output.say(
+                    f"{display.tilde(entry)} is no longer excluded."
+                    " The next scan archives its sessions."
+                )
             else:
-                output.say(f"{display.tilde(entry)} is {'now' if entry in added else 'already'} excluded.")
+                output.say(
+                    f"{display.tilde(entry)} is {'now' if entry in added else 'already'} excluded."
+                )
     elif listed:
         for item in listed:
             output.say(display.tilde(item))
@@ -74,8 +82,14 @@ def _refuse_mistyped(typed: list[str], entries: list[str]) -> None:
             continue
         if Path(entry).is_file():
             raise usage(f"{entry} is a file.", "Give the project's folder.")
-        if not (exclusions.is_glob(entry) or Path(entry).is_dir() or Path(given).expanduser().is_absolute()):
-            raise usage(f"There is no folder {entry}.", "Give its whole path, which need not exist yet.")
+        if not (
+            exclusions.is_glob(entry)
+            or Path(entry).is_dir()
+            or Path(given).expanduser().is_absolute()
+        ):
+            raise usage(
+                f"There is no folder {entry}.", "Give its whole path, which need not exist yet."
+            )
 
 
 def _notices(connection: "Connection", entry: str) -> list["Notice"]:
@@ -84,7 +98,10 @@ def _notices(connection: "Connection", entry: str) -> list["Notice"]:
     from threadline.v1.search_pb2 import RepoRef, SessionFilter, TimelineRequest
 
     if exclusions.is_glob(entry):
-        message = "Matching sessions that are already archived stay, until you run `threadline forget --repo` on each."
+        message = (
+            "Matching sessions that are already archived stay, until you run `threadline forget"
+            " --repo` on each."
+        )
         return [Notice(kind="still_archived", message=message)]
     notices = []
     if entry.startswith(folder_names.ORIGIN):
@@ -98,16 +115,24 @@ def _notices(connection: "Connection", entry: str) -> list["Notice"]:
         if ref.path != entry and not Path(entry, ".git").exists():
             ref = RepoRef(path=entry)
     try:
-        timeline = connection.search(announce=False).Timeline(TimelineRequest(filter=SessionFilter(repo=ref)))
+        timeline = connection.search(announce=False).Timeline(
+            TimelineRequest(filter=SessionFilter(repo=ref))
+        )
     except ThreadlineError:
         return notices  # The setting is saved, whatever ails the archive.
     if archived := sum(agent.session_count for agent in timeline.agents):
         command = f"{connection.command} forget --repo {shlex.quote(ref.name or timeline.repo)}"
-        message = f"The archive already holds {count(archived, 'session')} of {timeline.repo}. To delete: {command}"
+        message = (
+            f"The archive already holds {count(archived, 'session')} of {timeline.repo}."
+            f" To delete: {command}"
+        )
         notices.append(Notice(kind="still_archived", message=message))
     remotes = [session.remote for session in timeline.sessions if not Path(entry).is_dir()]
     if origins := exclusions.needed_for(connection.data, [], remotes):
         command = f"{connection.command} exclude {shlex.join(origins)}"
-        message = f"No checkout here names its origin. To keep its worktrees and clones out too: {command}"
+        message = (
+            "No checkout here names its origin."
+            f" To keep its worktrees and clones out too: {command}"
+        )
         notices.append(Notice(kind="not_excluded", message=message))
     return notices

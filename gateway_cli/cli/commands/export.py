@@ -31,7 +31,9 @@ def export(
     chosen: Annotated[
         Format | None,
         typer.Option(
-            "--format", "-f", help="json alone is not masked: it holds the events and the agent's own records."
+            "--format",
+            "-f",
+            help="json alone is not masked: it holds the events and the agent's own records.",
         ),
     ] = None,
     out: options.OutOrStdout = None,
@@ -59,7 +61,9 @@ def export(
             if chosen == Format.json:
                 exported.write_json(stream, every_generation)
             else:
-                (exported.write_markdown if chosen == Format.md else exported.write_opensession)(stream)
+                (exported.write_markdown if chosen == Format.md else exported.write_opensession)(
+                    stream
+                )
     if as_json and (out or wrapped):
         output.print_json(
             {
@@ -79,7 +83,9 @@ def export(
 
 def format_of(out: Path | None) -> Format:
     if out and out.suffix in (".html", ".htm"):
-        raise usage(f"{out} would hold Markdown, not HTML.", "`threadline share ID --out PATH` writes HTML.")
+        raise usage(
+            f"{out} would hold Markdown, not HTML.", "`threadline share ID --out PATH` writes HTML."
+        )
     return next((one for end, one in _ENDINGS.items() if str(out).endswith(end)), Format.md)
 
 
@@ -99,9 +105,13 @@ def destination(path: Path | None, otherwise: BinaryIO) -> Iterator[BinaryIO]:
         return
     target = path.resolve()
     if target.is_dir() or not target.parent.is_dir():
-        raise ThreadlineError("io", f"Cannot write a file at {path}.", "Give --out a file in a folder that exists.")
+        raise ThreadlineError(
+            "io", f"Cannot write a file at {path}.", "Give --out a file in a folder that exists."
+        )
     if target.exists() and (agent := _owner(target)):
-        raise ThreadlineError("io", f"{path} is one of {agent}'s own files.", "Give --out another path.")
+        raise ThreadlineError(
+            "io", f"{path} is one of {agent}'s own files.", "Give --out another path."
+        )
     descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".threadline-")
     try:
         with os.fdopen(descriptor, "wb") as file:
@@ -115,8 +125,15 @@ def _owner(file: Path) -> str:
     """aider's root is the whole home, so only its history is its own."""
     places = locations.here()
     roots = (
-        (agent, root.resolve()) for agent, find in locations.ROOTS.items() if agent != "aider" for root in find(places)
+        (agent, root.resolve())
+        for agent, find in locations.ROOTS.items()
+        if agent != "aider"
+        for root in find(places)
     )
     # Some agents keep work trees in their folders.
-    owners = [agent for agent, root in roots if file.is_relative_to(root) and "worktrees" not in file.parts]
+    owners = [
+        agent
+        for agent, root in roots
+        if file.is_relative_to(root) and "worktrees" not in file.parts
+    ]
     return "aider" if file.name == locations.AIDER_HISTORY else next(iter(owners), "")

@@ -15,21 +15,32 @@ _NAMED = 5
 
 def import_(
     context: typer.Context,
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file, a folder or a zip.", readable=False)],
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="A file, a folder or a zip.", readable=False)
+    ],
     provider: Annotated[
         str | None,
         typer.Option(
-            "--provider", "-p", metavar="NAME", autocompletion=options.providers, help="Read it as this format."
+            "--provider",
+            "-p",
+            metavar="NAME",
+            autocompletion=options.providers,
+            help="Read it as this format.",
         ),
     ] = None,
-    remember: Annotated[bool, typer.Option("--remember", help="Also read what is new there at every scan.")] = False,
-    unremember: Annotated[bool, typer.Option("--no-remember", help="Stop doing so, and import nothing.")] = False,
+    remember: Annotated[
+        bool, typer.Option("--remember", help="Also read what is new there at every scan.")
+    ] = False,
+    unremember: Annotated[
+        bool, typer.Option("--no-remember", help="Stop doing so, and import nothing.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Archive history that no scan finds.
 
-    It takes ChatGPT and Claude.ai exports, OpenSession, Continuum snapshots, threadline's JSON export, one transcript
-    or database, and an agent's folder or a whole home. Importing twice changes nothing.
+    It takes ChatGPT and Claude.ai exports, OpenSession, Continuum snapshots, threadline's JSON
+    export, one transcript or database, and an agent's folder or a whole home. Importing twice
+    changes nothing.
 
     Example: threadline import ~/Downloads/chatgpt-export.zip
     """
@@ -51,7 +62,8 @@ def import_(
     elif not unremember:
         formats = f" ({', '.join(result.providers)})" * bool(result.providers)
         output.say(
-            f"Sessions: {result.added:,} added, {result.updated:,} updated, {result.unchanged:,} unchanged{formats}"
+            f"Sessions: {result.added:,} added, {result.updated:,} updated, {result.unchanged:,}"
+            f" unchanged{formats}"
         )
         for session in result.session_ids[:_NAMED]:
             output.say((f"  {session}", "cyan"))

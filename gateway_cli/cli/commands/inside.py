@@ -31,16 +31,23 @@ def context_(
     which = ChooseContextRequest(thread=thread, asking=context.obj.asking)
     with connect(context) as connection:
         notices = connection.refresh(patience=5)
-        written = start_context.context(connection, folder, which, WriteContextRequest(budget=budget))
+        written = start_context.context(
+            connection, folder, which, WriteContextRequest(budget=budget)
+        )
     written.notices.extend(notices)
     if not (written.text or any(notice.kind == "excluded" for notice in written.notices)):
         message = (
-            "No thread is active here, and no agent worked here in the last day. `list` and `search` look further."
+            "No thread is active here, and no agent worked here in the last day."
+            " `list` and `search` look further."
         )
         written.notices.add(kind="no_context", message=message)
     if as_json:
         output.print_json(
-            {key: value for key, value in output.plain(written).items() if key not in ("path", "handoff")}
+            {
+                key: value
+                for key, value in output.plain(written).items()
+                if key not in ("path", "handoff")
+            }
         )
     elif written.text:
         output.say(written.text)
@@ -49,15 +56,21 @@ def context_(
 
 def hook(
     context: typer.Context,
-    agent: Annotated[str, typer.Argument(metavar="[AGENT]", help="Whose settings hold it.", show_default=False)] = "",
-    event: Annotated[
-        str, typer.Argument(metavar="[EVENT]", help="start, turn, compact or end.", show_default=False)
+    agent: Annotated[
+        str, typer.Argument(metavar="[AGENT]", help="Whose settings hold it.", show_default=False)
     ] = "",
-    test: Annotated[bool, typer.Option("--test", help="Attach nothing, and do not count as a live firing.")] = False,
+    event: Annotated[
+        str,
+        typer.Argument(metavar="[EVENT]", help="start, turn, compact or end.", show_default=False),
+    ] = "",
+    test: Annotated[
+        bool, typer.Option("--test", help="Attach nothing, and do not count as a live firing.")
+    ] = False,
 ) -> None:
     """Answer an agent's hook, given its JSON on stdin. It exits with 0 within 3 seconds.
 
-    `integrate install` puts it in the agents' settings. Both arguments default to what the JSON shows.
+    `integrate install` puts it in the agents' settings. Both arguments default to what the JSON
+    shows.
 
     Example: echo '{}' | threadline hook claude start --test
     """
@@ -72,7 +85,10 @@ def hook(
 def mcp(
     context: typer.Context,
     repo: Annotated[
-        str | None, typer.Option("--repo", "-r", metavar="REPO", help="Let every tool see only this repository.")
+        str | None,
+        typer.Option(
+            "--repo", "-r", metavar="REPO", help="Let every tool see only this repository."
+        ),
     ] = None,
     read_only: ReadOnly = False,
 ) -> None:
@@ -97,8 +113,17 @@ def schema(read_only: ReadOnly = False, as_json: options.Json = False) -> None:
         commands = {tool.name: tool.command_line for tool in offered}
         definitions = [tool.definition for tool in offered]
         output.print_json(
-            {"instructions": tools.INSTRUCTIONS, "tools": definitions, "commands": commands, "notices": []}
+            {
+                "instructions": tools.INSTRUCTIONS,
+                "tools": definitions,
+                "commands": commands,
+                "notices": [],
+            }
         )
         return
     for tool in offered:
-        output.say((tool.name, "bold"), f"({', '.join(tool.arguments)})", (f"  threadline {tool.command_line}", "dim"))
+        output.say(
+            (tool.name, "bold"),
+            f"({', '.join(tool.arguments)})",
+            (f"  threadline {tool.command_line}", "dim"),
+        )

@@ -14,8 +14,15 @@ from threadline.errors import PARTLY_DONE
 if TYPE_CHECKING:
     from gateway_cli.install.installer import Outcome
 
-app = typer.Typer(help="Put threadline inside your agents: skill, MCP, hooks.\n\nExample: threadline integrate install")
-skill_app = typer.Typer(help="Teach your agents to use threadline.\n\nExample: threadline skill install")
+app = typer.Typer(
+    help=(
+        "Put threadline inside your agents: skill, MCP, hooks.\n\n"
+        "Example: threadline integrate install"
+    )
+)
+skill_app = typer.Typer(
+    help="Teach your agents to use threadline.\n\nExample: threadline skill install"
+)
 
 _COLOURS = {"installed": "green", "outdated": "yellow", "unreadable": "red", "unsupported": "dim"}
 _NONE_FOUND = f"No agent was found. Name one of: {', '.join(integrations.NAMES)}."
@@ -27,13 +34,20 @@ def _agent_names(incomplete: str) -> list[str]:
 
 Agents = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[AGENT]...", autocompletion=_agent_names, help="Default: every agent that is found."),
+    typer.Argument(
+        metavar="[AGENT]...",
+        autocompletion=_agent_names,
+        help="Default: every agent that is found.",
+    ),
 ]
 
 
 @app.command()
 def install(
-    context: typer.Context, agents: Agents = None, dry_run: options.DryRun = False, as_json: options.Json = False
+    context: typer.Context,
+    agents: Agents = None,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
 ) -> None:
     """Add the skill, the MCP server and the hooks to agents' settings.
 
@@ -43,7 +57,9 @@ def install(
     """
     from gateway_cli.install import installer
 
-    outcomes = installer.install(DataDir.locate(context.obj.home), integrations.chosen(agents), dry_run)
+    outcomes = installer.install(
+        DataDir.locate(context.obj.home), integrations.chosen(agents), dry_run
+    )
     _report(outcomes, dry_run, as_json, _NONE_FOUND)
 
 
@@ -63,8 +79,13 @@ def status(context: typer.Context, agents: Agents = None, as_json: options.Json 
         return
     output.say((f"{'agent':13}{'skill':13}{'mcp':13}hooks", "dim"))
     for declared in found:
-        states = [(f"{state:13}", _COLOURS.get(state, "")) for state in (declared.skill, declared.mcp, declared.hooks)]
-        output.say(f"{declared.agent:13}", *states, ("" if declared.detected else "agent not found", "dim"))
+        states = [
+            (f"{state:13}", _COLOURS.get(state, ""))
+            for state in (declared.skill, declared.mcp, declared.hooks)
+        ]
+        output.say(
+            f"{declared.agent:13}", *states, ("" if declared.detected else "agent not found", "dim")
+        )
         for problem in declared.problems:
             output.say(("  problem: ", "red"), problem)
         _say_steps(declared.steps)
@@ -73,7 +94,10 @@ def status(context: typer.Context, agents: Agents = None, as_json: options.Json 
 @app.command("uninstall", hidden=True)
 @app.command()
 def remove(
-    context: typer.Context, agents: Agents = None, dry_run: options.DryRun = False, as_json: options.Json = False
+    context: typer.Context,
+    agents: Agents = None,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
 ) -> None:
     """Take threadline's own entries out of agents' settings.
 
@@ -108,7 +132,10 @@ def on(context: typer.Context, repo: options.Where = ".", as_json: options.Json 
 
 @skill_app.command("install")
 def install_skill(
-    context: typer.Context, agents: Agents = None, dry_run: options.DryRun = False, as_json: options.Json = False
+    context: typer.Context,
+    agents: Agents = None,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
 ) -> None:
     """Add only the skill. `integrate remove` takes it out.
 
@@ -128,14 +155,20 @@ def _switch(context: typer.Context, repo: str, wanted: bool, as_json: bool) -> N
     if as_json:
         output.print_json({"repo": root, "context": wanted, "changed": changed, "notices": []})
     else:
-        output.say(f"Context is {'now' if changed else 'already'} {'on' if wanted else 'off'} in {root}.")
+        output.say(
+            f"Context is {'now' if changed else 'already'} {'on' if wanted else 'off'} in {root}."
+        )
 
 
 def _as_json(declared: integrations.Declared) -> dict[str, object]:
     from datetime import UTC, datetime
 
     at = declared.hooks_changed_at
-    moment = None if at is None else datetime.fromtimestamp(at / 1000, UTC).isoformat(timespec="milliseconds")
+    moment = (
+        None
+        if at is None
+        else datetime.fromtimestamp(at / 1000, UTC).isoformat(timespec="milliseconds")
+    )
     return {**declared._asdict(), "hooks_changed_at": moment and moment.replace("+00:00", "Z")}
 
 
@@ -144,22 +177,34 @@ def _report(outcomes: list["Outcome"], dry_run: bool, as_json: bool, when_empty:
     if len(outcomes) == len(failed) == 1 and not failed[0].changes:
         raise failed[0].errors[0]
     if as_json:
-        output.print_json({"dry_run": dry_run, "agents": [outcome.as_json() for outcome in outcomes], "notices": []})
+        output.print_json(
+            {
+                "dry_run": dry_run,
+                "agents": [outcome.as_json() for outcome in outcomes],
+                "notices": [],
+            }
+        )
     else:
         for outcome in outcomes:
             _say_outcome(outcome, dry_run)
         if not outcomes or dry_run:
             output.note("Nothing was written." if outcomes else when_empty)
     if failed:
-        raise typer.Exit(PARTLY_DONE if any(outcome.changes or not outcome.errors for outcome in outcomes) else 1)
+        raise typer.Exit(
+            PARTLY_DONE if any(outcome.changes or not outcome.errors for outcome in outcomes) else 1
+        )
 
 
 def _say_outcome(outcome: "Outcome", dry_run: bool) -> None:
     from gateway_cli.terminal.display import tilde
 
-    output.say((outcome.agent, "bold"), "" if outcome.changes or outcome.errors else ": nothing to change")
+    output.say(
+        (outcome.agent, "bold"), "" if outcome.changes or outcome.errors else ": nothing to change"
+    )
     for change in outcome.changes:
-        output.say(f"  {f'would {change.action}' if dry_run else f'{change.action}d'} {tilde(change.path)}")
+        output.say(
+            f"  {f'would {change.action}' if dry_run else f'{change.action}d'} {tilde(change.path)}"
+        )
         if change.backup and change.action != "delete":  # Only our own files are deleted.
             output.say((f"    backup: {tilde(change.backup)}", "dim"))
         for line in change.diff.splitlines():

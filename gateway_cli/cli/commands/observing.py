@@ -32,7 +32,9 @@ def observe(
     from gateway_cli.services.connection import connect
     from threadline.v1.search_pb2 import ObserveRequest
 
-    request = ObserveRequest(session=session, cursor=cursor or "", limit=limit or 0, tail=limit or _FIRST_EVENTS)
+    request = ObserveRequest(
+        session=session, cursor=cursor or "", limit=limit or 0, tail=limit or _FIRST_EVENTS
+    )
     with connect(context) as connection:
         notices = connection.refresh(patience=1)
         response = connection.search().Observe(request)
@@ -43,27 +45,38 @@ def observe(
 def await_message(
     context: typer.Context,
     session: options.SessionId,
-    pattern: Annotated[str, typer.Argument(metavar="PATTERN", help="An RE2 regular expression. Case is ignored.")],
-    timeout: Annotated[int, typer.Option(min=0, max=600, metavar="SECONDS", help="How long to wait.")] = 45,
+    pattern: Annotated[
+        str, typer.Argument(metavar="PATTERN", help="An RE2 regular expression. Case is ignored.")
+    ],
+    timeout: Annotated[
+        int, typer.Option(min=0, max=600, metavar="SECONDS", help="How long to wait.")
+    ] = 45,
     cursor: options.Cursor = None,
     as_json: options.Json = False,
 ) -> None:
     """Wait until the person or the agent in a session says something that matches.
 
-    It starts from now, or from the cursor of an earlier call or of `observe`. After the timeout it exits with 3.
+    It starts from now, or from the cursor of an earlier call or of `observe`. After the timeout it
+    exits with 3.
 
     Example: threadline await-message 3f2a9c1e "tests (pass|fail)" --timeout 300
     """
     from gateway_cli.services.connection import connect
     from threadline.v1.search_pb2 import ObserveRequest
 
-    request, due = ObserveRequest(session=session, pattern=pattern, cursor=cursor or "", limit=1), time.monotonic()
+    request, due = (
+        ObserveRequest(session=session, pattern=pattern, cursor=cursor or "", limit=1),
+        time.monotonic(),
+    )
     with connect(context) as connection:
         notices = connection.refresh(patience=1)
         response = _first_match(context, connection, request, due + timeout)
     response.notices.extend(notices)
     if not response.events:
-        message = f"Nothing matched in {count(timeout, 'second')}. Wait again with this cursor, and nothing is missed."
+        message = (
+            f"Nothing matched in {count(timeout, 'second')}."
+            " Wait again with this cursor, and nothing is missed."
+        )
         response.notices.add(kind="timed_out", message=message)
     _print(response, as_json, matched=bool(response.events))
     if not response.events:

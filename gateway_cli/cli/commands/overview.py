@@ -12,7 +12,9 @@ from threadline.text import count
 _AMBIGUOUS = 2
 
 
-def status(context: typer.Context, where: options.Where = ".", as_json: options.Json = False) -> None:
+def status(
+    context: typer.Context, where: options.Where = ".", as_json: options.Json = False
+) -> None:
     """Show this work tree's thread. With several, it says AMBIGUOUS, lists them and exits with 2.
 
     Example: threadline status
@@ -40,12 +42,16 @@ def status(context: typer.Context, where: options.Where = ".", as_json: options.
         thread_display.thread(response.thread)
         if response.HasField("comes_first"):
             output.say()
-            output.say("`threadline continue` would take this session, which is outside the thread:")
+            output.say(
+                "`threadline continue` would take this session, which is outside the thread:"
+            )
             display.session_rows([response.comes_first], "branch")
     else:
         output.say(f"No thread is active in {display.tilde(response.place.worktree)}.")
         if response.HasField("latest_session"):
-            output.say("`threadline continue` or `threadline switch AGENT` would take this session:")
+            output.say(
+                "`threadline continue` or `threadline switch AGENT` would take this session:"
+            )
             display.session_rows([response.latest_session], "branch")
     for one in [] if as_json else response.running:
         output.say(("Still running: ", "yellow"), thread_display.running(one))
@@ -60,7 +66,9 @@ def brief(
     context: typer.Context,
     providers: options.Providers = None,
     repo: options.Repo = None,
-    since: Annotated[str, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date.")] = "48h",
+    since: Annotated[
+        str, typer.Option(metavar="WHEN", help="From 7d, 12h, today or a date.")
+    ] = "48h",
     until: options.Until = None,
     host: options.Host = None,
     limit: options.Limit = None,
@@ -80,7 +88,9 @@ def brief(
     request = BriefRequest(place=place, limit=limit or 0, cursor=cursor or "")
     wanted = options.session_filter(providers, None, since, until, host)
     ending = None if until is None else wanted.until
-    request.MergeFrom(BriefRequest(providers=wanted.providers, since=wanted.since, until=ending, host=wanted.host))
+    request.MergeFrom(
+        BriefRequest(providers=wanted.providers, since=wanted.since, until=ending, host=wanted.host)
+    )
     with connect(context) as connection:
         response = connection.continuity().Brief(request)
     if as_json:
@@ -88,13 +98,20 @@ def brief(
     else:
         for number, episode in enumerate(response.episodes):
             session = episode.session
-            about = [session.short_id, display.folder_name(session.repo), display.when(session.updated_at)]
-            about += [f"thread {episode.thread_id}"] * bool(episode.thread_id) + ["running"] * episode.is_running
+            about = [
+                session.short_id,
+                display.folder_name(session.repo),
+                display.when(session.updated_at),
+            ]
+            about += [f"thread {episode.thread_id}"] * bool(episode.thread_id) + [
+                "running"
+            ] * episode.is_running
             if number:
                 output.say()
             display.heading(session.title, about)
             lines = {
-                "asked": episode.latest_request * (not episode.latest_request.startswith(session.title.rstrip("…"))),
+                "asked": episode.latest_request
+                * (not episode.latest_request.startswith(session.title.rstrip("…"))),
                 "agent said": episode.last_words,
                 "changed": ", ".join(episode.files),
                 "open": "; ".join(episode.open_items),
@@ -104,7 +121,14 @@ def brief(
                 if text:
                     display.prose((f"  {label}: ", "cyan"), text)
         if not (response.episodes or response.next_cursor):
-            found = "No session passes these filters" if providers or repo or until or host else "No agent has worked"
-            output.note(f"{found} since {display.when(response.since)}. An earlier --since looks further back.")
+            found = (
+                "No session passes these filters"
+                if providers or repo or until or host
+                else "No agent has worked"
+            )
+            output.note(
+                f"{found} since {display.when(response.since)}."
+                " An earlier --since looks further back."
+            )
         display.more(response.next_cursor)
     output.notices(response.notices)

@@ -15,16 +15,29 @@ if TYPE_CHECKING:
     from threadline.v1.history_pb2 import Span
     from threadline.v1.porting_pb2 import CopyRequest
 
-_TO = {"metavar": "AGENT", "autocompletion": lambda: list(agents.PORT_TARGETS), "show_default": False}
+_TO = {
+    "metavar": "AGENT",
+    "autocompletion": lambda: list(agents.PORT_TARGETS),
+    "show_default": False,
+}
 To = Annotated[str, typer.Option("--to", help="The agent that will resume it.", **_TO)]
 Folder = Annotated[
-    Path | None, typer.Option("--cwd", metavar="DIR", help="Move it to this folder, with the paths that it mentions.")
+    Path | None,
+    typer.Option(
+        "--cwd", metavar="DIR", help="Move it to this folder, with the paths that it mentions."
+    ),
 ]
 Budget = Annotated[
     str,
-    typer.Option(metavar="SIZE", help="At most so many tokens, such as 60k. Default: by agent.", show_default=False),
+    typer.Option(
+        metavar="SIZE",
+        help="At most so many tokens, such as 60k. Default: by agent.",
+        show_default=False,
+    ),
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be written and lost; write nothing.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Say what would be written and lost; write nothing.")
+]
 
 
 def port(
@@ -34,7 +47,10 @@ def port(
     cwd: Folder = None,
     budget: Budget = "",
     copy_instructions: Annotated[
-        bool, typer.Option("--copy-instructions", help="With --cwd: copy AGENTS.md and the like, replacing none.")
+        bool,
+        typer.Option(
+            "--copy-instructions", help="With --cwd: copy AGENTS.md and the like, replacing none."
+        ),
     ] = False,
     dry_run: DryRun = False,
     as_json: options.Json = False,
@@ -53,19 +69,28 @@ def port(
     request = CopyRequest(spans=[_whole(session)], to_agent=to.lower(), budget=budget)
     with connect(context) as connection:
         planned = carrying_out.plan_copy(connection, request, cwd)
-        offered = instruction_files.lacking(carrying_out.session(connection, session).cwd, planned.cwd)
+        offered = instruction_files.lacking(
+            carrying_out.session(connection, session).cwd, planned.cwd
+        )
         outcome = carrying_out.carry_out(connection, planned, dry_run)
     if offered:
         copies, names = copy_instructions and not dry_run, ", ".join(map(str, offered))
         instruction_files.copy(offered if copies else [], planned.cwd)
-        message = f"Copied {names}" if copies else f"The new folder lacks {names}. --copy-instructions copies them."
+        message = (
+            f"Copied {names}"
+            if copies
+            else f"The new folder lacks {names}. --copy-instructions copies them."
+        )
         outcome["notices"].append({"kind": "instruction_files", "message": message})
     report({**outcome, "instruction_files": [str(one) for one in offered]}, as_json)
 
 
 def splice(
     context: typer.Context,
-    spans: Annotated[list[str], typer.Argument(metavar="ID[:A..B]...", help="Sessions, whole or by their events.")],
+    spans: Annotated[
+        list[str],
+        typer.Argument(metavar="ID[:A..B]...", help="Sessions, whole or by their events."),
+    ],
     to: To,
     cwd: Folder = None,
     budget: Budget = "",
@@ -78,7 +103,13 @@ def splice(
     """
     from threadline.v1.porting_pb2 import CopyRequest
 
-    _copy(context, CopyRequest(spans=map(span_of, spans), to_agent=to.lower(), budget=budget), cwd, dry_run, as_json)
+    _copy(
+        context,
+        CopyRequest(spans=map(span_of, spans), to_agent=to.lower(), budget=budget),
+        cwd,
+        dry_run,
+        as_json,
+    )
 
 
 def loom(
@@ -86,14 +117,25 @@ def loom(
     session: options.SessionId,
     at: Annotated[
         int | None,
-        typer.Option(min=0, callback=options.bounded, metavar="SEQ", help="The last event to keep. Default: all."),
+        typer.Option(
+            min=0,
+            callback=options.bounded,
+            metavar="SEQ",
+            help="The last event to keep. Default: all.",
+        ),
     ] = None,
     grafts: Annotated[
-        list[str] | None, typer.Option("--graft", metavar="ID[:A..B]", help="Then this span. Repeatable.")
+        list[str] | None,
+        typer.Option("--graft", metavar="ID[:A..B]", help="Then this span. Repeatable."),
     ] = None,
-    prompt: Annotated[str, typer.Option(metavar="TEXT", help="Then this new prompt.", show_default=False)] = "",
+    prompt: Annotated[
+        str, typer.Option(metavar="TEXT", help="Then this new prompt.", show_default=False)
+    ] = "",
     generate: Annotated[
-        bool, typer.Option("--generate", help="Send it, masked, to the model in the settings, and add the reply.")
+        bool,
+        typer.Option(
+            "--generate", help="Send it, masked, to the model in the settings, and add the reply."
+        ),
     ] = False,
     to: To = "",
     cwd: Folder = None,
@@ -101,7 +143,8 @@ def loom(
     dry_run: DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Fork a session at an event, and let it go on another way. It stays with its agent unless --to names one.
+    """Fork a session at an event, and let it go on another way. It stays with its agent unless --to
+    names one.
 
     Example: threadline loom 3f2a9c1e --at 41 --prompt "Try it without the cache"
     """
@@ -110,8 +153,13 @@ def loom(
     from threadline.v1.history_pb2 import Span
     from threadline.v1.porting_pb2 import CopyRequest
 
-    spans = [Span(session_id=session, range="" if at is None else f"..{at}"), *map(span_of, grafts or [])]
-    request = CopyRequest(spans=spans, to_agent=to.lower(), budget=budget, prompt=prompt.strip(), first_leads=True)
+    spans = [
+        Span(session_id=session, range="" if at is None else f"..{at}"),
+        *map(span_of, grafts or []),
+    ]
+    request = CopyRequest(
+        spans=spans, to_agent=to.lower(), budget=budget, prompt=prompt.strip(), first_leads=True
+    )
     if generate:
         from gateway_cli.port import model_calls
 
@@ -127,13 +175,19 @@ def prune(
     context: typer.Context,
     session: options.SessionId,
     keep_last: Annotated[
-        int, typer.Option(min=0, callback=options.bounded, metavar="N", help="Keep the last N tool calls whole.")
+        int,
+        typer.Option(
+            min=0, callback=options.bounded, metavar="N", help="Keep the last N tool calls whole."
+        ),
     ] = 10,
-    drop_thinking: Annotated[bool, typer.Option("--drop-thinking", help="Leave out the reasoning too.")] = False,
+    drop_thinking: Annotated[
+        bool, typer.Option("--drop-thinking", help="Leave out the reasoning too.")
+    ] = False,
     dry_run: DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Make a smaller copy that its agent resumes: old tool payloads become markers. Nothing in it is masked.
+    """Make a smaller copy that its agent resumes: old tool payloads become markers. Nothing in it
+    is masked.
 
     Example: threadline prune 3f2a9c1e --keep-last 5
     """
@@ -147,12 +201,16 @@ def restore(
     context: typer.Context,
     session: options.SessionId,
     generation: Annotated[
-        int | None, typer.Option(min=1, callback=options.bounded, metavar="N", help="From 1. Default: the latest.")
+        int | None,
+        typer.Option(
+            min=1, callback=options.bounded, metavar="N", help="From 1. Default: the latest."
+        ),
     ] = None,
     dry_run: DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Put back a session that its agent deleted, with its side files and the sessions that it needs.
+    """Put back a session that its agent deleted, with its side files and the sessions that it
+    needs.
 
     Example: threadline restore 3f2a9c1e
     """
@@ -162,7 +220,10 @@ def restore(
     with connect(context) as connection:
         planned = carrying_out.plan_restore(connection, session, generation or 0)
         if planned.generations > 1 and not generation:
-            message = f"This is the last of {planned.generations} generations; --generation takes an earlier one."
+            message = (
+                f"This is the last of {planned.generations} generations;"
+                " --generation takes an earlier one."
+            )
             planned.notices.add(kind="advice", message=message)
         report(carrying_out.carry_out(connection, planned, dry_run), as_json)
 
@@ -170,7 +231,9 @@ def restore(
 def cat(
     context: typer.Context,
     session: options.SessionId,
-    call_id: Annotated[str, typer.Argument(metavar="CALL_ID", help="As a pruned payload's marker names it.")],
+    call_id: Annotated[
+        str, typer.Argument(metavar="CALL_ID", help="As a pruned payload's marker names it.")
+    ],
     given: Annotated[
         bool, typer.Option("--input", help="Print what the tool was given, not what it returned.")
     ] = False,
@@ -185,7 +248,9 @@ def cat(
     from threadline.v1.search_pb2 import ReadCallRequest
 
     with connect(context) as connection:
-        found = connection.search().ReadCall(ReadCallRequest(session=session, call_id=call_id, raw=no_redact))
+        found = connection.search().ReadCall(
+            ReadCallRequest(session=session, call_id=call_id, raw=no_redact)
+        )
     text = (found.call if given else found.result).text
     if as_json:
         output.print_json({"text": text, **output.plain(found)})
@@ -213,15 +278,26 @@ def report(outcome: dict[str, Any], as_json: bool) -> None:
         output.note(("lost: ", "yellow"), loss)
     output.remarks(notice["message"] for notice in outcome["notices"])
     if not (as_json or outcome["dry_run"]):
-        output.say(shell_lines.line(outcome["resume"], outcome["cwd"]) if outcome["resume"] else outcome["path"])
+        output.say(
+            shell_lines.line(outcome["resume"], outcome["cwd"])
+            if outcome["resume"]
+            else outcome["path"]
+        )
 
 
-def _copy(context: typer.Context, request: "CopyRequest", cwd: Path | None, dry_run: bool, as_json: bool) -> None:
+def _copy(
+    context: typer.Context, request: "CopyRequest", cwd: Path | None, dry_run: bool, as_json: bool
+) -> None:
     from gateway_cli.port import copies as carrying_out
     from gateway_cli.services.connection import connect
 
     with connect(context) as connection:
-        report(carrying_out.carry_out(connection, carrying_out.plan_copy(connection, request, cwd), dry_run), as_json)
+        report(
+            carrying_out.carry_out(
+                connection, carrying_out.plan_copy(connection, request, cwd), dry_run
+            ),
+            as_json,
+        )
 
 
 def _whole(session: str) -> "Span":
@@ -235,4 +311,6 @@ def span_of(typed: str) -> "Span":
     from threadline.v1.history_pb2 import Span
 
     session, _, rest = typed.rpartition(":")
-    return Span(session_id=session, range=rest) if session and ".." in rest else Span(session_id=typed)
+    return (
+        Span(session_id=session, range=rest) if session and ".." in rest else Span(session_id=typed)
+    )

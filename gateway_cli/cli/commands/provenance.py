@@ -27,7 +27,9 @@ _SIGNS = {"+": "green", "-": "red", "@": "cyan"}
 _CERTAINTIES = {"exact": "green", "likely": "yellow", "none": "dim"}
 
 
-def files(context: typer.Context, session: options.SessionId, as_json: options.Json = False) -> None:
+def files(
+    context: typer.Context, session: options.SessionId, as_json: options.Json = False
+) -> None:
     """List the files that a session and its sub-agents read or edited.
 
     Example: threadline files 3f2a9c1e
@@ -48,14 +50,18 @@ def files(context: typer.Context, session: options.SessionId, as_json: options.J
             ]
         )
     _finish(
-        response, not (as_json or response.files) and "It recorded no file. What shell commands touch is not tracked."
+        response,
+        not (as_json or response.files)
+        and "It recorded no file. What shell commands touch is not tracked.",
     )
 
 
 def diff(
     context: typer.Context,
     session: options.SessionId,
-    path: Annotated[str, typer.Argument(metavar="[PATH]", help="Only this file.", show_default=False)] = "",
+    path: Annotated[
+        str, typer.Argument(metavar="[PATH]", help="Only this file.", show_default=False)
+    ] = "",
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     no_redact: options.NoRedact = False,
@@ -68,11 +74,15 @@ def diff(
     from gateway_cli.terminal import display
     from threadline.v1.provenance_pb2 import BASIS_HUNKS, DiffRequest
 
-    request = DiffRequest(session=session, path=path, limit=limit or 0, cursor=cursor or "", raw=no_redact)
+    request = DiffRequest(
+        session=session, path=path, limit=limit or 0, cursor=cursor or "", raw=no_redact
+    )
     response, _ = _ask(context, lambda search: search.Diff(request), as_json)
     for file in () if as_json else response.files:
         if file.basis == BASIS_HUNKS:
-            output.note((f"Only the hunks of {count(file.edit_count, 'edit')} are known, in order:", "dim"))
+            output.note(
+                (f"Only the hunks of {count(file.edit_count, 'edit')} are known, in order:", "dim")
+            )
         output.say((f"--- {'/dev/null' if file.change == 'add' else file.path}", "bold"))
         output.say((f"+++ {'/dev/null' if file.change == 'delete' else file.path}", "bold"))
         _print_diff(file.diff)
@@ -83,7 +93,9 @@ def diff(
 
 def touched(
     context: typer.Context,
-    path: Annotated[str, typer.Argument(metavar="PATH", help="A file or a folder. It need not exist any more.")],
+    path: Annotated[
+        str, typer.Argument(metavar="PATH", help="A file or a folder. It need not exist any more.")
+    ],
     edits: Annotated[bool, typer.Option("--edits", help="Leave out reads.")] = False,
     where: options.Where = ".",
     limit: options.Limit = None,
@@ -99,7 +111,9 @@ def touched(
     from threadline.v1.history_pb2 import ACTION_EDIT
     from threadline.v1.provenance_pb2 import TouchedRequest
 
-    request = TouchedRequest(file=git_blame.file_ref(path, where, context.obj.raw), edits_only=edits)
+    request = TouchedRequest(
+        file=git_blame.file_ref(path, where, context.obj.raw), edits_only=edits
+    )
     request.ending, request.limit, request.cursor = (
         "" if path.startswith(("/", ".", "~")) else path,
         limit or 0,
@@ -109,11 +123,15 @@ def touched(
     first_seen = list(dict.fromkeys(one.session_id for one in response.touches))
     rows = []
     for _, group in groupby(
-        sorted(response.touches, key=lambda one: first_seen.index(one.session_id)), lambda one: one.session_id
+        sorted(response.touches, key=lambda one: first_seen.index(one.session_id)),
+        lambda one: one.session_id,
     ):
         touches = list(group)
         changed = [one for one in touches if one.action == ACTION_EDIT]
-        latest, did = (changed or touches)[0], count(len(changed), "edit") if changed else count(len(touches), "read")
+        latest, did = (
+            (changed or touches)[0],
+            count(len(changed), "edit") if changed else count(len(touches), "read"),
+        )
         rows.append(
             [
                 (f"{latest.short_id} #{latest.seq}", "cyan"),
@@ -131,7 +149,9 @@ def touched(
 def blame(
     context: typer.Context,
     file: Annotated[str, typer.Argument(metavar="FILE", help="A file that git tracks.")],
-    lines: Annotated[str | None, typer.Option("--lines", "-L", metavar="A,B", help="Only these lines: 10,40.")] = None,
+    lines: Annotated[
+        str | None, typer.Option("--lines", "-L", metavar="A,B", help="Only these lines: 10,40.")
+    ] = None,
     where: options.Where = ".",
     as_json: options.Json = False,
 ) -> None:
@@ -151,10 +171,20 @@ def blame(
     response, command = _ask(context, lambda search: search.Blame(request), as_json)
     told = set()
     for one in () if as_json else response.ranges:
-        match, span = output.plain(one)["match"], f"{one.start}-{one.end}" if one.end > one.start else str(one.start)
+        match, span = (
+            output.plain(one)["match"],
+            f"{one.start}-{one.end}" if one.end > one.start else str(one.start),
+        )
         commit = f"{one.commit[:8]} {one.author}: {one.summary}" if one.commit else "not committed"
-        whose = f"{one.short_id} #{one.seq} ({one.evidence.replace('_', ' ')})  " * bool(one.session_id)
-        output.say((f"{span:>9}  ", "bold"), (f"{match:7}", _CERTAINTIES[match]), (whose, "cyan"), (commit, "dim"))
+        whose = f"{one.short_id} #{one.seq} ({one.evidence.replace('_', ' ')})  " * bool(
+            one.session_id
+        )
+        output.say(
+            (f"{span:>9}  ", "bold"),
+            (f"{match:7}", _CERTAINTIES[match]),
+            (whose, "cyan"),
+            (commit, "dim"),
+        )
         if one.session_id and one.show not in told:
             told.add(one.show)
             for label, text in {"asked: ": one.prompt, "agent: ": one.reasoning}.items():
@@ -167,7 +197,10 @@ def blame(
 def fix(
     context: typer.Context,
     error: Annotated[
-        list[str], typer.Argument(metavar="TEXT", help="The error's line, or a whole traceback. - reads it from stdin.")
+        list[str],
+        typer.Argument(
+            metavar="TEXT", help="The error's line, or a whole traceback. - reads it from stdin."
+        ),
     ],
     providers: options.Providers = None,
     repo: options.Repo = None,
@@ -187,21 +220,33 @@ def fix(
     if error == ["-"] and output.captured.get() is None:  # Under MCP, stdin is the protocol's.
         error = [sys.stdin.buffer.read().decode(errors="replace")[-_PIPED_CHARACTERS:]]
     wanted = options.session_filter(providers, repo, since, until, host)
-    request = SearchRequest(query=" ".join(error), filter=wanted, limit=limit or 0, asking=context.obj.asking)
+    request = SearchRequest(
+        query=" ".join(error), filter=wanted, limit=limit or 0, asking=context.obj.asking
+    )
     response, command = _ask(context, lambda search: search.Fix(request), as_json)
     for number, one in enumerate(() if as_json else response.fixes):
         outcome = ("  resolved", "green") if one.resolved else ("  no pass recorded", "yellow")
-        output.say(*["\n"] * bool(number), (display.title_beside(one.title, outcome[0]), "bold"), outcome)
+        output.say(
+            *["\n"] * bool(number), (display.title_beside(one.title, outcome[0]), "bold"), outcome
+        )
         _print_occurrence(one)
         output.say((f"  {command} show {shlex.quote(one.short_id)} --around {one.seq}", "dim"))
-    _finish(response, not (as_json or response.fixes) and "No session met that error. Try `threadline search`.")
+    _finish(
+        response,
+        not (as_json or response.fixes) and "No session met that error. Try `threadline search`.",
+    )
 
 
 def _print_occurrence(one: "Occurrence") -> None:
     from gateway_cli.terminal import display
     from threadline.v1.history_pb2 import Tool
 
-    output.say((f"  {display.folder_name(one.repo)} · {display.when(one.at, '%Y-%m-%d')} · {one.match}", "dim"))
+    output.say(
+        (
+            f"  {display.folder_name(one.repo)} · {display.when(one.at, '%Y-%m-%d')} · {one.match}",
+            "dim",
+        )
+    )
     number = (f"  #{one.seq} ", "cyan")
     if one.command:
         output.say(number, f"$ {one.command}")
@@ -216,12 +261,16 @@ def _print_occurrence(one: "Occurrence") -> None:
         )
         mark = display.outcome_mark(Tool(outcome=step.outcome)) if step.outcome else "no result"
         output.say(
-            (f"  #{step.seq} ", "cyan"), did or "an edit", (mark and f"  [{mark}]", "red" if step.failed else "yellow")
+            (f"  #{step.seq} ", "cyan"),
+            did or "an edit",
+            (mark and f"  [{mark}]", "red" if step.failed else "yellow"),
         )
         for edit in step.edits:
             _print_diff(edit.diff, indent="      ")
     if one.resolved:
-        output.say((f"  #{one.passed_seq} ", "cyan"), (f"$ {one.passed_command}  [passed]", "green"))
+        output.say(
+            (f"  #{one.passed_seq} ", "cyan"), (f"$ {one.passed_command}  [passed]", "green")
+        )
     if one.explanation:
         display.prose(("  agent: ", "dim"), one.explanation)
 
@@ -231,7 +280,9 @@ def _print_diff(text: str, indent: str = "") -> None:
         output.say((indent + line, _SIGNS.get(line[:1], "")))
 
 
-def _ask(context: typer.Context, call: Callable[["SearchServiceStub"], _Reply], as_json: bool) -> tuple[_Reply, str]:
+def _ask(
+    context: typer.Context, call: Callable[["SearchServiceStub"], _Reply], as_json: bool
+) -> tuple[_Reply, str]:
     """The reply, and how to run another command on the same archive."""
     from gateway_cli.services.connection import connect
 

@@ -16,11 +16,16 @@ _ORIGINS = ("human", "agent", "injected", "unknown")
 def search(
     context: typer.Context,
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="TEXT", help="Plain text: code, a path, an error or a question.")
+        list[str] | None,
+        typer.Argument(metavar="TEXT", help="Plain text: code, a path, an error or a question."),
     ] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Only the text as typed.")] = False,
-    substring: Annotated[bool, typer.Option("--substring", help="Also match in the middle of words.")] = False,
-    semantic: Annotated[bool, typer.Option("--semantic", help="By meaning alone, once that is enabled.")] = False,
+    substring: Annotated[
+        bool, typer.Option("--substring", help="Also match in the middle of words.")
+    ] = False,
+    semantic: Annotated[
+        bool, typer.Option("--semantic", help="By meaning alone, once that is enabled.")
+    ] = False,
     lexical: Annotated[bool, typer.Option("--lexical", help="By words alone.")] = False,
     providers: options.Providers = None,
     repo: options.Repo = None,
@@ -45,16 +50,27 @@ def search(
             help=f"One of {', '.join(_ORIGINS)}. Repeatable.",
         ),
     ] = None,
-    human_only: Annotated[bool, typer.Option("--human-only", help="Only what a person typed.")] = False,
+    human_only: Annotated[
+        bool, typer.Option("--human-only", help="Only what a person typed.")
+    ] = False,
     tools: Annotated[
         list[str] | None,
-        typer.Option("--tool", metavar="NAME", help="Only this tool (Bash) or action (shell, edit). Repeatable."),
+        typer.Option(
+            "--tool",
+            metavar="NAME",
+            help="Only this tool (Bash) or action (shell, edit). Repeatable.",
+        ),
     ] = None,
     file: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Only sessions that read or edited this file or folder.")
+        str | None,
+        typer.Option(metavar="PATH", help="Only sessions that read or edited this file or folder."),
     ] = None,
-    failed: Annotated[bool, typer.Option("--failed", help="Only tool calls that failed, and their output.")] = False,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Every match in one session.")] = None,
+    failed: Annotated[
+        bool, typer.Option("--failed", help="Only tool calls that failed, and their output.")
+    ] = False,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Every match in one session.")
+    ] = None,
     limit: options.Limit = None,
     cursor: options.Cursor = None,
     no_redact: options.NoRedact = False,
@@ -62,8 +78,8 @@ def search(
 ) -> None:
     """Search every agent's history.
 
-    Exact matches come first, then events with all the words. When neither is found, related events are.
-    With filters and no text, the newest events that pass are listed.
+    Exact matches come first, then events with all the words. When neither is found, related events
+    are. With filters and no text, the newest events that pass are listed.
 
     Example: threadline search "connection refused" --repo . --since 7d
     """
@@ -74,9 +90,24 @@ def search(
     from threadline.v1.search_pb2 import SearchRequest
 
     text = " ".join(words or [])
-    filters = (providers, repo, since, until, host, kinds, origins, human_only, tools, file, failed, session)
+    filters = (
+        providers,
+        repo,
+        since,
+        until,
+        host,
+        kinds,
+        origins,
+        human_only,
+        tools,
+        file,
+        failed,
+        session,
+    )
     if not text.strip() and not any(filters):
-        raise usage("There is nothing to search for.", 'Give some text: threadline search "flaky test"')
+        raise usage(
+            "There is nothing to search for.", 'Give some text: threadline search "flaky test"'
+        )
     if human_only and origins:
         raise usage("--human-only and --origin exclude each other.", "Give one of them.")
     request = SearchRequest(
@@ -85,7 +116,9 @@ def search(
         kinds=options.enum_names("--kind", kinds, Kind.keys()),
         origins=options.enum_names("--origin", ["human"] if human_only else origins, Origin.keys()),
         tools=tools,
-        file=str(Path(file).expanduser().resolve()) if file and file.startswith(("./", "../", "~/")) else file or "",
+        file=str(Path(file).expanduser().resolve())
+        if file and file.startswith(("./", "../", "~/"))
+        else file or "",
         failed=failed,
         session=session or "",
         exact=exact,
@@ -105,7 +138,11 @@ def search(
     else:
         display.hits(response.hits, connection.command)
         if not response.hits:
-            hint = "Try without the filters." if any(filters) else "`threadline sources` shows what was read."
+            hint = (
+                "Try without the filters."
+                if any(filters)
+                else "`threadline sources` shows what was read."
+            )
             if "*" in text:
                 hint = "There is no query syntax: the start of a word needs no *."
             output.note(f"Nothing found. {hint}")

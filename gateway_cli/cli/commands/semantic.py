@@ -10,19 +10,27 @@ from gateway_cli.terminal import output
 if TYPE_CHECKING:
     from gateway_cli.services.connection import Connection
 
-app = typer.Typer(help="Search by meaning, with a model on this machine.\n\nExample: threadline semantic enable")
+app = typer.Typer(
+    help="Search by meaning, with a model on this machine.\n\nExample: threadline semantic enable"
+)
 
 
 @app.command()
 def enable(
     context: typer.Context,
     model: Annotated[
-        str, typer.Option(metavar="NAME", help="An ONNX model on Hugging Face, or a folder.", show_default=False)
+        str,
+        typer.Option(
+            metavar="NAME", help="An ONNX model on Hugging Face, or a folder.", show_default=False
+        ),
     ] = "",
-    background: Annotated[bool, typer.Option("--background", help="Return at once; the worker goes on.")] = False,
+    background: Annotated[
+        bool, typer.Option("--background", help="Return at once; the worker goes on.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Download the model, and make vectors of the prompts, answers and summaries. Searches then use them too.
+    """Download the model, and make vectors of the prompts, answers and summaries. Searches then use
+    them too.
 
     The default is Xenova/all-MiniLM-L6-v2: 23 MB, for English.
 
@@ -72,11 +80,15 @@ def status(context: typer.Context, as_json: options.Json = False) -> None:
         output.print_message(state)
     elif state.enabled:
         output.say(
-            f"On, with {state.model}. It covers {100 * state.done // state.total if state.total else 100}% of the"
+            f"On, with {state.model}. It covers"
+            f" {100 * state.done // state.total if state.total else 100}% of the"
             f" archive."
         )
         if state.done < state.total:
-            output.note("`threadline semantic enable` waits for the rest, and downloads the model if it is missing.")
+            output.note(
+                "`threadline semantic enable` waits for the rest, and downloads the model if"
+                " it is missing."
+            )
     else:
         output.say("Off. `threadline semantic enable` turns it on.")
     output.notices(state.notices)
@@ -87,4 +99,8 @@ def _level(connection: "Connection", wait: bool) -> None:
     from threadline.v1.ingest_pb2 import MAINTENANCE_EMBED, MaintainRequest
 
     connection.refresh(patience=None if wait else 0)
-    follow(connection.ingest().Maintain(MaintainRequest(operation=MAINTENANCE_EMBED, background=not wait)))
+    follow(
+        connection.ingest().Maintain(
+            MaintainRequest(operation=MAINTENANCE_EMBED, background=not wait)
+        )
+    )

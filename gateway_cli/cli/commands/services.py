@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from gateway_cli.services.login.login_service import Report
 
 
-app = typer.Typer(help="Start, stop or look at the background services.\n\nExample: threadline services status")
+app = typer.Typer(
+    help="Start, stop or look at the background services.\n\nExample: threadline services status"
+)
 
 
 class Service(StrEnum):
@@ -26,23 +28,31 @@ class Service(StrEnum):
 
 def serve(
     context: typer.Context,
-    service: Annotated[Service, typer.Argument(metavar="SERVICE", help="ingest, search, continuity or parser.")],
+    service: Annotated[
+        Service, typer.Argument(metavar="SERVICE", help="ingest, search, continuity or parser.")
+    ],
     listen: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="HOST:PORT or unix:PATH. Default: a private socket.")
+        str | None,
+        typer.Option(metavar="ADDRESS", help="HOST:PORT or unix:PATH. Default: a private socket."),
     ] = None,
     tls_cert: Annotated[
-        str, typer.Option(metavar="PATH", envvar="THREADLINE_TLS_CERT", help="A certificate chain, in PEM.")
+        str,
+        typer.Option(
+            metavar="PATH", envvar="THREADLINE_TLS_CERT", help="A certificate chain, in PEM."
+        ),
     ] = "",
-    tls_key: Annotated[str, typer.Option(metavar="PATH", envvar="THREADLINE_TLS_KEY", help="Its private key.")] = "",
+    tls_key: Annotated[
+        str, typer.Option(metavar="PATH", envvar="THREADLINE_TLS_KEY", help="Its private key.")
+    ] = "",
     on_demand: Annotated[bool, typer.Option("--on-demand", hidden=True)] = False,
     at_login: Annotated[bool, typer.Option("--at-login", hidden=True)] = False,
     variables: Annotated[list[str] | None, typer.Option("--variable", hidden=True)] = None,
 ) -> None:
     """Run one service in the foreground.
 
-    Callers at a port must send THREADLINE_TOKEN, or THREADLINE_READ_TOKEN to only read. With neither set, the token
-    is in run/token in the data directory. Off loopback, TLS is required.
-    A parser helps this machine's worker send to a remote archive.
+    Callers at a port must send THREADLINE_TOKEN, or THREADLINE_READ_TOKEN to only read. With
+    neither set, the token is in run/token in the data directory. Off loopback, TLS is required. A
+    parser helps this machine's worker send to a remote archive.
 
     Example: threadline serve search --listen 127.0.0.1:7412
     """
@@ -113,9 +123,12 @@ def status(context: typer.Context, as_json: options.Json = False) -> None:
 @app.command()
 def check(
     context: typer.Context,
-    service: Annotated[Service, typer.Argument(metavar="SERVICE", help="ingest, search, continuity or parser.")],
+    service: Annotated[
+        Service, typer.Argument(metavar="SERVICE", help="ingest, search, continuity or parser.")
+    ],
 ) -> None:
-    """Exit with 0 if a service answers, for a container's health check. A parser needs its archive to answer.
+    """Exit with 0 if a service answers, for a container's health check. A parser needs its archive
+    to answer.
 
     Example: threadline services check search
     """
@@ -147,7 +160,9 @@ def _states(data: DataDir, only: str = "") -> list[dict[str, Any]]:
 
 
 @app.command()
-def install(context: typer.Context, dry_run: options.DryRun = False, as_json: options.Json = False) -> None:
+def install(
+    context: typer.Context, dry_run: options.DryRun = False, as_json: options.Json = False
+) -> None:
     """Keep the worker running from login, so that history is archived before an agent deletes it.
 
     Uses a systemd user unit, a launchd agent or a Windows task.
@@ -157,13 +172,18 @@ def install(context: typer.Context, dry_run: options.DryRun = False, as_json: op
     from gateway_cli.services.login import login_service
 
     report = login_service.install(DataDir.locate(context.obj.home), dry_run)
-    done = f"{report.manager} {'now' if report.changed else 'already'} runs the worker from login: {report.path}"
+    done = (
+        f"{report.manager} {'now' if report.changed else 'already'} runs the worker from login:"
+        f" {report.path}"
+    )
     _say_report(report, dry_run, as_json, "write", done)
 
 
 @app.command("remove", hidden=True)
 @app.command()
-def uninstall(context: typer.Context, dry_run: options.DryRun = False, as_json: options.Json = False) -> None:
+def uninstall(
+    context: typer.Context, dry_run: options.DryRun = False, as_json: options.Json = False
+) -> None:
     """Stop running the worker from login. Commands still start it when they need it.
 
     Example: threadline services uninstall

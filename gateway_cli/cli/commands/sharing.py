@@ -26,12 +26,18 @@ def redact(
     context: typer.Context,
     session: options.SessionId,
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="PATH", help="Default: ID.redacted.md, in this folder.")
+        Path | None,
+        typer.Option(
+            "--out", "-o", metavar="PATH", help="Default: ID.redacted.md, in this folder."
+        ),
     ] = None,
-    chosen: Annotated[Format | None, typer.Option("--format", "-f", help="Default: by the file's ending.")] = None,
+    chosen: Annotated[
+        Format | None, typer.Option("--format", "-f", help="Default: by the file's ending.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a copy with secrets, email addresses and home folders' names masked, and say where they were.
+    """Write a copy with secrets, email addresses and home folders' names masked, and say where they
+    were.
 
     It goes by patterns, so read the copy before you publish it.
 
@@ -45,19 +51,35 @@ def redact(
         notices = connection.refresh(patience=5)
         exported = Export(connection.search(), session, raw=False, home=str(Path.home()))
         ending = "opensession.json" if chosen == Format.opensession else chosen
-        out = out or Path(f"{re.sub(r'[^A-Za-z0-9_-]', '-', exported.session.short_id)}.redacted.{ending}")
+        out = out or Path(
+            f"{re.sub(r'[^A-Za-z0-9_-]', '-', exported.session.short_id)}.redacted.{ending}"
+        )
         with destination(out, sys.stdout.buffer) as stream:
-            writers = {Format.md: exported.write_markdown, Format.opensession: exported.write_opensession}
+            writers = {
+                Format.md: exported.write_markdown,
+                Format.opensession: exported.write_opensession,
+            }
             writers.get(chosen, exported.write_events)(stream)
     notices += exported.notices
-    found = [{"kind": kind, "count": len(events), "seqs": events} for kind, events in exported.masked.items()]
+    found = [
+        {"kind": kind, "count": len(events), "seqs": events}
+        for kind, events in exported.masked.items()
+    ]
     if as_json:
-        about = {"session_id": exported.session.id, "path": str(out.absolute()), "format": chosen, "found": found}
+        about = {
+            "session_id": exported.session.id,
+            "path": str(out.absolute()),
+            "format": chosen,
+            "found": found,
+        }
         output.print_json({**about, "notices": [output.plain(notice) for notice in notices]})
     else:
         for kind, events in exported.masked.items():
             where = ", ".join(f"#{seq}" for seq in events[:_SHOWN]) + ", …" * (len(events) > _SHOWN)
-            output.say(f"{kind.replace('_', ' ')}: {count(len(events), 'event')}", f" ({where})" * bool(events))
+            output.say(
+                f"{kind.replace('_', ' ')}: {count(len(events), 'event')}",
+                f" ({where})" * bool(events),
+            )
         output.note(f"Wrote {out}")
     output.notices(notices)
 
@@ -65,14 +87,17 @@ def redact(
 def dataset(
     context: typer.Context,
     sessions: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Default: every session that passes the filters.")
+        list[str] | None,
+        typer.Argument(metavar="[ID]...", help="Default: every session that passes the filters."),
     ] = None,
     providers: options.Providers = None,
     repo: options.Repo = None,
     since: options.Since = None,
     until: options.Until = None,
     host: options.Host = None,
-    subagents: Annotated[bool, typer.Option("--subagents", help="Add each sub-agent's run as a chat.")] = False,
+    subagents: Annotated[
+        bool, typer.Option("--subagents", help="Add each sub-agent's run as a chat.")
+    ] = False,
     out: options.OutOrStdout = None,
     as_json: options.Json = False,
 ) -> None:
@@ -97,15 +122,24 @@ def dataset(
         for session in chosen:  # It grows by sub-agents of any depth.
             if subagents and session.subagent_count:
                 children = listed(search, ListSessionsRequest(parent=session.id, subagents=True))
-                chosen += [one for one in children if output.plain(one)["relation"] == "subagent" and one not in chosen]
+                chosen += [
+                    one
+                    for one in children
+                    if output.plain(one)["relation"] == "subagent" and one not in chosen
+                ]
         with destination(out, sys.stdout.buffer) as stream:
             for session in {one.id: one for one in chosen}.values():
-                chat = connection.continuity().Chat(ChatRequest(session=session.id, home=str(Path.home())))
+                chat = connection.continuity().Chat(
+                    ChatRequest(session=session.id, home=str(Path.home()))
+                )
                 notices += [notice for notice in chat.notices if notice not in notices]
                 if chat.messages:
                     about = {"id": session.id, "provider": session.provider, "model": session.model}
                     line = {**about, "parent_id": session.parent_id or None}
-                    stream.write(output.dump({**line, "messages": [*map(datasets.message, chat.messages)]}) + b"\n")
+                    stream.write(
+                        output.dump({**line, "messages": [*map(datasets.message, chat.messages)]})
+                        + b"\n"
+                    )
                     written.append(session.id)
                     messages += len(chat.messages)
     if as_json and out:
@@ -113,7 +147,9 @@ def dataset(
         output.print_json({**report, "notices": [output.plain(notice) for notice in notices]})
     else:
         where = f" to {out}" if out else ""
-        output.note(f"Wrote {count(messages, 'message')} of {count(len(written), 'session')}{where}.")
+        output.note(
+            f"Wrote {count(messages, 'message')} of {count(len(written), 'session')}{where}."
+        )
     output.notices(notices)
 
 

@@ -15,18 +15,33 @@ from threadline.locations import SESSION_VARIABLES
 if TYPE_CHECKING:
     from threadline.v1.work_pb2 import Place
 
-app = typer.Typer(help="Share out work, and let git say when it has landed.\n\nExample: threadline task list")
-board = typer.Typer(help="Notes between the agents of a repository.\n\nExample: threadline board read")
+app = typer.Typer(
+    help="Share out work, and let git say when it has landed.\n\nExample: threadline task list"
+)
+board = typer.Typer(
+    help="Notes between the agents of a repository.\n\nExample: threadline board read"
+)
 
 TaskId = Annotated[str, typer.Argument(metavar="TASK", help="Its id, or a unique start of it.")]
 As = Annotated[
-    str | None, typer.Option("--as", metavar="NAME", help="Who you are. Default: the asking session, or the user.")
+    str | None,
+    typer.Option(
+        "--as", metavar="NAME", help="Who you are. Default: the asking session, or the user."
+    ),
 ]
-To = Annotated[str, typer.Option(metavar="NAME", help="For this name, agent or session.", show_default=False)]
-About = Annotated[str, typer.Option("--task", metavar="TASK", help="About this task.", show_default=False)]
-Why = Annotated[str, typer.Option(metavar="TEXT", help="The reason, for the log.", show_default=False)]
+To = Annotated[
+    str, typer.Option(metavar="NAME", help="For this name, agent or session.", show_default=False)
+]
+About = Annotated[
+    str, typer.Option("--task", metavar="TASK", help="About this task.", show_default=False)
+]
+Why = Annotated[
+    str, typer.Option(metavar="TEXT", help="The reason, for the log.", show_default=False)
+]
 Steal = Annotated[bool, typer.Option("--steal", help="Even if someone else holds it.")]
-Target = Annotated[str, typer.Option(metavar="BRANCH", help="Where it must land.", show_default=False)]
+Target = Annotated[
+    str, typer.Option(metavar="BRANCH", help="Where it must land.", show_default=False)
+]
 
 _STATES = ("open", "claimed", "proposed", "landed", "dropped")
 
@@ -35,7 +50,9 @@ _STATES = ("open", "claimed", "proposed", "landed", "dropped")
 def open_(
     context: typer.Context,
     title: Annotated[str, typer.Argument(metavar="TITLE", help="What is to be done, in a line.")],
-    details: Annotated[str, typer.Option(metavar="TEXT", help="The rest of it.", show_default=False)] = "",
+    details: Annotated[
+        str, typer.Option(metavar="TEXT", help="The rest of it.", show_default=False)
+    ] = "",
     to: To = "",
     target: Target = "",
     actor: As = None,
@@ -89,7 +106,16 @@ def release(
 
     Example: threadline task release 7c1e --why "Needs the staging keys"
     """
-    _move(context, _place(where), actor, as_json, task=task, move="MOVE_RELEASE", text=why, steal=steal)
+    _move(
+        context,
+        _place(where),
+        actor,
+        as_json,
+        task=task,
+        move="MOVE_RELEASE",
+        text=why,
+        steal=steal,
+    )
 
 
 @app.command()
@@ -106,14 +132,18 @@ def drop(
 
     Example: threadline task drop 7c1e --why "Fixed upstream"
     """
-    _move(context, _place(where), actor, as_json, task=task, move="MOVE_DROP", text=why, steal=steal)
+    _move(
+        context, _place(where), actor, as_json, task=task, move="MOVE_DROP", text=why, steal=steal
+    )
 
 
 @app.command()
 def propose(
     context: typer.Context,
     task: TaskId,
-    revision: Annotated[str, typer.Argument(metavar="[REVISION]", help="The branch or commit with the work.")] = "HEAD",
+    revision: Annotated[
+        str, typer.Argument(metavar="[REVISION]", help="The branch or commit with the work.")
+    ] = "HEAD",
     target: Target = "",
     actor: As = None,
     where: options.Where = ".",
@@ -132,14 +162,26 @@ def propose(
         found = connection.continuity().GetTask(GetTaskRequest(here=here, task=task, limit=1)).task
     target = target or found.proposal.target or found.target
     proposal, fingerprint = git_landing.Clone(here.worktree).propose(revision, target)
-    _move(context, here, actor, as_json, task=found.id, move="MOVE_PROPOSE", proposal=proposal, fingerprint=fingerprint)
+    _move(
+        context,
+        here,
+        actor,
+        as_json,
+        task=found.id,
+        move="MOVE_PROPOSE",
+        proposal=proposal,
+        fingerprint=fingerprint,
+    )
 
 
 @app.command()
 def verify(
     context: typer.Context,
     task: Annotated[
-        str | None, typer.Argument(metavar="[TASK]", help="Exit 3 unless it landed. Default: every proposed one.")
+        str | None,
+        typer.Argument(
+            metavar="[TASK]", help="Exit 3 unless it landed. Default: every proposed one."
+        ),
     ] = None,
     where: options.Where = ".",
     as_json: options.Json = False,
@@ -156,7 +198,10 @@ def verify(
     here, response = _place(where), pb.ListTasksResponse()
     clone, ids = git_landing.Clone(here.worktree), [] if task is None else [task]
     with connect(context) as connection:
-        service, waiting = connection.continuity(), pb.ListTasksRequest(here=here, states=[pb.STAGE_PROPOSED])
+        service, waiting = (
+            connection.continuity(),
+            pb.ListTasksRequest(here=here, states=[pb.STAGE_PROPOSED]),
+        )
         while task is None:
             page = service.ListTasks(waiting)
             ids += [one.id for one in page.tasks]
@@ -165,12 +210,19 @@ def verify(
             waiting.cursor = page.next_cursor
         for one in ids:
             found = service.GetTask(pb.GetTaskRequest(here=here, task=one, limit=1))
-            request = pb.VerifyTaskRequest(here=here, task=found.task.id, proposal=found.task.proposal)
+            request = pb.VerifyTaskRequest(
+                here=here, task=found.task.id, proposal=found.task.proposal
+            )
             if found.task.state == pb.STAGE_PROPOSED:
                 request.findings.extend(clone.findings(found.task.proposal, found.fingerprint))
             elif task is not None and found.task.state != pb.STAGE_LANDED:
-                message = f"Task {found.task.id} is {task_display.state(found.task)}, with no proposal to verify."
-                raise ThreadlineError("invalid_event", message, "Work is offered with `threadline task propose`.")
+                message = (
+                    f"Task {found.task.id} is {task_display.state(found.task)}, with no"
+                    " proposal to verify."
+                )
+                raise ThreadlineError(
+                    "invalid_event", message, "Work is offered with `threadline task propose`."
+                )
             verified = service.VerifyTask(request)
             response.tasks.append(verified.task)
             response.notices.extend(verified.notices)
@@ -184,7 +236,8 @@ def verify(
 def list_(
     context: typer.Context,
     states: Annotated[
-        list[str] | None, typer.Option("--state", metavar="STATE", help=f"One of {', '.join(_STATES)}. Repeatable.")
+        list[str] | None,
+        typer.Option("--state", metavar="STATE", help=f"One of {', '.join(_STATES)}. Repeatable."),
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Landed and dropped ones too.")] = False,
     where: options.Where = ".",
@@ -263,7 +316,10 @@ def debt(
     with connect(context) as connection:
         response = connection.continuity().ListTasks(request)
     if response.tasks:
-        message = "Some of this may have landed since it was last verified. `threadline task verify` asks git."
+        message = (
+            "Some of this may have landed since it was last verified."
+            " `threadline task verify` asks git."
+        )
         response.notices.add(kind="not_verified", message=message)
     (output.print_message if as_json else task_display.verdicts)(response)
     output.notices(response.notices)
@@ -286,7 +342,9 @@ def post(
     from gateway_cli.terminal import task_display
     from threadline.v1.tasks_pb2 import PostNoteRequest
 
-    request = PostNoteRequest(here=_place(where), actor=_actor(context, actor), text=text, to=to, task=task)
+    request = PostNoteRequest(
+        here=_place(where), actor=_actor(context, actor), text=text, to=to, task=task
+    )
     ask(context, "PostNote", request, as_json, lambda response: task_display.notes([response.note]))
 
 
@@ -296,7 +354,10 @@ def read(
     to: To = "",
     task: About = "",
     after: Annotated[
-        int | None, typer.Option(min=0, callback=options.bounded, metavar="N", help="Only notes with a higher id.")
+        int | None,
+        typer.Option(
+            min=0, callback=options.bounded, metavar="N", help="Only notes with a higher id."
+        ),
     ] = None,
     where: options.Where = ".",
     limit: options.Limit = None,
@@ -311,12 +372,19 @@ def read(
     from threadline.v1.tasks_pb2 import ReadBoardRequest
 
     request = ReadBoardRequest(
-        here=_place(where), to=to, task=task, after=after or 0, limit=limit or 0, cursor=cursor or ""
+        here=_place(where),
+        to=to,
+        task=task,
+        after=after or 0,
+        limit=limit or 0,
+        cursor=cursor or "",
     )
     ask(context, "ReadBoard", request, as_json, task_display.board)
 
 
-def _move(context: typer.Context, here: "Place", actor: str | None, as_json: bool, **move: Any) -> None:
+def _move(
+    context: typer.Context, here: "Place", actor: str | None, as_json: bool, **move: Any
+) -> None:
     from gateway_cli.terminal import task_display
     from threadline.v1.tasks_pb2 import MoveTaskRequest
 

@@ -12,18 +12,28 @@ from gateway_cli.terminal import output
 if TYPE_CHECKING:
     from threadline.v1.continuity_pb2 import GetThreadRequest
 
-app = typer.Typer(help="One piece of work, across the sessions of any agents.\n\nExample: threadline thread list")
+app = typer.Typer(
+    help="One piece of work, across the sessions of any agents.\n\nExample: threadline thread list"
+)
 lease = typer.Typer(
-    help="Hold a thread by hand, as a script would.\n\nExample: threadline thread lease release --steal"
+    help=(
+        "Hold a thread by hand, as a script would.\n\n"
+        "Example: threadline thread lease release --steal"
+    )
 )
 app.add_typer(lease, name="lease")
 
-ThreadId = Annotated[str, typer.Argument(metavar="[THREAD]", help="Default: the active one here.", show_default=False)]
+ThreadId = Annotated[
+    str,
+    typer.Argument(metavar="[THREAD]", help="Default: the active one here.", show_default=False),
+]
 Title = Annotated[str | None, typer.Option(metavar="TEXT", help="What to call it.")]
 Goal = Annotated[str | None, typer.Option(metavar="TEXT", help="What the work is for.")]
 Summary = Annotated[str | None, typer.Option(metavar="TEXT", help="Where it stands.")]
 Next = Annotated[str | None, typer.Option("--next", metavar="TEXT", help="What comes next.")]
-Token = Annotated[str, typer.Option(metavar="TOKEN", help="What `acquire` printed.", show_default=False)]
+Token = Annotated[
+    str, typer.Option(metavar="TOKEN", help="What `acquire` printed.", show_default=False)
+]
 
 
 def which(thread: str) -> "GetThreadRequest":
@@ -34,7 +44,12 @@ def which(thread: str) -> "GetThreadRequest":
 
 
 def ask(
-    context: typer.Context, method: str, request: Any, as_json: bool, show: Callable[[Any], None], refresh: bool = False
+    context: typer.Context,
+    method: str,
+    request: Any,
+    as_json: bool,
+    show: Callable[[Any], None],
+    refresh: bool = False,
 ) -> None:
     from gateway_cli.services.connection import connect
 
@@ -65,7 +80,14 @@ def list_(
 
     Example: threadline thread list --repo .
     """
-    _list(context, where, ["active", "dormant", *["closed", "archived"] * every], limit, cursor, as_json)
+    _list(
+        context,
+        where,
+        ["active", "dormant", *["closed", "archived"] * every],
+        limit,
+        cursor,
+        as_json,
+    )
 
 
 @app.command()
@@ -96,10 +118,12 @@ def show(context: typer.Context, thread: ThreadId = "", as_json: options.Json = 
 def create(
     context: typer.Context,
     title: Annotated[
-        str, typer.Argument(metavar="[TITLE]", help="Default: its first session's.", show_default=False)
+        str,
+        typer.Argument(metavar="[TITLE]", help="Default: its first session's.", show_default=False),
     ] = "",
     sessions: Annotated[
-        list[str] | None, typer.Option("--session", metavar="ID", help="Attach this one. Repeatable.")
+        list[str] | None,
+        typer.Option("--session", metavar="ID", help="Attach this one. Repeatable."),
     ] = None,
     goal: Goal = None,
     where: options.Where = ".",
@@ -113,7 +137,9 @@ def create(
     from threadline.v1.continuity_pb2 import CreateThreadRequest, Notes
 
     here = git_facts.existing_place(where)
-    request = CreateThreadRequest(notes=Notes(title=title, goal=goal or ""), here=here, sessions=sessions)
+    request = CreateThreadRequest(
+        notes=Notes(title=title, goal=goal or ""), here=here, sessions=sessions
+    )
     ask(context, "CreateThread", request, as_json, show_thread, refresh=bool(sessions))
 
 
@@ -121,7 +147,8 @@ def create(
 def attach(
     context: typer.Context,
     sessions: Annotated[
-        list[str], typer.Argument(metavar="ID...", autocompletion=options.sessions, help="The sessions.")
+        list[str],
+        typer.Argument(metavar="ID...", autocompletion=options.sessions, help="The sessions."),
     ],
     thread: options.Thread = "",
     as_json: options.Json = False,
@@ -176,7 +203,10 @@ def activity(
 
     def show_rows(response: Any) -> None:
         display.table(
-            [[(display.when(one.at), "dim"), (one.kind, "cyan"), (one.message, "")] for one in response.activity]
+            [
+                [(display.when(one.at), "dim"), (one.kind, "cyan"), (one.message, "")]
+                for one in response.activity
+            ]
         )
         display.more(response.next_cursor)
 
@@ -226,7 +256,10 @@ def acquire(
     agent: Annotated[str, typer.Option("--agent", metavar="AGENT", help="Who will write.")],
     thread: ThreadId = "",
     seconds: Annotated[
-        int, typer.Option(min=1, callback=options.bounded, metavar="N", help="How long it lasts unless renewed.")
+        int,
+        typer.Option(
+            min=1, callback=options.bounded, metavar="N", help="How long it lasts unless renewed."
+        ),
     ] = 900,
     steal: Steal = False,
     as_json: options.Json = False,
@@ -235,11 +268,21 @@ def acquire(
 
     Example: threadline thread lease acquire --agent codex
     """
-    _lease(context, thread, as_json, change="CHANGE_ACQUIRE", agent=agent.lower(), seconds=seconds, steal=steal)
+    _lease(
+        context,
+        thread,
+        as_json,
+        change="CHANGE_ACQUIRE",
+        agent=agent.lower(),
+        seconds=seconds,
+        steal=steal,
+    )
 
 
 @lease.command()
-def renew(context: typer.Context, token: Token, thread: ThreadId = "", as_json: options.Json = False) -> None:
+def renew(
+    context: typer.Context, token: Token, thread: ThreadId = "", as_json: options.Json = False
+) -> None:
     """Keep a lease from expiring.
 
     Example: threadline thread lease renew --token 4be1
@@ -263,7 +306,12 @@ def release(
 
 
 def _list(
-    context: typer.Context, where: str | None, states: list[str], limit: int | None, cursor: str | None, as_json: bool
+    context: typer.Context,
+    where: str | None,
+    states: list[str],
+    limit: int | None,
+    cursor: str | None,
+    as_json: bool,
 ) -> None:
     from gateway_cli.git import facts as git_facts
     from gateway_cli.terminal import display, thread_display
@@ -281,15 +329,27 @@ def _list(
 
     repo = "" if where is None else git_facts.place(options.repo_folder(context, where)).repo
     request = ListThreadsRequest(
-        repo=repo, states=[State.Value(f"STATE_{one.upper()}") for one in states], limit=limit or 0, cursor=cursor or ""
+        repo=repo,
+        states=[State.Value(f"STATE_{one.upper()}") for one in states],
+        limit=limit or 0,
+        cursor=cursor or "",
     )
     ask(context, "ListThreads", request, as_json, show_rows)
 
 
-def _update(context: typer.Context, thread: str, as_json: bool, refresh: bool = False, **changes: Any) -> None:
+def _update(
+    context: typer.Context, thread: str, as_json: bool, refresh: bool = False, **changes: Any
+) -> None:
     from threadline.v1.continuity_pb2 import UpdateThreadRequest
 
-    ask(context, "UpdateThread", UpdateThreadRequest(which=which(thread), **changes), as_json, show_thread, refresh)
+    ask(
+        context,
+        "UpdateThread",
+        UpdateThreadRequest(which=which(thread), **changes),
+        as_json,
+        show_thread,
+        refresh,
+    )
 
 
 def _lease(context: typer.Context, thread: str, as_json: bool, **change: Any) -> None:

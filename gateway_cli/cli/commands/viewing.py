@@ -11,18 +11,24 @@ from gateway_cli.cli import options
 from gateway_cli.cli.commands.export import destination
 from gateway_cli.terminal import output
 
-Out = Annotated[Path | None, typer.Option("--out", "-o", metavar="PATH", help="Default: a file in this folder.")]
+Out = Annotated[
+    Path | None, typer.Option("--out", "-o", metavar="PATH", help="Default: a file in this folder.")
+]
 
 
 def ui(
     context: typer.Context,
     port: Annotated[
-        int | None, typer.Option(min=0, max=65_535, metavar="N", help="Default: 7410, or else any that is free.")
+        int | None,
+        typer.Option(
+            min=0, max=65_535, metavar="N", help="Default: 7410, or else any that is free."
+        ),
     ] = None,
     no_open: Annotated[bool, typer.Option("--no-open", help="Only print the address.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Open the archive in a browser. It listens on loopback only, and needs the token in the address that it prints.
+    """Open the archive in a browser. It listens on loopback only, and needs the token in the
+    address that it prints.
 
     Example: threadline ui
     """
@@ -57,7 +63,10 @@ def dashboard(
     from gateway_cli.services.connection import connect
     from gateway_cli.viewer import files
 
-    wanted, out = options.session_filter(providers, repo, since, until, host), out or Path("threadline-dashboard.html")
+    wanted, out = (
+        options.session_filter(providers, repo, since, until, host),
+        out or Path("threadline-dashboard.html"),
+    )
     with connect(context) as connection, destination(out, sys.stdout.buffer) as stream:
         notices = files.dashboard(connection, wanted, no_redact, stream)
     _report(out, notices, as_json)
@@ -73,7 +82,8 @@ def share(
     no_redact: options.NoRedact = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write a session, with its sub-agents, as one HTML file that works offline. Secrets are masked.
+    """Write a session, with its sub-agents, as one HTML file that works offline. Secrets are
+    masked.
 
     Example: threadline share 3f2a9c1e --out session.html
     """
@@ -84,7 +94,9 @@ def share(
 
     if anonymize and no_redact:
         raise usage("--anonymize and --no-redact exclude each other.", "Give one of them.")
-    request = ReadRequest(session=session, raw=no_redact, personal_home=str(Path.home()) if anonymize else "")
+    request = ReadRequest(
+        session=session, raw=no_redact, personal_home=str(Path.home()) if anonymize else ""
+    )
     out = out or Path(f"threadline-{re.sub(r'[^A-Za-z0-9_-]', '-', session)[:60]}.html")
     with connect(context) as connection, destination(out, sys.stdout.buffer) as stream:
         session, notices = files.share(connection, request, stream)

@@ -13,7 +13,10 @@ class Unexpected(ValueError):
 
 
 class Entry(ABC):
-    """Something of ours in one file. A missing file is the empty text, and an empty result deletes the file."""
+    """Something of ours in one file.
+
+    A missing file is the empty text, and an empty result deletes the file.
+    """
 
     path: Path
 

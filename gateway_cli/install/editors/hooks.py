@@ -16,7 +16,9 @@ class Hook(NamedTuple):
     """The list that it belongs in."""
     handler: dict[str, Any]
     group: dict[str, Any] | None = None
-    """The other keys of the group around it, for agents that list handlers under `hooks` in groups."""
+    """The other keys of the group around it, for agents that list handlers under
+    `hooks` in groups.
+    """
 
 
 class JsonHooks(Entry):
@@ -30,7 +32,8 @@ class JsonHooks(Entry):
         if not any(found):
             return "absent"
         current = all(
-            len(addresses) == 1 and _command(jsonc.get(text, addresses[0])) == _command(hook.handler)
+            len(addresses) == 1
+            and _command(jsonc.get(text, addresses[0])) == _command(hook.handler)
             for hook, addresses in zip(self._hooks, found, strict=True)
         )
         return "installed" if current else "outdated"
@@ -41,7 +44,9 @@ class JsonHooks(Entry):
         for hook in self._hooks:
             found = self._find(text, hook)
             if not found:
-                item = hook.handler if hook.group is None else {**hook.group, "hooks": [hook.handler]}
+                item = (
+                    hook.handler if hook.group is None else {**hook.group, "hooks": [hook.handler]}
+                )
                 text = jsonc.append(text, hook.at, item)
                 continue
             for key, value in _command(hook.handler).items():
@@ -58,7 +63,9 @@ class JsonHooks(Entry):
         return "" if is_spent else text
 
     def calls(self, text: str) -> list[Call]:
-        return [call for address in self.addresses(text) if (call := _call(jsonc.get(text, address)))]
+        return [
+            call for address in self.addresses(text) if (call := _call(jsonc.get(text, address)))
+        ]
 
     def addresses(self, text: str) -> list[jsonc.Address]:
         return [address for hook in self._hooks for address in self._find(text, hook)]
@@ -73,15 +80,29 @@ class JsonHooks(Entry):
             if hook.group is None:
                 handlers[*hook.at, position] = item
             elif isinstance(item, dict) and isinstance(item.get("hooks"), list):
-                handlers |= {(*hook.at, position, "hooks", n): handler for n, handler in enumerate(item["hooks"])}
+                handlers |= {
+                    (*hook.at, position, "hooks", n): handler
+                    for n, handler in enumerate(item["hooks"])
+                }
         ours = _call(hook.handler)
-        return [at for at, item in handlers.items() if (call := _call(item)) and ours and call[2] == ours.arguments]
+        return [
+            at
+            for at, item in handlers.items()
+            if (call := _call(item)) and ours and call[2] == ours.arguments
+        ]
 
 
 def grouped(program: Program, agent: str, events: Mapping[str, str], **fields: Any) -> list[Hook]:
-    """Claude Code's layout, which several agents follow. `events` maps the agent's names to ours."""
+    """Claude Code's layout, which several agents follow.
+
+    `events` maps the agent's names to ours.
+    """
     return [
-        Hook(("hooks", name), {"type": "command", "command": program.shell("hook", agent, event), **fields}, {})
+        Hook(
+            ("hooks", name),
+            {"type": "command", "command": program.shell("hook", agent, event), **fields},
+            {},
+        )
         for name, event in events.items()
     ]
 

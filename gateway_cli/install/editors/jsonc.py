@@ -45,12 +45,17 @@ class _Container:
 
 @lru_cache(maxsize=4)
 def load(text: str) -> Any:
-    """The result is shared, so it must not be changed. A file with no value counts as an empty object."""
+    """The result is shared, so it must not be changed.
+
+    A file with no value counts as an empty object.
+    """
     try:
         try:
             return json.loads(text)
         except json.JSONDecodeError:
-            plain = _STRING_OR_LAST_COMMA.sub(_kept_or_blanked, _STRING_OR_COMMENT.sub(_kept_or_blanked, text))
+            plain = _STRING_OR_LAST_COMMA.sub(
+                _kept_or_blanked, _STRING_OR_COMMENT.sub(_kept_or_blanked, text)
+            )
             return json.loads(plain) if plain.strip(_BLANKS) else {}
     except (ValueError, RecursionError) as error:
         raise Unexpected(f"is not valid JSON: {error}") from None
@@ -83,7 +88,11 @@ def put(text: str, address: Address, value: Any) -> str:
         return text
     item = container.item(key)
     spread = "\n" in text[item.value_start : item.end]
-    return text[: item.value_start] + _render(text, value, _indent(text, item.start), spread) + text[item.end :]
+    return (
+        text[: item.value_start]
+        + _render(text, value, _indent(text, item.start), spread)
+        + text[item.end :]
+    )
 
 
 def append(text: str, address: Address, value: Any) -> str:
@@ -110,7 +119,9 @@ def delete(text: str, address: Address) -> str:
 
 
 def prune(text: str, address: Address, original: str) -> str:
-    """Delete this container and those above it while they are empty, unless the original had them."""
+    """Delete this container and those above it while they are empty, unless the
+    original had them.
+    """
     while address and get(text, address) in ({}, []) and get(original, address) is None:
         container = _container(text, address)
         if text[container.start + 1 : container.close].strip():
@@ -185,14 +196,21 @@ def _insert(text: str, container: _Container, label: str, value: Any) -> str:
     if line_end := re.match(r"[ \t]*(?=\r?\n)", text[at : container.close]):
         at += line_end.end()
     if last is None:
-        return text[:at] + new + ("" if "\n" in text[at : container.close] else f"\n{outer}") + text[at:]
+        return (
+            text[:at]
+            + new
+            + ("" if "\n" in text[at : container.close] else f"\n{outer}")
+            + text[at:]
+        )
     if last.comma is not None:
         return f"{text[:at]}{new},{text[at:]}"
     return f"{text[: last.end]},{text[last.end : at]}{new}{text[at:]}"
 
 
 def _render(text: str, value: Any, indent: str, spread: bool) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=_step(text) if spread else None).replace("\n", f"\n{indent}")
+    return json.dumps(value, ensure_ascii=False, indent=_step(text) if spread else None).replace(
+        "\n", f"\n{indent}"
+    )
 
 
 def _indent(text: str, at: int) -> str:

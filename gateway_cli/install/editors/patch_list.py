@@ -1,6 +1,7 @@
 """The MCP server's entry in dsh's YAML patch list.
 
-The list may hold `!!js` tags, which no YAML library keeps, so ours is one line of JSON and the rest is not parsed.
+The list may hold `!!js` tags, which no YAML library keeps, so ours is one line of JSON and the rest
+is not parsed.
 """
 
 import json
@@ -22,12 +23,20 @@ class PatchListServer(Server):
         if found := _OUR_LINE.search(text):
             patch = json.loads(found[1])
             patch[0]["config"].update(self._command(text))
-            return text[: found.start(1)] + json.dumps(patch, ensure_ascii=False) + text[found.end(1) :]
+            return (
+                text[: found.start(1)]
+                + json.dumps(patch, ensure_ascii=False)
+                + text[found.end(1) :]
+            )
         lines = _content(text)
         if len(lines) == 1 and _EMPTY_LIST.match(lines[0]):
             text = _EMPTY_LIST.sub("", text)
-        elif lines and not (lines[0][0] == "-" and all(re.match(r"-(\s|$)| ", line) for line in lines)):
-            raise Unexpected("should be one YAML list, with each item's dash at the start of a line")
+        elif lines and not (
+            lines[0][0] == "-" and all(re.match(r"-(\s|$)| ", line) for line in lines)
+        ):
+            raise Unexpected(
+                "should be one YAML list, with each item's dash at the start of a line"
+            )
         if any(re.search(rf"\bserverName\W+{NAME}(?![\w-])", line) for line in lines):
             raise Unexpected(f"has an MCP server named {NAME} that was written by hand")
         config = {"serverName": NAME, "transport": "stdio", **self._command(text)}
@@ -53,5 +62,9 @@ class PatchListServer(Server):
 
 
 def _content(text: str) -> list[str]:
-    lines = [line.rstrip() for line in text.split("\n") if line.strip() and not line.lstrip().startswith("#")]
+    lines = [
+        line.rstrip()
+        for line in text.split("\n")
+        if line.strip() and not line.lstrip().startswith("#")
+    ]
     return lines[1:] if lines[:1] == ["---"] else lines

@@ -28,7 +28,11 @@ class Server(Entry):
     def calls(self, text: str) -> list[Call]:
         current = self._current(text) or {}
         command, arguments = current.get("command"), current.get("args", [])
-        call = recognise([command, *arguments] if isinstance(command, str) and isinstance(arguments, list) else command)
+        call = recognise(
+            [command, *arguments]
+            if isinstance(command, str) and isinstance(arguments, list)
+            else command
+        )
         return [call] if call and call.arguments[:1] == ["mcp"] else []
 
     def _words(self, text: str) -> list[str]:
@@ -43,7 +47,9 @@ class Server(Entry):
 
 
 class JsonServer(Server):
-    def __init__(self, path: Path, program: Program, at: jsonc.Address = ("mcpServers",), **fields: Any) -> None:
+    def __init__(
+        self, path: Path, program: Program, at: jsonc.Address = ("mcpServers",), **fields: Any
+    ) -> None:
         super().__init__(path, program)
         self._address, self._fields = (*at, NAME), fields
 

@@ -1,6 +1,7 @@
 """Hooks in a TOML file, in groups under `hooks.EVENT`.
 
-Tables are edited as text, since tomlkit would move them and drop the comments near them. It serves for inline ones.
+Tables are edited as text, since tomlkit would move them and drop the comments near them. It serves
+for inline ones.
 """
 
 import json
@@ -90,7 +91,11 @@ def _with_command(text: str, address: jsonc.Address, command: str) -> str:
     if tables:
         own = tables[-1]
         line = f"command = {tomlkit.string(command).as_string()}"
-        edited = text[: own.start()] + _COMMAND_LINE.sub(lambda old: old[1] + line, own[0]) + text[own.end() :]
+        edited = (
+            text[: own.start()]
+            + _COMMAND_LINE.sub(lambda old: old[1] + line, own[0])
+            + text[own.end() :]
+        )
     return _checked(text, edited, change)
 
 

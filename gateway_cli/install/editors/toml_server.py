@@ -9,9 +9,11 @@ from gateway_cli.install.editors.entry import NAME, Unexpected
 from gateway_cli.install.editors.servers import Server
 
 _TABLE = "mcp_servers"
-# Our table or one beneath it, up to its last key. tomlkit would also take the comments above the next table.
+# Our table or one beneath it, up to its last key. tomlkit would also take the comments above the
+# next table.
 _OUR_LINES = re.compile(
-    rf"(?:^\n)?^[ \t]*\[{_TABLE}\.{NAME}(?:\.[^\]\n]+)?\].*\n?(?:(?:[ \t]*(?:#.*)?\n)*[ \t]*[^\s#\[].*\n?)*",
+    rf"(?:^\n)?^[ \t]*\[{_TABLE}\.{NAME}(?:\.[^\]\n]+)?\].*\n?(?:(?:[ \t]*(?:#.*)?\n)*[ \t]*"
+    r"[^\s#\[].*\n?)*",
     re.MULTILINE,
 )
 

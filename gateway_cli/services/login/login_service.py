@@ -8,7 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway_cli.services.login.service_managers import Command, Launchd, Manager, Systemd, TaskScheduler
+from gateway_cli.services.login.service_managers import (
+    Command,
+    Launchd,
+    Manager,
+    Systemd,
+    TaskScheduler,
+)
 from gateway_cli.services.slots import Slot
 from threadline import __version__, locations
 from threadline.config.data_dir import DataDir, write_atomically
@@ -36,13 +42,17 @@ def install(data: DataDir, dry_run: bool) -> Report:
     definition = manager.definition([*command, "--at-login"], _environment())
     before = manager.file.read_bytes() if is_installed(data) else None
     changed = before != manager.encode(definition)
-    commands = [*manager.stopping(), *manager.starting()] if changed or not _is_current(data) else []
+    commands = (
+        [*manager.stopping(), *manager.starting()] if changed or not _is_current(data) else []
+    )
     report = Report(manager.name, str(manager.file), changed, commands, definition)
     if dry_run or not commands:
         return report
     if not shutil.which(manager.program):
         fix = f"Have your system run this at login instead: {shlex.join(command)}"
-        raise ThreadlineError("no_service_manager", f"There is no `{manager.program}` on the PATH.", fix)
+        raise ThreadlineError(
+            "no_service_manager", f"There is no `{manager.program}` on the PATH.", fix
+        )
     data.create()
     manager.file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(manager.file, manager.encode(definition))
@@ -71,11 +81,15 @@ def uninstall(data: DataDir, dry_run: bool) -> Report:
             for step in manager.unregistering():
                 _run(manager, step, f"If it no longer knows the service, delete {manager.file}.")
         manager.file.unlink()
-    return Report(manager.name, str(manager.file), True, [*manager.stopping(), *manager.unregistering()])
+    return Report(
+        manager.name, str(manager.file), True, [*manager.stopping(), *manager.unregistering()]
+    )
 
 
 def pause(data: DataDir) -> None:
-    """Until the next login. A manager that is waiting to retry would otherwise undo `services stop`."""
+    """Until the next login. A manager that is waiting to retry would otherwise undo `services
+    stop`.
+    """
     if is_installed(data):
         manager = _manager(data)
         _attempt(manager, manager.stopping())
@@ -83,26 +97,37 @@ def pause(data: DataDir) -> None:
 
 def _manager(data: DataDir) -> Manager:
     places = locations.Places({**os.environ, "HOME": str(Path.home())})
-    return (Launchd if PLATFORM == "darwin" else TaskScheduler if PLATFORM == "win32" else Systemd)(data, places)
+    return (Launchd if PLATFORM == "darwin" else TaskScheduler if PLATFORM == "win32" else Systemd)(
+        data, places
+    )
 
 
 def _launcher() -> Command:
     from gateway_cli.install import program
 
     windowless = Path(sys.executable).with_name("pythonw.exe")
-    return program.as_module(str(windowless)) if PLATFORM == "win32" and windowless.is_file() else program.launcher()
+    return (
+        program.as_module(str(windowless))
+        if PLATFORM == "win32" and windowless.is_file()
+        else program.launcher()
+    )
 
 
 def _environment() -> dict[str, str]:
     # A value that came from the current folder would make the file depend on where this is run.
-    return {name: value for name, value in locations.client_environment().items() if name in ("HOME", *os.environ)}
+    return {
+        name: value
+        for name, value in locations.client_environment().items()
+        if name in ("HOME", *os.environ)
+    }
 
 
 def _is_current(data: DataDir) -> bool:
     slot = Slot(data, "ingest")
     record = slot.record()
     return (
-        bool(record and record.address and not record.on_demand and record.version == __version__) and slot.is_taken()
+        bool(record and record.address and not record.on_demand and record.version == __version__)
+        and slot.is_taken()
     )
 
 
@@ -127,7 +152,11 @@ def _run(manager: Manager, command: Command, more_advice: str = "") -> None:
 
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=_PATIENCE_SECONDS
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=_PATIENCE_SECONDS,
         )
         if not done.returncode:
             return

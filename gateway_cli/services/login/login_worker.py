@@ -1,4 +1,6 @@
-"""The worker as a service manager runs it: it takes over from one started on demand, and follows upgrades."""
+"""The worker as a service manager runs it: it takes over from one started on demand, and follows
+upgrades.
+"""
 
 import os
 import signal
@@ -31,8 +33,14 @@ def serve(data: DataDir, variables: Iterable[str]) -> None:
             output.note(f"The ingest service is already running (pid {running.pid}).")
             return
         daemons.stop(slot)
-    command, ended, upgraded = [*program.launcher(), *sys.argv[1:]], threading.Event(), threading.Event()
-    threading.Thread(target=_stop_after_upgrade, args=(command[0], ended, upgraded), daemon=True).start()
+    command, ended, upgraded = (
+        [*program.launcher(), *sys.argv[1:]],
+        threading.Event(),
+        threading.Event(),
+    )
+    threading.Thread(
+        target=_stop_after_upgrade, args=(command[0], ended, upgraded), daemon=True
+    ).start()
     try:
         composition.serve(data, "ingest", None, on_demand=False)
     finally:

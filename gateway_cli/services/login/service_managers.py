@@ -1,6 +1,7 @@
 """systemd, launchd and the Windows Task Scheduler: each one's file and commands.
 
-All three restart a worker only after a failure. One that was asked to stop exits with 0, and stays stopped.
+All three restart a worker only after a failure. One that was asked to stop exits with 0, and stays
+stopped.
 """
 
 import hashlib
@@ -42,7 +43,10 @@ class Manager(ABC):
 
     @abstractmethod
     def stopping(self) -> list[Command]:
-        """Stop it, and any pending retry, until the next login. These fail when there is nothing to stop."""
+        """Stop it, and any pending retry, until the next login.
+
+        These fail when there is nothing to stop.
+        """
 
     @abstractmethod
     def unregistering(self) -> list[Command]: ...
@@ -64,8 +68,17 @@ class Systemd(Manager):
             *("[Unit]", f"Description={_DESCRIPTION}", "", "[Service]"),
             # The colon stops systemd from expanding a $ in a path.
             f"ExecStart=:{' '.join(map(_unit_word, command))}",
-            *(f"Environment={_unit_word(f'{name}={value}')}" for name, value in environment.items()),
-            *("Restart=on-failure", f"RestartSec={_RETRY_SECONDS}", "", "[Install]", "WantedBy=default.target"),
+            *(
+                f"Environment={_unit_word(f'{name}={value}')}"
+                for name, value in environment.items()
+            ),
+            *(
+                "Restart=on-failure",
+                f"RestartSec={_RETRY_SECONDS}",
+                "",
+                "[Install]",
+                "WantedBy=default.target",
+            ),
         ]
         return "\n".join(lines) + "\n"
 
@@ -84,7 +97,9 @@ class Systemd(Manager):
 
 class Launchd(Manager):
     name, program = "launchd", "launchctl"
-    advice = "Run this in a terminal of your desktop session, and allow threadline under Login Items."
+    advice = (
+        "Run this in a terminal of your desktop session, and allow threadline under Login Items."
+    )
 
     @property
     def file(self) -> Path:
@@ -133,7 +148,10 @@ class TaskScheduler(Manager):
         from html import escape
         from subprocess import list2cmdline
 
-        arguments = [*command[1:], *(f"--variable={name}={value}" for name, value in environment.items())]
+        arguments = [
+            *command[1:],
+            *(f"--variable={name}={value}" for name, value in environment.items()),
+        ]
         user = escape("\\".join(filter(None, [os.environ.get("USERDOMAIN"), getpass.getuser()])))
         return f"""\
 <?xml version="1.0" encoding="UTF-16"?>
@@ -156,7 +174,7 @@ class TaskScheduler(Manager):
     </Exec>
   </Actions>
 </Task>
-"""
+"""  # noqa: E501
 
     def encode(self, definition: str) -> bytes:
         return definition.encode("utf-16")
@@ -175,4 +193,8 @@ class TaskScheduler(Manager):
 
 
 def _unit_word(word: str) -> str:
-    return '"' + word.translate({ord("\\"): "\\\\", ord('"'): '\\"', ord("%"): "%%", 10: "\\n", 13: "\\r"}) + '"'
+    return (
+        '"'
+        + word.translate({ord("\\"): "\\\\", ord('"'): '\\"', ord("%"): "%%", 10: "\\n", 13: "\\r"})
+        + '"'
+    )

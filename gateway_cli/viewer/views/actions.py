@@ -35,20 +35,32 @@ def handoff(visit: Visit) -> Json:
 
 def splice(visit: Visit) -> Json:
     _refuse_dropped(visit)
-    spans, to = [span_of(one) for one in visit.given.getlist("span") if one.strip()], visit.text("to", "claude")
+    spans, to = (
+        [span_of(one) for one in visit.given.getlist("span") if one.strip()],
+        visit.text("to", "claude"),
+    )
     shown: Json = {"targets": agents.PORT_TARGETS, "to": to, "spans": []}
     if spans:
         planned = copies.plan_copy(visit.connection, CopyRequest(spans=spans, to_agent=to), None)
         outcome = copies.carry_out(visit.connection, planned, dry_run=not visit.is_post)
         visit.notices |= {one["message"]: one for one in outcome["notices"]}
-        sessions = [visit.took(copies.session(visit.connection, span.session_id)) for span in planned.sources]
+        sessions = [
+            visit.took(copies.session(visit.connection, span.session_id))
+            for span in planned.sources
+        ]
         resume = ""
         if visit.is_post and outcome["resume"]:
             resume = shell_lines.line(outcome["resume"], outcome["cwd"], anywhere=True)
-        shown |= {"spans": list(zip(sessions, outcome["sources"], strict=True)), "outcome": outcome, "command": resume}
+        shown |= {
+            "spans": list(zip(sessions, outcome["sources"], strict=True)),
+            "outcome": outcome,
+            "command": resume,
+        }
     return shown
 
 
 def _refuse_dropped(visit: Visit) -> None:
     if visit.is_dropped:
-        raise usage("This session is only in the dropped file.", "Add that file to the archive first.")
+        raise usage(
+            "This session is only in the dropped file.", "Add that file to the archive first."
+        )

@@ -25,7 +25,9 @@ _SPOKEN = (history_pb2.KIND_USER, history_pb2.KIND_ASSISTANT, history_pb2.KIND_T
 def figures(visit: Visit, wanted: pb.SessionFilter, measure: str = "tokens") -> Json:
     search = visit.connection.search()
     stats, by_agent = (
-        visit.took(search.Stats(pb.StatsRequest(filter=wanted, limit=_DAYS, time_zone=time_zone.local()))),
+        visit.took(
+            search.Stats(pb.StatsRequest(filter=wanted, limit=_DAYS, time_zone=time_zone.local()))
+        ),
         {},
     )
     for agent in stats["agents"]:
@@ -36,7 +38,9 @@ def figures(visit: Visit, wanted: pb.SessionFilter, measure: str = "tokens") -> 
         "stats": stats,
         "columns": charts.columns(by_agent, measure),
         "heatmap": charts.heatmap(stats["days"], date.today()),
-        "tools": plain(search.Tools(pb.ToolsRequest(filter=wanted, limit=12, time_zone=time_zone.local())))["tools"],
+        "tools": plain(
+            search.Tools(pb.ToolsRequest(filter=wanted, limit=12, time_zone=time_zone.local()))
+        )["tools"],
     }
 
 
@@ -48,7 +52,9 @@ def projects(visit: Visit) -> Json:
     search, workers = visit.connection.search(), defaultdict(list)
     found = search.Stats(pb.StatsRequest(limit=_DAYS))
     for agent in found.agents:
-        for repo in search.Stats(pb.StatsRequest(filter=pb.SessionFilter(providers=[agent.name]), limit=_DAYS)).repos:
+        for repo in search.Stats(
+            pb.StatsRequest(filter=pb.SessionFilter(providers=[agent.name]), limit=_DAYS)
+        ).repos:
             workers[repo.name].append(agent.name)
     return {"stats": plain(found), "workers": workers}
 
@@ -56,17 +62,29 @@ def projects(visit: Visit) -> Json:
 def project(visit: Visit) -> Json:
     if not visit.text("repo"):
         raise usage("The address names no project.", "Choose one under Projects.")
-    search, continuity, wanted = visit.connection.search(), visit.connection.continuity(), visit.wanted()
-    timeline = search.Timeline(pb.TimelineRequest(filter=wanted, limit=25, cursor=visit.text("cursor")))
+    search, continuity, wanted = (
+        visit.connection.search(),
+        visit.connection.continuity(),
+        visit.wanted(),
+    )
+    timeline = search.Timeline(
+        pb.TimelineRequest(filter=wanted, limit=25, cursor=visit.text("cursor"))
+    )
     if not timeline.sessions:
-        raise ThreadlineError("not_found", f"No session has worked in {timeline.repo}.", "Choose one under Projects.")
+        raise ThreadlineError(
+            "not_found", f"No session has worked in {timeline.repo}.", "Choose one under Projects."
+        )
     place = continuity_pb2.Place(repo=timeline.repo, remote=timeline.sessions[0].remote)
-    threads = visit.took(continuity.ListThreads(continuity_pb2.ListThreadsRequest(repo=place.repo, limit=_THREADS)))[
-        "threads"
-    ]
+    threads = visit.took(
+        continuity.ListThreads(continuity_pb2.ListThreadsRequest(repo=place.repo, limit=_THREADS))
+    )["threads"]
     for thread in threads:
-        thread |= visit.took(continuity.ListCheckpoints(continuity_pb2.GetThreadRequest(thread=thread["id"])))
-    lately = continuity_pb2.BriefRequest(place=place, since=timestamp(now() - _OPEN_WITHIN_MS), limit=6)
+        thread |= visit.took(
+            continuity.ListCheckpoints(continuity_pb2.GetThreadRequest(thread=thread["id"]))
+        )
+    lately = continuity_pb2.BriefRequest(
+        place=place, since=timestamp(now() - _OPEN_WITHIN_MS), limit=6
+    )
     episodes, brain = visit.took(continuity.Brief(lately))["episodes"], None
     # A dropped file could name any folder.
     if not visit.is_dropped:
@@ -87,7 +105,9 @@ def project(visit: Visit) -> Json:
 
 def activity(visit: Visit) -> Json:
     search, wanted = visit.connection.search(), visit.wanted()
-    days = plain(search.Stats(pb.StatsRequest(filter=wanted, limit=_DAYS, time_zone=time_zone.local())))["days"]
+    days = plain(
+        search.Stats(pb.StatsRequest(filter=wanted, limit=_DAYS, time_zone=time_zone.local()))
+    )["days"]
     live = visit.took(search.Feed(pb.FeedRequest(filter=wanted)))
     # What was archived last may be old, so the feed opens with the ends of the latest sessions.
     for session in search.ListSessions(pb.ListSessionsRequest(filter=wanted, limit=3)).sessions:
@@ -101,7 +121,12 @@ def activity(visit: Visit) -> Json:
 
 def feed(visit: Visit) -> Json:
     request = pb.FeedRequest(
-        filter=visit.wanted(), kinds=_SPOKEN, origins=_SPEAKERS, cursor=visit.text("cursor"), tail=_FEED, limit=_FEED
+        filter=visit.wanted(),
+        kinds=_SPOKEN,
+        origins=_SPEAKERS,
+        cursor=visit.text("cursor"),
+        tail=_FEED,
+        limit=_FEED,
     )
     return {"feed": visit.took(visit.connection.search().Feed(request))}
 
@@ -110,4 +135,7 @@ def sources(visit: Visit) -> Json:
     if visit.is_post and not visit.is_dropped:
         visit.connection.refresh(patience=5)
     found = visit.took(visit.connection.search().ListSources(pb.ListSourcesRequest()))["sources"]
-    return {"sources": found, "findings": [] if visit.is_dropped else health.examine(visit.connection.data)}
+    return {
+        "sources": found,
+        "findings": [] if visit.is_dropped else health.examine(visit.connection.data),
+    }

@@ -22,12 +22,19 @@ def results(visit: Visit) -> Json:
     if not (text or visit.text("in") in _WHERE):
         request = pb.ListSessionsRequest(filter=visit.wanted(), limit=_PAGE, cursor=cursor)
         return {"found": visit.took(stub.ListSessions(request))}
-    asked = pb.SearchRequest(query=text, filter=visit.wanted(), limit=_PAGE, cursor=cursor, session=visit.session)
-    asked.MergeFrom(pb.SearchRequest(exact=bool(visit.text("exact")), **_WHERE.get(visit.text("in"), {})))  # type: ignore[arg-type]
+    asked = pb.SearchRequest(
+        query=text, filter=visit.wanted(), limit=_PAGE, cursor=cursor, session=visit.session
+    )
+    asked.MergeFrom(
+        pb.SearchRequest(exact=bool(visit.text("exact")), **_WHERE.get(visit.text("in"), {}))  # type: ignore[arg-type]
+    )
     return {"found": visit.took(stub.Search(asked))}
 
 
 def choices(visit: Visit) -> Json:
     """What the filters offer."""
     stats = visit.connection.search().Stats(pb.StatsRequest(limit=200))
-    return {"agents": [one.name for one in stats.agents], "repos": sorted(one.name for one in stats.repos if one.name)}
+    return {
+        "agents": [one.name for one in stats.agents],
+        "repos": sorted(one.name for one in stats.repos if one.name),
+    }

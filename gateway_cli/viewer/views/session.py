@@ -17,7 +17,10 @@ _CHARACTERS, _LONGEST_WANTED, _LONGEST_WHOLE = 12_000, 200_000, 2_000_000
 
 
 def events(visit: Visit) -> Json:
-    """A page from the start or the end, around `at`, or on either side of an event. Its cost is bounded."""
+    """A page from the start or the end, around `at`, or on either side of an event.
+
+    Its cost is bounded.
+    """
     at, before, after, whole = map(visit.number, ("at", "before", "after", "whole"))
     request = pb.ReadRequest(session=visit.session, limit=_PAGE, most_characters=_CHARACTERS)
     if whole is not None:
@@ -34,21 +37,33 @@ def events(visit: Visit) -> Json:
     page = _filled(search, request)
     shown, session = list(page.events)[after is not None :], page.session
     for event in shown:
-        if event.seq == at and event.truncated:  # What was searched for may lie in the part that was cut.
+        if (
+            event.seq == at and event.truncated
+        ):  # What was searched for may lie in the part that was cut.
             longer = pb.ReadRequest(session=session.id, around=at, most_characters=_LONGEST_WANTED)
             event.CopyFrom(search.Read(longer).events[0])
-    visit.notices |= {one.message: {"message": one.message} for one in page.notices if one.kind != "truncated"}
+    visit.notices |= {
+        one.message: {"message": one.message} for one in page.notices if one.kind != "truncated"
+    }
     children = transcript.subagents(search, session)
     entries = transcript.entries(shown, children)
     is_start = not shown or shown[0].seq == 0 or (before is not None and len(shown) < _PAGE)
     is_open = not shown or (at is None and whole is None)
-    is_end = not page.next_cursor and before is None and (is_open or shown[-1].seq == session.event_count - 1)
+    is_end = (
+        not page.next_cursor
+        and before is None
+        and (is_open or shown[-1].seq == session.event_count - 1)
+    )
     # The next pages overlap this one where a call and its result are apart. The script joins them.
     seqs = [one.seq for one in page.events]
     calls = {one["seq"] for one in entries if one["kind"] == "tool_call" and "result" not in one}
     results = {one["seq"] for one in entries if one["kind"] == "tool_result"}
-    unanswered = [previous for previous, seq in pairwise(seqs) if seq in calls and seq in seqs[-_OVERLAP:]]
-    uncalled = [following for seq, following in pairwise(seqs) if seq in results and seq in seqs[:_OVERLAP]]
+    unanswered = [
+        previous for previous, seq in pairwise(seqs) if seq in calls and seq in seqs[-_OVERLAP:]
+    ]
+    uncalled = [
+        following for seq, following in pairwise(seqs) if seq in results and seq in seqs[:_OVERLAP]
+    ]
     return {
         "session": visit.took(session),
         "entries": entries,
@@ -76,9 +91,13 @@ def structure(visit: Visit) -> Json:
     search, session = visit.connection.search(), visit.session
     return {
         "session": visit.took(search.Outline(pb.OutlineRequest(session=session)).session),
-        "tree": visit.took(search.Tree(TreeRequest(session=session, limit=200, cursor=visit.text("cursor")))),
+        "tree": visit.took(
+            search.Tree(TreeRequest(session=session, limit=200, cursor=visit.text("cursor")))
+        ),
         "tools": plain(search.Tools(pb.ToolsRequest(session=session, limit=20))),
-        "seams": visit.took(search.Compactions(CompactionsRequest(session=session, limit=100)))["compactions"],
+        "seams": visit.took(search.Compactions(CompactionsRequest(session=session, limit=100)))[
+            "compactions"
+        ],
     }
 
 
@@ -86,7 +105,9 @@ def changes(visit: Visit) -> Json:
     search, session = visit.connection.search(), visit.session
     return {
         "session": visit.took(search.Outline(pb.OutlineRequest(session=session)).session),
-        "changed": visit.took(search.Diff(DiffRequest(session=session, limit=40, cursor=visit.text("cursor")))),
+        "changed": visit.took(
+            search.Diff(DiffRequest(session=session, limit=40, cursor=visit.text("cursor")))
+        ),
     }
 
 
@@ -96,4 +117,7 @@ def compare(visit: Visit) -> Json:
         visit.session = visit.text(side)
         files = search.Files(FilesRequest(session=visit.session)).files
         sides[side] = {**events(visit), "edited": {one.path for one in files if one.edit_count}}
-    return {"sides": sides, "recent": visit.took(search.ListSessions(pb.ListSessionsRequest(limit=100)))["sessions"]}
+    return {
+        "sides": sides,
+        "recent": visit.took(search.ListSessions(pb.ListSessionsRequest(limit=100)))["sessions"],
+    }

@@ -1,4 +1,6 @@
-"""Antigravity: a database of protobuf steps for each conversation, and transcripts that mirror it."""
+"""Antigravity: a database of protobuf steps for each conversation, and transcripts
+that mirror it.
+"""
 
 import re
 import sqlite3
@@ -34,7 +36,10 @@ class Antigravity(Provider):
         for source in (*_transcripts(listing), *_databases(listing)):
             conversations[source.native_id].append(source)
         folders = listing.derived(root / "history.jsonl", _workspaces) or {}
-        titles = {one.native_id: one.files for one in listing.database(root / "conversation_summaries.db", _titles)}
+        titles = {
+            one.native_id: one.files
+            for one in listing.database(root / "conversation_summaries.db", _titles)
+        }
         for native_id, sources in conversations.items():
             brain = root / "brain" / native_id
             sources[-1].files += [*titles.get(native_id, []), *_named(listing.files(brain, ".md"))]
@@ -45,8 +50,13 @@ class Antigravity(Provider):
                     source.files += _named(listing.files(brain / _GENERATED / "tasks", ".log"))
                 yield source
         for folder in (root / "conversations", root / "implicit"):
-            if count := sum(Path(file.name).stem not in conversations for file in listing.files(folder, ".pb")):
-                listing.note(folder, f"holds encrypted conversations that only Antigravity can read ({count:,})")
+            if count := sum(
+                Path(file.name).stem not in conversations for file in listing.files(folder, ".pb")
+            ):
+                listing.note(
+                    folder,
+                    f"holds encrypted conversations that only Antigravity can read ({count:,})",
+                )
 
     def watched(self, root: Path) -> list[Path]:
         return [root / "conversations", root / "brain", root / "history.jsonl"]
@@ -54,7 +64,9 @@ class Antigravity(Provider):
     def read(self, reading: Reading) -> None:
         log = reading.session(reading.source.native_id)
         listed_folder = project_folder(as_text(reading.document(_PROJECT)))
-        (steps if reading.source.store == _DATABASE else transcript).read(reading, log, listed_folder)
+        (steps if reading.source.store == _DATABASE else transcript).read(
+            reading, log, listed_folder
+        )
         log.facts.title = as_text(reading.document(_TITLE)) or log.facts.title
 
     def place(self, sample: Sample) -> str | None:
@@ -65,8 +77,15 @@ class Antigravity(Provider):
         if not {"step_index", "source", "type"} <= sample.first.keys():
             return None
         parts = sample.path.parts
-        native_id = parts[-4] if parts[-3:-2] == (_GENERATED,) else f"{fingerprint(sample.first) % 2**64:016x}"
-        return f"brain/{sample.file_name(native_id)}/{_GENERATED}/logs/{_TRANSCRIPTS['full' in sample.name]}"
+        native_id = (
+            parts[-4]
+            if parts[-3:-2] == (_GENERATED,)
+            else f"{fingerprint(sample.first) % 2**64:016x}"
+        )
+        return (
+            f"brain/{sample.file_name(native_id)}/{_GENERATED}/logs/"
+            f"{_TRANSCRIPTS['full' in sample.name]}"
+        )
 
 
 def _transcripts(listing: Listing) -> Iterator[Source]:
@@ -82,12 +101,18 @@ def _databases(listing: Listing) -> Iterator[Source]:
         written = [file, *filter(None, [listing.file(f"{file.path}-wal")])]
         stamps, modified = [one.stamp for one in written], max(one.modified for one in written)
         if file.size:
-            native_id, rows = Path(file.path).stem, database_rows(file.path, steps.ROWS, stamps, modified, file.size)
+            native_id, rows = (
+                Path(file.path).stem,
+                database_rows(file.path, steps.ROWS, stamps, modified, file.size),
+            )
             yield Source(native_id, native_id, [rows], _DATABASE, len(_TRANSCRIPTS))
 
 
 def _named(files: list[SourceFile]) -> list[SourceFile]:
-    """Side files under their bare names. The model writes in these folders, so a link could lead anywhere."""
+    """Side files under their bare names.
+
+    The model writes in these folders, so a link could lead anywhere.
+    """
     for file in files:
         file.name = Path(file.path).name
     return [file for file in files if not Path(file.path).is_symlink()]
@@ -95,10 +120,16 @@ def _named(files: list[SourceFile]) -> list[SourceFile]:
 
 def _workspaces(file: SourceFile, data: bytes) -> dict[str, str]:
     prompts = map(cells.optional_object, reversed(as_utf8(data).splitlines()))
-    return {as_text(one.get("conversationId")): as_text(one["workspace"]) for one in prompts if one.get("workspace")}
+    return {
+        as_text(one.get("conversationId")): as_text(one["workspace"])
+        for one in prompts
+        if one.get("workspace")
+    }
 
 
 def _titles(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
     for row in databases.select(db, "conversation_summaries", "conversation_id title"):
-        if (native_id := as_text(row.get("conversation_id"))) and (title := as_text(row.get("title"))):
+        if (native_id := as_text(row.get("conversation_id"))) and (
+            title := as_text(row.get("title"))
+        ):
             yield Source(native_id, native_id, [entry(path, _TITLE, title)])

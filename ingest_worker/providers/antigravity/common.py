@@ -5,7 +5,9 @@ import re
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.providers.formats import wrappers
 
-_OUTCOME = re.compile(r"(?:failed with exit code:|exited with code) (-?\d{1,10})\b|completed successfully")
+_OUTCOME = re.compile(
+    r"(?:failed with exit code:|exited with code) (-?\d{1,10})\b|completed successfully"
+)
 CHILD = re.compile(r'conversationId\\?"?\s*[:=]\s*\\?"?([\w-]{8,})')
 
 

@@ -14,7 +14,13 @@ from threadline.model import Action, Edit, Outcome, Tokens
 
 ROWS = "rows.jsonl"
 COLUMNS = "idx step_type step_payload"
-_TABLES = ("trajectory_meta", "trajectory_metadata_blob", "steps", "gen_metadata", "parent_references")
+_TABLES = (
+    "trajectory_meta",
+    "trajectory_metadata_blob",
+    "steps",
+    "gen_metadata",
+    "parent_references",
+)
 
 _USER_INPUT, _REPLY, _ERROR, _COMMAND, _CHECKPOINT = 14, 15, 17, 21, 23
 _INJECTED_TEXT = {90: (103, 1), 98: (111, 1), 101: (114, 1)}
@@ -26,7 +32,9 @@ def read(reading: Reading, log: SessionLog, listed_folder: str) -> None:
     tables = reading.rows(ROWS, _fetch)
     main = Message(next((row.get("data") for row in tables["trajectory_metadata_blob"]), None))
     workspace = next(iter(main.messages(1)), Message(b""))
-    log.work_in(project_folder((workspace.text(1) or main.text(7)).partition("\n")[0]) or listed_folder)
+    log.work_in(
+        project_folder((workspace.text(1) or main.text(7)).partition("\n")[0]) or listed_folder
+    )
     log.facts.branch, log.facts.created_at = workspace.text(4), _time(main.message(2)) or 0
     generations = [Message(row.get("data")) for row in tables["gen_metadata"]]
     steps = _Steps(reading, log, generations)
@@ -44,9 +52,12 @@ def _fetch(db: sqlite3.Connection) -> dict[str, Any]:
     if not databases.has(db, "steps", COLUMNS):
         raise databases.unknown_generation(db)
     order = {table: "ORDER BY idx" * databases.has(db, table, "idx") for table in _TABLES}
-    # A conversation that has only just begun has no rows, which is not the same as having left the database.
+    # A conversation that has only just begun has no rows, which is not the same as having left the
+    # database.
     version = [dict(db.execute("PRAGMA user_version").fetchone())]
-    return {"pragma": version} | {table: databases.select(db, table, "*", order[table]) for table in _TABLES}
+    return {"pragma": version} | {
+        table: databases.select(db, table, "*", order[table]) for table in _TABLES
+    }
 
 
 def _time(stamp: Message) -> int | None:
@@ -73,7 +84,10 @@ class _Steps:
         log, step, key = self._log, Message(row["step_payload"]), f"step-{row['idx']}"
         if row["step_payload"] and not step:
             raise BadRecord("not a protobuf message")
-        kind, about = row["step_type"] or step.integer(1), step.message(5) or Message(row.get("metadata"))
+        kind, about = (
+            row["step_type"] or step.integer(1),
+            step.message(5) or Message(row.get("metadata")),
+        )
         details = Message(row.get("error_details"))
         error = details.text(9) or details.text(1) or details.text(2)
         log.at = _time(about.message(1)) or log.at
@@ -89,9 +103,17 @@ class _Steps:
                 self._call(call)
             self.understood |= bool(step.text(20, 1))
         elif call := about.message(4):
-            self._run(self._call(call), kind, row.get("status") or step.integer(4), row["step_payload"], error)
+            self._run(
+                self._call(call),
+                kind,
+                row.get("status") or step.integer(4),
+                row["step_payload"],
+                error,
+            )
         elif kind == _CHECKPOINT:
-            log.facts.title = step.text(30, 10) or step.text(30, 4).strip().partition("\n")[0] or log.facts.title
+            log.facts.title = (
+                step.text(30, 10) or step.text(30, 4).strip().partition("\n")[0] or log.facts.title
+            )
             if summary := step.text(30, 5):
                 log.compaction(key, summary)
         elif kind in _INJECTED_TEXT:
@@ -117,7 +139,10 @@ class _Steps:
         if status not in (_DONE, _CANCELLED, _FAILED):
             return
         log, step, exit_code = self._log, Message(payload), None
-        output, action = next(filter(None, (step.text(*path) for path in _OUTPUTS)), ""), log.called(call_id)[1]
+        output, action = (
+            next(filter(None, (step.text(*path) for path in _OUTPUTS)), ""),
+            log.called(call_id)[1],
+        )
         if kind == _COMMAND:
             # A zero is not written.
             exit_code = step.integer(28, 6) or (0 if status == _DONE else None)

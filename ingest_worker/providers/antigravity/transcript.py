@@ -1,4 +1,6 @@
-"""Reads a transcript: one line for each step, with nothing to join a result to its call but their order."""
+"""Reads a transcript: one line for each step, with nothing to join a result to its call but their
+order.
+"""
 
 import re
 from contextlib import suppress
@@ -6,7 +8,15 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ingest_worker.provider_kit.json_values import BadRecord, Json, as_object, as_objects, as_text, as_time, decode
+from ingest_worker.provider_kit.json_values import (
+    BadRecord,
+    Json,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    decode,
+)
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.antigravity.common import exit_code_in, name_children
@@ -48,7 +58,11 @@ class _Transcript:
 
     def add(self, step: Json) -> None:
         log, state = self._log, self._state
-        number, kind, text = str(step.get("step_index")), as_text(step.get("type")), as_text(step.get("content"))
+        number, kind, text = (
+            str(step.get("step_index")),
+            as_text(step.get("type")),
+            as_text(step.get("content")),
+        )
         key = f"step-{number}"
         log.at = state.at = as_time(step.get("created_at")) or state.at
         if kind == "USER_INPUT":
@@ -57,7 +71,12 @@ class _Transcript:
             log.thinking(key, as_text(step.get("thinking")))
             log.reply(key, text)
             state.unanswered = [
-                calls.add_call(log, f"{key}-{position}", call.get("name"), _arguments(as_object(call.get("args"))))
+                calls.add_call(
+                    log,
+                    f"{key}-{position}",
+                    call.get("name"),
+                    _arguments(as_object(call.get("args"))),
+                )
                 for position, call in enumerate(as_objects(step.get("tool_calls")))
             ]
         elif kind == "CHECKPOINT":
@@ -76,7 +95,9 @@ class _Transcript:
 
     def _add_input(self, key: str, text: str, is_explicit: bool) -> None:
         typed, context = wrappers.inside(text, "USER_REQUEST")
-        if is_explicit and context.startswith("<USER_REQUEST>"):  # A long field is cut, closing tag and all.
+        if is_explicit and context.startswith(
+            "<USER_REQUEST>"
+        ):  # A long field is cut, closing tag and all.
             typed, context = context.removeprefix("<USER_REQUEST>").strip(), ""
         if model := _MODEL_CHOICE.search(context):
             self._log.facts.model = model[1]
@@ -89,7 +110,9 @@ class _Transcript:
             log.amend_result(running, text, exit_code_in(text))
             return
         # A call that was refused has no result, so the kind of tool counts before the order.
-        fitting = [call for call in state.unanswered if action in (log.called(call)[1], Action.OTHER)]
+        fitting = [
+            call for call in state.unanswered if action in (log.called(call)[1], Action.OTHER)
+        ]
         unclassified = [call for call in state.unanswered if log.called(call)[1] == Action.OTHER]
         call_id = next(iter(fitting or unclassified), f"step-{number}")
         state.unanswered = [call for call in state.unanswered if call != call_id]
@@ -108,7 +131,9 @@ class _Transcript:
 def _arguments(arguments: Json) -> Json:
     """The shorter transcript encodes each value a second time, and may then cut it."""
     values = list(arguments.values())
-    is_encoded = all(_JSON_START.match(as_text(value)) for value in values) and any(one[0] == '"' for one in values)
+    is_encoded = all(_JSON_START.match(as_text(value)) for value in values) and any(
+        one[0] == '"' for one in values
+    )
     return {name: _decoded(value) for name, value in arguments.items()} if is_encoded else arguments
 
 

@@ -1,4 +1,6 @@
-"""Claude Code: one JSON Lines file per session or sub-agent, with side files in a folder beside it."""
+"""Claude Code: one JSON Lines file per session or sub-agent, with side files in a
+folder beside it.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +20,10 @@ _DESKTOP_DEPTH = 6
 class Claude(Provider):
     def discover(self, listing: Listing) -> Iterator[Source]:
         for projects in _project_trees(listing):
-            backups = {entry.name: entry.path for entry in listing.entries(projects.parent / "file-history")}
+            backups = {
+                entry.name: entry.path
+                for entry in listing.entries(projects.parent / "file-history")
+            }
             for project in listing.entries(projects):
                 yield from _project_sources(listing, project.path, backups)
 
@@ -29,13 +34,23 @@ class Claude(Provider):
         Transcript(reading).read()
 
     def place(self, sample: Sample) -> str | None:
-        named = next((r for r in sample.records if "sessionId" in r and "parentUuid" in r and "message" in r), None)
+        named = next(
+            (
+                r
+                for r in sample.records
+                if "sessionId" in r and "parentUuid" in r and "message" in r
+            ),
+            None,
+        )
         if not named or "content" not in as_object(named["message"]):
             return None
         if named.get("isSidechain") and named.get("agentId"):
             parent, child = sample.file_name(named["sessionId"]), sample.file_name(named["agentId"])
             return f"projects/-/{parent}/subagents/agent-{child}.jsonl"
-        return f"projects/-/{sample.file_name(sample.records[-1].get('sessionId', named['sessionId']))}.jsonl"
+        return (
+            "projects/-/"
+            f"{sample.file_name(sample.records[-1].get('sessionId', named['sessionId']))}.jsonl"
+        )
 
 
 def _project_trees(listing: Listing) -> list[Path]:
@@ -44,9 +59,18 @@ def _project_trees(listing: Listing) -> list[Path]:
         return [root if root.name == "projects" else root / "projects"]
     trees, level = [], [str(root)]
     for _ in range(_DESKTOP_DEPTH):
-        folders = [entry for path in level for entry in listing.entries(path) if entry.is_dir(follow_symlinks=False)]
+        folders = [
+            entry
+            for path in level
+            for entry in listing.entries(path)
+            if entry.is_dir(follow_symlinks=False)
+        ]
         trees += [Path(entry.path) for entry in folders if entry.name == "projects"]
-        level = [entry.path for entry in folders if entry.name not in ("projects", "node_modules", "outputs")]
+        level = [
+            entry.path
+            for entry in folders
+            if entry.name not in ("projects", "node_modules", "outputs")
+        ]
     return trees
 
 
@@ -73,7 +97,11 @@ def _files_below(listing: Listing, folder: str) -> list[SourceFile]:
 
 
 def _is_subagent(name: str) -> bool:
-    return "/subagents/" in name and name.rpartition("/")[2].startswith("agent-") and name.endswith(".jsonl")
+    return (
+        "/subagents/" in name
+        and name.rpartition("/")[2].startswith("agent-")
+        and name.endswith(".jsonl")
+    )
 
 
 def _source(transcript: SourceFile, sidecars: list[SourceFile]) -> Source:

@@ -7,12 +7,15 @@ from ingest_worker.providers.formats import content
 
 # These are the same in every session, or repeat another record.
 BOILERPLATE = re.compile(
-    r".*_(delta|reminder|reminder_sent|listing)|(auto|plan)_mode.*|ultra_effort_.*|budget_usd|command_permissions"
-    r"|compact_file_reference|date|date_change|deferred_tools_record|dynamic_skill|environment|model|output_style"
+    r".*_(delta|reminder|reminder_sent|listing)|(auto|plan)_mode.*|ultra_effort_.*|budget_usd"
+    r"|command_permissions"
+    r"|compact_file_reference|date|date_change|deferred_tools_record|dynamic_skill|environment"
+    r"|model|output_style"
     r"|prompt_snapshot|read_truncation_notice|remote_session_change|session_context|task_status"
 )
 CONTEXT = re.compile(
-    r"(async_)?hook_.*|diagnostics|directory|edited_text_file|file|instructions|invoked_skills|nested_memory"
+    r"(async_)?hook_.*|diagnostics|directory|edited_text_file|file|instructions|invoked_skills"
+    r"|nested_memory"
     r"|plan_file_reference"
 )
 
@@ -25,7 +28,10 @@ def text_of(record: Json, attachment: Json) -> str:
         return _diagnostics(attachment)
     if attachment.get("type") == "async_hook_response":
         response = as_object(attachment.get("response"))
-        told = (response.get("systemMessage"), as_object(response.get("hookSpecificOutput")).get("additionalContext"))
+        told = (
+            response.get("systemMessage"),
+            as_object(response.get("hookSpecificOutput")).get("additionalContext"),
+        )
         return "\n".join(filter(None, map(as_text, told)))
     return "\n".join(content.texts(attachment.get("content")))
 

@@ -25,7 +25,8 @@ _INJECTED_OPENINGS = (
 _TEAMMATE = re.compile(r"\s*<teammate-message[^<>]{0,2000}>(.*?)</teammate-message>", re.DOTALL)
 _SUMMARY_FRAME = re.compile(
     rf"\A{SUMMARY_OPENING}[^\n]*\s*(<system-reminder>.*?</system-reminder>\s*)?(Summary:\s*)?"
-    r"|(?<!\n)\n++(If you need specific details from before compaction|Please continue the conversation from where).*",
+    r"|(?<!\n)\n++(If you need specific details from before compaction"
+    r"|Please continue the conversation from where).*",
     re.DOTALL,
 )
 
@@ -53,7 +54,10 @@ class Parts(NamedTuple):
 
 
 class LocalCommand(Struct):
-    """Follows a command that was taken for a local one. Some, such as `/plan WORDS`, go on to ask the model."""
+    """Follows a command that was taken for a local one.
+
+    Some, such as `/plan WORDS`, go on to ask the model.
+    """
 
     key: str = ""
     has_arguments: bool = False
@@ -67,7 +71,9 @@ class LocalCommand(Struct):
             self.has_arguments, self.has_output = " " in parts.command, False
         elif parts.injected.startswith("<local-command-std"):
             self.note_output()
-        elif self.has_output or not is_meta:  # A command's expansion may stand between it and the reply.
+        elif (
+            self.has_output or not is_meta
+        ):  # A command's expansion may stand between it and the reply.
             self.key = ""
         self.follows_caveat = parts.injected.startswith(("<local-command-caveat>", "Caveat: "))
 
@@ -77,7 +83,10 @@ class LocalCommand(Struct):
             self.key = ""
 
     def take_request(self) -> str:
-        """Call it when the model replies. Returns the command's key, if that is what it replies to."""
+        """Call it when the model replies.
+
+        Returns the command's key, if that is what it replies to.
+        """
         key, self.key = self.key, ""
         return key
 
@@ -90,13 +99,16 @@ def split(texts: list[str]) -> Parts:
     for text in texts:
         context, rest = speakers.without_wrappers(text)
         if any(block.startswith(_INJECTED_OPENINGS) for block in context):
-            injected.append(text)  # The program goes on after such a block, where a person would after a reminder.
+            injected.append(
+                text
+            )  # The program goes on after such a block, where a person would after a reminder.
             continue
         injected += context
         opening = rest.lstrip()
         if opening.startswith(("<command-name>", "<command-message>")):
             command = f"{tagged(rest, 'command-name')} {tagged(rest, 'command-args')}".strip()
-            # Only a command that is run locally is written with its name first. /compact passes its words on.
+            # Only a command that is run locally is written with its name first. /compact passes its
+            # words on.
             is_local = opening.startswith("<command-name>") and not command.startswith("/compact ")
             typed.append(command)
         elif opening.startswith("<bash-input>"):
@@ -107,9 +119,14 @@ def split(texts: list[str]) -> Parts:
 
 
 def is_teammates_report(text: str) -> bool:
-    """Another agent's own words. The program's notices about a teammate come in the same tag, as JSON."""
+    """Another agent's own words.
+
+    The program's notices about a teammate come in the same tag, as JSON.
+    """
     is_from_teammate = text.lstrip().startswith("<teammate-message")
-    return is_from_teammate and any(not body.lstrip().startswith("{") for body in _TEAMMATE.findall(text))
+    return is_from_teammate and any(
+        not body.lstrip().startswith("{") for body in _TEAMMATE.findall(text)
+    )
 
 
 def tagged(text: str, tag: str) -> str:

@@ -6,7 +6,8 @@ from ingest_worker.provider_kit.source_reader import Reading
 
 # Bounds the memory that a huge session takes.
 _MOST_REMEMBERED = 100_000
-# Rows that are written together are a little out of order, and are no reason to read the file again.
+# Rows that are written together are a little out of order, and are no reason to read the file
+# again.
 _DISORDER_MS = 1000
 
 
@@ -16,12 +17,16 @@ class RepeatState(Struct):
     last_copy: str = ""
     """The id of the row just before, if that was a copy."""
     stands_for: dict[str, str] = field(default_factory=dict)
-    """Rows that follow the copies name the last of them as their parent, and mean the row before the copies."""
+    """Rows that follow the copies name the last of them as their parent, and mean the row before
+    the copies.
+    """
     last_own: str = ""
 
 
 class Repeats:
-    """Saving every id would make each append cost as much as the session, so they are kept for one read only."""
+    """Saving every id would make each append cost as much as the session, so they are kept for one
+    read only.
+    """
 
     def __init__(self, reading: Reading, state: RepeatState) -> None:
         self._reading, self._state = reading, state

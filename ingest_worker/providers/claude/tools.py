@@ -20,7 +20,9 @@ _ACTIONS = {
         Action.SEARCH: "grep glob ls",
         Action.WEB: "webfetch websearch web_search web_fetch",
         Action.DELEGATE: "task agent workflow sendmessage",
-        Action.PLAN: "todowrite todoread taskcreate taskupdate tasklist taskget enterplanmode exitplanmode",
+        Action.PLAN: (
+            "todowrite todoread taskcreate taskupdate tasklist taskget enterplanmode exitplanmode"
+        ),
     }.items()
     for name in names.split()
 }
@@ -33,7 +35,11 @@ Tasks = dict[str, Todo]
 
 
 def add_call(log: SessionLog, block: Json, tasks: Tasks) -> None:
-    name, call_id, arguments = as_text(block.get("name")), as_text(block.get("id")), block.get("input")
+    name, call_id, arguments = (
+        as_text(block.get("name")),
+        as_text(block.get("id")),
+        block.get("input"),
+    )
     action, given = _ACTIONS.get(name.lower(), Action.OTHER), as_object(arguments)
     path = as_text(given.get("file_path") or given.get("notebook_path"))
     log.call(
@@ -47,21 +53,42 @@ def add_call(log: SessionLog, block: Json, tasks: Tasks) -> None:
     )
 
 
-def add_result(log: SessionLog, block: Json, record: Json, tasks: Tasks, spilled: Callable[[str], str | None]) -> None:
-    """`record` holds the block, and is empty if it holds others. Its `toolUseResult` is a string after an error."""
+def add_result(
+    log: SessionLog, block: Json, record: Json, tasks: Tasks, spilled: Callable[[str], str | None]
+) -> None:
+    """`record` holds the block, and is empty if it holds others.
+
+    Its `toolUseResult` is a string after an error.
+    """
     call_id, failed = as_text(block.get("tool_use_id")), block.get("is_error") is True
     body, details = block.get("content"), as_object(record.get("toolUseResult"))
-    text = content.text_of(body) or " ".join(as_text(b.get("tool_name")) for b in content.blocks(body))
+    text = content.text_of(body) or " ".join(
+        as_text(b.get("tool_name")) for b in content.blocks(body)
+    )
     action = log.called(call_id)[1]
     exit_code = _exit_code(text, failed, details) if action == Action.SHELL or failed else None
     if "<persisted-output>" in text[:100]:
         named = _SPILL_PATH.search(text)
         path = as_text(details.get("persistedOutputPath")) or (named[1].strip() if named else "")
-        kept = "\n".join(filter(None, [as_text(details.get("stdout")), as_text(details.get("stderr"))]))
+        kept = "\n".join(
+            filter(None, [as_text(details.get("stdout")), as_text(details.get("stderr"))])
+        )
         text = spilled(re.split(r"[/\\]", path)[-1]) or (f"{kept}\n{text}" if kept else text)
     edits = _edits(details) if action == Action.EDIT and not failed else []
-    outcome, answers = _stated_outcome(record, details), _answers(log.asked(call_id), record, details)
-    log.result(call_id, text.rstrip(" "), exit_code, failed, edits, content.attachments(body), outcome, answers)
+    outcome, answers = (
+        _stated_outcome(record, details),
+        _answers(log.asked(call_id), record, details),
+    )
+    log.result(
+        call_id,
+        text.rstrip(" "),
+        exit_code,
+        failed,
+        edits,
+        content.attachments(body),
+        outcome,
+        answers,
+    )
     if call_id in tasks and (task_id := as_object(details.get("task")).get("id")) is not None:
         renamed = {str(task_id) if key == call_id else key: todo for key, todo in tasks.items()}
         tasks.clear()
@@ -111,7 +138,11 @@ def _exit_code(text: str, failed: bool, details: Json) -> int | None:
         return int(found[1]) if found else None
     # Claude Code flags every non-zero exit, except these, whose code it does not record.
     unknown = ("backgroundTaskId", "interrupted", "returnCodeInterpretation", "exitMeaning")
-    return None if any(map(details.get, unknown)) or text.startswith("Command running in background") else 0
+    return (
+        None
+        if any(map(details.get, unknown)) or text.startswith("Command running in background")
+        else 0
+    )
 
 
 def _edits(details: Json) -> list[Edit]:

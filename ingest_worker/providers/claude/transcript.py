@@ -33,7 +33,9 @@ _BOOKKEEPING = re.compile(
     r"|queue-operation|result|started|tag|tools-used|worktree-state"
 )
 _SILENT_BLOCKS = ("redacted_thinking", "fallback", "image", "document")
-_ERROR_AS_SUMMARY = re.compile(r"API Error|Invalid API key|Please run /login|Credit balance|limit reached")
+_ERROR_AS_SUMMARY = re.compile(
+    r"API Error|Invalid API key|Please run /login|Credit balance|limit reached"
+)
 # These sub-agents open with a copy of their parent's conversation.
 _REPLAYING_AGENTS = ("agent-aside_question", "agent-acompact", "agent-aprompt_suggestion")
 _INLINE_REMEMBERED = 64
@@ -71,7 +73,8 @@ class Transcript:
         if self._is_subagent and not self._main.facts.relation:
             self._main.facts.relation = Relation.SUBAGENT
             self._main.facts.parent = posixpath.basename(self._session_folder) if nested else ""
-            # Version 2.0 left warm-up agents beside every session; a real one is named by its parent.
+            # Version 2.0 left warm-up agents beside every session; a real one is named by its
+            # parent.
             self._main.facts.only_if_delegated = not nested
 
     def read(self) -> None:
@@ -84,7 +87,9 @@ class Transcript:
             facts.title = as_text(meta.get("description"))
             facts.agent_type = as_text(meta.get("agentType"))
             facts.parent_call_id = as_text(meta.get("toolUseId"))
-        elif named := as_object(self._reading.document(f"{self._stem}/custom-title.json")).get("customTitle"):
+        elif named := as_object(self._reading.document(f"{self._stem}/custom-title.json")).get(
+            "customTitle"
+        ):
             facts.name = as_text(named)
         if self._state.spoke and not self._is_subagent:
             workflows.read_side_files(self._reading, self._main, self._stem, self._state.launches)
@@ -113,12 +118,23 @@ class Transcript:
 
     def _note_backups(self, record: Json) -> None:
         tracked = as_object(as_object(record.get("snapshot")).get("trackedFileBackups"))
-        for path, backup in {**tracked, as_text(record.get("trackingPath")): record.get("backup")}.items():
+        for path, backup in {
+            **tracked,
+            as_text(record.get("trackingPath")): record.get("backup"),
+        }.items():
             if path and isinstance(backup, dict):
-                at = as_time(backup.get("backupTime") or record.get("timestamp")) or self._main.at or 0
-                known = self._main.facts.backups.setdefault(self._main.absolute(path, self._main.facts.cwd), [])
+                at = (
+                    as_time(backup.get("backupTime") or record.get("timestamp"))
+                    or self._main.at
+                    or 0
+                )
+                known = self._main.facts.backups.setdefault(
+                    self._main.absolute(path, self._main.facts.cwd), []
+                )
                 # Every snapshot lists every file again.
-                if (name := as_text(backup.get("backupFileName"))) not in [one.name for one in known]:
+                if (name := as_text(backup.get("backupFileName"))) not in [
+                    one.name for one in known
+                ]:
                     known.append(Backup(at, name))
 
     def _conversation(self, kind: str, record: Json, at: int | None) -> None:
@@ -137,7 +153,11 @@ class Transcript:
             log.facts.parent = as_text(record.get("sessionId"))
         # A fork stamps the replies that it copied with the session that requested them.
         requester = as_text(record.get("requestSessionId"))
-        log.inherited = requester not in ("", record.get("sessionId"), self._reading.source.native_id)
+        log.inherited = requester not in (
+            "",
+            record.get("sessionId"),
+            self._reading.source.native_id,
+        )
         if log.inherited:
             log.facts.copied_from = requester
         if log is self._main:
@@ -152,14 +172,18 @@ class Transcript:
             self._attachment(log, record, key)
 
     def _log_for(self, record: Json, key: str) -> SessionLog:
-        """Version 1.0 wrote sub-agents into their parent's file, each as a chain with a root of its own."""
+        """Version 1.0 wrote sub-agents into their parent's file, each as a chain with a root of its
+        own.
+        """
         state = self._state
         if self._is_subagent or not (record.get("isSidechain") and state.spoke):
             state.spoke = state.spoke or not record.get("isSidechain")
             return self._main
         parent = as_text(record.get("parentUuid"))
         latest = next(reversed(state.inline.values()), key)
-        child = as_text(record.get("agentId")) or state.inline.get(parent, latest if parent else key)
+        child = as_text(record.get("agentId")) or state.inline.get(
+            parent, latest if parent else key
+        )
         state.inline = dict([*state.inline.items(), (key, child)][-_INLINE_REMEMBERED:])
         log = self._reading.session(child)
         if not log.facts.relation:
@@ -178,10 +202,15 @@ class Transcript:
         )
         parent: str | None = as_text(record.get("parentUuid"))
         is_root = record.get("parentUuid", "") is None
-        if is_root and (kind == "attachment" or (asks and prompts.split(content.texts(body)).is_request)):
+        if is_root and (
+            kind == "attachment" or (asks and prompts.split(content.texts(body)).is_request)
+        ):
             parent = None
         self._state.chain.visit(
-            self._main, key, parent, "prompt" if asks else "reply" if kind == "assistant" else "other"
+            self._main,
+            key,
+            parent,
+            "prompt" if asks else "reply" if kind == "assistant" else "other",
         )
 
     def _user(self, log: SessionLog, record: Json, key: str) -> None:
@@ -192,15 +221,23 @@ class Transcript:
         results = [block for block in blocks if block.get("type") == "tool_result"]
         for block in results:
             details = record.get("toolUseResult") if len(results) == 1 else None
-            tools.add_result(log, block, record if len(results) == 1 else {}, self._state.tasks, self._spilled)
-            workflows.note_launch(log, as_text(block.get("tool_use_id")), as_object(details), self._state.launches)
+            tools.add_result(
+                log, block, record if len(results) == 1 else {}, self._state.tasks, self._spilled
+            )
+            workflows.note_launch(
+                log, as_text(block.get("tool_use_id")), as_object(details), self._state.launches
+            )
         rest = [block for block in blocks if block.get("type") != "tool_result"]
         if results and not (rest or record.get("isCompactSummary")):
             return
         text = content.text_of(rest)
-        if record.get("isCompactSummary") or (text.startswith(prompts.SUMMARY_OPENING) and "origin" not in record):
+        if record.get("isCompactSummary") or (
+            text.startswith(prompts.SUMMARY_OPENING) and "origin" not in record
+        ):
             self._summary(log, key, prompts.summary(text))
-        elif any(map(_loads_tools, results)):  # The program adds a word, since the result itself has none.
+        elif any(
+            map(_loads_tools, results)
+        ):  # The program adds a word, since the result itself has none.
             log.injected(key, text)
         else:
             self._prompt(log, record, key, rest)
@@ -244,7 +281,11 @@ class Transcript:
             log.message(key, Kind.SYSTEM, Origin.INJECTED, content.text_of(message.get("content")))
             return
         log.facts.model = model or log.facts.model
-        if log is self._main and (request := state.command.take_request()) and not self._is_subagent:
+        if (
+            log is self._main
+            and (request := state.command.take_request())
+            and not self._is_subagent
+        ):
             log.amend(request, origin=Origin.HUMAN)
         if state.prompt is not None and reply_id and log is self._main:
             log.landmark(state.prompt, reply_id)
@@ -258,7 +299,9 @@ class Transcript:
         if kind == "text":
             log.message(key, Kind.ASSISTANT, Origin.AGENT, as_text(block.get("text")))
         elif kind == "thinking":
-            log.message(f"{key}:thinking", Kind.THINKING, Origin.AGENT, as_text(block.get("thinking")))
+            log.message(
+                f"{key}:thinking", Kind.THINKING, Origin.AGENT, as_text(block.get("thinking"))
+            )
         elif kind.endswith("tool_use"):
             tools.add_call(log, block, self._state.tasks)
             given = as_object(block.get("input"))
@@ -279,7 +322,9 @@ class Transcript:
         if record.get("subtype") == "compact_boundary":
             details = as_object(record.get("compactMetadata"))
             log.landmark(key, log.at)
-            log.compaction(key, "", as_text(details.get("trigger")), as_integer(details.get("preTokens")))
+            log.compaction(
+                key, "", as_text(details.get("trigger")), as_integer(details.get("preTokens"))
+            )
             self._state.boundary = key
             self._state.repeats.compacted_at = log.at or 0
             return
@@ -288,7 +333,12 @@ class Transcript:
         error = as_object(record.get("error"))
         text = as_text(record.get("content") or error.get("formatted") or error.get("message"))
         parts = prompts.split([text])
-        log.message(key, Kind.SYSTEM, Origin.INJECTED, "\n".join(filter(None, [parts.injected, parts.typed])))
+        log.message(
+            key,
+            Kind.SYSTEM,
+            Origin.INJECTED,
+            "\n".join(filter(None, [parts.injected, parts.typed])),
+        )
 
     def _attachment(self, log: SessionLog, record: Json, key: str) -> None:
         attachment = required_object(record, "attachment")
@@ -301,14 +351,20 @@ class Transcript:
             log.message(key, Kind.SYSTEM, Origin.INJECTED, attachments.text_of(record, attachment))
 
     def _spilled(self, file_name: str) -> str | None:
-        """Only a base name is taken from the transcript, so it cannot lead out of the session's folder."""
+        """Only a base name is taken from the transcript, so it cannot lead out of the session's
+        folder.
+        """
         if not re.fullmatch(r"\w[\w.-]*", file_name):
             return None
         name = f"{self._session_folder}/tool-results/{file_name}"
 
         def locate() -> SourceFile | None:
             path = self._reading.root / name
-            return file_at(path, name) if path.resolve().is_relative_to(path.parents[2].resolve()) else None
+            return (
+                file_at(path, name)
+                if path.resolve().is_relative_to(path.parents[2].resolve())
+                else None
+            )
 
         self._reading.borrow(name, posixpath.basename(self._session_folder), locate)
         return self._reading.include(name)

@@ -1,14 +1,28 @@
 """The tokens of Claude Code's replies."""
 
-from ingest_worker.provider_kit.json_values import Json, as_amount, as_count, as_object, as_objects, as_text
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_amount,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+)
 from ingest_worker.provider_kit.session_log import SessionLog
 from threadline.model import Tokens
 
-_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+_COUNTS = (
+    "input_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+    "output_tokens",
+)
 
 
 def add(log: SessionLog, record: Json, key: str) -> None:
-    """A reply is written as a line for each of its blocks, and every line repeats the usage so far."""
+    """A reply is written as a line for each of its blocks, and every line repeats the
+    usage so far.
+    """
     message = as_object(record.get("message"))
     if not (usage := as_object(message.get("usage"))):
         return
@@ -18,9 +32,16 @@ def add(log: SessionLog, record: Json, key: str) -> None:
     reply = f"{as_text(message.get('id')) or key}:{request}"
     log.usage(reply, tokens, as_amount(record.get("costUSD")), _kept_for_an_hour(usage))
     for number, step in enumerate(as_objects(usage.get("iterations"))):
-        if step.get("type") == "advisor_message":  # Another model's, so the reply's own figures leave it out.
+        if (
+            step.get("type") == "advisor_message"
+        ):  # Another model's, so the reply's own figures leave it out.
             model = as_text(step.get("model"))
-            log.usage(f"{reply}:{number}", _tokens(step), hour_cache_write=_kept_for_an_hour(step), model=model)
+            log.usage(
+                f"{reply}:{number}",
+                _tokens(step),
+                hour_cache_write=_kept_for_an_hour(step),
+                model=model,
+            )
 
 
 def _tokens(usage: Json) -> Tokens:

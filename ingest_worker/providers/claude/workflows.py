@@ -15,7 +15,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from ingest_worker.provider_kit.json_values import Json, as_count, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+)
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from threadline.store.workflows import Worker, Workflow, merged
@@ -42,7 +49,9 @@ def note_launch(log: SessionLog, call_id: str, details: Json, launches: Launches
     if (run := _text(details.get("runId"))) and log.called(call_id)[0] == "Workflow":
         launches[run] = Launch(as_text(details.get("taskId")))
         name, summary = _text(details.get("workflowName")), _text(details.get("summary"))
-        log.workflow(run, Workflow(name, summary, clean(call_id), "unfinished", started_at=log.at or 0))
+        log.workflow(
+            run, Workflow(name, summary, clean(call_id), "unfinished", started_at=log.at or 0)
+        )
 
 
 def unframed(prompt: str) -> tuple[str, str]:
@@ -75,7 +84,10 @@ def read_side_files(reading: Reading, log: SessionLog, folder: str, launches: La
 
 def _journal_line(log: SessionLog, run: str, line: Json) -> None:
     if agent := _text(line.get("agentId")):
-        state, result = _STATES.get(as_text(line.get("type")), ""), _result(line.get("result") or line.get("error"))
+        state, result = (
+            _STATES.get(as_text(line.get("type")), ""),
+            _result(line.get("result") or line.get("error")),
+        )
         worker = Worker(_text(line.get("label")), _text(line.get("phase")), state, result)
         log.workflow(run, Workflow(workers={agent: worker}))
 
@@ -89,7 +101,10 @@ def _reported(report: Json) -> Workflow:
         result=_result(report.get("error") or report.get("result")),
         started_at=as_time(report.get("startTime")) or 0,
         duration_ms=as_count(report.get("durationMs")),
-        phases={_text(one.get("title")): _text(one.get("detail")) for one in as_objects(report.get("phases"))},
+        phases={
+            _text(one.get("title")): _text(one.get("detail"))
+            for one in as_objects(report.get("phases"))
+        },
     )
     for one in as_objects(report.get("workflowProgress")):
         if one.get("type") == "workflow_phase":
@@ -97,12 +112,20 @@ def _reported(report: Json) -> Workflow:
         elif agent := _text(one.get("agentId")):
             # Its `resultPreview` is cut, perhaps inside a secret, so the journal's result stands.
             state, error = _STATES.get(as_text(one.get("state")), ""), _result(one.get("error"))
-            run.workers[agent] = Worker(_text(one.get("label")), _text(one.get("phaseTitle")), state, error)
+            run.workers[agent] = Worker(
+                _text(one.get("label")), _text(one.get("phaseTitle")), state, error
+            )
     return run
 
 
 def _result(value: Any) -> str:
-    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = (
+        ""
+        if value is None
+        else value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False)
+    )
     return clean(text[:_RESULT_KEPT])
 
 

@@ -18,7 +18,15 @@ from ingest_worker.providers.codex.thread import Thread
 from threadline.store.sqlite_files import open_read_only
 
 # Only these columns are archived: the others change with every turn.
-_THREAD_COLUMNS = {"id", "name", "title", "first_user_message", "rollout_path", "cwd", "git_origin_url"}
+_THREAD_COLUMNS = {
+    "id",
+    "name",
+    "title",
+    "first_user_message",
+    "rollout_path",
+    "cwd",
+    "git_origin_url",
+}
 
 
 class Codex(Provider):
@@ -29,12 +37,17 @@ class Codex(Provider):
                 name = RolloutName.of(path)
                 if name and (file := listing.file(path, name.plain, name.compressed)):
                     twin = threads[name.thread].setdefault(file.name, file)
-                    if twin is not file and (not file.compressed, file.size) > (not twin.compressed, twin.size):
+                    if twin is not file and (not file.compressed, file.size) > (
+                        not twin.compressed,
+                        twin.size,
+                    ):
                         threads[name.thread][file.name] = file
         side_stores = [_names(listing), _thread_rows(listing)] if threads else []
         for thread, files in threads.items():
             yield Source(
-                thread, thread, [*files.values(), *(store[thread] for store in side_stores if thread in store)]
+                thread,
+                thread,
+                [*files.values(), *(store[thread] for store in side_stores if thread in store)],
             )
 
     def watched(self, root: Path) -> list[Path]:
@@ -46,7 +59,9 @@ class Codex(Provider):
 
     def place(self, sample: Sample) -> str | None:
         first, document = sample.first, sample.document
-        header = as_object(first.get("payload") if first.get("type") == "session_meta" else document.get("session"))
+        header = as_object(
+            first.get("payload") if first.get("type") == "session_meta" else document.get("session")
+        )
         if "instructions" in first and "id" in first and "type" not in first:
             header = first
         if "timestamp" not in header or "id" not in header:
@@ -73,23 +88,37 @@ def _names(listing: Listing) -> dict[str, SourceFile]:
 
 
 def _thread_rows(listing: Listing) -> dict[str, SourceFile]:
-    versions = [path for path in listing.root.glob("state_*.sqlite") if path.stem[6:].isdecimal() and path.is_file()]
+    versions = [
+        path
+        for path in listing.root.glob("state_*.sqlite")
+        if path.stem[6:].isdecimal() and path.is_file()
+    ]
     if not versions:
         return {}
     path = max(versions, key=lambda one: int(one.stem[6:]))
     try:
         with open_read_only(path) as db:
             db.text_factory = lambda data: data.decode("utf-8", "replace")
-            columns = sorted(_THREAD_COLUMNS & {row[1] for row in db.execute("PRAGMA table_info(threads)")})
+            columns = sorted(
+                _THREAD_COLUMNS & {row[1] for row in db.execute("PRAGMA table_info(threads)")}
+            )
             if "id" not in columns:
                 return {}
             threads: dict[str, Json] = {
-                row["id"]: dict(row) for row in db.execute(f"SELECT {', '.join(columns)} FROM threads")
+                row["id"]: dict(row)
+                for row in db.execute(f"SELECT {', '.join(columns)} FROM threads")
             }
             if db.execute("PRAGMA table_info(thread_spawn_edges)").fetchone():
-                for parent, child in db.execute("SELECT parent_thread_id, child_thread_id FROM thread_spawn_edges"):
+                for parent, child in db.execute(
+                    "SELECT parent_thread_id, child_thread_id FROM thread_spawn_edges"
+                ):
                     threads.get(child, {})["parent_thread_id"] = parent
     except (sqlite3.Error, OSError) as error:
-        listing.failed(path, f"cannot be read, so titles may be out of date: {describe_error(error)}")
+        listing.failed(
+            path, f"cannot be read, so titles may be out of date: {describe_error(error)}"
+        )
         return {}
-    return {thread: rows(path, STATE_ROW, msgspec.json.encode(row) + b"\n") for thread, row in threads.items()}
+    return {
+        thread: rows(path, STATE_ROW, msgspec.json.encode(row) + b"\n")
+        for thread, row in threads.items()
+    }

@@ -1,4 +1,6 @@
-"""Codex's tool calls. A result is told twice, in either order: as sent to the model, and as shown."""
+"""Codex's tool calls. A result is told twice, in either order: as sent to the model,
+and as shown.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,7 +9,14 @@ from typing import Any
 from msgspec import Struct, field
 
 from ingest_worker.provider_kit import refusals
-from ingest_worker.provider_kit.json_values import Json, as_integer, as_object, as_objects, as_text, embedded_json
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_integer,
+    as_object,
+    as_objects,
+    as_text,
+    embedded_json,
+)
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.providers.codex import results, scripts
 from ingest_worker.providers.formats import calls, content, tools
@@ -21,7 +30,9 @@ _ACTIONS = {
         Action.EDIT: "apply_patch",
         Action.SEARCH: "grep_files list_dir",
         Action.WEB: "web_search web__run",
-        Action.DELEGATE: "spawn_agent send_input send_message followup_task wait_agent close_agent resume_agent",
+        Action.DELEGATE: (
+            "spawn_agent send_input send_message followup_task wait_agent close_agent resume_agent"
+        ),
         Action.PLAN: "update_plan",
     }.items()
     for name in names.split()
@@ -63,7 +74,14 @@ class Calls:
         name = as_text(item.get("name")) or as_text(item.get("type")).removesuffix("_call")
         if (namespace := as_text(item.get("namespace"))).startswith("mcp__"):
             name = f"{namespace.removesuffix('__')}__{name}"
-        given = next((item[key] for key in ("arguments", "input", "action", "revised_prompt") if key in item), None)
+        given = next(
+            (
+                item[key]
+                for key in ("arguments", "input", "action", "revised_prompt")
+                if key in item
+            ),
+            None,
+        )
         script = given if name == "exec" and isinstance(given, str) else ""
         name, given = (script and scripts.only_call(script)) or (name, embedded_json(given))
         self._add_call(call_id, name, given, script)
@@ -71,7 +89,9 @@ class Calls:
     def output(self, item: Json) -> None:
         call_id = as_text(item.get("call_id") or item.get("id"))
         output = item.get("output", item.get("tools"))
-        whole = "".join(content.texts(output)) or " ".join(as_text(b.get("name")) for b in as_objects(output))
+        whole = "".join(content.texts(output)) or " ".join(
+            as_text(b.get("name")) for b in as_objects(output)
+        )
         call = self._recent.get(call_id, _Call())
         result = results.read(whole or as_text(as_object(output).get("content")), call.labels)
         if result.running:
@@ -87,29 +107,50 @@ class Calls:
             stated = Outcome.INTERRUPTED
         edits = [] if result.failed or result.exit_code or call.shown else call.edits
         media = content.attachments(output)
-        outcome = self._answer(call_id, result.text, result.exit_code, result.failed, edits, media, stated)
+        outcome = self._answer(
+            call_id, result.text, result.exit_code, result.failed, edits, media, stated
+        )
         if call.starter and outcome:
             self._report_to_starter(call.starter, result, outcome)
 
     def command_ended(self, event: Json) -> None:
         command = tools.shell_script(event.get("command"))
-        call_id = self._shown_call(event, lambda _, call: call.command == command, "exec_command", {"cmd": command})
+        call_id = self._shown_call(
+            event, lambda _, call: call.command == command, "exec_command", {"cmd": command}
+        )
         streams = as_text(event.get("stdout")) + as_text(event.get("stderr"))
         text = as_text(event.get("aggregated_output")) or streams
-        self._answer(call_id, text, as_integer(event.get("exit_code")), _failed(event), [], [], _stop(event))
-        read = [as_text(part.get("path")) for part in as_objects(event.get("parsed_cmd")) if part.get("type") == "read"]
+        self._answer(
+            call_id, text, as_integer(event.get("exit_code")), _failed(event), [], [], _stop(event)
+        )
+        read = [
+            as_text(part.get("path"))
+            for part in as_objects(event.get("parsed_cmd"))
+            if part.get("type") == "read"
+        ]
         self._log.amend_call(call_id, read)
 
     def patch_ended(self, event: Json) -> None:
-        edits = [edit for path, change in as_object(event.get("changes")).items() for edit in _edits(path, change)]
-        patch = "".join(f"*** {edit.change.title()} File: {edit.path}\n{edit.diff}\n" for edit in edits)
+        edits = [
+            edit
+            for path, change in as_object(event.get("changes")).items()
+            for edit in _edits(path, change)
+        ]
+        patch = "".join(
+            f"*** {edit.change.title()} File: {edit.path}\n{edit.diff}\n" for edit in edits
+        )
         envelope = f"{tools.PATCH_OPENING}\n{patch}*** End Patch"
         call_id = self._shown_call(event, lambda _, call: bool(call.edits), "apply_patch", envelope)
         text = as_text(event.get("stdout")) + as_text(event.get("stderr"))
-        self._answer(call_id, text, None, _failed(event), [] if _failed(event) else edits, [], _stop(event))
+        self._answer(
+            call_id, text, None, _failed(event), [] if _failed(event) else edits, [], _stop(event)
+        )
 
     def mcp_ended(self, event: Json) -> None:
-        request, outcome = as_object(event.get("invocation")) or event, as_object(event.get("result"))
+        request, outcome = (
+            as_object(event.get("invocation")) or event,
+            as_object(event.get("result")),
+        )
         name = f"mcp__{as_text(request.get('server'))}__{as_text(request.get('tool'))}"
         call_id = self._shown_call(
             event, lambda one, _: self._log.called(one)[0] == name, name, request.get("arguments")
@@ -118,7 +159,15 @@ class Calls:
         error = as_text(outcome.get("Err") or as_object(event.get("error")).get("message"))
         failed = _failed(event) or bool(error) or result.get("isError") is True
         body = result.get("content")
-        self._answer(call_id, content.text_of(body) or error, None, failed, [], content.attachments(body), _stop(event))
+        self._answer(
+            call_id,
+            content.text_of(body) or error,
+            None,
+            failed,
+            [],
+            content.attachments(body),
+            _stop(event),
+        )
 
     def _report_to_starter(self, call_id: str, poll: results.Result, outcome: Outcome) -> None:
         """A command that outlasts its call ends in the result of a later one."""
@@ -144,13 +193,26 @@ class Calls:
             patch = as_text(fields.get("input") or fields.get("patch") or given)
         edits = tools.patch_edits(patch)
         if folder := as_text(fields.get("workdir")):
-            edits = [Edit(self._log.absolute(edit.path, folder), edit.change, edit.diff) for edit in edits]
-        read = [as_text(fields.get("file_path") or fields.get("path"))] if action == Action.READ else []
-        todos = (tools.todos(fields.get("plan")) if action == Action.PLAN else []) or scripts.plan(script)
+            edits = [
+                Edit(self._log.absolute(edit.path, folder), edit.change, edit.diff)
+                for edit in edits
+            ]
+        read = (
+            [as_text(fields.get("file_path") or fields.get("path"))]
+            if action == Action.READ
+            else []
+        )
+        todos = (tools.todos(fields.get("plan")) if action == Action.PLAN else []) or scripts.plan(
+            script
+        )
         paths = [edit.path for edit in edits] or read
-        self._log.call(call_id, name, Action.EDIT if edits else action, given, command, paths, todos)
+        self._log.call(
+            call_id, name, Action.EDIT if edits else action, given, command, paths, todos
+        )
         self._recent.pop(call_id, None)
-        call = _Call(command, edits, scripted=bool(script) and name != "exec", labels=scripts.labels(script))
+        call = _Call(
+            command, edits, scripted=bool(script) and name != "exec", labels=scripts.labels(script)
+        )
         if name in ("write_stdin", "wait"):
             self._follow(call, fields, script)
         elif name == "exec":
@@ -167,19 +229,25 @@ class Calls:
         else:
             return  # In some versions, `wait` is for sub-agents.
         poll.starter, poll.line = self._running.get(asks_after, ""), ""
-        poll.interrupts = fields.get("chars") == "\x03" or "\\u0003" in script or fields.get("terminate") is True
+        poll.interrupts = (
+            fields.get("chars") == "\x03" or "\\u0003" in script or fields.get("terminate") is True
+        )
         if starter := self._recent.pop(poll.starter, None):
             self._recent[poll.starter] = starter  # It is remembered for as long as it is polled.
             poll.line = starter.command or starter.line or ""
             if "cell_id" in fields:
                 poll.labels = starter.labels
 
-    def _shown_call(self, event: Json, fits: Callable[[str, _Call], bool], name: str, given: Any) -> str:
+    def _shown_call(
+        self, event: Json, fits: Callable[[str, _Call], bool], name: str, given: Any
+    ) -> str:
         """The call that an event reports on. One made inside a longer script is added here."""
         call_id = as_text(event.get("call_id") or event.get("id"))
         if call_id not in self._recent:
             waiting = [
-                one for one, call in self._recent.items() if call.scripted and not call.shown and fits(one, call)
+                one
+                for one, call in self._recent.items()
+                if call.scripted and not call.shown and fits(one, call)
             ]
             if waiting:
                 call_id = waiting[-1]
@@ -200,11 +268,21 @@ class Calls:
         media: Sequence[Attachment],
         stated: Outcome | None,
     ) -> Outcome | None:
-        """Add the result and return its outcome, or complete it: either telling may be the one that was cut short."""
+        """Add the result and return its outcome, or complete it: either telling may be the one that
+        was cut short.
+        """
         call, outcome = self._recent.get(call_id, _Call()), None
         if call.result_length is None:
             outcome = self._log.result(
-                call_id, text, exit_code, failed, edits, media, stated, line=call.line, continues=call.starter
+                call_id,
+                text,
+                exit_code,
+                failed,
+                edits,
+                media,
+                stated,
+                line=call.line,
+                continues=call.starter,
             )
         else:
             if failed and exit_code is None and not stated:
@@ -231,7 +309,15 @@ def _edits(path: str, change: Any) -> list[Edit]:
     change = as_object(change)
     kind = tools.CHANGES.get(as_text(change.get("type")), "update")
     if kind != "update":
-        return [Edit(path, kind, tools.whole_file_diff(as_text(change.get("content")), "+" if kind == "add" else "-"))]
+        return [
+            Edit(
+                path,
+                kind,
+                tools.whole_file_diff(
+                    as_text(change.get("content")), "+" if kind == "add" else "-"
+                ),
+            )
+        ]
     diff = as_text(change.get("unified_diff")).rstrip("\n")
     if moved := as_text(change.get("move_path")):
         return [Edit(path, "delete"), Edit(moved, "add", diff)]

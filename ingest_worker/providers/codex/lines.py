@@ -35,8 +35,10 @@ _SILENT_LINES = (
 )
 _SILENT_ITEMS = ("additional_tools", "ghost_snapshot")
 _SILENT_EVENTS = re.compile(
-    r"agent_.*|collab_.*|dynamic_tool_call_.*|.*_(begin|delta|review_mode)|context_compacted|guardian_assessment"
-    r"|image_generation_end|item_started|plan_update|sub_agent_activity|thread_goal_updated|thread_settings_applied"
+    r"agent_.*|collab_.*|dynamic_tool_call_.*|.*_(begin|delta|review_mode)|context_compacted"
+    r"|guardian_assessment"
+    r"|image_generation_end|item_started|plan_update|sub_agent_activity|thread_goal_updated"
+    r"|thread_settings_applied"
     r"|turn_aborted|turn_diff|undo_completed|view_image_tool_call|web_search_end"
     r"|AgentMessage|ContextCompaction|DynamicToolCall|Extension|HookPrompt|Image\w+|Plan"
     r"|Reasoning|\w+ReviewMode|WebSearch"
@@ -80,7 +82,10 @@ class Lines:
         elif kind == "token_usage_record":
             payload = required_object(record, "payload")
             self._state.spent.has_records = True
-            log.usage(as_text(payload.get("response_id")) or str(log.at), usage.tokens_of(payload.get("usage")))
+            log.usage(
+                as_text(payload.get("response_id")) or str(log.at),
+                usage.tokens_of(payload.get("usage")),
+            )
         elif kind == "compacted":
             summary = as_text(required_object(record, "payload").get("message"))
             log.compaction(self._key("compacted"), _SUMMARY_PREFACE.sub("", summary))
@@ -88,7 +93,12 @@ class Lines:
             self._speech(required_object(record, "payload"))
         elif kind == "inter_agent_communication":
             text = as_text(required_object(record, "payload").get("content"))
-            log.message(self._key(kind, text), Kind.USER, Origin.AGENT, text.partition("\nPayload:\n")[2] or text)
+            log.message(
+                self._key(kind, text),
+                Kind.USER,
+                Origin.AGENT,
+                text.partition("\nPayload:\n")[2] or text,
+            )
         elif kind not in _SILENT_LINES:
             self._reading.unknown(kind or "(no type)")
 
@@ -103,7 +113,10 @@ class Lines:
         return str(fingerprint(self._log.at, *written))
 
     def _speech(self, item: Json) -> None:
-        """What was said in a voice conversation. Its other items mark its start and end, or repeat other records."""
+        """What was said in a voice conversation.
+
+        Its other items mark its start and end, or repeat other records.
+        """
         said = as_object(as_object(item.get("channels")).get("voice_transcript")) or item
         text = as_text(said.get("text")).strip()
         key = self._key("speech", item.get("id"), text)
@@ -128,7 +141,12 @@ class Lines:
             texts = [*content.texts(item.get("summary")), *content.texts(body)]
             log.message(self._key(kind, *texts), Kind.THINKING, Origin.AGENT, "\n\n".join(texts))
         elif kind == "agent_message":
-            log.message(self._key(kind, *content.texts(body)), Kind.USER, Origin.AGENT, _between_agents(body))
+            log.message(
+                self._key(kind, *content.texts(body)),
+                Kind.USER,
+                Origin.AGENT,
+                _between_agents(body),
+            )
         elif kind.endswith("_call"):
             self._calls.call(item, self._key(kind))
         elif kind.endswith("_output"):
@@ -159,17 +177,25 @@ class Lines:
             self._spawned(event)
         elif kind == "thread_rolled_back":
             path = self._state.turns.path(log.turn)
-            self._state.turns.make_live(log, path[min(as_count(event.get("num_turns")), len(path) - 1)])
+            self._state.turns.make_live(
+                log, path[min(as_count(event.get("num_turns")), len(path) - 1)]
+            )
         elif kind == "thread_name_updated":
             log.facts.name = as_text(event.get("thread_name"))
         elif kind in ("error", "task_complete", "turn_complete"):
             error = event if kind == "error" else as_object(event.get("error"))
-            log.message(self._key(kind), Kind.SYSTEM, Origin.INJECTED, as_text(error.get("message")))
+            log.message(
+                self._key(kind), Kind.SYSTEM, Origin.INJECTED, as_text(error.get("message"))
+            )
         elif not _SILENT_EVENTS.fullmatch(kind):
             self._reading.unknown(f"event_msg/{kind}")
 
     def _spawned(self, event: Json) -> None:
-        if (event.get("kind") or event.get("tool")) in (None, "started", "spawn_agent") and not self._log.inherited:
+        if (event.get("kind") or event.get("tool")) in (
+            None,
+            "started",
+            "spawn_agent",
+        ) and not self._log.inherited:
             named = [
                 event.get("new_thread_id"),
                 event.get("agent_thread_id"),
@@ -182,5 +208,7 @@ class Lines:
 def _between_agents(body: Any) -> str:
     """The payload of a message between agents, or its header when the payload is encrypted."""
     sealed = [as_text(block.get("encrypted_content")) for block in content.blocks(body)]
-    text = "".join([*content.texts(body), *(part for part in sealed if not _CIPHERTEXT.fullmatch(part))])
+    text = "".join(
+        [*content.texts(body), *(part for part in sealed if not _CIPHERTEXT.fullmatch(part))]
+    )
     return text.partition("\nPayload:\n")[2] or text

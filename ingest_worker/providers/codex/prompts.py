@@ -12,13 +12,18 @@ from ingest_worker.providers.formats.turns import TurnTree
 from threadline.model import Kind, Origin, Relation
 
 _INJECTED = re.compile(
-    r"\s*(# AGENTS\.md|<(environment_context|user_instructions|INSTRUCTIONS|skill|turn_aborted|subagent_notification"
-    r"|recommended_plugins|goal_context|codex_internal_context|permissions instructions|user_shell_command"
+    r"\s*(# AGENTS\.md|<(environment_context|user_instructions|INSTRUCTIONS|skill|turn_aborted"
+    r"|subagent_notification"
+    r"|recommended_plugins|goal_context|codex_internal_context|permissions instructions"
+    r"|user_shell_command"
     r"|hook_prompt|user_action)\b)"
 )
 _IMAGE_FRAME = re.compile(r"<image( [^>]*)?>|</image>")
-_CWD = re.compile(r"<environment_context>.*?(?:<cwd>|Current working directory: )([^<\n]+)", re.DOTALL)
-# An editor lists files, selections and pages under headings of their own, and then the request under this one.
+_CWD = re.compile(
+    r"<environment_context>.*?(?:<cwd>|Current working directory: )([^<\n]+)", re.DOTALL
+)
+# An editor lists files, selections and pages under headings of their own, and then the request
+# under this one.
 _REQUEST_HEADING = re.compile(r"^## My request( for Codex)?:", re.MULTILINE)
 _OPENS_WITH_CONTEXT = re.compile(r"\s*(?:#{1,2} [^\n]{1,200}:[ \t\r]*\n|<[\w-]+[ >]|\Z)")
 _COMPARED = 200
@@ -45,16 +50,24 @@ class Prompts:
 
     def message(self, key: str, item: Json) -> None:
         log, state, blocks = self._log, self._state, content.blocks(item.get("content"))
-        labels = as_list(as_object(item.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds"))
+        labels = as_list(
+            as_object(item.get("internal_chat_message_metadata_passthrough")).get(
+                "content_item_kinds"
+            )
+        )
         labelled = len(labels) == len(blocks) and "unknown" not in labels
         from_user = item.get("role") == "user"
         injected: list[str] = []
         candidates: list[str] = []
-        for block, label in zip(blocks, map(as_text, labels) if labelled else [""] * len(blocks), strict=True):
+        for block, label in zip(
+            blocks, map(as_text, labels) if labelled else [""] * len(blocks), strict=True
+        ):
             text = as_text(block.get("text"))
             if not text or label == "model.base_instructions" or _IMAGE_FRAME.fullmatch(text):
                 continue
-            if not from_user or (not label.startswith("user.") if labelled else _INJECTED.match(text)):
+            if not from_user or (
+                not label.startswith("user.") if labelled else _INJECTED.match(text)
+            ):
                 injected.append(text)
                 if found := _CWD.match(text):
                     log.work_in(found[1].strip())
@@ -64,7 +77,9 @@ class Prompts:
                 candidates += filter(None, [spoken.words])
                 state.relayed = key if spoken.is_relayed else state.relayed
         context = "\n".join(filter(None, injected))
-        log.message(f"{key}:context", Kind.USER if from_user else Kind.SYSTEM, Origin.INJECTED, context)
+        log.message(
+            f"{key}:context", Kind.USER if from_user else Kind.SYSTEM, Origin.INJECTED, context
+        )
         text, media = "\n".join(candidates), content.attachments(blocks)
         if not from_user or not (text.strip() or media):
             return
@@ -72,7 +87,9 @@ class Prompts:
         typed = confirmed or labelled or not state.shows_prompts or state.relayed == key
         state.shown = None if confirmed else state.shown
         if not (confirmed or labelled):
-            state.waiting = dict([*state.waiting.items(), (key, (_opening(text), typed))][-_WAITING_KEPT:])
+            state.waiting = dict(
+                [*state.waiting.items(), (key, (_opening(text), typed))][-_WAITING_KEPT:]
+            )
         self._turns.open(log)
         if state.turn_id:
             log.landmark(state.turn_id, text)
@@ -81,7 +98,10 @@ class Prompts:
     def shown(self, text: str) -> None:
         """The event that repeats a typed prompt. It may come before or after the message."""
         state, opening = self._state, _opening(_separate(text).words)
-        twin = next((key for key, (words, _) in reversed(state.waiting.items()) if _same(words, opening)), None)
+        twin = next(
+            (key for key, (words, _) in reversed(state.waiting.items()) if _same(words, opening)),
+            None,
+        )
         state.shown = opening if twin is None else None
         if twin is not None:
             if not state.waiting.pop(twin)[1]:
@@ -95,7 +115,9 @@ class Prompts:
     def answered(self) -> None:
         """A prompt that was answered in a file without events stands as typed."""
         if self._state.waiting:
-            self._state.waiting = {key: entry for key, entry in self._state.waiting.items() if not entry[1]}
+            self._state.waiting = {
+                key: entry for key, entry in self._state.waiting.items() if not entry[1]
+            }
 
     def _asker(self, key: str) -> Origin:
         if self._state.is_internal and not self._log.inherited:
@@ -107,7 +129,9 @@ class Prompts:
 def _separate(text: str) -> speakers.Spoken:
     listed, request = "", text
     for heading in _REQUEST_HEADING.finditer(text):
-        if _OPENS_WITH_CONTEXT.match(text, 0, heading.start()) or (heading[1] and text.startswith(("#", "<"))):
+        if _OPENS_WITH_CONTEXT.match(text, 0, heading.start()) or (
+            heading[1] and text.startswith(("#", "<"))
+        ):
             listed, request = text[: heading.start()], text[heading.end() :].strip("\r\n ")
     spoken = speakers.separate(request)
     return spoken._replace(context="\n".join(filter(None, [listed, spoken.context])))

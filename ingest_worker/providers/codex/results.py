@@ -7,7 +7,8 @@ from ingest_worker.provider_kit.json_values import as_integer, as_object, embedd
 from ingest_worker.providers.codex import scripts
 
 _FIELDS = (
-    r"((?:(?:Chunk ID|Wall time|Exit code|Process (?:exited|running)|Original token count|Total output lines"
+    r"((?:(?:Chunk ID|Wall time|Exit code|Process (?:exited|running)|Original token count"
+    r"|Total output lines"
     r"|Script (?:completed|failed|running|terminated))\b[^\n]*\n){1,6})Output:\n?"
 )
 _HEADER = re.compile(_FIELDS)
@@ -21,7 +22,9 @@ _FAILURE = re.compile(
 )
 _DENIED_EXIT_CODE = re.compile(r"Denied \{ output: ExecToolCallOutput \{ exit_code: (-?\d{1,10})")
 # A command's result as a script prints it whole. It may be cut short, or be one of several.
-_CHUNK = re.compile(r'\{"chunk_id":"\w+","wall_time_seconds":[\d.e-]+,"(exit_code|session_id)":(-?\d{1,10})')
+_CHUNK = re.compile(
+    r'\{"chunk_id":"\w+","wall_time_seconds":[\d.e-]+,"(exit_code|session_id)":(-?\d{1,10})'
+)
 
 
 @dataclass(slots=True)
@@ -30,12 +33,18 @@ class Result:
     exit_code: int | None = None
     failed: bool = False
     running: str = ""
-    """What a later call asks after, such as "session 7" or "cell 2", while the command has not ended."""
+    """What a later call asks after, such as "session 7" or "cell 2", while the command has not
+    ended.
+    """
 
 
 def read(output: str, labels: scripts.Labels) -> Result:
     """`labels` are those of the script that made the call."""
-    header = _HEADER_AFTER_COMMAND.search(output) if output.startswith("Command: ") else _HEADER.match(output)
+    header = (
+        _HEADER_AFTER_COMMAND.search(output)
+        if output.startswith("Command: ")
+        else _HEADER.match(output)
+    )
     result = Result(output[header.end() :] if header else output)
     fields = header[1] if header else ""
     if code := _EXIT_CODE.search(fields):
@@ -54,9 +63,13 @@ def read(output: str, labels: scripts.Labels) -> Result:
 
 def _read_printed(result: Result, labels: scripts.Labels) -> None:
     """Codex records a script's exit codes only if the script prints them."""
-    printed = _CHUNK.findall(result.text) if result.text.startswith(("{", "Warning: truncated")) else []
+    printed = (
+        _CHUNK.findall(result.text) if result.text.startswith(("{", "Warning: truncated")) else []
+    )
     for name, label in labels.items():
-        if found := re.search(rf"{re.escape(label)}(-?\d{{1,10}})\b(?!.*{re.escape(label)})", result.text[-200:]):
+        if found := re.search(
+            rf"{re.escape(label)}(-?\d{{1,10}})\b(?!.*{re.escape(label)})", result.text[-200:]
+        ):
             printed.append((name, found[1]))
     codes = [int(number) for name, number in printed if name == "exit_code"]
     sessions = [number for name, number in printed if name == "session_id"]
@@ -70,6 +83,8 @@ def _unwrap(result: Result) -> None:
     wrapped = as_object(embedded_json(result.text))
     if isinstance(wrapped.get("output"), str) and ("metadata" in wrapped or "chunk_id" in wrapped):
         result.text = wrapped["output"]
-        result.exit_code = as_integer((as_object(wrapped.get("metadata")) or wrapped).get("exit_code"))
+        result.exit_code = as_integer(
+            (as_object(wrapped.get("metadata")) or wrapped).get("exit_code")
+        )
         if session := as_integer(wrapped.get("session_id")):
             result.running = f"session {session}"

@@ -11,7 +11,9 @@ _STRING = r'"(?:[^"\\\n]|\\.)*+"|\'(?:[^\'\\\n]|\\.)*+\'|`(?:[^`\\$]|\\.|\$(?!\{
 _TOOL = re.compile(r"\btools\.(\w+)\(")
 _BARE_CALL = re.compile(r"(?:text\()?await tools\.\w+\((\{.*\})\)\)?;?", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_LABELLED = re.compile(r"""(?:`([^`$\n]{1,40})\$\{|["']([^"'\n]{1,40})["']\s*\+\s*)\w+\.(exit_code|session_id)\b""")
+_LABELLED = re.compile(
+    r"""(?:`([^`$\n]{1,40})\$\{|["']([^"'\n]{1,40})["']\s*\+\s*)\w+\.(exit_code|session_id)\b"""
+)
 _POLLED = re.compile(r"""\bsession_id["']?\s*:\s*(\d{1,10})""")
 
 Labels = dict[str, str]
@@ -23,10 +25,16 @@ def only_call(script: str) -> tuple[str, Any] | None:
     if len(names := _TOOL.findall(script)) != 1:
         return None
     name = names[0]
-    if (bare := _BARE_CALL.fullmatch(script.strip())) and isinstance(given := embedded_json(bare[1]), dict):
+    if (bare := _BARE_CALL.fullmatch(script.strip())) and isinstance(
+        given := embedded_json(bare[1]), dict
+    ):
         return name, given
     if name == "apply_patch":
-        patches = [text for text in map(_unquote, re.findall(_STRING, script, re.DOTALL)) if PATCH_OPENING in text]
+        patches = [
+            text
+            for text in map(_unquote, re.findall(_STRING, script, re.DOTALL))
+            if PATCH_OPENING in text
+        ]
         return (name, patches[0]) if len(patches) == 1 else None
     if name == "exec_command":
         commands = _values(script, "cmd")
@@ -37,11 +45,17 @@ def only_call(script: str) -> tuple[str, Any] | None:
 def plan(script: str) -> list[Todo]:
     """A plan leaves no other trace in the rollout."""
     latest = script.rpartition("tools.update_plan(")[2] if "tools.update_plan(" in script else ""
-    return [Todo(*pair) for pair in zip(_values(latest, "step"), _values(latest, "status"), strict=False)]
+    return [
+        Todo(*pair)
+        for pair in zip(_values(latest, "step"), _values(latest, "status"), strict=False)
+    ]
 
 
 def labels(script: str) -> Labels:
-    found = {name: (template or quoted).rpartition("\\n")[2] for template, quoted, name in _LABELLED.findall(script)}
+    found = {
+        name: (template or quoted).rpartition("\\n")[2]
+        for template, quoted, name in _LABELLED.findall(script)
+    }
     return {name: label for name, label in found.items() if label.strip()}
 
 
@@ -65,4 +79,6 @@ def _values(script: str, key: str) -> list[str]:
 def _unquote(literal: str) -> str:
     if isinstance(as_json := embedded_json(f"[{literal}]"), list):
         return str(as_json[0])
-    return _ESCAPE.sub(lambda escape: {"n": "\n", "t": "\t", "r": "\r"}.get(escape[1], escape[1]), literal[1:-1])
+    return _ESCAPE.sub(
+        lambda escape: {"n": "\n", "t": "\t", "r": "\r"}.get(escape[1], escape[1]), literal[1:-1]
+    )

@@ -1,4 +1,6 @@
-"""Puts a Codex thread together from its files: what it forked from, its rollout, and its reverts."""
+"""Puts a Codex thread together from its files: what it forked from, its rollout, and
+its reverts.
+"""
 
 import re
 from functools import partial
@@ -55,7 +57,9 @@ class Thread:
             header = required_object(self._document, "session")
         elif not state.native_id:
             header = _header(reading.first_record(self._own[0].plain))
-        if not state.native_id and (header or any(rollout.lines for rollout in state.rollouts.values())):
+        if not state.native_id and (
+            header or any(rollout.lines for rollout in state.rollouts.values())
+        ):
             state.native_id = as_text(header.get("id")) or reading.source.native_id
         self._log = reading.session(state.native_id or reading.source.native_id)
         self._lines = Lines(reading, self._log, state.lines)
@@ -66,7 +70,9 @@ class Thread:
         for name in self._own:
             if name.plain.endswith(".json"):
                 for number, item in enumerate(as_list(as_object(self._document).get("items")), 1):
-                    self._reading.attempt(name.plain, f"item {number}", partial(self._lines.bare_item, item))
+                    self._reading.attempt(
+                        name.plain, f"item {number}", partial(self._lines.bare_item, item)
+                    )
             else:
                 self._read_rollout(name.plain, name.rollout, end=None, depth=0)
         self._apply_side_stores()
@@ -82,11 +88,15 @@ class Thread:
         facts.parent = as_text(header.get("parent_thread_id") or spawn.get("parent_thread_id"))
         facts.headless = header.get("source") in ("exec", "mcp")
         internal = header.get("thread_source") in _INTERNAL_THREADS
-        self._state.lines.prompts.is_internal = internal or as_object(role).get("other") == "guardian"
+        self._state.lines.prompts.is_internal = (
+            internal or as_object(role).get("other") == "guardian"
+        )
         if role or facts.parent or internal:
             facts.relation = Relation.SUBAGENT
             facts.agent_type = as_text(
-                header["thread_source"] if internal else spawn.get("agent_role") or as_object(role).get("other") or role
+                header["thread_source"]
+                if internal
+                else spawn.get("agent_role") or as_object(role).get("other") or role
             )
 
     def _read_rollout(self, file: str, rollout_id: str, end: int | None, depth: int) -> None:
@@ -108,15 +118,20 @@ class Thread:
         if base_id not in state.bases_read and all(name.rollout != base_id for name in self._own):
             borrowed = f"base/{base_id}"
             locate = partial(find_rollout, self._reading.root, base_id, borrowed)
-            if self._reading.borrow(borrowed, base_id, locate, as_integer(base.get("end_byte_offset"))):
+            if self._reading.borrow(
+                borrowed, base_id, locate, as_integer(base.get("end_byte_offset"))
+            ):
                 self._read_rollout(borrowed, base_id, end, depth + 1)
             else:
                 self._reading.skipped(
-                    file, f"the history that it continues, in rollout {base_id}, is gone or forgotten"
+                    file,
+                    f"the history that it continues, in rollout {base_id}, is gone or forgotten",
                 )
             state.bases_read.add(base_id)
         rollout = state.rollouts.get(base_id, _Rollout())
-        return max((turn for start, turn in rollout.starts if start < end), default=rollout.base_turn)
+        return max(
+            (turn for start, turn in rollout.starts if start < end), default=rollout.base_turn
+        )
 
     def _record(self, rollout: _Rollout, end: int | None, record: Json) -> None:
         log, ordinal = self._log, as_integer(record.get("ordinal"))
@@ -126,7 +141,9 @@ class Thread:
         if record.get("type") == "session_meta" and rollout.lines == 2 and end is None:
             # An older fork opens with a copy of its parent, from the parent's own header on.
             copied = as_text(_header(record).get("id"))
-            log.facts.copied_from = log.facts.copied_from or ("" if copied == self._state.native_id else copied)
+            log.facts.copied_from = log.facts.copied_from or (
+                "" if copied == self._state.native_id else copied
+            )
         if ordinal is None and log.facts.copied_from:
             rollout.in_copied_turn = self._is_copied(record, rollout.in_copied_turn)
         is_below = ordinal is not None and ordinal < rollout.copied_below
@@ -143,7 +160,9 @@ class Thread:
                 rollout.starts.append((ordinal, log.turn))
 
     def _is_copied(self, record: Json, was_copied: bool) -> bool:
-        """An older fork gives its copy new times, but the turns' ids still tell that they began before it did."""
+        """An older fork gives its copy new times, but the turns' ids still tell that they began
+        before it did.
+        """
         payload = as_object(record.get("payload"))
         if payload.get("type") in ("task_started", "turn_started"):
             ids = (as_text(payload.get("turn_id")), self._state.native_id)
@@ -160,7 +179,9 @@ class Thread:
         title = as_text(row.get("title"))
         facts.title = title if title != row.get("first_user_message") else ""
         if self._state.lines.prompts.is_internal:  # It has no request to be named after.
-            facts.title = "Codex's own review" if "guardian" in facts.agent_type else "Codex's own upkeep"
+            facts.title = (
+                "Codex's own review" if "guardian" in facts.agent_type else "Codex's own upkeep"
+            )
         facts.remote = facts.remote or as_text(row.get("git_origin_url"))
         if not facts.cwd:
             self._log.work_in(as_text(row.get("cwd")))

@@ -6,7 +6,14 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from ingest_worker.provider_kit.batch import Quota
-from ingest_worker.provider_kit.json_values import Json, as_amount, as_count, as_object, as_text, as_time
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_amount,
+    as_count,
+    as_object,
+    as_text,
+    as_time,
+)
 from ingest_worker.provider_kit.session_log import SessionLog
 from threadline.model import Tokens
 
@@ -26,7 +33,9 @@ def tokens_of(usage: Any) -> Tokens:
 
 
 def count(log: SessionLog, state: UsageState, info: Json) -> None:
-    """The same figures are written again before the next request, and a fork repeats its parent's."""
+    """The same figures are written again before the next request, and a fork repeats
+    its parent's.
+    """
     total, last = tokens_of(info.get("total_token_usage")), tokens_of(info.get("last_token_usage"))
     if total == Tokens():
         if last in (Tokens(), state.last):
@@ -49,7 +58,10 @@ def _growth(before: Tokens, total: Tokens) -> Tokens:
 
 def note_quotas(log: SessionLog, limits: Json) -> None:
     """Some models have an allowance of their own, and each event tells of only one."""
-    name, plan = as_text(limits.get("limit_id"))[:100] or "codex", as_text(limits.get("plan_type"))[:100]
+    name, plan = (
+        as_text(limits.get("limit_id"))[:100] or "codex",
+        as_text(limits.get("plan_type"))[:100],
+    )
     told = []
     for window in map(as_object, (limits.get("primary"), limits.get("secondary"))):
         if (used := as_amount(window.get("used_percent"))) is None:
@@ -57,6 +69,11 @@ def note_quotas(log: SessionLog, limits: Json) -> None:
         resets_at = as_time(window.get("resets_at"))
         if resets_at is None and log.at and "resets_in_seconds" in window:
             resets_at = log.at + 1000 * min(as_count(window["resets_in_seconds"]), 10**9)
-        told.append(Quota(name, as_count(window.get("window_minutes")), used, resets_at, log.at, plan))
+        told.append(
+            Quota(name, as_count(window.get("window_minutes")), used, resets_at, log.at, plan)
+        )
     if told and not log.inherited:
-        log.facts.quotas = [*(quota for quota in log.facts.quotas[-8:] if quota.name != name), *told]
+        log.facts.quotas = [
+            *(quota for quota in log.facts.quotas[-8:] if quota.name != name),
+            *told,
+        ]

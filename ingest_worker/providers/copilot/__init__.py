@@ -16,7 +16,10 @@ from threadline.text import as_utf8
 
 _WORKSPACE = "workspace.json"
 _CHATS, _TRANSCRIPTS = "chatSessions", "GitHub.copilot-chat/transcripts"
-_CHATS_WITHOUT_FOLDER = ("globalStorage/emptyWindowChatSessions", "globalStorage/transferredChatSessions")
+_CHATS_WITHOUT_FOLDER = (
+    "globalStorage/emptyWindowChatSessions",
+    "globalStorage/transferredChatSessions",
+)
 # From the least to the best, each with the name of its main file.
 _STORES = {
     "first-cli": first_cli.DOCUMENT,
@@ -36,9 +39,19 @@ class Copilot(Provider):
         yield from _editor_sources(listing)
 
     def watched(self, root: Path) -> list[Path]:
-        # Other extensions write to a workspace's storage all day. A new window shows in `storage.json`.
-        workspaces = [one / name for one in root.glob("workspaceStorage/*/") for name in (_CHATS, _TRANSCRIPTS)]
-        names = ("session-state", "history-session-state", "globalStorage/storage.json", *_CHATS_WITHOUT_FOLDER)
+        # Other extensions write to a workspace's storage all day.
+        # A new window shows in `storage.json`.
+        workspaces = [
+            one / name
+            for one in root.glob("workspaceStorage/*/")
+            for name in (_CHATS, _TRANSCRIPTS)
+        ]
+        names = (
+            "session-state",
+            "history-session-state",
+            "globalStorage/storage.json",
+            *_CHATS_WITHOUT_FOLDER,
+        )
         return [*(root / name for name in names), *workspaces]
 
     def read(self, reading: Reading) -> None:
@@ -61,8 +74,13 @@ class Copilot(Provider):
         if first.get("type") == "session.start" and "sessionId" in as_object(first.get("data")):
             return f"session-state/{sample.file_name(first['data']['sessionId'])}/events.jsonl"
         if first.get("kind") == 0 and "requests" in as_object(first.get("v")):
-            return f"{_CHATS_WITHOUT_FOLDER[0]}/{sample.file_name(first['v'].get('sessionId'))}.jsonl"
-        if any({"message", "response"} <= request.keys() for request in as_objects(document.get("requests"))):
+            return (
+                f"{_CHATS_WITHOUT_FOLDER[0]}/{sample.file_name(first['v'].get('sessionId'))}.jsonl"
+            )
+        if any(
+            {"message", "response"} <= request.keys()
+            for request in as_objects(document.get("requests"))
+        ):
             return f"{_CHATS_WITHOUT_FOLDER[0]}/{sample.file_name(document.get('sessionId'))}.json"
         if {"sessionId", "chatMessages"} <= document.keys():
             return f"history-session-state/session_{sample.file_name(document['sessionId'])}_0.json"
@@ -78,14 +96,23 @@ def _cli_sources(listing: Listing) -> Iterator[Source]:
     for folder in listing.folders(listing.root / "session-state"):
         if file := listing.file(Path(folder, "events.jsonl")):
             about = listing.derived(Path(folder, "workspace.yaml"), _yaml_fields)
-            paths = [Path(folder, "plan.md"), *map(Path, listing.walk(Path(folder, "checkpoints"), links=False))]
-            notes = [listing.file(path) for path in paths if path.suffix == ".md" and not path.is_symlink()]
+            paths = [
+                Path(folder, "plan.md"),
+                *map(Path, listing.walk(Path(folder, "checkpoints"), links=False)),
+            ]
+            notes = [
+                listing.file(path)
+                for path in paths
+                if path.suffix == ".md" and not path.is_symlink()
+            ]
             yield _source(file, folder.name, "events", about, *notes)
     for file in listing.files(listing.root / "session-state", ".jsonl"):
         yield _source(file, Path(file.path).stem, "flat-events")
     for file in listing.files(listing.root / "history-session-state", ".json"):
         stem = Path(file.path).stem
-        yield _source(file, named[1] if (named := _FIRST_CLI_NAME.fullmatch(stem)) else stem, "first-cli")
+        yield _source(
+            file, named[1] if (named := _FIRST_CLI_NAME.fullmatch(stem)) else stem, "first-cli"
+        )
 
 
 def _editor_sources(listing: Listing) -> Iterator[Source]:
@@ -93,11 +120,18 @@ def _editor_sources(listing: Listing) -> Iterator[Source]:
         for file in listing.files(listing.root / folder, ".json", ".jsonl"):
             yield _source(file, Path(file.path).stem, _chat_store(file))
     for workspace in listing.folders(listing.root / "workspaceStorage"):
-        found = [(file, _chat_store(file)) for file in listing.files(Path(workspace, _CHATS), ".json", ".jsonl")]
-        found += [(file, "transcript") for file in listing.files(Path(workspace, _TRANSCRIPTS), ".jsonl")]
+        found = [
+            (file, _chat_store(file))
+            for file in listing.files(Path(workspace, _CHATS), ".json", ".jsonl")
+        ]
+        found += [
+            (file, "transcript") for file in listing.files(Path(workspace, _TRANSCRIPTS), ".jsonl")
+        ]
         if found:
             path = Path(workspace, _WORKSPACE)
-            about = entry(path, _WORKSPACE, {"cwd": workspace_folder(as_object(listing.index(path)))})
+            about = entry(
+                path, _WORKSPACE, {"cwd": workspace_folder(as_object(listing.index(path)))}
+            )
             yield from (_source(file, Path(file.path).stem, store, about) for file, store in found)
 
 
@@ -108,8 +142,12 @@ def _chat_store(file: SourceFile) -> str:
 def _yaml_fields(file: SourceFile, data: bytes) -> SourceFile:
     """The file is one flat mapping of scalars, which needs no YAML library."""
     fields = {}
-    for name, written in _YAML_FIELD.findall(as_utf8(data).decode("utf-8-sig", "replace").replace("\r", "")):
-        value = re.sub(r"(?<!\s)[^\S\n]*+\n\s*", " ", re.sub(r"\A[|>][-+\d]*\n", "", written).strip())
+    for name, written in _YAML_FIELD.findall(
+        as_utf8(data).decode("utf-8-sig", "replace").replace("\r", "")
+    ):
+        value = re.sub(
+            r"(?<!\s)[^\S\n]*+\n\s*", " ", re.sub(r"\A[|>][-+\d]*\n", "", written).strip()
+        )
         if value.startswith('"'):
             decoded = embedded_json(f"[{value}]")
             value = as_text(decoded[0]) if isinstance(decoded, list) else value.strip('"')

@@ -26,7 +26,10 @@ _SET_ALL, _SET, _PUSH, _DELETE = range(4)
 
 
 def read(reading: Reading) -> None:
-    log, name = reading.session(reading.source.native_id), LOG if LOG in reading.names() else DOCUMENT
+    log, name = (
+        reading.session(reading.source.native_id),
+        LOG if LOG in reading.names() else DOCUMENT,
+    )
     replay = _Replay()
     if name == LOG:
         reading.each(LOG, reading.all_records(LOG), replay.apply)
@@ -55,7 +58,9 @@ class _Replay:
 
     def live(self) -> dict[str, Json]:
         listed = enumerate(as_objects(self.document.get("requests")))
-        return {as_text(request.get("requestId")) or f"request-{at}": request for at, request in listed}
+        return {
+            as_text(request.get("requestId")) or f"request-{at}": request for at, request in listed
+        }
 
     def apply(self, patch: Json) -> None:
         kind, path = patch.get("kind"), as_list(patch.get("k"))
@@ -101,14 +106,21 @@ def _attachments(request: Json) -> Iterator[Attachment]:
     for variable in as_objects(as_object(request.get("variableData")).get("variables")):
         if variable.get("kind") in ("file", "directory", "image"):
             name = path_of(variable.get("value")) or as_text(variable.get("name"))
-            yield Attachment(one_line(as_text(variable.get("mimeType")) or variable["kind"]), one_line(name))
+            yield Attachment(
+                one_line(as_text(variable.get("mimeType")) or variable["kind"]), one_line(name)
+            )
 
 
 def _add_response(log: SessionLog, key: str, request: Json) -> None:
     result, items = as_object(request.get("result")), as_objects(request.get("response"))
     metadata, reply = as_object(result.get("metadata")), f"{key}:reply"
-    model = as_text(metadata.get("resolvedModel") or request.get("modelId")).removeprefix("copilot/")
-    log.facts.model, log.at = model or log.facts.model, as_time(request.get("responseTimestamp")) or log.at
+    model = as_text(metadata.get("resolvedModel") or request.get("modelId")).removeprefix(
+        "copilot/"
+    )
+    log.facts.model, log.at = (
+        model or log.facts.model,
+        as_time(request.get("responseTimestamp")) or log.at,
+    )
     tools, pieces = Tools(log, key, items, metadata), list[str]()
 
     def end_passage() -> None:
@@ -124,7 +136,9 @@ def _add_response(log: SessionLog, key: str, request: Json) -> None:
             pieces.append(plain_text(item.get("content") or item.get("value")))
         elif kind == "inlineReference":
             reference = item.get("inlineReference")
-            pieces.append(as_text(item.get("name") or as_object(reference).get("name")) or path_of(reference))
+            pieces.append(
+                as_text(item.get("name") or as_object(reference).get("name")) or path_of(reference)
+            )
         elif kind == "thinking":
             if thought := plain_text(item.get("value")):
                 end_passage()

@@ -1,6 +1,7 @@
 """The tool calls of one reply in a VS Code chat.
 
-Each is there twice, under different ids: as it was shown, and with its real arguments and output once the reply ends.
+Each is there twice, under different ids: as it was shown, and with its real arguments and output
+once the reply ends.
 """
 
 from typing import Any
@@ -21,7 +22,9 @@ from threadline.model import Action, Edit
 
 # The names under which the editor shows a tool, where the shared table does not know them.
 _SHOWN_AS = {
-    **dict.fromkeys(("replaceString", "multiReplaceString", "insertEdit", "editFile_internal"), Action.EDIT),
+    **dict.fromkeys(
+        ("replaceString", "multiReplaceString", "insertEdit", "editFile_internal"), Action.EDIT
+    ),
     **dict.fromkeys(("findFiles", "findTextInFiles"), Action.SEARCH),
     "fetchWebPage_internal": Action.WEB,
 }
@@ -31,13 +34,21 @@ class Tools:
     def __init__(self, log: SessionLog, request_id: str, items: list[Json], metadata: Json) -> None:
         self._log, self._request_id = log, request_id
         # An invocation is written again as it goes on.
-        self._shown = {call_id_of(item): item for item in items if item.get("kind") == "toolInvocationSerialized"}
+        self._shown = {
+            call_id_of(item): item
+            for item in items
+            if item.get("kind") == "toolInvocationSerialized"
+        }
         self._results = as_object(metadata.get("toolCallResults"))
         rounds = as_objects(metadata.get("toolCallRounds"))
         self._unshown = [call for one in rounds for call in as_objects(one.get("toolCalls"))]
         self._real: dict[str, Json] = {}
         self._pair()
-        self._edited = {path for call in (*self._real.values(), *self._unshown) for path in self._edited_by(call)}
+        self._edited = {
+            path
+            for call in (*self._real.values(), *self._unshown)
+            for path in self._edited_by(call)
+        }
 
     def add(self, item: Json) -> None:
         if item["kind"] == "textEditGroup":
@@ -55,12 +66,20 @@ class Tools:
 
     def _pair(self) -> None:
         """By id where one holds the other, and the rest in order among the calls of one kind."""
-        own = {key: shown for key, shown in self._shown.items() if not shown.get("subAgentInvocationId")}
+        own = {
+            key: shown
+            for key, shown in self._shown.items()
+            if not shown.get("subAgentInvocationId")
+        }
         for by_id in (True, False):
             for key, shown in own.items():
                 for call in [] if key in self._real else self._unshown:
                     is_same_id = as_text(call.get("id")).partition("__vscode-")[0] == key
-                    if is_same_id if by_id else calls.action_of(as_text(call.get("name"))) == _action(shown):
+                    if (
+                        is_same_id
+                        if by_id
+                        else calls.action_of(as_text(call.get("name"))) == _action(shown)
+                    ):
                         self._real[key] = call
                         self._unshown.remove(call)
                         break
@@ -70,10 +89,20 @@ class Tools:
 
     def _add_call(self, call_id: str, shown: Json, real: Json) -> None:
         log, specific = self._log, as_object(shown.get("toolSpecificData"))
-        details, name = as_object(shown.get("resultDetails")), as_text(real.get("name") or shown.get("toolId"))
+        details, name = (
+            as_object(shown.get("resultDetails")),
+            as_text(real.get("name") or shown.get("toolId")),
+        )
         if edits := _edits(real):
             arguments = embedded_json(real.get("arguments"))
-            log.call(call_id, name, Action.EDIT, arguments, paths=[edit.path for edit in edits], edits=edits)
+            log.call(
+                call_id,
+                name,
+                Action.EDIT,
+                arguments,
+                paths=[edit.path for edit in edits],
+                edits=edits,
+            )
         elif real:
             call_id = calls.add_call(log, call_id, name, real.get("arguments"))
         else:
@@ -91,7 +120,9 @@ class Tools:
         if not path or log.absolute(path) in self._edited:
             return
         steps = [step for batch in as_list(group.get("edits")) for step in as_objects(batch)]
-        diff = "\n".join(filter(None, (tools.replacement_diff("", as_text(step.get("text"))) for step in steps)))
+        diff = "\n".join(
+            filter(None, (tools.replacement_diff("", as_text(step.get("text"))) for step in steps))
+        )
         call_id = f"{self._request_id}:{path}"
         log.call(call_id, "edit", Action.EDIT, {"path": path}, paths=[path])
         log.result(call_id, "", edits=[Edit(path, "update", diff)])
@@ -111,7 +142,14 @@ def plain_text(value: Any) -> str:
     if isinstance(value, list):
         return "".join(map(plain_text, value))
     if isinstance(value, dict):
-        inner = next((value[key] for key in ("text", "value", "node", "children", "content") if key in value), None)
+        inner = next(
+            (
+                value[key]
+                for key in ("text", "value", "node", "children", "content")
+                if key in value
+            ),
+            None,
+        )
         text = plain_text(inner)
         return f"\n{text}" if value.get("lineBreakBefore") else text
     return as_text(value)
@@ -141,4 +179,7 @@ def _shown_arguments(shown: Json) -> Any:
     if "todoList" in specific:
         return {"todoList": specific["todoList"]}
     paths = [*map(path_of, as_object(as_object(message).get("uris")).values())]
-    return as_object(shown.get("resultDetails")).get("input") or {"description": plain_text(message), "paths": paths}
+    return as_object(shown.get("resultDetails")).get("input") or {
+        "description": plain_text(message),
+        "paths": paths,
+    }

@@ -28,9 +28,30 @@ _COUNTS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens")
 _NOT_A_PERSON = ("skill-", "agent-", "system", "autopilot", "hook")
 _TRUSTED = re.compile(r"Folder (.+) has been added to trusted folders\.")
 _BOOKKEEPING = (
-    *("assistant.turn_", "assistant.intent", "assistant.usage", "hook.", "subagent.", "system.message", "permission."),
-    *("session.compaction_start", "session.truncation", "session.usage_", "session.permissions_", "session.mode_"),
-    *("session.plan_", "session.workspace_", "session.idle", "session.handoff", "session.import_", "skill.invoked"),
+    *(
+        "assistant.turn_",
+        "assistant.intent",
+        "assistant.usage",
+        "hook.",
+        "subagent.",
+        "system.message",
+        "permission.",
+    ),
+    *(
+        "session.compaction_start",
+        "session.truncation",
+        "session.usage_",
+        "session.permissions_",
+        "session.mode_",
+    ),
+    *(
+        "session.plan_",
+        "session.workspace_",
+        "session.idle",
+        "session.handoff",
+        "session.import_",
+        "skill.invoked",
+    ),
     *("tool.execution_p", "external_tool."),
 )
 
@@ -65,14 +86,22 @@ class Events:
         self._reading.records(EVENTS, self._add)
 
     def _add(self, event: Json) -> None:
-        kind, key, data = as_text(event.get("type")), as_text(event.get("id")), as_object(event.get("data"))
+        kind, key, data = (
+            as_text(event.get("type")),
+            as_text(event.get("id")),
+            as_object(event.get("data")),
+        )
         at = as_time(event.get("timestamp"))
         if kind == "subagent.started":
             call_id = as_text(data.get("toolCallId"))
             self._state.agents[as_text(event.get("agentId")) or call_id] = call_id
             self._enter(call_id, at).facts.agent_type = as_text(data.get("agentName"))
             return
-        self._enter(as_text(data.get("parentToolCallId")) or self._state.agents.get(event.get("agentId", ""), ""), at)
+        self._enter(
+            as_text(data.get("parentToolCallId"))
+            or self._state.agents.get(event.get("agentId", ""), ""),
+            at,
+        )
         if kind.startswith("session."):
             self._add_session_event(kind, key, data)
         else:
@@ -150,7 +179,9 @@ class Events:
 
     def _add_request(self, key: str, data: Json) -> None:
         log, text, files = self._log, as_text(data.get("content")), _attachments(data)
-        if as_text(data.get("source")).startswith(_NOT_A_PERSON) or data.get("isAutopilotContinuation"):
+        if as_text(data.get("source")).startswith(_NOT_A_PERSON) or data.get(
+            "isAutopilotContinuation"
+        ):
             log.injected(key, text, files)
             return
         if text != self._state.tasks.get(log.facts.parent_call_id, ("", None))[1]:
@@ -210,12 +241,26 @@ class Events:
         facts.model = model
 
     def _add_totals(self, key: str, by_model: Json) -> None:
-        """Count what the replies did not. Some versions total one run and others every run so far."""
+        """Count what the replies did not.
+
+        Some versions total one run and others every run so far.
+        """
         state, run, metrics = self._state, self._state.run, as_objects(list(by_model.values()))
         requests = sum(as_count(as_object(one.get("requests")).get("count")) for one in metrics)
-        totals = [requests, *(sum(as_count(as_object(one.get("usage")).get(n)) for one in metrics) for n in _COUNTS)]
-        added = [now - before for now, before in zip(totals, state.totals or [0] * len(totals), strict=True)]
-        is_cumulative = min(added) >= 0 and abs(added[0] - run.replies) <= abs(requests - run.replies)
+        totals = [
+            requests,
+            *(
+                sum(as_count(as_object(one.get("usage")).get(n)) for one in metrics)
+                for n in _COUNTS
+            ),
+        ]
+        added = [
+            now - before
+            for now, before in zip(totals, state.totals or [0] * len(totals), strict=True)
+        ]
+        is_cumulative = min(added) >= 0 and abs(added[0] - run.replies) <= abs(
+            requests - run.replies
+        )
         tokens = _tokens((added if is_cumulative else totals)[1:])
         tokens.output = max(tokens.output - run.output, 0)
         if not run.metered:

@@ -9,11 +9,16 @@ DOCUMENT = "session.json"
 
 
 def read(reading: Reading) -> None:
-    document, log = reading.whole_document(DOCUMENT, dict), reading.session(reading.source.native_id)
+    document, log = (
+        reading.whole_document(DOCUMENT, dict),
+        reading.session(reading.source.native_id),
+    )
     timeline = as_objects(document.get("timeline"))
     log.facts.model = as_text(document.get("selectedModel"))
     log.facts.created_at = as_time(document.get("startTime")) or 0
-    log.facts.updated_at = max((as_time(shown.get("timestamp")) or 0 for shown in timeline), default=0)
+    log.facts.updated_at = max(
+        (as_time(shown.get("timestamp")) or 0 for shown in timeline), default=0
+    )
 
     def add(message: Json) -> None:
         role, text = message.get("role"), content.text_of(message.get("content"))

@@ -1,4 +1,6 @@
-"""Cursor: the editor's database, the CLI's database for each chat, and transcripts that mirror both."""
+"""Cursor: the editor's database, the CLI's database for each chat, and transcripts that mirror
+both.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +30,12 @@ class Cursor(Provider):
         yield from transcripts.discover(listing)
 
     def watched(self, root: Path) -> list[Path]:
-        return [*databases.watched(root / editor.DATABASE), root / "chats", root / "acp-sessions", root / "projects"]
+        return [
+            *databases.watched(root / editor.DATABASE),
+            root / "chats",
+            root / "acp-sessions",
+            root / "projects",
+        ]
 
     def read(self, reading: Reading) -> None:
         _READERS[Store(reading.source.store)](reading)

@@ -1,4 +1,7 @@
-"""The CLI keeps each chat in a database of blobs, named by their hashes. A root blob lists the messages."""
+"""The CLI keeps each chat in a database of blobs, named by their hashes.
+
+A root blob lists the messages.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -23,7 +26,10 @@ _MESSAGES, _ARCHIVES, _OLDER_ARCHIVES = 1, 13, 11
 
 
 def discover(listing: Listing) -> Iterator[Source]:
-    for project in (*map(Path, listing.folders(listing.root / "chats")), listing.root / "acp-sessions"):
+    for project in (
+        *map(Path, listing.folders(listing.root / "chats")),
+        listing.root / "acp-sessions",
+    ):
         for folder in listing.folders(project):
             for source in listing.database(Path(folder, "store.db"), _chat):
                 source.files += filter(None, [listing.file(Path(folder, _SIDECAR), _SIDECAR)])
@@ -44,13 +50,23 @@ def read(reading: Reading) -> None:
 
     blobs = {as_text(row["id"]): cells.as_bytes(row["data"]) for row in tables["blobs"]}
     root = Message(blobs.get(as_text(meta.get("latestRootBlobId"))))
-    archives = [Message(blobs.get(name.hex())) for name in root.blobs(_ARCHIVES) or root.blobs(_OLDER_ARCHIVES)]
-    live = [name.hex() for node in (*archives, root) for name in node.blobs(_MESSAGES) if name.hex() in blobs]
+    archives = [
+        Message(blobs.get(name.hex()))
+        for name in root.blobs(_ARCHIVES) or root.blobs(_OLDER_ARCHIVES)
+    ]
+    live = [
+        name.hex()
+        for node in (*archives, root)
+        for name in node.blobs(_MESSAGES)
+        if name.hex() in blobs
+    ]
     listed = set(live)
     written = [name for name, data in blobs.items() if name in listed or _is_message(data)]
     for name, is_undone in with_undone(live, written):
         log.abandoned = is_undone
-        reading.attempt(_ROWS, f"message {name[:12]}", partial(_add, reading, log, name, blobs[name]))
+        reading.attempt(
+            _ROWS, f"message {name[:12]}", partial(_add, reading, log, name, blobs[name])
+        )
 
 
 def _add(reading: Reading, log: SessionLog, key: str, data: bytes) -> None:
@@ -87,11 +103,16 @@ def _chat(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
         chat = as_text(meta.get("agentId")) or path.parent.name
         rows = database_rows(path, _ROWS, (meta, newest), path.stat().st_mtime_ns // 1_000_000)
         # Without messages it only adds facts, to the session that a transcript has to start.
-        yield Source("/".join(path.parts[-3:-1]), chat, [rows], Store.CLI, Store.CLI.rank if newest else 0)
+        yield Source(
+            "/".join(path.parts[-3:-1]), chat, [rows], Store.CLI, Store.CLI.rank if newest else 0
+        )
 
 
 def _fetch(db: sqlite3.Connection) -> dict[str, Any]:
-    return {"blobs": databases.select(db, "blobs", "id data", "ORDER BY rowid"), "meta": _meta_rows(db)}
+    return {
+        "blobs": databases.select(db, "blobs", "id data", "ORDER BY rowid"),
+        "meta": _meta_rows(db),
+    }
 
 
 def _meta_rows(db: sqlite3.Connection) -> list[Json]:

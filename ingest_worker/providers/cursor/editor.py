@@ -1,6 +1,7 @@
 """Finds the editor's chats and selects their rows.
 
-The database reaches many gigabytes, changes all the time and holds the login, so every query names its keys.
+The database reaches many gigabytes, changes all the time and holds the login, so every query names
+its keys.
 """
 
 import re
@@ -10,7 +11,15 @@ from pathlib import Path
 
 from ingest_worker.provider_kit import databases
 from ingest_worker.provider_kit.batch import bytes_fingerprint
-from ingest_worker.provider_kit.json_values import BadRecord, Json, as_list, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.json_values import (
+    BadRecord,
+    Json,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+)
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sources import Source, database_rows, entry, rows
 from ingest_worker.providers.cursor.stores import Store
@@ -31,14 +40,20 @@ def discover(listing: Listing) -> Iterator[Source]:
     chats = listing.database(listing.root / DATABASE, _global_chats)
     folders, claimed = {}, {}
     for workspace in listing.folders(listing.root / "workspaceStorage"):
-        folders[workspace.name] = wrappers.workspace_folder(as_object(listing.index(Path(workspace, "workspace.json"))))
+        folders[workspace.name] = wrappers.workspace_folder(
+            as_object(listing.index(Path(workspace, "workspace.json")))
+        )
         for source in listing.database(Path(workspace, "state.vscdb"), _workspace_chats):
             claimed[source.native_id] = workspace.name
             if source.files:
                 chats.append(source)
     for chat in chats:
-        named = cells.optional_object(chat.files.pop().data) if chat.files[-1].name == PROJECT else {}
-        cwd = named.get("cwd") or folders.get(named.get("workspace") or claimed.get(chat.native_id, ""))
+        named = (
+            cells.optional_object(chat.files.pop().data) if chat.files[-1].name == PROJECT else {}
+        )
+        cwd = named.get("cwd") or folders.get(
+            named.get("workspace") or claimed.get(chat.native_id, "")
+        )
         if cwd:
             chat.files.append(entry(chat.files[0].path, PROJECT, {"cwd": cwd}))
         yield chat
@@ -49,18 +64,27 @@ def fetch(chat: str, db: sqlite3.Connection) -> databases.Tables:
         return list(databases.select(db, VALUES, "key value", f"{clause} ORDER BY key", *keys))
 
     found = values(_IN_RANGE, *databases.key_range(f"bubbleId:{chat}:"))
-    edited = {digest.decode() for row in found for digest in _CONTENT_ID.findall(cells.as_bytes(row["value"]))}
+    edited = {
+        digest.decode()
+        for row in found
+        for digest in _CONTENT_ID.findall(cells.as_bytes(row["value"]))
+    }
     found += values(_IN_RANGE, *databases.key_range(f"composerConvHeaders:{chat}:"))
     for key in (*(CONTENT + digest for digest in sorted(edited)), f"composerData:{chat}"):
         found += values("WHERE key = ?", key)
-    return {VALUES: found, HEADERS: list(databases.select(db, HEADERS, "*", "WHERE composerId = ?", chat))}
+    return {
+        VALUES: found,
+        HEADERS: list(databases.select(db, HEADERS, "*", "WHERE composerId = ?", chat)),
+    }
 
 
 def workspace_path(chat: Json) -> str:
     address = as_object(as_object(chat.get("workspaceIdentifier")).get("uri"))
     # `fsPath` spells a remote folder in the way of the desktop's system.
     is_remote = address.get("scheme") == "vscode-remote"
-    return as_text(address.get("path") if is_remote else address.get("fsPath") or address.get("path"))
+    return as_text(
+        address.get("path") if is_remote else address.get("fsPath") or address.get("path")
+    )
 
 
 def _global_chats(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
@@ -74,7 +98,12 @@ def _global_chats(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
         if not chat or not (own_row := _outline(db, rowid)):
             continue
         header = headers.get(chat, {})
-        change_key = (own_row, header, _range_key(db, "bubbleId", chat), _range_key(db, "composerConvHeaders", chat))
+        change_key = (
+            own_row,
+            header,
+            _range_key(db, "bubbleId", chat),
+            _range_key(db, "composerConvHeaders", chat),
+        )
         files = [database_rows(path, ROWS, change_key, as_time(header.get("lastUpdatedAt")))]
         if project := _project(header):
             files.append(entry(path, PROJECT, project))
@@ -83,15 +112,23 @@ def _global_chats(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
 
 
 def _range_key(db: sqlite3.Connection, kind: str, chat: str) -> tuple[int, object]:
-    """The index alone shows a row that was added or replaced. The newest row may also be growing in place."""
+    """The index alone shows a row that was added or replaced.
+
+    The newest row may also be growing in place.
+    """
     query = f"SELECT count(*), max(rowid) FROM {VALUES} {_IN_RANGE}"
     count, newest = db.execute(query, databases.key_range(f"{kind}:{chat}:")).fetchone()
     return count, count and _outline(db, newest)
 
 
 def _outline(db: sqlite3.Connection, rowid: int) -> tuple[int, int, int] | None:
-    """Tells versions of a value apart. SQL's `length` and `substr` would load all of it, which may be megabytes."""
-    if db.execute(f"SELECT typeof(value) FROM {VALUES} WHERE rowid = ?", (rowid,)).fetchone()[0] in ("text", "blob"):
+    """Tells versions of a value apart.
+
+    SQL's `length` and `substr` would load all of it, which may be megabytes.
+    """
+    if db.execute(f"SELECT typeof(value) FROM {VALUES} WHERE rowid = ?", (rowid,)).fetchone()[
+        0
+    ] in ("text", "blob"):
         with db.blobopen(VALUES, "value", rowid, readonly=True) as value:
             return rowid, len(value), bytes_fingerprint(value.read(_HEAD_BYTES))
     return None
@@ -99,15 +136,25 @@ def _outline(db: sqlite3.Connection, rowid: int) -> tuple[int, int, int] | None:
 
 def _headers(db: sqlite3.Connection) -> dict[str, Json]:
     """The sidebar's entry for each chat. It moved from one key to a table of its own."""
-    headers = list(databases.select(db, HEADERS, "composerId workspaceId lastUpdatedAt checkpointAt value"))
-    headers = headers or as_objects(cells.optional_object(_item(db, "composer.composerHeaders")).get("allComposers"))
+    headers = list(
+        databases.select(db, HEADERS, "composerId workspaceId lastUpdatedAt checkpointAt value")
+    )
+    headers = headers or as_objects(
+        cells.optional_object(_item(db, "composer.composerHeaders")).get("allComposers")
+    )
     return {as_text(header.get("composerId")): header for header in headers}
 
 
 def _project(header: Json) -> Json:
     described = cells.optional_object(header["value"]) if header.get("value") else header
-    workspace = as_text(header.get("workspaceId") or as_object(described.get("workspaceIdentifier")).get("id"))
-    return {name: value for name, value in (("cwd", workspace_path(described)), ("workspace", workspace)) if value}
+    workspace = as_text(
+        header.get("workspaceId") or as_object(described.get("workspaceIdentifier")).get("id")
+    )
+    return {
+        name: value
+        for name, value in (("cwd", workspace_path(described)), ("workspace", workspace))
+        if value
+    }
 
 
 def _workspace_chats(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
@@ -130,12 +177,27 @@ def _tabs(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
         chats = cells.json_object(data)
     except BadRecord:
         # Reading it fails with the cause, and the database's other chats are still listed.
-        yield Source(f"{path.parent.name}/chatdata", "chatdata", [rows(path, TAB, data)], Store.TAB, Store.TAB.rank)
+        yield Source(
+            f"{path.parent.name}/chatdata",
+            "chatdata",
+            [rows(path, TAB, data)],
+            Store.TAB,
+            Store.TAB.rank,
+        )
         return
     for tab in as_objects(chats.get("tabs")):
         if (chat := as_text(tab.get("tabId"))) and tab.get("bubbles"):
-            yield Source(f"{path.parent.name}/{chat}", chat, [entry(path, TAB, tab)], Store.TAB, Store.TAB.rank)
+            yield Source(
+                f"{path.parent.name}/{chat}",
+                chat,
+                [entry(path, TAB, tab)],
+                Store.TAB,
+                Store.TAB.rank,
+            )
 
 
 def _item(db: sqlite3.Connection, key: str) -> object:
-    return next((row["value"] for row in databases.select(db, "ItemTable", "value", "WHERE key = ?", key)), None)
+    return next(
+        (row["value"] for row in databases.select(db, "ItemTable", "value", "WHERE key = ?", key)),
+        None,
+    )

@@ -12,10 +12,20 @@ from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.providers.formats import content, wrappers
 
 _PLACEHOLDERS = ("default", "New Agent", "New Chat", "New chat", "New Composer")
-_CONTEXT_TAGS = ("user_info", "rules", "git_status", "agent_skills", "attached_files", "system_reminder")
+_CONTEXT_TAGS = (
+    "user_info",
+    "rules",
+    "git_status",
+    "agent_skills",
+    "attached_files",
+    "system_reminder",
+)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-# Such as "Monday, Mar 2, 2026, 9:05 AM (UTC+5:30)". strptime would expect the names in this machine's language.
-_TIMESTAMP = re.compile(r"\b(\w{3})\w* (\d+), (\d{4}),? (\d+):(\d\d)\s([AP])M \(UTC(?:([+-])(\d+)(?::(\d\d))?)?\)")
+# Such as "Monday, Mar 2, 2026, 9:05 AM (UTC+5:30)". strptime would expect the names in this
+# machine's language.
+_TIMESTAMP = re.compile(
+    r"\b(\w{3})\w* (\d+), (\d{4}),? (\d+):(\d\d)\s([AP])M \(UTC(?:([+-])(\d+)(?::(\d\d))?)?\)"
+)
 
 
 class Store(StrEnum):
@@ -42,17 +52,24 @@ def add_sent(log: SessionLog, key: str, body: Any) -> None:
     text = content.text_of(body)
     typed, context = wrappers.inside(text, "user_query")
     sent_at, context = wrappers.inside(context, "timestamp")
-    if "<user_query>" not in text and not context.startswith(tuple(f"<{tag}>" for tag in _CONTEXT_TAGS)):
+    if "<user_query>" not in text and not context.startswith(
+        tuple(f"<{tag}>" for tag in _CONTEXT_TAGS)
+    ):
         typed, context = typed or context, ""
     log.at = _time(sent_at) or log.at
-    if workspace := re.search(r"^Workspace Path: (.+)", wrappers.inside(context, "user_info")[0], re.MULTILINE):
+    if workspace := re.search(
+        r"^Workspace Path: (.+)", wrappers.inside(context, "user_info")[0], re.MULTILINE
+    ):
         log.work_in(workspace[1].strip())
     log.injected(key, context)
     log.prompt(key, typed, content.attachments(body))
 
 
 def with_undone(live: Sequence[str], written: Iterable[str]) -> Iterator[tuple[str, bool]]:
-    """The live messages, each followed by the others that were written after it. True marks those."""
+    """The live messages, each followed by the others that were written after it.
+
+    True marks those.
+    """
     is_live, before = set(live), None
     undone: dict[str | None, list[tuple[str, bool]]] = defaultdict(list)
     for name in written:
@@ -72,8 +89,12 @@ def _time(written: str) -> int | None:
         return as_time(written)
     month, day, year, hour, minute, half, sign, hours, minutes = found.groups("0")
     try:
-        zone = timezone(timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1))
+        zone = timezone(
+            timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1)
+        )
         clock = int(hour) % 12 + 12 * (half == "P"), int(minute)
-        return as_time(datetime(int(year), _MONTHS.index(month) + 1, int(day), *clock, tzinfo=zone).timestamp())
+        return as_time(
+            datetime(int(year), _MONTHS.index(month) + 1, int(day), *clock, tzinfo=zone).timestamp()
+        )
     except (ValueError, OverflowError):
         return None

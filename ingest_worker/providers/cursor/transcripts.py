@@ -25,7 +25,9 @@ _STORES = {".jsonl": Store.TRANSCRIPT, ".txt": Store.TEXT}
 _STATUS_LINES = ("turn_ended", "error")
 _LONGEST_PATH = 1000
 # A prompt is matched whole, since it may hold a line that looks like a speaker's.
-_SPEAKER = re.compile(r"^<user_query>.*?(?:</user_query>|\Z)|^(user|assistant):[ \t]*$", re.MULTILINE | re.DOTALL)
+_SPEAKER = re.compile(
+    r"^<user_query>.*?(?:</user_query>|\Z)|^(user|assistant):[ \t]*$", re.MULTILINE | re.DOTALL
+)
 _MARKED = re.compile(r"^\[(Thinking|Tool call|Tool result)\] ?(.*)((?:\n+[ \t].*)*)", re.MULTILINE)
 _ARGUMENT = re.compile(r"^(\w+)(?:: ?|=)", re.MULTILINE)
 
@@ -43,12 +45,24 @@ def discover(listing: Listing) -> Iterator[Source]:
         for path in map(Path, listing.walk(project / _FOLDER)):
             if (store := _STORES.get(path.suffix)) and (file := listing.file(path, _TRANSCRIPT)):
                 parent = path.parent.parent.name if path.parent.name == "subagents" else ""
-                place = {"slug": slug, "cwd": slug and listing.folder_named(slug, _slug), "parent": parent}
-                yield Source(listing.relative(path), path.stem, [file, entry(path, _PLACE, place)], store, store.rank)
+                place = {
+                    "slug": slug,
+                    "cwd": slug and listing.folder_named(slug, _slug),
+                    "parent": parent,
+                }
+                yield Source(
+                    listing.relative(path),
+                    path.stem,
+                    [file, entry(path, _PLACE, place)],
+                    store,
+                    store.rank,
+                )
 
 
 def place(sample: Sample) -> str | None:
-    first = next((record for record in sample.records if record.get("type") not in _STATUS_LINES), {})
+    first = next(
+        (record for record in sample.records if record.get("type") not in _STATUS_LINES), {}
+    )
     if first.keys() == {"role", "message"} and "content" in as_object(first["message"]):
         return f"projects/{_FOLDER}/{sample.file_name(None)}.jsonl"
     if re.match(rb"user:\s*\n", sample.head) and b"<user_query>" in sample.head:
@@ -65,9 +79,13 @@ def read_text(reading: Reading) -> None:
     speakers = [found for found in _SPEAKER.finditer(text) if found[1]]
     if text.strip() and not speakers:
         raise OSError(0, "it has no `user:` or `assistant:` line")
-    for speaker, end in zip(speakers, [*(one.start() for one in speakers[1:]), len(text)], strict=False):
+    for speaker, end in zip(
+        speakers, [*(one.start() for one in speakers[1:]), len(text)], strict=False
+    ):
         add = transcript.add_prompt if speaker[1] == "user" else transcript.add_marked_text
-        reading.attempt(_TRANSCRIPT, f"character {speaker.start()}", partial(add, text[speaker.end() : end]))
+        reading.attempt(
+            _TRANSCRIPT, f"character {speaker.start()}", partial(add, text[speaker.end() : end])
+        )
 
 
 def _slug(folder: str) -> str:
@@ -111,7 +129,12 @@ class _Transcript:
         log, at = self._log, 0
         for marked in _MARKED.finditer(text):
             self._add_block({"type": "text", "text": text[at : marked.start()]})
-            kind, heading, body, at = marked[1], marked[2].strip(), textwrap.dedent(marked[3]).strip(), marked.end()
+            kind, heading, body, at = (
+                marked[1],
+                marked[2].strip(),
+                textwrap.dedent(marked[3]).strip(),
+                marked.end(),
+            )
             if kind == "Thinking":
                 log.thinking("", f"{heading}\n{body}".strip())
             elif kind == "Tool call":
@@ -143,7 +166,11 @@ class _Transcript:
         return calls.add_call(self._log, call_id or made_up, name, arguments)
 
     def _recognize_project(self, path: str) -> None:
-        """The slug cannot be reversed, but a path that the agent used may start with the folder that gives it."""
+        """The slug cannot be reversed, but a path that the agent used may start with the folder
+        that gives it.
+        """
         if re.match(r"/|[A-Za-z]:", path):
             folders = [path[: end.start()] for end in re.finditer(r"[/\\]|$", path)]
-            self._log.work_in(next((folder for folder in folders if _slug(folder) == self._slug), ""))
+            self._log.work_in(
+                next((folder for folder in folders if _slug(folder) == self._slug), "")
+            )

@@ -8,7 +8,14 @@ from pathlib import Path
 
 from ingest_worker.provider_kit import json_arrays
 from ingest_worker.provider_kit.batch import fingerprint
-from ingest_worker.provider_kit.json_values import BadRecord, Json, as_object, as_text, as_time, decode
+from ingest_worker.provider_kit.json_values import (
+    BadRecord,
+    Json,
+    as_object,
+    as_text,
+    as_time,
+    decode,
+)
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
@@ -34,15 +41,23 @@ class AccountExport(Provider):
             return
         with ExitStack() as stack:
             file = stack.enter_context(listing.root.open("rb"))
-            data: bytes | mmap.mmap = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            data: bytes | mmap.mmap = stack.enter_context(
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            )
             if converted := utf16_kind(data[:4]):
                 data = as_utf8(data[:])
             try:
                 if not (opening := _ARRAY.match(data[:1000])):
                     raise BadRecord("it is not a JSON array of conversations")
-                for number, (start, end) in enumerate(json_arrays.objects_in_array(data, opening.end() - 1), 1):
+                for number, (start, end) in enumerate(
+                    json_arrays.objects_in_array(data, opening.end() - 1), 1
+                ):
                     content = data[start:end]
-                    part = rows(Path(whole.path), FILE, content) if converted else excerpt(whole, FILE, start, content)
+                    part = (
+                        rows(Path(whole.path), FILE, content)
+                        if converted
+                        else excerpt(whole, FILE, start, content)
+                    )
                     try:
                         yield self._source(part, as_object(decode(content)[0]))
                     except BadRecord as error:
@@ -51,7 +66,10 @@ class AccountExport(Provider):
                 listing.failed(whole.path, f"cannot be read to its end: {error}")
 
     def read(self, reading: Reading) -> None:
-        conversation, facts = reading.whole_document(FILE, dict), reading.session(reading.source.native_id).facts
+        conversation, facts = (
+            reading.whole_document(FILE, dict),
+            reading.session(reading.source.native_id).facts,
+        )
         facts.title = as_text(conversation.get(self.title_key))
         facts.created_at = as_time(conversation.get(self.created_key)) or 0
         self.read_messages(reading, conversation)
@@ -61,12 +79,21 @@ class AccountExport(Provider):
 
     def place(self, sample: Sample) -> str | None:
         opening = _ARRAY.match(sample.head)
-        return "." if opening and self.messages_key in json_arrays.first_keys(sample.head[opening.end() :]) else None
+        return (
+            "."
+            if opening and self.messages_key in json_arrays.first_keys(sample.head[opening.end() :])
+            else None
+        )
 
     def _source(self, part: SourceFile, conversation: Json) -> Source:
         if self.messages_key not in conversation:
             raise BadRecord(f"it has no `{self.messages_key}`")
-        made_up = f"{fingerprint(conversation.get(self.title_key), conversation.get(self.created_key)) % 2**64:016x}"
-        native_id = next(filter(None, (as_text(conversation.get(key)) for key in self.id_keys)), made_up)
+        mark = fingerprint(conversation.get(self.title_key), conversation.get(self.created_key))
+        made_up = f"{mark % 2**64:016x}"
+        native_id = next(
+            filter(None, (as_text(conversation.get(key)) for key in self.id_keys)), made_up
+        )
         # Every export repeats all history, so the copy that was updated last has the last word.
-        return Source(native_id, native_id, [part], rank=as_time(conversation.get(self.updated_key)) or 0)
+        return Source(
+            native_id, native_id, [part], rank=as_time(conversation.get(self.updated_key)) or 0
+        )

@@ -6,9 +6,27 @@ from ingest_worker.provider_kit.json_values import Json, as_object, as_text
 from threadline.model import Attachment
 from threadline.text import one_line
 
-_MEDIA_BLOCKS = {"image", "document", "input_image", "input_file", "input_audio", "image_url", "imageUrl", "file"}
+_MEDIA_BLOCKS = {
+    "image",
+    "document",
+    "input_image",
+    "input_file",
+    "input_audio",
+    "image_url",
+    "imageUrl",
+    "file",
+}
 _MEDIA_BLOCKS |= {"audio", "audio_url", "video", "video_url"}
-_ADDRESSES = ("image_url", "imageUrl", "audio_url", "audioUrl", "video_url", "videoUrl", "file_data", "url")
+_ADDRESSES = (
+    "image_url",
+    "imageUrl",
+    "audio_url",
+    "audioUrl",
+    "video_url",
+    "videoUrl",
+    "file_data",
+    "url",
+)
 
 
 def blocks(content: Any) -> list[Json]:
@@ -33,7 +51,11 @@ def text_of(content: Any) -> str:
 def attachments(content: Any) -> list[Attachment]:
     if isinstance(content, str):
         return []
-    return [_attachment(block) for block in blocks(content) if as_text(block.get("type")) in _MEDIA_BLOCKS]
+    return [
+        _attachment(block)
+        for block in blocks(content)
+        if as_text(block.get("type")) in _MEDIA_BLOCKS
+    ]
 
 
 def decoded_size(base64: str) -> int:
@@ -42,8 +64,15 @@ def decoded_size(base64: str) -> int:
 
 def _attachment(block: Json) -> Attachment:
     source = as_object(block.get("source"))
-    named = (part.get(key) for part in (source, block) for key in ("media_type", "mediaType", "mimeType", "mime"))
-    media_type, data = next(filter(None, map(as_text, named)), ""), as_text(source.get("data") or block.get("data"))
+    named = (
+        part.get(key)
+        for part in (source, block)
+        for key in ("media_type", "mediaType", "mimeType", "mime")
+    )
+    media_type, data = (
+        next(filter(None, map(as_text, named)), ""),
+        as_text(source.get("data") or block.get("data")),
+    )
     name = as_text(block.get("title") or block.get("filename") or source.get("url"))
     address = next(filter(None, map(block.get, _ADDRESSES)), None)
     address = as_text(as_object(address).get("url") or address)

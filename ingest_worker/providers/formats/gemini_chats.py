@@ -30,13 +30,16 @@ from ingest_worker.providers.formats import calls, content, gemini_parts, messag
 from threadline.model import Relation
 from threadline.text import as_utf8
 
-# One store for the log and the document: their ids agree, so a twin that lacks messages hides none of the other's.
+# One store for the log and the document: their ids agree, so a twin that lacks messages hides none
+# of the other's.
 STORE = "chat"
 LOG, DOCUMENT, PROJECT = "chat.jsonl", "chat.json", "project.json"
 _OPENING_ID = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"sessionId"\s*:\s*"([\w.-]+)"')
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)|\?$")
 _ACKNOWLEDGEMENT = re.compile(r"Got it\. Thanks for the (?:additional )?context!")
-_SUMMARY = re.compile(r"\s*(?>(?:<scratchpad>.*?</scratchpad>\s*)?<state_snapshot>)(.*)</state_snapshot>", re.DOTALL)
+_SUMMARY = re.compile(
+    r"\s*(?>(?:<scratchpad>.*?</scratchpad>\s*)?<state_snapshot>)(.*)</state_snapshot>", re.DOTALL
+)
 
 
 def project_hash(cwd: str) -> str:
@@ -66,7 +69,9 @@ def is_qwens(document: Json) -> bool:
 
 def _source(file: SourceFile, native_id: str, about: Json) -> Source:
     key, file.name = file.name, LOG if file.name.endswith(".jsonl") else DOCUMENT
-    return Source(key, native_id, [file, entry(file.path, PROJECT, about)], STORE, 1 + (file.name == LOG))
+    return Source(
+        key, native_id, [file, entry(file.path, PROJECT, about)], STORE, 1 + (file.name == LOG)
+    )
 
 
 def _session_id(listing: Listing, file: SourceFile) -> str | None:
@@ -110,7 +115,10 @@ class _State(Struct):
 
 
 class Chat:
-    """A message is written again, whole, as its tokens, calls and results arrive. Only what is new is added."""
+    """A message is written again, whole, as its tokens, calls and results arrive.
+
+    Only what is new is added.
+    """
 
     def __init__(self, reading: Reading) -> None:
         self._reading, self._state = reading, reading.state(_State)
@@ -145,7 +153,8 @@ class Chat:
         facts.created_at = facts.created_at or as_time(about.get("startTime")) or 0
         if about.get("kind") == "subagent" and name == LOG:
             facts.relation = Relation.SUBAGENT
-        # A new list replaces the old after a resume or a compaction, and may give old messages new ids.
+        # A new list replaces the old after a resume or a compaction, and may give old messages new
+        # ids.
         listed = as_objects(about.get("messages"))
         by_text = {seen.text: seen for seen in known.values() if seen.text} if listed else {}
 
@@ -157,7 +166,12 @@ class Chat:
         self._reading.each(name, listed, add)
 
     def add(self, message: Json) -> None:
-        log, state, key, kind = self.log, self._state, as_text(message.get("id")), message.get("type")
+        log, state, key, kind = (
+            self.log,
+            self._state,
+            as_text(message.get("id")),
+            message.get("type"),
+        )
         if is_new := (seen := state.messages.get(key)) is None:
             seen = _Seen(state.count)
             state.count += 1
@@ -183,7 +197,9 @@ class Chat:
             log.injected(key, gemini_parts.text_of(body))
             return
         typed, added = gemini_parts.split_request(body)
-        if (shown := gemini_parts.text_of(message.get("displayContent")).strip()) and shown != typed:
+        if (
+            shown := gemini_parts.text_of(message.get("displayContent")).strip()
+        ) and shown != typed:
             typed, added = shown, f"{typed}\n{added}".strip()
         elif _COMMAND.match(typed):
             typed, added = "", f"{typed}\n{added}".strip()
@@ -196,7 +212,9 @@ class Chat:
     def _add_reply(self, key: str, message: Json, seen: _Seen) -> None:
         log, body = self.log, message.get("content")
         log.facts.model = as_text(message.get("model")) or log.facts.model
-        if not seen.thought and (thought := _thoughts(message.get("thoughts")) or gemini_parts.text_of(body, True)):
+        if not seen.thought and (
+            thought := _thoughts(message.get("thoughts")) or gemini_parts.text_of(body, True)
+        ):
             log.thinking(key, thought)
             seen.thought = True
         text = gemini_parts.text_of(body)
@@ -206,13 +224,20 @@ class Chat:
             log.reply(key, text, gemini_parts.attachments(body) if text else [])
         elif text and seen.text != _text_hash(message):
             log.amend(key, text=text)
-        asked = [as_object(part["functionCall"]) for part in content.blocks(body) if "functionCall" in part]
+        asked = [
+            as_object(part["functionCall"])
+            for part in content.blocks(body)
+            if "functionCall" in part
+        ]
         for number, call in enumerate(as_objects(message.get("toolCalls")) or asked):
             self._add_call(as_text(call.get("id")) or f"{key or seen.number}-{number}", call)
         if tokens := as_object(message.get("tokens")):
             sent = as_count(tokens.get("input")) + as_count(tokens.get("tool"))
             output = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))
-            log.usage(key or str(seen.number), messages.tokens(sent, tokens.get("cached"), 0, output, True))
+            log.usage(
+                key or str(seen.number),
+                messages.tokens(sent, tokens.get("cached"), 0, output, True),
+            )
 
     def _add_call(self, call_id: str, call: Json) -> None:
         log, answered, result = self.log, self._state.answered, call.get("result")
@@ -232,7 +257,9 @@ class Chat:
     def _add_responses(self, body: Any) -> None:
         for response in _responses(body):
             call_id = as_text(response.get("id"))
-            waiting = next((pair for pair in self._unnamed if pair[0] == response.get("name")), None)
+            waiting = next(
+                (pair for pair in self._unnamed if pair[0] == response.get("name")), None
+            )
             if waiting and call_id not in self._state.answered:
                 self._unnamed.remove(waiting)
                 call_id = waiting[1]
@@ -242,11 +269,18 @@ class Chat:
 
 
 def _responses(body: Any) -> Iterator[Json]:
-    return (as_object(part["functionResponse"]) for part in content.blocks(body) if "functionResponse" in part)
+    return (
+        as_object(part["functionResponse"])
+        for part in content.blocks(body)
+        if "functionResponse" in part
+    )
 
 
 def _thoughts(thoughts: Any) -> str:
-    pairs = ((as_text(one.get("subject")), as_text(one.get("description"))) for one in as_objects(thoughts))
+    pairs = (
+        (as_text(one.get("subject")), as_text(one.get("description")))
+        for one in as_objects(thoughts)
+    )
     return "\n\n".join("\n".join(filter(None, pair)) for pair in pairs).strip()
 
 

@@ -11,7 +11,9 @@ from threadline.text import one_line
 
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _CONTEXT = re.compile(
-    r"\s*<(session_context|hook_context|system-reminder|qwen:user-prompt-submit-context)>.*?(?:</\1>\s*|\Z)", re.DOTALL
+    r"\s*<(session_context|hook_context|system-reminder"
+    r"|qwen:user-prompt-submit-context)>.*?(?:</\1>\s*|\Z)",
+    re.DOTALL,
 )
 _SET_UP = re.compile(r"\s*This is the [\w ]+\. We are setting up the context for our chat")
 _UNTRUSTED = re.compile(r"<untrusted_context>\n(.*)\n</untrusted_context>\s*", re.DOTALL)
@@ -19,21 +21,31 @@ _SHELL_FIELDS = ("Exit Code", "Signal", "Background PIDs", "Process Group PGID")
 
 
 def text_of(body: Any, thought: bool = False) -> str:
-    return "".join(content.texts([part for part in content.blocks(body) if bool(part.get("thought")) == thought]))
+    return "".join(
+        content.texts(
+            [part for part in content.blocks(body) if bool(part.get("thought")) == thought]
+        )
+    )
 
 
 def attachments(body: Any) -> list[Attachment]:
     found = []
     for part in content.blocks(body):
         if file := as_object(part.get("inlineData") or part.get("fileData")):
-            data, name = as_text(file.get("data")), as_text(file.get("displayName") or file.get("fileUri"))
+            data, name = (
+                as_text(file.get("data")),
+                as_text(file.get("displayName") or file.get("fileUri")),
+            )
             size = content.decoded_size(data)
             found.append(Attachment(one_line(as_text(file.get("mimeType"))), one_line(name), size))
     return found
 
 
 def split_request(body: Any) -> tuple[str, str]:
-    """What was typed, and what the program added. A hook's context may open the very part that was typed."""
+    """What was typed, and what the program added.
+
+    A hook's context may open the very part that was typed.
+    """
     said, marker, files = "\0".join(content.texts(body)).partition(_REFERENCED_FILES)
     typed, added = list[str](), list[str]()
     for text in said.split("\0"):
@@ -44,8 +56,12 @@ def split_request(body: Any) -> tuple[str, str]:
     return "".join(typed).strip(), "\n".join([*added, marker + files.replace("\0", "\n")]).strip()
 
 
-def add_response(log: SessionLog, call_id: str, response: Json, outcome: Json, media: Any = None) -> None:
-    """Add a `functionResponse`. `outcome` has the program's own `status` and `resultDisplay`, if any."""
+def add_response(
+    log: SessionLog, call_id: str, response: Json, outcome: Json, media: Any = None
+) -> None:
+    """Add a `functionResponse`. `outcome` has the program's own `status` and `resultDisplay`, if
+    any.
+    """
     value, shown = response.get("response"), outcome.get("resultDisplay")
     fields, display = as_object(value), as_object(shown)
     said = [fields[name] for name in ("output", "error", "content") if name in fields]
@@ -55,13 +71,20 @@ def add_response(log: SessionLog, call_id: str, response: Json, outcome: Json, m
     exit_code = as_integer(display.get("exitCode"))
     if exit_code is None and log.called(call_id)[1] == Action.SHELL:
         exit_code = _exit_code(text, failed)
-    edits = [] if failed else tools.applied_edit(display.get("filePath"), tools.hunks(display.get("fileDiff")))
+    edits = (
+        []
+        if failed
+        else tools.applied_edit(display.get("filePath"), tools.hunks(display.get("fileDiff")))
+    )
     files = [*attachments(media), *attachments(response.get("parts"))]
     log.result(call_id, text, exit_code, failed, edits, files, calls.stop_of(outcome.get("status")))
 
 
 def _exit_code(text: str, failed: bool) -> int | None:
-    """From the fields that end a command's output. Newer versions leave the code out when it is 0."""
+    """From the fields that end a command's output.
+
+    Newer versions leave the code out when it is 0.
+    """
     fields: dict[str, str] = {}
     for line in reversed(text.rstrip().rsplit("\n", len(_SHELL_FIELDS))):
         name, _, value = line.partition(": ")
@@ -69,5 +92,7 @@ def _exit_code(text: str, failed: bool) -> int | None:
             break
         fields.setdefault(name, value)
     if "Exit Code" in fields:
-        return int(fields["Exit Code"]) if re.fullmatch(r"-?\d{1,10}", fields["Exit Code"]) else None
+        return (
+            int(fields["Exit Code"]) if re.fullmatch(r"-?\d{1,10}", fields["Exit Code"]) else None
+        )
     return 0 if text.startswith("Output: ") and not failed and "Signal" not in fields else None

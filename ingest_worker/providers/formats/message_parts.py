@@ -42,7 +42,10 @@ def has_tables(db: sqlite3.Connection) -> bool:
 
 def database_owner(sample: Sample) -> str:
     """The provider whose database this is. The two have the same main tables."""
-    if not (sample.has_table("message", "session_id data") and sample.has_table("part", "message_id data")):
+    if not (
+        sample.has_table("message", "session_id data")
+        and sample.has_table("part", "message_id data")
+    ):
         return ""
     is_zcode = sample.has_table("session", "task_type") or any(map(sample.has_table, _ZCODE_TABLES))
     return "zcode" if is_zcode else "opencode"
@@ -53,9 +56,15 @@ def session_rows(db: sqlite3.Connection, session: str) -> dict[str, Iterator[Jso
     return {
         "session": databases.select(db, "session", "*", "WHERE id = ?", session),
         # The time in an id wraps around, so ids alone do not order messages.
-        "message": databases.select(db, "message", "*", "WHERE session_id = ? ORDER BY time_created, id", session),
-        "part": databases.select(db, "part", "*", f"{its_messages} ORDER BY message_id, id", session),
-        "todo": databases.select(db, "todo", "*", "WHERE session_id = ? ORDER BY position", session),
+        "message": databases.select(
+            db, "message", "*", "WHERE session_id = ? ORDER BY time_created, id", session
+        ),
+        "part": databases.select(
+            db, "part", "*", f"{its_messages} ORDER BY message_id, id", session
+        ),
+        "todo": databases.select(
+            db, "todo", "*", "WHERE session_id = ? ORDER BY position", session
+        ),
     }
 
 
@@ -68,14 +77,22 @@ def from_rows(message_rows: list[Json], part_rows: list[Json]) -> list[Message]:
 
 def row_data(row: Json) -> Json | None:
     """The object in a row's `data`, with the id that is left out of it. None when it is damaged."""
-    data = embedded_json(row["data"].decode("utf-8", "replace") if isinstance(row["data"], bytes) else row["data"])
-    return {"id": row["id"], "time": {"created": row.get("time_created")}} | data if isinstance(data, dict) else None
+    data = embedded_json(
+        row["data"].decode("utf-8", "replace") if isinstance(row["data"], bytes) else row["data"]
+    )
+    return (
+        {"id": row["id"], "time": {"created": row.get("time_created")}} | data
+        if isinstance(data, dict)
+        else None
+    )
 
 
 def spent(tokens: Any, includes_cache: bool = False) -> Tokens:
     given = as_object(tokens)
     cache, output = as_object(given.get("cache")), as_count(given.get("output"))
-    used = messages.tokens(given.get("input"), cache.get("read"), cache.get("write"), output, includes_cache)
+    used = messages.tokens(
+        given.get("input"), cache.get("read"), cache.get("write"), output, includes_cache
+    )
     # Versions differ on whether `output` has the reasoning in it; a total tells.
     if given.get("total") != used.input + used.cache_read + used.cache_write + output:
         used.output += as_count(given.get("reasoning"))
@@ -83,7 +100,10 @@ def spent(tokens: Any, includes_cache: bool = False) -> Tokens:
 
 
 class Conversation:
-    """Reads messages as OpenCode means them. An agent that differs overrides the methods that decide."""
+    """Reads messages as OpenCode means them.
+
+    An agent that differs overrides the methods that decide.
+    """
 
     def __init__(self, reading: Reading, name: str) -> None:
         self.reading, self.name = reading, name
@@ -134,24 +154,34 @@ class Conversation:
 
     def edits(self, state: Json, metadata: Json) -> list[Edit]:
         given = as_object(state.get("input"))
-        return tools.applied_edit(given.get("filePath") or given.get("path"), tools.hunks(metadata.get("diff")))
+        return tools.applied_edit(
+            given.get("filePath") or given.get("path"), tools.hunks(metadata.get("diff"))
+        )
 
     def child(self, output: str, metadata: Json) -> str:
         return as_text(metadata.get("sessionId") or metadata.get("sessionID"))
 
     def _add_summary(self, key: str, info: Json, parts: list[Json]) -> None:
-        marker = next((part for part in parts if part.get("type") == "compaction"), self._compaction)
+        marker = next(
+            (part for part in parts if part.get("type") == "compaction"), self._compaction
+        )
         written = content.texts([part for part in parts if part.get("type") == "text"])
-        trigger = as_text(marker.get("trigger")) or {True: "auto", False: "manual"}.get(marker.get("auto", ""), "")
+        trigger = as_text(marker.get("trigger")) or {True: "auto", False: "manual"}.get(
+            marker.get("auto", ""), ""
+        )
         if summary := "\n".join(written) or as_text(as_object(info.get("summary")).get("body")):
-            self.log.compaction(key, summary, trigger, as_integer(marker.get("preCompactTokenCount")))
+            self.log.compaction(
+                key, summary, trigger, as_integer(marker.get("preCompactTokenCount"))
+            )
 
     def _add_request(self, key: str, info: Json, parts: list[Json]) -> None:
         typed, injected, others, is_typed = list[str](), list[str](), [], self.is_typed(info)
         for part in parts:
             if part.get("type") in ("text", "subtask"):
                 is_own = is_typed and not (part.get("synthetic") or part.get("ignored"))
-                (typed if is_own else injected).append(as_text(part.get("text") or part.get("prompt")))
+                (typed if is_own else injected).append(
+                    as_text(part.get("text") or part.get("prompt"))
+                )
             elif part.get("type") != "file":
                 others.append(part)
         files, text = content.attachments(parts), "\n".join(typed)
@@ -164,7 +194,11 @@ class Conversation:
     def _add_reply(self, message_id: str, parts: list[Json]) -> None:
         log = self.log
         for part in parts:
-            kind, key, text = part.get("type"), as_text(part.get("id")) or message_id, as_text(part.get("text"))
+            kind, key, text = (
+                part.get("type"),
+                as_text(part.get("id")) or message_id,
+                as_text(part.get("text")),
+            )
             log.at = as_time(as_object(part.get("time")).get("start")) or log.at
             if kind == "text":
                 (log.notice if part.get("synthetic") else log.reply)(key, text)
@@ -182,10 +216,15 @@ class Conversation:
     def _add_tool(self, part: Json) -> None:
         """One part is both the call and, once it has ended, its result."""
         log, state = self.log, as_object(part.get("state"))
-        times, metadata = as_object(state.get("time")), as_object(state.get("metadata") or state.get("structured"))
+        times, metadata = (
+            as_object(state.get("time")),
+            as_object(state.get("metadata") or state.get("structured")),
+        )
         log.at = as_time(times.get("start")) or log.at
         name = part.get("tool") or part.get("name")
-        call_id = calls.add_call(log, part.get("callID") or part.get("id"), name, state.get("input"))
+        call_id = calls.add_call(
+            log, part.get("callID") or part.get("id"), name, state.get("input")
+        )
         output, error = self.output(state), state.get("error")
         if log.called(call_id)[1] == Action.DELEGATE and (child := self.child(output, metadata)):
             log.delegated(child, call_id)

@@ -1,4 +1,6 @@
-"""Replies in the two common shapes: blocks, as Anthropic's API has them, and OpenAI's chat messages."""
+"""Replies in the two common shapes: blocks, as Anthropic's API has them, and OpenAI's chat
+messages.
+"""
 
 import re
 from collections.abc import Iterable
@@ -16,13 +18,17 @@ _SILENT = ("redacted_thinking", "redacted-reasoning", "redactedThinking")
 CONTINUATION = "This session is being continued"
 _CONTINUATION_FRAME = re.compile(
     rf"\A{CONTINUATION}[^\n]*\s*(Summary:\s*)?"
-    r"|(?<!\n)\n++(Full verbatim rollouts of previous|Please continue the conversation from where).*",
+    r"|(?<!\n)\n++(Full verbatim rollouts of previous"
+    r"|Please continue the conversation from where).*",
     re.DOTALL,
 )
 
 
 def add_reply(log: SessionLog, key: str, body: Any) -> list[str]:
-    """Add an assistant's text, thinking, calls and results, in order. Returns the block types that it did not know."""
+    """Add an assistant's text, thinking, calls and results, in order.
+
+    Returns the block types that it did not know.
+    """
     unknown = []
     for block in content.blocks(body):
         kind = as_text(block.get("type")) or "text"
@@ -31,7 +37,9 @@ def add_reply(log: SessionLog, key: str, body: Any) -> list[str]:
         elif kind in _THINKING:
             log.thinking(key, as_text(block.get(kind) or block.get("text")))
         elif kind in _CALLS:
-            arguments = next((block[name] for name in ("input", "arguments", "args") if name in block), None)
+            arguments = next(
+                (block[name] for name in ("input", "arguments", "args") if name in block), None
+            )
             name = block.get("name") or block.get("toolName")
             calls.add_call(log, block.get("id") or block.get("toolCallId"), name, arguments)
         elif kind in _RESULTS:
@@ -66,9 +74,13 @@ def add_chat_reply(log: SessionLog, key: str, message: Json) -> list[str]:
     return unknown
 
 
-def tokens(sent: Any, cache_read: Any, cache_write: Any, output: Any, sent_includes_cache: bool = False) -> Tokens:
+def tokens(
+    sent: Any, cache_read: Any, cache_write: Any, output: Any, sent_includes_cache: bool = False
+) -> Tokens:
     cached = as_count(cache_read), as_count(cache_write)
-    return Tokens(max(as_count(sent) - sum(cached) * sent_includes_cache, 0), *cached, as_count(output))
+    return Tokens(
+        max(as_count(sent) - sum(cached) * sent_includes_cache, 0), *cached, as_count(output)
+    )
 
 
 def tokens_in(usage: Json, names: Iterable[str], sent_includes_cache: bool = False) -> Tokens:

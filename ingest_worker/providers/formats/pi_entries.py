@@ -82,7 +82,11 @@ class Entries:
             case "message":
                 self._message(key, required_object(entry, "message"))
             case "compaction":
-                log.compaction(key, as_text(entry.get("summary")), tokens_before=as_integer(entry.get("tokensBefore")))
+                log.compaction(
+                    key,
+                    as_text(entry.get("summary")),
+                    tokens_before=as_integer(entry.get("tokensBefore")),
+                )
             case "branch_summary":
                 log.injected(key, as_text(entry.get("summary")))
             case "custom_message":
@@ -92,7 +96,10 @@ class Entries:
             case "session_info":
                 log.facts.name = as_text(entry.get("name"))
             case "reset":
-                log.notice(key, f"The context was reset ({as_text(entry.get('reason')) or 'no reason given'}).")
+                log.notice(
+                    key,
+                    f"The context was reset ({as_text(entry.get('reason')) or 'no reason given'}).",
+                )
             case _ if kind not in _BOOKKEEPING:
                 self.reading.unknown(kind)
 
@@ -111,7 +118,9 @@ class Entries:
             self.reading.unknown(f"block {kind}")
         log.notice(key, as_text(message.get("errorMessage")))
         if usage := as_object(message.get("usage")):
-            sent, read, written, output = map(usage.get, ("input", "cacheRead", "cacheWrite", "output"))
+            sent, read, written, output = map(
+                usage.get, ("input", "cacheRead", "cacheWrite", "output")
+            )
             usd = as_amount(as_object(usage.get("cost")).get("total"))
             log.usage(f"{key}:{sent}:{output}", messages.tokens(sent, read, written, output), usd)
 
@@ -120,7 +129,9 @@ class Entries:
         self.log.work_in(as_text(header.get("cwd")))
         facts.created_at = facts.created_at or as_time(header.get("timestamp")) or 0
         facts.model = facts.model or as_text(header.get("modelId"))
-        facts.copied_from = id_in(as_text(header.get("parentSession") or header.get("branchedFrom")))
+        facts.copied_from = id_in(
+            as_text(header.get("parentSession") or header.get("branchedFrom"))
+        )
 
     def _link(self, entry: Json) -> None:
         """Put the entry in the tree. One whose parent is not known follows the entry before it."""
@@ -165,9 +176,15 @@ class Entries:
                 log.prompt(key, f"!{command}")
                 log.call(call_id, "bash", Action.SHELL, {"command": command}, command)
                 stop = Outcome.INTERRUPTED if message.get("cancelled") is True else None
-                log.result(call_id, as_text(message.get("output")), as_integer(message.get("exitCode")), outcome=stop)
+                log.result(
+                    call_id,
+                    as_text(message.get("output")),
+                    as_integer(message.get("exitCode")),
+                    outcome=stop,
+                )
             case "custom" | "hookMessage" | "branchSummary":
-                # Version 2's `hookMessage` is renamed when the file is loaded, so the role is no part of the key.
+                # Version 2's `hookMessage` is renamed when the file is loaded, so the role is no
+                # part of the key.
                 log.injected("", content.text_of(body or message.get("summary")))
             case "compactionSummary":
                 log.compaction(key, as_text(message.get("summary")))

@@ -1,6 +1,7 @@
 """Reads protobuf by field number, without a schema.
 
-The protobuf library gives nothing at all for a damaged message. This keeps the fields before the damage.
+The protobuf library gives nothing at all for a damaged message. This keeps the fields before the
+damage.
 """
 
 from collections import defaultdict

@@ -13,7 +13,9 @@ def md5_name(folder: str) -> str:
     return md5(folder.encode(), usedforsecurity=False).hexdigest()
 
 
-def files_in(listing: Listing, folder: str, wanted: Callable[[str], object]) -> dict[str, SourceFile]:
+def files_in(
+    listing: Listing, folder: str, wanted: Callable[[str], object]
+) -> dict[str, SourceFile]:
     """The files at or below the folder's entries with a wanted name, by their path within it.
 
     Links are left out, since they could lead anywhere on the machine.

@@ -8,19 +8,27 @@ from typing import Any, Literal
 from ingest_worker.provider_kit.json_values import as_count, as_list, as_objects, as_text
 from threadline.model import Edit, Todo
 
-# The old text, the new, and the closing line. An open block takes the rest, which is then not searched again.
+# The old text, the new, and the closing line.
+# An open block takes the rest, which is then not searched again.
 SEARCH_REPLACE = (
     r"^[<-]{5,9} SEARCH\n(?::(?:start|end)_line:[^\n]*\n)*+(?:-{7}\n)?"
     r"(.*?)(?:^={5,9}\n|\Z)(.*?)(^[>+]{5,9} REPLACE|\Z)"
 )
-# difflib passes over the rest of the text for each change. A rewrite past this is shown as one hunk.
+# difflib passes over the rest of the text for each change.
+# A rewrite past this is shown as one hunk.
 _MOST_COMPARISONS = 10_000_000
-_SHELL = re.compile(r"(?:.*[/\\])?(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?", re.IGNORECASE)
+_SHELL = re.compile(
+    r"(?:.*[/\\])?(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?", re.IGNORECASE
+)
 _SCRIPT_FLAG = re.compile(r"-[il]*c|-command|/c", re.IGNORECASE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: *(.+?)\r?$", re.MULTILINE)
 _MOVED_TO = re.compile(r"\A\*\*\* Move to: *(.+?)\r?$\n?", re.MULTILINE)
 PATCH_OPENING = "*** Begin Patch"
-CHANGES: dict[str, Literal["add", "update", "delete"]] = {"add": "add", "update": "update", "delete": "delete"}
+CHANGES: dict[str, Literal["add", "update", "delete"]] = {
+    "add": "add",
+    "update": "update",
+    "delete": "delete",
+}
 
 
 def shell_script(command: Any) -> str:
@@ -81,7 +89,11 @@ def replacement_diff(old: str, new: str) -> str:
 
 def rewrite(path: str, old: str, new: str) -> Edit:
     """From a file's text before and after. Without any before, the file is new."""
-    return Edit(path, "update", replacement_diff(old, new)) if old else Edit(path, "add", whole_file_diff(new))
+    return (
+        Edit(path, "update", replacement_diff(old, new))
+        if old
+        else Edit(path, "add", whole_file_diff(new))
+    )
 
 
 def _lines(text: str) -> list[str]:
@@ -99,12 +111,18 @@ def structured_diff(patch: Any) -> str:
     """The hunks of jsdiff's `structuredPatch`."""
     lines = []
     for hunk in as_objects(patch):
-        old, new = (f"{as_count(hunk.get(f'{s}Start'))},{as_count(hunk.get(f'{s}Lines'))}" for s in ("old", "new"))
+        old, new = (
+            f"{as_count(hunk.get(f'{s}Start'))},{as_count(hunk.get(f'{s}Lines'))}"
+            for s in ("old", "new")
+        )
         lines += [f"@@ -{old} +{new} @@", *map(as_text, as_list(hunk.get("lines")))]
     return "\n".join(lines)
 
 
 def applied_edit(path: Any, diff: str) -> list[Edit]:
-    """The edit that a result reports in hunks. None without a path or a diff, so that the call's own stands."""
+    """The edit that a result reports in hunks.
+
+    None without a path or a diff, so that the call's own stands.
+    """
     change = CHANGES["add" if diff.startswith(("@@ -0,0 ", "@@ -1,0 ")) else "update"]
     return [Edit(path, change, diff)] if as_text(path) and diff else []

@@ -15,8 +15,8 @@ def path_to(tip: str | None, parents: Mapping[str, str | None]) -> list[str]:
 def abandoned(tip: str | None, parents: Mapping[str, str | None]) -> set[str]:
     """The records on branches that lead away from `tip`. `parents` is in the order of writing.
 
-    When the chain breaks at a missing parent, nothing shows that what came before was undone, so it goes on from
-    the record before the break.
+    When the chain breaks at a missing parent, nothing shows that what came before was undone, so it
+    goes on from the record before the break.
     """
     order = list(parents)
     mended = {

@@ -8,7 +8,10 @@ from ingest_worker.provider_kit.json_values import Json, as_text
 
 
 def inside(text: str, *tags: str) -> tuple[str, str]:
-    """What is inside any of these tags, and what is left without them. A tag may have attributes."""
+    """What is inside any of these tags, and what is left without them.
+
+    A tag may have attributes.
+    """
     found, rest, at = [], [], 0
     for opening in re.finditer(rf"<({'|'.join(map(re.escape, tags))})(?:\s[^<>]{{0,300}})?>", text):
         if opening.start() < at:
@@ -23,7 +26,10 @@ def inside(text: str, *tags: str) -> tuple[str, str]:
 
 
 def local_path(address: str) -> str:
-    """A path from a `file:` or editor URI, in the spelling of the system that wrote it. A plain path is kept."""
+    """A path from a `file:` or editor URI, in the spelling of the system that wrote it.
+
+    A plain path is kept.
+    """
     if not re.match(r"[a-z][a-z0-9+.-]+://", address):
         return address
     try:
@@ -42,7 +48,8 @@ def workspace_folder(workspace: Json) -> str:
     """From the workspace.json of VS Code or of a fork of it."""
     if folder := as_text(workspace.get("folder")):
         return local_path(folder)
-    # A workspace of several roots is known by its file, which is in a project only if the person saved it.
+    # A workspace of several roots is known by its file, which is in a project only if the person
+    # saved it.
     file = local_path(as_text(workspace.get("workspace")))
     path: PurePath = PureWindowsPath(file) if "\\" in file else PurePosixPath(file)
     return str(path.parent) if path.suffix == ".code-workspace" else ""

@@ -17,7 +17,15 @@ from ingest_worker.providers.grok.updates import UPDATES, Updates
 from threadline.model import Relation
 
 _KEPT = {
-    *(UPDATES, CHAT, "summary.json", "rewind_points.jsonl", "usage.json", "signals.json", "prompt_context.json"),
+    *(
+        UPDATES,
+        CHAT,
+        "summary.json",
+        "rewind_points.jsonl",
+        "usage.json",
+        "signals.json",
+        "prompt_context.json",
+    ),
     *("plan.json", "plan.md", "subagents", "compaction", "compaction_checkpoints", "terminal"),
 }
 
@@ -28,9 +36,14 @@ class Grok(Provider):
     def discover(self, listing: Listing) -> Iterator[Source]:
         for project in listing.folders(listing.root / "sessions"):
             for folder in listing.folders(project.path):
-                files, key = files_in(listing, folder.path, _KEPT.__contains__), listing.relative(folder.path)
+                files, key = (
+                    files_in(listing, folder.path, _KEPT.__contains__),
+                    listing.relative(folder.path),
+                )
                 if UPDATES in files and files[UPDATES].size:
-                    yield Source(key, folder.name, [files.pop(UPDATES), *files.values()], "updates", 1)
+                    yield Source(
+                        key, folder.name, [files.pop(UPDATES), *files.values()], "updates", 1
+                    )
                 elif CHAT in files:
                     yield Source(key, folder.name, [files.pop(CHAT), *files.values()], "chat")
 
@@ -38,25 +51,40 @@ class Grok(Provider):
         return [root / "sessions"]
 
     def read(self, reading: Reading) -> None:
-        log, summary = reading.session(reading.source.native_id), as_object(reading.document("summary.json"))
+        log, summary = (
+            reading.session(reading.source.native_id),
+            as_object(reading.document("summary.json")),
+        )
         _describe(log, summary)
         if reading.source.store == "updates":
             Updates(reading, log).read()
         else:
-            log.facts.updated_at = as_time(summary.get("last_active_at") or summary.get("updated_at")) or 0
+            log.facts.updated_at = (
+                as_time(summary.get("last_active_at") or summary.get("updated_at")) or 0
+            )
             reading.records(CHAT, Chat(reading, log).add)
 
     def place(self, sample: Sample) -> str | None:
         params = as_object(sample.first.get("params"))
         if "timestamp" in sample.first and "sessionUpdate" in as_object(params.get("update")):
             return f"sessions/-/{sample.file_name(params.get('sessionId'))}/{UPDATES}"
-        if any(row.keys() & {"prompt_index", "synthetic_reason", "model_id"} for row in sample.records if _is_row(row)):
-            return f"sessions/-/{sample.file_name(sample.name == CHAT and sample.path.parent.name)}/{CHAT}"
+        if any(
+            row.keys() & {"prompt_index", "synthetic_reason", "model_id"}
+            for row in sample.records
+            if _is_row(row)
+        ):
+            return (
+                f"sessions/-/{sample.file_name(sample.name == CHAT and sample.path.parent.name)}/"
+                f"{CHAT}"
+            )
         return None
 
 
 def _is_row(record: Json) -> bool:
-    return "content" in record and (record.get("type") or record.get("role")) in ("user", "assistant")
+    return "content" in record and (record.get("type") or record.get("role")) in (
+        "user",
+        "assistant",
+    )
 
 
 def _describe(log: SessionLog, summary: Json) -> None:
@@ -71,6 +99,10 @@ def _describe(log: SessionLog, summary: Json) -> None:
     facts.name = facts.title if summary.get("title_is_manual") else ""
     facts.headless = summary.get("session_kind") == "headless"
     if as_text(summary.get("session_kind")).startswith("subagent"):
-        facts.parent, facts.relation, facts.agent_type = parent, Relation.SUBAGENT, as_text(summary.get("agent_name"))
+        facts.parent, facts.relation, facts.agent_type = (
+            parent,
+            Relation.SUBAGENT,
+            as_text(summary.get("agent_name")),
+        )
     if summary.get("forked_at") or not facts.parent:
         facts.copied_from = parent

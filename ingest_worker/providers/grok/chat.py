@@ -1,4 +1,7 @@
-"""The model's context, for a session that has no log. It has no times or tokens, and a compaction cuts it."""
+"""The model's context, for a session that has no log.
+
+It has no times or tokens, and a compaction cuts it.
+"""
 
 from ingest_worker.provider_kit.json_values import Json, as_object, as_objects, as_text
 from ingest_worker.provider_kit.session_log import SessionLog
@@ -11,7 +14,9 @@ INJECTED_OPENINGS = ("<user_info>", "<system-reminder>")
 
 def summary_in(row: Json) -> str:
     text = content.text_of(row.get("content"))
-    is_summary = row.get("synthetic_reason") == "compaction_meta" and text.startswith(messages.CONTINUATION)
+    is_summary = row.get("synthetic_reason") == "compaction_meta" and text.startswith(
+        messages.CONTINUATION
+    )
     return messages.continuation_summary(text) if is_summary else ""
 
 

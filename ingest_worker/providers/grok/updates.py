@@ -21,9 +21,21 @@ from threadline.model import Action, Attachment, Edit, Kind, Origin, Relation
 
 UPDATES = "updates.jsonl"
 _TICKS_IN_A_DOLLAR = 1e10
-_CHUNKS = {"user_message_chunk": Kind.USER, "agent_message_chunk": Kind.ASSISTANT, "agent_thought_chunk": Kind.THINKING}
+_CHUNKS = {
+    "user_message_chunk": Kind.USER,
+    "agent_message_chunk": Kind.ASSISTANT,
+    "agent_thought_chunk": Kind.THINKING,
+}
 _BOOKKEEPING = (
-    *("auto_compact_", "available_commands_", "background_tasks", "current_mode_", "hook_", "plan", "retry_state"),
+    *(
+        "auto_compact_",
+        "available_commands_",
+        "background_tasks",
+        "current_mode_",
+        "hook_",
+        "plan",
+        "retry_state",
+    ),
     *("session_", "subagent_", "task_"),
 )
 
@@ -65,13 +77,20 @@ class Updates:
         kind, event = as_text(update.get("sessionUpdate")), as_text(meta.get("eventId"))
         if kind.startswith(_BOOKKEEPING) and kind != "subagent_spawned":
             return
-        identity = str([kind, update.get("_meta") if kind == "user_message_chunk" else meta.get("streamStartMs")])
+        identity = str(
+            [
+                kind,
+                update.get("_meta") if kind == "user_message_chunk" else meta.get("streamStartMs"),
+            ]
+        )
         if self._state.run and self._state.run.identity != identity:
             self._log_run()
             self._state.run = None
         # A fork stamps its copies anew, but for this time and the session id in `eventId`.
         log.at = as_time(meta.get("agentTimestampMs") or record.get("timestamp"))
-        log.inherited = bool(log.facts.copied_from and event) and not event.startswith(as_text(params.get("sessionId")))
+        log.inherited = bool(log.facts.copied_from and event) and not event.startswith(
+            as_text(params.get("sessionId"))
+        )
         key = f"{kind}:{event}:{log.at}"  # `eventId` restarts at each resume.
         match kind:
             case _ if kind in _CHUNKS:
@@ -88,7 +107,9 @@ class Updates:
                 if not log.inherited:
                     log.delegated(as_text(update.get("child_session_id")), call_id)
             case "compaction_checkpoint":
-                saved = self._reading.include(as_text(update.get("checkpoint_file")).replace("\\", "/"))
+                saved = self._reading.include(
+                    as_text(update.get("checkpoint_file")).replace("\\", "/")
+                )
                 rows = as_objects(as_object(embedded_json(saved)).get("compacted_history"))
                 log.compaction(key, next(filter(None, map(summary_in, reversed(rows))), ""))
             case "rewind_marker":
@@ -100,7 +121,11 @@ class Updates:
         log, state, body = self._log, self._state, update.get("content")
         text = content.text_of(body)
         if not state.run:
-            origin = self._open_turn(as_object(update.get("_meta")), text) if kind == Kind.USER else Origin.AGENT
+            origin = (
+                self._open_turn(as_object(update.get("_meta")), text)
+                if kind == Kind.USER
+                else Origin.AGENT
+            )
             state.run = _Run(identity, key, kind, origin, log.at, log.inherited)
         state.run.pieces.append(text)
         state.run.attachments += content.attachments(body)
@@ -134,11 +159,15 @@ class Updates:
         state = self._state
         if turn := state.turn_of_prompt.get(index):
             state.turns.make_live(self._log, state.turns.parents[turn])
-        state.turn_of_prompt = {kept: turn for kept, turn in state.turn_of_prompt.items() if kept < index}
+        state.turn_of_prompt = {
+            kept: turn for kept, turn in state.turn_of_prompt.items() if kept < index
+        }
         state.next_prompt = index
 
     def _call(self, update: Json) -> None:
-        name = as_object(as_object(update.get("_meta")).get("x.ai/tool")).get("name") or update.get("title")
+        name = as_object(as_object(update.get("_meta")).get("x.ai/tool")).get("name") or update.get(
+            "title"
+        )
         arguments = update.get("rawInput")
         given = as_object(arguments)
         if name == "use_tool" and given.get("tool_name"):
@@ -152,14 +181,27 @@ class Updates:
             return
         call_id, items = as_text(update.get("toolCallId")), as_objects(update.get("content"))
         raw, shown = as_object(update.get("rawOutput")), [item.get("content") for item in items]
-        edits = [_edit(item) for item in items if item.get("type") == "diff" and as_text(item.get("path"))]
+        edits = [
+            _edit(item)
+            for item in items
+            if item.get("type") == "diff" and as_text(item.get("path"))
+        ]
         text = content.text_of(shown)
         if raw.get("truncated"):
             text = self._reading.include(f"terminal/{call_id}.log") or text
         elif not (text or edits or "exit_code" in raw):
-            text = calls.output_text({name: _as_written(value) for name, value in raw.items() if name != "type"})
+            text = calls.output_text(
+                {name: _as_written(value) for name, value in raw.items() if name != "type"}
+            )
         failed = update["status"] == "failed"
-        self._log.result(call_id, text, as_integer(raw.get("exit_code")), failed, edits, content.attachments(shown))
+        self._log.result(
+            call_id,
+            text,
+            as_integer(raw.get("exit_code")),
+            failed,
+            edits,
+            content.attachments(shown),
+        )
 
     def _usage(self, key: str, usage: Json) -> None:
         # A turn's total includes what its sub-agents spent, with no way to take that out.

@@ -1,4 +1,6 @@
-"""Hermes Agent: a database of OpenAI-shaped messages for each profile, and older transcripts beside it."""
+"""Hermes Agent: a database of OpenAI-shaped messages for each profile, and older transcripts beside
+it.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -31,15 +33,25 @@ class Hermes(Provider):
                     yield Source(key, path.stem, [file], "lines", rank=2)
                 elif path.name.startswith("session_"):
                     file.name = DOCUMENT
-                    yield Source(key, path.stem.removeprefix("session_"), [file], "document", rank=1)
+                    yield Source(
+                        key, path.stem.removeprefix("session_"), [file], "document", rank=1
+                    )
 
     def watched(self, root: Path) -> list[Path]:
         homes = (root, *root.glob("profiles/*/"))
-        return [path for home in homes for path in (*databases.watched(home / _DATABASE), home / "sessions")]
+        return [
+            path
+            for home in homes
+            for path in (*databases.watched(home / _DATABASE), home / "sessions")
+        ]
 
     def read(self, reading: Reading) -> None:
         session = Session(reading)
-        stores = {"database": session.read_rows, "lines": session.read_lines, "document": session.read_document}
+        stores = {
+            "database": session.read_rows,
+            "lines": session.read_lines,
+            "document": session.read_document,
+        }
         stores[reading.source.store]()
 
     def place(self, sample: Sample) -> str | None:
@@ -58,7 +70,10 @@ def _sessions(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
     described = {row.get("id"): row for row in databases.select(db, "sessions", _KEY_COLUMNS)}
     # An undo changes nothing but `active`. An index holds all of these columns.
     active = "total(active)" if databases.has(db, "messages", "active") else "0"
-    query = f"SELECT session_id, max(timestamp), count(*), max(id), {active} FROM messages GROUP BY session_id"
+    query = (
+        f"SELECT session_id, max(timestamp), count(*), max(id), {active} FROM messages GROUP"
+        " BY session_id"
+    )
     for session, latest, *counts in db.execute(query):
         rows = database_rows(path, ROWS, (described.get(session), counts), as_time(latest))
         yield Source("", str(session), [rows], "database", rank=3)

@@ -6,7 +6,9 @@ _SUMMARY_OPENINGS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]")
 
 
 def is_summary(row: Json) -> bool:
-    return bool(row.get("_compressed_summary")) or as_text(row.get("content")).startswith(_SUMMARY_OPENINGS)
+    return bool(row.get("_compressed_summary")) or as_text(row.get("content")).startswith(
+        _SUMMARY_OPENINGS
+    )
 
 
 def without_copies(rows: list[Json]) -> list[tuple[Json, bool]]:
@@ -30,14 +32,22 @@ def without_copies(rows: list[Json]) -> list[tuple[Json, bool]]:
 def _mark(row: Json) -> object:
     """What a copy keeps. Tool output and arguments may be cut short in it."""
     called = [call.get("id") for call in as_objects(embedded_json(row.get("tool_calls")))]
-    return row.get("role"), row.get("tool_call_id") or repr(called), row.get("role") != "tool" and row.get("content")
+    return (
+        row.get("role"),
+        row.get("tool_call_id") or repr(called),
+        row.get("role") != "tool" and row.get("content"),
+    )
 
 
 def _head(rows: list[Json], marks: list[object], summary: int) -> dict[int, int]:
     """The rows just before the summary that repeat the session's first ones."""
     for size in range(summary // 2, 0, -1):
         start = summary - size
-        if marks[start] == marks[0] and rows[0].get("active") == 0 and marks[start:summary] == marks[:size]:
+        if (
+            marks[start] == marks[0]
+            and rows[0].get("active") == 0
+            and marks[start:summary] == marks[:size]
+        ):
             return {start + at: at for at in range(size)}
     return {}
 

@@ -30,7 +30,9 @@ _PARTS_PREFIX = "\0json:"
 _ATTACHED = "--- Attached Context ---"
 _TYPED = (None, "", "steer", "skill_invocation")
 _FROM_THE_PROGRAM = re.compile(r"\[(?:SYSTEM|System|IMPORTANT): |\[Your active task list")
-_INSTRUCTION = re.compile(r"^The user has provided the following instruction[^:\n]*: ?", re.MULTILINE)
+_INSTRUCTION = re.compile(
+    r"^The user has provided the following instruction[^:\n]*: ?", re.MULTILINE
+)
 _SKILL = re.compile(r'\[\w+: The user has invoked the "([^"]+)" skill')
 _IMPORTED_FROM = ("claude", "codex")
 
@@ -63,33 +65,53 @@ class Session:
     def _fetch(self, db: sqlite3.Connection) -> dict[str, Iterator[Json]]:
         native_id = self._reading.source.native_id
         own = list(databases.select(db, "sessions", "*", "WHERE id = ?", native_id))
-        parent, prompt = (own[0].get(name) if own else None for name in ("parent_session_id", "system_prompt_hash"))
+        parent, prompt = (
+            own[0].get(name) if own else None
+            for name in ("parent_session_id", "system_prompt_hash")
+        )
         return {
             "sessions": iter(own),
-            "parent": databases.select(db, "sessions", "id ended_at end_reason", "WHERE id = ?", parent),
+            "parent": databases.select(
+                db, "sessions", "id ended_at end_reason", "WHERE id = ?", parent
+            ),
             "system_prompts": databases.select(db, "system_prompts", "*", "WHERE hash = ?", prompt),
-            "messages": databases.select(db, "messages", "*", "WHERE session_id = ? ORDER BY id", native_id),
+            "messages": databases.select(
+                db, "messages", "*", "WHERE session_id = ? ORDER BY id", native_id
+            ),
         }
 
     def _describe(self, about: Json) -> None:
         facts = self._log.facts
         self._log.work_in(as_text(about.get("cwd")))
-        facts.model, facts.branch = as_text(about.get("model")) or facts.model, as_text(about.get("git_branch"))
+        facts.model, facts.branch = (
+            as_text(about.get("model")) or facts.model,
+            as_text(about.get("git_branch")),
+        )
         facts.title = as_text(about.get("title"))
         facts.name = facts.title if about.get("title_source") == "user" else ""
-        facts.created_at = _time(about.get("started_at") or about.get("session_start")) or facts.created_at
+        facts.created_at = (
+            _time(about.get("started_at") or about.get("session_start")) or facts.created_at
+        )
 
     def _relate(self, session: Json, parent: Json) -> None:
         facts, config = self._log.facts, as_object(embedded_json(session.get("model_config")))
-        origin = as_object(as_object(embedded_json(session.get("origin_json"))).get("imported_from"))
+        origin = as_object(
+            as_object(embedded_json(session.get("origin_json"))).get("imported_from")
+        )
         tool = as_text(origin.get("tool")).partition("-")[0]
         parent_id = as_text(session.get("parent_session_id"))
-        # Older versions do not say why there is a parent; only a sub-agent starts while that is still going.
-        is_during = bool(parent) and facts.created_at < (_time(parent.get("ended_at")) or facts.created_at + 1)
+        # Older versions do not say why there is a parent; only a sub-agent starts while that is
+        # still going.
+        is_during = bool(parent) and facts.created_at < (
+            _time(parent.get("ended_at")) or facts.created_at + 1
+        )
         if tool in _IMPORTED_FROM and (foreign := as_text(origin.get("foreign_session_id"))):
             facts.copied_from, facts.copied_provider, facts.relation = foreign, tool, Relation.PORT
         elif config.get("_delegate_from") or session.get("source") == "subagent":
-            facts.parent, facts.relation = parent_id or as_text(config.get("_delegate_from")), Relation.SUBAGENT
+            facts.parent, facts.relation = (
+                parent_id or as_text(config.get("_delegate_from")),
+                Relation.SUBAGENT,
+            )
         elif "_branched_from" in config:
             facts.copied_from = parent_id or as_text(config["_branched_from"])
         elif "_reset_from" not in config and is_during and parent.get("end_reason") != "branched":
@@ -99,7 +121,11 @@ class Session:
 
     def _add_row(self, pair: tuple[Json, bool]) -> None:
         row, self._log.abandoned = pair
-        body = row["content"].decode("utf-8", "replace") if isinstance(row["content"], bytes) else row["content"]
+        body = (
+            row["content"].decode("utf-8", "replace")
+            if isinstance(row["content"], bytes)
+            else row["content"]
+        )
         if as_text(body).startswith(_PARTS_PREFIX):
             body = embedded_json(body.removeprefix(_PARTS_PREFIX))
         # Row ids are no keys: a retry deletes all of a session's rows and inserts them again.
@@ -115,10 +141,15 @@ class Session:
                 self._add_result(message, text)
         elif copies.is_summary(message):
             preamble, _, summary = text.partition("\n")
-            log.compaction("", summary.strip() if preamble.startswith("[CONTEXT C") and summary.strip() else text)
+            log.compaction(
+                "",
+                summary.strip() if preamble.startswith("[CONTEXT C") and summary.strip() else text,
+            )
         elif role == "user":
             self._add_request(message, text)
-        elif role == "system" or (role == "assistant" and message.get("display_kind") == "failed_turn"):
+        elif role == "system" or (
+            role == "assistant" and message.get("display_kind") == "failed_turn"
+        ):
             log.notice("", text)
         elif role == "assistant":
             for kind in messages.add_chat_reply(log, "", message):
@@ -140,20 +171,32 @@ class Session:
             log.injected("", marker + attached)
 
     def _add_result(self, message: Json, text: str) -> None:
-        """There is no flag for failure, but most tools answer in JSON, which a hint to the model may follow."""
+        """There is no flag for failure, but most tools answer in JSON, which a hint to the model
+        may follow.
+        """
         head, _, hint = text.partition("\n\n")
         if not (result := as_object(embedded_json(head))):
             result, hint = as_object(embedded_json(text)), ""
         answers = []
-        if self._log.asked(as_text(message.get("tool_call_id"))) and (question := as_text(result.get("question"))):
+        if self._log.asked(as_text(message.get("tool_call_id"))) and (
+            question := as_text(result.get("question"))
+        ):
             answers = [Answer(words_of(result.get("user_response")), question)]
         changed = as_list(result.get("files_modified"))
-        if edits := tools.applied_edit(changed[0], tools.hunks(result.get("diff"))) if len(changed) == 1 else []:
+        if (
+            edits := tools.applied_edit(changed[0], tools.hunks(result.get("diff")))
+            if len(changed) == 1
+            else []
+        ):
             del result["diff"]
         if result:
             said = [result.get("output"), result.get("error")] if "exit_code" in result else result
             text = calls.output_text([said, hint])
-        failed = bool(result.get("error")) or result.get("success") is False or message.get("finish_reason") == "error"
+        failed = (
+            bool(result.get("error"))
+            or result.get("success") is False
+            or message.get("finish_reason") == "error"
+        )
         calls.add_result(
             self._log,
             message.get("tool_call_id"),

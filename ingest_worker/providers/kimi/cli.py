@@ -45,26 +45,38 @@ class CliSession:
 
     def read(self) -> None:
         reading, log = self._reading, self._log
-        numbers = {name: found[1] for name in reading.names() if (found := CONTEXT_NAME.fullmatch(name))}
+        numbers = {
+            name: found[1] for name in reading.names() if (found := CONTEXT_NAME.fullmatch(name))
+        }
         names = sorted(numbers, key=lambda name: float(numbers[name] or "inf"))
         history = _history([reading.all_records(name) for name in names])
         about, meta = reading.document(ABOUT), as_object(reading.document("meta.json"))
         log.work_in(about["cwd"])
-        log.facts.title = as_text(as_object(reading.document(STATE)).get("custom_title") or meta.get("description"))
+        log.facts.title = as_text(
+            as_object(reading.document(STATE)).get("custom_title") or meta.get("description")
+        )
         if "parent" in about:
             log.facts.parent, log.facts.relation = about["parent"], Relation.SUBAGENT
             log.facts.agent_type = as_text(meta.get("subagent_type"))
         if history:
-            reading.each(WIRE, reading.all_records(WIRE) if WIRE in reading.names() else [], self._note_wire)
+            reading.each(
+                WIRE, reading.all_records(WIRE) if WIRE in reading.names() else [], self._note_wire
+            )
             reading.each(names[-1], history, self._add)
             self._pass_turns(len(self._turns))
 
     def _note_wire(self, record: Json) -> None:
-        message, at, turn = as_object(record.get("message")), as_time(record.get("timestamp")), self._turns[-1]
+        message, at, turn = (
+            as_object(record.get("message")),
+            as_time(record.get("timestamp")),
+            self._turns[-1],
+        )
         payload = as_object(message.get("payload"))
         match message.get("type"):
             case "TurnBegin" | "SteerInput":
-                self._turns.append(_Turn(_opening(split_user({"content": payload.get("user_input")})[1]), at))
+                self._turns.append(
+                    _Turn(_opening(split_user({"content": payload.get("user_input")})[1]), at)
+                )
             case "StepBegin":
                 turn.steps.append(_Step(at))
             case "StatusUpdate" if usage := as_object(payload.get("token_usage")):
@@ -80,7 +92,10 @@ class CliSession:
         if (summary := summary_in(message)) is not None:
             log.compaction("", summary)
         elif role == "user":
-            (injected, typed), attachments = split_user(message), content.attachments(message.get("content"))
+            (injected, typed), attachments = (
+                split_user(message),
+                content.attachments(message.get("content")),
+            )
             if typed or attachments:
                 self._reach(typed)
                 log.prompt("", typed, attachments)
@@ -101,10 +116,14 @@ class CliSession:
     def _reach(self, prompt: str) -> None:
         """Move on to the wire's turn for a prompt. The wire also has turns for slash commands."""
         opening = _opening(prompt)
-        if ahead := next((n for n, turn in enumerate(self._turns) if n and turn.opening == opening), 0):
+        if ahead := next(
+            (n for n, turn in enumerate(self._turns) if n and turn.opening == opening), 0
+        ):
             self._pass_turns(ahead)
             self._log.at = self._turns[0].at
-            self._log.landmark(self._log.at, opening)  # A fork copies both files and does not name its original.
+            self._log.landmark(
+                self._log.at, opening
+            )  # A fork copies both files and does not name its original.
 
     def _pass_turns(self, count: int) -> None:
         for _ in range(count):
@@ -124,11 +143,15 @@ def _opening(text: str) -> str:
 
 
 def _history(files: list[list[Json]]) -> list[_Said]:
-    """Each message once. A rewind starts a file with what it keeps, and a compaction repeats the latest messages."""
+    """Each message once. A rewind starts a file with what it keeps, and a compaction repeats the
+    latest messages.
+    """
     history: list[_Said] = []
     context: list[_Said] = []
     for records in files:
-        said = [_Said(record) for record in records if not as_text(record.get("role")).startswith("_")]
+        said = [
+            _Said(record) for record in records if not as_text(record.get("role")).startswith("_")
+        ]
         pairs = zip(context, said, strict=False)
         if kept := len(list(takewhile(lambda pair: pair[0].message == pair[1].message, pairs))):
             for undone in context[kept:]:
@@ -137,7 +160,9 @@ def _history(files: list[list[Json]]) -> list[_Said]:
             context = context[:kept] + said[kept:]
         elif said and summary_in(said[0].message) is not None:
             longest = min(len(context), len(said) - 1)
-            repeated = next((n for n in range(longest, 0, -1) if context[-n:] == said[1 : n + 1]), 0)
+            repeated = next(
+                (n for n in range(longest, 0, -1) if context[-n:] == said[1 : n + 1]), 0
+            )
             history += [said[0], *said[repeated + 1 :]]
             context = [said[0], *context[len(context) - repeated :], *said[repeated + 1 :]]
         else:

@@ -14,7 +14,15 @@ from ingest_worker.provider_kit.json_values import (
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.formats import calls, content, messages
 from ingest_worker.providers.formats.turns import TurnTree
-from ingest_worker.providers.kimi.common import ABOUT, MAIN, STATE, WIRE, agent_id, link_spawned, session_id
+from ingest_worker.providers.kimi.common import (
+    ABOUT,
+    MAIN,
+    STATE,
+    WIRE,
+    agent_id,
+    link_spawned,
+    session_id,
+)
 from ingest_worker.providers.kimi.messages import add_tool_message, split_user, summary_in
 from threadline.model import Relation
 
@@ -22,8 +30,29 @@ _SPILLED = re.compile(r"^output_path: .*[/\\]tool-results[/\\]([^/\\\n]+)$", re.
 _IN_BACKGROUND = re.compile(r"task_id: ")
 # By the part of a record's type before the first dot. Several of these repeat the messages.
 _BOOKKEEPING = {
-    *("agent", "cron", "file_history", "forked", "full_compaction", "goal", "interaction", "llm", "mcp", "metadata"),
-    *("micro_compaction", "permission", "plan", "plan_mode", "plugin", "prompt", "runtime", "subagent", "swarm_mode"),
+    *(
+        "agent",
+        "cron",
+        "file_history",
+        "forked",
+        "full_compaction",
+        "goal",
+        "interaction",
+        "llm",
+        "mcp",
+        "metadata",
+    ),
+    *(
+        "micro_compaction",
+        "permission",
+        "plan",
+        "plan_mode",
+        "plugin",
+        "prompt",
+        "runtime",
+        "subagent",
+        "swarm_mode",
+    ),
     *("task", "token_counting", "tools", "turn", "usage"),
 }
 
@@ -42,14 +71,19 @@ class CodeAgent:
     def _describe(self, state: Json) -> None:
         facts, agent = self._log.facts, self._about["agent"]
         if not facts.cwd:
-            self._log.work_in(as_text(state.get("cwd") or state.get("workDir")) or self._about["cwd"])
+            self._log.work_in(
+                as_text(state.get("cwd") or state.get("workDir")) or self._about["cwd"]
+            )
         facts.created_at = as_time(state.get("createdAt")) or 0
         facts.resume_id = self._about["session"]
         if original := as_text(state.get("forkedFrom")):
             facts.copied_from = agent_id(session_id(original), agent)
         if agent != MAIN:
             parent = as_object(as_object(state.get("agents")).get(agent)).get("parentAgentId")
-            facts.parent, facts.relation = agent_id(self._session, as_text(parent) or MAIN), Relation.SUBAGENT
+            facts.parent, facts.relation = (
+                agent_id(self._session, as_text(parent) or MAIN),
+                Relation.SUBAGENT,
+            )
         elif state.get("isCustomTitle"):
             facts.name = as_text(state.get("title"))
         elif state.get("title") != "New Session":
@@ -73,7 +107,9 @@ class CodeAgent:
             case "context.clear":
                 log.notice("", "The context was cleared.")
             case "config.update" | "profile.bind":
-                log.work_in(as_text((as_object(record.get("environmentDisclosure")) or record).get("cwd")))
+                log.work_in(
+                    as_text((as_object(record.get("environmentDisclosure")) or record).get("cwd"))
+                )
                 facts.model = as_text(record.get("modelAlias")) or facts.model
                 if facts.relation == Relation.SUBAGENT:
                     facts.agent_type = as_text(record.get("profileName")) or facts.agent_type
@@ -94,7 +130,9 @@ class CodeAgent:
             self._unknown_blocks(messages.add_chat_reply(log, "", message))
         elif role == "tool":
             add_tool_message(log, self._session, message)
-        elif role == "user" and (origin.get("kind") in (None, "user") or origin.get("name") == "subagent"):
+        elif role == "user" and (
+            origin.get("kind") in (None, "user") or origin.get("name") == "subagent"
+        ):
             (injected, typed), attachments = split_user(message), content.attachments(body)
             if typed or attachments:
                 self._turns.open(log)
@@ -125,7 +163,9 @@ class CodeAgent:
         if spilled := _SPILLED.search(text[:2000]):
             text = self._reading.include(f"tool-results/{spilled[1]}") or text
         attachments, ended = content.attachments(output), not _IN_BACKGROUND.match(text)
-        calls.add_result(self._log, call_id, text, is_error=failed, attachments=attachments, flags_failure=ended)
+        calls.add_result(
+            self._log, call_id, text, is_error=failed, attachments=attachments, flags_failure=ended
+        )
         link_spawned(self._log, self._session, call_id, text)
 
     def _unknown_blocks(self, kinds: list[str]) -> None:

@@ -25,12 +25,17 @@ def split_user(message: Json) -> tuple[str, str]:
             injected += [context + closing] if closing else []
             typed.append(text.strip() if closing else context)
         else:
-            (injected if text.lstrip().startswith(("<system>", "<system-reminder>")) else typed).append(text)
+            (
+                injected if text.lstrip().startswith(("<system>", "<system-reminder>")) else typed
+            ).append(text)
     return "\n".join(injected), "\n".join(typed)
 
 
 def add_tool_message(log: SessionLog, session: str, message: Json) -> None:
-    call_id, body = as_text(message.get("tool_call_id") or message.get("toolCallId")), message.get("content")
+    call_id, body = (
+        as_text(message.get("tool_call_id") or message.get("toolCallId")),
+        message.get("content"),
+    )
     text, status = content.text_of(body), ""
     if found := _STATUS.match(text):
         status, text = found[1], text[found.end() :]

@@ -9,7 +9,13 @@ from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source
-from ingest_worker.providers.kiro import chat_files, cli_database, cli_files, ide, workspace_sessions
+from ingest_worker.providers.kiro import (
+    chat_files,
+    cli_database,
+    cli_files,
+    ide,
+    workspace_sessions,
+)
 
 _STORES = (ide, cli_files, workspace_sessions, cli_database, chat_files)
 
@@ -20,7 +26,11 @@ class Kiro(Provider):
             yield from store.discover(listing)
 
     def watched(self, root: Path) -> list[Path]:
-        return [root / "sessions", root / workspace_sessions.FOLDER, *databases.watched(root / cli_database.DATABASE)]
+        return [
+            root / "sessions",
+            root / workspace_sessions.FOLDER,
+            *databases.watched(root / cli_database.DATABASE),
+        ]
 
     def read(self, reading: Reading) -> None:
         next(store for store in _STORES if reading.source.store == store.STORE).read(reading)

@@ -5,7 +5,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ingest_worker.provider_kit.json_values import Json, as_object, as_objects, as_text, as_time, required_object
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    required_object,
+)
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
@@ -32,7 +39,10 @@ def discover(listing: Listing) -> Iterator[Source]:
     for entry in listing.entries(listing.root / "sessions/cli"):
         path = Path(entry)
         if path.suffix == ".jsonl" and (transcript := listing.file(path, _TRANSCRIPT)):
-            others = [listing.file(path.with_suffix(ending), f"session{ending}") for ending in (".json", ".history")]
+            others = [
+                listing.file(path.with_suffix(ending), f"session{ending}")
+                for ending in (".json", ".history")
+            ]
             # The CLI's database may hold the session too, and the one that was updated last wins.
             rank = listing.derived(path.with_suffix(".json"), _updated_at) or transcript.modified
             yield Source(path.stem, path.stem, [transcript, *filter(None, others)], STORE, rank)
@@ -88,7 +98,10 @@ class _Transcript:
     def _add_block(self, key: str, kind: object, data: object) -> None:
         log, state, details = self._log, self._state, as_object(data)
         if kind == "text":
-            has_begun, state.reply = bool(key and state.reply.strip()), state.reply * bool(key) + as_text(data)
+            has_begun, state.reply = (
+                bool(key and state.reply.strip()),
+                state.reply * bool(key) + as_text(data),
+            )
             if has_begun:
                 log.amend(key, text=state.reply)
             else:
@@ -100,7 +113,11 @@ class _Transcript:
         elif kind == "toolUse":
             tools.add_call(log, details.get("toolUseId"), details.get("name"), details.get("input"))
         elif kind == "toolResult":
-            parts = [part.get("data") for part in as_objects(details.get("content")) if part.get("kind") != "image"]
+            parts = [
+                part.get("data")
+                for part in as_objects(details.get("content"))
+                if part.get("kind") != "image"
+            ]
             tools.add_result(log, details.get("toolUseId"), parts, details.get("status") == "error")
         elif kind != "image":
             self._reading.unknown(f"block {kind}")

@@ -1,11 +1,20 @@
-"""The current IDE: a folder for each session, with an append-only file for it and for each sub-agent."""
+"""The current IDE: a folder for each session, with an append-only file for it and for each
+sub-agent.
+"""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from ingest_worker.provider_kit.batch import fingerprint
-from ingest_worker.provider_kit.json_values import Json, as_list, as_object, as_text, as_time, embedded_json
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_list,
+    as_object,
+    as_text,
+    as_time,
+    embedded_json,
+)
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.session_log import SessionLog
@@ -26,8 +35,18 @@ def discover(listing: Listing) -> Iterator[Source]:
         for folder in listing.folders(workspace.path):
             if messages := listing.file(Path(folder, _MESSAGES), _MESSAGES):
                 children = listing.entries(Path(folder, _SUBAGENTS))
-                names = [_SIDECAR, *(f"{_SUBAGENTS}/{one.name}" for one in children if one.name.endswith(".jsonl"))]
-                files = [messages, *filter(None, (listing.file(Path(folder, name), name) for name in names))]
+                names = [
+                    _SIDECAR,
+                    *(
+                        f"{_SUBAGENTS}/{one.name}"
+                        for one in children
+                        if one.name.endswith(".jsonl")
+                    ),
+                ]
+                files = [
+                    messages,
+                    *filter(None, (listing.file(Path(folder, name), name) for name in names)),
+                ]
                 # It outranks the earlier IDE's copy of a session.
                 yield Source(listing.relative(folder.path), folder.name, files, STORE, rank=1)
 
@@ -37,7 +56,9 @@ def place(sample: Sample) -> str | None:
     if "user" not in kinds or "type" in sample.first or "timestamp" not in sample.first:
         return None
     folder = sample.path.parent.name
-    session = folder if folder.startswith("sess_") else f"sess_{fingerprint(sample.first) % 2**64:x}"
+    session = (
+        folder if folder.startswith("sess_") else f"sess_{fingerprint(sample.first) % 2**64:x}"
+    )
     return f"sessions/imported/{sample.file_name(session)}/{_MESSAGES}"
 
 
@@ -63,7 +84,11 @@ def _add(reading: Reading, log: SessionLog, record: Json) -> None:
     text, call_id = content.text_of(payload.get("content")), as_text(payload.get("toolCallId"))
     log.at = as_time(record.get("timestamp"))
     if kind == "user":
-        attached = [Attachment(name[:-1]) for name in ("images", "documents") for _ in as_list(payload.get(name))]
+        attached = [
+            Attachment(name[:-1])
+            for name in ("images", "documents")
+            for _ in as_list(payload.get(name))
+        ]
         log.prompt(key, text, attached)
     elif kind == "assistant" and payload.get("operationType") == "Reasoning":
         log.thinking(key, "" if text == "..." else text)
@@ -76,6 +101,11 @@ def _add(reading: Reading, log: SessionLog, record: Json) -> None:
     elif kind == "tool_result":
         output = payload.get("content")
         parsed = as_object(embedded_json(output))
-        tools.add_result(log, call_id, [parsed if "exitCode" in parsed else output], payload.get("success") is False)
+        tools.add_result(
+            log,
+            call_id,
+            [parsed if "exitCode" in parsed else output],
+            payload.get("success") is False,
+        )
     elif kind not in _BOOKKEEPING:
         reading.unknown(kind)

@@ -9,7 +9,11 @@ from ingest_worker.providers.formats import calls, tools
 from threadline.model import Action, Edit
 
 # In lower case and without underscores.
-_ACTIONS = {"executepwsh": Action.SHELL, "executecmd": Action.SHELL, "readmultiplefiles": Action.READ}
+_ACTIONS = {
+    "executepwsh": Action.SHELL,
+    "executecmd": Action.SHELL,
+    "readmultiplefiles": Action.READ,
+}
 _OUTPUT_KEYS = ("stdout", "stderr", "output")
 
 
@@ -18,13 +22,17 @@ def add_call(log: SessionLog, call_id: object, name: object, arguments: Any) -> 
     if isinstance(arguments, dict):
         arguments = {key: value for key, value in arguments.items() if key != "__tool_use_purpose"}
     if call_id and (edit := _edit(plain_name, arguments)):
-        log.call(str(call_id), as_text(name), Action.EDIT, arguments, paths=[edit.path], edits=[edit])
+        log.call(
+            str(call_id), as_text(name), Action.EDIT, arguments, paths=[edit.path], edits=[edit]
+        )
         return str(call_id)
     return calls.add_call(log, call_id, name, arguments, _ACTIONS.get(plain_name))
 
 
 def add_result(log: SessionLog, call_id: object, parts: list[Any], is_error: bool) -> None:
-    """`parts` are text or JSON. A command that failed may be marked a success, so its status decides."""
+    """`parts` are text or JSON. A command that failed may be marked a success, so its status
+    decides.
+    """
     texts, exit_code = [], None
     for part in parts:
         status = as_object(part).get("exit_status", as_object(part).get("exitCode"))
@@ -41,7 +49,12 @@ def _edit(name: str, arguments: Any) -> Edit | None:
     given = as_object(arguments)
     if not (path := as_text(given.get("path") or given.get("file"))):
         return None
-    text = as_text(given.get("new_str") or given.get("content") or given.get("text") or given.get("modifiedContent"))
+    text = as_text(
+        given.get("new_str")
+        or given.get("content")
+        or given.get("text")
+        or given.get("modifiedContent")
+    )
     if "modifiedContent" in given and given.get("originalContent"):
         return Edit(path, "update", tools.replacement_diff(as_text(given["originalContent"]), text))
     if name in ("fsappend", "append") or (

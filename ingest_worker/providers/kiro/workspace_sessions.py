@@ -1,4 +1,6 @@
-"""The earlier IDE: a session's file has the prompts, and the work on each is in an execution file elsewhere."""
+"""The earlier IDE: a session's file has the prompts, and the work on each is in an execution file
+elsewhere.
+"""
 
 import re
 from collections.abc import Iterator
@@ -35,9 +37,16 @@ def discover(listing: Listing) -> Iterator[Source]:
     for workspace in listing.folders(listing.root / FOLDER):
         listed = {as_text(one.get("sessionId")): one for one in index_of(listing, workspace.path)}
         for path in map(Path, listing.entries(workspace.path)):
-            if path.suffix == ".json" and path.name != _INDEX and (session := listing.file(path, _SESSION)):
+            if (
+                path.suffix == ".json"
+                and path.name != _INDEX
+                and (session := listing.file(path, _SESSION))
+            ):
                 named = listing.derived(path, _named_executions) or []
-                files = [session, *filter(None, (executions().get(execution) for execution in named))]
+                files = [
+                    session,
+                    *filter(None, (executions().get(execution) for execution in named)),
+                ]
                 if path.stem in listed:
                     files.append(entry(path.with_name(_INDEX), _LISTED, listed[path.stem]))
                 yield Source(listing.relative(path), path.stem, files, STORE)
@@ -60,11 +69,20 @@ def place(sample: Sample) -> str | None:
 
 def read(reading: Reading) -> None:
     log, session = reading.session(reading.source.native_id), reading.whole_document(_SESSION, dict)
-    about = as_object(reading.document(_LISTED)) | {key: value for key, value in session.items() if value}
+    about = as_object(reading.document(_LISTED)) | {
+        key: value for key, value in session.items() if value
+    }
     log.work_in(as_text(about.get("workspaceDirectory")))
-    log.facts.title, log.facts.model = real_title(about.get("title")), real_model(about.get("selectedModel"))
+    log.facts.title, log.facts.model = (
+        real_title(about.get("title")),
+        real_model(about.get("selectedModel")),
+    )
     log.facts.created_at = as_time(about.get("dateCreated")) or 0
-    reading.each(_SESSION, _with_executions(reading, as_objects(session.get("history"))), _History(reading, log).add)
+    reading.each(
+        _SESSION,
+        _with_executions(reading, as_objects(session.get("history"))),
+        _History(reading, log).add,
+    )
 
 
 def _named_executions(file: SourceFile, data: bytes) -> list[str]:
@@ -75,7 +93,9 @@ def _executions(listing: Listing) -> dict[str, SourceFile]:
     """The execution files by id. Their names, and those of their folders, are hashes."""
     found = {}
     workspaces = [folder for folder in listing.folders(listing.root) if folder.name != FOLDER]
-    for folder in (folder for workspace in workspaces for folder in listing.folders(workspace.path)):
+    for folder in (
+        folder for workspace in workspaces for folder in listing.folders(workspace.path)
+    ):
         for candidate in listing.entries(folder.path):
             if "." in candidate.name or not (file := listing.file(candidate.path)):
                 continue
@@ -96,11 +116,19 @@ def _execution_id(path: str, stamp: int) -> str:
     return found[1].decode() if found and not is_index else ""
 
 
-def _with_executions(reading: Reading, history: list[Json]) -> Iterator[tuple[Json, Json, int | None]]:
-    """Each item with its execution, and its time: a prompt has only the start of the execution that answers it."""
+def _with_executions(
+    reading: Reading, history: list[Json]
+) -> Iterator[tuple[Json, Json, int | None]]:
+    """Each item with its execution, and its time: a prompt has only the start of the execution that
+    answers it.
+    """
 
     def execution_of(item: Json) -> Json:
-        return as_object(reading.document(f"executions/{item['executionId']}")) if item.get("executionId") else {}
+        return (
+            as_object(reading.document(f"executions/{item['executionId']}"))
+            if item.get("executionId")
+            else {}
+        )
 
     following = execution_of(history[0]) if history else {}
     for item, next_item in zip(history, [*history[1:], {}], strict=False):
@@ -118,7 +146,11 @@ class _History:
     def add(self, entry: tuple[Json, Json, int | None]) -> None:
         log, (item, execution, started) = self._log, entry
         message = as_object(item.get("message"))
-        key, body, actions = as_text(message.get("id")), message.get("content"), as_objects(execution.get("actions"))
+        key, body, actions = (
+            as_text(message.get("id")),
+            message.get("content"),
+            as_objects(execution.get("actions")),
+        )
         if message.get("role") == "user":
             log.at = started or log.at
             log.prompt(key, _typed(body), content.attachments(body))
@@ -129,11 +161,17 @@ class _History:
         if message.get("role") == "assistant" and not has_spoken:
             text = content.text_of(body)
             if text.strip() in ("", _PLACEHOLDER):
-                text = "\n".join(as_text(one.get("completion")) for one in as_objects(item.get("promptLogs"))).strip()
+                text = "\n".join(
+                    as_text(one.get("completion")) for one in as_objects(item.get("promptLogs"))
+                ).strip()
             log.reply(key, text)
 
     def _act(self, action: Json) -> None:
-        kind, key, output = action.get("actionType"), as_text(action.get("actionId")), action.get("output")
+        kind, key, output = (
+            action.get("actionType"),
+            as_text(action.get("actionId")),
+            action.get("output"),
+        )
         if kind in _BOOKKEEPING:
             return
         child = "" if kind == "invokeSubAgent" else as_text(action.get("subExecutionId"))
@@ -145,9 +183,14 @@ class _History:
         elif kind == "reasoning":
             log.thinking(key, said)
         else:
-            call_id, state = tools.add_call(log, key, kind, action.get("input")), action.get("actionState")
+            call_id, state = (
+                tools.add_call(log, key, kind, action.get("input")),
+                action.get("actionState"),
+            )
             if state not in _UNFINISHED:
-                tools.add_result(log, call_id, [output, action.get("errorMessage")], state in _FAILED)
+                tools.add_result(
+                    log, call_id, [output, action.get("errorMessage")], state in _FAILED
+                )
             if kind == "invokeSubAgent":
                 self._unclaimed_tasks.append(action)
 
@@ -171,5 +214,7 @@ def _child_named(task: Json) -> object:
 
 def _typed(body: Any) -> str:
     """A mention is a part of its own in the middle of a sentence."""
-    parts = [as_text(part.get("text")) for part in content.blocks(body) if part.get("type") != "file"]
+    parts = [
+        as_text(part.get("text")) for part in content.blocks(body) if part.get("type") != "file"
+    ]
     return " ".join(part.strip(" ") for part in parts if part.strip(" "))

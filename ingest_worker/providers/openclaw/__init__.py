@@ -21,7 +21,9 @@ _TRANSCRIPT = "session.jsonl"
 _DATABASE_NAME = re.compile(r"openclaw-agent(?!.*\.sqlite\.)(?:\.[^/]+)?\.sqlite")
 # A reset or a deletion renames the transcript, with the reason and the time.
 _TRANSCRIPT_NAME = re.compile(r".+\.jsonl(?:\.[a-z-]+\.\d[\w.:-]*)?(?:\.zst)?")
-_NOT_A_SESSION = re.compile(r"\.(?:checkpoint\.|trajectory\.|acp-stream\.|migrated|bak)|\.(?:tmp|lock)$")
+_NOT_A_SESSION = re.compile(
+    r"\.(?:checkpoint\.|trajectory\.|acp-stream\.|migrated|bak)|\.(?:tmp|lock)$"
+)
 _NAMED_BY_HASH = re.compile(r"[0-9a-f]{64}\.jsonl\.zst")
 _LONGEST_HEADER = 1 << 16
 
@@ -30,7 +32,9 @@ class OpenClaw(Provider):
     def discover(self, listing: Listing) -> Iterator[Source]:
         for agent in listing.folders(listing.root / "agents"):
             paths = [
-                one.path for one in listing.entries(Path(agent.path, "agent")) if _DATABASE_NAME.fullmatch(one.name)
+                one.path
+                for one in listing.entries(Path(agent.path, "agent"))
+                if _DATABASE_NAME.fullmatch(one.name)
             ]
             stored = [source for path in paths for source in listing.database(path, database.find)]
             by_id = {source.native_id: source for source in stored}
@@ -43,7 +47,9 @@ class OpenClaw(Provider):
 
     def watched(self, root: Path) -> list[Path]:
         stores = [
-            path for store in root.glob("agents/*/agent/openclaw-agent*.sqlite") for path in databases.watched(store)
+            path
+            for store in root.glob("agents/*/agent/openclaw-agent*.sqlite")
+            for path in databases.watched(store)
         ]
         return [*root.glob("agents/*/sessions"), *stores]
 
@@ -58,7 +64,10 @@ class OpenClaw(Provider):
         if sample.has_table("transcript_events", "session_id seq event_json"):
             return "agents/main/agent/openclaw-agent.sqlite"
         if is_header(sample.first) and (sample.compressed or is_openclaws(sample)):
-            return f"agents/main/sessions/{sample.file_name(sample.first['id'])}.jsonl" + ".zst" * sample.compressed
+            return (
+                f"agents/main/sessions/{sample.file_name(sample.first['id'])}.jsonl"
+                + ".zst" * sample.compressed
+            )
         return None
 
 
@@ -70,7 +79,11 @@ def _file_sources(listing: Listing, folder: Path) -> Iterator[Source]:
             continue
         file = listing.file(found.path, _TRANSCRIPT, compressed=found.name.endswith(".zst"))
         is_hashed = _NAMED_BY_HASH.fullmatch(found.name)
-        if file and (native_id := listing.derived(found.path, _archived_id) if is_hashed else id_in(found.name)):
+        if file and (
+            native_id := listing.derived(found.path, _archived_id)
+            if is_hashed
+            else id_in(found.name)
+        ):
             about = [entry(index, ABOUT, described[native_id])] if native_id in described else []
             yield Source(listing.relative(found.path), native_id, [file, *about], "jsonl")
 

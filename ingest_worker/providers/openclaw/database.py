@@ -1,4 +1,6 @@
-"""An agent's database. A session's entries are rows, or one blob once it is reset, deleted or long unused."""
+"""An agent's database. A session's entries are rows, or one blob once it is reset, deleted or long
+unused.
+"""
 
 import sqlite3
 from collections import defaultdict
@@ -14,9 +16,15 @@ from ingest_worker.providers.openclaw.entries import ABOUT, OpenClawEntries, unp
 
 STORE = "sqlite"
 _ROWS = "rows.jsonl"
-_EVENTS, _ARCHIVES, _COLD = "transcript_events", "session_transcript_archives", "session_transcript_cold_archives"
+_EVENTS, _ARCHIVES, _COLD = (
+    "transcript_events",
+    "session_transcript_archives",
+    "session_transcript_cold_archives",
+)
 _FIRST_KNOWN_VERSION = 21
-_WINDOW = "session_id session_key created_at updated_at transcript_updated_at spawned_by display_name"
+_WINDOW = (
+    "session_id session_key created_at updated_at transcript_updated_at spawned_by display_name"
+)
 
 
 def cold_name(archive_name: str) -> str:
@@ -29,7 +37,9 @@ def find(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
             return  # The database is older than the move of transcripts into it.
         raise databases.unknown_generation(db)
     changes: dict[str, list[object]] = defaultdict(list)
-    for native_id, *extent in db.execute(f"SELECT session_id, count(*), max(seq) FROM {_EVENTS} GROUP BY session_id"):
+    for native_id, *extent in db.execute(
+        f"SELECT session_id, count(*), max(seq) FROM {_EVENTS} GROUP BY session_id"
+    ):
         changes[native_id].append(extent)
     keys = {}
     for table in (_ARCHIVES, _COLD):
@@ -37,7 +47,10 @@ def find(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
             changes[row["session_id"]].append([table, row.get("generation")])
             keys[row["session_id"]] = row.get("session_key")
     windows = {row["session_id"]: row for row in databases.select(db, "session_windows", _WINDOW)}
-    nodes = {row["session_key"]: row for row in databases.select(db, "session_nodes", "session_key label display_name")}
+    nodes = {
+        row["session_key"]: row
+        for row in databases.select(db, "session_nodes", "session_key label display_name")
+    }
     by_key = defaultdict(list)
     for window in sorted(windows.values(), key=_created):
         by_key[window.get("session_key")].append(window)
@@ -52,11 +65,20 @@ def find(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
             "label": node.get("label"),
             "display_name": window.get("display_name") or node.get("display_name"),
             # The parent's key may have moved on to other sessions since.
-            "parent": next((one["session_id"] for one in reversed(parents) if _created(one) <= _created(window)), None),
+            "parent": next(
+                (
+                    one["session_id"]
+                    for one in reversed(parents)
+                    if _created(one) <= _created(window)
+                ),
+                None,
+            ),
         }
         updated = as_time(window.get("transcript_updated_at") or window.get("updated_at"))
         files = [database_rows(path, _ROWS, [change, updated], updated), entry(path, ABOUT, about)]
-        yield Source(f"{path.parent.parent.name}/{path.name}/{native_id}", native_id, files, STORE, 1)
+        yield Source(
+            f"{path.parent.parent.name}/{path.name}/{native_id}", native_id, files, STORE, 1
+        )
 
 
 def _created(window: Json) -> int:
@@ -65,10 +87,16 @@ def _created(window: Json) -> int:
 
 def _fetch(native_id: str, db: sqlite3.Connection) -> dict[str, Iterator[Json]]:
     def rows(table: str, names: str, order: str) -> Iterator[Json]:
-        return databases.select(db, table, f"session_id {names}", f"WHERE session_id = ? ORDER BY {order}", native_id)
+        return databases.select(
+            db, table, f"session_id {names}", f"WHERE session_id = ? ORDER BY {order}", native_id
+        )
 
     return {
-        _ARCHIVES: rows(_ARCHIVES, "generation reason encoding archive_blob created_at", "created_at, generation"),
+        _ARCHIVES: rows(
+            _ARCHIVES,
+            "generation reason encoding archive_blob created_at",
+            "created_at, generation",
+        ),
         _COLD: rows(_COLD, "generation archive_name archive_blob", "generation"),
         _EVENTS: rows(_EVENTS, "seq event_json event_zstd created_at", "seq"),
     }
@@ -88,10 +116,17 @@ def read(reading: Reading, entries: OpenClawEntries) -> None:
         elif name in reading.names():
             reading.each(name, reading.all_records(name), entries.add_line)
         else:
-            reading.skipped(_ROWS, f"{reading.source.native_id} was moved to sessions/{name}, which is not there")
+            reading.skipped(
+                _ROWS,
+                f"{reading.source.native_id} was moved to sessions/{name}, which is not there",
+            )
 
     def add_event(row: Json) -> None:
-        add_line(unpacked(row["event_zstd"]) if row.get("event_zstd") else as_text(row.get("event_json")).encode())
+        add_line(
+            unpacked(row["event_zstd"])
+            if row.get("event_zstd")
+            else as_text(row.get("event_json")).encode()
+        )
 
     reading.each(_ROWS, [*tables[_ARCHIVES], *tables[_COLD]], add_archive)
     reading.each(_ROWS, tables[_EVENTS], add_event)

@@ -1,4 +1,6 @@
-"""What OpenClaw adds to pi's entries: channels, schedules and other agents all speak as the user."""
+"""What OpenClaw adds to pi's entries: channels, schedules and other agents all speak
+as the user.
+"""
 
 import re
 
@@ -53,16 +55,25 @@ class OpenClawEntries(Entries):
         if "type" in record or "kind" not in record:
             self.add(record)
         elif record["kind"] == "event":
-            self.add(as_object(decode(as_text(as_object(record.get("row")).get("event_json")).encode())[0]))
+            self.add(
+                as_object(
+                    decode(as_text(as_object(record.get("row")).get("event_json")).encode())[0]
+                )
+            )
 
     def user(self, key: str, message: Json) -> None:
         log, body = self.log, message.get("content")
         text, attachments = content.text_of(body), content.attachments(body)
         envelope = found[0] if (found := _ENVELOPE.match(text)) else ""
-        typed, sender = text[len(envelope) :].strip(), as_object(message.get("provenance")).get("kind")
+        typed, sender = (
+            text[len(envelope) :].strip(),
+            as_object(message.get("provenance")).get("kind"),
+        )
         is_task = sender == "inter_session" and log.facts.relation == Relation.SUBAGENT
         self.state.prompt = ""
-        if typed.startswith(_AUTOMATIC) or (sender in ("inter_session", "internal_system") and not is_task):
+        if typed.startswith(_AUTOMATIC) or (
+            sender in ("inter_session", "internal_system") and not is_task
+        ):
             log.injected(key, text, attachments)
         else:
             log.injected(key, envelope.strip())
@@ -70,7 +81,10 @@ class OpenClawEntries(Entries):
             self.state.prompt = key
 
     def assistant(self, key: str, message: Json) -> None:
-        super().assistant(key, message | {"model": None} if message.get("model") in _NOT_MODELS else message)
-        # A heartbeat's prompt can be any text that the settings give, so only the answer shows what it was.
+        super().assistant(
+            key, message | {"model": None} if message.get("model") in _NOT_MODELS else message
+        )
+        # A heartbeat's prompt can be any text that the settings give, so only the answer shows what
+        # it was.
         if self.state.prompt and content.text_of(message.get("content")).strip() == "HEARTBEAT_OK":
             self.log.amend(self.state.prompt, origin=Origin.INJECTED)

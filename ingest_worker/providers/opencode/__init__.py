@@ -25,15 +25,25 @@ class OpenCode(Provider):
 
     def watched(self, root: Path) -> list[Path]:
         files = [file for path in _databases(root) for file in databases.watched(path)]
-        return [*files, root / "storage", root / stores.EXPORTS, *root.glob("project/*/storage/session")]
+        return [
+            *files,
+            root / "storage",
+            root / stores.EXPORTS,
+            *root.glob("project/*/storage/session"),
+        ]
 
     def read(self, reading: Reading) -> None:
         sessions.read(reading)
 
     def place(self, sample: Sample) -> str | None:
-        if message_parts.database_owner(sample) == "opencode" or sample.has_table("session_v2", "id directory"):
+        if message_parts.database_owner(sample) == "opencode" or sample.has_table(
+            "session_v2", "id directory"
+        ):
             return _DATABASE
-        info, messages = as_object(sample.document.get("info")), as_objects(sample.document.get("messages"))
+        info, messages = (
+            as_object(sample.document.get("info")),
+            as_objects(sample.document.get("messages")),
+        )
         if "id" in info and messages and {"info", "parts"} <= messages[0].keys():
             return f"{stores.EXPORTS}/{sample.file_name(info['id'])}.json"
         return None

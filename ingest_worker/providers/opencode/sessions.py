@@ -56,12 +56,19 @@ class _Session(Conversation):
         facts.created_at = as_time(as_object(info.get("time")).get("created")) or 0
         facts.copied_from = as_text(info.get("fork_session_id"))
         if parent := as_text(info.get("parentID")):
-            facts.parent, facts.relation, facts.agent_type = parent, Relation.SUBAGENT, as_text(info.get("agent"))
+            facts.parent, facts.relation, facts.agent_type = (
+                parent,
+                Relation.SUBAGENT,
+                as_text(info.get("agent")),
+            )
         self._undone_from = as_object(info.get("revert"))
 
     def add(self, message: Message) -> None:
         if message.id == self._undone_from.get("messageID"):
-            ids, first = [as_object(part).get("id") for part in message.parts], self._undone_from.get("partID")
+            ids, first = (
+                [as_object(part).get("id") for part in message.parts],
+                self._undone_from.get("partID"),
+            )
             if first and first in ids[1:]:
                 super().add(message._replace(parts=message.parts[: ids.index(first)]))
                 message = message._replace(parts=message.parts[ids.index(first) :])
@@ -70,14 +77,25 @@ class _Session(Conversation):
 
     def add_row(self, row: Json) -> None:
         """A 2.x message, which holds its own content."""
-        log, key, kind, data = self.log, str(row["id"]), row.get("type"), message_parts.row_data(row)
+        log, key, kind, data = (
+            self.log,
+            str(row["id"]),
+            row.get("type"),
+            message_parts.row_data(row),
+        )
         if data is None:
             self.add(Message(key, None, []))
         elif kind == "assistant":
             self.add(Message(key, data | {"role": kind}, as_list(data.get("content"))))
         elif kind == "user" or kind in _INJECTED:
             text = {"type": "text", "text": data.get("text"), "synthetic": kind != "user"}
-            self.add(Message(key, data | {"role": "user"}, [text, *map(_file_part, as_objects(data.get("files")))]))
+            self.add(
+                Message(
+                    key,
+                    data | {"role": "user"},
+                    [text, *map(_file_part, as_objects(data.get("files")))],
+                )
+            )
         else:
             log.abandoned = log.abandoned or key == self._undone_from.get("messageID")
             log.at = as_time(as_object(data["time"]).get("created"))
@@ -105,7 +123,9 @@ class _Session(Conversation):
 def _second_rows(session: str, db: sqlite3.Connection) -> dict[str, Iterator[Json]]:
     return {
         "session_v2": databases.select(db, "session_v2", "*", "WHERE id = ?", session),
-        "session_message": databases.select(db, "session_message", "*", "WHERE session_id = ? ORDER BY seq", session),
+        "session_message": databases.select(
+            db, "session_message", "*", "WHERE session_id = ? ORDER BY seq", session
+        ),
     }
 
 
@@ -121,7 +141,11 @@ def _file_part(file: Json) -> Json:
 
 def _exported(document: Json) -> list[Message]:
     return [
-        Message(as_text(as_object(message.get("info")).get("id")), message.get("info"), as_list(message.get("parts")))
+        Message(
+            as_text(as_object(message.get("info")).get("id")),
+            message.get("info"),
+            as_list(message.get("parts")),
+        )
         for message in as_objects(document.get("messages"))
     ]
 
@@ -135,4 +159,7 @@ def _in_tree(reading: Reading) -> list[Message]:
             parts[rest.partition("/")[0]].append(part)
         elif kind == "message" and (info := reading.document(name)) is not None:
             messages.append(Message(rest, info, parts[rest]))
-    return sorted(messages, key=lambda one: as_time(as_object(as_object(one.info).get("time")).get("created")) or 0)
+    return sorted(
+        messages,
+        key=lambda one: as_time(as_object(as_object(one.info).get("time")).get("created")) or 0,
+    )

@@ -14,13 +14,21 @@ from threadline.text import as_utf8
 EXPORTS = "exports"
 ROWS, SESSION = "rows.jsonl", "session.json"
 # From the least to the best.
-_STORES = EXPORT, PROJECT_TREE, TREE, TABLES_1, TABLES_2 = "export", "project-tree", "tree", "tables-1", "tables-2"
+_STORES = EXPORT, PROJECT_TREE, TREE, TABLES_1, TABLES_2 = (
+    "export",
+    "project-tree",
+    "tree",
+    "tables-1",
+    "tables-2",
+)
 _KEY_COLUMNS = "id title parent_id revert time_updated"
 
 
 def in_database(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
     # 1.x already has an empty `session_message`, so only `session_v2` marks 2.x.
-    has_second = databases.has(db, "session_v2", "id") and databases.has(db, "session_message", "session_id seq data")
+    has_second = databases.has(db, "session_v2", "id") and databases.has(
+        db, "session_message", "session_id seq data"
+    )
     has_first = message_parts.has_tables(db)
     if not (has_first or has_second):
         raise databases.unknown_generation(db)
@@ -30,14 +38,24 @@ def in_database(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
     ):
         query = activity(db)
         for row in databases.select(db, table, _KEY_COLUMNS) if is_there else ():
-            updated, change_key = as_time(row.get("time_updated")), (row, *db.execute(query, (row["id"],)).fetchone())
+            updated, change_key = (
+                as_time(row.get("time_updated")),
+                (row, *db.execute(query, (row["id"],)).fetchone()),
+            )
             rows = database_rows(path, ROWS, change_key, updated)
-            yield Source(f"{path.name}/{row['id']}", str(row["id"]), [rows], store, _rank(store, updated))
+            yield Source(
+                f"{path.name}/{row['id']}", str(row["id"]), [rows], store, _rank(store, updated)
+            )
 
 
 def _first_activity(db: sqlite3.Connection) -> str:
-    """A reply is written without touching its session's row. Only the last messages change, so only they are read."""
-    last = "SELECT id FROM message WHERE session_id = ?1 ORDER BY time_created DESC, id DESC LIMIT 3"
+    """A reply is written without touching its session's row.
+
+    Only the last messages change, so only they are read.
+    """
+    last = (
+        "SELECT id FROM message WHERE session_id = ?1 ORDER BY time_created DESC, id DESC LIMIT 3"
+    )
     return (
         "SELECT (SELECT count(*) FROM message WHERE session_id = ?1),"
         f" (SELECT total({_revision(db, 'message')}) FROM message WHERE id IN ({last})),"
@@ -48,7 +66,8 @@ def _first_activity(db: sqlite3.Connection) -> str:
 def _second_activity(db: sqlite3.Connection) -> str:
     revision = _revision(db, "session_message")
     return (
-        "SELECT (SELECT count(*) FROM session_message WHERE session_id = ?1), max(seq), total(revision)"
+        "SELECT (SELECT count(*) FROM session_message WHERE session_id = ?1), max(seq),"
+        " total(revision)"
         f" FROM (SELECT seq, {revision} AS revision FROM session_message WHERE session_id = ?1"
         " ORDER BY seq DESC LIMIT 3)"
     )
@@ -62,13 +81,19 @@ def in_trees(listing: Listing) -> Iterator[Source]:
     storage = listing.root / "storage"
     for project in listing.folders(storage / "session"):
         for source in _described(listing, Path(project), TREE):
-            source.files += _messages(listing, storage / "message" / source.native_id, storage / "part")
-            source.files += filter(None, [listing.file(storage / "session_diff" / f"{source.native_id}.json")])
+            source.files += _messages(
+                listing, storage / "message" / source.native_id, storage / "part"
+            )
+            source.files += filter(
+                None, [listing.file(storage / "session_diff" / f"{source.native_id}.json")]
+            )
             yield source
     for project in listing.folders(listing.root / "project"):
         tree = Path(project, "storage/session")
         for source in _described(listing, tree / "info", PROJECT_TREE):
-            source.files += _messages(listing, tree / "message" / source.native_id, tree / "part" / source.native_id)
+            source.files += _messages(
+                listing, tree / "message" / source.native_id, tree / "part" / source.native_id
+            )
             yield source
 
 
@@ -108,5 +133,7 @@ def _identity(file: SourceFile, data: bytes) -> tuple[str, int | None]:
 
 
 def _rank(store: str, updated: int | None) -> int:
-    """The copy that changed last wins, since one may go back to an older version; then the newest store."""
+    """The copy that changed last wins, since one may go back to an older version; then the newest
+    store.
+    """
     return (updated or 0) * 8 + _STORES.index(store)

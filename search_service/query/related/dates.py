@@ -1,18 +1,59 @@
-"""The time that a question names. People misremember dates, so it is wide, and only ever moves a session up."""
+"""The time that a question names.
+
+People misremember dates, so it is wide, and only ever moves a session up.
+"""
 
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 _NUMBERS = {
-    **{word: at for at, word in enumerate("one two three four five six seven eight nine ten".split(), 1)},  # noqa: SIM905
+    **{
+        word: at
+        for at, word in enumerate(
+            ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], 1
+        )
+    },
     **{word: at for at, word in enumerate("一二三四五六七八九十", 1)},
-    **{"a": 1, "couple of": 2, "a couple of": 2, "couple": 2, "两": 2, "few": 3, "a few": 3, "几": 3, "several": 4},
+    **{
+        "a": 1,
+        "couple of": 2,
+        "a couple of": 2,
+        "couple": 2,
+        "两": 2,
+        "few": 3,
+        "a few": 3,
+        "几": 3,
+        "several": 4,
+    },
 }
-_UNITS = {"day": 1, "week": 7, "month": 30, "year": 365, "天": 1, "周": 7, "星期": 7, "月": 30, "年": 365}
+_UNITS = {
+    "day": 1,
+    "week": 7,
+    "month": 30,
+    "year": 365,
+    "天": 1,
+    "周": 7,
+    "星期": 7,
+    "月": 30,
+    "年": 365,
+}
 # From and to how many days ago.
 _NAMED = {
     "today|this morning|今天": (0, 1),
@@ -41,11 +82,15 @@ def split(text: str, now: datetime) -> tuple[str, Period | None]:
     def counted(match: re.Match[str]) -> Period:
         unit = _UNITS[match[2]]
         days = unit * (int(match[1]) if match[1].isdigit() else _NUMBERS[match[1]])
-        slack = max(unit * 0.75, days * (0.6 if re.search("few|several|couple|几", match[1]) else 0.25), 1)
+        slack = max(
+            unit * 0.75, days * (0.6 if re.search("few|several|couple|几", match[1]) else 0.25), 1
+        )
         return ago(days - slack, days + slack)
 
     def month(number: int, year: str | None) -> Period:
-        start = datetime(int(year) if year else now.year - (number > now.month), number, 1, tzinfo=UTC)
+        start = datetime(
+            int(year) if year else now.year - (number > now.month), number, 1, tzinfo=UTC
+        )
         return Period(start - timedelta(days=3), start + timedelta(days=34))
 
     def weekday(match: re.Match[str]) -> Period:
@@ -57,8 +102,10 @@ def split(text: str, now: datetime) -> tuple[str, Period | None]:
         return Period(start - timedelta(days=1), start + timedelta(days=2))
 
     readers: dict[str, Callable[[re.Match[str]], Period]] = {
-        rf"(?:about |around )?({_COUNT}|\d{{1,3}}) ?个?({'|'.join(_UNITS)})(?:s? (?:ago|back)|以?前)": counted,
-        rf"(?:in|last|since|during|around|early|late|from) ({'|'.join(_MONTHS)})(?: (20\d\d))?": lambda match: month(
+        rf"(?:about |around )?({_COUNT}"
+        rf"|\d{{1,3}}) ?个?({'|'.join(_UNITS)})(?:s? (?:ago|back)|以?前)": counted,
+        r"(?:in|last|since|during|around|early|late"
+        rf"|from) ({'|'.join(_MONTHS)})(?: (20\d\d))?": lambda match: month(
             _MONTHS.index(match[1]) + 1, match[2]
         ),
         r"(?:(20\d\d)年)?(1[0-2]|[1-9])月份?": lambda match: month(int(match[2]), match[1]),

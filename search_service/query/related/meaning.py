@@ -1,4 +1,7 @@
-"""Finds the passages nearest to a text in meaning. The vectors are few enough to compare them all."""
+"""Finds the passages nearest to a text in meaning.
+
+The vectors are few enough to compare them all.
+"""
 
 import sqlite3
 import threading
@@ -32,7 +35,9 @@ class Meaning:
         self._version: object = None
         self._last_row = 0
         self._blocks: list[tuple[Any, Any, Any]] = []
-        """Each has its rows' events, sessions and starts; their vectors; and those vectors' lengths."""
+        """Each has its rows' events, sessions and starts; their vectors; and those vectors'
+        lengths.
+        """
 
     @property
     def model_name(self) -> str:
@@ -50,14 +55,19 @@ class Meaning:
         return min(state["last_event"], total) if fits else 0, total
 
     def nearest(
-        self, db: sqlite3.Connection, text: str, sessions: Collection[int] | None, notices: list[Notice]
+        self,
+        db: sqlite3.Connection,
+        text: str,
+        sessions: Collection[int] | None,
+        notices: list[Notice],
     ) -> list[Near]:
         """Best first. `sessions` are the only ones wanted, if given."""
         done, total = self.progress(db)
         waiting = f"SELECT 1 FROM events WHERE id > ? AND {embeddings.EMBEDDED}"
         if done < total and db.execute(waiting, (done,)).fetchone():
             message = (
-                f"Search by meaning covers {100 * done // total}% so far. `threadline semantic enable` waits for it."
+                f"Search by meaning covers {100 * done // total}% so far."
+                " `threadline semantic enable` waits for it."
             )
             notices.append(Notice(kind="semantic_incomplete", message=message))
         with self._lock:
@@ -71,7 +81,8 @@ class Meaning:
             notices.append(Notice(kind="semantic_unavailable", message=message))
             return []
         return sorted(
-            (one for block in blocks for one in _nearest(block, asked, sessions)), key=lambda one: -one.similarity
+            (one for block in blocks for one in _nearest(block, asked, sessions)),
+            key=lambda one: -one.similarity,
         )[:_PASSAGES]
 
     def _loaded(self) -> list[tuple[Any, Any, Any]]:
@@ -83,29 +94,37 @@ class Meaning:
                 version = tuple(vectors.execute("SELECT identity, removals FROM state").fetchone())
                 if version != self._version:
                     self._version, self._last_row, self._blocks = version, 0, []
-                cursor = vectors.execute("SELECT * FROM vectors WHERE id > ? ORDER BY id", (self._last_row,))
+                cursor = vectors.execute(
+                    "SELECT * FROM vectors WHERE id > ? ORDER BY id", (self._last_row,)
+                )
                 while rows := cursor.fetchmany(_ROWS_AT_ONCE):
                     places = numpy.array([tuple(row)[1:4] for row in rows], numpy.int64)
-                    matrix = numpy.frombuffer(b"".join(row["vector"] for row in rows), numpy.int8).reshape(
-                        len(rows), -1
-                    )
+                    matrix = numpy.frombuffer(
+                        b"".join(row["vector"] for row in rows), numpy.int8
+                    ).reshape(len(rows), -1)
                     block: tuple[Any, Any, Any] = (
                         places,
                         matrix,
                         numpy.linalg.norm(matrix.astype(numpy.float32), axis=1) + 1e-6,
                     )
                     if self._blocks and len(self._blocks[-1][0]) + len(rows) <= _ROWS_AT_ONCE:
-                        first, second, third = map(numpy.concatenate, zip(self._blocks.pop(), block, strict=True))
+                        first, second, third = map(
+                            numpy.concatenate, zip(self._blocks.pop(), block, strict=True)
+                        )
                         block = (first, second, third)
                     self._blocks.append(block)
                     self._last_row = rows[-1]["id"]
         except (sqlite3.Error, TypeError, ValueError) as error:
             fix = "Run `threadline semantic disable`, then `threadline semantic enable`."
-            raise ThreadlineError("bad_vectors", f"The vectors cannot be read: {error}.", fix) from None
+            raise ThreadlineError(
+                "bad_vectors", f"The vectors cannot be read: {error}.", fix
+            ) from None
         return list(self._blocks)
 
 
-def _nearest(block: tuple[Any, Any, Any], asked: Any, sessions: Collection[int] | None) -> list[Near]:
+def _nearest(
+    block: tuple[Any, Any, Any], asked: Any, sessions: Collection[int] | None
+) -> list[Near]:
     import numpy
 
     places, matrix, lengths = block
@@ -113,4 +132,8 @@ def _nearest(block: tuple[Any, Any, Any], asked: Any, sessions: Collection[int] 
     if sessions is not None:
         similarity[~numpy.isin(places[:, 1], list(sessions))] = -2
     best = numpy.argsort(-similarity)[:_PASSAGES]
-    return [Near._make([*places[at].tolist(), float(similarity[at])]) for at in best if similarity[at] > -2]
+    return [
+        Near._make([*places[at].tolist(), float(similarity[at])])
+        for at in best
+        if similarity[at] > -2
+    ]

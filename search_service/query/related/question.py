@@ -23,19 +23,27 @@ _CHARACTER_HINT, _PAIR_HINT, _EVERYDAY_HINT = 0.4, 0.4, 0.4
 _STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
-        "a about an and any are as at be been but by can could did do does for from had has have how i if in into is"
-        " it its me my no not of on or our s should so t that the their them then there these they this to up us was"
+        "a about an and any are as at be been but by can could did do does for from had has have"
+        " how i if in into is"
+        " it its me my no not of on or our s should so t that the their them then there these they"
+        " this to up us was"
         " we were what when where which who why will with would you your"
-        " again already also anyone anything ever just previously recall remember remind somehow something some"
+        " again already also anyone anything ever just previously recall remember remind somehow"
+        " something some"
         " sometime somewhere thing things very ve d ll re didn doesn don wasn isn being than too",
     )
 )
 # Nearly every task says these, though a small archive cannot show it.
 _EVERYDAY_WORDS = frozenset(
-    re.findall(r"\w+", "add adding build change code create fix implement make new set test tests update use write")
+    re.findall(
+        r"\w+",
+        "add adding build change code create fix implement make new set test tests"
+        " update use write",
+    )
 )
 _CHINESE_STOP_WORDS = re.compile(
-    "我们|之前|以前|上次|那次|那个|这个|怎么|如何|为什么|什么|是不是|有没有|哪个|哪里|记得|[的了吗呢吧]"
+    "我们|之前|以前|上次|那次|那个|这个|怎么|如何|为什么|什么|是不是|有没有|"
+    "哪个|哪里|记得|[的了吗呢吧]"
 )
 
 
@@ -46,46 +54,67 @@ class Term:
     rarity: float
     """Among events. The query's score is a multiple of it."""
     hint: float = 0
-    """The weight of what proves nothing alone: an everyday word, two words side by side, a Chinese character."""
+    """The weight of what proves nothing alone: an everyday word, two words side by side, a Chinese
+    character.
+    """
 
 
 class Question:
     def __init__(self, searcher: Searcher, typed: str) -> None:
         self._searcher, self._stemmer = searcher, index_schema.analyzer(stemmed=True)
-        text, self.period = dates.split(typed, datetime.now(UTC)) if len(typed.encode()) > 15 else (typed, None)
+        text, self.period = (
+            dates.split(typed, datetime.now(UTC)) if len(typed.encode()) > 15 else (typed, None)
+        )
         self.text = " ".join(text.split()) or typed
         words = words_of(UNSPACED_RUN.sub(" ", self.text))
         # A pasted stack trace has thousands of words, most of them repeats.
         tokens = {word: self._tokens(word) for word in list(dict.fromkeys(words))[:_WORDS_READ]}
-        said = [token for word in words for token in tokens.get(word, ()) if token not in _STOP_WORDS]
+        said = [
+            token for word in words for token in tokens.get(word, ()) if token not in _STOP_WORDS
+        ]
         forms = {
-            word: self._forms(word) for word in list({self._stem(one): one for one in said}.values())[:_MOST_WORDS]
+            word: self._forms(word)
+            for word in list({self._stem(one): one for one in said}.values())[:_MOST_WORDS]
         }
         runs = UNSPACED_RUN.findall(_CHINESE_STOP_WORDS.sub(" ", self.text))
         couples = list(dict.fromkeys(pair for run in runs for pair in pairwise(run)))[:_MOST_WORDS]
         everyday = _EVERYDAY_WORDS if len(forms.keys() - _EVERYDAY_WORDS) > 1 else ()
-        self.terms = [self._word(counts, _EVERYDAY_HINT * (word in everyday)) for word, counts in forms.items()]
+        self.terms = [
+            self._word(counts, _EVERYDAY_HINT * (word in everyday))
+            for word, counts in forms.items()
+        ]
         self.terms += map(self._couple, couples)
         spellings = ({word, *(form for _, form in counts)} for word, counts in forms.items())
         self.patterns = [
-            Pattern("|".join(map(re.escape, sorted(one, key=len, reverse=True))), True) for one in spellings
+            Pattern("|".join(map(re.escape, sorted(one, key=len, reverse=True))), True)
+            for one in spellings
         ]
         self.patterns += [Pattern.as_typed("".join(pair)) for pair in couples]
-        # An identifier or a path is one thing: part of it says nothing. A sentence is met by any of its words.
+        # An identifier or a path is one thing: part of it says nothing.
+        # A sentence is met by any of its words.
         is_one_thing = len(self.text.split()) == 1 and not couples
         self.needed = sum(not term.hint for term in self.terms) if is_one_thing else 1
         singles = list(dict.fromkeys("".join(runs)))[:_MOST_WORDS] if len(couples) > 1 else []
         self.terms += [self._word(self._forms(one), _CHARACTER_HINT) for one in singles]
         in_talk = {
-            self._stem(word): [form for field, form in counts if field == SAID] for word, counts in forms.items()
+            self._stem(word): [form for field, form in counts if field == SAID]
+            for word, counts in forms.items()
         }
-        neighbours = [[in_talk.get(self._stem(word)) for word in pair] for pair in dict.fromkeys(pairwise(said))]
+        neighbours = [
+            [in_talk.get(self._stem(word)) for word in pair]
+            for pair in dict.fromkeys(pairwise(said))
+        ]
         self.terms += [
-            self._pair(first, second) for first, second in neighbours if first and second and first != second
+            self._pair(first, second)
+            for first, second in neighbours
+            if first and second and first != second
         ][:_MOST_PAIRS]
 
     def _tokens(self, word: str) -> list[str]:
-        """JavaScript and GPUs are one word each. An identifier that the archive lacks may be spelled another way."""
+        """JavaScript and GPUs are one word each.
+
+        An identifier that the archive lacks may be spelled another way.
+        """
         whole, parts = tokens_of(word), split_tokens(word)
         return whole if whole == parts or (whole and self._forms(whole[0])) else parts
 
@@ -93,7 +122,10 @@ class Question:
         return (self._stemmer.analyze(word) or [word])[0]
 
     def _forms(self, word: str) -> dict[tuple[str, str], int]:
-        """By field and form, how many events hold it. Stemming here spares the index a second copy of the text."""
+        """By field and form, how many events hold it.
+
+        Stemming here spares the index a second copy of the text.
+        """
         stem, counts = self._stem(word), {}
         for field in (one for voice in _VOICE_WEIGHTS for one in (voice, parts_field(voice))):
             counts[field, word] = self._searcher.doc_freq(field, word)
@@ -101,7 +133,9 @@ class Question:
                 known = self._searcher.terms_with_prefix(
                     field, stem[:-1] if len(stem) > 3 else stem, limit=_FORMS_OF_A_WORD
                 )
-                counts |= {(field, form): count for form, count in known if self._stem(form) == stem}
+                counts |= {
+                    (field, form): count for form, count in known if self._stem(form) == stem
+                }
         return {key: count for key, count in counts.items() if count}
 
     def _word(self, counts: dict[tuple[str, str], int], hint: float = 0) -> Term:
@@ -109,23 +143,32 @@ class Question:
         together = self.rarity(sum(counts.values()))
         weighted = [
             Query.boost_query(
-                phrase(field, [form]), _VOICE_WEIGHTS[field.partition("_")[0]] * together / self.rarity(count)
+                phrase(field, [form]),
+                _VOICE_WEIGHTS[field.partition("_")[0]] * together / self.rarity(count),
             )
             for (field, form), count in counts.items()
         ]
         return Term(
-            Query.disjunction_max_query(weighted or [Query.empty_query()]), sum(counts.values()), together, hint
+            Query.disjunction_max_query(weighted or [Query.empty_query()]),
+            sum(counts.values()),
+            together,
+            hint,
         )
 
     def _couple(self, characters: tuple[str, str]) -> Term:
         """Most Chinese words are two characters."""
         counts = [self._searcher.doc_freq(SAID, one) for one in characters]
         rarity = sum(map(self.rarity, counts))
-        phrases = [Query.boost_query(phrase(voice, characters), weight / 2) for voice, weight in _VOICE_WEIGHTS.items()]
+        phrases = [
+            Query.boost_query(phrase(voice, characters), weight / 2)
+            for voice, weight in _VOICE_WEIGHTS.items()
+        ]
         return Term(Query.disjunction_max_query(phrases), min(counts), rarity / 2)
 
     def _pair(self, first: list[str], second: list[str]) -> Term:
-        near = Query.regex_phrase_query(SCHEMA, SAID, ["|".join(first), "|".join(second)], slop=_NEARBY)
+        near = Query.regex_phrase_query(
+            SCHEMA, SAID, ["|".join(first), "|".join(second)], slop=_NEARBY
+        )
         rarity = self.rarity(1)
         return Term(Query.const_score_query(near, rarity), 1, rarity, hint=_PAIR_HINT)
 

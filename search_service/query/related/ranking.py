@@ -1,4 +1,6 @@
-"""Scores whole sessions: the words of a question are spread over the turns that describe, diagnose and fix a thing."""
+"""Scores whole sessions: the words of a question are spread over the turns that describe, diagnose
+and fix a thing.
+"""
 
 import math
 import sqlite3
@@ -38,7 +40,10 @@ class Ranked:
     strength: float = 0
     """Its words' worth, counted in words that no other session holds."""
     is_said_whole: bool = False
-    """One message holds every word. Among much tool output any message counts as long, which lowers its coverage."""
+    """One message holds every word.
+
+    Among much tool output any message counts as long, which lowers its coverage.
+    """
     near: dict[int, Near] = field(default_factory=dict)
 
     @property
@@ -50,14 +55,19 @@ class Ranked:
 Mentions = dict[Term, dict[int, float]]
 
 
-def by_words(db: sqlite3.Connection, searcher: Searcher, question: Question, scope: list[Clause]) -> list[Ranked]:
+def by_words(
+    db: sqlite3.Connection, searcher: Searcher, question: Question, scope: list[Clause]
+) -> list[Ranked]:
     sessions: dict[int, Mentions] = defaultdict(lambda: defaultdict(dict))
     total = db.execute("SELECT count(*) FROM main.sessions").fetchone()[0]
 
     def look_up(term: Term, clauses: list[Clause], most: int) -> tuple[int, int]:
         query = Query.boolean_query([(Occur.Must, term.query), *clauses])
         hits = searcher.search(query, most, False).hits
-        ids, owners = (searcher.fast_field_values(name, [address for _, address in hits]) for name in ("id", "session"))
+        ids, owners = (
+            searcher.fast_field_values(name, [address for _, address in hits])
+            for name in ("id", "session")
+        )
         for (score, _), event, owner in zip(hits, ids, owners, strict=True):
             sessions[int(owner or 0)][term][int(event or 0)] = score / term.rarity
         return len(hits), len(set(owners))
@@ -72,24 +82,40 @@ def by_words(db: sqlite3.Connection, searcher: Searcher, question: Question, sco
     rarest = _rarity(total, 1, question.rarity(1))
 
     def at_best(session: int) -> float:
-        return sum(rarity[term] * max(events.values()) for term, events in sessions[session].items())
+        return sum(
+            rarity[term] * max(events.values()) for term, events in sessions[session].items()
+        )
 
     likely = sorted(sessions, key=at_best, reverse=True)[:SESSIONS_COMPARED]
-    within = (Occur.Must, Query.const_score_query(Query.term_set_query(SCHEMA, "session", likely), 0.0))
+    within = (
+        Occur.Must,
+        Query.const_score_query(Query.term_set_query(SCHEMA, "session", likely), 0.0),
+    )
     for term in common:
         look_up(term, [*scope, within], _EVENTS_COMPARED)
     ranked = [_scored(db, session, sessions[session], rarity, rarest) for session in likely]
-    return sorted((one for one in ranked if one.words >= question.needed), key=lambda one: -one.score)
+    return sorted(
+        (one for one in ranked if one.words >= question.needed), key=lambda one: -one.score
+    )
 
 
 def _scored(
-    db: sqlite3.Connection, session: int, mentions: Mentions, rarity: dict[Term, float], rarest: float
+    db: sqlite3.Connection,
+    session: int,
+    mentions: Mentions,
+    rarity: dict[Term, float],
+    rarest: float,
 ) -> Ranked:
     ids = json_list({event for events in mentions.values() for event in events})
-    query = "SELECT id, seq, kind, origin, abandoned FROM events WHERE id IN (SELECT value FROM json_each(?))"
+    query = (
+        "SELECT id, seq, kind, origin, abandoned FROM events WHERE id IN (SELECT value FROM"
+        " json_each(?))"
+    )
     rows = {row["id"]: row for row in db.execute(query, (ids,))}
     size = db.execute("SELECT event_count FROM main.sessions WHERE id = ?", (session,)).fetchone()
-    damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * math.sqrt((size[0] if size else 0) / _USUAL_EVENTS))
+    damping = _SATURATION * (
+        1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * math.sqrt((size[0] if size else 0) / _USUAL_EVENTS)
+    )
     by_event: dict[int, float] = defaultdict(float)
     whole = 0.0
     for term, events in mentions.items():
@@ -100,7 +126,10 @@ def _scored(
         whole += rarity[term] * often * (1 + _SATURATION) / (often + damping)
 
     def windows(size: int) -> Iterable[dict[Term, float]]:
-        """Each term's best mention in each. They overlap by half, and a title stands with the first events."""
+        """Each term's best mention in each.
+
+        They overlap by half, and a title stands with the first events.
+        """
         found: dict[int, dict[Term, float]] = defaultdict(dict)
         for term, events in mentions.items():
             for event, worth in events.items():
@@ -109,10 +138,17 @@ def _scored(
                     window[term] = max(window.get(term, 0), worth)
         return found.values()
 
-    best_turn = max(sum(rarity[term] * worth for term, worth in one.items()) for one in windows(_TURN_EVENTS))
+    best_turn = max(
+        sum(rarity[term] * worth for term, worth in one.items()) for one in windows(_TURN_EVENTS)
+    )
     # A long session holds every word somewhere, so only one stretch of it counts here.
-    stretches = [{term: worth for term, worth in one.items() if not term.hint} for one in windows(_STRETCH_EVENTS)]
-    held = max(sum(rarity[term] * min(worth, 1) for term, worth in one.items()) for one in stretches)
+    stretches = [
+        {term: worth for term, worth in one.items() if not term.hint}
+        for one in windows(_STRETCH_EVENTS)
+    ]
+    held = max(
+        sum(rarity[term] * min(worth, 1) for term, worth in one.items()) for one in stretches
+    )
     coverage = held / (sum(weight for term, weight in rarity.items() if not term.hint) or 1)
     events_by_worth = sorted(by_event, key=by_event.__getitem__, reverse=True)
     words = sum(not term.hint for term in mentions)
@@ -124,11 +160,18 @@ def _scored(
 
 
 def _rarity(sessions: int, holders: int, among_events: float) -> float:
-    return math.log(1 + (max(sessions - holders, 0) + _UNSEEN_SESSIONS) / (holders + 0.5)) + 0.25 * among_events
+    return (
+        math.log(1 + (max(sessions - holders, 0) + _UNSEEN_SESSIONS) / (holders + 0.5))
+        + 0.25 * among_events
+    )
 
 
 def _is_message(event: sqlite3.Row) -> bool:
-    return event["kind"] in ("user", "assistant") and event["origin"] != "injected" and not event["abandoned"]
+    return (
+        event["kind"] in ("user", "assistant")
+        and event["origin"] != "injected"
+        and not event["abandoned"]
+    )
 
 
 def _trust(event: sqlite3.Row | None) -> float:
@@ -138,25 +181,39 @@ def _trust(event: sqlite3.Row | None) -> float:
 
 
 def with_meaning(worded: Sequence[Ranked], near: Sequence[Near]) -> list[Ranked]:
-    """Words count by how much of the question the best session holds, so meaning decides when few of them occur."""
+    """Words count by how much of the question the best session holds, so meaning decides when few
+    of them occur.
+    """
     ranked = {one.session: one for one in worded}
     scale = _WORDS_WEIGHT * worded[0].coverage / worded[0].score if worded else 0
     for one in worded:
         one.score *= scale
     for passage in near:
         if passage.similarity >= _UNRELATED_BELOW:
-            ranked.setdefault(passage.session, Ranked(passage.session)).near.setdefault(passage.event, passage)
+            ranked.setdefault(passage.session, Ranked(passage.session)).near.setdefault(
+                passage.event, passage
+            )
     for one in ranked.values():
         nearest = [passage.similarity - _UNRELATED_BELOW for passage in one.near.values()]
-        one.score += sum(share * worth for share, worth in zip(_NEXT_PASSAGES, nearest, strict=False))
-        one.events = list(dict.fromkeys([*list(one.near)[:1], *one.events[:2], *one.near, *one.events]))
+        one.score += sum(
+            share * worth for share, worth in zip(_NEXT_PASSAGES, nearest, strict=False)
+        )
+        one.events = list(
+            dict.fromkeys([*list(one.near)[:1], *one.events[:2], *one.near, *one.events])
+        )
     return sorted(ranked.values(), key=lambda one: -one.score)
 
 
-def in_order(db: sqlite3.Connection, ranked: Sequence[Ranked], period: Period | None) -> list[Ranked]:
-    """The time that the question names moves a session up, and each further sub-agent of one parent counts half."""
+def in_order(
+    db: sqlite3.Connection, ranked: Sequence[Ranked], period: Period | None
+) -> list[Ranked]:
+    """The time that the question names moves a session up, and each further sub-agent of one parent
+    counts half.
+    """
     query = "SELECT * FROM sessions WHERE visible AND id IN (SELECT value FROM json_each(?))"
-    rows = {row["id"]: row for row in db.execute(query, (json_list(one.session for one in ranked),))}
+    rows = {
+        row["id"]: row for row in db.execute(query, (json_list(one.session for one in ranked),))
+    }
     siblings: dict[str, int] = defaultdict(int)
     for one in (ranked := [one for one in ranked if one.session in rows]):
         row = rows[one.session]
@@ -169,12 +226,17 @@ def in_order(db: sqlite3.Connection, ranked: Sequence[Ranked], period: Period | 
 
 
 def _was_active(db: sqlite3.Connection, session: int, period: Period) -> bool:
-    where = Where().add("id = ?", session).during(*(round(end.timestamp() * 1000) for end in period))
+    where = (
+        Where().add("id = ?", session).during(*(round(end.timestamp() * 1000) for end in period))
+    )
     return db.execute(f"SELECT 1 FROM sessions WHERE {where}", where.values).fetchone() is not None
 
 
 def relevant(ranked: Sequence[Ranked]) -> list[Ranked]:
-    """Several rare words, or most of a short task's, or its meaning. The limits were set on the tuning tasks."""
+    """Several rare words, or most of a short task's, or its meaning.
+
+    The limits were set on the tuning tasks.
+    """
     passing = [
         one
         for one in ranked

@@ -1,6 +1,8 @@
-"""Reads what a writer laid out as its agent would send it to a model, without threadline's own providers.
+"""Reads what a writer laid out as its agent would send it to a model, without threadline's own
+providers.
 
-Each module has `sent(layout)`, which returns a flat list of `Block`s, and asserts what is particular to its format.
+Each module has `sent(layout)`, which returns a flat list of `Block`s, and asserts what is
+particular to its format.
 """
 
 import json

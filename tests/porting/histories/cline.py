@@ -16,7 +16,9 @@ def unwrapped(messages, opening, closing):
     for message in messages:
         for part in message["content"]:
             if part["type"] == "tool_use":
-                blocks.append(Block("call", call_id=part["id"], name=part["name"], arguments=part["input"]))
+                blocks.append(
+                    Block("call", call_id=part["id"], name=part["name"], arguments=part["input"])
+                )
             elif part["type"] == "tool_result":
                 blocks.append(Block("result", part["content"], part["tool_use_id"]))
             elif message["role"] == "user":

@@ -18,5 +18,12 @@ def _blocks(item):
         yield Block({"user": "prompt", "assistant": "text"}[message["role"]], message["content"])
     for state in states:
         call, function = state["toolCall"], state["toolCall"]["function"]
-        yield Block("call", call_id=call["id"], name=function["name"], arguments=json.loads(function["arguments"]))
-        yield from (Block("result", part["content"], state["toolCallId"]) for part in state["output"])
+        yield Block(
+            "call",
+            call_id=call["id"],
+            name=function["name"],
+            arguments=json.loads(function["arguments"]),
+        )
+        yield from (
+            Block("result", part["content"], state["toolCallId"]) for part in state["output"]
+        )

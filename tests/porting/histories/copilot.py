@@ -17,7 +17,9 @@ def _blocks(kind, data):
         if data["content"]:
             yield Block("text", data["content"])
         for call in data["toolRequests"]:
-            yield Block("call", call_id=call["toolCallId"], name=call["name"], arguments=call["arguments"])
+            yield Block(
+                "call", call_id=call["toolCallId"], name=call["name"], arguments=call["arguments"]
+            )
     elif kind == "tool.execution_complete":
         text = data["result"]["content"] if data["success"] else data["error"]["message"]
         yield Block("result", text, data["toolCallId"])

@@ -10,14 +10,20 @@ def sent(layout):
     assert marker.path == chat.path.partition("/chats/")[0] + "/.project_root"
     assert header["projectHash"] and header["startTime"] <= header["lastUpdated"]
     # A later message with the same id takes the earlier one's place.
-    return [block for message in {one["id"]: one for one in messages}.values() for block in _blocks(message)]
+    return [
+        block
+        for message in {one["id"]: one for one in messages}.values()
+        for block in _blocks(message)
+    ]
 
 
 def _blocks(message):
     assert not {"tokens", "thoughts", "model"} & message.keys()
     if message["type"] == "user":
         [part] = message["content"]
-        assert not part["text"].strip().startswith(("/", "?", "<session_context>", "<hook_context>"))
+        assert (
+            not part["text"].strip().startswith(("/", "?", "<session_context>", "<hook_context>"))
+        )
         yield Block("prompt", part["text"])
     elif message["content"]:
         yield Block("text", message["content"])
@@ -31,4 +37,6 @@ def part_block(role, part):
     if result := part.get("functionResponse"):
         [text] = result["response"].values()
         return Block("result", text, result["id"])
-    return Block("reasoning" if part.get("thought") else "prompt" if role == "user" else "text", part["text"])
+    return Block(
+        "reasoning" if part.get("thought") else "prompt" if role == "user" else "text", part["text"]
+    )

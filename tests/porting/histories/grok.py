@@ -2,7 +2,14 @@ import json
 
 from porting.histories import Block, lines
 
-_REQUIRED = {"info", "session_summary", "created_at", "updated_at", "num_messages", "current_model_id"}
+_REQUIRED = {
+    "info",
+    "session_summary",
+    "created_at",
+    "updated_at",
+    "num_messages",
+    "current_model_id",
+}
 _SHOWN = {"user_message_chunk": "prompt", "agent_message_chunk": "text", "tool_call": "call"}
 
 
@@ -10,7 +17,10 @@ def sent(layout):
     files = {file.path.rpartition(f"/{layout.native_id}/")[2]: file.data for file in layout.files}
     assert json.loads(files["summary.json"]).keys() >= _REQUIRED
     blocks = [block for row in lines(files["chat_history.jsonl"]) for block in _blocks(row)]
-    shown = [_SHOWN.get(line["params"]["update"]["sessionUpdate"], "result") for line in lines(files["updates.jsonl"])]
+    shown = [
+        _SHOWN.get(line["params"]["update"]["sessionUpdate"], "result")
+        for line in lines(files["updates.jsonl"])
+    ]
     assert shown == [block.kind for block in blocks]
     return blocks
 
@@ -24,6 +34,11 @@ def _blocks(row):
         if row["content"]:
             yield Block("text", row["content"])
         for call in row.get("tool_calls", []):
-            yield Block("call", call_id=call["id"], name=call["name"], arguments=json.loads(call["arguments"]))
+            yield Block(
+                "call",
+                call_id=call["id"],
+                name=call["name"],
+                arguments=json.loads(call["arguments"]),
+            )
     else:
         assert row["type"] == "system"

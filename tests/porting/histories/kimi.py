@@ -18,4 +18,6 @@ def _blocks(message):
     for part in message["content"]:
         yield Block(_KINDS[message["role"]], part["text"], message.get("toolCallId", ""))
     for call in message["toolCalls"]:
-        yield Block("call", call_id=call["id"], name=call["name"], arguments=json.loads(call["arguments"]))
+        yield Block(
+            "call", call_id=call["id"], name=call["name"], arguments=json.loads(call["arguments"])
+        )

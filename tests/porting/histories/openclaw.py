@@ -9,8 +9,13 @@ def sent(layout):
     [(key, about)] = json.loads(index.data).items()
     assert header["id"] == about["sessionId"] == layout.native_id and layout.resume[-1] == key
     assert transcript.path == index.path.replace("sessions.json", about["sessionFile"])
-    assert [entry["parentId"] for entry in entries] == [None, *(entry["id"] for entry in entries[:-1])]
-    return [_block(entry["message"], part) for entry in entries for part in entry["message"]["content"]]
+    assert [entry["parentId"] for entry in entries] == [
+        None,
+        *(entry["id"] for entry in entries[:-1]),
+    ]
+    return [
+        _block(entry["message"], part) for entry in entries for part in entry["message"]["content"]
+    ]
 
 
 def _block(message, part):

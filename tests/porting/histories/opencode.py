@@ -18,10 +18,20 @@ def sent(layout):
             assert (part["sessionID"], part["messageID"]) == (layout.native_id, info["id"])
             if part["type"] == "tool":
                 state = part["state"]
-                blocks.append(Block("call", call_id=part["callID"], name=part["tool"], arguments=state["input"]))
                 blocks.append(
-                    Block("result", state["error" if state["status"] == "error" else "output"], part["callID"])
+                    Block(
+                        "call", call_id=part["callID"], name=part["tool"], arguments=state["input"]
+                    )
+                )
+                blocks.append(
+                    Block(
+                        "result",
+                        state["error" if state["status"] == "error" else "output"],
+                        part["callID"],
+                    )
                 )
             else:
-                blocks.append(Block("prompt" if info["role"] == "user" else part["type"], part["text"]))
+                blocks.append(
+                    Block("prompt" if info["role"] == "user" else part["type"], part["text"])
+                )
     return blocks

@@ -21,16 +21,31 @@ class Kind(StrEnum):
     RESTORE_UNFINISHED = "restore_unfinished"
 
 
-def repairable(kind: Kind, path: str, reason: str, repair: str, sessions: Iterable[str] = ()) -> Damage:
-    return Damage(kind=kind, path=path, reason=reason, fix=REPAIR, repair=repair, session_ids=_some(sessions))
+def repairable(
+    kind: Kind, path: str, reason: str, repair: str, sessions: Iterable[str] = ()
+) -> Damage:
+    return Damage(
+        kind=kind, path=path, reason=reason, fix=REPAIR, repair=repair, session_ids=_some(sessions)
+    )
 
 
 def lasting(kind: Kind, path: str, reason: str, sessions: Iterable[str] = ()) -> Damage:
     """Damage to something that has no other copy here."""
-    restore = f"Run `threadline db restore BACKUP --only {path.removesuffix('.db')}`, which keeps the damaged file."
-    otherwise = "forget those sessions" if (named := _some(sessions)) else "copy the file and try `sqlite3 .recover`"
+    restore = (
+        f"Run `threadline db restore BACKUP --only {path.removesuffix('.db')}`, which keeps the"
+        " damaged file."
+    )
+    otherwise = (
+        "forget those sessions"
+        if (named := _some(sessions))
+        else "copy the file and try `sqlite3 .recover`"
+    )
     return Damage(
-        kind=kind, path=path, reason=reason, fix=f"{restore} Without a backup, {otherwise}.", session_ids=named
+        kind=kind,
+        path=path,
+        reason=reason,
+        fix=f"{restore} Without a backup, {otherwise}.",
+        session_ids=named,
     )
 
 

@@ -20,29 +20,49 @@ def noting_corruption(path: Path, found: list[Damage]) -> Iterator[None]:
         yield
     except sqlite3.DatabaseError as error:
         name = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
-        # A plain error, from a fixed query, means that a table or a column is gone, or that a text is not UTF-8.
+        # A plain error, from a fixed query, means that a table or a column is gone, or that a text
+        # is not UTF-8.
         if not name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
             raise
-        found.append(lasting(Kind.CORRUPT, path.name, f"SQLite cannot read it: {str(error).partition(' with ')[0]}."))
+        found.append(
+            lasting(
+                Kind.CORRUPT,
+                path.name,
+                f"SQLite cannot read it: {str(error).partition(' with ')[0]}.",
+            )
+        )
 
 
 def corruption(db: sqlite3.Connection, path: Path, can_repair: bool = False) -> list[Damage]:
     faults = [row[0] for row in db.execute("PRAGMA integrity_check")]
     if faults == ["ok"]:
         return []
-    reason = f"SQLite finds it damaged: {one_line(faults[0].removeprefix('*** in database main ***'), 200)}"
+    reason = (
+        "SQLite finds it damaged:"
+        f" {one_line(faults[0].removeprefix('*** in database main ***'), 200)}"
+    )
     if can_repair and all(map(_OF_AN_INDEX.match, faults)):
-        return [repairable(Kind.CORRUPT, path.name, reason, "Build SQLite's own indexes again from the tables.")]
+        return [
+            repairable(
+                Kind.CORRUPT, path.name, reason, "Build SQLite's own indexes again from the tables."
+            )
+        ]
     return [lasting(Kind.CORRUPT, path.name, reason)]
 
 
 def orphans(db: sqlite3.Connection, path: Path, derived: Container[str] = ()) -> list[Damage]:
     """`derived` names the tables whose rows are of no use without what they belong to."""
     found = []
-    for (table, parent), rows in Counter((row[0], row[2]) for row in db.execute("PRAGMA foreign_key_check")).items():
+    for (table, parent), rows in Counter(
+        (row[0], row[2]) for row in db.execute("PRAGMA foreign_key_check")
+    ).items():
         reason = f"The table {table} has {count(rows, 'row')} whose row in {parent} is gone."
         if table in derived:
-            found.append(repairable(Kind.ORPHANS, path.name, reason, "Delete those rows, which are all derived."))
+            found.append(
+                repairable(
+                    Kind.ORPHANS, path.name, reason, "Delete those rows, which are all derived."
+                )
+            )
         else:
             found.append(lasting(Kind.ORPHANS, path.name, reason))
     return found

@@ -1,4 +1,7 @@
-"""Checks history.db, and the index against it, on one snapshot. The worker may go on writing meanwhile."""
+"""Checks history.db, and the index against it, on one snapshot.
+
+The worker may go on writing meanwhile.
+"""
 
 import sqlite3
 from collections import Counter
@@ -24,7 +27,17 @@ from threadline.text import count
 from threadline.v1.maintenance_pb2 import CheckResponse, Damage
 
 DERIVED_TABLES = (
-    *("bodies", "touches", "usage", "landmarks", "delegations", "workflows", "captions", "problems", "unknown_records"),
+    *(
+        "bodies",
+        "touches",
+        "usage",
+        "landmarks",
+        "delegations",
+        "workflows",
+        "captions",
+        "problems",
+        "unknown_records",
+    ),
     *("session_sources", "tallied", "tally_changes", "session_tallies", "wrong_times"),
 )
 _HISTORY, _INDEX = "history.db", "index"
@@ -50,7 +63,10 @@ class HistoryCheck:
     def run(self) -> "HistoryCheck":
         data, found = self._data, self.report.problems
         if data.restoring.exists():
-            reason, repair = "A restore was interrupted before its files were in place.", "Finish it."
+            reason, repair = (
+                "A restore was interrupted before its files were in place.",
+                "Finish it.",
+            )
             found.append(repairable(Kind.RESTORE_UNFINISHED, _HISTORY, reason, repair))
         elif data.history.exists():
             corrupt: list[Damage] = []
@@ -64,7 +80,9 @@ class HistoryCheck:
     def _report_no_archive(self) -> None:
         if (state := index_schema.read_state(self._data.index)) and state.last_event:
             damage = lasting(
-                Kind.CORRUPT, _HISTORY, "It is empty or gone, although its index shows that it held events."
+                Kind.CORRUPT,
+                _HISTORY,
+                "It is empty or gone, although its index shows that it held events.",
             )
             damage.fix = (
                 "Run `threadline db restore BACKUP --only history`."
@@ -72,7 +90,9 @@ class HistoryCheck:
             )
             self.report.problems.append(damage)
         else:
-            self.report.notices.add(kind="not_scanned", message="Nothing has been scanned yet. Run `threadline scan`.")
+            self.report.notices.add(
+                kind="not_scanned", message="Nothing has been scanned yet. Run `threadline scan`."
+            )
 
     def _check(self, db: sqlite3.Connection, stack: ExitStack) -> None:
         report, path = self.report, self._data.history
@@ -84,16 +104,23 @@ class HistoryCheck:
         if not version:
             # The first migration makes the tables and sets the version in one transaction.
             if db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                report.problems.append(lasting(Kind.CORRUPT, _HISTORY, "It is not a threadline archive."))
+                report.problems.append(
+                    lasting(Kind.CORRUPT, _HISTORY, "It is not a threadline archive.")
+                )
             else:
                 self._report_no_archive()
             return
         report.problems.extend(databases.orphans(db, path, DERIVED_TABLES))
         if version < len(MIGRATIONS):
-            message = "history.db is in an older format, so only SQLite checked it. `threadline scan` upgrades it."
+            message = (
+                "history.db is in an older format, so only SQLite checked it."
+                " `threadline scan` upgrades it."
+            )
             report.notices.add(kind="old_format", message=message)
             return
-        report.session_count = db.execute("SELECT count(*) FROM sessions WHERE visible").fetchone()[0]
+        report.session_count = db.execute("SELECT count(*) FROM sessions WHERE visible").fetchone()[
+            0
+        ]
         report.chunk_count = db.execute("SELECT count(*) FROM chunks").fetchone()[0]
         if self._state and (not self._state.fits(db) or self._state.is_ahead_of(db)):
             self._state = self._searcher = None
@@ -104,14 +131,18 @@ class HistoryCheck:
             self._report_index(db, differing)
 
     def _begin(self, db: sqlite3.Connection, stack: ExitStack) -> None:
-        """The worker forgets a change once the index has it, so the snapshot must be of the state that was opened."""
+        """The worker forgets a change once the index has it, so the snapshot must be of the state
+        that was opened.
+        """
         for _ in range(_TRIES):
             db.rollback()
             self._state = index_schema.read_state(self._data.index) if self._with_index else None
             self._searcher, self._index_fault = None, ""
             if self._state:
                 try:
-                    self._searcher = stack.enter_context(index.opened(self._data.index / self._state.generation))
+                    self._searcher = stack.enter_context(
+                        index.opened(self._data.index / self._state.generation)
+                    )
                 except BaseException as error:
                     self._note_index_fault(error)
             db.execute("BEGIN")
@@ -120,21 +151,34 @@ class HistoryCheck:
                 break
         else:
             self._with_index, self._state, self._searcher = False, None, None
-            message = "The index kept changing, so it was not checked. Run the check again after the scan."
+            message = (
+                "The index kept changing, so it was not checked."
+                " Run the check again after the scan."
+            )
             self.report.notices.add(kind="index_busy", message=message)
         if self._state and self._searcher:
             try:
                 damaged = index.damaged_files(self._data.index / self._state.generation)
-            except FileNotFoundError:  # A rebuild has replaced it, and the searcher keeps what it opened.
+            except (
+                FileNotFoundError
+            ):  # A rebuild has replaced it, and the searcher keeps what it opened.
                 damaged = []
             if damaged:
-                self._searcher, self._index_fault = None, f"The checksum is wrong in {count(len(damaged), 'file')}."
+                self._searcher, self._index_fault = (
+                    None,
+                    f"The checksum is wrong in {count(len(damaged), 'file')}.",
+                )
 
     def _check_originals(self, db: sqlite3.Connection) -> None:
         self.chunks = list(originals.damaged_chunks(db))
         if self.chunks:
-            reason = f"{count(len(self.chunks), 'chunk')} of the originals cannot be read back as written."
-            repair = "Copy them again from the agents' files, where those still have the same bytes."
+            reason = (
+                f"{count(len(self.chunks), 'chunk')} of the originals cannot be read"
+                " back as written."
+            )
+            repair = (
+                "Copy them again from the agents' files, where those still have the same bytes."
+            )
             files = originals.files_with(db, self.chunks)
             damage = lasting(Kind.ORIGINAL_DAMAGED, _HISTORY, reason, _of_files(db, files))
             if originals.any_on_disk(db, files):
@@ -142,11 +186,16 @@ class HistoryCheck:
             self.report.problems.append(damage)
         if files := originals.incomplete_files(db):
             reason = f"Chunks are gone from {count(len(files), 'original')}."
-            self.report.problems.append(lasting(Kind.ORIGINAL_DAMAGED, _HISTORY, reason, _of_files(db, files)))
+            self.report.problems.append(
+                lasting(Kind.ORIGINAL_DAMAGED, _HISTORY, reason, _of_files(db, files))
+            )
 
     def _check_events(self, db: sqlite3.Connection) -> set[int]:
         """Decodes every body. Returns the documents in which the index differs from the store."""
-        query = "SELECT id, session, shadowed, data FROM events LEFT JOIN bodies ON event = id WHERE id BETWEEN ? AND ?"
+        query = (
+            "SELECT id, session, shadowed, data FROM events LEFT JOIN bodies ON event = id WHERE"
+            " id BETWEEN ? AND ?"
+        )
         differing: set[int] = set()
         for first in range(1, last_id(db, "events") + 1, _PAGE):
             searchable = []
@@ -196,29 +245,47 @@ class HistoryCheck:
         if (sessions := totals.miscounted_sessions(db)) or not totals.add_up(db):
             reason = "The totals that `stats` and `tools` show differ from the sessions' events."
             self.report.problems.append(
-                repairable(Kind.TOTALS_WRONG, _HISTORY, reason, "Count every session again.", _named(db, sessions))
+                repairable(
+                    Kind.TOTALS_WRONG,
+                    _HISTORY,
+                    reason,
+                    "Count every session again.",
+                    _named(db, sessions),
+                )
             )
 
     def _report_index(self, db: sqlite3.Connection, differing: set[int]) -> None:
         state, report, rebuild = self._state, self.report, "Build the index again from history.db."
         is_behind = last_id(db, "events") > (state.last_event if state else 0)
         if self._index_fault and state:
-            report.problems.append(repairable(Kind.INDEX_DAMAGED, _INDEX, self._index_fault, rebuild))
+            report.problems.append(
+                repairable(Kind.INDEX_DAMAGED, _INDEX, self._index_fault, rebuild)
+            )
             return
         if not state and is_behind and not db.execute("SELECT 1 FROM requests").fetchone():
-            report.problems.append(repairable(Kind.INDEX_MISSING, _INDEX, "This archive has no index.", rebuild))
+            report.problems.append(
+                repairable(Kind.INDEX_MISSING, _INDEX, "This archive has no index.", rebuild)
+            )
             return
         if state:
             query = "SELECT document FROM index_changes WHERE id > ?"
             awaited = {row[0] for row in db.execute(query, (state.last_change,))}
             is_behind = is_behind or bool(awaited)
-            if wrong := [document for document in differing - awaited if document <= state.last_event]:
+            if wrong := [
+                document for document in differing - awaited if document <= state.last_event
+            ]:
                 query = f"SELECT session FROM events WHERE id IN {EACH}"
-                sessions = [row[0] for row in db.execute(query, (json_list(wrong),))] + [-one for one in wrong]
+                sessions = [row[0] for row in db.execute(query, (json_list(wrong),))] + [
+                    -one for one in wrong
+                ]
                 reason = f"It differs from history.db in {count(len(wrong), 'document')}."
-                report.problems.append(repairable(Kind.INDEX_DIFFERS, _INDEX, reason, rebuild, _named(db, sessions)))
+                report.problems.append(
+                    repairable(Kind.INDEX_DIFFERS, _INDEX, reason, rebuild, _named(db, sessions))
+                )
         if is_behind:
-            message = "The index does not have the latest changes yet. `threadline scan` waits for it."
+            message = (
+                "The index does not have the latest changes yet. `threadline scan` waits for it."
+            )
             report.notices.add(kind="index_behind", message=message)
 
     def _note_index_fault(self, error: BaseException) -> None:
@@ -236,9 +303,16 @@ def _decodes(decode: Callable[[bytes], object], data: bytes) -> bool:
 
 
 def _named(db: sqlite3.Connection, sessions: Iterable[int]) -> list[str]:
-    return list(map(full_id, db.execute(f"SELECT * FROM sessions WHERE id IN {EACH}", (json_list(sessions),))))
+    return list(
+        map(
+            full_id,
+            db.execute(f"SELECT * FROM sessions WHERE id IN {EACH}", (json_list(sessions),)),
+        )
+    )
 
 
 def _of_files(db: sqlite3.Connection, files: list[int]) -> list[str]:
-    query = f"SELECT session FROM session_sources JOIN files USING (source) WHERE files.id IN {EACH}"
+    query = (
+        f"SELECT session FROM session_sources JOIN files USING (source) WHERE files.id IN {EACH}"
+    )
     return _named(db, [row[0] for row in db.execute(query, (json_list(files),))])

@@ -16,7 +16,10 @@ _LONGEST_FOOTER = 1000
 
 
 def damaged_files(folder: Path, since_ns: int = 0) -> list[str]:
-    """tantivy writes a checksum into each file, and never reads it. `since_ns` leaves out the older files."""
+    """tantivy writes a checksum into each file, and never reads it.
+
+    `since_ns` leaves out the older files.
+    """
     try:
         segments = json.loads((folder / "meta.json").read_bytes())["segments"]
         names = {segment["segment_id"].replace("-", "") for segment in segments}
@@ -32,7 +35,9 @@ def damaged_files(folder: Path, since_ns: int = 0) -> list[str]:
 def segment_counts(folder: Path) -> tuple[int, int]:
     """The documents that the files hold, and how many of those are deleted."""
     segments = json.loads((folder / "meta.json").read_bytes())["segments"]
-    deleted = sum(segment["deletes"]["num_deleted_docs"] for segment in segments if segment["deletes"])
+    deleted = sum(
+        segment["deletes"]["num_deleted_docs"] for segment in segments if segment["deletes"]
+    )
     return sum(segment["max_doc"] for segment in segments), deleted
 
 
@@ -48,7 +53,10 @@ def documents(searcher: tantivy.Searcher, first: int, last: int) -> list[int]:
     query = tantivy.Query.range_query(SCHEMA, "id", tantivy.FieldType.Integer, first, last)
     total = searcher.search(query, limit=1).count  # type: ignore[attr-defined]
     hits = searcher.search(query, limit=total, count=False).hits if total else []
-    return [int(number or 0) for number in searcher.fast_field_values("id", [address for _, address in hits])]
+    return [
+        int(number or 0)
+        for number in searcher.fast_field_values("id", [address for _, address in hits])
+    ]
 
 
 def _is_sound(path: Path, since_ns: int) -> bool:

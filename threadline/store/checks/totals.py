@@ -10,15 +10,28 @@ _SETTLED = "SELECT id FROM sessions LEFT JOIN tallied ON session = id WHERE NOT 
 
 
 def miscounted_sessions(db: sqlite3.Connection) -> list[int]:
-    """Times are left out, since what has none takes its session's. So are sessions that are still being read."""
+    """Times are left out, since what has none takes its session's.
+
+    So are sessions that are still being read.
+    """
     columns = ", ".join((*KEYS[1:], *MEASURES))
     counted = [
         f"SELECT session, {', '.join(values[1:])} FROM {table} one WHERE {counts}"
-        for table, (values, counts) in {"events": event_share("one", -1), "usage": usage_share("one", -1)}.items()
+        for table, (values, counts) in {
+            "events": event_share("one", -1),
+            "usage": usage_share("one", -1),
+        }.items()
     ]
-    itself = ["-(relation IS NOT 'subagent')", "-(relation IS 'subagent')", *["0"] * (len(MEASURES) - 2)]
+    itself = [
+        "-(relation IS NOT 'subagent')",
+        "-(relation IS 'subagent')",
+        *["0"] * (len(MEASURES) - 2),
+    ]
     shares = [
-        *(f"SELECT session, {columns} FROM {table}" for table in ("session_tallies", "tally_changes")),
+        *(
+            f"SELECT session, {columns} FROM {table}"
+            for table in ("session_tallies", "tally_changes")
+        ),
         *counted,
         f"SELECT id, '', '', '', {', '.join(itself)} FROM sessions",
     ]
@@ -46,7 +59,8 @@ def add_up(db: sqlite3.Connection) -> bool:
         of_calls = " WHERE action != ''" if "tool" in cut.columns else ""
         query = (
             f"SELECT 1 FROM (SELECT at, {keys}, {', '.join(MEASURES)} FROM tallies WHERE cut = ?"
-            f" UNION ALL SELECT {start}, {keys}, {_TAKEN} FROM session_tallies JOIN tallied USING (session){of_calls})"
+            f" UNION ALL SELECT {start}, {keys}, {_TAKEN} FROM session_tallies JOIN tallied USING"
+            f" (session){of_calls})"
             f" GROUP BY at, {keys} HAVING {_UNBALANCED}"
         )
         if db.execute(query, (cut.number,)).fetchone():

@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker.provider_kit.json_values import Json, as_amount, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_amount,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+)
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.session_log import SessionLog
@@ -31,7 +38,9 @@ def discover(listing: Listing, index: Path, items: object) -> Iterator[Source]:
             files[_ITEM] = entry(index, _ITEM, by_id[folder.name])
         for store, (name, rank) in _STORES.items():
             if name in files:
-                yield Source(folder.name, folder.name, [files.pop(name), *files.values()], store, rank)
+                yield Source(
+                    folder.name, folder.name, [files.pop(name), *files.values()], store, rank
+                )
                 break
 
 
@@ -40,7 +49,9 @@ def read(reading: Reading) -> None:
     log, records = reading.session(reading.source.native_id), reading.whole_document(name, list)
     item = as_object(reading.document(_ITEM))
     _describe(log, item, as_object(reading.document(_METADATA)))
-    log.facts.created_at = as_time(reading.source.native_id) or 0  # An id that is a number is the starting time.
+    log.facts.created_at = (
+        as_time(reading.source.native_id) or 0
+    )  # An id that is a number is the starting time.
     if name == _SCREEN or any(map(screen.is_row, as_objects(records[:1]))):
         reading.each(name, screen.settled(as_objects(records)), screen.Screen(log).add)
         return
@@ -49,14 +60,18 @@ def read(reading: Reading) -> None:
     reading.each(name, records, conversation.add)
     conversation.finish(screen.last_answer(rows))
     if not (has_screen or conversation.has_usage):
-        log.usage("total", messages.tokens_in(item, screen.TOKEN_NAMES), as_amount(item.get("totalCost")))
+        log.usage(
+            "total", messages.tokens_in(item, screen.TOKEN_NAMES), as_amount(item.get("totalCost"))
+        )
 
 
 def place(sample: Sample, is_roo: bool) -> str | None:
     first = next(iter(sample.items), {})
     if screen.is_row(first):
         name = _SCREEN
-    elif first.get("role") == "user" and content.text_of(first.get("content")).startswith(("<task>", "<user_message>")):
+    elif first.get("role") == "user" and content.text_of(first.get("content")).startswith(
+        ("<task>", "<user_message>")
+    ):
         name = _API
     else:
         return None
@@ -73,4 +88,8 @@ def _describe(log: SessionLog, item: Json, metadata: Json) -> None:
     facts.model = as_text(item.get("modelId") or (models and models[-1].get("model_id")))
     facts.updated_at = as_time(item.get("ts")) or 0
     if parent := as_text(item.get("parentTaskId")):
-        facts.parent, facts.relation, facts.agent_type = parent, Relation.SUBAGENT, as_text(item.get("mode"))
+        facts.parent, facts.relation, facts.agent_type = (
+            parent,
+            Relation.SUBAGENT,
+            as_text(item.get("mode")),
+        )

@@ -31,13 +31,23 @@ _SPEAKING = {
 _SUMMARIZING = ("summarize_task", "condense")
 _TYPED = ("task", "feedback", "answer", "user_message")
 _TYPED_OPENING = re.compile(f"<(?:{'|'.join(_TYPED)})>")
-_CONTEXT = ("environment_details", "explicit_instructions", "system-reminder", "file_content", "folder_content")
-_RESULT_HEADING = re.compile(rf"\[({xml_calls.TOOLS})\b.*?\] Result:\s*", re.DOTALL)
-# A file or a program's output may hold such tags too, so only these framings show that a person spoke.
-_INTERJECTION = re.compile(
-    r"(?:[Tt]he user [^\n]{0,200}:\s*|^(?=<user_message>\n))(?=<(feedback|user_message)>)", re.MULTILINE
+_CONTEXT = (
+    "environment_details",
+    "explicit_instructions",
+    "system-reminder",
+    "file_content",
+    "folder_content",
 )
-_FOLDER = re.compile(r"^# Current (?:Working|Workspace) Directory \((?!Primary: )(.+)\) Files", re.MULTILINE)
+_RESULT_HEADING = re.compile(rf"\[({xml_calls.TOOLS})\b.*?\] Result:\s*", re.DOTALL)
+# A file or a program's output may hold such tags too, so only these framings show that a person
+# spoke.
+_INTERJECTION = re.compile(
+    r"(?:[Tt]he user [^\n]{0,200}:\s*|^(?=<user_message>\n))(?=<(feedback|user_message)>)",
+    re.MULTILINE,
+)
+_FOLDER = re.compile(
+    r"^# Current (?:Working|Workspace) Directory \((?!Primary: )(.+)\) Files", re.MULTILINE
+)
 _MODEL = re.compile(r"<model>([^<\n]+)</model>")
 _EXIT_CODE = re.compile(r"exit code:? (-?\d{1,10})", re.IGNORECASE)
 _FAILURES = ("The tool execution failed", "Unable to apply", "<error_details>", "Error executing")
@@ -50,14 +60,20 @@ class Conversation:
     """Messages have no ids, so events are found again by their text."""
 
     def __init__(self, reading: Reading, log: SessionLog, requests: list[Json] | None) -> None:
-        """`requests` are the screen's, one for each user message. Without a screen, the messages give the tokens."""
+        """`requests` are the screen's, one for each user message.
+
+        Without a screen, the messages give the tokens.
+        """
         self._reading, self._log = reading, log
         self._has_screen, self._requests = requests is not None, deque(requests or [])
         self._request: Json | None = None
         self._unanswered: list[tuple[str, str]] = []
         """The name and id of each call in the latest reply that was written as tags."""
         self._spoken = set(_SPEAKING)
-        """The calls that were logged as replies. A result whose call was cut away has the tool's name for an id."""
+        """The calls that were logged as replies.
+
+        A result whose call was cut away has the tool's name for an id.
+        """
         self._repeats = Counter[int]()
         self._answer = self._progress = ""
         self._summarized = self.has_usage = False
@@ -74,7 +90,9 @@ class Conversation:
         elif message.get("isTruncationMarker"):
             log.notice("", text)
         elif message.get("type") == "reasoning":
-            log.thinking("", as_text(message.get("text")) or content.text_of(message.get("summary")))
+            log.thinking(
+                "", as_text(message.get("text")) or content.text_of(message.get("summary"))
+            )
         elif message.get("role") == "user":
             self._spend()
             self._request = self._requests.popleft() if self._requests else None
@@ -87,7 +105,10 @@ class Conversation:
             self._reading.unknown(message.get("role") or message.get("type"))
 
     def finish(self, last_answer: Json) -> None:
-        text, at = as_text(last_answer.get("text")).removesuffix("HAS_CHANGES").strip(), as_time(last_answer.get("ts"))
+        text, at = (
+            as_text(last_answer.get("text")).removesuffix("HAS_CHANGES").strip(),
+            as_time(last_answer.get("ts")),
+        )
         if text and text != self._answer and (at or 0) >= (self._log.at or 0):
             self._log.at = at
             self._log.reply("", text)
@@ -101,22 +122,45 @@ class Conversation:
 
     def _assistant(self, message: Json) -> None:
         log = self._log
-        log.facts.model = as_text(as_object(message.get("modelInfo")).get("modelId")) or log.facts.model
+        log.facts.model = (
+            as_text(as_object(message.get("modelInfo")).get("modelId")) or log.facts.model
+        )
         details = as_objects(message.get("reasoning_details"))
-        thought = "".join(as_text(detail.get("text") or detail.get("summary")) for detail in details)
-        if not any(block.get("type") in ("reasoning", "thinking") for block in as_objects(message.get("content"))):
+        thought = "".join(
+            as_text(detail.get("text") or detail.get("summary")) for detail in details
+        )
+        if not any(
+            block.get("type") in ("reasoning", "thinking")
+            for block in as_objects(message.get("content"))
+        ):
             log.thinking("", as_text(message.get("reasoning_content")) or thought)
         self._unanswered = []
         for written in content.blocks(message.get("content")):
-            for block in xml_calls.blocks(as_text(written.get("text"))) if written.get("type") == "text" else [written]:
+            for block in (
+                xml_calls.blocks(as_text(written.get("text")))
+                if written.get("type") == "text"
+                else [written]
+            ):
                 if block.get("type") == "tool_use":
-                    self._call(as_text(block.get("id")), as_text(block.get("name")), as_object(block.get("input")))
+                    self._call(
+                        as_text(block.get("id")),
+                        as_text(block.get("name")),
+                        as_object(block.get("input")),
+                    )
                 elif block.get("type") != "thoughtSignature":
                     for kind in messages.add_reply(log, "", block):
                         self._reading.unknown(f"block {kind}")
-        if not self._has_screen and (spent := as_object(as_object(message.get("metrics")).get("tokens"))):
-            tokens = messages.tokens(spent.get("prompt"), spent.get("cached"), 0, spent.get("completion"), True)
-            log.usage(f"{log.at}:{as_count(spent.get('prompt'))}", tokens, as_amount(message["metrics"].get("cost")))
+        if not self._has_screen and (
+            spent := as_object(as_object(message.get("metrics")).get("tokens"))
+        ):
+            tokens = messages.tokens(
+                spent.get("prompt"), spent.get("cached"), 0, spent.get("completion"), True
+            )
+            log.usage(
+                f"{log.at}:{as_count(spent.get('prompt'))}",
+                tokens,
+                as_amount(message["metrics"].get("cost")),
+            )
             self.has_usage = True
 
     def _call(self, call_id: str, name: str, arguments: Json) -> None:
@@ -135,13 +179,21 @@ class Conversation:
             self._spoken.add(call_id)
             log.compaction("", as_text(arguments.get("context")))
         elif name == "update_todo_list":
-            log.call(call_id, name, Action.PLAN, arguments, todos=_todos(as_text(arguments.get("todos"))))
+            log.call(
+                call_id, name, Action.PLAN, arguments, todos=_todos(as_text(arguments.get("todos")))
+            )
         else:
             calls.add_call(log, call_id, name, arguments)
         # Cline has no tool for its plan: any call may carry it.
         if (progress := as_text(arguments.get("task_progress"))) not in ("", self._progress):
             self._progress = progress
-            log.call(f"{call_id}-plan", "task_progress", Action.PLAN, {"todos": progress}, todos=_todos(progress))
+            log.call(
+                f"{call_id}-plan",
+                "task_progress",
+                Action.PLAN,
+                {"todos": progress},
+                todos=_todos(progress),
+            )
 
     def _user(self, blocks: list[Json]) -> None:
         waiting, attachments = deque(blocks), content.attachments(blocks)
@@ -152,9 +204,17 @@ class Conversation:
                 body = block.get("content")
                 text = calls.output_text(body)
                 text = text[heading.end() :] if (heading := _RESULT_HEADING.match(text)) else text
-                self._result(as_text(block.get("tool_use_id")), text, block.get("is_error"), content.attachments(body))
+                self._result(
+                    as_text(block.get("tool_use_id")),
+                    text,
+                    block.get("is_error"),
+                    content.attachments(body),
+                )
             elif heading := _RESULT_HEADING.match(text):
-                text, following = text[heading.end() :], as_text(waiting[0].get("text")) if waiting else ""
+                text, following = (
+                    text[heading.end() :],
+                    as_text(waiting[0].get("text")) if waiting else "",
+                )
                 if not text and following and not following.startswith("<environment_details>"):
                     text = as_text(waiting.popleft().get("text"))
                 self._result(self._answered(heading[1]), text, False, [])
@@ -187,23 +247,42 @@ class Conversation:
         log.injected("", f"{rest}\n{context}".strip() if typed else text)
         return bool(typed)
 
-    def _result(self, call_id: str, text: str, failed: object, attachments: list[Attachment]) -> None:
-        log, verdict = self._log, as_object(embedded_json(text)) if text.startswith('{"status":') else {}
+    def _result(
+        self, call_id: str, text: str, failed: object, attachments: list[Attachment]
+    ) -> None:
+        log, verdict = (
+            self._log,
+            as_object(embedded_json(text)) if text.startswith('{"status":') else {},
+        )
         action, typed = log.called(call_id)[1], ""
         if call_id in self._spoken:
             # What comes before the person's words is the same every time.
-            self._said(text[opening.start() :] if (opening := _TYPED_OPENING.search(text)) else text, attachments)
+            self._said(
+                text[opening.start() :] if (opening := _TYPED_OPENING.search(text)) else text,
+                attachments,
+            )
         elif verdict.get("status") == "denied" or text.startswith("The user denied"):
             feedback = as_text(verdict.get("feedback")) or wrappers.inside(text, *_TYPED)[0]
-            log.result(call_id, text, None, True, [], attachments, Outcome.REFUSED, [Answer(feedback)])
+            log.result(
+                call_id, text, None, True, [], attachments, Outcome.REFUSED, [Answer(feedback)]
+            )
             return
         else:
-            if (framing := _INTERJECTION.search(text)) and text.rstrip().endswith(f"</{framing[1]}>"):
-                text, typed = text[: framing.end()].strip(), wrappers.inside(text[framing.end() :], framing[1])[0]
+            if (framing := _INTERJECTION.search(text)) and text.rstrip().endswith(
+                f"</{framing[1]}>"
+            ):
+                text, typed = (
+                    text[: framing.end()].strip(),
+                    wrappers.inside(text[framing.end() :], framing[1])[0],
+                )
             status = text.partition("\nOutput:")[0][:600] if text.startswith("Command ") else ""
             code = _EXIT_CODE.search(status) if action == Action.SHELL else None
-            is_error = bool(failed) or text.startswith(_FAILURES) or verdict.get("status") == "error"
-            log.result(call_id, text, int(code[1]) if code else None, is_error, attachments=attachments)
+            is_error = (
+                bool(failed) or text.startswith(_FAILURES) or verdict.get("status") == "error"
+            )
+            log.result(
+                call_id, text, int(code[1]) if code else None, is_error, attachments=attachments
+            )
             if action == Action.DELEGATE and (subtask := _SUBTASK.match(text)):
                 log.delegated(subtask[1], call_id)
         is_persons = verdict.get("status") in ("denied", "guidance", "approved")

@@ -1,4 +1,6 @@
-"""What the person saw. It has the times and tokens, and stands in for the conversation when that is gone."""
+"""What the person saw. It has the times and tokens, and stands in for the conversation when that is
+gone.
+"""
 
 from itertools import takewhile, zip_longest
 
@@ -30,9 +32,14 @@ def requests(rows: list[Json]) -> list[Json]:
 
 
 def last_answer(rows: list[Json]) -> Json:
-    """The latest request's final answer, which is shown before it is saved with the conversation."""
+    """The latest request's final answer, which is shown before it is saved with the
+    conversation.
+    """
     latest = takewhile(lambda row: _kind(row) != _REQUEST, reversed(rows))
-    return next((row for row in latest if row.get("say") == "completion_result" and not row.get("partial")), {})
+    return next(
+        (row for row in latest if row.get("say") == "completion_result" and not row.get("partial")),
+        {},
+    )
 
 
 def settled(rows: list[Json]) -> list[Json]:
@@ -47,7 +54,8 @@ def settled(rows: list[Json]) -> list[Json]:
 def spend(log: SessionLog, request: Json) -> None:
     spent = as_object(embedded_json(request.get("text")))
     sent, read, written, output = (as_count(spent.get(name)) for name in TOKEN_NAMES)
-    # Roo, which names the protocol, counts cached tokens as sent in some versions and not in others.
+    # Roo, which names the protocol, counts cached tokens as sent in some versions and not in
+    # others.
     includes_cache = "apiProtocol" in spent and sent >= read + written
     tokens = messages.tokens(sent, read, written, output, includes_cache)
     log.usage(str(request.get("ts")), tokens, as_amount(spent.get("cost")))
@@ -76,7 +84,12 @@ class Screen:
             case "text" | "completion_result":
                 log.reply("", text)
             case "followup" | "plan_mode_respond":
-                log.reply("", as_text(details.get("question") or details.get("response")) if details else text)
+                log.reply(
+                    "",
+                    as_text(details.get("question") or details.get("response"))
+                    if details
+                    else text,
+                )
             case "reasoning":
                 log.thinking("", text)
             case "command":

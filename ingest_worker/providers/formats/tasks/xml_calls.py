@@ -1,4 +1,7 @@
-"""Tool calls written as tags in a reply. Nothing in them is escaped, so an XML parser would not do."""
+"""Tool calls written as tags in a reply.
+
+Nothing in them is escaped, so an XML parser would not do.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +9,16 @@ from collections.abc import Iterator
 from ingest_worker.provider_kit.json_values import Json
 
 TOOLS = (
-    "access_mcp_resource|act_mode_respond|apply_diff|apply_patch|ask_followup_question|attempt_completion"
-    "|browser_action|codebase_search|condense|execute_command|fetch_instructions|generate_image|insert_content"
-    "|list_code_definition_names|list_files|load_mcp_documentation|new_rule|new_task|plan_mode_respond"
-    "|plan_mode_response|read_file|replace_in_file|report_bug|run_slash_command|search_and_replace|search_files"
-    "|summarize_task|switch_mode|update_todo_list|use_mcp_tool|use_skill|use_subagents|web_fetch|web_search"
+    "access_mcp_resource|act_mode_respond|apply_diff|apply_patch|ask_followup_question|"
+    "attempt_completion"
+    "|browser_action|codebase_search|condense|execute_command|fetch_instructions|generate_image|"
+    "insert_content"
+    "|list_code_definition_names|list_files|load_mcp_documentation|new_rule|new_task|"
+    "plan_mode_respond"
+    "|plan_mode_response|read_file|replace_in_file|report_bug|run_slash_command|"
+    "search_and_replace|search_files"
+    "|summarize_task|switch_mode|update_todo_list|use_mcp_tool|use_skill|use_subagents|"
+    "web_fetch|web_search"
     "|write_to_file"
 )
 # A tool's tag that no other tag follows is only being talked about.
