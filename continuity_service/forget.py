@@ -24,11 +24,9 @@ def forget(db: sqlite3.Connection, request: pb.ForgetDerivedRequest) -> pb.Forge
     threads, tasks, notes = (
         _owned(db, table, request.repositories) for table in ("threads", "tasks", "board")
     )
-    response.thread_count, response.task_count, response.note_count = (
-        len(threads),
-        len(tasks),
-        len(notes),
-    )
+    response.thread_count = len(threads)
+    response.task_count = len(tasks)
+    response.note_count = len(notes)
     if request.dry_run:
         return response
     for thread in _threads_that_held(db, request.sessions):

@@ -154,10 +154,8 @@ class History:
 
 
 def whole_outline(session: str, shared_among: int = 1) -> search_pb2.OutlineRequest:
-    prompts, window = (
-        max(_PROMPTS // shared_among, _GLANCE_PROMPTS),
-        max(_WINDOW // shared_among, _GLANCE_WINDOW),
-    )
+    prompts = max(_PROMPTS // shared_among, _GLANCE_PROMPTS)
+    window = max(_WINDOW // shared_among, _GLANCE_WINDOW)
     return search_pb2.OutlineRequest(
         session=session, prompts=prompts, window=window, files=True, skim=True
     )

@@ -168,7 +168,9 @@ class ContinuityServicer(ContinuityServiceServicer):
         self, request: pb.ChangeLeaseRequest, context: ServicerContext
     ) -> pb.ChangeLeaseResponse:
         with self._threads("ChangeLease", request, context) as threads:
-            db, thread, token = threads.db, threads.named_or_here(request.which), ""
+            db = threads.db
+            thread = threads.named_or_here(request.which)
+            token = ""
             with writing(db):
                 if request.change == pb.CHANGE_ACQUIRE:
                     agents.check_target(request.agent)

@@ -199,9 +199,8 @@ def note(
 def _connect(data: DataDir) -> sqlite3.Connection:
     db = sqlite3.connect(data.work, timeout=30, isolation_level=None)
     try:
-        version_of(
-            db, data.work, MIGRATIONS
-        )  # A newer file is refused before anything is written to it.
+        # A newer file is refused before anything is written to it.
+        version_of(db, data.work, MIGRATIONS)
         # Never WAL, even if another program chose it. Writes are few, and a plain journal leaves no forgotten text
         # behind. It also has no checkpoints: each write is wholly under SQLite's one exclusive lock.
         db.execute("PRAGMA journal_mode = DELETE")

@@ -89,7 +89,8 @@ class SearchServicer(SearchServiceServicer):
         self, request: pb.SemanticStatusRequest, context: ServicerContext
     ) -> pb.SemanticStatusResponse:
         def report(db: sqlite3.Connection) -> pb.SemanticStatusResponse:
-            name, (done, total) = self._meaning.model_name, self._meaning.progress(db)
+            name = self._meaning.model_name
+            (done, total) = self._meaning.progress(db)
             return pb.SemanticStatusResponse(enabled=bool(name), model=name, done=done, total=total)
 
         return self._answer(context, report)
@@ -207,9 +208,8 @@ class SearchServicer(SearchServiceServicer):
         may_see_secrets: bool,
     ) -> pb.SearchResponse:
         if (confined := confinement(context)) and not request.filter.HasField("repo"):
-            request.filter.repo.ParseFromString(
-                confined
-            )  # So that the index proposes nothing else.
+            # So that the index proposes nothing else.
+            request.filter.repo.ParseFromString(confined)
 
         def find(db: sqlite3.Connection) -> pb.SearchResponse:
             found = kind(db, request, may_see_secrets, self._meaning).run(self._index)

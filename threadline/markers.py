@@ -16,7 +16,9 @@ RELAYED = "This message is from an agent, not from the person:\n\n"
 _ID = "[0-9a-f]{12}"
 # An agent may escape the text as HTML or JSON, or cut it short.
 # Our own markers always end their line, and a marker that a person quotes in a sentence does not.
-_LT, _GT, _LINE_END = r"(?:<|&lt;|\\u003c)", r"(?:>|&gt;|\\u003e)", r"[ \t]*(?:\r?\n|(?:\\r)?\\n)"
+_LT = r"(?:<|&lt;|\\u003c)"
+_GT = r"(?:>|&gt;|\\u003e)"
+_LINE_END = r"[ \t]*(?:\r?\n|(?:\\r)?\\n)"
 # Text that was cut short has no end to find.
 # It is ours only as a whole message, since a person may quote a beginning.
 _BLOCK = re.compile(

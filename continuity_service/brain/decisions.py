@@ -23,7 +23,8 @@ def find(brain: Brain, text: str) -> Brain | None:
 
 def record(brain: Brain, decision: Brain) -> None:
     """A decision that is already there gains what is new in this one."""
-    listed, known = brain["decisions"], find(brain, decision["decision"])
+    listed = brain["decisions"]
+    known = find(brain, decision["decision"])
     if known is None:
         listed.append(decision)
         return
@@ -62,7 +63,8 @@ def matching(brain: Brain, keyword: str) -> list[pb.Decision]:
 
     Failing that, as for a question, those that hold half of the telling ones.
     """
-    words, telling = keyword.casefold().split(), terms(keyword)
+    words = keyword.casefold().split()
+    telling = terms(keyword)
     texts = [
         (one, " ".join([one["decision"], one["rationale"], *one["implications"]]))
         for one in brain["decisions"]

@@ -33,7 +33,9 @@ _STACKS = {
     "Docker": "Dockerfile compose.yaml docker-compose.yml",
     "make": "Makefile",
 }
-_COMMANDS_A_SESSION, _DECISIONS_A_SESSION, _FILES_A_SESSION = 5, 6, 20
+_COMMANDS_A_SESSION = 5
+_DECISIONS_A_SESSION = 6
+_FILES_A_SESSION = 20
 _WIDTH = 300
 
 
@@ -45,7 +47,8 @@ def stack(names: Sequence[str]) -> list[str]:
 def accumulating(record: Record) -> dict[str, list[str]]:
     """What one session adds to the lists that grow."""
     session = record.sessions[-1]
-    folder, files = session.worktree or session.cwd, own_files(record)[:_FILES_A_SESSION]
+    folder = session.worktree or session.cwd
+    files = own_files(record)[:_FILES_A_SESSION]
     todos = next((step.moment.todos for step in reversed(record.calls) if step.moment.todos), ())
     return {
         "project.key_commands": key_commands.of(record, folder)[:_COMMANDS_A_SESSION][::-1],

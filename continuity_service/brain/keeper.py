@@ -44,7 +44,9 @@ class Keeper:
         self._state = state_of(request.state)
 
     def edit(self) -> pb.EditBrainResponse:
-        request, response, operation = self._request, self._response, self._request.operation
+        request = self._request
+        response = self._response
+        operation = self._request.operation
         self._threads.require_visible(request.place)
         if not (
             operation == pb.OPERATION_INIT
@@ -54,9 +56,8 @@ class Keeper:
             message = f"{places.masked_name(request.place.repo)} holds no brain that was accepted."
             raise ThreadlineError("no_brain", message, "Run `threadline brain init`.")
         brain = self._loaded()
-        if request.brain and (
-            response.invalid or operation == pb.OPERATION_RESET
-        ):  # The caller keeps a copy.
+        # The caller keeps a copy.
+        if request.brain and (response.invalid or operation == pb.OPERATION_RESET):
             self._state.copies[digest(request.brain)] = copies.derived_in(
                 brain, self._state.derived
             )
@@ -75,10 +76,8 @@ class Keeper:
         elif operation == pb.OPERATION_RESET:
             # The sessions so far stay read, or the next update would bring it all back.
             read = self._state.sessions | {one.id: _extent(one) for one in self._sessions()}
-            brain, self._state = (
-                shape.completed({}),
-                State(sessions=read, copies=self._state.copies),
-            )
+            brain = shape.completed({})
+            self._state = State(sessions=read, copies=self._state.copies)
         elif operation == pb.OPERATION_FORGET:
             self._forget(brain)
         brain = redact_value(brain)
@@ -143,7 +142,9 @@ class Keeper:
         return [one for one in sessions if not (is_unused_copy(one) or one.automated)]
 
     def _update(self, brain: Brain) -> None:
-        history, state, sessions = self._threads.history, self._state, self._sessions()
+        history = self._threads.history
+        state = self._state
+        sessions = self._sessions()
         fresh = [one for one in sessions if state.sessions.get(one.id) != _extent(one)]
         if len(fresh) > _SESSIONS_AN_UPDATE:
             older = count(len(fresh) - _SESSIONS_AN_UPDATE, "older session")
@@ -259,7 +260,8 @@ class Keeper:
         decisions.record(brain, decision)
 
     def _set(self, brain: Brain) -> None:
-        typed, fields = self._request.field.replace("-", "_"), [*shape.TEXTS, *shape.LISTS]
+        typed = self._request.field.replace("-", "_")
+        fields = [*shape.TEXTS, *shape.LISTS]
         name = next(
             (one for one in fields if one == typed or one.endswith((f".{typed}", f"_{typed}"))),
             None,

@@ -121,7 +121,8 @@ def stamp(moment: datetime) -> str:
 
 
 def describe(decision: Brain) -> str:
-    why, so = decision["rationale"], "; ".join(decision["implications"])
+    why = decision["rationale"]
+    so = "; ".join(decision["implications"])
     return decision["decision"] + f" (why: {why})" * bool(why) + f" (so: {so})" * bool(so)  # type: ignore[no-any-return]
 
 

@@ -29,7 +29,9 @@ _IN_A_CLONE = "{} is the latest work in another clone of this branch."
 
 class Chooser:
     def __init__(self, threads: Threads, request: pb.ChooseRequest) -> None:
-        self._threads, self._history, self._request = threads, threads.history, request
+        self._threads = threads
+        self._history = threads.history
+        self._request = request
         self._choice = pb.Choice(intent=request.intent)
 
     def choose(self) -> pb.Choice:
@@ -76,7 +78,8 @@ class Chooser:
             if wanted or self._has_wanted(thread)
             else self._of_a_clone()
         )
-        chosen, here = {one.id for one in sessions}, [one for one in here if not one.automated]
+        chosen = {one.id for one in sessions}
+        here = [one for one in here if not one.automated]
         self._choice.rivals.extend(
             one
             for one in here
@@ -174,10 +177,8 @@ class Chooser:
 
         `or_thread` takes it in if it has no sessions yet.
         """
-        self._choice.work_reason.rule, self._choice.work_reason.message = (
-            rule,
-            why.format(lead.short_id),
-        )
+        self._choice.work_reason.rule = rule
+        self._choice.work_reason.message = why.format(lead.short_id)
         self._choice.thread_id = self._threads.id_of(lead.id) or (
             or_thread.id if or_thread and not or_thread.sessions else ""
         )
@@ -208,10 +209,8 @@ class Chooser:
         named = {one.id: one for one in map(self._history.session, self._request.sessions)}
         if len(named) < 2:
             raise usage("Merging takes two sessions or more.", "Give their ids.")
-        self._choice.work_reason.rule, self._choice.work_reason.message = (
-            "named_sessions",
-            f"You named {len(named)} sessions.",
-        )
+        self._choice.work_reason.rule = "named_sessions"
+        self._choice.work_reason.message = f"You named {len(named)} sessions."
         theirs = [
             thread
             for one in sorted(named.values(), key=updated)
@@ -256,27 +255,25 @@ class Chooser:
             )
             raise ThreadlineError(rule, why, back + fix)
         if request.intent == pb.INTENT_CONTINUE and request.to_agent not in ("", lead.provider):
-            rule, why = "other_agent", f"{request.to_agent} is not the agent of that session."
+            rule = "other_agent"
+            why = f"{request.to_agent} is not the agent of that session."
         elif request.intent == pb.INTENT_CONTINUE and request.has_moved and not rule:
-            rule, why = (
-                "other_folder",
-                "It is handed off, because many agents resume a session only in its own folder.",
-            )
+            rule = "other_folder"
+            why = "It is handed off, because many agents resume a session only in its own folder."
         elif request.intent == pb.INTENT_CONTINUE and not (rule or request.to_agent) and others:
             if lead.provider not in request.installed:
-                rule, why = "not_installed", f"{lead.provider} is not installed here."
+                rule = "not_installed"
+                why = f"{lead.provider} is not installed here."
             elif hit_limit(self._history.ending(lead)):
-                rule, why = (
-                    "limit_reached",
+                rule = "limit_reached"
+                why = (
                     f"{lead.provider} stopped at its usage limit;"
-                    f" --to {lead.provider} resumes it anyway.",
+                    f" --to {lead.provider} resumes it anyway."
                 )
         if not rule:
-            choice.method, rule, why = (
-                pb.METHOD_RESUME,
-                "native_resume",
-                f"{lead.provider} can resume it.",
-            )
+            choice.method = pb.METHOD_RESUME
+            rule = "native_resume"
+            why = f"{lead.provider} can resume it."
         can_stay = (
             rule not in ("not_installed", "limit_reached", "no_resume")
             and lead.provider in agents.TARGETS

@@ -25,7 +25,8 @@ _MAKES_A_THREAD = (pb.INTENT_SWITCH, pb.INTENT_MERGE)
 
 
 def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
-    choice, budget = request.choice, budget_of(request.budget)
+    choice = request.choice
+    budget = budget_of(request.budget)
     if not choice.sessions:
         raise usage("The request holds no choice.", "Send what Choose returned.")
     lead = choice.sessions[-1]
@@ -103,7 +104,8 @@ def _add_launch(plan: pb.Plan) -> str:
     )
     if not commands:
         return ""
-    session, prompt = str(uuid.uuid4()), markers.prompt(plan.handoff_id, plan.session_id, plan.path)
+    session = str(uuid.uuid4())
+    prompt = markers.prompt(plan.handoff_id, plan.session_id, plan.path)
     values = {
         "session": session,
         "prompt": prompt,
@@ -138,10 +140,8 @@ def _record(
         threads.history.notice(
             "thread_created", f"Made thread {thread_id} from {choice.sessions[-1].short_id}."
         )
-    plan.thread_id, thread = (
-        thread_id,
-        thread or pb.Thread(id=thread_id, state=pb.STATE_ACTIVE, sessions=choice.sessions),
-    )
+    plan.thread_id = thread_id
+    thread = thread or pb.Thread(id=thread_id, state=pb.STATE_ACTIVE, sessions=choice.sessions)
     moves = request.launching or choice.intent == pb.INTENT_SWITCH
     if (moves or choice.intent == pb.INTENT_MERGE) and thread.state in (
         pb.STATE_CLOSED,

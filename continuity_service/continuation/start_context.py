@@ -177,7 +177,8 @@ def _other_sessions(threads: Threads, request: pb.ChooseContextRequest) -> list[
 
 
 def write(threads: Threads, request: pb.WriteContextRequest) -> pb.Context:
-    choice, budget = request.choice, budget_of(request.budget or "compact")
+    choice = request.choice
+    budget = budget_of(request.budget or "compact")
     thread = (
         choice.threads[0] if choice.situation != pb.SITUATION_AMBIGUOUS and choice.threads else None
     )
@@ -185,7 +186,8 @@ def write(threads: Threads, request: pb.WriteContextRequest) -> pb.Context:
     context = pb.Context(
         situation=choice.situation, thread_id=thread and thread.id, session_ids=sessions
     )
-    notes, handoff_id = kept_notes(threads, thread, request, sessions), ""
+    notes = kept_notes(threads, thread, request, sessions)
+    handoff_id = ""
     if not sessions:
         text = _without_sessions(threads, request, notes)
     else:

@@ -23,7 +23,9 @@ _ENDINGS = {
 }
 _CUT = "[…]"
 _CALLS_AT_ONCE = 3
-_CALLS_SHOWN, _LINES_OF_A_RUN, _LINES_OF_A_LOOK = 30, 4, 12
+_CALLS_SHOWN = 30
+_LINES_OF_A_RUN = 4
+_LINES_OF_A_LOOK = 12
 
 
 def latest(record: Record, failing: list[Step], folder: str) -> list[Passage]:
@@ -37,7 +39,9 @@ def latest(record: Record, failing: list[Step], folder: str) -> list[Passage]:
     is_summed_up = any(later.is_closed for later in record.turns[record.turns.index(turn) :])
     last_of_each = {step.moment.text: step for step in turn.calls if not step.moment.todos}
     steps = sorted(last_of_each.values(), key=lambda step: -step.position)[:_CALLS_SHOWN]
-    edits, in_flight, passages = turn.edits, _in_flight(record), []
+    edits = turn.edits
+    in_flight = _in_flight(record)
+    passages = []
     for back, step in enumerate(steps):
         only_looked = _only_looked(step)
         # Edits are what a turn that was cut has done, so they fade slowly.

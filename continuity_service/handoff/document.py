@@ -101,13 +101,11 @@ class _Page:
     def __init__(
         self, opening: str, record: Record, tree: pb.WorkTree, sections: list[Section], budget: int
     ) -> None:
-        self._opening, self._record, self._tree, self._sections, self._budget = (
-            opening,
-            record,
-            tree,
-            sections,
-            budget,
-        )
+        self._opening = opening
+        self._record = record
+        self._tree = tree
+        self._sections = sections
+        self._budget = budget
         several = len(record.sessions) > 1
         self._letters = {
             one.id: _letters(number) * several for number, one in enumerate(record.sessions)

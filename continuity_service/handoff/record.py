@@ -124,10 +124,8 @@ class Record:
         timed: list[tuple[int, int, int, Step]] = []
         known = {session.id for session in self.sessions}
         for number, outline in enumerate(outlines):
-            at, has_original = (
-                outline.session.started_at.ToMilliseconds(),
-                outline.session.parent_id in known,
-            )
+            at = outline.session.started_at.ToMilliseconds()
+            has_original = outline.session.parent_id in known
             for moment in outline.moments:
                 at = max(at, moment.at.seconds * 1000)
                 if _is_conversation(moment) and not (moment.inherited and has_original):

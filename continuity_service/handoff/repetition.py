@@ -25,7 +25,8 @@ def delay(passages: Sequence[Passage]) -> None:
     on_the_page: set[str] = set()
     while waiting:
         level, number = heapq.heappop(waiting)
-        piece, news = pieces[number], len(words[number] - on_the_page)
+        piece = pieces[number]
+        news = len(words[number] - on_the_page)
         wanted = (piece.tokens + _LINE_TOKENS) / _TOKENS_FOR_A_NEW_WORD
         piece.level = first_levels[number] * min(max(wanted / max(news, 0.1), 1), _LONGEST_DELAY)
         if piece.level > level:

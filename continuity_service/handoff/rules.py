@@ -44,9 +44,8 @@ def protect(said: Sequence[Passage]) -> None:
                 and (may_reverse or other in rules)
             ]
             earlier += changed_by[piece]
-            if (
-                may_reverse and number and piece is message[0]
-            ):  # "Actually, no" means the message before it.
+            # "Actually, no" means the message before it.
+            if may_reverse and number and piece is message[0]:
                 earlier += messages[number - 1]
             piece.level = min([piece.level, *(other.level - _STEP for other in earlier)])
             for term in subjects:

@@ -11,9 +11,13 @@ from threadline import wording
 from threadline.v1 import history_pb2 as history
 
 # A passage of weight 10 gets ten times the room of one of weight 1.
-_CURRENT_REQUEST, _SPELLED_OUT_REQUEST, _OPENING_REQUEST = 24.0, 12.0, 7.0
+_CURRENT_REQUEST = 24.0
+_SPELLED_OUT_REQUEST = 12.0
+_OPENING_REQUEST = 7.0
 _OLD_PROMPT, _RECENT_PROMPT, _SMALL_TALK = 6.5, 4.0, 0.2
-_LAST_ANSWER, _RECENT_ANSWER, _OLD_ANSWER = 28.0, 15.0, 0.8
+_LAST_ANSWER = 28.0
+_RECENT_ANSWER = 15.0
+_OLD_ANSWER = 0.8
 _LATEST_NOTE, _RUNNING_NOTE = 10.0, 4.0
 _SUMMARY = 9.0
 # A pasted line waits this many times longer than a sentence in its place would.
@@ -50,7 +54,8 @@ class Story:
     def _of_the_person(self) -> Iterator[Passage]:
         said_later: set[str] = set()
         for age, turn in enumerate(reversed(self._record.turns)):
-            lasting, passing = _OLD_PROMPT / (1 + age / 200), _RECENT_PROMPT / (1 + age / 3)
+            lasting = _OLD_PROMPT / (1 + age / 200)
+            passing = _RECENT_PROMPT / (1 + age / 3)
             if turn.prompt:
                 question = requests.question_before(turn)
                 lead = f'(asked "{question}")' if question else ""

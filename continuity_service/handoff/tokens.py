@@ -20,7 +20,8 @@ def estimate(text: str) -> int:
     pieces = sum(map(_pieces_in, text.split("\n"))) + text.count("\n")
     if text.isascii():
         return max(pieces, -(-len(text) // 4))
-    narrow, wide = len(text.encode("ascii", "ignore")), len(_WIDE.findall(text))
+    narrow = len(text.encode("ascii", "ignore"))
+    wide = len(_WIDE.findall(text))
     # A Chinese character takes 1 to 1.5 tokens, an accented letter 1, an emoji up to 3.
     others = len(text.encode()) - len(text) - 2 * wide
     return max(pieces, -(-narrow // 4)) + -(-3 * wide // 2) + others
@@ -33,9 +34,8 @@ def _pieces_in(line: str) -> int:
     )
 
 
-@lru_cache(
-    maxsize=4096
-)  # A page is measured several times as it grows, and most of its lines stay the same.
+# A page is measured several times as it grows, and most of its lines stay the same.
+@lru_cache(maxsize=4096)
 def _cached_pieces_in(line: str) -> int:
     return len(_ASCII_PIECE.findall(line))
 

@@ -14,7 +14,10 @@ from threadline.wording import terms
 
 # What each sign adds to a turn's score, of which the first two count by the share of the task that
 # they hold.
-_IN_THE_PROMPT, _IN_THE_ACCOUNT, _BEST_HIT, _OTHER_HIT = 1.0, 1.0, 0.4, 0.2
+_IN_THE_PROMPT = 1.0
+_IN_THE_ACCOUNT = 1.0
+_BEST_HIT = 0.4
+_OTHER_HIT = 0.2
 _FOR_EDITING, _FOR_BEING_CUT_OFF = 1.3, 0.7
 # The share of a turn's score that the next inherits, as long as nothing has been changed yet.
 _CARRIED_ON = 0.8

@@ -54,11 +54,9 @@ _QUOTABLE = (history_pb2.KIND_USER, history_pb2.KIND_ASSISTANT, history_pb2.KIND
 
 
 def pack(history: History, request: pb.PackRequest) -> pb.PackResponse:
-    task, budget, form = (
-        one_line(redact(request.task)),
-        budget_of(request.budget),
-        request.form or pb.FORM_DIGEST,
-    )
+    task = one_line(redact(request.task))
+    budget = budget_of(request.budget)
+    form = request.form or pb.FORM_DIGEST
     if not task:
         raise usage("The task is empty.", 'Describe it: threadline pack "retry failed webhooks"')
     target = writers.target(request.to_agent) if form == pb.FORM_SESSION else None
@@ -69,7 +67,8 @@ def pack(history: History, request: pb.PackRequest) -> pb.PackResponse:
     if not (hits := history.recall(asked)):
         history.notice("nothing_relevant", "Nothing relevant is in the archive.")
         return response
-    response.relevant, sections = True, _sections(history, task, hits, room, response)
+    response.relevant = True
+    sections = _sections(history, task, hits, room, response)
     opening = _OPENINGS[form].format(task=fit(inert(task), budget // 10))
     if request.as_chat:
         excerpts = fitted(sections, room, lambda: _page(_EXCERPTS, sections), _label)
@@ -84,7 +83,9 @@ def pack(history: History, request: pb.PackRequest) -> pb.PackResponse:
     response.estimated_tokens = estimate(response.text)
     if target:
         plan = response.plan
-        plan.agent, plan.cwd, plan.proven = request.to_agent, request.cwd, target.proven
+        plan.agent = request.to_agent
+        plan.cwd = request.cwd
+        plan.proven = target.proven
         plan.relation = history_pb2.RELATION_PORT
         plan.sources.extend(response.sources)
         plan.estimated_tokens = response.estimated_tokens
@@ -161,7 +162,8 @@ def _edited_in(candidate: Candidate) -> list[str]:
     """An edit's text names its files as the agent spelled them, which may be from the session's
     folder.
     """
-    record, edits = candidate.record, " ".join(step.moment.text for step in candidate.turn.edits)
+    record = candidate.record
+    edits = " ".join(step.moment.text for step in candidate.turn.edits)
     session = record.sessions[0]
     return [
         file.path

@@ -40,7 +40,8 @@ _PRESENT = (
 def open_(repository: Repository, request: pb.OpenTaskRequest) -> pb.TaskResponse:
     if not (title := one_line(board.checked(request.title, "title", LONGEST_LINE))):
         raise usage("The title is empty.", "Say in a line what is to be done.")
-    task, actor = pb.Task(id=secrets.token_hex(4), state=pb.STAGE_OPEN), board.actor(request.actor)
+    task = pb.Task(id=secrets.token_hex(4), state=pb.STAGE_OPEN)
+    actor = board.actor(request.actor)
     repository.query(
         "INSERT INTO tasks (id, repo, remote, title, details, opened_by, recipient,"
         " target, created_at)"
@@ -57,7 +58,8 @@ def open_(repository: Repository, request: pb.OpenTaskRequest) -> pb.TaskRespons
 
 
 def move(repository: Repository, request: pb.MoveTaskRequest) -> pb.TaskResponse:
-    task, actor = _task(_find(repository, request.task)), board.actor(request.actor)
+    task = _task(_find(repository, request.task))
+    actor = board.actor(request.actor)
     text = board.checked(request.text, "text", LONGEST_TEXT)
     _require_unfinished(task)
     if request.move == pb.MOVE_PROPOSE:
@@ -71,11 +73,9 @@ def move(repository: Repository, request: pb.MoveTaskRequest) -> pb.TaskResponse
                 "Choose another from `threadline task list --state open`, or take over"
                 " with --steal.",
             )
-        kind, after.state, after.holder = (
-            "stolen" if task.holder else "claimed",
-            pb.STAGE_CLAIMED,
-            actor,
-        )
+        kind = "stolen" if task.holder else "claimed"
+        after.state = pb.STAGE_CLAIMED
+        after.holder = actor
         text = f"Taken from {task.holder}. {text}".strip() if task.holder else text
     elif request.move == pb.MOVE_RELEASE:
         _require_claimed(task, "There is nothing to release.")
@@ -95,7 +95,8 @@ def move(repository: Repository, request: pb.MoveTaskRequest) -> pb.TaskResponse
 
 def verify(repository: Repository, request: pb.VerifyTaskRequest) -> pb.TaskResponse:
     row = _find(repository, request.task)
-    task, fingerprint = _task(row), pb.Fingerprint.FromString(row["fingerprint"])
+    task = _task(row)
+    fingerprint = pb.Fingerprint.FromString(row["fingerprint"])
     if task.state == pb.STAGE_LANDED:
         return pb.TaskResponse(task=task)
     if task.state != pb.STAGE_PROPOSED or request.proposal != task.proposal:
@@ -109,7 +110,8 @@ def verify(repository: Repository, request: pb.VerifyTaskRequest) -> pb.TaskResp
         task.reason,
     ):
         return pb.TaskResponse(task=task)
-    task.verdict, task.state = verdict, pb.STAGE_LANDED if verdict in _LANDED else pb.STAGE_PROPOSED
+    task.verdict = verdict
+    task.state = pb.STAGE_LANDED if verdict in _LANDED else pb.STAGE_PROPOSED
     return _append(
         repository,
         task,
@@ -121,7 +123,8 @@ def verify(repository: Repository, request: pb.VerifyTaskRequest) -> pb.TaskResp
 
 
 def get(repository: Repository, request: pb.GetTaskRequest) -> pb.GetTaskResponse:
-    row, limit = _find(repository, request.task), cursors.page_size(request.limit, 50, 500)
+    row = _find(repository, request.task)
+    limit = cursors.page_size(request.limit, 50, 500)
     key = row["id"].encode()
     event, note = (
         cursors.decode(key, request.cursor, tuple[int, int]) if request.cursor else (NEWEST, NEWEST)
@@ -153,7 +156,8 @@ def get(repository: Repository, request: pb.GetTaskRequest) -> pb.GetTaskRespons
 def list_(repository: Repository, request: pb.ListTasksRequest) -> pb.ListTasksResponse:
     actor = board.actor(request.inbox) if request.HasField("inbox") else ""
     states = json_list(pb.Stage.Name(one) for one in request.states or _UNFINISHED)
-    key, limit = f"tasks {states} {actor}".encode(), cursors.page_size(request.limit, 50, 500)
+    key = f"tasks {states} {actor}".encode()
+    limit = cursors.page_size(request.limit, 50, 500)
     task, note = (
         cursors.decode(key, request.cursor, tuple[int, int]) if request.cursor else (NEWEST, NEWEST)
     )
@@ -185,8 +189,10 @@ def post_note(repository: Repository, request: pb.PostNoteRequest) -> pb.PostNot
 
 
 def read_board(repository: Repository, request: pb.ReadBoardRequest) -> pb.ReadBoardResponse:
-    task, to = request.task and _find(repository, request.task)["id"], board.name(request.to)
-    key, limit = f"board {task} {to}".encode(), cursors.page_size(request.limit, 50, 500)
+    task = request.task and _find(repository, request.task)["id"]
+    to = board.name(request.to)
+    key = f"board {task} {to}".encode()
+    limit = cursors.page_size(request.limit, 50, 500)
     before = cursors.decode(key, request.cursor, int) if request.cursor else NEWEST
     notes = board.rows(repository, before, limit + 1, to, task, request.after)
     following = board.last_shown(notes, limit)
@@ -301,7 +307,8 @@ def _append(
     text: str,
     fingerprint: pb.Fingerprint | None = None,
 ) -> pb.TaskResponse:
-    state, verdict = pb.Stage.Name(after.state), pb.Verdict.Name(after.verdict)
+    state = pb.Stage.Name(after.state)
+    verdict = pb.Verdict.Name(after.verdict)
     proposed = (
         after.proposal.SerializeToString(),
         fingerprint.SerializeToString() if fingerprint else b"",

@@ -74,7 +74,8 @@ def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Sess
 
     The sessions that it was made from are read again instead.
     """
-    found, newest = {one.id: one for one in sessions}, list(sessions)
+    found = {one.id: one for one in sessions}
+    newest = list(sessions)
     while newest:
         query = "SELECT session FROM handoffs WHERE id IN (SELECT value FROM json_each(?))"
         told = (

@@ -19,7 +19,8 @@ _NAMING_SESSIONS = ("created", "attached", "detached", "handoff", "ported", "res
 
 
 def status(threads: Threads, here: pb.Place) -> pb.StatusResponse:
-    present, sessions = threads.at(here), threads.history.of_worktree(here)
+    present = threads.at(here)
+    sessions = threads.history.of_worktree(here)
     active = [one for one in present if one.state == pb.STATE_ACTIVE]
     ranked = (
         contenders(threads, sessions, active[0]) if len(active) == 1 and active[0].sessions else []
@@ -58,10 +59,8 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
 
 
 def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThreadsResponse:
-    states, limit = (
-        request.states or (pb.STATE_ACTIVE, pb.STATE_DORMANT),
-        cursors.page_size(request.limit, 50, 500),
-    )
+    states = request.states or (pb.STATE_ACTIVE, pb.STATE_DORMANT)
+    limit = cursors.page_size(request.limit, 50, 500)
     stored = {one.id for one in threads.where("is_same(repo, ?)", request.repo)}
     found = [one for one in threads.where() if one.state in states]
     if request.repo:
@@ -85,10 +84,8 @@ def _has_joined(thread: pb.Thread, repo: str) -> bool:
 
 
 def activity(threads: Threads, request: pb.ListActivityRequest) -> pb.ListActivityResponse:
-    thread, limit = (
-        threads.named_or_here(request.which).id,
-        cursors.page_size(request.limit, 50, 2000),
-    )
+    thread = threads.named_or_here(request.which).id
+    limit = cursors.page_size(request.limit, 50, 2000)
     before = cursors.decode(thread.encode(), request.cursor, int) if request.cursor else NEWEST
     hidden = ["moved"] if threads.confined else []
     if threads.reaches_outside(thread):

@@ -45,7 +45,8 @@ def is_running(record: Record) -> bool:
 
 def editing(record: Record) -> list[str]:
     """The files that it changed in its present turn, the latest first."""
-    session, prompt = record.sessions[-1], record.turns[-1].prompt
+    session = record.sessions[-1]
+    prompt = record.turns[-1].prompt
     since = prompt.moment.seq if prompt else 0
     paths = [
         file.path

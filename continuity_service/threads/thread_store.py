@@ -37,7 +37,9 @@ class Threads:
     def __init__(
         self, db: sqlite3.Connection, history: History, confined: RepoRef | None = None
     ) -> None:
-        self.db, self.history, self.confined = db, history, confined
+        self.db = db
+        self.history = history
+        self.confined = confined
         db.create_function("is_same", 2, places.is_same, deterministic=True)
         db.create_function("is_visible", 2, self.is_visible)
 

@@ -138,10 +138,8 @@ def _parsed(porcelain: str) -> list[BlamedLines]:
                 BlamedLines(start=int(number), commit=commit, path=clean(about["filename"]))
             )
             if commit:
-                found[-1].author, found[-1].summary = (
-                    one_line(about["author"]),
-                    one_line(about["summary"]),
-                )
+                found[-1].author = one_line(about["author"])
+                found[-1].summary = one_line(about["summary"])
                 found[-1].authored_at.seconds = int(about["author-time"])
                 found[-1].committed_at.seconds = int(about["committer-time"])
         found[-1].lines.append(clean(line[1:].rstrip("\r"))[:_LONGEST_LINE])

@@ -22,7 +22,9 @@ _EDITS_READ = 2000
 _WIDTH = 400
 # Fewer letters and digits than this could have been typed by anyone.
 _TELLING, _HINTING = 12, 4
-_SECOND_MS, _CLOCK_SLACK_MS, _DAY_MS = 1000, 120_000, 86_400_000
+_SECOND_MS = 1000
+_CLOCK_SLACK_MS = 120_000
+_DAY_MS = 86_400_000
 _NEVER = 2**62
 # What a formatter changes.
 _STYLE = re.compile(r"""[\s'"`,;()]+""")
@@ -46,7 +48,8 @@ def blame(db: sqlite3.Connection, request: pb.BlameRequest, shell: Shell) -> pb.
         db, request.file, {chunk.path for chunk in request.chunks if chunk.path}
     )
     calls = file_uses.edits_of(db, paths, _EDITS_READ)
-    edits, response = [edit for call in calls for edit in _edits(db, call)], pb.BlameResponse()
+    edits = [edit for call in calls for edit in _edits(db, call)]
+    response = pb.BlameResponse()
     if len(calls) == _EDITS_READ:
         response.notices.add(
             kind="budget", message=f"Only the file's last {_EDITS_READ:,} edits were compared."
@@ -55,17 +58,16 @@ def blame(db: sqlite3.Connection, request: pb.BlameRequest, shell: Shell) -> pb.
     copies = _copies(request.chunks)
     # A chunk with no start was not asked about. It only shows when a copy of a line was committed.
     for chunk in (one for one in request.chunks if one.start):
-        start, claims = chunk.start, _claims(chunk, edits, copies, shell)
+        start = chunk.start
+        claims = _claims(chunk, edits, copies, shell)
         for _, group in groupby(claims, lambda one: one and (one.event["id"], one.evidence)):
             claim, *others = group
             lines = response.ranges.add(
                 start=start, end=start + len(others), commit=chunk.commit or None
             )
-            lines.author, lines.summary, lines.match = (
-                redact(chunk.author),
-                redact(chunk.summary),
-                pb.CERTAINTY_NONE,
-            )
+            lines.author = redact(chunk.author)
+            lines.summary = redact(chunk.summary)
+            lines.match = pb.CERTAINTY_NONE
             start = lines.end + 1
             if claim:
                 if claim.event["id"] not in described:
@@ -80,10 +82,8 @@ def blame(db: sqlite3.Connection, request: pb.BlameRequest, shell: Shell) -> pb.
 
 def _described(db: sqlite3.Connection, event: sqlite3.Row) -> pb.BlameRange:
     about = pb.BlameRange(seq=event["seq"], **file_uses.naming(db, event["session"]))
-    about.prompt, about.reasoning = (
-        steps.prompt_before(db, event, _WIDTH),
-        steps.words_beside(db, event, _WIDTH),
-    )
+    about.prompt = steps.prompt_before(db, event, _WIDTH)
+    about.reasoning = steps.words_beside(db, event, _WIDTH)
     about.show = f"threadline show {shlex.quote(about.short_id)} --around {about.seq}"
     return about
 

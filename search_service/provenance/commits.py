@@ -30,8 +30,11 @@ class Shell:
     def __init__(
         self, db: sqlite3.Connection, searcher: Searcher | None, sessions: list[int]
     ) -> None:
-        self._db, self._searcher, self._sessions = db, searcher, sessions
-        self.committed, self.named = cache(self._committed), cache(self._named)
+        self._db = db
+        self._searcher = searcher
+        self._sessions = sessions
+        self.committed = cache(self._committed)
+        self.named = cache(self._named)
 
     def _committed(self, commit: str, at: int) -> sqlite3.Row | None:
         """A hash is enough in any folder. One that `git log` merely listed proves nothing."""
@@ -54,10 +57,8 @@ class Shell:
         since.
         """
         for call, body in self._events(_holding(summary), Kind.TOOL_CALL, Order.Desc):
-            command, is_then = (
-                _command(body),
-                -_SECOND_MS <= authored - (call["at"] or 0) <= _COMMAND_MS,
-            )
+            command = _command(body)
+            is_then = -_SECOND_MS <= authored - (call["at"] or 0) <= _COMMAND_MS
             if (
                 is_then
                 and not steps.came_to_nothing(self._db, call)

@@ -28,10 +28,8 @@ class _Facts(msgspec.Struct):
 
 
 def diff(db: sqlite3.Connection, session: sqlite3.Row, request: pb.DiffRequest) -> pb.DiffResponse:
-    response, name = (
-        pb.DiffResponse(session_id=full_id(session)),
-        f"{full_id(session)} {request.path}".encode(),
-    )
+    response = pb.DiffResponse(session_id=full_id(session))
+    name = f"{full_id(session)} {request.path}".encode()
     after = cursors.decode(name, request.cursor, str) if request.cursor else ""
     changes, unrecorded = defaultdict(list), 0
     for call in db.execute(
@@ -46,10 +44,8 @@ def diff(db: sqlite3.Connection, session: sqlite3.Row, request: pb.DiffRequest) 
         for change in found:
             changes[change.edit.path].append(change)
     backups = msgspec.msgpack.decode(session["facts"], type=_Facts).backups
-    ending, limit = (
-        "/" + request.path.replace("\\", "/").removeprefix("./").lstrip("/"),
-        cursors.page_size(request.limit, 200, 2000),
-    )
+    ending = "/" + request.path.replace("\\", "/").removeprefix("./").lstrip("/")
+    limit = cursors.page_size(request.limit, 200, 2000)
     paths = sorted(
         path
         for path in changes
@@ -113,11 +109,9 @@ def _file(
     change = "delete" if changes[-1].edit.change == "delete" else "add" if is_new else "update"
     file = pb.FileDiff(path=mask(path), change=change, edit_count=len(changes))
     if before is not None and content is not None and len(content) <= _LARGEST_FILE:
-        file.basis, file.before, file.after = (
-            pb.BASIS_BACKUPS if has_backup else pb.BASIS_EDITS,
-            mask(before),
-            mask(content),
-        )
+        file.basis = pb.BASIS_BACKUPS if has_backup else pb.BASIS_EDITS
+        file.before = mask(before)
+        file.after = mask(content)
         file.diff = "\n".join(
             list(difflib.unified_diff(_lines(file.before), _lines(file.after), lineterm=""))[2:]
         )
@@ -129,14 +123,13 @@ def _file(
                 if one.edit.diff
             )
         )
-        file.basis, file.diff, file.truncated = (
-            pb.BASIS_HUNKS,
-            text[:_LARGEST_FILE],
-            len(text) > _LARGEST_FILE,
-        )
+        file.basis = pb.BASIS_HUNKS
+        file.diff = text[:_LARGEST_FILE]
+        file.truncated = len(text) > _LARGEST_FILE
         sides = list(patches.hunks(file.diff))
         file.before = "\n…\n".join("\n".join(hunk.old) for hunk in sides if hunk.old)
         file.after = "\n…\n".join("\n".join(hunk.new) for hunk in sides if hunk.new)
     for hunk in patches.hunks(file.diff):
-        file.added, file.removed = file.added + len(hunk.added), file.removed + len(hunk.removed)
+        file.added = file.added + len(hunk.added)
+        file.removed = file.removed + len(hunk.removed)
     return file

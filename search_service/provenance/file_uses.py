@@ -23,10 +23,8 @@ _END = (2**62, 0, "")
 
 def family(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
     """The session and its sub-agents, of any depth."""
-    found, query = (
-        [session],
-        "SELECT * FROM sessions WHERE parent = ? AND relation = 'subagent' AND visible",
-    )
+    found = [session]
+    query = "SELECT * FROM sessions WHERE parent = ? AND relation = 'subagent' AND visible"
     for one in found:
         # Each has one parent, so a circle can only lead back to the first.
         found += [row for row in db.execute(query, (full_id(one),)) if row["id"] != session["id"]]
@@ -36,10 +34,8 @@ def family(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
 def files(
     db: sqlite3.Connection, session: sqlite3.Row, request: pb.FilesRequest
 ) -> pb.FilesResponse:
-    sessions, uses = (
-        {one["id"]: full_id(one) for one in family(db, session)},
-        dict[str, pb.FileUse](),
-    )
+    sessions = {one["id"]: full_id(one) for one in family(db, session)}
+    uses = dict[str, pb.FileUse]()
     for row in db.execute(
         "SELECT path, touches.action, session, seq FROM events CROSS JOIN touches ON event = id"
         " WHERE session IN (SELECT value FROM json_each(?)) AND kind = 'tool_call' AND NOT"
@@ -47,13 +43,13 @@ def files(
         " ORDER BY events.at, id",
         (json_list(sessions),),
     ):
-        use, edits = (
-            uses.setdefault(row["path"], pb.FileUse(path=redact(row["path"]))),
-            row["action"] == "edit",
-        )
-        use.edit_count, use.read_count = use.edit_count + edits, use.read_count + (not edits)
+        use = uses.setdefault(row["path"], pb.FileUse(path=redact(row["path"])))
+        edits = row["action"] == "edit"
+        use.edit_count = use.edit_count + edits
+        use.read_count = use.read_count + (not edits)
         if edits or not use.edit_count:
-            use.session_id, use.seq = sessions[row["session"]], row["seq"]
+            use.session_id = sessions[row["session"]]
+            use.seq = row["seq"]
     ordered = sorted(uses.values(), key=lambda use: (not use.edit_count, use.path))
     return pb.FilesResponse(session_id=full_id(session), files=ordered)
 
@@ -63,12 +59,17 @@ def spellings(db: sqlite3.Connection, file: pb.FileRef, earlier: Iterable[str] =
 
     `earlier` are its other names, within the work tree.
     """
-    path, places = _slashed(file.path), db.execute("SELECT * FROM places").fetchall()
+    path = _slashed(file.path)
+    places = db.execute("SELECT * FROM places").fetchall()
     holding = [one for one in places if _is_below(path, one["worktree"])]
     nearest = max(holding, key=lambda one: len(one["worktree"]), default=None)
-    worktree, repo, remote = file.worktree, file.repo, file.remote
+    worktree = file.worktree
+    repo = file.repo
+    remote = file.remote
     if nearest and len(nearest["worktree"]) > len(worktree):
-        worktree, repo, remote = nearest["worktree"], nearest["repo"], nearest["remote"]
+        worktree = nearest["worktree"]
+        repo = nearest["repo"]
+        remote = nearest["remote"]
     if not worktree:
         return [file.path]
     same = [
@@ -89,10 +90,8 @@ def spellings(db: sqlite3.Connection, file: pb.FileRef, earlier: Iterable[str] =
 def touched(db: sqlite3.Connection, request: pb.TouchedRequest) -> pb.TouchedResponse:
     if not request.file.path:
         raise usage("No file is named.", "Give a path.")
-    name, limit = (
-        request.file.path.encode(),
-        cursors.page_size(request.limit, default=100, largest=2000),
-    )
+    name = request.file.path.encode()
+    limit = cursors.page_size(request.limit, default=100, largest=2000)
     before = cursors.decode(name, request.cursor, tuple[int, int, str]) if request.cursor else _END
     page = "(touches.at, event) <= (?, ?) AND (touches.at, event, path) < (?, ?, ?)"
     page += " AND touches.action = 'edit'" * request.edits_only

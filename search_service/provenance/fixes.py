@@ -21,7 +21,10 @@ from threadline.v1 import history_pb2, search_pb2
 from threadline.v1 import provenance_pb2 as pb
 
 Finder = Callable[[search_pb2.SearchRequest], search_pb2.SearchResponse]
-_SESSIONS_READ, _CALLS_READ, _STEPS, _UNRESOLVED_STEPS = 30, 1500, 20, 5
+_SESSIONS_READ = 30
+_CALLS_READ = 1500
+_STEPS = 20
+_UNRESOLVED_STEPS = 5
 _DIFF_CHARACTERS, _WIDTH = 1500, 500
 # What differs between two runs of one error: folders, addresses, line numbers and times.
 _VARYING = re.compile(
@@ -48,8 +51,10 @@ def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder)
     # Of a pasted traceback, the line that names the fault.
     faults = [one for one in lines if _NAMES_A_FAULT.search(one)]
     line = ([one for one in faults if not _SUMS_UP.search(one)] or faults or lines)[-1]
-    response, found = pb.FixResponse(), dict[str, pb.Occurrence]()
-    words, limit = _words(line), cursors.page_size(request.limit, default=5, largest=500)
+    response = pb.FixResponse()
+    found = dict[str, pb.Occurrence]()
+    words = _words(line)
+    limit = cursors.page_size(request.limit, default=5, largest=500)
     for text in dict.fromkeys([line, " ".join(_VARYING.sub(" ", line).split()) or line]):
         # A pipe hides an exit code, and a person may have pasted the error.
         for failed in (True, False):

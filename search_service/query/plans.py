@@ -247,9 +247,8 @@ def _prefix(searcher: Searcher, field: str, start: str) -> Query:
 @lru_cache(maxsize=256)
 def _starting(field: str, start: str) -> Query:
     """Kept, since the starts that need a regex are the common ones."""
-    return Query.regex_query(
-        SCHEMA, field, f"{start}.*"
-    )  # A token is letters and digits, so it needs no escaping.
+    # A token is letters and digits, so it needs no escaping.
+    return Query.regex_query(SCHEMA, field, f"{start}.*")
 
 
 def _all_words(searcher: Searcher, voice: str, words: Sequence[str]) -> Query:

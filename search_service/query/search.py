@@ -77,7 +77,9 @@ class Search:
             raise usage(
                 f"The text is longer than {LONGEST_QUERY:,} characters.", "Search for a part of it."
             )
-        self._db, self._request, self._may_see_secrets = db, request, may_see_secrets
+        self._db = db
+        self._request = request
+        self._may_see_secrets = may_see_secrets
         if request.semantic and (request.exact or request.lexical or not request.query.strip()):
             raise usage(
                 "--semantic takes some text, and neither --exact nor --lexical.", "Leave one out."
@@ -439,7 +441,8 @@ class Search:
         body = Body(session["title"]) if in_title else load_body(self._db, number)
         if body.echo:
             return None
-        text, secrets = Text(body.text), snippets.Secrets(body.text)
+        text = Text(body.text)
+        secrets = snippets.Secrets(body.text)
         most = 1 if len(stage.patterns) == 1 else 20
         spans = [self._places(pattern, text, secrets, most) for pattern in stage.patterns]
         if sum(map(bool, spans)) < stage.needed:
@@ -476,7 +479,9 @@ class Search:
         }
 
     def _hit(self, found: _Found, about: dict[str, Any]) -> pb.Hit:
-        session, event, text = found.session, found.event, found.body.text
+        session = found.session
+        event = found.event
+        text = found.body.text
         secrets = [] if self._present.raw else found.secrets.near(found.place)
         snippet, highlights = snippets.snippet(text, found.place, secrets, found.stage.patterns)
         return pb.Hit(

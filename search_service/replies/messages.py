@@ -105,14 +105,10 @@ class Presenter:
         if body.tool and row["kind"] == Kind.TOOL_RESULT:
             event.tool.outcome = enum("OUTCOME", outcome_of(body.tool))
         if asked := body.reply_to:
-            event.reply_to.call_id, event.reply_to.tool = (
-                clean(asked.call_id),
-                self._name(asked.tool),
-            )
-            event.reply_to.question, event.reply_to.refused = (
-                cutter.fit(asked.question),
-                cutter.fit(asked.refused),
-            )
+            event.reply_to.call_id = clean(asked.call_id)
+            event.reply_to.tool = self._name(asked.tool)
+            event.reply_to.question = cutter.fit(asked.question)
+            event.reply_to.refused = cutter.fit(asked.refused)
         for attachment in body.attachments:
             name = cutter.fit(attachment.name)
             event.attachments.add(

@@ -42,7 +42,8 @@ _HOMES = (
 
 def masker(home: str) -> Callable[[str], str]:
     """`home` is the caller's, which may lie anywhere."""
-    as_path, as_name = re.escape(home), re.sub(r"[^A-Za-z0-9]", "-", home)
+    as_path = re.escape(home)
+    as_name = re.sub(r"[^A-Za-z0-9]", "-", home)
     own = {
         rf"{as_path}(?![\w-]|\.\w)": f"/home/{USER_MASK}",
         rf"(?<!\w){as_name}(?!\w)": f"-home-{USER_MASK}",

@@ -28,7 +28,8 @@ def observe(
     db: sqlite3.Connection, session: sqlite3.Row, request: pb.ObserveRequest
 ) -> pb.ObserveResponse:
     present = Presenter(db, raw=False)
-    name, end = b"observe " + full_id(session).encode(), session["next_seq"]
+    name = b"observe " + full_id(session).encode()
+    end = session["next_seq"]
     limit = cursors.page_size(request.limit, default=50, largest=500)
     start = (
         cursors.decode(name, request.cursor, int)
@@ -36,10 +37,8 @@ def observe(
         else max(end - max(request.tail, 0), 0)
     )
     matcher = _matcher(request.pattern) if request.HasField("pattern") else None
-    response, due = (
-        pb.ObserveResponse(session=present.session(session)),
-        time.monotonic() + _BUDGET_SECONDS,
-    )
+    response = pb.ObserveResponse(session=present.session(session))
+    due = time.monotonic() + _BUDGET_SECONDS
     query = (
         "SELECT * FROM events WHERE session = ? AND seq >= ? AND"
         f" {_SAID if matcher else 1} ORDER BY seq"
@@ -66,7 +65,9 @@ def _matcher(pattern: str) -> Any:
     if len(pattern) > _LONGEST_PATTERN:
         raise usage(f"The pattern is longer than {_LONGEST_PATTERN} characters.", "Shorten it.")
     options = re2.Options()
-    options.case_sensitive, options.log_errors, options.max_mem = False, False, _MATCHER_BYTES
+    options.case_sensitive = False
+    options.log_errors = False
+    options.max_mem = _MATCHER_BYTES
     try:
         return re2.compile(pattern, options)
     except re2.error as error:

@@ -34,7 +34,9 @@ _CHARACTERS = {
     Kind.ASSISTANT: 5000,
     Kind.TOOL_CALL: 2000,
 }
-_LAST_ANSWER_CHARACTERS, _ERROR_CHARACTERS, _NOTICE_CHARACTERS = 24_000, 4000, 600
+_LAST_ANSWER_CHARACTERS = 24_000
+_ERROR_CHARACTERS = 4000
+_NOTICE_CHARACTERS = 600
 _AROUND_A_CUT = 500
 _MOST_OF_A_KIND = {Kind.ASSISTANT: 600, Kind.TOOL_CALL: 1000, Kind.TOOL_RESULT: 20}
 # Of prompts that are not read whole, only the sentences that may bind are taken.
@@ -237,10 +239,8 @@ def _moment(response: pb.OutlineResponse, row: sqlite3.Row, body: Body, is_last:
         for todo in tool.todos:
             moment.todos.add(text=redact(todo.text), status=masked_name(todo.status))
     if asked := body.reply_to:
-        moment.reply_to.call_id, moment.reply_to.tool = (
-            clean(asked.call_id),
-            masked_name(asked.tool),
-        )
+        moment.reply_to.call_id = clean(asked.call_id)
+        moment.reply_to.tool = masked_name(asked.tool)
         moment.reply_to.question = redact(_ends(asked.question, _NOTICE_CHARACTERS))
         moment.reply_to.refused = redact(_ends(asked.refused, _NOTICE_CHARACTERS))
     most = _CHARACTERS.get(row["kind"], _NOTICE_CHARACTERS)
@@ -280,7 +280,8 @@ def _ends(text: str, most: int, middle: str = "") -> str:
     if len(text) <= most:
         return text
     half = most // 2
-    head, tail = text[:half].rpartition("\n")[0], text[-half:].partition("\n")[2]
+    head = text[:half].rpartition("\n")[0]
+    tail = text[-half:].partition("\n")[2]
     if len(head) < half // 2 or _has_secret_near(text, len(head)):
         head = masked_start(text, half, redact)
     if len(tail) < half // 2 or _has_secret_near(text, len(text) - len(tail)):

@@ -42,9 +42,8 @@ class Repositories:
         self._remotes: dict[str, set[str]] = defaultdict(set)
         for place in self._is_confirmed:
             if place.remote:
-                self._remotes[place.repo].add(
-                    place.remote.lower()
-                )  # Hosts take a name in any case.
+                # Hosts take a name in any case.
+                self._remotes[place.repo].add(place.remote.lower())
         self._groups: dict[str, list[Place]] = defaultdict(list)
         """By remote or else by path, each with its main checkout first."""
         for place in sorted(self._is_confirmed, key=self._rank):

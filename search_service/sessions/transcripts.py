@@ -21,13 +21,15 @@ _EVENT_CHARACTERS = 500_000
 
 
 def read(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) -> pb.ReadResponse:
-    present, name = Presenter(db, request.raw, request.personal_home), full_id(session).encode()
+    present = Presenter(db, request.raw, request.personal_home)
+    name = full_id(session).encode()
     limit = cursors.page_size(request.limit, default=max(request.tail, 500), largest=20_000)
     if request.cursor:
         first, last = cursors.decode(name, request.cursor, tuple[Position, Position])
     else:
         first, last = _bounds(db, session, request)
-    response, size = pb.ReadResponse(session=present.session(session)), 0
+    response = pb.ReadResponse(session=present.session(session))
+    size = 0
     for row in db.execute(
         "SELECT * FROM events WHERE session = ? AND (place, seq) BETWEEN (?, ?) AND (?, ?) ORDER"
         " BY place, seq",
@@ -53,7 +55,9 @@ def read(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) 
 
 def call(db: sqlite3.Connection, request: pb.ReadCallRequest) -> pb.ReadCallResponse:
     named = find_session(db, request.session)
-    family, present, response = [named], Presenter(db, request.raw), None
+    family = [named]
+    present = Presenter(db, request.raw)
+    response = None
     for session in family:  # It grows: a copy of a copy has only the marker.
         rows = {
             part: row

@@ -21,24 +21,19 @@ _USAGE_WITHIN = 10
 
 def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.CompactionsResponse:
     session = find_session(db, request.session)
-    name, limit = (
-        b"seams " + full_id(session).encode(),
-        cursors.page_size(request.limit, default=50, largest=500),
-    )
-    start, seams = (
-        cursors.decode(name, request.cursor, int) if request.cursor else 0,
-        _seams(db, session),
-    )
+    name = b"seams " + full_id(session).encode()
+    limit = cursors.page_size(request.limit, default=50, largest=500)
+    start = cursors.decode(name, request.cursor, int) if request.cursor else 0
+    seams = _seams(db, session)
     response = pb.CompactionsResponse(session_id=full_id(session), short_id=short_id(db, session))
     for index, row in enumerate(seams[start:], start):
         if len(response.compactions) == limit or response.ByteSize() > PAGE_BYTES:
             response.next_cursor = cursors.encode(name, index)
             break
-        body, (first, last) = load_body(db, row["id"]), _span(seams, index)
-        details, (summary, cut) = (
-            body.compaction or Compaction(),
-            excerpt(body.text, _SUMMARY_CHARACTERS),
-        )
+        body = load_body(db, row["id"])
+        (first, last) = _span(seams, index)
+        details = body.compaction or Compaction()
+        (summary, cut) = excerpt(body.text, _SUMMARY_CHARACTERS)
         before = "FROM events WHERE session = ?1 AND (place, seq) BETWEEN (?2, ?3) AND (?4, ?5)"
         values = (session["id"], *first, *last)
         used = db.execute(

@@ -23,10 +23,8 @@ class _Member:
 
 def tree(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.TreeResponse:
     named = find_session(db, request.session)
-    name, limit = (
-        b"tree " + full_id(named).encode(),
-        cursors.page_size(request.limit, default=50, largest=500),
-    )
+    name = b"tree " + full_id(named).encode()
+    limit = cursors.page_size(request.limit, default=50, largest=500)
     start = cursors.decode(name, request.cursor, int) if request.cursor else 0
     line = _ancestry(db, named)
     root = line[-1]
@@ -54,11 +52,9 @@ def tree(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.TreeResponse:
         if one in page:
             run = run_of.get(one)
             node = nodes.describe(db, one, member.parent, run.members[one] if run else None)
-            node.depth, node.named, node.workflow_id = (
-                member.depth,
-                one == named["id"],
-                run.id if run else "",
-            )
+            node.depth = member.depth
+            node.named = one == named["id"]
+            node.workflow_id = run.id if run else ""
             node.children_left_out = sum(child not in page for child in member.children)
             response.nodes.append(node)
     if start + limit < len(members):
@@ -81,10 +77,8 @@ def _ancestry(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]
 
 def _descendants(db: sqlite3.Connection, root: sqlite3.Row) -> dict[int, _Member]:
     """Each comes after its parent."""
-    members, query = (
-        {root["id"]: _Member(root)},
-        f"{_OUTLINE} WHERE parent = ? AND visible ORDER BY started_at, id",
-    )
+    members = {root["id"]: _Member(root)}
+    query = f"{_OUTLINE} WHERE parent = ? AND visible ORDER BY started_at, id"
     found = list(members.values())
     for member in found:
         for row in db.execute(query, (full_id(member.row),)):

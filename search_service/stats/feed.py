@@ -23,7 +23,8 @@ _EVENTS = "FROM events NOT INDEXED CROSS JOIN sessions ON sessions.id = session"
 
 
 def feed(db: sqlite3.Connection, request: FeedRequest) -> pb.FeedResponse:
-    limit, end = cursors.page_size(request.limit, default=200, largest=500), last_id(db, "events")
+    limit = cursors.page_size(request.limit, default=200, largest=500)
+    end = last_id(db, "events")
     after = cursors.decode(_NAME, request.cursor, int) if request.cursor else None
     if after == end:  # Most polls find nothing.
         return pb.FeedResponse(next_cursor=request.cursor)
@@ -34,7 +35,9 @@ def feed(db: sqlite3.Connection, request: FeedRequest) -> pb.FeedResponse:
             " DESC LIMIT ?)"
         )
         after = db.execute(query, (*where.values, max(request.tail, 0))).fetchone()[0]
-    response, present, size = pb.FeedResponse(), Presenter(db, raw=False), 0
+    response = pb.FeedResponse()
+    present = Presenter(db, raw=False)
+    size = 0
     about: dict[int, dict[str, Any]] = {}
     query = (
         f"SELECT events.*, provider, repo {_EVENTS} WHERE {where} AND events.id > ?"

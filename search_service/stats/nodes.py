@@ -47,7 +47,8 @@ def describe(
     db: sqlite3.Connection, session_id: int, parent: int | None, worker: Worker | None
 ) -> pb.Node:
     session = db.execute("SELECT * FROM sessions WHERE id = ?", (session_id,)).fetchone()
-    used, (status, outcome) = totals_of(db, [session_id]), _ending(db, session, parent, worker)
+    used = totals_of(db, [session_id])
+    (status, outcome) = _ending(db, session, parent, worker)
     return pb.Node(
         session_id=full_id(session),
         short_id=short_id(db, session),

@@ -46,9 +46,8 @@ class Selection:
         self.since, self.until = 0, _NEVER
         """The filter's times, widened to whole days."""
         if wanted.providers:
-            session_list.matching(
-                db, SessionFilter(providers=wanted.providers)
-            )  # It refuses an unknown name.
+            # It refuses an unknown name.
+            session_list.matching(db, SessionFilter(providers=wanted.providers))
             self._conditions[f"provider IN {EACH}"] = json_list(wanted.providers)
         if wanted.host:
             self._conditions[f"host IN {EACH}"] = json_list(
@@ -67,10 +66,8 @@ class Selection:
 
     def rows(self, cut: Cut, keys: str) -> list[sqlite3.Row]:
         """The sums for each value of the keys. A period takes a cut by day."""
-        columns, where = (
-            f"{keys}, {', '.join(MEASURES)}",
-            " AND ".join(["at >= ? AND at < ?", *self._conditions]),
-        )
+        columns = f"{keys}, {', '.join(MEASURES)}"
+        where = " AND ".join(["at >= ? AND at < ?", *self._conditions])
         first_day = min(-(-self.since // DAY) * DAY, self.until)
         last_day = max(self.until // DAY * DAY, first_day)
         parts = [f"SELECT {columns} FROM tallies WHERE cut = {cut.number} AND {where}"]
@@ -186,10 +183,8 @@ def _tokens(sums: Counter[str]) -> int:
 
 def stats(db: sqlite3.Connection, request: StatsRequest) -> pb.StatsResponse:
     chosen = Selection(db, request.filter, request.time_zone)
-    limit, names = (
-        cursors.page_size(request.limit, default=30, largest=2000),
-        Repositories(db).names(),
-    )
+    limit = cursors.page_size(request.limit, default=30, largest=2000)
+    names = Repositories(db).names()
     agents = chosen.sums("provider", lambda row: row["provider"])
     repos = chosen.sums(
         "repo, remote", lambda row: names.get(Place(row["repo"], row["remote"]), row["repo"])

@@ -66,10 +66,8 @@ def tools(db: sqlite3.Connection, request: ToolsRequest) -> pb.ToolsResponse:
 def _of_archive(
     db: sqlite3.Connection, request: ToolsRequest, limit: int, failures: int
 ) -> pb.ToolsResponse:
-    chosen, by_provider = (
-        Selection(db, request.filter, request.time_zone),
-        defaultdict[str, list[Tally]](list),
-    )
+    chosen = Selection(db, request.filter, request.time_zone)
+    by_provider = defaultdict[str, list[Tally]](list)
     for row in chosen.rows(
         Cut.DAY_AND_TOOL if chosen.by_day else Cut.TOOL, "provider, tool, action"
     ):
@@ -103,14 +101,13 @@ def _of_session(
     db: sqlite3.Connection, request: ToolsRequest, limit: int, failures: int
 ) -> pb.ToolsResponse:
     session = find_session(db, request.session)
-    members, name = family(db, session), b"tools " + full_id(session).encode()
+    members = family(db, session)
+    name = b"tools " + full_id(session).encode()
     calls = {member["id"]: _calls(db, member["id"]) for member in members}
     every = sorted((call for own in calls.values() for call in own), key=_position)
     timed = [(call.at, call.at + (call.took or 0)) for call in every if call.at]
-    first, last = (
-        min((start for start, _ in timed), default=0),
-        max((end for _, end in timed), default=0),
-    )
+    first = min((start for start, _ in timed), default=0)
+    last = max((end for _, end in timed), default=0)
     response = pb.ToolsResponse(
         session_id=full_id(session),
         tools=_histogram(map(_tally, every)),
@@ -123,7 +120,8 @@ def _of_session(
     )
     busiest = [session, *sorted(members[1:], key=lambda member: -len(calls[member["id"]]))][:limit]
     for member in [session, *sorted(busiest[1:], key=lambda member: member["started_at"])]:
-        own, about = calls[member["id"]], naming(db, member["id"])
+        own = calls[member["id"]]
+        about = naming(db, member["id"])
         activity = _activity(own, first, last) if timed else []
         response.agents.append(
             _agent(map(_tally, own), provider=member["provider"], activity=activity, **about)
@@ -195,10 +193,8 @@ def _histogram(tallies: Iterable[Tally]) -> list[pb.ToolCount]:
 
 def _agent(tallies: Iterable[Tally], **about: Any) -> pb.AgentTools:
     histogram = _histogram(tallies)
-    calls, failures = (
-        sum(one.tool_calls for one in histogram),
-        sum(one.tool_failures for one in histogram),
-    )
+    calls = sum(one.tool_calls for one in histogram)
+    failures = sum(one.tool_failures for one in histogram)
     return pb.AgentTools(tools=histogram, tool_calls=calls, tool_failures=failures, **about)
 
 
@@ -216,11 +212,10 @@ def _activity(calls: Sequence[_Call], first: int, last: int) -> list[int]:
 
 
 def _described(db: sqlite3.Connection, event: int) -> pb.Call:
-    row, body = (
-        db.execute("SELECT * FROM events WHERE id = ?", (event,)).fetchone(),
-        load_body(db, event),
-    )
-    about, result = naming(db, row["session"]), partner(db, row, body)
+    row = db.execute("SELECT * FROM events WHERE id = ?", (event,)).fetchone()
+    body = load_body(db, event)
+    about = naming(db, row["session"])
+    result = partner(db, row, body)
     call = pb.Call(
         session_id=about["session_id"],
         short_id=about["short_id"],

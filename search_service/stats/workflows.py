@@ -49,17 +49,17 @@ def runs_of(db: sqlite3.Connection, sessions: Iterable[int]) -> list[Run]:
 
 def workflow(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.WorkflowResponse:
     named, runs = _named(db, request.session)
-    name, limit = (
-        b"workflow " + request.session.encode(),
-        cursors.page_size(request.limit, default=100, largest=500),
-    )
+    name = b"workflow " + request.session.encode()
+    limit = cursors.page_size(request.limit, default=100, largest=500)
     start = cursors.decode(name, request.cursor, int) if request.cursor else 0
     described, notices = describe(db, runs)
     response = pb.WorkflowResponse(session_id=full_id(named), workflows=described, notices=notices)
     members = [(run, member) for run in runs[-_MOST_RUNS:] for member in run.members]
     for run, member in members[start : start + limit]:
         node = nodes.describe(db, member, run.session["id"], run.members[member])
-        node.workflow_id, node.depth, node.named = run.id, 1, member == named["id"]
+        node.workflow_id = run.id
+        node.depth = 1
+        node.named = member == named["id"]
         response.nodes.append(node)
     if start + limit < len(members):
         response.next_cursor = cursors.encode(name, start + limit)

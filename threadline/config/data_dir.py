@@ -86,9 +86,8 @@ class DataDir:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.mkdir(mode=0o700, exist_ok=True)
         if not self._is_marked():
-            with suppress(
-                OSError
-            ):  # An archive on a full or read-only disk is known by its databases.
+            # An archive on a full or read-only disk is known by its databases.
+            with suppress(OSError):
                 self.marker.write_text(_MARKER_TEXT, "ascii")
         for folder in (self.run, self.logs):
             folder.mkdir(mode=0o700, exist_ok=True)

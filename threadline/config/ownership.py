@@ -107,9 +107,8 @@ def _may_be_damaged_archive(path: Path) -> bool:
 def _named_files(folder: Path) -> set[Path]:
     """The tokens and certificates that the settings or the environment name."""
     paths = [os.environ.get(f"THREADLINE_{name}") for name in _FILE_VARIABLES]
-    with suppress(
-        OSError, ValueError, AttributeError
-    ):  # Loading the settings reports what is wrong with them.
+    # Loading the settings reports what is wrong with them.
+    with suppress(OSError, ValueError, AttributeError):
         remote = tomllib.loads((folder / "config.toml").read_text("utf-8-sig")).get("remote", {})
         paths += [remote.get("token_file"), remote.get("tls_ca")]
     return {Path(path).expanduser().resolve() for path in paths if path and isinstance(path, str)}

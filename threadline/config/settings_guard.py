@@ -37,7 +37,8 @@ def remember(data: DataDir, text: bytes) -> None:
 def _changes_a_limit(text: bytes, last_text: bytes) -> bool:
     if settings.is_blank(text):
         return False
-    now, before = settings.limits_in(text), settings.limits_in(last_text)
+    now = settings.limits_in(text)
+    before = settings.limits_in(last_text)
     return any(now.get(key) != value for key, value in before.items())
 
 

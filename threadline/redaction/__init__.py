@@ -28,7 +28,9 @@ __all__ = [
     "secrets_around",
 ]
 
-MASK, EMAIL_MASK, USER_MASK = "[REDACTED]", "[EMAIL]", "[USER]"
+MASK = "[REDACTED]"
+EMAIL_MASK = "[EMAIL]"
+USER_MASK = "[USER]"
 _NAME_KEYS = ("name", "key", "parameterkey", "optionname")
 _VALUE_KEYS = ("value", "parametervalue", "default")
 

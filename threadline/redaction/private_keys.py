@@ -40,7 +40,8 @@ def may_be_in(text: str, start: int, end: int) -> bool:
 
 
 def _armoured(text: Text) -> Iterator[Span]:
-    spaced, edges = text.spaced, list(_ARMOUR.re.finditer(text.spaced))
+    spaced = text.spaced
+    edges = list(_ARMOUR.re.finditer(text.spaced))
     for number, edge in enumerate(edges):
         previous = edges[number - 1] if number else None
         if edge["edge"] == "BEGIN":

@@ -7,7 +7,10 @@ from functools import partial
 from threadline.redaction import values
 from threadline.redaction.rules import Expression, Rule, Span, Text
 
-_ALNUM, _HEX, _URL, _BASE64 = "[A-Za-z0-9]", "[0-9a-f]", "[A-Za-z0-9_-]", "[A-Za-z0-9+/=]"
+_ALNUM = "[A-Za-z0-9]"
+_HEX = "[0-9a-f]"
+_URL = "[A-Za-z0-9_-]"
+_BASE64 = "[A-Za-z0-9+/=]"
 _UUID = f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}"
 
 # Who issues it, its prefixes, and what follows one.

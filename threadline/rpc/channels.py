@@ -83,10 +83,8 @@ class RemoteChannel:
         far: Remote | None = None,
     ) -> None:
         """`far` is given for a service that this machine did not start."""
-        self._channel, self._far_address = (
-            _dial(address, far.tls_ca if far else ""),
-            address if far else "",
-        )
+        self._channel = _dial(address, far.tls_ca if far else "")
+        self._far_address = address if far else ""
         self._metadata = _scope(raw, confined)
         if token:
             self._metadata += (("authorization", f"Bearer {token}"),)

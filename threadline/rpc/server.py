@@ -40,9 +40,8 @@ class Server:
         self._guard = _Guard(access)
         # Without the first option a second server would silently share the port.
         options = [("grpc.so_reuseport", 0), *deadlines.ALLOW_PINGS]
-        if not address.startswith(
-            "unix:"
-        ):  # A client may drop off the network in the middle of a call.
+        # A client may drop off the network in the middle of a call.
+        if not address.startswith("unix:"):
             options += deadlines.pings(is_far=True)
         self.grpc = grpc.server(
             ThreadPoolExecutor(_THREADS), interceptors=[self._guard], options=options
@@ -121,7 +120,8 @@ class _Guard(grpc.ServerInterceptor):
             "stream" if one else "unary"
             for one in (handler.request_streaming, handler.response_streaming)
         )
-        answer, make = getattr(handler, shape), getattr(grpc, f"{shape}_rpc_method_handler")
+        answer = getattr(handler, shape)
+        make = getattr(grpc, f"{shape}_rpc_method_handler")
         try:
             may_write = self._authorize(
                 method, [tuple(pair) for pair in details.invocation_metadata]

@@ -19,9 +19,8 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         path, timeout=30, isolation_level=None, check_same_thread=False, cached_statements=256
     )
     try:
-        version_of(
-            db, path, MIGRATIONS
-        )  # A newer file is refused before anything is written to it.
+        # A newer file is refused before anything is written to it.
+        version_of(db, path, MIGRATIONS)
         db.executescript(
             "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA cache_size = -16000;"

@@ -75,25 +75,23 @@ class Model:
         if not (
             weights := next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
         ):
-            if (
-                folder.parent.name == "models" and not folder.exists()
-            ):  # A backup leaves the downloads out.
+            # A backup leaves the downloads out.
+            if folder.parent.name == "models" and not folder.exists():
                 fix = "Run `threadline semantic enable` to download it."
             raise ThreadlineError("bad_model", f"{folder} holds no model.", fix)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # It works in the background, beside the person's own programs.
-        options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = (
-            1,
-            4,
-            False,
-        )
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        options.enable_cpu_mem_arena = False
         try:
             self._session = onnxruntime.InferenceSession(
                 str(weights), options, providers=["CPUExecutionProvider"]
             )
             tokenizer = Tokenizer.from_file(folder / TOKENIZER)
-            tokenizer.truncation, tokenizer.padding = Truncation(max_length=_LONGEST_TOKENS), None
+            tokenizer.truncation = Truncation(max_length=_LONGEST_TOKENS)
+            tokenizer.padding = None
             self._tokenizer = tokenizer.compile()
         except Exception as error:  # Both libraries raise the base class.
             raise ThreadlineError(

@@ -197,7 +197,8 @@ def identifier_parts(text: str) -> list[str]:
     classes = data.translate(_CLASSES) + b" "
     words = set()
     for hump in _HUMP_CLASSES.finditer(classes):
-        start, end = classes.rfind(b" ", 0, hump.start()) + 1, hump.end()
+        start = classes.rfind(b" ", 0, hump.start()) + 1
+        end = hump.end()
         if end - start <= _LONGEST_IDENTIFIER:
             words.add(data[start:end])
     return [_parts(word) for word in words]

@@ -35,7 +35,6 @@ def migrate(db: sqlite3.Connection, path: Path, migrations: Migrations) -> None:
             )
         except sqlite3.Error:
             db.rollback()
-            if (
-                version_of(db, path, migrations) == version
-            ):  # Otherwise another process got there first.
+            # Otherwise another process got there first.
+            if version_of(db, path, migrations) == version:
                 raise

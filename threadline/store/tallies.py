@@ -49,10 +49,8 @@ def quarter_of(milliseconds: str) -> str:
 
 def event_share(row: str, sign: int = 1) -> tuple[list[str], str]:
     """SQL for the keys and measures that an event adds, and for whether it adds any."""
-    call, prompt = (
-        f"({row}.kind = 'tool_call')",
-        f"({row}.origin = 'human' AND NOT {row}.abandoned)",
-    )
+    call = f"({row}.kind = 'tool_call')"
+    prompt = f"({row}.origin = 'human' AND NOT {row}.abandoned)"
     keys = [quarter_of(f"{row}.at"), f"{row}.model", f"{row}.tool", f"{row}.action"]
     measures = ["0", "0", prompt, call, f"({call} AND {row}.failed)", *["0"] * len(TOKENS)]
     return [

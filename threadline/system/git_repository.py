@@ -113,9 +113,8 @@ def _git_dir_of(root: str) -> Path:
 
 
 def _describe(worktree: Path) -> Repository:
-    from threadline.system import (
-        git_config,
-    )  # Its parser would slow the commands that look at no repository.
+    # Its parser would slow the commands that look at no repository.
+    from threadline.system import git_config
 
     root, git_dir = worktree, worktree / ".git"
     if git_dir.is_file():

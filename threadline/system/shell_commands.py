@@ -224,11 +224,8 @@ def _limits(command: Command) -> set[str]:
     for word, following in pairwise([*command.words, ""]):
         if _PROVES_LESS.fullmatch(word):
             found.update(word.split("=", 1))
-            if word in (
-                "--ignore",
-                "--deselect",
-                "--exclude",
-            ):  # A path after these would pass for a target.
+            # A path after these would pass for a target.
+            if word in ("--ignore", "--deselect", "--exclude"):
                 found.add(following)
     return found
 

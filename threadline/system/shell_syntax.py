@@ -139,9 +139,8 @@ class _Walk:
                     later = part.children_by_field_name("destination")[1:]
                     commands[-1].words += [_unquoted(self._text(word)) for word in later]
             if redirect.type == "heredoc_redirect":
-                self._parts(
-                    redirect, depth + 1, commands
-                )  # The rest of its line is parsed as part of it.
+                # The rest of its line is parsed as part of it.
+                self._parts(redirect, depth + 1, commands)
 
     def _is_to_file(self, redirect: "Node") -> bool:
         target = redirect.child_by_field_name("destination")

@@ -93,7 +93,9 @@ class Meaning:
                 vectors.execute("BEGIN")
                 version = tuple(vectors.execute("SELECT identity, removals FROM state").fetchone())
                 if version != self._version:
-                    self._version, self._last_row, self._blocks = version, 0, []
+                    self._version = version
+                    self._last_row = 0
+                    self._blocks = []
                 cursor = vectors.execute(
                     "SELECT * FROM vectors WHERE id > ? ORDER BY id", (self._last_row,)
                 )

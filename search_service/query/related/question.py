@@ -18,7 +18,9 @@ _MOST_WORDS, _MOST_PAIRS, _FORMS_OF_A_WORD = 40, 12, 400
 _WORDS_READ = 400
 _VOICE_WEIGHTS = {SAID: 1.0, TOOLS: 0.5, CONTEXT: 0.1}
 _NEARBY = 3
-_CHARACTER_HINT, _PAIR_HINT, _EVERYDAY_HINT = 0.4, 0.4, 0.4
+_CHARACTER_HINT = 0.4
+_PAIR_HINT = 0.4
+_EVERYDAY_HINT = 0.4
 # Grammar, and the words that ask for a memory without being part of it.
 _STOP_WORDS = frozenset(
     re.findall(
@@ -61,7 +63,8 @@ class Term:
 
 class Question:
     def __init__(self, searcher: Searcher, typed: str) -> None:
-        self._searcher, self._stemmer = searcher, index_schema.analyzer(stemmed=True)
+        self._searcher = searcher
+        self._stemmer = index_schema.analyzer(stemmed=True)
         text, self.period = (
             dates.split(typed, datetime.now(UTC)) if len(typed.encode()) > 15 else (typed, None)
         )

@@ -18,14 +18,22 @@ from search_service.sessions.session_list import Where
 from threadline.store.index_schema import SCHEMA
 from threadline.store.lookup import json_list
 
-_EVENTS_OF_A_TERM, SESSIONS_COMPARED, _EVENTS_COMPARED = 300, 60, 1500
-_TURN_EVENTS, _TURN_WEIGHT, _STRETCH_EVENTS = 12, 0.3, 64
+_EVENTS_OF_A_TERM = 300
+SESSIONS_COMPARED = 60
+_EVENTS_COMPARED = 1500
+_TURN_EVENTS = 12
+_TURN_WEIGHT = 0.3
+_STRETCH_EVENTS = 64
 # A small archive is taken for part of a larger one, or no word in it would seem rare.
 _UNSEEN_SESSIONS = 30
 # As BM25's k1 and b, for a whole session against one of 50 events.
-_SATURATION, _LENGTH_WEIGHT, _USUAL_EVENTS = 1.0, 0.3, 50
+_SATURATION = 1.0
+_LENGTH_WEIGHT = 0.3
+_USUAL_EVENTS = 50
 _IN_PERIOD = 2.5
-_WORDS_WEIGHT, _UNRELATED_BELOW, _NEXT_PASSAGES = 0.4, 0.2, (1, 0.3, 0.15)
+_WORDS_WEIGHT = 0.4
+_UNRELATED_BELOW = 0.2
+_NEXT_PASSAGES = (1, 0.3, 0.15)
 
 
 @dataclass

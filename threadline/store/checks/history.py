@@ -63,10 +63,8 @@ class HistoryCheck:
     def run(self) -> "HistoryCheck":
         data, found = self._data, self.report.problems
         if data.restoring.exists():
-            reason, repair = (
-                "A restore was interrupted before its files were in place.",
-                "Finish it.",
-            )
+            reason = "A restore was interrupted before its files were in place."
+            repair = "Finish it."
             found.append(repairable(Kind.RESTORE_UNFINISHED, _HISTORY, reason, repair))
         elif data.history.exists():
             corrupt: list[Damage] = []
@@ -150,7 +148,9 @@ class HistoryCheck:
             if not self._with_index or self._state == index_schema.read_state(self._data.index):
                 break
         else:
-            self._with_index, self._state, self._searcher = False, None, None
+            self._with_index = False
+            self._state = None
+            self._searcher = None
             message = (
                 "The index kept changing, so it was not checked."
                 " Run the check again after the scan."
@@ -159,15 +159,12 @@ class HistoryCheck:
         if self._state and self._searcher:
             try:
                 damaged = index.damaged_files(self._data.index / self._state.generation)
-            except (
-                FileNotFoundError
-            ):  # A rebuild has replaced it, and the searcher keeps what it opened.
+            # A rebuild has replaced it, and the searcher keeps what it opened.
+            except FileNotFoundError:
                 damaged = []
             if damaged:
-                self._searcher, self._index_fault = (
-                    None,
-                    f"The checksum is wrong in {count(len(damaged), 'file')}.",
-                )
+                self._searcher = None
+                self._index_fault = f"The checksum is wrong in {count(len(damaged), 'file')}."
 
     def _check_originals(self, db: sqlite3.Connection) -> None:
         self.chunks = list(originals.damaged_chunks(db))
@@ -182,7 +179,8 @@ class HistoryCheck:
             files = originals.files_with(db, self.chunks)
             damage = lasting(Kind.ORIGINAL_DAMAGED, _HISTORY, reason, _of_files(db, files))
             if originals.any_on_disk(db, files):
-                damage.repair, damage.fix = repair, f"{REPAIR} For any that are left: {damage.fix}"
+                damage.repair = repair
+                damage.fix = f"{REPAIR} For any that are left: {damage.fix}"
             self.report.problems.append(damage)
         if files := originals.incomplete_files(db):
             reason = f"Chunks are gone from {count(len(files), 'original')}."
@@ -255,7 +253,9 @@ class HistoryCheck:
             )
 
     def _report_index(self, db: sqlite3.Connection, differing: set[int]) -> None:
-        state, report, rebuild = self._state, self.report, "Build the index again from history.db."
+        state = self._state
+        report = self.report
+        rebuild = "Build the index again from history.db."
         is_behind = last_id(db, "events") > (state.last_event if state else 0)
         if self._index_fault and state:
             report.problems.append(

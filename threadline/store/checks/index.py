@@ -68,10 +68,13 @@ def _is_sound(path: Path, since_ns: int) -> bool:
             file.seek(max(info.st_size - _LONGEST_FOOTER, 0))
             tail = file.read()
             footer = 8 + int.from_bytes(tail[-8:-4], "little")
-            expected, left, checksum = json.loads(tail[-footer:-8])["crc"], info.st_size - footer, 0
+            expected = json.loads(tail[-footer:-8])["crc"]
+            left = info.st_size - footer
+            checksum = 0
             file.seek(0)
             while block := file.read(min(left, _BLOCK)):
-                left, checksum = left - len(block), crc32(block, checksum)
+                left = left - len(block)
+                checksum = crc32(block, checksum)
             return bool(checksum == expected)
     except FileNotFoundError:  # A merge has replaced it. If not, the index does not open.
         return True
