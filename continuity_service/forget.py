@@ -77,9 +77,9 @@ def _owned(db: sqlite3.Connection, table: str, repositories: Sequence[Place]) ->
 
 @contextmanager
 def _deletions_allowed(db: sqlite3.Connection) -> Iterator[None]:
-    """Triggers keep these tables append-only.
+    """Lifts the guards on the tasks' logs and the board.
 
-    They are absent only inside the caller's transaction.
+    Triggers keep these tables append-only. They are absent only inside the caller's transaction.
     """
     query = (
         "SELECT name, sql FROM sqlite_master WHERE name IN ('tasks_stay', 'task_events_stay',"

@@ -45,14 +45,17 @@ class History:
         return list(self._all(request))[::-1] if request.ids or request.handoff_ids else []
 
     def of_repository(self, place: pb.Place, since: int | None = None) -> list[Session]:
-        """Last active first."""
+        """A repository's sessions. Last active first."""
         request = search_pb2.ListSessionsRequest(
             filter=session_filter(place, since), limit=_MOST_OF_A_REPOSITORY
         )
         return list(islice(self._all(request), _MOST_OF_A_REPOSITORY))
 
     def of_worktree(self, place: pb.Place) -> list[Session]:
-        """Another machine's work trees have paths of their own, so there the branch decides."""
+        """The sessions of one work tree, last active first.
+
+        Another machine's work trees have paths of their own, so there the branch decides.
+        """
         masked = places.masked(place)
         return [
             one
@@ -125,9 +128,10 @@ class History:
         yield b"".join(held)
 
     def record(self, sessions: Sequence[Session]) -> Record:
-        """Many sessions share what one would get, so that the cost stays bounded.
+        """Reads the sessions for a handoff.
 
-        The last gets all of it.
+        Many sessions share what one would get, so that the cost stays bounded. The last gets all of
+        it.
         """
         share = max(len(sessions) // 3, 1)
         requests = [

@@ -16,9 +16,10 @@ def masked_name(name: str) -> str:
 
 
 def is_same(one: str, other: str) -> bool:
-    """Of two folders, branches or remotes.
+    """Whether two names are the same, masked or not.
 
-    Two that are both unmasked are told apart by their secrets too.
+    Of two folders, branches or remotes. Two that are both unmasked are told apart by their secrets
+    too.
     """
     if one == other:
         return True

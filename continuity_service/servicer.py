@@ -1,7 +1,7 @@
 """The Continuity RPCs."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
@@ -9,21 +9,23 @@ from google.protobuf.message import Message
 from grpc import ServicerContext
 
 from continuity_service import forget, places, work_db
-from continuity_service.brain.keeper import Keeper
-from continuity_service.continuation import hook_evidence, plans, start_context
-from continuity_service.continuation.chooser import Chooser
-from continuity_service.handoff import episodes
-from continuity_service.history import History, place_of
+from continuity_service.brain import keeper
+from continuity_service.continuation import (
+    checkpoint_requests,
+    chooser,
+    hook_evidence,
+    plans,
+    start_context,
+)
+from continuity_service.history import History
 from continuity_service.pack import packer
 from continuity_service.port import chats, copy_plans, restore_plans
 from continuity_service.tasks import task_log
 from continuity_service.tasks.board import Repository
-from continuity_service.threads import checkpoints, followers, leases, overview
-from continuity_service.threads.thread_store import NOTES, Threads
+from continuity_service.threads import followers, overview, thread_edits
+from continuity_service.threads.thread_store import Threads
 from continuity_service.work_db import writing
-from threadline import agents
 from threadline.config.data_dir import DataDir
-from threadline.errors import usage
 from threadline.rpc.access import continuity_only_reads
 from threadline.rpc.channels import check_scope, confinement, refuse_confined
 from threadline.v1 import continuity_pb2 as pb
@@ -36,6 +38,7 @@ from threadline.v1.pack_pb2 import PackRequest, PackResponse
 from threadline.v1.search_pb2 import RepoRef
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
+Request = TypeVar("Request", bound=Message)
 Reply = TypeVar("Reply")
 SearchOpener = Callable[[bytes, bool], AbstractContextManager[SearchServiceStub]]
 
@@ -45,9 +48,7 @@ class ContinuityServicer(ContinuityServiceServicer):
         self._data, self._open_search = data, open_search
 
     def Choose(self, request: pb.ChooseRequest, context: ServicerContext) -> pb.Choice:
-        return self._answer(
-            "Choose", request, context, lambda threads: Chooser(threads, request).choose()
-        )
+        return self._answer("Choose", request, context, chooser.choose)
 
     def Prepare(self, request: pb.PrepareRequest, context: ServicerContext) -> pb.Plan:
         with self._threads("Prepare", request, context) as threads:
@@ -73,12 +74,7 @@ class ContinuityServicer(ContinuityServiceServicer):
     def ChooseContext(
         self, request: hooks.ChooseContextRequest, context: ServicerContext
     ) -> hooks.ContextChoice:
-        return self._answer(
-            "ChooseContext",
-            request,
-            context,
-            lambda threads: start_context.choose(threads, request),
-        )
+        return self._answer("ChooseContext", request, context, start_context.choose)
 
     def WriteContext(
         self, request: hooks.WriteContextRequest, context: ServicerContext
@@ -106,155 +102,70 @@ class ContinuityServicer(ContinuityServiceServicer):
             return hooks.VerifyResponse(agents=found, notices=history.notices)
 
     def Status(self, request: pb.StatusRequest, context: ServicerContext) -> pb.StatusResponse:
-        return self._answer(
-            "Status", request, context, lambda threads: overview.status(threads, request.here)
-        )
+        return self._answer("Status", request, context, overview.status)
 
     def Brief(self, request: pb.BriefRequest, context: ServicerContext) -> pb.BriefResponse:
-        return self._answer(
-            "Brief", request, context, lambda threads: overview.brief(threads, request)
-        )
+        return self._answer("Brief", request, context, overview.brief)
 
     def ListThreads(
         self, request: pb.ListThreadsRequest, context: ServicerContext
     ) -> pb.ListThreadsResponse:
-        return self._answer(
-            "ListThreads", request, context, lambda threads: overview.list_threads(threads, request)
-        )
+        return self._answer("ListThreads", request, context, overview.list_threads)
 
     def ListActivity(
         self, request: pb.ListActivityRequest, context: ServicerContext
     ) -> pb.ListActivityResponse:
-        return self._answer(
-            "ListActivity", request, context, lambda threads: overview.activity(threads, request)
-        )
+        return self._answer("ListActivity", request, context, overview.activity)
 
     def GetThread(
         self, request: pb.GetThreadRequest, context: ServicerContext
     ) -> pb.ThreadResponse:
-        return self._answer(
-            "GetThread",
-            request,
-            context,
-            lambda threads: pb.ThreadResponse(thread=threads.named_or_here(request)),
-        )
+        return self._answer("GetThread", request, context, overview.thread)
 
     def CreateThread(
         self, request: pb.CreateThreadRequest, context: ServicerContext
     ) -> pb.ThreadResponse:
-        with self._threads("CreateThread", request, context) as threads:
-            sessions = [threads.history.session(one) for one in request.sessions]
-            theirs = place_of(sessions[-1]) if sessions else request.here
-            is_here = not theirs.worktree or places.is_same(theirs.worktree, request.here.worktree)
-            with writing(threads.db):
-                thread = threads.create(request.here if is_here else theirs, "Made by hand.")
-                threads.set_notes(
-                    thread, {field.name: text for field, text in request.notes.ListFields()}
-                )
-                threads.attach(thread, [one.id for one in sessions])
-            return _with_notices(threads, pb.ThreadResponse(thread=threads.get(thread)))
+        return self._answer("CreateThread", request, context, thread_edits.create)
 
     def UpdateThread(
         self, request: pb.UpdateThreadRequest, context: ServicerContext
     ) -> pb.ThreadResponse:
-        return self._answer(
-            "UpdateThread",
-            request,
-            context,
-            lambda threads: pb.ThreadResponse(thread=_updated(threads, request)),
-        )
+        return self._answer("UpdateThread", request, context, thread_edits.update)
 
     def ChangeLease(
         self, request: pb.ChangeLeaseRequest, context: ServicerContext
     ) -> pb.ChangeLeaseResponse:
-        with self._threads("ChangeLease", request, context) as threads:
-            db = threads.db
-            thread = threads.named_or_here(request.which)
-            token = ""
-            with writing(db):
-                if request.change == pb.CHANGE_ACQUIRE:
-                    agents.check_target(request.agent)
-                    token = leases.take(
-                        db, thread, request.agent, "", request.steal, max(request.seconds, 0)
-                    )
-                elif request.change == pb.CHANGE_RENEW:
-                    leases.renew(db, thread.id, token := request.token)
-                elif request.change in (pb.CHANGE_RELEASE, pb.CHANGE_ABANDON):
-                    leases.release(db, thread, request.token, request.steal)
-                else:
-                    raise usage("The request names no change.", "Set `change`.")
-                if request.change == pb.CHANGE_ABANDON:
-                    db.execute(
-                        "DELETE FROM pending WHERE token = ? AND token != ''", (request.token,)
-                    )
-                    work_db.note(db, thread.id, "launch_failed", "The agent did not start.")
-                lease = leases.current(db, thread.id, thread.sessions)
-            return pb.ChangeLeaseResponse(thread_id=thread.id, lease=lease, token=token)
+        return self._answer("ChangeLease", request, context, thread_edits.change_lease)
 
     def CreateCheckpoint(
         self, request: pb.CreateCheckpointRequest, context: ServicerContext
     ) -> pb.CheckpointResponse:
-        with self._threads("CreateCheckpoint", request, context) as threads:
-            which = request.update.which
-            if not (which.thread or threads.active_at(which.here)):
-                which.thread = _thread_from_here(threads, which.here, request.asking)
-            thread = _updated(threads, request.update)
-            tree = (
-                request.tree
-                if places.is_same(request.tree.place.worktree, thread.place.worktree)
-                else None
-            )
-            with writing(threads.db):
-                checkpoint = checkpoints.create(threads.db, thread, request.label, tree)
-            return _with_notices(
-                threads, pb.CheckpointResponse(checkpoint=checkpoints.shown(threads, checkpoint))
-            )
+        return self._answer("CreateCheckpoint", request, context, checkpoint_requests.create)
 
     def ListCheckpoints(
         self, request: pb.GetThreadRequest, context: ServicerContext
     ) -> pb.ListCheckpointsResponse:
-        with self._threads("ListCheckpoints", request, context) as threads:
-            stored = checkpoints.of_thread(threads.db, threads.named_or_here(request).id)
-            return pb.ListCheckpointsResponse(
-                checkpoints=[checkpoints.shown(threads, one) for one in stored]
-            )
+        return self._answer("ListCheckpoints", request, context, checkpoint_requests.list_)
 
     def GetCheckpoint(
         self, request: pb.CheckpointRequest, context: ServicerContext
     ) -> pb.CheckpointResponse:
-        with self._threads("GetCheckpoint", request, context) as threads:
-            stored = checkpoints.get(threads, request.checkpoint)
-            return pb.CheckpointResponse(checkpoint=checkpoints.shown(threads, stored))
+        return self._answer("GetCheckpoint", request, context, checkpoint_requests.get)
 
     def UpdateCheckpoint(
         self, request: pb.UpdateCheckpointRequest, context: ServicerContext
     ) -> pb.CheckpointResponse:
-        with self._threads("UpdateCheckpoint", request, context) as threads:
-            with writing(threads.db):
-                stored = checkpoints.get(threads, request.checkpoint)
-                checkpoints.update(threads.db, stored, request)
-            return pb.CheckpointResponse(checkpoint=checkpoints.shown(threads, stored))
+        return self._answer("UpdateCheckpoint", request, context, checkpoint_requests.update)
 
     def RestoreCheckpoint(
         self, request: pb.CheckpointRequest, context: ServicerContext
     ) -> pb.ThreadResponse:
-        with self._threads("RestoreCheckpoint", request, context) as threads:
-            checkpoint = checkpoints.get(threads, request.checkpoint)
-            thread = threads.get(checkpoint.thread_id)
-            with writing(threads.db):
-                saved = checkpoints.restore(threads, thread, checkpoint)
-            threads.history.notice(
-                "notes_saved",
-                f"The work tree is untouched. The earlier notes are checkpoint {saved.id}.",
-            )
-            return _with_notices(threads, pb.ThreadResponse(thread=threads.get(thread.id)))
+        return self._answer("RestoreCheckpoint", request, context, checkpoint_requests.restore)
 
     def EditBrain(
         self, request: pb.EditBrainRequest, context: ServicerContext
     ) -> pb.EditBrainResponse:
-        return self._answer(
-            "EditBrain", request, context, lambda threads: Keeper(threads, request).edit()
-        )
+        return self._answer("EditBrain", request, context, keeper.edit)
 
     def ListTasks(
         self, request: tasking.ListTasksRequest, context: ServicerContext
@@ -313,8 +224,10 @@ class ContinuityServicer(ContinuityServiceServicer):
         return CheckWorkResponse(problems=work_db.damage(self._data))
 
     def _work(self, name: str, request: Message) -> AbstractContextManager[sqlite3.Connection]:
-        """What a read-only token may call gets only a copy of work.db, so the two rules cannot
-        drift apart.
+        """Opens work.db for one call.
+
+        What a read-only token may call gets only a copy of work.db, so the two rules cannot drift
+        apart.
         """
         if continuity_only_reads(name, request):
             return work_db.copied(self._data)
@@ -351,50 +264,14 @@ class ContinuityServicer(ContinuityServiceServicer):
     def _answer(
         self,
         name: str,
-        request: Message,
+        request: Request,
         context: ServicerContext,
-        make: Callable[[Threads], Reply],
+        make: Callable[[Threads, Request], Reply],
     ) -> Reply:
         with self._threads(name, request, context) as threads:
-            return _with_notices(threads, make(threads))
+            return _with_notices(threads, make(threads, request))
 
 
 def _with_notices(threads: Threads, reply: Reply) -> Reply:
     reply.notices.extend(threads.history.notices)  # type: ignore[attr-defined]
     return reply
-
-
-def _thread_from_here(threads: Threads, here: pb.Place, asking: Sequence[str]) -> str:
-    request = pb.ChooseRequest(intent=pb.INTENT_CONTINUE, here=here, asking=asking)
-    choice = Chooser(threads, request).choose()
-    if choice.thread_id:
-        return choice.thread_id
-    with writing(threads.db):
-        thread = threads.create(here, f"Made from {choice.sessions[-1].id}.")
-        threads.attach(thread, [one.id for one in choice.sessions if not threads.id_of(one.id)])
-    threads.history.notice(
-        "thread_created", f"Made thread {thread} from {choice.sessions[-1].short_id}."
-    )
-    return thread
-
-
-def _updated(threads: Threads, request: pb.UpdateThreadRequest) -> pb.Thread:
-    thread = threads.named_or_here(request.which)
-    sessions = [threads.history.session(one) for one in request.attach]
-    notes = {field.name: text for field, text in request.ListFields() if field.name in NOTES}
-    derives = bool(request.summarize and thread.sessions and "summary" not in notes)
-    if derives:
-        notes["summary"] = episodes.summary(
-            episodes.episode(threads.history.record(thread.sessions))
-        )
-    with writing(threads.db):
-        threads.attach(thread.id, [one.id for one in sessions])
-        for session in sessions:
-            threads.db.execute(
-                "DELETE FROM pending WHERE thread = ? AND handoff = ?",
-                (thread.id, session.handoff_id),
-            )
-        threads.set_notes(thread.id, notes, derives)
-        if request.state:
-            threads.set_state(thread.id, request.state)
-    return threads.get(thread.id)

@@ -135,7 +135,7 @@ MIGRATIONS = [("0001_first", _FIRST)]
 
 @contextmanager
 def opened(data: DataDir) -> Iterator[sqlite3.Connection]:
-    """For a call that writes."""
+    """Opens work.db itself. For a call that writes."""
     try:
         data.create()
         db = _connect(data)
@@ -150,7 +150,11 @@ def opened(data: DataDir) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def copied(data: DataDir) -> Iterator[sqlite3.Connection]:
-    """For a call that reads. It is in memory, so whatever the call works out never reaches the file, nor makes one."""
+    """Opens a copy of work.db.
+
+    For a call that reads. It is in memory, so whatever the call works out never reaches the file,
+    nor makes one.
+    """
     if data.restoring.exists():
         with suppress(OSError):  # A killed restore may have replaced only one of the two databases.
             data.create()
@@ -187,7 +191,10 @@ def writing(db: sqlite3.Connection) -> Iterator[None]:
 def note(
     db: sqlite3.Connection, thread: str, kind: str, message: str, at: int | None = None
 ) -> None:
-    """`at` is for something that happened before it was noticed."""
+    """Adds a line to a thread's activity.
+
+    `at` is for something that happened before it was noticed.
+    """
     at = now() if at is None else min(at, now())
     db.execute(
         "INSERT INTO activity (thread, at, kind, message) VALUES (?, ?, ?, ?)",

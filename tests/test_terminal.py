@@ -103,3 +103,8 @@ def test_forgetting_a_repository_offers_to_exclude_it(machine):
     machine.scan()
     on_terminal(machine, "forget", "--repo", "acme", typed="y\ny\n")
     assert (machine.sessions(), machine.json("exclude")["excluded"]) == ({}, ["/work/acme"])
+
+
+def test_widths_follow_the_terminal_for_emoji_and_thai():
+    assert [layout.width(text) for text in ("梨", "👩‍🌾", "ที่")] == [2, 2, 1]
+    assert layout.width(layout.fit("👩‍🌾" * 9, 7)) <= 7

@@ -53,8 +53,10 @@ def opening(handoff: str) -> str:
 
 
 def context(text: str) -> str:
-    """Unlike a handoff, this does not tie the session to the work, since it may go on to do
-    something else.
+    """Marks a text as context that threadline gave.
+
+    Unlike a handoff, this does not tie the session to the work, since it may go on to do something
+    else.
     """
     return f"<!-- threadline context -->\n{text}\n<!-- end of threadline context -->"
 

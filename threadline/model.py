@@ -99,7 +99,10 @@ class Tool(Struct, omit_defaults=True):
 
 
 def outcome_of(result: Tool) -> Outcome:
-    """A result has none stored if it was archived by 0.1.0, and no parser has read it since."""
+    """What happened to a call.
+
+    A result has none stored if it was archived by 0.1.0, and no parser has read it since.
+    """
     if result.outcome:
         return result.outcome
     if result.is_error:

@@ -44,9 +44,10 @@ def derived_in(brain: Brain, derived: Mapping[str, Any]) -> list[str]:
 def without_derived(
     copy: bytes, derived: Collection[str] | None, forgotten: Collection[str]
 ) -> str | None:
-    """`derived` is None for a copy of which nothing was recorded.
+    """An earlier copy of a brain, with its derived text taken out.
 
-    Returns None when nothing of it can be kept.
+    `derived` is None for a copy of which nothing was recorded. Returns None when nothing of it can
+    be kept.
     """
     if derived is None:
         return _without_quoting_fields(copy, forgotten)

@@ -80,6 +80,9 @@ def matching(brain: Brain, keyword: str) -> list[pb.Decision]:
 
 
 def _plain(text: str) -> str:
-    """Equal for texts that differ only in case, spacing and final punctuation."""
+    """The form in which decisions are compared.
+
+    Equal for texts that differ only in case, spacing and final punctuation.
+    """
     spaced = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return _IDLE_SPACE.sub("", spaced.rstrip(_FINAL_PUNCTUATION))

@@ -60,13 +60,18 @@ def accumulating(record: Record) -> dict[str, list[str]]:
 
 
 def subject(name: str, entry: str) -> str:
-    """Of an entry of a list that grows. It replaces an earlier one that has the same subject."""
+    """What an entry is about.
+
+    Of an entry of a list that grows. It replaces an earlier one that has the same subject.
+    """
     return entry.rpartition(" (")[0] if name == "progress.recent_changes" else entry
 
 
 def own_files(record: Record) -> list[str]:
-    """Last edited first. An agent also edits its memory, scratch files and other repositories,
-    which are left out.
+    """The edited files that lie in the repository.
+
+    Last edited first. An agent also edits its memory, scratch files and other repositories, which
+    are left out.
     """
     session = record.sessions[-1]
     found = []
@@ -91,9 +96,9 @@ def working_set(record: Record) -> dict[str, Any]:
 
 
 def decisions(record: Record) -> list[Brain]:
-    """Only what the person chose when the agent asked.
+    """The decisions that the sessions record.
 
-    No wording tells a decision from other talk.
+    Only what the person chose when the agent asked. No wording tells a decision from other talk.
     """
     answers = [step for step in record.steps if is_answer(step) and step.moment.reply_to.question]
     return [_decision(step) for step in answers[-_DECISIONS_A_SESSION:]]

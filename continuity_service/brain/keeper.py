@@ -37,6 +37,10 @@ _LABELS_BY = {"agent": "an agent claimed", shape.ANSWER: "the person answered"}
 _READS = (pb.OPERATION_SHOW, pb.OPERATION_WHY)
 
 
+def edit(threads: Threads, request: pb.EditBrainRequest) -> pb.EditBrainResponse:
+    return Keeper(threads, request).edit()
+
+
 class Keeper:
     def __init__(self, threads: Threads, request: pb.EditBrainRequest) -> None:
         self._threads, self._request = threads, request
@@ -132,7 +136,7 @@ class Keeper:
             )
 
     def _sessions(self) -> list[Session]:
-        """Last active first."""
+        """The repository's sessions. Last active first."""
         place = self._request.place
         sessions = self._threads.history.of_repository(place)
         if self._request.is_kept:
@@ -176,7 +180,7 @@ class Keeper:
         values: dict[str, Any] = {
             **derived,
             "project.stack_guesses": stack,
-            "project.summary": name + f" ({', '.join(stack)})" * bool(stack),
+            "project.summary": f"{name} ({', '.join(stack)})" if stack else name,
         }
         if fresh and (latest := latest_work(self._threads, sessions)):
             # The work may have begun in another repository, whose words do not belong in this one's
@@ -211,8 +215,10 @@ class Keeper:
         state.derived[name] = value
 
     def _forget(self, brain: Brain) -> None:
-        """Only decisions name their session, so all else that was derived goes, and is derived
-        again from the rest.
+        """Takes what forgotten sessions gave out of a brain.
+
+        Only decisions name their session, so all else that was derived goes, and is derived again
+        from the rest.
         """
         request, state = self._request, self._state
         forgotten = set(request.sessions)
@@ -282,7 +288,7 @@ class Keeper:
 
 
 def _extent(session: Session) -> tuple[int, int]:
-    """It changes whenever the session does."""
+    """How far a session has got. It changes whenever the session does."""
     return updated(session), session.event_count
 
 
@@ -341,13 +347,14 @@ def for_handoff(
     if brain["working_set"]["current_goal"] == state.derived.get("working_set.current_goal"):
         labels["current_goal"] = "recent request"
     # Beside sessions, a derived entry either repeats them or belongs to other work.
-    for name in labels if sessions else ():
-        derived = state.derived.get(f"working_set.{name}", [])
-        entries[name] = [
-            one
-            for one in entries[name]
-            if one not in (derived if isinstance(derived, list) else [derived])
-        ]
+    if sessions:
+        for name in labels:
+            derived = state.derived.get(f"working_set.{name}", [])
+            entries[name] = [
+                one
+                for one in entries[name]
+                if one not in (derived if isinstance(derived, list) else [derived])
+            ]
     # A risk often holds a tool's output.
     entries["risks"] = [
         code(risk) if risk.startswith("`") or ": " in risk else risk for risk in entries["risks"]

@@ -10,8 +10,10 @@ from continuity_service.brain.state import State
 
 
 def join(brain: Brain, state: State, kept: Brain, kept_state: State) -> None:
-    """The states are joined too, or `forget` would take the derived entries for written ones and
-    leave them.
+    """Adds the kept brain to the repository's.
+
+    The states are joined too, or `forget` would take the derived entries for written ones and leave
+    them.
     """
     for name in shape.TEXTS:
         _join_text(name, brain, state, shape.get(kept, name), kept_state.derived.get(name, ""))

@@ -39,11 +39,11 @@ ANSWER = "answer"
 
 
 class Invalid(ValueError):
-    """The message says what is wrong with the file."""
+    """A brain.json cannot be used. The message says what is wrong with the file."""
 
 
 def completed(brain: Brain) -> Brain:
-    """With every field present, so that `jq` never meets a null."""
+    """The brain, filled out. With every field present, so that `jq` never meets a null."""
     brain.setdefault("version", 1)
     for field in (*TEXTS, *LISTS, "signals.last_session_id", "signals.last_updated_at"):
         group, _, name = field.partition(".")
@@ -86,7 +86,7 @@ def parse(data: bytes) -> Brain:
 
 
 def markdown(brain: Brain, derived: Mapping[str, Any]) -> str:
-    """`derived` is by field, as state.json has it."""
+    """The text of brain.md. `derived` is by field, as state.json has it."""
     sections: dict[str, list[str]] = defaultdict(list)
     for field, heading in TEXTS.items():
         if text := get(brain, field):
@@ -123,7 +123,12 @@ def stamp(moment: datetime) -> str:
 def describe(decision: Brain) -> str:
     why = decision["rationale"]
     so = "; ".join(decision["implications"])
-    return decision["decision"] + f" (why: {why})" * bool(why) + f" (so: {so})" * bool(so)  # type: ignore[no-any-return]
+    text: str = decision["decision"]
+    if why:
+        text += f" (why: {why})"
+    if so:
+        text += f" (so: {so})"
+    return text
 
 
 @cache

@@ -27,6 +27,10 @@ _LATEST = "No session was named, so the default is this work tree's latest, {}."
 _IN_A_CLONE = "{} is the latest work in another clone of this branch."
 
 
+def choose(threads: Threads, request: pb.ChooseRequest) -> pb.Choice:
+    return Chooser(threads, request).choose()
+
+
 class Chooser:
     def __init__(self, threads: Threads, request: pb.ChooseRequest) -> None:
         self._threads = threads
@@ -43,11 +47,11 @@ class Chooser:
         choice.sessions.extend(
             self._merged() if request.intent == pb.INTENT_MERGE else self._work()
         )
-        lead = choice.sessions[-1]
-        choice.from_agent = request.from_agent or lead.provider
-        self._choose_method(lead)
+        last = choice.sessions[-1]
+        choice.from_agent = request.from_agent or last.provider
+        self._choose_method(last)
         choice.running.extend(
-            running_sessions.among(self._history, [lead, *choice.rivals], request.asking)
+            running_sessions.among(self._history, [last, *choice.rivals], request.asking)
         )
         if choice.method == pb.METHOD_HANDOFF:
             outlines = (self._history.outline(one.id, 0, 0) for one in choice.sessions)
@@ -114,26 +118,26 @@ class Chooser:
             if not thread and (
                 of_clones := contenders(self._threads, self._of_other_clones(), None)
             ):
-                return self._ending_in(of_clones[0].lead, "latest_in_clone", _IN_A_CLONE)
-            lead = min(sessions, key=lambda one: one.automated)
-            return self._ending_in(lead, "latest_in_worktree", _LATEST, or_thread=thread)
+                return self._ending_in(of_clones[0].last, "latest_in_clone", _IN_A_CLONE)
+            last = min(sessions, key=lambda one: one.automated)
+            return self._ending_in(last, "latest_in_worktree", _LATEST, or_thread=thread)
         first, *others = found
         is_newest = all(first.at >= other.at for other in others)
         if not (first.waits_at_a_limit and is_newest):
-            self._choice.alternatives.extend(other.lead for other in others)
+            self._choice.alternatives.extend(other.last for other in others)
         if thread and first.is_the_thread:
             return self._of_thread(
                 thread, "active_thread", "Thread {} is the active one in this work tree and branch."
             )
         if not is_newest:
             return self._ending_in(
-                first.lead, "stopped_at_limit", "{} stopped at a limit.", or_thread=thread
+                first.last, "stopped_at_limit", "{} stopped at a limit.", or_thread=thread
             )
         if thread and self._has_wanted(thread):
             return self._ending_in(
-                first.lead, "newer_than_thread", f"{{}} is newer work than thread {thread.id}."
+                first.last, "newer_than_thread", f"{{}} is newer work than thread {thread.id}."
             )
-        return self._ending_in(first.lead, "latest_in_worktree", _LATEST, or_thread=thread)
+        return self._ending_in(first.last, "latest_in_worktree", _LATEST, or_thread=thread)
 
     def _of_the_repository(self) -> list[Session]:
         here, agent = self._request.here, self._request.from_agent
@@ -144,8 +148,10 @@ class Chooser:
         )
 
     def _of_other_clones(self) -> list[Session]:
-        """Another work tree of this clone holds other work, but another clone may be this one
-        before it moved.
+        """The sessions of this branch in other clones.
+
+        Another work tree of this clone holds other work, but another clone may be this one before
+        it moved.
         """
         here = self._request.here
         of_clones = [
@@ -157,29 +163,29 @@ class Chooser:
 
     def _of_a_clone(self) -> list[Session]:
         here, agent = self._request.here, self._request.from_agent
-        if lead := latest_work(self._threads, self._of_other_clones()):
-            return self._ending_in(lead, "latest_in_clone", _IN_A_CLONE)
+        if last := latest_work(self._threads, self._of_other_clones()):
+            return self._ending_in(last, "latest_in_clone", _IN_A_CLONE)
         fix = "Give a session's id (`threadline list`), or run this in the project's folder."
         if near := latest_work(self._threads, self._of_the_repository()):
             fix = (
                 f"{near.short_id} worked in {near.cwd}."
                 " Name that session, with `--cwd .` to go on here."
             )
-        whose = f"{agent} " * bool(agent)
+        whose = f"{agent} " if agent else ""
         raise ThreadlineError(
             "not_found", f"No {whose}session has worked in {masked_name(here.worktree)}.", fix
         )
 
     def _ending_in(
-        self, lead: Session, rule: str, why: str, or_thread: pb.Thread | None = None
+        self, last: Session, rule: str, why: str, or_thread: pb.Thread | None = None
     ) -> list[Session]:
         """A session, after those whose work it continues.
 
         `or_thread` takes it in if it has no sessions yet.
         """
         self._choice.work_reason.rule = rule
-        self._choice.work_reason.message = why.format(lead.short_id)
-        self._choice.thread_id = self._threads.id_of(lead.id) or (
+        self._choice.work_reason.message = why.format(last.short_id)
+        self._choice.thread_id = self._threads.id_of(last.id) or (
             or_thread.id if or_thread and not or_thread.sessions else ""
         )
         members = (
@@ -188,10 +194,10 @@ class Chooser:
         return [
             *(
                 one
-                for one in with_forerunners(self._threads, [*members, lead])
-                if one.id != lead.id
+                for one in with_forerunners(self._threads, [*members, last])
+                if one.id != last.id
             ),
-            lead,
+            last,
         ]
 
     def _of_thread(self, thread: pb.Thread, rule: str, why: str) -> list[Session]:
@@ -200,8 +206,10 @@ class Chooser:
                 f"Thread {thread.id} has no session yet.",
                 f"Run `threadline thread attach ID --thread {thread.id}`.",
             )
-        leads = [one for one in thread.sessions if self._request.from_agent in ("", one.provider)]
-        sessions = self._ending_in((leads or thread.sessions)[-1], rule, "")
+        of_agent = [
+            one for one in thread.sessions if self._request.from_agent in ("", one.provider)
+        ]
+        sessions = self._ending_in((of_agent or thread.sessions)[-1], rule, "")
         self._choice.work_reason.message = why.format(thread.id)
         return sessions
 
@@ -226,60 +234,60 @@ class Chooser:
         )
         return with_forerunners(self._threads, [*members, *named.values()])
 
-    def _choose_method(self, lead: Session) -> None:
+    def _choose_method(self, last: Session) -> None:
         request, choice = self._request, self._choice
         choice.method, choice.to_agent = pb.METHOD_HANDOFF, request.to_agent
         if request.intent not in (pb.INTENT_RESUME, pb.INTENT_CONTINUE):
             if not request.to_agent and request.intent != pb.INTENT_MERGE:
                 raise usage("No agent is named to take the work.", "Add --to AGENT.")
             choice.to_agent = request.to_agent or (
-                lead.provider if lead.provider in agents.TARGETS else "claude"
+                last.provider if last.provider in agents.TARGETS else "claude"
             )
             choice.method_reason.rule = "requested"
             choice.method = pb.METHOD_PORT if request.transcript else choice.method
             return
         others = [
-            name for name in agents.COMMANDS if name in request.installed and name != lead.provider
+            name for name in agents.COMMANDS if name in request.installed and name != last.provider
         ]
-        rule, why = _resume_obstacle(lead, request.here.host)
+        rule, why = _resume_obstacle(last, request.here.host)
         if request.intent == pb.INTENT_RESUME and rule:
             fix = (
-                f"`threadline handoff {lead.short_id} --to AGENT` carries the work on in"
+                f"`threadline handoff {last.short_id} --to AGENT` carries the work on in"
                 " a new session."
             )
-            back = f"Put it back with `threadline restore {lead.short_id}`. " * (
+            back = f"Put it back with `threadline restore {last.short_id}`. " * (
                 rule == "source_missing"
             )
-            back += f"Copy it here with `threadline port {lead.short_id} --to AGENT --cwd .`. " * (
+            back += f"Copy it here with `threadline port {last.short_id} --to AGENT --cwd .`. " * (
                 rule == "other_host"
             )
             raise ThreadlineError(rule, why, back + fix)
-        if request.intent == pb.INTENT_CONTINUE and request.to_agent not in ("", lead.provider):
+        if request.intent == pb.INTENT_CONTINUE and request.to_agent not in ("", last.provider):
             rule = "other_agent"
             why = f"{request.to_agent} is not the agent of that session."
         elif request.intent == pb.INTENT_CONTINUE and request.has_moved and not rule:
             rule = "other_folder"
             why = "It is handed off, because many agents resume a session only in its own folder."
         elif request.intent == pb.INTENT_CONTINUE and not (rule or request.to_agent) and others:
-            if lead.provider not in request.installed:
+            if last.provider not in request.installed:
                 rule = "not_installed"
-                why = f"{lead.provider} is not installed here."
-            elif hit_limit(self._history.ending(lead)):
+                why = f"{last.provider} is not installed here."
+            elif hit_limit(self._history.ending(last)):
                 rule = "limit_reached"
                 why = (
-                    f"{lead.provider} stopped at its usage limit;"
-                    f" --to {lead.provider} resumes it anyway."
+                    f"{last.provider} stopped at its usage limit;"
+                    f" --to {last.provider} resumes it anyway."
                 )
         if not rule:
             choice.method = pb.METHOD_RESUME
             rule = "native_resume"
-            why = f"{lead.provider} can resume it."
+            why = f"{last.provider} can resume it."
         can_stay = (
             rule not in ("not_installed", "limit_reached", "no_resume")
-            and lead.provider in agents.TARGETS
+            and last.provider in agents.TARGETS
         )
         choice.to_agent = request.to_agent or (
-            lead.provider if can_stay else next(iter(others), "claude")
+            last.provider if can_stay else next(iter(others), "claude")
         )
         choice.method_reason.rule, choice.method_reason.message = rule, why
 

@@ -69,7 +69,10 @@ def _shows_running(row: sqlite3.Row, session: Session | None) -> bool:
 
 
 def _latest_start(history: History, declared: pb.Declaration) -> Session | None:
-    """Of the sessions that began after the hooks were put in place."""
+    """The agent's session that started last.
+
+    Of the sessions that began after the hooks were put in place.
+    """
     wanted = SessionFilter(providers=[declared.agent], since=declared.since)
     sessions = history.page(ListSessionsRequest(filter=wanted, limit=_SESSIONS_READ)).sessions
     later = (

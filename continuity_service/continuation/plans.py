@@ -29,7 +29,7 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
     budget = budget_of(request.budget)
     if not choice.sessions:
         raise usage("The request holds no choice.", "Send what Choose returned.")
-    lead = choice.sessions[-1]
+    last = choice.sessions[-1]
     if len(threads.visible_sessions([one.id for one in choice.sessions])) < len(choice.sessions):
         raise ThreadlineError(
             "not_found", "This server cannot see those sessions.", "Send what Choose returned."
@@ -41,7 +41,7 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
         reason=f"{choice.work_reason.message} {choice.method_reason.message}".strip(),
         cwd=request.cwd,
         to_agent=choice.to_agent,
-        session_id=lead.id,
+        session_id=last.id,
         session_ids=[one.id for one in choice.sessions],
         rivals=choice.rivals,
         running=choice.running,
@@ -49,11 +49,11 @@ def prepare(threads: Threads, request: pb.PrepareRequest) -> pb.Plan:
     thread = threads.get(choice.thread_id) if choice.thread_id else None
     expected = ""
     if choice.method == pb.METHOD_RESUME:
-        plan.launch.extend(agents.resume_command(lead.provider, lead.resume_id))
+        plan.launch.extend(agents.resume_command(last.provider, last.resume_id))
     elif choice.method == pb.METHOD_HANDOFF:
         notes = kept_notes(threads, thread, request, plan.session_ids)
         record = threads.history.record(choice.sessions)
-        is_running = any(one.session.id == lead.id for one in choice.running)
+        is_running = any(one.session.id == last.id for one in choice.running)
         evidence = Evidence(record, request.tree, request.cwd, notes, request.goal, is_running)
         handoff = evidence.handoff(choice.to_agent, budget)
         plan.handoff_id, plan.text, plan.estimated_tokens, plan.budget = *handoff, budget

@@ -88,7 +88,7 @@ def _first_work(
     others: list[Session],
     thread: work_pb2.Thread | None,
 ) -> pb.ContextChoice:
-    """This work tree's before another's."""
+    """The work to tell a new session of. This work tree's before another's."""
     here = [
         one for one in others if one.worktree in ("", places.masked_name(request.here.worktree))
     ]
@@ -97,7 +97,7 @@ def _first_work(
         if request.thread
         else contenders(threads, here, thread) or contenders(threads, others, thread)
     )
-    outside = [one.lead for one in ranked if not one.is_the_thread]
+    outside = [one.last for one in ranked if not one.is_the_thread]
     if not thread:
         choice = _of_work(threads, pb.SITUATION_RECENT, outside[:1])
         if not outside and (request.has_kept_brain or keeper.has_opted_in(threads, request.here)):
@@ -129,7 +129,7 @@ def _of_work(
 
 
 def _was_launched(threads: Threads, request: pb.ChooseContextRequest) -> bool:
-    """Then its prompt brings a handoff."""
+    """Whether threadline launched this session. Then its prompt brings a handoff."""
     query = (
         "SELECT 1 FROM pending WHERE (session != '' AND session = ?) OR (handoff = ? AND agent = ?)"
     )
@@ -141,7 +141,10 @@ def _was_launched(threads: Threads, request: pb.ChooseContextRequest) -> bool:
 
 
 def _news(threads: Threads, own: Session | None, transient: bool) -> pb.ContextChoice:
-    """A resumed session has its own history. It is told only if others took its work further."""
+    """What others did since a resumed session last worked.
+
+    A resumed session has its own history. It is told only if others took its work further.
+    """
     if not own:
         return pb.ContextChoice(situation=pb.SITUATION_NOTHING)
     of = [threads.get(thread)] if (thread := threads.id_of(own.id)) else []
@@ -275,7 +278,8 @@ def _without_sessions(threads: Threads, request: pb.WriteContextRequest, notes: 
         return ""
     for one in choice.threads[:_THREADS_LISTED]:
         agents = ", ".join(dict.fromkeys(session.provider for session in one.sessions))
-        lines.append(f"- Thread {one.id}{f' ({agents})' * bool(agents)}: {inert(one.title)}")
+        name = f"{one.id} ({agents})" if agents else one.id
+        lines.append(f"- Thread {name}: {inert(one.title)}")
     if len(choice.threads) > _THREADS_LISTED:
         lines.append("- `threadline thread list` has the others.")
     if request.tree.head:

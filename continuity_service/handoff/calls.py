@@ -29,9 +29,10 @@ _LINES_OF_A_LOOK = 12
 
 
 def latest(record: Record, failing: list[Step], folder: str) -> list[Passage]:
-    """Of a turn that no message sums up.
+    """The calls of the last turn that made any.
 
-    Those of any other turn get only the room that nothing else wants.
+    Of a turn that no message sums up. Those of any other turn get only the room that nothing else
+    wants.
     """
     turn = next((turn for turn in reversed(record.turns) if turn.calls), None)
     if not turn:

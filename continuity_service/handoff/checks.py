@@ -44,7 +44,9 @@ def failing(record: Record) -> list[Step]:
     failures = [at for at, step in enumerate(runs) if step.moment.outcome == pb.OUTCOME_FAILED][
         :_FAILURES_WEIGHED
     ]
-    for step in runs[: failures[-1] + 1] if failures else []:
+    if not failures:
+        return []
+    for step in runs[: failures[-1] + 1]:
         moment = step.moment
         if moment.outcome == pb.OUTCOME_FAILED:
             goals = [goal for goal in goals_of(moment.text, moment.exit_code) if is_check(goal)]
@@ -115,7 +117,7 @@ def error_lines(output: str) -> list[str]:
 
 
 def printed_lines(output: str) -> list[str]:
-    """Each once, and without the agent's framing."""
+    """The lines of a command's output. Each once, and without the agent's framing."""
     # Gemini and Qwen put the first line of the output behind its label.
     lines = [
         one_line(line.strip().removeprefix("Output:"), _LINE_WIDTH) for line in output.split("\n")

@@ -16,7 +16,10 @@ _GOAL_TOKENS = 150
 
 
 class Contents:
-    """`goal` is what the person says, as they hand the work over, that it is now for."""
+    """The passages of one handoff, before any budget is applied.
+
+    `goal` is what the person says, as they hand the work over, that it is now for.
+    """
 
     def __init__(
         self,
@@ -73,7 +76,10 @@ class Contents:
         ]
 
     def _needs(self, summary: Passage, budget: int) -> bool:
-        """Only when the turns that it sums up cannot speak for themselves."""
+        """Whether the compaction's summary should be offered.
+
+        Only when the turns that it sums up cannot speak for themselves.
+        """
         earlier = [one for one in self._story.passages if position(one) < position(summary)]
         whole = sum(piece.tokens for one in self._story.passages for piece in one.pieces)
         return self._is_cut_short or whole > budget or all(one.voice == PERSON for one in earlier)

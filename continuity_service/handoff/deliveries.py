@@ -21,7 +21,7 @@ _SUBJECT_WIDTH = 80
 
 
 def of(record: Record) -> list[tuple[Step, str]]:
-    """Oldest first."""
+    """Each commit, push and pull request, with the call that made it. Oldest first."""
     return [(step, text) for step in record.calls for text in _shown_by(step)]
 
 
@@ -61,10 +61,11 @@ def _shown_by(step: Step) -> Iterator[str]:
     pushes = [
         words for words in proven if words[:2] == ["git", "push"] and "--dry-run" not in words
     ]
-    for branch in _PUSHED_BRANCH.findall(moment.output)[-1:] if "git push" in ran else []:
-        if not any(branch in words for words in pushes):
-            pushes = []  # They would not say which branch it was.
-            yield f"Pushed {inert(branch)}"
+    if "git push" in ran:
+        for branch in _PUSHED_BRANCH.findall(moment.output)[-1:]:
+            if not any(branch in words for words in pushes):
+                pushes = []  # They would not say which branch it was.
+                yield f"Pushed {inert(branch)}"
     if "gh pr create" in ran and has_passed and (addresses := _PULL_REQUEST.findall(moment.output)):
         yield f"Opened {addresses[-1]}"
     merges = [words for words in proven if words[:3] == ["gh", "pr", "merge"]]
@@ -73,7 +74,10 @@ def _shown_by(step: Step) -> Iterator[str]:
 
 
 def _rewrites_history(words: list[str]) -> bool:
-    """After one of these, the commits that are listed before it may have other hashes."""
+    """Whether a git command rewrites commits.
+
+    After one of these, the commits that are listed before it may have other hashes.
+    """
     if words[:2] == ["git", "commit"]:
         return "--amend" in words
     is_reset = words[:2] == ["git", "reset"] and ("--soft" in words or "--hard" in words)
@@ -83,7 +87,7 @@ def _rewrites_history(words: list[str]) -> bool:
 
 
 def _subjects(commands: list[list[str]]) -> Iterator[str]:
-    """Of commits that passed without a word."""
+    """The subjects given on `git commit` lines. Of commits that passed without a word."""
     for words in commands:
         if words[:2] == ["git", "commit"] and "--dry-run" not in words:
             given = [

@@ -38,7 +38,10 @@ class Handoff(NamedTuple):
 
 
 class Evidence:
-    """Gathered once, and written at any budget. The same evidence gives the same text and id."""
+    """All that a handoff is written from.
+
+    Gathered once, and written at any budget. The same evidence gives the same text and id.
+    """
 
     def __init__(
         self,
@@ -65,7 +68,10 @@ class Evidence:
         return Handoff(handoff_id, text, estimate(text))
 
     def excerpt(self, opening: str, budget: int, most_bytes: int, only_the_person: bool) -> str:
-        """For a hook's context, which an agent limits in bytes."""
+        """A shorter handoff, with another opening.
+
+        For a hook's context, which an agent limits in bytes.
+        """
         sections = (
             self._contents.of_the_person() if only_the_person else self._contents.sections(budget)
         )
@@ -108,7 +114,8 @@ class _Page:
         self._budget = budget
         several = len(record.sessions) > 1
         self._letters = {
-            one.id: _letters(number) * several for number, one in enumerate(record.sessions)
+            one.id: _letters(number) if several else ""
+            for number, one in enumerate(record.sessions)
         }
 
     def text(self) -> str:
@@ -119,7 +126,9 @@ class _Page:
         return "\n\n".join([*parts, self._repository(), self._left_out()])
 
     def label(self, passage: Passage) -> str:
-        """Every line starts with text of ours, so that no recorded text can pass for a heading or
+        """What stands before a passage.
+
+        Every line starts with text of ours, so that no recorded text can pass for a heading or
         another's words.
         """
         return f"{passage.voice}:" if passage.voice else self._pointer(passage) or "-"
@@ -150,7 +159,8 @@ class _Page:
             code(inert(redact(path)))
             for path in tree.dirty[: min(_DIRTY_NAMED, self._budget // 400)]
         ]
-        others = f" and {len(tree.dirty) - len(named)} more" * (len(tree.dirty) > len(named))
+        unnamed = len(tree.dirty) - len(named)
+        others = f" and {unnamed} more" if unnamed else ""
         state = (
             f"Uncommitted: {', '.join(named)}{others}." if tree.dirty else "Nothing uncommitted."
         )

@@ -37,7 +37,7 @@ def episode(record: Record) -> pb.Episode:
 def summary(about: pb.Episode) -> str:
     parts = {
         "Request": about.goal,
-        "Latest request": about.latest_request * (about.latest_request != about.goal),
+        "Latest request": "" if about.latest_request == about.goal else about.latest_request,
         "The agent last said": about.last_words,
         "Files changed": ", ".join(about.files),
         "Open": "; ".join(about.open_items),

@@ -37,7 +37,7 @@ def ending(record: Record, is_running: bool) -> Section:
 
 
 def edited_files(record: Record) -> list[str]:
-    """Last edited first."""
+    """The files that the sessions edited. Last edited first."""
     return list(
         dict.fromkeys(file.path for outline in reversed(record.outlines) for file in outline.files)
     )
@@ -58,7 +58,10 @@ def _failing(record: Record, step: Step, folder: str) -> Passage:
 
 def _todos(record: Record) -> list[Passage]:
     step, todos = stops.open_todos(record)
-    texts = [inert(todo.text) + " (in progress)" * (todo.status == "in_progress") for todo in todos]
+    texts = [
+        inert(todo.text) + (" (in progress)" if todo.status == "in_progress" else "")
+        for todo in todos
+    ]
     return [fact(texts, _TODOS, step, separator="; ")]
 
 
@@ -74,7 +77,7 @@ def _files(record: Record, tree: pb.WorkTree, folder: str) -> list[Passage]:
 
 
 def _deliveries(record: Record) -> list[Passage]:
-    """The latest of each kind has most weight."""
+    """The lines for commits, pushes and pull requests. The latest of each kind has most weight."""
     latest = {text: step for step, text in deliveries.of(record)}
     passages, later = [], Counter[str]()
     in_order = sorted(latest.items(), key=lambda entry: entry[1].position)

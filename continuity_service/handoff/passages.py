@@ -26,7 +26,7 @@ class Passage:
     step: Step | None = None
     voice: str = ""
     """PERSON or AGENT, or empty for what the events prove."""
-    lead: str = ""
+    preface: str = ""
     """It stands before the pieces, whole, whenever one of them is kept."""
     separator: str = " "
 
@@ -35,9 +35,14 @@ class Passage:
         return any(piece.is_kept for piece in self.pieces)
 
     def weigh(self, weight: float, order: Iterable[Piece] | None = None) -> "Passage":
-        """`order` is that in which the pieces are wanted."""
-        spent = _ENTRY_TOKENS + estimate(self.lead) / 2
-        for piece in self.pieces if order is None else order:
+        """Gives each piece its level, and returns the passage.
+
+        `order` is that in which the pieces are wanted.
+        """
+        spent = _ENTRY_TOKENS + estimate(self.preface) / 2
+        if order is None:
+            order = self.pieces
+        for piece in order:
             piece.level = (spent + piece.tokens / 2) / weight
             spent += piece.tokens
         return self
@@ -54,7 +59,7 @@ class Passage:
                 parts.append("…")
         if "…" in parts:
             parts[parts.index("…")] += pointer
-        return f"{self.lead} {self.separator.join(parts)}".strip()
+        return f"{self.preface} {self.separator.join(parts)}".strip()
 
 
 @dataclass(eq=False)
@@ -71,11 +76,11 @@ def fact(
     texts: Iterable[str],
     weight: float,
     step: Step | None = None,
-    lead: str = "",
+    preface: str = "",
     separator: str = " ",
 ) -> Passage:
     pieces = [Piece(text, place) for place, text in enumerate(texts)]
-    return Passage(pieces, step, lead=lead, separator=separator).weigh(weight)
+    return Passage(pieces, step, preface=preface, separator=separator).weigh(weight)
 
 
 def fitted(
@@ -124,7 +129,7 @@ def _keep(
             continue
         price = piece.tokens + 1
         if passage not in begun:
-            price += estimate(f"{label(passage)} {passage.lead}") + 2
+            price += estimate(f"{label(passage)} {passage.preface}") + 2
         if section not in begun:
             price += estimate(section.heading) + 4
         if price > room:

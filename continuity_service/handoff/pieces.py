@@ -63,7 +63,8 @@ def pieces_of(text: str) -> list[Piece]:
         elif not _NO_WORDS.match(line):
             line = line if is_fenced else _undecorated(line)
             is_pasted = is_fenced or bool(_PASTED_LINE.match(line) and not _TYPED_LINE.match(line))
-            for sentence in [line] if is_pasted else SENTENCE_END.split(line):
+            sentences = [line] if is_pasted else SENTENCE_END.split(line)
+            for sentence in sentences:
                 for part in _short_parts(_without_speakers(inert(sentence))):
                     if pieces and _leans_on_the_next(pieces[-1]):
                         pieces[-1].text += f" {part}"
@@ -83,12 +84,15 @@ def prose_of(text: str) -> str:
 
 
 def _without_speakers(sentence: str) -> str:
-    """Recorded text must not seem to give the word to someone else."""
+    """The sentence, without anything that looks like a speaker's label.
+
+    Recorded text must not seem to give the word to someone else.
+    """
     return _SPEAKER.sub(r'"\1":', sentence)
 
 
 def _leans_on_the_next(piece: Piece) -> bool:
-    """ "Done." and "The cause:" say nothing alone."""
+    """Whether a piece is too short to stand alone. "Done." and "The cause:" say nothing alone."""
     longest = 2 * _SHORTEST_BYTES if piece.text.endswith((":", "：")) else _SHORTEST_BYTES
     return not piece.is_pasted and len(piece.text.encode()) < longest
 
@@ -104,14 +108,18 @@ def _undecorated(line: str) -> str:
 
 
 def _link_text(link: re.Match[str]) -> str:
-    """A link to a file is usually labelled with the file's name, so one of the two is enough."""
+    """A Markdown link as plain text.
+
+    A link to a file is usually labelled with the file's name, so one of the two is enough.
+    """
     label, target = link[1], link[2]
     return target if label.strip("`#").partition(":")[0] in target else f"{label} ({target})"
 
 
 def _short_parts(sentence: str) -> Iterator[str]:
-    """A run-on sentence is cut at its clauses, and a clause that is still too long between its
-    words.
+    """A sentence, in parts that are short enough to keep or drop.
+
+    A run-on sentence is cut at its clauses, and a clause that is still too long between its words.
     """
     if len(sentence.encode()) <= _LONGEST_BYTES:
         yield from filter(None, [sentence])
@@ -127,5 +135,7 @@ def _short_parts(sentence: str) -> Iterator[str]:
             if part and len(f"{part}{run}".encode()) > _LONGEST_BYTES:
                 yield part
                 part = ""
-            part += " " * (bool(part) and part[-1] not in "，；、") + run
+            if part and part[-1] not in "，；、":
+                part += " "
+            part += run
     yield from filter(None, [part])

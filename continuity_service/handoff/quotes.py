@@ -24,7 +24,7 @@ def code(text: str, longest: int = _LONGEST_CODE) -> str:
 
 
 def relative(text: str, folder: str) -> str:
-    """Every path under the folder loses that beginning."""
+    """The text with shorter paths. Every path under the folder loses that beginning."""
     if len(folder) < 2 or folder not in text:
         return text
     return re.sub(rf"(?<![\w.~/\\-]){re.escape(folder)}[/\\](?=[^\s/\\])", "", text)

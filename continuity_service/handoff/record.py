@@ -116,7 +116,10 @@ def _is_conversation(moment: pb.Moment) -> bool:
 
 
 class Record:
-    """`outlines` are oldest first, and the last is where the work stopped."""
+    """The steps and turns of one piece of work.
+
+    `outlines` are oldest first, and the last is where the work stopped.
+    """
 
     def __init__(self, outlines: Sequence[pb.OutlineResponse]) -> None:
         self.outlines = outlines
@@ -167,7 +170,10 @@ class Record:
         return turns
 
     def pointer(self, session_id: str, seq: int) -> Step | None:
-        """For an event that lies before the moments. None when it is a sub-agent's."""
+        """A step that only points at an event.
+
+        For an event that lies before the moments. None when it is a sub-agent's.
+        """
         session = next((one for one in self.sessions if one.id == session_id), None)
         return Step(pb.Moment(seq=seq), session, -1) if session else None
 

@@ -14,8 +14,9 @@ _LINE_TOKENS = 4
 
 
 def delay(passages: Sequence[Passage]) -> None:
-    """Goes through the pieces as a growing page would take them, so the result holds for every
-    budget.
+    """Raises the level of each piece that repeats others.
+
+    Goes through the pieces as a growing page would take them, so the result holds for every budget.
     """
     pieces = [piece for passage in passages for piece in passage.pieces]
     first_levels = [piece.level for piece in pieces]

@@ -35,7 +35,10 @@ def _is_question(text: str) -> bool:
 
 
 def _chosen_option(reply: str, message: Step | None) -> str:
-    """For a reply such as "b" or "option 2": the line of the agent's message that it names."""
+    """The option that a reply chose.
+
+    For a reply such as "b" or "option 2": the line of the agent's message that it names.
+    """
     if not (message and (choice := _CHOICE.fullmatch(reply.strip()))):
         return ""
     label = rf"(?im)^[\s#*-]*(?:option )?\(?{choice[1]}[).:].*"
@@ -63,7 +66,10 @@ def question_before(turn: Turn) -> str:
 
 
 def context_of(answer: Step) -> str:
-    """Of what the person said within a turn."""
+    """The question or the refused call that an answer belongs to.
+
+    Of what the person said within a turn.
+    """
     asked = answer.moment.reply_to
     if asked.question:
         return f'(asked "{fit(inert(asked.question), _QUESTION_TOKENS)}")'

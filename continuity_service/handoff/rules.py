@@ -21,7 +21,10 @@ _STEP = 1e-6
 
 
 def protect(said: Sequence[Passage]) -> None:
-    """`said` are the person's messages, oldest first."""
+    """Lowers the levels of standing rules, and of what may reverse them.
+
+    `said` are the person's messages, oldest first.
+    """
     messages = [[piece for piece in passage.pieces if not piece.is_pasted] for passage in said]
     rules = _promote(messages)
     holders: dict[str, list[Piece]] = defaultdict(list)
@@ -66,10 +69,11 @@ def _likely_changes(
             shared = Counter(piece for term in subject for piece in later[term][:_MENTIONS_WEIGHED])
             for piece, _ in shared.most_common(_CHANGES_OF_A_RULE):
                 changed_by[piece].append(rule)
-        for piece in reversed(message) if len(message) <= _SENTENCES_TYPED else []:
-            if wording.may_permit(piece.text) or wording.may_reverse(piece.text):
-                for term in terms[piece]:
-                    later[term].append(piece)
+        if len(message) <= _SENTENCES_TYPED:
+            for piece in reversed(message):
+                if wording.may_permit(piece.text) or wording.may_reverse(piece.text):
+                    for term in terms[piece]:
+                        later[term].append(piece)
     return changed_by
 
 
@@ -79,9 +83,10 @@ def _signs_needed(message: list[Piece]) -> int:
 
 
 def _promote(messages: list[list[Piece]]) -> set[Piece]:
-    """Short rules come first, and those of a message that is full of such wording last.
+    """Lowers the level of each sentence that may be a rule, and returns those.
 
-    A repeated one counts once.
+    Short rules come first, and those of a message that is full of such wording last. A repeated one
+    counts once.
     """
     latest: dict[str, tuple[float, Piece]] = {}
     for message in messages:

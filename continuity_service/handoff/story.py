@@ -58,13 +58,13 @@ class Story:
             passing = _RECENT_PROMPT / (1 + age / 3)
             if turn.prompt:
                 question = requests.question_before(turn)
-                lead = f'(asked "{question}")' if question else ""
+                preface = f'(asked "{question}")' if question else ""
                 if turn is self.overtaken:
-                    lead = f"(still in hand when the next came) {lead}".strip()
+                    preface = f"(still in hand when the next came) {preface}".strip()
                 words = f"{question} {turn.prompt.moment.text}".lower()
                 own = _SMALL_TALK if words in said_later else lasting * _fullness(words) + passing
                 yield message(
-                    turn.prompt, PERSON, self._prompt_weight(turn, own), self._folder, lead
+                    turn.prompt, PERSON, self._prompt_weight(turn, own), self._folder, preface
                 )
                 said_later.add(words)
             for answer in filter(is_answer, turn.steps):
@@ -115,9 +115,9 @@ class Story:
             age += min(max(len(closing.moment.text) / 600, 0.3), 1)
 
 
-def message(step: Step, voice: str, weight: float, folder: str, lead: str = "") -> Passage:
+def message(step: Step, voice: str, weight: float, folder: str, preface: str = "") -> Passage:
     pieces = pieces_of(relative(step.moment.text, folder))
-    passage = Passage(pieces, step, voice, lead).weigh(weight, _by_need(pieces, step))
+    passage = Passage(pieces, step, voice, preface).weigh(weight, _by_need(pieces, step))
     if not all(piece.is_pasted for piece in pieces):
         for piece in pieces:
             piece.level *= _PASTED_DELAY if piece.is_pasted else 1
@@ -125,7 +125,10 @@ def message(step: Step, voice: str, weight: float, folder: str, lead: str = "") 
 
 
 def _fullness(prompt: str) -> float:
-    """Chores such as "commit it" and "create pr" name no subject."""
+    """How much a prompt says, from 0 to 1.
+
+    Chores such as "commit it" and "create pr" name no subject.
+    """
     return min((1 + len(wording.terms(prompt[:400]))) / _WORDS_OF_A_FULL_PROMPT, 1)
 
 

@@ -24,7 +24,10 @@ Reply with the digest alone."""
 
 
 def reading_budget(budget: int) -> int:
-    """The model reads more than it may write, or it could only reword the pack."""
+    """How many tokens of excerpts the model is sent.
+
+    The model reads more than it may write, or it could only reword the pack.
+    """
     return max(min(_READ_FOR_EACH_WRITTEN * budget, _MOST_READ), budget)
 
 

@@ -29,7 +29,10 @@ _USUAL_TERMS = 120
 
 
 class Task:
-    """A word counts for more the fewer of the turns hold it."""
+    """The words of the task that a pack is for.
+
+    A word counts for more the fewer of the turns hold it.
+    """
 
     def __init__(self, text: str, turns: Sequence[Turn]) -> None:
         wanted = terms(text)
@@ -43,7 +46,7 @@ class Task:
         }
 
     def share_in(self, text: str) -> float:
-        """From 0 to 1."""
+        """How much of the task's wording a text holds. From 0 to 1."""
         found = terms(text)
         held = sum(weight for term, weight in self._weights.items() if term in found)
         dilution = math.sqrt(max(len(found) / _USUAL_TERMS, 1))

@@ -145,7 +145,10 @@ def _heading(session: history_pb2.Session) -> str:
 
 
 def _unread_matches(hit: search_pb2.Hit, record: Record) -> Iterator[Passage]:
-    """In a long session a hit may lie before the part whose replies were read."""
+    """Passages for the hits that no quoted turn covers.
+
+    In a long session a hit may lie before the part whose replies were read.
+    """
     first_read = min((step.moment.seq for step in (*record.replies, *record.calls)), default=None)
     prompts = {step.moment.seq for step in record.prompts}
     for one in (hit, *hit.also):
@@ -206,11 +209,13 @@ def _of_turn(turn: Turn, task: Task, paths: list[str], weight: float, folder: st
             break
     passages.sort(key=story.position)
     names = [code(relative(path, folder)) for path in paths]
-    return [*passages, fact(names, weight / 3, lead="Files changed:", separator=", ")]
+    return [*passages, fact(names, weight / 3, preface="Files changed:", separator=", ")]
 
 
 def _quoted(step: Step, voice: str, task: Task, weight: float, folder: str) -> Passage:
-    """From its beginning, except that a sentence on the task moves up, and takes the one after it
+    """A message as a passage of the pack.
+
+    From its beginning, except that a sentence on the task moves up, and takes the one after it
     along.
     """
     pieces = pieces_of(relative(step.moment.text, folder))

@@ -78,7 +78,7 @@ def post(repository: Repository, request: pb.PostNoteRequest, task: str) -> pb.B
 def rows(
     repository: Repository, before: int, most: int, to: str = "", task: str = "", after: int = 0
 ) -> list[sqlite3.Row]:
-    """Newest first."""
+    """One page of the board's notes. Newest first."""
     return repository.query(
         f"SELECT * FROM board WHERE {IN_REPOSITORY} AND seq > :after AND seq < :before AND :task"
         " IN ('', task)"
@@ -110,7 +110,10 @@ def last_shown(found: Sequence[sqlite3.Row], limit: int) -> int:
 
 
 def checked(text: str, what: str, longest: int) -> str:
-    """Masked before it is stored too, since nothing can be taken out of the log."""
+    """A text that is fit to store.
+
+    Masked before it is stored too, since nothing can be taken out of the log.
+    """
     if len(text := clean(text).strip()) > longest:
         message = f"The {what} has {len(text):,} characters, and the most is {longest:,}."
         raise usage(message, "Shorten it, or put the rest in a file and name that.")
@@ -128,7 +131,10 @@ def actor(typed: str) -> str:
 
 
 def addresses(who: str) -> str:
-    """As a JSON list. A session, AGENT:ID, also answers to its agent's name and to its short id."""
+    """The names under which someone is reached.
+
+    As a JSON list. A session, AGENT:ID, also answers to its agent's name and to its short id.
+    """
     agent, _, native = who.partition(":")
     starts = [native[:end] for end in range(_SHORTEST_SESSION_PREFIX, len(native) + 1)]
     return json_list(filter(None, [who, agent, *starts, *(f"{agent}:{start}" for start in starts)]))

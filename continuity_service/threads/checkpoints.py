@@ -45,7 +45,10 @@ def create(
 
 
 def get(threads: Threads, typed: str) -> pb.Checkpoint:
-    """As it is stored. A reply takes what `shown` makes of it."""
+    """The checkpoint whose id starts so.
+
+    As it is stored. A reply takes what `shown` makes of it.
+    """
     of_visible_thread = f"thread IN (SELECT id FROM threads WHERE {VISIBLE})"
     fix = "`threadline thread checkpoint list` shows the ids."
     found = resolve(threads.db, "checkpoints", of_visible_thread, typed, fix)
@@ -54,7 +57,10 @@ def get(threads: Threads, typed: str) -> pb.Checkpoint:
 
 
 def shown(threads: Threads, stored: pb.Checkpoint) -> pb.Checkpoint:
-    """Masked, and without what came from a repository that the caller cannot see."""
+    """A checkpoint as a caller may see it.
+
+    Masked, and without what came from a repository that the caller cannot see.
+    """
     checkpoint = pb.Checkpoint()
     checkpoint.CopyFrom(stored)
     checkpoint.label = redact(stored.label)

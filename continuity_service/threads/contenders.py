@@ -17,7 +17,7 @@ _MOST_CONTENDERS = 6
 
 
 class Contender(NamedTuple):
-    lead: Session
+    last: Session
     at: int
     """When it was last worked on, or chosen."""
     is_the_thread: bool = False
@@ -33,9 +33,9 @@ def contenders(
     """
     found = []
     if thread and thread.sessions:
-        lead = thread.sessions[-1]
+        last = thread.sessions[-1]
         found.append(
-            Contender(lead, threads.taken_up_at(thread), True, _waits_at_a_limit(threads, lead))
+            Contender(last, threads.taken_up_at(thread), True, _waits_at_a_limit(threads, last))
         )
     covered = {one.id for one in with_forerunners(threads, thread.sessions)} if thread else set()
     for session in sessions:
@@ -70,9 +70,10 @@ def _whole_work(threads: Threads, session: Session) -> Iterator[str]:
 
 
 def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Session]:
-    """A handoff is never quoted in the next one.
+    """The sessions, and those whose work they continue, oldest first.
 
-    The sessions that it was made from are read again instead.
+    A handoff is never quoted in the next one. The sessions that it was made from are read again
+    instead.
     """
     found = {one.id: one for one in sessions}
     newest = list(sessions)
@@ -92,16 +93,20 @@ def with_forerunners(threads: Threads, sessions: Sequence[Session]) -> list[Sess
 
 
 def latest_work(threads: Threads, sessions: Sequence[Session]) -> Session | None:
-    """Of sessions that are given last active first.
+    """The session in which the work that comes first stopped.
 
-    Where all are idle, the person's own comes before a program's.
+    Of sessions that are given last active first. Where all are idle, the person's own comes before
+    a program's.
     """
     found = contenders(threads, sessions, None)
-    return found[0].lead if found else min(sessions, key=lambda one: one.automated, default=None)
+    return found[0].last if found else min(sessions, key=lambda one: one.automated, default=None)
 
 
 def is_unused_copy(session: Session) -> bool:
-    """No agent has worked in it since it was written."""
+    """Whether a session is a fork or a port that is still unused.
+
+    No agent has worked in it since it was written.
+    """
     return session.relation in (RELATION_FORK, RELATION_PORT) and not (
         session.prompt_count or session.tokens.output
     )

@@ -49,7 +49,11 @@ def settle(threads: Threads) -> None:
             threads.history.glance([session]), earlier, row["has_rival"]
         )
         is_final = session.handoff_id or session.prompt_count > _PROMPTS_TO_SHOW_IT
-        state = "continued" if goes_on else "unrelated" if is_final else "provisional"
+        state = "provisional"
+        if goes_on:
+            state = "continued"
+        elif is_final:
+            state = "unrelated"
         # Where the file is read-only, a later request does it.
         with suppress(sqlite3.OperationalError), writing(threads.db):
             values = (state, session.event_count, session.id)
@@ -62,7 +66,10 @@ def settle(threads: Threads) -> None:
 
 
 def _continues(own: Record, earlier: Record, has_rival: bool) -> bool:
-    """A later "continue" is about the session's own work, so only its opening counts."""
+    """Whether a session went on with the earlier work.
+
+    A later "continue" is about the session's own work, so only its opening counts.
+    """
     for step in own.prompts[:_PROMPTS_TO_SHOW_IT]:
         said = step.moment.text.strip().lower()
         cue = _GOES_ON.search(said[: 4 * _OPENING_CHARACTERS].replace("’", "'"))

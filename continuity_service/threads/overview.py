@@ -18,7 +18,12 @@ _BRIEF_MS = 48 * 3_600_000
 _NAMING_SESSIONS = ("created", "attached", "detached", "handoff", "ported", "resumed")
 
 
-def status(threads: Threads, here: pb.Place) -> pb.StatusResponse:
+def thread(threads: Threads, request: pb.GetThreadRequest) -> pb.ThreadResponse:
+    return pb.ThreadResponse(thread=threads.named_or_here(request))
+
+
+def status(threads: Threads, request: pb.StatusRequest) -> pb.StatusResponse:
+    here = request.here
     present = threads.at(here)
     sessions = threads.history.of_worktree(here)
     active = [one for one in present if one.state == pb.STATE_ACTIVE]
@@ -26,7 +31,7 @@ def status(threads: Threads, here: pb.Place) -> pb.StatusResponse:
         contenders(threads, sessions, active[0]) if len(active) == 1 and active[0].sessions else []
     )
     return pb.StatusResponse(
-        comes_first=ranked[0].lead if ranked and not ranked[0].is_the_thread else None,
+        comes_first=ranked[0].last if ranked and not ranked[0].is_the_thread else None,
         running=running_sessions.among(threads.history, sessions),
         status=(pb.STANDING_NONE, pb.STANDING_ACTIVE, pb.STANDING_AMBIGUOUS)[min(len(active), 2)],
         place=places.masked(here),
@@ -75,7 +80,9 @@ def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThr
 
 
 def _has_joined(thread: pb.Thread, repo: str) -> bool:
-    """A thread may be stored under a removed worktree, whose sessions have since joined their
+    """Whether a thread's sessions now belong to this repository.
+
+    A thread may be stored under a removed worktree, whose sessions have since joined their
     repository.
     """
     return any(

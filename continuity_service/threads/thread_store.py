@@ -30,8 +30,10 @@ _COPIES = (history_pb2.RELATION_SUBAGENT, history_pb2.RELATION_FORK)
 
 
 class Threads:
-    """With `confined`, other repositories' threads do not exist, and nor does their part in a
-    thread of this one.
+    """Reads and changes the threads in work.db.
+
+    With `confined`, other repositories' threads do not exist, and nor does their part in a thread
+    of this one.
     """
 
     def __init__(
@@ -78,7 +80,7 @@ class Threads:
         return [one for one in ids if one in seen]
 
     def where(self, condition: str = "1", *values: object) -> list[pb.Thread]:
-        """Last active first."""
+        """The threads that meet an SQL condition. Last active first."""
         rows = self.db.execute(
             f"SELECT * FROM threads WHERE ({condition}) AND {VISIBLE}", values
         ).fetchall()
@@ -199,7 +201,10 @@ class Threads:
     def attach(
         self, thread: str, sessions: Iterable[str], why: str = "", at: int | None = None
     ) -> None:
-        """A session is in one thread. A thread that loses its last one is closed."""
+        """Moves sessions into a thread.
+
+        A session is in one thread. A thread that loses its last one is closed.
+        """
         for session in sessions:
             if (before := self.id_of(session)) == thread:
                 continue
@@ -225,8 +230,9 @@ class Threads:
         self.db.execute(
             "UPDATE threads SET state = ? WHERE id = ?", (_STORED_STATES[state], thread)
         )
-        for table in ("leases", "pending") if state != pb.STATE_ACTIVE else ():
-            self.db.execute(f"DELETE FROM {table} WHERE thread = ?", (thread,))
+        if state != pb.STATE_ACTIVE:
+            for table in ("leases", "pending"):
+                self.db.execute(f"DELETE FROM {table} WHERE thread = ?", (thread,))
         kind = "reopened" if state == pb.STATE_ACTIVE else _STORED_STATES[state]
         note(self.db, thread, kind, f"The thread was {kind}.")
 
@@ -320,7 +326,10 @@ class Threads:
 
 
 def masked_notes(notes: pb.Notes) -> pb.Notes:
-    """They were masked when they were stored, but perhaps by a release that knew fewer secrets."""
+    """A thread's notes, masked again.
+
+    They were masked when they were stored, but perhaps by a release that knew fewer secrets.
+    """
     return pb.Notes(**{field.name: redact(text) for field, text in notes.ListFields()})
 
 

@@ -20,8 +20,10 @@ _MOST_COPIES = 300
 
 
 def file_ref(typed: str, where: str, anywhere: bool, confined: bool = False) -> FileRef:
-    """Without `anywhere`, nothing outside the repository of `where` is looked at; `confined`, nor
-    one inside it.
+    """The file that a typed path names.
+
+    Without `anywhere`, nothing outside the repository of `where` is looked at; `confined`, nor one
+    inside it.
     """
     here = git_facts.existing_place(where)
     path = Path(os.path.normpath(Path(where).expanduser().resolve() / os.path.expanduser(typed)))  # noqa: PTH111

@@ -31,7 +31,7 @@ def place(folder: str | Path = ".") -> Place:
 
 
 def existing_place(folder: str) -> Place:
-    """For a folder that a person typed."""
+    """The place of a folder, which must exist. For a folder that a person typed."""
     if not Path(folder).expanduser().is_dir():
         raise usage(f"{folder} is not a folder.", "Give --repo a folder in the repository.")
     return place(folder)

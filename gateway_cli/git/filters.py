@@ -43,7 +43,7 @@ def unchanged(worktree: str, paths: Sequence[bytes]) -> set[bytes]:
 
 
 def _with_a_filter(worktree: str, paths: Sequence[bytes]) -> dict[bytes, bytes]:
-    """Each such path, with its filter's name."""
+    """The paths that git stores through a filter. Each such path, with its filter's name."""
     if not paths:
         return {}
     given = b"".join(path + b"\0" for path in paths)

@@ -184,7 +184,10 @@ class Clone:
         return {one: self._patch_ids[one] for one in commits if one in self._patch_ids}
 
     def _ask(self, *arguments: str) -> str:
-        """For questions that git answers with a failure when the answer is none."""
+        """git's answer, or nothing.
+
+        For questions that git answers with a failure when the answer is none.
+        """
         return self._run(*arguments, may_fail=True).decode("utf-8", "replace").strip()
 
     def _run(self, *arguments: str, given: bytes = b"", may_fail: bool = False) -> bytes:

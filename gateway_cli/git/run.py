@@ -36,9 +36,10 @@ _VARIABLES = {
 
 
 def run(folder: str, arguments: Sequence[str], seconds: float, given: bytes = b"") -> Answer:
-    """For commands that read no file of the work tree.
+    """Runs git.
 
-    It raises when git cannot be run, or does not end in time.
+    For commands that read no file of the work tree. It raises when git cannot be run, or does not
+    end in time.
     """
     program = launchers.find("git")
     if not program:
@@ -68,10 +69,11 @@ def run(folder: str, arguments: Sequence[str], seconds: float, given: bytes = b"
 
 
 def run_on_files(folder: str, arguments: Sequence[str], seconds: float) -> Answer:
-    """For commands that may read the work tree's files, which git would pass through filters.
+    """Runs git with the repository's filters turned off.
 
-    The person's own filters are off too: the repository's attributes choose them, and Git LFS obeys
-    its settings.
+    For commands that may read the work tree's files, which git would pass through filters. The
+    person's own filters are off too: the repository's attributes choose them, and Git LFS obeys its
+    settings.
     """
     listed = run(folder, ["config", "-z", "--name-only", "--get-regexp", r"^filter\."], seconds)
     if listed.returncode not in (0, 1):  # 1 means that there are none.

@@ -19,7 +19,10 @@ def end_in(seconds: float) -> None:
 
 @contextmanager
 def held_off(seconds: float) -> Iterator[None]:
-    """For a step that must not be left half done. Without a limit it does nothing."""
+    """Suspends the time limit.
+
+    For a step that must not be left half done. Without a limit it does nothing.
+    """
     if sys.platform == "win32" or not _is_set:
         yield
         return

@@ -34,7 +34,10 @@ def on_disk(spelled: str) -> str:
 
 
 def unmasked(spelled: str) -> str:
-    """As `on_disk`, for a path that goes back into a request."""
+    """The real spelling of a masked folder.
+
+    As `on_disk`, for a path that goes back into a request.
+    """
     return clean(on_disk(spelled))
 
 

@@ -25,9 +25,10 @@ _UNQUOTABLE = re.compile(r"[%!\x00-\x1f]")
 
 
 def find(name: str, platform: str = sys.platform) -> str | None:
-    """Looks in PATH's absolute folders only.
+    """The path of a program.
 
-    Windows would begin with the current one, which is anyone's checkout.
+    Looks in PATH's absolute folders only. Windows would begin with the current one, which is
+    anyone's checkout.
     """
     folders = [folder for folder in os.get_exec_path() if Path(folder.strip('"')).is_absolute()]
     if platform != "win32":

@@ -19,7 +19,9 @@ _OPERATORS = re.compile(r"[&|<>^()]")
 def line(
     words: Sequence[str], cwd: str, anywhere: bool = False, platform: str = sys.platform
 ) -> str:
-    """It begins by changing to `cwd`, unless that is the current folder and the command will be run
+    """A command as one line of shell.
+
+    It begins by changing to `cwd`, unless that is the current folder and the command will be run
     here.
     """
     folder = cwd if anywhere or Path(cwd) != Path.cwd() else ""
@@ -31,8 +33,9 @@ def line(
 
 
 def windows_word(word: str) -> str:
-    """A quote is doubled, because cmd.exe takes one after a backslash for the end of the quoted
-    text.
+    """One argument, quoted for Windows.
+
+    A quote is doubled, because cmd.exe takes one after a backslash for the end of the quoted text.
     """
     if _PLAIN.fullmatch(word):
         return word
@@ -41,7 +44,10 @@ def windows_word(word: str) -> str:
 
 
 def _windows_line(words: Sequence[str], folder: str) -> str:
-    """The person's shell is not known, so the line must be harmless in each."""
+    """A command as one line for any Windows shell.
+
+    The person's shell is not known, so the line must be harmless in each.
+    """
     _refuse(_EXPANDED, folder)
     for word in words:
         _refuse(_EXPANDED, word)

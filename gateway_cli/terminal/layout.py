@@ -2,9 +2,7 @@
 
 import re
 import shutil
-import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from typing import TextIO
 
 Part = str | tuple[str, str]
@@ -20,13 +18,19 @@ def columns(stream: TextIO) -> int | None:
 
 
 def width(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_width_of, text))
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def fit(text: str, room: int) -> str:
     if width(text) <= room:
         return text
-    return text[: sum(used < room for used in accumulate(map(_width_of, text)))] + "…"
+    from rich.cells import set_cell_size
+
+    return set_cell_size(text, max(room - 1, 0)).rstrip() + "…"
 
 
 def wrapped(parts: Sequence[Part], room: int | None, indent: int) -> Iterator[Sequence[Part]]:
@@ -39,26 +43,16 @@ def wrapped(parts: Sequence[Part], room: int | None, indent: int) -> Iterator[Se
     start = used = 0
     for word in re.finditer(_WORD, text):
         if used > indent and used + width(word[0]) > room:
-            yield [" " * indent * bool(start), *_between(styled, start, word.start())]
+            yield [" " * indent if start else "", *_between(styled, start, word.start())]
             start, used = word.end() - len(word[0].lstrip()), indent
         used += width(text[max(start, word.start()) : word.end()])
-    yield [" " * indent * bool(start), *_between(styled, start, len(text))]
+    yield [" " * indent if start else "", *_between(styled, start, len(text))]
 
 
 def _between(styled: list[tuple[str, str]], start: int, end: int) -> Iterator[Part]:
     for text, style in styled:
         yield text[max(start, 0) : max(end, 0)], style
         start, end = start - len(text), end - len(text)
-
-
-def _width_of(character: str) -> int:
-    return (
-        2
-        if unicodedata.east_asian_width(character) in "WF"
-        else 0
-        if unicodedata.combining(character)
-        else 1
-    )
 
 
 def size(total: int) -> str:

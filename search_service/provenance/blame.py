@@ -112,7 +112,9 @@ def _copies(chunks: Iterable[pb.BlamedLines]) -> dict[str, list[int]]:
 
 
 def _is_spent(edit: _Edit, line: str, times: list[int], authored: int) -> bool:
-    """Earlier commits already hold all that the edit added of this line, so this one is someone's
+    """Whether an edit cannot be the source of this line.
+
+    Earlier commits already hold all that the edit added of this line, so this one is someone's
     copy.
     """
     taken = bisect_left(times, authored) - bisect_left(
@@ -154,7 +156,9 @@ def _claims(
         is_all = (
             all(held) and len(edit.lines.keys() - {*lines, ""}) == 0 and _is_fresh(edit, authored)
         )
-        least = 0 if is_own else _HINTING if is_all else _TELLING
+        least = _HINTING if is_all else _TELLING
+        if is_own:
+            least = 0
         claim(edit, held, "late_edit" if is_late and not is_own else "edit", least)
     if committing:
         return [one or _Claim(committing, "commit") for one in claims]

@@ -25,7 +25,10 @@ _SECOND_MS, _COMMAND_MS = 1000, 600_000
 
 
 class Shell:
-    """`sessions` are those of the repository. Without an index it finds nothing."""
+    """Looks up the shell commands of one repository.
+
+    `sessions` are those of the repository. Without an index it finds nothing.
+    """
 
     def __init__(
         self, db: sqlite3.Connection, searcher: Searcher | None, sessions: list[int]
@@ -37,7 +40,10 @@ class Shell:
         self.named = cache(self._named)
 
     def _committed(self, commit: str, at: int) -> sqlite3.Row | None:
-        """A hash is enough in any folder. One that `git log` merely listed proves nothing."""
+        """The call that made a commit.
+
+        A hash is enough in any folder. One that `git log` merely listed proves nothing.
+        """
         query = Query.term_set_query(SCHEMA, TOOLS, [commit[:length] for length in _ABBREVIATIONS])
         for result, shown in self._events(query, Kind.TOOL_RESULT, Order.Asc, anywhere=True):
             call = steps.partner(self._db, result, shown)
@@ -101,7 +107,10 @@ class Shell:
 
 
 def _writes(command: str, name: str) -> bool:
-    """A redirection counts only when it goes to the file, or to a variable that may name it."""
+    """Whether a command writes the named file.
+
+    A redirection counts only when it goes to the file, or to a variable that may name it.
+    """
     redirects = rf"""(?<![-=2])>\|? *(?:"?\$|(?:"[^"\n]*|'[^'\n]*|[^\s>]*){re.escape(name)})"""
     return name in command and bool(_WRITES.search(command) or re.search(redirects, command))
 

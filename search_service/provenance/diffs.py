@@ -71,13 +71,19 @@ def _masked(text: str) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    """As git counts them: `splitlines` would also break at a form feed or U+2028."""
+    """The lines of a text.
+
+    As git counts them: `splitlines` would also break at a form feed or U+2028.
+    """
     lines = re.split(r"\r?\n", text)
     return lines if lines[-1] else lines[:-1]
 
 
 def _content(db: sqlite3.Connection, session: int, backup: Backup) -> str | None:
-    """None when the agent deleted it before it was archived, or it is too large or no text."""
+    """The text of an agent's backup of a file.
+
+    None when the agent deleted it before it was archived, or it is too large or no text.
+    """
     if not backup.name:
         return ""
     row = db.execute(
@@ -99,14 +105,20 @@ def _file(
 ) -> pb.FileDiff:
     known = [(at, text) for at, text in copies if text is not None]
     has_backup = bool(known) and known[0][0] <= changes[0].at
-    before = known[0][1] if has_backup else "" if changes[0].edit.change == "add" else None
+    before = None
+    if has_backup:
+        before = known[0][1]
+    elif changes[0].edit.change == "add":
+        before = ""
     content = before
     # A backup is the truth at its time, whatever a shell command did before it.
     timeline: list[tuple[int, str | Recorded]] = [*known[1:], *((one.at, one) for one in changes)]
     for _, step in sorted(timeline, key=lambda pair: pair[0]):
         content = step if isinstance(step, str) else patches.applied(content, step)
     is_new = before == "" and (has_backup or changes[0].edit.change == "add")
-    change = "delete" if changes[-1].edit.change == "delete" else "add" if is_new else "update"
+    change = "add" if is_new else "update"
+    if changes[-1].edit.change == "delete":
+        change = "delete"
     file = pb.FileDiff(path=mask(path), change=change, edit_count=len(changes))
     if before is not None and content is not None and len(content) <= _LARGEST_FILE:
         file.basis = pb.BASIS_BACKUPS if has_backup else pb.BASIS_EDITS

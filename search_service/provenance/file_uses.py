@@ -94,14 +94,14 @@ def touched(db: sqlite3.Connection, request: pb.TouchedRequest) -> pb.TouchedRes
     limit = cursors.page_size(request.limit, default=100, largest=2000)
     before = cursors.decode(name, request.cursor, tuple[int, int, str]) if request.cursor else _END
     page = "(touches.at, event) <= (?, ?) AND (touches.at, event, path) < (?, ?, ?)"
-    page += " AND touches.action = 'edit'" * request.edits_only
+    if request.edits_only:
+        page += " AND touches.action = 'edit'"
 
     def matching(condition: str, *values: str) -> list[sqlite3.Row]:
         query = _TOUCHES.format(f"{condition} AND {page}")
         # One call may touch many files of a folder, and those come in no order.
-        return db.execute(
-            query, (*values, *before[:2], *before, limit + 500 * (len(values) > 1) + 1)
-        ).fetchall()
+        spare = 500 if len(values) > 1 else 0
+        return db.execute(query, (*values, *before[:2], *before, limit + spare + 1)).fetchall()
 
     rows = []
     for path in spellings(db, request.file):

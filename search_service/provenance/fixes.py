@@ -58,7 +58,9 @@ def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder)
     for text in dict.fromkeys([line, " ".join(_VARYING.sub(" ", line).split()) or line]):
         # A pipe hides an exit code, and a person may have pasted the error.
         for failed in (True, False):
-            kinds = [history_pb2.KIND_TOOL_RESULT, *[history_pb2.KIND_USER] * (not failed)]
+            kinds = [history_pb2.KIND_TOOL_RESULT]
+            if not failed:
+                kinds.append(history_pb2.KIND_USER)
             asked = search_pb2.SearchRequest(
                 query=text, failed=failed, kinds=kinds, lexical=True, limit=_SESSIONS_READ
             )
@@ -197,8 +199,9 @@ def _follow(
         step.command = steps.brief(body.tool.command if body.tool else "", _WIDTH)
         if (result := steps.recorded_result(db, call, body)) and result[1].tool:
             step.outcome = enum("OUTCOME", outcome_of(result[1].tool))
-        for change in patches.recorded(db, call) if call["action"] == Action.EDIT else ():
-            diff = redact(change.edit.diff)
-            diff = diff if len(diff) <= _DIFF_CHARACTERS else f"{diff[:_DIFF_CHARACTERS]}\n[…]"
-            step.edits.add(path=redact(change.edit.path), change=change.edit.change, diff=diff)
+        if call["action"] == Action.EDIT:
+            for change in patches.recorded(db, call):
+                diff = redact(change.edit.diff)
+                diff = diff if len(diff) <= _DIFF_CHARACTERS else f"{diff[:_DIFF_CHARACTERS]}\n[…]"
+                step.edits.add(path=redact(change.edit.path), change=change.edit.change, diff=diff)
     found.explanation = steps.words_beside(db, last or start, _WIDTH, after=True)

@@ -31,7 +31,10 @@ class Recorded(NamedTuple):
 
 
 def recorded(db: sqlite3.Connection, call: sqlite3.Row) -> list[Recorded]:
-    """Empty when the call failed or was refused, or its agent kept no patch."""
+    """The changes to files that a call made.
+
+    Empty when the call failed or was refused, or its agent kept no patch.
+    """
     body = load_body(db, call["id"])
     result, shown = steps.recorded_result(db, call, body) or (None, None)
     tool = shown.tool if shown and steps.was_carried_out(shown) else None
@@ -47,7 +50,8 @@ def hunks(diff: str) -> Iterator[Hunk]:
     hunk = Hunk(0, [], [], [], [])
     for line in diff.split("\n"):
         if line.startswith("@@"):
-            yield from [hunk] * bool(hunk.old or hunk.new)
+            if hunk.old or hunk.new:
+                yield hunk
             number = re.match(r"@@ -(\d{1,9})", line)
             hunk = Hunk(int(number[1]) if number else 0, [], [], [], [])
         elif not line.startswith(("\\", "*** ")):
@@ -56,7 +60,8 @@ def hunks(diff: str) -> Iterator[Hunk]:
             )
             for side in sides:
                 side.append(line[1:])
-    yield from [hunk] * bool(hunk.old or hunk.new)
+    if hunk.old or hunk.new:
+        yield hunk
 
 
 def applied(content: str | None, change: Recorded) -> str | None:

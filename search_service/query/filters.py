@@ -64,7 +64,7 @@ class Scope:
         return [(Occur.Must, Query.const_score_query(query, 0.0)) for query in filters]
 
     def admits(self, event: sqlite3.Row, session: sqlite3.Row, body: Body) -> bool:
-        """For when events are read without the index."""
+        """Whether an event passes the filters. For when events are read without the index."""
         at = event["at"] or session["started_at"]
         tags = {
             "provider": {session["provider"]},
@@ -91,8 +91,9 @@ def _names(enum: Any, values: Iterable[int]) -> set[str]:
 
 
 def _touches(db: sqlite3.Connection, file: str) -> list[sqlite3.Row]:
-    """Whole path components match: `a.py` is not `data.py`, and `src` is every file
-    below a `src`.
+    """The recorded uses of a file or a folder.
+
+    Whole path components match: `a.py` is not `data.py`, and `src` is every file below a `src`.
     """
     path = file.replace("\\", "/").removeprefix("./").rstrip("/")
     anchored = path.startswith("/") or re.match(r"[A-Za-z]:/", path)

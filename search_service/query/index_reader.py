@@ -20,7 +20,10 @@ class IndexReader:
         self._links: tempfile.TemporaryDirectory[str] | None = None
 
     def searcher(self, db: sqlite3.Connection) -> tuple[tantivy.Searcher, IndexState] | None:
-        """None when there is no index for this archive that can be read."""
+        """A searcher on the published index, with its state.
+
+        None when there is no index for this archive that can be read.
+        """
         with self._lock:
             # The second try is for a rebuild that replaced the index between reading its name and
             # opening it.

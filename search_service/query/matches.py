@@ -27,12 +27,18 @@ class Pattern:
 
     @cached_property
     def _lowered(self) -> re.Pattern[str]:
-        """Compiled late: most of a long query's patterns are never tried."""
+        """The pattern for lower-cased text.
+
+        Compiled late: most of a long query's patterns are never tried.
+        """
         return re.compile(self._expression)
 
     @classmethod
     def as_typed(cls, text: str, mid_word: bool = False) -> "Pattern":
-        """Any run of white space stands for any other."""
+        """A pattern that matches the text as it was typed.
+
+        Any run of white space stands for any other.
+        """
         return cls(r"\s+".join(map(re.escape, _lower(text).split())), not mid_word)
 
     @classmethod
@@ -72,5 +78,5 @@ def words_of(text: str) -> list[str]:
 
 
 def _lower(text: str) -> str:
-    """As the index has it, and of the same length as the text."""
+    """The text in lower case. As the index has it, and of the same length as the text."""
     return text.lower() if text.isascii() else fold(fold(text).lower())

@@ -54,7 +54,10 @@ class Stage:
 
 
 class _Analyzers(threading.local):
-    """Building one costs more than using it, and two threads must not share one."""
+    """Each thread's own tokenizers.
+
+    Building one costs more than using it, and two threads must not share one.
+    """
 
     def __init__(self) -> None:
         self.plain = index_schema.analyzer()
@@ -79,7 +82,10 @@ class Plan:
 
     @property
     def is_indexable(self) -> bool:
-        """False for text such as `=>`, which has no token to look up."""
+        """Whether the index can be asked for the text.
+
+        False for text such as `=>`, which has no token to look up.
+        """
         return bool(self._tokens)
 
     def without_index(self, exact: bool, substring: bool) -> Iterator[Stage]:
@@ -103,11 +109,13 @@ class Plan:
         for voices in ((SAID, TOOLS), (CONTEXT,)):
             for voice in voices:
                 yield Stage(pb.MATCH_EXACT, [partial(self._whole, voice)], self._as_typed, 1)
-            for voice in voices if not UNSPACED_RUN.fullmatch(self._tokens[-1]) else ():
-                queries = [
-                    partial(self._prefixed, searcher, voice, adjacent) for adjacent in (True, False)
-                ]
-                yield Stage(pb.MATCH_EXACT, queries, self._as_typed, 1)
+            if not UNSPACED_RUN.fullmatch(self._tokens[-1]):
+                for voice in voices:
+                    queries = [
+                        partial(self._prefixed, searcher, voice, adjacent)
+                        for adjacent in (True, False)
+                    ]
+                    yield Stage(pb.MATCH_EXACT, queries, self._as_typed, 1)
         if substring:
             yield from self.mid_word(searcher)
         words = self._words()
@@ -154,7 +162,10 @@ class Plan:
     def _from_identifier(
         self, voice: str, ending: Callable[[str, Sequence[str]], Query]
     ) -> list[Query]:
-        """The text may begin at a hump inside a camelCase word, and go on past that word's end."""
+        """Queries for text that starts inside an identifier.
+
+        The text may begin at a hump inside a camelCase word, and go on past that word's end.
+        """
         first = self._first_parts
         if not first or UNSPACED_RUN.fullmatch(first[0]):
             return []
@@ -167,7 +178,9 @@ class Plan:
         ]
 
     def _inside(self, searcher: Searcher, voice: str) -> Query:
-        """Only the first and last tokens can be cut; the dictionary is walked only when there is no
+        """A query for text that starts or ends inside a word.
+
+        Only the first and last tokens can be cut; the dictionary is walked only when there is no
         other.
         """
         first, *rest = self._tokens
@@ -246,7 +259,10 @@ def _prefix(searcher: Searcher, field: str, start: str) -> Query:
 
 @lru_cache(maxsize=256)
 def _starting(field: str, start: str) -> Query:
-    """Kept, since the starts that need a regex are the common ones."""
+    """A query for the tokens that start so.
+
+    Kept, since the starts that need a regex are the common ones.
+    """
     # A token is letters and digits, so it needs no escaping.
     return Query.regex_query(SCHEMA, field, f"{start}.*")
 

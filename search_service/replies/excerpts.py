@@ -63,7 +63,10 @@ class Cutter:
         return True
 
     def fit(self, text: str) -> str:
-        """A long text keeps its two ends, since errors come last."""
+        """The text, masked and cut to size.
+
+        A long text keeps its two ends, since errors come last.
+        """
         if self._longest is None or len(text) <= self._longest:
             return self._mask(text)
         head = masked_start(text, self._longest + 1, self._mask)

@@ -34,7 +34,10 @@ def enum(prefix: str, value: str | None) -> Any:
 
 @lru_cache(maxsize=1024)
 def masked_name(name: str) -> str:
-    """For a model, a tool or a status, which repeats from event to event."""
+    """A name with its secrets masked, cached.
+
+    For a model, a tool or a status, which repeats from event to event.
+    """
     return redact(name)
 
 

@@ -41,7 +41,10 @@ _HOMES = (
 
 
 def masker(home: str) -> Callable[[str], str]:
-    """`home` is the caller's, which may lie anywhere."""
+    """A function that masks addresses and home folders in a text.
+
+    `home` is the caller's, which may lie anywhere.
+    """
     as_path = re.escape(home)
     as_name = re.sub(r"[^A-Za-z0-9]", "-", home)
     own = {
@@ -54,8 +57,9 @@ def masker(home: str) -> Callable[[str], str]:
             text = _EMAIL.sub(
                 lambda found: found[0] if _NOT_AN_ADDRESS.search(found[0]) else EMAIL_MASK, text
             )
-        for form, masked in own.items() if home.count("/") > 1 else ():
-            text = re.sub(form, masked, text)
+        if home.count("/") > 1:
+            for form, masked in own.items():
+                text = re.sub(form, masked, text)
         for pattern in _HOMES:
             text = pattern.sub(
                 lambda found: found[0] if USER_MASK in found[0] else found[1] + USER_MASK, text

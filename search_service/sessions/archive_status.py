@@ -23,7 +23,10 @@ _OF_VISIBLE_SESSIONS = (
 def archive_notices(
     db: sqlite3.Connection, session: int | None = None, providers: Sequence[str] = ()
 ) -> list[Notice]:
-    """With a session or providers, only their own files' problems count."""
+    """What an answer from the archive may lack.
+
+    With a session or providers, only their own files' problems count.
+    """
     notices = []
     if db.execute("SELECT 1 FROM requests WHERE kind IN ('scan', 'import', 'reparse')").fetchone():
         message = (
@@ -59,9 +62,10 @@ def archive_notices(
 def skipped_records(
     db: sqlite3.Connection, sessions: str, values: Sequence[object]
 ) -> list[Notice]:
-    """They bear on what is shown of their own session, and on a search that finds nothing.
+    """Notices of the records that could not be read.
 
-    `sessions` is SQL.
+    They bear on what is shown of their own session, and on a search that finds nothing. `sessions`
+    is SQL.
     """
     files = db.execute(
         "SELECT count(DISTINCT path) FROM problems JOIN session_sources USING (source)"

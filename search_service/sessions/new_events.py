@@ -43,23 +43,27 @@ def observe(
         "SELECT * FROM events WHERE session = ? AND seq >= ? AND"
         f" {_SAID if matcher else 1} ORDER BY seq"
     )
-    for row in db.execute(query, (session["id"], start)) if start < end else ():
-        if (
-            len(response.events) == limit
-            or response.ByteSize() > PAGE_BYTES
-            or time.monotonic() > due
-        ):
-            end, response.more = row["seq"], True
-            break
-        # Matching the masked text keeps a pattern from spelling out a secret.
-        if not matcher or matcher.search(present.mask(load_body(db, row["id"]).text)):
-            response.events.append(present.event(row, _EVENT_CHARACTERS))
+    if start < end:
+        for row in db.execute(query, (session["id"], start)):
+            if (
+                len(response.events) == limit
+                or response.ByteSize() > PAGE_BYTES
+                or time.monotonic() > due
+            ):
+                end, response.more = row["seq"], True
+                break
+            # Matching the masked text keeps a pattern from spelling out a secret.
+            if not matcher or matcher.search(present.mask(load_body(db, row["id"]).text)):
+                response.events.append(present.event(row, _EVENT_CHARACTERS))
     response.next_cursor = cursors.encode(name, end)
     return response
 
 
 def _matcher(pattern: str) -> Any:
-    """RE2 takes time in proportion to the text, whatever the pattern."""
+    """The compiled pattern that a message must match.
+
+    RE2 takes time in proportion to the text, whatever the pattern.
+    """
     import re2
 
     if len(pattern) > _LONGEST_PATTERN:

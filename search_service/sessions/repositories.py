@@ -193,7 +193,9 @@ class Repositories:
 
 
 def _fit(wanted: str, spelling: str) -> int:
-    """3 for the last components of a path or a remote, 2 for those in another case, 1 for a part of
+    """How well a typed name fits a path or a remote.
+
+    3 for the last components of a path or a remote, 2 for those in another case, 1 for a part of
     them, else 0.
     """
     if folder_names.is_called(spelling, wanted):

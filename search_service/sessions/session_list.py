@@ -70,14 +70,20 @@ def matching(db: sqlite3.Connection, wanted: pb.SessionFilter, by_time: bool = T
 
 
 def with_id(db: sqlite3.Connection, whole_id: str | None) -> sqlite3.Row | None:
-    """For a parent or a source, which may not be in the archive."""
+    """The session with this whole id, if there is one.
+
+    For a parent or a source, which may not be in the archive.
+    """
     query = "SELECT * FROM sessions WHERE provider = ? AND native_id = ? AND visible"
     row: sqlite3.Row | None = db.execute(query, (whole_id or "").partition(":")[::2]).fetchone()
     return row
 
 
 def hosts_named(db: sqlite3.Connection, typed: str) -> list[str]:
-    """Several machines may share a name, as CI runners do."""
+    """The ids of the machines that a name or an id stands for.
+
+    Several machines may share a name, as CI runners do.
+    """
     known = db.execute("SELECT id, name FROM hosts ORDER BY name").fetchall()
     named = [
         host

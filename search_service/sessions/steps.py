@@ -71,13 +71,16 @@ def was_carried_out(result: Body) -> bool:
 
 
 def came_to_nothing(db: sqlite3.Connection, call: sqlite3.Row) -> bool:
-    """False for a call without a result, which may have run."""
+    """Whether a call failed or never ran. False for a call without a result, which may have run."""
     result = recorded_result(db, call, load_body(db, call["id"]))
     return result is not None and not was_carried_out(result[1])
 
 
 def prompt_before(db: sqlite3.Connection, event: sqlite3.Row, width: int) -> str:
-    """With the one before it, when this one is only a "yes" or a "go on"."""
+    """The person's prompt that led to an event.
+
+    With the one before it, when this one is only a "yes" or a "go on".
+    """
     rows = db.execute(
         f"SELECT id FROM {ASKED} AND kind = 'user' AND answers IS NULL AND abandoned = ? AND"
         " (place, seq) < (?, ?)"

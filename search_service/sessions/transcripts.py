@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from search_service.replies.messages import PAGE_BYTES, Presenter
 from search_service.sessions.session_list import with_id
 from search_service.sessions.steps import END, START, Position, of_call
-from search_service.stats.compactions import before_seam
+from search_service.stats.compactions import before_compaction
 from threadline.errors import ThreadlineError, usage
 from threadline.rpc import cursors
 from threadline.store.blobs import original_bytes
@@ -128,8 +128,9 @@ def originals(
                     **named,
                 )
                 yield pb.ReadOriginalsResponse(file=described)
-                for data in () if request.headers_only else original_bytes(db, file["id"]):
-                    yield pb.ReadOriginalsResponse(data=data)
+                if not request.headers_only:
+                    for data in original_bytes(db, file["id"]):
+                        yield pb.ReadOriginalsResponse(data=data)
 
 
 def _bounds(
@@ -159,7 +160,7 @@ def _bounds(
     if request.HasField("before_compaction"):
         if ranged or request.HasField("around"):
             raise usage("--pre-compaction excludes --range and --around.", "Give one of them.")
-        opening, closing = before_seam(db, session, request.before_compaction)
+        opening, closing = before_compaction(db, session, request.before_compaction)
         if not request.tail:
             return opening, closing
     if request.tail:

@@ -21,17 +21,17 @@ _USAGE_WITHIN = 10
 
 def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.CompactionsResponse:
     session = find_session(db, request.session)
-    name = b"seams " + full_id(session).encode()
+    name = b"compactions " + full_id(session).encode()
     limit = cursors.page_size(request.limit, default=50, largest=500)
     start = cursors.decode(name, request.cursor, int) if request.cursor else 0
-    seams = _seams(db, session)
+    events = _compaction_events(db, session)
     response = pb.CompactionsResponse(session_id=full_id(session), short_id=short_id(db, session))
-    for index, row in enumerate(seams[start:], start):
+    for index, row in enumerate(events[start:], start):
         if len(response.compactions) == limit or response.ByteSize() > PAGE_BYTES:
             response.next_cursor = cursors.encode(name, index)
             break
         body = load_body(db, row["id"])
-        (first, last) = _span(seams, index)
+        (first, last) = _span(events, index)
         details = body.compaction or Compaction()
         (summary, cut) = excerpt(body.text, _SUMMARY_CHARACTERS)
         before = "FROM events WHERE session = ?1 AND (place, seq) BETWEEN (?2, ?3) AND (?4, ?5)"
@@ -58,32 +58,39 @@ def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.Co
     return response
 
 
-def before_seam(
+def before_compaction(
     db: sqlite3.Connection, session: sqlite3.Row, number: int
 ) -> tuple[Position, Position]:
-    """The first and last position of what a seam replaced. Number 0 is the last seam."""
-    seams = _seams(db, session)
-    if not seams:
+    """The first and last position of what a compaction replaced.
+
+    Number 0 is the last compaction.
+    """
+    events = _compaction_events(db, session)
+    if not events:
         raise ThreadlineError(
             "not_found", f"{full_id(session)} was never compacted.", "Leave out --pre-compaction."
         )
-    if not 0 <= number <= len(seams):
+    if not 0 <= number <= len(events):
         message = (
-            f"{full_id(session)} has {count(len(seams), 'compaction')}, so none is number {number}."
+            f"{full_id(session)} has {count(len(events), 'compaction')}, so none is"
+            f" number {number}."
         )
         raise ThreadlineError(
             "not_found", message, f"`threadline compaction {full_id(session)}` lists them."
         )
-    return _span(seams, (number or len(seams)) - 1)
+    return _span(events, (number or len(events)) - 1)
 
 
-def _seams(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
+def _compaction_events(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
     return db.execute(
         f"SELECT * FROM {ASKED} AND kind = 'compaction' ORDER BY place, seq", (session["id"],)
     ).fetchall()
 
 
-def _span(seams: list[sqlite3.Row], index: int) -> tuple[Position, Position]:
-    """It opens with the seam before, whose summary was part of that context."""
-    first = (seams[index - 1]["place"], seams[index - 1]["seq"]) if index else START
-    return first, (seams[index]["place"], seams[index]["seq"] - 1)
+def _span(events: list[sqlite3.Row], index: int) -> tuple[Position, Position]:
+    """The events that one compaction replaced.
+
+    It opens with the compaction before, whose summary was part of that context.
+    """
+    first = (events[index - 1]["place"], events[index - 1]["seq"]) if index else START
+    return first, (events[index]["place"], events[index]["seq"] - 1)

@@ -76,7 +76,7 @@ def _ancestry(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]
 
 
 def _descendants(db: sqlite3.Connection, root: sqlite3.Row) -> dict[int, _Member]:
-    """Each comes after its parent."""
+    """A session and all that came from it. Each comes after its parent."""
     members = {root["id"]: _Member(root)}
     query = f"{_OUTLINE} WHERE parent = ? AND visible ORDER BY started_at, id"
     found = list(members.values())

@@ -74,12 +74,13 @@ class Selection:
         values: list[Any] = [first_day, last_day, *self._conditions.values()]
         # The asker's days begin and end within UTC's, and those two ends come from the sessions'
         # own tallies.
-        for edge in ((self.since, first_day), (last_day, self.until)) if self.by_day else ():
-            parts.append(
-                f"SELECT {columns} FROM session_tallies CROSS JOIN tallied USING (session)"
-                f" WHERE {where}"
-            )
-            values += [*edge, *self._conditions.values()]
+        if self.by_day:
+            for edge in ((self.since, first_day), (last_day, self.until)):
+                parts.append(
+                    f"SELECT {columns} FROM session_tallies CROSS JOIN tallied USING (session)"
+                    f" WHERE {where}"
+                )
+                values += [*edge, *self._conditions.values()]
         query = f"SELECT {keys}, {SUMS} FROM ({' UNION ALL '.join(parts)}) GROUP BY {keys}"
         return self._db.execute(query, values).fetchall()
 
@@ -93,8 +94,9 @@ class Selection:
         sums: dict[str, Counter[str]] = defaultdict(Counter)
         for row in self.rows(cut, keys):
             sums[name_of(row)].update({name: row[name] for name in MEASURES})
-        for session in self._resumed if keys != "model" else ():
-            sums[name_of(session)][_measure_of(session)] += 1
+        if keys != "model":
+            for session in self._resumed:
+                sums[name_of(session)][_measure_of(session)] += 1
         return sums
 
     def largest(self, sums: Mapping[str, Counter[str]], noun: str, limit: int) -> list[pb.Share]:

@@ -160,7 +160,10 @@ def _calls(db: sqlite3.Connection, session: int) -> list[_Call]:
 
 
 def _between(start: int | None, end: int | None) -> int | None:
-    """Some agents give a call and its result one time, which says nothing about how long it ran."""
+    """The time from a call to its result, if it is known.
+
+    Some agents give a call and its result one time, which says nothing about how long it ran.
+    """
     return end - start if start and end and end > start else None
 
 

@@ -110,7 +110,8 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         # Windows refuses for as long as a reader has the file open.
-        for _ in range(50 if sys.platform == "win32" else 0):
+        retries = 50 if sys.platform == "win32" else 0
+        for _ in range(retries):
             try:
                 draft.replace(path)
                 return

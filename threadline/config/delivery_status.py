@@ -13,7 +13,7 @@ from threadline.v1.history_pb2 import Notice
 
 
 def record(data: DataDir, error: ThreadlineError | None) -> None:
-    """Called after each of the worker's attempts."""
+    """Notes whether sending to the archive works. Called after each of the worker's attempts."""
     with suppress(OSError):
         if error:
             write_atomically(_file(data), f"{error.message} {error.fix}".encode(errors="replace"))

@@ -52,7 +52,10 @@ def origin_entry(remote: str) -> str:
 
 
 class Exclusion:
-    """It looks at this machine's folders once, so make a new one for each piece of work."""
+    """Tells whether a folder belongs to an excluded project.
+
+    It looks at this machine's folders once, so make a new one for each piece of work.
+    """
 
     def __init__(self, patterns: Collection[str]) -> None:
         self.patterns = tuple(patterns)
@@ -132,7 +135,9 @@ class Exclusion:
 
     @cached_property
     def _named_checkouts(self) -> list[Repository]:
-        """Only these extend to other clones: a scratch folder that holds a clone says nothing about
+        """The repositories that the settings name exactly.
+
+        Only these extend to other clones: a scratch folder that holds a clone says nothing about
         the original.
         """
         named = [pattern for pattern in self.patterns if os.path.isdir(pattern)]  # noqa: PTH112 (it never raises)
@@ -164,7 +169,10 @@ class Exclusion:
 
 
 def _mention_of(pattern: str) -> re.Pattern[bytes]:
-    """Of a glob, only the longest fixed part is looked for."""
+    """A pattern that finds an excluded folder in raw bytes.
+
+    Of a glob, only the longest fixed part is looked for.
+    """
     fixed = max(_WILDCARD.split(pattern), key=len)
     spellings = {fixed, json.dumps(fixed)[1:-1], json.dumps(fixed, ensure_ascii=False)[1:-1]}
     either = b"|".join(re.escape(spelling.encode(errors="replace")) for spelling in spellings)

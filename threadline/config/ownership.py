@@ -64,7 +64,10 @@ def check(folder: Path, reserved: Collection[str]) -> None:
 
 
 def _holds_an_archive(folder: Path) -> bool:
-    """Any one sign is enough, so that a damaged archive can still be checked and restored."""
+    """Whether a folder is an existing data directory.
+
+    Any one sign is enough, so that a damaged archive can still be checked and restored.
+    """
     with suppress(OSError):
         if _INDEX_STATE.search((folder / "index" / "state.json").read_bytes()):
             return True
@@ -75,12 +78,15 @@ def _holds_an_archive(folder: Path) -> bool:
 
 
 def _is_private_folder(path: Path) -> bool:
-    """As threadline makes them. Windows has no such mode."""
+    """Whether only its owner can open a folder.
+
+    As threadline makes them. Windows has no such mode.
+    """
     return path.is_dir() and (os.name == "nt" or not path.stat().st_mode & 0o077)
 
 
 def _is_our_database(path: Path) -> bool:
-    """Other programs keep a history.db too."""
+    """Whether threadline made a database. Other programs keep a history.db too."""
     if not path.is_file():
         return False
     with suppress(OSError, sqlite3.Error), open_read_only(path) as db:

@@ -33,10 +33,9 @@ class Remote(NamedTuple):
         return secret("THREADLINE_TOKEN", self.token_file)
 
 
-VARIABLES = {
-    name: f"THREADLINE_{name.upper()}{'_ADDRESS' * (name in ('ingest', 'search', 'continuity'))}"
-    for name in Remote._fields
-}
+_SERVICES = ("ingest", "search", "continuity")
+VARIABLES = {name: f"THREADLINE_{name.upper()}" for name in Remote._fields}
+VARIABLES |= {name: f"THREADLINE_{name.upper()}_ADDRESS" for name in _SERVICES}
 
 
 def chosen(table: Mapping[str, str]) -> Remote:
@@ -46,7 +45,7 @@ def chosen(table: Mapping[str, str]) -> Remote:
             for name, variable in VARIABLES.items()
         }
     )
-    for name in ("ingest", "search", "continuity"):
+    for name in _SERVICES:
         if (address := getattr(remote, name)) and not is_address(address):
             raise _bad(
                 name, f"is {address!r}, which is no address", "Write HOST:PORT or unix:PATH."

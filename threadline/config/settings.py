@@ -1,7 +1,6 @@
 """The optional settings file."""
 
 import os
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,11 +46,13 @@ def read(path: Path) -> bytes:
 
 
 def from_text(path: Path, text: bytes) -> Settings:
-    """A file is empty or absent for a moment while it is saved, so then what it last kept out stays
+    """The settings in a file's text.
+
+    A file is empty or absent for a moment while it is saved, so then what it last kept out stays
     out.
     """
     if is_blank(text):
-        return _Checker(last_copy(path)).settings(limits_in(read(last_copy(path))))
+        return _settings(last_copy(path), limits_in(read(last_copy(path))))
     import tomllib
 
     try:
@@ -63,7 +64,7 @@ def from_text(path: Path, text: bytes) -> Settings:
     except tomllib.TOMLDecodeError as error:
         fix = "Correct that line. Put Windows paths in single quotes."
         raise ThreadlineError("bad_setting", f"{path} is not valid TOML: {error}.", fix) from None
-    return _Checker(path).settings(table)
+    return _settings(path, table)
 
 
 def is_blank(text: bytes) -> bool:
@@ -93,105 +94,52 @@ def _table(text: bytes) -> dict[str, Any]:
     return tomllib.loads(as_utf8(text).decode("utf-8-sig"))
 
 
-class _Checker:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+def _settings(path: Path, table: dict[str, Any]) -> Settings:
+    if not table:
+        return Settings(remote=remote.chosen({}))
+    from msgspec.structs import asdict
 
-    def settings(self, table: dict[str, Any]) -> Settings:
-        self._known(table, Settings._fields)
-        roots = table.get("roots", {})
-        if not isinstance(roots, dict):
-            raise self._bad(
-                "roots", "must be a table", 'Write [roots], then claude = ["~/other-claude"].'
-            )
-        if not roots.keys() <= ROOTS.keys():
-            self._known(roots, [*ROOTS, *plugins()], "roots.")
-        idle = table.get("idle_seconds", Settings().idle_seconds)
-        if type(idle) not in (int, float) or not idle >= 0:
-            raise self._bad(
-                "idle_seconds", "must be a number, 0 or more", "Write idle_seconds = 1800."
-            )
-        parsers = table.get("parsers")
-        if parsers is not None and (type(parsers) is not int or not 1 <= parsers <= 64):
-            raise self._bad("parsers", "must be a whole number from 1 to 64", "Write parsers = 2.")
-        default_roots = table.get("default_roots", True)
-        if not isinstance(default_roots, bool):
-            raise self._bad(
-                "default_roots", "must be true or false", "Write default_roots = false."
-            )
-        if not isinstance(semantic_model := table.get("semantic_model", ""), str):
-            raise self._bad(
-                "semantic_model", "must be a name or a folder", "Run `threadline semantic enable`."
-            )
-        return Settings(
-            remote=self._remote(table.get("remote", {})),
-            semantic_model=semantic_model,
-            default_roots=default_roots,
-            roots=tuple(
-                (name, Path(root))
-                for name in roots
-                for root in self._paths(f"roots.{name}", roots[name])
-            ),
-            exclude=tuple(self._paths("exclude", table.get("exclude", []), globs=True)),
-            no_context=tuple(self._paths("no_context", table.get("no_context", []), globs=True)),
-            idle_seconds=idle,
-            parsers=parsers,
-            model=self._model(table["model"]) if "model" in table else None,
-        )
+    from threadline.config.settings_format import checked, not_a_setting
 
-    def _remote(self, table: object) -> Remote:
-        if not (
-            isinstance(table, dict) and all(isinstance(value, str) for value in table.values())
-        ):
-            raise self._bad(
-                "remote", "must be a table of strings", 'Write [remote], then search = "HOST:7412".'
-            )
-        self._known(table, Remote._fields, "remote.")
-        files = {
-            key: self._paths(f"remote.{key}", table[key])[0]
-            for key in ("token_file", "tls_ca")
-            if key in table
-        }
-        return remote.chosen(table | files)
+    file = checked(table, path)
+    for name in file.roots:
+        if name not in ROOTS and name not in plugins():
+            raise not_a_setting(path, f"roots.{name}", (*ROOTS, *plugins()))
+    for name, value in file.remote.items():
+        if name not in Remote._fields:
+            raise not_a_setting(path, f"remote.{name}", Remote._fields)
+        if name in ("token_file", "tls_ca"):
+            [file.remote[name]] = _paths(path, f"remote.{name}", value)
+    return Settings(
+        roots=tuple(
+            (name, Path(root))
+            for name, roots in file.roots.items()
+            for root in _paths(path, f"roots.{name}", roots)
+        ),
+        default_roots=file.default_roots,
+        exclude=tuple(_paths(path, "exclude", file.exclude, globs=True)),
+        no_context=tuple(_paths(path, "no_context", file.no_context, globs=True)),
+        idle_seconds=file.idle_seconds,
+        parsers=file.parsers,
+        model=Model(**asdict(file.model)) if file.model else None,
+        semantic_model=file.semantic_model,
+        remote=remote.chosen(file.remote),
+    )
 
-    def _model(self, table: object) -> Model:
-        fix = 'Write [model], then url = "http://localhost:1234/v1" and name = "YOUR-MODEL".'
-        if not (isinstance(table, dict) and {"url", "name"} <= table.keys()):
-            raise self._bad("model", "must be a table with a url and a name", fix)
-        self._known(table, Model._fields, "model.")
-        model = Model(**table)
-        for key, value in table.items():
-            if type(value) is not Model.__annotations__[key] or (key == "max_tokens" and value < 1):
-                raise self._bad(f"model.{key}", "has the wrong kind of value", fix)
-        if model.api not in ("openai", "anthropic"):
-            raise self._bad("model.api", "is not known", 'Write api = "openai" or "anthropic".')
-        if not model.url.startswith(("http://", "https://")):
-            raise self._bad("model.url", "is no http or https address", fix)
-        return model
 
-    def _known(self, table: dict[str, Any], names: Collection[str], prefix: str = "") -> None:
-        for key in table:
-            if key not in names:
-                raise self._bad(
-                    prefix + key, "is not a setting", f"Choose from: {', '.join(names)}."
-                )
-
-    def _paths(self, key: str, value: object, globs: bool = False) -> list[str]:
-        values = [value] if isinstance(value, str) else value
-        if not isinstance(values, list) or not all(isinstance(item, str) for item in values):
-            raise self._bad(key, "must be a list of paths", f'Write {key} = ["~/some/folder"].')
-        paths = []
-        for item in values:
-            if globs and folder_names.is_not_local(item):
-                paths.append(item)
-                continue
-            path = Path.home() / item[2:] if item[:2] in ("~", "~/", "~\\") else Path(item)
-            if not (path.is_absolute() or (globs and item.startswith("*"))):
-                raise self._bad(key, f"holds the relative path {item!r}", "Start it with / or ~/.")
-            paths.append(str(path))
-            if globs and path.is_absolute():  # Agents record a folder with its links resolved.
-                paths.append(os.path.realpath(path))
-        return paths
-
-    def _bad(self, key: str, fault: str, fix: str) -> ThreadlineError:
-        return ThreadlineError("bad_setting", f"`{key}` in {self._path} {fault}.", fix)
+def _paths(file: Path, key: str, value: str | list[str], globs: bool = False) -> list[str]:
+    """A setting's paths, made absolute."""
+    items = [value] if isinstance(value, str) else value
+    paths = []
+    for item in items:
+        if globs and folder_names.is_not_local(item):
+            paths.append(item)
+            continue
+        path = Path.home() / item[2:] if item[:2] in ("~", "~/", "~\\") else Path(item)
+        if not (path.is_absolute() or (globs and item.startswith("*"))):
+            message = f"`{key}` in {file} holds the relative path {item!r}."
+            raise ThreadlineError("bad_setting", message, "Start it with / or ~/.")
+        paths.append(str(path))
+        if globs and path.is_absolute():  # Agents record a folder with its links resolved.
+            paths.append(os.path.realpath(path))
+    return paths

@@ -201,8 +201,10 @@ def _nearby(text: Text, end: int) -> Span | None:
 
 
 def _plain_key(text: Text, end: int) -> Span | None:
-    """Most things called only "key" are ids, so it takes a generated value, or a sentence that
-    gives one.
+    """The value of something that is only called a key, if it is a secret.
+
+    Most things called only "key" are ids, so it takes a generated value, or a sentence that gives
+    one.
     """
     link = _LINK.re.match(text.lowered, end)
     if not link or link.lastgroup not in ("sign", "sentence"):
@@ -217,7 +219,10 @@ def _plain_key(text: Text, end: int) -> Span | None:
 
 
 def _named_afterwards(text: Text, start: int, kind: Kind, before: str) -> Span | None:
-    """As in "use X as the password", or a `value` field above its `name`."""
+    """A secret whose name follows it.
+
+    As in "use X as the password", or a `value` field above its `name`.
+    """
     field = _VALUE_ABOVE.re.search(before) if "value" in before else None
     if field:
         return literals.secret_at(
@@ -239,9 +244,10 @@ def _element(text: Text, at: int, kind: Kind, place: Place) -> Span | None:
 
 
 def _word_alone(text: Text, at: int) -> Span | None:
-    """A plain word is a value when its line holds only the name and it.
+    """A secret that is a plain word.
 
-    In code, a comma or a bracket would follow.
+    A plain word is a value when its line holds only the name and it. In code, a comma or a bracket
+    would follow.
     """
     literal = literals.read(text, at, values.JUDGED)
     if not literal or not _ENDS_A_LINE.re.match(text.spaced, literal.span[1]):

@@ -78,7 +78,7 @@ def _closing(text: str, quote: str, start: int, limit: int) -> int | None:
 
 
 def _without_punctuation(word: str) -> str:
-    """Without the full stop, emphasis or closing brackets of the text around it."""
+    """A bare value. Without the full stop, emphasis or closing brackets of the text around it."""
     if not word.endswith("..."):
         word = word.rstrip(".:?")
     if "***" not in word:

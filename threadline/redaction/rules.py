@@ -37,7 +37,9 @@ class Text:
 
     @cached_property
     def spaced(self) -> str:
-        """With JSON's escaped line breaks and tabs as white space, so that one rule reads both
+        """The text with its escapes blanked.
+
+        With JSON's escaped line breaks and tabs as white space, so that one rule reads both
         spellings.
         """
         text = self.original

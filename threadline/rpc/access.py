@@ -11,19 +11,22 @@ from threadline.errors import ThreadlineError, usage
 OPEN = "/grpc.health.v1.Health/Check"
 _READING_SERVICES = ("threadline.v1.SearchService", "grpc.health.v1.Health")
 _READING_CONTINUITY = (
-    *(
-        "Choose",
-        "ChooseContext",
-        "PlanCopy",
-        "Chat",
-        "Pack",
-        "Verify",
-        "Status",
-        "Brief",
-        "ListThreads",
-        "GetThread",
-    ),
-    *("ListActivity", "ListCheckpoints", "GetCheckpoint", "ListTasks", "GetTask", "ReadBoard"),
+    "Choose",
+    "ChooseContext",
+    "PlanCopy",
+    "Chat",
+    "Pack",
+    "Verify",
+    "Status",
+    "Brief",
+    "ListThreads",
+    "GetThread",
+    "ListActivity",
+    "ListCheckpoints",
+    "GetCheckpoint",
+    "ListTasks",
+    "GetTask",
+    "ReadBoard",
     "CheckWork",
 )
 _CONTINUITY = "/threadline.v1.ContinuityService/"
@@ -32,7 +35,10 @@ _EITHER = ("Prepare", "WriteContext", "EditBrain")
 
 
 def only_reads(method: str, request: Any = None) -> bool:
-    """Without the request, whether the method can be called so that it only reads."""
+    """Whether a call changes nothing.
+
+    Without the request, whether the method can be called so that it only reads.
+    """
     _, service, name = method.split("/")
     if method.startswith(_CONTINUITY):
         return continuity_only_reads(name, request)
@@ -54,7 +60,7 @@ def continuity_only_reads(name: str, request: Any) -> bool:
 
 
 def require_reading(method: str, request: Any = None) -> None:
-    """For the holder of a read-only token."""
+    """Refuses a call that would write. For the holder of a read-only token."""
     if not only_reads(method, request):
         fix = "Use the service's full token."
         if method.startswith("/threadline.v1.FleetService/"):
@@ -72,7 +78,10 @@ class Access(NamedTuple):
 
     @classmethod
     def configured(cls, certificate: str, key: str) -> "Access":
-        """Several tokens, with white space between, let one replace another without a gap."""
+        """A service's access rules, from its options and environment.
+
+        Several tokens, with white space between, let one replace another without a gap.
+        """
         tokens, read_tokens = (
             tuple(remote.secret(f"THREADLINE_{kind}").split()) for kind in ("TOKEN", "READ_TOKEN")
         )

@@ -44,7 +44,10 @@ class Unreachable(ThreadlineError):
 
 
 class Unresponsive(Unreachable):
-    """The service is there and says nothing, so asking again would only double the wait."""
+    """A call got no answer in time.
+
+    The service is there and says nothing, so asking again would only double the wait.
+    """
 
     def __init__(self, method: str, request: Any, far_address: str) -> None:
         from threadline.rpc.access import only_reads
@@ -63,7 +66,7 @@ class Unresponsive(Unreachable):
 
 
 def _dial(address: str, tls_ca: str = "") -> grpc.Channel:
-    """Nothing leaves this machine without TLS."""
+    """Opens a channel to an address. Nothing leaves this machine without TLS."""
     options = [*_OPTIONS, *deadlines.pings(is_far=not stays_here(address))]
     if not address.startswith("unix:"):
         options.append(_QUICK_RETRY)
@@ -82,7 +85,7 @@ class RemoteChannel:
         confined: bytes = b"",
         far: Remote | None = None,
     ) -> None:
-        """`far` is given for a service that this machine did not start."""
+        """Connects to one service. `far` is given for a service that this machine did not start."""
         self._channel = _dial(address, far.tls_ca if far else "")
         self._far_address = address if far else ""
         self._metadata = _scope(raw, confined)
@@ -98,7 +101,7 @@ class RemoteChannel:
                 f"The archive is remote, and this needs its {service} service, which"
                 " has no address."
             )
-            needs = ", with the full token" * (service == "ingest")
+            needs = ", with the full token" if service == "ingest" else ""
             raise ThreadlineError(
                 "bad_setting", message, f"Set `remote.{service}` in the settings{needs}."
             )
@@ -150,7 +153,10 @@ class RemoteChannel:
 
 
 class LocalChannel:
-    """Stands in for the channel and for the servicer's context."""
+    """Calls a servicer in this process.
+
+    Stands in for the channel and for the servicer's context.
+    """
 
     def __init__(self, servicer: object, raw: bool = False, confined: bytes = b"") -> None:
         self._servicer = servicer
@@ -194,7 +200,10 @@ def refuse_confined(context: grpc.ServicerContext) -> None:
 
 
 def _scope(raw: bool, confined: bytes) -> Metadata:
-    return (*[RAW_SCOPE] * raw, *[(REPO_KEY, confined)] * bool(confined))
+    scope: Metadata = (RAW_SCOPE,) if raw else ()
+    if confined:
+        scope += ((REPO_KEY, confined),)
+    return scope
 
 
 def _translated(

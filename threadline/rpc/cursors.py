@@ -32,7 +32,10 @@ def decode(request: bytes, cursor: str, kind: type[Position]) -> Position:
 
 
 def gaps(numbers: set[int]) -> list[int]:
-    """Sorted differences, which compress far better than the numbers."""
+    """A set of numbers, for a cursor.
+
+    Sorted differences, which compress far better than the numbers.
+    """
     ordered = sorted(numbers)
     return [after - before for before, after in zip([0, *ordered], ordered, strict=False)]
 

@@ -78,7 +78,8 @@ class Server:
                 port = self.grpc.add_insecure_port(address)
         except RuntimeError:
             fix = "Choose a free address, such as 127.0.0.1:0."
-            fix += " Check that the certificate and the key are a pair, in PEM." * bool(access.key)
+            if access.key:
+                fix += " Check that the certificate and the key are a pair, in PEM."
             raise ThreadlineError("cannot_listen", f"Cannot listen on {address}.", fix) from None
         return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
 
@@ -202,7 +203,9 @@ def _refuse(
 
 
 def _abort(context: grpc.ServicerContext, error: ThreadlineError) -> None:
-    """gRPC drops a reply with over 8 KB of metadata, and an error may repeat an argument of any
+    """Ends a call with an error.
+
+    gRPC drops a reply with over 8 KB of metadata, and an error may repeat an argument of any
     length.
     """
     details = history_pb2.Error(
@@ -222,4 +225,5 @@ def _abort(context: grpc.ServicerContext, error: ThreadlineError) -> None:
 
 def _cut(text: str, most_bytes: int) -> str:
     data = text.encode(errors="replace")
-    return data[:most_bytes].decode(errors="ignore") + "…" * (len(data) > most_bytes)
+    kept = data[:most_bytes].decode(errors="ignore")
+    return f"{kept}…" if len(data) > most_bytes else kept

@@ -17,7 +17,10 @@ UNREADABLE = (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError, Memo
 
 
 class _Codecs(threading.local):
-    """zstandard's contexts are costly to make and must not be shared between threads."""
+    """Each thread's own compressor and decompressor.
+
+    zstandard's contexts are costly to make and must not be shared between threads.
+    """
 
     def __init__(self) -> None:
         # Without the checksum, damage could decode as other text.

@@ -41,7 +41,7 @@ CREATE TABLE IF NOT EXISTS vectors (
 
 
 def folder_of(data: DataDir, model: str) -> Path:
-    """`model` is a folder, or a name on Hugging Face."""
+    """Where a model's files are. `model` is a folder, or a name on Hugging Face."""
     return (
         Path(model) if Path(model).is_absolute() else data.models / re.sub(r"[^\w.-]+", "--", model)
     )
@@ -60,7 +60,7 @@ def missing_extra(package: str) -> ThreadlineError:
 
 
 class Model:
-    """It reads local files only."""
+    """Turns texts into vectors. It reads local files only."""
 
     def __init__(self, folder: Path) -> None:
         try:
@@ -107,7 +107,10 @@ class Model:
         )
 
     def vectors(self, texts: Sequence[str], asks: bool = False) -> list[Any]:
-        """Each is of unit length, or None for a text in a script that the model does not know."""
+        """The vectors of some texts.
+
+        Each is of unit length, or None for a text in a script that the model does not know.
+        """
         return [self._vector(self._prefixes[asks] + text) for text in texts]
 
     def _vector(self, text: str) -> Any:
@@ -132,7 +135,7 @@ class Model:
             for one in self._session.get_inputs()
         }
         states = self._session.run(None, inputs)[0][0]
-        vector = (
-            states if states.ndim == 1 else states[0] if self._takes_first else states.mean(axis=0)
-        )
+        vector = states
+        if states.ndim > 1:
+            vector = states[0] if self._takes_first else states.mean(axis=0)
         return vector / (numpy.linalg.norm(vector) or 1)

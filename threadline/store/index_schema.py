@@ -70,7 +70,9 @@ def open_index(folder: Path, create: bool = False) -> tantivy.Index:
 
 
 def open_to_read(folder: Path) -> tuple[tantivy.Index, "TemporaryDirectory[str] | None"]:
-    """tantivy makes a lock file even to read, so a read-only folder is opened through one of links:
+    """Opens an index for searching.
+
+    tantivy makes a lock file even to read, so a read-only folder is opened through one of links:
     keep that.
     """
     try:
@@ -84,7 +86,10 @@ def open_to_read(folder: Path) -> tuple[tantivy.Index, "TemporaryDirectory[str] 
 
 
 def is_index_fault(error: BaseException) -> bool:
-    """tantivy reports damage as ValueError or as a Rust panic, which is no Exception."""
+    """Whether an exception means that the index is damaged.
+
+    tantivy reports damage as ValueError or as a Rust panic, which is no Exception.
+    """
     return isinstance(error, ValueError | OSError) or type(error).__name__ == "PanicException"
 
 
@@ -99,7 +104,10 @@ class IndexState(msgspec.Struct):
         return self.format == FORMAT and self.archive_id == meta(db, "archive_id")
 
     def is_ahead_of(self, db: sqlite3.Connection) -> bool:
-        """True when an older copy of the store was put back."""
+        """Whether the index holds events that the store lacks.
+
+        True when an older copy of the store was put back.
+        """
         return self.last_event > last_id(db, "events") or self.last_change > last_id(
             db, "index_changes"
         )
@@ -142,9 +150,10 @@ _FOLDED = re.compile(f"[{''.join(_PLAIN_LETTERS)}]")
 
 
 def fold(text: str) -> str:
-    """Without accents, full-width forms or curly quotes, and of the same length.
+    """The text as the index compares it.
 
-    tantivy's own filter would slow all text by a sixth, though nearly all of it is ASCII.
+    Without accents, full-width forms or curly quotes, and of the same length. tantivy's own filter
+    would slow all text by a sixth, though nearly all of it is ASCII.
     """
     return text if text.isascii() else _FOLDED.sub(lambda letter: _PLAIN_LETTERS[letter[0]], text)
 
@@ -165,15 +174,11 @@ _LONGEST_IDENTIFIER = 80
 
 def _character_class(byte: int) -> int:
     character = bytes([byte])
-    return ord(
-        "a"
-        if character.islower()
-        else "A"
-        if character.isupper()
-        else "0"
-        if character.isdigit()
-        else " "
-    )
+    if character.islower():
+        return ord("a")
+    if character.isupper():
+        return ord("A")
+    return ord("0" if character.isdigit() else " ")
 
 
 _CLASSES = bytes(map(_character_class, range(256)))

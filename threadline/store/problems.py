@@ -11,7 +11,10 @@ from threadline.v1 import history_pb2
 def standing_problems(
     db: sqlite3.Connection, providers: Iterable[str], host: str | None = None
 ) -> list[history_pb2.Problem]:
-    """Of one machine, or of all, in which case those of the others name theirs."""
+    """What could not be read, and still cannot.
+
+    Of one machine, or of all, in which case those of the others name theirs.
+    """
     problems = []
     for row in db.execute(
         "SELECT problems.*, name FROM problems LEFT JOIN hosts ON id = host AND ?2 IS NULL"

@@ -22,9 +22,10 @@ class Readers:
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:
-        """As `database.snapshot`, which also handles every unusual state.
+        """A read transaction on a kept connection.
 
-        Make no temporary table or view on it.
+        As `database.snapshot`, which also handles every unusual state. Make no temporary table or
+        view on it.
         """
         if not (taken := self._take()):
             with snapshot(self._path) as db:

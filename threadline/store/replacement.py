@@ -18,9 +18,10 @@ _SUFFIXES = ("", "-wal", "-journal", "-shm")
 
 
 def finish(home: Path, restoring: Path, replaced: Path, derived: Iterable[Path]) -> None:
-    """`restoring` holds one folder of databases.
+    """Moves restored databases into place.
 
-    Those that they replace go to its namesake in `replaced`.
+    `restoring` holds one folder of databases. Those that they replace go to its namesake in
+    `replaced`.
     """
     with FileLock(home / "run" / "restore.lock"):
         for folder in list(restoring.glob("*")):

@@ -12,9 +12,10 @@ Connection = TypeVar("Connection", bound=_Closes)
 
 
 class Spares(Generic[Connection]):
-    """Each has one user at a time, so that closing a stale one cuts off nobody.
+    """A few idle connections.
 
-    A key says what it leads to.
+    Each has one user at a time, so that closing a stale one cuts off nobody. A key says what it
+    leads to.
     """
 
     def __init__(self, most: int) -> None:

@@ -15,8 +15,9 @@ _NEEDS_WRITING = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR_SHM")
 
 @contextmanager
 def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connection]:
-    """Opening a resting WAL database creates -wal and -shm files, which only our own folder may
-    get.
+    """Opens a database without writing to it.
+
+    Opening a resting WAL database creates -wal and -shm files, which only our own folder may get.
     """
     path = path if ours else path.resolve()
     wal = path.with_name(f"{path.name}-wal")
@@ -29,7 +30,9 @@ def open_read_only(path: Path, ours: bool = False) -> Iterator[sqlite3.Connectio
                 raise
             # SQLite cannot make the -shm file of a WAL in a read-only or full folder, nor undo a
             # killed write.
-            logs = [wal, *[path.with_name(f"{path.name}-journal")] * ours]
+            logs = [wal]
+            if ours:
+                logs.append(path.with_name(f"{path.name}-journal"))
             if logs := [log for log in logs if log.exists() and log.stat().st_size]:
                 copies = Path(
                     stack.enter_context(tempfile.TemporaryDirectory(prefix="threadline-"))

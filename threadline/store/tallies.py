@@ -43,7 +43,7 @@ class Cut(Enum):
 
 
 def quarter_of(milliseconds: str) -> str:
-    """SQL that is 0 for a time that is unknown."""
+    """SQL for the quarter hour that a time falls in. SQL that is 0 for a time that is unknown."""
     return f"coalesce({milliseconds}, 0) / {QUARTER} * {QUARTER}"
 
 

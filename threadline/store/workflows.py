@@ -48,7 +48,10 @@ def unpack(data: bytes) -> Workflow:
 
 
 def merged(known: Workflow, news: Workflow) -> Workflow:
-    """Several files tell of one run, each of a part. What the later one leaves empty stands."""
+    """A workflow run, with what another file tells of it.
+
+    Several files tell of one run, each of a part. What the later one leaves empty stands.
+    """
     run = _overlaid(known, news)
     run.phases = {
         title: news.phases.get(title) or known.phases.get(title, "")

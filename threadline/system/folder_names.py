@@ -62,7 +62,10 @@ def tidy(folder: str) -> str:
 
 
 def key(folder: str) -> str:
-    """Equal for all spellings of a folder. Its separator is a slash."""
+    """The form in which folders are compared.
+
+    Equal for all spellings of a folder. Its separator is a slash.
+    """
     if is_windows(folder):
         return tidy(folder).replace("\\", "/").lower()
     return tidy(folder)
@@ -79,9 +82,10 @@ def is_called(place: str, name: str) -> bool:
 
 
 def is_home(folder: str) -> bool:
-    """Or a folder above the homes.
+    """Whether a folder is somebody's home.
 
-    These hold unrelated projects, even when they are under version control.
+    Or a folder above the homes. These hold unrelated projects, even when they are under version
+    control.
     """
     return _HOME.fullmatch(key(folder)) is not None
 

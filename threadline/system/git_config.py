@@ -48,7 +48,10 @@ def _load(path: Path, git_dir: Path, branch: str) -> ConfigFile:
 
 
 def _open(path: str | os.PathLike[str]) -> io.BytesIO:
-    """An include can name anything, and reading a pipe or a device would never end."""
+    """Reads a config file, if it is a regular file.
+
+    An include can name anything, and reading a pipe or a device would never end.
+    """
     file = Path(path)
     if not file.is_file():
         raise FileNotFoundError(file)

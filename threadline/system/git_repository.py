@@ -45,9 +45,10 @@ def find(folder: str) -> Repository | None:
 
 
 def worked_in(folder: str, remote: str) -> Repository | None:
-    """As `find`, unless the folder is gone and was another repository's.
+    """The repository that a session worked in.
 
-    `remote` is what its agent recorded.
+    As `find`, unless the folder is gone and was another repository's. `remote` is what its agent
+    recorded.
     """
     around = find(folder)
     if not around or os.path.isdir(folder):  # noqa: PTH112 (it never raises)
@@ -93,12 +94,14 @@ def normal_remote(url: str) -> str:
 
 
 def are_namesakes(remote: str, other: str) -> bool:
-    """As a fork and its original are."""
+    """Whether two remotes end in the same name. As a fork and its original are."""
     return remote.rpartition("/")[2].casefold() == other.rpartition("/")[2].casefold()
 
 
 def is_same_remote(stored: str, remote: str) -> bool:
-    """For one folder. Release 0.1.0 stored origins with their trailing comments, and without
+    """Whether a stored origin is the present one.
+
+    For one folder. Release 0.1.0 stored origins with their trailing comments, and without
     `insteadOf` applied.
     """
     address = re.split(r"[#;]", stored)[0].strip().rstrip("/").removesuffix(".git")

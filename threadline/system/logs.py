@@ -58,7 +58,7 @@ class LogFile(logging.FileHandler):
 
 
 def fields(**values: object) -> dict[str, object]:
-    """For a logging call's `extra`."""
+    """Names and values to log. For a logging call's `extra`."""
     return {"fields": values}
 
 

@@ -10,15 +10,18 @@ _M_ARENA_MAX = -8
 
 
 def collect_garbage_rarely() -> None:
-    """Importing and parsing make many objects and few cycles, so the default mostly
-    looks in vain.
+    """Makes the cycle collector run less often.
+
+    Importing and parsing make many objects and few cycles, so the default mostly looks in vain.
     """
     gc.set_threshold(50_000)
 
 
 def return_large_blocks() -> None:
-    """glibc learns to keep freed blocks of a batch's size in each thread's arena, so a long scan
-    would keep growing.
+    """Makes the allocator give large blocks back to the system.
+
+    glibc learns to keep freed blocks of a batch's size in each thread's arena, so a long scan would
+    keep growing.
     """
     if sys.platform == "linux":
         with suppress(ImportError, OSError, AttributeError):  # Another C library.

@@ -105,7 +105,10 @@ class Report:
 
 @cache
 def _compiled(*patterns: str, indent: str = _INDENT) -> Any:
-    """RE2 tries them all in one pass, in linear time."""
+    """One pattern that matches any of these at the start of a line.
+
+    RE2 tries them all in one pass, in linear time.
+    """
     import re2
 
     choices = re.sub(r"\bN\b", r"[1-9]\\d*", "|".join(patterns))

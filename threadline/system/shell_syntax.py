@@ -82,7 +82,10 @@ class _Walk:
         return self.commands[start:]
 
     def _parts(self, node: "Node", depth: int, earlier: list[Command]) -> None:
-        """`earlier` are the commands to the left of the node's first operator."""
+        """Visits a node's children, and notes how operators join them.
+
+        `earlier` are the commands to the left of the node's first operator.
+        """
         start, is_piped = len(self.commands), False
         for child in node.children:
             if child.type in ("|", "|&"):
@@ -155,9 +158,10 @@ class _Walk:
 
 
 def split(line: str) -> list[Command]:
-    """In the order in which they run.
+    """The simple commands of a shell line.
 
-    A line that cannot be parsed is one command, whose status may be hidden.
+    In the order in which they run. A line that cannot be parsed is one command, whose status may be
+    hidden.
     """
     whole = [Command([line.strip()], feeds_pipe=True)]
     if (

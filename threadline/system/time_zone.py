@@ -37,7 +37,7 @@ def _first_change(seconds: range, before: int) -> int:
 
 class Zone:
     def __init__(self, offsets: Sequence[UtcOffset]) -> None:
-        """Without offsets, it is this process's."""
+        """Makes a zone from its offsets. Without offsets, it is this process's."""
         ordered = sorted(
             (one.since.ToMilliseconds(), one.seconds * 1000) for one in offsets or local()
         )

@@ -61,7 +61,10 @@ class Meaning:
         sessions: Collection[int] | None,
         notices: list[Notice],
     ) -> list[Near]:
-        """Best first. `sessions` are the only ones wanted, if given."""
+        """The passages nearest to the text in meaning.
+
+        Best first. `sessions` are the only ones wanted, if given.
+        """
         done, total = self.progress(db)
         waiting = f"SELECT 1 FROM events WHERE id > ? AND {embeddings.EMBEDDED}"
         if done < total and db.execute(waiting, (done,)).fetchone():

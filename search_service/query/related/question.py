@@ -83,7 +83,7 @@ class Question:
         couples = list(dict.fromkeys(pair for run in runs for pair in pairwise(run)))[:_MOST_WORDS]
         everyday = _EVERYDAY_WORDS if len(forms.keys() - _EVERYDAY_WORDS) > 1 else ()
         self.terms = [
-            self._word(counts, _EVERYDAY_HINT * (word in everyday))
+            self._word(counts, _EVERYDAY_HINT if word in everyday else 0)
             for word, counts in forms.items()
         ]
         self.terms += map(self._couple, couples)
@@ -114,9 +114,10 @@ class Question:
         ][:_MOST_PAIRS]
 
     def _tokens(self, word: str) -> list[str]:
-        """JavaScript and GPUs are one word each.
+        """The tokens by which a word is looked up.
 
-        An identifier that the archive lacks may be spelled another way.
+        JavaScript and GPUs are one word each. An identifier that the archive lacks may be spelled
+        another way.
         """
         whole, parts = tokens_of(word), split_tokens(word)
         return whole if whole == parts or (whole and self._forms(whole[0])) else parts
@@ -125,9 +126,10 @@ class Question:
         return (self._stemmer.analyze(word) or [word])[0]
 
     def _forms(self, word: str) -> dict[tuple[str, str], int]:
-        """By field and form, how many events hold it.
+        """The forms of a word that the index holds.
 
-        Stemming here spares the index a second copy of the text.
+        By field and form, how many events hold it. Stemming here spares the index a second copy of
+        the text.
         """
         stem, counts = self._stem(word), {}
         for field in (one for voice in _VOICE_WEIGHTS for one in (voice, parts_field(voice))):
@@ -159,7 +161,7 @@ class Question:
         )
 
     def _couple(self, characters: tuple[str, str]) -> Term:
-        """Most Chinese words are two characters."""
+        """The term for two adjacent characters. Most Chinese words are two characters."""
         counts = [self._searcher.doc_freq(SAID, one) for one in characters]
         rarity = sum(map(self.rarity, counts))
         phrases = [

@@ -134,9 +134,10 @@ def _scored(
         whole += rarity[term] * often * (1 + _SATURATION) / (often + damping)
 
     def windows(size: int) -> Iterable[dict[Term, float]]:
-        """Each term's best mention in each.
+        """The stretches of a session that are scored.
 
-        They overlap by half, and a title stands with the first events.
+        Each term's best mention in each. They overlap by half, and a title stands with the first
+        events.
         """
         found: dict[int, dict[Term, float]] = defaultdict(dict)
         for term, events in mentions.items():
@@ -189,8 +190,10 @@ def _trust(event: sqlite3.Row | None) -> float:
 
 
 def with_meaning(worded: Sequence[Ranked], near: Sequence[Near]) -> list[Ranked]:
-    """Words count by how much of the question the best session holds, so meaning decides when few
-    of them occur.
+    """Merges the ranking by words with the ranking by meaning.
+
+    Words count by how much of the question the best session holds, so meaning decides when few of
+    them occur.
     """
     ranked = {one.session: one for one in worded}
     scale = _WORDS_WEIGHT * worded[0].coverage / worded[0].score if worded else 0
@@ -241,9 +244,10 @@ def _was_active(db: sqlite3.Connection, session: int, period: Period) -> bool:
 
 
 def relevant(ranked: Sequence[Ranked]) -> list[Ranked]:
-    """Several rare words, or most of a short task's, or its meaning.
+    """The sessions that bear on the question.
 
-    The limits were set on the tuning tasks.
+    Several rare words, or most of a short task's, or its meaning. The limits were set on the tuning
+    tasks.
     """
     passing = [
         one

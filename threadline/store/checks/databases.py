@@ -51,7 +51,10 @@ def corruption(db: sqlite3.Connection, path: Path, can_repair: bool = False) -> 
 
 
 def orphans(db: sqlite3.Connection, path: Path, derived: Container[str] = ()) -> list[Damage]:
-    """`derived` names the tables whose rows are of no use without what they belong to."""
+    """The rows that refer to something that is gone.
+
+    `derived` names the tables whose rows are of no use without what they belong to.
+    """
     found = []
     for (table, parent), rows in Counter(
         (row[0], row[2]) for row in db.execute("PRAGMA foreign_key_check")

@@ -46,7 +46,10 @@ _TRIES = 20
 
 
 class HistoryCheck:
-    """`report` is for people. The other fields say exactly what a repair must touch."""
+    """One check of history.db and the index.
+
+    `report` is for people. The other fields say exactly what a repair must touch.
+    """
 
     def __init__(self, data: DataDir, with_index: bool = True) -> None:
         self._data, self._with_index = data, with_index
@@ -129,8 +132,10 @@ class HistoryCheck:
             self._report_index(db, differing)
 
     def _begin(self, db: sqlite3.Connection, stack: ExitStack) -> None:
-        """The worker forgets a change once the index has it, so the snapshot must be of the state
-        that was opened.
+        """Opens the index and a snapshot of the store that belong together.
+
+        The worker forgets a change once the index has it, so the snapshot must be of the state that
+        was opened.
         """
         for _ in range(_TRIES):
             db.rollback()

@@ -16,9 +16,10 @@ _LONGEST_FOOTER = 1000
 
 
 def damaged_files(folder: Path, since_ns: int = 0) -> list[str]:
-    """tantivy writes a checksum into each file, and never reads it.
+    """The index's files whose checksum is wrong.
 
-    `since_ns` leaves out the older files.
+    tantivy writes a checksum into each file, and never reads it. `since_ns` leaves out the older
+    files.
     """
     try:
         segments = json.loads((folder / "meta.json").read_bytes())["segments"]

@@ -10,9 +10,10 @@ _SETTLED = "SELECT id FROM sessions LEFT JOIN tallied ON session = id WHERE NOT 
 
 
 def miscounted_sessions(db: sqlite3.Connection) -> list[int]:
-    """Times are left out, since what has none takes its session's.
+    """The sessions whose stored totals differ from their events.
 
-    So are sessions that are still being read.
+    Times are left out, since what has none takes its session's. So are sessions that are still
+    being read.
     """
     columns = ", ".join((*KEYS[1:], *MEASURES))
     counted = [

@@ -1,0 +1,64 @@
+"""The keys and types that config.toml may hold. It is imported only when there is such a file."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from threadline.errors import ThreadlineError
+
+Paths = str | list[str]
+
+
+class ModelTable(Struct, forbid_unknown_fields=True):
+    url: Annotated[str, Meta(pattern="^https?://")]
+    name: str
+    api: Literal["openai", "anthropic"] = "openai"
+    key_variable: str = ""
+    max_tokens: Annotated[int, Meta(ge=1)] = 4096
+
+
+class SettingsFile(Struct, forbid_unknown_fields=True):
+    roots: dict[str, Paths] = {}
+    default_roots: bool = True
+    exclude: Paths = []
+    no_context: Paths = []
+    idle_seconds: Annotated[float, Meta(ge=0)] = 1800
+    parsers: Annotated[int, Meta(ge=1, le=64)] | None = None
+    model: ModelTable | None = None
+    semantic_model: str = ""
+    remote: dict[str, str] = {}
+
+
+_FIXES = {
+    "roots": 'Write [roots], then claude = ["~/other-claude"].',
+    "default_roots": "Write default_roots = false.",
+    "exclude": 'Write exclude = ["~/some/folder"].',
+    "no_context": 'Write no_context = ["~/some/folder"].',
+    "idle_seconds": "Write idle_seconds = 1800.",
+    "parsers": "Write a whole number from 1 to 64, such as parsers = 2.",
+    "model": 'Write [model], then url = "http://localhost:1234/v1" and name = "YOUR-MODEL".'
+    ' `api` is "openai" or "anthropic".',
+    "semantic_model": "Run `threadline semantic enable`.",
+    "remote": 'Write [remote], then search = "HOST:7412".',
+}
+
+
+def checked(table: dict[str, Any], path: Path) -> SettingsFile:
+    try:
+        return msgspec.convert(table, SettingsFile)
+    except msgspec.ValidationError as error:
+        fault, _, place = str(error).partition(" - at `$.")
+    key = re.split(r"[\[`]", place)[0]
+    if unknown := re.search(r"unknown field `(.*)`", fault):
+        known = (ModelTable if key else SettingsFile).__struct_fields__
+        raise not_a_setting(path, f"{key}.{unknown[1]}".removeprefix("."), known)
+    message = f"`{key}` in {path} is wrong. {fault}."
+    raise ThreadlineError("bad_setting", message, _FIXES[key.partition(".")[0]])
+
+
+def not_a_setting(path: Path, key: str, known: tuple[str, ...]) -> ThreadlineError:
+    message = f"`{key}` in {path} is not a setting."
+    return ThreadlineError("bad_setting", message, f"Choose from: {', '.join(known)}.")
