@@ -45,8 +45,9 @@ def forget(db: sqlite3.Connection, request: pb.ForgetDerivedRequest) -> pb.Forge
 
 
 def _threads_that_held(db: sqlite3.Connection, sessions: Sequence[str]) -> set[str]:
-    """A summary outlasts a session's move to another thread, of which only the
-    activity log tells.
+    """The threads that these sessions are or were in.
+
+    A summary outlasts a session's move to another thread, of which only the activity log tells.
     """
     forgotten = set(sessions)
     held = {

@@ -64,8 +64,10 @@ def failing(record: Record) -> list[Step]:
 
 
 def _left_behind(record: Record) -> int:
-    """A failure before this position was of code that was then edited and committed, in a turn that
-    is over.
+    """The position before which failures no longer count.
+
+    A failure before this position was of code that was then edited and committed, in a turn that is
+    over.
     """
     commits = (
         step for step in reversed(record.calls) if _has_run(step) and deliveries.commits(step)
@@ -108,7 +110,9 @@ def command_of(step: Step, folder: str) -> str:
 
 
 def error_lines(output: str) -> list[str]:
-    """Those that name the test, the fault, and its file and line, in the order in which they were
+    """The telling lines of a failure's output.
+
+    Those that name the test, the fault, and its file and line, in the order in which they were
     printed.
     """
     lines = printed_lines(output)

@@ -48,8 +48,9 @@ class Passage:
         return self
 
     def text(self, pointer: str = "") -> str:
-        """An ellipsis stands wherever something was left out, and the pointer after the first of
-        them.
+        """The kept pieces, as one line.
+
+        An ellipsis stands wherever something was left out, and the pointer after the first of them.
         """
         parts: list[str] = []
         for piece in self.pieces:

@@ -162,7 +162,9 @@ def _unread_matches(hit: search_pb2.Hit, record: Record) -> Iterator[Passage]:
 
 
 def _edited_in(candidate: Candidate) -> list[str]:
-    """An edit's text names its files as the agent spelled them, which may be from the session's
+    """The files that a turn edited.
+
+    An edit's text names its files as the agent spelled them, which may be from the session's
     folder.
     """
     record = candidate.record

@@ -19,8 +19,10 @@ SECONDS = 15 * 60
 
 
 def current(db: sqlite3.Connection, thread: str, sessions: Iterable[Session]) -> pb.Lease | None:
-    """The holder's own work in the thread renews it too, since a command run by hand has no
-    launcher to do so.
+    """A thread's lease, unless it has run out.
+
+    The holder's own work in the thread renews it too, since a command run by hand has no launcher
+    to do so.
     """
     if not (row := db.execute("SELECT * FROM leases WHERE thread = ?", (thread,)).fetchone()):
         return None

@@ -249,7 +249,9 @@ class Threads:
             note(self.db, thread, "noted", f"Changed: {', '.join(notes)}.")
 
     def attach_pending(self) -> None:
-        """A launched session joins by its id or by the handoff's marker, and never by its time or
+        """Adds launched sessions to their threads.
+
+        A launched session joins by its id or by the handoff's marker, and never by its time or
         place.
         """
         # Only a write keeps what is found here, so age counts from the last launch, and not from

@@ -65,8 +65,9 @@ def hunks(diff: str) -> Iterator[Hunk]:
 
 
 def applied(content: str | None, change: Recorded) -> str | None:
-    """The file afterwards. None when it is not known, as when a shell command changed it in
-    between.
+    """Applies a change to a file's text.
+
+    The file afterwards. None when it is not known, as when a shell command changed it in between.
     """
     given = change.given if isinstance(change.given, dict) else {}
     if change.edit.change == "delete":

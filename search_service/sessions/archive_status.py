@@ -140,8 +140,10 @@ def unarchived(db: sqlite3.Connection, provider: str, files: Mapping[str, int]) 
 
 
 def _status(db: sqlite3.Connection, provider: str, confined: bool) -> pb.ProviderStatus:
-    """A confined caller learns only of the sources that its sessions came from: any other may name
-    a project.
+    """What the archive holds of each agent.
+
+    A confined caller learns only of the sources that its sessions came from: any other may name a
+    project.
     """
 
     def rows(query: str) -> list[sqlite3.Row]:
@@ -194,7 +196,9 @@ def _status(db: sqlite3.Connection, provider: str, confined: bool) -> pb.Provide
 
 
 def _mask_problems(db: sqlite3.Connection, problems: Sequence[Problem]) -> None:
-    """An agent names its files after the project's folder with other punctuation, which hides a
+    """Masks the paths in problems.
+
+    An agent names its files after the project's folder with other punctuation, which hides a
     secret's form.
     """
     if not problems:

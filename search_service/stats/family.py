@@ -92,8 +92,10 @@ def _descendants(db: sqlite3.Connection, root: sqlite3.Row) -> dict[int, _Member
 def _by_importance(
     members: dict[int, _Member], line: list[int], run_of: dict[int, workflows.Run]
 ) -> list[int]:
-    """The named session and its ancestors, then a few of every group, so that one large brood hides
-    no other.
+    """The members of a family, in the order in which pages show them.
+
+    The named session and its ancestors, then a few of every group, so that one large brood hides no
+    other.
     """
     cost = dict.fromkeys(line, 0)
     for one, member in members.items():

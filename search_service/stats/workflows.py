@@ -87,7 +87,9 @@ def describe(
 
 
 def _named(db: sqlite3.Connection, typed: str) -> tuple[sqlite3.Row, list[Run]]:
-    """A run's id gives that run, a session's all that it started, and an agent's the one that it
+    """The workflow runs that an id stands for.
+
+    A run's id gives that run, a session's all that it started, and an agent's the one that it
     worked in.
     """
     query = (

@@ -98,7 +98,9 @@ def _is_our_database(path: Path) -> bool:
 
 
 def _may_be_damaged_archive(path: Path) -> bool:
-    """An empty or unreadable database says nothing of its owner, and opening it gives the better
+    """Whether a folder may be an archive that cannot be opened.
+
+    An empty or unreadable database says nothing of its owner, and opening it gives the better
     message.
     """
     if not re.fullmatch(r"(?:history|work)\.db(?:-wal|-shm|-journal)?", path.name):

@@ -114,8 +114,10 @@ class Model:
         return [self._vector(self._prefixes[asks] + text) for text in texts]
 
     def _vector(self, text: str) -> Any:
-        """One at a time: on one core a batch is no faster, and its padding changes a quantized
-        model's results.
+        """The vector of one text.
+
+        One at a time: on one core a batch is no faster, and its padding changes a quantized model's
+        results.
         """
         import numpy
 

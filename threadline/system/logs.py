@@ -42,8 +42,10 @@ class _JsonLines(logging.Formatter):
 
 
 class LogFile(logging.FileHandler):
-    """A log that cannot be opened, on a full disk or in a deleted folder, must not end the thread
-    that logs.
+    """Writes log lines to a file.
+
+    A log that cannot be opened, on a full disk or in a deleted folder, must not end the thread that
+    logs.
     """
 
     def __init__(self, path: Path) -> None:

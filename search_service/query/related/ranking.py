@@ -218,7 +218,9 @@ def with_meaning(worded: Sequence[Ranked], near: Sequence[Near]) -> list[Ranked]
 def in_order(
     db: sqlite3.Connection, ranked: Sequence[Ranked], period: Period | None
 ) -> list[Ranked]:
-    """The time that the question names moves a session up, and each further sub-agent of one parent
+    """The sessions, best first.
+
+    The time that the question names moves a session up, and each further sub-agent of one parent
     counts half.
     """
     query = "SELECT * FROM sessions WHERE visible AND id IN (SELECT value FROM json_each(?))"
