@@ -11,8 +11,8 @@ from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, database_rows
 from ingest_worker.providers.formats.calls import add_call, add_result
-from threadline.locations import Places
 from threadline.model import Action, Outcome, Relation, Tokens
+from threadline.places import Places
 
 __all__ = [
     "Action",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from continuity_service.port import writers
 from gateway_cli import install
-from threadline.agents import PORT_TARGETS
+from threadline.agents import port_targets
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 BEGIN, END = (
@@ -52,5 +52,5 @@ def update(page: Path, rows: list[dict[str, str]]) -> None:
 
 
 if __name__ == "__main__":
-    update(DOCS / "integrations.md", [*map(integration, install.NAMES)])
-    update(DOCS / "porting.md", [*map(port_target, PORT_TARGETS)])
+    update(DOCS / "integrations.md", [*map(integration, install.names())])
+    update(DOCS / "porting.md", [*map(port_target, port_targets())])

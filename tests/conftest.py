@@ -56,10 +56,10 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def throwaway_environment(tmp_path_factory, monkeypatch):
     """Code that runs inside pytest must not reach the developer's own agents either."""
-    from threadline.locations import VARIABLES
+    from threadline.locations import variables
 
     monkeypatch.setenv("HOME", str(tmp_path_factory.getbasetemp()))
-    for name in (*VARIABLES, "THREADLINE_HOME"):
+    for name in (*variables(), "THREADLINE_HOME"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -241,13 +241,15 @@ class Chooser:
             if not request.to_agent and request.intent != pb.INTENT_MERGE:
                 raise usage("No agent is named to take the work.", "Add --to AGENT.")
             choice.to_agent = request.to_agent or (
-                last.provider if last.provider in agents.TARGETS else "claude"
+                last.provider if last.provider in agents.targets() else "claude"
             )
             choice.method_reason.rule = "requested"
             choice.method = pb.METHOD_PORT if request.transcript else choice.method
             return
         others = [
-            name for name in agents.COMMANDS if name in request.installed and name != last.provider
+            name
+            for name in agents.launchable()
+            if name in request.installed and name != last.provider
         ]
         rule, why = _resume_obstacle(last, request.here.host)
         if request.intent == pb.INTENT_RESUME and rule:
@@ -284,7 +286,7 @@ class Chooser:
             why = f"{last.provider} can resume it."
         can_stay = (
             rule not in ("not_installed", "limit_reached", "no_resume")
-            and last.provider in agents.TARGETS
+            and last.provider in agents.targets()
         )
         choice.to_agent = request.to_agent or (
             last.provider if can_stay else next(iter(others), "claude")

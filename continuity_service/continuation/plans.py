@@ -98,7 +98,7 @@ def _thread_notes(threads: Threads, thread: pb.Thread | None) -> list[str]:
 
 def _add_launch(plan: pb.Plan) -> str:
     """Returns the id that the new session will have, where the agent lets its caller choose it."""
-    commands = agents.COMMANDS.get(plan.to_agent)
+    commands = agents.get(plan.to_agent).commands
     plan.paste = not commands or not any(
         word in commands.start for word in ("{prompt}", "{mentioning}", "{file}")
     )

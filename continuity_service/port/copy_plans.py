@@ -30,7 +30,7 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
     sessions = [history.session(span.session_id) for span in request.spans]
     lead, prunes = sessions[0 if request.first_leads else -1], request.HasField("pruning")
     agent = lead.provider if prunes else request.to_agent or lead.provider
-    if prunes and agent not in agents.PORT_TARGETS:
+    if prunes and not agents.get(agent).has_writer:
         fix = (
             f"`threadline port {lead.short_id} --to AGENT --budget 20k` makes a smaller copy for"
             " another agent."

@@ -5,8 +5,7 @@ from pathlib import PurePosixPath
 
 from continuity_service.history import History
 from continuity_service.port import copy_plans, writers
-from continuity_service.port.target import Layout
-from continuity_service.port.writers import claude
+from continuity_service.port.target import FileNames, Layout
 from threadline import agents
 from threadline.errors import ThreadlineError, usage
 from threadline.text import count
@@ -14,22 +13,6 @@ from threadline.v1 import porting_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session, Span
 from threadline.v1.search_pb2 import OriginalFile
 
-# An imported history could name any file, such as the agent's settings, so files go nowhere but
-# here.
-_SESSION_FOLDERS = {
-    "claude": ("projects", "file-history"),
-    "codex": ("sessions", "archived_sessions"),
-    "amp": ("threads",),
-    "cline": ("sessions", "tasks"),
-    "copilot": ("session-state",),
-    "gemini": ("tmp",),
-    "lmstudio": ("conversations",),
-    "qwen": ("projects",),
-    "roo": ("tasks",),
-    **dict.fromkeys(("continue", "dsh", "grok", "kimi", "kiro", "pi"), ("sessions",)),
-}
-# Where an import puts a Claude Code transcript that came without its folder.
-_NO_PROJECT = "projects/-/"
 _DEEPEST_FAMILY = 200
 
 
@@ -83,15 +66,13 @@ def _completed(
 ) -> pb.CopyPlan:
     planned.native_id = session.native_id
     for file in layout.files:
-        if session.provider == "claude" and session.cwd and file.path.startswith(_NO_PROJECT):
-            file.path = f"{claude.folder(session.cwd)}/{file.path.removeprefix(_NO_PROJECT)}"
+        file.path = _file_names(session).restored(file.path, session)
     planned.files.extend(layout.files)
     if agents.can_resume(session.provider, session.store) and not session.resume_id.startswith("-"):
         planned.resume.extend(agents.resume_command(session.provider, session.resume_id))
-    if session.provider in agents.PORT_TARGETS and (
-        beside := writers.target(session.provider).beside_restored
-    ):
-        more = beside(session, [file.path for file in layout.files])
+    target = writers.find(session.provider)
+    if target and target.beside_restored:
+        more = target.beside_restored(session, [file.path for file in layout.files])
         planned.files.extend(more.files)
         if more.advice:
             history.notice("advice", more.advice)
@@ -100,7 +81,7 @@ def _completed(
 
 def _rewritten(history: History, request: pb.RestoreRequest, session: Session) -> pb.CopyPlan:
     agent = session.provider
-    if agent not in agents.PORT_TARGETS:
+    if not agents.get(agent).has_writer:
         fix = (
             f"Carry the work on with `threadline handoff {session.short_id} --to AGENT`, or `port`"
             " it to another agent."
@@ -183,8 +164,8 @@ def _transcripts(files: Sequence[OriginalFile], session: Session) -> list[Origin
 
 def _planned(file: OriginalFile, session: Session, placing: pb.Placing.ValueType) -> pb.PlannedFile:
     path = _relative(file, session)
-    # Codex reads a plain rollout too, and its forks count their way into the plain bytes.
-    path = path.removesuffix(".zst") if session.provider == "codex" else path
+    if _file_names(session).reads_uncompressed:
+        path = path.removesuffix(".zst")
     zstd = path.endswith((".zst", ".zstd"))
     return pb.PlannedFile(
         path=path, original=file.handle, session_id=session.id, placing=placing, zstd=zstd
@@ -192,25 +173,24 @@ def _planned(file: OriginalFile, session: Session, placing: pb.Placing.ValueType
 
 
 def _relative(file: OriginalFile, session: Session) -> str:
-    """Its place in the agent's folder. Empty for what is no file of the session's own."""
+    """A file's place in the agent's folder. Empty for what is no file of the session's own."""
     path, root = (one.replace("\\", "/") for one in (file.path, file.source.root))
     relative = path.removeprefix(f"{root.rstrip('/')}/")
-    folders = _SESSION_FOLDERS.get(session.provider, ())
-    if (
-        relative.partition("/")[0] not in folders
-    ):  # An import: only these two name their files by their place.
-        relative = {"claude": file.name, "codex": f"sessions/{file.name}"}.get(session.provider, "")
+    folders, naming = agents.get(session.provider).session_folders, _file_names(session)
+    if relative.partition("/")[0] not in folders:
+        relative = naming.imported(file.name)
     parts = PurePosixPath(relative).parts
     ids = [
         one.rpartition("/")[2].rpartition("@")[2]
         for one in (session.native_id, session.parent_id.partition(":")[2])
     ]
-    # Gemini puts only the start of an id in a name.
-    is_named = any(
-        one and (one[:8] if session.provider == "gemini" else one) in relative for one in ids
-    )
-    is_named = is_named or (
-        file.borrowed and session.provider == "codex" and "/rollout-" in relative
-    )
+    is_named = any(one and one[: naming.id_length] in relative for one in ids)
+    if file.borrowed and naming.borrowed_mark and naming.borrowed_mark in relative:
+        is_named = True
     is_inside = len(parts) > 1 and parts[0] in folders and not {"..", "memory"} & set(parts)
     return relative if file.whole and is_inside and is_named else ""
+
+
+def _file_names(session: Session) -> FileNames:
+    target = writers.find(session.provider)
+    return target.file_names if target else FileNames()

@@ -24,7 +24,7 @@ class Draft:
     title: str = ""
     branch: str = ""
     facts: Mapping[str, str] = field(default_factory=dict)
-    """From gateway_cli/port/destinations.py.
+    """What `port_facts` in the agent's module in gateway_cli/agents says of the person's machine.
 
     "last_model" is that of the agent's latest archived session.
     """
@@ -63,7 +63,25 @@ class Layout:
 
 
 @dataclass(frozen=True)
+class FileNames:
+    """How an agent names its files, as far as `restore` must know to put them back."""
+
+    imported: Callable[[str], str] = lambda name: ""
+    """The path of a file that was imported without its folder, from its name in the archive."""
+    restored: Callable[[str, Session], str] = lambda path, session: path
+    """Where a file goes that was at this path."""
+    reads_uncompressed: bool = False
+    """Whether a file that the agent compressed goes back plain, without its `.zst`."""
+    id_length: int | None = None
+    """How much of a session's id the paths of its files hold, if not all."""
+    borrowed_mark: str = ""
+    """What the path of a file holds that a fork may borrow from any of its ancestors."""
+
+
+@dataclass(frozen=True)
 class Target:
+    """An agent's writer, and what a port to that agent must allow for."""
+
     write: Callable[[Draft], Layout]
     shell: tuple[str, str] | None = None
     """Its shell tool's name, and the argument that holds the command."""
@@ -76,6 +94,7 @@ class Target:
     """For the table in the docs."""
     beside_restored: Callable[[Session, Sequence[str]], Layout] | None = None
     """The marker files and advice that a session needs once these files of it are put back."""
+    file_names: FileNames = FileNames()
 
 
 def dashed(path: str) -> str:

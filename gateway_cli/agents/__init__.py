@@ -1,1 +1,8 @@
-"""One module for each agent, each with an `AGENT`."""
+"""One module for each agent that the gateway must know more of than `threadline.agents` says.
+
+A module has either or both of these:
+
+- `AGENT`, an `install.declaration.Agent`: its settings entries and its hook dialect.
+- `port_facts(folder, cwd)`: what its writer must know of this machine. It is given the agent's
+  folder and the session's. It may read settings, and must return no secret.
+"""

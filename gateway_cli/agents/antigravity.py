@@ -1,11 +1,12 @@
 """Antigravity"""
 
-from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Setup
+from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Dialect, Setup
 from gateway_cli.install.editors.entry import NAME
 from gateway_cli.install.editors.hooks import Hook, JsonHooks
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program
-from threadline.locations import ROOTS, Places
+from threadline import agents
+from threadline.places import Places
 
 _EVENTS = {"PreInvocation": "turn", "Stop": "end"}
 
@@ -32,7 +33,7 @@ def _setup(places: Places, program: Program) -> Setup:
 
 AGENT = Agent(
     "antigravity",
-    signs=lambda places: [*ROOTS["antigravity"](places), places.home / ".gemini/config"],
+    signs=lambda places: [*agents.roots("antigravity", places), places.home / ".gemini/config"],
     setup=_setup,
     capabilities=Capabilities(
         "Before the first model call",
@@ -41,4 +42,6 @@ AGENT = Agent(
         "The hook runs before every model call",
     ),
     proven="",
+    dialect=Dialect(lambda text: {"injectSteps": [{"ephemeralMessage": text}]}, speaks_at="turn"),
+    rank=70,
 )

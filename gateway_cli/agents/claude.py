@@ -1,18 +1,21 @@
 """Claude Code"""
 
+import os
 from pathlib import Path
+from typing import Any
 
 from gateway_cli.install.declaration import (
     HOOK_SECONDS,
     Agent,
     Capabilities,
+    Dialect,
     Setup,
     unless_all_disabled,
 )
 from gateway_cli.install.editors.hooks import JsonHooks, grouped
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program
-from threadline.locations import Places
+from threadline.places import Places
 
 _EVENTS = {"SessionStart": "start", "PreCompact": "compact", "SessionEnd": "end"}
 
@@ -33,10 +36,24 @@ def _setup(places: Places, program: Program) -> Setup:
     )
 
 
+def borrower(sent: dict[str, Any], session: str) -> str:
+    """Which other agent is running the hook. Cursor runs Claude Code's, and Grok those of both."""
+    # A Claude Code that was started from another agent's shell has inherited its variables.
+    if os.environ.get("CLAUDE_CODE_SESSION_ID") == session:
+        return ""
+    if os.environ.get("GROK_SESSION_ID") or "workspaceRoot" in sent:
+        return "grok"
+    if os.environ.get("CURSOR_VERSION") or "workspace_roots" in sent:
+        return "cursor"
+    return ""
+
+
 AGENT = Agent(
     "claude",
     signs=lambda places: [_home(places)],
     setup=_setup,
     capabilities=Capabilities("At session start", "Yes", "Yes", "10,000 characters of context"),
     proven="2.1.358",
+    dialect=Dialect(borrower=borrower),
+    rank=10,
 )

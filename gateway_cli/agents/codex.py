@@ -1,6 +1,8 @@
 """Codex"""
 
+import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,8 +21,9 @@ from gateway_cli.install.editors.hooks import JsonHooks, grouped
 from gateway_cli.install.editors.toml_hooks import TomlHooks
 from gateway_cli.install.editors.toml_server import TomlServer
 from gateway_cli.install.program import Program
+from threadline.config import agent_settings
 from threadline.errors import ThreadlineError
-from threadline.locations import Places
+from threadline.places import Places
 
 _TRUST = (
     "Start `codex` and trust threadline's hooks when it asks you to review them."
@@ -29,6 +32,7 @@ _TRUST = (
 # Codex allows a SessionEnd hook no more.
 _END_SECONDS = 3
 _MOVED_UP = "Hooks that stood after threadline's have moved up. Start `codex` and trust them again."
+_BUILT_IN_PROVIDERS = ("openai", "amazon-bedrock", "lmstudio", "ollama")
 
 Hooks = JsonHooks | TomlHooks
 
@@ -139,6 +143,42 @@ def _trust_suffix(file: Path, address: jsonc.Address) -> str:
     return f"{file.name}:{re.sub('(?<=[a-z])(?=[A-Z])', '_', str(event)).lower()}:{group}:{handler}"
 
 
+def port_facts(folder: Path, cwd: str) -> dict[str, str]:
+    """The model provider that Codex is set to. It takes no input in a session with an unknown one.
+
+    `provider` is empty for Codex's default. `known_providers` has a line for each that a session
+    may name.
+    """
+    provider, profile = "", ""
+    of_profiles: dict[str, str] = {}
+    known = set(_BUILT_IN_PROVIDERS)
+    for file in layers(folder):
+        settings = agent_settings.read(file)
+        provider = agent_settings.text(settings, "model_provider") or provider
+        known.update(agent_settings.table(settings, "model_providers"))
+        # Before 0.134, the settings could choose a profile.
+        # Since then only a flag does, and we print none.
+        profile = agent_settings.text(settings, "profile") or profile
+        profiles = agent_settings.table(settings, "profiles")
+        for name in profiles:
+            if named := agent_settings.text(agent_settings.table(profiles, name), "model_provider"):
+                of_profiles[name] = named
+    return {
+        "provider": of_profiles.get(profile) or provider,
+        "known_providers": "\n".join(sorted(known)),
+    }
+
+
+def layers(folder: Path) -> list[Path]:
+    """The files that can choose the provider, which a project's cannot. A later one overrides."""
+    if sys.platform == "win32":
+        system = Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"), "OpenAI/Codex")
+        managed = folder
+    else:
+        system = managed = Path("/etc/codex")
+    return [system / "config.toml", folder / "config.toml", managed / "managed_config.toml"]
+
+
 AGENT = Agent(
     "codex",
     signs=lambda places: [_home(places)],
@@ -150,4 +190,5 @@ AGENT = Agent(
         "Hooks must be trusted. About 10,000 bytes of context",
     ),
     proven="0.177.3",
+    rank=20,
 )

@@ -2,11 +2,18 @@
 
 from pathlib import Path
 
-from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Setup, shared_skills
+from gateway_cli.install.declaration import (
+    HOOK_SECONDS,
+    Agent,
+    Capabilities,
+    Dialect,
+    Setup,
+    shared_skills,
+)
 from gateway_cli.install.editors.hooks import Hook, JsonHooks
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program
-from threadline.locations import Places
+from threadline.places import Places
 
 _EVENTS = {"sessionStart": "start", "preCompact": "compact", "sessionEnd": "end"}
 
@@ -42,4 +49,6 @@ AGENT = Agent(
         "At session start", "Yes", "Yes", "The CLI only, not the editor's chat"
     ),
     proven="1.0.102",
+    dialect=Dialect(lambda text: {"additionalContext": text}),
+    rank=120,
 )

@@ -1,10 +1,18 @@
 """Cursor"""
 
-from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Setup, shared_skills
+from gateway_cli.agents import claude
+from gateway_cli.install.declaration import (
+    HOOK_SECONDS,
+    Agent,
+    Capabilities,
+    Dialect,
+    Setup,
+    shared_skills,
+)
 from gateway_cli.install.editors.hooks import Hook, JsonHooks
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program
-from threadline.locations import Places
+from threadline.places import Places
 
 _EVENTS = {"sessionStart": "start", "preCompact": "compact", "sessionEnd": "end"}
 
@@ -45,4 +53,11 @@ AGENT = Agent(
     setup=_setup,
     capabilities=Capabilities("At session start", "Yes", "Yes", "Also runs Claude Code's hooks"),
     proven="",
+    dialect=Dialect(
+        lambda text: {"additional_context": text},
+        borrows=True,
+        borrower=claude.borrower,
+        project_variable="CURSOR_PROJECT_DIR",
+    ),
+    rank=30,
 )

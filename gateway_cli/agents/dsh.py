@@ -5,7 +5,7 @@ from pathlib import Path
 from gateway_cli.install.declaration import Agent, Capabilities, Setup, shared_skills
 from gateway_cli.install.editors.patch_list import PatchListServer
 from gateway_cli.install.program import Program
-from threadline.locations import Places
+from threadline.places import Places
 
 
 def _home(places: Places) -> Path:
@@ -27,4 +27,5 @@ AGENT = Agent(
     setup=_setup,
     capabilities=Capabilities("When the model asks for it", "", "", "No hooks"),
     proven="",
+    rank=80,
 )

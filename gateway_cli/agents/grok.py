@@ -1,12 +1,21 @@
 """Grok"""
 
+from contextlib import suppress
 from pathlib import Path
 
-from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Setup
+from gateway_cli.install.declaration import (
+    HOOK_SECONDS,
+    Agent,
+    Capabilities,
+    Dialect,
+    Setup,
+    hook_specific_output,
+)
 from gateway_cli.install.editors.hooks import JsonHooks, grouped
 from gateway_cli.install.editors.toml_server import TomlServer
 from gateway_cli.install.program import Program
-from threadline.locations import Places
+from threadline.config import agent_settings
+from threadline.places import Places
 
 _EVENTS = {
     "SessionStart": "start",
@@ -32,6 +41,17 @@ def _setup(places: Places, program: Program) -> Setup:
     )
 
 
+def port_facts(folder: Path, cwd: str) -> dict[str, str]:
+    """The default model, and the folder of a project whose path is too long to be its name."""
+    models = agent_settings.table(agent_settings.read(folder / "config.toml"), "models")
+    found = {"model": agent_settings.text(models, "default")}
+    for marker in folder.glob("sessions/*/.cwd"):
+        with suppress(OSError):
+            if marker.read_text("utf-8", "replace") == cwd:
+                found["project_folder"] = marker.parent.name
+    return found
+
+
 AGENT = Agent(
     "grok",
     signs=lambda places: [_home(places)],
@@ -43,4 +63,6 @@ AGENT = Agent(
         "Ignores a session-start hook's output. Also runs Claude Code's and Cursor's hooks",
     ),
     proven="1.0.41",
+    dialect=Dialect(hook_specific_output("PostToolUse"), speaks_at="turn", borrows=True),
+    rank=40,
 )

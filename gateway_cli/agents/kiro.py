@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Setup
+from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Dialect, Setup
 from gateway_cli.install.editors.entry import NAME
 from gateway_cli.install.editors.hooks import Hook, JsonHooks
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program
-from threadline.locations import Places
+from threadline.places import Places
 
 _EVENTS = {"SessionStart": "start", "Stop": "end"}
 
@@ -46,4 +46,6 @@ AGENT = Agent(
         "At session start", "", "After each turn", "Custom agents do not inherit the MCP server"
     ),
     proven="",
+    dialect=Dialect(str),
+    rank=60,
 )

@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from gateway_cli.install import files
-from gateway_cli.install.declaration import Agent, Capabilities, Setup, shared_skills
+from gateway_cli.install.declaration import Agent, Capabilities, Dialect, Setup, shared_skills
 from gateway_cli.install.editors import jsonc
 from gateway_cli.install.editors.entry import NAME, Unexpected
 from gateway_cli.install.editors.own_file import MARK, OwnFile
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Call, Program, recognise
+from threadline import locations
+from threadline.config import agent_settings
 from threadline.errors import ThreadlineError
-from threadline.locations import Places
+from threadline.places import Places
 
+_SETTINGS = ("opencode.jsonc", "opencode.json")
 _PROGRAM_LINE = re.compile(r"^const PROGRAM = (\[.*\])$", re.MULTILINE)
 
 
@@ -43,9 +46,7 @@ class _LocalServer(JsonServer):
 
 def _config(home: Path) -> Path:
     """OpenCode merges these. The one with our entry stays the one, even when another appears."""
-    present = [
-        path for name in ("opencode.jsonc", "opencode.json") if os.path.lexists(path := home / name)
-    ]
+    present = [path for name in _SETTINGS if os.path.lexists(path := home / name)]
     for path in present:
         with suppress(ThreadlineError, Unexpected):
             if jsonc.get(files.read(path), ("mcp", NAME)):
@@ -63,6 +64,31 @@ def _setup(places: Places, program: Program) -> Setup:
     )
 
 
+def port_facts(folder: Path, cwd: str) -> dict[str, str]:
+    """The model that a new session would get: the project's, the person's, or else the last that
+    they picked.
+    """
+    places = locations.here()
+    homes = [*_up_to_the_repository(Path(cwd)), places.xdg_config / "opencode"]
+    models = [agent_settings.read(home / name).get("model") for home in homes for name in _SETTINGS]
+    state = Path(os.environ.get("XDG_STATE_HOME") or places.home / ".local/state")
+    match agent_settings.read(state / "opencode/model.json").get("recent"):
+        case [{"providerID": provider, "modelID": name}, *_]:
+            models.append(f"{provider}/{name}")
+    # Braces stand for a variable or a file, which only opencode can fill in.
+    named = [one for one in models if isinstance(one, str) and re.fullmatch(r"[^/{]+/[^{]+", one)]
+    return {"model": named[0]} if named else {}
+
+
+def _up_to_the_repository(folder: Path) -> list[Path]:
+    found = []
+    for one in (folder, *folder.parents):
+        found += [one / ".opencode", one]
+        if os.path.lexists(one / ".git"):
+            break
+    return found
+
+
 AGENT = Agent(
     "opencode",
     signs=lambda places: [places.xdg_config / "opencode", places.xdg_data / "opencode"],
@@ -74,4 +100,6 @@ AGENT = Agent(
         "A plugin, on an experimental interface",
     ),
     proven="1.19.5",
+    dialect=Dialect(str, transient=True),
+    rank=110,
 )

@@ -6,6 +6,7 @@ from gateway_cli.install.declaration import (
     HOOK_SECONDS,
     Agent,
     Capabilities,
+    Dialect,
     Setup,
     shared_skills,
     unless_all_disabled,
@@ -13,7 +14,7 @@ from gateway_cli.install.declaration import (
 from gateway_cli.install.editors.hooks import JsonHooks, grouped
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program
-from threadline.locations import Places
+from threadline.places import Places
 
 _EVENTS = {"SessionStart": "start", "PreCompact": "compact", "SessionEnd": "end"}
 
@@ -40,4 +41,6 @@ AGENT = Agent(
     setup=_setup,
     capabilities=Capabilities("At session start", "Yes", "Yes", ""),
     proven="0.24.4",
+    dialect=Dialect(transient=True),
+    rank=100,
 )

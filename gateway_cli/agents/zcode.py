@@ -12,7 +12,7 @@ from gateway_cli.install.editors import jsonc
 from gateway_cli.install.editors.hooks import Hook, JsonHooks
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program
-from threadline.locations import Places
+from threadline.places import Places
 
 _EVENTS = {"SessionStart": "start", "Stop": "end"}
 _ENABLED = ("hooks", "enabled")
@@ -60,10 +60,9 @@ def _setup(places: Places, program: Program) -> Setup:
         hooks.append(Hook(("hooks", "events", name), handler, {}))
 
     def steps(read: Read) -> list[str]:
-        is_off = jsonc.get(read(config), _ENABLED) is not True
-        return [
-            f"Set `hooks.enabled` to true in {config}. That also starts any other hooks in it."
-        ] * is_off
+        if jsonc.get(read(config), _ENABLED) is True:
+            return []
+        return [f"Set `hooks.enabled` to true in {config}. That also starts any other hooks in it."]
 
     return Setup(
         skills=places.home / ".zcode/skills",
@@ -82,4 +81,5 @@ AGENT = Agent(
         "At session start", "Afterwards only", "After each turn", "Needs `hooks.enabled`"
     ),
     proven="",
+    rank=50,
 )

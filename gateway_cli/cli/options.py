@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gateway_cli.cli.periods import moment
-from threadline import locations
+from threadline import agents
 from threadline.errors import usage
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def bounded(number: int | None) -> int | None:
 
 
 def providers(incomplete: str) -> list[str]:
-    return [name for name in locations.BUILT_IN if name.startswith(incomplete)]
+    return [name for name in agents.names() if name.startswith(incomplete)]
 
 
 def sessions(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:

@@ -8,20 +8,18 @@ from typing import TYPE_CHECKING, NamedTuple
 from threadline.config.data_dir import DataDir
 from threadline.errors import usage
 from threadline.locations import here
+from threadline.system import agent_modules
 
 if TYPE_CHECKING:
     from gateway_cli.install.declaration import Agent
 
-# Each is a module in agents/. An agent comes after those whose skill folders it also reads.
-NAMES: tuple[str, ...] = (
-    *("claude", "codex", "cursor", "grok", "zcode", "kiro", "antigravity", "dsh"),
-    *("gemini", "qwen", "opencode", "copilot"),
-)
+_AGENTS = "gateway_cli.agents"
 
 
 class Declared(NamedTuple):
-    """`skill`, `mcp` and `hooks` are each installed, outdated, absent, unsupported or
-    unreadable.
+    """What an agent's settings hold of threadline.
+
+    `skill`, `mcp` and `hooks` are each installed, outdated, absent, unsupported or unreadable.
     """
 
     agent: str
@@ -34,25 +32,34 @@ class Declared(NamedTuple):
     steps: list[str]
 
 
-def agent(name: str) -> "Agent":
-    from importlib import import_module
-
-    if name not in NAMES:
-        raise usage(
-            f"threadline cannot be installed in {name!r}.",
-            f"Choose from: {', '.join(sorted(NAMES))}.",
-        )
-    found: Agent = import_module(f"gateway_cli.agents.{name}").AGENT
+def find(name: str) -> "Agent | None":
+    """How threadline is installed in this agent, if it can be. No other agent is imported."""
+    found: Agent | None = agent_modules.member(_AGENTS, name, "AGENT")
     return found
+
+
+def names() -> list[str]:
+    """The agents that threadline can be installed in, in the order of installing."""
+    found = [one for name in agent_modules.names(_AGENTS) if (one := find(name))]
+    return [one.name for one in sorted(found, key=lambda one: one.rank)]
+
+
+def agent(name: str) -> "Agent":
+    if found := find(name):
+        return found
+    raise usage(
+        f"threadline cannot be installed in {name!r}.",
+        f"Choose from: {', '.join(sorted(names()))}.",
+    )
 
 
 def chosen(typed: list[str] | None) -> list[str]:
     """The agents that were named, or else those on this machine."""
     if not typed:
         places = here()
-        return [name for name in NAMES if agent(name).is_detected(places)]
+        return [name for name in names() if agent(name).is_detected(places)]
     named = {agent(name.strip().lower()).name for value in typed for name in value.split(",")}
-    return [name for name in NAMES if name in named]
+    return [name for name in names() if name in named]
 
 
 def declared(name: str, data: DataDir) -> Declared:
@@ -66,4 +73,4 @@ def any_hooks(data: DataDir) -> bool:
     """Whether some agent has hooks that feed this data directory."""
     from gateway_cli.install import inspection
 
-    return inspection.any_hooks(map(agent, NAMES), data)
+    return inspection.any_hooks(map(agent, names()), data)

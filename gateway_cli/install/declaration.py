@@ -1,16 +1,15 @@
 """What an agent's module declares."""
 
 import os
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gateway_cli.install.editors import jsonc
 from gateway_cli.install.editors.entry import Entry
 from gateway_cli.install.program import Program
 from threadline import agents
-from threadline.locations import Places
+from threadline.places import Places
 
 HOOK_SECONDS = 5
 Read = Callable[[Path], str]
@@ -40,7 +39,31 @@ class Setup(NamedTuple):
     """The same hooks in another file that the agent reads. `install` moves them out of it."""
 
 
+def hook_specific_output(event: str) -> Callable[[str], object]:
+    """The `shape` of Claude Code's hook output, which many agents have copied."""
+    return lambda text: {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+
+class Dialect(NamedTuple):
+    """What an agent sends to a hook, and what it takes back."""
+
+    shape: Callable[[str], object] = hook_specific_output("SessionStart")
+    """The context as the agent wants it on stdout: JSON, or the text itself."""
+    speaks_at: str = "start"
+    """The event that delivers context: "turn" if the agent mishandles it at a session's start."""
+    transient: bool = False
+    """The agent does not store the context, so a resumed session needs it again."""
+    borrows: bool = False
+    """It also runs the hooks in other agents' settings."""
+    borrower: Callable[[dict[str, Any], str], str] = lambda sent, session: ""
+    """Given the input and the session's id, the other agent that is running this one's hook."""
+    project_variable: str = ""
+    """The variable that names the project, if hooks run in another folder."""
+
+
 class Agent(NamedTuple):
+    """How threadline is installed in an agent."""
+
     name: str
     signs: Callable[[Places], Sequence[Path]]
     """Paths that exist once the agent has been used."""
@@ -48,21 +71,35 @@ class Agent(NamedTuple):
     capabilities: Capabilities
     proven: str
     """The version of the real program that this was run against."""
+    dialect: Dialect = Dialect()
+    rank: int = agents.LAST
+    """The order of installing. An agent comes after those whose skill folders it also reads."""
 
     def is_detected(self, places: Places) -> bool:
+        """Whether the agent has been used on this machine, or is on PATH."""
+        import shutil
+
         # Path.exists raises on a folder that may not be entered.
-        used = any(map(os.path.exists, self.signs(places)))
-        return used or shutil.which(agents.COMMANDS[self.name].program) is not None
+        if any(map(os.path.exists, self.signs(places))):
+            return True
+        program = agents.program(self.name)
+        return bool(program and shutil.which(program))
 
 
 def unless_all_disabled(settings: Path) -> Callable[[Read], list[str]]:
     """The `steps` of an agent that has Claude Code's switch for every hook."""
-    step = f"No hook runs until you take `disableAllHooks` out of {settings}."
-    return lambda read: [step] * (jsonc.get(read(settings), ("disableAllHooks",)) is True)
+
+    def steps(read: Read) -> list[str]:
+        if jsonc.get(read(settings), ("disableAllHooks",)) is True:
+            return [f"No hook runs until you take `disableAllHooks` out of {settings}."]
+        return []
+
+    return steps
 
 
 def shared_skills(places: Places) -> Path:
-    """Many agents read this folder besides their own, so a copy of ours in it would be listed
-    twice.
+    """The skills folder that many agents read besides their own.
+
+    A copy of ours in it would be listed twice.
     """
     return places.home / ".agents/skills"

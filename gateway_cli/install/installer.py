@@ -129,7 +129,7 @@ def _by_file(entries: Iterable[Entry | None]) -> Iterable[list[Entry]]:
 
 def _setups(data: DataDir) -> dict[str, Setup]:
     places, running = here(), program.running(data)
-    return {name: integrations.agent(name).setup(places, running) for name in integrations.NAMES}
+    return {name: integrations.agent(name).setup(places, running) for name in integrations.names()}
 
 
 @contextmanager

@@ -26,7 +26,6 @@ from threadline.v1.history_pb2 import Span
 if TYPE_CHECKING:
     from threadline.v1.porting_pb2 import CopyPlan
 
-_HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 _RENEW_SECONDS = 60
 
 
@@ -86,12 +85,14 @@ def _choose(
     in.
     """
     named = {one.partition(":")[0] for one in request.sessions}
-    notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
+    notices = connection.refresh(named if all(map(agents.is_scanned, named)) else ())
     request.asking.extend(connection.asking)
     request.here.host = connection.host
     if request.intent == pb.INTENT_CONTINUE:
         request.installed.extend(
-            name for name, commands in agents.COMMANDS.items() if launchers.find(commands.program)
+            name
+            for name, commands in agents.launchable().items()
+            if launchers.find(commands.program)
         )
     continuity = connection.continuity()
     choice = work_picker.chosen(continuity, request) if wish.may_ask else continuity.Choose(request)
@@ -134,7 +135,8 @@ def _warn_of_another_home(connection: Connection, choice: pb.Choice) -> None:
     """
     from threadline.v1.search_pb2 import ReadOriginalsRequest
 
-    if not (variable := _HOME_VARIABLES.get((lead := choice.sessions[-1]).provider)):
+    lead = choice.sessions[-1]
+    if not (variable := agents.get(lead.provider).home_variable):
         return
     with suppress(ThreadlineError):  # Without the raw scope, the files are not told.
         replies = connection.search().ReadOriginals(
@@ -142,9 +144,7 @@ def _warn_of_another_home(connection: Connection, choice: pb.Choice) -> None:
         )
         roots = [Path(one.file.source.root) for one in replies if not one.file.source.imported]
         roots = [root for root in roots if os.path.isdir(root)]  # noqa: PTH112
-        usual = {
-            os.path.realpath(root) for root in locations.ROOTS[lead.provider](locations.here())
-        }
+        usual = {os.path.realpath(root) for root in locations.roots_here(lead.provider)}
         if roots and usual.isdisjoint(map(os.path.realpath, roots)):
             message = (
                 f"{lead.provider} will not find it from this shell."

@@ -42,7 +42,7 @@ class Finding(NamedTuple):
 
 def verify(data: DataDir, names: Sequence[str]) -> dict[str, Any]:
     """Without names: the agents that are on this machine, or that have fired a hook."""
-    declared = [install.declared(name, data) for name in names or install.NAMES]
+    declared = [install.declared(name, data) for name in names or install.names()]
     request = hooks_pb2.VerifyRequest()
     for one in declared:
         asked = request.agents.add(agent=one.agent, hooks=one.hooks in ("installed", "outdated"))
@@ -189,7 +189,7 @@ def _retention(data: DataDir) -> Iterator[Finding]:
     with connect(Caller(str(data.path), no_daemon=True)) as connection:
         asked = [
             search_pb2.FindUnarchivedRequest(provider=one, files=retention.expiring(one))
-            for one in retention.AGENTS
+            for one in retention.deleting_agents()
         ]
         lacking = {
             one.provider: paths

@@ -1,34 +1,27 @@
 """Finds the history that an agent will soon delete."""
 
-import re
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from threadline import locations
+from threadline import agents, locations
+from threadline.config import agent_settings
 
-_DEFAULT_DAYS = 30
 WARNING_DAYS = 7
 
 
-class _Policy(NamedTuple):
-    sessions: str
-    setting: str
-    """Finds the number of days in settings.json, which may have comments."""
-
-
-_POLICIES = {
-    "claude": _Policy("projects/*/*.jsonl", r'"cleanupPeriodDays"\s*:\s*(\d+)'),
-    "gemini": _Policy("tmp/*/chats/session-*.json*", r'"maxAge"\s*:\s*"(\d+)d"'),
-}
-AGENTS = tuple(_POLICIES)
+def deleting_agents() -> list[str]:
+    """The agents that delete their own sessions after a time."""
+    return [agent.name for agent in agents.every() if agent.retention]
 
 
 def expiring(agent: str) -> dict[str, int]:
     """The size of each session file that is within a week of the agent's limit, or past it."""
-    policy, found = _POLICIES[agent], {}
-    for root in locations.ROOTS[agent](locations.here()):
+    policy = agents.get(agent).retention
+    if not policy:
+        return {}
+    found = {}
+    for root in locations.roots_here(agent):
         before = time.time() - (_days(root, policy) - WARNING_DAYS) * 86_400
         for file in root.glob(policy.sessions):
             with suppress(OSError):
@@ -37,10 +30,7 @@ def expiring(agent: str) -> dict[str, int]:
     return found
 
 
-def _days(root: Path, policy: _Policy) -> int:
-    with suppress(OSError):
-        if named := re.search(
-            policy.setting, (root / "settings.json").read_text("utf-8", "replace")
-        ):
-            return int(named[1])
-    return _DEFAULT_DAYS
+def _days(root: Path, policy: agents.Retention) -> int:
+    setting = agent_settings.find(root / "settings.json", policy.setting)
+    days = str(setting).removesuffix(policy.unit).partition(".")[0]
+    return int(days) if days.isdecimal() else policy.default_days

@@ -10,7 +10,7 @@ from gateway_cli.port import destinations, importers, placement
 from gateway_cli.services.connection import Connection, connect
 from gateway_cli.system import folders
 from gateway_cli.terminal import output
-from threadline import agents, locations
+from threadline import agents
 from threadline.config import machines
 from threadline.errors import ThreadlineError, explain
 from threadline.system.clock import now, timestamp
@@ -28,7 +28,7 @@ def session(connection: Connection, typed: str) -> Session:
 
 def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None) -> pb.CopyPlan:
     named = {span.session_id.partition(":")[0] for span in request.spans}
-    notices = connection.refresh(named if named <= set(locations.ROOTS) else ())
+    notices = connection.refresh(named if all(map(agents.is_scanned, named)) else ())
     lead = session(connection, request.spans[0 if request.first_leads else -1].session_id)
     if cwd is None and machines.is_elsewhere(lead, connection.host):
         cwd = git_facts.clone_here(lead, git_facts.place())
@@ -36,7 +36,7 @@ def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None)
         git_facts.chosen_folder(cwd) if cwd else folders.unmasked(lead.cwd) or str(Path.cwd())
     )
     request.moves = cwd is not None
-    if (agent := request.to_agent or lead.provider) in agents.PORT_TARGETS:
+    if (agent := request.to_agent or lead.provider) in agents.port_targets():
         request.facts.update(
             destinations.facts(agent, destinations.root(agent, connection.data), request.cwd)
         )
@@ -47,7 +47,7 @@ def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None)
 def plan_restore(connection: Connection, typed: str, generation: int) -> pb.CopyPlan:
     notices, lost = connection.refresh(), session(connection, typed)
     request = pb.RestoreRequest(session=lost.id, generation=generation)
-    if lost.provider in agents.PORT_TARGETS:
+    if agents.get(lost.provider).has_writer:
         request.facts.update(
             destinations.facts(
                 lost.provider, destinations.root(lost.provider, connection.data), lost.cwd

@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 180
 
 
 def program(agent: str) -> str:
-    name = agents.COMMANDS[agent].program
+    name = agents.program(agent)
     if not (found := launchers.find(name)):
         message = (
             f"Adding a session to {agent}'s database takes {agent} itself, and `{name}`"
@@ -57,7 +57,7 @@ def run(planned: CopyPlan) -> str:
 
 
 def _add_rows(planned: CopyPlan) -> None:
-    root = locations.ROOTS[planned.agent](locations.here())[0]
+    root = locations.roots_here(planned.agent)[0]
     database = placement.path_of(root, PlannedFile(path=planned.importer.database))
     if not database.exists():
         _call(planned, list(planned.importer.arguments))

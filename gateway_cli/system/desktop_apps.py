@@ -7,7 +7,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from threadline import locations
+from threadline.agents import claude
+from threadline.places import Places
 
 
 class App(NamedTuple):
@@ -17,7 +18,7 @@ class App(NamedTuple):
     fix: str
 
 
-def installed(places: locations.Places) -> list[App]:
+def installed(places: Places) -> list[App]:
     found = [
         App(
             "Claude",
@@ -27,7 +28,7 @@ def installed(places: locations.Places) -> list[App]:
             "Request an export under Settings, Export data, then run `threadline"
             " import` on the zip.",
         )
-        for folder in locations.claude_desktop(places)
+        for folder in claude.desktop_folders(places)
         if os.path.isdir(folder)  # noqa: PTH112 (pathlib raises when access is denied)
     ]
     fix = (

@@ -9,20 +9,11 @@ import jinja2
 
 from gateway_cli.terminal import display
 from gateway_cli.viewer import markup
+from threadline import agents
 from threadline.text import count, one_line
 
 _AGES = ((86_400, "d"), (3600, "h"), (60, "min"))
 _SIZES = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
-_OWN_HUES = {
-    "claude": 0,
-    "codex": 1,
-    "gemini": 2,
-    "cursor": 3,
-    "opencode": 4,
-    "copilot": 5,
-    "qwen": 6,
-    "pi": 7,
-}
 _SHARED_HUES = range(8, 12)
 
 
@@ -102,4 +93,6 @@ def within(path: str, folder: str | None) -> str:
 
 
 def hue(agent: str) -> str:
-    return f"hue-{_OWN_HUES.get(agent, _SHARED_HUES[sum(agent.encode()) % len(_SHARED_HUES)])}"
+    own = agents.get(agent).hue
+    shared = _SHARED_HUES[sum(agent.encode()) % len(_SHARED_HUES)]
+    return f"hue-{shared if own is None else own}"

@@ -18,10 +18,11 @@ from ingest_worker.provider_kit.admission import find_delegators
 from ingest_worker.provider_kit.batch import Problem
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sources import Alias, Source, describe_error
-from threadline import locations
+from threadline import agents
 from threadline.config.exclusion import Exclusion, is_named
 from threadline.config.settings import Settings
 from threadline.model import ProblemKind
+from threadline.places import Places
 from threadline.store.database import snapshot
 from threadline.system.clock import now
 
@@ -49,7 +50,7 @@ def roots_in(environment: Mapping[str, str], settings: Settings) -> set[tuple[st
     """Where a client's agents live, by provider."""
     if not settings.default_roots or not Path(environment.get("HOME", "")).is_absolute():
         return set()
-    places = locations.Places(environment)
+    places = Places(environment)
     return {
         (name, os.path.realpath(root))
         for name in providers.names()
@@ -80,9 +81,9 @@ def remember_roots(
     return sorted({name for name, _ in roots})
 
 
-def default_roots(provider: str, places: locations.Places) -> list[Path]:
-    if provider in locations.BUILT_IN:
-        return locations.ROOTS[provider](places) if provider in locations.ROOTS else []
+def default_roots(provider: str, places: Places) -> list[Path]:
+    if agents.is_built_in(provider):
+        return agents.roots(provider, places)
     try:
         return list(providers.load(provider).roots(places))
     except Exception:  # Its survey reports why it cannot be loaded.
@@ -238,7 +239,7 @@ def list_root(provider: str, listing: Listing) -> Listed:
 
 def _loading_problems(provider: str) -> list[Problem]:
     try:
-        if provider not in locations.BUILT_IN:
+        if not agents.is_built_in(provider):
             providers.load(provider)
     except Exception as error:
         reason = f"the plugin cannot be loaded: {describe_error(error)}"

@@ -15,8 +15,9 @@ from ingest_worker.provider_kit.batch import Problem
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.sources import Alias, Source
-from threadline import locations
+from threadline import agents
 from threadline.model import ProblemKind
+from threadline.places import PLATFORMS, Places
 
 _DEEPEST_HOME = 3
 _DEEPEST_FILE = 7
@@ -38,7 +39,7 @@ class Detector:
         self._names = (
             [provider]
             if provider
-            else list(dict.fromkeys([*locations.IMPORT_ONLY, *providers.names()]))
+            else list(dict.fromkeys([*agents.import_only(), *providers.names()]))
         )
         self._forced = bool(provider)
         self._listed: dict[tuple[str, Path], Found] = {}
@@ -51,7 +52,7 @@ class Detector:
         )
         if self._forced and not name:
             name = self._names[0]
-            roots = [path] if name in locations.IMPORT_ONLY else list(path.parents)[:_DEEPEST_FILE]
+            roots = [path] if agents.is_import_only(name) else list(path.parents)[:_DEEPEST_FILE]
             return next(
                 filter(None, (self._part_of(name, root, path, alias) for root in roots)), None
             )
@@ -100,9 +101,7 @@ class Detector:
     def _as_home(
         self, folder: Path, top: Path, alias: Alias, claimed: set[Path]
     ) -> Iterator[Found]:
-        homes = [
-            locations.Places({"HOME": str(folder)}, platform) for platform in locations.PLATFORMS
-        ]
+        homes = [Places({"HOME": str(folder)}, platform) for platform in PLATFORMS]
         for name in self._names:
             for root in dict.fromkeys(
                 root for places in homes for root in catalog.default_roots(name, places)
@@ -117,7 +116,7 @@ class Detector:
         """Layouts are alike, so the content must agree: that of every file that lies loose, and of
         some others.
         """
-        for name in (name for name in self._names if name not in locations.IMPORT_ONLY):
+        for name in (name for name in self._names if not agents.is_import_only(name)):
             found = self._list(name, folder, alias)
             mains = [(source, Path(source.files[0].path)) for source in found.sources]
             nested = [

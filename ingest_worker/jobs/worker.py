@@ -30,10 +30,11 @@ from ingest_worker.jobs.local_queue import LocalQueue
 from ingest_worker.jobs.queues import Run, Stopping
 from ingest_worker.jobs.read_queue import SourceReader
 from ingest_worker.providers import names as provider_names
+from threadline import agents
 from threadline.config import settings, settings_guard
 from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
-from threadline.locations import IMPORT_ONLY, IMPORTS
+from threadline.locations import IMPORTS
 from threadline.store.database import snapshot
 from threadline.system.memory import return_large_blocks
 
@@ -172,7 +173,7 @@ class Worker:
                 (job, name) for name in arguments or provider_names() if name in provider_names()
             ]
             if kind == Request.SCAN and (
-                not arguments or {IMPORTS, *IMPORT_ONLY}.intersection(arguments)
+                not arguments or {IMPORTS, *agents.import_only()}.intersection(arguments)
             ):
                 jobs.append((self.import_remembered,))
         elif kind == Request.IMPORT:

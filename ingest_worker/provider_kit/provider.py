@@ -8,7 +8,7 @@ from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source
-from threadline.locations import Places
+from threadline.places import Places
 
 
 class Provider:
@@ -22,7 +22,7 @@ class Provider:
     def roots(self, places: Places) -> Iterable[Path]:
         """Where a plugin's agent keeps its history.
 
-        The built-in ones are in `threadline.locations`.
+        A built-in agent's are in its module in `threadline.agents`.
         """
         return ()
 

@@ -19,7 +19,7 @@ from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, SourceFile, entry, excerpt, rows
 from ingest_worker.providers.formats import tools
-from threadline.locations import AIDER_HISTORY
+from threadline.agents.aider import HISTORY
 from threadline.model import Action, Edit, Tokens
 from threadline.text import as_utf8
 
@@ -55,7 +55,7 @@ class Aider(Provider):
         paths = (
             [root]
             if root.is_file()
-            else [Path(one, AIDER_HISTORY) for one in (str(root), *listing.known_folders())]
+            else [Path(one, HISTORY) for one in (str(root), *listing.known_folders())]
         )
         for path in dict.fromkeys(paths):
             # A link in a cloned repository could lead to any file on the machine.
@@ -64,7 +64,7 @@ class Aider(Provider):
                     yield _source(listing, path.parent, launch)
 
     def watched(self, root: Path) -> list[Path]:
-        return [root if root.is_file() else root / AIDER_HISTORY]
+        return [root if root.is_file() else root / HISTORY]
 
     def read(self, reading: Reading) -> None:
         log, about = reading.session(reading.source.native_id), reading.document(_ABOUT)
@@ -226,3 +226,6 @@ class _Chat:
             self._edits += 1
             log.call(f"edit-{self._edits}", "edit", Action.EDIT, {"path": path}, paths=[path])
             log.result(f"edit-{self._edits}", "", edits=[Edit(path, "update", diff)])
+
+
+PROVIDER = Aider

@@ -187,3 +187,6 @@ class _Thread:
                 f"ledger-{number}", messages.tokens(spent.get("input"), 0, 0, spent.get("output"))
             )
         log.facts.model = model or log.facts.model
+
+
+PROVIDER = Amp

@@ -151,3 +151,6 @@ def _attachments(content: Json, details: Json) -> list[Attachment]:
         for part in as_objects(content.get("parts"))
         if part.get("content_type") == "image_asset_pointer"
     ]
+
+
+PROVIDER = ChatGptExport

@@ -96,3 +96,6 @@ def _reply(log: SessionLog, key: str, message: Json) -> list[str]:
         else:
             unknown += messages.add_reply(log, key, block)
     return unknown
+
+
+PROVIDER = ClaudeExport

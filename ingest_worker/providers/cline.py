@@ -207,3 +207,6 @@ class _Session:
             [],
             attachments,
         )
+
+
+PROVIDER = Cline

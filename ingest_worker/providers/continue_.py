@@ -182,3 +182,6 @@ class _Session:
             as_text(own_id)
         ):
             self._log.landmark(own_id)
+
+
+PROVIDER = Continue

@@ -70,3 +70,6 @@ class ContinuumSnapshot(Provider):
 
     def place(self, sample: Sample) -> str | None:
         return "." if {"schema_version", "source_id"} <= sample.keys else None
+
+
+PROVIDER = ContinuumSnapshot

@@ -254,3 +254,6 @@ def _edit(diff: Json) -> Edit:
     if old is None:
         return Edit(diff["path"], "add", tools.whole_file_diff(new))
     return Edit(diff["path"], "update", tools.replacement_diff(as_text(old), new))
+
+
+PROVIDER = Dsh

@@ -115,3 +115,6 @@ def _as_message(turn: Json) -> Json:
         "type": "gemini" if turn.get("role") == "model" else turn.get("role"),
         "content": turn.get("parts"),
     }
+
+
+PROVIDER = Gemini

@@ -289,3 +289,6 @@ def _tokens(usage: Any, prefix: str = "") -> Tokens:
     return messages.tokens(
         sent, read, written, output, read + written <= sent and total <= sent + output
     )
+
+
+PROVIDER = Goose

@@ -219,3 +219,6 @@ class _Chat:
         for channel, said in zip(pieces[::2], pieces[1::2], strict=True):
             add = self._log.thinking if channel == "analysis" else self._log.reply
             add(key, said.strip().removesuffix("<|end|>").removesuffix("<|return|>"))
+
+
+PROVIDER = LmStudio

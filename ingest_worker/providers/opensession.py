@@ -23,7 +23,7 @@ from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source
 from ingest_worker.providers.formats import calls, messages, trees
-from threadline.locations import BUILT_IN
+from threadline import agents
 from threadline.model import Action, Attachment, Kind, Origin, Outcome, Relation
 from threadline.text import one_line
 
@@ -99,7 +99,7 @@ def _describe(log: SessionLog, document: Json) -> None:
         as_text(lineage.get("spawned_by_tool_use")),
     )
     harness = as_text(document.get("harness")).replace("kimi-code", "kimi")
-    if harness in BUILT_IN and harness != "opensession":
+    if agents.is_built_in(harness) and harness != "opensession":
         # The agent's own session may be in the archive too, and must not match twice.
         facts.copied_provider, facts.copied_from, facts.relation = (
             harness,
@@ -188,3 +188,6 @@ def _attachments(blocks: list[Json]) -> list[Attachment]:
         for block in blocks
         if block["type"] in ("file", "image")
     ]
+
+
+PROVIDER = OpenSession

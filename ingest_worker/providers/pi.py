@@ -70,3 +70,6 @@ def _header_id(file: SourceFile, data: bytes) -> str:
         if is_header(header := as_object(decode(as_utf8(data).lstrip().partition(b"\n")[0])[0])):
             return as_text(header["id"])
     return ""
+
+
+PROVIDER = Pi

@@ -250,3 +250,6 @@ class _Transcript:
             log.notice(key, as_text(as_object(error).get("message") or error))
         elif not (subtype.startswith(_BOOKKEEPING) or subtype.endswith("_snapshot")):
             self._reading.unknown(f"system/{subtype}")
+
+
+PROVIDER = Qwen

@@ -25,3 +25,6 @@ class Roo(Provider):
 
     def place(self, sample: Sample) -> str | None:
         return tasks.place(sample, is_roo=True)
+
+
+PROVIDER = Roo

@@ -242,3 +242,6 @@ def _undone(ids: list[str], revert: Json) -> set[str]:
         else len(ids)
     )
     return set(ids[:end]) - kept
+
+
+PROVIDER = ZCode

@@ -291,3 +291,6 @@ def _mentioned(address: Any) -> str:
     kind, details = _variant(address)
     named = (as_object(details).get(key) for key in ("abs_path", "path", "url", "name"))
     return next(filter(None, map(as_text, named)), wrappers.local_path(kind))
+
+
+PROVIDER = Zed

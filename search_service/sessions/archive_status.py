@@ -5,7 +5,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from threadline import locations
+from threadline import agents, locations
 from threadline.model import ProblemKind
 from threadline.redaction import MASK, find_secrets, redact
 from threadline.store.lookup import json_list
@@ -98,7 +98,7 @@ def provider_statuses(
     query = " UNION ".join(
         f"SELECT provider FROM {table}" for table in ("roots", "sources", "problems")
     )
-    known = list(dict.fromkeys([*locations.BUILT_IN, *(row[0] for row in db.execute(query))]))
+    known = list(dict.fromkeys([*agents.names(), *(row[0] for row in db.execute(query))]))
     locations.check_providers(wanted, known)
     return [_status(db, name, confined) for name in wanted or known]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from search_service.replies.messages import Presenter
 from search_service.sessions.repositories import IN_PLACES, Repositories
-from threadline import locations
+from threadline import agents, locations
 from threadline.errors import ThreadlineError, usage
 from threadline.redaction import redact
 from threadline.rpc import cursors
@@ -52,7 +52,7 @@ class Where:
 def matching(db: sqlite3.Connection, wanted: pb.SessionFilter, by_time: bool = True) -> Where:
     where = Where()
     if wanted.providers:
-        if not set(wanted.providers) <= set(locations.BUILT_IN):
+        if not all(map(agents.is_built_in, wanted.providers)):
             archived = [row[0] for row in db.execute("SELECT DISTINCT provider FROM sources")]
             locations.check_providers(wanted.providers, archived)
         where.add(f"provider IN {EACH}", json_list(wanted.providers))

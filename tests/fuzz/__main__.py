@@ -19,9 +19,9 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from threadline.locations import BUILT_IN
+from threadline.agents import names
 
-_TARGETS = (*BUILT_IN, "protobuf", "patterns")
+_TARGETS = (*names(), "protobuf", "patterns")
 _HANG_SECONDS = 15
 _MOST_MEGABYTES = 1500
 

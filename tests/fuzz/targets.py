@@ -25,10 +25,11 @@ from ingest_worker.provider_kit.sources import Alias
 from ingest_worker.provider_kit.stored import Progress
 from ingest_worker.providers.formats.protobuf import Message
 from search_service.servicer import SearchServicer
-from threadline import locations
+from threadline import agents
 from threadline.config.data_dir import DataDir
 from threadline.config.settings import Settings
 from threadline.errors import ThreadlineError
+from threadline.places import Places
 from threadline.rpc.channels import LocalChannel
 from threadline.store.blobs import unpack_body
 from threadline.v1 import anatomy_pb2, provenance_pb2
@@ -121,9 +122,9 @@ class ProviderTarget:
         return _files_in(self._home)
 
     def _roots(self):
-        if self._name in locations.IMPORT_ONLY:
+        if agents.is_import_only(self._name):
             return sorted(self._home.rglob("*.json"))
-        return catalog.default_roots(self._name, locations.Places({"HOME": str(self._home)}))
+        return catalog.default_roots(self._name, Places({"HOME": str(self._home)}))
 
     def _listed(self, root):
         listing, sources = Listing(root, lambda: ["/work/orchard"]), []

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gateway_cli import install
-from gateway_cli.install import NAMES, program
+from gateway_cli.install import names, program
 from threadline.config.data_dir import DataDir
 
 THEIRS = {"hooks": [{"type": "command", "command": "notify-send threadline hook"}]}
@@ -86,8 +86,8 @@ def test_install_is_repeatable_and_remove_leaves_the_home_as_it_was(machine, set
     for name, text in settings.items():
         write(machine, name, text).chmod(0o640)
     before = tree(machine.home)
-    machine.run("integrate", "install", *NAMES)
-    for agent in machine.json("integrate", "status", *NAMES)["agents"]:
+    machine.run("integrate", "install", *names())
+    for agent in machine.json("integrate", "status", *names())["agents"]:
         hooks = "unsupported" if agent["agent"] == "dsh" else "installed"
         assert (agent["skill"], agent["mcp"], agent["hooks"], agent["problems"]) == (
             "installed",
@@ -136,7 +136,7 @@ def test_remove_keeps_what_was_added_since(machine):
 
 def test_remove_needs_no_records(machine):
     paths = [write(machine, name, text) for name, text in LIVED_IN.items()]
-    machine.run("integrate", "install", *NAMES)
+    machine.run("integrate", "install", *names())
     shutil.rmtree(machine.data)
     machine.run("integrate", "remove")
     assert not list(machine.home.rglob("*threadline*"))
@@ -146,7 +146,7 @@ def test_remove_needs_no_records(machine):
 
 def test_a_moved_program_is_updated_in_place(machine, installed_as):
     old = installed_as("old")
-    machine.run("integrate", "install", *NAMES)
+    machine.run("integrate", "install", *names())
     hooks, config = load(machine, ".codex/hooks.json"), machine.home / ".codex/config.toml"
     hooks["hooks"]["SessionStart"].append(THEIRS)
     write(machine, ".codex/hooks.json", json.dumps(hooks))
@@ -169,7 +169,7 @@ def test_a_moved_program_is_updated_in_place(machine, installed_as):
     arguments = ["--home", str(machine.data), "mcp", "--read-only"]
     server = tomllib.loads(config.read_text())["mcp_servers"]["threadline"]
     assert server == {"command": str(new), "args": arguments, "enabled": False}
-    machine.run("integrate", "remove", *(name for name in NAMES if name != "codex"))
+    machine.run("integrate", "remove", *(name for name in names() if name != "codex"))
     assert [path.name for path in machine.home.iterdir()] == [".codex"]
 
 

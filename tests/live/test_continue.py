@@ -11,7 +11,7 @@ from live.desk import Desk, Turn
 from live.drivers import Driver
 from live.story import CHOSEN, CLAUDE, CODEX, CONSTRAINT, ERROR, GOAL, NOTE, begin_work, injected
 
-HOOKED = [one for one in CHOSEN if one.name in install.NAMES and install.agent(one.name).proven]
+HOOKED = [one for one in CHOSEN if one.name in install.names() and install.agent(one.name).proven]
 SETTINGS = [("warm", "thread"), ("stopped", "threadless")]
 # The pair that CI runs meets the other two combinations on its way back.
 CASES = [

@@ -13,7 +13,7 @@ from continuity_service.port.conversation import NO_ANSWER
 from continuity_service.port.preparation import Preparer
 from continuity_service.port.target import Draft
 from porting import histories
-from threadline.agents import PORT_TARGETS
+from threadline.agents import port_targets
 from threadline.v1 import history_pb2 as pb
 
 TEXTS = st.sampled_from(
@@ -41,7 +41,7 @@ EVENTS = st.builds(
 )
 
 
-@pytest.mark.parametrize("agent", PORT_TARGETS)
+@pytest.mark.parametrize("agent", port_targets())
 @settings(max_examples=20)
 @given(st.lists(EVENTS, min_size=4, max_size=14), st.sampled_from([500, 2000, 100_000]))
 def test_a_written_history_is_one_that_the_vendors_accept(agent, events, budget):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from agents import CodexSession
 
-from gateway_cli.port import codex_providers
+from gateway_cli.agents import codex as codex_module
 
 OWN = 'model_provider = "own"\n[model_providers.own]\n[model_providers.spare]\n'
 
@@ -67,10 +67,10 @@ def test_the_systems_settings_lie_under_the_persons_and_the_managed_ones_over_th
     tmp_path, monkeypatch
 ):
     system, own, managed = layers = [tmp_path / name for name in ("system", "own", "managed")]
-    monkeypatch.setattr(codex_providers, "layers", lambda folder: layers)
+    monkeypatch.setattr(codex_module, "layers", lambda folder: layers)
     for file in (system, own, managed):
         file.write_text(f'model_provider = "{file.name}"')
-        assert codex_providers.facts(tmp_path, "")["provider"] == file.name
+        assert codex_module.port_facts(tmp_path, "")["provider"] == file.name
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from continuity_service.port import writers
 from continuity_service.port.conversation import Turn
 from continuity_service.port.target import Draft
 from porting.sessions import KEY, PROMPTS, eventful, files_of
-from threadline.agents import PORT_TARGETS
+from threadline.agents import port_targets
 
 
 def needs_importer(agent):
@@ -19,7 +19,7 @@ def needs_importer(agent):
     return bool(writers.target(agent).write(draft).importer)
 
 
-@pytest.mark.parametrize("agent", [agent for agent in PORT_TARGETS if not needs_importer(agent)])
+@pytest.mark.parametrize("agent", [agent for agent in port_targets() if not needs_importer(agent)])
 def test_a_port_reads_back_as_a_linked_copy_that_never_matches_twice(project, machine, agent):
     source = eventful(project)
     before = files_of(machine.home)

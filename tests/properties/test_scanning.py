@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from gateway_cli.exports.session_exports import Export
 from properties.strategies import examples, steps, told
-from threadline import locations
+from threadline import agents
 
 _hours = count()
 
@@ -36,7 +36,7 @@ def folder(tmp_path_factory):
 def collect(archive, session):
     return (
         archive.scan(session)
-        if session.provider in locations.ROOTS
+        if agents.is_scanned(session.provider)
         else archive.take_in(session.path)
     )
 

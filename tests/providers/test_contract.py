@@ -20,7 +20,8 @@ from harness import Machine, commands, edited, eventually, prompts, texts
 
 from ingest_worker import providers
 from ingest_worker.provider_kit.sample import Sample
-from threadline import locations
+from threadline import agents
+from threadline.places import Places
 
 QUESTION = "Why do the pear trees drop fruit? 梨树为什么落果"
 WITHOUT_TEXT_FILES = {
@@ -105,7 +106,7 @@ def check_story(writer, session, events):
 
 
 def test_every_provider_has_a_writer():
-    assert {writer.provider for writer in writers()} == set(locations.BUILT_IN)
+    assert {writer.provider for writer in writers()} == set(agents.names())
 
 
 @every_writer()
@@ -137,7 +138,7 @@ def test_a_session_is_read_whole_grows_and_outlives_its_source(machine, writer):
     )
 
     written.remove()
-    is_scanned = writer.provider in locations.ROOTS
+    is_scanned = agents.is_scanned(writer.provider)
     assert machine.scan()["missing"] == is_scanned
     machine.run("db", "reparse", "--provider", writer.provider)
     gone = {"source_missing": True, "present_on": []} if is_scanned else {}
@@ -157,7 +158,7 @@ def test_a_damaged_source_is_named_and_costs_nothing_stored(machine, writer):
                 db.execute(f"ALTER TABLE {table} RENAME TO future_{table}")
         assert "unknown generation" in written.collect(machine, status=3)["problems"][0]["reason"]
     written.path.write_bytes(b"\x93\x00{ not history\n" * 40)
-    if writer.provider in locations.ROOTS:
+    if agents.is_scanned(writer.provider):
         assert str(written.path) in [
             problem["path"] for problem in written.collect(machine, status=3)["problems"]
         ]
@@ -239,7 +240,7 @@ def test_the_agents_home_variable_is_honoured(machine, writer):
     )
 
 
-@every_writer(lambda writer: writer.provider in locations.ROOTS and writer.provider != "aider")
+@every_writer(lambda writer: agents.is_scanned(writer.provider) and writer.provider != "aider")
 @pytest.mark.slow
 def test_a_zipped_home_and_a_lone_file_are_imported(machine, tmp_path, writer):
     written = story(writer(tmp_path / "laptop")).save()
@@ -250,7 +251,7 @@ def test_a_zipped_home_and_a_lone_file_are_imported(machine, tmp_path, writer):
     if writer.has("lone_import"):
         lone = Path(shutil.copy(written.path, machine.home))
         sample = Sample(lone)
-        assert [name for name in locations.BUILT_IN if providers.load(name).place(sample)] == [
+        assert [name for name in agents.names() if providers.load(name).place(sample)] == [
             writer.provider
         ]
         [session] = machine.json("import", lone, env={"THREADLINE_HOME": str(tmp_path / "second")})[
@@ -275,14 +276,14 @@ def test_a_running_worker_follows_every_store(services):
     written = [
         writer(services.home / writer.__name__)
         for writer in writers()
-        if writer.provider in locations.ROOTS
+        if agents.is_scanned(writer.provider)
     ]
     roots = defaultdict(list)
     for session in written:
         session.turn("Morning.").save()
-        places = locations.Places({"HOME": str(session.home)})
+        places = Places({"HOME": str(session.home)})
         roots[session.provider] += [
-            str(root) for root in locations.ROOTS[session.provider](places) if root.exists()
+            str(root) for root in agents.roots(session.provider, places) if root.exists()
         ]
     services.configure(
         "[roots]\n" + "\n".join(f"{name} = {json.dumps(paths)}" for name, paths in roots.items())

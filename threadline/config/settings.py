@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from threadline import agents
 from threadline.config import remote
 from threadline.config.remote import Remote
 from threadline.errors import ThreadlineError
-from threadline.locations import ROOTS, plugins
+from threadline.locations import plugins
 from threadline.system import folder_names
 from threadline.text import as_utf8
 
@@ -103,8 +104,10 @@ def _settings(path: Path, table: dict[str, Any]) -> Settings:
 
     file = checked(table, path)
     for name in file.roots:
-        if name not in ROOTS and name not in plugins():
-            raise not_a_setting(path, f"roots.{name}", (*ROOTS, *plugins()))
+        if not agents.is_scanned(name) and name not in plugins():
+            raise not_a_setting(
+                path, f"roots.{name}", (*filter(agents.is_scanned, agents.names()), *plugins())
+            )
     for name, value in file.remote.items():
         if name not in Remote._fields:
             raise not_a_setting(path, f"remote.{name}", Remote._fields)

@@ -1,18 +1,22 @@
 """One module for each agent that a session can be written for. Each has a `TARGET`."""
 
-from importlib import import_module
-
 from continuity_service.port.target import Target
-from threadline.agents import PORT_TARGETS
+from threadline import agents
 from threadline.errors import usage
+from threadline.system import agent_modules
+
+
+def find(agent: str) -> Target | None:
+    found: Target | None = agent_modules.member(__name__, agent, "TARGET")
+    return found
 
 
 def target(agent: str) -> Target:
-    if agent not in PORT_TARGETS:
-        fix = (
-            f"Give --to one of: {', '.join(PORT_TARGETS)}."
-            " `threadline handoff --to` reaches the other agents."
-        )
-        raise usage(f"threadline cannot write a session for {agent!r}.", fix)
-    found: Target = import_module(f"{__name__}.{agent}{'_' * (agent == 'continue')}").TARGET
-    return found
+    """The agent's writer, or an error that names the agents that have one."""
+    if found := find(agent):
+        return found
+    fix = (
+        f"Give --to one of: {', '.join(agents.port_targets())}."
+        " `threadline handoff --to` reaches the other agents."
+    )
+    raise usage(f"threadline cannot write a session for {agent!r}.", fix)

@@ -7,10 +7,21 @@ import string
 import struct
 import uuid
 
-from continuity_service.port.target import Draft, Json, Layout, Target, dashed, json_lines
+from continuity_service.port.target import (
+    Draft,
+    FileNames,
+    Json,
+    Layout,
+    Target,
+    dashed,
+    json_lines,
+)
+from threadline.v1.history_pb2 import Session
 from threadline.v1.porting_pb2 import PlannedFile
 
 _LONGEST_FOLDER = 200
+# Where an import puts a transcript that came without its folder.
+_NO_PROJECT = "projects/-/"
 _BASE_36 = string.digits + string.ascii_lowercase
 
 
@@ -88,4 +99,17 @@ def _hashed(cwd: str) -> str:
     return digits or "0"
 
 
-TARGET = Target(write, shell=("Bash", "command"), budget="120k", proven="2.1.358")
+def _restored(path: str, session: Session) -> str:
+    """Moves a transcript that was imported without its folder into its project's."""
+    if session.cwd and path.startswith(_NO_PROJECT):
+        return f"{folder(session.cwd)}/{path.removeprefix(_NO_PROJECT)}"
+    return path
+
+
+TARGET = Target(
+    write,
+    shell=("Bash", "command"),
+    budget="120k",
+    proven="2.1.358",
+    file_names=FileNames(imported=lambda name: name, restored=_restored),
+)

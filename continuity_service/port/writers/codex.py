@@ -5,7 +5,15 @@ the screen shows.
 from collections.abc import Mapping
 from datetime import datetime
 
-from continuity_service.port.target import Draft, Json, Layout, Target, document, json_lines
+from continuity_service.port.target import (
+    Draft,
+    FileNames,
+    Json,
+    Layout,
+    Target,
+    document,
+    json_lines,
+)
 from threadline.v1.porting_pb2 import PlannedFile
 
 ADVICE = "Codex's picker may list it only after its first resume."
@@ -71,4 +79,16 @@ def path(now: datetime, session: str) -> str:
     return f"sessions/{now:%Y/%m/%d}/rollout-{now:%Y-%m-%dT%H-%M-%S}-{session}.jsonl"
 
 
-TARGET = Target(write, shell=("exec_command", "cmd"), budget="150k", proven="0.177.3", note=ADVICE)
+TARGET = Target(
+    write,
+    shell=("exec_command", "cmd"),
+    budget="150k",
+    proven="0.177.3",
+    note=ADVICE,
+    file_names=FileNames(
+        imported=lambda name: f"sessions/{name}",
+        # Its forks count their way into the plain bytes.
+        reads_uncompressed=True,
+        borrowed_mark="/rollout-",
+    ),
+)

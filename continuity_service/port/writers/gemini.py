@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 
 from continuity_service.port.conversation import Call
-from continuity_service.port.target import Draft, Json, Layout, Target, json_lines
+from continuity_service.port.target import Draft, FileNames, Json, Layout, Target, json_lines
 from threadline.v1.history_pb2 import Session
 from threadline.v1.porting_pb2 import PLACING_UNLESS_PRESENT, PlannedFile
 
@@ -94,6 +94,7 @@ def _marker(folder: str, cwd: str) -> PlannedFile:
 
 TARGET = Target(
     write,
+    file_names=FileNames(id_length=8),
     shell=("run_shell_command", "command"),
     proven="0.72.0",
     budget="200k",

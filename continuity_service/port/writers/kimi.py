@@ -57,9 +57,8 @@ def write(draft: Draft) -> Layout:
     ]
     # A session's model is stored with Kimi's system prompt. Given the flag, Kimi adds both itself.
     model = draft.facts.get("model", "")
-    resume = agents.command(
-        "kimi", "--session {id}" + " --model {model}" * bool(model), id=name, model=model
-    )
+    words = "--session {id} --model {model}" if model else "--session {id}"
+    resume = agents.command("kimi", words, id=name, model=model)
     return Layout(name, files, resume=resume, advice="" if model else NO_MODEL)
 
 

@@ -39,10 +39,10 @@ def verify(
     from gateway_cli.terminal import display
 
     names = options.provider_names(agents)
-    if unknown := [name for name in names if name not in install.NAMES]:
+    if unknown := [name for name in names if name not in install.names()]:
         raise usage(
             f"There is no integration for {unknown[0]!r}.",
-            f"Choose from: {', '.join(install.NAMES)}.",
+            f"Choose from: {', '.join(install.names())}.",
         )
     found = health.verify(DataDir.locate(context.obj.home), names)
     if as_json:

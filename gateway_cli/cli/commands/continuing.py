@@ -57,7 +57,7 @@ class Mode(StrEnum):
 
 
 def _targets(incomplete: str) -> list[str]:
-    return [name for name in agents.TARGETS if name.startswith(incomplete)]
+    return [name for name in agents.targets() if name.startswith(incomplete)]
 
 
 To = Annotated[

@@ -12,7 +12,7 @@ import typer
 
 from gateway_cli.cli import options
 from gateway_cli.terminal import output
-from threadline import locations
+from threadline import agents, locations
 from threadline.errors import ThreadlineError, usage
 
 
@@ -122,18 +122,15 @@ def destination(path: Path | None, otherwise: BinaryIO) -> Iterator[BinaryIO]:
 
 
 def _owner(file: Path) -> str:
-    """aider's root is the whole home, so only its history is its own."""
+    """The agent whose history a file is part of, if any."""
     places = locations.here()
-    roots = (
-        (agent, root.resolve())
-        for agent, find in locations.ROOTS.items()
-        if agent != "aider"
-        for root in find(places)
-    )
-    # Some agents keep work trees in their folders.
-    owners = [
-        agent
-        for agent, root in roots
-        if file.is_relative_to(root) and "worktrees" not in file.parts
-    ]
-    return "aider" if file.name == locations.AIDER_HISTORY else next(iter(owners), "")
+    for agent in agents.every():
+        if file.name == agent.history_file:
+            return agent.name
+    if "worktrees" in file.parts:  # Some agents keep work trees in their folders.
+        return ""
+    for agent in agents.every():
+        roots = [] if agent.history_file else agents.roots(agent.name, places)
+        if any(file.is_relative_to(root.resolve()) for root in roots):
+            return agent.name
+    return ""

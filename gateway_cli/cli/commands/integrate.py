@@ -25,11 +25,14 @@ skill_app = typer.Typer(
 )
 
 _COLOURS = {"installed": "green", "outdated": "yellow", "unreadable": "red", "unsupported": "dim"}
-_NONE_FOUND = f"No agent was found. Name one of: {', '.join(integrations.NAMES)}."
+
+
+def _none_found() -> str:
+    return f"No agent was found. Name one of: {', '.join(integrations.names())}."
 
 
 def _agent_names(incomplete: str) -> list[str]:
-    return [name for name in integrations.NAMES if name.startswith(incomplete)]
+    return [name for name in integrations.names() if name.startswith(incomplete)]
 
 
 Agents = Annotated[
@@ -60,7 +63,7 @@ def install(
     outcomes = installer.install(
         DataDir.locate(context.obj.home), integrations.chosen(agents), dry_run
     )
-    _report(outcomes, dry_run, as_json, _NONE_FOUND)
+    _report(outcomes, dry_run, as_json, _none_found())
 
 
 @app.command()
@@ -75,7 +78,7 @@ def status(context: typer.Context, agents: Agents = None, as_json: options.Json 
         output.print_json({"agents": [_as_json(declared) for declared in found], "notices": []})
         return
     if not found:
-        output.note(_NONE_FOUND)
+        output.note(_none_found())
         return
     output.say((f"{'agent':13}{'skill':13}{'mcp':13}hooks", "dim"))
     for declared in found:
@@ -105,7 +108,7 @@ def remove(
     """
     from gateway_cli.install import installer
 
-    names = integrations.chosen(agents or list(integrations.NAMES))
+    names = integrations.chosen(agents or integrations.names())
     outcomes = installer.remove(DataDir.locate(context.obj.home), names, dry_run)
     if not agents:
         outcomes = [outcome for outcome in outcomes if outcome.changes or outcome.errors]
@@ -145,7 +148,7 @@ def install_skill(
 
     data = DataDir.locate(context.obj.home)
     outcomes = installer.install(data, integrations.chosen(agents), dry_run, only_skill=True)
-    _report(outcomes, dry_run, as_json, _NONE_FOUND)
+    _report(outcomes, dry_run, as_json, _none_found())
 
 
 def _switch(context: typer.Context, repo: str, wanted: bool, as_json: bool) -> None:

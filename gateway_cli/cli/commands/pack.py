@@ -84,7 +84,7 @@ def pack(
     )
     written = None
     with connect(context) as connection:
-        if to in agents.PORT_TARGETS:
+        if agents.get(to).has_writer:
             from gateway_cli.port import copies, destinations
 
             request.cwd = str(Path.cwd())

@@ -15,11 +15,7 @@ if TYPE_CHECKING:
     from threadline.v1.history_pb2 import Span
     from threadline.v1.porting_pb2 import CopyRequest
 
-_TO = {
-    "metavar": "AGENT",
-    "autocompletion": lambda: list(agents.PORT_TARGETS),
-    "show_default": False,
-}
+_TO = {"metavar": "AGENT", "autocompletion": lambda: agents.port_targets(), "show_default": False}
 To = Annotated[str, typer.Option("--to", help="The agent that will resume it.", **_TO)]
 Folder = Annotated[
     Path | None,

@@ -1,7 +1,6 @@
 """task, board"""
 
 import getpass
-import os
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,8 +8,8 @@ import typer
 from gateway_cli.cli import options
 from gateway_cli.cli.commands.threads import ask
 from gateway_cli.terminal import output
+from threadline import locations
 from threadline.errors import PARTLY_DONE, ThreadlineError, usage
-from threadline.locations import SESSION_VARIABLES
 
 if TYPE_CHECKING:
     from threadline.v1.work_pb2 import Place
@@ -414,9 +413,8 @@ def _actor(context: typer.Context, given: str | None) -> str:
         return given
     if context.obj.session:  # Only Codex sends one with each call.
         return f"codex:{context.obj.session}"
-    for agent, variable in SESSION_VARIABLES.items():
-        if session := os.environ.get(variable):
-            return f"{agent}:{session}"
+    for agent, session in locations.enclosing_sessions().items():
+        return f"{agent}:{session}"
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -3,26 +3,21 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from gateway_cli.install.editors.entry import Unexpected
+from threadline.config.agent_settings import COMMENT, STRING, parse_json
 
 Address = tuple[str | int, ...]
-_COMMENT = r"//[^\r\n]*|/\*.*?\*/"
-_STRING = r'"(?:[^"\\]++|\\.)*+"'
-_GAP = rf"(?:[ \t\r\n]++|{_COMMENT})*+"
+_GAP = rf"(?:[ \t\r\n]++|{COMMENT})*+"
 _SKIP = re.compile(_GAP, re.DOTALL)
-_STRING_OR_COMMENT = re.compile(rf"({_STRING})|{_COMMENT}", re.DOTALL)
-_STRING_OR_LAST_COMMA = re.compile(rf"({_STRING}|[\[{{,]\s*,)|,(?=\s*[\]}}])", re.DOTALL)
-_TOKEN = re.compile(rf"{_STRING}|{_COMMENT}|[\[\]{{}}]", re.DOTALL)
-_SCALAR = re.compile(rf"{_STRING}|[\w.+-]+", re.DOTALL)
+_TOKEN = re.compile(rf"{STRING}|{COMMENT}|[\[\]{{}}]", re.DOTALL)
+_SCALAR = re.compile(rf"{STRING}|[\w.+-]+", re.DOTALL)
 _BLANKS = " \t\r\n"
 
 
-@dataclass
-class _Item:
+class _Item(NamedTuple):
     key: str | int
     start: int
     value_start: int
@@ -30,11 +25,10 @@ class _Item:
     comma: int | None
 
 
-@dataclass
-class _Container:
+class _Container(NamedTuple):
     start: int
-    close: int = 0
-    items: list[_Item] = field(default_factory=list)
+    close: int
+    items: list[_Item]
 
     def item(self, key: str | int) -> _Item:
         found = [item for item in self.items if item.key == key]
@@ -45,18 +39,9 @@ class _Container:
 
 @lru_cache(maxsize=4)
 def load(text: str) -> Any:
-    """The result is shared, so it must not be changed.
-
-    A file with no value counts as an empty object.
-    """
+    """The text's value, which is shared and so must not be changed."""
     try:
-        try:
-            return json.loads(text)
-        except json.JSONDecodeError:
-            plain = _STRING_OR_LAST_COMMA.sub(
-                _kept_or_blanked, _STRING_OR_COMMENT.sub(_kept_or_blanked, text)
-            )
-            return json.loads(plain) if plain.strip(_BLANKS) else {}
+        return parse_json(text)
     except (ValueError, RecursionError) as error:
         raise Unexpected(f"is not valid JSON: {error}") from None
 
@@ -130,11 +115,6 @@ def prune(text: str, address: Address, original: str) -> str:
     return text
 
 
-def _kept_or_blanked(match: re.Match[str]) -> str:
-    # Blanks keep the line and column of an error right.
-    return match[1] or re.sub(r"[^\n]", " ", match[0])
-
-
 def _expect(value: Any, kind: type, address: Address) -> None:
     if not isinstance(value, kind):
         where = f"at `{'.'.join(map(str, address))}`" if address else "at the top"
@@ -155,9 +135,10 @@ def _container(text: str, address: Address) -> _Container:
 
 
 def _scan(text: str, start: int) -> _Container:
-    container, at = _Container(start), _skip(text, start + 1)
+    items: list[_Item] = []
+    at = _skip(text, start + 1)
     while text[at] not in "]}":
-        key: str | int = len(container.items)
+        key: str | int = len(items)
         value_start = at
         if text[start] == "{":
             key_end = _value_end(text, at)
@@ -165,10 +146,9 @@ def _scan(text: str, start: int) -> _Container:
         end = _value_end(text, value_start)
         following = _skip(text, end)
         comma = following if text[following] == "," else None
-        container.items.append(_Item(key, at, value_start, end, comma))
+        items.append(_Item(key, at, value_start, end, comma))
         at = following if comma is None else _skip(text, comma + 1)
-    container.close = at
-    return container
+    return _Container(start, at, items)
 
 
 def _value_end(text: str, start: int) -> int:

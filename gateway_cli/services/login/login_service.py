@@ -19,6 +19,7 @@ from gateway_cli.services.slots import Slot
 from threadline import __version__, locations
 from threadline.config.data_dir import DataDir, write_atomically
 from threadline.errors import ThreadlineError
+from threadline.places import Places
 
 PLATFORM = sys.platform
 _PATIENCE_SECONDS = 100
@@ -96,7 +97,7 @@ def pause(data: DataDir) -> None:
 
 
 def _manager(data: DataDir) -> Manager:
-    places = locations.Places({**os.environ, "HOME": str(Path.home())})
+    places = Places({**os.environ, "HOME": str(Path.home())})
     return (Launchd if PLATFORM == "darwin" else TaskScheduler if PLATFORM == "win32" else Systemd)(
         data, places
     )

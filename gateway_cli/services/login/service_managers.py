@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from threadline.config.data_dir import DataDir
-from threadline.locations import Places
+from threadline.places import Places
 
 Command = list[str]
 _DESCRIPTION = "threadline: archives coding agents' history"

@@ -28,7 +28,7 @@ def handoff(visit: Visit) -> Json:
         "session": visit.took(session),
         "plan": visit.took(planned),
         "command": command if visit.is_post else "",
-        "targets": agents.TARGETS,
+        "targets": agents.targets(),
         "budget": budget,
     }
 
@@ -39,7 +39,7 @@ def splice(visit: Visit) -> Json:
         [span_of(one) for one in visit.given.getlist("span") if one.strip()],
         visit.text("to", "claude"),
     )
-    shown: Json = {"targets": agents.PORT_TARGETS, "to": to, "spans": []}
+    shown: Json = {"targets": agents.port_targets(), "to": to, "spans": []}
     if spans:
         planned = copies.plan_copy(visit.connection, CopyRequest(spans=spans, to_agent=to), None)
         outcome = copies.carry_out(visit.connection, planned, dry_run=not visit.is_post)

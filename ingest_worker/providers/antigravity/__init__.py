@@ -133,3 +133,6 @@ def _titles(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
             title := as_text(row.get("title"))
         ):
             yield Source(native_id, native_id, [entry(path, _TITLE, title)])
+
+
+PROVIDER = Antigravity

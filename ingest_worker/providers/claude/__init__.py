@@ -107,3 +107,6 @@ def _is_subagent(name: str) -> bool:
 def _source(transcript: SourceFile, sidecars: list[SourceFile]) -> Source:
     native_id = transcript.name.rpartition("/")[2].removesuffix(".jsonl").removeprefix("agent-")
     return Source(transcript.name, native_id, [transcript, *sidecars])
+
+
+PROVIDER = Claude

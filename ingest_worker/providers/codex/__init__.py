@@ -122,3 +122,6 @@ def _thread_rows(listing: Listing) -> dict[str, SourceFile]:
         thread: rows(path, STATE_ROW, msgspec.json.encode(row) + b"\n")
         for thread, row in threads.items()
     }
+
+
+PROVIDER = Codex

@@ -155,3 +155,6 @@ def _yaml_fields(file: SourceFile, data: bytes) -> SourceFile:
             value = value[1:-1].replace("''", "'")
         fields[name] = "" if value in ("null", "~") else value
     return entry(file.path, _WORKSPACE, fields)
+
+
+PROVIDER = Copilot

@@ -46,3 +46,6 @@ class Cursor(Provider):
         if sample.has_table("meta", "key value") and sample.has_table("blobs", "id data"):
             return f"acp-sessions/{sample.file_name(sample.path.parent.name)}/store.db"
         return transcripts.place(sample)
+
+
+PROVIDER = Cursor

@@ -106,3 +106,6 @@ def _describe(log: SessionLog, summary: Json) -> None:
         )
     if summary.get("forked_at") or not facts.parent:
         facts.copied_from = parent
+
+
+PROVIDER = Grok

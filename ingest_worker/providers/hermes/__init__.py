@@ -77,3 +77,6 @@ def _sessions(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
     for session, latest, *counts in db.execute(query):
         rows = database_rows(path, ROWS, (described.get(session), counts), as_time(latest))
         yield Source("", str(session), [rows], "database", rank=3)
+
+
+PROVIDER = Hermes

@@ -170,3 +170,6 @@ def _cli_source(
         yield Source(
             key, native_id, [main, entry(main.path, ABOUT, about), *files.values()], "cli", _CLI
         )
+
+
+PROVIDER = Kimi

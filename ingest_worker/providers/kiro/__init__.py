@@ -37,3 +37,6 @@ class Kiro(Provider):
 
     def place(self, sample: Sample) -> str | None:
         return next(filter(None, (store.place(sample) for store in _STORES)), None)
+
+
+PROVIDER = Kiro

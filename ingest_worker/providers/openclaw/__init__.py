@@ -108,3 +108,6 @@ def _archived_id(file: SourceFile, data: bytes) -> str:
         header = as_object(decode(head.partition(b"\n")[0])[0])
         return as_text(header.get("sessionId") or header.get("id"))
     raise BadRecord("its first line is not a session's header")
+
+
+PROVIDER = OpenClaw

@@ -52,3 +52,6 @@ class OpenCode(Provider):
 def _databases(root: Path) -> list[Path]:
     """Each release channel has its own."""
     return [root] if root.is_file() else [root / _DATABASE, *sorted(root.glob("opencode-*.db"))]
+
+
+PROVIDER = OpenCode

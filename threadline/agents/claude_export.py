@@ -1,0 +1,5 @@
+"""Claude.ai's account export"""
+
+from threadline.agents import Agent
+
+AGENT = Agent("claude-export")

@@ -1,0 +1,5 @@
+"""Continuum's snapshots"""
+
+from threadline.agents import Agent
+
+AGENT = Agent("continuum-snapshot")

@@ -1,0 +1,5 @@
+"""The OpenSession format"""
+
+from threadline.agents import Agent
+
+AGENT = Agent("opensession")
