@@ -93,7 +93,6 @@ def test_bad_characters_are_replaced_and_named(machine, session, bad, cause):
         lambda data: data.replace(b"\n", b"\r\n"),
         lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
         lambda data: data.rstrip(),
-        lambda data: data.decode().encode("utf-16"),
     ],
 )
 def test_a_file_saved_another_way_reads_the_same(machine, session, saved):

@@ -101,7 +101,7 @@ def test_a_session_that_was_never_small_enough_to_read_is_listed_exported_and_fo
     monkeypatch.setattr(zed, "LONGEST_DOCUMENT", SMALL)
     session = writer(machine.home).turn("xqzvast " * SMALL).save()
     assert session.collect(machine, status=3)["added"] == 1
-    assert machine.sessions()[session.id]["title"] == "(archived, but too large to read)"
+    assert machine.sessions()[session.id]["title"] == "(archived, but not read)"
     assert session.collect(machine)["unchanged"] == 1
     assert machine.json("export", session.id, "-f", "json")["originals"]
     assert machine.json("db", "check")["ok"]

@@ -29,7 +29,7 @@ def test_a_bad_setting_names_its_key(machine, text, named):
         assert named in error["message"] and "config.toml" in error["message"] and error["fix"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_an_extra_root_is_scanned(machine, encoding):
     CodexSession(machine.home / "旧电脑").turn("From the old laptop.").save()
     machine.data.mkdir()

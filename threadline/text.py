@@ -1,6 +1,5 @@
 """Makes untrusted text safe to store and to print."""
 
-import codecs
 import re
 from collections.abc import Callable
 from typing import Any
@@ -14,27 +13,6 @@ _ESCAPES = re.compile(
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _PLAIN_ASCII = bytes([9, 10, *range(32, 127)])
-
-
-def utf16_kind(start: bytes) -> str | None:
-    """The codec for a file that starts so, if it is UTF-16.
-
-    Without a BOM, its first characters are ASCII.
-    """
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    zeros = [byte == 0 for byte in start[:4]]
-    return (
-        "utf-16-le"
-        if zeros == [False, True] * 2
-        else "utf-16-be"
-        if zeros == [True, False] * 2
-        else None
-    )
-
-
-def as_utf8(data: bytes) -> bytes:
-    return data.decode(encoding, "replace").encode() if (encoding := utf16_kind(data[:4])) else data
 
 
 def well_formed(text: str) -> str:

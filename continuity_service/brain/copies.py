@@ -12,7 +12,6 @@ from typing import Any
 from continuity_service.brain import shape
 from continuity_service.brain.shape import Brain, Invalid
 from threadline.errors import ThreadlineError
-from threadline.text import as_utf8
 
 # The fields into which an update puts a session's words.
 QUOTING_FIELDS = [
@@ -59,7 +58,7 @@ def without_derived(
         return literal[0]
 
     # As text, since many copies are kept because they are not valid JSON.
-    return _STRING.sub(blanked, as_utf8(copy).decode("utf-8-sig", "replace"))
+    return _STRING.sub(blanked, copy.decode(json.detect_encoding(copy), "replace"))
 
 
 def drop_decisions(brain: Brain, sessions: Collection[str]) -> None:

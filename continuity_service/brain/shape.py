@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from threadline.errors import ThreadlineError
-from threadline.text import as_utf8, one_line, well_formed
+from threadline.text import one_line, well_formed
 
 Brain = dict[str, Any]
 # Each field that can be set, with its heading.
@@ -65,7 +65,7 @@ def put(brain: Brain, field: str, value: Any) -> None:
 
 def parse(data: bytes) -> Brain:
     try:
-        written = json.loads(as_utf8(data).decode("utf-8-sig"))
+        written = json.loads(data)
         brain = json.loads(well_formed(json.dumps(written, ensure_ascii=False, allow_nan=False)))
     except (ValueError, RecursionError) as error:
         raise Invalid(f"it is not JSON ({error})") from None

@@ -15,7 +15,7 @@ from threadline.text import clean
 # Far more than is shown, because a title is masked before it is cut.
 _MOST_LOOKS_OF_AN_ERRAND = 5
 _TITLE_KEPT = 4000
-_UNREAD_TITLE = "(archived, but too large to read)"
+_UNREAD_TITLE = "(archived, but not read)"
 
 
 def settle(db: sqlite3.Connection, sessions: Iterable[int]) -> None:

@@ -122,6 +122,12 @@ class SourceWriter:
 
     def _end(self, db: sqlite3.Connection, batch: Batch) -> None:
         if self._job.replay is not None:
+            if batch.keeps_events:
+                for table in ("events", "usage"):
+                    db.execute(
+                        f"UPDATE {table} SET read = -read WHERE {_UNSEEN} AND read = -:read",
+                        {"source": self._source, "read": self._read},
+                    )
             return
         # Without its stamp, a source is read again by the next scan.
         stamp = None if self.failed else self._job.source.stamp

@@ -15,13 +15,12 @@ from msgspec import Struct
 from ingest_worker import providers
 from ingest_worker.imports.detection import Found
 from ingest_worker.provider_kit.batch import bytes_fingerprint
-from ingest_worker.provider_kit.json_values import as_time
+from ingest_worker.provider_kit.json_values import as_time, decode
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.sources import Alias, Source, SourceFile
 from threadline import EXPORT_VERSION
 from threadline.errors import ThreadlineError
-from threadline.text import as_utf8
 
 
 class _Source(Struct, frozen=True):
@@ -91,13 +90,13 @@ def passes(path: Path, shown: str, staging: Path) -> Iterator[list[Found]]:
 
 
 def _load(path: Path, shown: str) -> _Export:
-    data = as_utf8(path.read_bytes()).removeprefix(b"\xef\xbb\xbf")
     try:
-        if msgspec.json.decode(data, type=_Header).version > EXPORT_VERSION:
+        document = decode(path.read_bytes())[0]
+        if msgspec.convert(document, _Header).version > EXPORT_VERSION:
             raise ThreadlineError(
                 "newer_format", f"{shown} was written by a newer threadline.", "Upgrade threadline."
             )
-        export = msgspec.json.decode(data, type=_Export)
+        export = msgspec.convert(document, _Export)
         for original in export.originals:
             # A provider may look for side files by the key.
             if re.search(r"^[/\\]|^\w:|(?:^|[/\\])\.\.(?:$|[/\\])", original.source.key):

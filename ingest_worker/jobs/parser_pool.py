@@ -20,7 +20,7 @@ import msgspec
 from ingest_worker import providers
 from ingest_worker.provider_kit.admission import Excluded, Postponed
 from ingest_worker.provider_kit.batch import Batch, Problem
-from ingest_worker.provider_kit.source_reader import Reading, ReadJob, StartOver, TooLarge
+from ingest_worker.provider_kit.source_reader import Reading, ReadJob, StartOver, Unparsable
 from ingest_worker.provider_kit.sources import describe_error
 from ingest_worker.provider_kit.stored import Stored, StoredHere
 from threadline.model import ProblemKind
@@ -56,7 +56,7 @@ def parse_with(archive: Stored, job: ReadJob, receive: Receiver) -> None:
         for resume in (True, False):
             with suppress(StartOver):
                 reading = Reading(job, archive, send, resume)
-                with suppress(TooLarge):
+                with suppress(Unparsable):
                     providers.load(job.provider).read(reading)
                 reading.finish()
                 break

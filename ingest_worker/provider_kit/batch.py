@@ -196,3 +196,5 @@ class Batch(Struct):
     """The source must be read again after another. Such a batch holds nothing else."""
     failure: Problem | None = None
     """The read ended early. Such a batch holds nothing else."""
+    keeps_events: bool = False
+    """The transcript is not UTF-8, so a replay leaves the events that 0.1.0 derived from it."""

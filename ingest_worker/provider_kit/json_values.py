@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from threadline.text import well_formed
 Json = dict[str, Any]
 
 _decoder = msgspec.json.Decoder()
+_loads = partial(json.loads, parse_constant=lambda _: None)
 _LATEST_TIME = 253_370_000_000_000  # late in the year 9998, so that any time zone can show it
 _WRITTEN_NUMBER = re.compile(r" *[0-9]{1,18}(?:\.[0-9]{1,20})? *")
 _NUMBERS = (int, float)
@@ -33,11 +35,11 @@ def decode(data: bytes) -> tuple[Any, str]:
         pass
     repair = ""
     try:
-        content = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        content, repair = data.decode("utf-8-sig", "replace"), "invalid UTF-8 was replaced"
-    try:
-        value = json.loads(content, strict=False, parse_constant=lambda _: None)
+        try:
+            value = _loads(data)
+        except UnicodeDecodeError:
+            value = _loads(data.decode("utf-8-sig", "replace"))
+            repair = "invalid UTF-8 was replaced"
         encoded = json.dumps(value, ensure_ascii=False)
         if (mended := well_formed(encoded)) != encoded:
             value, repair = json.loads(mended), repair or "a lone surrogate was replaced"
@@ -48,8 +50,28 @@ def decode(data: bytes) -> tuple[Any, str]:
     return value, repair
 
 
+def is_utf8(start: bytes) -> bool:
+    """Whether `json.loads` would take a file that starts so for UTF-8."""
+    # A crash can leave zeros at a file's start, which look like UTF-32 and cost only their line.
+    return json.detect_encoding(start) in ("utf-8", "utf-8-sig", "utf-32-be")
+
+
+def as_utf8(data: bytes) -> bytes:
+    """A file as `json.loads` would decode it, for one that is searched or read in parts."""
+    return data if is_utf8(data) else data.decode(json.detect_encoding(data), "replace").encode()
+
+
+def first_line(data: bytes) -> bytes:
+    """The line that names a transcript's session, with its newline if it has one yet.
+
+    A transcript that is not UTF-8 needs its name too, to be archived.
+    """
+    line, newline, _ = as_utf8(data).lstrip().partition(b"\n")
+    return line + newline
+
+
 def record_after_tear(line: bytes) -> Json | None:
-    """An agent killed in mid-line appends its next record to the stump."""
+    """The whole record at the end of a torn line, which a killed agent appends to the stump."""
     for start in islice(re.finditer(rb'\{"', line), 1, _RECORD_STARTS_TRIED):
         try:
             value = _decoder.decode(memoryview(line)[start.start() :])

@@ -15,7 +15,7 @@ from ingest_worker.provider_kit.batch import Problem
 from ingest_worker.provider_kit.json_values import BadRecord, decode
 from ingest_worker.provider_kit.sources import Alias, Source, SourceFile, describe_error, file_at
 from threadline.model import ProblemKind
-from threadline.text import as_utf8, clean, well_formed
+from threadline.text import clean, well_formed
 
 Derived = TypeVar("Derived")
 
@@ -174,4 +174,4 @@ class Listing:
 
 
 def _json(file: SourceFile, data: bytes) -> Any:
-    return decode(as_utf8(data))[0] if data.strip() else None
+    return decode(data)[0] if data.strip() else None

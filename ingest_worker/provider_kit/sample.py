@@ -12,9 +12,15 @@ from pathlib import Path
 import zstandard
 
 from ingest_worker.provider_kit import databases, json_arrays
-from ingest_worker.provider_kit.json_values import BadRecord, Json, as_object, as_objects, decode
+from ingest_worker.provider_kit.json_values import (
+    BadRecord,
+    Json,
+    as_object,
+    as_objects,
+    as_utf8,
+    decode,
+)
 from ingest_worker.provider_kit.source_reader import LONGEST_DOCUMENT
-from threadline.text import as_utf8
 
 _HEAD_BYTES = 1 << 20
 _RECORDS = 50
@@ -113,7 +119,7 @@ class Sample:
         if self.compressed or self._is_lines or self.is_too_large:
             return None
         with suppress(BadRecord):
-            return decode(as_utf8(self.path.read_bytes()))[0]
+            return decode(self.path.read_bytes())[0]
         return None
 
     @cached_property

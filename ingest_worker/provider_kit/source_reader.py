@@ -3,6 +3,7 @@ of them.
 """
 
 import codecs
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -22,6 +23,7 @@ from ingest_worker.provider_kit.json_values import (
     Json,
     decode,
     glued_records,
+    is_utf8,
     record_after_tear,
 )
 from ingest_worker.provider_kit.originals import Original, plain_blocks
@@ -30,7 +32,7 @@ from ingest_worker.provider_kit.sources import Source, SourceFile, describe_erro
 from ingest_worker.provider_kit.stored import Stored
 from threadline.model import ProblemKind
 from threadline.store import blobs
-from threadline.text import as_utf8, clean, one_line, utf16_kind
+from threadline.text import clean, one_line
 
 State = TypeVar("State", bound=Struct)
 Item = TypeVar("Item")
@@ -73,8 +75,8 @@ class _Checkpoint(Struct):
     state: Any = None
 
 
-class TooLarge(OSError):
-    """A session in one piece is past the limit. It is archived, but not parsed."""
+class Unparsable(OSError):
+    """A session is archived but not parsed: it is past the limit in one piece, or not UTF-8."""
 
 
 class StartOver(BaseException):
@@ -100,7 +102,8 @@ class Reading:
             job.exclude, archive, job.source_id, job.source.delegator, job.may_wait
         )
         self._batch = Batch()
-        self._has_oversized_part = False
+        self._has_unparsed_part = False
+        self._is_not_utf8 = False
         self._problem_counts: Counter[tuple[str, ProblemKind]] = Counter()
         checkpoint = self._resume(saved) if resume and saved else None
         self._resumed = checkpoint is not None
@@ -159,7 +162,7 @@ class Reading:
     def first_record(self, name: str) -> Json:
         """The first line, without consuming it. Empty when it is damaged."""
         head = b""
-        for block in self._utf8(self._file(name), 0):
+        for block in self._utf8_blocks(self._file(name), 0):
             head = (head + block).lstrip()
             if b"\n" in head or len(head) > LONGEST_RECORD:
                 break
@@ -206,9 +209,10 @@ class Reading:
 
     def whole_text(self, name: str) -> str:
         """A transcript in plain text, with its line ends as newlines. Each read is a new pass."""
-        return (
-            self._bytes(self._volatile(name)).decode("utf-8-sig", "replace").replace("\r\n", "\n")
-        )
+        file = self._volatile(name)
+        data = self._bytes(file)
+        self._require_utf8(file, data)
+        return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
     def rows(self, name: str, fetch: databases.Fetch) -> databases.Tables:
         """One session's rows, by table.
@@ -258,18 +262,18 @@ class Reading:
     def skipped(self, name: str, reason: str) -> None:
         self._report(self._file(name), ProblemKind.SKIPPED, reason)
 
-    def too_large(self, name: str) -> TooLarge:
+    def too_large(self, name: str) -> Unparsable:
         """Raise this for a session that cannot be parsed within the limit.
 
         Its files are still archived.
         """
         file = self._file(name)
-        self._has_oversized_part = True
+        self._has_unparsed_part = True
         self._report(file, ProblemKind.SKIPPED, f"the session is {_too_long(LONGEST_DOCUMENT)}")
-        if (disk := self._disk.get(name)) and not any(log.facts.cwd for log in self._logs.values()):
+        if disk := self._unplaced(name):
             self._admission.check_unread(plain_blocks(disk))
         file.keep_apart()
-        return TooLarge()
+        return Unparsable()
 
     def require_start(self) -> None:
         """For a record that can be understood only with all before it.
@@ -291,7 +295,7 @@ class Reading:
     def finish(self) -> None:
         """Archive the files that the provider did not read, and send the last batch."""
         states = self._checkpoint.logs.values()
-        if self._has_oversized_part and not any(state.spoke for state in states):
+        if self._has_unparsed_part and not any(state.spoke for state in states):
             # Without a session, its originals could be neither exported nor forgotten.
             self.session(self.source.native_id).facts.unread = True
         if any(state.facts.cwd or state.spoke or state.facts.unread for state in states):
@@ -315,6 +319,7 @@ class Reading:
                     Problem(path, f"and {total - _PROBLEMS_NAMED:,} more", kind)
                 )
         self._batch.last = True
+        self._batch.keeps_events = self._is_not_utf8
         self._flush()
 
     def _is_only_a_preamble(self) -> bool:
@@ -354,12 +359,12 @@ class Reading:
         cursor = self._checkpoint.cursors.setdefault(name, _Cursor())
         held: list[bytes] = []
         held_size = 0
-        for block in self._utf8(file, cursor.offset):
+        for block in self._utf8_blocks(file, cursor.offset):
             *lines, rest = block.split(b"\n")
             for line in lines:
                 size = held_size + len(line)
                 if size > longest:
-                    self._has_oversized_part = True
+                    self._has_unparsed_part = True
                     self._report(
                         file, ProblemKind.SKIPPED, f"line {cursor.line}: {_too_long(longest)}"
                     )
@@ -374,7 +379,7 @@ class Reading:
             held = [*held, rest] if held_size <= longest else []
             self._consumed(len(block))
         if held_size > longest:
-            self._has_oversized_part = True
+            self._has_unparsed_part = True
             self._report(file, ProblemKind.UNFINISHED, f"line {cursor.line}: {_too_long(longest)}")
         elif (tail := b"".join(held)).strip():
             if _is_whole(tail):
@@ -386,16 +391,31 @@ class Reading:
         if file.torn:
             self._report(file, ProblemKind.UNFINISHED, "the last zstd frame is unfinished")
 
-    def _utf8(self, file: Original, offset: int) -> Iterator[bytes]:
+    def _utf8_blocks(self, file: Original, offset: int) -> Iterator[bytes]:
         blocks = file.blocks(offset)
         first = next(blocks, b"")
-        if offset or not (encoding := utf16_kind(first)):
-            return chain([first], blocks)
-        # Offsets in the converted text mean nothing in the file.
-        self._checkpoint.resumable = False
-        return (
-            text.encode() for text in codecs.iterdecode(chain([first], blocks), encoding, "replace")
-        )
+        if not offset:
+            self._require_utf8(file, first)
+        return chain([first], blocks)
+
+    def _require_utf8(self, file: Original, start: bytes) -> None:
+        """End the read of a transcript in another encoding, which no agent writes."""
+        if is_utf8(start):
+            return
+        self._from_start()
+        reason = "it is not UTF-8, so it is archived but not indexed; save it as UTF-8"
+        self._report(file, ProblemKind.SKIPPED, reason)
+        self._has_unparsed_part = self._is_not_utf8 = True
+        if disk := self._unplaced(file.name):
+            texts = codecs.iterdecode(plain_blocks(disk), json.detect_encoding(start), "replace")
+            self._admission.check_unread(text.encode() for text in texts)
+        raise Unparsable
+
+    def _unplaced(self, name: str) -> SourceFile | None:
+        """The file on disk, unless a record has named a folder to check against `exclude`."""
+        if any(log.facts.cwd for log in self._logs.values()):
+            return None
+        return self._disk.get(name)
 
     def _from_start(self) -> None:
         self.require_start()
@@ -418,9 +438,8 @@ class Reading:
             return None
 
     def _bytes(self, file: Original, cut_at: int | None = None) -> bytes:
-        disk, stored = self._disk.get(file.name), self._stored.get(file.name)
-        size = disk.size if disk else stored.size if stored else 0
-        if not cut_at and size > LONGEST_DOCUMENT:
+        known = self._disk.get(file.name) or self._stored.get(file.name)
+        if not cut_at and known and known.size > LONGEST_DOCUMENT:
             raise self.too_large(file.name)
         data = bytearray()
         for block in file.blocks():
@@ -433,7 +452,7 @@ class Reading:
             if len(data) > LONGEST_DOCUMENT:
                 raise self.too_large(file.name)
         self._batch.source_bytes += len(data)
-        return as_utf8(bytes(data))
+        return bytes(data)
 
     def _handle_line(
         self, file: Original, number: int, line: bytes, handle: Callable[[Json], None]

@@ -21,12 +21,12 @@ def names() -> list[str]:
 @cache
 def load(name: str) -> Provider:
     """The provider of this name. Only those that have something to read are ever imported."""
-    kind: type[Provider]
     if agents.is_built_in(name):
         kind = agent_modules.member(__name__, name, "PROVIDER")
     else:
         kind = resolve_name(plugins()[name])
-    return kind()
+    provider: Provider = kind()
+    return provider
 
 
 def version_of(name: str) -> int:

@@ -11,17 +11,16 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ingest_worker.provider_kit.json_values import BadRecord
+from ingest_worker.provider_kit.json_values import BadRecord, as_utf8, is_utf8
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.provider_kit.sources import Source, SourceFile, entry, excerpt, rows
+from ingest_worker.provider_kit.sources import Source, SourceFile, entry, excerpt
 from ingest_worker.providers.formats import tools
 from threadline.agents.aider import HISTORY
 from threadline.model import Action, Edit, Tokens
-from threadline.text import as_utf8
 
 _CHAT, _ABOUT = "chat.md", "launch.json"
 _LAUNCH = re.compile(
@@ -110,20 +109,18 @@ class _Launch(NamedTuple):
 
 
 def _launches(file: SourceFile, data: bytes) -> list[_Launch]:
-    """Those that have a prompt."""
-    text = as_utf8(data)
-    starts, seen, launches = list(_LAUNCH.finditer(text)), Counter[str](), []
-    if text.strip() and not starts:
+    """The launches in a history file that have a prompt."""
+    if not is_utf8(data) and _LAUNCH.search(as_utf8(data)):
+        # It is archived in one piece, and the read names it.
+        return [_Launch("", 1, excerpt(file, _CHAT, 0, data), ())]
+    starts, seen, launches = list(_LAUNCH.finditer(data)), Counter[str](), []
+    if data.strip() and not starts:
         raise BadRecord("it holds no line that starts a chat")
-    for start, end in zip(starts, [*(one.start() for one in starts[1:]), len(text)], strict=False):
-        chat, time = text[start.start() : end], start[1].decode()
+    for start, end in zip(starts, [*(one.start() for one in starts[1:]), len(data)], strict=False):
+        chat, time = data[start.start() : end], start[1].decode()
         seen[time] += 1
         if _PROMPT_LINE.search(chat):
-            part = (
-                excerpt(file, _CHAT, start.start(), chat)
-                if text is data
-                else rows(Path(file.path), _CHAT, chat)
-            )
+            part = excerpt(file, _CHAT, start.start(), chat)
             launches.append(_Launch(time, seen[time], part, marks_of(chat)))
     return launches
 

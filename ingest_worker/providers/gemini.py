@@ -22,7 +22,6 @@ from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, SourceFile, entry
 from ingest_worker.providers.formats import gemini_chats
 from ingest_worker.providers.formats.gemini_chats import PROJECT, Chat, project_hash
-from threadline.text import as_utf8
 
 _PROMPTS, _SAVED = "prompts", "saved"
 _PROMPT_LOG, _SAVED_CHAT = "logs.json", "checkpoint.json"
@@ -96,13 +95,13 @@ def _marked_folder(listing: Listing, project: str) -> str | None:
 
 
 def _text(file: SourceFile, data: bytes) -> str:
-    return as_utf8(data).decode("utf-8-sig", "replace").strip()
+    return data.decode("utf-8-sig", "replace").strip()
 
 
 def _by_session(file: SourceFile, data: bytes) -> dict[str, SourceFile]:
     """The log outlives the chats, and the earliest versions kept nothing else."""
     sessions = defaultdict(list)
-    for logged in as_objects(decode(as_utf8(data))[0] if data.strip() else None):
+    for logged in as_objects(decode(data)[0] if data.strip() else None):
         if (native_id := as_text(logged.get("sessionId"))) and as_time(logged.get("timestamp")):
             sessions[native_id].append(logged)
     return {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ingest_worker.provider_kit.json_values import BadRecord, as_object, as_text, decode
+from ingest_worker.provider_kit.json_values import BadRecord, as_object, as_text, decode, first_line
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
@@ -12,7 +12,6 @@ from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, SourceFile
 from ingest_worker.providers.formats.pi_entries import DATED_NAME, Entries, is_header, is_openclaws
 from threadline.model import Relation
-from threadline.text import as_utf8
 
 _TRANSCRIPT = "session.jsonl"
 _COPIES = "subagent-artifacts"
@@ -67,7 +66,7 @@ def _sessions(root: Path) -> Path:
 
 def _header_id(file: SourceFile, data: bytes) -> str:
     with suppress(BadRecord):
-        if is_header(header := as_object(decode(as_utf8(data).lstrip().partition(b"\n")[0])[0])):
+        if is_header(header := as_object(decode(first_line(data))[0])):
             return as_text(header["id"])
     return ""
 

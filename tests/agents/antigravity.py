@@ -32,6 +32,8 @@ class AntigravityStory(Story):
 
 
 class AntigravityDatabase(AntigravityStory):
+    has_text_files = False
+
     @property
     def path(self):
         return self.home / ROOT / "conversations" / f"{self.native_id}.db"

@@ -87,6 +87,8 @@ class Writer:
     """
     appends = False
     """Whether `path` is JSON Lines that may be read at any length."""
+    has_text_files = True
+    """Whether the session is in files that an editor could save."""
 
     def __init__(self, home, cwd="/work/orchard", start=START, native_id=None):
         self.home, self.cwd, self.now, self.start = home, str(cwd), start, start

@@ -54,6 +54,7 @@ def as_sent(step):
 
 
 class CursorComposer(Story):
+    has_text_files = False
     provider = "cursor"
     lacks = "inject tokens"  # Its tokens have no figure for the cache.
 

@@ -10,6 +10,7 @@ def text(words):
 
 
 class DshSession(Story):
+    has_text_files = False
     provider, variable, folder = "dsh", "DSH_HOME", ".dsh"
     lacks = "branch"
     appends = True
@@ -104,6 +105,7 @@ class DshSession(Story):
 
 
 class DshFormat0Session(DshSession):
+    has_text_files = True
     version, ending = 0, ".jsonl"
 
 

@@ -82,6 +82,7 @@ class GooseStory(Story):
 
 
 class GooseTables(GooseStory):
+    has_text_files = False
     lacks = "branch"
 
     @property

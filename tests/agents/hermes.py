@@ -52,6 +52,8 @@ class HermesStory(Story):
 
 
 class HermesTables(HermesStory):
+    has_text_files = False
+
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
         self.columns = {}

@@ -139,6 +139,7 @@ class KiroCli(Story):
 
 
 class KiroDatabase(Story):
+    has_text_files = False
     provider = "kiro"
     lacks = "branch tokens thinking compaction subagent"  # Compacting removes the turns before it.
 
@@ -287,6 +288,7 @@ class KiroWorkspace(Story):
 
 
 class KiroChat(Story):
+    has_text_files = False
     provider = "kiro"
     lacks = "cwd branch tokens thinking tools compaction subagent"
 

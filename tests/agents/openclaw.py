@@ -45,6 +45,7 @@ class OpenClawFileSession(PiSession):
 
 
 class OpenClawSession(OpenClawFileSession):
+    has_text_files = False
     appends = False
     version = 4
 

@@ -112,12 +112,15 @@ class OpenCodeStory(Story):
 
 
 class OpenCodeTables1(OpenCodeStory):
+    has_text_files = False
+
     def save(self):
         write_rows(self.path, TABLES_1, **self.rows())
         return self
 
 
 class OpenCodeTables2(OpenCodeStory):
+    has_text_files = False
     forked_from = None
 
     def message(self, step):

@@ -16,6 +16,7 @@ output_tokens,
 
 
 class ZCodeTables(OpenCodeStory):
+    has_text_files = False
     provider, variable, folder = "zcode", "ZCODE_SESSION_DB_PATH", ".zcode/cli/db/db.sqlite"
     lacks = ""
 

@@ -13,6 +13,7 @@ SCHEMA = (
 
 
 class ZedThread(Story):
+    has_text_files = False
     provider, variable, folder = "zed", "XDG_DATA_HOME", ".local/share"
     lacks = "inject"
 

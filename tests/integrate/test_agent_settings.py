@@ -8,6 +8,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 
 from gateway_cli import install
 from gateway_cli.install import names, program
@@ -202,6 +203,8 @@ def test_a_windows_command_is_quoted_and_known_again():
         ("codex", ".codex/config.toml", "model = "),
         ("codex", ".codex/config.toml", "[[mcp_servers]]"),
         ("dsh", ".dsh/cordis.patch.yml", "plugins:\n  - one\n"),
+        ("dsh", ".dsh/cordis.patch.yml", "- id: [unclosed\n"),
+        ("dsh", ".dsh/cordis.patch.yml", "- config: {serverName: 'threadline'}\n"),
     ],
 )
 def test_a_bad_file_stops_its_agent_and_no_other(machine, agent, name, text):
@@ -374,3 +377,14 @@ def test_a_dry_run_masks_a_secret_among_a_servers_arguments(machine):
     (machine.home / ".claude.json").write_text(servers)
     shown = machine.run("integrate", "install", "claude", "--dry-run").out
     assert "--api-token" in shown and "plum4orchard" not in shown
+
+
+def test_our_entry_is_found_after_dsh_has_written_its_list_again(machine):
+    before, after = "- id: tools\n  root: !!js process.cwd()\n", "# theirs\n- id: last\n"
+    path = write(machine, ".dsh/cordis.patch.yml", before)
+    machine.run("integrate", "install", "dsh")
+    ours = yaml.safe_dump(yaml.safe_load(path.read_text().removeprefix(before)))
+    path.write_text(before + ours + after)
+    assert ours.count("\n") > 5 and states(machine, "dsh")[1] == "installed"
+    machine.run("integrate", "remove", "dsh")
+    assert path.read_text() == before + after

@@ -24,20 +24,6 @@ from threadline import agents
 from threadline.places import Places
 
 QUESTION = "Why do the pear trees drop fruit? 梨树为什么落果"
-WITHOUT_TEXT_FILES = {
-    "AntigravityDatabase",
-    "CursorComposer",
-    "DshSession",
-    "GooseTables",
-    "HermesTables",
-    "KiroChat",
-    "KiroDatabase",
-    "OpenClawSession",
-    "OpenCodeTables1",
-    "OpenCodeTables2",
-    "ZCodeTables",
-    "ZedThread",
-}
 
 
 def every_writer(where=lambda writer: True):
@@ -169,15 +155,16 @@ def test_a_damaged_source_is_named_and_costs_nothing_stored(machine, writer):
 
 
 def saved_another_way(path):
-    """With a BOM, CRLF and blank lines, indented if it is one JSON value; then in UTF-16."""
+    """With a BOM, CRLF and blank lines, indented if it is one JSON value; JSON in UTF-16 too."""
     text = path.read_text("utf-8")
     if path.suffix == ".json":
         text = json.dumps(json.loads(text), indent="\t", ensure_ascii=False)
     text = text.replace("\n", "\r\n" if path.suffix in (".md", ".txt") else "\r\n\r\n")
-    return codecs.BOM_UTF8 + text.encode(), text.encode("utf-16")
+    encoding = "utf-16" if path.suffix == ".json" else "utf-8"
+    return codecs.BOM_UTF8 + text.encode(), text.encode(encoding)
 
 
-@every_writer(lambda writer: writer.__name__ not in WITHOUT_TEXT_FILES)
+@every_writer(lambda writer: writer.has_text_files)
 @pytest.mark.slow
 def test_files_saved_another_way_read_the_same(machine, tmp_path, writer):
     written = story(writer(machine.home)).save()

@@ -10,7 +10,6 @@ from threadline.config.remote import Remote
 from threadline.errors import ThreadlineError
 from threadline.locations import plugins
 from threadline.system import folder_names
-from threadline.text import as_utf8
 
 
 class Model(NamedTuple):
@@ -92,7 +91,7 @@ def limits_in(text: bytes) -> dict[str, Any]:
 def _table(text: bytes) -> dict[str, Any]:
     import tomllib
 
-    return tomllib.loads(as_utf8(text).decode("utf-8-sig"))
+    return tomllib.loads(text.decode("utf-8-sig"))
 
 
 def _settings(path: Path, table: dict[str, Any]) -> Settings:

@@ -13,14 +13,14 @@ from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session
 from threadline.v1.porting_pb2 import CopyPlan, CopyRequest
 
 __all__ = ["KEPT", "losses", "natively", "title_of"]
+_Prune = Callable[[Pruner], Layout | None]
 
 
 def natively(
     history: History, session: Session, request: CopyRequest, planned: CopyPlan
 ) -> Layout | None:
     """The pruned copy's files. None when the session must go through a writer."""
-    prune: Callable[[Pruner], Layout | None] | None
-    prune = agent_modules.member(__name__, session.provider, "prune")
+    prune: _Prune | None = agent_modules.member(__name__, session.provider, "prune")
     if not prune or session.relation == RELATION_SUBAGENT:
         return None
     pruner = Pruner(history, session, request)

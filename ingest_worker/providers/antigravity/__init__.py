@@ -19,7 +19,6 @@ from ingest_worker.provider_kit.sources import Source, SourceFile, database_rows
 from ingest_worker.providers.antigravity import steps, transcript
 from ingest_worker.providers.antigravity.common import CHILD, project_folder
 from ingest_worker.providers.formats import cells
-from threadline.text import as_utf8
 
 _DATABASE, _TRANSCRIPT = "database", "transcript"
 _GENERATED = ".system_generated"
@@ -119,7 +118,7 @@ def _named(files: list[SourceFile]) -> list[SourceFile]:
 
 
 def _workspaces(file: SourceFile, data: bytes) -> dict[str, str]:
-    prompts = map(cells.optional_object, reversed(as_utf8(data).splitlines()))
+    prompts = map(cells.optional_object, reversed(data.splitlines()))
     return {
         as_text(one.get("conversationId")): as_text(one["workspace"])
         for one in prompts

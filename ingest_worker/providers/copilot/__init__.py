@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ingest_worker.provider_kit.json_values import as_object, as_objects, as_text, embedded_json
+from ingest_worker.provider_kit.json_values import BadRecord, as_object, as_objects, as_text
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
@@ -12,7 +12,7 @@ from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, SourceFile, entry
 from ingest_worker.providers.copilot import chat, events, first_cli
 from ingest_worker.providers.formats.wrappers import workspace_folder
-from threadline.text import as_utf8
+from threadline.text import well_formed
 
 _WORKSPACE = "workspace.json"
 _CHATS, _TRANSCRIPTS = "chatSessions", "GitHub.copilot-chat/transcripts"
@@ -30,7 +30,6 @@ _STORES = {
     "events": events.EVENTS,
 }
 _FIRST_CLI_NAME = re.compile(r"session_(.+?)(?:_\d+)?")
-_YAML_FIELD = re.compile(r"^(\w+):[ \t]*(.*(?:\n(?:[ \t].*)?$)*)", re.MULTILINE)
 
 
 class Copilot(Provider):
@@ -140,20 +139,18 @@ def _chat_store(file: SourceFile) -> str:
 
 
 def _yaml_fields(file: SourceFile, data: bytes) -> SourceFile:
-    """The file is one flat mapping of scalars, which needs no YAML library."""
+    """The texts in workspace.yaml, each as one line."""
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        # The base loader leaves dates and numbers as they were written.
+        written = YAML(typ="base").load(data.decode("utf-8-sig", "replace"))
+    except (YAMLError, ValueError, RecursionError):
+        raise BadRecord("malformed YAML") from None
     fields = {}
-    for name, written in _YAML_FIELD.findall(
-        as_utf8(data).decode("utf-8-sig", "replace").replace("\r", "")
-    ):
-        value = re.sub(
-            r"(?<!\s)[^\S\n]*+\n\s*", " ", re.sub(r"\A[|>][-+\d]*\n", "", written).strip()
-        )
-        if value.startswith('"'):
-            decoded = embedded_json(f"[{value}]")
-            value = as_text(decoded[0]) if isinstance(decoded, list) else value.strip('"')
-        elif value.startswith("'"):
-            value = value[1:-1].replace("''", "'")
-        fields[name] = "" if value in ("null", "~") else value
+    for name, value in as_object(written).items():
+        text = " ".join(line.strip() for line in as_text(value).splitlines() if line.strip())
+        fields[str(name)] = "" if text in ("null", "~") else well_formed(text)
     return entry(file.path, _WORKSPACE, fields)
 
 

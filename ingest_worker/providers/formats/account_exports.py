@@ -14,14 +14,15 @@ from ingest_worker.provider_kit.json_values import (
     as_object,
     as_text,
     as_time,
+    as_utf8,
     decode,
+    is_utf8,
 )
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, SourceFile, excerpt, rows
-from threadline.text import as_utf8, utf16_kind
 
 FILE = "conversation.json"
 _ARRAY = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"conversations"\s*:\s*)?\[')
@@ -44,7 +45,7 @@ class AccountExport(Provider):
             data: bytes | mmap.mmap = stack.enter_context(
                 mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             )
-            if converted := utf16_kind(data[:4]):
+            if converted := not is_utf8(data[:4]):
                 data = as_utf8(data[:])
             try:
                 if not (opening := _ARRAY.match(data[:1000])):

@@ -21,6 +21,7 @@ from ingest_worker.provider_kit.json_values import (
     as_time,
     decode,
     embedded_json,
+    first_line,
 )
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sample import Sample
@@ -28,7 +29,6 @@ from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, SourceFile, entry
 from ingest_worker.providers.formats import calls, content, gemini_parts, messages
 from threadline.model import Relation
-from threadline.text import as_utf8
 
 # One store for the log and the document: their ids agree, so a twin that lacks messages hides none
 # of the other's.
@@ -90,10 +90,10 @@ def _opening_id(path: str, stamp: int) -> str:
 
 
 def _header_id(file: SourceFile, data: bytes) -> str:
-    text = as_utf8(data).lstrip()
+    text = data if data.strip() else b""
     if file.path.endswith(".jsonl"):
-        text, is_complete, _ = text.partition(b"\n")
-        if not is_complete and not text.endswith(b"}"):
+        text = first_line(data)
+        if not text.endswith((b"\n", b"}")):
             return ""
     if text and not (native_id := as_text(as_object(decode(text)[0]).get("sessionId"))):
         raise BadRecord("it has no `sessionId`")

@@ -32,7 +32,6 @@ from ingest_worker.providers.kimi.common import (
     agent_id,
     session_id,
 )
-from threadline.text import as_utf8
 
 _FLAT_NAME = re.compile(r"(.+?)((?:_sub)?(?:_\d+)?\.jsonl)")
 # A migrated copy lacks times, tokens and compacted turns, so it leads only once it has been
@@ -112,7 +111,7 @@ def _code_sources(listing: Listing, project: str) -> Iterator[Source]:
 
 def _indexed_folders(file: SourceFile, data: bytes) -> dict[str, str]:
     folders = {}
-    for line in as_utf8(data).splitlines():
+    for line in data.splitlines():
         with suppress(BadRecord):
             if folder := as_text((row := as_object(decode(line)[0])).get("workDir")):
                 folders[as_text(row.get("sessionId"))] = folder

@@ -21,7 +21,6 @@ from ingest_worker.providers.formats import cells
 from ingest_worker.providers.kiro import tools
 from ingest_worker.providers.kiro.names import real_model, real_title
 from threadline.model import Attachment, Relation
-from threadline.text import as_utf8
 
 STORE = "cli"
 _TRANSCRIPT, _SIDECAR = "session.jsonl", "session.json"
@@ -58,7 +57,7 @@ def read(reading: Reading) -> None:
 
 
 def _updated_at(file: SourceFile, data: bytes) -> int | None:
-    return as_time(cells.optional_object(as_utf8(data)).get("updated_at"))
+    return as_time(cells.optional_object(data).get("updated_at"))
 
 
 class _Transcript:

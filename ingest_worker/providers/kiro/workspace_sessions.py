@@ -8,7 +8,14 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from ingest_worker.provider_kit.json_values import Json, as_object, as_objects, as_text, as_time
+from ingest_worker.provider_kit.json_values import (
+    Json,
+    as_object,
+    as_objects,
+    as_text,
+    as_time,
+    as_utf8,
+)
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.session_log import SessionLog
@@ -18,7 +25,6 @@ from ingest_worker.providers.formats import calls, content
 from ingest_worker.providers.kiro import tools
 from ingest_worker.providers.kiro.names import real_model, real_title
 from threadline.model import Relation
-from threadline.text import as_utf8
 
 STORE = "workspace"
 FOLDER = "workspace-sessions"

@@ -9,7 +9,6 @@ from ingest_worker.provider_kit.json_values import BadRecord, as_object, as_text
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sources import Source, SourceFile, database_rows
 from ingest_worker.providers.formats import message_parts
-from threadline.text import as_utf8
 
 EXPORTS = "exports"
 ROWS, SESSION = "rows.jsonl", "session.json"
@@ -124,7 +123,7 @@ def _messages(listing: Listing, folder: Path, parts: Path) -> Iterator[SourceFil
 
 def _identity(file: SourceFile, data: bytes) -> tuple[str, int | None]:
     """The id, and the time of the last change."""
-    document = as_object(decode(as_utf8(data))[0])
+    document = as_object(decode(data)[0])
     info = as_object(document.get("info")) or document
     # The id also names a folder, so it must not lead out of the tree.
     if not (native_id := as_text(info.get("id"))).strip(".") or set(native_id) & set("/\\:\0"):

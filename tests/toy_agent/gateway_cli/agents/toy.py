@@ -1,0 +1,33 @@
+"""Toy"""
+
+from gateway_cli.install.declaration import Agent, Capabilities, Dialect, Setup
+from gateway_cli.install.editors.hooks import JsonHooks, grouped
+from gateway_cli.install.editors.servers import JsonServer
+from threadline.config import agent_settings
+
+
+def _home(places):
+    return places.moved("TOY_HOME", ".toy")
+
+
+def _setup(places, program):
+    settings = _home(places) / "settings.json"
+    return Setup(
+        skills=_home(places) / "skills",
+        mcp=JsonServer(settings, program),
+        hooks=JsonHooks(settings, grouped(program, "toy", {"Wake": "start"}, timeout=5)),
+    )
+
+
+def port_facts(folder, cwd):
+    return {"model": agent_settings.text(agent_settings.read(folder / "settings.json"), "model")}
+
+
+AGENT = Agent(
+    "toy",
+    signs=lambda places: [_home(places)],
+    setup=_setup,
+    capabilities=Capabilities("At session start", "", "", ""),
+    proven="",
+    dialect=Dialect(lambda text: {"whisper": text}),
+)
