@@ -22,11 +22,16 @@ def size(turn: Turn) -> int:
 
 
 def fit(turns: list[Turn], budget: int, earlier: list[Turn]) -> list[str]:
-    """Changes `turns`, and returns the losses.
+    """Shorten a conversation until it fits the budget.
+
+    Changes `turns`, and returns the losses.
 
     `earlier` were left out already, and hold only their prompts.
     """
-    total, room = sum(map(size, turns)), budget - int(budget * _NOTE_SHARE) * bool(earlier)
+    total = sum(map(size, turns))
+    room = budget
+    if earlier:
+        room -= int(budget * _NOTE_SHARE)
     calls, shortened, dropped_calls = [call for turn in turns for call in turn.calls], 0, 0
 
     def shorten(which: list[Call]) -> None:
@@ -74,13 +79,13 @@ def fit(turns: list[Turn], budget: int, earlier: list[Turn]) -> list[str]:
 
 
 def _recent(turns: list[Turn]) -> list[Turn]:
-    """From the turn that holds the first of the latest calls."""
+    """The recent turns. From the turn that holds the first of the latest calls."""
     places = [place for place, turn in enumerate(turns) for _ in turn.calls][-_RECENT_CALLS:]
     return turns[places[0] :] if places else []
 
 
 def _cut_texts(turn: Turn, most: int) -> int:
-    """Returns how many were cut."""
+    """Shorten the longest texts. Returns how many were cut."""
     whole = [turn.prompt, turn.answer, *(call.preface for call in turn.calls)]
     cut = [tokens.fit(text, most) for text in whole]
     turn.prompt, turn.answer, *prefaces = cut
@@ -90,7 +95,9 @@ def _cut_texts(turn: Turn, most: int) -> int:
 
 
 def _note(left_out: list[Turn], room: int) -> Turn:
-    """The last summary and the person's words stand in for the turns: the first prompt, then the
+    """The turn that replaces those left out.
+
+    The last summary and the person's words stand in for the turns: the first prompt, then the
     latest.
     """
     note = Turn("Earlier turns are left out to fit the context.", answer=NOTED, is_summary=True)
@@ -108,7 +115,8 @@ def _note(left_out: list[Turn], room: int) -> Turn:
         if (room := room - tokens.estimate(line) - 1) < 0:
             break
         kept[number] = line
-    note.prompt += heading * bool(kept) + "".join(line for _, line in sorted(kept.items()))
+    if kept:
+        note.prompt += heading + "".join(line for _, line in sorted(kept.items()))
     return note
 
 

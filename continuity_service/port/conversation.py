@@ -30,7 +30,7 @@ class Call:
     """The session and the call id under which the archive has the whole payload."""
 
     def as_text(self) -> str:
-        """For an agent or a model that is given no tool calls."""
+        """The call and its result as text. For an agent or a model that is given no tool calls."""
         given = "\n".join(f"{name}: {value}" for name, value in self.arguments.items())
         parts = [
             self.preface,

@@ -24,24 +24,27 @@ _RANGE = re.compile(r"(\d{1,9})|(\d{1,9})?\.\.(\d{1,9})?|")
 
 
 def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.CopyPlan:
-    """With `raw`, or for a pruned copy, nothing is masked: the session stays with its own agent."""
+    """Plan a port, a splice or a pruned copy.
+
+    With `raw`, or for a pruned copy, nothing is masked: the session stays with its own agent.
+    """
     if not request.spans:
         raise usage("No session is named.", "`threadline list` shows the ids.")
     sessions = [history.session(span.session_id) for span in request.spans]
-    lead, prunes = sessions[0 if request.first_leads else -1], request.HasField("pruning")
-    agent = lead.provider if prunes else request.to_agent or lead.provider
+    primary, prunes = sessions[0 if request.first_leads else -1], request.HasField("pruning")
+    agent = primary.provider if prunes else request.to_agent or primary.provider
     if prunes and not agents.get(agent).has_writer:
         fix = (
-            f"`threadline port {lead.short_id} --to AGENT --budget 20k` makes a smaller copy for"
+            f"`threadline port {primary.short_id} --to AGENT --budget 20k` makes a smaller copy for"
             " another agent."
         )
         raise usage(f"threadline cannot write a session for {agent}, so it cannot prune one.", fix)
     target = writers.target(agent)
     stays = {one.provider for one in sessions} == {agent} and len(sessions) == 1
-    planned = pb.CopyPlan(agent=agent, cwd=request.cwd or lead.cwd, proven=target.proven)
+    planned = pb.CopyPlan(agent=agent, cwd=request.cwd or primary.cwd, proven=target.proven)
     planned.relation = history_pb2.RELATION_FORK if stays else history_pb2.RELATION_PORT
-    if prunes and (layout := pruners.natively(history, lead, request, planned)):
-        planned.sources.add(session_id=lead.id, range=f"0..{max(lead.event_count - 1, 0)}")
+    if prunes and (layout := pruners.natively(history, primary, request, planned)):
+        planned.sources.add(session_id=primary.id, range=f"0..{max(primary.event_count - 1, 0)}")
         return completed(history, planned, layout)
     turns, earlier = _prepared(history, request, sessions, planned, raw or prunes)
     if prunes:
@@ -62,10 +65,8 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
     turns[-1].answer = "\n\n".join(filter(None, [turns[-1].answer, reply])) or NO_ANSWER
     usual = LARGEST_BUDGET if prunes else target.budget
     planned.losses.extend(context_fit.fit(turns, budget_of(request.budget or usual), earlier))
-    planned.estimated_tokens, planned.copied_prompts = (
-        sum(map(context_fit.size, turns)),
-        max(len(turns) - added, 0),
-    )
+    planned.estimated_tokens = sum(map(context_fit.size, turns))
+    planned.copied_prompts = max(len(turns) - added, 0)
     if request.as_chat:
         return _as_chat(planned, turns, is_open)
     if not target.has_calls and (total := sum(len(turn.calls) for turn in turns)):
@@ -73,9 +74,9 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
             f"the structure of {count(total, 'tool call')}, which {agent} gets as text"
         )
     facts = {"last_model": history.last_model(agent), **request.facts}
-    title = pruners.title_of(lead) if prunes else lead.title
+    title = pruners.title_of(primary) if prunes else primary.title
     return completed(
-        history, planned, target.write(Draft(turns, planned.cwd, title, lead.branch, facts))
+        history, planned, target.write(Draft(turns, planned.cwd, title, primary.branch, facts))
     )
 
 
@@ -146,7 +147,10 @@ def _bytes(turns: list[Turn]) -> int:
 
 
 def _subagents_within(history: History, session: Session, calls: set[str], is_whole: bool) -> int:
-    """One that names no call may have been started anywhere, and so counts."""
+    """The sub-agents that were started within a span.
+
+    One that names no call may have been started anywhere, and so counts.
+    """
     if is_whole or not session.subagent_count:
         return session.subagent_count
     return sum(

@@ -16,14 +16,19 @@ _MARKER = re.compile(r"\n?\[([\d,]+) characters pruned; threadline cat [^\n]*\]\
 
 
 def cut(text: str, most: int, session: str, call_id: str, is_input: bool = False) -> str:
-    """The two ends stay: a command's error comes last."""
+    """Shorten a payload, and say how to get it back.
+
+    The two ends stay: a command's error comes last.
+    """
     if len(text) <= max(most, BULKY):
         return text
     # A second cut must not leave a piece of the first one's marker.
     earlier = sum(int(number.replace(",", "")) for number in _MARKER.findall(text))
     text = _MARKER.sub("\n", text)
     half = min(most, len(text)) // 2
-    command = shlex.join(["threadline", "cat", session, call_id, *["--input"] * is_input])
+    command = shlex.join(["threadline", "cat", session, call_id])
+    if is_input:
+        command += " --input"
     marker = f"[{earlier + len(text) - 2 * half:,} characters pruned; {command}]"
     return "\n".join(filter(None, [text[:half], marker, text[len(text) - half :]]))
 
@@ -34,8 +39,6 @@ def cut_input(value: Any, most: int, session: str, call_id: str) -> Any:
 
 def shorten(call: Call, most: int) -> bool:
     before = call.output, call.arguments
-    call.output, call.arguments = (
-        cut(call.output, most, *call.source),
-        cut_input(call.arguments, most, *call.source),
-    )
+    call.output = cut(call.output, most, *call.source)
+    call.arguments = cut_input(call.arguments, most, *call.source)
     return (call.output, call.arguments) != before

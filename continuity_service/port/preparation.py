@@ -19,16 +19,16 @@ from threadline.v1.search_pb2 import Moment
 # Agents cut a tool's output at about this size themselves.
 _LONGEST_PAYLOAD = 30_000
 # OpenAI's limits, which are the tightest. Gemini also wants a name to start with a letter.
-_ID, _NOT_IN_NAME, _LONGEST_NAME = (
-    re.compile(r"[A-Za-z0-9_-]{1,40}"),
-    re.compile(r"[^A-Za-z0-9_-]"),
-    64,
-)
+_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_LONGEST_NAME = 64
 _NO_RESULT = "The call was interrupted, and no result was recorded."
 
 
 class Preparer:
-    """`shell` is the target's own shell tool and its argument, so that the model sees calls that it
+    """Turns archived events into a conversation that any API accepts.
+
+    `shell` is the target's own shell tool and its argument, so that the model sees calls that it
     can repeat.
     """
 
@@ -66,7 +66,7 @@ class Preparer:
         self._lost["result that was never recorded"] += len(waiting)
 
     def turns(self) -> list[Turn]:
-        """The last turn's answer may still be empty."""
+        """The conversation so far. The last turn's answer may still be empty."""
         for turn in self._turns[:-1]:
             turn.answer = turn.answer or NO_ANSWER
         return self._turns
@@ -143,10 +143,8 @@ class Preparer:
         if not call:
             self._lost["result without its call"] += 1
             return
-        call.failed, call.exit_code = (
-            tool.is_error,
-            tool.exit_code if tool.HasField("exit_code") else None,
-        )
+        call.failed = tool.is_error
+        call.exit_code = tool.exit_code if tool.HasField("exit_code") else None
         # Most formats have no other place for it.
         says_code = not call.exit_code or re.search(
             rf"(?i)\b(?:exit|code)\W+{abs(call.exit_code)}\b", text

@@ -132,7 +132,9 @@ def _family(
 
 
 def _of_best_source(files: Sequence[OriginalFile], session: Session) -> list[OriginalFile]:
-    """A session may have been seen in several places.
+    """The files of the source that the session is restored from.
+
+    A session may have been seen in several places.
 
     A later one is where its agent last had it.
     """

@@ -34,7 +34,10 @@ class Draft:
     _ticks: int = 0
 
     def tick(self) -> datetime:
-        """Each is a millisecond later than the last, and all are in the past."""
+        """The time of the next record.
+
+        Each is a millisecond later than the last, and all are in the past.
+        """
         self._ticks += 1
         most = 20 * sum(2 + len(turn.calls) for turn in self.turns) if self._ticks == 1 else 0
         self.now += timedelta(milliseconds=1 - most)

@@ -57,7 +57,9 @@ def _setup(places: Places, program: Program) -> Setup:
     )
 
     def steps(read: Read) -> list[str]:
-        """Only Codex can tell whether a recorded hash still holds, so this sees only trust that was
+        """Ask for trust if a hook of ours lacks it.
+
+        Only Codex can tell whether a recorded hash still holds, so this sees only trust that was
         never given.
         """
         trusted = _trusted(read(config))

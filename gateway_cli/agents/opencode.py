@@ -45,7 +45,10 @@ class _LocalServer(JsonServer):
 
 
 def _config(home: Path) -> Path:
-    """OpenCode merges these. The one with our entry stays the one, even when another appears."""
+    """The settings file that takes our entry.
+
+    OpenCode merges these. The one with our entry stays the one, even when another appears.
+    """
     present = [path for name in _SETTINGS if os.path.lexists(path := home / name)]
     for path in present:
         with suppress(ThreadlineError, Unexpected):

@@ -19,7 +19,9 @@ _ENABLED = ("hooks", "enabled")
 
 
 class _SwitchedHooks(JsonHooks):
-    """One switch governs every hook.
+    """ZCode's hooks, with the switch that turns them on.
+
+    One switch governs every hook.
 
     It is set only when that starts nobody else's and overrules no choice.
     """

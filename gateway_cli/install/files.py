@@ -60,14 +60,20 @@ def encode(text: str, like: bytes | None) -> bytes:
 
 
 def check_writable(path: Path, instead: str = "make the change there") -> None:
-    """Replacing a file needs no leave to write it, but a read-only one is meant to stay."""
+    """Refuse a file that is read-only.
+
+    Replacing a file needs no leave to write it, but a read-only one is meant to stay.
+    """
     if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
         fix = f"Make it writable. If another tool manages it, {instead}."
         raise ThreadlineError("io", f"{path} is read-only.", fix)
 
 
 def write(path: Path, data: bytes) -> None:
-    """A new file is private. The draft's name matches no pattern that an agent loads."""
+    """Replace a file in one step.
+
+    A new file is private. The draft's name matches no pattern that an agent loads.
+    """
     path = target(path)
     draft = path.with_name(f".threadline-{os.urandom(4).hex()}.tmp")
     try:

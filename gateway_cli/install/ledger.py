@@ -70,7 +70,7 @@ class Ledger:
             folder.mkdir(mode=0o700, exist_ok=True)
 
     def remove_folders_of(self, path: Path) -> None:
-        """Those that we made, once they are empty."""
+        """Remove the folders above a file. Those that we made, once they are empty."""
         made = self._folders()
         with suppress(OSError):
             for folder in path.parents:

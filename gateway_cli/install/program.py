@@ -23,7 +23,10 @@ class Program(NamedTuple):
         return [*self.start, *arguments]
 
     def shell(self, *arguments: str, powershell: bool = False) -> str:
-        """`powershell` says that this is the agent's shell on Windows."""
+        """The command line as one string for a shell.
+
+        `powershell` says that this is the agent's shell on Windows.
+        """
         if self.platform != "win32":
             return shlex.join(self.words(*arguments))
         # With forward slashes and double quotes, one spelling serves Git Bash, cmd and PowerShell.
@@ -41,7 +44,10 @@ class Call(NamedTuple):
 
 
 def launcher() -> list[str]:
-    """Links are not followed: pipx's link outlives the environment behind it."""
+    """The words that start this threadline.
+
+    Links are not followed: pipx's link outlives the environment behind it.
+    """
     script = Path(os.path.abspath(sys.argv[0]))  # noqa: PTH100 (pathlib keeps "..")
     if sys.platform == "win32":
         script = script.with_suffix(".exe")
@@ -61,7 +67,10 @@ def running(data: DataDir) -> Program:
 
 
 def default_home() -> Path | None:
-    """None when a variable moves it, since agents do not pass their environment on."""
+    """The data directory that an agent would find by itself.
+
+    None when a variable moves it, since agents do not pass their environment on.
+    """
     from platformdirs import user_data_dir
 
     moved = os.environ.get("XDG_DATA_HOME")
@@ -71,7 +80,10 @@ def default_home() -> Path | None:
 
 
 def recognise(command: object) -> Call | None:
-    """Takes a shell string or a list of words."""
+    """The threadline call in a command line, if it is one.
+
+    Takes a shell string or a list of words.
+    """
     if isinstance(command, str):
         try:
             command = shlex.split(command.removeprefix("& "))

@@ -35,7 +35,10 @@ class Change(NamedTuple):
 
 
 class Workspace:
-    """Each planning method takes the entries of one file."""
+    """The settings files as one install or removal sees them.
+
+    Each planning method takes the entries of one file.
+    """
 
     def __init__(self, data: DataDir, dry_run: bool) -> None:
         self._ledger, self._dry_run = Ledger(data), dry_run
@@ -77,7 +80,11 @@ class Workspace:
     def apply(self, edit: Edit) -> list[Change]:
         if edit.before == edit.after:
             return []
-        action = "create" if edit.before is None else "delete" if edit.after is None else "update"
+        action = "update"
+        if edit.before is None:
+            action = "create"
+        elif edit.after is None:
+            action = "delete"
         if self._dry_run:
             self._pretended[files.target(edit.path)] = edit.after
             return [Change(str(edit.path), action, diff=_diff(edit))]

@@ -29,14 +29,14 @@ def session(connection: Connection, typed: str) -> Session:
 def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None) -> pb.CopyPlan:
     named = {span.session_id.partition(":")[0] for span in request.spans}
     notices = connection.refresh(named if all(map(agents.is_scanned, named)) else ())
-    lead = session(connection, request.spans[0 if request.first_leads else -1].session_id)
-    if cwd is None and machines.is_elsewhere(lead, connection.host):
-        cwd = git_facts.clone_here(lead, git_facts.place())
+    primary = session(connection, request.spans[0 if request.first_leads else -1].session_id)
+    if cwd is None and machines.is_elsewhere(primary, connection.host):
+        cwd = git_facts.clone_here(primary, git_facts.place())
     request.cwd = (
-        git_facts.chosen_folder(cwd) if cwd else folders.unmasked(lead.cwd) or str(Path.cwd())
+        git_facts.chosen_folder(cwd) if cwd else folders.unmasked(primary.cwd) or str(Path.cwd())
     )
     request.moves = cwd is not None
-    if (agent := request.to_agent or lead.provider) in agents.port_targets():
+    if (agent := request.to_agent or primary.provider) in agents.port_targets():
         request.facts.update(
             destinations.facts(agent, destinations.root(agent, connection.data), request.cwd)
         )
@@ -106,10 +106,8 @@ def carry_out(connection: Connection, planned: pb.CopyPlan, dry_run: bool) -> Ou
 def _checked(planned: pb.CopyPlan, notices: list[Notice]) -> pb.CopyPlan:
     planned.notices.extend(notices)
     if not os.path.isdir(planned.cwd):  # noqa: PTH112 (pathlib raises when access is denied)
-        message, fix = (
-            f"The session's folder, {planned.cwd}, is gone.",
-            "`port --cwd DIR` moves it to the project's.",
-        )
+        message = f"The session's folder, {planned.cwd}, is gone."
+        fix = "`port --cwd DIR` moves it to the project's."
         if planned.HasField("importer"):
             raise ThreadlineError("not_found", message, fix)
         planned.notices.add(kind="folder_missing", message=f"{message} {fix}")

@@ -33,7 +33,7 @@ def program(agent: str) -> str:
 
 
 def run(planned: CopyPlan) -> str:
-    """Returns the new session's native id."""
+    """Have the agent import the session. Returns the new session's native id."""
     importer = planned.importer
     if importer.database:
         _add_rows(planned)

@@ -17,7 +17,10 @@ _NAMES = (
 
 
 def lacking(old: str, new: str) -> list[Path]:
-    """A transcript named the old folder, so no link in it is followed."""
+    """The instruction files that only the old folder has.
+
+    A transcript named the old folder, so no link in it is followed.
+    """
     with suppress(OSError):
         files = [Path(old, name) for name in _NAMES] if old else []
         return [

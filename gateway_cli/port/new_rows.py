@@ -11,7 +11,10 @@ _PATIENCE_SECONDS = 20
 
 
 def insert(database: Path, tables: Mapping[str, Sequence[Mapping[str, object]]]) -> None:
-    """It raises sqlite3.Error for a missing file, table or column, and for a key that is taken."""
+    """Add the rows in one transaction.
+
+    It raises sqlite3.Error for a missing file, table or column, and for a key that is taken.
+    """
     address = f"{database.absolute().as_uri()}?mode=rw"
     with (
         closing(

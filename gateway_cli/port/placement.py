@@ -29,7 +29,10 @@ def path_of(root: Path, file: pb.PlannedFile) -> Path:
 
 
 def needed(root: Path, files: Sequence[pb.PlannedFile], content: Content) -> list[pb.PlannedFile]:
-    """Those that are not there yet. It refuses when another file is in the way."""
+    """The files that must be written.
+
+    Those that are not there yet. It refuses when another file is in the way.
+    """
     wanted = []
     for file in files:
         path = path_of(root, file)
@@ -48,7 +51,10 @@ def needed(root: Path, files: Sequence[pb.PlannedFile], content: Content) -> lis
 
 @contextmanager
 def placed(root: Path, files: Sequence[pb.PlannedFile], content: Content) -> Iterator[None]:
-    """A fault here, or in the caller's block, takes everything back."""
+    """Put the files in place, for good once the block ends.
+
+    A fault here, or in the caller's block, takes everything back.
+    """
     with _interruptible(), ExitStack() as undo:
         drafts = [_drafted(path_of(root, file), _encoded(file, content), undo) for file in files]
         # The transcript comes last, so that an agent never finds it without its side files.
@@ -125,7 +131,10 @@ def _private(path: str, flags: int) -> int:
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """A termination then unwinds as Ctrl-C does."""
+    """Treat SIGTERM as an interruption within the block.
+
+    A termination then unwinds as Ctrl-C does.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -18,14 +18,18 @@ class NotAdmitted(Exception):
 
 class Excluded(NotAdmitted):
     def __init__(self, folder: str, worked_in: str = "") -> None:
-        """`folder` is as the settings know it. `worked_in` may be a worktree, a clone or a link."""
+        """Records which excluded folder the session belongs to.
+
+        `folder` is as the settings know it. `worked_in` may be a worktree, a clone or a link.
+        """
         super().__init__(folder)
         self.folder, self.worked_in = folder, worked_in
 
 
 class Postponed(NotAdmitted):
-    """The session is a sub-agent whose parent has not been read, and may turn out to
-    be excluded.
+    """Puts off a read until another has ended.
+
+    The session is a sub-agent whose parent has not been read, and may turn out to be excluded.
     """
 
 
@@ -61,7 +65,9 @@ class Admission:
             self._check_session(self._delegator, self._may_wait)
 
     def check_unread(self, blocks: Iterable[bytes]) -> None:
-        """Nothing says where a session that cannot be parsed worked, so any mention of an excluded
+        """Refuse an unparsed file that mentions an excluded folder.
+
+        Nothing says where a session that cannot be parsed worked, so any mention of an excluded
         folder counts.
         """
         if not (mentions := self._exclusion.mentions()):
@@ -107,7 +113,10 @@ def find_delegators(
     parents: dict[str, str] = {}
     for source in sources:
         main = source.files[0]
-        for path in [main.path, f"{main.path}-wal"] if main.in_database else [main.path]:
+        paths = [main.path]
+        if main.in_database:
+            paths.append(f"{main.path}-wal")
+        for path in paths:
             for child in (listing.derived(path, children) or set()) - {source.native_id}:
                 parents[child] = source.native_id
     for source in sources:

@@ -177,7 +177,7 @@ class Problem(Struct, frozen=True):
 
 class Batch(Struct):
     from_start: bool = False
-    """This batch begins a new pass over the source."""
+    """This batch begins a new read of the source."""
     sessions: list[SessionBatch] = field(default_factory=list)
     files: list[FileBatch] = field(default_factory=list)
     captions: list[tuple[str, int, str]] = field(default_factory=list)

@@ -39,7 +39,7 @@ def tables(db: sqlite3.Connection) -> set[str]:
 
 
 def columns(db: sqlite3.Connection, table: str) -> set[str]:
-    """Empty when there is no such table."""
+    """The names of a table's columns. Empty when there is no such table."""
     return {row[0] for row in db.execute("SELECT name FROM pragma_table_info(?)", (table,))}
 
 
@@ -49,7 +49,10 @@ def has(db: sqlite3.Connection, table: str, names: str) -> bool:
 
 
 def unknown_generation(db: sqlite3.Connection) -> BadRecord:
-    """Raise this when no known layout fits, so that the database is not taken for empty."""
+    """The error for a database of an unknown layout.
+
+    Raise this when no known layout fits, so that the database is not taken for empty.
+    """
     found = ", ".join(sorted(tables(db))[:8]) or "none"
     return BadRecord(
         f"it is of an unknown generation (tables: {found}); a newer threadline may read it"
@@ -68,7 +71,7 @@ def select(
 
 
 def watched(path: Path) -> list[Path]:
-    """A commit may touch only the WAL."""
+    """The files of a database whose changes matter. A commit may touch only the WAL."""
     return [path, path.with_name(f"{path.name}-wal")]
 
 

@@ -157,10 +157,8 @@ class Listing:
     def _remember(
         self, files: list[SourceFile], by: Callable[..., Any], work: Callable[[], Derived]
     ) -> Derived | None:
-        key, stamps = (
-            (files[0].path, f"{by.__module__}.{by.__qualname__}"),
-            [file.stamp for file in files],
-        )
+        key = (files[0].path, f"{by.__module__}.{by.__qualname__}")
+        stamps = [file.stamp for file in files]
         known_stamps, value = _remembered.get(key, ([], None))
         if known_stamps != stamps:
             is_settled = all(time.time() * 1000 - file.modified > _SETTLED_MS for file in files)

@@ -28,8 +28,9 @@ class Original:
         self._archive = archive
         self._disk = disk
         self._stored = stored
-        self.name: str = disk.name if disk else stored.name if stored else ""
-        self.path: str = disk.path if disk else stored.path if stored else ""
+        known = disk or stored
+        self.name: str = known.name if known else ""
+        self.path: str = known.path if known else ""
         self.limit: int | None = None
         """Read and archive no further than this."""
         self.complete = not disk or (stored is not None and stored.stamp == disk.stamp)
@@ -166,7 +167,7 @@ class ForwardStream(io.RawIOBase):
         return self._position
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        """Forwards only."""
+        """Move to an offset. Forwards only."""
         while self._position < offset and self._take(offset - self._position):
             pass
         return self._position
@@ -225,8 +226,10 @@ def _chunks(stream: IO[bytes], limit: int | None, largest: int) -> Iterator[byte
 
 
 def _cut(data: bytes, ending: bytes) -> int:
-    """After the ending with the lowest hash, so that a rewrite which shifts the bytes finds the
-    same cuts again.
+    """Where to end a chunk.
+
+    After the ending with the lowest hash, so that a rewrite which shifts the bytes finds the same
+    cuts again.
     """
     best, lowest = 0, 1 << 32
     end = data.find(ending, len(data) // 4)

@@ -49,8 +49,9 @@ _ENDS = 2000
 
 
 def judge(result: Tool, text: str, line: str | None, stated: Outcome | None = None) -> Outcome:
-    """`line` is the shell line that ran: empty if it is not known, and None for another kind of
-    tool.
+    """Decide how a call ended.
+
+    `line` is the shell line that ran: empty if it is not known, and None for another kind of tool.
 
     `stated` is what the record's structure says. There, PASSED is as good as an exit code of 0, and
     UNKNOWN means that the command is still running.
@@ -158,7 +159,9 @@ def _only_complains(text: str) -> bool:
 
 
 def _shows_success(line: str, text: str) -> bool:
-    """Without an exit code: a runner's summary of a pass, or output with no complaint from programs
+    """Whether the output shows that a command succeeded.
+
+    Without an exit code: a runner's summary of a pass, or output with no complaint from programs
     that make one.
     """
     work = shell_commands.work_of(line)

@@ -63,7 +63,10 @@ def answers_in(result: str, questions: list[Question]) -> list[Answer]:
 
 
 def by_name(chosen: dict[str, Any], questions: list[Question]) -> list[Answer]:
-    """`chosen` is keyed by each question's id, text, header or number."""
+    """The answers to a set of questions.
+
+    `chosen` is keyed by each question's id, text, header or number.
+    """
     answers = []
     for number, question in enumerate(questions):
         names = (question.id, question.text, question.header, str(number))
@@ -82,7 +85,8 @@ def words_of(answer: Any) -> str:
     )
     lines = []
     for part in parts:
-        for one in part if isinstance(part, list) else [part]:
+        choices = part if isinstance(part, list) else [part]
+        for one in choices:
             lines.append(as_text(one).removeprefix("user_note: ").strip())
     return "\n".join(line for line in dict.fromkeys(lines) if line not in _NO_ANSWER)
 

@@ -30,7 +30,10 @@ _ID = re.compile(
 
 
 class Sample:
-    """Each property is empty when the file is not of that kind."""
+    """A file of unknown format, as a provider's `place` sees it.
+
+    Each property is empty when the file is not of that kind.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.name

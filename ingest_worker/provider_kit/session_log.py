@@ -79,7 +79,9 @@ class LogState(Struct):
 
 
 class SessionLog:
-    """Set `at`, `inherited` and `abandoned` for each record, then add its events.
+    """Collects one session's events and facts during a read.
+
+    Set `at`, `inherited` and `abandoned` for each record, then add its events.
 
     A key finds an event again when its file is read anew, so use the agent's own id for the record.
     Where it has none, pass "" and the text serves; a position would not survive a file cut at its
@@ -107,7 +109,10 @@ class SessionLog:
         self._state.turn = number
 
     def work_in(self, cwd: str) -> None:
-        """Relative paths resolve against the latest folder. The first is the session's."""
+        """Record the folder that the session works in.
+
+        Relative paths resolve against the latest folder. The first is the session's.
+        """
         self._state.cwd = cwd or self._state.cwd
         self.facts.cwd = self.facts.cwd or cwd
         self.visited.add(cwd)
@@ -323,8 +328,9 @@ class SessionLog:
         hour_cache_write: int = 0,
         model: str = "",
     ) -> None:
-        """Call after the reply's events. A reply that is reported again counts once, at its
-        largest.
+        """Record the tokens of a reply.
+
+        Call after the reply's events. A reply that is reported again counts once, at its largest.
 
         `usd` is a cost that the agent recorded. `model` is for a request that went to another than
         the session's.

@@ -54,7 +54,7 @@ class ReadJob(Struct):
     history: str
     exclude: tuple[str, ...] = ()
     replay: int | None = None
-    """Read this earlier pass from the archive, and nothing from disk."""
+    """Repeat this earlier read from the archive, and nothing from disk."""
     may_wait: bool = True
     """Whether a sub-agent may be postponed until its parent has been read."""
     lent: list[SourceFile] = field(default_factory=list)
@@ -84,8 +84,10 @@ class StartOver(BaseException):
 
 
 class Reading:
-    """A provider gets every byte through here, so that it is archived, and can be read again from
-    the archive.
+    """A provider's access to one source for one read.
+
+    A provider gets every byte through here, so that it is archived, and can be read again from the
+    archive.
     """
 
     def __init__(
@@ -146,7 +148,7 @@ class Reading:
     def all_records(self, name: str) -> list[Json]:
         """Every line of a JSON Lines file whose later lines revise earlier ones.
 
-        Each read is a new pass.
+        It is always read from its start.
         """
         self._from_start()
         records: list[Json] = []
@@ -173,7 +175,7 @@ class Reading:
         return value if isinstance(value, dict) else {}
 
     def document(self, name: str) -> Any:
-        """A JSON file that is read on every pass, such as metadata. None when absent or damaged."""
+        """A JSON side file, such as metadata. None when it is absent or damaged."""
         if (data := self._whole(name)) is None:
             return None
         try:
@@ -194,7 +196,7 @@ class Reading:
     def whole_document(self, name: str, kind: type[Document]) -> Document:
         """A transcript that is one JSON `dict` or `list`.
 
-        Each read is a new pass; damage fails it.
+        It is always read from its start, and damage fails it.
         """
         file = self._volatile(name)
         try:
@@ -208,7 +210,7 @@ class Reading:
         return value
 
     def whole_text(self, name: str) -> str:
-        """A transcript in plain text, with its line ends as newlines. Each read is a new pass."""
+        """A transcript in plain text, with its line ends as newlines, read from its start."""
         file = self._volatile(name)
         data = self._bytes(file)
         self._require_utf8(file, data)
@@ -217,7 +219,7 @@ class Reading:
     def rows(self, name: str, fetch: databases.Fetch) -> databases.Tables:
         """One session's rows, by table.
 
-        `fetch` selects them; only they are archived. Each read is a new pass.
+        `fetch` selects them; only they are archived. It is always read from its start.
         """
         self._from_start()
         disk, stored = self._disk.get(name), self._stored.get(name)
@@ -263,7 +265,9 @@ class Reading:
         self._report(self._file(name), ProblemKind.SKIPPED, reason)
 
     def too_large(self, name: str) -> Unparsable:
-        """Raise this for a session that cannot be parsed within the limit.
+        """Report a session as too large, and return the error that ends its read.
+
+        Raise this for a session that cannot be parsed within the limit.
 
         Its files are still archived.
         """
@@ -276,7 +280,9 @@ class Reading:
         return Unparsable()
 
     def require_start(self) -> None:
-        """For a record that can be understood only with all before it.
+        """Make sure that this read began at the start of the source.
+
+        For a record that can be understood only with all before it.
 
         An append is then read from the start.
         """

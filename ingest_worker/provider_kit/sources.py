@@ -68,7 +68,9 @@ class Source(Struct, gc=False):
 
     @property
     def stamp(self) -> int:
-        """No two sources under a root have the same one.
+        """A number that changes when any of the files does.
+
+        No two sources under a root have the same one.
 
         It is a sum, so that the files' order does not matter.
         """
@@ -102,7 +104,10 @@ class Alias(Struct, frozen=True):
 
 
 def file_at(path: str | Path, name: str, compressed: bool = False) -> SourceFile | None:
-    """None when there is no regular file: opening a pipe or a device could hang."""
+    """Describe the file at a path.
+
+    None when there is no regular file: opening a pipe or a device could hang.
+    """
     try:
         info = os.stat(path)  # noqa: PTH116 (pathlib triples the cost of a rescan)
     except (FileNotFoundError, NotADirectoryError):

@@ -77,7 +77,9 @@ class Aider(Provider):
 
 
 def _may_exist(path: Path) -> bool:
-    """Another agent's record may name a folder that no system could hold, which is no fault of
+    """Whether a history file might be at this path.
+
+    Another agent's record may name a folder that no system could hold, which is no fault of
     aider's.
     """
     try:
@@ -206,10 +208,8 @@ class _Chat:
             )
             uncached = max(spent["sent"] - spent["cache hit"] - spent["cache write"], 0)
             self._requests += 1
-            tokens, cost = (
-                Tokens(uncached, spent["cache hit"], spent["cache write"], spent["received"]),
-                _COST.search(line),
-            )
+            tokens = Tokens(uncached, spent["cache hit"], spent["cache write"], spent["received"])
+            cost = _COST.search(line)
             log.usage(str(self._requests), tokens, float(cost[1]) if cost else None)
         elif line.startswith("Applied edit to "):
             # aider has no tool calls; this one lets `--file` and the like see the edit.

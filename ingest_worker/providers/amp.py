@@ -114,11 +114,9 @@ class _Thread:
             self._reading.unknown(role)
 
     def _add_reply(self, number: str, message: Json, blocks: list[Json]) -> None:
-        log, usage, state = (
-            self._log,
-            as_object(message.get("usage")),
-            as_object(message.get("state")),
-        )
+        log = self._log
+        usage = as_object(message.get("usage"))
+        state = as_object(message.get("state"))
         log.facts.model = (
             as_text(usage.get("model")) or self._ledger_models.get(number) or log.facts.model
         )
@@ -179,10 +177,8 @@ class _Thread:
         log, model, last = self._log, self._log.facts.model, self._log.at
         for number, event in enumerate(ledger):
             spent = as_object(event.get("tokens"))
-            log.facts.model, log.at = (
-                as_text(event.get("model")) or model,
-                as_time(event.get("timestamp")) or last,
-            )
+            log.facts.model = as_text(event.get("model")) or model
+            log.at = as_time(event.get("timestamp")) or last
             log.usage(
                 f"ledger-{number}", messages.tokens(spent.get("input"), 0, 0, spent.get("output"))
             )

@@ -70,7 +70,10 @@ class ChatGptExport(AccountExport):
 
 
 def _in_order(parents: dict[str, str | None], live: set[str], times: dict[str, int]) -> list[str]:
-    """Depth first, with the branches that were left before the one that went on."""
+    """A conversation's nodes in reading order.
+
+    Depth first, with the branches that were left before the one that went on.
+    """
     children = defaultdict(list)
     for name in sorted(parents, key=lambda one: (one in live, times[one]), reverse=True):
         children[parents[name] if parents[name] in parents else None].append(name)
@@ -83,15 +86,13 @@ def _in_order(parents: dict[str, str | None], live: set[str], times: dict[str, i
 
 
 def _add(log: SessionLog, key: str, message: Json, call_id: str) -> str:
-    """Returns the id of the call that a following tool message answers."""
+    """Add one message. Returns the id of the call that a following tool message answers."""
     author, content, details = (
         as_object(message.get(name)) for name in ("author", "content", "metadata")
     )
-    role, kind, recipient = (
-        author.get("role"),
-        content.get("content_type"),
-        as_text(message.get("recipient")),
-    )
+    role = author.get("role")
+    kind = content.get("content_type")
+    recipient = as_text(message.get("recipient"))
     text, media = _text(content), _attachments(content, details)
     hidden = details.get("is_visually_hidden_from_conversation") or details.get(
         "is_user_system_message"

@@ -14,10 +14,8 @@ class ClaudeExport(AccountExport):
     created_key, updated_key = "created_at", "updated_at"
 
     def read_messages(self, reading: Reading, conversation: Json) -> None:
-        log, chat = (
-            reading.session(reading.source.native_id),
-            as_objects(conversation["chat_messages"]),
-        )
+        log = reading.session(reading.source.native_id)
+        chat = as_objects(conversation["chat_messages"])
         log.facts.model = as_text(conversation.get("model"))
         undone = _undone(chat, as_text(conversation.get("current_leaf_message_uuid")))
 

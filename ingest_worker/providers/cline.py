@@ -28,12 +28,10 @@ from ingest_worker.providers.formats import calls, content, messages, tasks, wra
 from ingest_worker.providers.formats.tasks.conversation import Conversation
 from threadline.model import Action, Relation
 
-_MESSAGES, _MANIFEST, _COMPACTION, _PARENT = (
-    "messages.json",
-    "manifest.json",
-    "compaction.json",
-    "parent.json",
-)
+_MESSAGES = "messages.json"
+_MANIFEST = "manifest.json"
+_COMPACTION = "compaction.json"
+_PARENT = "parent.json"
 _STORE, _RANK = "session", 3  # Above the tasks, since resuming one converts it.
 _CONVERTED = "Warning: this is a legacy conversation"
 
@@ -45,11 +43,9 @@ class Cline(Provider):
         for folder in listing.folders(_sessions(listing.root)):
             manifest = listing.file(Path(folder.path, f"{folder.name}.json"), _MANIFEST)
             for file in listing.files(folder.path, f".{_MESSAGES}"):
-                stem, key, file.name = (
-                    Path(file.path).name.removesuffix(f".{_MESSAGES}"),
-                    file.name,
-                    _MESSAGES,
-                )
+                stem = Path(file.path).name.removesuffix(f".{_MESSAGES}")
+                key = file.name
+                file.name = _MESSAGES
                 compaction = listing.file(Path(folder.path, f"{stem}.{_COMPACTION}"), _COMPACTION)
                 files = [file, *filter(None, [manifest, compaction])]
                 if stem == folder.name:
@@ -79,7 +75,10 @@ class Cline(Provider):
 
 
 def _sessions(root: Path) -> Path:
-    """A root is a data folder, or the folder that Cline was told to keep sessions in."""
+    """The folder that holds the sessions.
+
+    A root is a data folder, or the folder that Cline was told to keep sessions in.
+    """
     holds_sessions = not (root / "sessions").exists() and any(root.glob(f"*/*.{_MESSAGES}"))
     return root if holds_sessions else root / "sessions"
 
@@ -112,16 +111,12 @@ class _Session:
     def _describe(self, manifest: Json, document: Json) -> None:
         facts, metadata = self._log.facts, as_object(manifest.get("metadata"))
         self._log.work_in(as_text(manifest.get("cwd") or manifest.get("workspace_root")))
-        facts.model, facts.branch = (
-            as_text(manifest.get("model")),
-            as_text(as_object(metadata.get("git")).get("branch")),
-        )
+        facts.model = as_text(manifest.get("model"))
+        facts.branch = as_text(as_object(metadata.get("git")).get("branch"))
         if parent := self._reading.document(_PARENT):
-            facts.parent, facts.relation, facts.agent_type = (
-                parent,
-                Relation.SUBAGENT,
-                as_text(document.get("agent")),
-            )
+            facts.parent = parent
+            facts.relation = Relation.SUBAGENT
+            facts.agent_type = as_text(document.get("agent"))
         else:
             facts.title = as_text(metadata.get("title"))
             facts.created_at = (
@@ -133,10 +128,8 @@ class _Session:
         log, facts, (number, message) = self._log, self._log.facts, numbered
         key, body = as_text(message.get("id")), message.get("content")
         at = as_time(message.get("ts"))
-        log.at, log.inherited = (
-            at or log.at,
-            bool(facts.copied_from and at and at < facts.created_at),
-        )
+        log.at = at or log.at
+        log.inherited = bool(facts.copied_from and at and at < facts.created_at)
         facts.model = as_text(as_object(message.get("modelInfo")).get("id")) or facts.model
         if as_object(message.get("metadata")).get("displayOnly") or content.text_of(
             body
@@ -179,7 +172,10 @@ class _Session:
         self._log.prompt(key, typed, content.attachments(body))
 
     def _result(self, block: Json) -> None:
-        """Most tools take several requests at once, and answer each with its own outcome."""
+        """A call's result.
+
+        Most tools take several requests at once, and answer each with its own outcome.
+        """
         log, body = self._log, embedded_json(block.get("content"))
         outcomes = as_objects(as_list(body) or [body])
         if not outcomes or not all(outcome.keys() >= {"query", "success"} for outcome in outcomes):
@@ -190,10 +186,8 @@ class _Session:
             else:
                 messages.add_result_block(log, block)
             return
-        call_id, failures = (
-            as_text(block.get("tool_use_id")),
-            [one for one in outcomes if not one["success"]],
-        )
+        call_id = as_text(block.get("tool_use_id"))
+        failures = [one for one in outcomes if not one["success"]]
         parts = [one.get("result") or one.get("error") for one in outcomes]
         code = None
         if log.called(call_id)[1] == Action.SHELL:

@@ -96,11 +96,9 @@ class _Session:
 
     def _add(self, item: Json) -> None:
         log, message = self._log, as_object(item.get("message"))
-        role, body, summary = (
-            message.get("role"),
-            message.get("content"),
-            as_text(item.get("conversationSummary")),
-        )
+        role = message.get("role")
+        body = message.get("content")
+        summary = as_text(item.get("conversationSummary"))
         text = content.text_of(body)
         # The CLI's summary is also the text of its message.
         text = "" if text == summary else text
@@ -177,7 +175,10 @@ class _Session:
         )
 
     def _mark(self, own_id: object) -> None:
-        """A fork does not name its original, but keeps its ids."""
+        """Mark an item, so that a fork's copy of it is recognised.
+
+        A fork does not name its original, but keeps its ids.
+        """
         if len(as_text(own_id)) >= _UNIQUE_ID_LENGTH and not _NUMBERED_ID.fullmatch(
             as_text(own_id)
         ):

@@ -21,7 +21,7 @@ _FILE = "session.json"
 
 
 class ContinuumSnapshot(Provider):
-    """Its root is the file itself."""
+    """Reads Continuum's snapshots. Its root is the file itself."""
 
     def discover(self, listing: Listing) -> Iterator[Source]:
         snapshot, file = as_object(listing.index(listing.root)), listing.file(listing.root)
@@ -40,10 +40,8 @@ class ContinuumSnapshot(Provider):
             yield Source(native_id, native_id, [part])
 
     def read(self, reading: Reading) -> None:
-        session, log = (
-            reading.whole_document(_FILE, dict),
-            reading.session(reading.source.native_id),
-        )
+        session = reading.whole_document(_FILE, dict)
+        log = reading.session(reading.source.native_id)
         log.facts.title = as_text(session.get("title"))
         log.facts.created_at, log.facts.updated_at = (
             as_time(session.get(f"{when}_at")) or 0 for when in ("created", "updated")
@@ -52,11 +50,9 @@ class ContinuumSnapshot(Provider):
             log.work_in(project)
 
         def add(event: Json) -> None:
-            key, text, role = (
-                as_text(event.get("native_id")),
-                as_text(event.get("text")),
-                as_text(event.get("role")),
-            )
+            key = as_text(event.get("native_id"))
+            text = as_text(event.get("text"))
+            role = as_text(event.get("role"))
             log.at = as_time(event.get("created_at"))
             adders = {"user": log.prompt, "assistant": log.reply, "context": log.injected}
             if role in adders:

@@ -99,7 +99,9 @@ class Dsh(Provider):
         number = as_integer(header.get("version"))
         if header.get("type") != "session" or "createdAt" not in header or number is None:
             return None
-        name = "session" + f".v{number}" * (number > 0) + ".jsonl" + ".zstd" * sample.compressed
+        name = f"session.v{number}.jsonl" if number > 0 else "session.jsonl"
+        if sample.compressed:
+            name += ".zstd"
         return f"sessions/_no-cwd/{sample.file_name(header.get('id'))}/{name}"
 
 
@@ -201,10 +203,8 @@ class _Events:
         facts, state, parent = self._log.facts, self._state, as_text(header.get("parentSession"))
         self._log.work_in(as_text(header.get("cwd")))
         facts.created_at = as_time(header.get("createdAt")) or 0
-        state.seed_length, state.in_seed = (
-            as_integer(header.get("seedLength")) or 0,
-            bool(header.get("isSeeded")),
-        )
+        state.seed_length = as_integer(header.get("seedLength")) or 0
+        state.in_seed = bool(header.get("isSeeded"))
         if header.get("origin") == "subagent":
             facts.parent, facts.relation = parent, Relation.SUBAGENT
             facts.agent_type = as_text(header.get("agentPreset"))
@@ -243,8 +243,10 @@ class _Events:
         body, is_error, code = outcome.get("content"), bool(outcome.get("isError")), None
         text = content.text_of(body)
         if self._log.called(call_id)[1] == Action.SHELL:
-            marked = _EXIT_CODE.search(text[-100:])
-            code = int(marked[1]) if marked else None if is_error or _NO_EXIT.search(text) else 0
+            if marked := _EXIT_CODE.search(text[-100:]):
+                code = int(marked[1])
+            elif not is_error and not _NO_EXIT.search(text):
+                code = 0
         edits = [_edit(diff) for diff in as_objects(meta.get("diffs")) if as_text(diff.get("path"))]
         self._log.result(call_id, text, code, is_error, edits, content.attachments(body))
 

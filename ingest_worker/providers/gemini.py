@@ -99,7 +99,10 @@ def _text(file: SourceFile, data: bytes) -> str:
 
 
 def _by_session(file: SourceFile, data: bytes) -> dict[str, SourceFile]:
-    """The log outlives the chats, and the earliest versions kept nothing else."""
+    """The logged prompts, by session.
+
+    The log outlives the chats, and the earliest versions kept nothing else.
+    """
     sessions = defaultdict(list)
     for logged in as_objects(decode(data)[0] if data.strip() else None):
         if (native_id := as_text(logged.get("sessionId"))) and as_time(logged.get("timestamp")):

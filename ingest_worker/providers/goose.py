@@ -143,10 +143,8 @@ class _Session:
         if uses_ledger:
             model = log.facts.model
             for row in ledger:
-                log.at, log.facts.model = (
-                    as_time(row.get("created_timestamp")),
-                    as_text(row.get("model")) or model,
-                )
+                log.at = as_time(row.get("created_timestamp"))
+                log.facts.model = as_text(row.get("model")) or model
                 log.usage(f"ledger-{row['id']}", _tokens(row), as_amount(row.get("cost")))
             log.facts.model = model
         elif not self._counts_replies and totals != Tokens():
@@ -164,10 +162,8 @@ class _Session:
         )
         facts.headless = about.get("session_type") == "scheduled"
         if about.get("session_type") == "sub_agent":
-            facts.parent, facts.relation = (
-                as_text(about.get("parent_session_id")),
-                Relation.SUBAGENT,
-            )
+            facts.parent = as_text(about.get("parent_session_id"))
+            facts.relation = Relation.SUBAGENT
 
     def _add(self, at: int) -> None:
         log, message = self._log, self._messages[at]
@@ -265,7 +261,10 @@ def _is_hidden(message: Json) -> bool:
 
 
 def _is_continuation(message: Json) -> bool:
-    """The note that follows a compaction's summary, which has no flag of its own."""
+    """Whether a message only tells the model to go on.
+
+    The note that follows a compaction's summary, which has no flag of its own.
+    """
     return (
         message.get("role") == "assistant"
         and _is_hidden(message)
@@ -278,7 +277,10 @@ def _audience(block: Json) -> list[Any]:
 
 
 def _tokens(usage: Any, prefix: str = "") -> Tokens:
-    """From columns, or from JSON that has the same names in camel case."""
+    """A session's token counts.
+
+    From columns, or from JSON that has the same names in camel case.
+    """
     given = {
         name.replace("_", "").lower(): as_count(value) for name, value in as_object(usage).items()
     }

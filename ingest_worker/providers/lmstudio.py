@@ -70,7 +70,10 @@ def _model(info: object) -> str:
 
 
 def _text(parts: object) -> str:
-    """The parts are the fragments of a stream, among them the markers of the chat template."""
+    """The text of a message.
+
+    The parts are the fragments of a stream, among them the markers of the chat template.
+    """
     return "".join(
         content.texts([part for part in content.blocks(parts) if not part.get("isStructural")])
     )
@@ -104,10 +107,8 @@ class _Chat:
         self._reading.each(_CHAT, as_objects(chat.get("messages")), self._add_turn)
 
     def _add_turn(self, turn: Json) -> None:
-        versions, selected = (
-            as_objects(turn.get("versions")) if "versions" in turn else [turn],
-            turn.get("currentlySelected"),
-        )
+        versions = as_objects(turn.get("versions")) if "versions" in turn else [turn]
+        selected = turn.get("currentlySelected")
         selected = selected if selected in range(len(versions)) else len(versions) - 1
         for number in sorted(range(len(versions)), key=lambda number: number == selected):
             self._log.abandoned = number != selected
@@ -145,11 +146,9 @@ class _Chat:
             if status.get("type") == "toolCallDenied":
                 self._denied.add(str(step.get("callId")))
         for step in steps:
-            kind, key, state = (
-                step.get("type"),
-                as_text(step.get("stepIdentifier")),
-                as_object(step.get("statusState")),
-            )
+            kind = step.get("type")
+            key = as_text(step.get("stepIdentifier"))
+            state = as_object(step.get("statusState"))
             log.at = as_time(key.partition("-")[0]) or log.at
             if kind == "contentBlock":
                 self._add_block(key, step)
@@ -168,11 +167,9 @@ class _Chat:
                 log.result(self._calls.pop(number), reason, is_error=True, outcome=stop)
 
     def _add_block(self, key: str, block: Json) -> None:
-        log, parts, generation = (
-            self._log,
-            as_objects(block.get("content")),
-            as_object(block.get("genInfo")),
-        )
+        log = self._log
+        parts = as_objects(block.get("content"))
+        generation = as_object(block.get("genInfo"))
         log.facts.model = _model(generation) or log.facts.model
         style = as_object(block.get("style")).get("type")
         if style == "thinking":
@@ -208,7 +205,7 @@ class _Chat:
             log.usage(f"{self._turn}:{fingerprint(sorted(stats.items()))}", tokens)
 
     def _say(self, key: str, text: str) -> None:
-        """Some models leave their reasoning in the text."""
+        """Add a reply. Some models leave their reasoning in the text."""
         thought, text = (
             wrappers.inside(text, "think") if text.lstrip().startswith("<think>") else ("", text)
         )

@@ -40,7 +40,7 @@ _ORIGINS = {
 
 
 class OpenSession(Provider):
-    """Its root is the file itself."""
+    """Reads files in the OpenSession format. Its root is the file itself."""
 
     def discover(self, listing: Listing) -> Iterator[Source]:
         document, file = _snake_case(listing.index(listing.root)), listing.file(listing.root, _FILE)
@@ -51,10 +51,8 @@ class OpenSession(Provider):
         yield Source(native_id, native_id, [file], rank=as_time(document.get("updated_at")) or 0)
 
     def read(self, reading: Reading) -> None:
-        document, log = (
-            _snake_case(reading.whole_document(_FILE, dict)),
-            reading.session(reading.source.native_id),
-        )
+        document = _snake_case(reading.whole_document(_FILE, dict))
+        log = reading.session(reading.source.native_id)
         _describe(log, document)
         log.notice("system", as_text(document.get("system_prompt")))
         items = [_snake_case(message) for message in as_objects(document.get("messages"))]
@@ -74,7 +72,7 @@ class OpenSession(Provider):
 
 
 def _snake_case(value: Any) -> Json:
-    """Version 0.2 spelled its keys in camelCase."""
+    """The value with its keys in snake case. Version 0.2 spelled its keys in camelCase."""
     return {_snake(key): item for key, item in as_object(value).items()}
 
 
@@ -83,29 +81,23 @@ def _snake(name: str) -> str:
 
 
 def _describe(log: SessionLog, document: Json) -> None:
-    facts, git, lineage = (
-        log.facts,
-        as_object(document.get("git")),
-        as_object(document.get("lineage")),
-    )
+    facts = log.facts
+    git = as_object(document.get("git"))
+    lineage = as_object(document.get("lineage"))
     log.work_in(as_text(document.get("cwd")))
     facts.title, facts.model = as_text(document.get("title")), as_text(document.get("model"))
     facts.branch, facts.remote = as_text(git.get("branch")), as_text(git.get("remote"))
     facts.created_at, facts.updated_at = (
         as_time(document.get(f"{when}_at")) or 0 for when in ("created", "updated")
     )
-    facts.parent, facts.parent_call_id = (
-        as_text(lineage.get("parent")),
-        as_text(lineage.get("spawned_by_tool_use")),
-    )
+    facts.parent = as_text(lineage.get("parent"))
+    facts.parent_call_id = as_text(lineage.get("spawned_by_tool_use"))
     harness = as_text(document.get("harness")).replace("kimi-code", "kimi")
     if agents.is_built_in(harness) and harness != "opensession":
         # The agent's own session may be in the archive too, and must not match twice.
-        facts.copied_provider, facts.copied_from, facts.relation = (
-            harness,
-            as_text(document.get("id")),
-            Relation.PORT,
-        )
+        facts.copied_provider = harness
+        facts.copied_from = as_text(document.get("id"))
+        facts.relation = Relation.PORT
     else:
         facts.copied_from = as_text(lineage.get("forked_from"))
     if facts.parent:

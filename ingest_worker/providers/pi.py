@@ -59,7 +59,10 @@ def _source(listing: Listing, path: str) -> Source | None:
 
 
 def _sessions(root: Path) -> Path:
-    """A root is the agent's folder, or a folder that it was told to keep sessions in."""
+    """The folder that holds the sessions.
+
+    A root is the agent's folder, or a folder that it was told to keep sessions in.
+    """
     is_agents = any((root / name).exists() for name in ("sessions", "settings.json", "auth.json"))
     return root / "sessions" if is_agents else root
 

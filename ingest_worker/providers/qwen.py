@@ -115,10 +115,8 @@ class _Transcript:
         meta = as_object(reading.document("meta.json"))
         if parent := as_text(reading.document(_LINK)):
             facts.parent, facts.relation = parent, Relation.SUBAGENT
-            facts.agent_type, facts.parent_call_id = (
-                as_text(meta.get("agentType")),
-                as_text(meta.get("toolUseId")),
-            )
+            facts.agent_type = as_text(meta.get("agentType"))
+            facts.parent_call_id = as_text(meta.get("toolUseId"))
         elif reading.first_record(_TRANSCRIPT).get("sessionId") not in (
             None,
             reading.source.native_id,
@@ -136,12 +134,10 @@ class _Transcript:
         facts.name, facts.title = title * by_person, title or as_text(meta.get("description"))
 
     def _add(self, record: Json) -> None:
-        log, key, kind, subtype = (
-            self._log,
-            as_text(record.get("uuid")),
-            record.get("type"),
-            record.get("subtype"),
-        )
+        log = self._log
+        key = as_text(record.get("uuid"))
+        kind = record.get("type")
+        subtype = record.get("subtype")
         if (subtype := as_text(subtype)).startswith(_OFF_THE_CHAIN):
             return
         self._follow(key, record, may_branch=subtype == "rewind" or (kind, subtype) == ("user", ""))
@@ -201,10 +197,8 @@ class _Transcript:
             if not call.get("id"):
                 self._state.unnamed.append((as_text(call.get("name")), call_id))
         if usage := as_object(record.get("usageMetadata")):
-            sent, total = (
-                as_count(usage.get("promptTokenCount")),
-                as_count(usage.get("totalTokenCount")),
-            )
+            sent = as_count(usage.get("promptTokenCount"))
+            total = as_count(usage.get("totalTokenCount"))
             # Backends differ on whether candidates include thoughts.
             output = total - sent if total > sent else usage.get("candidatesTokenCount")
             log.usage(
@@ -238,10 +232,8 @@ class _Transcript:
             )
         elif subtype == "parent_session":
             if not log.inherited:
-                log.facts.parent, log.facts.relation = (
-                    as_text(payload.get("parentSessionId")),
-                    Relation.SUBAGENT,
-                )
+                log.facts.parent = as_text(payload.get("parentSessionId"))
+                log.facts.relation = Relation.SUBAGENT
         elif subtype == "slash_command":
             if payload.get("phase") != "result":
                 log.injected(key, as_text(payload.get("rawCommand")))

@@ -37,10 +37,10 @@ class ZCode(Provider):
             folder.name: folder.path for folder in listing.folders(listing.root / "cli/artifacts")
         }
         for source in listing.database(_database(listing.root), _sessions):
-            for path in (
-                listing.walk(spilled[source.key], links=False) if source.key in spilled else ()
-            ):
-                source.files += filter(None, [listing.file(path, f"artifacts/{Path(path).name}")])
+            if source.key in spilled:
+                for path in listing.walk(spilled[source.key], links=False):
+                    if file := listing.file(path, f"artifacts/{Path(path).name}"):
+                        source.files.append(file)
             yield source
 
     def watched(self, root: Path) -> list[Path]:
@@ -116,11 +116,9 @@ class _Session(Conversation):
         self.log.facts.model = model
 
     def _describe(self, session: Json) -> None:
-        facts, title, kind = (
-            self.log.facts,
-            as_text(session.get("title")),
-            as_text(session.get("task_type")),
-        )
+        facts = self.log.facts
+        title = as_text(session.get("title"))
+        kind = as_text(session.get("task_type"))
         self.log.work_in(as_text(session.get("directory")))
         facts.created_at = as_time(session.get("time_created")) or 0
         facts.name = title if session.get("title_source") == "custom" else ""
@@ -215,8 +213,9 @@ def _position(row: Json) -> tuple[bool, int, int, str]:
 
 
 def _in_output_order(parts: list[Json | None]) -> list[Json | None]:
-    """`sequence` is the order of writing, which differs when tools start while the reply is
-    streaming.
+    """A message's parts in the order of output.
+
+    `sequence` is the order of writing, which differs when tools start while the reply is streaming.
     """
     blocks = [part for part in parts if part and part.get("type") in ("text", "reasoning", "tool")]
     if not all(isinstance(block.get("blockIndex"), int) for block in blocks):
@@ -225,7 +224,10 @@ def _in_output_order(parts: list[Json | None]) -> list[Json | None]:
 
 
 def _undone(ids: list[str], revert: Json) -> set[str]:
-    """A rewind names the messages that it kept, and the last one that existed then."""
+    """The ids of the messages that a rewind took back.
+
+    A rewind names the messages that it kept, and the last one that existed then.
+    """
     target, cut = revert.get("targetMessageID"), revert.get("branchCutAfterMessageID")
     if "keptMessageIDs" in revert:
         kept = set(map(as_text, as_list(revert["keptMessageIDs"])))
@@ -234,13 +236,11 @@ def _undone(ids: list[str], revert: Json) -> set[str]:
     else:
         return set()
     resumed_at = revert.get("createdMessageID")
-    end = (
-        ids.index(cut) + 1
-        if cut in ids
-        else ids.index(resumed_at)
-        if resumed_at in ids
-        else len(ids)
-    )
+    end = len(ids)
+    if cut in ids:
+        end = ids.index(cut) + 1
+    elif resumed_at in ids:
+        end = ids.index(resumed_at)
     return set(ids[:end]) - kept
 
 

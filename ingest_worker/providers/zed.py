@@ -77,8 +77,10 @@ def _threads(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
 
 
 def _fetch(native_id: str, db: sqlite3.Connection) -> databases.Tables:
-    """The thread is archived as plain JSON, so that one version of it shares most of its chunks
-    with the next.
+    """Select one thread's rows.
+
+    The thread is archived as plain JSON, so that one version of it shares most of its chunks with
+    the next.
     """
     rows = list(databases.select(db, "threads", "*", "WHERE id = ?", native_id))
     for row in rows:
@@ -90,7 +92,7 @@ def _fetch(native_id: str, db: sqlite3.Connection) -> databases.Tables:
 
 
 def _decompressed(native_id: str, data: bytes) -> bytes | None:
-    """None when it is past the limit."""
+    """A thread's data, decompressed. None when it is past the limit."""
     whole = bytearray()
     try:
         for piece in zstandard.ZstdDecompressor().read_to_iter(data):
@@ -103,7 +105,10 @@ def _decompressed(native_id: str, data: bytes) -> bytes | None:
 
 
 def _variant(value: Any) -> tuple[str, Any]:
-    """Rust's enums are written as an object with one key, or as a bare name."""
+    """An enum's variant and its value.
+
+    Rust's enums are written as an object with one key, or as a bare name.
+    """
     return next(iter(as_object(value).items()), (as_text(value), None))
 
 
@@ -152,10 +157,8 @@ class _Thread:
         self._log.at = self._log.facts.updated_at or None
         # The figures for single requests miss most requests, and a list of them repeats each for
         # several messages.
-        requests, total = (
-            self._thread.get("request_token_usage"),
-            as_object(self._thread.get("cumulative_token_usage")),
-        )
+        requests = self._thread.get("request_token_usage")
+        total = as_object(self._thread.get("cumulative_token_usage"))
         spent = (
             [total] if total else as_objects([*as_object(requests).values(), *as_list(requests)])
         )
@@ -230,18 +233,14 @@ class _Thread:
         log.injected(key, as_text(message.get("context")))
 
     def _add_call(self, call: Json) -> str:
-        call_id, name, arguments = (
-            as_text(call.get("id")),
-            as_text(call.get("name")),
-            call.get("input"),
-        )
+        call_id = as_text(call.get("id"))
+        name = as_text(call.get("name"))
+        arguments = call.get("input")
         if isinstance(arguments, dict) and arguments.keys() == {"type", "value"}:
             arguments = arguments["value"]
         arguments = arguments or embedded_json(call.get("raw_input"))
-        action, path = (
-            calls.action_of(name),
-            self._resolved(as_text(as_object(arguments).get("path"))),
-        )
+        action = calls.action_of(name)
+        path = self._resolved(as_text(as_object(arguments).get("path")))
         if name in ("streaming_edit_file", "delete_path"):
             action = Action.EDIT
         if not path or action not in (Action.READ, Action.EDIT):
@@ -254,24 +253,18 @@ class _Thread:
 
     def _add_result(self, call_id: str, result: Json) -> None:
         body, output = result.get("content"), as_object(result.get("output"))
-        parts = [
-            as_object(part) or {"Text": part}
-            for part in (body if isinstance(body, list) else [body])
-        ]
+        written = body if isinstance(body, list) else [body]
+        parts = [as_object(part) or {"Text": part} for part in written]
         text = "\n".join(
             filter(None, (as_text(part.get("Text") or part.get("text")) for part in parts))
         )
         images = [Attachment("image/png") for part in parts if "Image" in part]
         is_error, exit_code, edits = bool(result.get("is_error")), None, []
         if self._log.called(call_id)[1] == Action.SHELL:
-            failed = _FAILED_COMMAND.match(text)
-            exit_code = (
-                int(failed[1])
-                if failed
-                else 0
-                if text.startswith(_SUCCESS_OPENINGS) and not is_error
-                else None
-            )
+            if failed := _FAILED_COMMAND.match(text):
+                exit_code = int(failed[1])
+            elif text.startswith(_SUCCESS_OPENINGS) and not is_error:
+                exit_code = 0
         elif "new_text" in output and not is_error and (path := self._edited.get(call_id)):
             edits = [
                 tools.rewrite(path, as_text(output.get("old_text")), as_text(output["new_text"]))
@@ -279,7 +272,10 @@ class _Thread:
         calls.add_result(self._log, call_id, text, exit_code, is_error, edits, images)
 
     def _resolved(self, path: str) -> str:
-        """A tool's path starts with the name of one of the workspace's roots."""
+        """A tool's path, made absolute.
+
+        A tool's path starts with the name of one of the workspace's roots.
+        """
         name, _, rest = path.replace("\\", "/").partition("/")
         root = next(
             (root for root in self._roots if name and re.split(r"[/\\]", root)[-1] == name), None

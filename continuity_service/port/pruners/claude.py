@@ -51,7 +51,7 @@ def _pruned(pruner: Pruner, records: Iterator[Json]) -> Iterator[Json]:
 
 
 def _prune_message(pruner: Pruner, record: Json) -> bool:
-    """False when nothing is left of it."""
+    """Prune a record's message. False when nothing is left of it."""
     if not isinstance(message := record.get("message"), dict):
         return True
     # The last usage that is not zero decides whether Claude Code compacts before its first turn.
@@ -71,9 +71,16 @@ def _prune_message(pruner: Pruner, record: Json) -> bool:
 
 
 def _relink_preserved(details: object, gone: dict[str, object]) -> None:
-    """A compaction names the earlier records that are still sent after it."""
-    for value in details.values() if isinstance(details, dict) else ():
-        for name, named in value.items() if isinstance(value, dict) else ():
+    """Take removed records out of a compaction's references.
+
+    A compaction names the earlier records that are still sent after it.
+    """
+    if not isinstance(details, dict):
+        return
+    for value in details.values():
+        if not isinstance(value, dict):
+            continue
+        for name, named in value.items():
             if isinstance(named, list):
                 value[name] = [one for one in named if str(one) not in gone]
             elif isinstance(named, str):

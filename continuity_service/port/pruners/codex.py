@@ -84,7 +84,7 @@ def _pruned(pruner: Pruner, records: Iterator[Json]) -> Iterator[Json]:
 
 
 def _prune(pruner: Pruner, record: Json, call_id: object) -> bool:
-    """False for a line that goes."""
+    """Prune one line. False for a line that goes."""
     payload = _payload(record)
     kind = str(payload.get("type"))
     if (

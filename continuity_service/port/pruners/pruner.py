@@ -67,12 +67,12 @@ class Pruner:
         return str(call_id) not in self._recent
 
     def drops_thinking(self) -> bool:
-        """Call it once for each block."""
+        """Whether a block of thinking goes. Call it once for each block."""
         self._thinking += self._wanted.drop_thinking
         return self._wanted.drop_thinking
 
     def output(self, call_id: object, value: Any) -> Any:
-        """A text, or blocks of which images are always bulky."""
+        """A call's output, pruned. A text, or blocks of which images are always bulky."""
         if not self.is_old(call_id) or not isinstance(value, str | list):
             return value
         blocks = (
@@ -104,9 +104,9 @@ class Pruner:
 
 
 def losses(shortened: int) -> list[str]:
-    return [
-        f"the payloads of {count(shortened, 'older tool call')}; `threadline cat` prints them"
-    ] * bool(shortened)
+    if not shortened:
+        return []
+    return [f"the payloads of {count(shortened, 'older tool call')}; `threadline cat` prints them"]
 
 
 def title_of(original: Session) -> str:

@@ -29,10 +29,8 @@ def write(draft: Draft) -> Layout:
     for turn in draft.turns:
         add("user", {"type": "text", "text": f'<user_input mode="act">{turn.prompt}</user_input>'})
         for call in turn.calls:
-            given, said = (
-                call.arguments,
-                [{"type": "text", "text": call.preface}] if call.preface else [],
-            )
+            given = call.arguments
+            said = [{"type": "text", "text": call.preface}] if call.preface else []
             if call.name == _SHELL and isinstance(given.get(_COMMANDS), str):
                 given = {**given, _COMMANDS: [given[_COMMANDS]]}
             add(

@@ -19,10 +19,8 @@ def write(draft: Draft) -> Layout:
     def say(text: str, *requests: Json) -> None:
         add("assistant.message", messageId=str(uuid.uuid4()), content=text, toolRequests=requests)
 
-    started, place = (
-        draft.stamp(),
-        {"cwd": draft.cwd, **({"branch": draft.branch} if draft.branch else {})},
-    )
+    started = draft.stamp()
+    place = {"cwd": draft.cwd, **({"branch": draft.branch} if draft.branch else {})}
     origin = {"version": 1, "producer": "threadline", "copilotVersion": "0.0.0"}
     add("session.start", sessionId=draft.id, startTime=started, context=place, **origin)
     for turn in draft.turns:

@@ -96,7 +96,10 @@ def beside_restored(session: Session, paths: Sequence[str]) -> Layout:
 
 
 def _folder(cwd: str) -> str:
-    """It refuses a log in any other. Unusual characters are spelled as their UTF-16 units."""
+    """The folder for a project's sessions.
+
+    It refuses a log in any other. Unusual characters are spelled as their UTF-16 units.
+    """
 
     def spelled(match: re.Match[str]) -> str:
         return "~" + match[0].encode("utf-16-be", "surrogatepass").hex("~", 2).upper()

@@ -25,11 +25,9 @@ def write(draft: Draft) -> Layout:
         )
         raise ThreadlineError("import_refused", message, fix)
     agent = draft.facts.get("agent", "main")
-    key, folder, started = (
-        f"agent:{agent}:explicit:{draft.id}",
-        f"agents/{agent}/sessions",
-        draft.milliseconds(),
-    )
+    key = f"agent:{agent}:explicit:{draft.id}"
+    folder = f"agents/{agent}/sessions"
+    started = draft.milliseconds()
     header = {
         "type": "session",
         "version": 3,

@@ -107,7 +107,7 @@ def _tool(call: Call, at: int) -> Json:
 
 
 def _id(prefix: str, order: int) -> str:
-    """Its ids sort by time, so those of later turns must come after ours."""
+    """A new id. Its ids sort by time, so those of later turns must come after ours."""
     return f"{prefix}_{order % (1 << 48):012x}{secrets.token_hex(7)}"
 
 

@@ -27,10 +27,8 @@ def write(draft: Draft) -> Layout:
             message={"role": "user", "parts": [{"text": turn.prompt}]},
         )
         for call in turn.calls:
-            named, said = (
-                {"id": call.id, "name": call.name},
-                [{"text": call.preface}] if call.preface else [],
-            )
+            named = {"id": call.id, "name": call.name}
+            said = [{"text": call.preface}] if call.preface else []
             asked = {"functionCall": {**named, "args": call.arguments}}
             add("assistant", message={"role": "model", "parts": [*said, asked]})
             answered = {

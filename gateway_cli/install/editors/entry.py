@@ -22,14 +22,17 @@ class Entry(ABC):
 
     @abstractmethod
     def state(self, text: str) -> str:
-        """installed, outdated or absent"""
+        """How the entry stands in this text: installed, outdated or absent"""
 
     @abstractmethod
     def added(self, text: str) -> str: ...
 
     @abstractmethod
     def removed(self, text: str, original: str) -> str:
-        """`original` is the file as it was before the entry was added, when that is known."""
+        """The text without the entry.
+
+        `original` is the file as it was before the entry was added, when that is known.
+        """
 
     def calls(self, text: str) -> list[Call]:
         """The threadline commands that the entry runs now."""

@@ -22,7 +22,10 @@ class Hook(NamedTuple):
 
 
 class JsonHooks(Entry):
-    """Ours go last and are updated where they stand, since Codex trusts hooks by their position."""
+    """Our hooks in a JSON file.
+
+    Ours go last and are updated where they stand, since Codex trusts hooks by their position.
+    """
 
     def __init__(self, path: Path, hooks: Sequence[Hook], version: object = None) -> None:
         self.path, self._hooks, self._version = path, hooks, version

@@ -47,7 +47,10 @@ def load(text: str) -> Any:
 
 
 def get(text: str, address: Address, kind: type = object) -> Any:
-    """None when it is missing. A value of another kind, there or on the way, is refused."""
+    """The value at an address.
+
+    None when it is missing. A value of another kind, there or on the way, is refused.
+    """
     value = load(text)
     for depth, key in enumerate(address):
         _expect(value, list if isinstance(key, int) else dict, address[:depth])
@@ -127,7 +130,7 @@ def _skip(text: str, at: int) -> int:
 
 
 def _container(text: str, address: Address) -> _Container:
-    """The text is known to parse."""
+    """The object or list at an address. The text is known to parse."""
     container = _scan(text, _skip(text, 0))
     for key in address:
         container = _scan(text, container.item(key).value_start)

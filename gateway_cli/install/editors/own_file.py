@@ -8,7 +8,10 @@ MARK = "Written by threadline"
 
 
 class OwnFile(Entry):
-    """The content carries MARK. A file without it is the person's, whatever its name."""
+    """A file that is wholly ours.
+
+    The content carries MARK. A file without it is the person's, whatever its name.
+    """
 
     def __init__(self, path: Path, template: str) -> None:
         self.path, self._template = path, template

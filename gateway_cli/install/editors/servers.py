@@ -10,7 +10,10 @@ from gateway_cli.install.program import Call, Program, recognise
 
 
 class Server(Entry):
-    """Keys and flags that the person added to our entry, such as --read-only, outlive an update."""
+    """Our MCP server among those in a settings file.
+
+    Keys and flags that the person added to our entry, such as --read-only, outlive an update.
+    """
 
     def __init__(self, path: Path, program: Program) -> None:
         self.path, self._program = path, program

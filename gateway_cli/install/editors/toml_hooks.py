@@ -28,7 +28,7 @@ _COMMAND_LINE = re.compile(r"^([ \t]*)command[ \t]*=.*", re.MULTILINE)
 
 
 class TomlHooks(Entry):
-    """As in JSON, ours go last and are updated where they stand."""
+    """Our hooks in a TOML file. As in JSON, ours go last and are updated where they stand."""
 
     def __init__(self, path: Path, hooks: Sequence[Hook]) -> None:
         self.path, self._hooks = path, hooks

@@ -36,7 +36,9 @@ class TomlServer(Server):
         if self._current(text) is not None:
             document[_TABLE][NAME].update(command)
             return _checked(tomlkit.dumps(document), text)
-        gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
+        gap = ""
+        if text:
+            gap = "\n" if text.endswith("\n") else "\n\n"
         with suppress(Unexpected):
             return _checked(text + gap + tomlkit.dumps({_TABLE: {NAME: command}}), text)
         # An inline table cannot be added to from further down.

@@ -100,10 +100,8 @@ def _databases(listing: Listing) -> Iterator[Source]:
         written = [file, *filter(None, [listing.file(f"{file.path}-wal")])]
         stamps, modified = [one.stamp for one in written], max(one.modified for one in written)
         if file.size:
-            native_id, rows = (
-                Path(file.path).stem,
-                database_rows(file.path, steps.ROWS, stamps, modified, file.size),
-            )
+            native_id = Path(file.path).stem
+            rows = database_rows(file.path, steps.ROWS, stamps, modified, file.size)
             yield Source(native_id, native_id, [rows], _DATABASE, len(_TRANSCRIPTS))
 
 

@@ -12,13 +12,16 @@ CHILD = re.compile(r'conversationId\\?"?\s*[:=]\s*\\?"?([\w-]{8,})')
 
 
 def project_folder(address: str) -> str:
-    """The CLI works in a scratch folder of its own when it has no project."""
+    """The project that a conversation belongs to.
+
+    The CLI works in a scratch folder of its own when it has no project.
+    """
     folder = wrappers.local_path(address)
     return "" if re.search(r"antigravity(?:-\w+)?[/\\]scratch[/\\]?$", folder) else folder
 
 
 def exit_code_in(report: str) -> int | None:
-    """From the words before a command's output, which could say anything."""
+    """A command's exit code. From the words before a command's output, which could say anything."""
     found = _OUTCOME.search(re.split(r"Output:|Stdout:", report[:1000], maxsplit=1)[0])
     return int(found[1] or 0) if found else None
 

@@ -84,10 +84,8 @@ class _Steps:
         log, step, key = self._log, Message(row["step_payload"]), f"step-{row['idx']}"
         if row["step_payload"] and not step:
             raise BadRecord("not a protobuf message")
-        kind, about = (
-            row["step_type"] or step.integer(1),
-            step.message(5) or Message(row.get("metadata")),
-        )
+        kind = row["step_type"] or step.integer(1)
+        about = step.message(5) or Message(row.get("metadata"))
         details = Message(row.get("error_details"))
         error = details.text(9) or details.text(1) or details.text(2)
         log.at = _time(about.message(1)) or log.at
@@ -127,7 +125,10 @@ class _Steps:
             log.usage(key, _tokens(usage))
 
     def _call(self, call: Message) -> str:
-        """A call is recorded in the reply that asks for it, and again in the step that runs it."""
+        """The call in a step.
+
+        A call is recorded in the reply that asks for it, and again in the step that runs it.
+        """
         call_id = call.text(1) or f"{call.text(2)} {call.text(3)}"
         if call_id not in self._called:
             self._called.add(call_id)
@@ -139,10 +140,8 @@ class _Steps:
         if status not in (_DONE, _CANCELLED, _FAILED):
             return
         log, step, exit_code = self._log, Message(payload), None
-        output, action = (
-            next(filter(None, (step.text(*path) for path in _OUTPUTS)), ""),
-            log.called(call_id)[1],
-        )
+        output = next(filter(None, (step.text(*path) for path in _OUTPUTS)), "")
+        action = log.called(call_id)[1]
         if kind == _COMMAND:
             # A zero is not written.
             exit_code = step.integer(28, 6) or (0 if status == _DONE else None)

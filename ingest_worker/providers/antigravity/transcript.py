@@ -58,11 +58,9 @@ class _Transcript:
 
     def add(self, step: Json) -> None:
         log, state = self._log, self._state
-        number, kind, text = (
-            str(step.get("step_index")),
-            as_text(step.get("type")),
-            as_text(step.get("content")),
-        )
+        number = str(step.get("step_index"))
+        kind = as_text(step.get("type"))
+        text = as_text(step.get("content"))
         key = f"step-{number}"
         log.at = state.at = as_time(step.get("created_at")) or state.at
         if kind == "USER_INPUT":
@@ -129,7 +127,10 @@ class _Transcript:
 
 
 def _arguments(arguments: Json) -> Json:
-    """The shorter transcript encodes each value a second time, and may then cut it."""
+    """A call's arguments, decoded.
+
+    The shorter transcript encodes each value a second time, and may then cut it.
+    """
     values = list(arguments.values())
     is_encoded = all(_JSON_START.match(as_text(value)) for value in values) and any(
         one[0] == '"' for one in values

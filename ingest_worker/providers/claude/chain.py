@@ -20,11 +20,15 @@ class Chain(Struct):
     linked: bool = False
 
     def visit(self, log: SessionLog, uuid: str, parent: str | None, role: str) -> None:
-        """`parent` is None for a new root. `role` is "prompt", "reply" or "other"."""
+        """Place a record in the tree of turns.
+
+        `parent` is None for a new root. `role` is "prompt", "reply" or "other".
+        """
         if self.tail and parent == self.tail[-1]:
             self.linked = True
         else:
-            turn = self.ends.get(parent) if parent is not None else 0 if self.linked else None
+            root_turn = 0 if self.linked else None
+            turn = root_turn if parent is None else self.ends.get(parent)
             if turn is not None and turn != log.turn:
                 self._leave(log)
                 log.turn = turn

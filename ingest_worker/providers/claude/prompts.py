@@ -83,7 +83,9 @@ class LocalCommand(Struct):
             self.key = ""
 
     def take_request(self) -> str:
-        """Call it when the model replies.
+        """Settle whether the last command was a request to the model.
+
+        Call it when the model replies.
 
         Returns the command's key, if that is what it replies to.
         """

@@ -24,7 +24,9 @@ class RepeatState(Struct):
 
 
 class Repeats:
-    """Saving every id would make each append cost as much as the session, so they are kept for one
+    """Recognises records that the transcript holds twice.
+
+    Saving every id would make each append cost as much as the session, so they are kept for one
     read only.
     """
 

@@ -35,11 +35,9 @@ Tasks = dict[str, Todo]
 
 
 def add_call(log: SessionLog, block: Json, tasks: Tasks) -> None:
-    name, call_id, arguments = (
-        as_text(block.get("name")),
-        as_text(block.get("id")),
-        block.get("input"),
-    )
+    name = as_text(block.get("name"))
+    call_id = as_text(block.get("id"))
+    arguments = block.get("input")
     action, given = _ACTIONS.get(name.lower(), Action.OTHER), as_object(arguments)
     path = as_text(given.get("file_path") or given.get("notebook_path"))
     log.call(
@@ -56,7 +54,9 @@ def add_call(log: SessionLog, block: Json, tasks: Tasks) -> None:
 def add_result(
     log: SessionLog, block: Json, record: Json, tasks: Tasks, spilled: Callable[[str], str | None]
 ) -> None:
-    """`record` holds the block, and is empty if it holds others.
+    """Add a tool result.
+
+    `record` holds the block, and is empty if it holds others.
 
     Its `toolUseResult` is a string after an error.
     """
@@ -75,10 +75,8 @@ def add_result(
         )
         text = spilled(re.split(r"[/\\]", path)[-1]) or (f"{kept}\n{text}" if kept else text)
     edits = _edits(details) if action == Action.EDIT and not failed else []
-    outcome, answers = (
-        _stated_outcome(record, details),
-        _answers(log.asked(call_id), record, details),
-    )
+    outcome = _stated_outcome(record, details)
+    answers = _answers(log.asked(call_id), record, details)
     log.result(
         call_id,
         text.rstrip(" "),
@@ -99,7 +97,10 @@ def add_result(
 
 
 def note_background_exit(log: SessionLog, notification: str) -> None:
-    """A background command's exit code comes later, in a notification."""
+    """Give a background command its exit code.
+
+    A background command's exit code comes later, in a notification.
+    """
     call_id, summary = tagged(notification, "tool-use-id"), tagged(notification, "summary")
     if found := _BACKGROUND_EXIT_CODE.search(summary):
         log.amend_result(call_id, exit_code=int(found[1]))

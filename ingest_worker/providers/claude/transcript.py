@@ -172,7 +172,9 @@ class Transcript:
             self._attachment(log, record, key)
 
     def _log_for(self, record: Json, key: str) -> SessionLog:
-        """Version 1.0 wrote sub-agents into their parent's file, each as a chain with a root of its
+        """The log of the session that a record belongs to.
+
+        Version 1.0 wrote sub-agents into their parent's file, each as a chain with a root of its
         own.
         """
         state = self._state
@@ -206,12 +208,12 @@ class Transcript:
             kind == "attachment" or (asks and prompts.split(content.texts(body)).is_request)
         ):
             parent = None
-        self._state.chain.visit(
-            self._main,
-            key,
-            parent,
-            "prompt" if asks else "reply" if kind == "assistant" else "other",
-        )
+        role = "other"
+        if asks:
+            role = "prompt"
+        elif kind == "assistant":
+            role = "reply"
+        self._state.chain.visit(self._main, key, parent, role)
 
     def _user(self, log: SessionLog, record: Json, key: str) -> None:
         body = required_object(record, "message").get("content")
@@ -351,7 +353,9 @@ class Transcript:
             log.message(key, Kind.SYSTEM, Origin.INJECTED, attachments.text_of(record, attachment))
 
     def _spilled(self, file_name: str) -> str | None:
-        """Only a base name is taken from the transcript, so it cannot lead out of the session's
+        """The output that was saved to a side file.
+
+        Only a base name is taken from the transcript, so it cannot lead out of the session's
         folder.
         """
         if not re.fullmatch(r"\w[\w.-]*", file_name):

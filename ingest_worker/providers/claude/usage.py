@@ -20,8 +20,9 @@ _COUNTS = (
 
 
 def add(log: SessionLog, record: Json, key: str) -> None:
-    """A reply is written as a line for each of its blocks, and every line repeats the
-    usage so far.
+    """Count a reply's tokens once.
+
+    A reply is written as a line for each of its blocks, and every line repeats the usage so far.
     """
     message = as_object(record.get("message"))
     if not (usage := as_object(message.get("usage"))):

@@ -61,7 +61,10 @@ def unframed(prompt: str) -> tuple[str, str]:
 
 
 def read_side_files(reading: Reading, log: SessionLog, folder: str, launches: Launches) -> None:
-    """A report is large, so an append to the session does not read it again."""
+    """Read the reports of workflow runs.
+
+    A report is large, so an append to the session does not read it again.
+    """
     names = [name.removeprefix(f"{folder}/") for name in reading.names() if "workflows/" in name]
     for found in filter(None, map(_JOURNAL.fullmatch, names)):
         reading.records(f"{folder}/{found[0]}", partial(_journal_line, log, clean(found[1])))
@@ -84,10 +87,8 @@ def read_side_files(reading: Reading, log: SessionLog, folder: str, launches: La
 
 def _journal_line(log: SessionLog, run: str, line: Json) -> None:
     if agent := _text(line.get("agentId")):
-        state, result = (
-            _STATES.get(as_text(line.get("type")), ""),
-            _result(line.get("result") or line.get("error")),
-        )
+        state = _STATES.get(as_text(line.get("type")), "")
+        result = _result(line.get("result") or line.get("error"))
         worker = Worker(_text(line.get("label")), _text(line.get("phase")), state, result)
         log.workflow(run, Workflow(workers={agent: worker}))
 
@@ -119,13 +120,9 @@ def _reported(report: Json) -> Workflow:
 
 
 def _result(value: Any) -> str:
-    text = (
-        ""
-        if value is None
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return clean(text[:_RESULT_KEPT])
 
 

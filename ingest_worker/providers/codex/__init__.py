@@ -68,7 +68,9 @@ class Codex(Provider):
             return None
         if RolloutName.of(sample.name):
             return f"sessions/{sample.name}"
-        ending = ".json" if "session" in document else ".jsonl" + ".zst" * sample.compressed
+        ending = ".jsonl.zst" if sample.compressed else ".jsonl"
+        if "session" in document:
+            ending = ".json"
         return f"sessions/rollout-{sample.file_name(header['id'])}{ending}"
 
 

@@ -147,10 +147,8 @@ class Calls:
         )
 
     def mcp_ended(self, event: Json) -> None:
-        request, outcome = (
-            as_object(event.get("invocation")) or event,
-            as_object(event.get("result")),
-        )
+        request = as_object(event.get("invocation")) or event
+        outcome = as_object(event.get("result"))
         name = f"mcp__{as_text(request.get('server'))}__{as_text(request.get('tool'))}"
         call_id = self._shown_call(
             event, lambda one, _: self._log.called(one)[0] == name, name, request.get("arguments")
@@ -170,7 +168,10 @@ class Calls:
         )
 
     def _report_to_starter(self, call_id: str, poll: results.Result, outcome: Outcome) -> None:
-        """A command that outlasts its call ends in the result of a later one."""
+        """Give a command its late ending.
+
+        A command that outlasts its call ends in the result of a later one.
+        """
         starter = self._recent.get(call_id, _Call())
         if starter.exit_code is not None or (poll.failed and poll.exit_code is None):
             return  # Its end is known, or the poll itself went wrong.

@@ -19,7 +19,10 @@ _NAME = re.compile(
 
 
 class RolloutName(Struct, frozen=True, order=True, gc=False):
-    """Sorts in the order in which a thread's files were written."""
+    """The parts of a rollout's file name.
+
+    Sorts in the order in which a thread's files were written.
+    """
 
     is_revert: bool
     time: str

@@ -103,7 +103,10 @@ class Lines:
             self._reading.unknown(kind or "(no type)")
 
     def bare_item(self, item: Any) -> None:
-        """The two oldest formats have no envelope, and so no time but the session's."""
+        """Handle a record that is a bare item.
+
+        The two oldest formats have no envelope, and so no time but the session's.
+        """
         if not isinstance(item, dict):
             raise BadRecord("not a JSON object")
         self._log.at = self._log.facts.created_at or None

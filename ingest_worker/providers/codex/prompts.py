@@ -113,7 +113,10 @@ class Prompts:
         state.shows_prompts = True
 
     def answered(self) -> None:
-        """A prompt that was answered in a file without events stands as typed."""
+        """Note that the model has replied.
+
+        A prompt that was answered in a file without events stands as typed.
+        """
         if self._state.waiting:
             self._state.waiting = {
                 key: entry for key, entry in self._state.waiting.items() if not entry[1]

@@ -39,7 +39,7 @@ class Result:
 
 
 def read(output: str, labels: scripts.Labels) -> Result:
-    """`labels` are those of the script that made the call."""
+    """Take a result apart. `labels` are those of the script that made the call."""
     header = (
         _HEADER_AFTER_COMMAND.search(output)
         if output.startswith("Command: ")
@@ -62,7 +62,10 @@ def read(output: str, labels: scripts.Labels) -> Result:
 
 
 def _read_printed(result: Result, labels: scripts.Labels) -> None:
-    """Codex records a script's exit codes only if the script prints them."""
+    """Read what a script printed.
+
+    Codex records a script's exit codes only if the script prints them.
+    """
     printed = (
         _CHUNK.findall(result.text) if result.text.startswith(("{", "Warning: truncated")) else []
     )

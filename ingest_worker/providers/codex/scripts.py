@@ -43,7 +43,7 @@ def only_call(script: str) -> tuple[str, Any] | None:
 
 
 def plan(script: str) -> list[Todo]:
-    """A plan leaves no other trace in the rollout."""
+    """The plan that a script sets. A plan leaves no other trace in the rollout."""
     latest = script.rpartition("tools.update_plan(")[2] if "tools.update_plan(" in script else ""
     return [
         Todo(*pair)

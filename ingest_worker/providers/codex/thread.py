@@ -100,7 +100,10 @@ class Thread:
             )
 
     def _read_rollout(self, file: str, rollout_id: str, end: int | None, depth: int) -> None:
-        """`end` is set for another thread's file: this thread inherits the ordinals below it."""
+        """Read one rollout file.
+
+        `end` is set for another thread's file: this thread inherits the ordinals below it.
+        """
         state = self._state
         if not (rollout_id in state.rollouts and state.rollouts[rollout_id].lines):
             header = _header(self._reading.first_record(file))
@@ -160,8 +163,10 @@ class Thread:
                 rollout.starts.append((ordinal, log.turn))
 
     def _is_copied(self, record: Json, was_copied: bool) -> bool:
-        """An older fork gives its copy new times, but the turns' ids still tell that they began
-        before it did.
+        """Whether a record was copied from the parent.
+
+        An older fork gives its copy new times, but the turns' ids still tell that they began before
+        it did.
         """
         payload = as_object(record.get("payload"))
         if payload.get("type") in ("task_started", "turn_started"):

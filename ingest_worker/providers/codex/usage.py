@@ -33,8 +33,9 @@ def tokens_of(usage: Any) -> Tokens:
 
 
 def count(log: SessionLog, state: UsageState, info: Json) -> None:
-    """The same figures are written again before the next request, and a fork repeats
-    its parent's.
+    """Count a request's tokens once.
+
+    The same figures are written again before the next request, and a fork repeats its parent's.
     """
     total, last = tokens_of(info.get("total_token_usage")), tokens_of(info.get("last_token_usage"))
     if total == Tokens():
@@ -51,17 +52,18 @@ def count(log: SessionLog, state: UsageState, info: Json) -> None:
 
 
 def _growth(before: Tokens, total: Tokens) -> Tokens:
-    """A total that has fallen was started anew."""
+    """How much a running total has grown. A total that has fallen was started anew."""
     added = [now - then for then, now in zip(astuple(before), astuple(total), strict=True)]
     return total if min(added) < 0 else Tokens(*added)
 
 
 def note_quotas(log: SessionLog, limits: Json) -> None:
-    """Some models have an allowance of their own, and each event tells of only one."""
-    name, plan = (
-        as_text(limits.get("limit_id"))[:100] or "codex",
-        as_text(limits.get("plan_type"))[:100],
-    )
+    """Record the account's quotas.
+
+    Some models have an allowance of their own, and each event tells of only one.
+    """
+    name = as_text(limits.get("limit_id"))[:100] or "codex"
+    plan = as_text(limits.get("plan_type"))[:100]
     told = []
     for window in map(as_object, (limits.get("primary"), limits.get("secondary"))):
         if (used := as_amount(window.get("used_percent"))) is None:

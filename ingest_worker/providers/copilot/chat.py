@@ -26,10 +26,8 @@ _SET_ALL, _SET, _PUSH, _DELETE = range(4)
 
 
 def read(reading: Reading) -> None:
-    log, name = (
-        reading.session(reading.source.native_id),
-        LOG if LOG in reading.names() else DOCUMENT,
-    )
+    log = reading.session(reading.source.native_id)
+    name = LOG if LOG in reading.names() else DOCUMENT
     replay = _Replay()
     if name == LOG:
         reading.each(LOG, reading.all_records(LOG), replay.apply)
@@ -117,10 +115,8 @@ def _add_response(log: SessionLog, key: str, request: Json) -> None:
     model = as_text(metadata.get("resolvedModel") or request.get("modelId")).removeprefix(
         "copilot/"
     )
-    log.facts.model, log.at = (
-        model or log.facts.model,
-        as_time(request.get("responseTimestamp")) or log.at,
-    )
+    log.facts.model = model or log.facts.model
+    log.at = as_time(request.get("responseTimestamp")) or log.at
     tools, pieces = Tools(log, key, items, metadata), list[str]()
 
     def end_passage() -> None:

@@ -58,14 +58,20 @@ class Tools:
             self.add_unshown()
 
     def add_unshown(self) -> None:
-        """The calls that were never shown go after the last that was."""
+        """Add the calls that the chat did not show.
+
+        The calls that were never shown go after the last that was.
+        """
         if not self._shown:
             for call in self._unshown:
                 self._add_call(as_text(call.get("id")), {}, call)
             self._unshown = []
 
     def _pair(self) -> None:
-        """By id where one holds the other, and the rest in order among the calls of one kind."""
+        """Match the calls that were shown with those that the model made.
+
+        By id where one holds the other, and the rest in order among the calls of one kind.
+        """
         own = {
             key: shown
             for key, shown in self._shown.items()
@@ -73,7 +79,9 @@ class Tools:
         }
         for by_id in (True, False):
             for key, shown in own.items():
-                for call in [] if key in self._real else self._unshown:
+                if key in self._real:
+                    continue
+                for call in self._unshown:
                     is_same_id = as_text(call.get("id")).partition("__vscode-")[0] == key
                     if (
                         is_same_id
@@ -89,10 +97,8 @@ class Tools:
 
     def _add_call(self, call_id: str, shown: Json, real: Json) -> None:
         log, specific = self._log, as_object(shown.get("toolSpecificData"))
-        details, name = (
-            as_object(shown.get("resultDetails")),
-            as_text(real.get("name") or shown.get("toolId")),
-        )
+        details = as_object(shown.get("resultDetails"))
+        name = as_text(real.get("name") or shown.get("toolId"))
         if edits := _edits(real):
             arguments = embedded_json(real.get("arguments"))
             log.call(
@@ -129,7 +135,10 @@ class Tools:
 
 
 def path_of(value: Any) -> str:
-    """From a URI as text or as an object, or from a location that holds one."""
+    """The path that a value names.
+
+    From a URI as text or as an object, or from a location that holds one.
+    """
     uri = as_object(value).get("uri") or value
     if isinstance(uri, dict):
         path = as_text(uri.get("path"))

@@ -86,11 +86,9 @@ class Events:
         self._reading.records(EVENTS, self._add)
 
     def _add(self, event: Json) -> None:
-        kind, key, data = (
-            as_text(event.get("type")),
-            as_text(event.get("id")),
-            as_object(event.get("data")),
-        )
+        kind = as_text(event.get("type"))
+        key = as_text(event.get("id"))
+        data = as_object(event.get("data"))
         at = as_time(event.get("timestamp"))
         if kind == "subagent.started":
             call_id = as_text(data.get("toolCallId"))
@@ -108,7 +106,10 @@ class Events:
             self._add_dialogue(kind, key, data)
 
     def _enter(self, call_id: str, at: int | None) -> SessionLog:
-        """A sub-agent's events stand among its parent's, marked with the call that started it."""
+        """Switch to the log of the session that an event belongs to.
+
+        A sub-agent's events stand among its parent's, marked with the call that started it.
+        """
         main_id = self._reading.source.native_id
         self._speaker = f"{call_id}-{main_id[:8]}" if call_id else main_id
         self._log = log = self._reading.session(self._speaker)
@@ -209,7 +210,7 @@ class Events:
             self._log.thinking(key, as_text(text))
 
     def _add_call(self, data: Json, name: object) -> None:
-        """A call is in the reply and again when it starts, in either order."""
+        """Add a call once. A call is in the reply and again when it starts, in either order."""
         log, call_id = self._log, call_id_of(data)
         if log.called(call_id)[0]:
             return

@@ -9,10 +9,8 @@ DOCUMENT = "session.json"
 
 
 def read(reading: Reading) -> None:
-    document, log = (
-        reading.whole_document(DOCUMENT, dict),
-        reading.session(reading.source.native_id),
-    )
+    document = reading.whole_document(DOCUMENT, dict)
+    log = reading.session(reading.source.native_id)
     timeline = as_objects(document.get("timeline"))
     log.facts.model = as_text(document.get("selectedModel"))
     log.facts.created_at = as_time(document.get("startTime")) or 0

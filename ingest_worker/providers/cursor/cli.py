@@ -87,7 +87,7 @@ def _add(reading: Reading, log: SessionLog, key: str, data: bytes) -> None:
 
 
 def _is_message(data: bytes) -> bool:
-    """The other blobs are protobuf, or the contents of files."""
+    """Whether a blob is a message. The other blobs are protobuf, or the contents of files."""
     return data.startswith(b"{") and {"role", "content"} <= cells.optional_object(data).keys()
 
 

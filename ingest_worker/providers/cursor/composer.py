@@ -137,10 +137,8 @@ class _Conversation:
         facts.title = real_name(composer.get("name"))
         facts.model = real_name(as_object(composer.get("modelConfig")).get("modelName"))
         log.at = as_time(composer.get("createdAt"))
-        facts.created_at, facts.updated_at = (
-            log.at or 0,
-            as_time(composer.get("lastUpdatedAt")) or 0,
-        )
+        facts.created_at = log.at or 0
+        facts.updated_at = as_time(composer.get("lastUpdatedAt")) or 0
         delegation = as_object(composer.get("subagentInfo"))
         facts.parent = as_text(delegation.get("parentComposerId"))
         facts.agent_type = as_text(delegation.get("subagentTypeName"))

@@ -112,7 +112,9 @@ def _global_chats(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
 
 
 def _range_key(db: sqlite3.Connection, kind: str, chat: str) -> tuple[int, object]:
-    """The index alone shows a row that was added or replaced.
+    """A value that changes when the rows under a prefix do.
+
+    The index alone shows a row that was added or replaced.
 
     The newest row may also be growing in place.
     """

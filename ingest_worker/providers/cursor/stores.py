@@ -29,7 +29,7 @@ _TIMESTAMP = re.compile(
 
 
 class Store(StrEnum):
-    """From the poorest to the fullest."""
+    """Cursor's stores. From the poorest to the fullest."""
 
     TEXT = "text"
     TRANSCRIPT = "transcript"
@@ -92,7 +92,7 @@ def _time(written: str) -> int | None:
         zone = timezone(
             timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1)
         )
-        clock = int(hour) % 12 + 12 * (half == "P"), int(minute)
+        clock = int(hour) % 12 + (12 if half == "P" else 0), int(minute)
         return as_time(
             datetime(int(year), _MONTHS.index(month) + 1, int(day), *clock, tzinfo=zone).timestamp()
         )

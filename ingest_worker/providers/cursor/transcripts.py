@@ -129,12 +129,10 @@ class _Transcript:
         log, at = self._log, 0
         for marked in _MARKED.finditer(text):
             self._add_block({"type": "text", "text": text[at : marked.start()]})
-            kind, heading, body, at = (
-                marked[1],
-                marked[2].strip(),
-                textwrap.dedent(marked[3]).strip(),
-                marked.end(),
-            )
+            kind = marked[1]
+            heading = marked[2].strip()
+            body = textwrap.dedent(marked[3]).strip()
+            at = marked.end()
             if kind == "Thinking":
                 log.thinking("", f"{heading}\n{body}".strip())
             elif kind == "Tool call":
@@ -166,8 +164,10 @@ class _Transcript:
         return calls.add_call(self._log, call_id or made_up, name, arguments)
 
     def _recognize_project(self, path: str) -> None:
-        """The slug cannot be reversed, but a path that the agent used may start with the folder
-        that gives it.
+        """Find the project's folder from its slug.
+
+        The slug cannot be reversed, but a path that the agent used may start with the folder that
+        gives it.
         """
         if re.match(r"/|[A-Za-z]:", path):
             folders = [path[: end.start()] for end in re.finditer(r"[/\\]|$", path)]

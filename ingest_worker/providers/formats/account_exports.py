@@ -29,7 +29,7 @@ _ARRAY = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"conversations"\s*:\s*)?\[')
 
 
 class AccountExport(Provider):
-    """Its root is the file itself."""
+    """Reads a chat app's export of a whole account. Its root is the file itself."""
 
     messages_key: str
     id_keys: tuple[str, ...]
@@ -67,10 +67,8 @@ class AccountExport(Provider):
                 listing.failed(whole.path, f"cannot be read to its end: {error}")
 
     def read(self, reading: Reading) -> None:
-        conversation, facts = (
-            reading.whole_document(FILE, dict),
-            reading.session(reading.source.native_id).facts,
-        )
+        conversation = reading.whole_document(FILE, dict)
+        facts = reading.session(reading.source.native_id).facts
         facts.title = as_text(conversation.get(self.title_key))
         facts.created_at = as_time(conversation.get(self.created_key)) or 0
         self.read_messages(reading, conversation)

@@ -197,13 +197,9 @@ def output_text(value: Any) -> str:
         return "\n".join(
             f"{key}: {text}" for key, item in value.items() if (text := output_text(item))
         )
-    return (
-        value
-        if isinstance(value, str)
-        else ""
-        if value is None
-        else msgspec.json.encode(value).decode()
-    )
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def asked_edits(name: str, arguments: Any) -> list[Edit]:

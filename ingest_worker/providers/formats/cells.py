@@ -10,14 +10,14 @@ def as_bytes(cell: Any) -> bytes:
 
 
 def json_object(cell: Any) -> Json:
-    """Raises BadRecord when the cell holds anything else."""
+    """The JSON object in a cell. Raises BadRecord when the cell holds anything else."""
     if not isinstance(value := decode(as_bytes(cell))[0], dict):
         raise BadRecord("not a JSON object")
     return value
 
 
 def optional_object(cell: Any) -> Json:
-    """Empty when the cell holds anything else."""
+    """The JSON object in a cell. Empty when the cell holds anything else."""
     try:
         return json_object(cell)
     except BadRecord:

@@ -69,10 +69,8 @@ def _attachment(block: Json) -> Attachment:
         for part in (source, block)
         for key in ("media_type", "mediaType", "mimeType", "mime")
     )
-    media_type, data = (
-        next(filter(None, map(as_text, named)), ""),
-        as_text(source.get("data") or block.get("data")),
-    )
+    media_type = next(filter(None, map(as_text, named)), "")
+    data = as_text(source.get("data") or block.get("data"))
     name = as_text(block.get("title") or block.get("filename") or source.get("url"))
     address = next(filter(None, map(block.get, _ADDRESSES)), None)
     address = as_text(as_object(address).get("url") or address)

@@ -75,7 +75,7 @@ def _source(file: SourceFile, native_id: str, about: Json) -> Source:
 
 
 def _session_id(listing: Listing, file: SourceFile) -> str | None:
-    """A file's name has only the start of the id."""
+    """A session's whole id. A file's name has only the start of the id."""
     with suppress(OSError):  # `derived` reports it.
         if opening := _opening_id(file.path, file.stamp):
             return opening
@@ -115,7 +115,9 @@ class _State(Struct):
 
 
 class Chat:
-    """A message is written again, whole, as its tokens, calls and results arrive.
+    """Turns a chat's messages into events.
+
+    A message is written again, whole, as its tokens, calls and results arrive.
 
     Only what is new is added.
     """
@@ -166,12 +168,10 @@ class Chat:
         self._reading.each(name, listed, add)
 
     def add(self, message: Json) -> None:
-        log, state, key, kind = (
-            self.log,
-            self._state,
-            as_text(message.get("id")),
-            message.get("type"),
-        )
+        log = self.log
+        state = self._state
+        key = as_text(message.get("id"))
+        kind = message.get("type")
         if is_new := (seen := state.messages.get(key)) is None:
             seen = _Seen(state.count)
             state.count += 1

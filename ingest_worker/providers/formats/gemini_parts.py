@@ -32,10 +32,8 @@ def attachments(body: Any) -> list[Attachment]:
     found = []
     for part in content.blocks(body):
         if file := as_object(part.get("inlineData") or part.get("fileData")):
-            data, name = (
-                as_text(file.get("data")),
-                as_text(file.get("displayName") or file.get("fileUri")),
-            )
+            data = as_text(file.get("data"))
+            name = as_text(file.get("displayName") or file.get("fileUri"))
             size = content.decoded_size(data)
             found.append(Attachment(one_line(as_text(file.get("mimeType"))), one_line(name), size))
     return found
@@ -81,7 +79,9 @@ def add_response(
 
 
 def _exit_code(text: str, failed: bool) -> int | None:
-    """From the fields that end a command's output.
+    """A command's exit code.
+
+    From the fields that end a command's output.
 
     Newer versions leave the code out when it is 0.
     """

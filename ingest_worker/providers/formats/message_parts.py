@@ -194,11 +194,9 @@ class Conversation:
     def _add_reply(self, message_id: str, parts: list[Json]) -> None:
         log = self.log
         for part in parts:
-            kind, key, text = (
-                part.get("type"),
-                as_text(part.get("id")) or message_id,
-                as_text(part.get("text")),
-            )
+            kind = part.get("type")
+            key = as_text(part.get("id")) or message_id
+            text = as_text(part.get("text"))
             log.at = as_time(as_object(part.get("time")).get("start")) or log.at
             if kind == "text":
                 (log.notice if part.get("synthetic") else log.reply)(key, text)
@@ -214,12 +212,10 @@ class Conversation:
                 self.reading.unknown(f"part/{kind}")
 
     def _add_tool(self, part: Json) -> None:
-        """One part is both the call and, once it has ended, its result."""
+        """Add a tool part. One part is both the call and, once it has ended, its result."""
         log, state = self.log, as_object(part.get("state"))
-        times, metadata = (
-            as_object(state.get("time")),
-            as_object(state.get("metadata") or state.get("structured")),
-        )
+        times = as_object(state.get("time"))
+        metadata = as_object(state.get("metadata") or state.get("structured"))
         log.at = as_time(times.get("start")) or log.at
         name = part.get("tool") or part.get("name")
         call_id = calls.add_call(

@@ -84,7 +84,10 @@ def tokens(
 
 
 def tokens_in(usage: Json, names: Iterable[str], sent_includes_cache: bool = False) -> Tokens:
-    """`names` are the keys of what was sent, read from the cache, written to it, and output."""
+    """The token counts in a usage object.
+
+    `names` are the keys of what was sent, read from the cache, written to it, and output.
+    """
     sent, cache_read, cache_write, output = map(usage.get, names)
     return tokens(sent, cache_read, cache_write, output, sent_includes_cache)
 

@@ -36,7 +36,10 @@ def is_header(record: Json) -> bool:
 
 
 def is_openclaws(sample: Sample) -> bool:
-    """The two formats differ only in what OpenClaw adds."""
+    """Whether a transcript is OpenClaw's and not pi's.
+
+    The two formats differ only in what OpenClaw adds.
+    """
     homes = r"[/\\]\.(?:openclaw|clawdbot|moltbot)[/\\]"
     return (
         (as_integer(sample.first.get("version")) or 0) > 3

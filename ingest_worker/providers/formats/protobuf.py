@@ -13,7 +13,10 @@ _FIXED_SIZES = {1: 8, 5: 4}
 
 
 class Message:
-    """A path such as `5, 1` means field 1 inside field 5. What is absent reads as empty or zero."""
+    """A protobuf message, read without its schema.
+
+    A path such as `5, 1` means field 1 inside field 5. What is absent reads as empty or zero.
+    """
 
     def __init__(self, data: object) -> None:
         self._fields: dict[int, list[int | bytes]] = defaultdict(list)

@@ -88,7 +88,10 @@ def replacement_diff(old: str, new: str) -> str:
 
 
 def rewrite(path: str, old: str, new: str) -> Edit:
-    """From a file's text before and after. Without any before, the file is new."""
+    """The edit that rewrites a whole file.
+
+    From a file's text before and after. Without any before, the file is new.
+    """
     return (
         Edit(path, "update", replacement_diff(old, new))
         if old
@@ -97,7 +100,10 @@ def rewrite(path: str, old: str, new: str) -> Edit:
 
 
 def _lines(text: str) -> list[str]:
-    """As git counts them: `splitlines` would also break at form feeds and U+2028."""
+    """The lines of a text.
+
+    As git counts them: `splitlines` would also break at form feeds and U+2028.
+    """
     return re.split(r"\r?\n", text.removesuffix("\n").removesuffix("\r")) if text else []
 
 

@@ -18,10 +18,10 @@ def abandoned(tip: str | None, parents: Mapping[str, str | None]) -> set[str]:
     When the chain breaks at a missing parent, nothing shows that what came before was undone, so it
     goes on from the record before the break.
     """
-    order = list(parents)
-    mended = {
-        name: parent if parent is None or parent in parents else order[at - 1] if at else None
-        for at, (name, parent) in enumerate(parents.items())
-    }
+    mended: dict[str, str | None] = {}
+    previous = None
+    for name, parent in parents.items():
+        mended[name] = parent if parent is None or parent in parents else previous
+        previous = name
     live = path_to(tip, mended)
-    return set(order) - set(live) if live else set()
+    return set(parents) - set(live) if live else set()

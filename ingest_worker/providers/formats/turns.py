@@ -6,7 +6,10 @@ from ingest_worker.provider_kit.session_log import SessionLog
 
 
 class TurnTree(Struct):
-    """Turn 0 is whatever comes before the first prompt."""
+    """A session's turns, and which of them were abandoned.
+
+    Turn 0 is whatever comes before the first prompt.
+    """
 
     parents: list[int] = field(default_factory=lambda: [0])
     live: int = 0
@@ -36,7 +39,7 @@ class TurnTree(Struct):
         log.turn = self.live = turn
 
     def path(self, turn: int) -> list[int]:
-        """From a turn back to turn 0."""
+        """The turns that a turn goes on from. From a turn back to turn 0."""
         turns = [turn]
         while turns[-1]:
             turns.append(self.parents[turns[-1]])

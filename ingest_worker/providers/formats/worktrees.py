@@ -8,7 +8,10 @@ _IN_A_WORKTREE = re.compile(r"worktrees?[/\\]", re.IGNORECASE)
 
 
 def work_in(log: SessionLog, folder: str) -> None:
-    """A session that is only resumed from somewhere else still belongs to its first folder."""
+    """Record the session's folder, which may be a worktree.
+
+    A session that is only resumed from somewhere else still belongs to its first folder.
+    """
     facts = log.facts
     has_left = folder and facts.cwd and folder != facts.cwd and not log.inherited
     if has_left and (_IN_A_WORKTREE.search(folder) or _IN_A_WORKTREE.search(facts.cwd)):

@@ -45,7 +45,7 @@ def local_path(address: str) -> str:
 
 
 def workspace_folder(workspace: Json) -> str:
-    """From the workspace.json of VS Code or of a fork of it."""
+    """A workspace's folder. From the workspace.json of VS Code or of a fork of it."""
     if folder := as_text(workspace.get("folder")):
         return local_path(folder)
     # A workspace of several roots is known by its file, which is in a project only if the person

@@ -36,10 +36,8 @@ class Grok(Provider):
     def discover(self, listing: Listing) -> Iterator[Source]:
         for project in listing.folders(listing.root / "sessions"):
             for folder in listing.folders(project.path):
-                files, key = (
-                    files_in(listing, folder.path, _KEPT.__contains__),
-                    listing.relative(folder.path),
-                )
+                files = files_in(listing, folder.path, _KEPT.__contains__)
+                key = listing.relative(folder.path)
                 if UPDATES in files and files[UPDATES].size:
                     yield Source(
                         key, folder.name, [files.pop(UPDATES), *files.values()], "updates", 1
@@ -51,10 +49,8 @@ class Grok(Provider):
         return [root / "sessions"]
 
     def read(self, reading: Reading) -> None:
-        log, summary = (
-            reading.session(reading.source.native_id),
-            as_object(reading.document("summary.json")),
-        )
+        log = reading.session(reading.source.native_id)
+        summary = as_object(reading.document("summary.json"))
         _describe(log, summary)
         if reading.source.store == "updates":
             Updates(reading, log).read()
@@ -99,11 +95,9 @@ def _describe(log: SessionLog, summary: Json) -> None:
     facts.name = facts.title if summary.get("title_is_manual") else ""
     facts.headless = summary.get("session_kind") == "headless"
     if as_text(summary.get("session_kind")).startswith("subagent"):
-        facts.parent, facts.relation, facts.agent_type = (
-            parent,
-            Relation.SUBAGENT,
-            as_text(summary.get("agent_name")),
-        )
+        facts.parent = parent
+        facts.relation = Relation.SUBAGENT
+        facts.agent_type = as_text(summary.get("agent_name"))
     if summary.get("forked_at") or not facts.parent:
         facts.copied_from = parent
 

@@ -217,7 +217,10 @@ def _edit(diff: Json) -> Edit:
 
 
 def _as_written(value: object) -> object:
-    """A program's output is stored as an array of byte values."""
+    """A value with its byte arrays as text.
+
+    A program's output is stored as an array of byte values.
+    """
     if isinstance(value, list) and all(type(item) is int and 0 <= item < 256 for item in value):
         return bytes(value).decode("utf-8", "replace")
     return value

@@ -83,10 +83,8 @@ class Session:
     def _describe(self, about: Json) -> None:
         facts = self._log.facts
         self._log.work_in(as_text(about.get("cwd")))
-        facts.model, facts.branch = (
-            as_text(about.get("model")) or facts.model,
-            as_text(about.get("git_branch")),
-        )
+        facts.model = as_text(about.get("model")) or facts.model
+        facts.branch = as_text(about.get("git_branch"))
         facts.title = as_text(about.get("title"))
         facts.name = facts.title if about.get("title_source") == "user" else ""
         facts.created_at = (
@@ -108,10 +106,8 @@ class Session:
         if tool in _IMPORTED_FROM and (foreign := as_text(origin.get("foreign_session_id"))):
             facts.copied_from, facts.copied_provider, facts.relation = foreign, tool, Relation.PORT
         elif config.get("_delegate_from") or session.get("source") == "subagent":
-            facts.parent, facts.relation = (
-                parent_id or as_text(config.get("_delegate_from")),
-                Relation.SUBAGENT,
-            )
+            facts.parent = parent_id or as_text(config.get("_delegate_from"))
+            facts.relation = Relation.SUBAGENT
         elif "_branched_from" in config:
             facts.copied_from = parent_id or as_text(config["_branched_from"])
         elif "_reset_from" not in config and is_during and parent.get("end_reason") != "branched":
@@ -171,8 +167,10 @@ class Session:
             log.injected("", marker + attached)
 
     def _add_result(self, message: Json, text: str) -> None:
-        """There is no flag for failure, but most tools answer in JSON, which a hint to the model
-        may follow.
+        """Add a tool result.
+
+        There is no flag for failure, but most tools answer in JSON, which a hint to the model may
+        follow.
         """
         head, _, hint = text.partition("\n\n")
         if not (result := as_object(embedded_json(head))):
@@ -210,7 +208,7 @@ class Session:
 
 
 def _time(value: Any) -> int | None:
-    """A transcript's times are local, and name no zone."""
+    """A record's time. A transcript's times are local, and name no zone."""
     with suppress(TypeError, ValueError, OverflowError, OSError):
         value = datetime.fromisoformat(value).timestamp()
     return as_time(value)

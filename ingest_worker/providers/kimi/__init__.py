@@ -34,7 +34,7 @@ from ingest_worker.providers.kimi.common import (
 )
 
 _FLAT_NAME = re.compile(r"(.+?)((?:_sub)?(?:_\d+)?\.jsonl)")
-# A migrated copy lacks times, tokens and compacted turns, so it leads only once it has been
+# A migrated copy lacks times, tokens and compacted turns, so it is primary only once it has been
 # continued.
 _UNUSED_COPY, _CLI, _CODE = range(3)
 
@@ -120,10 +120,8 @@ def _indexed_folders(file: SourceFile, data: bytes) -> dict[str, str]:
 
 def _is_unused_copy(listing: Listing, path: Path) -> bool:
     state = as_object(listing.index(path))
-    imported, updated = (
-        as_time(as_object(state.get("custom")).get("imported_at")),
-        as_time(state.get("updatedAt")),
-    )
+    imported = as_time(as_object(state.get("custom")).get("imported_at"))
+    updated = as_time(state.get("updatedAt"))
     return bool(imported and updated and updated <= imported)
 
 
@@ -144,10 +142,8 @@ def _cli_sources(listing: Listing, project: str, cwd: str) -> Iterator[Source]:
         elif found.is_dir():
             sessions[found.name] |= files_in(listing, found.path, _is_cli_history)
             for child in listing.folders(Path(found.path, "subagents")):
-                files, about = (
-                    files_in(listing, child.path, _is_cli_history),
-                    {"cwd": cwd, "parent": found.name},
-                )
+                files = files_in(listing, child.path, _is_cli_history)
+                about = {"cwd": cwd, "parent": found.name}
                 yield from _cli_source(
                     listing.relative(child.path), agent_id(found.name, child.name), files, about
                 )

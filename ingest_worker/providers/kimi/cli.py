@@ -66,11 +66,9 @@ class CliSession:
             self._pass_turns(len(self._turns))
 
     def _note_wire(self, record: Json) -> None:
-        message, at, turn = (
-            as_object(record.get("message")),
-            as_time(record.get("timestamp")),
-            self._turns[-1],
-        )
+        message = as_object(record.get("message"))
+        at = as_time(record.get("timestamp"))
+        turn = self._turns[-1]
         payload = as_object(message.get("payload"))
         match message.get("type"):
             case "TurnBegin" | "SteerInput":
@@ -92,10 +90,8 @@ class CliSession:
         if (summary := summary_in(message)) is not None:
             log.compaction("", summary)
         elif role == "user":
-            (injected, typed), attachments = (
-                split_user(message),
-                content.attachments(message.get("content")),
-            )
+            (injected, typed) = split_user(message)
+            attachments = content.attachments(message.get("content"))
             if typed or attachments:
                 self._reach(typed)
                 log.prompt("", typed, attachments)

@@ -80,10 +80,8 @@ class CodeAgent:
             facts.copied_from = agent_id(session_id(original), agent)
         if agent != MAIN:
             parent = as_object(as_object(state.get("agents")).get(agent)).get("parentAgentId")
-            facts.parent, facts.relation = (
-                agent_id(self._session, as_text(parent) or MAIN),
-                Relation.SUBAGENT,
-            )
+            facts.parent = agent_id(self._session, as_text(parent) or MAIN)
+            facts.relation = Relation.SUBAGENT
         elif state.get("isCustomTitle"):
             facts.name = as_text(state.get("title"))
         elif state.get("title") != "New Session":

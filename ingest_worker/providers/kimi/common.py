@@ -12,12 +12,12 @@ _SPAWNED = re.compile(r"^agent_id: (\S+)$", re.MULTILINE)
 
 
 def session_id(folder: str) -> str:
-    """A migrated session keeps the id that it had in kimi-cli."""
+    """A session's native id. A migrated session keeps the id that it had in kimi-cli."""
     return folder.removeprefix(MIGRATED_PREFIX)
 
 
 def agent_id(session: str, agent: str) -> str:
-    """A sub-agent's name is unique only within its session."""
+    """A sub-agent's native id. A sub-agent's name is unique only within its session."""
     return session if agent == MAIN else f"{agent}@{session}"
 
 

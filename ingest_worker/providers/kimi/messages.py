@@ -32,10 +32,8 @@ def split_user(message: Json) -> tuple[str, str]:
 
 
 def add_tool_message(log: SessionLog, session: str, message: Json) -> None:
-    call_id, body = (
-        as_text(message.get("tool_call_id") or message.get("toolCallId")),
-        message.get("content"),
-    )
+    call_id = as_text(message.get("tool_call_id") or message.get("toolCallId"))
+    body = message.get("content")
     text, status = content.text_of(body), ""
     if found := _STATUS.match(text):
         status, text = found[1], text[found.end() :]

@@ -97,10 +97,10 @@ class _Transcript:
     def _add_block(self, key: str, kind: object, data: object) -> None:
         log, state, details = self._log, self._state, as_object(data)
         if kind == "text":
-            has_begun, state.reply = (
-                bool(key and state.reply.strip()),
-                state.reply * bool(key) + as_text(data),
-            )
+            has_begun = bool(key and state.reply.strip())
+            if not key:
+                state.reply = ""
+            state.reply += as_text(data)
             if has_begun:
                 log.amend(key, text=state.reply)
             else:

@@ -30,8 +30,9 @@ def add_call(log: SessionLog, call_id: object, name: object, arguments: Any) -> 
 
 
 def add_result(log: SessionLog, call_id: object, parts: list[Any], is_error: bool) -> None:
-    """`parts` are text or JSON. A command that failed may be marked a success, so its status
-    decides.
+    """Add a tool result.
+
+    `parts` are text or JSON. A command that failed may be marked a success, so its status decides.
     """
     texts, exit_code = [], None
     for part in parts:

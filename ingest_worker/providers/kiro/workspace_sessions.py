@@ -79,10 +79,8 @@ def read(reading: Reading) -> None:
         key: value for key, value in session.items() if value
     }
     log.work_in(as_text(about.get("workspaceDirectory")))
-    log.facts.title, log.facts.model = (
-        real_title(about.get("title")),
-        real_model(about.get("selectedModel")),
-    )
+    log.facts.title = real_title(about.get("title"))
+    log.facts.model = real_model(about.get("selectedModel"))
     log.facts.created_at = as_time(about.get("dateCreated")) or 0
     reading.each(
         _SESSION,
@@ -152,11 +150,9 @@ class _History:
     def add(self, entry: tuple[Json, Json, int | None]) -> None:
         log, (item, execution, started) = self._log, entry
         message = as_object(item.get("message"))
-        key, body, actions = (
-            as_text(message.get("id")),
-            message.get("content"),
-            as_objects(execution.get("actions")),
-        )
+        key = as_text(message.get("id"))
+        body = message.get("content")
+        actions = as_objects(execution.get("actions"))
         if message.get("role") == "user":
             log.at = started or log.at
             log.prompt(key, _typed(body), content.attachments(body))
@@ -173,11 +169,9 @@ class _History:
             log.reply(key, text)
 
     def _act(self, action: Json) -> None:
-        kind, key, output = (
-            action.get("actionType"),
-            as_text(action.get("actionId")),
-            action.get("output"),
-        )
+        kind = action.get("actionType")
+        key = as_text(action.get("actionId"))
+        output = action.get("output")
         if kind in _BOOKKEEPING:
             return
         child = "" if kind == "invokeSubAgent" else as_text(action.get("subExecutionId"))
@@ -189,10 +183,8 @@ class _History:
         elif kind == "reasoning":
             log.thinking(key, said)
         else:
-            call_id, state = (
-                tools.add_call(log, key, kind, action.get("input")),
-                action.get("actionState"),
-            )
+            call_id = tools.add_call(log, key, kind, action.get("input"))
+            state = action.get("actionState")
             if state not in _UNFINISHED:
                 tools.add_result(
                     log, call_id, [output, action.get("errorMessage")], state in _FAILED
@@ -219,7 +211,10 @@ def _child_named(task: Json) -> object:
 
 
 def _typed(body: Any) -> str:
-    """A mention is a part of its own in the middle of a sentence."""
+    """The text that the person typed.
+
+    A mention is a part of its own in the middle of a sentence.
+    """
     parts = [
         as_text(part.get("text")) for part in content.blocks(body) if part.get("type") != "file"
     ]

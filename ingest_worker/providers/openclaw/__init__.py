@@ -64,10 +64,8 @@ class OpenClaw(Provider):
         if sample.has_table("transcript_events", "session_id seq event_json"):
             return "agents/main/agent/openclaw-agent.sqlite"
         if is_header(sample.first) and (sample.compressed or is_openclaws(sample)):
-            return (
-                f"agents/main/sessions/{sample.file_name(sample.first['id'])}.jsonl"
-                + ".zst" * sample.compressed
-            )
+            ending = ".jsonl.zst" if sample.compressed else ".jsonl"
+            return f"agents/main/sessions/{sample.file_name(sample.first['id'])}{ending}"
         return None
 
 
@@ -89,7 +87,10 @@ def _file_sources(listing: Listing, folder: Path) -> Iterator[Source]:
 
 
 def _described(index: Json) -> dict[str, Json]:
-    """The index is by key, a lasting address that points at one session after another."""
+    """What the index says of each session.
+
+    The index is by key, a lasting address that points at one session after another.
+    """
     items = {key: as_object(item) for key, item in index.items()}
     return {
         as_text(item.get("sessionId")): {

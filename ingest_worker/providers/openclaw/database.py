@@ -16,11 +16,9 @@ from ingest_worker.providers.openclaw.entries import ABOUT, OpenClawEntries, unp
 
 STORE = "sqlite"
 _ROWS = "rows.jsonl"
-_EVENTS, _ARCHIVES, _COLD = (
-    "transcript_events",
-    "session_transcript_archives",
-    "session_transcript_cold_archives",
-)
+_EVENTS = "transcript_events"
+_ARCHIVES = "session_transcript_archives"
+_COLD = "session_transcript_cold_archives"
 _FIRST_KNOWN_VERSION = 21
 _WINDOW = (
     "session_id session_key created_at updated_at transcript_updated_at spawned_by display_name"

@@ -65,10 +65,8 @@ class OpenClawEntries(Entries):
         log, body = self.log, message.get("content")
         text, attachments = content.text_of(body), content.attachments(body)
         envelope = found[0] if (found := _ENVELOPE.match(text)) else ""
-        typed, sender = (
-            text[len(envelope) :].strip(),
-            as_object(message.get("provenance")).get("kind"),
-        )
+        typed = text[len(envelope) :].strip()
+        sender = as_object(message.get("provenance")).get("kind")
         is_task = sender == "inter_session" and log.facts.relation == Relation.SUBAGENT
         self.state.prompt = ""
         if typed.startswith(_AUTOMATIC) or (

@@ -40,17 +40,15 @@ class OpenCode(Provider):
             "session_v2", "id directory"
         ):
             return _DATABASE
-        info, messages = (
-            as_object(sample.document.get("info")),
-            as_objects(sample.document.get("messages")),
-        )
+        info = as_object(sample.document.get("info"))
+        messages = as_objects(sample.document.get("messages"))
         if "id" in info and messages and {"info", "parts"} <= messages[0].keys():
             return f"{stores.EXPORTS}/{sample.file_name(info['id'])}.json"
         return None
 
 
 def _databases(root: Path) -> list[Path]:
-    """Each release channel has its own."""
+    """The databases under a root. Each release channel has its own."""
     return [root] if root.is_file() else [root / _DATABASE, *sorted(root.glob("opencode-*.db"))]
 
 

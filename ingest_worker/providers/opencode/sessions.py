@@ -56,19 +56,15 @@ class _Session(Conversation):
         facts.created_at = as_time(as_object(info.get("time")).get("created")) or 0
         facts.copied_from = as_text(info.get("fork_session_id"))
         if parent := as_text(info.get("parentID")):
-            facts.parent, facts.relation, facts.agent_type = (
-                parent,
-                Relation.SUBAGENT,
-                as_text(info.get("agent")),
-            )
+            facts.parent = parent
+            facts.relation = Relation.SUBAGENT
+            facts.agent_type = as_text(info.get("agent"))
         self._undone_from = as_object(info.get("revert"))
 
     def add(self, message: Message) -> None:
         if message.id == self._undone_from.get("messageID"):
-            ids, first = (
-                [as_object(part).get("id") for part in message.parts],
-                self._undone_from.get("partID"),
-            )
+            ids = [as_object(part).get("id") for part in message.parts]
+            first = self._undone_from.get("partID")
             if first and first in ids[1:]:
                 super().add(message._replace(parts=message.parts[: ids.index(first)]))
                 message = message._replace(parts=message.parts[ids.index(first) :])
@@ -77,12 +73,10 @@ class _Session(Conversation):
 
     def add_row(self, row: Json) -> None:
         """A 2.x message, which holds its own content."""
-        log, key, kind, data = (
-            self.log,
-            str(row["id"]),
-            row.get("type"),
-            message_parts.row_data(row),
-        )
+        log = self.log
+        key = str(row["id"])
+        kind = row.get("type")
+        data = message_parts.row_data(row)
         if data is None:
             self.add(Message(key, None, []))
         elif kind == "assistant":

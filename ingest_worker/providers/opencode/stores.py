@@ -35,12 +35,12 @@ def in_database(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
         (TABLES_1, "session", has_first, _first_activity),
         (TABLES_2, "session_v2", has_second, _second_activity),
     ):
+        if not is_there:
+            continue
         query = activity(db)
-        for row in databases.select(db, table, _KEY_COLUMNS) if is_there else ():
-            updated, change_key = (
-                as_time(row.get("time_updated")),
-                (row, *db.execute(query, (row["id"],)).fetchone()),
-            )
+        for row in databases.select(db, table, _KEY_COLUMNS):
+            updated = as_time(row.get("time_updated"))
+            change_key = (row, *db.execute(query, (row["id"],)).fetchone())
             rows = database_rows(path, ROWS, change_key, updated)
             yield Source(
                 f"{path.name}/{row['id']}", str(row["id"]), [rows], store, _rank(store, updated)
@@ -48,7 +48,9 @@ def in_database(db: sqlite3.Connection, path: Path) -> Iterator[Source]:
 
 
 def _first_activity(db: sqlite3.Connection) -> str:
-    """A reply is written without touching its session's row.
+    """The query for a 1.x session's latest activity.
+
+    A reply is written without touching its session's row.
 
     Only the last messages change, so only they are read.
     """
@@ -132,7 +134,9 @@ def _identity(file: SourceFile, data: bytes) -> tuple[str, int | None]:
 
 
 def _rank(store: str, updated: int | None) -> int:
-    """The copy that changed last wins, since one may go back to an older version; then the newest
+    """Rank one copy of a session.
+
+    The copy that changed last wins, since one may go back to an older version; then the newest
     store.
     """
     return (updated or 0) * 8 + _STORES.index(store)

@@ -30,7 +30,10 @@ _ROO_MARKS = (b"# Current Workspace Directory", b"<slug>")
 
 
 def discover(listing: Listing, index: Path, items: object) -> Iterator[Source]:
-    """`items` are the entries of the history list, which is the file `index`."""
+    """The tasks under a root.
+
+    `items` are the entries of the history list, which is the file `index`.
+    """
     by_id = {str(item.get("id")): item for item in as_objects(items)}
     for folder in listing.folders(listing.root / "tasks"):
         files = files_in(listing, folder.path, _KEPT.__contains__)
@@ -88,8 +91,6 @@ def _describe(log: SessionLog, item: Json, metadata: Json) -> None:
     facts.model = as_text(item.get("modelId") or (models and models[-1].get("model_id")))
     facts.updated_at = as_time(item.get("ts")) or 0
     if parent := as_text(item.get("parentTaskId")):
-        facts.parent, facts.relation, facts.agent_type = (
-            parent,
-            Relation.SUBAGENT,
-            as_text(item.get("mode")),
-        )
+        facts.parent = parent
+        facts.relation = Relation.SUBAGENT
+        facts.agent_type = as_text(item.get("mode"))

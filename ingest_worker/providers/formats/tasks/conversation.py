@@ -57,10 +57,15 @@ _STATUSES = {" ": "pending", "-": "in_progress", "x": "completed", "X": "complet
 
 
 class Conversation:
-    """Messages have no ids, so events are found again by their text."""
+    """Turns a task's messages into events.
+
+    Messages have no ids, so events are found again by their text.
+    """
 
     def __init__(self, reading: Reading, log: SessionLog, requests: list[Json] | None) -> None:
-        """`requests` are the screen's, one for each user message.
+        """Start a conversation.
+
+        `requests` are the screen's, one for each user message.
 
         Without a screen, the messages give the tokens.
         """
@@ -105,10 +110,8 @@ class Conversation:
             self._reading.unknown(message.get("role") or message.get("type"))
 
     def finish(self, last_answer: Json) -> None:
-        text, at = (
-            as_text(last_answer.get("text")).removesuffix("HAS_CHANGES").strip(),
-            as_time(last_answer.get("ts")),
-        )
+        text = as_text(last_answer.get("text")).removesuffix("HAS_CHANGES").strip()
+        at = as_time(last_answer.get("ts"))
         if text and text != self._answer and (at or 0) >= (self._log.at or 0):
             self._log.at = at
             self._log.reply("", text)
@@ -136,11 +139,10 @@ class Conversation:
             log.thinking("", as_text(message.get("reasoning_content")) or thought)
         self._unanswered = []
         for written in content.blocks(message.get("content")):
-            for block in (
-                xml_calls.blocks(as_text(written.get("text")))
-                if written.get("type") == "text"
-                else [written]
-            ):
+            blocks = [written]
+            if written.get("type") == "text":
+                blocks = list(xml_calls.blocks(as_text(written.get("text"))))
+            for block in blocks:
                 if block.get("type") == "tool_use":
                     self._call(
                         as_text(block.get("id")),
@@ -211,10 +213,8 @@ class Conversation:
                     content.attachments(body),
                 )
             elif heading := _RESULT_HEADING.match(text):
-                text, following = (
-                    text[heading.end() :],
-                    as_text(waiting[0].get("text")) if waiting else "",
-                )
+                text = text[heading.end() :]
+                following = as_text(waiting[0].get("text")) if waiting else ""
                 if not text and following and not following.startswith("<environment_details>"):
                     text = as_text(waiting.popleft().get("text"))
                 self._result(self._answered(heading[1]), text, False, [])
@@ -223,14 +223,17 @@ class Conversation:
         self._log.injected("", "", attachments)
 
     def _answered(self, name: str) -> str:
-        """Such results have no ids, and come in the order of their calls."""
+        """Add a result that is given as text.
+
+        Such results have no ids, and come in the order of their calls.
+        """
         call = next((call for call in self._unanswered if call[0] == name), None)
         if call:
             self._unanswered.remove(call)
         return call[1] if call else name
 
     def _said(self, text: str, attachments: Sequence[Attachment] = ()) -> bool:
-        """Returns whether a person typed any of it."""
+        """Add the text of a user message. Returns whether a person typed any of it."""
         log = self._log
         if text.startswith(messages.CONTINUATION) and not self._summarized:
             log.compaction("", messages.continuation_summary(text))
@@ -250,10 +253,8 @@ class Conversation:
     def _result(
         self, call_id: str, text: str, failed: object, attachments: list[Attachment]
     ) -> None:
-        log, verdict = (
-            self._log,
-            as_object(embedded_json(text)) if text.startswith('{"status":') else {},
-        )
+        log = self._log
+        verdict = as_object(embedded_json(text)) if text.startswith('{"status":') else {}
         action, typed = log.called(call_id)[1], ""
         if call_id in self._spoken:
             # What comes before the person's words is the same every time.

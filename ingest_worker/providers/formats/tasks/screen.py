@@ -43,7 +43,10 @@ def last_answer(rows: list[Json]) -> Json:
 
 
 def settled(rows: list[Json]) -> list[Json]:
-    """Without the partial rows that the next one goes on from. Others stay partial for good."""
+    """The screen's finished rows.
+
+    Without the partial rows that the next one goes on from. Others stay partial for good.
+    """
     return [
         row
         for row, following in zip_longest(rows, rows[1:])
