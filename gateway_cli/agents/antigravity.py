@@ -1,17 +1,22 @@
 """Antigravity"""
 
+from typing import TYPE_CHECKING
+
 from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Dialect, Setup
-from gateway_cli.install.editors.entry import NAME
-from gateway_cli.install.editors.hooks import Hook, JsonHooks
-from gateway_cli.install.editors.servers import JsonServer
-from gateway_cli.install.program import Program
 from threadline import agents
 from threadline.places import Places
+
+if TYPE_CHECKING:
+    from gateway_cli.install.program import Program
 
 _EVENTS = {"PreInvocation": "turn", "Stop": "end"}
 
 
-def _setup(places: Places, program: Program) -> Setup:
+def _setup(places: Places, program: "Program") -> Setup:
+    from gateway_cli.install.editors.entry import NAME
+    from gateway_cli.install.editors.hooks import Hook, JsonHooks
+    from gateway_cli.install.editors.servers import JsonServer
+
     config = places.home / ".gemini/config"
     hooks = [
         Hook(

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gateway_cli.install.declaration import (
     HOOK_SECONDS,
@@ -12,10 +12,10 @@ from gateway_cli.install.declaration import (
     Setup,
     unless_all_disabled,
 )
-from gateway_cli.install.editors.hooks import JsonHooks, grouped
-from gateway_cli.install.editors.servers import JsonServer
-from gateway_cli.install.program import Program
 from threadline.places import Places
+
+if TYPE_CHECKING:
+    from gateway_cli.install.program import Program
 
 _EVENTS = {"SessionStart": "start", "PreCompact": "compact", "SessionEnd": "end"}
 
@@ -24,7 +24,10 @@ def _home(places: Places) -> Path:
     return places.moved("CLAUDE_CONFIG_DIR", ".claude")
 
 
-def _setup(places: Places, program: Program) -> Setup:
+def _setup(places: Places, program: "Program") -> Setup:
+    from gateway_cli.install.editors.hooks import JsonHooks, grouped
+    from gateway_cli.install.editors.servers import JsonServer
+
     settings = _home(places) / "settings.json"
     return Setup(
         skills=_home(places) / "skills",

@@ -5,8 +5,8 @@ import re
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gateway_cli.install import files
 from gateway_cli.install.declaration import (
     HOOK_SECONDS,
     Agent,
@@ -15,15 +15,17 @@ from gateway_cli.install.declaration import (
     Setup,
     shared_skills,
 )
-from gateway_cli.install.editors import jsonc, toml_server
-from gateway_cli.install.editors.entry import Unexpected
-from gateway_cli.install.editors.hooks import JsonHooks, grouped
-from gateway_cli.install.editors.toml_hooks import TomlHooks
-from gateway_cli.install.editors.toml_server import TomlServer
-from gateway_cli.install.program import Program
 from threadline.config import agent_settings
 from threadline.errors import ThreadlineError
 from threadline.places import Places
+
+if TYPE_CHECKING:
+    from gateway_cli.install.editors import jsonc
+    from gateway_cli.install.editors.hooks import JsonHooks
+    from gateway_cli.install.editors.toml_hooks import TomlHooks
+    from gateway_cli.install.program import Program
+
+    Hooks = JsonHooks | TomlHooks
 
 _TRUST = (
     "Start `codex` and trust threadline's hooks when it asks you to review them."
@@ -34,14 +36,17 @@ _END_SECONDS = 3
 _MOVED_UP = "Hooks that stood after threadline's have moved up. Start `codex` and trust them again."
 _BUILT_IN_PROVIDERS = ("openai", "amazon-bedrock", "lmstudio", "ollama")
 
-Hooks = JsonHooks | TomlHooks
-
 
 def _home(places: Places) -> Path:
     return places.moved("CODEX_HOME", ".codex")
 
 
-def _setup(places: Places, program: Program) -> Setup:
+def _setup(places: Places, program: "Program") -> Setup:
+    from gateway_cli.install.editors import jsonc
+    from gateway_cli.install.editors.hooks import JsonHooks, grouped
+    from gateway_cli.install.editors.toml_hooks import TomlHooks
+    from gateway_cli.install.editors.toml_server import TomlServer
+
     config = _home(places) / "config.toml"
     ours = [
         *grouped(
@@ -94,11 +99,13 @@ def _setup(places: Places, program: Program) -> Setup:
     )
 
 
-def _chosen(in_json: JsonHooks, in_toml: TomlHooks) -> tuple[Hooks, Hooks]:
+def _chosen(in_json: "JsonHooks", in_toml: "TomlHooks") -> "tuple[Hooks, Hooks]":
     """Where ours belong, and where they do not.
 
     Codex warns at every start when both files hold hooks.
     """
+    from gateway_cli.install.editors.entry import Unexpected
+
     try:
         ours_in_json, theirs_in_json = _count(in_json)
         ours_in_toml, theirs_in_toml = _count(in_toml)
@@ -114,8 +121,11 @@ def _chosen(in_json: JsonHooks, in_toml: TomlHooks) -> tuple[Hooks, Hooks]:
     return in_json, in_toml
 
 
-def _count(entry: Hooks) -> tuple[int, int]:
+def _count(entry: "Hooks") -> tuple[int, int]:
     """How many of the file's hooks are ours, and how many are not."""
+    from gateway_cli.install import files
+    from gateway_cli.install.editors import jsonc
+
     text = files.read(entry.path)
     total = 0
     for groups in (jsonc.get(entry.as_json(text), ("hooks",), dict) or {}).values():
@@ -131,6 +141,9 @@ def _count(entry: Hooks) -> tuple[int, int]:
 
 
 def _trusted(config: str) -> list[str]:
+    from gateway_cli.install.editors import toml_server
+    from gateway_cli.install.editors.entry import Unexpected
+
     with suppress(Unexpected, KeyError, TypeError, AttributeError):
         return [
             key
@@ -140,7 +153,7 @@ def _trusted(config: str) -> list[str]:
     return []
 
 
-def _trust_suffix(file: Path, address: jsonc.Address) -> str:
+def _trust_suffix(file: Path, address: "jsonc.Address") -> str:
     _, event, group, _, handler = address
     return f"{file.name}:{re.sub('(?<=[a-z])(?=[A-Z])', '_', str(event)).lower()}:{group}:{handler}"
 

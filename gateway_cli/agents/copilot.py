@@ -1,6 +1,7 @@
 """GitHub Copilot CLI"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gateway_cli.install.declaration import (
     HOOK_SECONDS,
@@ -10,10 +11,10 @@ from gateway_cli.install.declaration import (
     Setup,
     shared_skills,
 )
-from gateway_cli.install.editors.hooks import Hook, JsonHooks
-from gateway_cli.install.editors.servers import JsonServer
-from gateway_cli.install.program import Program
 from threadline.places import Places
+
+if TYPE_CHECKING:
+    from gateway_cli.install.program import Program
 
 _EVENTS = {"sessionStart": "start", "preCompact": "compact", "sessionEnd": "end"}
 
@@ -22,7 +23,10 @@ def _home(places: Places) -> Path:
     return places.moved("COPILOT_HOME", ".copilot")
 
 
-def _setup(places: Places, program: Program) -> Setup:
+def _setup(places: Places, program: "Program") -> Setup:
+    from gateway_cli.install.editors.hooks import Hook, JsonHooks
+    from gateway_cli.install.editors.servers import JsonServer
+
     hooks = []
     for name, event in _EVENTS.items():
         handler = {

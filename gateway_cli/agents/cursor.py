@@ -1,5 +1,7 @@
 """Cursor"""
 
+from typing import TYPE_CHECKING
+
 from gateway_cli.agents import claude
 from gateway_cli.install.declaration import (
     HOOK_SECONDS,
@@ -9,15 +11,18 @@ from gateway_cli.install.declaration import (
     Setup,
     shared_skills,
 )
-from gateway_cli.install.editors.hooks import Hook, JsonHooks
-from gateway_cli.install.editors.servers import JsonServer
-from gateway_cli.install.program import Program
 from threadline.places import Places
+
+if TYPE_CHECKING:
+    from gateway_cli.install.program import Program
 
 _EVENTS = {"sessionStart": "start", "preCompact": "compact", "sessionEnd": "end"}
 
 
-def _setup(places: Places, program: Program) -> Setup:
+def _setup(places: Places, program: "Program") -> Setup:
+    from gateway_cli.install.editors.hooks import Hook, JsonHooks
+    from gateway_cli.install.editors.servers import JsonServer
+
     # CURSOR_CONFIG_DIR moves the CLI's own settings and chats, not these files, which the editor
     # shares.
     home = places.home / ".cursor"

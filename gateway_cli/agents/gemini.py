@@ -4,6 +4,7 @@ import os
 import re
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gateway_cli.install.declaration import (
     HOOK_SECONDS,
@@ -14,13 +15,11 @@ from gateway_cli.install.declaration import (
     Setup,
     hook_specific_output,
 )
-from gateway_cli.install.editors import jsonc
-from gateway_cli.install.editors.entry import NAME
-from gateway_cli.install.editors.hooks import Hook, JsonHooks
-from gateway_cli.install.editors.servers import JsonServer
-from gateway_cli.install.program import Program
 from threadline.config import agent_settings
 from threadline.places import Places
+
+if TYPE_CHECKING:
+    from gateway_cli.install.program import Program
 
 # Context given at SessionStart can make a later resume drop the person's prompt, so BeforeAgent
 # delivers it.
@@ -39,7 +38,12 @@ def _user_home(places: Places) -> Path:
     return places.moved("GEMINI_CLI_HOME", "")
 
 
-def _setup(places: Places, program: Program) -> Setup:
+def _setup(places: Places, program: "Program") -> Setup:
+    from gateway_cli.install.editors import jsonc
+    from gateway_cli.install.editors.entry import NAME
+    from gateway_cli.install.editors.hooks import Hook, JsonHooks
+    from gateway_cli.install.editors.servers import JsonServer
+
     settings = _user_home(places) / ".gemini/settings.json"
     hooks = []
     for name, event in _EVENTS.items():

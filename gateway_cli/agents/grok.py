@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gateway_cli.install.declaration import (
     HOOK_SECONDS,
@@ -11,11 +12,11 @@ from gateway_cli.install.declaration import (
     Setup,
     hook_specific_output,
 )
-from gateway_cli.install.editors.hooks import JsonHooks, grouped
-from gateway_cli.install.editors.toml_server import TomlServer
-from gateway_cli.install.program import Program
 from threadline.config import agent_settings
 from threadline.places import Places
+
+if TYPE_CHECKING:
+    from gateway_cli.install.program import Program
 
 _EVENTS = {
     "SessionStart": "start",
@@ -29,7 +30,10 @@ def _home(places: Places) -> Path:
     return places.moved("GROK_HOME", ".grok")
 
 
-def _setup(places: Places, program: Program) -> Setup:
+def _setup(places: Places, program: "Program") -> Setup:
+    from gateway_cli.install.editors.hooks import JsonHooks, grouped
+    from gateway_cli.install.editors.toml_server import TomlServer
+
     return Setup(
         skills=_home(places) / "skills",
         other_skills=[places.home / ".claude/skills", places.home / ".cursor/skills"],

@@ -1,13 +1,13 @@
 """Kiro"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gateway_cli.install.declaration import HOOK_SECONDS, Agent, Capabilities, Dialect, Setup
-from gateway_cli.install.editors.entry import NAME
-from gateway_cli.install.editors.hooks import Hook, JsonHooks
-from gateway_cli.install.editors.servers import JsonServer
-from gateway_cli.install.program import Program
 from threadline.places import Places
+
+if TYPE_CHECKING:
+    from gateway_cli.install.program import Program
 
 _EVENTS = {"SessionStart": "start", "Stop": "end"}
 
@@ -16,7 +16,11 @@ def _home(places: Places) -> Path:
     return places.moved("KIRO_HOME", ".kiro")
 
 
-def _setup(places: Places, program: Program) -> Setup:
+def _setup(places: Places, program: "Program") -> Setup:
+    from gateway_cli.install.editors.entry import NAME
+    from gateway_cli.install.editors.hooks import Hook, JsonHooks
+    from gateway_cli.install.editors.servers import JsonServer
+
     hooks = []
     for name, event in _EVENTS.items():
         action = {"type": "command", "command": program.shell("hook", "kiro", event)}

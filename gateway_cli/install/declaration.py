@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gateway_cli.install.editors import jsonc
-from gateway_cli.install.editors.entry import Entry
-from gateway_cli.install.program import Program
 from threadline import agents
 from threadline.places import Places
+
+if TYPE_CHECKING:
+    from gateway_cli.install.editors.entry import Entry
+    from gateway_cli.install.program import Program
 
 HOOK_SECONDS = 5
 Read = Callable[[Path], str]
@@ -26,8 +27,8 @@ class Capabilities(NamedTuple):
 
 class Setup(NamedTuple):
     skills: Path
-    mcp: Entry
-    hooks: Entry | None
+    mcp: "Entry"
+    hooks: "Entry | None"
     other_skills: Sequence[Path] = ()
     """Further folders that the agent takes skills from."""
     steps: Callable[[Read], list[str]] = lambda read: []
@@ -35,7 +36,7 @@ class Setup(NamedTuple):
     after_hooks_change: str = ""
     after_hooks_removal: Callable[[Read], list[str]] = lambda read: []
     """Given the settings as they were before."""
-    misplaced_hooks: Entry | None = None
+    misplaced_hooks: "Entry | None" = None
     """The same hooks in another file that the agent reads. `install` moves them out of it."""
 
 
@@ -67,7 +68,7 @@ class Agent(NamedTuple):
     name: str
     signs: Callable[[Places], Sequence[Path]]
     """Paths that exist once the agent has been used."""
-    setup: Callable[[Places, Program], Setup]
+    setup: "Callable[[Places, Program], Setup]"
     capabilities: Capabilities
     proven: str
     """The version of the real program that this was run against."""
@@ -90,6 +91,8 @@ def unless_all_disabled(settings: Path) -> Callable[[Read], list[str]]:
     """The `steps` of an agent that has Claude Code's switch for every hook."""
 
     def steps(read: Read) -> list[str]:
+        from gateway_cli.install.editors import jsonc
+
         if jsonc.get(read(settings), ("disableAllHooks",)) is True:
             return [f"No hook runs until you take `disableAllHooks` out of {settings}."]
         return []

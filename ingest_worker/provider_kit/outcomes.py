@@ -161,7 +161,7 @@ def _only_complains(text: str) -> bool:
 def _shows_success(line: str, text: str) -> bool:
     """Whether the output shows that a command succeeded.
 
-    Without an exit code: a runner's summary of a pass, or output with no complaint from programs
+    Without an exit code: a runner's summary of success, or output with no complaint from programs
     that make one.
     """
     work = shell_commands.work_of(line)

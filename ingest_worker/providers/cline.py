@@ -172,7 +172,7 @@ class _Session:
         self._log.prompt(key, typed, content.attachments(body))
 
     def _result(self, block: Json) -> None:
-        """A call's result.
+        """Add a call's result.
 
         Most tools take several requests at once, and answer each with its own outcome.
         """

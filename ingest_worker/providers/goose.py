@@ -277,7 +277,7 @@ def _audience(block: Json) -> list[Any]:
 
 
 def _tokens(usage: Any, prefix: str = "") -> Tokens:
-    """A session's token counts.
+    """The token counts in a usage record.
 
     From columns, or from JSON that has the same names in camel case.
     """

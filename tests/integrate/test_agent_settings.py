@@ -210,7 +210,8 @@ def test_a_windows_command_is_quoted_and_known_again():
 def test_a_bad_file_stops_its_agent_and_no_other(machine, agent, name, text):
     path = write(machine, name, text)
     before = tree(machine.home)
-    assert str(path) in machine.json("integrate", "install", agent, status=1)["error"]["message"]
+    error = machine.json("integrate", "install", agent, status=1)["error"]
+    assert error["kind"] == "bad_agent_settings" and str(path) in error["message"]
     machine.run("integrate", "remove", agent, status=None)
     assert tree(machine.home) == before
     assert str(path) in machine.run("integrate", "install", agent, "kiro", status=3).err
@@ -221,7 +222,8 @@ def test_a_bad_file_stops_its_agent_and_no_other(machine, agent, name, text):
 
 def test_a_read_only_file_is_refused_and_a_broken_one_is_unreadable(machine):
     write(machine, ".claude/settings.json", "{}").chmod(0o444)
-    assert "read-only" in machine.run("integrate", "install", status=1).err
+    error = machine.json("integrate", "install", status=1)["error"]
+    assert error["kind"] == "io" and "settings.json" in error["message"]
     write(machine, ".claude.json", "{")
     assert states(machine, "claude") == ("absent", "unreadable", "absent")
 
@@ -368,7 +370,9 @@ def test_off_and_on_edit_only_their_own_setting(machine):
     machine.run("integrate", "on", "--repo", repo)
     assert config.read_text() == original
     machine.configure('no_context = "~"\n')
-    assert "covers other folders" in machine.run("integrate", "on", "--repo", repo, status=2).err
+    assert (
+        machine.json("integrate", "on", "--repo", repo, status=2)["error"]["kind"] == "bad_setting"
+    )
     machine.run("integrate", "off", "--repo", "./missing", status=2)
 
 

@@ -93,9 +93,9 @@ def test_each_format_quotes_odd_paths(machine, calls, monkeypatch):
 
 def test_a_manager_that_is_absent_or_refuses_leaves_nothing_installed(machine, calls):
     absent = machine.json("services", "install", status=1, env={"PATH": str(machine.home)})["error"]
-    assert "serve ingest" in absent["fix"]
+    assert absent["kind"] == "no_service_manager" and "serve ingest" in absent["fix"]
     refused = machine.json("services", "install", status=1, env={"REFUSE": "No bus"})["error"]
-    assert "No bus" in refused["message"] and "login session" in refused["fix"]
+    assert refused["kind"] == "service_manager" and "No bus" in refused["message"]
     assert not login_service.is_installed(DataDir(machine.data))
 
 
@@ -104,7 +104,8 @@ def test_the_login_worker_takes_over_follows_an_upgrade_and_stops_cleanly(servic
     package = shutil.copytree(ROOT / "threadline", tmp_path / "site/threadline")
     slot = Slot(DataDir(services.data), "ingest")
     impatient = (
-        "from gateway_cli import login_worker, main; login_worker.CHECK_SECONDS = 0.05; main.main()"
+        "from gateway_cli import main; from gateway_cli.services.login import login_worker;"
+        " login_worker.CHECK_SECONDS = 0.05; main.main()"
     )
     command = [sys.executable, "-P", "-c", impatient, "serve", "ingest", "--at-login"]
     on_demand = services.popen("serve", "ingest", "--on-demand")

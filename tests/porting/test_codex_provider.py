@@ -66,11 +66,13 @@ def test_it_is_the_one_that_codex_would_choose(project, settings, expected):
 def test_the_systems_settings_lie_under_the_persons_and_the_managed_ones_over_them(
     tmp_path, monkeypatch
 ):
-    system, own, managed = layers = [tmp_path / name for name in ("system", "own", "managed")]
+    system, own, managed = layers = [
+        tmp_path / f"{name}.toml" for name in ("system", "own", "managed")
+    ]
     monkeypatch.setattr(codex_module, "layers", lambda folder: layers)
     for file in (system, own, managed):
-        file.write_text(f'model_provider = "{file.name}"')
-        assert codex_module.port_facts(tmp_path, "")["provider"] == file.name
+        file.write_text(f'model_provider = "{file.stem}"')
+        assert codex_module.port_facts(tmp_path, "")["provider"] == file.stem
 
 
 @pytest.mark.parametrize(

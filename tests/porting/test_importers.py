@@ -70,6 +70,7 @@ def test_a_failed_import_is_undone_whatever_its_exit_status(project, machine, st
 def test_the_files_for_a_failed_import_are_taken_back(project, machine):
     project.install("openclaw", then="sys.exit('The gateway holds the lock')")
     error = refusal(project, "port", eventful(project).id, "--to", "openclaw")
+    assert error["kind"] == "import_failed"
     assert (
         "The gateway holds the lock" in error["message"]
         and not (machine.home / ".openclaw").exists()
@@ -145,6 +146,7 @@ def test_rows_that_do_not_all_fit_are_all_taken_back(project):
     database = hermes_database(project, "sessions")
     before = rows_of(database)
     error = refusal(project, "port", eventful(project).id, "--to", "hermes")
+    assert error["kind"] == "import_failed"
     assert (
         "finish_reason" in error["message"]
         and "handoff" in error["fix"]

@@ -60,8 +60,9 @@ def test_any_other_batch_file_gets_quoted_words_or_a_refusal(folder, launcher):
         ' "C:\\a b\\\\""'
     )
     for word in UNQUOTABLE:
-        with pytest.raises(ThreadlineError, match="would interpret"):
+        with pytest.raises(ThreadlineError) as refused:
             started(folder, launcher, [word])
+        assert refused.value.kind == "launch_failed"
 
 
 @pytest.mark.windows
@@ -88,15 +89,18 @@ def test_a_printed_command_suits_every_windows_shell():
     "word", ["abc123&ver", 'a "&ver', "$(ver) x", "`ver` x", "\u201d;ver x", *UNQUOTABLE]
 )
 def test_a_command_that_some_windows_shell_would_interpret_is_not_printed(word):
-    with pytest.raises(ThreadlineError, match="would interpret"):
+    with pytest.raises(ThreadlineError) as refused:
         shell_lines.line(["codex", "resume", word], "C:\\shop", platform="win32")
+    assert refused.value.kind == "unprintable"
 
 
 def test_a_folder_that_a_windows_shell_would_expand_is_not_printed():
-    with pytest.raises(ThreadlineError, match="would interpret"):
+    with pytest.raises(ThreadlineError) as refused:
         shell_lines.line(["codex"], "C:\\$(ver)", platform="win32")
+    assert refused.value.kind == "unprintable"
 
 
 def test_no_value_becomes_a_flag():
-    with pytest.raises(ThreadlineError, match="for a flag"):
+    with pytest.raises(ThreadlineError) as refused:
         agents.resume_command("codex", "--dangerously-bypass-approvals-and-sandbox")
+    assert refused.value.kind == "no_resume"

@@ -46,8 +46,9 @@ def test_grok_keeps_the_persons_model(tmp_path):
 
 def test_a_long_path_is_refused_until_grok_has_named_its_folder(tmp_path):
     cwd = "/work/" + "梨" * 30
-    with pytest.raises(ThreadlineError, match="only Grok can name"):
+    with pytest.raises(ThreadlineError) as refused:
         written("grok", tmp_path, {}, cwd)
+    assert refused.value.kind == "not_found"
     assert (
         written("grok", tmp_path, {"sessions/work-1f/.cwd": cwd}, cwd)
         .files[0]

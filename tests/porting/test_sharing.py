@@ -46,10 +46,8 @@ def test_a_redacted_copy_holds_nothing_personal_and_says_where_it_was(project, m
     assert PROMPTS[1] in written and not any(
         part in written for part in (KEY, "ada@", str(machine.home))
     )
-    assert (
-        "own files"
-        in project.json("redact", source.id, "--out", source.path, status=1)["error"]["message"]
-    )
+    error = project.json("redact", source.id, "--out", source.path, status=1)["error"]
+    assert error["kind"] == "io" and str(source.path) in error["message"]
     found = {one["kind"]: one["seqs"] for one in report["found"]}
     assert (found["secret"], len(found["email"]), found["home_path"][0]) == ([4], 2, 3)
 
@@ -90,7 +88,8 @@ def test_a_loom_sends_the_masked_conversation_only_when_asked_to_generate(
     project.run("loom", source.id, *loom)
     project.run("loom", source.id, *loom, "--generate", "--dry-run")
     assert (
-        project.json("loom", source.id, "--generate", status=2)["error"]["fix"] and not model.calls
+        project.json("loom", source.id, "--generate", status=2)["error"]["kind"] == "usage"
+        and not model.calls
     )
     theirs = dict.fromkeys(
         ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), "for-another-host"

@@ -9,10 +9,10 @@ import sys
 import time
 
 import pytest
-from agents import ClaudeSession
 from agents.base import write
+from continuity.workbench import Project
 from harness import ROOT, Machine, prompts
-from inside.hooking import UNHURRIED
+from inside.hooking import GOAL, UNHURRIED, worked
 
 from continuity_service.port import writers
 from threadline import agents
@@ -38,19 +38,18 @@ def checkout(tmp_path_factory):
 @pytest.mark.slow
 def test_a_new_agent_has_every_ability(checkout, tmp_path):
     machine = Machine(tmp_path, "no-daemon")
-    home, work = machine.home / "moved toy", machine.home / "orchard"
+    project = Project(machine)
+    home, work = machine.home / "moved toy", project.path
     machine.env |= {"PYTHONPATH": str(checkout), "TOY_HOME": str(home), **UNHURRIED}
-    work.mkdir()
-    subprocess.run(["git", "init", "-q", work], check=True, env=machine.env)
     write(home / "settings.json", '{"model": "tiny", /* short */ "keepDays": 10}')
-    source = ClaudeSession(machine.home, cwd=work).turn("Water the quinces by moisture.").save()
+    source = worked(project)
 
     ported = machine.json("port", source.id, "--to", "toy")
     [chat] = (home / "chats").iterdir()
     assert ported["resume"] == ["toy", "--resume", chat.stem]
     assert json.loads(chat.read_bytes().splitlines()[0])["model"] == "tiny"
     copied = prompts(machine.events(ported["session_id"]), inherited=True)
-    assert copied == ["Water the quinces by moisture."]
+    assert GOAL in copied[0]
 
     content = chat.read_bytes()
     chat.unlink()
@@ -61,7 +60,7 @@ def test_a_new_agent_has_every_ability(checkout, tmp_path):
     [status] = machine.json("integrate", "status", "toy")["agents"]
     assert {status["skill"], status["mcp"], status["hooks"]} == {"installed"}
     sent = json.dumps({"session_id": "new", "cwd": str(work)})
-    assert "quinces" in json.loads(machine.run("hook", "toy", "start", stdin=sent).out)["whisper"]
+    assert GOAL in json.loads(machine.run("hook", "toy", "start", stdin=sent).out)["whisper"]
 
     machine.run("board", "post", "Mind the frost.", env={"TOY_SESSION": "seven"}, cwd=work)
     assert "toy:seven" in machine.run("board", "read", "--json", cwd=work).out
@@ -103,7 +102,7 @@ def test_reading_a_hooks_input_imports_only_its_agent():
     script = (
         "import sys; from gateway_cli.hooks import dialects;"
         " dialects.read(b'{}', 'gemini', 'turn').output('text');"
-        " print(*(name for name in sys.modules if '.agents.' in name))"
+        " print(*(name for name in sys.modules if '.agents.' in name or '.editors' in name))"
     )
     imported = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert imported.split() == ["gateway_cli.agents.gemini"]

@@ -22,7 +22,7 @@ class Entry(ABC):
 
     @abstractmethod
     def state(self, text: str) -> str:
-        """How the entry stands in this text: installed, outdated or absent"""
+        """How the entry stands in this text: installed, outdated or absent."""
 
     @abstractmethod
     def added(self, text: str) -> str: ...

@@ -55,7 +55,8 @@ def _line(patch: dict[str, Any]) -> str:
 
 def _list(text: str) -> Any:
     """The file's list as a node, with its tags unresolved. None when the file has no value."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         node = YAML().compose(text)
@@ -114,7 +115,8 @@ def _end(node: Any) -> int:
 
 
 def _our_patch(item: str) -> dict[str, Any]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         [written] = YAML(typ="safe", pure=True).load(item)

@@ -125,7 +125,7 @@ class _Steps:
             log.usage(key, _tokens(usage))
 
     def _call(self, call: Message) -> str:
-        """The call in a step.
+        """Add a call once, and return its id.
 
         A call is recorded in the reply that asks for it, and again in the step that runs it.
         """

@@ -140,7 +140,8 @@ def _chat_store(file: SourceFile) -> str:
 
 def _yaml_fields(file: SourceFile, data: bytes) -> SourceFile:
     """The texts in workspace.yaml, each as one line."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         # The base loader leaves dates and numbers as they were written.

@@ -93,7 +93,7 @@ def _header_id(file: SourceFile, data: bytes) -> str:
     text = data if data.strip() else b""
     if file.path.endswith(".jsonl"):
         text = first_line(data)
-        if not text.endswith((b"\n", b"}")):
+        if b"\n" not in data.lstrip() and not text.endswith(b"}"):
             return ""
     if text and not (native_id := as_text(as_object(decode(text)[0]).get("sessionId"))):
         raise BadRecord("it has no `sessionId`")

@@ -223,7 +223,7 @@ class Conversation:
         self._log.injected("", "", attachments)
 
     def _answered(self, name: str) -> str:
-        """Add a result that is given as text.
+        """The id of the call that a result in text answers.
 
         Such results have no ids, and come in the order of their calls.
         """
@@ -272,10 +272,8 @@ class Conversation:
             if (framing := _INTERJECTION.search(text)) and text.rstrip().endswith(
                 f"</{framing[1]}>"
             ):
-                text, typed = (
-                    text[: framing.end()].strip(),
-                    wrappers.inside(text[framing.end() :], framing[1])[0],
-                )
+                typed = wrappers.inside(text[framing.end() :], framing[1])[0]
+                text = text[: framing.end()].strip()
             status = text.partition("\nOutput:")[0][:600] if text.startswith("Command ") else ""
             code = _EXIT_CODE.search(status) if action == Action.SHELL else None
             is_error = (
