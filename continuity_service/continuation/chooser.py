@@ -1,11 +1,11 @@
-"""Decides which work goes on, and how.
+"""Decides which work goes on.
 
 Each decision names its rule, since recency alone proves nothing.
 """
 
 from collections.abc import Sequence
 
-from continuity_service.handoff.stops import hit_limit
+from continuity_service.continuation.method import way_on
 from continuity_service.history import updated
 from continuity_service.places import is_same, masked_name
 from continuity_service.threads import running_sessions
@@ -21,7 +21,7 @@ from threadline import agents
 from threadline.errors import ThreadlineError, usage
 from threadline.system.clock import now
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session
+from threadline.v1.history_pb2 import Session
 
 _LATEST = "No session was named, so the default is this work tree's latest, {}."
 _IN_A_CLONE = "{} is the latest work in another clone of this branch."
@@ -49,7 +49,9 @@ class Chooser:
         )
         last = choice.sessions[-1]
         choice.from_agent = request.from_agent or last.provider
-        self._choose_method(last)
+        way = way_on(self._history, request, last)
+        choice.method, choice.to_agent = way.method, way.to_agent
+        choice.method_reason.CopyFrom(way.reason)
         choice.running.extend(
             running_sessions.among(self._history, [last, *choice.rivals], request.asking)
         )
@@ -234,89 +236,3 @@ class Chooser:
         )
         return with_forerunners(self._threads, [*members, *named.values()])
 
-    def _choose_method(self, last: Session) -> None:
-        request, choice = self._request, self._choice
-        choice.method, choice.to_agent = pb.METHOD_HANDOFF, request.to_agent
-        if request.intent not in (pb.INTENT_RESUME, pb.INTENT_CONTINUE):
-            if not request.to_agent and request.intent != pb.INTENT_MERGE:
-                raise usage("No agent is named to take the work.", "Add --to AGENT.")
-            choice.to_agent = request.to_agent or (
-                last.provider if last.provider in agents.targets() else "claude"
-            )
-            choice.method_reason.rule = "requested"
-            choice.method = pb.METHOD_PORT if request.transcript else choice.method
-            return
-        others = [
-            name
-            for name in agents.launchable()
-            if name in request.installed and name != last.provider
-        ]
-        rule, why = _resume_obstacle(last, request.here.host)
-        if request.intent == pb.INTENT_RESUME and rule:
-            fix = (
-                f"`threadline handoff {last.short_id} --to AGENT` carries the work on in"
-                " a new session."
-            )
-            back = f"Put it back with `threadline restore {last.short_id}`. " * (
-                rule == "source_missing"
-            )
-            back += f"Copy it here with `threadline port {last.short_id} --to AGENT --cwd .`. " * (
-                rule == "other_host"
-            )
-            raise ThreadlineError(rule, why, back + fix)
-        if request.intent == pb.INTENT_CONTINUE and request.to_agent not in ("", last.provider):
-            rule = "other_agent"
-            why = f"{request.to_agent} is not the agent of that session."
-        elif request.intent == pb.INTENT_CONTINUE and request.has_moved and not rule:
-            rule = "other_folder"
-            why = "It is handed off, because many agents resume a session only in its own folder."
-        elif request.intent == pb.INTENT_CONTINUE and not (rule or request.to_agent) and others:
-            if last.provider not in request.installed:
-                rule = "not_installed"
-                why = f"{last.provider} is not installed here."
-            elif hit_limit(self._history.ending(last)):
-                rule = "limit_reached"
-                why = (
-                    f"{last.provider} stopped at its usage limit;"
-                    f" --to {last.provider} resumes it anyway."
-                )
-        if not rule:
-            choice.method = pb.METHOD_RESUME
-            rule = "native_resume"
-            why = f"{last.provider} can resume it."
-        can_stay = (
-            rule not in ("not_installed", "limit_reached", "no_resume")
-            and last.provider in agents.targets()
-        )
-        choice.to_agent = request.to_agent or (
-            last.provider if can_stay else next(iter(others), "claude")
-        )
-        choice.method_reason.rule, choice.method_reason.message = rule, why
-
-
-def _resume_obstacle(session: Session, host: str) -> tuple[str, str]:
-    if not agents.can_resume(session.provider, session.store):
-        return "no_resume", f"{session.provider} has no command that resumes {session.short_id}."
-    if host and session.present_on and host not in session.present_on:
-        return "other_host", f"The files of {session.short_id} are on another machine."
-    if session.source_missing:
-        return (
-            "source_missing",
-            f"{session.provider} no longer has the files of {session.short_id}.",
-        )
-    if not session.present_on:
-        return (
-            "source_missing",
-            f"{session.short_id} was imported, and {session.provider} does not have its files.",
-        )
-    if session.relation == RELATION_SUBAGENT:
-        return (
-            "subagent",
-            f"{session.short_id} is a sub-agent of {session.parent_id}, and cannot be resumed.",
-        )
-    if session.resume_id.startswith("-"):
-        return (
-            "no_resume",
-            f"{session.provider} would take the id of {session.short_id} for a flag.",
-        )
-    return "", ""
