@@ -17,47 +17,15 @@ from threadline.text import well_formed
 _GLOBAL = {"--home": "--home DIR", "--no-daemon": "--no-daemon"}
 # What these are followed by is a path that will be written to.
 _WRITTEN_TO = ("--home", "--out", "-o", "--cwd", "backup")
-# Flags that people guess, and those that do the job, where their spelling would suggest none.
-_MISTAKEN = {
-    "--agent": ("--provider", "--to"),
-    "--provider": ("--from", "--to", "--agent"),
-    "--project": ("--repo",),
-    "--dir": ("--repo", "--cwd"),
-    "--cwd": ("--repo",),
-    "--output": ("--out",),
-    "--after": ("--since",),
-    "--before": ("--until",),
-    "--tail": ("--last",),
-    "--force": ("--yes", "--steal"),
-    "--yes": ("--apply",),
-    "--reason": ("--why",),
-}
-# Likewise for commands. Those of a group, such as `db backup`, are looked up.
-_SYNONYMS = {
-    "grep": "search",
-    "find": "search",
-    "log": "list",
-    "sessions": "list",
-    "open": "show",
-    "view": "show",
-    "read": "show",
-    "delete": "forget",
-    "rm": "forget",
-    "sync": "scan",
-    "index": "scan",
-    "init": "scan",
-    "config": "sources",
-    "web": "ui",
-}
 
 
 def main() -> None:
     collect_garbage_rarely()
     if "hook" in sys.argv:
-        from gateway_cli.hooks import entry
+        from gateway_cli.hooks import entry, invocation
 
-        if invocation := entry.parse(sys.argv[1:]):
-            entry.main(invocation)
+        if hook := invocation.parse(sys.argv[1:]):
+            entry.main(hook)
     if os.environ.get("_THREADLINE_COMPLETE") == "complete_bash":
         _drop_split_providers()
     for stream in (sys.stdout, sys.stderr):
@@ -107,8 +75,9 @@ def run(arguments: list[str]) -> int:
 
 
 def _refuse_unspellable_paths(arguments: list[str]) -> None:
-    """Other text is mended. A mended path would name a look-alike, and something would be written
-    there.
+    """Refuse a path to write to that is not valid UTF-8.
+
+    Other text is mended, but a mended path would name a look-alike.
     """
     for before, argument in pairwise(["", *arguments]):
         is_written_to = before in _WRITTEN_TO or argument.partition("=")[0] in _WRITTEN_TO
@@ -120,9 +89,9 @@ def _refuse_unspellable_paths(arguments: list[str]) -> None:
 
 
 def _drop_split_providers() -> None:
-    """bash splits claude:3f2a into three words, and replaces only the last.
+    """Take the provider off a session's id, for bash's completion.
 
-    An id is as good without its provider.
+    bash splits claude:3f2a into three words, and replaces only the last.
     """
     words, at = os.environ.get("COMP_WORDS", "").split(), int(os.environ.get("COMP_CWORD", "0"))
     while ":" in words[2:at]:
@@ -134,7 +103,7 @@ def _drop_split_providers() -> None:
 
 
 def _as_flags(arguments: list[str]) -> list[str]:
-    """`help` and `version` are commands in many other tools."""
+    """Accept `help` and `version`, which are commands in many other tools."""
     if arguments == ["version"]:
         return ["--version"]
     return [*arguments[1:], "--help"] if arguments[:1] in ([], ["help"]) else arguments
@@ -148,21 +117,15 @@ def _usage_error(fault: Exception) -> ThreadlineError:
     if not context:
         return usage(message, fix)
     if not context.parent and (unknown := re.match(r"No such command '(.*?)'\.", message)):
-        groups = context.command.commands.items()
+        # typer suggests only commands of the same group.
         nested = [
-            f"{name} {unknown[1]}"
-            for name, one in groups
-            if unknown[1] in getattr(one, "commands", ())
+            f"`threadline {name} {unknown[1]}`"
+            for name, group in context.command.commands.items()
+            if unknown[1] in getattr(group, "commands", ())
         ]
-        if likely := [*filter(None, [_SYNONYMS.get(unknown[1])]), *nested]:
-            return usage(
-                unknown[0],
-                f"Did you mean {' or '.join(f'`threadline {one}`' for one in likely)}? {fix}",
-            )
-    flag, own = (
-        getattr(fault, "option_name", ""),
-        {one for taken in context.command.params for one in taken.opts},
-    )
+        if nested:
+            return usage(unknown[0], f"Did you mean {' or '.join(nested)}? {fix}")
+    flag = getattr(fault, "option_name", "")
     if flag in _GLOBAL:
         command = context.command_path.partition(" ")[2]
         return usage(
@@ -170,13 +133,8 @@ def _usage_error(fault: Exception) -> ThreadlineError:
         )
     if flag == "--json" and not context.parent:
         return usage("--json goes after the command.", "For example: threadline list --json")
-    if meant := next((one for one in _MISTAKEN.get(flag, ()) if one in own), None):
-        return usage(f"No such option: {flag}", f"Did you mean {meant}? {fix}")
     if context.parent and (subcommands := getattr(context.command, "commands", None)):
-        fix = (
-            "Choose from:"
-            f" {', '.join(name for name, one in subcommands.items() if not one.hidden)}. {fix}"
-        )
+        fix = f"Choose from: {', '.join(subcommands)}. {fix}"
     elif flag and context.info_name in ("search", "fix", "pack"):
         fix += " Put -- before text that starts with a dash."
     elif flag in ("", "--repo") and (

@@ -146,7 +146,7 @@ def test_missing_spares_a_configured_root_that_is_not_mounted(machine):
 
 _KILLED = """
 import os, sys
-from gateway_cli import derived
+from gateway_cli.operations import derived
 from gateway_cli.main import main
 real = getattr(derived, step := sys.argv.pop(1))
 setattr(derived, step, lambda *arguments: (step == "record" and real(*arguments), os._exit(9)))

@@ -112,7 +112,9 @@ def _compare_checksums(source: Path, names: list[str]) -> None:
 
 
 def _bad_backup(reason: str, can_force: bool = True) -> ThreadlineError:
-    fix = "Use another backup" + ", or add --force to restore this one as it is" * can_force
+    fix = "Use another backup"
+    if can_force:
+        fix += ", or add --force to restore this one as it is"
     return ThreadlineError(
         "bad_backup", f"The backup is damaged, so nothing was restored. {reason}", f"{fix}."
     )

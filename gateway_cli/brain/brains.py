@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from gateway_cli.brain import kept_brains
 from gateway_cli.brain.brain_files import READS, BrainFolder, RepositoryBrain, lock
-from gateway_cli.operations import derived
+from gateway_cli.brain.forgotten_entries import clean_brain
 from gateway_cli.services.connection import Connection
 from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
@@ -31,7 +31,10 @@ class Carried(TypedDict):
 
 
 def carried(data: DataDir, place: pb.Place) -> Carried:
-    """The service leaves out a repository's own file unless `brain init` accepted it."""
+    """A repository's brain, for a request to carry.
+
+    The service leaves out a repository's own file unless `brain init` accepted it.
+    """
     if not place.repo:
         return Carried(brain=b"", brain_state=b"", brain_is_kept=False)
     folder = kept_brains.find(data, place) or RepositoryBrain(place.repo)
@@ -43,8 +46,9 @@ def carried(data: DataDir, place: pb.Place) -> Carried:
 
 
 class Brain:
-    """`folder` is a real path in the repository, for one whose name a `Place` may be unable to
-    hold.
+    """A repository's brain, in the repository or in the data directory.
+
+    `folder` is a real path in the repository, for one whose name a `Place` may be unable to hold.
     """
 
     def __init__(self, connection: Connection, place: pb.Place, folder: str = "") -> None:
@@ -54,7 +58,7 @@ class Brain:
         )
 
     def edit(self, request: pb.EditBrainRequest) -> tuple[Path, pb.EditBrainResponse]:
-        """Returns the brain's folder too."""
+        """Carry out a request, and return the brain's folder with the reply."""
         request.place.CopyFrom(self._place)
         request.top_files[:] = self._top_files()
         takes_in_sessions = request.operation in (pb.OPERATION_INIT, pb.OPERATION_UPDATE)
@@ -116,17 +120,15 @@ class Brain:
         if kept:
             # This stores all that `brain show` showed, and mends an invalid file.
             notices += kept.edit(connection, update).notices
-            request.kept_brain, request.kept_state = (
-                kept.read("brain.json"),
-                kept.read("state.json"),
-            )
+            request.kept_brain = kept.read("brain.json")
+            request.kept_state = kept.read("state.json")
         response = target.edit(connection, request)
         notices += response.notices
         if kept:
             target.take_other_files(kept)
             kept.delete()
         # A brain that moved with its repository was out of reach of any `forget` since.
-        was_cleaned = derived.clean_brain(connection, target, self._place)
+        was_cleaned = clean_brain(connection, target, self._place)
         if was_cleaned or before.is_kept:
             response = target.edit(connection, update)
             notices += response.notices
@@ -135,8 +137,10 @@ class Brain:
         return response
 
     def _turn(self) -> AbstractContextManager[object]:
-        """Held from before the brain is looked for, so that nothing is written to one that `init`
-        has just moved.
+        """Lock the repository's brain, wherever it is.
+
+        The lock is held from before the brain is looked for, so that nothing is written to one
+        that `init` has just moved.
         """
         name = sha256(folder_names.key(self._place.repo).encode()).hexdigest()[:16]
         return lock(self._connection.data, f"brain-of-{name}")

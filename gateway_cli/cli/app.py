@@ -1,61 +1,62 @@
-"""The command tree. Command modules import gRPC and the rest inside their functions, to keep
-start-up short.
-"""
+"""The tree of commands, and the options that go before any of them."""
 
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated, Any
 
 import typer
 
 from gateway_cli.services.caller import Caller
+from gateway_cli.terminal.progress import follow
 from threadline import __version__
 
-# By help panel, then by module in `commands`. NAME=GROUP names a module's group of subcommands.
+# By help panel. Each name is a module in `commands`.
 _TOPICS = {
-    "Find and read": {
-        "search": "search",
-        "browse": "list show repo",
-        "export": "export",
-        "observing": "observe await-message",
-        "pack": "pack",
-        "semantic": "semantic=app",
-    },
-    "In a browser": {"viewing": "ui dashboard share"},
-    "What was done": {"provenance": "blame touched fix files diff"},
-    "How a run went": {"anatomy": "tree workflow tools compaction stats", "anatomy_feed": "feed"},
-    "Carry work between agents": {
-        "overview": "status brief",
-        "continuing": "continue switch handoff resume merge",
-        "checkpoints": "thread=thread_commands",
-        "brain": "brain=app",
-        "tasks": "task=app board=board",
-    },
-    "Move conversations": {
-        "porting": "port restore prune cat splice loom",
-        "sharing": "redact dataset",
-    },
-    "Collect": {"collect": "scan watch sources", "importing": "import"},
-    "Inside the agents": {
-        "inside": "context mcp schema hook",
-        "checking": "verify",
-        "integrate": "integrate=app skill=skill_app",
-    },
-    "Maintain": {
-        "checking": "doctor",
-        "exclude": "exclude",
-        "forget": "forget",
-        "database": "db=db",
-    },
-    "Run": {"demo": "demo", "services": "serve services=app"},
+    "Find and read": [
+        "search",
+        "list",
+        "show",
+        "repo",
+        "export",
+        "observe",
+        "await-message",
+        "pack",
+        "semantic",
+    ],
+    "In a browser": ["ui", "dashboard", "share"],
+    "What was done": ["blame", "touched", "fix", "files", "diff"],
+    "How a run went": ["tree", "workflow", "tools", "compaction", "stats", "feed"],
+    "Carry work between agents": [
+        "status",
+        "brief",
+        "continue",
+        "switch",
+        "handoff",
+        "resume",
+        "merge",
+        "thread",
+        "brain",
+        "task",
+        "board",
+    ],
+    "Move conversations": [
+        "port",
+        "restore",
+        "prune",
+        "cat",
+        "splice",
+        "loom",
+        "redact",
+        "dataset",
+    ],
+    "Collect": ["scan", "watch", "sources", "import"],
+    "Inside the agents": ["context", "mcp", "schema", "hook", "verify", "integrate", "skill"],
+    "Maintain": ["doctor", "exclude", "forget", "db"],
+    "Run": ["demo", "serve", "services"],
 }
-_COMMANDS = {
-    entry.partition("=")[0]: (topic, module, entry.partition("=")[2])
-    for topic, modules in _TOPICS.items()
-    for module, entries in modules.items()
-    for entry in entries.split()
-}
+_COMMANDS = {name: topic for topic, names in _TOPICS.items() for name in names}
 
 
 def named_in(arguments: Sequence[str]) -> str | None:
@@ -71,7 +72,10 @@ def named_in(arguments: Sequence[str]) -> str | None:
 
 @cache
 def tree(only: str | None = None) -> Any:
-    """Building every command takes longer than most take to run, so a line gets just its own."""
+    """Build the tree, or with `only` just that command's branch.
+
+    Building every command takes longer than most take to run.
+    """
     app = typer.Typer(
         help=(
             "One local, searchable archive of your coding agents' history.\n\n"
@@ -82,17 +86,21 @@ def tree(only: str | None = None) -> Any:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_globals)
-    for name in [only] if only else _COMMANDS:
-        topic, module_name, group = _COMMANDS[name]
-        module, function = (
-            vars(import_module(f"gateway_cli.cli.commands.{module_name}")),
-            name.replace("-", "_"),
-        )
-        if group:
-            app.add_typer(module[group], name=name, rich_help_panel=topic)
-        else:
-            app.command(name, rich_help_panel=topic)(module.get(f"{function}_") or module[function])
+    names = [only] if only else list(_COMMANDS)
+    for name in names:
+        _add(app, name)
     return typer.main.get_command(app)
+
+
+def _add(app: typer.Typer, name: str) -> None:
+    """Add a module's group, or its function. An underscore follows a name that Python has taken."""
+    word = name.replace("-", "_")
+    module = import_module(f"gateway_cli.cli.commands.{f'{word}_' if iskeyword(word) else word}")
+    if hasattr(module, "app"):
+        app.add_typer(module.app, name=name, rich_help_panel=_COMMANDS[name])
+    else:
+        function = getattr(module, f"{word}_", None) or getattr(module, word)
+        app.command(name, rich_help_panel=_COMMANDS[name])(function)
 
 
 def _print_version(asked: bool) -> None:
@@ -122,4 +130,4 @@ def _globals(
         ),
     ] = False,
 ) -> None:
-    context.obj = Caller(home, no_daemon)
+    context.obj = Caller(home, no_daemon, follow=follow)

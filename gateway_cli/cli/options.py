@@ -1,27 +1,25 @@
 """The options that commands share, and how their values are read."""
 
+from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from gateway_cli.cli.periods import moment
+from gateway_cli.cli.connections import connected
+from gateway_cli.operations.choices import LARGEST_NUMBER
+from gateway_cli.services.caller import Caller
 from threadline import agents
-from threadline.errors import usage
-
-if TYPE_CHECKING:
-    from threadline.v1.search_pb2 import RepoRef, SessionFilter
-
-_LARGEST_NUMBER = 2**31 - 1
 
 
 def bounded(number: int | None) -> int | None:
-    """What a request's field can hold.
+    """Refuse a number that a request's field cannot hold.
 
     As `max`, the figure would be printed in every option's help.
     """
-    if number is not None and number > _LARGEST_NUMBER:
-        raise typer.BadParameter(f"The largest is {_LARGEST_NUMBER:,}.")
+    if number is not None and number > LARGEST_NUMBER:
+        raise typer.BadParameter(f"The largest is {LARGEST_NUMBER:,}.")
     return number
 
 
@@ -30,16 +28,24 @@ def providers(incomplete: str) -> list[str]:
 
 
 def sessions(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
-    from gateway_cli.services.connection import recent_sessions
+    """Complete a session's id. It starts no service, and must never fail."""
+    from gateway_cli.operations.sessions import completions
+    from gateway_cli.services.connection import connect
 
-    return recent_sessions(context.find_root().params.get("home"), incomplete)
+    caller = Caller(context.find_root().params.get("home"), no_daemon=True)
+    with suppress(Exception), connect(caller) as connection:
+        return completions(connection, incomplete)
+    return []
 
 
 def work_tree(context: typer.Context, typed: str) -> str:
-    """A repository's name stands for its main work tree."""
-    return (
-        typed if context.resilient_parsing or Path(typed).is_dir() else repo_folder(context, typed)
-    )
+    """Find the folder that was meant. A repository's name stands for its main work tree."""
+    if context.resilient_parsing or Path(typed).is_dir():
+        return typed
+    from gateway_cli.operations.filters import repo_folder
+
+    with connected(context) as connection:
+        return repo_folder(connection, typed)
 
 
 def _file_or_stdout(path: Path | None) -> Path | None:
@@ -104,76 +110,33 @@ SessionId = Annotated[
         metavar="ID", autocompletion=sessions, help="A session's id, or a unique start of it."
     ),
 ]
+Budget = Annotated[
+    str,
+    typer.Option(
+        metavar="SIZE", help="A hard cap: compact (2k tokens), balanced (6k), full (20k) or Nk."
+    ),
+]
+Steal = Annotated[
+    bool,
+    typer.Option("--steal", help="Take the thread's lease from another agent. It is recorded."),
+]
+As = Annotated[
+    str | None,
+    typer.Option(
+        "--as", metavar="NAME", help="Who you are. Default: the asking session, or the user."
+    ),
+]
+Addressee = Annotated[
+    str, typer.Option(metavar="NAME", help="For this name, agent or session.", show_default=False)
+]
+ReadOnly = Annotated[bool, typer.Option("--read-only", help="Leave out the tools that write.")]
+PageFile = Annotated[
+    Path | None, typer.Option("--out", "-o", metavar="PATH", help="Default: a file in this folder.")
+]
 
 
-def session_filter(
-    providers: list[str] | None,
-    repo: str | None,
-    since: str | None,
-    until: str | None,
-    host: str | None = None,
-) -> "SessionFilter":
-    from threadline.v1.search_pb2 import SessionFilter
-
-    wanted = SessionFilter(
-        providers=provider_names(providers), repo=None if repo is None else repo_ref(repo)
-    )
-    wanted.host = host or ""
-    if since is not None:
-        wanted.since.FromDatetime(moment(since, "--since"))
-    if until is not None:
-        wanted.until.FromDatetime(moment(until, "--until", at_end=True))
-    if since is not None and until is not None and wanted.since.seconds > wanted.until.seconds:
-        raise usage(
-            f"--since {since} is later than --until {until}.", "Give --since the earlier time."
-        )
-    return wanted
-
-
-def provider_names(given: list[str] | None) -> list[str]:
-    return [name.strip().lower() for value in given or [] for name in value.split(",")]
-
-
-def repo_ref(typed: str) -> "RepoRef":
-    from gateway_cli.system import folders
-    from threadline.system import git_repository
-    from threadline.text import clean
-    from threadline.v1.search_pb2 import RepoRef
-
-    path = Path(typed).expanduser()
-    if not (path.is_absolute() or typed.startswith(".") or path.is_dir()):
-        return RepoRef(name=typed)
-    folder = str(Path(folders.on_disk(str(path))).resolve())
-    found = git_repository.find(folder)
-    return (
-        RepoRef(path=clean(found.root), remote=found.remote)
-        if found
-        else RepoRef(path=clean(folder))
-    )
-
-
-def repo_folder(context: typer.Context, typed: str) -> str:
-    """For a filter that the continuity service applies: it knows repositories by their folders, and
-    not by name.
-    """
-    from gateway_cli.services.connection import connect
-    from gateway_cli.system import folders
-    from threadline.v1.search_pb2 import SessionFilter, TimelineRequest
-
-    if not (ref := repo_ref(typed)).name:
-        return folders.on_disk(typed)
-    with connect(context) as connection:
-        found = connection.search().Timeline(
-            TimelineRequest(filter=SessionFilter(repo=ref), limit=1)
-        )
-    return folders.on_disk(found.repo)
-
-
-def enum_names(flag: str, typed: list[str] | None, names: list[str]) -> list[Any]:
-    known = {name.partition("_")[2].lower(): name for name in names[1:]}
-    words = [
-        word.strip().lower().replace("-", "_") for value in typed or [] for word in value.split(",")
-    ]
-    if unknown := [word for word in words if word not in known]:
-        raise usage(f"{flag} has no value {unknown[0]!r}.", f"Choose from: {', '.join(known)}.")
-    return [known[word] for word in words]
+class Service(StrEnum):
+    ingest = "ingest"
+    search = "search"
+    continuity = "continuity"
+    parser = "parser"

@@ -4,10 +4,10 @@ Nothing else in threadline downloads anything.
 """
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from gateway_cli.config import settings_file
-from gateway_cli.terminal import output
 from threadline.config import settings
 from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
@@ -17,7 +17,7 @@ from threadline.text import one_line
 _KEY = "semantic_model"
 
 
-def fetched(data: DataDir, typed: str) -> str:
+def fetched(data: DataDir, typed: str, on_download: Callable[[str], None]) -> str:
     """The value for the settings, once the model is here and loads."""
     typed = typed or settings.load(data.settings).semantic_model or embeddings.DEFAULT_MODEL
     path = Path(typed).expanduser()
@@ -29,7 +29,7 @@ def fetched(data: DataDir, typed: str) -> str:
     folder = embeddings.folder_of(data, name)
     if not Path(name).is_absolute() and not folder.exists():
         data.create()
-        _download(name, folder)
+        _download(name, folder, on_download)
     embeddings.Model(folder).vectors(["Does it work?"])
     return name
 
@@ -42,12 +42,12 @@ def choose(data: DataDir, name: str) -> None:
             del document[_KEY]
 
 
-def _download(name: str, folder: Path) -> None:
+def _download(name: str, folder: Path, on_download: Callable[[str], None]) -> None:
     try:
         from huggingface_hub import hf_hub_download, model_info
     except ImportError:
         raise embeddings.missing_extra("huggingface_hub") from None
-    output.note(f"Downloading {name} from Hugging Face")
+    on_download(name)
     draft = folder.with_name(f"{folder.name}.new")
     try:
         present = {file.rfilename for file in model_info(name).siblings or []}

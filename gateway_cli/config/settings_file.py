@@ -35,7 +35,9 @@ def editing(data: DataDir) -> Iterator[Any]:
 
 def listed(document: Any, key: str) -> list[str]:
     value = document.get(key, [])
-    return [str(item) for item in ([value] if isinstance(value, str) else value)]
+    if isinstance(value, str):
+        return [str(value)]
+    return [str(item) for item in value]
 
 
 def add(document: Any, key: str, item: str) -> None:

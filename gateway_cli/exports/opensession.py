@@ -6,7 +6,7 @@ It holds the live conversation: undone turns and diffs have no place in it.
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
-from gateway_cli.terminal.output import dump, plain
+from gateway_cli.replies.plain_json import dump, plain
 from threadline.v1 import history_pb2 as history
 
 Json = dict[str, Any]

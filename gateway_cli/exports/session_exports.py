@@ -9,8 +9,8 @@ from typing import BinaryIO
 from markdown_it import MarkdownIt
 
 from gateway_cli.exports import opensession
-from gateway_cli.terminal import display
-from gateway_cli.terminal.output import dump, plain
+from gateway_cli.replies import labels
+from gateway_cli.replies.plain_json import dump, plain
 from threadline import EXPORT_VERSION
 from threadline.redaction import EMAIL_MASK, MASK, USER_MASK
 from threadline.text import one_line
@@ -70,19 +70,19 @@ class Export:
             "Folder": session.cwd,
             "Branch": session.branch,
             "Model": session.model,
-            "Time": f"{display.when(session.started_at)} to {display.when(session.updated_at)}",
-            "Source": "gone; this is the archive's copy" * session.source_missing,
+            "Time": f"{labels.when(session.started_at)} to {labels.when(session.updated_at)}",
+            "Source": ("gone; this is the archive's copy" if session.source_missing else ""),
         }
         listed = "".join(f"- {name}: {escaped(value)}\n" for name, value in facts.items() if value)
         out.write(f"# {escaped(session.title)}\n\n{listed}".encode())
         for event in self._events():
             heading = ", ".join(
                 [
-                    display.speaker(event.kind, event.origin, event.tool.name),
-                    *display.event_marks(event),
+                    labels.speaker(event.kind, event.origin, event.tool.name),
+                    *labels.event_marks(event),
                 ]
             )
-            text = display.event_text(event)
+            text = labels.event_text(event)
             quoted = "\n".join(f"> {line}".rstrip() for line in text.splitlines())
             is_prose = (
                 event.kind in _PROSE
@@ -109,7 +109,8 @@ class Export:
         while True:
             for event in page.events:
                 for kind, events in self.masked.items():
-                    events += [event.seq] * (_MASKS[kind].encode() in event.SerializeToString())
+                    if _MASKS[kind].encode() in event.SerializeToString():
+                        events.append(event.seq)
                 yield event
             if not page.next_cursor:
                 return
@@ -119,8 +120,10 @@ class Export:
 
 def _lines(parts: Iterable[pb.ReadOriginalsResponse], size: int) -> Iterator[bytes]:
     """The next `size` bytes of the stream, as lines with their endings."""
+    if not size:
+        return
     held: list[bytes] = []
-    for part in parts if size else ():
+    for part in parts:
         *lines, rest = part.data.split(b"\n")
         for line in lines:
             yield b"".join([*held, line, b"\n"])

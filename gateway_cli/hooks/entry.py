@@ -7,59 +7,17 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
-from gateway_cli.services.caller import Caller
+from gateway_cli.hooks.invocation import Invocation, Say
 from gateway_cli.system import deadline
 
 # The promise is 3 seconds. The rest is for starting and ending on a busy machine.
 _SECONDS = 2.4
-Say = Callable[[str], None]
-
-
-class Invocation(NamedTuple):
-    caller: Caller
-    agent: str
-    event: str
-    test: bool
-
-
-def parse(arguments: list[str]) -> Invocation | None:
-    """None unless this is `threadline hook`.
-
-    What it does not know is ignored: exit status 2 would block an agent.
-    """
-    home, no_daemon = (
-        None,
-        os.environ.get("THREADLINE_NO_DAEMON", "").lower() in ("1", "true", "t", "yes", "y", "on"),
-    )
-    words = iter(arguments)
-    for word in words:
-        if word == "hook":
-            rest = list(words)
-            agent, event, *_ = *(one for one in rest if not one.startswith("-")), "", ""
-            wants_help = "--help" in rest or "-h" in rest
-            return (
-                None
-                if wants_help
-                else Invocation(Caller(home, no_daemon, raw=False), agent, event, "--test" in rest)
-            )
-        if word.partition("=")[0] == "--home":
-            home = word.partition("=")[2] or next(words, None)
-        elif word == "--no-daemon":
-            no_daemon = True
-        else:
-            return None
-    return None
 
 
 def main(invocation: Invocation) -> None:
-    """The work says what to print, and may say it again as it learns more.
-
-    The last word in time is printed.
-    """
+    """Run the hook, print the last thing that it said in time, and exit."""
     with suppress(BaseException):
         # Internal: tests of what a hook says must not depend on the machine's speed.
         allowed = float(os.environ.get("_THREADLINE_HOOK_SECONDS") or _SECONDS)
@@ -90,8 +48,10 @@ def _work(invocation: Invocation, say: Say) -> None:
 
 
 def _in_time(invocation: Invocation, due: float) -> str:
-    """In a child where there is fork, since a thread cannot be timed out while it loads a native
-    library.
+    """Do the work until `due`, and return what it said last.
+
+    Where there is fork it runs in a child, since a thread cannot be timed out while it loads a
+    native library.
     """
     if sys.platform == "win32":
         return _in_thread(invocation, due)

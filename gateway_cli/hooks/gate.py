@@ -17,7 +17,7 @@ _RETRY_SECONDS = 0.03
 
 @contextmanager
 def admitted(data: DataDir) -> Iterator[None]:
-    """It waits without a limit of its own.
+    """Hold one of the few places, and wait for one without a limit.
 
     filelock is not used, since importing it is part of the cost.
     """
@@ -31,7 +31,8 @@ def admitted(data: DataDir) -> Iterator[None]:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                time.sleep(_RETRY_SECONDS * (place == places - 1))
+                if place == places - 1:
+                    time.sleep(_RETRY_SECONDS)
                 continue
             yield
             return

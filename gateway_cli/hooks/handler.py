@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from gateway_cli.hooks import dialects, gate
 from gateway_cli.hooks.dialects import Call
-from gateway_cli.hooks.entry import Invocation, Say
+from gateway_cli.hooks.invocation import Invocation, Say
 from gateway_cli.hooks.memory import Memory
-from gateway_cli.services.slots import Slot, local_services
+from gateway_cli.services.slots import HOOK_LOG, Slot, local_services
 from gateway_cli.system import deadline
 from threadline import markers
 from threadline.config import settings
@@ -21,7 +21,6 @@ from threadline.errors import ThreadlineError, explain
 if TYPE_CHECKING:
     from gateway_cli.services.connection import Connection
 
-FAULT_LOG = "hook.log"
 # Counted from the hook's start. What is left is for writing the context.
 _SCAN_UNTIL_SECONDS = 1.8
 _BRAIN_SECONDS = 60
@@ -105,8 +104,10 @@ class _Firing:
         )
 
     def _start_services(self) -> None:
-        """Before gRPC is imported, so that they load while this does, and waiting hooks leave them
-        the cores.
+        """Start the services, if they are stopped.
+
+        That comes before gRPC is imported, so that they load while this does, and waiting hooks
+        leave them the cores.
         """
         needed = local_services(self._data)
         if not self._invocation.caller.no_daemon and not all(
@@ -149,23 +150,16 @@ class _Firing:
         connection.continuity().RecordFiring(firing)
 
     def _update_brain(self, connection: "Connection") -> None:
-        """The agent is not kept waiting for this, and it is not cut short either."""
-        from gateway_cli.brain.brains import Brain
-        from gateway_cli.git import facts as git_facts
-        from threadline.v1.continuity_pb2 import OPERATION_UPDATE, EditBrainRequest
+        """Update the brain, without keeping the agent waiting or being cut short."""
+        from gateway_cli.operations.brain_edits import update_stored_brain
 
-        brain = Brain(connection, git_facts.place(self._call.cwd), self._call.cwd)
-        # A hook stores no brain of its own accord, or every later session would be told of work
-        # long past.
-        if brain.is_stored():
-            with deadline.held_off(_BRAIN_SECONDS):
-                brain.edit(EditBrainRequest(operation=OPERATION_UPDATE))
+        update_stored_brain(connection, self._call.cwd, deadline.held_off(_BRAIN_SECONDS))
 
 
 def _log(data: DataDir, message: str) -> None:
-    """A hook must not print its faults, so `doctor` shows them."""
+    """Record a fault for `doctor` to show, since a hook must not print one."""
     with suppress(OSError):
-        file = data.logs / FAULT_LOG
+        file = data.logs / HOOK_LOG
         with file.open(
             "w" if file.exists() and file.stat().st_size > _LARGEST_LOG else "a", encoding="utf-8"
         ) as log:

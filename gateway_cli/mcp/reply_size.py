@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from gateway_cli.terminal import output
+from gateway_cli.replies import plain_json
 
 MOST_BYTES = 30_000
 # In a page of several items, no text is longer.
@@ -24,7 +24,7 @@ def dump(reply: Any) -> bytes:
     try:
         return msgspec.json.encode(reply)
     except UnicodeEncodeError:  # A lone surrogate.
-        return output.dump(reply)
+        return plain_json.dump(reply)
 
 
 def fits(reply: Any) -> bool:
@@ -32,7 +32,7 @@ def fits(reply: Any) -> bool:
 
 
 def shortened(value: Any, most: int) -> Any:
-    """Texts keep their starts, so that `offset` reads on from there."""
+    """Cut long texts. They keep their starts, so that `offset` reads on from there."""
     if isinstance(value, list):
         return [shortened(item, most) for item in value]
     if isinstance(value, dict):
@@ -60,10 +60,11 @@ def forced_to_fit(reply: dict[str, Any]) -> dict[str, Any]:
 
 
 def _collections(value: Any) -> Iterator[Any]:
-    """Those that may lose entries: lists, and objects too wide to be one of our own."""
+    """The parts that may lose entries: lists, and objects too wide to be one of our own."""
     if isinstance(value, list) or (isinstance(value, dict) and len(value) > 40):
         yield value
-    for item in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        yield from _collections(item)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _collections(item)

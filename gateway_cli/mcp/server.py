@@ -13,11 +13,11 @@ from mcp.server.stdio import stdio_server
 
 from gateway_cli.git import facts as git_facts
 from gateway_cli.mcp import calls, reply_size, tools
-from gateway_cli.services.caller import Caller
+from gateway_cli.replies.plain_json import plain_error
+from gateway_cli.services.caller import Caller, last_result
 from gateway_cli.system import folders
-from gateway_cli.terminal import output
 from threadline import __version__
-from threadline.errors import explain, usage
+from threadline.errors import explain
 from threadline.redaction import redact_value
 from threadline.v1.search_pb2 import RepoRef
 
@@ -25,7 +25,7 @@ _LONGEST_ERROR = 1000
 
 
 def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
-    caller = caller._replace(raw=False)
+    caller = caller._replace(raw=False, follow=last_result)
     if repo is not None:
         place = git_facts.existing_place(repo)
         caller = caller._replace(
@@ -45,18 +45,11 @@ def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
         # Codex names its session on each call. Other agents put it in the server's environment.
         asking = caller._replace(session=str((request.meta or {}).get("threadId") or ""), gone=gone)
         try:
-            if request.name not in offered:
-                raise usage(
-                    f"This server has no tool {request.name!r}.",
-                    f"Choose from: {', '.join(offered)}.",
-                )
-            work = partial(calls.call, offered[request.name], request.arguments or {}, asking)
+            work = partial(calls.call, offered, request.name, request.arguments or {}, asking)
             return _result(await anyio.to_thread.run_sync(work, abandon_on_cancel=True))
         except Exception as fault:
             # An error may repeat an argument.
-            error = reply_size.shortened(
-                redact_value(output.plain_error(explain(fault))), _LONGEST_ERROR
-            )
+            error = reply_size.shortened(redact_value(plain_error(explain(fault))), _LONGEST_ERROR)
             return _result(error, is_error=True)
         finally:
             gone.set()

@@ -9,26 +9,23 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from gateway_cli.brain import kept_brains
 from gateway_cli.brain.brain_files import BrainFolder, RepositoryBrain
+from gateway_cli.brain.forgotten_entries import clean_brain, look_up
 from gateway_cli.services.connection import Connection
-from threadline import markers
 from threadline.config.data_dir import write_atomically
 from threadline.errors import ThreadlineError, explain
 from threadline.text import clean
 from threadline.v1.continuity_pb2 import ForgetDerivedRequest, ForgetDerivedResponse
 from threadline.v1.ingest_pb2 import Remnant
-from threadline.v1.search_pb2 import ListSessionsRequest, ListSessionsResponse
 from threadline.v1.work_pb2 import Place
 
 # Until then, the worker may still carry out the request of a command that was killed.
 _PENDING_SECONDS = 3600
-_PAGE = 500
-_COMPARED = 30
 
 
 def work_of(connection: Connection, repositories: Sequence[Place]) -> dict[str, int]:
@@ -48,7 +45,7 @@ def work_of(connection: Connection, repositories: Sequence[Place]) -> dict[str, 
 
 
 def record(connection: Connection, doomed: ForgetDerivedRequest) -> Path:
-    """A list of ids, and of repositories as pairs of a folder and a remote."""
+    """Record a forget as it starts: its ids, and its repositories as folder and remote."""
     connection.data.create()
     connection.data.forgetting.mkdir(mode=0o700, exist_ok=True)
     path = connection.data.forgetting / f"{os.urandom(8).hex()}.json"
@@ -64,7 +61,7 @@ def discard(path: Path) -> None:
 
 
 def remove(connection: Connection, doomed: ForgetDerivedRequest) -> list[Remnant]:
-    """Returns the places that may still hold their text."""
+    """Remove what was derived, and return the places that may still hold the text."""
     for kept in kept_brains.of_repositories(connection.data, doomed.repositories):
         kept.delete()
     derived = (
@@ -100,30 +97,13 @@ def remove(connection: Connection, doomed: ForgetDerivedRequest) -> list[Remnant
     return remains
 
 
-def clean_brain(connection: Connection, brain: BrainFolder, place: Place) -> str:
-    """Take out what came from any session that was ever forgotten.
-
-    Returns a note on what may remain.
-    """
-    forgotten = [
-        one
-        for page in _look_up(connection, sorted(brain.session_ids()))
-        for one in page.forgotten_ids
-    ]
-    if not forgotten:
-        return ""
-    # First, so that a kill in between leaves the brain to show that there is more to do.
-    _remove_handoffs_quoting(connection.data.handoffs, brain.quotations(forgotten))
-    return brain.forget(connection, place, forgotten)
-
-
 def finish_interrupted(connection: Connection) -> None:
     for path in connection.data.forgetting.glob("*.json"):
         # The command at hand must not fail for it. The record stays for the next.
         with suppress(Exception):
             entries = json.loads(path.read_bytes())
             named = [entry for entry in entries if isinstance(entry, str)]
-            staying = {one.id for page in _look_up(connection, named) for one in page.sessions}
+            staying = {one.id for page in look_up(connection, named) for one in page.sessions}
             doomed = ForgetDerivedRequest(sessions=[one for one in named if one not in staying])
             if not staying:
                 for repo, remote in (entry for entry in entries if isinstance(entry, list)):
@@ -138,28 +118,3 @@ def _has_work(connection: Connection) -> bool:
     if connection.remote.is_set:
         return bool(connection.remote.continuity)
     return connection.data.work.exists()
-
-
-def _look_up(connection: Connection, sessions: Sequence[str]) -> Iterator[ListSessionsResponse]:
-    for start in range(0, len(sessions), _PAGE):
-        request = ListSessionsRequest(
-            ids=sessions[start : start + _PAGE], subagents=True, limit=_PAGE
-        )
-        yield connection.search(announce=False).ListSessions(request)
-
-
-def _remove_handoffs_quoting(folder: Path, texts: Sequence[str]) -> None:
-    """The handoff of another session may hold a brain's entries, shortened and with marks added."""
-    openings = [_letters(text)[:_COMPARED] for text in texts]
-    for file in folder.glob(f"*/{markers.HANDOFF_FILE}"):
-        quoted = [
-            _letters(line)
-            for line in file.read_text("utf-8", "replace").splitlines()
-            if "Brain, " in line
-        ]
-        if any(opening in line for line in quoted for opening in openings if opening):
-            shutil.rmtree(file.parent)
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text))

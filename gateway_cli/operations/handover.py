@@ -5,10 +5,10 @@ the agent.
 import os
 import signal
 import subprocess
-import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gateway_cli.brain import brains
 from gateway_cli.git import facts as git_facts
@@ -16,7 +16,6 @@ from gateway_cli.operations.handoff_files import write_handoff
 from gateway_cli.services.caller import Caller
 from gateway_cli.services.connection import Connection, connect
 from gateway_cli.system import folders, launchers, shell_lines
-from gateway_cli.terminal import layout, output, work_picker
 from threadline import agents, locations, markers
 from threadline.config import machines
 from threadline.errors import ThreadlineError
@@ -24,6 +23,7 @@ from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import Span
 
 if TYPE_CHECKING:
+    from threadline.v1.continuity_pb2_grpc import ContinuityServiceStub
     from threadline.v1.porting_pb2 import CopyPlan
 
 _RENEW_SECONDS = 60
@@ -39,15 +39,40 @@ class Wish(NamedTuple):
     steal: bool = False
     title: str = ""
     preview: bool = False
-    may_ask: bool = False
+    choose: "Callable[[ContinuityServiceStub, pb.ChooseRequest], pb.Choice] | None" = None
+    """Stands in for the service's own choice, so that a person can be asked."""
+
+
+class Work(NamedTuple):
+    """Which work goes to which agent. What is left empty is chosen from the folder `where`."""
+
+    intent: Literal["continue", "switch", "handoff", "resume", "merge"]
+    where: str = "."
+    sessions: Sequence[str] = ()
+    thread: str = ""
+    from_agent: str = ""
+    to_agent: str = ""
+    transcript: bool = False
+
+
+def hand_over(connection: Connection, work: Work, wish: Wish) -> pb.Plan:
+    """Choose the work, and write what its next agent needs. `launch` then runs that agent."""
+    request = pb.ChooseRequest(
+        intent=pb.Intent.Value(f"INTENT_{work.intent.upper()}"),
+        here=git_facts.place(work.where),
+        sessions=work.sessions,
+        thread=work.thread,
+        from_agent=work.from_agent.lower(),
+        to_agent=work.to_agent.lower(),
+        transcript=work.transcript,
+    )
+    return plan(connection, request, wish)
 
 
 def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Plan:
     choice, wish, cwd = _choose(connection, request, wish)
-    tree, copy = (
-        pb.WorkTree(),
-        _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None,
-    )
+    tree = pb.WorkTree()
+    copy = _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None
     if choice.method != pb.METHOD_RESUME:
         tree = git_facts.work_tree(
             cwd, choice.files, max(one.updated_at.ToMilliseconds() for one in choice.sessions)
@@ -95,29 +120,29 @@ def _choose(
             if launchers.find(commands.program)
         )
     continuity = connection.continuity()
-    choice = work_picker.chosen(continuity, request) if wish.may_ask else continuity.Choose(request)
+    choice = wish.choose(continuity, request) if wish.choose else continuity.Choose(request)
     chose_a_folder = wish.cwd is not None
     choice.notices.extend(notices)
-    if machines.is_elsewhere(lead := choice.sessions[-1], connection.host):
-        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
+    if machines.is_elsewhere(last := choice.sessions[-1], connection.host):
+        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(last, request.here))
         message = (
-            f"{lead.short_id} worked on {lead.host_name}."
+            f"{last.short_id} worked on {last.host_name}."
             " What it did not commit and push is not here."
         )
         choice.notices.add(kind="other_host", message=message)
     if choice.work_reason.rule == "latest_in_clone":
-        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(lead, request.here))
+        wish = wish._replace(cwd=wish.cwd or git_facts.clone_here(last, request.here))
     is_thread_here = (
         choice.work_reason.rule == "active_thread" and choice.method != pb.METHOD_RESUME
     )
-    if is_thread_here and lead.worktree not in ("", request.here.worktree):
+    if is_thread_here and last.worktree not in ("", request.here.worktree):
         # The thread is here, though its last session worked elsewhere.
         wish = wish._replace(cwd=wish.cwd or Path(request.here.worktree))
     cwd = _folder(choice, wish, request.here)
     is_in_a_clone = (
-        lead.cwd
+        last.cwd
         and not chose_a_folder
-        and cwd not in map(folders.unmasked, (lead.cwd, lead.worktree))
+        and cwd not in map(folders.unmasked, (last.cwd, last.worktree))
     )
     if is_in_a_clone and (request.intent, choice.method) == (pb.INTENT_CONTINUE, pb.METHOD_RESUME):
         request.has_moved, said = True, choice.notices
@@ -129,27 +154,27 @@ def _choose(
 
 
 def _warn_of_another_home(connection: Connection, choice: pb.Choice) -> None:
-    """A second account's session, say.
+    """Warn of a session that its agent will not find from here, such as a second account's.
 
     That folder also holds a login and hooks, so using it is the person's choice.
     """
     from threadline.v1.search_pb2 import ReadOriginalsRequest
 
-    lead = choice.sessions[-1]
-    if not (variable := agents.get(lead.provider).home_variable):
+    last = choice.sessions[-1]
+    if not (variable := agents.get(last.provider).home_variable):
         return
     with suppress(ThreadlineError):  # Without the raw scope, the files are not told.
         replies = connection.search().ReadOriginals(
-            ReadOriginalsRequest(session=lead.id, headers_only=True)
+            ReadOriginalsRequest(session=last.id, headers_only=True)
         )
         roots = [Path(one.file.source.root) for one in replies if not one.file.source.imported]
         roots = [root for root in roots if os.path.isdir(root)]  # noqa: PTH112
-        usual = {os.path.realpath(root) for root in locations.roots_here(lead.provider)}
+        usual = {os.path.realpath(root) for root in locations.roots_here(last.provider)}
         if roots and usual.isdisjoint(map(os.path.realpath, roots)):
             message = (
-                f"{lead.provider} will not find it from this shell."
+                f"{last.provider} will not find it from this shell."
                 f" Set {variable} to {roots[-1]}, or copy it with"
-                f" `threadline port {lead.short_id} --to {lead.provider}`."
+                f" `threadline port {last.short_id} --to {last.provider}`."
             )
             choice.notices.add(kind="other_root", message=message)
 
@@ -170,11 +195,9 @@ def _port(connection: Connection, copy: "CopyPlan", planned: pb.Plan) -> None:
     from gateway_cli.port import copies
 
     outcome = copies.carry_out(connection, copy, dry_run=False)
-    planned.ported_id, planned.path, planned.estimated_tokens = (
-        outcome["session_id"],
-        outcome["path"],
-        copy.estimated_tokens,
-    )
+    planned.ported_id = outcome["session_id"]
+    planned.path = outcome["path"]
+    planned.estimated_tokens = copy.estimated_tokens
     planned.launch.extend(outcome["resume"])
     planned.losses.extend(copy.losses)
     planned.notices.extend(copy.notices)
@@ -232,59 +255,35 @@ def _start(planned: pb.Plan) -> subprocess.Popen[bytes]:
 
 
 def command_line(planned: pb.Plan) -> str:
-    """It never changes into a folder that is gone."""
+    """The line that runs the agent. It never changes into a folder that is gone."""
     return shell_lines.line(
         planned.launch,
         planned.cwd if os.path.isdir(planned.cwd) else str(Path.cwd()),  # noqa: PTH112
     )
 
 
-def describe(planned: pb.Plan) -> None:
-    from gateway_cli.terminal import display, thread_display
-
-    for line in layout.wrapped([planned.reason], layout.columns(sys.stderr), 2):
-        output.note(*line)
-    at_work = {one.session.id for one in planned.running}
-    for rival in [one for one in planned.rivals if one.id not in at_work]:
-        label, about = "also active: ", f"{rival.short_id}  {display.when(rival.updated_at)}  "
-        output.note((label, "yellow"), about, display.title_beside(rival.title, label + about))
-    for one in planned.running:
-        output.note(("still running: ", "yellow"), thread_display.running(one))
-    output.notices(planned.notices)
-    if planned.path:
-        output.note(
-            f"Wrote about {planned.estimated_tokens:,} tokens to {display.tilde(planned.path)}"
-        )
-    for loss in planned.losses:
-        output.note(("lost: ", "yellow"), loss)
-    if planned.paste:
-        output.note(f"{planned.to_agent} cannot be started with a prompt. Paste that file into it.")
-
-
 def _folder(choice: pb.Choice, wish: Wish, here: pb.Place) -> str:
-    lead = choice.sessions[-1]
+    last = choice.sessions[-1]
     if wish.cwd:
         return git_facts.chosen_folder(wish.cwd)
-    if not lead.cwd:
+    if not last.cwd:
         return str(Path.cwd())
-    for folder in map(folders.unmasked, (lead.cwd, lead.worktree)):
+    for folder in map(folders.unmasked, (last.cwd, last.worktree)):
         if os.path.isdir(folder):  # noqa: PTH112
             return folder
-    if clone := git_facts.clone_here(lead, here if here.worktree else git_facts.place()):
+    if clone := git_facts.clone_here(last, here if here.worktree else git_facts.place()):
         message = (
-            f"The folder of {lead.short_id}, {lead.cwd}, is gone, so the work goes on"
+            f"The folder of {last.short_id}, {last.cwd}, is gone, so the work goes on"
             " in this clone."
         )
         choice.notices.add(kind="folder_missing", message=message)
         return str(clone)
-    message, fix = (
-        f"The folder of {lead.short_id}, {lead.cwd}, is gone.",
-        "Give the project's folder with --cwd.",
-    )
+    message = f"The folder of {last.short_id}, {last.cwd}, is gone."
+    fix = "Give the project's folder with --cwd."
     if wish.launch:
         raise ThreadlineError("not_found", message, fix)
     choice.notices.add(kind="folder_missing", message=f"{message} {fix}")
-    return lead.cwd
+    return last.cwd
 
 
 def _change_lease(connection: Connection, planned: pb.Plan, change: pb.Change.ValueType) -> None:

@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gateway_cli import install
-from gateway_cli.cli.commands.collect import archiving_notices
-from gateway_cli.hooks.handler import FAULT_LOG
 from gateway_cli.operations import retention
+from gateway_cli.operations.collection import archiving_notices
+from gateway_cli.replies.plain_json import plain
 from gateway_cli.services import daemons
 from gateway_cli.services.caller import Caller
 from gateway_cli.services.connection import connect
-from gateway_cli.services.slots import SERVICES, Slot
-from gateway_cli.terminal import output
+from gateway_cli.services.slots import HOOK_LOG, SERVICES, Slot
 from threadline import __version__
 from threadline.config import delivery_status, settings
 from threadline.config.data_dir import DataDir
@@ -41,14 +40,17 @@ class Finding(NamedTuple):
 
 
 def verify(data: DataDir, names: Sequence[str]) -> dict[str, Any]:
-    """Without names: the agents that are on this machine, or that have fired a hook."""
+    """Compare agents' settings with the hooks that they fired.
+
+    Without names, it takes the agents that are on this machine or have fired a hook.
+    """
     declared = [install.declared(name, data) for name in names or install.names()]
     request = hooks_pb2.VerifyRequest()
     for one in declared:
         asked = request.agents.add(agent=one.agent, hooks=one.hooks in ("installed", "outdated"))
         asked.since.FromMilliseconds(one.hooks_changed_at or 0)
     with connect(Caller(str(data.path), no_daemon=True, raw=False)) as connection:
-        found = output.plain(connection.continuity().Verify(request))
+        found = plain(connection.continuity().Verify(request))
     agents = [
         {
             **evidence,
@@ -237,8 +239,10 @@ def _agents(data: DataDir) -> Iterator[Finding]:
         parts = ", ".join(
             f"{part} {state}" for part, state in one["declared"].items() if state != "unsupported"
         )
-        effect = f"; the hooks are {one['effective']}" * (one["effective"] != "off")
-        status = "problem" if is_broken else "warning" if one["fix"] else "ok"
+        effect = f"; the hooks are {one['effective']}" if one["effective"] != "off" else ""
+        status = "warning" if one["fix"] else "ok"
+        if is_broken:
+            status = "problem"
         yield Finding(one["agent"], status, f"{one['agent']}: {parts}{effect}.", one["fix"])
     if lacking:
         message = f"threadline is not installed in {', '.join(lacking)}."
@@ -246,7 +250,7 @@ def _agents(data: DataDir) -> Iterator[Finding]:
 
 
 def _hook_faults(data: DataDir) -> Iterator[Finding]:
-    log = data.logs / FAULT_LOG
+    log = data.logs / HOOK_LOG
     if log.is_file() and time.time() - log.stat().st_mtime < 86_400:
         last = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
         yield Finding(

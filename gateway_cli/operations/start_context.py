@@ -3,13 +3,47 @@
 Hooks, the MCP shim and `context` share it.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from gateway_cli.brain import brains
 from gateway_cli.git import facts as git_facts
 from gateway_cli.operations.handoff_files import write_handoff
+from gateway_cli.replies.plain_json import Json, plain
 from gateway_cli.services.connection import Connection
 from threadline.config import settings
 from threadline.config.exclusion import Exclusion
 from threadline.v1 import hooks_pb2 as pb
+from threadline.v1.history_pb2 import Notice
+
+
+class CurrentContext(NamedTuple):
+    written: pb.Context
+
+    @property
+    def notices(self) -> Sequence[Notice]:
+        return self.written.notices
+
+    def as_json(self) -> Json:
+        shown = plain(self.written)
+        del shown["path"], shown["handoff"]
+        return shown
+
+
+def current_context(connection: Connection, where: str, thread: str, budget: str) -> CurrentContext:
+    """The context for a person or an agent that asks for it."""
+    folder = git_facts.existing_place(where).worktree
+    which = pb.ChooseContextRequest(thread=thread, asking=connection.asking)
+    notices = connection.refresh(patience=5)
+    written = context(connection, folder, which, pb.WriteContextRequest(budget=budget))
+    written.notices.extend(notices)
+    if not (written.text or any(notice.kind == "excluded" for notice in written.notices)):
+        message = (
+            "No thread is active here, and no agent worked here in the last day."
+            " `list` and `search` look further."
+        )
+        written.notices.add(kind="no_context", message=message)
+    return CurrentContext(written)
 
 
 def context(

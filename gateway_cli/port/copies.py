@@ -7,9 +7,9 @@ from typing import Any
 
 from gateway_cli.git import facts as git_facts
 from gateway_cli.port import destinations, importers, placement
+from gateway_cli.replies.plain_json import plain
 from gateway_cli.services.connection import Connection, connect
 from gateway_cli.system import folders
-from gateway_cli.terminal import output
 from threadline import agents
 from threadline.config import machines
 from threadline.errors import ThreadlineError, explain
@@ -78,7 +78,7 @@ def carry_out(connection: Connection, planned: pb.CopyPlan, dry_run: bool) -> Ou
             kind="present",
             message=f"{planned.agent} already has all of it, so nothing was written.",
         )
-    reported = output.plain(pb.CopyPlan(sources=planned.sources, notices=planned.notices))
+    reported = plain(pb.CopyPlan(sources=planned.sources, notices=planned.notices))
     return {
         "session_id": f"{planned.agent}:{planned.native_id}" if planned.native_id else "",
         "native_id": planned.native_id,

@@ -1,11 +1,17 @@
-"""Who a command runs for. Hooks import this, so it needs neither typer nor gRPC."""
+"""Who an operation runs for. Hooks import this, so it needs neither typer nor gRPC."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from threadline import locations
 
 if TYPE_CHECKING:
     from threading import Event
+
+
+def last_result(replies: Iterable[Any]) -> Any:
+    """Wait for the end of a streamed request, and return its `result`."""
+    return [reply for reply in replies if reply.HasField("result")][-1].result
 
 
 class Caller(NamedTuple):
@@ -21,6 +27,8 @@ class Caller(NamedTuple):
     """The native id of the asking session, where the agent sends it with each call."""
     gone: "Event | None" = None
     """Set once nobody waits for the answer."""
+    follow: Callable[[Iterable[Any]], Any] = last_result
+    """Waits for a streamed request's result. The CLI's shows a progress bar meanwhile."""
 
     @property
     def asking(self) -> list[str]:

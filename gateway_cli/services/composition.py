@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from ingest_worker.servicer import IngestServicer
     from threadline.rpc.access import Access
     from threadline.rpc.server import Server
-    from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +42,19 @@ def local_search(data: DataDir) -> object:
 def local_continuity(data: DataDir, no_daemon: bool) -> object:
     from continuity_service.servicer import ContinuityServicer
     from gateway_cli.services.caller import Caller
-    from gateway_cli.services.connection import connect
+    from gateway_cli.services.channels import Channels
+    from gateway_cli.services.retries import RetryingChannel
+    from threadline.rpc.channels import LocalChannel
+    from threadline.v1.search_pb2_grpc import SearchServiceStub
 
     @contextmanager
-    def open_search(confined: bytes, raw: bool) -> Iterator["SearchServiceStub"]:
-        with connect(Caller(str(data.path), no_daemon, raw, confined)) as connection:
-            yield connection.search(announce=False)
+    def open_search(confined: bytes, raw: bool) -> Iterator[SearchServiceStub]:
+        caller = Caller(str(data.path), no_daemon, raw, confined)
+        with ExitStack() as stack:
+            channels = Channels(
+                caller, stack, lambda _: LocalChannel(local_search(data), raw, confined)
+            )
+            yield SearchServiceStub(RetryingChannel(channels, "search"))  # type: ignore[call-overload]
 
     return ContinuityServicer(data, open_search)
 

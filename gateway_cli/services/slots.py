@@ -19,6 +19,8 @@ from threadline.config.remote import Remote
 from threadline.errors import ThreadlineError
 
 SERVICES = ("ingest", "search", "continuity")
+# Hooks have no slot. Their faults go to this file, beside the logs of the services.
+HOOK_LOG = "hook.log"
 _LONGEST_SOCKET_PATH = 100
 # What a service that this process starts will run.
 # It differs from `__version__` once the installation has changed.
@@ -26,9 +28,11 @@ _installed_version = __version__
 
 
 def local_services(data: DataDir) -> tuple[str, ...]:
-    """With a remote archive, only the worker that sends this machine's history runs here."""
+    """The services that run here. With a remote archive, that is only the worker that sends."""
     far = settings.load(data.settings).remote
-    return ("ingest",) * bool(far.ingest) if far.is_set else SERVICES
+    if not far.is_set:
+        return SERVICES
+    return ("ingest",) if far.ingest else ()
 
 
 class Record(NamedTuple):
@@ -91,7 +95,7 @@ class Slot:
         self._lock_file = data.run / f"{name}.lock"
 
     def record(self) -> Record | None:
-        """May be left over from a process that was killed."""
+        """The service's record, which may be left over from a process that was killed."""
         try:
             fields = json.loads(self.record_file.read_bytes())
             if "replaceable" in fields:
@@ -126,7 +130,7 @@ class Slot:
 
     @contextmanager
     def take(self, patience: float = 1) -> Iterator[None]:
-        """The short wait covers another process that is only testing the lock."""
+        """Hold the slot. The short wait covers another process that is only testing the lock."""
         from filelock import FileLock, Timeout
 
         self.data.create()

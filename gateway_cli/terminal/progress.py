@@ -5,16 +5,16 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
+from gateway_cli.services.caller import last_result
+
 
 def follow(replies: Iterable[Any], quiet_seconds: float = 0.7) -> Any:
-    """The `result` of the last reply.
+    """Show the progress of a streamed request, and return its `result`.
 
     Work that ends within `quiet_seconds` shows no bar, which would only flicker.
     """
-    # Another thread is serving a request, such as the viewer's, and nobody at the terminal waits
-    # for it.
-    if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
-        return [reply for reply in replies if reply.HasField("result")][-1].result
+    if not sys.stderr.isatty():
+        return last_result(replies)
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 

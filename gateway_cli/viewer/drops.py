@@ -11,14 +11,14 @@ from typing import NamedTuple
 from anyio import to_thread
 from filelock import FileLock, Timeout
 
+from gateway_cli.operations.collection import import_history
 from gateway_cli.services.caller import Caller
 from gateway_cli.services.connection import connect
-from gateway_cli.terminal.progress import follow
 from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.system import logs
 from threadline.text import count
-from threadline.v1.ingest_pb2 import ImportRequest, ImportResult
+from threadline.v1.ingest_pb2 import ImportResult
 
 _LARGEST_UPLOAD = 8 << 30
 _MOST_PROBLEMS = 5
@@ -78,13 +78,13 @@ class Drops:
 
 def take_in(caller: Caller, file: Path) -> ImportResult:
     with connect(caller) as connection:
-        result: ImportResult = follow(connection.ingest().Import(ImportRequest(path=str(file))))
-    return result
+        return import_history(connection, file)
 
 
 def _explore(drop: Drop) -> tuple[str, ...]:
-    """The problems. They and any error name the file as the person knows it, not by
-    its place here.
+    """Import a dropped file, and return the problems.
+
+    They and any error name the file as the person knows it, not by its place here.
     """
 
     def named(text: str) -> str:
@@ -108,7 +108,7 @@ def _explore(drop: Drop) -> tuple[str, ...]:
 
 @contextmanager
 def opened(data: DataDir) -> Iterator[Drops]:
-    """It also removes what a viewer that was killed left behind."""
+    """Make the folder for dropped files, and remove what a killed viewer left behind."""
     data.create()
     data.drops.mkdir(mode=0o700, exist_ok=True)
     # A process keeps its first log, and a drop's is deleted.

@@ -42,9 +42,9 @@ _LOCKED = """<!doctype html>
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, port: int, token: str, ticket: str = "") -> None:
-        """`ticket` can be exchanged for the token once."""
-        self._app, self._token, self._ticket = app, token, ticket
+    def __init__(self, app: ASGIApp, port: int, token: str, one_time_key: str = "") -> None:
+        """`one_time_key` can be exchanged for the token once."""
+        self._app, self._token, self._one_time_key = app, token, one_time_key
         # A page on another site can point its own name at this machine, but then sends that name.
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
         # A page cannot send a token for its scripts and styles. They hold nothing of the archive.
@@ -64,8 +64,8 @@ class Guard:
 
     def _refusal(self, request: Request) -> Response | None:
         headers, origin = request.headers, request.headers.get("origin")
-        has_ticket = _is_same(request.query_params.get("ticket"), self._ticket)
-        is_in_address = has_ticket or _is_same(request.query_params.get("token"), self._token)
+        has_one_time_key = _is_same(request.query_params.get("once"), self._one_time_key)
+        is_in_address = has_one_time_key or _is_same(request.query_params.get("token"), self._token)
         is_foreign = origin not in (None, f"http://{headers.get('host')}")
         # Another port of this machine counts as the same site.
         is_led_here = (
@@ -75,8 +75,8 @@ class Guard:
             return PlainTextResponse(
                 "This viewer answers only its own pages, at the address that it printed.", 403
             )
-        if has_ticket:
-            self._ticket = ""
+        if has_one_time_key:
+            self._one_time_key = ""
             return RedirectResponse(f"/?token={self._token}", 303)
         bearer = headers.get("authorization", "").removeprefix("Bearer ")
         if is_in_address or _is_same(bearer, self._token) or request.scope["path"] in self._public:

@@ -5,9 +5,9 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from gateway_cli.cli import options
+from gateway_cli.operations.filters import session_filter
+from gateway_cli.replies.plain_json import plain
 from gateway_cli.services.connection import Connection
-from gateway_cli.terminal.output import plain
 from threadline.errors import usage
 from threadline.v1.search_pb2 import RepoRef, SessionFilter
 
@@ -36,8 +36,8 @@ class Visit:
         return int(typed) if typed else None
 
     def wanted(self) -> SessionFilter:
-        """`repo` is a name in the archive, and is never opened."""
-        wanted = options.session_filter(
+        """The filters in the address. `repo` is a name in the archive, and is never opened."""
+        wanted = session_filter(
             self.given.getlist("provider") if self.text("provider") else None,
             None,
             self.text("since") or None,

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 import jinja2
 
-from gateway_cli.terminal import display
+from gateway_cli.replies import labels
 from gateway_cli.viewer import markup
 from threadline import agents
 from threadline.text import count, one_line
@@ -35,8 +35,8 @@ def templates() -> jinja2.Environment:
             one.__name__: one
             for one in (when, ago, short, duration, hue, used, within, count, one_line)
         },
-        "folder": display.folder_name,
-        "tilde": display.tilde,
+        "folder": labels.folder_name,
+        "tilde": labels.tilde,
         "segment": lambda text: quote(text, safe=":"),
     }
     environment.globals["query"] = query
@@ -51,7 +51,7 @@ def query(*pairs: tuple[str, Any], **named: Any) -> str:
 
 
 def when(stamp: str | None, form: str = "%Y-%m-%d %H:%M") -> str:
-    return display.local_time(datetime.fromisoformat(stamp), form) if stamp else ""
+    return labels.local_time(datetime.fromisoformat(stamp), form) if stamp else ""
 
 
 def ago(stamp: str | None) -> str:
@@ -75,13 +75,11 @@ def duration(milliseconds: int | None) -> str:
     seconds = (milliseconds or 0) / 1000
     if milliseconds is None:
         return ""
-    return (
-        f"{seconds:.1f} s"
-        if seconds < 100
-        else f"{seconds / 60:.0f} min"
-        if seconds < 6000
-        else f"{seconds / 3600:.1f} h"
-    )
+    if seconds < 100:
+        return f"{seconds:.1f} s"
+    if seconds < 6000:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
 
 
 def used(tokens: dict[str, int] | None) -> int:

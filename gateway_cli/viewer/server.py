@@ -17,7 +17,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gateway_cli.services.caller import Caller
+from gateway_cli.services.caller import Caller, last_result
 from gateway_cli.services.connection import connect
 from gateway_cli.terminal import output
 from gateway_cli.viewer import drops
@@ -60,14 +60,14 @@ _USUAL_PORT = 7410
 
 class Site:
     def __init__(self, caller: Caller, dropped: drops.Drops) -> None:
-        self._caller, self._drops = caller._replace(raw=False), dropped
+        self._caller, self._drops = caller._replace(raw=False, follow=last_result), dropped
 
     def app(self) -> Starlette:
         views = [
             Route(
                 path,
                 self._endpoint(view, template),
-                methods=["GET", *["POST"] * (template in _POSTED)],
+                methods=["GET", "POST"] if template in _POSTED else ["GET"],
             )
             for path, (view, template) in _VIEWS.items()
         ]
@@ -155,8 +155,8 @@ def serve(caller: Caller, port: int | None, opens: bool, as_json: bool) -> None:
         url = f"http://127.0.0.1:{port}/?token={token}"
         # Other users can read the browser's command line, so what stands there must be worthless
         # once it is used.
-        ticket = secrets.token_urlsafe(24) if opens else ""
-        guarded = Guard(Site(caller, dropped).app(), port, token, ticket)
+        one_time_key = secrets.token_urlsafe(24) if opens else ""
+        guarded = Guard(Site(caller, dropped).app(), port, token, one_time_key)
         config = uvicorn.Config(
             guarded,
             log_level="error",
@@ -173,14 +173,14 @@ def serve(caller: Caller, port: int | None, opens: bool, as_json: bool) -> None:
         if opens:
             threading.Thread(
                 target=webbrowser.open,
-                args=(f"http://127.0.0.1:{port}/?ticket={ticket}",),
+                args=(f"http://127.0.0.1:{port}/?once={one_time_key}",),
                 daemon=True,
             ).start()
         uvicorn.Server(config).run([listener])
 
 
 def _listening(port: int | None) -> socket.socket:
-    """The usual port keeps bookmarks working."""
+    """Listen on loopback. The usual port keeps bookmarks working."""
     try:
         return socket.create_server(("127.0.0.1", _USUAL_PORT if port is None else port))
     except OSError as error:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from gateway_cli.terminal.output import plain
+from gateway_cli.replies.plain_json import plain
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Event, Session
 from threadline.v1.search_pb2 import ListSessionsRequest
 from threadline.v1.search_pb2_grpc import SearchServiceStub
@@ -14,12 +14,12 @@ _MOST_SUBAGENTS = 500
 
 
 def subagents(search: SearchServiceStub, session: Session) -> dict[str, list[Json]]:
-    """By the call that started them. Those that no call names are under the empty id."""
-    found, request = (
-        defaultdict(list),
-        ListSessionsRequest(parent=session.id, subagents=True, limit=_MOST_SUBAGENTS),
-    )
-    for child in reversed(search.ListSessions(request).sessions) if session.subagent_count else ():
+    """A session's sub-agents, by the call that started them, or else under the empty id."""
+    found = defaultdict(list)
+    request = ListSessionsRequest(parent=session.id, subagents=True, limit=_MOST_SUBAGENTS)
+    if not session.subagent_count:
+        return {}
+    for child in reversed(search.ListSessions(request).sessions):
         if child.relation == RELATION_SUBAGENT:
             found[child.parent_call_id].append(plain(child))
     return dict(found)
@@ -34,8 +34,6 @@ def entries(events: Iterable[Event], children: dict[str, list[Json]]) -> list[Js
             continue
         shown.append(event)
         if event["kind"] == "tool_call":
-            event["children"], waiting[call_id] = (
-                children.get(call_id, []) if call_id else [],
-                event,
-            )
+            event["children"] = children.get(call_id, []) if call_id else []
+            waiting[call_id] = event
     return shown

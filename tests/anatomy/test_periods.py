@@ -5,7 +5,7 @@ import pytest
 from agents import ClaudeSession
 from agents.base import START
 
-from gateway_cli.cli.periods import days_named
+from gateway_cli.operations.periods import days_named
 
 NEW_YORK = "EST5EDT,M3.2.0,M11.1.0"
 

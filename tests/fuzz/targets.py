@@ -12,7 +12,7 @@ import msgspec
 from agents import writers
 
 from fuzz import mutation, trees
-from gateway_cli.terminal.output import dump, plain
+from gateway_cli.replies.plain_json import dump, plain
 from ingest_worker import providers
 from ingest_worker.archive.connection import Archive
 from ingest_worker.archive.source_writer import SourceWriter

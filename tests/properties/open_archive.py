@@ -4,8 +4,8 @@ milliseconds.
 
 from contextlib import contextmanager
 
+from gateway_cli.replies.plain_json import plain
 from gateway_cli.services import composition
-from gateway_cli.terminal.output import plain
 from ingest_worker.servicer import IngestServicer
 from threadline.config.data_dir import DataDir
 from threadline.rpc.channels import LocalChannel

@@ -1,1 +1,5 @@
-"""The commands, by topic. Each reads its options, makes a call and prints."""
+"""One module for each command or group, named after it. None imports another.
+
+A module holds a function of the command's name, or for a group a Typer called `app`. It imports
+operations and renderers inside its functions, so that help and completion load no gRPC.
+"""

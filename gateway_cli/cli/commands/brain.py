@@ -1,14 +1,15 @@
-"""brain"""
+"""threadline brain"""
 
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from gateway_cli.cli import options
+from gateway_cli.cli.connections import connected
 from gateway_cli.terminal import output
 from threadline.errors import usage
-from threadline.text import count, one_line, well_formed
+from threadline.text import count
 
 app = typer.Typer(
     help=(
@@ -25,8 +26,11 @@ def init(context: typer.Context, where: options.Where = ".", as_json: options.Js
 
     Example: threadline brain init
     """
-    reply = _edit(context, "init", where)
-    _print(reply, as_json, f"The brain is in {reply['path']}")
+    from gateway_cli.operations.brain_edits import init_brain
+
+    with connected(context) as connection:
+        reply = init_brain(connection, where)
+    output.answer(reply, as_json, lambda _: output.say(f"The brain is in {reply.path}"))
 
 
 @app.command()
@@ -37,8 +41,12 @@ def update(
 
     Example: threadline brain update
     """
-    reply = _edit(context, "update", where)
-    _print(reply, as_json, f"Took in {count(len(reply['session_ids']), 'session')}.", "session_ids")
+    from gateway_cli.operations.brain_edits import update_brain
+
+    with connected(context) as connection:
+        reply = update_brain(connection, where)
+    sessions = count(len(reply.response.session_ids), "session")
+    output.answer(reply, as_json, lambda _: output.say(f"Took in {sessions}."))
 
 
 @app.command()
@@ -47,8 +55,12 @@ def show(context: typer.Context, where: options.Where = ".", as_json: options.Js
 
     Example: threadline brain show
     """
-    reply = _edit(context, "show", where)
-    _print(reply, as_json, reply["markdown"].replace("&lt;", "<").rstrip())
+    from gateway_cli.operations.brain_edits import read_brain
+    from gateway_cli.terminal.brain import print_brain
+
+    with connected(context) as connection:
+        reply = read_brain(connection, where)
+    output.answer(reply, as_json, print_brain)
 
 
 @app.command("next")
@@ -59,17 +71,12 @@ def next_(
 
     Example: threadline brain next
     """
-    reply = _edit(context, "show", where)
-    working = reply["brain"]["working_set"]
-    reply |= {"next": next(iter(working["current_plan"]), None), "working_set": working}
-    labels = {"current_plan": "To do", "open_questions": "Question", "risks": "Risk"}
-    lines = [
-        f"{label}: {one_line(item)}" for name, label in labels.items() for item in working[name]
-    ]
-    lines = lines or ["Nothing is planned."]
-    if goal := one_line(working["current_goal"]):
-        lines.insert(0, f"Recent request: {goal}" if reply["goal_is_derived"] else f"Goal: {goal}")
-    _print(reply, as_json, "\n".join(lines), "next", "working_set")
+    from gateway_cli.operations.brain_edits import next_steps
+    from gateway_cli.terminal.brain import print_next_steps
+
+    with connected(context) as connection:
+        reply = next_steps(connection, where)
+    output.answer(reply, as_json, print_next_steps)
 
 
 @app.command()
@@ -93,8 +100,11 @@ def decide(
 
     Example: threadline brain decide "Keep SQLite" --why "One file to back up"
     """
-    given = {"decision": decision, "rationale": why, "implications": implications}
-    _print(_edit(context, "decide", where, decision=given), as_json, "Recorded.")
+    from gateway_cli.operations.brain_edits import record_decision
+
+    with connected(context) as connection:
+        reply = record_decision(connection, where, decision, why, implications)
+    output.answer(reply, as_json, lambda _: output.say("Recorded."))
 
 
 @app.command()
@@ -111,24 +121,12 @@ def why(
 
     Example: threadline brain why sqlite
     """
-    reply = _edit(context, "why", where, keyword=" ".join(words))
-    lines = []
-    for one in reply["decisions"]:
-        details = [
-            ("why", one["rationale"]),
-            *(("so", text) for text in one["implications"]),
-            ("from", one["source"]),
-        ]
-        lines += [
-            one_line(f"{one['when'][:10]} {one['decision']}"),
-            *(f"  {name}: {one_line(text)}" for name, text in details if text),
-        ]
-    _print(
-        reply,
-        as_json,
-        "\n".join(lines) or "No decision mentions that. `threadline search` looks in the sessions.",
-        "decisions",
-    )
+    from gateway_cli.operations.brain_edits import find_decisions
+    from gateway_cli.terminal.brain import print_decisions
+
+    with connected(context) as connection:
+        reply = find_decisions(connection, where, " ".join(words))
+    output.answer(reply, as_json, print_decisions)
 
 
 @app.command("set")
@@ -152,7 +150,11 @@ def set_(
 
     Example: threadline brain set plan "Cap the delay" "Write the migration"
     """
-    _print(_edit(context, "set", where, field=field, values=values, append=append), as_json, "Set.")
+    from gateway_cli.operations.brain_edits import set_brain_field
+
+    with connected(context) as connection:
+        reply = set_brain_field(connection, where, field, values, append)
+    output.answer(reply, as_json, lambda _: output.say("Set."))
 
 
 @app.command()
@@ -166,31 +168,12 @@ def reset(
 
     Example: threadline brain reset --yes
     """
+    from gateway_cli.operations.brain_edits import reset_brain
+
     if not (yes or sys.stdin.isatty()):
         raise usage("Emptying the brain needs a confirmation.", "Add --yes.")
     if not (yes or typer.confirm("Empty the brain?", err=True)):
         raise typer.Exit(1)
-    _print(_edit(context, "reset", where), as_json, "The brain is empty.")
-
-
-def _edit(context: typer.Context, operation: str, where: str, **fields: Any) -> dict[str, Any]:
-    from gateway_cli.brain.brains import Brain
-    from gateway_cli.git import facts as git_facts
-    from gateway_cli.services.connection import connect
-    from threadline.v1.continuity_pb2 import EditBrainRequest, Operation
-
-    place = git_facts.existing_place(where)
-    request = EditBrainRequest(
-        operation=Operation.Value(f"OPERATION_{operation.upper()}"), **fields
-    )
-    with connect(context) as connection:
-        folder, response = Brain(connection, place, where).edit(request)
-    output.notices(response.notices)
-    return {**output.plain(response), "path": well_formed(str(folder / "brain.json"))}
-
-
-def _print(reply: dict[str, Any], as_json: bool, text: str, *keys: str) -> None:
-    if as_json:
-        output.print_json({name: reply[name] for name in (*keys, "path", "brain", "notices")})
-    else:
-        output.say(text)
+    with connected(context) as connection:
+        reply = reset_brain(connection, where)
+    output.answer(reply, as_json, lambda _: output.say("The brain is empty."))

@@ -1,27 +1,13 @@
-"""pack"""
+"""threadline pack"""
 
-from enum import StrEnum
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gateway_cli.cli import options
-from gateway_cli.cli.commands.continuing import Budget
+from gateway_cli.cli.connections import connected
+from gateway_cli.operations.choices import PackForm
 from gateway_cli.terminal import output
-from threadline import agents
-from threadline.errors import usage
-from threadline.text import well_formed
-
-if TYPE_CHECKING:
-    from gateway_cli.services.connection import Connection
-    from threadline.v1.pack_pb2 import PackRequest, PackResponse
-
-
-class Form(StrEnum):
-    digest = "digest"
-    system = "system"
-    session = "session"
 
 
 def pack(
@@ -35,9 +21,9 @@ def pack(
     since: options.Since = None,
     until: options.Until = None,
     host: options.Host = None,
-    budget: Budget = "compact",
+    budget: options.Budget = "compact",
     form: Annotated[
-        Form | None,
+        PackForm | None,
         typer.Option(
             "--format", "-f", help="Instructions (the default), a system prompt or a session."
         ),
@@ -64,61 +50,11 @@ def pack(
 
     Example: threadline pack "retry failed webhooks with a backoff" --to codex
     """
-    from gateway_cli.cli.commands.porting import report
-    from gateway_cli.services.connection import connect
-    from threadline.v1.pack_pb2 import Form as Forms
-    from threadline.v1.pack_pb2 import PackRequest
+    from gateway_cli.operations.filters import session_filter
+    from gateway_cli.operations.packs import make_pack
+    from gateway_cli.terminal.packs import print_pack
 
-    form, to = form or (Form.session if to else Form.digest), to.lower()
-    if (form == Form.session) != bool(to):
-        raise usage(
-            "--format session and --to go together.",
-            "Give --to AGENT for a session, and neither for text.",
-        )
-    wanted = options.session_filter(providers, repo, since, until, host)
-    request = PackRequest(task=" ".join(task), filter=wanted, budget=budget)
-    request.MergeFrom(
-        PackRequest(
-            form=Forms.Value(f"FORM_{form.upper()}"), asking=context.obj.asking, to_agent=to
-        )
-    )
-    written = None
-    with connect(context) as connection:
-        if agents.get(to).has_writer:
-            from gateway_cli.port import copies, destinations
-
-            request.cwd = str(Path.cwd())
-            request.facts.update(
-                destinations.facts(to, destinations.root(to, connection.data), request.cwd)
-            )
-        packed = (
-            _generated(connection, request) if generate else connection.continuity().Pack(request)
-        )
-        if packed.HasField("plan"):
-            written = copies.carry_out(connection, packed.plan, dry_run=False)
-            packed.ClearField("plan")
-    if as_json:
-        reply = {
-            key: value for key, value in output.plain(packed).items() if key not in ("plan", "chat")
-        }
-        output.print_json({**reply, "written": written})
-    elif written:
-        report(written, as_json=False)
-    elif packed.relevant:
-        output.say(packed.text)
-    output.notices(packed.notices)
-
-
-def _generated(connection: "Connection", request: "PackRequest") -> "PackResponse":
-    from gateway_cli.port import model_calls
-
-    endpoint = model_calls.endpoint(connection.data)
-    request.as_chat = True
-    packed: PackResponse = connection.continuity().Pack(request)
-    if packed.relevant:
-        request.as_chat, request.reply = (
-            False,
-            well_formed(model_calls.reply(endpoint, packed.chat)),
-        )
-        packed = connection.continuity().Pack(request)
-    return packed
+    wanted = session_filter(providers, repo, since, until, host)
+    with connected(context) as connection:
+        reply = make_pack(connection, " ".join(task), wanted, budget, form, to, generate)
+    output.answer(reply, as_json, print_pack)

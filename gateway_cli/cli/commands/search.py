@@ -1,16 +1,13 @@
-"""search"""
+"""threadline search"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gateway_cli.cli import options
+from gateway_cli.cli.connections import connected
+from gateway_cli.operations.choices import EVENT_KINDS, EVENT_ORIGINS
 from gateway_cli.terminal import output
-from threadline.errors import usage
-
-_KINDS = ("user", "assistant", "thinking", "tool_call", "tool_result", "compaction", "system")
-_ORIGINS = ("human", "agent", "injected", "unknown")
 
 
 def search(
@@ -37,8 +34,8 @@ def search(
         typer.Option(
             "--kind",
             metavar="KIND",
-            autocompletion=lambda: list(_KINDS),
-            help=f"One of {', '.join(_KINDS)}. Repeatable.",
+            autocompletion=lambda: list(EVENT_KINDS),
+            help=f"One of {', '.join(EVENT_KINDS)}. Repeatable.",
         ),
     ] = None,
     origins: Annotated[
@@ -46,8 +43,8 @@ def search(
         typer.Option(
             "--origin",
             metavar="WHO",
-            autocompletion=lambda: list(_ORIGINS),
-            help=f"One of {', '.join(_ORIGINS)}. Repeatable.",
+            autocompletion=lambda: list(EVENT_ORIGINS),
+            help=f"One of {', '.join(EVENT_ORIGINS)}. Repeatable.",
         ),
     ] = None,
     human_only: Annotated[
@@ -83,68 +80,31 @@ def search(
 
     Example: threadline search "connection refused" --repo . --since 7d
     """
-    from gateway_cli.services.connection import connect
-    from gateway_cli.terminal import display
-    from threadline.config import delivery_status
-    from threadline.v1.history_pb2 import Kind, Origin
-    from threadline.v1.search_pb2 import SearchRequest
+    from gateway_cli.operations.filters import session_filter
+    from gateway_cli.operations.search import search_history
+    from gateway_cli.terminal.hits import print_search
 
     text = " ".join(words or [])
-    filters = (
-        providers,
-        repo,
-        since,
-        until,
-        host,
-        kinds,
-        origins,
-        human_only,
-        tools,
-        file,
-        failed,
-        session,
-    )
-    if not text.strip() and not any(filters):
-        raise usage(
-            "There is nothing to search for.", 'Give some text: threadline search "flaky test"'
+    wanted = session_filter(providers, repo, since, until, host)
+    is_filtered = any((wanted.ByteSize(), kinds, origins, human_only, tools, file, failed, session))
+    with connected(context) as connection:
+        reply = search_history(
+            connection,
+            text,
+            wanted,
+            exact=exact,
+            substring=substring,
+            semantic=semantic,
+            lexical=lexical,
+            kinds=kinds,
+            origins=origins,
+            human_only=human_only,
+            tools=tools,
+            file=file,
+            failed=failed,
+            session=session,
+            limit=limit,
+            cursor=cursor,
+            raw=no_redact,
         )
-    if human_only and origins:
-        raise usage("--human-only and --origin exclude each other.", "Give one of them.")
-    request = SearchRequest(
-        query=text,
-        filter=options.session_filter(providers, repo, since, until, host),
-        kinds=options.enum_names("--kind", kinds, Kind.keys()),
-        origins=options.enum_names("--origin", ["human"] if human_only else origins, Origin.keys()),
-        tools=tools,
-        file=str(Path(file).expanduser().resolve())
-        if file and file.startswith(("./", "../", "~/"))
-        else file or "",
-        failed=failed,
-        session=session or "",
-        exact=exact,
-        semantic=semantic,
-        lexical=lexical,
-        substring=substring,
-        limit=limit or 0,
-        cursor=cursor or "",
-        raw=no_redact,
-        asking=context.obj.asking,
-    )
-    with connect(context) as connection:
-        response = connection.search().Search(request)
-    response.notices.extend(delivery_status.notices(connection.data, connection.remote))
-    if as_json:
-        output.print_message(response)
-    else:
-        display.hits(response.hits, connection.command)
-        if not response.hits:
-            hint = (
-                "Try without the filters."
-                if any(filters)
-                else "`threadline sources` shows what was read."
-            )
-            if "*" in text:
-                hint = "There is no query syntax: the start of a word needs no *."
-            output.note(f"Nothing found. {hint}")
-        display.more(response.next_cursor)
-    output.notices(response.notices)
+    output.answer(reply, as_json, print_search, connection.command, text, is_filtered)

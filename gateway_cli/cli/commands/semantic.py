@@ -1,14 +1,12 @@
-"""semantic"""
+"""threadline semantic"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gateway_cli.cli import options
+from gateway_cli.cli.connections import connected
 from gateway_cli.terminal import output
-
-if TYPE_CHECKING:
-    from gateway_cli.services.connection import Connection
 
 app = typer.Typer(
     help="Search by meaning, with a model on this machine.\n\nExample: threadline semantic enable"
@@ -36,13 +34,13 @@ def enable(
 
     Example: threadline semantic enable
     """
-    from gateway_cli.config import embedding_models
-    from gateway_cli.services.connection import connect
+    from gateway_cli.operations.semantic_search import enable_semantic
 
-    with connect(context) as connection:
-        connection.require_local("Semantic search is turned on")
-        embedding_models.choose(connection.data, embedding_models.fetched(connection.data, model))
-        _level(connection, wait=not (background and connection.has_worker()))
+    def announce(name: str) -> None:
+        output.note(f"Downloading {name} from Hugging Face")
+
+    with connected(context) as connection:
+        enable_semantic(connection, model, background, announce)
     status(context, as_json)
 
 
@@ -52,16 +50,10 @@ def disable(context: typer.Context, as_json: options.Json = False) -> None:
 
     Example: threadline semantic disable
     """
-    import shutil
+    from gateway_cli.operations.semantic_search import disable_semantic
 
-    from gateway_cli.config import embedding_models
-    from gateway_cli.services.connection import connect
-
-    with connect(context) as connection:
-        connection.require_local("Semantic search is turned off")
-        embedding_models.choose(connection.data, "")
-        _level(connection, wait=True)
-        shutil.rmtree(connection.data.models, ignore_errors=True)
+    with connected(context) as connection:
+        disable_semantic(connection)
     status(context, as_json)
 
 
@@ -71,36 +63,9 @@ def status(context: typer.Context, as_json: options.Json = False) -> None:
 
     Example: threadline semantic status
     """
-    from gateway_cli.services.connection import connect
-    from threadline.v1.search_pb2 import SemanticStatusRequest
+    from gateway_cli.operations.semantic_search import semantic_status
+    from gateway_cli.terminal.maintenance import print_semantic_status
 
-    with connect(context) as connection:
-        state = connection.search().SemanticStatus(SemanticStatusRequest())
-    if as_json:
-        output.print_message(state)
-    elif state.enabled:
-        output.say(
-            f"On, with {state.model}. It covers"
-            f" {100 * state.done // state.total if state.total else 100}% of the"
-            f" archive."
-        )
-        if state.done < state.total:
-            output.note(
-                "`threadline semantic enable` waits for the rest, and downloads the model if"
-                " it is missing."
-            )
-    else:
-        output.say("Off. `threadline semantic enable` turns it on.")
-    output.notices(state.notices)
-
-
-def _level(connection: "Connection", wait: bool) -> None:
-    from gateway_cli.terminal.progress import follow
-    from threadline.v1.ingest_pb2 import MAINTENANCE_EMBED, MaintainRequest
-
-    connection.refresh(patience=None if wait else 0)
-    follow(
-        connection.ingest().Maintain(
-            MaintainRequest(operation=MAINTENANCE_EMBED, background=not wait)
-        )
-    )
+    with connected(context) as connection:
+        reply = semantic_status(connection)
+    output.answer(reply, as_json, print_semantic_status)

@@ -98,9 +98,11 @@ def pause(data: DataDir) -> None:
 
 def _manager(data: DataDir) -> Manager:
     places = Places({**os.environ, "HOME": str(Path.home())})
-    return (Launchd if PLATFORM == "darwin" else TaskScheduler if PLATFORM == "win32" else Systemd)(
-        data, places
-    )
+    if PLATFORM == "darwin":
+        return Launchd(data, places)
+    if PLATFORM == "win32":
+        return TaskScheduler(data, places)
+    return Systemd(data, places)
 
 
 def _launcher() -> Command:

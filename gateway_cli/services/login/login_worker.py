@@ -15,7 +15,6 @@ import threadline
 from gateway_cli.install import program
 from gateway_cli.services import composition, daemons
 from gateway_cli.services.slots import Slot
-from gateway_cli.terminal import output
 from threadline.config.data_dir import DataDir
 
 CHECK_SECONDS = 15.0
@@ -30,14 +29,12 @@ def serve(data: DataDir, variables: Iterable[str]) -> None:
     if running := daemons.answering(slot):
         if not running.on_demand:
             # Failing would have the manager try again for as long as that one runs.
-            output.note(f"The ingest service is already running (pid {running.pid}).")
+            print(f"The ingest service is already running (pid {running.pid}).", file=sys.stderr)
             return
         daemons.stop(slot)
-    command, ended, upgraded = (
-        [*program.launcher(), *sys.argv[1:]],
-        threading.Event(),
-        threading.Event(),
-    )
+    command = [*program.launcher(), *sys.argv[1:]]
+    ended = threading.Event()
+    upgraded = threading.Event()
     threading.Thread(
         target=_stop_after_upgrade, args=(command[0], ended, upgraded), daemon=True
     ).start()

@@ -1,23 +1,20 @@
 """Handoffs and splices. Looking writes nothing; only a posted form does."""
 
-from gateway_cli.cli.commands.porting import span_of
 from gateway_cli.operations import handover
+from gateway_cli.operations.ports import splice_sessions
 from gateway_cli.port import copies
 from gateway_cli.system import shell_lines
 from gateway_cli.viewer.page import Json, Visit
 from threadline import agents
 from threadline.errors import usage
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.porting_pb2 import CopyRequest
 
 
 def handoff(visit: Visit) -> Json:
     _refuse_dropped(visit)
     session = copies.session(visit.connection, visit.session)
-    to, budget = (
-        visit.text("to", "claude" if session.provider == "codex" else "codex"),
-        visit.text("budget", "balanced"),
-    )
+    to = visit.text("to", "claude" if session.provider == "codex" else "codex")
+    budget = visit.text("budget", "balanced")
     request = pb.ChooseRequest(intent=pb.INTENT_HANDOFF, sessions=[session.id], to_agent=to)
     wish = handover.Wish(goal=visit.text("goal"), budget=budget, preview=not visit.is_post)
     planned = handover.plan(visit.connection, request, wish)
@@ -35,18 +32,15 @@ def handoff(visit: Visit) -> Json:
 
 def splice(visit: Visit) -> Json:
     _refuse_dropped(visit)
-    spans, to = (
-        [span_of(one) for one in visit.given.getlist("span") if one.strip()],
-        visit.text("to", "claude"),
-    )
+    spans = [one for one in visit.given.getlist("span") if one.strip()]
+    to = visit.text("to", "claude")
     shown: Json = {"targets": agents.port_targets(), "to": to, "spans": []}
     if spans:
-        planned = copies.plan_copy(visit.connection, CopyRequest(spans=spans, to_agent=to), None)
-        outcome = copies.carry_out(visit.connection, planned, dry_run=not visit.is_post)
+        outcome = splice_sessions(visit.connection, spans, to, dry_run=not visit.is_post)
         visit.notices |= {one["message"]: one for one in outcome["notices"]}
         sessions = [
-            visit.took(copies.session(visit.connection, span.session_id))
-            for span in planned.sources
+            visit.took(copies.session(visit.connection, span["session_id"]))
+            for span in outcome["sources"]
         ]
         resume = ""
         if visit.is_post and outcome["resume"]:

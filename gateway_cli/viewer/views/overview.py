@@ -5,42 +5,40 @@ from datetime import date
 
 from gateway_cli.brain.brains import Brain
 from gateway_cli.operations import health
-from gateway_cli.terminal.output import plain
+from gateway_cli.operations.filters import session_filter
+from gateway_cli.operations.live_events import feed_page, feed_request
+from gateway_cli.operations.sessions import list_sessions, repo_timeline
+from gateway_cli.operations.sources import list_sources
+from gateway_cli.operations.statistics import tool_use, total_usage
+from gateway_cli.replies.plain_json import plain
 from gateway_cli.viewer import charts
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.views.search import choices
 from threadline.errors import ThreadlineError, explain, usage
-from threadline.system import time_zone
 from threadline.system.clock import now, timestamp
-from threadline.v1 import continuity_pb2, history_pb2
+from threadline.v1 import continuity_pb2
 from threadline.v1 import search_pb2 as pb
 
 _DAYS = 2000
 _OPEN_WITHIN_MS = 30 * 86_400_000
 _THREADS, _FEED = 10, 30
-_SPEAKERS = (history_pb2.ORIGIN_HUMAN, history_pb2.ORIGIN_AGENT)
-_SPOKEN = (history_pb2.KIND_USER, history_pb2.KIND_ASSISTANT, history_pb2.KIND_TOOL_CALL)
+_SPEAKERS = ("human", "agent")
+_SPOKEN = ("user", "assistant", "tool_call")
 
 
 def figures(visit: Visit, wanted: pb.SessionFilter, measure: str = "tokens") -> Json:
-    search = visit.connection.search()
-    stats, by_agent = (
-        visit.took(
-            search.Stats(pb.StatsRequest(filter=wanted, limit=_DAYS, time_zone=time_zone.local()))
-        ),
-        {},
-    )
+    stats = visit.took(total_usage(visit.connection, wanted, _DAYS))
+    by_agent = {}
     for agent in stats["agents"]:
-        request = pb.StatsRequest(filter=wanted, limit=_DAYS, time_zone=time_zone.local())
-        request.filter.providers[:] = [agent["name"]]
-        by_agent[agent["name"]] = plain(search.Stats(request))["days"]
+        narrowed = pb.SessionFilter()
+        narrowed.CopyFrom(wanted)
+        narrowed.providers[:] = [agent["name"]]
+        by_agent[agent["name"]] = plain(total_usage(visit.connection, narrowed, _DAYS))["days"]
     return {
         "stats": stats,
         "columns": charts.columns(by_agent, measure),
         "heatmap": charts.heatmap(stats["days"], date.today()),
-        "tools": plain(
-            search.Tools(pb.ToolsRequest(filter=wanted, limit=12, time_zone=time_zone.local()))
-        )["tools"],
+        "tools": plain(tool_use(visit.connection, wanted=wanted, limit=12))["tools"],
     }
 
 
@@ -49,12 +47,10 @@ def stats(visit: Visit) -> Json:
 
 
 def projects(visit: Visit) -> Json:
-    search, workers = visit.connection.search(), defaultdict(list)
-    found = search.Stats(pb.StatsRequest(limit=_DAYS))
+    workers = defaultdict(list)
+    found = total_usage(visit.connection, limit=_DAYS)
     for agent in found.agents:
-        for repo in search.Stats(
-            pb.StatsRequest(filter=pb.SessionFilter(providers=[agent.name]), limit=_DAYS)
-        ).repos:
+        for repo in total_usage(visit.connection, session_filter([agent.name]), _DAYS).repos:
             workers[repo.name].append(agent.name)
     return {"stats": plain(found), "workers": workers}
 
@@ -62,14 +58,9 @@ def projects(visit: Visit) -> Json:
 def project(visit: Visit) -> Json:
     if not visit.text("repo"):
         raise usage("The address names no project.", "Choose one under Projects.")
-    search, continuity, wanted = (
-        visit.connection.search(),
-        visit.connection.continuity(),
-        visit.wanted(),
-    )
-    timeline = search.Timeline(
-        pb.TimelineRequest(filter=wanted, limit=25, cursor=visit.text("cursor"))
-    )
+    continuity = visit.connection.continuity()
+    wanted = visit.wanted()
+    timeline = repo_timeline(visit.connection, wanted, 25, visit.text("cursor"))
     if not timeline.sessions:
         raise ThreadlineError(
             "not_found", f"No session has worked in {timeline.repo}.", "Choose one under Projects."
@@ -104,37 +95,36 @@ def project(visit: Visit) -> Json:
 
 
 def activity(visit: Visit) -> Json:
-    search, wanted = visit.connection.search(), visit.wanted()
-    days = plain(
-        search.Stats(pb.StatsRequest(filter=wanted, limit=_DAYS, time_zone=time_zone.local()))
-    )["days"]
-    live = visit.took(search.Feed(pb.FeedRequest(filter=wanted)))
+    connection = visit.connection
+    wanted = visit.wanted()
+    days = plain(total_usage(connection, wanted, _DAYS))["days"]
+    live = visit.took(feed_page(connection, feed_request(wanted)))
     # What was archived last may be old, so the feed opens with the ends of the latest sessions.
-    for session in search.ListSessions(pb.ListSessionsRequest(filter=wanted, limit=3)).sessions:
-        request = pb.FeedRequest(
-            session=session.id, kinds=_SPOKEN, origins=_SPEAKERS, tail=_FEED // 3, limit=_FEED // 3
+    for session in list_sessions(connection, wanted, limit=3).sessions:
+        request = feed_request(
+            session=session.id, kinds=_SPOKEN, origins=_SPEAKERS, last=_FEED // 3, limit=_FEED // 3
         )
-        live["items"] += plain(search.Feed(request))["items"]
+        live["items"] += plain(feed_page(visit.connection, request))["items"]
     live["items"].sort(key=lambda one: one["event"]["at"] or "")
     return {"heatmap": charts.heatmap(days, date.today()), "feed": live}
 
 
 def feed(visit: Visit) -> Json:
-    request = pb.FeedRequest(
-        filter=visit.wanted(),
+    request = feed_request(
+        visit.wanted(),
         kinds=_SPOKEN,
         origins=_SPEAKERS,
         cursor=visit.text("cursor"),
-        tail=_FEED,
+        last=_FEED,
         limit=_FEED,
     )
-    return {"feed": visit.took(visit.connection.search().Feed(request))}
+    return {"feed": visit.took(feed_page(visit.connection, request))}
 
 
 def sources(visit: Visit) -> Json:
     if visit.is_post and not visit.is_dropped:
         visit.connection.refresh(patience=5)
-    found = visit.took(visit.connection.search().ListSources(pb.ListSourcesRequest()))["sources"]
+    found = visit.took(list_sources(visit.connection).found)["sources"]
     return {
         "sources": found,
         "findings": [] if visit.is_dropped else health.examine(visit.connection.data),

@@ -1,14 +1,15 @@
 """Search, and the latest sessions."""
 
+from gateway_cli.operations.search import search_history
+from gateway_cli.operations.sessions import list_sessions
+from gateway_cli.operations.statistics import total_usage
 from gateway_cli.viewer.page import Json, Visit
-from threadline.v1 import history_pb2
-from threadline.v1 import search_pb2 as pb
 
 _PAGE = 25
-_WHERE = {
-    "typed": {"origins": [history_pb2.ORIGIN_HUMAN]},
-    "said": {"kinds": [history_pb2.KIND_USER, history_pb2.KIND_ASSISTANT]},
-    "tools": {"kinds": [history_pb2.KIND_TOOL_CALL, history_pb2.KIND_TOOL_RESULT]},
+_WHERE: dict[str, Json] = {
+    "typed": {"origins": ["human"]},
+    "said": {"kinds": ["user", "assistant"]},
+    "tools": {"kinds": ["tool_call", "tool_result"]},
     "failed": {"failed": True},
 }
 
@@ -18,22 +19,28 @@ def search(visit: Visit) -> Json:
 
 
 def results(visit: Visit) -> Json:
-    stub, text, cursor = visit.connection.search(), visit.text("q"), visit.text("cursor")
+    text = visit.text("q")
+    cursor = visit.text("cursor")
     if not (text or visit.text("in") in _WHERE):
-        request = pb.ListSessionsRequest(filter=visit.wanted(), limit=_PAGE, cursor=cursor)
-        return {"found": visit.took(stub.ListSessions(request))}
-    asked = pb.SearchRequest(
-        query=text, filter=visit.wanted(), limit=_PAGE, cursor=cursor, session=visit.session
+        listed = list_sessions(visit.connection, visit.wanted(), limit=_PAGE, cursor=cursor)
+        return {"found": visit.took(listed)}
+    found = search_history(
+        visit.connection,
+        text,
+        visit.wanted(),
+        exact=bool(visit.text("exact")),
+        session=visit.session,
+        limit=_PAGE,
+        cursor=cursor,
+        with_asking=True,
+        **_WHERE.get(visit.text("in"), {}),
     )
-    asked.MergeFrom(
-        pb.SearchRequest(exact=bool(visit.text("exact")), **_WHERE.get(visit.text("in"), {}))  # type: ignore[arg-type]
-    )
-    return {"found": visit.took(stub.Search(asked))}
+    return {"found": visit.took(found)}
 
 
 def choices(visit: Visit) -> Json:
     """What the filters offer."""
-    stats = visit.connection.search().Stats(pb.StatsRequest(limit=200))
+    stats = total_usage(visit.connection, limit=200)
     return {
         "agents": [one.name for one in stats.agents],
         "repos": sorted(one.name for one in stats.repos if one.name),

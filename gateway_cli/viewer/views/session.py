@@ -2,12 +2,13 @@
 
 from itertools import pairwise
 
-from gateway_cli.terminal.output import plain
+from gateway_cli.operations.provenance import session_diff, session_files
+from gateway_cli.operations.sessions import find_session, list_sessions
+from gateway_cli.operations.statistics import list_compactions, session_tree, tool_use
+from gateway_cli.replies.plain_json import plain
 from gateway_cli.viewer import transcript
 from gateway_cli.viewer.page import Json, Visit
 from threadline.v1 import search_pb2 as pb
-from threadline.v1.anatomy_pb2 import CompactionsRequest, TreeRequest
-from threadline.v1.provenance_pb2 import DiffRequest, FilesRequest
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 _PAGE = 80
@@ -37,9 +38,8 @@ def events(visit: Visit) -> Json:
     page = _filled(search, request)
     shown, session = list(page.events)[after is not None :], page.session
     for event in shown:
-        if (
-            event.seq == at and event.truncated
-        ):  # What was searched for may lie in the part that was cut.
+        # What was searched for may lie in the part that was cut.
+        if event.seq == at and event.truncated:
             longer = pb.ReadRequest(session=session.id, around=at, most_characters=_LONGEST_WANTED)
             event.CopyFrom(search.Read(longer).events[0])
     visit.notices |= {
@@ -77,7 +77,7 @@ def events(visit: Visit) -> Json:
 
 
 def _filled(search: SearchServiceStub, request: pb.ReadRequest) -> pb.ReadResponse:
-    """The service ends a page of large events early, which would lose the end of the range."""
+    """Read a full page. The service ends one of large events early, which would lose its end."""
     page: pb.ReadResponse = search.Read(request)
     while page.next_cursor and len(page.events) < _PAGE:
         request.cursor, request.limit = page.next_cursor, _PAGE - len(page.events)
@@ -88,36 +88,30 @@ def _filled(search: SearchServiceStub, request: pb.ReadRequest) -> pb.ReadRespon
 
 
 def structure(visit: Visit) -> Json:
-    search, session = visit.connection.search(), visit.session
+    connection = visit.connection
     return {
-        "session": visit.took(search.Outline(pb.OutlineRequest(session=session)).session),
-        "tree": visit.took(
-            search.Tree(TreeRequest(session=session, limit=200, cursor=visit.text("cursor")))
-        ),
-        "tools": plain(search.Tools(pb.ToolsRequest(session=session, limit=20))),
-        "seams": visit.took(search.Compactions(CompactionsRequest(session=session, limit=100)))[
-            "compactions"
-        ],
+        "session": visit.took(find_session(connection, visit.session)),
+        "tree": visit.took(session_tree(connection, visit.session, 200, visit.text("cursor"))),
+        "tools": plain(tool_use(connection, visit.session, limit=20)),
+        "compactions": visit.took(list_compactions(connection, visit.session, 100))["compactions"],
     }
 
 
 def changes(visit: Visit) -> Json:
-    search, session = visit.connection.search(), visit.session
-    return {
-        "session": visit.took(search.Outline(pb.OutlineRequest(session=session)).session),
-        "changed": visit.took(
-            search.Diff(DiffRequest(session=session, limit=40, cursor=visit.text("cursor")))
-        ),
-    }
+    session = find_session(visit.connection, visit.session)
+    changed = session_diff(visit.connection, visit.session, limit=40, cursor=visit.text("cursor"))
+    return {"session": visit.took(session), "changed": visit.took(changed)}
 
 
 def compare(visit: Visit) -> Json:
-    search, sides = visit.connection.search(), {}
+    sides = {}
     for side in filter(visit.text, ("a", "b")):
         visit.session = visit.text(side)
-        files = search.Files(FilesRequest(session=visit.session)).files
+        files = session_files(visit.connection, visit.session).files
         sides[side] = {**events(visit), "edited": {one.path for one in files if one.edit_count}}
     return {
         "sides": sides,
-        "recent": visit.took(search.ListSessions(pb.ListSessionsRequest(limit=100)))["sessions"],
+        "recent": visit.took(list_sessions(visit.connection, pb.SessionFilter(), limit=100))[
+            "sessions"
+        ],
     }

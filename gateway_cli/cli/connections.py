@@ -1,0 +1,28 @@
+"""Connects a command to the services."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from gateway_cli.services.connection import Connection
+
+
+@contextmanager
+def connected(context: typer.Context) -> Iterator["Connection"]:
+    """A connection for a person's own command. It first finishes any `forget` that was killed.
+
+    No other caller does so: to a confined one, a session that stays may look forgotten.
+    """
+    from gateway_cli.services.connection import connect
+
+    with connect(context.obj) as connection:
+        # pathlib raises when access is denied.
+        if os.path.exists(connection.data.forgetting):  # noqa: PTH110
+            from gateway_cli.operations import derived
+
+            derived.finish_interrupted(connection)
+        yield connection
