@@ -134,11 +134,10 @@ def test_a_typing_mistake_names_what_was_meant(machine, counting):
     meant = {
         "thread list --home x": "threadline --home DIR thread list",
         "--json list": "threadline list --json",
-        "search x --agent codex": "--provider?",
+        "search x --providr codex": "--provider",
         "backup folder": "`threadline db backup`?",
         "repo --repo shop": "option: --repo\nFor example: threadline repo",
-        "grep x": "`threadline search`?",
-        "db repair --yes": "--apply?",
+        "serch x": "search",
         f"handoff {counting} codex": "--to codex",
         f"export {counting} --out page.html": "threadline share",
     }

@@ -77,10 +77,8 @@ def test_the_tools_are_the_schemas_and_answer_as_the_commands_do(world):
     assert [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools.values()] == schema[
         "tools"
     ]
-    assert (
-        len(json.dumps(schema["tools"])) < 10_000
-        and world.agent.client.instructions == schema["instructions"]
-    )
+    assert len(json.dumps(schema["tools"], separators=(",", ":"))) < 10_000  # As they are sent.
+    assert world.agent.client.instructions == schema["instructions"]
     assert {name for name, tool in tools.items() if not tool.annotations.read_only_hint} == WRITING
     found = world.agent.call(
         "search", query="valve driver", provider="claude", kind=["user"], repo="orchard"
@@ -145,6 +143,67 @@ def test_no_argument_unmasks_launches_or_names_a_folder(world):
         agent.refusal("search", query="x", limit=-1) == agent.refusal("search", query={}) == "usage"
     )
     assert agent.refusal("show") == agent.refusal("forget", session=session) == "usage"
+
+
+def test_numbers_lists_and_choices_are_read_leniently(world):
+    agent, session = world.agent, world.first.id
+    assert agent.call("show", session=session, around="2") == agent.call(
+        "show", session=session, around=2
+    )
+    assert agent.call("show", session=session, range=1) == agent.call(
+        "show", session=session, range="1"
+    )
+    found = agent.call("search", query="row", kind=["user", "tool_result"])
+    assert found["hits"] and agent.call("search", query="row", kind="User, tool-result") == found
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "named"),
+    [
+        ("search", {"query": "x", "limit": 0}, "limit"),
+        ("search", {"query": "x", "limit": 2**31}, "limit"),
+        ("search", {"query": "x", "limit": "ten"}, "limit"),
+        ("search", {"query": "x", "exact": "yes"}, "exact"),
+        ("search", {"query": "x", "kind": ["poem"]}, "kind"),
+        ("search", {"query": "x", "human_only": True, "origin": ["agent"]}, "human_only"),
+        ("search", {"query": "x", "semantic": True, "exact": True}, "semantic"),
+        ("list", {"since": "whenever"}, "since"),
+        ("list", {"cursor": "nonsense"}, "cursor"),
+        ("show", {"session": "ID", "range": "x"}, "range"),
+        ("show", {"session": "ID", "range": "1..2", "last": 1}, "last"),
+        ("show", {"session": "ID", "compaction": 1}, "pre_compaction"),
+        ("await_message", {"session": "ID", "pattern": "x", "timeout": 601}, "timeout"),
+        ("pack", {"task": "x", "budget": "vast"}, "budget"),
+        ("tasks", {"action": "list", "state": ["asleep"]}, "state"),
+        ("task_do", {"action": "open", "title": "x", "target": "a..b"}, "target"),
+    ],
+)
+def test_an_error_names_the_tools_argument_and_no_flag(world, name, arguments, named):
+    if "session" in arguments:
+        arguments = {**arguments, "session": world.first.id}
+    error = world.agent.result(name, **arguments).structured_content["error"]
+    said = f"{error['message']} {error['fix']}"
+    assert error["kind"] == "usage"
+    assert f"`{named}`" in said and "--" not in said
+
+
+def test_advice_that_no_argument_can_follow_is_left_out(world):
+    agent = world.agent
+    task = agent.call("task_do", action="open", title="Rake")["task"]["id"]
+    agent.call("task_do", action="claim", task=task, **{"as": "ada"})
+    error = agent.result("task_do", action="claim", task=task).structured_content["error"]
+    assert error["kind"] == "claimed"
+    assert "tasks(action=list, state=open)" in error["fix"] and "steal" not in error["fix"]
+    agent.call("task_do", action="drop", task=task, **{"as": "ada"})
+    error = agent.result("context", thread="ffff").structured_content["error"]
+    assert error["kind"] == "not_found" and error["fix"] and "--" not in error["fix"]
+    notices = agent.call("search", query=RULE, meta={"threadId": world.first.native_id})["notices"]
+    assert "`session`" in str(notices) and "--" not in str(notices)
+
+
+def test_an_error_repeats_what_the_agent_sent_as_it_was(world):
+    error = world.agent.result("show", session="--full").structured_content["error"]
+    assert error["kind"] == "not_found" and "--full" in error["message"]
 
 
 def test_a_confined_read_only_server_sees_one_repository_and_cannot_write(world):
