@@ -68,6 +68,12 @@ def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> Work
     found = git_repository.find(folder)
     if found:
         _add_status(tree, found.worktree)
+    add_changes(tree, folder, files, since_ms)
+    return tree
+
+
+def add_changes(tree: WorkTree, folder: str, files: Iterable[str], since_ms: int) -> None:
+    """Note which of these files were changed or deleted after a moment."""
     for file in files:
         # A transcript could name any path, so nothing outside the work tree is even looked at.
         if Path(file).is_relative_to(tree.place.worktree) or Path(file).is_relative_to(folder):
@@ -76,7 +82,6 @@ def work_tree(folder: str, files: Iterable[str] = (), since_ms: int = 0) -> Work
                     tree.changed.append(file)
             except (OSError, ValueError):
                 tree.deleted.append(file)
-    return tree
 
 
 def _add_status(tree: WorkTree, worktree: str) -> None:

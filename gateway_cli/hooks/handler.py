@@ -69,9 +69,11 @@ class _Firing:
                 from gateway_cli.services.connection import connect
 
                 connection = stack.enter_context(connect(self._invocation.caller))
-                patience = self._began + _SCAN_UNTIL_SECONDS - time.monotonic() if speaks else 0
-                connection.refresh(patience=patience, trusting=speaks)
-                context = self._context(connection, source) if speaks else ""
+                context = ""
+                if speaks:
+                    context = self._context(connection, source)
+                else:
+                    connection.refresh(patience=0)
                 say(call.output(context))
                 with suppress(ThreadlineError):
                     self._record(connection, len(context))
@@ -122,6 +124,10 @@ class _Firing:
         from gateway_cli.operations import start_context
         from threadline.v1 import hooks_pb2 as pb
 
+        checkout = start_context.Checkout(self._call.cwd)
+        checkout.look_ahead()
+        patience = self._began + _SCAN_UNTIL_SECONDS - time.monotonic()
+        connection.refresh(patience=patience, trusting=True)
         resumed = dict.fromkeys(("resume", "load", "fork"), pb.OCCASION_RESUMED)
         which = pb.ChooseContextRequest(
             occasion={**resumed, "compact": pb.OCCASION_COMPACTED}.get(source, pb.OCCASION_STARTED),
@@ -134,7 +140,7 @@ class _Firing:
             folder=str(self._data.handoffs),
             session="" if self._invocation.test else self._session,
         )
-        return start_context.context(connection, self._call.cwd, which, how).text
+        return start_context.context(connection, checkout, which, how).text
 
     def _record(self, connection: "Connection", characters: int) -> None:
         from threadline.v1.hooks_pb2 import Firing
