@@ -150,7 +150,7 @@ def test_a_typing_mistake_names_what_was_meant(machine, counting):
     )
     assert "needs no *" in machine.run("search", "quinc*").err
     assert machine.run("export", counting, "--out", "-").out == machine.run("export", counting).out
-    assert "writes a file" in machine.run("share", counting, "--out", "-", status=2).err
+    assert machine.json("share", counting, "--out", "-", status=2)["error"]["kind"] == "usage"
     assert "holds no event" in machine.run("show", counting, "--range", "900..").err
 
 

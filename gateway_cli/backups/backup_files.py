@@ -1,6 +1,5 @@
 """What a backup and a restore both do to files."""
 
-import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from hashlib import file_digest
 from pathlib import Path
 
 from gateway_cli.services import composition
-from threadline.config.data_dir import DataDir
+from threadline.config.data_dir import DataDir, write_atomically
 from threadline.rpc.channels import LocalChannel
 from threadline.store.checks.databases import noting_corruption
 from threadline.store.replacement import sync
@@ -22,9 +21,9 @@ MANIFEST = "backup.json"
 
 
 def copy_database(source: Path, target: Path) -> list[Damage]:
-    """One consistent view, without the unused pages, where forgotten text may linger.
+    """Copy one consistent view of a database, and return what stopped that.
 
-    Returns what stopped it.
+    The unused pages, where forgotten text may linger, are left out.
     """
     found: list[Damage] = []
     target.touch(mode=0o600)
@@ -42,7 +41,7 @@ def copy_database(source: Path, target: Path) -> list[Damage]:
 
 
 def other_files(data: DataDir) -> Iterator[Path]:
-    """Beside the databases, all that cannot be derived again. The paths are relative."""
+    """The relative paths of all that cannot be derived again, beside the databases."""
     folders = (data.handoffs, data.brains, data.agent_settings)
     for path in (
         data.settings,
@@ -54,14 +53,9 @@ def other_files(data: DataDir) -> Iterator[Path]:
 
 def copy_file(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f"{target.name}.{os.urandom(4).hex()}.new")
-    try:
-        with suppress(FileNotFoundError):  # A handoff or a brain may be forgotten meanwhile.
-            shutil.copy(source, draft)
-            sync(draft)
-            draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with suppress(FileNotFoundError):  # A handoff or a brain may be forgotten meanwhile.
+        write_atomically(target, source.read_bytes())
+        shutil.copymode(source, target)
 
 
 def digest(path: Path) -> str:

@@ -37,7 +37,7 @@ class BrainFolder(ABC):
         self.path, self._within = path, within
 
     def read(self, name: str) -> bytes:
-        """Empty when it is absent, or cannot be trusted."""
+        """Read one of the brain's files. It is empty when it is absent, or cannot be trusted."""
         with suppress(OSError, ThreadlineError):
             return self._bytes(name)
         return b""
@@ -173,7 +173,7 @@ class BrainFolder(ABC):
 
     @abstractmethod
     def _make_folder(self) -> None:
-        """Called before each write."""
+        """Make the folder, before each write."""
 
     def _bytes(self, name: str) -> bytes:
         path = self._file(name)
@@ -213,7 +213,7 @@ class RepositoryBrain(BrainFolder):
 
     @classmethod
     def around(cls, folder: str) -> "RepositoryBrain":
-        """From a real path, whose name a `Place` may be unable to hold."""
+        """Find the brain from a real path, whose name a `Place` may be unable to hold."""
         path = str(Path(folder).expanduser().resolve())
         found = git_repository.find(path)
         return cls(found.root if found else path)

@@ -19,7 +19,10 @@ _OWNER_FILE = "repository.json"
 
 
 class KeptBrain(BrainFolder):
-    """Only threadline and the person write here, so it is trusted without `brain init`."""
+    """A brain in the data directory.
+
+    Only threadline and the person write here, so it is trusted without `brain init`.
+    """
 
     is_kept = True
 
@@ -55,7 +58,7 @@ def every(data: DataDir) -> list[KeptBrain]:
 
 
 def find(data: DataDir, place: Place) -> KeptBrain | None:
-    """This folder's, or else one that the repository left behind when it moved.
+    """Find this folder's brain, or one that the repository left behind when it moved.
 
     A write records the new folder.
     """
@@ -77,7 +80,7 @@ def find(data: DataDir, place: Place) -> KeptBrain | None:
 
 
 def new(data: DataDir, place: Place) -> KeptBrain:
-    """Its folder is made by the first write."""
+    """A new brain, whose folder is made by the first write."""
     taken = {one.path.name for one in every(data)}
     name = f"{folder_names.key(place.repo)}\0{place.remote}"
     # A brain that followed its repository elsewhere still has the name that it got here.
@@ -87,7 +90,7 @@ def new(data: DataDir, place: Place) -> KeptBrain:
 
 
 def of_repositories(data: DataDir, repositories: Sequence[Place]) -> list[KeptBrain]:
-    """By folder or by remote, as `forget --repo` finds threads and tasks."""
+    """Find brains by folder or by remote, as `forget --repo` finds threads and tasks."""
     remotes = {place.remote for place in repositories if place.remote}
     return [
         brain
@@ -102,8 +105,9 @@ def _is_same_folder(one: Place, other: Place) -> bool:
 
 
 def _are_unrelated(one: Place, other: Place) -> bool:
-    """Another project may be cloned into a folder, and must not get the decisions of the one
-    before.
+    """Whether these are different projects.
+
+    Another project may be cloned into a folder, and must not get the decisions of the one before.
     """
     return bool(one.remote and other.remote) and not git_repository.are_namesakes(
         one.remote, other.remote

@@ -28,7 +28,9 @@ class Export:
     def __init__(
         self, search: SearchServiceStub, session_id: str, raw: bool, home: str = ""
     ) -> None:
-        """With the caller's `home`, personal data is masked too, and `masked` gets the events that
+        """Read a session's first page.
+
+        With the caller's `home`, personal data is masked too, and `masked` gets the events that
         held any.
         """
         self._search = search

@@ -39,7 +39,10 @@ class Memory:
         self._served.unlink(missing_ok=True)
 
     def take_owed(self) -> str | None:
-        """None when the session has been served. Of turns that fire together, one gets it."""
+        """Take the reason for which a turn should speak.
+
+        It is None when the session has been served. Of turns that fire together, one gets it.
+        """
         try:
             self._served.touch(exist_ok=False)
         except FileExistsError:

@@ -35,7 +35,10 @@ class Wording:
         return self._respelled(text, keep_first=True)
 
     def _respelled(self, text: str, keep_first: bool) -> str:
-        """Clauses that advise a flag which no argument stands for are left out."""
+        """Respell the flags in a text.
+
+        Clauses that advise a flag which no argument stands for are left out.
+        """
         if not _FLAG.search(text):
             return text
         parts = ["", *_CLAUSE.split(_COMMAND.sub(self._as_call, text))]

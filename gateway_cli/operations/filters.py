@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gateway_cli.operations.periods import moment
 from gateway_cli.services.connection import Connection
-from gateway_cli.system import folders
 from threadline.errors import usage
 from threadline.system import git_repository
 from threadline.text import clean
@@ -24,6 +22,10 @@ def session_filter(
         providers=provider_names(providers), repo=None if repo is None else repo_ref(repo)
     )
     wanted.host = host or ""
+    if since is None and until is None:
+        return wanted
+    from gateway_cli.operations.periods import moment
+
     if since is not None:
         wanted.since.FromDatetime(moment(since, "--since"))
     if until is not None:
@@ -50,6 +52,7 @@ def enum_names(flag: str, typed: Sequence[str] | None, names: list[str]) -> list
 
 
 def repo_ref(typed: str) -> RepoRef:
+    from gateway_cli.system import folders
 
     path = Path(typed).expanduser()
     if not (path.is_absolute() or typed.startswith(".") or path.is_dir()):
@@ -68,6 +71,8 @@ def repo_folder(connection: Connection, typed: str) -> str:
 
     The continuity service knows repositories only by their folders.
     """
+    from gateway_cli.system import folders
+
     if not (ref := repo_ref(typed)).name:
         return folders.on_disk(typed)
     found = connection.search().Timeline(TimelineRequest(filter=SessionFilter(repo=ref), limit=1))

@@ -12,7 +12,10 @@ from threadline.v1.search_pb2 import SemanticStatusRequest, SemanticStatusRespon
 def enable_semantic(
     connection: Connection, model: str, background: bool, on_download: Callable[[str], None]
 ) -> None:
-    """`on_download` is given the model's name if it has to be fetched."""
+    """Turn search by meaning on.
+
+    `on_download` is given the model's name if it has to be fetched.
+    """
     connection.require_local("Semantic search is turned on")
     embedding_models.choose(
         connection.data, embedding_models.fetched(connection.data, model, on_download)

@@ -30,7 +30,10 @@ _LARGEST_LOG = 1 << 20
 
 
 class CannotStart(ThreadlineError):
-    """Sockets, new processes or writing are denied here, as in an agent's sandbox."""
+    """The services cannot run here.
+
+    Sockets, new processes or writing are denied here, as in an agent's sandbox.
+    """
 
     def __init__(self, reason: object) -> None:
         super().__init__(

@@ -64,7 +64,10 @@ def note_started(record: Record) -> None:
 
 
 def _order(version: str) -> tuple[list[int], bool, list[int]]:
-    """By its release numbers, with a pre-release such as 0.2.0rc1 before its release."""
+    """A key that sorts versions.
+
+    It goes by the release numbers, with a pre-release such as 0.2.0rc1 before its release.
+    """
     release, rest = re.findall(r"([\d.]*)(.*)", version)[0]
     return (
         [int(part) for part in release.split(".") if part],

@@ -43,7 +43,10 @@ def print_import(result: ImportResult) -> None:
 
 
 def print_sources(reply: Sources, every: bool) -> None:
-    """`every` adds the places where nothing was found."""
+    """Print each agent's sources.
+
+    `every` adds the places where nothing was found.
+    """
     response = reply.found
     shown = [one for one in response.sources if every or _has_news(one)]
     for source in shown:

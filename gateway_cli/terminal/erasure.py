@@ -10,7 +10,7 @@ from threadline.text import count
 
 
 def describe_erasure(erasure: Erasure) -> str:
-    """Such as "3 sessions and 1 thread"."""
+    """Count what goes, as in "3 sessions and 1 thread"."""
     sessions = len(erasure.response.session_ids)
     *most, last = [
         count(sessions, "session"),

@@ -43,7 +43,10 @@ def heatmap(days: Sequence[Json], today: date) -> list[Cell]:
 
 
 def columns(by_agent: Mapping[str, Sequence[Json]], measure: str) -> Json:
-    """Stacked by agent, by day or, over a longer span, by several days."""
+    """The columns of a chart.
+
+    They are stacked by agent, by day or, over a longer span, by several days.
+    """
     points = [
         (
             date.fromisoformat(one["name"]),

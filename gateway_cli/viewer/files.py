@@ -48,7 +48,10 @@ def share(connection: Connection, request: pb.ReadRequest, out: BinaryIO) -> tup
     visit, search, seen = Visit(connection, QueryParams()), connection.search(), set()
 
     def whole(session: str) -> Json:
-        """Its entries come a page at a time, as the template asks for them."""
+        """A whole session, for a shared page.
+
+        Its entries come a page at a time, as the template asks for them.
+        """
         asked = pb.ReadRequest(
             session=session,
             raw=request.raw,

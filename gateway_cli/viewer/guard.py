@@ -43,7 +43,10 @@ _LOCKED = """<!doctype html>
 
 class Guard:
     def __init__(self, app: ASGIApp, port: int, token: str, one_time_key: str = "") -> None:
-        """`one_time_key` can be exchanged for the token once."""
+        """Guard an application.
+
+        `one_time_key` can be exchanged for the token once.
+        """
         self._app, self._token, self._one_time_key = app, token, one_time_key
         # A page on another site can point its own name at this machine, but then sends that name.
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}

@@ -88,8 +88,9 @@ def uninstall(data: DataDir, dry_run: bool) -> Report:
 
 
 def pause(data: DataDir) -> None:
-    """Until the next login. A manager that is waiting to retry would otherwise undo `services
-    stop`.
+    """Stop the login service until the next login.
+
+    A manager that is waiting to retry would otherwise undo `services stop`.
     """
     if is_installed(data):
         manager = _manager(data)

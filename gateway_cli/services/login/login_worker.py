@@ -50,7 +50,10 @@ def serve(data: DataDir, variables: Iterable[str]) -> None:
 
 
 def _stop_after_upgrade(executable: str, ended: threading.Event, upgraded: threading.Event) -> None:
-    """Commands restart only the services that they started, so this one looks for itself."""
+    """Stop the worker once its program has been replaced.
+
+    Commands restart only the services that they started, so this one looks for itself.
+    """
     sightings = 0
     while not ended.wait(CHECK_SECONDS):
         sightings = sightings + 1 if _is_replaced() and Path(executable).exists() else 0

@@ -194,5 +194,5 @@ if (wanted) {
 } else if (follow && (asked.has("end") || asked.has("before"))) {
   toEnd();
 }
-// What lay before a seam is shown alone, until the rest is asked for.
+// What lay before a compaction is shown alone, until the rest is asked for.
 if (!(follow && asked.has("before"))) watchEnds();
