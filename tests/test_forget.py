@@ -85,7 +85,7 @@ def test_a_fork_is_listed_and_its_copy_becomes_the_hit(machine, doomed):
 def test_missing_forgets_only_what_has_vanished(machine, doomed):
     doomed.kept.remove()
     assert machine.json("forget", "--missing", status=2)["error"]["kind"] == "usage"
-    assert len(machine.json("forget", "--missing", "--dry-run")["session_ids"]) == 1
+    assert doomed.kept.id in machine.run("forget", "--missing", status=2).err
     assert machine.json("forget", "--missing", "--yes", "--purge", "--dry-run")["session_ids"] == [
         doomed.kept.id
     ]
