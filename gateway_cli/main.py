@@ -9,7 +9,6 @@ import re
 import sys
 from itertools import pairwise
 
-from gateway_cli.terminal import output
 from threadline.errors import ThreadlineError, explain, usage
 from threadline.system.memory import collect_garbage_rarely
 from threadline.text import well_formed
@@ -49,6 +48,7 @@ def run(arguments: list[str]) -> int:
     import typer
 
     from gateway_cli.cli.app import named_in, tree
+    from gateway_cli.terminal import output
 
     typed, arguments = arguments, _as_flags([well_formed(argument) for argument in arguments])
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
