@@ -235,4 +235,3 @@ class Chooser:
             self._threads.get(self._choice.thread_id).sessions if self._choice.thread_id else []
         )
         return with_forerunners(self._threads, [*members, *named.values()])
-
