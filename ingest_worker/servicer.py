@@ -16,9 +16,10 @@ from ingest_worker.discovery import catalog
 from ingest_worker.discovery.watcher import Watcher
 from ingest_worker.imports import replies as imports
 from ingest_worker.jobs import reports
-from ingest_worker.jobs.queues import Run, stopped
-from ingest_worker.jobs.worker import Request, Worker, record
+from ingest_worker.jobs.requests import Request, Run, record
+from ingest_worker.jobs.worker import Worker
 from ingest_worker.providers import names as provider_names
+from ingest_worker.stopping import stopped
 from threadline import locations
 from threadline.config import settings_guard
 from threadline.config.data_dir import DataDir
@@ -55,12 +56,16 @@ class IngestServicer(IngestServiceServicer):
         self._announced: object = None
         self._resumed: list[Run] = []
         self._last_change = 0.0
-        self._worker.listeners.append(self._note_change)
+        self._worker.indexing.listeners.append(self._note_change)
 
     @property
     def last_work(self) -> float:
         """On the monotonic clock. An agent that keeps writing keeps the worker running."""
-        return math.inf if self._worker.busy or self._worker.embedding.wanted else self._last_change
+        return (
+            math.inf
+            if self._worker.busy or self._worker.indexing.is_embedding
+            else self._last_change
+        )
 
     def add_to(self, server: "Server") -> None:
         from ingest_worker.fleet.receiver import Receiver
@@ -75,7 +80,7 @@ class IngestServicer(IngestServiceServicer):
 
         Any other does only what it is asked.
         """
-        self._resumed = self._worker.start()
+        self._resumed = self._worker.start(resident)
         if resident:
             self._remember(locations.client_environment())
             self._start_watching()
@@ -105,7 +110,10 @@ class IngestServicer(IngestServiceServicer):
             yield pb.ScanResponse(result=pb.ScanResult())
             return
         providers = request.providers or [*provider_names(), locations.IMPORTS]
-        yield pb.ScanResponse(result=reports.scan_result(self._archive, providers))
+        result = reports.scan_result(self._archive, providers)
+        if self._worker.consumer.broker.is_redis_away:
+            result.notices.append(reports.BROKER_UNREACHABLE)
+        yield pb.ScanResponse(result=result)
 
     def Import(
         self, request: pb.ImportRequest, context: ServicerContext
@@ -136,7 +144,7 @@ class IngestServicer(IngestServiceServicer):
         self, request: pb.WatchRequest, context: ServicerContext
     ) -> Iterator[pb.WatchResponse]:
         updates: queue.SimpleQueue[Counter[str]] = queue.SimpleQueue()
-        self._worker.listeners.append(updates.put)
+        self._worker.indexing.listeners.append(updates.put)
         try:
             self._announce(request.environment)
             self._start_watching()
@@ -150,7 +158,7 @@ class IngestServicer(IngestServiceServicer):
                 if sessions := self._visible(changes):
                     yield pb.WatchResponse(changes=sessions)
         finally:
-            self._worker.listeners.remove(updates.put)
+            self._worker.indexing.listeners.remove(updates.put)
 
     def Link(self, request: pb.LinkRequest, context: ServicerContext) -> pb.LinkResponse:
         relations = {RELATION_FORK: Relation.FORK, RELATION_PORT: Relation.PORT}
@@ -257,32 +265,32 @@ class IngestServicer(IngestServiceServicer):
         yield pb.CompactResponse(result=result)
 
     def _embed(self, background: bool) -> Iterator[pb.MaintainResponse]:
-        worker = self._worker
-        worker.want_vectors()
-        while worker.embedding.wanted and not background:
+        indexing = self._worker.indexing
+        indexing.want_vectors()
+        while indexing.is_embedding and not background:
             self._check_running()
             with snapshot(self._archive.path) as db:
                 progress = pb.Progress(
-                    stage="embedding", done=worker.embedder.position, total=last_id(db, "events")
+                    stage="embedding", done=indexing.embedder.position, total=last_id(db, "events")
                 )
             yield pb.MaintainResponse(progress=progress)
             time.sleep(_PROGRESS_SECONDS)
-        if worker.embedding.error:
-            raise worker.embedding.error
+        if indexing.embedding_error:
+            raise indexing.embedding_error
         yield pb.MaintainResponse(result=pb.MaintainResult())
 
     def _note_change(self, changes: Counter[str]) -> None:
         if changes:
             self._last_change = time.monotonic()
             if self._watcher and self._worker.data.vectors.exists():
-                self._worker.want_vectors()
+                self._worker.indexing.want_vectors()
 
     def _start_watching(self) -> None:
         if self._watcher is None:
             self._watcher = Watcher(self._worker)
             self._opening_scan = self._worker.submit(Request.SCAN)
             self._watcher.start()
-            self._worker.want_vectors()
+            self._worker.indexing.want_vectors()
 
     def _remember(self, environment: Mapping[str, str]) -> list[str]:
         return catalog.remember_roots(
@@ -333,7 +341,7 @@ class IngestServicer(IngestServiceServicer):
                 done, total = awaited.done_bytes, awaited.total_bytes
                 if awaited.stage == "indexing":
                     with snapshot(self._archive.path) as db:
-                        done, total = self._worker.indexer.position, last_id(db, "events")
+                        done, total = self._worker.indexing.indexer.position, last_id(db, "events")
                 yield pb.Progress(stage=awaited.stage, done=done, total=total)
         if run.error:
             raise run.error

@@ -18,7 +18,7 @@ from gateway_cli.services.slots import Slot
 from threadline import __version__
 from threadline.config import settings
 from threadline.config.data_dir import DataDir, write_atomically
-from threadline.errors import ThreadlineError, explain, usage
+from threadline.errors import ThreadlineError, explain
 from threadline.system import logs
 from threadline.system.memory import return_large_blocks
 
@@ -124,21 +124,17 @@ def serve(
 def serve_parser(data: DataDir) -> None:
     """Take jobs from this host's queue until told to stop. Any number can run."""
     from ingest_worker.fleet.courier import Courier
+    from ingest_worker.jobs.helper import Helper
 
     logs.start("parser", logging.StreamHandler(), "info")
-    if not settings.load(data.settings).remote.ingest:
-        fix = (
-            "Set `remote.ingest`. On the archive's own machine, raise the `parsers`"
-            " setting instead."
-        )
-        raise usage("A parser sends its work to a remote archive, and none is set.", fix)
-    courier = Courier(data)
-    _on_signals(courier.stopping.set)
-    courier.start()
-    log.info("taking jobs", extra=logs.fields(host=courier.host.id, version=__version__))
-    while not courier.stopping.wait(_TICK_SECONDS):
+    data.create()
+    parser = Courier(data) if settings.load(data.settings).remote.ingest else Helper(data)
+    _on_signals(parser.stopping.set)
+    parser.start()
+    log.info("taking jobs", extra=logs.fields(version=__version__))
+    while not parser.stopping.wait(_TICK_SECONDS):
         pass
-    courier.stop()
+    parser.stop()
     log.info("stopped")
 
 
@@ -176,6 +172,8 @@ def _start(
         stack.callback(ingest.stop)
         ingest.start(resident=True)
         ingest.add_to(server)
+        # A worker that stops by itself takes its server with it.
+        server.stop_requested = ingest.stopping
     elif name == "continuity":
         continuity = local_continuity(data, no_daemon=False)
         continuity_pb2_grpc.add_ContinuityServiceServicer_to_server(continuity, server.grpc)  # type: ignore[arg-type]
@@ -183,9 +181,8 @@ def _start(
         search_pb2_grpc.add_SearchServiceServicer_to_server(local_search(data), server.grpc)  # type: ignore[arg-type]
     server.start()
     stack.callback(server.stop)
-    if (
-        name == "ingest"
-    ):  # Scans and watches would outlast the server's patience, so they are told first.
+    if name == "ingest":
+        # Scans and watches would outlast the server's patience, so they are told first.
         stack.callback(ingest.stopping.set)
     return server, near_address, lambda: ingest.last_work if name == "ingest" else 0
 

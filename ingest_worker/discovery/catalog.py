@@ -86,7 +86,7 @@ def default_roots(provider: str, places: Places) -> list[Path]:
         return agents.roots(provider, places)
     try:
         return list(providers.load(provider).roots(places))
-    except Exception:  # Its survey reports why it cannot be loaded.
+    except Exception:  # Its listing reports why it cannot be loaded.
         log.exception("The provider %s names no roots", provider)
         return []
 
@@ -113,7 +113,7 @@ def known_roots(db: sqlite3.Connection, provider: str) -> list[Path]:
     ]
 
 
-def survey(
+def list_provider(
     archive: Archive, provider: str, settings: Settings, folders: Callable[[], Sequence[str]]
 ) -> tuple[list[Wanted], list[Wanted]]:
     """List a provider's roots on this machine. Returns what to read, and all that was found."""

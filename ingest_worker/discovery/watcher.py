@@ -36,7 +36,7 @@ class Scanner(Protocol):
 
     data: DataDir
     stopping: threading.Event
-    on_survey: Callable[[str, list[Wanted]], None]
+    on_listing: Callable[[str, list[Wanted]], None]
 
     @property
     def busy(self) -> bool: ...
@@ -56,14 +56,14 @@ class Watcher:
         self._owners: dict[str, Callable[[], dict[str, Wanted]]] = {}
         self._places: set[tuple[Path, str]] = set()
         self._absent: set[tuple[Path, str]] = set()
-        self._surveyed = threading.Event()
+        self._listed = threading.Event()
         self._stamps: dict[Path, int | None] = {}
         self._watching: dict[Path, int] | None = None
-        self._to_survey: set[str] = set()
-        self._survey: Scan | None = None
-        self._last_survey = time.monotonic()
+        self._to_list: set[str] = set()
+        self._listing: Scan | None = None
+        self._last_listing = time.monotonic()
         self._thread = threading.Thread(target=self._watch, name="watcher", daemon=True)
-        worker.on_survey = self._learn
+        worker.on_listing = self._learn
 
     def start(self) -> None:
         self._thread.start()
@@ -79,7 +79,7 @@ class Watcher:
         """
         return (
             self._watching == _inodes(self._places)
-            and not (self._surveyed.is_set() or self._to_survey or self._worker.busy)
+            and not (self._listed.is_set() or self._to_list or self._worker.busy)
             and all(_stamp(place) == stamp for place, stamp in self._stamps.items())
             and not any(os.path.exists(root) for root, _ in self._absent)  # noqa: PTH110
         )
@@ -94,7 +94,7 @@ class Watcher:
                 if file.is_whole
             }
         )
-        self._surveyed.set()
+        self._listed.set()
 
     def _watch(self) -> None:
         while not self._worker.stopping.is_set():
@@ -103,7 +103,7 @@ class Watcher:
                 for number, paths in enumerate(self._changes(folders)):
                     if number == 0:
                         # What was written before the watch began sent no event.
-                        self._to_survey.update(
+                        self._to_list.update(
                             name for place, name in self._places if place in folders
                         )
                     self._react(paths)
@@ -122,8 +122,8 @@ class Watcher:
         """The folders to watch, each with its inode: a watch does not follow a folder that is made
         anew.
         """
-        if self._surveyed.is_set():
-            self._surveyed.clear()
+        if self._listed.is_set():
+            self._listed.clear()
             roots = self._worker.roots()
             self._absent = {(root, name) for name, root in roots if not os.path.exists(root)}  # noqa: PTH110
             present = [(name, root) for name, root in roots if (root, name) not in self._absent]
@@ -162,16 +162,16 @@ class Watcher:
                         owner, source=fresh, new_bytes=abs(fresh.size - owner.source.size)
                     )
                 else:
-                    self._to_survey.add(name)
+                    self._to_list.add(name)
         if changed:
             self._worker.read(list(changed.values()))
         self._poll_single_files()
-        if time.monotonic() - self._last_survey > _RESCAN_SECONDS:
-            self._to_survey.update([*providers.names(), IMPORTS])
-        if self._to_survey and (self._survey is None or self._survey.finished.is_set()):
-            self._survey = self._worker.rescan(sorted(self._to_survey))
-            self._last_survey = time.monotonic()
-            self._to_survey.clear()
+        if time.monotonic() - self._last_listing > _RESCAN_SECONDS:
+            self._to_list.update([*providers.names(), IMPORTS])
+        if self._to_list and (self._listing is None or self._listing.finished.is_set()):
+            self._listing = self._worker.rescan(sorted(self._to_list))
+            self._last_listing = time.monotonic()
+            self._to_list.clear()
 
     def _poll_single_files(self) -> None:
         """A watch on an agent's whole home would cover its caches and work trees, so these are
@@ -182,10 +182,10 @@ class Watcher:
             *((self._worker.data.settings, name) for name in providers.names()),
         ]
         stamps = {place: _stamp(place) for place in {place for place, _ in watched}}
-        self._to_survey.update(
+        self._to_list.update(
             name for place, name in watched if stamps[place] != self._stamps.get(place)
         )
-        self._to_survey.update(name for root, name in self._absent if os.path.exists(root))  # noqa: PTH110
+        self._to_list.update(name for root, name in self._absent if os.path.exists(root))  # noqa: PTH110
         self._stamps = stamps
 
 

@@ -1,37 +1,36 @@
-"""Brings the archive level with this machine: lists its roots, queues what the archive lacks, and
-makes sure.
-"""
+"""Brings a remote archive level with this machine: lists its roots, and queues what it lacks."""
 
 import logging
 import sqlite3
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import repeat
 from pathlib import Path
 
 from ingest_worker import providers
 from ingest_worker.discovery.catalog import Wanted
 from ingest_worker.fleet import roots, wire
-from ingest_worker.fleet.courier import THREADS, Courier, not_sent
+from ingest_worker.fleet.courier import Courier, Found
 from ingest_worker.fleet.keeper import Keeper
-from ingest_worker.jobs.queues import Stopping
-from ingest_worker.provider_kit.admission import Postponed
+from ingest_worker.jobs.app import control_task, huey
+from ingest_worker.jobs.app import current as current_consumer
+from ingest_worker.jobs.broker import Queue
+from ingest_worker.jobs.read import READ, Order, read_jobs
+from ingest_worker.jobs.table import NO_RUN, Job, NewJob
+from ingest_worker.stopping import Stopping
 from threadline.config import delivery_status, settings, settings_guard
 from threadline.errors import ThreadlineError
-from threadline.rpc.channels import Unreachable
 from threadline.system.logs import fields
 from threadline.v1 import fleet_pb2 as pb
 
 log = logging.getLogger(__name__)
 
 _PAGE = 500
-_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 1.0, 60.0
+_LAST_RETRY_SECONDS = 60
 # The sessions that arrive can name folders which hold another agent's history, and those yet more.
-# Each sweep also lets one more level of sub-agents follow their parents.
-_MOST_SWEEPS = 5
+_MOST_SWEEPS = 6
 Lacking = dict[tuple[str, str], int]
 """The bytes to read, by provider and native id."""
 
@@ -43,20 +42,35 @@ class Round:
     error: ThreadlineError | None = None
     done_bytes: int = 0
     total_bytes: int = 0
-    broker_failed: bool = False
+
+
+@control_task
+def send_round(collector: "Collector", job: Job) -> None:
+    collector.send_round(job.id)
+
+
+@huey.task(queue=Queue.CONTROL)  # type: ignore[untyped-decorator]
+def retry_round(failures: int) -> None:
+    """Try again after a failed round, unless there has been another since."""
+    collector = current_consumer.get().owner
+    if isinstance(collector, Collector) and collector.failures == failures:
+        collector.add_round(())
 
 
 class Collector:
     def __init__(self, courier: Courier, on_sent: Callable[[], None]) -> None:
-        self._courier, self._on_sent = courier, on_sent
+        self.sink = self._courier = courier
+        self._consumer = courier.consumer
+        self._on_sent = on_sent
         self.data, self.stopping = courier.data, courier.stopping
-        self.on_survey: Callable[[str, list[Wanted]], None] = lambda provider, found: None
+        self.on_listing: Callable[[str, list[Wanted]], None] = lambda provider, found: None
+        self.failures = 0
+        """How many rounds in a row have failed."""
         self._keeper = Keeper(courier)
         self._next: Round | None = None
         self._current: Round | None = None
         self._failed: set[str] = set()
-        self._wake = threading.Condition()
-        self._thread = threading.Thread(target=self._work, name="collector", daemon=True)
+        self._lock = threading.Lock()
 
     @property
     def busy(self) -> bool:
@@ -66,58 +80,53 @@ class Collector:
     def is_behind(self) -> bool:
         return bool(self._failed)
 
-    def start(self) -> None:
-        self._thread.start()
-
-    def join(self) -> None:
-        with self._wake:
-            self._wake.notify()
-        if self._thread.is_alive():
-            self._thread.join()
+    def close(self) -> None:
         self._keeper.close()
+        self._consumer.table.close()
 
     def roots(self) -> list[tuple[str, Path]]:
         return roots.of(self.data, settings.load(self.data.settings))
 
     def rescan(self, names: Iterable[str] = ()) -> Round:
-        """Requests that arrive during a round share the next one."""
-        with self._wake:
-            self._next = self._next or Round()
-            self._next.providers.update(
-                name for name in list(names) or providers.names() if name in providers.names()
-            )
-            self._wake.notify()
-            return self._next
+        known = providers.names()
+        return self.add_round(name for name in list(names) or known if name in known)
 
     def read(self, sources: list[Wanted]) -> None:
         self.rescan({one.provider for one in sources})
 
-    def _work(self) -> None:
-        delay = _FIRST_RETRY_SECONDS
-        while not self.stopping.is_set():
-            with self._wake:
-                self._wake.wait_for(
-                    lambda: self._next or self.stopping.is_set(), delay if self._failed else None
-                )
-                current = self._current = self._next or Round()
-                self._next = None
-            current.providers |= self._failed
-            try:
-                self._level(current)
-                self._failed, delay = set(), _FIRST_RETRY_SECONDS
-            except Exception as fault:
-                current.error, self._failed = self._keeper.explain(fault), current.providers
-                delay = min(2 * delay, _LAST_RETRY_SECONDS)
-                if not self.stopping.is_set():
-                    about = fields(outcome=current.error.kind, retry_seconds=delay)
-                    log.warning(
-                        "The scan failed", extra=about, exc_info=current.error.kind == "internal"
-                    )
-                    current.error = self._keep_unsent(current.error, current.providers)
+    def add_round(self, names: Iterable[str]) -> Round:
+        """Queue a round. Requests that arrive during one share the next."""
+        with self._lock:
+            if not self._next:
+                self._next = Round()
+                self._consumer.add(NO_RUN, [NewJob(send_round.name, key="round")])
+            self._next.providers.update(names)
+            return self._next
+
+    def send_round(self, run: int) -> None:
+        with self._lock:
+            current = self._current = self._next or Round()
+            self._next = None
+        current.providers |= self._failed
+        try:
+            self._level(current, run)
+            self._failed, self.failures = set(), 0
+        except Exception as fault:
+            current.error = self._keeper.explain(fault)
+            self._failed = current.providers
+            self.failures += 1
             if not self.stopping.is_set():
-                delivery_status.record(self.data, current.error)
-            self._current = None
-            current.finished.set()
+                delay = min(2**self.failures, _LAST_RETRY_SECONDS)
+                about = fields(outcome=current.error.kind, retry_seconds=delay)
+                log.warning(
+                    "The scan failed", extra=about, exc_info=current.error.kind == "internal"
+                )
+                current.error = self._keep_unsent(current.error, current.providers)
+                retry_round.schedule((self.failures,), delay=delay)
+        if not self.stopping.is_set():
+            delivery_status.record(self.data, current.error)
+        self._current = None
+        current.finished.set()
 
     def _keep_unsent(self, error: ThreadlineError, names: set[str]) -> ThreadlineError:
         """Returns the error, with what became of the history that was not sent."""
@@ -130,12 +139,12 @@ class Collector:
                 f" {self._keeper.explain(fault)}"
             )
         for name in names:
-            self.on_survey(
+            self.on_listing(
                 name, []
             )  # The watcher must go on, for a new session to be kept at once.
         return ThreadlineError(error.kind, error.message, f"{error.fix} {fate}")
 
-    def _level(self, current: Round) -> None:
+    def _level(self, current: Round, run: int) -> None:
         if self.stopping.is_set():
             raise Stopping
         refusal = None
@@ -148,82 +157,66 @@ class Collector:
                 self._keeper.keep(current.providers)
             refusal = self._keeper.deliver()
             self._on_sent()
-        if lacking := self._survey(current.providers):
+        if lacking := self._lacking(current.providers):
             current.total_bytes = sum(lacking.values())
-            self._share_out(lacking, current)
-            refusal = self._sweep(current) or refusal
+            refusal = self._send(lacking, current, run) or refusal
             self._courier.archive.Finish(pb.FinishRequest(host=self._courier.host, quiet=True))
             log.info("sent", extra=fields(sessions=len(lacking), bytes=current.total_bytes))
             self._on_sent()
         if refusal:
             raise refusal
 
-    def _sweep(self, current: Round) -> ThreadlineError | None:
-        """Jobs get lost with a parser or with Redis.
+    def _send(self, lacking: Lacking, current: Round, run: int) -> ThreadlineError | None:
+        """Queue what the archive lacks, and ask again until nothing is left to try.
 
-        What the archive still lacks is sent from here, once.
+        Returns the first refusal of a second try. One session's holds back no other.
         """
-        tried: set[tuple[str, str]] = set()
+        tries: Counter[tuple[str, str]] = Counter()
         refusals: list[ThreadlineError] = []
-
-        def send(key: tuple[str, str], may_wait: bool) -> None:
-            try:
-                if found := self._courier.found[key[0]].get(key[1]):
-                    self._courier.send(key[0], found, may_wait)
-            except Postponed:
-                return
-            except Unreachable:
-                raise
-            except (
-                ThreadlineError
-            ) as error:  # A session that the archive refuses must not hold back the others.
-                refusals.append(not_sent(*key, error))
-            tried.add(key)
-
-        for sweeps_left in reversed(range(_MOST_SWEEPS)):
-            if not (
-                left := {
-                    key: size
-                    for key, size in self._survey(current.providers).items()
-                    if key not in tried
-                }
-            ):
+        for sweep in range(_MOST_SWEEPS):
+            if sweep:
+                lacking = self._lacking(current.providers)
+            left = {session: size for session, size in lacking.items() if tries[session] < 2}
+            if not left:
                 break
-            current.done_bytes = max(current.total_bytes - sum(left.values()), 0)
-            with ThreadPoolExecutor(THREADS) as pool:
-                for size, _ in zip(
-                    left.values(), pool.map(send, left, repeat(sweeps_left > 0)), strict=True
-                ):
-                    current.done_bytes = min(current.done_bytes + size, current.total_bytes)
+            tries.update(left.keys())
+            failures = self._read(left, current, run)
+            if sweep:
+                refusals += failures
         return next(iter(refusals), None)
 
-    def _share_out(self, lacking: Lacking, current: Round) -> None:
-        courier, queue = self._courier, self._courier.queue
-        try:
-            queue.clear()
-            for provider, native_id in lacking:
-                if found := courier.found[provider].get(native_id):
-                    newest = max(source.modified for _, source in found.sources)
-                    queue.put(
-                        courier.send_session, provider, native_id, found.stamp, priority=newest
-                    )
-            while (waiting := queue.waiting()) and not self.stopping.wait(0.02):
-                current.done_bytes = (
-                    current.total_bytes * max(len(lacking) - waiting, 0) // len(lacking)
-                )
-        except Exception as fault:
-            current.broker_failed = True
-            log.warning(
-                "The queue failed, so this worker goes on alone",
-                extra=fields(error=type(fault).__name__),
-            )
+    def _read(self, lacking: Lacking, current: Round, run: int) -> list[ThreadlineError]:
+        """Queue a read of each of these sessions' sources, and wait for them. Returns failures."""
+        orders = [
+            Order(Wanted(0, provider, root, source, 0))
+            for provider, native_id in lacking
+            for root, source in self._courier.found[provider].get(native_id, Found([])).sources
+        ]
+        jobs = read_jobs(orders, lambda wanted: f"{wanted.provider}:{wanted.source.native_id}")
+        table, size = self._consumer.table, sum(lacking.values())
+        failures: list[ThreadlineError] = []
+        if not self._consumer.broker.is_connected:
+            self._consumer.broker.reconnect()
+        self._consumer.add(run, jobs)
+        while True:
+            waiting = table.count(run, READ)
+            failures += table.take_failures(run)
+            if not waiting:
+                return failures
+            if any(failure.kind == "unreachable" for failure in failures):
+                table.cancel(run)  # Each of the rest could take long to fail.
+                return failures
+            if self.stopping.wait(0.02):
+                raise Stopping
+            done = current.total_bytes - size * waiting // len(jobs)
+            current.done_bytes = max(current.done_bytes, done)
 
-    def _survey(self, names: set[str]) -> Lacking:
+    def _lacking(self, names: set[str]) -> Lacking:
         lacking: Lacking = {}
         for provider in sorted(names):
             pages = list(self._pages(provider))
             listed = self._courier.found[provider]
-            self.on_survey(provider, [])
+            self.on_listing(provider, [])
             for reply in self._courier.archive.Survey(iter(pages)):
                 lacking |= {(provider, native_id): size for native_id, size in reply.wanted.items()}
             self._keeper.record_sent(

@@ -1,6 +1,4 @@
-"""Takes jobs from this machine's queue, parses its files, and delivers the batches to
-the archive.
-"""
+"""The fleet's sink: it parses this machine's files, and delivers the batches to the archive."""
 
 import logging
 import secrets
@@ -19,18 +17,22 @@ from ingest_worker import providers
 from ingest_worker.archive import hosts
 from ingest_worker.discovery import catalog
 from ingest_worker.fleet import roots, wire
+from ingest_worker.jobs.app import Consumer
+from ingest_worker.jobs.broker import Queue
 from ingest_worker.jobs.parser_pool import Interrupted, parse_with
-from ingest_worker.jobs.queues import JobQueue, Stopping
+from ingest_worker.jobs.read import MOST_WAITS, READ, order_of
+from ingest_worker.jobs.table import Job
 from ingest_worker.provider_kit.admission import Postponed
-from ingest_worker.provider_kit.batch import Batch, Checkout, fingerprint
+from ingest_worker.provider_kit.batch import Batch, Checkout
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.source_reader import ReadJob
 from ingest_worker.provider_kit.sources import Source, SourceFile, restat
 from ingest_worker.provider_kit.stored import Piece, Progress, StoredFile, Whereabouts
+from ingest_worker.stopping import Stopping
 from threadline import __version__
 from threadline.config import settings, settings_guard
 from threadline.config.data_dir import DataDir, write_atomically
-from threadline.errors import ThreadlineError, explain
+from threadline.errors import ThreadlineError
 from threadline.rpc.channels import RemoteChannel, Unreachable
 from threadline.system import git_repository
 from threadline.system.logs import fields
@@ -41,7 +43,7 @@ from threadline.v1.fleet_pb2_grpc import FleetServiceStub
 log = logging.getLogger(__name__)
 
 # One parses while the other waits for the archive.
-THREADS = 2
+_THREADS = 2
 _WAIT_SECONDS = 0.1
 
 
@@ -52,10 +54,6 @@ class Found(NamedTuple):
     """
 
     sources: list[tuple[str, Source]]
-
-    @property
-    def stamp(self) -> int:
-        return fingerprint(*(source.stamp for _, source in self.sources))
 
 
 class Parcel(NamedTuple):
@@ -87,25 +85,29 @@ class Courier:
         )
         self.channel = RemoteChannel.to("ingest", far, raw=True)
         self.archive: FleetServiceStub = FleetServiceStub(self.channel)  # type: ignore[call-overload]
-        self.queue = JobQueue(
-            far.broker_url or data.host_queue, f"threadline-{self.host.id}", THREADS, shared=True
-        )
-        self.queue.register(self.send_session)
+        self.sink = self
         self.found: dict[str, dict[str, Found]] = {}
         """By provider and native id, as last listed."""
-        self._listing = threading.Lock()
+        self.consumer = Consumer(data, self, self.stopping)
+        self._broker_url = far.broker_url
 
     def start(self) -> None:
-        self.queue.start()
+        """Take a share of the reads that this machine's worker queues."""
+        place = self._broker_url or self.data.host_queue
+        self.consumer.start_helper(place, self.host.id, _THREADS)
+
+    def start_worker(self, owner: object, resident: bool) -> None:
+        """Run this machine's queues. The control tasks get `owner`."""
+        self.consumer.owner = owner
+        place = self._broker_url or (self.data.host_queue if resident else None)
+        threads = {Queue.READS: _THREADS, Queue.CONTROL: 2}
+        self.consumer.start_worker(place, self.host.id, threads, shares_rows=True)
 
     def stop(self) -> None:
-        """Closing the channel ends a delivery at once.
-
-        The archive keeps the batches that it has committed.
-        """
+        """Stop at once, by closing the channel. The archive keeps the batches that it has."""
         self.stopping.set()
         self.channel.close()
-        self.queue.stop()
+        self.consumer.stop()
 
     def known_folders(self) -> list[str]:
         return list(self.archive.ListFolders(self.host).folders)
@@ -132,27 +134,21 @@ class Courier:
         self.found[provider] = dict(sessions)
         return listed
 
-    def send_session(self, provider: str, native_id: str, stamp: int) -> None:
-        """A job. It only picks from this machine's own listing, so a forged one opens
-        nothing else.
-        """
-        try:
-            with self._listing:
-                known = self.found.get(provider, {}).get(native_id)
-                if provider in providers.names() and not (known and known.stamp == stamp):
-                    self.list_roots(provider, self.known_folders)
-                    known = self.found[provider].get(native_id)
-            if known:
-                with suppress(Postponed):  # The scan sends it after its parent.
-                    self.send(provider, known, may_wait=True)
-        except Exception as fault:
-            if not self.stopping.is_set():
-                about = fields(provider=provider, session=native_id, outcome=explain(fault).kind)
-                log.warning("A session was not sent; the scan tries it again", extra=about)
+    def read(self, job_id: int) -> None:
+        """Run a read job, with the remote archive as its sink."""
+        self.consumer.run(job_id, READ, self._send)
 
-    def send(self, provider: str, found: Found, may_wait: bool) -> None:
-        for root, source in found.sources:
-            self.deliver(Parcel(provider, root, source, may_wait))
+    def _send(self, job: Job) -> None:
+        wanted = order_of(job).wanted
+        log.debug("took a job", extra=fields(job=job.id))
+        try:
+            self.deliver(
+                Parcel(wanted.provider, wanted.root, wanted.source, job.waits < MOST_WAITS)
+            )
+        except Unreachable:
+            raise
+        except ThreadlineError as error:
+            raise not_sent(wanted.provider, wanted.source.native_id, error) from None
 
     def deliver(self, parcel: Parcel) -> bool:
         """Whether the archive has all that it wants of the source.

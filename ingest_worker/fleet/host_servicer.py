@@ -15,7 +15,8 @@ from ingest_worker.discovery.watcher import Watcher
 from ingest_worker.fleet import roots
 from ingest_worker.fleet.collector import Collector
 from ingest_worker.fleet.courier import Courier
-from ingest_worker.jobs.queues import stopped
+from ingest_worker.jobs.reports import BROKER_UNREACHABLE
+from ingest_worker.stopping import stopped
 from threadline import locations
 from threadline.config import settings, settings_guard
 from threadline.config.data_dir import DataDir
@@ -33,10 +34,6 @@ from threadline.v1.maintenance_pb2 import CompactRequest, RepairRequest
 
 if TYPE_CHECKING:
     from threadline.rpc.server import Server
-
-_ALONE = (
-    "The job queue could not be reached, so one worker sent everything. Check `remote.broker_url`."
-)
 
 
 class HostServicer(IngestServiceServicer):
@@ -58,17 +55,16 @@ class HostServicer(IngestServiceServicer):
         add_IngestServiceServicer_to_server(self, server.grpc)
 
     def start(self, resident: bool) -> None:
-        self._courier.start()
-        self._collector.start()
+        self._courier.start_worker(self._collector, resident)
         if resident:
             self._remember(locations.client_environment())
             self._start_watching()
 
     def stop(self) -> None:
         self._courier.stop()
-        self._collector.join()
         if self._watcher:
             self._watcher.join()
+        self._collector.close()
 
     def Scan(self, request: pb.ScanRequest, context: ServicerContext) -> Iterator[pb.ScanResponse]:
         locations.check_providers(request.providers)
@@ -97,8 +93,8 @@ class HostServicer(IngestServiceServicer):
             host=self._courier.host, providers=request.providers, quiet=request.quiet
         )
         result = self._courier.archive.Finish(finish)
-        if current.broker_failed:
-            result.notices.add(kind="broker_unreachable", message=_ALONE)
+        if self._courier.consumer.broker.is_redis_away:
+            result.notices.append(BROKER_UNREACHABLE)
         yield pb.ScanResponse(result=result)
 
     def Announce(

@@ -8,8 +8,8 @@ from functools import cached_property
 from ingest_worker import providers
 from ingest_worker.fleet.courier import Courier, Found, Parcel, not_sent
 from ingest_worker.fleet.outbox import Held, Outbox
-from ingest_worker.jobs.queues import Stopping
 from ingest_worker.provider_kit.admission import Postponed
+from ingest_worker.stopping import Stopping
 from threadline.config import settings_guard
 from threadline.errors import ThreadlineError, explain
 from threadline.rpc.channels import Unreachable

@@ -16,11 +16,11 @@ from ingest_worker.archive.source_writer import Refused
 from ingest_worker.discovery import catalog
 from ingest_worker.fleet import wire
 from ingest_worker.jobs import reports
-from ingest_worker.jobs.queues import Stopping, stopped
 from ingest_worker.jobs.worker import Worker
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sources import Source
 from ingest_worker.provider_kit.stored import StoredHere
+from ingest_worker.stopping import Stopping, stopped
 from threadline import __version__
 from threadline.config import remote
 from threadline.config.settings import Settings
@@ -77,7 +77,7 @@ class Receiver(FleetServiceServicer):
                     held.callback(self._deliveries.release)
                 if not (
                     has_room
-                    and (open_writer := held.enter_context(self._worker.reader.claimed(wanted)))
+                    and (open_writer := held.enter_context(self._worker.sink.claimed(wanted)))
                 ):
                     yield pb.DeliverResponse(turn=pb.TURN_WAIT)
                     return

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import sqlite3
-import threading
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,8 +13,8 @@ from ingest_worker.discovery import catalog
 from ingest_worker.imports import own_export
 from ingest_worker.imports.detection import Detector, Found
 from ingest_worker.imports.zips import Unpacker
-from ingest_worker.jobs.queues import Run
-from ingest_worker.jobs.read_queue import SourceReader
+from ingest_worker.jobs.read import ArchiveSink
+from ingest_worker.jobs.requests import Run
 from ingest_worker.provider_kit.batch import Problem, fingerprint
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import LONGEST_DOCUMENT
@@ -32,21 +31,12 @@ _DEEPEST_ZIP = 2
 
 class Import:
     def __init__(
-        self,
-        data: DataDir,
-        archive: Archive,
-        reader: SourceReader,
-        run: Run,
-        settings: Settings,
-        stopping: threading.Event,
+        self, data: DataDir, archive: Archive, sink: ArchiveSink, run: Run, settings: Settings
     ) -> None:
-        self._archive, self._reader, self._run, self._settings, self._stopping = (
-            archive,
-            reader,
-            run,
-            settings,
-            stopping,
-        )
+        self._archive = archive
+        self._sink = sink
+        self._run = run
+        self._settings = settings
         self._staging = data.staging
         self._detector = Detector("")
         self._skip_unchanged = False
@@ -78,7 +68,7 @@ class Import:
             ) from None
         finally:
             try:
-                self._run.await_other_jobs(self._stopping)
+                self._sink.await_reads(self._run)
             finally:
                 shutil.rmtree(self._staging, ignore_errors=True)
         self.problems += self._detector.problems
@@ -196,7 +186,7 @@ class Import:
             ).fetchone()
         for found in [last] if known else passes:
             self._read(found)
-            self._run.await_other_jobs(self._stopping)
+            self._sink.await_reads(self._run)
 
     def _read(self, found: Found) -> None:
         provider, listing, sources = found
@@ -211,4 +201,4 @@ class Import:
         ]
         self.providers.update([provider] if sources else [])
         self.sources.update(one.id for one in seen)
-        self._reader.want(wanted, self._run, self._settings.exclude)
+        self._sink.want(wanted, self._run, self._settings.exclude)

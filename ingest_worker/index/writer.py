@@ -16,7 +16,7 @@ import msgspec
 import tantivy
 
 from ingest_worker.archive.connection import Archive
-from ingest_worker.jobs.queues import Stopping
+from ingest_worker.stopping import Stopping
 from threadline.config.data_dir import DataDir, write_atomically
 from threadline.store import index_schema
 from threadline.store.blobs import unpack_body

@@ -1,19 +1,21 @@
 """Runs read jobs: small ones in the calling thread, large ones in parser processes.
 
-Run as a module, this is a parser process. It takes jobs on stdin and answers with batches on
-stdout, so the pipe gives back-pressure, and the process ends when its worker does.
+Run as a module, this is a parser process. It takes jobs and answers with batches on one
+connection, which gives back-pressure, and the process ends when its worker does.
 """
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import IO
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -28,9 +30,11 @@ from threadline.store.sqlite_files import open_read_only
 from threadline.system.memory import collect_garbage_rarely
 from threadline.text import clean
 
+T = TypeVar("T")
 Receiver = Callable[[Batch], None]
+_DIED = "the parser process died while reading it, perhaps for lack of memory"
 # Most batches fit, so a parser seldom waits on the worker's GIL.
-# Only Linux heeds it, and allows no more.
+# The system may allow less.
 _PIPE_BYTES = 1 << 20
 # Parsers yield to the one indexer, which would otherwise fall behind and finish alone on one core.
 _NICENESS = 5
@@ -83,93 +87,117 @@ def _failure(job: ReadJob, reason: str, path: str | None = None) -> Batch:
     return Batch(last=True, failure=Problem(clean(str(path)), reason, ProblemKind.FAILED))
 
 
+def relay(parser: Connection, job: ReadJob, receive: Receiver) -> Batch | None:
+    """Have another process parse a job, and pass on every batch but the last, which is returned.
+
+    None when the process has died.
+    """
+    with suppress(OSError):
+        parser.send_bytes(msgspec.msgpack.encode(job))
+    while batch := _receive(parser, Batch):
+        if batch.last:
+            return batch
+        receive(batch)
+    return None
+
+
+def serve(worker: Connection) -> None:
+    """Answer each job with its batches, until the worker hangs up."""
+
+    def send(batch: Batch) -> None:
+        worker.send_bytes(msgspec.msgpack.encode(batch))
+
+    with suppress(ConnectionError), ExitStack() as stack:
+        archive = cache(
+            lambda path: StoredHere(stack.enter_context(open_read_only(Path(path), ours=True)))
+        )
+        while job := _receive(worker, ReadJob):
+            parse_with(archive(job.history), job, send)
+
+
+def _receive(connection: Connection, kind: type[T]) -> T | None:
+    try:
+        data = connection.recv_bytes()
+    except (EOFError, OSError):
+        return None
+    return msgspec.msgpack.decode(data, type=kind)
+
+
+class _Process:
+    """Started by `subprocess`, since multiprocessing's would import the caller's main module."""
+
+    def __init__(self) -> None:
+        self.connection, theirs = Pipe()
+        with theirs:
+            handle = theirs.fileno()
+            command = [sys.executable, "-P", "-m", "ingest_worker.jobs.parser_pool", str(handle)]
+            # A stray print in a provider must not reach a command's output.
+            options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+            if sys.platform == "win32":
+                os.set_handle_inheritable(handle, True)
+                inherited = {"handle_list": [handle]}
+                options["startupinfo"] = subprocess.STARTUPINFO(lpAttributeList=inherited)
+            else:
+                options["pass_fds"] = [handle]
+                with suppress(OSError), socket.socket(fileno=os.dup(handle)) as end:
+                    end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _PIPE_BYTES)
+            self._popen = subprocess.Popen(command, **options)
+
+    def end(self) -> None:
+        self._popen.kill()
+        self.connection.close()
+        self._popen.wait()
+
+
 class ParserPool:
     """Starts up to `most` processes as threads ask for them, and keeps them until `release`."""
 
     def __init__(self, most: int) -> None:
-        self._idle: list[subprocess.Popen[bytes]] = []
-        self._lock, self._turns = threading.Lock(), threading.Semaphore(most)
+        self._idle: list[_Process] = []
+        self._lock = threading.Lock()
+        self._turns = threading.Semaphore(most)
 
     def parse(self, job: ReadJob, receive: Receiver) -> None:
         with self._turns:
             try:
                 with self._lock:
-                    process = self._idle.pop() if self._idle else _spawn()
+                    process = self._idle.pop() if self._idle else _Process()
             except OSError:  # A sandbox may deny new processes.
                 parse(job, receive)
                 return
-            last = self._relay(process, job, receive)
-        receive(last)  # Meanwhile the process parses another thread's source.
-
-    def _relay(self, process: subprocess.Popen[bytes], job: ReadJob, receive: Receiver) -> Batch:
-        """Pass on every batch but the last, which is returned."""
-        assert process.stdin and process.stdout
-        try:
-            with suppress(BrokenPipeError):
-                _write(process.stdin, job)
-            while data := _read(process.stdout):
-                batch = msgspec.msgpack.decode(data, type=Batch)
-                if batch.last:
+            last = None
+            try:
+                last = relay(process.connection, job, receive)
+            finally:
+                if last:
                     with self._lock:
                         self._idle.append(process)
-                    return batch
-                receive(batch)
-        except BaseException:
-            _end(process)
-            raise
-        _end(process)
-        return _failure(job, "the parser process died while reading it, perhaps for lack of memory")
+                else:
+                    process.end()
+        # Meanwhile the process parses another thread's source.
+        receive(last or _failure(job, _DIED))
 
     def release(self) -> None:
         with self._lock:
             idle, self._idle = self._idle, []
         for process in idle:
-            _end(process)
+            process.end()
 
 
-def _spawn() -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-P", "-m", "ingest_worker.jobs.parser_pool"]
-    return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=_PIPE_BYTES
-    )
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    process.kill()
-    with suppress(OSError):
-        process.communicate()
-
-
-def _write(pipe: IO[bytes], message: ReadJob | Batch) -> None:
-    data = msgspec.msgpack.encode(message)
-    pipe.write(len(data).to_bytes(8))
-    pipe.write(data)
-    pipe.flush()
-
-
-def _read(pipe: IO[bytes]) -> bytes | None:
-    size = int.from_bytes(pipe.read(8))
-    data = pipe.read(size)
-    return data if size and len(data) == size else None
-
-
-def _serve() -> None:
+def _main() -> None:
     collect_garbage_rarely()
     if sys.platform != "win32":
         with suppress(OSError):
             os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # A stray print in a provider must not reach the worker's pipe.
-    with suppress(BrokenPipeError), ExitStack() as stack:
-        archive = cache(
-            lambda path: StoredHere(stack.enter_context(open_read_only(Path(path), ours=True)))
-        )
-        while data := _read(sys.stdin.buffer):
-            job = msgspec.msgpack.decode(data, type=ReadJob)
-            parse_with(archive(job.history), job, lambda batch: _write(replies, batch))
+    if sys.platform == "win32":
+        from multiprocessing.connection import PipeConnection
+
+        serve(PipeConnection(int(sys.argv[1])))
+    else:
+        serve(Connection(int(sys.argv[1])))
     os._exit(0)
 
 
 if __name__ == "__main__":
-    _serve()
+    _main()

@@ -6,8 +6,16 @@ from ingest_worker.archive import hosts
 from ingest_worker.archive.connection import Archive
 from threadline.store.lookup import json_list
 from threadline.store.problems import standing_problems
+from threadline.v1.history_pb2 import Notice
 from threadline.v1.ingest_pb2 import ScanResult
 
+BROKER_UNREACHABLE = Notice(
+    kind="broker_unreachable",
+    message=(
+        "The job queue could not be reached, so one worker did everything."
+        " Check `remote.broker_url`."
+    ),
+)
 _OF_PROVIDERS = "provider IN (SELECT value FROM json_each(:providers))"
 _ITS_SESSIONS = (
     f"visible AND {_OF_PROVIDERS} AND (host = :id OR id IN"

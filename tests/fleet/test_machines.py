@@ -10,7 +10,6 @@ from harness import Machine, prompts
 from providers.test_contract import story
 
 from ingest_worker.fleet import wire
-from ingest_worker.jobs.queues import JobQueue
 
 
 @pytest.mark.slow
@@ -76,7 +75,6 @@ def test_a_refused_session_holds_back_no_other_and_is_told_of_until_it_is_sent(s
     small = [CodexSession(shed.home).turn(f"Sieve heap {number}.").save().id for number in range(6)]
     with monkeypatch.context() as patched:
         patched.setattr(wire, "SLICE_BYTES", 2 * wire.SLICE_BYTES)
-        patched.setattr(JobQueue, "put", lambda *job, priority: None)
         assert large.id in shed.scan(status=2)["error"]["message"]
     listed = shed.json("list", "--host", "shed")
     assert sorted(one["id"] for one in listed["sessions"]) == sorted(small)

@@ -73,7 +73,7 @@ def test_three_machines_through_a_killed_worker_and_a_killed_redis_equal_one_sca
         return None
 
     name, jobs = eventually(held_mid_scan, 90)
-    assert b"send_session" in jobs and b"quince" not in jobs
+    assert b"read_source" in jobs and b"quince" not in jobs
     victim = next(
         number for number, host in enumerate(hosts) if host.env["THREADLINE_HOST_NAME"] == name
     )
@@ -126,17 +126,18 @@ def test_nothing_on_the_queue_is_unpickled_and_a_parser_goes_on(site, broker, tm
     session = ClaudeSession(laptop.home).turn("Net the cherries.").save()
     laptop.configure(f"[roots]\nclaude = ['{laptop.home / '.claude'}']")
     site.serve("ingest")
-    job = '["1", "ingest_worker.fleet.courier.send_session", null, ["%s", "%s", 0]]'
     jobs = [
         pickle.dumps(_Trap(tmp_path / "sprung")),
-        *((job % one).encode() for one in [("nobody", "../x")]),
+        b'["ingest_worker.jobs.read.read_source", ["../x"]]',
+        b'["ingest_worker.jobs.read.read_source", [7]]',
+        b'["ingest_worker.fleet.collector.send_round", [7]]',
     ]
-    jobs.append((job % ("claude", session.native_id)).encode())
-    broker.client().zadd(
-        "huey.redis.threadline-laptop", {bytes(8) + one: rank for rank, one in enumerate(jobs)}
-    )
+    queue = "huey.redis.threadline-laptop"
+    broker.client().zadd(queue, {bytes(8) + one: rank for rank, one in enumerate(jobs)})
     parser = site.spawn(laptop, "serve", "parser")
-    eventually(lambda: site.archive.found("cherries"))
+    eventually(lambda: not broker.client().zcard(queue))
+    laptop.scan()
+    assert site.archive.found("cherries") == [session.id]
     assert not (tmp_path / "sprung").exists()
     parser.terminate()
     assert parser.wait(30) == 0
