@@ -8,6 +8,7 @@ import os
 import secrets
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -172,8 +173,7 @@ def _start(
         stack.callback(ingest.stop)
         ingest.start(resident=True)
         ingest.add_to(server)
-        # A worker that stops by itself takes its server with it.
-        server.stop_requested = ingest.stopping
+        threading.Thread(target=_stop_with, args=(ingest.stopping, server), daemon=True).start()
     elif name == "continuity":
         continuity = local_continuity(data, no_daemon=False)
         continuity_pb2_grpc.add_ContinuityServiceServicer_to_server(continuity, server.grpc)  # type: ignore[arg-type]
@@ -185,6 +185,12 @@ def _start(
         # Scans and watches would outlast the server's patience, so they are told first.
         stack.callback(ingest.stopping.set)
     return server, near_address, lambda: ingest.last_work if name == "ingest" else 0
+
+
+def _stop_with(stopping: threading.Event, server: "Server") -> None:
+    """End the server of a worker that stops by itself, so that the next command starts another."""
+    stopping.wait()
+    server.stop_requested.set()
 
 
 def _on_signals(stop: Callable[[], None]) -> None:
