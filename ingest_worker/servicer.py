@@ -45,7 +45,10 @@ _OF_PROVIDERS = "visible AND provider IN (SELECT value FROM json_each(?))"
 
 
 class IngestServicer(IngestServiceServicer):
-    """The caller holds the data directory's writer lock from before `start` until after `stop`."""
+    """Serves the archive's own machine.
+
+    The caller holds the data directory's writer lock from before `start` until after `stop`.
+    """
 
     def __init__(self, data: DataDir) -> None:
         self._worker = Worker(data)
@@ -60,7 +63,10 @@ class IngestServicer(IngestServiceServicer):
 
     @property
     def last_work(self) -> float:
-        """On the monotonic clock. An agent that keeps writing keeps the worker running."""
+        """When it last did work that no call asked for.
+
+        On the monotonic clock. An agent that keeps writing keeps the worker running.
+        """
         return (
             math.inf
             if self._worker.busy or self._worker.indexing.is_embedding
@@ -76,9 +82,9 @@ class IngestServicer(IngestServiceServicer):
         server.names.append("threadline.v1.FleetService")
 
     def start(self, resident: bool) -> None:
-        """A resident worker scans at once and then watches.
+        """Start the worker.
 
-        Any other does only what it is asked.
+        A resident worker scans at once and then watches. Any other does only what it is asked.
         """
         self._resumed = self._worker.start(resident)
         if resident:
@@ -244,8 +250,9 @@ class IngestServicer(IngestServiceServicer):
         for progress in self._follow(run):
             yield pb.RepairResponse(progress=progress)
         repairs, deriving = run.outcome
-        for progress in self._follow(deriving) if deriving else ():
-            yield pb.RepairResponse(progress=progress)
+        if deriving:
+            for progress in self._follow(deriving):
+                yield pb.RepairResponse(progress=progress)
         yield pb.RepairResponse(result=RepairResult(repairs=repairs))
 
     def Compact(

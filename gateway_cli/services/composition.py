@@ -82,9 +82,8 @@ def serve(
 
     slot = Slot(data, name)
     logs.start(name, logging.StreamHandler(), "info")
-    if (
-        on_demand and "THREADLINE_LOG_LEVEL" not in os.environ
-    ):  # A line for every call would only fill the disk.
+    if on_demand and "THREADLINE_LOG_LEVEL" not in os.environ:
+        # A line for every call would only fill the disk.
         logging.getLogger("threadline.rpc").setLevel(logging.WARNING)
     try:
         with ExitStack() as stack:

@@ -26,7 +26,10 @@ def bytes_used(data: DataDir) -> int:
 
 
 def require_room(data: DataDir) -> None:
-    """SQLite writes what it keeps twice: to a temporary file, and then to the log."""
+    """Refuse to compact without enough free space.
+
+    SQLite writes what it keeps twice: to a temporary file, and then to the log.
+    """
     with snapshot(data.history) as db:
         pages, free, size = (
             db.execute(f"PRAGMA {name}").fetchone()[0]

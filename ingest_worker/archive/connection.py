@@ -28,9 +28,10 @@ class Archive:
 
     @contextmanager
     def transaction(self, small: bool = False) -> Iterator[sqlite3.Connection]:
-        """SQLite copies the pages that each statement changes to a temporary file.
+        """Hold the write lock, and commit at the end.
 
-        A `small` one's stay in memory.
+        SQLite copies the pages that each statement changes to a temporary file. A `small` one's
+        stay in memory.
         """
         with self._lock:
             self._keep_temporary_data("MEMORY" if small else "FILE")
@@ -56,8 +57,10 @@ class Archive:
             self._temporary_data = place
 
     def _restart_long_log(self) -> None:
-        """While the indexer reads, SQLite's own checkpoints seldom get to restart the WAL, and sync
-        in vain.
+        """Checkpoint a log that has grown long.
+
+        While the indexer reads, SQLite's own checkpoints seldom get to restart the WAL, and sync in
+        vain.
         """
         if (size := self._log.stat().st_size) > self._long_log:
             self._long_log = _LONG_LOG + (

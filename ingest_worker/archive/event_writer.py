@@ -1,4 +1,4 @@
-"""Applies one pass's changes to one session, keeping every event's seq."""
+"""Applies one read's changes to one session, keeping every event's seq."""
 
 import re
 import sqlite3
@@ -65,13 +65,11 @@ class EventWriter:
         self._unseen_messages: dict[tuple[int | None, int], deque[int]] | None = None
         self.only_adds = only_adds
         self._occurrences: Counter[int] = Counter()
-        self._db, self._session, self._source, self._read, self._version = (
-            db,
-            session,
-            source,
-            read,
-            version,
-        )
+        self._db = db
+        self._session = session
+        self._source = source
+        self._read = read
+        self._version = version
         last = db.execute(
             "SELECT id, place, inherited FROM events WHERE session = ? AND read = ?"
             " ORDER BY place DESC, seq DESC LIMIT 1",
@@ -96,8 +94,10 @@ class EventWriter:
         self.changed = False
 
     def take_over(self) -> None:
-        """The stored events came from another format, whose keys mean nothing here, so match them
-        by text.
+        """Make this source the one that gives the session's events.
+
+        The stored events came from another format, whose keys mean nothing here, so match them by
+        text.
         """
         db, session = self._db, (self._session,)
         self._superseded = defaultdict(deque)
@@ -140,7 +140,10 @@ class EventWriter:
         db.execute("UPDATE sessions SET next_seq = ? WHERE id = ?", (self._next_seq, self._session))
 
     def _flush(self) -> None:
-        """Call it before a statement that could concern one of this pass's events."""
+        """Write the buffered rows.
+
+        Call it before a statement that could concern one of this read's events.
+        """
         for buffer in (self._events, self._bodies, self._touches, self._landmarks, self._usage):
             if buffer.rows:
                 buffer.flush(self._db)
@@ -180,7 +183,7 @@ class EventWriter:
         return row[0] if row else None
 
     def _known(self, event: Added) -> sqlite3.Row | None:
-        """The stored self of an event, unless this pass has already claimed it."""
+        """The stored self of an event, unless this read has already claimed it."""
         known: sqlite3.Row | None = None
         if self._superseded is None or event.kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
             known = self._db.execute(
@@ -200,7 +203,10 @@ class EventWriter:
         return known
 
     def _same_words(self, event: Added) -> sqlite3.Row | None:
-        """A parser that has changed its mind about who spoke may key the message differently."""
+        """Find the stored message that has the same words.
+
+        A parser that has changed its mind about who spoke may key the message differently.
+        """
         if self._unseen_messages is None:
             self._unseen_messages = defaultdict(deque)
             query = (
@@ -283,7 +289,10 @@ class EventWriter:
         return int(known["id"])
 
     def _keep_cleared_output(self, known: sqlite3.Row, event: Added) -> None:
-        """Agents replace old tool output with a short marker, to save context."""
+        """Keep the stored output of a tool where the agent has since cleared it.
+
+        Agents replace old tool output with a short marker, to save context.
+        """
         before, after = unpack_body(known["data"]), unpack_body(event.body)
         is_cleared = _MARKER.fullmatch(after.text) or len(before.text) > 2 * len(after.text) + 200
         # An earlier parser may have left the agent's header on the same output.
@@ -299,7 +308,10 @@ class EventWriter:
         event.body, event.digest = pack_body(after), known["digest"]
 
     def _is_poorer_copy(self, known: sqlite3.Row, event: Added) -> bool:
-        """A second copy of a session may lack the side files that made the first one whole."""
+        """Whether an event holds less than its stored self.
+
+        A second copy of a session may lack the side files that made the first one whole.
+        """
         if self._superseded is not None:
             return False
         query = "SELECT source FROM reads WHERE id = abs(?)"
@@ -399,10 +411,8 @@ class EventWriter:
 
     def _use(self, used: Used) -> None:
         # A fork's first request of its own, a compaction say, may come before any event of its own.
-        tokens, event = (
-            used.tokens,
-            None if self._last_is_copy and not used.inherited else self._last_event,
-        )
+        tokens = used.tokens
+        event = None if self._last_is_copy and not used.inherited else self._last_event
         counts = (
             tokens.input,
             tokens.cache_read,
@@ -417,8 +427,10 @@ class EventWriter:
 
 
 def _columns(event: Added) -> tuple[object, ...]:
-    """As plain `str` and `int`: for an enum or a bool, sqlite3 looks for an adapter, which takes
-    ten times as long.
+    """An event's values for its row.
+
+    As plain `str` and `int`: for an enum or a bool, sqlite3 looks for an adapter, which takes ten
+    times as long.
     """
     return (
         event.turn,

@@ -157,10 +157,10 @@ def erase(db: sqlite3.Connection) -> None:
 
 
 def take_back_unplaced(db: sqlite3.Connection, source: int) -> None:
-    """A session that got in while nothing said where it worked has turned out to be excluded.
+    """Remove what was stored of a source that is excluded after all.
 
-    Its agent still has it, and it is not marked as forgotten, so it returns if the exclusion is
-    lifted.
+    A session that got in while nothing said where it worked has turned out to be excluded. Its
+    agent still has it, and it is not marked as forgotten, so it returns if the exclusion is lifted.
     """
     query = (
         "SELECT * FROM sessions WHERE id IN (SELECT session FROM session_sources WHERE source ="
@@ -176,7 +176,10 @@ def take_back_unplaced(db: sqlite3.Connection, source: int) -> None:
 
 
 def drop_orphans(db: sqlite3.Connection, tables: Iterable[str]) -> None:
-    """Rows whose session, event or source is gone. Only a damaged store has any."""
+    """Delete what belongs to nothing.
+
+    Rows whose session, event or source is gone. Only a damaged store has any.
+    """
     for table in tables:
         for key in db.execute(f"PRAGMA foreign_key_list({table})").fetchall():
             db.execute(

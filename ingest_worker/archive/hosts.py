@@ -18,9 +18,10 @@ def own_name(chosen: Remote) -> str:
 
 
 def settle_in(db: sqlite3.Connection, data: DataDir, chosen: Remote) -> None:
-    """An archive that moves to another machine is given a new id there.
+    """Record which machine the archive is on.
 
-    What it held stays the old machine's.
+    An archive that moves to another machine is given a new id there. What it held stays the old
+    machine's.
     """
     was = meta(db, "host")
     host = chosen.host_id or was

@@ -97,14 +97,18 @@ def _by_birth(db: sqlite3.Connection, provider: str, source: Source, host: str) 
 
 
 def _may_be_undated_holder(holders: dict[int, str], born_at: int) -> bool:
-    """Of a session forgotten in format 1, all that is known is that it was born
-    before the upgrade.
+    """Whether a source may be the forgotten session that held its id.
+
+    Of a session forgotten in format 1, all that is known is that it was born before the upgrade.
     """
     return len(holders) == 1 and born_at <= -min(holders)
 
 
 def _by_marks(db: sqlite3.Connection, provider: str, source: Source, host: str) -> str:
-    """What is decided for a file in one place stands."""
+    """Name a source by the hashes of its opening.
+
+    What is decided for a file in one place stands.
+    """
     query = "SELECT native_id FROM marks WHERE provider = ? AND mark = ?"
     if decided := db.execute(query, (provider, source.native_id)).fetchone():
         native_id: str = decided[0]
@@ -127,9 +131,10 @@ def _by_marks(db: sqlite3.Connection, provider: str, source: Source, host: str) 
 def _is_copy_of(
     db: sqlite3.Connection, provider: str, source: Source, host: str, native_id: str
 ) -> bool:
-    """One of two copies is the start of the other.
+    """Whether a source is a copy of a known session.
 
-    Runs that a script started together open alike, and then part.
+    One of two copies is the start of the other. Runs that a script started together open alike, and
+    then part.
     """
     query = "SELECT depth, mark FROM marks WHERE provider = ? AND native_id = ? AND depth"
     theirs = {(depth, mark) for depth, mark in db.execute(query, (provider, native_id))}

@@ -18,9 +18,10 @@ _CANDIDATES_COMPARED = 4
 
 
 def facts_of(session: sqlite3.Row) -> Facts:
-    """Damaged facts count as none, so that the session is still archived.
+    """Decode a session's stored facts.
 
-    Its next read gives them again.
+    Damaged facts count as none, so that the session is still archived. Its next read gives them
+    again.
     """
     try:
         return msgspec.msgpack.decode(session["facts"], type=Facts)
@@ -107,7 +108,9 @@ def mark_copies(db: sqlite3.Connection, session: sqlite3.Row) -> str | None:
 
 
 def age(session: sqlite3.Row) -> tuple[int, bool, int, str]:
-    """A copy may keep its original's times; then the file that was seen to exist earlier is the
+    """A key that sorts an original before its copies.
+
+    A copy may keep its original's times; then the file that was seen to exist earlier is the
     original.
     """
     facts = facts_of(session)

@@ -45,7 +45,9 @@ def named(db: sqlite3.Connection, session: str) -> sqlite3.Row | None:
 
 
 def repeats_a_title(db: sqlite3.Connection, link: sqlite3.Row, title: str) -> bool:
-    """A copy is given a source's title as it is shown: masked, cut short, and with a word on its
+    """Whether a copy's title only repeats that of a source.
+
+    A copy is given a source's title as it is shown: masked, cut short, and with a word on its
     pruning.
     """
     given = _bare(title)
@@ -55,7 +57,10 @@ def repeats_a_title(db: sqlite3.Connection, link: sqlite3.Row, title: str) -> bo
 
 
 def mark_copied(db: sqlite3.Connection, session: int, link: sqlite3.Row) -> None:
-    """Copied text is a hit only when one of its sources has left the archive."""
+    """Mark the events that a linked session copied from its sources.
+
+    Copied text is a hit only when one of its sources has left the archive.
+    """
     has_originals = all((row := named(db, one)) and row["visible"] for one in sources(link))
     prompts, is_copy = 0, True
     query = (

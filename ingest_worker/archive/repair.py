@@ -39,7 +39,10 @@ def examine(data: DataDir, archive: Archive) -> tuple[HistoryCheck, list[Damage]
 
 
 def mend(db: sqlite3.Connection, check: HistoryCheck, kinds: set[str]) -> list[int]:
-    """Returns the sources whose events are to be derived again."""
+    """Carry out the repairs.
+
+    Returns the sources whose events are to be derived again.
+    """
     left = [chunk for chunk in check.chunks if not _copy_again(db, chunk)]
     if Kind.ORPHANS in kinds:
         forget.drop_orphans(db, DERIVED_TABLES)

@@ -32,7 +32,10 @@ def mark(db: sqlite3.Connection, session: int, parent: str | None) -> list[int]:
 
 
 def _mark_fork(db: sqlite3.Connection, fork: int, held: Counter[int]) -> bool:
-    """`held` says how often each text is counted already, and gains what this fork adds."""
+    """Mark the inherited events of one fork that are counted elsewhere.
+
+    `held` says how often each text is counted already, and gains what this fork adds.
+    """
     query = (
         f"SELECT id, digest, kind, origin, repeated {_UNSHADOWED} AND session = ? ORDER"
         " BY place, seq"

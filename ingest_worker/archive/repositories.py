@@ -29,7 +29,10 @@ class _Place(NamedTuple):
 
 
 def locate(db: sqlite3.Connection, session: sqlite3.Row, facts: Facts) -> None:
-    """`session` is its row as it was before this update."""
+    """Work out which repository a session belongs to.
+
+    `session` is its row as it was before this update.
+    """
     place = _place_of(db, session, facts)
     key = folder_names.key(place.folder)
     query = (
@@ -138,8 +141,10 @@ def _ask_git(folder: str, remote: str = "") -> _Place | None:
 
 
 def _follow_origin(db: sqlite3.Connection, place: _Place) -> None:
-    """A clone whose origin is renamed is still the same repository, unlike another clone in the
-    same folder.
+    """Carry a repository's sessions over to its origin's new name.
+
+    A clone whose origin is renamed is still the same repository, unlike another clone in the same
+    folder.
     """
     if not (place.cloned_at and place.remote):
         return

@@ -160,9 +160,10 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
 
 
 def _is_errand(counts: sqlite3.Row) -> bool:
-    """People work through an SDK too, by way of a host application.
+    """Whether a session is only a program's short errand.
 
-    Their sessions go on, or do real work.
+    People work through an SDK too, by way of a host application. Their sessions go on, or do real
+    work.
     """
     return bool(
         counts["prompts"] <= 1

@@ -19,7 +19,7 @@ from threadline.model import ProblemKind
 from threadline.store.lookup import is_forgotten
 from threadline.text import clean
 
-# The sessions and passes of one source.
+# The sessions and reads of one source.
 _ITS_SESSIONS = "SELECT session FROM session_sources WHERE source = :source"
 _ITS_READS = "SELECT id FROM reads WHERE source = :source"
 # The rows that a replay has not reached.
@@ -61,7 +61,10 @@ class SourceWriter:
             self._tell(session_id, added)
 
     def _use_archived_ids(self, db: sqlite3.Connection, batch: Batch) -> None:
-        """A parser knows sessions only by the ids in their records."""
+        """Give a batch's sessions the ids that the archive knows them by.
+
+        A parser knows sessions only by the ids in their records.
+        """
         provider, given_id = self._job.provider, self._job.source.native_id
         row = db.execute("SELECT native_id FROM sources WHERE id = ?", (self._source,)).fetchone()
         for part in batch.sessions:
@@ -161,8 +164,8 @@ class SourceWriter:
             self._described.add(row["id"])
         added, changed, stored = 0, False, facts_of(row)
         has_moved = self._is_new_place(db, row)
-        leads = has_moved or self._leads(row, part)
-        if writer := self._writer(db, row, leads):
+        is_primary = has_moved or self._is_primary(row, part)
+        if writer := self._writer(db, row, is_primary):
             before, writer.changed = writer.added, False
             writer.apply(part.changes)
             added, changed = writer.added - before, writer.changed
@@ -175,7 +178,7 @@ class SourceWriter:
             ],
         )
         part.facts.last_modified = source.modified if added else 0
-        if leads:
+        if is_primary:
             facts = _merged(stored, part.facts, replace=has_moved or self._job.replay is not None)
         else:
             facts = _merged(part.facts, stored, replace=True)
@@ -232,7 +235,7 @@ class SourceWriter:
         ]
         return is_watched == [True, False]
 
-    def _leads(self, session: sqlite3.Row, part: SessionBatch) -> bool:
+    def _is_primary(self, session: sqlite3.Row, part: SessionBatch) -> bool:
         """Whether this source has the last word on a session.
 
         Of two copies, the smaller is taken for the older.
@@ -247,37 +250,38 @@ class SourceWriter:
         return (source.rank, source.size) > (session["rank"], session["size"])
 
     def _writer(
-        self, db: sqlite3.Connection, session: sqlite3.Row, leads: bool
+        self, db: sqlite3.Connection, session: sqlite3.Row, is_primary: bool
     ) -> EventWriter | None:
-        """A copy of the leading source adds the events that only it has.
+        """The writer of this source's events for a session, if it gives any.
 
-        A lesser store adds none.
+        A copy of the primary source adds the events that only it has. A lesser store adds none.
         """
         source, session_id, replay = self._job.source, session["id"], self._job.replay
         same_store = source.store == session["store"]
-        if leads and replay is None:
+        if is_primary and replay is None:
             db.execute(
                 "UPDATE sessions SET source = ?, store = ?, rank = ?, size = ? WHERE id = ?",
                 (self._source, source.store, source.rank, source.size, session_id),
             )
-        elif not leads:
+        elif not is_primary:
             self._outranked = True
-            for table in ("events", "usage") if replay else ():
-                db.execute(
-                    f"UPDATE {table} SET read = -read WHERE session = ? AND read = ?",
-                    (session_id, -self._read),
-                )
+            if replay:
+                for table in ("events", "usage"):
+                    db.execute(
+                        f"UPDATE {table} SET read = -read WHERE session = ? AND read = ?",
+                        (session_id, -self._read),
+                    )
             if not same_store:
                 return None
         writer = self._writers.get(session_id)
-        if not writer or writer.only_adds == leads:
+        if not writer or writer.only_adds == is_primary:
             writer = EventWriter(
                 db,
                 session_id,
                 self._source,
                 self._read,
                 self._version,
-                only_adds=not leads,
+                only_adds=not is_primary,
                 is_replay=replay is not None,
             )
             self._writers[session_id] = writer
@@ -300,22 +304,22 @@ def record_problems(
 
 
 def begin_replay(db: sqlite3.Connection, source: int) -> list[int]:
-    """The passes to read again, oldest first: the current one, and those that hold dropped events.
+    """The reads to read again, oldest first: the current one, and those that hold dropped events.
 
     Their events and usage are marked unseen by negating `read`, which a killed replay can repeat.
     """
     names = {"source": source}
     db.execute("UPDATE sources SET parser_version = NULL, stamp = NULL WHERE id = :source", names)
-    passes = {
+    reads = {
         row[0] for row in db.execute("SELECT read FROM sources WHERE id = :source AND read", names)
     }
     for table in ("events", "usage"):
         own = f"session IN ({_ITS_SESSIONS}) AND abs(read) IN ({_ITS_READS})"
         db.execute(f"UPDATE {table} SET read = -abs(read) WHERE {own}", names)
-        passes |= {
+        reads |= {
             -row[0] for row in db.execute(f"SELECT DISTINCT read FROM {table} WHERE {own}", names)
         }
-    return sorted(passes)
+    return sorted(reads)
 
 
 def end_replay(db: sqlite3.Connection, source: int, version: int, current: int) -> None:
@@ -332,7 +336,7 @@ def end_replay(db: sqlite3.Connection, source: int, version: int, current: int) 
 def abandon_replay(db: sqlite3.Connection, source: int) -> None:
     """Keep what the earlier parser derived.
 
-    The checkpoint may be of an old pass, so the next read starts anew.
+    The checkpoint may be of an old read, so the next one starts anew.
     """
     names = {"source": source}
     for table in ("events", "usage"):
@@ -353,7 +357,9 @@ def _mark_dropped(db: sqlite3.Connection, source: int, current: int) -> None:
 
 
 def _was_unreadable(db: sqlite3.Connection, names: dict[str, int]) -> bool:
-    """A file of nothing but damage, or one too large to parse, does not show that its events were
+    """Whether the current read found nothing that it could parse.
+
+    A file of nothing but damage, or one too large to parse, does not show that its events were
     taken back.
     """
     skipped = "SELECT 1 FROM problems WHERE source = :source AND kind IN ('skipped', 'unfinished')"
@@ -367,8 +373,9 @@ def _captioned(db: sqlite3.Connection, batch: Batch) -> list[int]:
 
 
 def _merged(known: Facts, new: Facts, replace: bool) -> bytes:
-    """A rewritten file may have lost its title or its first lines, so what is no longer said is
-    kept.
+    """Lay new facts over the known ones, and encode them.
+
+    A rewritten file may have lost its title or its first lines, so what is no longer said is kept.
     """
     facts = Facts()
     for name in Facts.__struct_fields__:

@@ -39,8 +39,10 @@ _FILLER = re.compile(
 
 
 def from_opening(db: sqlite3.Connection, session: int) -> str:
-    """What was asked in the session itself comes before what it inherited, and that before the
-    agent's own words.
+    """Make a title from a session's first messages.
+
+    What was asked in the session itself comes before what it inherited, and that before the agent's
+    own words.
     """
     fallback = ""
     for condition in (
@@ -63,8 +65,10 @@ def from_opening(db: sqlite3.Connection, session: int) -> str:
 
 
 def plain(message: str) -> str:
-    """Without Markdown. The title is masked later, so the marks and lines by which a secret is
-    known must stay.
+    """Reduce a text to what a title shows.
+
+    Without Markdown. The title is masked later, so the marks and lines by which a secret is known
+    must stay.
     """
     text = _PLAN_LEAD.sub("", message[:_READ].strip())
     if (
@@ -87,8 +91,9 @@ def plain(message: str) -> str:
 
 
 def says_something(title: str) -> bool:
-    """A shell line, a command without arguments, a greeting and "continue" do not tell sessions
-    apart.
+    """Whether a text is fit to be a title.
+
+    A shell line, a command without arguments, a greeting and "continue" do not tell sessions apart.
     """
     if title.startswith("!") or _BARE_COMMAND.fullmatch(title):
         return False

@@ -26,7 +26,10 @@ Share = Sequence[Any]
 
 
 def update(db: sqlite3.Connection, session_id: int) -> None:
-    """Call it once the session's own row is up to date."""
+    """Bring a session's share of the totals up to date.
+
+    Call it once the session's own row is up to date.
+    """
     query = (
         f"SELECT {', '.join(PLACE)}, visible, relation, {quarter_of('first_at')} AS at FROM"
         " sessions WHERE id = ?"

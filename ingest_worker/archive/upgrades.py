@@ -22,9 +22,9 @@ def finish(db: sqlite3.Connection) -> None:
 
 
 def _recount(db: sqlite3.Connection) -> None:
-    """The latest sessions first.
+    """Count the stored sessions' totals again.
 
-    In a large archive, the rest follow as their sources are replayed.
+    The latest sessions first. In a large archive, the rest follow as their sources are replayed.
     """
     due = time.monotonic() + _RECOUNT_SECONDS
     query = (

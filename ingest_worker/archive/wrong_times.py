@@ -73,15 +73,16 @@ def _stamps(db: sqlite3.Connection, session: int, is_inherited: bool) -> list[_S
     )
     stamps = []
     for event, at, origin in db.execute(query, (session, is_inherited)):
-        # A new pass over the source writes the recorded time again.
+        # A new read of the source writes the recorded time again.
         recorded = known[event][0] if at in known.get(event, ()) else at
         stamps.append(_Stamp(event, at, recorded, origin, event in known))
     return stamps
 
 
 def _find_future(stamps: list[_Stamp], written_at: int) -> None:
-    """Nothing is later than the file that holds it, which stays true once the wrong time has
-    passed.
+    """Find the times that lie in the future.
+
+    Nothing is later than the file that holds it, which stays true once the wrong time has passed.
     """
     late = [stamp for stamp in stamps if stamp.recorded > written_at + _CLOCK_SKEW]
     # When much is later, it may be the file's date that is wrong, as after unpacking a zip.
@@ -92,7 +93,10 @@ def _find_future(stamps: list[_Stamp], written_at: int) -> None:
 
 
 def _find_strays(stamps: list[_Stamp]) -> None:
-    """A lone time that is more than a day out of order, or a year before all the rest."""
+    """Find the times that do not fit their neighbours.
+
+    A lone time that is more than a day out of order, or a year before all the rest.
+    """
     runs = [stamps[:1]]
     for before, stamp in pairwise(stamps):
         if abs(stamp.recorded - before.recorded) > DAY:

@@ -197,9 +197,10 @@ def _configured(provider: str, settings: Settings) -> list[str]:
 
 
 def outdated_sources(db: sqlite3.Connection, provider: str) -> list[Wanted]:
-    """Those that another version of the parser read.
+    """The sources to derive again.
 
-    No listing finds the ones that are gone, or were imported.
+    Those that another version of the parser read. No listing finds the ones that are gone, or were
+    imported.
     """
     if not db.execute("SELECT 1 FROM sources WHERE provider = ?", (provider,)).fetchone():
         return []  # Its module is then not loaded.
@@ -264,7 +265,7 @@ def register(
     alias, version = listing.alias, providers.version_of(provider)
     root = str(listing.root)
     place = (provider, alias.shown(root), host)
-    # A delivery names one source, and must not cost a pass over its whole root.
+    # A delivery names one source, and must not cost a walk over its whole root.
     up_to_date = _up_to_date(db, place, version) if len(sources) > 1 else {}
     forgotten = {
         row[0]
@@ -356,5 +357,8 @@ def _mark_vanished(
 
 
 def _is_within(path: str, folder: str) -> bool:
-    """Either may be spelled for another system than this one."""
+    """Whether a path lies in a folder.
+
+    Either may be spelled for another system than this one.
+    """
     return PurePosixPath(path.replace("\\", "/")).is_relative_to(folder.replace("\\", "/"))

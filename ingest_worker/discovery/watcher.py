@@ -46,9 +46,9 @@ class Scanner(Protocol):
 
 
 class Watcher:
-    """A known file that changed is read at once.
+    """Watches the agents' folders.
 
-    Anything else has its provider's roots listed again.
+    A known file that changed is read at once. Anything else has its provider's roots listed again.
     """
 
     def __init__(self, worker: Scanner) -> None:
@@ -174,8 +174,9 @@ class Watcher:
             self._to_list.clear()
 
     def _poll_single_files(self) -> None:
-        """A watch on an agent's whole home would cover its caches and work trees, so these are
-        polled.
+        """Notice changes to the settings, to single files and to roots that were absent.
+
+        A watch on an agent's whole home would cover its caches and work trees, so these are polled.
         """
         watched = [
             *self._places,

@@ -129,7 +129,10 @@ class Collector:
         current.finished.set()
 
     def _keep_unsent(self, error: ThreadlineError, names: set[str]) -> ThreadlineError:
-        """Returns the error, with what became of the history that was not sent."""
+        """Copy what was not sent to the outbox.
+
+        Returns the error, with what became of the history that was not sent.
+        """
         try:
             self._keeper.keep(names)
             fate = "What is unsent is kept on this machine until the archive takes it."

@@ -151,9 +151,10 @@ class Courier:
             raise not_sent(wanted.provider, wanted.source.native_id, error) from None
 
     def deliver(self, parcel: Parcel) -> bool:
-        """Whether the archive has all that it wants of the source.
+        """Send one source, waiting for its turn.
 
-        If it could not be read, the archive knows why.
+        Whether the archive has all that it wants of the source. If it could not be read, the
+        archive knows why.
         """
         while (outcome := self._try_delivery(parcel)) is _Outcome.NO_TURN:
             if self.stopping.wait(_WAIT_SECONDS):
@@ -271,8 +272,9 @@ class _StoredThere:
 
 @contextmanager
 def _interrupting() -> Iterator[None]:
-    """A fault of the network must not be taken for a bad record, which would be passed over for
-    good.
+    """Raise any fault past the provider's handlers.
+
+    A fault of the network must not be taken for a bad record, which would be passed over for good.
     """
     try:
         yield
@@ -281,7 +283,10 @@ def _interrupting() -> Iterator[None]:
 
 
 def _add_checkouts(batch: Batch) -> None:
-    """The archive cannot look at this machine's folders."""
+    """Add what git says of each session's folder.
+
+    The archive cannot look at this machine's folders.
+    """
     for part in batch.sessions:
         if found := git_repository.find(part.facts.cwd):
             part.facts.checkout = Checkout(

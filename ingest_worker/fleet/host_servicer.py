@@ -48,7 +48,10 @@ class HostServicer(IngestServiceServicer):
 
     @property
     def last_work(self) -> float:
-        """A worker with something to send waits for the archive, however long it is away."""
+        """When it last sent anything, on the monotonic clock.
+
+        A worker with something to send waits for the archive, however long it is away.
+        """
         return math.inf if self._collector.busy or self._collector.is_behind else self._last_sent
 
     def add_to(self, server: "Server") -> None:

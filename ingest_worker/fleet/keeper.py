@@ -31,7 +31,10 @@ class Keeper:
             self._outbox.close()
 
     def explain(self, fault: Exception) -> ThreadlineError:
-        """The outbox is the only database on this machine whose damage matters."""
+        """Turn a fault into an error that names the outbox, if that is damaged.
+
+        The outbox is the only database on this machine whose damage matters.
+        """
         error = explain(fault)
         if error.kind != "damaged_archive" or isinstance(fault, ThreadlineError):
             return error
@@ -83,7 +86,10 @@ class Keeper:
                 keep_sessions_of(provider)
 
     def deliver(self) -> ThreadlineError | None:
-        """A copy is deleted only once the archive has it on its disk. Returns the first refusal."""
+        """Send every copy in the outbox.
+
+        A copy is deleted only once the archive has it on its disk. Returns the first refusal.
+        """
         waiting = [held for held in self._outbox.held() if held.provider in providers.names()]
         delivered: list[Held] = []
         refusals: list[ThreadlineError] = []

@@ -101,7 +101,10 @@ class Copy(NamedTuple):
 
 
 class _KeptFile(SourceFile):
-    """It is read straight from the outbox, so sending needs no room on the disk."""
+    """A file's copy in the outbox.
+
+    It is read straight from the outbox, so sending needs no room on the disk.
+    """
 
     blocks: Callable[[], Iterator[bytes]] = lambda: iter(())
 
@@ -110,7 +113,10 @@ class _KeptFile(SourceFile):
 
 
 class Outbox:
-    """One thread uses it, in the process that holds the writer's lock."""
+    """The connection to outbox.db.
+
+    One thread uses it, in the process that holds the writer's lock.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -154,7 +160,9 @@ class Outbox:
         return [row[0] for row in self._db.execute("SELECT path FROM folders")]
 
     def record_folders(self, folders: Iterable[str]) -> None:
-        """The archive's list takes the place of the earlier one, so a forgotten project's folder
+        """Remember the folders that this machine's sessions worked in.
+
+        The archive's list takes the place of the earlier one, so a forgotten project's folder
         leaves too.
         """
         if (wanted := set(folders)) != set(self.folders()):
@@ -183,8 +191,10 @@ class Outbox:
         self._sync()
 
     def held(self) -> list[Held]:
-        """Excluded parents come before their sub-agents, and the best source of a session before
-        its others.
+        """The sources that have copies, in the order in which to send them.
+
+        Excluded parents come before their sub-agents, and the best source of a session before its
+        others.
         """
         query = (
             "SELECT id, provider, root, native_id FROM sources ORDER BY excluded_cwd IS NULL,"
@@ -198,8 +208,8 @@ class Outbox:
         stored = self._db.execute(
             "SELECT * FROM files WHERE source = ? ORDER BY id", (held.id,)
         ).fetchall()
-        passes = sorted({file["read"] for file in stored})
-        for number in passes:
+        reads = sorted({file["read"] for file in stored})
+        for number in reads:
             latest = {file["name"]: file for file in stored if file["read"] <= number}
             # The main transcript comes first.
             ordered = sorted(latest.values(), key=lambda file: file["path"] != row["path"])
@@ -208,7 +218,7 @@ class Outbox:
             ]
             lent = [self._kept_file(file, row["modified"]) for file in ordered if file["borrowed"]]
             stamp = fingerprint(*((file.name, file.stamp, file.size) for file in own))
-            if number == passes[-1] and row["stamp"] is not None and row["excluded_cwd"] is None:
+            if number == reads[-1] and row["stamp"] is not None and row["excluded_cwd"] is None:
                 stamp = row["stamp"]
             if own:
                 yield Copy(_source(row, own, stamp), lent)
@@ -217,7 +227,10 @@ class Outbox:
             yield Copy(_source(row, [unread], row["stamp"] or 0), [], row["excluded_cwd"])
 
     def discard(self, delivered: Iterable[Held]) -> None:
-        """A little at a time, since the log needs as much room as each transaction wipes."""
+        """Delete the copies that were delivered.
+
+        A little at a time, since the log needs as much room as each transaction wipes.
+        """
         with self._transaction() as db:
             db.executemany("DELETE FROM sources WHERE id = ?", [(held.id,) for held in delivered])
         for (chunk,) in db.execute(
@@ -235,7 +248,10 @@ class Outbox:
     def _job(
         self, provider: str, root: str, source: Source, exclude: tuple[str, ...]
     ) -> ReadJob | None:
-        """None when its copy is current."""
+        """Record a source, and make the job that copies it.
+
+        None when its copy is current.
+        """
         address = (provider, root, source.store, source.key, source.born_at)
         query = (
             "SELECT * FROM sources WHERE provider = ? AND root = ? AND store = ? AND key = ?"
@@ -263,9 +279,10 @@ class Outbox:
         return ReadJob(provider, root, source_id, source, "", exclude)
 
     def _copy(self, job: ReadJob) -> bool:
-        """The provider is run, since only it knows a session's rows and its project.
+        """Copy one source's originals.
 
-        False when it must wait.
+        The provider is run, since only it knows a session's rows and its project. False when it
+        must wait.
         """
         is_postponed = False
 
@@ -309,8 +326,9 @@ class Outbox:
         return file
 
     def _require_room(self) -> None:
-        """A disk that the outbox had filled would stop the agents, and the worker that is to empty
-        it.
+        """Refuse to go on when the disk is nearly full.
+
+        A disk that the outbox had filled would stop the agents, and the worker that is to empty it.
         """
         disk = shutil.disk_usage(self._path.parent)
         if disk.free < min(_SPARED_BYTES, disk.total // 2):
@@ -340,8 +358,10 @@ def _is_let_in(excluded_folder: str | None, exclude: tuple[str, ...]) -> bool:
 
 
 class _StoredInOutbox(StoredHere):
-    """Only the archive knows all that is forgotten or excluded, and it is asked again when a copy
-    is delivered.
+    """Answers a parser's questions from the outbox.
+
+    Only the archive knows all that is forgotten or excluded, and it is asked again when a copy is
+    delivered.
     """
 
     def is_forgotten(self, provider: str, native_id: str) -> bool:

@@ -15,7 +15,10 @@ from threadline.config.settings import Settings
 
 
 def remember(data: DataDir, environment: Mapping[str, str], chosen: Settings) -> list[str]:
-    """Returns the providers that gained a root."""
+    """Record where a client's agents live.
+
+    Returns the providers that gained a root.
+    """
     known = _remembered(data)
     if new := catalog.roots_in(environment, chosen) - known:
         write_atomically(data.host_roots, msgspec.json.encode(sorted(known | new)))

@@ -89,7 +89,10 @@ def slices(batch: Batch) -> Iterator[pb.DeliverRequest]:
 
 
 def batches(requests: Iterator[pb.DeliverRequest]) -> Iterator[Batch]:
-    """A batch that breaks off is never given."""
+    """Join slices into checked batches.
+
+    A batch that breaks off is never given.
+    """
     data = bytearray()
     for request in requests:
         data += request.slice.data
@@ -161,7 +164,10 @@ def _change_of(message: pb.Batch.Change) -> Change:
 
 
 def _values(message: Message) -> dict[str, Any]:
-    """By field name, with None for an optional one that is not set."""
+    """A message's fields as plain values.
+
+    By field name, with None for an optional one that is not set.
+    """
     values: dict[str, Any] = {}
     for field in message.DESCRIPTOR.fields:
         value = getattr(message, field.name)
@@ -176,8 +182,9 @@ def _values(message: Message) -> dict[str, Any]:
 
 
 def _checked(batch: Batch) -> Batch:
-    """A body that cannot be read would stop the indexer for good, and a chunk is shared by its
-    digest.
+    """Return a batch once its bodies and chunks are seen to be sound.
+
+    A body that cannot be read would stop the indexer for good, and a chunk is shared by its digest.
     """
     for part in batch.sessions:
         for change in part.changes:

@@ -113,7 +113,9 @@ class Detector:
                     yield self._list(name, root.resolve(), alias)
 
     def _as_root(self, folder: Path, alias: Alias, claimed: set[Path]) -> Iterator[Found]:
-        """Layouts are alike, so the content must agree: that of every file that lies loose, and of
+        """Recognise a folder as an agent's root.
+
+        Layouts are alike, so the content must agree: that of every file that lies loose, and of
         some others.
         """
         for name in (name for name in self._names if not agents.is_import_only(name)):

@@ -48,9 +48,10 @@ class Import:
         self.forgotten = 0
 
     def take_in(self, path: Path, provider: str, skip_unchanged: bool) -> None:
-        """Only one import may run at a time.
+        """Import a file or a folder.
 
-        `skip_unchanged` passes over files that an earlier one has read.
+        Only one import may run at a time. `skip_unchanged` passes over files that an earlier one
+        has read.
         """
         self._detector, self._skip_unchanged = Detector(provider), skip_unchanged
         try:
@@ -142,8 +143,8 @@ class Import:
                     self._zip_stamp = self._stamps[str(path)]
                 self._folder(staging, Alias(str(staging), shown), unpacker, zips + 1)
         elif own_export.is_own_export(sample):
-            for passes in own_export.passes(path, shown, staging):
-                self._read_passes(passes)
+            for reads in own_export.reads(path, shown, staging):
+                self._read_in_order(reads)
         elif found := self._detector.in_file(sample, alias, staging):
             self._read(self._steadied(found) if zips else found)
         elif sample.is_too_large:
@@ -159,7 +160,10 @@ class Import:
             raise ThreadlineError("links_only", f"{shown} holds only links to an export.", fix)
 
     def _steadied(self, found: Found) -> Found:
-        """A file is new each time it is unpacked, but has changed only if its zip has."""
+        """Give unpacked files stamps that follow their zip's.
+
+        A file is new each time it is unpacked, but has changed only if its zip has.
+        """
         for file in (file for source in found.sources for file in source.files if file.is_whole):
             file.stamp = fingerprint(self._zip_stamp, file.size)
         return found
@@ -173,8 +177,8 @@ class Import:
             )
             return self._skip_unchanged and known.fetchone() is not None
 
-    def _read_passes(self, passes: list[Found]) -> None:
-        last = passes[-1]
+    def _read_in_order(self, reads: list[Found]) -> None:
+        last = reads[-1]
         with self._archive.transaction() as db:
             known = db.execute(
                 "SELECT 1 FROM sources WHERE provider = ? AND root = ? AND stamp = ?",
@@ -184,7 +188,9 @@ class Import:
                     last.sources[0].stamp,
                 ),
             ).fetchone()
-        for found in [last] if known else passes:
+        if known:
+            reads = [last]
+        for found in reads:
             self._read(found)
             self._sink.await_reads(self._run)
 

@@ -60,7 +60,7 @@ def is_own_export(sample: Sample) -> bool:
     )
 
 
-def passes(path: Path, shown: str, staging: Path) -> Iterator[list[Found]]:
+def reads(path: Path, shown: str, staging: Path) -> Iterator[list[Found]]:
     """For each source, its files as they stood at each read, oldest first."""
     export = _load(path, shown)
     modified = as_time(export.session.updated_at) or 0

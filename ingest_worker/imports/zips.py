@@ -29,7 +29,10 @@ HISTORY_ENDINGS = (
 
 
 class Unpacker:
-    """The limits hold for a zip together with the zips inside it."""
+    """Unpacks a zip within limits.
+
+    The limits hold for a zip together with the zips inside it.
+    """
 
     def __init__(self, outer: Path) -> None:
         self._outer, self._packed = outer, outer.stat().st_size
@@ -100,7 +103,9 @@ class Unpacker:
         return files
 
     def _check_size(self, size: int, folder: Path) -> None:
-        """zipfile stops at the size that an entry declares, so the declared sizes bound what is
+        """Refuse a zip that would unpack to too much.
+
+        zipfile stops at the size that an entry declares, so the declared sizes bound what is
         written.
         """
         self._bytes += size
@@ -121,7 +126,10 @@ class Unpacker:
 
 
 def _declared_entries(path: Path) -> int:
-    """Read from the end record, since opening a zip of millions of entries takes long."""
+    """How many entries a zip says that it has.
+
+    Read from the end record, since opening a zip of millions of entries takes long.
+    """
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 70_000, 0))
         tail = file.read()

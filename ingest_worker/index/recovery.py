@@ -18,12 +18,18 @@ _SLACK_NS = 2_000_000_000
 
 
 def discard(data: DataDir) -> None:
-    """The indexer then starts a new one."""
+    """Give up the current index.
+
+    The indexer then starts a new one.
+    """
     index_schema.state_file(data.index).unlink(missing_ok=True)
 
 
 def discard_if_damaged(data: DataDir, whole: bool = False) -> bool:
-    """Unless `whole`, only the files that were written since the last look are read."""
+    """Give up the index if a file of it is damaged, and say whether one was.
+
+    Unless `whole`, only the files that were written since the last look are read.
+    """
     if not (state := index_schema.read_state(data.index)):
         return False
     stamp, began, since = data.index / "verified", time.time_ns(), 0
@@ -43,10 +49,10 @@ def discard_if_damaged(data: DataDir, whole: bool = False) -> bool:
 
 
 def remove_unfinished_commit(data: DataDir) -> bool:
-    """tantivy names a file of deletions by a counter, which the next try repeats, and refuses to
-    replace the file.
+    """Delete the files of a commit that was cut short.
 
-    Call it while no writer is open.
+    tantivy names a file of deletions by a counter, which the next try repeats, and refuses to
+    replace the file. Call it while no writer is open.
     """
     if not (state := index_schema.read_state(data.index)):
         return False

@@ -27,7 +27,10 @@ class Embedder:
         self.position = 0
 
     def step(self) -> bool:
-        """True when there is more to do."""
+        """Make the vectors of the next few events.
+
+        True when there is more to do.
+        """
         with self._lock:
             if not (name := settings.load(self._data.settings).semantic_model):
                 self._loaded = None
@@ -53,7 +56,10 @@ class Embedder:
                 return more
 
     def drop_forgotten(self) -> None:
-        """A vector gives away much of its text."""
+        """Delete the vectors of sessions that are gone.
+
+        A vector gives away much of its text.
+        """
         with self._lock:
             if self._data.vectors.exists():
                 with snapshot(self._data.history) as db:

@@ -156,7 +156,10 @@ class Indexer:
             self._guarded(self._rebuild)
 
     def finish_merges(self) -> None:
-        """After much writing, merges are running, and hold their input and their output on disk."""
+        """Wait for tantivy's merges.
+
+        After much writing, merges are running, and hold their input and their output on disk.
+        """
         with self._lock:
             if self._current and self._current.written > _MUCH_TEXT:
                 self._close()

@@ -22,6 +22,8 @@ _MOST_PARSERS = 4
 
 
 class Context:
+    """The open archive, its index, its queues and the runs in progress."""
+
     def __init__(self, data: DataDir) -> None:
         self.data = data
         self.parsers = settings.load(data.settings).parsers or min(

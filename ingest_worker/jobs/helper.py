@@ -34,6 +34,8 @@ def queue_name(data: DataDir) -> str:
 
 
 class Helper:
+    """What `threadline serve parser` runs on the archive's own machine."""
+
     def __init__(self, data: DataDir) -> None:
         self._data = data
         self.sink = self

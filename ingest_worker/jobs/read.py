@@ -79,6 +79,8 @@ def read_source(job_id: int) -> None:
 
 
 class ArchiveSink:
+    """Runs read jobs in the process that writes the archive."""
+
     def __init__(
         self,
         archive: Archive,
@@ -127,7 +129,7 @@ class ArchiveSink:
         return jobs
 
     def await_reads(self, run: Run) -> None:
-        while self._consumer.table.count(run.number, READ):
+        while self._consumer.table.has_task(run.number, READ):
             if self._stopping.wait(0.01):
                 raise Stopping
 

@@ -197,6 +197,9 @@ class JobTable:
     def has_key(self, key: str) -> bool:
         return self._transact(lambda db: _has(db, "key = ?", key))
 
+    def has_task(self, run: int, task: str) -> bool:
+        return self._transact(lambda db: _has(db, "run = ? AND task = ?", run, task))
+
     def count(self, run: int, task: str) -> int:
         query = "SELECT count(*) FROM jobs WHERE run = ? AND task = ?"
         return int(self._transact(lambda db: db.execute(query, (run, task)).fetchone()[0]))

@@ -36,7 +36,10 @@ _UPKEEP = {
 
 
 class Worker(Context):
-    """The caller holds the data directory's writer lock."""
+    """Runs the archive's jobs.
+
+    The caller holds the data directory's writer lock.
+    """
 
     def __init__(self, data: DataDir) -> None:
         return_large_blocks()

@@ -60,7 +60,7 @@ def test_hosts_filter_and_keep_their_own_files_and_problems(served):
     assert laptop.scan()["added"] == 0 and desk.found("espalier") == [first.id]
     laptop.run("forget", "--undo", second.id)
     assert len(desk.found("espalier")) == 2
-    assert "archive's own machine" in desk.run("import", first.path, status=2).err
+    assert desk.json("import", first.path, status=2)["error"]["kind"] == "usage"
 
 
 @pytest.mark.slow

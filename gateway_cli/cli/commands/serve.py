@@ -36,7 +36,7 @@ def serve(
 
     Callers at a port must send THREADLINE_TOKEN, or THREADLINE_READ_TOKEN to only read. With
     neither set, the token is in run/token in the data directory. Off loopback, TLS is required. A
-    parser helps this machine's worker send to a remote archive.
+    parser takes a share of this machine's worker's reads.
 
     Example: threadline serve search --listen 127.0.0.1:7412
     """
