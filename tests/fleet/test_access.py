@@ -215,7 +215,7 @@ def test_a_malformed_batch_is_refused_whole(served, fault):
 
 def test_a_fault_is_logged_without_the_text_that_it_quotes():
     code = (
-        "import logging; from threadline import logs;"
+        "import logging; from threadline.system import logs;"
         " logs.start('ingest', logging.StreamHandler())\n"
         "try: int('private words')\n"
         "except ValueError as error:\n"

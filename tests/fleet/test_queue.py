@@ -1,9 +1,11 @@
 """The broker is what delivers jobs: to the worker, to other processes, or to nobody."""
 
+import json
 import os
 import sqlite3
 import threading
 from contextlib import closing, contextmanager
+from multiprocessing.connection import Client
 
 import pytest
 from agents import ClaudeSession
@@ -12,6 +14,7 @@ from huey.storage import MemoryStorage, PriorityRedisStorage, SqliteStorage
 
 from ingest_worker.archive import forget
 from ingest_worker.jobs import read
+from ingest_worker.jobs.broker import Queue
 from ingest_worker.jobs.requests import Request
 from ingest_worker.jobs.worker import Worker
 from threadline.config.data_dir import DataDir
@@ -141,6 +144,23 @@ def test_a_second_process_takes_reads_from_another_machines_queue(site, monkeypa
     finally:
         released.set()
         worker.stop()
+
+
+def test_the_job_of_a_process_that_dies_with_it_is_run_again(machine, monkeypatch):
+    write_sessions(machine, 2)
+    with running_worker(machine) as worker:
+        with stalled_reads(monkeypatch) as reached:
+            run = worker.submit(Request.SCAN, ["claude"])
+            assert reached.wait(30)
+            message = eventually(
+                lambda: worker.consumer.broker.use(Queue.READS, SqliteStorage.dequeue)
+            )
+            _, [job] = json.loads(message)
+            with Client((worker.data.run / "helpers").read_text()) as door:
+                door.send_bytes(job.to_bytes(8))
+                assert door.recv_bytes()
+        finish(run)
+    assert len(stored(machine)) == 2 and machine.sql("SELECT * FROM problems") == []
 
 
 def test_reads_go_newest_first_and_their_backlog_holds_up_no_forget(machine, monkeypatch):
