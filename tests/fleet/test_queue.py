@@ -18,6 +18,8 @@ from ingest_worker.jobs.broker import Queue
 from ingest_worker.jobs.requests import Request
 from ingest_worker.jobs.worker import Worker
 from threadline.config.data_dir import DataDir
+from threadline.rpc.channels import RemoteChannel
+from threadline.v1.fleet_pb2_grpc import FleetServiceStub
 
 STORAGES = {"memory": MemoryStorage, "sqlite": SqliteStorage, "redis": PriorityRedisStorage}
 
@@ -214,3 +216,11 @@ def test_the_archives_own_scan_goes_on_while_redis_is_away(machine, broker):
     broker.kill()
     assert "broker_unreachable" in [notice["kind"] for notice in machine.scan()["notices"]]
     assert machine.found("prune") == [session.id]
+
+
+def test_a_delivery_that_starts_as_the_worker_stops_fails_without_a_crash(tmp_path):
+    channel = RemoteChannel(f"unix:{tmp_path / 'nobody'}")
+    replies = FleetServiceStub(channel).Deliver(iter(()))
+    channel.close()
+    with pytest.raises(ValueError, match="closed"):
+        next(replies)

@@ -76,6 +76,14 @@ def _dial(address: str, tls_ca: str = "") -> grpc.Channel:
     return grpc.secure_channel(address, credentials, options=options)
 
 
+def _unregistered(codecs: dict[str, Any]) -> dict[str, Any]:
+    """A stub's options, without the request to register its method.
+
+    gRPC crashes the process if it registers one on a channel that another thread has closed.
+    """
+    return codecs | {"_registered_method": False}
+
+
 class RemoteChannel:
     def __init__(
         self,
@@ -111,7 +119,9 @@ class RemoteChannel:
         def call(request: Any, timeout: float | None = None) -> Any:
             seconds = deadlines.of(method) if timeout is None else timeout
             try:
-                return self._channel.unary_unary(method, **codecs)(request, seconds, self._metadata)
+                return self._channel.unary_unary(method, **_unregistered(codecs))(
+                    request, seconds, self._metadata
+                )
             except grpc.RpcError as error:
                 raise _translated(error, method, request, self._far_address) from None
 
@@ -120,7 +130,7 @@ class RemoteChannel:
     def unary_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
         def call(request: Any) -> Iterator[Any]:
             try:
-                yield from self._channel.unary_stream(method, **codecs)(
+                yield from self._channel.unary_stream(method, **_unregistered(codecs))(
                     request, None, self._metadata
                 )
             except grpc.RpcError as error:
@@ -131,7 +141,7 @@ class RemoteChannel:
     def stream_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
         def call(requests: Iterator[Any]) -> Iterator[Any]:
             try:
-                yield from self._channel.stream_stream(method, **codecs)(
+                yield from self._channel.stream_stream(method, **_unregistered(codecs))(
                     requests, None, self._metadata
                 )
             except grpc.RpcError as error:
