@@ -72,6 +72,7 @@ def problem_of(one: pb.ReadProblem) -> Problem:
 def slices(batch: Batch) -> Iterator[pb.DeliverRequest]:
     values: dict[str, Any] = _as_values(msgspec.structs.replace(batch, sessions=[], captions=[]))
     del values["postponed"]  # Such a batch is not sent.
+    del values["keeps_events"]  # Only a replay heeds it, and the archive runs those itself.
     values["captions"] = [
         {"folder": folder, "key": key, "text": text} for folder, key, text in batch.captions
     ]
