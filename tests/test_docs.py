@@ -6,7 +6,7 @@ from harness import ROOT
 
 from gateway_cli.cli.app import tree
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 CODE_BLOCK = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 
 

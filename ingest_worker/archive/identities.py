@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ingest_worker.provider_kit.batch import Delegated, SessionBatch, fingerprint
 from ingest_worker.provider_kit.sources import Source
-from threadline.store.lookup import is_forgotten
+from threadline.store.lookup import is_forgotten, relative_id
 from threadline.system.clock import now
 
 _STILL_RUNNING_MS = 3_600_000
@@ -47,23 +47,6 @@ def translate(db: sqlite3.Connection, provider: str, part: SessionBatch) -> None
     for change in part.changes:
         if isinstance(change, Delegated):
             change.child = relative_id(db, provider, part.native_id, change.child, is_parent=False)
-
-
-def relative_id(
-    db: sqlite3.Connection, provider: str, native_id: str, given_id: str, is_parent: bool
-) -> str:
-    """The session that another's records mean by an id: the last one born before it, or the first
-    child after it.
-    """
-    comparison, order = ("<=", "DESC") if is_parent else (">=", "ASC")
-    row = db.execute(
-        "SELECT other.native_id FROM births own JOIN births other USING (provider)"
-        " WHERE provider = ? AND own.native_id = ? AND other.given_id = ? AND other.born_at"
-        f" {comparison} own.born_at"
-        f" ORDER BY other.host = own.host DESC, other.born_at {order} LIMIT 1",
-        (provider, native_id, given_id),
-    ).fetchone()
-    return row[0] if row else given_id
 
 
 def record_birth(

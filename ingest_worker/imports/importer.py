@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sqlite3
+from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,8 +14,6 @@ from ingest_worker.discovery import catalog
 from ingest_worker.imports import own_export
 from ingest_worker.imports.detection import Detector, Found
 from ingest_worker.imports.zips import Unpacker
-from ingest_worker.jobs.read import ArchiveSink
-from ingest_worker.jobs.requests import Run
 from ingest_worker.provider_kit.batch import Problem, fingerprint
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import LONGEST_DOCUMENT
@@ -31,11 +30,16 @@ _DEEPEST_ZIP = 2
 
 class Import:
     def __init__(
-        self, data: DataDir, archive: Archive, sink: ArchiveSink, run: Run, settings: Settings
+        self,
+        data: DataDir,
+        archive: Archive,
+        settings: Settings,
+        queue_reads: Callable[[list[catalog.Wanted], tuple[str, ...]], None],
+        await_reads: Callable[[], None],
     ) -> None:
         self._archive = archive
-        self._sink = sink
-        self._run = run
+        self._queue_reads = queue_reads
+        self._await_reads = await_reads
         self._settings = settings
         self._staging = data.staging
         self._detector = Detector("")
@@ -69,7 +73,7 @@ class Import:
             ) from None
         finally:
             try:
-                self._sink.await_reads(self._run)
+                self._await_reads()
             finally:
                 shutil.rmtree(self._staging, ignore_errors=True)
         self.problems += self._detector.problems
@@ -192,7 +196,7 @@ class Import:
             reads = [last]
         for found in reads:
             self._read(found)
-            self._sink.await_reads(self._run)
+            self._await_reads()
 
     def _read(self, found: Found) -> None:
         provider, listing, sources = found
@@ -207,4 +211,4 @@ class Import:
         ]
         self.providers.update([provider] if sources else [])
         self.sources.update(one.id for one in seen)
-        self._sink.want(wanted, self._run, self._settings.exclude)
+        self._queue_reads(wanted, self._settings.exclude)

@@ -92,7 +92,11 @@ def scans_of_new_folders(context: Context, run: Run) -> list[NewJob]:
 
 def _new_import(context: Context, run: Run) -> Import:
     return Import(
-        context.data, context.archive, context.sink, run, settings_guard.load(context.data)
+        context.data,
+        context.archive,
+        settings_guard.load(context.data),
+        queue_reads=lambda sources, exclude: context.sink.want(sources, run, exclude),
+        await_reads=lambda: context.sink.await_reads(run),
     )
 
 

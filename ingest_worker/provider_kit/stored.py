@@ -4,10 +4,9 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from ingest_worker.archive import identities
 from threadline.model import Relation
 from threadline.store import blobs
-from threadline.store.lookup import is_forgotten
+from threadline.store.lookup import is_forgotten, relative_id
 
 # For `whereabouts`: the session of the source that asks, whatever the archive calls it.
 OWN_SESSION = ""
@@ -84,9 +83,7 @@ class StoredHere:
         if asking is None:
             return Whereabouts([], False)
         provider = asking["provider"]
-        native_id = identities.relative_id(
-            self._db, provider, asking["native_id"], native_id, is_parent=True
-        )
+        native_id = relative_id(self._db, provider, asking["native_id"], native_id, is_parent=True)
         native_id = native_id or asking["native_id"]
         others = self._db.execute(
             "SELECT excluded_cwd, stamp IS NULL AND NOT missing AND host = ?"

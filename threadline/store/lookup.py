@@ -90,3 +90,20 @@ def short_id(db: sqlite3.Connection, session: sqlite3.Row) -> str:
     while length < len(native_id) and not native_id[length - 1].isalnum():
         length += 1
     return f"{session['provider']}:{native_id[:length]}"
+
+
+def relative_id(
+    db: sqlite3.Connection, provider: str, native_id: str, given_id: str, is_parent: bool
+) -> str:
+    """The session that another's records mean by an id: the last one born before it, or the first
+    child after it.
+    """
+    comparison, order = ("<=", "DESC") if is_parent else (">=", "ASC")
+    row = db.execute(
+        "SELECT other.native_id FROM births own JOIN births other USING (provider)"
+        " WHERE provider = ? AND own.native_id = ? AND other.given_id = ? AND other.born_at"
+        f" {comparison} own.born_at"
+        f" ORDER BY other.host = own.host DESC, other.born_at {order} LIMIT 1",
+        (provider, native_id, given_id),
+    ).fetchone()
+    return row[0] if row else given_id
