@@ -3,6 +3,7 @@
 These names are public; docs/providers.md describes them.
 """
 
+from ingest_worker.provider_kit.calls import add_call, add_result
 from ingest_worker.provider_kit.json_values import BadRecord, as_time
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
@@ -10,7 +11,6 @@ from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, database_rows
-from ingest_worker.providers.formats.calls import add_call, add_result
 from threadline.model import Action, Outcome, Relation, Tokens
 from threadline.places import Places
 

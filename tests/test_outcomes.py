@@ -7,9 +7,8 @@ from agents.claude import ClaudeSession
 from agents.codex import CodexSession
 from harness import texts
 
-from ingest_worker.provider_kit import outcomes
+from ingest_worker.provider_kit import calls, outcomes
 from ingest_worker.provider_kit.session_log import LogState, SessionLog
-from ingest_worker.providers.formats import calls
 from threadline.model import Outcome
 from threadline.store.blobs import unpack_body
 

@@ -11,6 +11,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from ingest_worker.provider_kit import tools
 from ingest_worker.provider_kit.json_values import BadRecord, as_utf8, is_utf8
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.provider import Provider
@@ -18,7 +19,6 @@ from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, SourceFile, entry, excerpt
-from ingest_worker.providers.formats import tools
 from threadline.agents.aider import HISTORY
 from threadline.model import Action, Edit, Tokens
 

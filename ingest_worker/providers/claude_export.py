@@ -1,9 +1,10 @@
 """Claude.ai's account export. Calls and their results are both inside the assistant's message."""
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import Json, as_count, as_objects, as_text, as_time
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.providers.formats import calls, messages, trees
+from ingest_worker.providers.formats import messages, trees
 from ingest_worker.providers.formats.account_exports import FILE, AccountExport
 from threadline.model import Attachment
 from threadline.text import one_line

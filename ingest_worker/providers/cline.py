@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_amount,
@@ -24,7 +25,7 @@ from ingest_worker.provider_kit.questions import Answer
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, entry
-from ingest_worker.providers.formats import calls, content, messages, tasks, wrappers
+from ingest_worker.providers.formats import content, messages, tasks, wrappers
 from ingest_worker.providers.formats.tasks.conversation import Conversation
 from threadline.model import Action, Relation
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.batch import fingerprint
 from ingest_worker.provider_kit.json_values import (
     Json,
@@ -19,7 +20,7 @@ from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, entry
-from ingest_worker.providers.formats import calls, content, messages, wrappers
+from ingest_worker.providers.formats import content, messages, wrappers
 from threadline.model import Action, Attachment, Tokens
 
 _INDEX, _SESSION, _CREATED = "sessions.json", "session.json", "created.json"

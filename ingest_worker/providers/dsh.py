@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ingest_worker.provider_kit import calls, tools
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_integer,
@@ -23,7 +24,7 @@ from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source
-from ingest_worker.providers.formats import calls, content, messages, tools
+from ingest_worker.providers.formats import content, messages
 from threadline.model import Action, Edit, Relation
 from threadline.text import well_formed
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit import calls, databases
 from ingest_worker.provider_kit.json_values import (
     BadRecord,
     Json,
@@ -25,7 +25,7 @@ from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, database_rows
-from ingest_worker.providers.formats import calls, content, messages
+from ingest_worker.providers.formats import content, messages
 from threadline.model import Action, Relation, Todo, Tokens
 
 _DATABASE, _ROWS, _LINES = "sessions/sessions.db", "rows.jsonl", "session.jsonl"

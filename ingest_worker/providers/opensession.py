@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import (
     BadRecord,
     Json,
@@ -22,7 +23,7 @@ from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source
-from ingest_worker.providers.formats import calls, messages, trees
+from ingest_worker.providers.formats import messages, trees
 from threadline import agents
 from threadline.model import Action, Attachment, Kind, Origin, Outcome, Relation
 from threadline.text import one_line

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.batch import fingerprint
 from ingest_worker.provider_kit.json_values import (
     Json,
@@ -20,7 +21,7 @@ from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, entry
-from ingest_worker.providers.formats import calls, content, gemini_chats, gemini_parts, messages
+from ingest_worker.providers.formats import content, gemini_chats, gemini_parts, messages
 from threadline.model import Relation
 
 _RECORDS, _TRANSCRIPT, _LINK = "records", "records.jsonl", "parent.json"

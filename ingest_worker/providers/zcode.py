@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit import databases, tools
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_integer,
@@ -21,7 +21,7 @@ from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, database_rows
-from ingest_worker.providers.formats import message_parts, messages, tools
+from ingest_worker.providers.formats import message_parts, messages
 from ingest_worker.providers.formats.message_parts import Conversation, Message
 from threadline.model import Edit, Relation, Tokens
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import zstandard
 
-from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit import calls, databases, tools
 from ingest_worker.provider_kit.json_values import (
     BadRecord,
     Json,
@@ -26,7 +26,7 @@ from ingest_worker.provider_kit.provider import Provider
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import LONGEST_DOCUMENT, Reading
 from ingest_worker.provider_kit.sources import Source, database_rows
-from ingest_worker.providers.formats import calls, cells, tools, wrappers
+from ingest_worker.providers.formats import cells, wrappers
 from threadline.model import Action, Attachment, Relation, Tokens
 
 _DATABASE, _ROWS = "threads/threads.db", "rows.jsonl"

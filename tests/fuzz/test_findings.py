@@ -11,7 +11,7 @@ from harness import prompts, texts
 
 from fuzz import mutation
 from fuzz.targets import ProviderTarget
-from ingest_worker.providers.formats import tools
+from ingest_worker.provider_kit import tools
 from ingest_worker.providers.formats.protobuf import Message
 
 WRITERS = {writer.__name__: writer for writer in writers()}

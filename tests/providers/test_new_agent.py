@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from agents.base import write
@@ -85,6 +86,15 @@ def test_the_shared_suites_find_a_new_agent(checkout, tmp_path):
     assert done.returncode == 0, done.stdout
     for suite in suites:
         assert re.search(rf"{suite}::\w+\[(toy|ToyChat)\] PASSED", done.stdout)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("check", [["mypy"], ["lint-imports", "--no-cache"]], ids=" ".join)
+def test_a_new_agent_passes_the_projects_checks(checkout, check):
+    program = Path(sys.executable).with_name(check[0])
+    env = {**os.environ, "PYTHONPATH": str(checkout)}
+    done = subprocess.run([program, *check[1:]], cwd=checkout, env=env, capture_output=True)
+    assert done.returncode == 0, done.stdout
 
 
 def test_the_packages_agree_on_the_agents():

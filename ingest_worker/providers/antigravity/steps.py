@@ -3,12 +3,12 @@
 import sqlite3
 from typing import Any
 
-from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit import calls, databases
 from ingest_worker.provider_kit.json_values import BadRecord, Json, as_time
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.antigravity.common import exit_code_in, name_children, project_folder
-from ingest_worker.providers.formats import calls, cells, messages, wrappers
+from ingest_worker.providers.formats import cells, messages, wrappers
 from ingest_worker.providers.formats.protobuf import Message
 from threadline.model import Action, Edit, Outcome, Tokens
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import (
     BadRecord,
     Json,
@@ -20,7 +21,7 @@ from ingest_worker.provider_kit.json_values import (
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.antigravity.common import exit_code_in, name_children
-from ingest_worker.providers.formats import calls, wrappers
+from ingest_worker.providers.formats import wrappers
 from threadline.model import Action, Outcome
 
 LINES = "transcript.jsonl"

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 
-from ingest_worker.provider_kit import questions, refusals
+from ingest_worker.provider_kit import questions, refusals, tools
 from ingest_worker.provider_kit.json_values import Json, as_object, as_text
 from ingest_worker.provider_kit.questions import Answer
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.providers.claude.prompts import tagged
-from ingest_worker.providers.formats import content, tools
+from ingest_worker.providers.formats import content
 from threadline.model import Action, Edit, Outcome, Todo
 
 _ACTIONS = {

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ingest_worker.provider_kit import refusals
+from ingest_worker.provider_kit import calls, refusals, tools
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_integer,
@@ -19,7 +19,7 @@ from ingest_worker.provider_kit.json_values import (
 )
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.providers.codex import results, scripts
-from ingest_worker.providers.formats import calls, content, tools
+from ingest_worker.providers.formats import content
 from threadline.model import Action, Attachment, Edit, Outcome
 
 _ACTIONS = {

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ingest_worker.provider_kit.json_values import embedded_json
-from ingest_worker.providers.formats.tools import PATCH_OPENING
+from ingest_worker.provider_kit.tools import PATCH_OPENING
 from threadline.model import Todo
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"|\'(?:[^\'\\\n]|\\.)*+\'|`(?:[^`\\$]|\\.|\$(?!\{))*+`'

@@ -6,6 +6,7 @@ once the reply ends.
 
 from typing import Any
 
+from ingest_worker.provider_kit import calls, tools
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_integer,
@@ -16,7 +17,6 @@ from ingest_worker.provider_kit.json_values import (
     embedded_json,
 )
 from ingest_worker.provider_kit.session_log import SessionLog
-from ingest_worker.providers.formats import calls, tools
 from ingest_worker.providers.formats.wrappers import local_path
 from threadline.model import Action, Edit
 

@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct, field
 
+from ingest_worker.provider_kit import calls, tools
 from ingest_worker.provider_kit.batch import fingerprint
 from ingest_worker.provider_kit.json_values import (
     Json,
@@ -18,7 +19,7 @@ from ingest_worker.provider_kit.json_values import (
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.copilot.chat_tools import call_id_of
-from ingest_worker.providers.formats import calls, messages, tools, worktrees
+from ingest_worker.providers.formats import messages, worktrees
 from ingest_worker.providers.formats.wrappers import inside
 from threadline.model import Action, Attachment, Relation, Tokens
 from threadline.text import one_line

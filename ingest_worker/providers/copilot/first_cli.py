@@ -1,8 +1,9 @@
 """The first Copilot CLI kept each session as one document of OpenAI-shaped messages."""
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import Json, as_objects, as_text, as_time
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.providers.formats import calls, content, messages
+from ingest_worker.providers.formats import content, messages
 from ingest_worker.providers.formats.wrappers import inside
 
 DOCUMENT = "session.json"

@@ -7,6 +7,7 @@ from hashlib import sha256
 from itertools import accumulate
 from typing import Any
 
+from ingest_worker.provider_kit import calls, tools
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_count,
@@ -21,7 +22,7 @@ from ingest_worker.provider_kit.json_values import (
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.providers.cursor import editor
 from ingest_worker.providers.cursor.stores import real_name, with_undone
-from ingest_worker.providers.formats import calls, cells, tools, wrappers
+from ingest_worker.providers.formats import cells, wrappers
 from threadline.model import Action, Attachment, Edit, Outcome, Relation, Tokens
 
 _PERSON, _MODEL = (1, "user"), (2, "ai")

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.batch import fingerprint
 from ingest_worker.provider_kit.json_values import Json, as_object, as_text
 from ingest_worker.provider_kit.listing import Listing
@@ -17,7 +18,7 @@ from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, entry
 from ingest_worker.providers.cursor.stores import Store, add_sent
-from ingest_worker.providers.formats import calls, content, messages
+from ingest_worker.providers.formats import content, messages
 from threadline.model import Relation
 
 _FOLDER, _TRANSCRIPT, _PLACE = "agent-transcripts", "transcript", "place.json"

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.batch import fingerprint
 from ingest_worker.provider_kit.json_values import (
     BadRecord,
@@ -27,7 +28,7 @@ from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, SourceFile, entry
-from ingest_worker.providers.formats import calls, content, gemini_parts, messages
+from ingest_worker.providers.formats import content, gemini_parts, messages
 from threadline.model import Relation
 
 # One store for the log and the document: their ids agree, so a twin that lacks messages hides none

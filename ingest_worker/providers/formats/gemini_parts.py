@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from ingest_worker.provider_kit import calls, tools
 from ingest_worker.provider_kit.json_values import Json, as_integer, as_object, as_text
 from ingest_worker.provider_kit.session_log import SessionLog
-from ingest_worker.providers.formats import calls, content, tools
+from ingest_worker.providers.formats import content
 from threadline.model import Action, Attachment
 from threadline.text import one_line
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit import calls, databases, tools
 from ingest_worker.provider_kit.json_values import (
     BadRecord,
     Json,
@@ -19,7 +19,7 @@ from ingest_worker.provider_kit.json_values import (
 )
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.providers.formats import calls, content, messages, tools
+from ingest_worker.providers.formats import content, messages
 from threadline.model import Action, Edit, Outcome, Tokens
 
 _BOOKKEEPING = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry", "timeline")

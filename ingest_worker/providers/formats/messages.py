@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import Json, as_count, as_object, as_objects, as_text
 from ingest_worker.provider_kit.session_log import SessionLog
-from ingest_worker.providers.formats import calls, content
+from ingest_worker.providers.formats import content
 from threadline.model import Tokens
 
 _THINKING = ("thinking", "reasoning", "think")

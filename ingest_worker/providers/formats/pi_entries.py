@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct, field
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_amount,
@@ -15,7 +16,7 @@ from ingest_worker.provider_kit.json_values import (
 )
 from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.providers.formats import calls, content, messages
+from ingest_worker.providers.formats import content, messages
 from ingest_worker.providers.formats.turns import TurnTree
 from threadline.model import Action, Outcome
 

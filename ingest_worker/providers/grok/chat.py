@@ -3,10 +3,11 @@
 It has no times or tokens, and a compaction cuts it.
 """
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import Json, as_object, as_objects, as_text
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.providers.formats import calls, content, messages, wrappers
+from ingest_worker.providers.formats import content, messages, wrappers
 
 CHAT = "chat_history.jsonl"
 INJECTED_OPENINGS = ("<user_info>", "<system-reminder>")

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from ingest_worker.provider_kit import calls, tools
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_amount,
@@ -14,7 +15,7 @@ from ingest_worker.provider_kit.json_values import (
 )
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.providers.formats import calls, content, messages, tools
+from ingest_worker.providers.formats import content, messages
 from ingest_worker.providers.formats.turns import TurnTree
 from ingest_worker.providers.grok.chat import INJECTED_OPENINGS, summary_in
 from threadline.model import Action, Attachment, Edit, Kind, Origin, Relation

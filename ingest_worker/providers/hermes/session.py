@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit import calls, databases, tools
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_amount,
@@ -21,7 +21,7 @@ from ingest_worker.provider_kit.json_values import (
 )
 from ingest_worker.provider_kit.questions import Answer, words_of
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.providers.formats import calls, content, messages, tools
+from ingest_worker.providers.formats import content, messages
 from ingest_worker.providers.hermes import copies
 from threadline.model import Relation
 

@@ -2,6 +2,7 @@
 
 import re
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_count,
@@ -12,7 +13,7 @@ from ingest_worker.provider_kit.json_values import (
     required_object,
 )
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.providers.formats import calls, content, messages
+from ingest_worker.providers.formats import content, messages
 from ingest_worker.providers.formats.turns import TurnTree
 from ingest_worker.providers.kimi.common import (
     ABOUT,

@@ -2,9 +2,10 @@
 
 import re
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import Json, as_text
 from ingest_worker.provider_kit.session_log import SessionLog
-from ingest_worker.providers.formats import calls, content
+from ingest_worker.providers.formats import content
 from ingest_worker.providers.kimi.common import link_spawned
 
 _COMPACTED = "<system>Previous context has been compacted"

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from ingest_worker.provider_kit import calls, tools
 from ingest_worker.provider_kit.json_values import as_integer, as_object, as_text, embedded_json
 from ingest_worker.provider_kit.session_log import SessionLog
-from ingest_worker.providers.formats import calls, tools
 from threadline.model import Action, Edit
 
 # In lower case and without underscores.

@@ -8,6 +8,7 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_object,
@@ -21,7 +22,7 @@ from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
 from ingest_worker.provider_kit.sources import Source, SourceFile, describe_error, entry
-from ingest_worker.providers.formats import calls, content
+from ingest_worker.providers.formats import content
 from ingest_worker.providers.kiro import tools
 from ingest_worker.providers.kiro.names import real_model, real_title
 from threadline.model import Relation

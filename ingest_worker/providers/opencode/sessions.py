@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from ingest_worker.provider_kit import databases
+from ingest_worker.provider_kit import calls, databases
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_amount,
@@ -19,7 +19,7 @@ from ingest_worker.provider_kit.json_values import (
     embedded_json,
 )
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.providers.formats import calls, message_parts, worktrees
+from ingest_worker.providers.formats import message_parts, worktrees
 from ingest_worker.providers.formats.message_parts import Conversation, Message
 from ingest_worker.providers.opencode import stores
 from threadline.model import Relation

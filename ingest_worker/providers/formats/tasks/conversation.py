@@ -4,6 +4,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Sequence
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.batch import fingerprint
 from ingest_worker.provider_kit.json_values import (
     BadRecord,
@@ -19,7 +20,7 @@ from ingest_worker.provider_kit.json_values import (
 from ingest_worker.provider_kit.questions import Answer
 from ingest_worker.provider_kit.session_log import SessionLog
 from ingest_worker.provider_kit.source_reader import Reading
-from ingest_worker.providers.formats import calls, content, messages, wrappers
+from ingest_worker.providers.formats import content, messages, wrappers
 from ingest_worker.providers.formats.tasks import screen, xml_calls
 from threadline.model import Action, Attachment, Outcome, Todo
 

@@ -4,6 +4,7 @@ gone.
 
 from itertools import takewhile, zip_longest
 
+from ingest_worker.provider_kit import calls
 from ingest_worker.provider_kit.json_values import (
     Json,
     as_amount,
@@ -15,7 +16,7 @@ from ingest_worker.provider_kit.json_values import (
     embedded_json,
 )
 from ingest_worker.provider_kit.session_log import SessionLog
-from ingest_worker.providers.formats import calls, content, messages
+from ingest_worker.providers.formats import content, messages
 from threadline.model import Action
 
 TOKEN_NAMES = ("tokensIn", "cacheReads", "cacheWrites", "tokensOut")

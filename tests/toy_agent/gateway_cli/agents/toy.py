@@ -1,16 +1,20 @@
 """Toy"""
 
+from pathlib import Path
+
 from gateway_cli.install.declaration import Agent, Capabilities, Dialect, Setup
 from gateway_cli.install.editors.hooks import JsonHooks, grouped
 from gateway_cli.install.editors.servers import JsonServer
+from gateway_cli.install.program import Program
 from threadline.config import agent_settings
+from threadline.places import Places
 
 
-def _home(places):
+def _home(places: Places) -> Path:
     return places.moved("TOY_HOME", ".toy")
 
 
-def _setup(places, program):
+def _setup(places: Places, program: Program) -> Setup:
     settings = _home(places) / "settings.json"
     return Setup(
         skills=_home(places) / "skills",
@@ -19,7 +23,7 @@ def _setup(places, program):
     )
 
 
-def port_facts(folder, cwd):
+def port_facts(folder: Path, cwd: str) -> dict[str, str]:
     return {"model": agent_settings.text(agent_settings.read(folder / "settings.json"), "model")}
 
 

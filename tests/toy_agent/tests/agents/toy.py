@@ -6,6 +6,7 @@ _KINDS = {"prompt": "asked", "say": "said"}
 class ToyChat(Story):
     provider, variable, folder = "toy", "TOY_HOME", ".toy"
     lacks = "branch tokens inject thinking tools compaction subagent"
+    appends = True
 
     @property
     def path(self):

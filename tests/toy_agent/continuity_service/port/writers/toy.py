@@ -1,10 +1,10 @@
 """Toy, which has no tool calls"""
 
-from continuity_service.port.target import Layout, Target, json_lines
+from continuity_service.port.target import Draft, Layout, Target, json_lines
 from threadline.v1.porting_pb2 import PlannedFile
 
 
-def write(draft):
+def write(draft: Draft) -> Layout:
     lines = []
     for turn in draft.turns:
         for kind, text in (("asked", turn.prompt), ("said", turn.as_text())):

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from ingest_worker.provider_kit import tools
 from ingest_worker.provider_kit.batch import fingerprint
 from ingest_worker.provider_kit.json_values import (
     Json,
@@ -17,7 +18,6 @@ from ingest_worker.provider_kit.json_values import (
 )
 from ingest_worker.provider_kit.questions import Answer
 from ingest_worker.provider_kit.session_log import SessionLog
-from ingest_worker.providers.formats import tools
 from threadline.model import Action, Attachment, Edit, Outcome
 
 # In lower case and without underscores.
