@@ -5,7 +5,7 @@ from threadline.v1.porting_pb2 import PlannedFile
 
 
 def write(draft: Draft) -> Layout:
-    lines = []
+    lines: list[dict[str, str | None]] = []
     for turn in draft.turns:
         for kind, text in (("asked", turn.prompt), ("said", turn.as_text())):
             about = {"id": f"{draft.id}-{len(lines)}", "at": draft.stamp(), "cwd": draft.cwd}
