@@ -76,7 +76,7 @@ def test_answers_and_feedback_are_the_persons_words(project, machine):
     assert project.json("files", session.id)["files"] == []
     handoff = project.json("handoff", session.id, "--to", "codex", "--print")["text"]
     assert (
-        "only the heron folder (asked: Which folder?)" in handoff
+        '(asked "Which folder?") only the heron folder' in handoff
         and "Move it to the attic." in handoff
     )
     assert "Unresolved" not in handoff and "plan.md" not in handoff

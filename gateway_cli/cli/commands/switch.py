@@ -46,10 +46,9 @@ def switch(
     steal: Steal = False,
     as_json: options.Json = False,
 ) -> None:
-    """Move the active thread, with its lease, to another agent.
+    """Move the latest work here, with its thread and lease, to another agent.
 
-    With no thread, it makes one from this work tree's latest session. On a terminal it runs the
-    agent.
+    If that work has no thread, it makes one. On a terminal it runs the agent.
 
     Example: threadline switch codex
     """

@@ -79,7 +79,7 @@ def stale(
     cursor: options.Cursor = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the dormant threads: open, and idle for 7 days.
+    """List the dormant threads: open, but idle for 7 days or left for another.
 
     Example: threadline thread stale
     """
