@@ -26,9 +26,15 @@ def pytest_collection_modifyitems(config, items):
     kept, deselected = [], []
     for item in items:
         is_wanted = unwanted.isdisjoint(mark.name for mark in item.iter_markers())
-        (kept if is_wanted else deselected).append(item)
+        (kept if is_wanted and not _has_no_cases(item) else deselected).append(item)
     config.hook.pytest_deselected(items=deselected)
     items[:] = kept
+
+
+def _has_no_cases(item):
+    """A live test may apply to none of the agents that were chosen."""
+    skip = item.get_closest_marker("skip")
+    return skip is not None and "empty parameter set" in skip.kwargs.get("reason", "")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -113,13 +113,16 @@ def is_unused_copy(session: Session) -> bool:
 
 
 def is_idle(threads: Threads, session: Session) -> bool:
-    """A "hi", or a "continue" that found nothing to continue, must not hide the work before it."""
-    if session.automated and not session.handoff_id:
-        return True
-    if session.event_count > _MOST_IDLE_EVENTS or len(with_forerunners(threads, [session])) > 1:
+    """Whether a session is no work of the person's, and so must not hide the work before it.
+
+    That is a "hi", a "continue" that found nothing to continue, or a program's errand.
+    """
+    if session.event_count > _MOST_IDLE_EVENTS and not session.automated:
         return False
+    if session.handoff_id or len(with_forerunners(threads, [session])) > 1:
+        return False
+    if session.automated:
+        return True
     record = threads.history.glance([session])
     has_edits = any(outline.files for outline in record.outlines)
-    return not (session.handoff_id or has_edits) and all(
-        is_small_talk(step.moment.text) for step in record.prompts
-    )
+    return not has_edits and all(is_small_talk(step.moment.text) for step in record.prompts)

@@ -75,6 +75,8 @@ def _continues(own: Record, earlier: Record, has_rival: bool) -> bool:
         cue = _GOES_ON.search(said[: 4 * _OPENING_CHARACTERS].replace("’", "'"))
         if cue and cue.end() <= _OPENING_CHARACTERS and not has_rival:
             return True
+        if own.sessions[0].automated:
+            return False  # A plugin that is shown the work quotes it, without going on with it.
         if not is_small_talk(said):
             known = set().union(*(terms(one.moment.text) for one in earlier.prompts))
             if len(terms(said) & known) >= max(_SHARED_TERMS, len(terms(said)) * 2 / 3):

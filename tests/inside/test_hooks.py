@@ -273,3 +273,15 @@ def test_fifty_hooks_at_once_all_succeed_and_start_one_set_of_services_at_most(s
         )
     if state == "missing":
         assert eventually(lambda: RULE in told(project))
+
+
+@pytest.mark.parametrize(("prompt", "joins"), [("continue", True), (f"Sum up: {GOAL}", False)])
+def test_a_headless_session_joins_the_work_only_by_asking_to_continue(project, prompt, joins):
+    first, second = worked(project), project.session(minutes_ago=2)
+    told(project, "claude", "start", session=second.native_id)
+    second.common["entrypoint"] = "sdk-cli"
+    second.turn(prompt).save()
+    project.run("scan")
+    assert project.machine.session(second.id)["automated"]
+    assert (second.id in project.json("context")["session_ids"]) == joins
+    assert first.id in project.json("context")["session_ids"]
