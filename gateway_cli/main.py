@@ -50,7 +50,8 @@ def run(arguments: list[str]) -> int:
     from gateway_cli.cli.app import named_in, tree
     from gateway_cli.terminal import output
 
-    typed, arguments = arguments, _as_flags([well_formed(argument) for argument in arguments])
+    typed = arguments
+    arguments = _as_flags([well_formed(argument) for argument in arguments])
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
         _refuse_unspellable_paths(typed)
@@ -93,7 +94,8 @@ def _drop_split_providers() -> None:
 
     bash splits claude:3f2a into three words, and replaces only the last.
     """
-    words, at = os.environ.get("COMP_WORDS", "").split(), int(os.environ.get("COMP_CWORD", "0"))
+    words = os.environ.get("COMP_WORDS", "").split()
+    at = int(os.environ.get("COMP_CWORD", "0"))
     while ":" in words[2:at]:
         colon = words.index(":", 2)
         del words[colon - 1 : colon + 1]

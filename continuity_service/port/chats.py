@@ -13,7 +13,8 @@ def chat(history: History, request: pb.ChatRequest) -> pb.ChatResponse:
     """What a session copied is left out, so that nothing is learned twice, and so is every stand-in
     for a reply.
     """
-    session, preparer = history.session(request.session), Preparer(shell=None)
+    session = history.session(request.session)
+    preparer = Preparer(shell=None)
     events = history.events(session.id, 0, None, raw=False, home=request.home or "/")
     preparer.add(
         session.id, (one for one in events if not one.inherited and one.kind != KIND_COMPACTION)

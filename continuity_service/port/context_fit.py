@@ -32,7 +32,9 @@ def fit(turns: list[Turn], budget: int, earlier: list[Turn]) -> list[str]:
     room = budget
     if earlier:
         room -= int(budget * _NOTE_SHARE)
-    calls, shortened, dropped_calls = [call for turn in turns for call in turn.calls], 0, 0
+    calls = [call for turn in turns for call in turn.calls]
+    shortened = 0
+    dropped_calls = 0
 
     def shorten(which: list[Call]) -> None:
         nonlocal total, shortened
@@ -42,7 +44,8 @@ def fit(turns: list[Turn], budget: int, earlier: list[Turn]) -> list[str]:
                 and (before := _call_size(call))
                 and payloads.shorten(call, _KEPT_OF_A_PAYLOAD)
             ):
-                total, shortened = total + _call_size(call) - before, shortened + 1
+                total = total + _call_size(call) - before
+                shortened = shortened + 1
 
     shorten(calls[:-_RECENT_CALLS])
     # The latest payloads outrank the oldest turns, unless they would not fit even without them.
@@ -58,9 +61,11 @@ def fit(turns: list[Turn], budget: int, earlier: list[Turn]) -> list[str]:
     shorten(last.calls)
     cut_texts = 0
     if total > room:
-        cut_texts, total = _cut_texts(last, int(budget * _TEXT_SHARE)), size(last)
+        cut_texts = _cut_texts(last, int(budget * _TEXT_SHARE))
+        total = size(last)
     while total > room and last.calls:
-        total, dropped_calls = total - _call_size(last.calls.pop(0)), dropped_calls + 1
+        total = total - _call_size(last.calls.pop(0))
+        dropped_calls = dropped_calls + 1
     if left_out:
         turns.insert(0, _note(left_out, int(budget * _NOTE_SHARE)))
     if sum(map(size, turns)) > budget:
@@ -106,7 +111,8 @@ def _note(left_out: list[Turn], room: int) -> Turn:
     asked = [
         turn.prompt for turn in left_out if not (turn.is_summary or is_small_talk(turn.prompt))
     ]
-    heading, kept = "\n\nIn them, the person said, among other things:", {}
+    heading = "\n\nIn them, the person said, among other things:"
+    kept = {}
     room -= size(note) + tokens.estimate(heading)
     for number in [0, *range(len(asked) - 1, 0, -1)][: len(asked)]:
         line = "\n- " + tokens.fit(

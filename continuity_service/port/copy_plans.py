@@ -31,7 +31,8 @@ def plan(history: History, request: pb.CopyRequest, raw: bool = False) -> pb.Cop
     if not request.spans:
         raise usage("No session is named.", "`threadline list` shows the ids.")
     sessions = [history.session(span.session_id) for span in request.spans]
-    primary, prunes = sessions[0 if request.first_leads else -1], request.HasField("pruning")
+    primary = sessions[0 if request.first_leads else -1]
+    prunes = request.HasField("pruning")
     agent = primary.provider if prunes else request.to_agent or primary.provider
     if prunes and not agents.get(agent).has_writer:
         fix = (
@@ -106,7 +107,8 @@ def _prepared(
     planned: pb.CopyPlan,
     raw: bool,
 ) -> tuple[list[Turn], list[Turn]]:
-    preparer, earlier = Preparer(writers.target(planned.agent).shell), []
+    preparer = Preparer(writers.target(planned.agent).shell)
+    earlier = []
     for span, session in zip(request.spans, sessions, strict=True):
         first, last = _bounds(span, session)
         if last - first >= _EVENTS_READ:
@@ -163,7 +165,8 @@ def _bounds(span: Span, session: Session) -> tuple[int, int]:
     if not (match := _RANGE.fullmatch(span.range.strip())):
         raise usage(f"The range {span.range!r} cannot be read.", "Write 10..40, 10.. or ..40.")
     end = session.event_count - 1
-    first, last = int(match[1] or match[2] or 0), int(match[1] or match[3] or end)
+    first = int(match[1] or match[2] or 0)
+    last = int(match[1] or match[3] or end)
     if not first <= last <= end:
         lacking = f"event {last}" if last > end else f"events in {span.range}"
         raise usage(f"{session.short_id} has no {lacking}.", f"Its events run from 0 to {end}.")

@@ -111,9 +111,11 @@ class Preparer:
     def _call(
         self, session: str, tool: history.Tool, text: str, rewrite: Callable[[str], str]
     ) -> Call:
-        name, given = tool.name, json.loads(tool.input_json) if tool.input_json else text
+        name = tool.name
+        given = json.loads(tool.input_json) if tool.input_json else text
         if tool.command and self._shell:
-            name, given = self._shell[0], {self._shell[1]: tool.command}
+            name = self._shell[0]
+            given = {self._shell[1]: tool.command}
         elif not isinstance(given, dict):
             given = {"input": given} if given else {}
         name = _NOT_IN_NAME.sub("_", name)

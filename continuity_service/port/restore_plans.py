@@ -178,7 +178,8 @@ def _relative(file: OriginalFile, session: Session) -> str:
     """A file's place in the agent's folder. Empty for what is no file of the session's own."""
     path, root = (one.replace("\\", "/") for one in (file.path, file.source.root))
     relative = path.removeprefix(f"{root.rstrip('/')}/")
-    folders, naming = agents.get(session.provider).session_folders, _file_names(session)
+    folders = agents.get(session.provider).session_folders
+    naming = _file_names(session)
     if relative.partition("/")[0] not in folders:
         relative = naming.imported(file.name)
     parts = PurePosixPath(relative).parts

@@ -76,7 +76,8 @@ def port_facts(folder: Path, cwd: str) -> dict[str, str]:
 
     That is the registered one, else the one whose marker names the project, else a new name.
     """
-    project, registered = os.path.normcase(cwd), _registered(folder)
+    project = os.path.normcase(cwd)
+    registered = _registered(folder)
     markers = [
         marker for tree in _TREES for marker in sorted(folder.glob(f"{tree}/*/.project_root"))
     ]

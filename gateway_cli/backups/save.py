@@ -41,9 +41,8 @@ def save(data: DataDir, target: Path) -> Saved:
         for name in backup_files.other_files(data):
             backup_files.copy_file(data.path / name, draft.path / name)
         report = backup_files.check(draft)
-        if backup_files.has_no_history(
-            report
-        ):  # Only the archive's own index can tell that it once had some.
+        # Only the archive's own index can tell that it once had some.
+        if backup_files.has_no_history(report):
             report.problems.extend(
                 one for one in backup_files.check(data).problems if one.path == data.history.name
             )

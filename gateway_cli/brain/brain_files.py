@@ -49,7 +49,8 @@ class BrainFolder(ABC):
             return self._look(continuity, request)
         with lock(connection.data, f"brain-{sha256(os.fsencode(self.path)).hexdigest()[:16]}"):
             for _ in range(_TRIES):
-                request.brain, request.state = self._bytes("brain.json"), self._bytes("state.json")
+                request.brain = self._bytes("brain.json")
+                request.state = self._bytes("state.json")
                 response = continuity.EditBrain(request)
                 # An editor takes no lock, so the file may have changed while the service worked.
                 if self._bytes("brain.json") == request.brain:
@@ -130,7 +131,8 @@ class BrainFolder(ABC):
     def _look(
         self, continuity: "ContinuityServiceStub", request: pb.EditBrainRequest
     ) -> pb.EditBrainResponse:
-        request.brain, request.state = self._bytes("brain.json"), self.read("state.json")
+        request.brain = self._bytes("brain.json")
+        request.state = self.read("state.json")
         response = continuity.EditBrain(request)
         if response.invalid:
             message = (
@@ -201,7 +203,8 @@ class BrainFolder(ABC):
 class RepositoryBrain(BrainFolder):
     def __init__(self, repo: str) -> None:
         self.repo = Path(folders.on_disk(repo))
-        ours, voyagers = self.repo / ".threadline", self.repo / ".claude/voyager"
+        ours = self.repo / ".threadline"
+        voyagers = self.repo / ".claude/voyager"
         # Release 0.1.0 took a bare clone's own folder for the repository.
         in_clone = self.repo / folder_names.BARE / ".threadline"
         if os.path.lexists(in_clone / "brain.json") and not os.path.lexists(ours / "brain.json"):

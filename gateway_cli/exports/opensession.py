@@ -53,7 +53,10 @@ def _message(event: Json, model: str) -> Json:
     content: list[Json] = [
         {"type": "thinking" if kind == "thinking" else "text", "text": event["text"]}
     ]
-    role, sort, origin, extra = "assistant", "reply", "model", {}
+    role = "assistant"
+    sort = "reply"
+    origin = "model"
+    extra = {}
     if kind == "tool_call":
         content = [
             {
@@ -77,7 +80,8 @@ def _message(event: Json, model: str) -> Json:
         ]
         extra = {"threadline": {"outcome": tool["outcome"]}}
     elif kind == "user":
-        role, sort = "user", "injected_context" if event["origin"] == "injected" else "prompt"
+        role = "user"
+        sort = "injected_context" if event["origin"] == "injected" else "prompt"
         origin = {"agent": "model", "injected": "harness"}.get(event["origin"]) or event["origin"]
     elif kind in ("compaction", "system"):
         role, sort = (

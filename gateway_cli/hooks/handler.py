@@ -33,7 +33,8 @@ _NOT_READY = (
 
 
 def fire(invocation: Invocation, say: Say) -> None:
-    began, data = time.monotonic(), DataDir.locate(invocation.caller.home)
+    began = time.monotonic()
+    data = DataDir.locate(invocation.caller.home)
     try:
         typed = sys.stdin.isatty()
         call = dialects.read(
@@ -50,7 +51,10 @@ def fire(invocation: Invocation, say: Say) -> None:
 
 class _Firing:
     def __init__(self, invocation: Invocation, call: Call, data: DataDir, began: float) -> None:
-        self._invocation, self._call, self._data, self._began = invocation, call, data, began
+        self._invocation = invocation
+        self._call = call
+        self._data = data
+        self._began = began
         self._session = f"{call.agent}:{call.session}" if call.session else ""
 
     def run(self, say: Say) -> None:
@@ -143,6 +147,7 @@ class _Firing:
         return start_context.context(connection, checkout, which, how).text
 
     def _record(self, connection: "Connection", characters: int) -> None:
+        from gateway_cli.operations.firings import record_firing
         from threadline.v1.hooks_pb2 import Firing
 
         call, test = self._call, self._invocation.test
@@ -153,7 +158,7 @@ class _Firing:
             characters=characters,
             test=test,
         )
-        connection.continuity().RecordFiring(firing)
+        record_firing(connection, firing)
 
     def _update_brain(self, connection: "Connection") -> None:
         """Update the brain, without keeping the agent waiting or being cut short."""

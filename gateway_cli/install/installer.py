@@ -42,7 +42,8 @@ class Outcome:
 def install(
     data: DataDir, names: Sequence[str], dry_run: bool, only_skill: bool = False
 ) -> list[Outcome]:
-    setups, outcomes = _setups(data), {name: Outcome(name) for name in names}
+    setups = _setups(data)
+    outcomes = {name: Outcome(name) for name in names}
     with _opened(data, dry_run) as workspace:
         for name, outcome in outcomes.items():
             with outcome.noting_errors():
@@ -57,7 +58,8 @@ def install(
 
 
 def remove(data: DataDir, names: Sequence[str], dry_run: bool) -> list[Outcome]:
-    setups, outcomes = _setups(data), {name: Outcome(name) for name in names}
+    setups = _setups(data)
+    outcomes = {name: Outcome(name) for name in names}
     with _opened(data, dry_run) as workspace:
         staying = [
             name for name in setups if name not in names and _needs_skill(workspace, setups[name])

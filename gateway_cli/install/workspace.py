@@ -50,7 +50,8 @@ class Workspace:
 
     def adding(self, entries: Sequence[Entry]) -> Edit:
         path = entries[0].path
-        before, origin = self._bytes(path), self._ledger.origin(files.target(path))
+        before = self._bytes(path)
+        origin = self._ledger.origin(files.target(path))
         with files.blamed_on(path):
             text = old = files.decode(before)
             for entry in entries:
@@ -63,7 +64,8 @@ class Workspace:
 
     def removing(self, entries: Sequence[Entry]) -> Edit:
         path = entries[0].path
-        before, origin = self._bytes(path), self._ledger.origin(files.target(path))
+        before = self._bytes(path)
+        origin = self._ledger.origin(files.target(path))
         with files.blamed_on(path):
             old = files.decode(before)
             text = _without(entries, old, files.decode(origin and origin.data))

@@ -147,7 +147,7 @@ def show(
     pre_compaction: Annotated[bool, About("Before the last compaction.")] = False,
     range_: Annotated[str | None, About("Events A..B.")] = None,
     around: Annotated[int | None, About("This event in full, and its neighbours.")] = None,
-    context: Annotated[int, About("Events on each side of --around.")] = 3,
+    context: Annotated[int, About("Events on each side of `around`.")] = 3,
     last: Annotated[int | None, About("The last N events.", least=1)] = None,
     offset: Annotated[int, About("Skip the first N characters of each text.")] = 0,
     limit: OptionalLimit = None,

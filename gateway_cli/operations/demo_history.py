@@ -169,7 +169,8 @@ def _codex(root: Path, turns: list[Turn], start: datetime) -> None:
         )
         add("event_msg", type="user_message", message=turn.prompt)
         for line, output, code in turn.commands:
-            call, arguments = f"call_{uuid.uuid4().hex}", json.dumps({"cmd": line})
+            call = f"call_{uuid.uuid4().hex}"
+            arguments = json.dumps({"cmd": line})
             add(
                 "response_item",
                 type="function_call",

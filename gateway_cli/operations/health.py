@@ -64,7 +64,8 @@ def verify(data: DataDir, names: Sequence[str]) -> dict[str, Any]:
 
 
 def _fix(declared: install.Declared, evidence: dict[str, Any]) -> str:
-    states, agent = {getattr(declared, part) for part in _PARTS}, declared.agent
+    states = {getattr(declared, part) for part in _PARTS}
+    agent = declared.agent
     if declared.problems and "outdated" in states:
         return " ".join([*declared.problems, f"Run `threadline integrate install {agent}`."])
     if declared.problems:

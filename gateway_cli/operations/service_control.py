@@ -31,7 +31,8 @@ def check_service(data: DataDir, service: str) -> None:
 def service_states(data: DataDir, only: str = "") -> list[dict[str, Any]]:
     """Each service's state. Those that run here come first."""
 
-    far, names = settings.load(data.settings).remote, [only] if only else SERVICES
+    far = settings.load(data.settings).remote
+    names = [only] if only else SERVICES
     services: list[dict[str, Any]] = []
     for name in names:
         state, record = daemons.state(Slot(data, name))

@@ -44,6 +44,15 @@ def list_sessions(
     return response
 
 
+def latest_sessions(
+    connection: Connection, wanted: SessionFilter, limit: int, raw: bool
+) -> ListSessionsResponse:
+    """A listing for a file that others may read, so without this machine's delivery notices."""
+    return connection.search().ListSessions(
+        ListSessionsRequest(filter=wanted, limit=limit, raw=raw)
+    )
+
+
 def every_session(connection: Connection, request: ListSessionsRequest) -> Iterator[Session]:
     """The sessions of every page of a listing."""
     search = connection.search()

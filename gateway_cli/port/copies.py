@@ -45,7 +45,8 @@ def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None)
 
 
 def plan_restore(connection: Connection, typed: str, generation: int) -> pb.CopyPlan:
-    notices, lost = connection.refresh(), session(connection, typed)
+    notices = connection.refresh()
+    lost = session(connection, typed)
     request = pb.RestoreRequest(session=lost.id, generation=generation)
     if agents.get(lost.provider).has_writer:
         request.facts.update(
@@ -66,7 +67,8 @@ def carry_out(connection: Connection, planned: pb.CopyPlan, dry_run: bool) -> Ou
         yield from (part.data for part in connection.search().ReadOriginals(request) if part.data)
 
     root = destinations.root(planned.agent, connection.data, planned.root)
-    files, imports = placement.needed(root, planned.files, content), planned.HasField("importer")
+    files = placement.needed(root, planned.files, content)
+    imports = planned.HasField("importer")
     if imports:
         importers.program(planned.agent)
     if not dry_run and (files or imports):

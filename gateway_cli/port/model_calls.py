@@ -36,7 +36,8 @@ def endpoint(data: DataDir) -> settings.Model:
 
 
 def reply(model: settings.Model, chat: Sequence[ChatMessage]) -> str:
-    sdk, messages = _sdk(model), [{"role": one.role, "content": one.text} for one in chat]
+    sdk = _sdk(model)
+    messages = [{"role": one.role, "content": one.text} for one in chat]
     # Without a key of ours, an SDK would send the vendor's key from the environment to whatever the
     # URL names.
     key = os.environ[model.key_variable] if model.key_variable else "none"

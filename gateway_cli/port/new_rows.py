@@ -26,7 +26,8 @@ def insert(database: Path, tables: Mapping[str, Sequence[Mapping[str, object]]])
     ):
         for table, rows in tables.items():
             for row in rows:
-                columns, marks = ", ".join(map(_quoted, row)), ", ".join("?" * len(row))
+                columns = ", ".join(map(_quoted, row))
+                marks = ", ".join("?" * len(row))
                 # OR ABORT overrides a table that would replace a row on a conflict.
                 db.execute(
                     f"INSERT OR ABORT INTO {_quoted(table)} ({columns}) VALUES ({marks})",

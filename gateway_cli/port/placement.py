@@ -84,7 +84,8 @@ def _encoded(file: pb.PlannedFile, content: Content) -> Iterator[bytes]:
 
     first, newline, rest = next(blocks, b"").partition(b"\n")
     yield zstandard.compress(first + newline)
-    compressor, is_empty = zstandard.ZstdCompressor().compressobj(), True
+    compressor = zstandard.ZstdCompressor().compressobj()
+    is_empty = True
     for block in filter(None, chain([rest], blocks)):
         is_empty = False
         yield compressor.compress(block)

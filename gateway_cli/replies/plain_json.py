@@ -58,7 +58,8 @@ def _readers(kind: "Descriptor") -> list[tuple[str, Callable[[Any], Any]]]:
 
 
 def _reader(field: "FieldDescriptor") -> Callable[[Any], Any]:
-    get, convert = attrgetter(name := field.name), _converter(field)
+    get = attrgetter(name := field.name)
+    convert = _converter(field)
     if name.endswith("_json"):
         return lambda message: json.loads(get(message) or "null")
     if field.message_type and field.message_type.GetOptions().map_entry:

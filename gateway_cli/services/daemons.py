@@ -160,7 +160,8 @@ def _spawn(slot: Slot) -> subprocess.Popen[bytes]:
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     # -P keeps the current folder, which may be anyone's checkout, off the import path.
-    command, home = [sys.executable, "-P", "-m", "gateway_cli"], str(slot.data.path)
+    command = [sys.executable, "-P", "-m", "gateway_cli"]
+    home = str(slot.data.path)
     if well_formed(home) == home:
         command += ["--home", home]
     else:  # An argument is made into valid UTF-8, and would name another folder.

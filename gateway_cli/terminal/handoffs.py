@@ -18,7 +18,8 @@ def print_plan_details(planned: Plan) -> None:
         output.note(*line)
     at_work = {one.session.id for one in planned.running}
     for rival in [one for one in planned.rivals if one.id not in at_work]:
-        label, about = "also active: ", f"{rival.short_id}  {labels.when(rival.updated_at)}  "
+        label = "also active: "
+        about = f"{rival.short_id}  {labels.when(rival.updated_at)}  "
         output.note((label, "yellow"), about, blocks.title_beside(rival.title, label + about))
     for one in planned.running:
         output.note(("still running: ", "yellow"), describe_running(one))

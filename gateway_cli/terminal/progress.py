@@ -25,7 +25,8 @@ def follow(replies: Iterable[Any], quiet_seconds: float = 0.7) -> Any:
         TimeElapsedColumn(),
     )
     bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task, showing = bar.add_task("Working", total=None), threading.Timer(quiet_seconds, bar.start)
+    task = bar.add_task("Working", total=None)
+    showing = threading.Timer(quiet_seconds, bar.start)
     showing.start()
     try:
         for reply in replies:

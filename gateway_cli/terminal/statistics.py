@@ -290,7 +290,8 @@ def print_stats(response: pb.StatsResponse) -> None:
     widths = [
         max(map(len, column)) for column in zip(*(row[1] for row in rows if row[1]), strict=True)
     ]
-    names, columns = max(layout.width(name) for name, _, _ in rows), layout.columns(sys.stdout)
+    names = max(layout.width(name) for name, _, _ in rows)
+    columns = layout.columns(sys.stdout)
     # A narrow terminal gets the tokens as a table of their own.
     is_split = columns and names + sum(widths) + 2 * len(widths) > columns
     parts = [slice(-_TOKEN_COLUMNS), slice(-_TOKEN_COLUMNS, None)] if is_split else [slice(None)]

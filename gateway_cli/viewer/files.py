@@ -4,12 +4,15 @@ import base64
 from collections.abc import Iterator
 from datetime import datetime
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 from markupsafe import Markup
 from starlette.datastructures import QueryParams
 
+from gateway_cli.operations.sessions import latest_sessions
+from gateway_cli.operations.transcripts import every_page
 from gateway_cli.services.connection import Connection
 from gateway_cli.viewer import transcript
 from gateway_cli.viewer.page import Json, Visit
@@ -28,9 +31,7 @@ def dashboard(
 ) -> list[Json]:
     """Returns the notices."""
     visit = Visit(connection, QueryParams())
-    latest = visit.took(
-        connection.search().ListSessions(pb.ListSessionsRequest(filter=wanted, limit=50, raw=raw))
-    )
+    latest = visit.took(latest_sessions(connection, wanted, 50, raw))
     repo = wanted.repo.path or wanted.repo.name
     _write(
         "dashboard",
@@ -45,7 +46,8 @@ def dashboard(
 
 def share(connection: Connection, request: pb.ReadRequest, out: BinaryIO) -> tuple[str, list[Json]]:
     """Returns the session's id and the notices."""
-    visit, search, seen = Visit(connection, QueryParams()), connection.search(), set()
+    visit = Visit(connection, QueryParams())
+    seen = set()
 
     def whole(session: str) -> Json:
         """A whole session, for a shared page.
@@ -58,16 +60,16 @@ def share(connection: Connection, request: pb.ReadRequest, out: BinaryIO) -> tup
             personal_home=request.personal_home,
             most_characters=_CHARACTERS,
         )
-        first = search.Read(asked)
+        pages = every_page(connection, asked)
+        first = next(pages)
         seen.add(first.session.id)
-        children = transcript.subagents(search, first.session)
+        children = transcript.subagents(connection, first.session)
 
         def entries() -> Iterator[Json]:
-            page, held = first, list[Event]()
-            while True:
-                for (
-                    notice
-                ) in page.notices:  # The service's own words name a flag that `share` lacks.
+            held = list[Event]()
+            for page in chain([first], pages):
+                for notice in page.notices:
+                    # The service's own words name a flag that `share` lacks.
                     message = _CUT if notice.kind == "truncated" else notice.message
                     visit.notices[message] = {"kind": notice.kind, "message": message}
                 events = [*held, *page.events]
@@ -76,10 +78,6 @@ def share(connection: Connection, request: pb.ReadRequest, out: BinaryIO) -> tup
                     [events.pop()] if page.next_cursor and events[-1].kind == KIND_TOOL_CALL else []
                 )
                 yield from transcript.entries(events, children)
-                if not page.next_cursor:
-                    return
-                asked.session, asked.cursor = first.session.id, page.next_cursor
-                page = search.Read(asked)
 
         return {
             "session": visit.took(first.session),

@@ -47,7 +47,9 @@ class Guard:
 
         `one_time_key` can be exchanged for the token once.
         """
-        self._app, self._token, self._one_time_key = app, token, one_time_key
+        self._app = app
+        self._token = token
+        self._one_time_key = one_time_key
         # A page on another site can point its own name at this machine, but then sends that name.
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
         # A page cannot send a token for its scripts and styles. They hold nothing of the archive.
@@ -66,7 +68,8 @@ class Guard:
         await (refusal or self._app)(scope, receive, guarded)
 
     def _refusal(self, request: Request) -> Response | None:
-        headers, origin = request.headers, request.headers.get("origin")
+        headers = request.headers
+        origin = request.headers.get("origin")
         has_one_time_key = _is_same(request.query_params.get("once"), self._one_time_key)
         is_in_address = has_one_time_key or _is_same(request.query_params.get("token"), self._token)
         is_foreign = origin not in (None, f"http://{headers.get('host')}")

@@ -60,7 +60,8 @@ _USUAL_PORT = 7410
 
 class Site:
     def __init__(self, caller: Caller, dropped: drops.Drops) -> None:
-        self._caller, self._drops = caller._replace(raw=False, follow=last_result), dropped
+        self._caller = caller._replace(raw=False, follow=last_result)
+        self._drops = dropped
 
     def app(self) -> Starlette:
         views = [
@@ -151,7 +152,8 @@ def _failure(fault: Exception, template: str, around: Json) -> Response:
 
 def serve(caller: Caller, port: int | None, opens: bool, as_json: bool) -> None:
     with _listening(port) as listener, drops.opened(DataDir.locate(caller.home)) as dropped:
-        port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+        port = listener.getsockname()[1]
+        token = secrets.token_urlsafe(24)
         url = f"http://127.0.0.1:{port}/?token={token}"
         # Other users can read the browser's command line, so what stands there must be worthless
         # once it is used.

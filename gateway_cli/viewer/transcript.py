@@ -4,24 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from gateway_cli.operations.transcripts import list_subagents
 from gateway_cli.replies.plain_json import plain
-from threadline.v1.history_pb2 import RELATION_SUBAGENT, Event, Session
-from threadline.v1.search_pb2 import ListSessionsRequest
-from threadline.v1.search_pb2_grpc import SearchServiceStub
+from gateway_cli.services.connection import Connection
+from threadline.v1.history_pb2 import Event, Session
 
 Json = dict[str, Any]
-_MOST_SUBAGENTS = 500
 
 
-def subagents(search: SearchServiceStub, session: Session) -> dict[str, list[Json]]:
+def subagents(connection: Connection, session: Session) -> dict[str, list[Json]]:
     """A session's sub-agents, by the call that started them, or else under the empty id."""
     found = defaultdict(list)
-    request = ListSessionsRequest(parent=session.id, subagents=True, limit=_MOST_SUBAGENTS)
-    if not session.subagent_count:
-        return {}
-    for child in reversed(search.ListSessions(request).sessions):
-        if child.relation == RELATION_SUBAGENT:
-            found[child.parent_call_id].append(plain(child))
+    for child in list_subagents(connection, session):
+        found[child.parent_call_id].append(plain(child))
     return dict(found)
 
 

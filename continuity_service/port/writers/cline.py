@@ -18,7 +18,8 @@ _SHELL, _COMMANDS = "run_commands", "commands"
 
 
 def write(draft: Draft) -> Layout:
-    session, started = f"{draft.milliseconds()}_{draft.id[:5]}", draft.stamp()
+    session = f"{draft.milliseconds()}_{draft.id[:5]}"
+    started = draft.stamp()
     messages: list[Json] = []
 
     def add(role: str, *content: Json) -> None:
@@ -41,7 +42,8 @@ def write(draft: Draft) -> Layout:
             outcome = {"name": call.name, "content": call.output, "is_error": call.failed}
             add("user", {"type": "tool_result", "tool_use_id": call.id, **outcome})
         add("assistant", {"type": "text", "text": turn.answer})
-    ended, stem = draft.stamp(), f"sessions/{session}/{session}"
+    ended = draft.stamp()
+    stem = f"sessions/{session}/{session}"
     history = {
         "version": 1,
         "updated_at": ended,

@@ -32,9 +32,8 @@ class _Log:
         return seq
 
     def prompt(self, step: Json, text: str) -> None:
-        if (
-            step["turn"] == 1
-        ):  # Without this, the first resume works and the second finds the log corrupt.
+        # Without this, the first resume works and the second finds the log corrupt.
+        if step["turn"] == 1:
             system = _message("system", [], {"kind": "system-prompt"})
             self.add("system/message", {**step, "message": system}, surfaceOp="append")
         self.add(

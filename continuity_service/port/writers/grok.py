@@ -14,7 +14,9 @@ _LONGEST_FOLDER = 255
 
 
 def write(draft: Draft) -> Layout:
-    started, updates, chat = draft.stamp(), _updates(draft), _chat(draft)
+    started = draft.stamp()
+    updates = _updates(draft)
+    chat = _chat(draft)
     summary = {
         "info": {"id": draft.id, "cwd": draft.cwd},
         "session_summary": draft.title,

@@ -21,7 +21,8 @@ _NO_USAGE = {
 def write(draft: Draft) -> Layout:
     # It resumes with the last prompt's model, and fails when that is not one of the person's.
     provider, _, name = draft.facts.get("model", "threadline/imported").partition("/")
-    model, started = {"providerID": provider, "modelID": name}, draft.milliseconds()
+    model = {"providerID": provider, "modelID": name}
+    started = draft.milliseconds()
     session = _id("ses", ~(started << 12))
     messages: list[Json] = []
 

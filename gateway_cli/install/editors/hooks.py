@@ -28,7 +28,9 @@ class JsonHooks(Entry):
     """
 
     def __init__(self, path: Path, hooks: Sequence[Hook], version: object = None) -> None:
-        self.path, self._hooks, self._version = path, hooks, version
+        self.path = path
+        self._hooks = hooks
+        self._version = version
 
     def state(self, text: str) -> str:
         found = [self._find(text, hook) for hook in self._hooks]

@@ -145,7 +145,8 @@ def _scan(text: str, start: int) -> _Container:
         value_start = at
         if text[start] == "{":
             key_end = _value_end(text, at)
-            key, value_start = json.loads(text[at:key_end]), _skip(text, _skip(text, key_end) + 1)
+            key = json.loads(text[at:key_end])
+            value_start = _skip(text, _skip(text, key_end) + 1)
         end = _value_end(text, value_start)
         following = _skip(text, end)
         comma = following if text[following] == "," else None

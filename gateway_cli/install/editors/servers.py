@@ -30,7 +30,8 @@ class Server(Entry):
 
     def calls(self, text: str) -> list[Call]:
         current = self._current(text) or {}
-        command, arguments = current.get("command"), current.get("args", [])
+        command = current.get("command")
+        arguments = current.get("args", [])
         call = recognise(
             [command, *arguments]
             if isinstance(command, str) and isinstance(arguments, list)

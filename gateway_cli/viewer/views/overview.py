@@ -3,10 +3,15 @@
 from collections import defaultdict
 from datetime import date
 
-from gateway_cli.brain.brains import Brain
 from gateway_cli.operations import health
 from gateway_cli.operations.filters import session_filter
 from gateway_cli.operations.live_events import feed_page, feed_request
+from gateway_cli.operations.projects import (
+    project_brain,
+    project_brief,
+    project_checkpoints,
+    project_threads,
+)
 from gateway_cli.operations.sessions import list_sessions, repo_timeline
 from gateway_cli.operations.sources import list_sources
 from gateway_cli.operations.statistics import tool_use, total_usage
@@ -15,7 +20,7 @@ from gateway_cli.viewer import charts
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.views.search import choices
 from threadline.errors import ThreadlineError, explain, usage
-from threadline.system.clock import now, timestamp
+from threadline.system.clock import now
 from threadline.v1 import continuity_pb2
 from threadline.v1 import search_pb2 as pb
 
@@ -58,7 +63,6 @@ def projects(visit: Visit) -> Json:
 def project(visit: Visit) -> Json:
     if not visit.text("repo"):
         raise usage("The address names no project.", "Choose one under Projects.")
-    continuity = visit.connection.continuity()
     wanted = visit.wanted()
     timeline = repo_timeline(visit.connection, wanted, 25, visit.text("cursor"))
     if not timeline.sessions:
@@ -66,23 +70,16 @@ def project(visit: Visit) -> Json:
             "not_found", f"No session has worked in {timeline.repo}.", "Choose one under Projects."
         )
     place = continuity_pb2.Place(repo=timeline.repo, remote=timeline.sessions[0].remote)
-    threads = visit.took(
-        continuity.ListThreads(continuity_pb2.ListThreadsRequest(repo=place.repo, limit=_THREADS))
-    )["threads"]
+    threads = visit.took(project_threads(visit.connection, place, _THREADS))["threads"]
     for thread in threads:
-        thread |= visit.took(
-            continuity.ListCheckpoints(continuity_pb2.GetThreadRequest(thread=thread["id"]))
-        )
-    lately = continuity_pb2.BriefRequest(
-        place=place, since=timestamp(now() - _OPEN_WITHIN_MS), limit=6
-    )
-    episodes, brain = visit.took(continuity.Brief(lately))["episodes"], None
+        thread |= visit.took(project_checkpoints(visit.connection, thread["id"]))
+    lately = project_brief(visit.connection, place, now() - _OPEN_WITHIN_MS, limit=6)
+    episodes = visit.took(lately)["episodes"]
+    brain = None
     # A dropped file could name any folder.
     if not visit.is_dropped:
         try:
-            request = continuity_pb2.EditBrainRequest(operation=continuity_pb2.OPERATION_SHOW)
-            _, shown = Brain(visit.connection, place).edit(request)
-            brain = visit.took(shown)
+            brain = visit.took(project_brain(visit.connection, place))
         except (OSError, ThreadlineError) as fault:
             brain = {"fault": explain(fault).message}
     return {

@@ -5,16 +5,18 @@ from itertools import pairwise
 from gateway_cli.operations.provenance import session_diff, session_files
 from gateway_cli.operations.sessions import find_session, list_sessions
 from gateway_cli.operations.statistics import list_compactions, session_tree, tool_use
+from gateway_cli.operations.transcripts import full_page, read_event
 from gateway_cli.replies.plain_json import plain
 from gateway_cli.viewer import transcript
 from gateway_cli.viewer.page import Json, Visit
 from threadline.v1 import search_pb2 as pb
-from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 _PAGE = 80
 # How far from a page's edge a call may lie and still be joined to a result beyond it.
 _OVERLAP = 16
-_CHARACTERS, _LONGEST_WANTED, _LONGEST_WHOLE = 12_000, 200_000, 2_000_000
+_CHARACTERS = 12_000
+_LONGEST_WANTED = 200_000
+_LONGEST_WHOLE = 2_000_000
 
 
 def events(visit: Visit) -> Json:
@@ -34,18 +36,17 @@ def events(visit: Visit) -> Json:
         request.before = before
     elif visit.text("end"):
         request.tail = _PAGE
-    search = visit.connection.search()
-    page = _filled(search, request)
-    shown, session = list(page.events)[after is not None :], page.session
+    page = full_page(visit.connection, request)
+    shown = list(page.events)[after is not None :]
+    session = page.session
     for event in shown:
         # What was searched for may lie in the part that was cut.
         if event.seq == at and event.truncated:
-            longer = pb.ReadRequest(session=session.id, around=at, most_characters=_LONGEST_WANTED)
-            event.CopyFrom(search.Read(longer).events[0])
+            event.CopyFrom(read_event(visit.connection, session.id, event.seq, _LONGEST_WANTED))
     visit.notices |= {
         one.message: {"message": one.message} for one in page.notices if one.kind != "truncated"
     }
-    children = transcript.subagents(search, session)
+    children = transcript.subagents(visit.connection, session)
     entries = transcript.entries(shown, children)
     is_start = not shown or shown[0].seq == 0 or (before is not None and len(shown) < _PAGE)
     is_open = not shown or (at is None and whole is None)
@@ -74,17 +75,6 @@ def events(visit: Visit) -> Json:
         "at": at,
         "whole": whole,
     }
-
-
-def _filled(search: SearchServiceStub, request: pb.ReadRequest) -> pb.ReadResponse:
-    """Read a full page. The service ends one of large events early, which would lose its end."""
-    page: pb.ReadResponse = search.Read(request)
-    while page.next_cursor and len(page.events) < _PAGE:
-        request.cursor, request.limit = page.next_cursor, _PAGE - len(page.events)
-        more = search.Read(request)
-        page.events.extend(more.events)
-        page.next_cursor = more.next_cursor
-    return page
 
 
 def structure(visit: Visit) -> Json:

@@ -1,0 +1,47 @@
+"""Reads a transcript in pages, for the viewer and for shared files."""
+
+from collections.abc import Iterator
+
+from gateway_cli.services.connection import Connection
+from threadline.v1.history_pb2 import RELATION_SUBAGENT, Event, Session
+from threadline.v1.search_pb2 import ListSessionsRequest, ReadRequest, ReadResponse
+
+_MOST_SUBAGENTS = 500
+
+
+def full_page(connection: Connection, request: ReadRequest) -> ReadResponse:
+    """Read up to the request's limit. The service ends a page of large events early."""
+    search, size = connection.search(), request.limit
+    page: ReadResponse = search.Read(request)
+    while page.next_cursor and len(page.events) < size:
+        request.cursor = page.next_cursor
+        request.limit = size - len(page.events)
+        more = search.Read(request)
+        page.events.extend(more.events)
+        page.next_cursor = more.next_cursor
+    return page
+
+
+def every_page(connection: Connection, request: ReadRequest) -> Iterator[ReadResponse]:
+    """The pages of a session, each read only when it is asked for."""
+    search = connection.search()
+    while True:
+        page = search.Read(request)
+        yield page
+        if not page.next_cursor:
+            return
+        request.session, request.cursor = page.session.id, page.next_cursor
+
+
+def read_event(connection: Connection, session: str, seq: int, most_characters: int) -> Event:
+    request = ReadRequest(session=session, around=seq, most_characters=most_characters)
+    return connection.search().Read(request).events[0]
+
+
+def list_subagents(connection: Connection, session: Session) -> list[Session]:
+    """A session's sub-agents, oldest first."""
+    if not session.subagent_count:
+        return []
+    request = ListSessionsRequest(parent=session.id, subagents=True, limit=_MOST_SUBAGENTS)
+    children = connection.search().ListSessions(request).sessions
+    return [child for child in reversed(children) if child.relation == RELATION_SUBAGENT]
