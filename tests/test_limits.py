@@ -232,8 +232,9 @@ def test_a_request_is_refused_past_4_mb_and_an_error_about_a_long_argument_arriv
     with connect(Caller(str(served.data), no_daemon=False)) as connection:
         search = connection.search(announce=False)
         assert not search.Search(pb.SearchRequest(query="a", file="x" * (4 * MB - 100))).hits
-        with pytest.raises(ThreadlineError, match="4 MB"):
+        with pytest.raises(ThreadlineError, match="4 MB") as refusal:
             search.Search(pb.SearchRequest(query="a", file="x" * 4 * MB))
+        assert refusal.value.kind == "usage"
 
 
 @real_size

@@ -127,7 +127,8 @@ def test_a_workflow_is_shown_while_it_runs_and_after_its_files_are_gone(machine)
         assert (
             all(a < b for a, b in pairwise(order)) and "│ phase('Look')" in text and KEY not in text
         )
-    assert "No workflow run" in machine.run("workflow", "wf_none", status=1).err
+    error = machine.json("workflow", "wf_none", status=1)["error"]
+    assert error["kind"] == "not_found" and "wf_none" in error["message"]
 
 
 def test_a_resumed_run_is_unfinished_until_its_own_report_is_written(machine):

@@ -25,8 +25,10 @@ def test_each_seam_is_listed_and_what_it_replaced_can_be_read(machine):
     assert texts(machine.events(session.id, "--pre-compaction", "--limit", 2))[1:] == ["Two.", "2"]
     assert texts(machine.events(session.id, "--pre-compaction", 1)) == ["One.", "1"]
     assert texts(machine.events(session.id, "--pre-compaction", "--last", 1)) == ["2"]
-    assert "2 compactions" in machine.run("show", session.id, "--pre-compaction", 3, status=1).err
-    assert "never compacted" in machine.run("show", never.id, "--pre-compaction", status=1).err
+    error = machine.json("show", session.id, "--pre-compaction", 3, status=1)["error"]
+    assert error["kind"] == "not_found" and session.id in error["message"]
+    error = machine.json("show", never.id, "--pre-compaction", status=1)["error"]
+    assert error["kind"] == "not_found" and never.id in error["message"]
     assert "--around 2" in machine.run("show", session.id, 2, status=2).err
 
 

@@ -164,5 +164,6 @@ def test_a_confined_caller_sees_only_its_repository(machine):
         search_pb2.StatsRequest(filter={"repo": {"path": "/work/vault"}})
     ).agents
     for ask, name in ((search.Tree, theirs.id), (search.Workflow, "wf_1")):
-        with pytest.raises(ThreadlineError, match="has the id"):
+        with pytest.raises(ThreadlineError) as refusal:
             ask(anatomy_pb2.TreeRequest(session=name))
+        assert refusal.value.kind == "not_found"

@@ -68,7 +68,8 @@ def test_a_second_agent_is_refused_by_name_until_it_steals_or_the_lease_expires(
     project.run("switch", "codex")
     assert project.json("switch", "codex")["lease_token"]
     error = project.json("switch", "gemini", status=1)["error"]
-    assert "held by codex" in error["message"] and "--steal" in error["fix"]
+    assert error["kind"] == "leased"
+    assert "codex" in error["message"] and "--steal" in error["fix"]
     assert project.json("continue", status=1)["error"]["kind"] == "leased"
     project.run("switch", "gemini", "--steal")
     assert kinds(project)[:2] == ["handoff", "lease_stolen"]
@@ -109,7 +110,8 @@ def test_twenty_processes_racing_for_a_lease_leave_one_holder(services, flags):
 def test_a_launch_holds_the_lease_and_a_failed_one_frees_it(services):
     project = Project(services, "it's a $(folder)")
     project.session().turn("Graft the medlar.").save()
-    assert "Cannot run codex" in project.run("switch", "codex", "--launch", status=1).err
+    error = project.json("switch", "codex", "--launch", status=1)["error"]
+    assert error["kind"] == "launch_failed" and "codex" in error["message"]
     thread = project.json("status")["thread"]
     assert (thread["lease"], thread["pending"], kinds(project)[0]) == (None, [], "launch_failed")
 
@@ -140,7 +142,8 @@ def test_resume_runs_the_agents_own_command_in_its_folder(project):
     shutil.rmtree(project.path)
     assert "--cwd" in project.machine.run("resume", session.id, "--launch", status=1).err
     editor = ZED[0](project.machine.home).turn("In an editor.").save()
-    assert "no command" in project.machine.run("resume", editor.id, status=1).err
+    error = project.machine.json("resume", editor.id, status=1)["error"]
+    assert error["kind"] == "no_resume"
 
 
 def test_continue_names_the_rule_that_chose(project):

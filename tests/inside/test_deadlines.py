@@ -58,13 +58,14 @@ def test_a_call_to_a_paused_service_ends_and_a_write_says_that_it_may_have_been_
     with paused(pids["search"]):
         error = machine.json("search", "medlar", status=1)["error"]
     assert (
-        "search service" in error["message"]
+        error["kind"] == "unreachable"
+        and "search" in error["message"]
         and "done" not in error["message"]
         and NEXT_STEP in error["fix"]
     )
     with paused(pids["continuity"]):
         error = project.json("board", "post", "Once.", "--as", "ada", status=1)["error"]
-    assert "may have been done" in error["message"]
+    assert error["kind"] == "unreachable" and "done" in error["message"]
     assert machine.pids() == pids and len(project.json("board", "read")["notes"]) <= 1
     machine.mode = "services"
 
@@ -76,7 +77,9 @@ def test_a_service_that_runs_but_is_stuck_meets_the_deadline(project, monkeypatc
     with closing(sqlite3.connect(project.machine.data / "work.db", isolation_level=None)) as db:
         db.execute("BEGIN IMMEDIATE")
         error = project.json("board", "post", "Second.", "--as", "ada", status=1)["error"]
-    assert "may have been done" in error["message"] and NEXT_STEP in error["fix"]
+    assert (
+        error["kind"] == "unreachable" and "done" in error["message"] and NEXT_STEP in error["fix"]
+    )
 
 
 @pytest.mark.slow
@@ -90,7 +93,11 @@ def test_an_mcp_server_answers_while_any_service_is_paused_and_the_next_step_wor
         with paused(pids["search"]):
             for tool, arguments in (("search", {"query": "medlar"}), ("brief", {})):
                 error = agent.result(tool, **arguments).structured_content["error"]
-                assert "search service" in error["message"] and NEXT_STEP in error["fix"]
+                assert (
+                    error["kind"] == "unreachable"
+                    and "search" in error["message"]
+                    and NEXT_STEP in error["fix"]
+                )
         assert agent.call("search", query="medlar")["hits"] and machine.pids() == pids
         with paused(pids["search"]):
             machine.run("services", "stop")
@@ -127,5 +134,6 @@ def test_long_calls_outlast_every_limit_until_their_service_is_paused(project, m
         assert b"".join(part.data for part in export) == bulky.path.read_bytes()
         later = project.session().turn("Bind the graft.").save()
         assert any(change.session_id == later.id for reply in watch for change in reply.changes)
-        with paused(pids["ingest"]), pytest.raises(ThreadlineError, match="did not answer in time"):
+        with paused(pids["ingest"]), pytest.raises(ThreadlineError, match="ingest") as silence:
             list(watch)
+        assert silence.value.kind == "unreachable"

@@ -133,10 +133,11 @@ def test_a_partial_clone_fetches_nothing_and_says_so(project, trap):
     project.git("config", "protocol.file.allow", "always")
     project.git("branch", "start", "HEAD~")
     assert dirty(project) == []
-    assert "This clone is partial" in project.run("blame", "soil.py", status=1).err
+    error = project.json("blame", "soil.py", status=1)["error"]
+    assert error["kind"] == "not_found" and "`git blame`" in error["fix"]
     with pytest.raises(ThreadlineError) as refusal:
         Clone(str(project.path)).propose("main", "start")
-    assert "This clone is partial" in refusal.value.fix
+    assert refusal.value.kind == "git" and "`git log -p`" in refusal.value.fix
 
 
 def test_line_endings_are_still_converted(project, trap):

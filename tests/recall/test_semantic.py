@@ -50,7 +50,8 @@ def test_nothing_is_downloaded_until_it_is_turned_on(machine):
 def test_read_only_settings_are_not_replaced(machine):
     machine.configure(text := 'semantic_model = "nobody/never-fetched"')
     (machine.data / "config.toml").chmod(0o400)
-    assert "is read-only" in machine.run("semantic", "disable", status=1).err
+    error = machine.json("semantic", "disable", status=1)["error"]
+    assert error["kind"] == "io" and "config.toml" in error["message"]
     assert (machine.data / "config.toml").read_text() == text
 
 
