@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from threadline.config import agent_settings
+from threadline.system import agent_settings
 
 PLATFORMS = ("linux", "darwin", "win32")
 SYSTEM_VARIABLES = ("APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME")

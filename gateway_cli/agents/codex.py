@@ -15,9 +15,9 @@ from gateway_cli.install.declaration import (
     Setup,
     shared_skills,
 )
-from threadline.config import agent_settings
 from threadline.errors import ThreadlineError
 from threadline.places import Places
+from threadline.system import agent_settings
 
 if TYPE_CHECKING:
     from gateway_cli.install.editors import jsonc

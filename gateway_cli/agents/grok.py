@@ -12,8 +12,8 @@ from gateway_cli.install.declaration import (
     Setup,
     hook_specific_output,
 )
-from threadline.config import agent_settings
 from threadline.places import Places
+from threadline.system import agent_settings
 
 if TYPE_CHECKING:
     from gateway_cli.install.program import Program

@@ -15,9 +15,9 @@ from gateway_cli.install.editors.own_file import MARK, OwnFile
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Call, Program, recognise
 from threadline import locations
-from threadline.config import agent_settings
 from threadline.errors import ThreadlineError
 from threadline.places import Places
+from threadline.system import agent_settings
 
 _SETTINGS = ("opencode.jsonc", "opencode.json")
 _PROGRAM_LINE = re.compile(r"^const PROGRAM = (\[.*\])$", re.MULTILINE)

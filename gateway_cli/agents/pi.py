@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from threadline.config import agent_settings
+from threadline.system import agent_settings
 
 
 def port_facts(folder: Path, cwd: str) -> dict[str, str]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from threadline import agents, locations
-from threadline.config import agent_settings
+from threadline.system import agent_settings
 
 WARNING_DAYS = 7
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from search_service.replies.messages import PAGE_BYTES, Presenter
+from search_service.sessions.compaction_spans import before_compaction
 from search_service.sessions.session_list import with_id
 from search_service.sessions.steps import END, START, Position, of_call
-from search_service.stats.compactions import before_compaction
 from threadline.errors import ThreadlineError, usage
 from threadline.rpc import cursors
 from threadline.store.blobs import original_bytes

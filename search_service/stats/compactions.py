@@ -3,15 +3,14 @@
 import sqlite3
 
 from search_service.replies.messages import PAGE_BYTES
-from search_service.sessions.steps import ASKED, START, Position, brief
+from search_service.sessions.compaction_spans import compaction_events, replaced_span
+from search_service.sessions.steps import brief
 from search_service.stats.nodes import excerpt
-from threadline.errors import ThreadlineError
 from threadline.model import Compaction
 from threadline.rpc import cursors
 from threadline.store.blobs import load_body
 from threadline.store.lookup import find_session, full_id, short_id
 from threadline.system.clock import timestamp
-from threadline.text import count
 from threadline.v1 import anatomy_pb2 as pb
 
 _SUMMARY_CHARACTERS = 100_000
@@ -24,14 +23,14 @@ def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.Co
     name = b"compactions " + full_id(session).encode()
     limit = cursors.page_size(request.limit, default=50, largest=500)
     start = cursors.decode(name, request.cursor, int) if request.cursor else 0
-    events = _compaction_events(db, session)
+    events = compaction_events(db, session)
     response = pb.CompactionsResponse(session_id=full_id(session), short_id=short_id(db, session))
     for index, row in enumerate(events[start:], start):
         if len(response.compactions) == limit or response.ByteSize() > PAGE_BYTES:
             response.next_cursor = cursors.encode(name, index)
             break
         body = load_body(db, row["id"])
-        (first, last) = _span(events, index)
+        (first, last) = replaced_span(events, index)
         details = body.compaction or Compaction()
         (summary, cut) = excerpt(body.text, _SUMMARY_CHARACTERS)
         before = "FROM events WHERE session = ?1 AND (place, seq) BETWEEN (?2, ?3) AND (?4, ?5)"
@@ -56,41 +55,3 @@ def compactions(db: sqlite3.Connection, request: pb.CompactionsRequest) -> pb.Co
             abandoned=bool(row["abandoned"]),
         )
     return response
-
-
-def before_compaction(
-    db: sqlite3.Connection, session: sqlite3.Row, number: int
-) -> tuple[Position, Position]:
-    """The first and last position of what a compaction replaced.
-
-    Number 0 is the last compaction.
-    """
-    events = _compaction_events(db, session)
-    if not events:
-        raise ThreadlineError(
-            "not_found", f"{full_id(session)} was never compacted.", "Leave out --pre-compaction."
-        )
-    if not 0 <= number <= len(events):
-        message = (
-            f"{full_id(session)} has {count(len(events), 'compaction')}, so none is"
-            f" number {number}."
-        )
-        raise ThreadlineError(
-            "not_found", message, f"`threadline compaction {full_id(session)}` lists them."
-        )
-    return _span(events, (number or len(events)) - 1)
-
-
-def _compaction_events(db: sqlite3.Connection, session: sqlite3.Row) -> list[sqlite3.Row]:
-    return db.execute(
-        f"SELECT * FROM {ASKED} AND kind = 'compaction' ORDER BY place, seq", (session["id"],)
-    ).fetchall()
-
-
-def _span(events: list[sqlite3.Row], index: int) -> tuple[Position, Position]:
-    """The events that one compaction replaced.
-
-    It opens with the compaction before, whose summary was part of that context.
-    """
-    first = (events[index - 1]["place"], events[index - 1]["seq"]) if index else START
-    return first, (events[index]["place"], events[index]["seq"] - 1)

@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.store.database import meta
+from threadline.store.layout import Layout
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # The first that a model has is used.
@@ -40,7 +40,7 @@ CREATE TABLE IF NOT EXISTS vectors (
 """
 
 
-def folder_of(data: DataDir, model: str) -> Path:
+def folder_of(data: Layout, model: str) -> Path:
     """Where a model's files are. `model` is a folder, or a name on Hugging Face."""
     return (
         Path(model) if Path(model).is_absolute() else data.models / re.sub(r"[^\w.-]+", "--", model)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gateway_cli.install.editors.entry import Unexpected
-from threadline.config.agent_settings import COMMENT, STRING, parse_json
+from threadline.system.agent_settings import COMMENT, STRING, parse_json
 
 Address = tuple[str | int, ...]
 _GAP = rf"(?:[ \t\r\n]++|{COMMENT})*+"

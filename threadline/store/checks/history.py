@@ -12,13 +12,13 @@ from functools import partial
 import msgspec
 from tantivy import Searcher
 
-from threadline.config.data_dir import DataDir
 from threadline.store import index_schema, workflows
 from threadline.store.blobs import UNREADABLE, unpack_body
 from threadline.store.checks import databases, index, originals, totals
 from threadline.store.checks.damage import REPAIR, Kind, lasting, repairable
 from threadline.store.database import last_id
 from threadline.store.index_schema import IndexState
+from threadline.store.layout import Layout
 from threadline.store.lookup import EACH, full_id, json_list
 from threadline.store.migrations import version_of
 from threadline.store.schema import MIGRATIONS
@@ -51,7 +51,7 @@ class HistoryCheck:
     `report` is for people. The other fields say exactly what a repair must touch.
     """
 
-    def __init__(self, data: DataDir, with_index: bool = True) -> None:
+    def __init__(self, data: Layout, with_index: bool = True) -> None:
         self._data, self._with_index = data, with_index
         self._state: IndexState | None = None
         self._searcher: Searcher | None = None

@@ -6,8 +6,8 @@ from gateway_cli.install.declaration import Agent, Capabilities, Dialect, Setup
 from gateway_cli.install.editors.hooks import JsonHooks, grouped
 from gateway_cli.install.editors.servers import JsonServer
 from gateway_cli.install.program import Program
-from threadline.config import agent_settings
 from threadline.places import Places
+from threadline.system import agent_settings
 
 
 def _home(places: Places) -> Path:
