@@ -21,13 +21,7 @@ from gateway_cli.operations import (
     threads,
 )
 from gateway_cli.operations import tasks as task_operations
-from gateway_cli.operations.choices import (
-    EVENT_KINDS,
-    EVENT_ORIGINS,
-    EventKind,
-    EventOrigin,
-    TaskState,
-)
+from gateway_cli.operations.choices import EventKind, EventOrigin, TaskState
 from gateway_cli.operations.filters import session_filter
 from gateway_cli.operations.handover import Wish, Work
 from gateway_cli.operations.search import search_history
@@ -96,17 +90,15 @@ def search(
     connection: Connection,
     query: Annotated[str, About("Plain text: code, a path, an error or a question.")] = "",
     exact: Annotated[bool, About("Only the text as typed.")] = False,
-    substring: Annotated[bool, About("Also match in the middle of words.")] = False,
-    semantic: Annotated[bool, About("By meaning alone, once that is enabled.")] = False,
+    substring: Annotated[bool, About("Also match inside words.")] = False,
+    semantic: Annotated[bool, About("By meaning alone, if enabled.")] = False,
     provider: list[str] | None = None,
     repo: str | None = None,
     since: str | None = None,
     until: str | None = None,
     host: Host = None,
-    kind: Annotated[list[EventKind] | None, About(f"One of {', '.join(EVENT_KINDS)}.")] = None,
-    origin: Annotated[
-        list[EventOrigin] | None, About(f"One of {', '.join(EVENT_ORIGINS)}.")
-    ] = None,
+    kind: list[EventKind] | None = None,
+    origin: list[EventOrigin] | None = None,
     human_only: Annotated[bool, About("Only what a person typed.")] = False,
     tool: Annotated[
         list[str] | None, About("Only this tool (Bash) or action (shell, edit).")
@@ -114,7 +106,7 @@ def search(
     file: Annotated[
         str | None, About("Only sessions that read or edited this file or folder.")
     ] = None,
-    failed: Annotated[bool, About("Only tool calls that failed, and their output.")] = False,
+    failed: Annotated[bool, About("Only failed tool calls and their output.")] = False,
     session: Annotated[str | None, About("Every match in one session.")] = None,
     limit: Limit = 10,
     cursor: str | None = None,
@@ -180,7 +172,7 @@ def list_(
     until: str | None = None,
     host: Host = None,
     subagents: bool = False,
-    missing: Annotated[bool, About("Only sessions whose source has vanished.")] = False,
+    missing: Annotated[bool, About("Only sessions whose source is gone.")] = False,
     limit: Limit = 20,
     cursor: str | None = None,
 ) -> Reply:
@@ -213,7 +205,7 @@ def sources(connection: Connection, provider: list[str] | None = None) -> Reply:
 @tool("touched")
 def touched(
     connection: Connection,
-    path: Annotated[str, About("A file or a folder.")],
+    path: Annotated[str, About("A file or folder.")],
     edits: Annotated[bool, About("Leave out reads.")] = False,
     repo: WorkTree = ".",
     limit: Limit = 40,
@@ -269,11 +261,11 @@ def observe(
 def await_message(
     connection: Connection,
     session: str,
-    pattern: Annotated[str, About("An RE2 regular expression. Case is ignored.")],
+    pattern: Annotated[str, About("An RE2 regex. Ignores case.")],
     timeout: Annotated[int, About("How long to wait.", most=600)] = 45,
     cursor: str | None = None,
 ) -> Reply:
-    """Wait until the person or the agent in a session says something that matches."""
+    """Wait until a session's person or agent says something that matches."""
     return live_events.wait_for_message(connection, session, pattern, timeout, cursor)
 
 

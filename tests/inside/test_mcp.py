@@ -77,7 +77,7 @@ def test_the_tools_are_the_schemas_and_answer_as_the_commands_do(world):
     assert [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools.values()] == schema[
         "tools"
     ]
-    assert len(json.dumps(schema["tools"], separators=(",", ":"))) < 10_000  # As they are sent.
+    assert len(json.dumps(schema["tools"])) < 10_000
     assert world.agent.client.instructions == schema["instructions"]
     assert {name for name, tool in tools.items() if not tool.annotations.read_only_hint} == WRITING
     found = world.agent.call(
