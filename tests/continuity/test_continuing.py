@@ -110,7 +110,9 @@ def test_twenty_processes_racing_for_a_lease_leave_one_holder(services, flags):
 def test_a_launch_holds_the_lease_and_a_failed_one_frees_it(services):
     project = Project(services, "it's a $(folder)")
     project.session().turn("Graft the medlar.").save()
-    error = project.json("switch", "codex", "--launch", status=1)["error"]
+    # The plan is printed before the launch, and the error follows it.
+    failed = project.run("switch", "codex", "--launch", "--json", status=1)
+    error = json.loads(failed.out.splitlines()[-1])["error"]
     assert error["kind"] == "launch_failed" and "codex" in error["message"]
     thread = project.json("status")["thread"]
     assert (thread["lease"], thread["pending"], kinds(project)[0]) == (None, [], "launch_failed")
