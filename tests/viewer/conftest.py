@@ -1,11 +1,12 @@
 import json
 import shutil
+from contextlib import suppress
 
 import pytest
 from agents import CodexSession
 from continuity.workbench import Project
 from harness import Machine
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 from porting.sessions import eventful
 
 # Each would load something, or run, if it were taken for markup.
@@ -121,6 +122,10 @@ def tab(browser, site):
 def page(tab):
     """It fails the test on any script error, and on any request that leaves the viewer."""
     page, faults = tab
+    # The last test's page may be about to load another, which would abort the first `goto`.
+    with suppress(Error):
+        page.goto("about:blank")
+    page.goto("about:blank")
     faults.clear()
     page.set_viewport_size({"width": 1200, "height": 800})
     yield page
