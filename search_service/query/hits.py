@@ -2,17 +2,17 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse, islice
 from typing import Any
 
 from search_service.query import snippets
-from search_service.query.matches import Pattern, Text
+from search_service.query.matches import Pattern, Regex, Text
 from search_service.query.plans import Stage
 from search_service.replies.messages import Presenter, enum
 from threadline.model import Body
-from threadline.redaction import Span
+from threadline.redaction import Span, redact
 from threadline.store.blobs import load_body
 from threadline.store.lookup import full_id, short_id
 from threadline.system.clock import timestamp
@@ -41,7 +41,10 @@ class OutOfTime(Exception):
 class Confirmer:
     """Checks events against a stage, for one search and within its time."""
 
-    def __init__(self, db: sqlite3.Connection, may_see_secrets: bool) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, may_see_secrets: bool, without: Sequence[str]
+    ) -> None:
+        self._unwanted = [Pattern.as_typed(word, whole=True) for word in without if word.strip()]
         self._db = db
         self.may_see_secrets = may_see_secrets
         self._sessions: dict[int, sqlite3.Row | None] = {}
@@ -56,6 +59,15 @@ class Confirmer:
         return [number for number, row in self._sessions.items() if row is None]
 
     def confirm(self, number: int, stage: Stage) -> Found | None:
+        """The event's match, unless it also holds a word that is not wanted."""
+        found = self.holds(number, stage)
+        if found and self._unwanted:
+            text = Text(found.body.text)
+            if any(self._places(pattern, text, found.secrets, 1) for pattern in self._unwanted):
+                return None
+        return found
+
+    def holds(self, number: int, stage: Stage) -> Found | None:
         """The event's match, if it has one. A negative number stands for a session's title.
 
         The store has the last word: the index may be behind it, and knows tokens, not text.
@@ -74,6 +86,9 @@ class Confirmer:
         body = Body(session["title"]) if in_title else load_body(self._db, number)
         if body.echo:
             return None
+        if not self.may_see_secrets and any(isinstance(one, Regex) for one in stage.patterns):
+            # An expression can match beside a secret according to what the secret is.
+            body.text = redact(body.text)
         text = Text(body.text)
         secrets = snippets.Secrets(body.text)
         most = 1 if len(stage.patterns) == 1 else 20

@@ -16,6 +16,7 @@ from tantivy import Occur, Query, Searcher
 from search_service.query.matches import Pattern, words_of
 from threadline.redaction import could_be_masked
 from threadline.store import index_schema
+from threadline.store.folding import fold
 from threadline.store.index_schema import (
     CONTEXT,
     LONGEST_TOKEN,
@@ -72,7 +73,7 @@ def tokens_of(text: str) -> list[str]:
 
 class Plan:
     def __init__(self, text: str) -> None:
-        self.text = text = index_schema.fold(text)
+        self.text = text = fold(text)
         self._tokens = tokens_of(text)
         self._as_typed = [Pattern.as_typed(text)]
         # The index drops an overlong token but keeps its position, so a phrase across it cannot
@@ -96,8 +97,17 @@ class Plan:
         if not exact and len(words := self._words()) > 1:
             yield Stage(pb.MATCH_WORDS, [], [Pattern.loosely(word) for word in words], len(words))
 
+    @property
+    def has_several_words(self) -> bool:
+        return len(self._words()) > 1
+
+    def all_words(self) -> Stage:
+        """What an event must hold to be a `words` hit."""
+        patterns = [Pattern.loosely(word) for word in self._words()]
+        return Stage(pb.MATCH_WORDS, [], patterns, len(patterns))
+
     def direct(self, searcher: Searcher, exact: bool, substring: bool) -> Iterator[Stage]:
-        """The `exact` tier, then `words`."""
+        """The `exact` tier, and then, unless `exact`, the events that hold all the words."""
         if not self.text:
             yield Stage(pb.MATCH_EXACT, [Query.all_query], [], 0, newest_first=True)
             return
@@ -211,6 +221,11 @@ def anywhere(word: str) -> Query:
     return _either(
         [phrase(field, tokens) for voice in VOICES for field in (voice, parts_field(voice))]
     )
+
+
+def in_conversation(text: str) -> Query:
+    """The text in what people and agents said, or in a title."""
+    return phrase(SAID, tokens_of(text))
 
 
 def without_guesses(text: str, is_shown: Callable[[str], bool]) -> str:

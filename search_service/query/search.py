@@ -1,14 +1,17 @@
 """Runs a search: tries each kind of matching in order, until one finds something."""
 
+import re
 import sqlite3
+from typing import Any
 
 from tantivy import Searcher
 
 from search_service.query.filters import Scope
 from search_service.query.hits import BUDGET_SECONDS, Confirmer, Found, OutOfTime, present_hit
 from search_service.query.index_reader import IndexReader
+from search_service.query.matches import Pattern, Regex
 from search_service.query.paging import Page
-from search_service.query.plans import Plan
+from search_service.query.plans import Plan, Stage, in_conversation
 from search_service.query.related import ranking
 from search_service.query.related.meaning import Meaning
 from search_service.query.related.tier import RelatedTier
@@ -19,11 +22,22 @@ from threadline.redaction import could_be_masked
 from threadline.store.database import last_id
 from threadline.store.index_schema import is_index_fault
 from threadline.store.lookup import find_session, full_id, json_list
-from threadline.text import clean, count
+from threadline.text import clean, count, one_line
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import Notice
 
 LONGEST_QUERY = 50_000
+# Other tools' syntax. It is still searched as typed, since a shell line or a flag may be meant.
+_HINTS = (
+    (
+        re.compile(r"[\w.-]+(?:(?:\|| OR )[\w.-]+)+"),
+        "The text was searched as typed. For one word or another, use --any or --regex.",
+    ),
+    (
+        re.compile(r"(?:\w+ ){1,4}(?:-|NOT )[^\W\d_]{3,}(?: \w+){0,3}"),
+        "The text was searched as typed. To leave a word out, use --without WORD.",
+    ),
+)
 
 
 class Search:
@@ -45,6 +59,14 @@ class Search:
             raise usage(
                 "--semantic takes some text, and neither --exact nor --lexical.", "Leave one out."
             )
+        is_alone = not (request.exact or request.semantic or request.substring or request.any)
+        if request.regex and not (is_alone and request.query):
+            message = (
+                "--regex takes an expression, and no --exact, --substring, --any or --semantic."
+            )
+            raise usage(message, "Leave one out.")
+        if request.any and request.exact:
+            raise usage("--any and --exact exclude each other.", "Leave one out.")
         if request.semantic and not meaning.model_name:
             raise ThreadlineError(
                 "not_enabled", "Semantic search is off.", "Run `threadline semantic enable`."
@@ -56,12 +78,12 @@ class Search:
         self._present = Presenter(db, request.raw)
         self._notices: list[Notice] = []
         self._page = Page(request)
-        self._confirmer = Confirmer(db, may_see_secrets)
+        self._confirmer = Confirmer(db, may_see_secrets, request.without)
         self._stages = Stages(db, self._scope, self._page, self._confirmer)
         self._related = RelatedTier(
             db,
             request,
-            self._plan.text,
+            self._plan,
             self._scope,
             self._page,
             self._confirmer,
@@ -90,7 +112,14 @@ class Search:
 
     def _collect(self, index: IndexReader) -> None:
         request = self._request
-        if opened := index.searcher(self._db):
+        opened = index.searcher(self._db)
+        if opened and request.without and not request.session:
+            self._leave_out_sessions(opened[0])
+        if request.regex:
+            self._stages.scan(Stage(pb.MATCH_EXACT, [], [Regex(request.query)], 1))
+            return
+        self._note_syntax()
+        if opened:
             searcher, state = opened
             if (behind := last_id(self._db, "events") - state.last_event) > 0:
                 message = (
@@ -114,20 +143,70 @@ class Search:
             self._stages.scan(stage)
 
     def _search_index(self, searcher: Searcher) -> None:
-        request, plan = self._request, self._plan
-        attempts = [
-            plan.direct(searcher, request.exact, request.substring),
-            plan.mid_word(searcher) if plan.is_indexable and not request.substring else [],
-        ]
-        # Each attempt is made only when those before it found nothing, on this page or the first.
-        for number, stages in enumerate([] if request.semantic else attempts):
-            self._stages.take(searcher, stages)
-            if number >= self._page.attempt and (self._page.groups or self._page.shown):
+        """Makes each attempt only if those before it found nothing, on this page or the first."""
+        request = self._request
+        if request.semantic:
+            self._related.take(searcher)
+            return
+        attempts = [self._as_typed]
+        if self._plan.is_indexable and not request.substring:
+            attempts.append(self._mid_word)
+        if self._plan.text and not request.exact:
+            attempts += [self._corrected, self._related.take]
+        for number, attempt in enumerate(attempts):
+            attempt(searcher)
+            if number >= self._page.attempt and self._has_hits:
                 self._page.attempt = number
                 return
-        self._page.attempt = len(attempts)
-        if plan.text and not request.exact:
-            self._related.take(searcher)
+
+    @property
+    def _has_hits(self) -> bool:
+        return bool(self._page.groups or self._page.shown)
+
+    def _as_typed(self, searcher: Searcher) -> None:
+        request, plan = self._request, self._related.plan
+        # Across sessions, words are ranked together, or one event that has them all by chance
+        # would come before the session that is about them.
+        is_of_sessions = request.any or not request.session
+        is_ranked = plan.has_several_words and is_of_sessions and not request.exact
+        stages = plan.direct(searcher, request.exact or is_ranked, request.substring)
+        self._stages.take(searcher, stages)
+        if is_ranked and self._has_hits:
+            self._related.take(searcher, needs_every_word=not request.any)
+
+    def _mid_word(self, searcher: Searcher) -> None:
+        self._stages.take(searcher, self._plan.mid_word(searcher))
+
+    def _corrected(self, searcher: Searcher) -> None:
+        text = self._related.corrected(searcher)
+        if text == self._plan.text:
+            return
+        message = (
+            "Nothing is spelled as you typed it, so this was searched instead:"
+            f" {one_line(text, 200)}"
+        )
+        self._notices.append(Notice(kind="corrected", message=message))
+        self._related.plan = Plan(text)
+        self._as_typed(searcher)
+
+    def _leave_out_sessions(self, searcher: Searcher) -> None:
+        """Leaves out the sessions whose conversation holds a word of `without`."""
+        for word in self._request.without:
+            stage = Stage(pb.MATCH_EXACT, [], [Pattern.as_typed(word, whole=True)], 1)
+            hits = searcher.search(in_conversation(word), max(searcher.num_docs, 1), False).hits
+            addresses = [address for _, address in hits]
+            events: list[Any] = searcher.fast_field_values("id", addresses)
+            sessions: list[Any] = searcher.fast_field_values("session", addresses)
+            for event, session in zip(events, sessions, strict=True):
+                if self._confirmer.session(session) and self._confirmer.holds(event, stage):
+                    self._confirmer.leave_out(session)
+
+    def _note_syntax(self) -> None:
+        if self._request.cursor or "\n" in self._plan.text:
+            return
+        for form, hint in _HINTS:
+            if form.fullmatch(self._plan.text):
+                self._notices.append(Notice(kind="plain_text", message=hint))
 
     def _note_what_is_left_out(self) -> None:
         db, request = self._db, self._request

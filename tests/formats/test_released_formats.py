@@ -35,6 +35,10 @@ def same_keys(reply, model):
     return reply
 
 
+def sessions_of(reply):
+    return {(hit["session_id"], hit["title"], hit["repo"]) for hit in reply["hits"]}
+
+
 def layouts(machine):
     found = set()
     for name in ("history.db", "work.db"):
@@ -68,9 +72,11 @@ def test_a_released_data_directory_opens_whole(machine, tmp_path, sample):
     assert machine.json("db", "check")["notices"] == []
     for answer in recorded["answers"]:
         model = answer["reply"]
-        assert same_keys(project.json(*answer["command"]), model) == same_keys(model, model), (
-            answer["command"]
-        )
+        reply = project.json(*answer["command"])
+        if answer["command"][0] == "search":  # It may rank anew, and find more.
+            assert sessions_of(reply) >= sessions_of(model), answer["command"]
+        else:
+            assert same_keys(reply, model) == same_keys(model, model), answer["command"]
 
     sessions = machine.sessions()
     assert {session["provider"] for session in sessions.values()} == {

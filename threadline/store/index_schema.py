@@ -6,7 +6,6 @@ fills a new folder and then replaces that file, so a killed rebuild leaves the o
 
 import re
 import sqlite3
-import unicodedata
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,8 +15,9 @@ import tantivy
 
 from threadline.model import Kind, Origin
 from threadline.store.database import last_id, meta
+from threadline.store.folding import fold, without_base64
 
-FORMAT = 1
+FORMAT = 2
 LONGEST_TOKEN = 255
 
 # Text is indexed by who it came from, best first. Conversation is a small share of the text, so
@@ -132,39 +132,12 @@ UNSPACED = (
 UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 
 
-def _plain_letters() -> dict[str, str]:
-    letters = (
-        chr(code) for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00), *range(0xFF01, 0xFF5F))
-    )
-    bases = {letter: unicodedata.normalize("NFKD", letter) for letter in letters}
-    plain = {
-        letter: base[0]
-        for letter, base in bases.items()
-        if base[0].isascii() and all(map(unicodedata.combining, base[1:]))
-    }
-    return plain | dict(zip("øØłŁđĐıς’‘“”", "oOlLdDiσ''\"\"", strict=True))
-
-
-_PLAIN_LETTERS = _plain_letters()
-_FOLDED = re.compile(f"[{''.join(_PLAIN_LETTERS)}]")
-
-
-def fold(text: str) -> str:
-    """The text as the index compares it.
-
-    Without accents, full-width forms or curly quotes, and of the same length. tantivy's own filter
-    would slow all text by a sixth, though nearly all of it is ASCII.
-    """
-    return text if text.isascii() else _FOLDED.sub(lambda letter: _PLAIN_LETTERS[letter[0]], text)
-
-
 def indexable(text: str) -> str:
     """What the analyzer is given, for events and queries alike."""
-    return (
-        text
-        if text.isascii()
-        else UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", fold(text))
-    )
+    text = without_base64(text)
+    if text.isascii():
+        return text
+    return UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", fold(text))
 
 
 HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])")

@@ -162,6 +162,9 @@ class SearchRequest(_message.Message):
     ASKING_FIELD_NUMBER: _builtins.int
     SEMANTIC_FIELD_NUMBER: _builtins.int
     LEXICAL_FIELD_NUMBER: _builtins.int
+    REGEX_FIELD_NUMBER: _builtins.int
+    WITHOUT_FIELD_NUMBER: _builtins.int
+    ANY_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """Plain text with no syntax. Empty lists the newest events that pass the filters."""
     limit: _builtins.int
@@ -180,6 +183,10 @@ class SearchRequest(_message.Message):
     """Rank by meaning alone. Otherwise meaning, when it is turned on, helps to rank the related tier."""
     lexical: _builtins.bool
     """Do not use meaning."""
+    regex: _builtins.bool
+    """The query is an RE2 expression, which is run on the stored text, newest session first."""
+    any: _builtins.bool
+    """One of the words is enough."""
     @_builtins.property
     def filter(self) -> Global___SessionFilter: ...
     @_builtins.property
@@ -193,6 +200,10 @@ class SearchRequest(_message.Message):
     @_builtins.property
     def asking(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The native ids of the agent sessions that the caller runs in. They hold the query, so they are left out."""
+
+    @_builtins.property
+    def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Leave out the sessions whose conversation holds one of these, and the events that do."""
 
     def __init__(
         self,
@@ -213,10 +224,13 @@ class SearchRequest(_message.Message):
         asking: _abc.Iterable[_builtins.str] | None = ...,
         semantic: _builtins.bool = ...,
         lexical: _builtins.bool = ...,
+        regex: _builtins.bool = ...,
+        without: _abc.Iterable[_builtins.str] | None = ...,
+        any: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "cursor", b"cursor", "exact", b"exact", "failed", b"failed", "file", b"file", "filter", b"filter", "kinds", b"kinds", "lexical", b"lexical", "limit", b"limit", "origins", b"origins", "query", b"query", "raw", b"raw", "semantic", b"semantic", "session", b"session", "substring", b"substring", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any", b"any", "asking", b"asking", "cursor", b"cursor", "exact", b"exact", "failed", b"failed", "file", b"file", "filter", b"filter", "kinds", b"kinds", "lexical", b"lexical", "limit", b"limit", "origins", b"origins", "query", b"query", "raw", b"raw", "regex", b"regex", "semantic", b"semantic", "session", b"session", "substring", b"substring", "tools", b"tools", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

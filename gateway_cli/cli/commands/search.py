@@ -24,6 +24,14 @@ def search(
         bool, typer.Option("--semantic", help="By meaning alone, once that is enabled.")
     ] = False,
     lexical: Annotated[bool, typer.Option("--lexical", help="By words alone.")] = False,
+    regex: Annotated[
+        bool, typer.Option("--regex", help="The text is a regular expression, in RE2's syntax.")
+    ] = False,
+    any_word: Annotated[bool, typer.Option("--any", help="One of the words is enough.")] = False,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORD", help="Leave out the sessions that speak of this. Repeatable."),
+    ] = None,
     providers: options.Providers = None,
     repo: options.Repo = None,
     since: options.Since = None,
@@ -75,8 +83,8 @@ def search(
 ) -> None:
     """Search every agent's history.
 
-    Exact matches come first, then events with all the words. When neither is found, related events
-    are. With filters and no text, the newest events that pass are listed.
+    Exact matches come first, and then the sessions that hold the words. Typos are forgiven. With
+    filters and no text, the newest events that pass are listed.
 
     Example: threadline search "connection refused" --repo . --since 7d
     """
@@ -96,6 +104,9 @@ def search(
             substring=substring,
             semantic=semantic,
             lexical=lexical,
+            regex=regex,
+            any_word=any_word,
+            without=without,
             kinds=kinds,
             origins=origins,
             human_only=human_only,

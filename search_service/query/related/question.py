@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from heapq import nlargest
 from itertools import pairwise
 
 from tantivy import Query, Searcher
@@ -16,6 +18,8 @@ from threadline.store.index_schema import CONTEXT, SAID, SCHEMA, TOOLS, UNSPACED
 
 _MOST_WORDS, _MOST_PAIRS, _FORMS_OF_A_WORD = 40, 12, 400
 _WORDS_READ = 400
+_SHORTEST_START, _COMPLETIONS = 3, 24
+_FEW_EVENTS = 2
 _VOICE_WEIGHTS = {SAID: 1.0, TOOLS: 0.5, CONTEXT: 0.1}
 _NEARBY = 3
 _CHARACTER_HINT = 0.4
@@ -61,8 +65,39 @@ class Term:
     """
 
 
+def completions(searcher: Searcher, start: str) -> dict[tuple[str, str], int]:
+    """The commonest words that start so. By field and word, how many events hold it."""
+    if len(start) < _SHORTEST_START:
+        return {}
+    counts = {
+        (field, word): events
+        for voice in _VOICE_WEIGHTS
+        for field in (voice, parts_field(voice))
+        for word, events in searcher.terms_with_prefix(field, start, limit=_COMPLETIONS)
+    }
+    return dict(nlargest(_COMPLETIONS, counts.items(), key=lambda entry: entry[1]))
+
+
+def is_known(searcher: Searcher, word: str) -> bool:
+    """Whether the archive holds a word in some form: whole, inflected, begun, or in its parts."""
+    stemmer = index_schema.analyzer(stemmed=True)
+
+    def holds(token: str) -> bool:
+        if token in _STOP_WORDS or completions(searcher, token):
+            return True
+        stem = (stemmer.analyze(token) or [token])[0]
+        starting = completions(searcher, stem[:-1]) if stem != token else {}
+        return any(stemmer.analyze(other) == [stem] for _, other in starting)
+
+    parts = split_tokens(word)
+    return all(map(holds, tokens_of(word))) or (len(parts) > 1 and all(map(holds, parts)))
+
+
 class Question:
-    def __init__(self, searcher: Searcher, typed: str) -> None:
+    def __init__(
+        self, searcher: Searcher, typed: str, respell: Callable[[str], str] = lambda word: ""
+    ) -> None:
+        """`respell` gives another spelling of a word to look for too, or nothing."""
         self._searcher = searcher
         self._stemmer = index_schema.analyzer(stemmed=True)
         text, self.period = (
@@ -76,7 +111,7 @@ class Question:
             token for word in words for token in tokens.get(word, ()) if token not in _STOP_WORDS
         ]
         forms = {
-            word: self._forms(word)
+            word: self._spellings(word, respell)
             for word in list({self._stem(one): one for one in said}.values())[:_MOST_WORDS]
         }
         runs = UNSPACED_RUN.findall(_CHINESE_STOP_WORDS.sub(" ", self.text))
@@ -121,6 +156,13 @@ class Question:
         """
         whole, parts = tokens_of(word), split_tokens(word)
         return whole if whole == parts or (whole and self._forms(whole[0])) else parts
+
+    def _spellings(self, word: str, respell: Callable[[str], str]) -> dict[tuple[str, str], int]:
+        """A word's forms or, if the archive has none, those of the words that start with it."""
+        if forms := self._forms(word):
+            other = respell(word) if sum(forms.values()) <= _FEW_EVENTS else ""
+            return forms | self._forms(other) if other else forms
+        return completions(self._searcher, word)
 
     def _stem(self, word: str) -> str:
         return (self._stemmer.analyze(word) or [word])[0]

@@ -52,6 +52,8 @@ class Ranked:
 
     Among much tool output any message counts as long, which lowers its coverage.
     """
+    with_all_words: set[int] = field(default_factory=set)
+    """The events that hold every word."""
     near: dict[int, Near] = field(default_factory=dict)
 
     @property
@@ -163,9 +165,12 @@ def _scored(
     words = sum(not term.hint for term in mentions)
     messages = {event for event, row in rows.items() if _is_message(row)}
     needed = [mentions.get(term, ()) for term in rarity if not term.hint]
-    is_said_whole = bool(needed and messages.intersection(*needed))
+    with_all = set(by_event).intersection(*needed) if needed else set()
+    is_said_whole = bool(messages & with_all)
     score = whole + _TURN_WEIGHT * best_turn
-    return Ranked(session, score, events_by_worth, coverage, words, whole / rarest, is_said_whole)
+    return Ranked(
+        session, score, events_by_worth, coverage, words, whole / rarest, is_said_whole, with_all
+    )
 
 
 def _rarity(sessions: int, holders: int, among_events: float) -> float:

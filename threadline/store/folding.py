@@ -1,0 +1,63 @@
+"""The one form in which the index and the store's text are compared.
+
+It is Unicode's compatibility form, without accents, curly quotes or base64. Case is kept, because
+identifiers are split at their capitals.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+# Latin, Greek and Cyrillic accents, and Hebrew and Arabic vowel signs. The stroke of "≠" stays,
+# and so do the marks that other scripts spell with.
+_ACCENTS = "\u0300-\u0337\u0339-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670"
+# These join the character before them: Hangul's vowels and finals, and the kana's voicing marks.
+_JOINING = "\u1161-\u11c2\u3099\u309a\uff9e\uff9f"
+# Folding changes none of these, and they are most of what is not ASCII.
+_STABLE = "\x00-\x7f\u2500-\u27bf\u3041-\u3096\u30a1-\u30fc\u4e00-\u9fff\uac00-\ud7a3"
+_CLUSTER = re.compile(f"[^{_STABLE}][{_JOINING}]*|[\u3041-\u30fa\uac00-\ud7a3][{_JOINING}]+")
+_ACCENT = re.compile(f"[{_ACCENTS}]")
+_WITHOUT_DECOMPOSITION = str.maketrans(
+    dict(zip("øØłŁđĐıς’‘“”", "oOlLdDiσ''\"\"", strict=True))
+    | {"ß": "ss", "ẞ": "SS", "æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE"}
+)
+
+_BASE64_LINE = 60
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{60,}\r?\n){3,}[A-Za-z0-9+/]*=*|[A-Za-z0-9+/]{200,}=*")
+_BASE64_CLASSES = bytes(
+    ord("x") if re.match(rb"[A-Za-z0-9+/]", bytes([byte])) else ord(" ") for byte in range(256)
+)
+
+
+def fold(text: str) -> str:
+    if text.isascii():
+        return text
+    return _CLUSTER.sub(lambda cluster: _folded(cluster[0]), text)
+
+
+def changes_of_length(text: str) -> Iterator[tuple[int, int, int]]:
+    """Each stretch whose length folding changes: its start, its end, and its folded length."""
+    for cluster in _CLUSTER.finditer(text):
+        length = len(_folded(cluster[0]))
+        if length != len(cluster[0]):
+            yield cluster.start(), cluster.end(), length
+
+
+@lru_cache(maxsize=8192)
+def _folded(cluster: str) -> str:
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", cluster))
+    return unicodedata.normalize("NFC", bare).translate(_WITHOUT_DECOMPOSITION)
+
+
+def without_base64(text: str) -> str:
+    """Encoded data would fill the index with words that nobody wrote."""
+    # Looking for a literal first spares nearly every text the much slower pattern.
+    if b"x" * _BASE64_LINE not in text.encode().translate(_BASE64_CLASSES):
+        return text
+    return _BASE64.sub(_blank_if_encoded, text)
+
+
+def _blank_if_encoded(run: re.Match[str]) -> str:
+    """Lines of hashes have the same alphabet, but only one case."""
+    return run[0] if run[0].islower() or run[0].isupper() or run[0].isdigit() else " "
