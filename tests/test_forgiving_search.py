@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from search_service.query.matches import Pattern, Text
 from threadline.store.folding import fold
+from threadline.text import clean
 
 
 def said(machine, *prompts):
@@ -138,3 +139,9 @@ def test_another_tools_syntax_gets_a_hint(machine, query, hinted):
     machine.scan()
     hints = [one["message"] for one in machine.json("search", "--", query)["notices"]]
     assert [hinted in hint for hint in hints] == ([True] if hinted else [])
+
+
+@given(st.text(st.characters(exclude_categories=())))
+def test_cleaning_leaves_no_control_character_or_surrogate(text):
+    cleaned = clean(f"{text}\u202e{text}") + clean(f"{text}\x85") + clean(f"{text}\ud800")
+    assert "\u202e" not in cleaned and "\x85" not in cleaned and cleaned.encode()

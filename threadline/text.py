@@ -12,6 +12,10 @@ _ESCAPES = re.compile(
 # Direction overrides are here because they make a line read differently from what it holds.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
+# In UTF-8: a control character, a direction override, or a surrogate.
+_MAY_NEED_CLEANING = re.compile(
+    rb"[\x00-\x7f]|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]|\xed[\xa0-\xbf]"
+)
 _PLAIN_ASCII = bytes([9, 10, *range(32, 127)])
 
 
@@ -22,7 +26,11 @@ def well_formed(text: str) -> str:
 
 def clean(text: str) -> str:
     """Remove terminal escapes and control characters, keeping tabs and line breaks."""
-    if text.isprintable() or (text.isascii() and not text.encode().translate(None, _PLAIN_ASCII)):
+    if text.isprintable():
+        return text
+    # Bytes are searched many times faster than text, and this leaves few of them.
+    unusual = text.encode(errors="surrogatepass").translate(None, _PLAIN_ASCII)
+    if not _MAY_NEED_CLEANING.search(unusual):
         return text
     text = _ESCAPES.sub("", well_formed(text)).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROLS.sub("", text)

@@ -87,6 +87,8 @@ def outline(
     }
     calls: dict[str, pb.Moment] = {}
     for _, row in sorted(rows.items()):
+        if row["id"] in old_calls and row["action"] == Action.EDIT:
+            continue
         body = load_body(db, row["id"])
         if body.echo or (row["id"] in old_calls and not _delivers(body)):
             continue

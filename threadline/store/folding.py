@@ -52,6 +52,8 @@ def _folded(cluster: str) -> str:
 
 def without_base64(text: str) -> str:
     """Encoded data would fill the index with words that nobody wrote."""
+    if len(text) < 3 * _BASE64_LINE:
+        return text
     # Looking for a literal first spares nearly every text the much slower pattern.
     if b"x" * _BASE64_LINE not in text.encode().translate(_BASE64_CLASSES):
         return text

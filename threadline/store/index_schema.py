@@ -132,11 +132,20 @@ UNSPACED = (
 UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 
 
+# Spelled with its first character apart, which lets `re` skip quickly to it.
+_NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
+
+
 def indexable(text: str) -> str:
     """What the analyzer is given, for events and queries alike."""
     text = without_base64(text)
     if text.isascii():
         return text
+    return _NOT_ASCII.sub(lambda run: _indexable_run(run[0]), text)
+
+
+@lru_cache(maxsize=4096)
+def _indexable_run(text: str) -> str:
     return UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", fold(text))
 
 
