@@ -7,9 +7,7 @@ scan` can read.
 """
 
 import argparse
-import importlib
 import os
-import pkgutil
 import re
 import shutil
 import signal
@@ -22,6 +20,7 @@ from pathlib import Path
 from threadline.agents import names
 
 _TARGETS = (*names(), "protobuf", "patterns")
+_INSTRUMENTED = ["ingest_worker.providers", "ingest_worker.provider_kit"]
 _HANG_SECONDS = 15
 _MOST_MEGABYTES = 1500
 
@@ -92,13 +91,8 @@ def fuzz(name, options):
         return
     import atheris
 
-    with atheris.instrument_imports(include=["ingest_worker.providers"]):
-        from ingest_worker import providers
-
-        importlib.import_module(f"{providers.__name__}.shared.protobuf")
-        for module in pkgutil.iter_modules(providers.__path__) if name != "protobuf" else ():
-            if module.name.replace("_", "") == name.replace("-", ""):
-                importlib.import_module(f"{providers.__name__}.{module.name}")
+    with atheris.instrument_imports(include=_INSTRUMENTED):
+        import_parser(name)
     from fuzz import mutation, targets
 
     corpus, seen = options.scratch / "corpus", set()
@@ -143,6 +137,15 @@ def fuzz(name, options):
     flags = [*limits, f"-seed={options.seed}", f"-artifact_prefix={options.out}/{name}-"]
     atheris.Setup([sys.argv[0], str(corpus), *flags], run, **mutator)
     atheris.Fuzz()
+
+
+def import_parser(name):
+    """Import the code that a target tests, while atheris instruments what is imported."""
+    from ingest_worker import providers
+    from ingest_worker.providers.formats import protobuf  # noqa: F401
+
+    if name != "protobuf":
+        providers.load(name)
 
 
 def _is_ours(file):

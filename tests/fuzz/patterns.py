@@ -12,10 +12,12 @@ from pathlib import Path
 from re import _constants, _parser
 
 from ingest_worker import providers
+from ingest_worker.provider_kit import calls, tools
 from threadline import markers, redaction, text
 from threadline.redaction.detector import RULES
 from threadline.redaction.rules import Expression
 
+_SHARED = (calls, tools, markers, text)
 _LENGTH = 60_000
 # Linear matching takes a tenth of this, and quadratic ten times as much.
 _SECONDS = 0.25
@@ -66,14 +68,14 @@ def slow_patterns():
 def _patterns():
     """Those that a module names, and those that it gives to `re` as a literal."""
     inner = pkgutil.walk_packages(providers.__path__, f"{providers.__name__}.")
-    for module in [*(importlib.import_module(one.name) for one in inner), markers, text]:
+    for module in [*(importlib.import_module(one.name) for one in inner), *_SHARED]:
         nodes = [*ast.walk(ast.parse(Path(module.__file__).read_text("utf-8")))]
-        calls = [
+        methods = [
             node
             for node in nodes
             if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
         ]
-        searching = [call for call in calls if call.func.attr in _SEARCHES]
+        searching = [call for call in methods if call.func.attr in _SEARCHES]
         searched = {ast.unparse(call.func.value) for call in searching}
         for name, value in vars(module).items():
             for pattern in value if isinstance(value, list) else [value]:

@@ -18,6 +18,7 @@ from ingest_worker.archive.connection import Archive
 from ingest_worker.archive.source_writer import SourceWriter
 from ingest_worker.discovery import catalog
 from ingest_worker.index.writer import Indexer
+from ingest_worker.provider_kit import calls, tools
 from ingest_worker.provider_kit.json_values import BadRecord
 from ingest_worker.provider_kit.listing import Listing
 from ingest_worker.provider_kit.source_reader import Reading, ReadJob
@@ -37,6 +38,7 @@ from threadline.v1 import search_pb2 as pb
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 _NO_DATABASE = "unknown generation|not a database|malformed$"
+_KNOW_FORMATS = (f"{providers.__name__}.", calls.__name__, tools.__name__)
 _LARGEST_SEED = 400_000
 # Building an index costs as much as several inputs. Without one, a search reads the store.
 _INDEX_EVERY = 4
@@ -235,8 +237,8 @@ def _files_in(home):
 
 
 def _modules_behind(module, found):
-    """The module, and the modules of the providers package that it uses."""
-    if module and module not in found and module.__name__.startswith(f"{providers.__name__}."):
+    """The module, and the modules that it uses of those which know agents' formats."""
+    if module and module not in found and module.__name__.startswith(_KNOW_FORMATS):
         found.add(module)
         for value in vars(module).values():
             is_module = isinstance(value, type(sys))

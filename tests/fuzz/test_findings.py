@@ -9,7 +9,8 @@ import pytest
 from agents import ClaudeSession, writers
 from harness import prompts, texts
 
-from fuzz import mutation
+from fuzz import mutation, patterns
+from fuzz.__main__ import import_parser
 from fuzz.targets import ProviderTarget
 from ingest_worker.provider_kit import tools
 from ingest_worker.providers.formats.protobuf import Message
@@ -22,6 +23,15 @@ def test_the_fuzzer_reaches_the_store_through_a_database(tmp_path):
     assert {session.title for session in target(b"\0")} >= {"Why do pears drop?"}
     for seed in range(10):
         target(mutation.mutated(b"\0", 100, seed))
+
+
+@pytest.mark.parametrize("target", ["protobuf", "continue", "claude-export"])
+def test_the_fuzzer_finds_the_code_that_it_instruments(target):
+    import_parser(target)
+
+
+def test_the_patterns_that_providers_share_are_tried():
+    assert any(name.startswith(tools.__name__) for name, _, _ in patterns._patterns())
 
 
 def test_a_varint_keeps_64_bits():
