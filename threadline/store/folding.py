@@ -54,10 +54,18 @@ def without_base64(text: str) -> str:
     """Encoded data would fill the index with words that nobody wrote."""
     if len(text) < 3 * _BASE64_LINE:
         return text
-    # Looking for a literal first spares nearly every text the much slower pattern.
-    if b"x" * _BASE64_LINE not in text.encode().translate(_BASE64_CLASSES):
-        return text
-    return _BASE64.sub(_blank_if_encoded, text)
+    # The pattern is slow, so it is tried only where a search for a literal finds a long run.
+    # Each character becomes one byte, which keeps the places the same in both.
+    classes = text.encode("ascii", "replace").translate(_BASE64_CLASSES) + b" "
+    pieces = []
+    copied = searched = 0
+    while (start := classes.find(b"x" * _BASE64_LINE, searched)) >= 0:
+        if run := _BASE64.match(text, start):
+            pieces += [text[copied:start], _blank_if_encoded(run)]
+            copied = searched = run.end()
+        else:
+            searched = classes.index(b" ", start)
+    return "".join([*pieces, text[copied:]])
 
 
 def _blank_if_encoded(run: re.Match[str]) -> str:
