@@ -5,6 +5,7 @@ identifiers are split at their capitals.
 """
 
 import re
+import string
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
@@ -24,7 +25,12 @@ _WITHOUT_DECOMPOSITION = str.maketrans(
 )
 
 _BASE64_LINE = 60
-_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{60,}\r?\n){3,}[A-Za-z0-9+/]*=*|[A-Za-z0-9+/]{200,}=*")
+# A short last line is left alone, since it may be the first word of what follows.
+_BASE64 = re.compile(
+    r"(?:[A-Za-z0-9+/]{60,}\r?\n){3,}(?:[A-Za-z0-9+/]{20,}=*$)?|[A-Za-z0-9+/]{200,}=*", re.MULTILINE
+)
+_CAPITALS = string.ascii_uppercase.encode()
+_LEAST_SHARE_OF_CAPITALS = 0.25
 _BASE64_CLASSES = bytes(
     ord("x") if re.match(rb"[A-Za-z0-9+/]", bytes([byte])) else ord(" ") for byte in range(256)
 )
@@ -69,5 +75,7 @@ def without_base64(text: str) -> str:
 
 
 def _blank_if_encoded(run: re.Match[str]) -> str:
-    """Lines of hashes have the same alphabet, but only one case."""
-    return run[0] if run[0].islower() or run[0].isupper() or run[0].isdigit() else " "
+    """Hashes have the same alphabet but only one case, and paths and names have few capitals."""
+    text = run[0]
+    capitals = len(text) - len(text.encode().translate(None, _CAPITALS))
+    return text if text.isupper() or capitals < _LEAST_SHARE_OF_CAPITALS * len(text) else " "
