@@ -12,7 +12,7 @@ from search_service.provenance import diffs, file_uses, fixes
 from search_service.provenance.commits import Shell
 from search_service.query.index_reader import IndexReader
 from search_service.query.related.meaning import Meaning
-from search_service.query.search import Recall, Search
+from search_service.query.search import ErrorSearch, Recall, Search
 from search_service.replies.messages import masked_name
 from search_service.sessions import archive_status, new_events, outlines, session_list, transcripts
 from search_service.stats import compactions, family, feed, statistics, tool_use, workflows
@@ -170,7 +170,9 @@ class SearchServicer(SearchServiceServicer):
         return self._answer(
             context,
             lambda db: fixes.fix(
-                db, request, lambda asked: Search(db, asked, False, self._meaning).run(self._index)
+                db,
+                request,
+                lambda asked: ErrorSearch(db, asked, False, self._meaning).run(self._index),
             ),
         )
 

@@ -145,3 +145,80 @@ def test_another_tools_syntax_gets_a_hint(machine, query, hinted):
 def test_cleaning_leaves_no_control_character_or_surrogate(text):
     cleaned = clean(f"{text}\u202e{text}") + clean(f"{text}\x85") + clean(f"{text}\ud800")
     assert "\u202e" not in cleaned and "\x85" not in cleaned and cleaned.encode()
+
+
+def test_fix_does_not_take_an_error_for_one_that_differs_by_a_letter(machine):
+    session = ClaudeSession(machine.home).prompt("Run it.")
+    session.shell("python a.py", "ImportError: cannot import name 'sprinkler'", 1).save()
+    machine.scan()
+    reply = machine.json("fix", "ImportError: cannot import name 'sprinkles'")
+    assert "corrected" not in kinds(reply)
+    assert "exact" not in [one["match"] for one in reply["fixes"]]
+
+
+def test_nothing_is_corrected_within_one_session(machine):
+    session = said(machine, "Set the irrigation timer.")
+    machine.scan()
+    assert machine.found("irigation", "--session", session) == []
+
+
+def test_a_correction_is_a_word_that_passes_the_filters(machine):
+    said(machine, "The grafts took.", "More grafts.")
+    tool = ClaudeSession(machine.home).prompt("List it.").shell("ls", "grants").save()
+    machine.scan()
+    assert machine.found("gravts", "--kind", "tool_result") == [tool.id]
+
+
+def test_a_path_is_kept_when_the_same_word_is_corrected_beside_it(machine):
+    said(machine, "Set the irrigation timer.")
+    machine.scan()
+    [notice] = machine.json("search", "irigation src/irigation.py")["notices"]
+    assert notice["message"].endswith("irrigation src/irigation.py")
+
+
+@pytest.mark.parametrize(
+    ("typed", "first", "apart"),
+    [
+        ("what about", "So what about it?", "About that: what?"),
+        ("drip valve", "The drip valve leaks.", "A valve and a dripline."),
+        ("rip valve", "The drip valve leaks.", "Rip out the valve."),
+    ],
+)
+def test_an_event_with_every_word_follows_the_exact_hits(machine, typed, first, apart):
+    sessions = [said(machine, first), said(machine, apart)]
+    machine.scan()
+    assert machine.found(typed) == sessions
+
+
+@pytest.mark.parametrize("typed", ["drip valve", "valve drip", "drip vlave", "rip valve"])
+def test_small_pages_hold_the_same_sessions_as_a_large_one(machine, typed):
+    for number in range(3):
+        said(machine, f"The drip valve {number} leaks.")
+        said(machine, f"Valve {number} has a drip.")
+        said(machine, f"Valve {number} is stuck.")
+    machine.scan()
+    page = machine.json("search", typed, "--limit", 2)
+    hits = page["hits"]
+    while page["next_cursor"]:
+        page = machine.json("search", typed, "--limit", 2, "--cursor", page["next_cursor"])
+        hits += page["hits"]
+    assert sorted(hit["session_id"] for hit in hits) == sorted(machine.found(typed))
+
+
+@pytest.mark.parametrize("mark", ["\u0301", "\u00b4", "\u0640"])
+def test_a_lone_mark_is_not_the_empty_text(machine, mark):
+    marked = said(machine, f"Prune the pe{mark}ar.")
+    plain = said(machine, "Prune the quince.")
+    machine.scan()
+    assert machine.found(mark) == [marked]
+    assert plain in machine.found("prune", "--without", mark)
+
+
+def test_paths_and_the_word_after_base64_are_not_taken_for_it(machine):
+    folder = "/Users/ann/Projects/Orchard/src/main/java/com/example/irrigation/"
+    listing = "".join(f"{folder}{name}\n" for name in ("valves", "pumps", "timers", "hoses"))
+    blob = base64.encodebytes(random.Random(1).randbytes(57 * 5)).decode()
+    session = ClaudeSession(machine.home).prompt("List it.").shell("find .", listing)
+    session.shell("cat a", f"{blob}Segfault in main").save()
+    machine.scan()
+    assert machine.found("pumps", "--exact") == machine.found("segfault") == [session.id]

@@ -14,6 +14,7 @@ from search_service.replies.messages import Presenter, enum
 from threadline.model import Body
 from threadline.redaction import Span, redact
 from threadline.store.blobs import load_body
+from threadline.store.folding import fold
 from threadline.store.lookup import full_id, short_id
 from threadline.system.clock import timestamp
 from threadline.v1 import search_pb2 as pb
@@ -44,7 +45,9 @@ class Confirmer:
     def __init__(
         self, db: sqlite3.Connection, may_see_secrets: bool, without: Sequence[str]
     ) -> None:
-        self._unwanted = [Pattern.as_typed(word, whole=True) for word in without if word.strip()]
+        self._unwanted = [
+            Pattern.as_typed(word, whole=True) for word in without if fold(word).strip()
+        ]
         self._db = db
         self.may_see_secrets = may_see_secrets
         self._sessions: dict[int, sqlite3.Row | None] = {}

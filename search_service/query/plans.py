@@ -128,8 +128,13 @@ class Plan:
                     yield Stage(pb.MATCH_EXACT, queries, self._as_typed, 1)
         if substring:
             yield from self.mid_word(searcher)
+        if not exact:
+            yield from self.in_one_event(searcher)
+
+    def in_one_event(self, searcher: Searcher) -> Iterator[Stage]:
+        """The events that hold all the words."""
         words = self._words()
-        if not exact and (len(self._tokens) > 1 or len(split_tokens(self.text)) > 1):
+        if len(self._tokens) > 1 or len(split_tokens(self.text)) > 1:
             patterns = [Pattern.loosely(word) for word in words]
             for voice in VOICES:
                 query, gate = (

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections.abc import Iterable
 from typing import Any
 
 from tantivy import Searcher
@@ -11,7 +12,7 @@ from search_service.query.hits import BUDGET_SECONDS, Confirmer, Found, OutOfTim
 from search_service.query.index_reader import IndexReader
 from search_service.query.matches import Pattern, Regex
 from search_service.query.paging import Page
-from search_service.query.plans import Plan, Stage, in_conversation
+from search_service.query.plans import Plan, Stage, in_conversation, tokens_of
 from search_service.query.related import ranking
 from search_service.query.related.meaning import Meaning
 from search_service.query.related.tier import RelatedTier
@@ -20,6 +21,7 @@ from search_service.replies.messages import Presenter
 from threadline.errors import ThreadlineError, usage
 from threadline.redaction import could_be_masked
 from threadline.store.database import last_id
+from threadline.store.folding import fold
 from threadline.store.index_schema import is_index_fault
 from threadline.store.lookup import find_session, full_id, json_list
 from threadline.text import clean, count, one_line
@@ -41,6 +43,9 @@ _HINTS = (
 
 
 class Search:
+    _forgives_typos = True
+    _ranks_words_together = True
+
     def __init__(
         self,
         db: sqlite3.Connection,
@@ -73,11 +78,13 @@ class Search:
             )
         # Text that is nothing but escapes must not become the empty query, which matches
         # everything.
-        self._plan = Plan(clean(request.query).strip() or request.query.strip())
+        self._typed = clean(request.query).strip() or request.query.strip()
+        self._plan = Plan(self._typed)
         self._scope = Scope(db, request)
         self._present = Presenter(db, request.raw)
         self._notices: list[Notice] = []
         self._page = Page(request)
+        self._attempt = 0
         self._confirmer = Confirmer(db, may_see_secrets, request.without)
         self._stages = Stages(db, self._scope, self._page, self._confirmer)
         self._related = RelatedTier(
@@ -90,6 +97,8 @@ class Search:
             self._stages,
             meaning,
             self._notices,
+            # Within one session, what is asked is whether this very word occurs.
+            forgives_typos=self._forgives_typos and not request.session,
         )
         self._note_what_is_left_out()
 
@@ -115,8 +124,10 @@ class Search:
         opened = index.searcher(self._db)
         if opened and request.without and not request.session:
             self._leave_out_sessions(opened[0])
-        if request.regex:
-            self._stages.scan(Stage(pb.MATCH_EXACT, [], [Regex(request.query)], 1))
+        # Folding leaves nothing of lone accents, and the empty text would match everything.
+        if request.regex or (self._typed and not fold(self._typed).strip()):
+            expression = request.query if request.regex else rf"\Q{self._typed}\E"
+            self._stages.scan(Stage(pb.MATCH_EXACT, [], [Regex(expression)], 1))
             return
         self._note_syntax()
         if opened:
@@ -152,30 +163,46 @@ class Search:
         if self._plan.is_indexable and not request.substring:
             attempts.append(self._mid_word)
         if self._plan.text and not request.exact:
-            attempts += [self._corrected, self._related.take]
+            attempts += [self._corrected, self._ranked_together]
         for number, attempt in enumerate(attempts):
+            self._attempt = number
             attempt(searcher)
-            if number >= self._page.attempt and self._has_hits:
+            if self._has_hits:
                 self._page.attempt = number
                 return
 
     @property
     def _has_hits(self) -> bool:
-        return bool(self._page.groups or self._page.shown)
+        """Whether this attempt has any, on this page or an earlier one."""
+        return self._attempt >= self._page.attempt and bool(self._page.groups or self._page.shown)
+
+    @property
+    def _is_ranked(self) -> bool:
+        """Across sessions, words are ranked together, or one event that has them all by chance
+        would come before the session that is about them.
+        """
+        request = self._request
+        is_of_sessions = self._ranks_words_together and (request.any or not request.session)
+        return self._related.plan.has_several_words and is_of_sessions and not request.exact
 
     def _as_typed(self, searcher: Searcher) -> None:
         request, plan = self._request, self._related.plan
-        # Across sessions, words are ranked together, or one event that has them all by chance
-        # would come before the session that is about them.
-        is_of_sessions = request.any or not request.session
-        is_ranked = plan.has_several_words and is_of_sessions and not request.exact
-        stages = plan.direct(searcher, request.exact or is_ranked, request.substring)
-        self._stages.take(searcher, stages)
-        if is_ranked and self._has_hits:
-            self._related.take(searcher, needs_every_word=not request.any)
+        stages = plan.direct(searcher, request.exact or self._is_ranked, request.substring)
+        self._take_and_follow(searcher, stages)
 
     def _mid_word(self, searcher: Searcher) -> None:
-        self._stages.take(searcher, self._plan.mid_word(searcher))
+        self._take_and_follow(searcher, self._plan.mid_word(searcher))
+
+    def _take_and_follow(self, searcher: Searcher, stages: Iterable[Stage]) -> None:
+        self._stages.take(searcher, stages)
+        if self._is_ranked and self._has_hits:
+            self._ranked_together(searcher, needs_every_word=not self._request.any)
+
+    def _ranked_together(self, searcher: Searcher, needs_every_word: bool = False) -> None:
+        self._related.take(searcher, needs_every_word)
+        if self._is_ranked:
+            # The ranking compares only so many sessions, and ignores grammar and dates.
+            self._stages.take(searcher, self._related.plan.in_one_event(searcher))
 
     def _corrected(self, searcher: Searcher) -> None:
         text = self._related.corrected(searcher)
@@ -191,13 +218,15 @@ class Search:
 
     def _leave_out_sessions(self, searcher: Searcher) -> None:
         """Leaves out the sessions whose conversation holds a word of `without`."""
-        for word in self._request.without:
+        for word in filter(tokens_of, self._request.without):
             stage = Stage(pb.MATCH_EXACT, [], [Pattern.as_typed(word, whole=True)], 1)
             hits = searcher.search(in_conversation(word), max(searcher.num_docs, 1), False).hits
             addresses = [address for _, address in hits]
             events: list[Any] = searcher.fast_field_values("id", addresses)
             sessions: list[Any] = searcher.fast_field_values("session", addresses)
             for event, session in zip(events, sessions, strict=True):
+                if self._scope.sessions is not None and session not in self._scope.sessions:
+                    continue
                 if self._confirmer.session(session) and self._confirmer.holds(event, stage):
                     self._confirmer.leave_out(session)
 
@@ -246,11 +275,22 @@ class Search:
             self._notices.append(Notice(kind="masked", message=message))
 
 
+class ErrorSearch(Search):
+    """Finds an error. One that differs by a letter, or whose words are spread over several
+    events, is another error.
+    """
+
+    _forgives_typos = False
+    _ranks_words_together = False
+
+
 class Recall(Search):
     """Finds only the sessions that bear on the text, which may be none.
 
     A search, in contrast, always gives its best.
     """
+
+    _forgives_typos = False
 
     def _search_index(self, searcher: Searcher) -> None:
         question, sessions = self._related.ranked(searcher)

@@ -10,8 +10,9 @@ from tantivy import Searcher
 from threadline.store.index_schema import SAID, TOOLS, UNSPACED, VOICES, parts_field
 
 _WORD = re.compile(rf"[^\W_{UNSPACED}]+")
+_PATH_OR_WORD = re.compile(rf"(?<!\S)\S*[/\\]\S*|{_WORD.pattern}")
 _SHORTEST, _SHORTEST_FOR_TWO_EDITS, _LONGEST = 4, 7, 40
-_MOST_WORDS_CORRECTED, _CANDIDATES_TRIED = 6, 4
+_MOST_WORDS_CORRECTED, _CANDIDATES_TRIED = 6, 50
 # A word in this few events may be a typo too, if its neighbour is this many times as common.
 _RARE, _FAR_MORE_COMMON = 2, 10
 _FIELDS = [field for voice in VOICES for field in (voice, parts_field(voice))]
@@ -31,7 +32,7 @@ class Speller:
         words = [word for word in dict.fromkeys(_WORD.findall(prose)) if _may_be_misspelt(word)]
         unknown = [word for word in words[:100] if not is_known(word)][:_MOST_WORDS_CORRECTED]
         fixes = {word: self._neighbour(word.lower(), least=1) for word in unknown}
-        return _WORD.sub(lambda word: fixes.get(word[0]) or word[0], text)
+        return _PATH_OR_WORD.sub(lambda word: fixes.get(word[0]) or word[0], text)
 
     def commoner_spelling(self, word: str) -> str:
         """For a word that is so rare that it may be the same typo made twice. Otherwise empty."""

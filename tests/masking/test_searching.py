@@ -20,6 +20,7 @@ def project(tmp_path_factory):
     ClaudeSession(machine.home).turn(
         "Prune the row with TOKEN=k7rw2zp9xc4, then graft the big rootstock mm106x."
     ).save()
+    ClaudeSession(machine.home).turn("Export DB_PASSWORD=marmalade7Jar for the marmol.").save()
     machine.scan()
     yield project
     machine.run("services", "stop")
@@ -65,3 +66,32 @@ def test_a_match_inside_a_secret_does_not_hide_a_later_one(project):
     with serving(project) as agent:
         [hit] = agent.call("search", query="quince", exact=True)["hits"]
     assert "quince trees" in hit["snippet"] and "4471" not in hit["snippet"]
+
+
+def test_a_correction_confirms_no_guess(project):
+    with serving(project) as agent:
+        right, wrong = (agent.call("search", query=guess) for guess in ("marmal", "marmil"))
+    assert right == wrong and "corrected" in kinds(right)
+
+
+def test_the_start_of_a_secret_lifts_no_session(project):
+    with serving(project) as agent:
+        for guesses in [("k7r", "k7s"), ("k7rw2", "k7rw3")]:
+            right, wrong = (agent.call("search", query=f"prune {guess}") for guess in guesses)
+            assert right == wrong
+
+
+def test_a_correction_says_nothing_of_another_repository_or_a_forgotten_session(services):
+    project = Project(services)
+    ClaudeSession(services.home, cwd=str(project.path)).turn("Prune the medlar.").save()
+    ClaudeSession(services.home, cwd="/elsewhere").turn("Prune the medlor and damson.").save()
+    gone = ClaudeSession(services.home, cwd=str(project.path)).turn("A medler, a loquat.").save()
+    services.scan()
+    services.run("forget", gone.id, "--yes")
+    with serving(project, "--repo", ".") as agent:
+        there, forgotten, nowhere = (
+            agent.call("search", query=word) for word in ("medlor", "medler", "medlur")
+        )
+        assert there == forgotten == nowhere and len(nowhere["hits"]) == 1
+        for typed in ("damsen", "loquot"):
+            assert "corrected" not in kinds(agent.call("search", query=typed))

@@ -78,16 +78,18 @@ def completions(searcher: Searcher, start: str) -> dict[tuple[str, str], int]:
     return dict(nlargest(_COMPLETIONS, counts.items(), key=lambda entry: entry[1]))
 
 
-def is_known(searcher: Searcher, word: str) -> bool:
-    """Whether the archive holds a word in some form: whole, inflected, begun, or in its parts."""
+def is_known(searcher: Searcher, word: str, is_shown: Callable[[str], bool]) -> bool:
+    """Whether the caller can see a word in some form: whole, inflected, begun, or in its parts."""
     stemmer = index_schema.analyzer(stemmed=True)
 
     def holds(token: str) -> bool:
-        if token in _STOP_WORDS or completions(searcher, token):
+        if token in _STOP_WORDS or is_shown(token):
+            return True
+        if any(map(is_shown, dict.fromkeys(other for _, other in completions(searcher, token)))):
             return True
         stem = (stemmer.analyze(token) or [token])[0]
         starting = completions(searcher, stem[:-1]) if stem != token else {}
-        return any(stemmer.analyze(other) == [stem] for _, other in starting)
+        return any(stemmer.analyze(other) == [stem] and is_shown(other) for _, other in starting)
 
     parts = split_tokens(word)
     return all(map(holds, tokens_of(word))) or (len(parts) > 1 and all(map(holds, parts)))
@@ -95,9 +97,16 @@ def is_known(searcher: Searcher, word: str) -> bool:
 
 class Question:
     def __init__(
-        self, searcher: Searcher, typed: str, respell: Callable[[str], str] = lambda word: ""
+        self,
+        searcher: Searcher,
+        typed: str,
+        respell: Callable[[str], str] = lambda word: "",
+        is_hidden: Callable[[str], bool] = lambda word: False,
     ) -> None:
-        """`respell` gives another spelling of a word to look for too, or nothing."""
+        """`respell` gives another spelling of a word to look for too, or nothing. No word is
+        completed to one that `is_hidden`.
+        """
+        self._is_hidden = is_hidden
         self._searcher = searcher
         self._stemmer = index_schema.analyzer(stemmed=True)
         text, self.period = (
@@ -162,7 +171,8 @@ class Question:
         if forms := self._forms(word):
             other = respell(word) if sum(forms.values()) <= _FEW_EVENTS else ""
             return forms | self._forms(other) if other else forms
-        return completions(self._searcher, word)
+        starting = completions(self._searcher, word)
+        return {key: events for key, events in starting.items() if not self._is_hidden(key[1])}
 
     def _stem(self, word: str) -> str:
         return (self._stemmer.analyze(word) or [word])[0]

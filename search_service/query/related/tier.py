@@ -1,17 +1,17 @@
 """Fills a page with the sessions that are related to a question, when none matches it."""
 
 import sqlite3
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from tantivy import Searcher
+from tantivy import Occur, Query, Searcher
 
-from search_service.query.filters import Scope
+from search_service.query.filters import Clause, Scope
 from search_service.query.hits import Confirmer, Found
 from search_service.query.matches import Pattern
 from search_service.query.paging import EVENTS_SHOWN, EVENTS_TRIED, Page
-from search_service.query.plans import Plan, Stage, anywhere, without_guesses
+from search_service.query.plans import Plan, Stage, anywhere, one_of, without_guesses
 from search_service.query.related import ranking
 from search_service.query.related.meaning import Meaning
 from search_service.query.related.question import Question, is_known
@@ -19,7 +19,6 @@ from search_service.query.related.ranking import Ranked
 from search_service.query.stages import Stages
 from search_service.query.typos import Speller
 from threadline.errors import ThreadlineError
-from threadline.redaction import could_be_masked
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import Notice
 
@@ -37,6 +36,8 @@ class RelatedTier:
     _stages: Stages
     _meaning: Meaning
     _notices: list[Notice]
+    forgives_typos: bool
+    _shown: dict[tuple[str, bool], bool] = field(default_factory=dict)
 
     def take(self, searcher: Searcher, needs_every_word: bool = False) -> None:
         tried: set[int] = set()
@@ -72,7 +73,12 @@ class RelatedTier:
         request, text = self._request, self.plan.text
         if not self._confirmer.may_see_secrets and not request.semantic:
             text = without_guesses(text, partial(self._is_shown, searcher))
-        question = Question(searcher, text, self._speller(searcher).commoner_spelling)
+        question = Question(
+            searcher,
+            text,
+            self._speller(searcher).commoner_spelling if self.forgives_typos else lambda word: "",
+            lambda word: not (self._confirmer.may_see_secrets or self._is_shown(searcher, word)),
+        )
         found = (
             []
             if request.semantic
@@ -118,25 +124,38 @@ class RelatedTier:
                 return
 
     def corrected(self, searcher: Searcher) -> str:
-        """The text, with the words that the archive lacks spelled as it has them."""
+        """The text, with the words that the archive lacks spelled as it has them.
 
-        def is_usable(word: str) -> bool:
-            if not is_known(searcher, word):
-                return False
-            # A right guess at a secret must be corrected as a wrong one is.
-            is_guess = not self._confirmer.may_see_secrets and could_be_masked(word)
-            return not is_guess or self._is_shown(searcher, word)
-
-        return self._speller(searcher).corrected(self.plan.text, is_usable)
+        A word that only a secret or a hidden session holds is corrected as if none did, or the
+        notice would confirm a guess at it.
+        """
+        if not self.forgives_typos:
+            return self.plan.text
+        is_shown = partial(self._is_shown, searcher)
+        return self._speller(searcher).corrected(
+            self.plan.text, lambda word: is_known(searcher, word, is_shown)
+        )
 
     def _speller(self, searcher: Searcher) -> Speller:
-        return Speller(searcher, partial(self._is_shown, searcher))
+        return Speller(searcher, partial(self._holds, searcher, is_filtered=True))
 
     def _is_shown(self, searcher: Searcher, word: str) -> bool:
-        """Whether some event holds the word outside a secret."""
-        stage = Stage(pb.MATCH_EXACT, [], [Pattern.as_typed(word)], 1)
-        hits = searcher.search(anywhere(word), _EVENTS_TRIED_FOR_A_WORD, False).hits
-        if not hits:
-            return False
-        numbers: list[Any] = searcher.fast_field_values("id", [address for _, address in hits])
-        return any(self._confirmer.holds(number, stage) for number in numbers)
+        """Whether the caller can see the word in some event, whatever the filters."""
+        # The filters come first, or other repositories' events could use up the tries.
+        return any(self._holds(searcher, word, is_filtered) for is_filtered in (True, False))
+
+    def _holds(self, searcher: Searcher, word: str, is_filtered: bool) -> bool:
+        if (word, is_filtered) not in self._shown:
+            clauses: list[Clause] = [(Occur.Must, anywhere(word))]
+            clauses += self._scope.clauses() if is_filtered else []
+            if left_out := self._confirmer.left_out:
+                clauses.append((Occur.MustNot, one_of("session", left_out)))
+            query = Query.boolean_query(clauses)
+            hits = searcher.search(query, _EVENTS_TRIED_FOR_A_WORD, False).hits
+            addresses = [address for _, address in hits]
+            numbers: list[Any] = searcher.fast_field_values("id", addresses) if hits else []
+            stage = Stage(pb.MATCH_EXACT, [], [Pattern.as_typed(word)], 1)
+            self._shown[word, is_filtered] = any(
+                self._confirmer.holds(number, stage) for number in numbers
+            )
+        return self._shown[word, is_filtered]
