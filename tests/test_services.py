@@ -152,9 +152,9 @@ def versions(machine):
 
 
 def test_of_two_installed_versions_the_newer_stays(services, tmp_path):
-    older = install(tmp_path / "older", f"{threadline.__version__}rc1")
+    older = install(tmp_path / "older", "0.1.0")
     services.run("services", "start", env=older)
-    assert versions(services) == {f"{threadline.__version__}rc1"}
+    assert versions(services) == {"0.1.0"}
     services.run("list")
     assert versions(services) == {threadline.__version__}
     pids = services.pids()
