@@ -79,7 +79,8 @@ def test_answers_and_feedback_are_the_persons_words(project, machine):
         '(asked "Which folder?") only the heron folder' in handoff
         and "Move it to the attic." in handoff
     )
-    assert "Unresolved" not in handoff and "plan.md" not in handoff
+    assert "## Checks" not in handoff and "## Files edited" not in handoff
+    assert "`Write plan.md` was refused" in handoff
 
 
 def test_a_port_tells_the_next_model_of_a_refusal_once(project, machine):
