@@ -123,9 +123,10 @@ def page(tab):
     """It fails the test on any script error, and on any request that leaves the viewer."""
     page, faults = tab
     # The last test's page may be about to load another, which would abort the first `goto`.
-    with suppress(Error):
-        page.goto("about:blank")
-    page.goto("about:blank")
+    for _ in range(10):
+        with suppress(Error):
+            page.goto("about:blank")
+            break
     faults.clear()
     page.set_viewport_size({"width": 1200, "height": 800})
     yield page
