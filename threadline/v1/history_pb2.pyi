@@ -123,6 +123,28 @@ RELATION_PORT: Relation.ValueType  # 3
 RELATION_HANDOFF: Relation.ValueType  # 4
 Global___Relation: _TypeAlias = Relation  # noqa: Y015
 
+class _SessionState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SessionStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SessionState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SESSION_STATE_UNSPECIFIED: _SessionState.ValueType  # 0
+    SESSION_STATE_RUNNING: _SessionState.ValueType  # 1
+    """Its agent is in the middle of a turn."""
+    SESSION_STATE_LIMIT: _SessionState.ValueType  # 2
+    """It stopped at a usage limit."""
+
+class SessionState(_SessionState, metaclass=_SessionStateEnumTypeWrapper):
+    """What a session's last events show. Unspecified when there is nothing to say."""
+
+SESSION_STATE_UNSPECIFIED: SessionState.ValueType  # 0
+SESSION_STATE_RUNNING: SessionState.ValueType  # 1
+"""Its agent is in the middle of a turn."""
+SESSION_STATE_LIMIT: SessionState.ValueType  # 2
+"""It stopped at a usage limit."""
+Global___SessionState: _TypeAlias = SessionState  # noqa: Y015
+
 @_typing.final
 class Session(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -157,6 +179,10 @@ class Session(_message.Message):
     HOST_NAME_FIELD_NUMBER: _builtins.int
     PRESENT_ON_FIELD_NUMBER: _builtins.int
     AUTOMATED_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
+    STARRED_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """PROVIDER:NATIVE_ID"""
     provider: _builtins.str
@@ -194,6 +220,10 @@ class Session(_message.Message):
     host_name: _builtins.str
     automated: _builtins.bool
     """A plugin or a script ran it for one answer. It is never taken for the person's latest work."""
+    name: _builtins.str
+    """The labels that the person gave it."""
+    starred: _builtins.bool
+    state: Global___SessionState.ValueType
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]:
         """The spans that a composed session was made from."""
@@ -208,6 +238,8 @@ class Session(_message.Message):
     def present_on(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The ids of the machines whose agent has its files now. None for a session that was only imported."""
 
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -241,10 +273,14 @@ class Session(_message.Message):
         host_name: _builtins.str = ...,
         present_on: _abc.Iterable[_builtins.str] | None = ...,
         automated: _builtins.bool = ...,
+        name: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
+        starred: _builtins.bool = ...,
+        state: Global___SessionState.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "parent_id", b"parent_id", "started_at", b"started_at", "tokens", b"tokens", "updated_at", b"updated_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "agent_type", b"agent_type", "automated", b"automated", "branch", b"branch", "cwd", b"cwd", "event_count", b"event_count", "handoff_id", b"handoff_id", "host", b"host", "host_name", b"host_name", "id", b"id", "model", b"model", "native_id", b"native_id", "parent_call_id", b"parent_call_id", "parent_id", b"parent_id", "present_on", b"present_on", "prompt_count", b"prompt_count", "provider", b"provider", "relation", b"relation", "remote", b"remote", "repo", b"repo", "resume_id", b"resume_id", "short_id", b"short_id", "source_missing", b"source_missing", "sources", b"sources", "started_at", b"started_at", "store", b"store", "subagent_count", b"subagent_count", "title", b"title", "tokens", b"tokens", "updated_at", b"updated_at", "worktree", b"worktree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "agent_type", b"agent_type", "automated", b"automated", "branch", b"branch", "cwd", b"cwd", "event_count", b"event_count", "handoff_id", b"handoff_id", "host", b"host", "host_name", b"host_name", "id", b"id", "model", b"model", "name", b"name", "native_id", b"native_id", "parent_call_id", b"parent_call_id", "parent_id", b"parent_id", "present_on", b"present_on", "prompt_count", b"prompt_count", "provider", b"provider", "relation", b"relation", "remote", b"remote", "repo", b"repo", "resume_id", b"resume_id", "short_id", b"short_id", "source_missing", b"source_missing", "sources", b"sources", "starred", b"starred", "started_at", b"started_at", "state", b"state", "store", b"store", "subagent_count", b"subagent_count", "tags", b"tags", "title", b"title", "tokens", b"tokens", "updated_at", b"updated_at", "worktree", b"worktree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__parent_id: _TypeAlias = _typing.Literal["parent_id"]  # noqa: Y015
     _WhichOneofArgType__parent_id: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id"]  # noqa: Y015
