@@ -123,27 +123,27 @@ RELATION_PORT: Relation.ValueType  # 3
 RELATION_HANDOFF: Relation.ValueType  # 4
 Global___Relation: _TypeAlias = Relation  # noqa: Y015
 
-class _SessionState:
+class _Condition:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
 
-class _SessionStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SessionState.ValueType], _builtins.type):
+class _ConditionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Condition.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
-    SESSION_STATE_UNSPECIFIED: _SessionState.ValueType  # 0
-    SESSION_STATE_RUNNING: _SessionState.ValueType  # 1
+    CONDITION_UNSPECIFIED: _Condition.ValueType  # 0
+    CONDITION_RUNNING: _Condition.ValueType  # 1
     """Its agent is in the middle of a turn."""
-    SESSION_STATE_LIMIT: _SessionState.ValueType  # 2
+    CONDITION_LIMIT: _Condition.ValueType  # 2
     """It stopped at a usage limit."""
 
-class SessionState(_SessionState, metaclass=_SessionStateEnumTypeWrapper):
+class Condition(_Condition, metaclass=_ConditionEnumTypeWrapper):
     """What a session's last events show. Unspecified when there is nothing to say."""
 
-SESSION_STATE_UNSPECIFIED: SessionState.ValueType  # 0
-SESSION_STATE_RUNNING: SessionState.ValueType  # 1
+CONDITION_UNSPECIFIED: Condition.ValueType  # 0
+CONDITION_RUNNING: Condition.ValueType  # 1
 """Its agent is in the middle of a turn."""
-SESSION_STATE_LIMIT: SessionState.ValueType  # 2
+CONDITION_LIMIT: Condition.ValueType  # 2
 """It stopped at a usage limit."""
-Global___SessionState: _TypeAlias = SessionState  # noqa: Y015
+Global___Condition: _TypeAlias = Condition  # noqa: Y015
 
 @_typing.final
 class Session(_message.Message):
@@ -223,7 +223,7 @@ class Session(_message.Message):
     name: _builtins.str
     """The labels that the person gave it."""
     starred: _builtins.bool
-    state: Global___SessionState.ValueType
+    state: Global___Condition.ValueType
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]:
         """The spans that a composed session was made from."""
@@ -276,7 +276,7 @@ class Session(_message.Message):
         name: _builtins.str = ...,
         tags: _abc.Iterable[_builtins.str] | None = ...,
         starred: _builtins.bool = ...,
-        state: Global___SessionState.ValueType = ...,
+        state: Global___Condition.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "parent_id", b"parent_id", "started_at", b"started_at", "tokens", b"tokens", "updated_at", b"updated_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
