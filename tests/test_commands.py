@@ -76,6 +76,26 @@ def test_show_picks_events(machine, counting, flags, seqs):
     assert texts(machine.events(counting, *flags)) == [f"n{seq}" for seq in seqs]
 
 
+def test_show_conversation_counts_and_pages_only_what_was_said(machine):
+    session = ClaudeSession(machine.home).inject("Be careful.")
+    for number in range(3):
+        session.prompt(f"q{number}").think("Hmm.").shell("ls", "a.py").say(f"a{number}")
+    session.save()
+    machine.scan()
+
+    def said(*flags):
+        return texts(machine.events(session.id, "--conversation", *flags))
+
+    assert said() == said("--limit", 2) == ["q0", "a0", "q1", "a1", "q2", "a2"]
+    assert said("--last", 3) == ["a1", "q2", "a2"]
+    results = [one["seq"] for one in machine.events(session.id) if one["kind"] == "tool_result"]
+    assert said("--around", results[1], "--context", 1, "--limit", 1) == ["q1", "a.py", "a1"]
+    page = machine.json("show", session.id, "--conversation", "--limit", 5)
+    assert texts(machine.json("show", session.id, "--cursor", page["next_cursor"])["events"]) == [
+        "a2"
+    ]
+
+
 def test_list_pages_from_the_latest(machine):
     sessions = [ClaudeSession(machine.home) for _ in range(5)]
     for turns, session in enumerate(sessions, 1):

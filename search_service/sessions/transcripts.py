@@ -10,6 +10,7 @@ from search_service.sessions.compaction_spans import before_compaction
 from search_service.sessions.session_list import with_id
 from search_service.sessions.steps import END, START, Position, of_call
 from threadline.errors import ThreadlineError, usage
+from threadline.model import Kind, Origin
 from threadline.rpc import cursors
 from threadline.store.blobs import original_bytes
 from threadline.store.lookup import find_session, full_id
@@ -18,6 +19,11 @@ from threadline.v1 import search_pb2 as pb
 
 # At four bytes a character, a full page and one more event stay under gRPC's 4 MiB.
 _EVENT_CHARACTERS = 500_000
+_CONVERSATION = (
+    f"kind = '{Kind.COMPACTION}' OR"
+    f" (kind IN ('{Kind.USER}', '{Kind.ASSISTANT}') AND origin != '{Origin.INJECTED}')"
+)
+_NO_EVENT = -1
 
 
 def read(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) -> pb.ReadResponse:
@@ -25,18 +31,23 @@ def read(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) 
     name = full_id(session).encode()
     limit = cursors.page_size(request.limit, default=max(request.tail, 500), largest=20_000)
     if request.cursor:
-        first, last = cursors.decode(name, request.cursor, tuple[Position, Position])
+        first, last, conversation, centre = cursors.decode(
+            name, request.cursor, tuple[Position, Position, bool, int]
+        )
     else:
-        first, last = _bounds(db, session, request)
+        conversation = request.conversation
+        centre = request.around if request.HasField("around") else _NO_EVENT
+        first, last = _bounds(db, session, request, _wanted(conversation, centre))
     response = pb.ReadResponse(session=present.session(session))
     size = 0
     for row in db.execute(
-        "SELECT * FROM events WHERE session = ? AND (place, seq) BETWEEN (?, ?) AND (?, ?) ORDER"
-        " BY place, seq",
+        "SELECT * FROM events WHERE session = ? AND (place, seq) BETWEEN (?, ?) AND (?, ?)"
+        f" AND {_wanted(conversation, centre)} ORDER BY place, seq",
         (session["id"], *first, *last),
     ):
         if len(response.events) == limit or size > PAGE_BYTES:
-            response.next_cursor = cursors.encode(name, ((row["place"], row["seq"]), last))
+            rest = ((row["place"], row["seq"]), last, conversation, centre)
+            response.next_cursor = cursors.encode(name, rest)
             break
         response.events.append(
             present.event(
@@ -133,8 +144,15 @@ def originals(
                         yield pb.ReadOriginalsResponse(data=data)
 
 
+def _wanted(conversation: bool, centre: int) -> str:
+    """The SQL condition for the events that a read shows."""
+    if not conversation:
+        return "1"
+    return f"({_CONVERSATION} OR seq = {centre:d})"
+
+
 def _bounds(
-    db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest
+    db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest, wanted: str
 ) -> tuple[Position, Position]:
     def position(seq: int) -> Position | None:
         # An event's place is its seq unless a later read put it between two others.
@@ -148,7 +166,7 @@ def _bounds(
         side, order, edge = ("<=", "DESC", START) if events < 0 else (">=", "ASC", END)
         row = db.execute(
             f"SELECT place, seq FROM events WHERE session = ? AND (place, seq) {side} (?, ?)"
-            f" ORDER BY place {order}, seq {order} LIMIT 1 OFFSET ?",
+            f" AND {wanted} ORDER BY place {order}, seq {order} LIMIT 1 OFFSET ?",
             (session["id"], *origin, abs(events)),
         ).fetchone()
         return (row[0], row[1]) if row else edge

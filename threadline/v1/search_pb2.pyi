@@ -481,6 +481,7 @@ class ReadRequest(_message.Message):
     BEFORE_COMPACTION_FIELD_NUMBER: _builtins.int
     BEFORE_FIELD_NUMBER: _builtins.int
     MOST_CHARACTERS_FIELD_NUMBER: _builtins.int
+    CONVERSATION_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """A whole id, a native id, or a unique prefix of either."""
     first: _builtins.int
@@ -506,6 +507,10 @@ class ReadRequest(_message.Message):
     """The `limit` events before this one."""
     most_characters: _builtins.int
     """Cut each event to about this size. 0 means 500,000."""
+    conversation: _builtins.bool
+    """Only what people and agents said, and compactions: no tools, thinking or injected context.
+    `context`, `tail` and `limit` count these, and the event of `around` is always kept. A cursor remembers it.
+    """
     def __init__(
         self,
         *,
@@ -524,10 +529,11 @@ class ReadRequest(_message.Message):
         before_compaction: _builtins.int | None = ...,
         before: _builtins.int | None = ...,
         most_characters: _builtins.int = ...,
+        conversation: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "first", b"first", "last", b"last"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "context", b"context", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "most_characters", b"most_characters", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "context", b"context", "conversation", b"conversation", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "most_characters", b"most_characters", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
     _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015

@@ -60,6 +60,10 @@ def show(
             help="Skip the first N characters of each text.",
         ),
     ] = 0,
+    conversation: Annotated[
+        bool,
+        typer.Option("--conversation", help="Leave out tools, thinking and injected context."),
+    ] = False,
     full: Annotated[bool, typer.Option("--full", help="Fold and cut nothing.")] = False,
     limit: options.Limit = None,
     cursor: options.Cursor = None,
@@ -84,6 +88,7 @@ def show(
             last=last,
             pre_compaction=pre_compaction,
             compaction=compaction,
+            conversation=conversation,
             offset=offset,
             full=full,
             limit=limit,
