@@ -14,7 +14,6 @@ from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 _PROMPTS, _WINDOW = 600, 4000
 _GLANCE_PROMPTS, _GLANCE_WINDOW = 60, 400
-_LAST_EVENTS = 12
 _MOST_OF_A_REPOSITORY = 500
 
 
@@ -75,9 +74,6 @@ class History:
         return self._outline(
             search_pb2.OutlineRequest(session=session, prompts=prompts, window=window, files=files)
         )
-
-    def ending(self, session: Session) -> search_pb2.OutlineResponse:
-        return self.outline(session.id, 0, _LAST_EVENTS, files=False)
 
     def recall(self, request: search_pb2.SearchRequest) -> Sequence[search_pb2.Hit]:
         response = self._search.Recall(request)

@@ -27,7 +27,7 @@ from continuity_service.threads.thread_store import Threads
 from continuity_service.work_db import writing
 from threadline.config.data_dir import DataDir
 from threadline.rpc.access import continuity_only_reads
-from threadline.rpc.channels import check_scope, confinement, refuse_confined
+from threadline.rpc.channels import asking, check_scope, confinement, refuse_confined
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import hooks_pb2 as hooks
 from threadline.v1 import porting_pb2 as porting
@@ -40,7 +40,7 @@ from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 Request = TypeVar("Request", bound=Message)
 Reply = TypeVar("Reply")
-SearchOpener = Callable[[bytes, bool], AbstractContextManager[SearchServiceStub]]
+SearchOpener = Callable[[bytes, bool, list[str]], AbstractContextManager[SearchServiceStub]]
 
 
 class ContinuityServicer(ContinuityServiceServicer):
@@ -94,7 +94,7 @@ class ContinuityServicer(ContinuityServiceServicer):
         self, request: hooks.VerifyRequest, context: ServicerContext
     ) -> hooks.VerifyResponse:
         confined = confinement(context)
-        with self._work("Verify", request) as db, self._open_search(confined, False) as search:
+        with self._work("Verify", request) as db, self._open_search(confined, False, []) as search:
             history = History(search)
             found = [
                 hook_evidence.weigh(db, history, one, bool(confined)) for one in request.agents
@@ -236,7 +236,8 @@ class ContinuityServicer(ContinuityServiceServicer):
     @contextmanager
     def _threads(self, name: str, request: Message, context: ServicerContext) -> Iterator[Threads]:
         confined = confinement(context)
-        with self._work(name, request) as db, self._open_search(b"", False) as search:
+        askers = asking(context)
+        with self._work(name, request) as db, self._open_search(b"", False, askers) as search:
             # Who joined which thread is judged on the whole archive, whoever asks.
             threads = Threads(db, History(search))
             threads.attach_pending()
@@ -244,7 +245,7 @@ class ContinuityServicer(ContinuityServiceServicer):
             if not confined:
                 yield threads
                 return
-            with self._open_search(confined, False) as confined_search:
+            with self._open_search(confined, False, askers) as confined_search:
                 yield Threads(db, History(confined_search), RepoRef.FromString(confined))
 
     @contextmanager
@@ -256,7 +257,7 @@ class ContinuityServicer(ContinuityServiceServicer):
 
     def _plan(self, context: ServicerContext, raw: bool, make: Callable[[History], Reply]) -> Reply:
         check_scope(context, raw)
-        with self._open_search(confinement(context), raw) as search:
+        with self._open_search(confinement(context), raw, asking(context)) as search:
             planned = make(history := History(search))
             planned.notices.extend(history.notices)  # type: ignore[attr-defined]
             return planned

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from grpc import ServicerContext
 
-from ingest_worker.archive import compaction, forget, links
+from ingest_worker.archive import compaction, forget, label_writer, links
 from ingest_worker.archive.session_summary import settle
 from ingest_worker.discovery import catalog
 from ingest_worker.discovery.watcher import Watcher
@@ -25,8 +25,9 @@ from threadline.config import settings_guard
 from threadline.config.data_dir import DataDir
 from threadline.errors import usage
 from threadline.model import Relation
+from threadline.rpc.channels import asking, refuse_confined
 from threadline.store.database import last_id, snapshot
-from threadline.store.lookup import full_id, json_list
+from threadline.store.lookup import asked_by, full_id, json_list
 from threadline.store.problems import standing_problems
 from threadline.v1 import ingest_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_FORK, RELATION_PORT, Notice
@@ -190,6 +191,14 @@ class IngestServicer(IngestServiceServicer):
                 settle(db, [scanned["id"]])
         return pb.LinkResponse()
 
+    def Label(self, request: pb.LabelRequest, context: ServicerContext) -> pb.LabelResponse:
+        refuse_confined(context)
+        with self._archive.transaction(small=True) as db, asked_by(asking(context)):
+            label_writer.change(db, request)
+        # No scan could bring a label back after a power cut.
+        self._archive.sync()
+        return pb.LabelResponse()
+
     def Forget(self, request: pb.ForgetRequest, context: ServicerContext) -> pb.ForgetResponse:
         if request.undo:
             return self._undo(request)
@@ -198,7 +207,7 @@ class IngestServicer(IngestServiceServicer):
         if request.missing:
             self._await(self._worker.submit(Request.SCAN))
         kind = Request.PURGE if request.purge else Request.FORGET
-        with self._archive.transaction() as db:
+        with self._archive.transaction() as db, asked_by(asking(context)):
             chosen = forget.choose(db, request.sessions, request.missing)
             response = pb.ForgetResponse(
                 session_ids=[

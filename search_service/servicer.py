@@ -13,14 +13,14 @@ from search_service.provenance.commits import Shell
 from search_service.query.index_reader import IndexReader
 from search_service.query.related.meaning import Meaning
 from search_service.query.search import ErrorSearch, Recall, Search
-from search_service.replies.messages import masked_name
+from search_service.replies.messages import Presenter, masked_name
 from search_service.sessions import archive_status, new_events, outlines, session_list, transcripts
 from search_service.stats import compactions, family, feed, statistics, tool_use, workflows
 from threadline.config.data_dir import DataDir
-from threadline.rpc.channels import check_scope, confinement, refuse_confined
+from threadline.rpc.channels import asking, check_scope, confinement, refuse_confined
 from threadline.store.checks.history import HistoryCheck
 from threadline.store.database import snapshot
-from threadline.store.lookup import find_session
+from threadline.store.lookup import asked_by, find_session
 from threadline.store.readers import Readers
 from threadline.v1 import anatomy_pb2 as anatomy
 from threadline.v1 import provenance_pb2 as provenance
@@ -69,6 +69,17 @@ class SearchServicer(SearchServiceServicer):
         check_scope(context, request.raw)
         with self._archive(context) as db:
             return transcripts.call(db, request)
+
+    def ReadLabels(
+        self, request: pb.ReadLabelsRequest, context: ServicerContext
+    ) -> pb.ReadLabelsResponse:
+        check_scope(context, request.raw)
+        with self._archive(context) as db:
+            session = find_session(db, request.session)
+            present = Presenter(db, request.raw)
+            return pb.ReadLabelsResponse(
+                session=present.session(session), changes=present.label_changes(session)
+            )
 
     def Observe(self, request: pb.ObserveRequest, context: ServicerContext) -> pb.ObserveResponse:
         return self._of_session(context, request, new_events.observe)
@@ -259,4 +270,5 @@ class SearchServicer(SearchServiceServicer):
         with snapshot(self._data.history) if confined else self._readers.snapshot() as db:
             if confined:
                 session_list.confine(db, pb.RepoRef.FromString(confined))
-            yield db
+            with asked_by(asking(context)):
+                yield db

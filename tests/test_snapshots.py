@@ -19,6 +19,7 @@ scan
 sources
 list
 repo
+label ID --name Beds --tag soil --star
 show ID
 search moisture
 observe ID

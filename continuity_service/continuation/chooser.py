@@ -49,7 +49,7 @@ class Chooser:
         )
         last = choice.sessions[-1]
         choice.from_agent = request.from_agent or last.provider
-        way = way_on(self._history, request, last)
+        way = way_on(request, last)
         choice.method, choice.to_agent = way.method, way.to_agent
         choice.method_reason.CopyFrom(way.reason)
         choice.running.extend(

@@ -2,12 +2,10 @@
 
 from typing import NamedTuple
 
-from continuity_service.handoff.stops import hit_limit
-from continuity_service.history import History
 from threadline import agents
 from threadline.errors import ThreadlineError, usage
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session
+from threadline.v1.history_pb2 import RELATION_SUBAGENT, CONDITION_LIMIT, Session
 
 _DEFAULT_AGENT = "claude"
 # With one of these, the session's own agent cannot take a handoff either.
@@ -20,7 +18,7 @@ class Way(NamedTuple):
     reason: pb.Reason
 
 
-def way_on(history: History, request: pb.ChooseRequest, last: Session) -> Way:
+def way_on(request: pb.ChooseRequest, last: Session) -> Way:
     """`last` is the session in which the work stopped."""
     if request.intent not in (pb.INTENT_RESUME, pb.INTENT_CONTINUE):
         return _as_requested(request, last)
@@ -29,7 +27,7 @@ def way_on(history: History, request: pb.ChooseRequest, last: Session) -> Way:
     ]
     obstacle = _resume_obstacle(last, request.here.host)
     if request.intent == pb.INTENT_CONTINUE:
-        obstacle = _reason_to_hand_off(history, request, last, obstacle, bool(others))
+        obstacle = _reason_to_hand_off(request, last, obstacle, bool(others))
     elif obstacle:
         raise ThreadlineError(obstacle.rule, obstacle.message, _instead_of_resuming(obstacle, last))
     method = pb.METHOD_HANDOFF if obstacle else pb.METHOD_RESUME
@@ -50,11 +48,7 @@ def _as_requested(request: pb.ChooseRequest, last: Session) -> Way:
 
 
 def _reason_to_hand_off(
-    history: History,
-    request: pb.ChooseRequest,
-    last: Session,
-    obstacle: pb.Reason | None,
-    has_other_agents: bool,
+    request: pb.ChooseRequest, last: Session, obstacle: pb.Reason | None, has_other_agents: bool
 ) -> pb.Reason | None:
     agent = last.provider
     if request.to_agent not in ("", agent):
@@ -68,7 +62,7 @@ def _reason_to_hand_off(
         return None
     if agent not in request.installed:
         return _reason("not_installed", f"{agent} is not installed here.")
-    if hit_limit(history.ending(last)):
+    if last.state == CONDITION_LIMIT:
         why = f"{agent} stopped at its usage limit; --to {agent} resumes it anyway."
         return _reason("limit_reached", why)
     return None

@@ -1,29 +1,13 @@
 """The sessions of one piece of work, as one run of moments."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from threadline.endings import announces_a_step, is_limit_notice
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 
-# The vendors' own words.
-_LIMIT_NOTICE = re.compile(
-    r"(?:usage|rate|session|weekly|\d-hour|spending|message) limit (?:reached|exceeded|hit"
-    r"|will reset|resets)"
-    r"|(?:hit|reached|exceeded) your (?:\w+ ){0,2}(?:limit|quota)"
-    r"|limit reached|out of (?:extra )?(?:usage|credits)|credit balance is too low"
-    r"|quota (?:exceeded|exhausted)"
-    r"|rate_limit_error|resource.exhausted"
-    r"|(?:额度|用量|配额).{0,6}(?:用完|用尽|上限|不足)"
-)
-_LONGEST_NOTICE = 400
-# A notice ends there or says when the limit lifts.
-# An agent's own sentence goes on: "… exceeded comes from the loop".
-_SENTENCE_GOES_ON = re.compile(
-    r"""[`"']| (?!for |to |until |at |on |in |resets?\b|please |try )[a-z]"""
-)
 # A closing message this short is a postscript when a far longer one stands just before it.
 _POSTSCRIPT, _CALLS_BEFORE_A_POSTSCRIPT = 200, 2
 
@@ -70,7 +54,7 @@ class Turn:
         return (
             last is not None
             and last.kind == history.KIND_ASSISTANT
-            and not last.text.rstrip().endswith((":", "："))
+            and not announces_a_step(last.text)
         )
 
     @property
@@ -88,22 +72,6 @@ def is_answer(step: Step) -> bool:
     refused a call.
     """
     return step.moment.HasField("reply_to")
-
-
-def is_limit_notice(moment: pb.Moment) -> bool:
-    if (
-        moment.kind not in (history.KIND_SYSTEM, history.KIND_ASSISTANT)
-        or len(moment.text) >= _LONGEST_NOTICE
-    ):
-        return False
-    text = moment.text.lower()
-    if not (found := _LIMIT_NOTICE.search(text)):
-        return False
-    if moment.kind == history.KIND_SYSTEM or moment.origin == history.ORIGIN_INJECTED:
-        return True
-    # An agent that is working on a rate limiter says such things too, but not as its whole opening
-    # clause.
-    return found.start() < 20 and not _SENTENCE_GOES_ON.match(text, found.end())
 
 
 def _is_conversation(moment: pb.Moment) -> bool:

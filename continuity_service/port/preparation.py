@@ -7,10 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from continuity_service.handoff.record import is_limit_notice
 from continuity_service.port import payloads
 from continuity_service.port.conversation import NO_ANSWER, NO_PROMPT, NOTED, Call, Turn
 from threadline import markers
+from threadline.endings import is_limit_notice
 from threadline.redaction import MASK
 from threadline.text import count, each_text
 from threadline.v1 import history_pb2 as history

@@ -3,12 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from continuity_service.handoff.stops import hit_limit
 from continuity_service.history import updated
 from continuity_service.threads.thread_store import Threads
 from threadline.store.lookup import json_list
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.history_pb2 import RELATION_FORK, RELATION_HANDOFF, RELATION_PORT, Session
+from threadline.v1.history_pb2 import (
+    RELATION_FORK,
+    RELATION_HANDOFF,
+    RELATION_PORT,
+    CONDITION_LIMIT,
+    Session,
+)
 from threadline.wording import is_small_talk
 
 RIVAL_WITHIN_MS = 30 * 60_000
@@ -60,7 +65,7 @@ def contenders(
 
 
 def _waits_at_a_limit(threads: Threads, session: Session) -> bool:
-    return not threads.was_carried_on(session) and hit_limit(threads.history.ending(session))
+    return session.state == CONDITION_LIMIT and not threads.was_carried_on(session)
 
 
 def _whole_work(threads: Threads, session: Session) -> Iterator[str]:

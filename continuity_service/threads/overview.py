@@ -12,6 +12,7 @@ from threadline.rpc import cursors
 from threadline.store.lookup import EACH, json_list
 from threadline.system.clock import now, timestamp
 from threadline.v1 import continuity_pb2 as pb
+from threadline.v1.history_pb2 import CONDITION_RUNNING
 from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
 
 _BRIEF_MS = 48 * 3_600_000
@@ -57,7 +58,7 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
             continue
         record = threads.history.glance([session])
         response.episodes.append(episode(record))
-        response.episodes[-1].is_running = running_sessions.is_running(record)
+        response.episodes[-1].is_running = session.state == CONDITION_RUNNING
         if thread := threads.id_of(session.id):
             response.episodes[-1].thread_id = thread
     return response

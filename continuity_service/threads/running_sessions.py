@@ -1,17 +1,13 @@
-"""Which sessions an agent is still at work in. The record shows it, so no process is looked for."""
+"""The sessions that an agent is still at work in, and the files that it is changing."""
 
 from collections.abc import Iterable, Sequence
 
 from continuity_service.handoff.quotes import relative
 from continuity_service.handoff.record import Record
-from continuity_service.handoff.stops import stop
-from continuity_service.history import History, updated
-from threadline.system.clock import now
-from threadline.v1 import history_pb2, search_pb2
+from continuity_service.history import History
+from threadline.v1 import history_pb2
 from threadline.v1.work_pb2 import Running
 
-# A working agent records something this often, unless it waits for a call.
-_QUIET_MS, _QUIET_IN_A_CALL_MS = 2 * 60_000, 10 * 60_000
 _FILES = 12
 
 
@@ -19,28 +15,12 @@ def among(
     history: History, sessions: Iterable[history_pb2.Session], asking: Sequence[str] = ()
 ) -> list[Running]:
     """The session that asks is left out: it runs, but it is handing its own work over."""
-    recent = [
-        one
+    records = [
+        history.glance([one])
         for one in sessions
-        if now() - updated(one) < _QUIET_IN_A_CALL_MS and not one.source_missing
+        if one.state == history_pb2.CONDITION_RUNNING and one.native_id not in asking
     ]
-    records = [history.glance([one]) for one in recent if one.native_id not in asking]
-    return [
-        Running(session=record.sessions[0], files=editing(record))
-        for record in records
-        if is_running(record)
-    ]
-
-
-def is_running(record: Record) -> bool:
-    session, ending = record.sessions[-1], stop(record)
-    if (
-        not (ending.is_mid_turn and ending.step and session.present_on)
-        or ending.step.moment.inherited
-    ):
-        return False
-    is_in_a_call = ending.step.moment.outcome == search_pb2.OUTCOME_UNANSWERED
-    return now() - updated(session) < (_QUIET_IN_A_CALL_MS if is_in_a_call else _QUIET_MS)
+    return [Running(session=record.sessions[0], files=editing(record)) for record in records]
 
 
 def editing(record: Record) -> list[str]:

@@ -18,6 +18,7 @@ _TOPICS = {
         "search",
         "list",
         "show",
+        "label",
         "repo",
         "export",
         "observe",

@@ -93,6 +93,11 @@ Where = Annotated[
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")]
 Host = Annotated[str | None, typer.Option(metavar="NAME", help="Only this machine.")]
+Tags = Annotated[
+    list[str] | None,
+    typer.Option("--tag", metavar="TAG", help="Only sessions with this tag. Repeatable."),
+]
+Starred = Annotated[bool, typer.Option("--starred", help="Only starred sessions.")]
 Since = Annotated[
     str | None,
     typer.Option(metavar="WHEN", help='From 7d, monday, "last week", 2026-03 or 2026-03-01.'),
@@ -107,7 +112,9 @@ Thread = Annotated[
 SessionId = Annotated[
     str,
     typer.Argument(
-        metavar="ID", autocompletion=sessions, help="A session's id, or a unique start of it."
+        metavar="ID",
+        autocompletion=sessions,
+        help="A session's id, a unique start of it, its name, or last.",
     ),
 ]
 Budget = Annotated[

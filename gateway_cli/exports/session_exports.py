@@ -52,7 +52,9 @@ class Export:
         out.write(b"}\n")
 
     def write_json(self, out: BinaryIO, every_generation: bool) -> None:
-        self._open_json(out, {"format": "threadline", "version": EXPORT_VERSION})
+        labelled = self._search.ReadLabels(pb.ReadLabelsRequest(session=self.session.id, raw=True))
+        given = [plain(change) for change in labelled.changes]
+        self._open_json(out, {"format": "threadline", "version": EXPORT_VERSION, "labels": given})
         out.write(b', "originals": [')
         parts = self._search.ReadOriginals(
             pb.ReadOriginalsRequest(session=self.session.id, every_generation=every_generation)
@@ -68,6 +70,7 @@ class Export:
         session, parser = self.session, MarkdownIt("commonmark")
         facts = {
             "Session": session.id,
+            "Labels": labels.given_labels(session),
             "Parent": session.parent_id,
             "Folder": session.cwd,
             "Branch": session.branch,

@@ -17,11 +17,16 @@ def session_filter(
     since: str | None = None,
     until: str | None = None,
     host: str | None = None,
+    *,
+    tags: Sequence[str] | None = None,
+    starred: bool = False,
 ) -> SessionFilter:
     wanted = SessionFilter(
         providers=provider_names(providers), repo=None if repo is None else repo_ref(repo)
     )
     wanted.host = host or ""
+    wanted.tags.extend(tag_names(tags))
+    wanted.starred = starred
     if since is None and until is None:
         return wanted
     from gateway_cli.operations.periods import moment
@@ -39,6 +44,11 @@ def session_filter(
 
 def provider_names(given: Sequence[str] | None) -> list[str]:
     return [name.strip().lower() for value in given or [] for name in value.split(",")]
+
+
+def tag_names(given: Sequence[str] | None) -> list[str]:
+    """Tags are shown with a # before them, so they may be typed with one."""
+    return [clean(tag).strip().lstrip("#") for value in given or [] for tag in value.split(",")]
 
 
 def enum_names(flag: str, typed: Sequence[str] | None, names: list[str]) -> list[Any]:

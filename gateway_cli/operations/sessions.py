@@ -76,7 +76,7 @@ def completions(connection: Connection, start: str) -> list[tuple[str, str]]:
 
 def event_named(session: str, around: int | None) -> tuple[str, int | None]:
     """Split ID#SEQ, as a brain names its source, into a session and the event to read around."""
-    if around is None and (event := re.fullmatch(r"(.+)#(\d{1,9})", session)):
+    if around is None and (event := re.fullmatch(r"(.*\S)#(\d{1,9})", session)):
         return event[1], int(event[2])
     return session, around
 

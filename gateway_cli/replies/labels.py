@@ -1,12 +1,19 @@
-"""Words for times, paths and events, alike in the terminal, the viewer and exports."""
+"""Words for times, paths, sessions and events, alike in the terminal, the viewer and exports."""
 
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from threadline.text import one_line
 from threadline.v1 import history_pb2 as history
+
+if TYPE_CHECKING:
+    from threadline.v1.search_pb2 import Hit
+
+SOURCE_DELETED = "source deleted"
+_STATES = {history.CONDITION_RUNNING: "running", history.CONDITION_LIMIT: "stopped at a limit"}
 
 
 def when(moment: Timestamp, form: str = "%Y-%m-%d %H:%M") -> str:
@@ -32,6 +39,25 @@ def folder_name(path: str) -> str:
 
 def on_host(name: str, path: str) -> str:
     return f"{name}:{path}" if name else path
+
+
+def state(session: history.Session) -> str:
+    """The words for a row's state. Empty when there is nothing to say."""
+    if session.source_missing:
+        return SOURCE_DELETED
+    return _STATES.get(session.state, "")
+
+
+def given_labels(session: "history.Session | Hit") -> str:
+    """Its star, name and tags, on one line."""
+    words = ["★"] if session.starred else []
+    if session.name:
+        words.append(session.name)
+    return one_line(" ".join([*words, *(f"#{tag}" for tag in session.tags)]))
+
+
+def labelled_title(session: "history.Session | Hit") -> str:
+    return " · ".join(filter(None, [given_labels(session), session.title]))
 
 
 def speaker(kind: int, origin: int, tool: str) -> str:

@@ -49,13 +49,13 @@ def local_continuity(data: DataDir, no_daemon: bool) -> object:
     from threadline.v1.search_pb2_grpc import SearchServiceStub
 
     @contextmanager
-    def open_search(confined: bytes, raw: bool) -> Iterator[SearchServiceStub]:
+    def open_search(confined: bytes, raw: bool, asking: list[str]) -> Iterator[SearchServiceStub]:
         caller = Caller(str(data.path), no_daemon, raw, confined)
         with ExitStack() as stack:
             channels = Channels(
                 caller, stack, lambda _: LocalChannel(local_search(data), raw, confined)
             )
-            yield SearchServiceStub(RetryingChannel(channels, "search"))  # type: ignore[call-overload]
+            yield SearchServiceStub(RetryingChannel(channels, "search", asking))  # type: ignore[call-overload]
 
     return ContinuityServicer(data, open_search)
 

@@ -55,18 +55,18 @@ class Connection:
             )
 
     def ingest(self) -> IngestServiceStub:
-        return IngestServiceStub(RetryingChannel(self._channels, "ingest"))  # type: ignore[call-overload,no-any-return]
+        return IngestServiceStub(RetryingChannel(self._channels, "ingest", self.asking))  # type: ignore[call-overload,no-any-return]
 
     def search(self, announce: bool = True) -> SearchServiceStub:
         if announce:
             self._announce()
-        return SearchServiceStub(RetryingChannel(self._channels, "search"))  # type: ignore[call-overload,no-any-return]
+        return SearchServiceStub(RetryingChannel(self._channels, "search", self.asking))  # type: ignore[call-overload,no-any-return]
 
     def continuity(self) -> "ContinuityServiceStub":
         from threadline.v1.continuity_pb2_grpc import ContinuityServiceStub
 
         self._announce()
-        return ContinuityServiceStub(RetryingChannel(self._channels, "continuity"))  # type: ignore[call-overload,no-any-return]
+        return ContinuityServiceStub(RetryingChannel(self._channels, "continuity", self.asking))  # type: ignore[call-overload,no-any-return]
 
     def refresh(
         self, providers: Iterable[str] = (), patience: float | None = None, trusting: bool = False

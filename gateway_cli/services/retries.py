@@ -1,22 +1,24 @@
 """Repeats a call once when its service had idled out or was killed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from gateway_cli.services.channels import Channels
-from threadline.rpc.channels import Unreachable, Unresponsive
+from threadline.rpc.channels import Unreachable, Unresponsive, as_asking
 
 
 class RetryingChannel:
     """A channel for a stub. It repeats no call that might then write twice."""
 
-    def __init__(self, channels: Channels, name: str) -> None:
+    def __init__(self, channels: Channels, name: str, asking: Sequence[str]) -> None:
         self._channels = channels
         self._name = name
+        self._metadata = as_asking(asking)
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[[Any], Any]:
         def attempt(request: Any, again: bool) -> Any:
-            return self._channels.to(self._name, again).unary_unary(method, **codecs)(request)
+            send = self._channels.to(self._name, again).unary_unary(method, **codecs)
+            return send(request, metadata=self._metadata)
 
         def call(request: Any) -> Any:
             try:
@@ -35,7 +37,8 @@ class RetryingChannel:
 
     def unary_stream(self, method: str, **codecs: Any) -> Callable[[Any], Iterator[Any]]:
         def attempt(request: Any, again: bool) -> tuple[Any, Iterator[Any]]:
-            replies = self._channels.to(self._name, again).unary_stream(method, **codecs)(request)
+            send = self._channels.to(self._name, again).unary_stream(method, **codecs)
+            replies = send(request, metadata=self._metadata)
             return next(replies, None), replies
 
         def call(request: Any) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from gateway_cli.replies.labels import folder_name, speaker, when
+from gateway_cli.replies.labels import folder_name, labelled_title, speaker, when
 from gateway_cli.terminal import blocks, output
 from gateway_cli.terminal.blocks import heading, prose
 from gateway_cli.terminal.layout import Part
@@ -41,7 +41,7 @@ def print_hits(found: Sequence[search_pb2.Hit], command: str) -> None:
                 when(hit.at, "%Y-%m-%d"),
                 *session_marks(hit),
             ]
-            heading(one_line(hit.title, 80), about)
+            heading(one_line(labelled_title(hit), 80), about)
         previous = hit.session_id
         said = {one.snippet for one in (hit, *hit.also) if not one.in_title}
         for one in (hit, *hit.also):
@@ -52,15 +52,18 @@ def print_hits(found: Sequence[search_pb2.Hit], command: str) -> None:
             if one.match != search_pb2.MATCH_EXACT:
                 marks.append(search_pb2.Match.Name(one.match).partition("_")[2].lower())
             marks += [name for name in ("inherited", "abandoned") if getattr(one, name)]
-            label = (
-                "title" if one.in_title else f"#{one.seq} {speaker(one.kind, one.origin, one.tool)}"
-            )
             prose(
-                (f"  {label}{''.join(f' [{mark}]' for mark in marks)}: ", "cyan"),
+                (f"  {_place(one)}{''.join(f' [{mark}]' for mark in marks)}: ", "cyan"),
                 *_highlighted(one),
             )
         around = "" if hit.in_title else f" --around {hit.seq}"
         say((f"  {command} show {shlex.quote(hit.short_id)}{around}", "dim"))
+
+
+def _place(hit: search_pb2.Hit) -> str:
+    if hit.in_labels:
+        return "label"
+    return "title" if hit.in_title else f"#{hit.seq} {speaker(hit.kind, hit.origin, hit.tool)}"
 
 
 def _highlighted(hit: search_pb2.Hit) -> list[Part]:

@@ -40,6 +40,21 @@ def print_transcript(
     blocks.more(response.next_cursor)
 
 
+def print_labels(response: search_pb2.ReadLabelsResponse) -> None:
+    session = response.session
+    table([[(session.short_id, "cyan"), (session.title, "")]])
+    given = {
+        "name": session.name,
+        "tags": ", ".join(session.tags),
+        "starred": "yes" if session.starred else "",
+    }
+    for kind, text in given.items():
+        if text:
+            prose((f"  {kind}: ", "dim"), one_line(text))
+    if not any(given.values()):
+        note("It has no labels. --name, --tag and --star give it some.")
+
+
 def print_timeline(response: search_pb2.TimelineResponse) -> None:
     if not response.sessions:
         note(f"No sessions in {tilde(response.repo)}. `threadline list` shows the others.")
@@ -71,14 +86,14 @@ def print_session_rows(
                 (session.short_id, "cyan"),
                 (when(session.updated_at), "dim"),
                 (layout.fit(where, 24), ""),
-                (marks + session.title, ""),
+                (marks + labels.labelled_title(session), ""),
             ]
         )
     table(rows)
 
 
 def print_session_header(session: history.Session) -> None:
-    prose((session.title, "bold"), indent=0)
+    prose((labels.labelled_title(session), "bold"), indent=0)
     tokens = session.tokens
     used = tokens.input + tokens.cache_read + tokens.cache_write + tokens.output
     lines = [
@@ -137,8 +152,11 @@ def session_marks(session: history.Session | search_pb2.Hit, subagents: int = 0)
         marks.append(relation.replace("subagent", "sub-agent"))
     if subagents:
         marks.append(count(subagents, "sub-agent"))
-    if session.source_missing:
-        marks.append("source gone")
-    if isinstance(session, history.Session) and session.automated:
-        marks.append("automated")
+    if isinstance(session, history.Session):
+        if state := labels.state(session):
+            marks.append(state)
+        if session.automated:
+            marks.append("automated")
+    elif session.source_missing:
+        marks.append(labels.SOURCE_DELETED)
     return marks

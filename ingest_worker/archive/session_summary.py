@@ -4,7 +4,16 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-from ingest_worker.archive import lineage, links, repeats, repositories, titles, totals, wrong_times
+from ingest_worker.archive import (
+    lineage,
+    links,
+    repeats,
+    repositories,
+    session_ends,
+    titles,
+    totals,
+    wrong_times,
+)
 from ingest_worker.archive.connection import reindex_later
 from ingest_worker.provider_kit.batch import Facts
 from threadline.model import Relation, Tokens
@@ -143,6 +152,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
         "event_count": counts["events"],
         "prompt_count": counts["prompts"],
         **_own_tokens(db, session["id"]),
+        **session_ends.columns(db, session["id"]),
     }
     assignments = ", ".join(f"{name} = :{name}" for name in columns)
     db.execute(

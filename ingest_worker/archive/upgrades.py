@@ -4,21 +4,35 @@ import sqlite3
 import time
 from contextlib import suppress
 
-from ingest_worker.archive import identities
+from ingest_worker.archive import identities, session_ends
 from ingest_worker.archive.lineage import facts_of
 from ingest_worker.archive.session_summary import settle
 from threadline.store import blobs
 from threadline.system.clock import now
 
 # A command gives up on a worker that takes a minute to start.
-_RECOUNT_SECONDS = 10
+_RECOUNT_SECONDS = _STATES_SECONDS = 10
 
 
 def finish(db: sqlite3.Connection) -> None:
     if db.execute("DELETE FROM meta WHERE name = 'identities_pending'").rowcount:
         _record_goose_births(db)
         _record_aider_marks(db)
+    _derive_states(db)
     _recount(db)
+
+
+def _derive_states(db: sqlite3.Connection) -> None:
+    """The latest sessions first. What a very large archive leaves is done at the next start."""
+    due = time.monotonic() + _STATES_SECONDS
+    query = "SELECT id FROM sessions WHERE quiet_ms IS NULL ORDER BY updated_at DESC"
+    for (session,) in db.execute(query).fetchall():
+        if time.monotonic() > due:
+            return
+        db.execute(
+            "UPDATE sessions SET quiet_ms = :quiet_ms, at_limit = :at_limit WHERE id = :id",
+            {**session_ends.columns(db, session), "id": session},
+        )
 
 
 def _recount(db: sqlite3.Connection) -> None:

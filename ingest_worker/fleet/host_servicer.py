@@ -21,7 +21,7 @@ from threadline import locations
 from threadline.config import settings, settings_guard
 from threadline.config.data_dir import DataDir
 from threadline.errors import usage
-from threadline.rpc.channels import RemoteChannel
+from threadline.rpc.channels import RemoteChannel, as_asking, asking, refuse_confined
 from threadline.v1 import ingest_pb2 as pb
 from threadline.v1.fleet_pb2 import FinishRequest
 from threadline.v1.history_pb2 import Notice
@@ -137,10 +137,14 @@ class HostServicer(IngestServiceServicer):
     def Link(self, request: pb.LinkRequest, context: ServicerContext) -> pb.LinkResponse:
         return self._far.Link(request)
 
+    def Label(self, request: pb.LabelRequest, context: ServicerContext) -> pb.LabelResponse:
+        refuse_confined(context)
+        return self._far.Label(request, metadata=as_asking(asking(context)))
+
     def Forget(self, request: pb.ForgetRequest, context: ServicerContext) -> pb.ForgetResponse:
         if request.missing:
             list(self.Scan(pb.ScanRequest(quiet=True), context))
-        response = self._far.Forget(request)
+        response = self._far.Forget(request, metadata=as_asking(asking(context)))
         if request.undo:
             list(self.Scan(pb.ScanRequest(quiet=True), context))
         return response

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 
-from ingest_worker.archive import identities
+from ingest_worker.archive import identities, label_writer
 from ingest_worker.archive.connection import Archive
 from ingest_worker.discovery import catalog
 from ingest_worker.imports import own_export
@@ -23,6 +23,7 @@ from threadline.config.settings import Settings
 from threadline.errors import ThreadlineError, explain
 from threadline.locations import IMPORTS
 from threadline.model import ProblemKind
+from threadline.store.lookup import EACH, is_forgotten, json_list
 from threadline.system.clock import now
 
 _DEEPEST_ZIP = 2
@@ -147,8 +148,7 @@ class Import:
                     self._zip_stamp = self._stamps[str(path)]
                 self._folder(staging, Alias(str(staging), shown), unpacker, zips + 1)
         elif own_export.is_own_export(sample):
-            for reads in own_export.reads(path, shown, staging):
-                self._read_in_order(reads)
+            self._own_export(own_export.load(path, shown), shown, staging)
         elif found := self._detector.in_file(sample, alias, staging):
             self._read(self._steadied(found) if zips else found)
         elif sample.is_too_large:
@@ -162,6 +162,24 @@ class Import:
         elif re.fullmatch(r"manifest-.+\.json", path.name) and b"http" in sample.head:
             fix = "Download the zips that it links to, and import those."
             raise ThreadlineError("links_only", f"{shown} holds only links to an export.", fix)
+
+    def _own_export(self, export: own_export.Export, shown: str, staging: Path) -> None:
+        sources: set[int] = set()
+        for reads in own_export.reads(export, shown, staging):
+            sources |= self._read_in_order(reads)
+        provider, native_id = export.session.provider, export.session.native_id
+        with self._archive.transaction() as db:
+            if not export.labels or is_forgotten(db, provider, native_id):
+                return
+            sessions = db.execute(
+                "SELECT id, native_id FROM sessions WHERE id IN"
+                f" (SELECT session FROM session_sources WHERE source IN {EACH})",
+                (json_list(sources),),
+            ).fetchall()
+            # A source may hold sub-agents too. A reused id may come out differently here.
+            named = [one for one in sessions if one["native_id"] == native_id] or sessions
+            if len(named) == 1:
+                label_writer.merge(db, named[0]["id"], export.label_changes())
 
     def _steadied(self, found: Found) -> Found:
         """Give unpacked files stamps that follow their zip's.
@@ -181,7 +199,7 @@ class Import:
             )
             return self._skip_unchanged and known.fetchone() is not None
 
-    def _read_in_order(self, reads: list[Found]) -> None:
+    def _read_in_order(self, reads: list[Found]) -> set[int]:
         last = reads[-1]
         with self._archive.transaction() as db:
             known = db.execute(
@@ -194,11 +212,14 @@ class Import:
             ).fetchone()
         if known:
             reads = [last]
+        sources: set[int] = set()
         for found in reads:
-            self._read(found)
+            sources |= self._read(found)
             self._await_reads()
+        return sources
 
-    def _read(self, found: Found) -> None:
+    def _read(self, found: Found) -> set[int]:
+        """Queue the reads, and return the ids of the sources."""
         provider, listing, sources = found
         with self._archive.transaction() as db:
             wanted, seen = catalog.register(db, provider, listing, sources, self._settings)
@@ -212,3 +233,4 @@ class Import:
         self.providers.update([provider] if sources else [])
         self.sources.update(one.id for one in seen)
         self._queue_reads(wanted, self._settings.exclude)
+        return {one.id for one in seen}

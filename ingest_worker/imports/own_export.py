@@ -7,12 +7,14 @@ import base64
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from ingest_worker import providers
+from ingest_worker.archive import label_writer
 from ingest_worker.imports.detection import Found
 from ingest_worker.provider_kit.batch import bytes_fingerprint
 from ingest_worker.provider_kit.json_values import as_time, decode
@@ -21,6 +23,7 @@ from ingest_worker.provider_kit.sample import Sample
 from ingest_worker.provider_kit.sources import Alias, Source, SourceFile
 from threadline import EXPORT_VERSION
 from threadline.errors import ThreadlineError
+from threadline.store.labels import Kind, Label
 
 
 class _Source(Struct, frozen=True):
@@ -38,8 +41,16 @@ class _Original(Struct):
     records: list[str | dict[str, str]]
 
 
+class _Label(Struct):
+    kind: Kind
+    text: str
+    removed: bool
+    changed_at: datetime
+
+
 class _Session(Struct):
     provider: str
+    native_id: str = ""
     started_at: str | None = None
     updated_at: str | None = None
 
@@ -48,9 +59,16 @@ class _Header(Struct):
     version: int
 
 
-class _Export(Struct):
+class Export(Struct):
     session: _Session
     originals: list[_Original]
+    labels: list[_Label] = []
+
+    def label_changes(self) -> list[Label]:
+        return [
+            Label(one.kind, one.text, one.removed, round(one.changed_at.timestamp() * 1000))
+            for one in self.labels
+        ]
 
 
 def is_own_export(sample: Sample) -> bool:
@@ -60,9 +78,8 @@ def is_own_export(sample: Sample) -> bool:
     )
 
 
-def reads(path: Path, shown: str, staging: Path) -> Iterator[list[Found]]:
+def reads(export: Export, shown: str, staging: Path) -> Iterator[list[Found]]:
     """For each source, its files as they stood at each read, oldest first."""
-    export = _load(path, shown)
     modified = as_time(export.session.updated_at) or 0
     by_source: dict[_Source, dict[int, list[SourceFile]]] = defaultdict(lambda: defaultdict(list))
     staging.mkdir(parents=True, exist_ok=True)
@@ -89,20 +106,21 @@ def reads(path: Path, shown: str, staging: Path) -> Iterator[list[Found]]:
         yield found
 
 
-def _load(path: Path, shown: str) -> _Export:
+def load(path: Path, shown: str) -> Export:
     try:
         document = decode(path.read_bytes())[0]
         if msgspec.convert(document, _Header).version > EXPORT_VERSION:
             raise ThreadlineError(
                 "newer_format", f"{shown} was written by a newer threadline.", "Upgrade threadline."
             )
-        export = msgspec.convert(document, _Export)
+        export = msgspec.convert(document, Export)
         for original in export.originals:
             # A provider may look for side files by the key.
             if re.search(r"^[/\\]|^\w:|(?:^|[/\\])\.\.(?:$|[/\\])", original.source.key):
                 raise ValueError("a source's key leaves its folder")
             for record in original.records:
                 _bytes(record)
+        _check_labels(export)
     except (ValueError, KeyError, msgspec.DecodeError) as error:
         raise ThreadlineError(
             "bad_export", f"{shown} is a damaged export: {error}.", "Export it again."
@@ -114,6 +132,14 @@ def _load(path: Path, shown: str) -> _Export:
         )
         raise ThreadlineError("bad_export", message, "Install the package that adds it.")
     return export
+
+
+def _check_labels(export: Export) -> None:
+    try:
+        for label in export.label_changes():
+            label_writer.check(label)
+    except ThreadlineError as error:
+        raise ValueError(f"a label is not valid ({error.message})") from None
 
 
 def _bytes(record: str | dict[str, str]) -> bytes:

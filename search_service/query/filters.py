@@ -2,7 +2,8 @@
 
 import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tantivy import FieldType, Occur, Query
@@ -36,7 +37,8 @@ class Scope:
         where = session_list.matching(db, wanted, by_time=False)
         if request.session:
             where.add("id = ?", find_session(db, request.session)["id"])
-        if request.session or wanted.host or wanted.HasField("repo"):
+        is_labelled = bool(wanted.tags or wanted.starred)
+        if request.session or wanted.host or wanted.HasField("repo") or is_labelled:
             self.sessions = {
                 row[0] for row in db.execute(f"SELECT id FROM sessions WHERE {where}", where.values)
             }
@@ -46,6 +48,15 @@ class Scope:
             self.sessions = touching if self.sessions is None else self.sessions & touching
             if not request.query.strip():
                 self.events = {event for _, event in touches}
+
+    @contextmanager
+    def narrowed(self, sessions: set[int]) -> Iterator[None]:
+        before = self.sessions
+        self.sessions = sessions if before is None else before & sessions
+        try:
+            yield
+        finally:
+            self.sessions = before
 
     def clauses(self) -> list[Clause]:
         filters = [

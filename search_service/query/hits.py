@@ -33,6 +33,7 @@ class Found:
     place: Span
     secrets: snippets.Secrets
     in_title: bool = False
+    in_labels: bool = False
 
 
 class OutOfTime(Exception):
@@ -64,11 +65,11 @@ class Confirmer:
     def confirm(self, number: int, stage: Stage) -> Found | None:
         """The event's match, unless it also holds a word that is not wanted."""
         found = self.holds(number, stage)
-        if found and self._unwanted:
-            text = Text(found.body.text)
-            if any(self._places(pattern, text, found.secrets, 1) for pattern in self._unwanted):
-                return None
-        return found
+        return None if found and self.is_unwanted(found) else found
+
+    def is_unwanted(self, found: Found) -> bool:
+        text = Text(found.body.text)
+        return any(self._places(pattern, text, found.secrets, 1) for pattern in self._unwanted)
 
     def holds(self, number: int, stage: Stage) -> Found | None:
         """The event's match, if it has one. A negative number stands for a session's title.
@@ -136,6 +137,7 @@ def _about(db: sqlite3.Connection, present: Presenter, session: sqlite3.Row) -> 
         "parent_id": session["parent"],
         "relation": enum("RELATION", session["relation"]),
         "source_missing": bool(session["source_missing"]),
+        **present.labels(session),
     }
 
 
@@ -155,6 +157,7 @@ def _hit(found: Found, about: dict[str, Any], raw: bool) -> pb.Hit:
         inherited=bool(event["inherited"]) and not found.in_title,
         abandoned=bool(event["abandoned"]) and not found.in_title,
         in_title=found.in_title,
+        in_labels=found.in_labels,
         match=found.stage.match,
         snippet=snippet,
         highlights=[pb.Highlight(start=start, end=end) for start, end in highlights],

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from tantivy import Searcher
@@ -10,6 +11,7 @@ from tantivy import Searcher
 from search_service.query.filters import Scope
 from search_service.query.hits import BUDGET_SECONDS, Confirmer, Found, OutOfTime, present_hit
 from search_service.query.index_reader import IndexReader
+from search_service.query.label_matches import LabelMatches
 from search_service.query.matches import Pattern, Regex
 from search_service.query.paging import Page
 from search_service.query.plans import Plan, Stage, in_conversation, tokens_of
@@ -45,6 +47,7 @@ _HINTS = (
 class Search:
     _forgives_typos = True
     _ranks_words_together = True
+    _searches_labels = True
 
     def __init__(
         self,
@@ -87,6 +90,7 @@ class Search:
         self._attempt = 0
         self._confirmer = Confirmer(db, may_see_secrets, request.without)
         self._stages = Stages(db, self._scope, self._page, self._confirmer)
+        self._labels = LabelMatches(db, request, self._page, self._confirmer, self._searches_labels)
         self._related = RelatedTier(
             db,
             request,
@@ -127,7 +131,9 @@ class Search:
         # Folding leaves nothing of lone accents, and the empty text would match everything.
         if request.regex or (self._typed and not fold(self._typed).strip()):
             expression = request.query if request.regex else rf"\Q{self._typed}\E"
-            self._stages.scan(Stage(pb.MATCH_EXACT, [], [Regex(expression)], 1))
+            stage = Stage(pb.MATCH_EXACT, [], [Regex(expression)], 1)
+            self._labels.take([stage], self._scope.sessions)
+            self._stages.scan(stage)
             return
         self._note_syntax()
         if opened:
@@ -150,6 +156,7 @@ class Search:
                 " Run `threadline db reindex`."
             )
             self._notices.append(Notice(kind="index_unusable", message=message))
+        self._in_labels(self._plan, request.substring)
         for stage in self._plan.without_index(request.exact, request.substring):
             self._stages.scan(stage)
 
@@ -187,10 +194,23 @@ class Search:
 
     def _as_typed(self, searcher: Searcher) -> None:
         request, plan = self._request, self._related.plan
+        self._in_labels(plan, request.substring)
+        if not request.exact:
+            # In "billing timeout", a tag may be the one word and the session hold the other.
+            for rest, sessions in self._labels.remainders(plan):
+                with self._scope.narrowed(sessions):
+                    self._stages.take(searcher, Plan(rest).direct(searcher, False, False))
         stages = plan.direct(searcher, request.exact or self._is_ranked, request.substring)
         self._take_and_follow(searcher, stages)
 
+    def _in_labels(self, plan: Plan, mid_word: bool) -> None:
+        stages = list(plan.without_index(self._request.exact, mid_word))
+        if self._request.any and plan.has_several_words:
+            stages.append(replace(plan.all_words(), match=pb.MATCH_RELATED, needed=1))
+        self._labels.take(stages, self._scope.sessions)
+
     def _mid_word(self, searcher: Searcher) -> None:
+        self._in_labels(self._plan, mid_word=True)
         self._take_and_follow(searcher, self._plan.mid_word(searcher))
 
     def _take_and_follow(self, searcher: Searcher, stages: Iterable[Stage]) -> None:
@@ -205,7 +225,7 @@ class Search:
             self._stages.take(searcher, self._related.plan.in_one_event(searcher))
 
     def _corrected(self, searcher: Searcher) -> None:
-        text = self._related.corrected(searcher)
+        text = self._related.corrected(searcher, self._labels.words())
         if text == self._plan.text:
             return
         message = (
@@ -282,6 +302,7 @@ class ErrorSearch(Search):
 
     _forgives_typos = False
     _ranks_words_together = False
+    _searches_labels = False
 
 
 class Recall(Search):
@@ -291,6 +312,7 @@ class Recall(Search):
     """
 
     _forgives_typos = False
+    _searches_labels = False
 
     def _search_index(self, searcher: Searcher) -> None:
         question, sessions = self._related.ranked(searcher)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from string import ascii_lowercase
 
 from tantivy import Searcher
@@ -19,9 +19,15 @@ _FIELDS = [field for voice in VOICES for field in (voice, parts_field(voice))]
 
 
 class Speller:
-    """`is_shown` tells whether the caller may see a word, so no correction gives a secret away."""
+    """`is_shown` tells whether the caller may see a word, so no correction gives a secret away.
 
-    def __init__(self, searcher: Searcher, is_shown: Callable[[str], bool]) -> None:
+    The index lacks `label_words`. The person chose them, so they win among equally near words.
+    """
+
+    def __init__(
+        self, searcher: Searcher, is_shown: Callable[[str], bool], label_words: Collection[str]
+    ) -> None:
+        self._label_words = label_words
         self._searcher = searcher
         self._is_shown = is_shown
 
@@ -58,7 +64,7 @@ class Speller:
             if distance and other.isalpha() and known[other] >= least
         )
         others = [other for _, _, other in ranked[:_CANDIDATES_TRIED]]
-        return next(filter(self._is_shown, others), "")
+        return next((one for one in others if one in self._label_words or self._is_shown(one)), "")
 
     def _vocabulary_near(self, word: str) -> Counter[str]:
         """Words that may be near, with how many events hold each. Tool output counts for little."""
@@ -73,6 +79,8 @@ class Speller:
         for other in openings:
             if other not in known and (events := self._searcher.doc_freq(SAID, other)):
                 known[other] = events
+        for other in self._label_words:
+            known[other] += self._searcher.num_docs + 1
         return known
 
 

@@ -11,9 +11,10 @@ from search_service.replies import personal
 from search_service.replies.excerpts import Cutter
 from threadline.model import Body, Kind, Relation, Tokens, Tool, outcome_of
 from threadline.redaction import redact, redact_value
+from threadline.store import labels
 from threadline.store.blobs import load_body
 from threadline.store.lookup import full_id, short_id
-from threadline.system.clock import timestamp
+from threadline.system.clock import now, timestamp
 from threadline.text import clean, each_text, one_line
 from threadline.v1 import history_pb2 as pb
 
@@ -52,6 +53,23 @@ class Presenter:
     def title(self, session: sqlite3.Row) -> str:
         return one_line(self.mask(session["title"]), _TITLE_WIDTH)
 
+    def labels(self, session: sqlite3.Row) -> dict[str, Any]:
+        """The fields that a session and a hit share."""
+        name, tags, starred = labels.of(self._db, session["id"])
+        return {
+            "name": name and self.mask(name),
+            "tags": [self.mask(tag) for tag in tags],
+            "starred": starred,
+        }
+
+    def label_changes(self, session: sqlite3.Row) -> list[pb.LabelChange]:
+        return [
+            pb.LabelChange(
+                kind=kind, text=self.mask(text), removed=removed, changed_at=timestamp(at)
+            )
+            for kind, text, removed, at in labels.changes(self._db, session["id"])
+        ]
+
     def session(self, row: sqlite3.Row) -> pb.Session:
         subagents = self._db.execute(
             "SELECT count(*) FROM sessions WHERE parent = ? AND relation = ? AND visible",
@@ -60,6 +78,7 @@ class Presenter:
         name = self._db.execute("SELECT name FROM hosts WHERE id = ?", (row["host"],)).fetchone()
         named = ("cwd", "repo", "worktree", "remote", "branch", "model", "agent_type")
         masked: dict[str, Any] = {name: self.mask(row[name]) for name in named}
+        present_on = [host for (host,) in self._db.execute(_PRESENT_ON, (row["id"],))]
         return pb.Session(
             id=full_id(row),
             provider=row["provider"],
@@ -68,7 +87,7 @@ class Presenter:
             title=self.title(row),
             host=row["host"],
             host_name=self.mask(name[0]) if name else "",
-            present_on=[host for (host,) in self._db.execute(_PRESENT_ON, (row["id"],))],
+            present_on=present_on,
             store=row["store"],
             handoff_id=row["handoff"],
             resume_id=row["resume_id"] or row["native_id"],
@@ -87,6 +106,8 @@ class Presenter:
             prompt_count=row["prompt_count"],
             automated=bool(row["automated"]),
             subagent_count=subagents,
+            state=_state(row, bool(present_on)),
+            **self.labels(row),
             **masked,
         )
 
@@ -150,6 +171,13 @@ class Presenter:
                 for todo in tool.todos
             ],
         )
+
+
+def _state(session: sqlite3.Row, is_with_its_agent: bool) -> pb.Condition.ValueType:
+    quiet_ms = session["quiet_ms"]
+    if is_with_its_agent and quiet_ms and now() - session["updated_at"] < quiet_ms:
+        return pb.CONDITION_RUNNING
+    return pb.CONDITION_LIMIT if session["at_limit"] else pb.CONDITION_UNSPECIFIED
 
 
 def _texts_of(body: Body) -> list[str]:

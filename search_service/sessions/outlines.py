@@ -10,7 +10,7 @@ from collections import deque
 from search_service.replies.excerpts import masked_end, masked_start
 from search_service.replies.messages import Presenter, enum, masked_name
 from search_service.sessions.steps import ASKED, recorded_result
-from threadline import wording
+from threadline import endings, wording
 from threadline.model import Action, Body, Kind, Origin, Outcome, outcome_of
 from threadline.redaction import redact, redact_all
 from threadline.store.blobs import load_body
@@ -27,7 +27,7 @@ _LIVE = "session = ? AND NOT abandoned"
 _PROMPTS = f"FROM {ASKED} AND NOT abandoned AND kind = 'user'"
 _BACKWARDS = "ORDER BY place DESC, seq DESC"
 # The last events are all wanted, since they show where the work stopped.
-_TAIL, _CALLS_WITH_OUTPUT = 80, 12
+_TAIL, _CALLS_WITH_OUTPUT = endings.LAST_EVENTS, 12
 _CHARACTERS = {
     Kind.USER: 12_000,
     Kind.COMPACTION: 24_000,

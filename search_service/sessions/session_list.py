@@ -9,6 +9,7 @@ from threadline import agents, locations
 from threadline.errors import ThreadlineError, usage
 from threadline.redaction import redact
 from threadline.rpc import cursors
+from threadline.store import labels
 from threadline.store.lookup import EACH, is_forgotten, json_list
 from threadline.system.clock import timestamp
 from threadline.v1 import search_pb2 as pb
@@ -60,6 +61,10 @@ def matching(db: sqlite3.Connection, wanted: pb.SessionFilter, by_time: bool = T
         where.add(IN_PLACES, json_list(Repositories(db).choose(wanted.repo).places))
     if wanted.host:
         where.add(f"host IN {EACH}", json_list(hosts_named(db, wanted.host)))
+    for tag in {labels.folded(tag) for tag in wanted.tags}:
+        where.add(labels.HAS_LABEL, labels.Kind.TAG, tag)
+    if wanted.starred:
+        where.add(labels.HAS_LABEL, labels.Kind.STAR, "")
     if by_time and wanted.HasField("since") and wanted.HasField("until"):
         where.during(wanted.since.ToMilliseconds(), wanted.until.ToMilliseconds())
     elif by_time and wanted.HasField("since"):
@@ -129,7 +134,8 @@ def list_sessions(
     db: sqlite3.Connection, request: pb.ListSessionsRequest
 ) -> pb.ListSessionsResponse:
     where = matching(db, request.filter)
-    if not request.subagents:
+    # A sub-agent that the person labelled is listed under that label.
+    if not (request.subagents or request.filter.tags or request.filter.starred):
         where.add(_NOT_FOLDED)
     if request.ids or request.handoff_ids:
         native_ids = json_list(one.partition(":")[2] for one in request.ids)

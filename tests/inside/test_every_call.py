@@ -84,6 +84,7 @@ def requests(project):
         "ListSessions": [{"subagents": True}, repo, {"ids": [session]}],
         "Read": [one],
         "ReadCall": [one | {"call_id": project.first.call_id}],
+        "ReadLabels": [one, {"session": f"{word} {SECRET}"}],
         "Observe": [one | {"tail": 99}],
         "Timeline": [repo, {"filter": {"repo": {"name": word}}}],
         "Outline": [one | {"prompts": 99, "window": 99, "files": True}],

@@ -77,6 +77,7 @@ def build(machine):
             "thread", "create", f"{word} {SECRET}", "--session", other.id, "--session", own.id
         )
         project.thread = made["thread"]["id"]
+        project.run("label", project.first.id, "--name", f"{word} {SECRET}", "--tag", SECRET)
         project.run("thread", "summarize")
         project.checkpoint = project.json("thread", "checkpoint", "create", "--label", word)[
             "checkpoint"

@@ -9,4 +9,6 @@ ERROR_KEY = "threadline-error-bin"
 VERSION_KEY = "threadline-version"
 # A RepoRef. The call is answered as if nothing outside that repository existed.
 REPO_KEY = "threadline-repo-bin"
+# The native id of a session that the caller runs in, which `last` then never means. Repeatable.
+ASKING_KEY = "threadline-asking-bin"
 RAW_SCOPE = ("threadline-scope", "raw")

@@ -3,7 +3,8 @@
 Both raise ThreadlineError, so a caller need not know which it has.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from itertools import zip_longest
 from typing import Any
 
@@ -11,7 +12,7 @@ import grpc
 
 from threadline.config.remote import Remote, read, stays_here
 from threadline.errors import ThreadlineError, usage
-from threadline.rpc import ERROR_KEY, RAW_SCOPE, REPO_KEY, VERSION_KEY, deadlines
+from threadline.rpc import ASKING_KEY, ERROR_KEY, RAW_SCOPE, REPO_KEY, VERSION_KEY, deadlines
 from threadline.v1 import history_pb2
 
 _OPTIONS = [
@@ -22,6 +23,8 @@ _OPTIONS = [
     ("grpc.max_receive_message_length", -1),
 ]
 _QUICK_RETRY = ("grpc.max_reconnect_backoff_ms", 2000)
+# gRPC refuses a call with over 8 KB of metadata.
+_LONGEST_ID = 300
 Metadata = tuple[tuple[str, str | bytes], ...]
 
 
@@ -116,11 +119,11 @@ class RemoteChannel:
         return cls(address, next(iter(far.token().split()), ""), raw, confined, far)
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
-        def call(request: Any, timeout: float | None = None) -> Any:
+        def call(request: Any, timeout: float | None = None, metadata: Metadata = ()) -> Any:
             seconds = deadlines.of(method) if timeout is None else timeout
             try:
                 return self._channel.unary_unary(method, **_unregistered(codecs))(
-                    request, seconds, self._metadata
+                    request, seconds, self._metadata + metadata
                 )
             except grpc.RpcError as error:
                 raise _translated(error, method, request, self._far_address) from None
@@ -128,10 +131,10 @@ class RemoteChannel:
         return call
 
     def unary_stream(self, method: str, **codecs: Any) -> Callable[..., Any]:
-        def call(request: Any) -> Iterator[Any]:
+        def call(request: Any, metadata: Metadata = ()) -> Iterator[Any]:
             try:
                 yield from self._channel.unary_stream(method, **_unregistered(codecs))(
-                    request, None, self._metadata
+                    request, None, self._metadata + metadata
                 )
             except grpc.RpcError as error:
                 raise _translated(error, method, request, self._far_address) from None
@@ -173,9 +176,12 @@ class LocalChannel:
         self._metadata = _scope(raw, confined)
 
     def unary_unary(self, method: str, **codecs: Any) -> Callable[..., Any]:
-        return lambda request, timeout=None: getattr(self._servicer, method.rpartition("/")[2])(
-            request, self
-        )
+        def call(request: Any, timeout: float | None = None, metadata: Metadata = ()) -> Any:
+            context = copy(self)
+            context._metadata += metadata
+            return getattr(self._servicer, method.rpartition("/")[2])(request, context)
+
+        return call
 
     unary_stream = unary_unary
 
@@ -200,6 +206,15 @@ def check_scope(context: grpc.ServicerContext, raw: bool) -> bool:
 def confinement(context: grpc.ServicerContext) -> bytes:
     values = (value for key, value in context.invocation_metadata() if key == REPO_KEY)
     return next((value for value in values if isinstance(value, bytes)), b"")
+
+
+def asking(context: grpc.ServicerContext) -> list[str]:
+    values = (value for key, value in context.invocation_metadata() if key == ASKING_KEY)
+    return [value.decode(errors="replace") for value in values if isinstance(value, bytes)]
+
+
+def as_asking(native_ids: Iterable[str]) -> Metadata:
+    return tuple((ASKING_KEY, one.encode(errors="replace")[:_LONGEST_ID]) for one in native_ids)
 
 
 def refuse_confined(context: grpc.ServicerContext) -> None:

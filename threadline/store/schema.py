@@ -345,9 +345,30 @@ FROM daily_tallies WHERE session IN (SELECT session FROM tallied);
 DROP TABLE daily_tallies;
 """
 
+_LABELS_AND_STATES = """
+-- The person's own data, which nothing can derive again. A row is the latest change to one label.
+CREATE TABLE labels (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    kind TEXT NOT NULL,                     -- name, tag or star
+    slot TEXT NOT NULL,                     -- tells a session's tags apart; otherwise empty
+    text TEXT NOT NULL,
+    folded TEXT NOT NULL,
+    removed INTEGER NOT NULL,               -- the row stays, so that a merge does not bring it back
+    changed_at INTEGER NOT NULL,
+    PRIMARY KEY (session, kind, slot)
+) WITHOUT ROWID;
+CREATE INDEX labels_by_text ON labels (kind, folded, removed);
+
+-- For how long after updated_at it counts as running. NULL until its last events have been read.
+ALTER TABLE sessions ADD COLUMN quiet_ms INTEGER;
+ALTER TABLE sessions ADD COLUMN at_limit INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX sessions_without_state ON sessions (updated_at) WHERE quiet_ms IS NULL;
+"""
+
 MIGRATIONS = [
     ("0001_first", _FIRST + _FIRST_TALLIES),
     ("0002_identities", _IDENTITIES),
     ("0003_costs", _COSTS),
     ("0004_places_and_times", _PLACES_AND_TIMES + tallies.SCHEMA + _TALLIES_KEPT + tallies.SPREAD),
+    ("0005_labels_and_states", _LABELS_AND_STATES),
 ]

@@ -16,6 +16,8 @@ def list_(
     since: options.Since = None,
     until: options.Until = None,
     host: options.Host = None,
+    tags: options.Tags = None,
+    starred: options.Starred = False,
     subagents: Annotated[bool, typer.Option("--subagents", help="List sub-agents too.")] = False,
     missing: Annotated[
         bool, typer.Option("--missing", help="Only sessions whose source has vanished.")
@@ -33,7 +35,7 @@ def list_(
     from gateway_cli.operations.sessions import list_sessions
     from gateway_cli.terminal.sessions import print_sessions
 
-    wanted = session_filter(providers, repo, since, until, host)
+    wanted = session_filter(providers, repo, since, until, host, tags=tags, starred=starred)
     with connected(context) as connection:
         reply = list_sessions(
             connection,

@@ -37,6 +37,8 @@ def search(
     since: options.Since = None,
     until: options.Until = None,
     host: options.Host = None,
+    tags: options.Tags = None,
+    starred: options.Starred = False,
     kinds: Annotated[
         list[str] | None,
         typer.Option(
@@ -93,7 +95,7 @@ def search(
     from gateway_cli.terminal.hits import print_search
 
     text = " ".join(words or [])
-    wanted = session_filter(providers, repo, since, until, host)
+    wanted = session_filter(providers, repo, since, until, host, tags=tags, starred=starred)
     is_filtered = any((wanted.ByteSize(), kinds, origins, human_only, tools, file, failed, session))
     with connected(context) as connection:
         reply = search_history(

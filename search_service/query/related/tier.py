@@ -1,6 +1,7 @@
 """Fills a page with the sessions that are related to a question, when none matches it."""
 
 import sqlite3
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -123,7 +124,7 @@ class RelatedTier:
             if len(found) == EVENTS_SHOWN:
                 return
 
-    def corrected(self, searcher: Searcher) -> str:
+    def corrected(self, searcher: Searcher, label_words: set[str]) -> str:
         """The text, with the words that the archive lacks spelled as it has them.
 
         A word that only a secret or a hidden session holds is corrected as if none did, or the
@@ -132,12 +133,13 @@ class RelatedTier:
         if not self.forgives_typos:
             return self.plan.text
         is_shown = partial(self._is_shown, searcher)
-        return self._speller(searcher).corrected(
-            self.plan.text, lambda word: is_known(searcher, word, is_shown)
+        return self._speller(searcher, label_words).corrected(
+            self.plan.text,
+            lambda word: word.lower() in label_words or is_known(searcher, word, is_shown),
         )
 
-    def _speller(self, searcher: Searcher) -> Speller:
-        return Speller(searcher, partial(self._holds, searcher, is_filtered=True))
+    def _speller(self, searcher: Searcher, label_words: Collection[str] = ()) -> Speller:
+        return Speller(searcher, partial(self._holds, searcher, is_filtered=True), label_words)
 
     def _is_shown(self, searcher: Searcher, word: str) -> bool:
         """Whether the caller can see the word in some event, whatever the filters."""
