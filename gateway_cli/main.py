@@ -13,7 +13,7 @@ from threadline.errors import ThreadlineError, explain, usage
 from threadline.system.memory import collect_garbage_rarely
 from threadline.text import well_formed
 
-_GLOBAL = {"--home": "--home DIR", "--no-daemon": "--no-daemon"}
+_GLOBAL = {"--home": "--home DIR", "--no-daemon": "--no-daemon", "--no-pager": "--no-pager"}
 # What these are followed by is a path that will be written to.
 _WRITTEN_TO = ("--home", "--out", "-o", "--cwd", "backup")
 

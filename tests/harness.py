@@ -164,6 +164,22 @@ def _environment(env, cwd):
         time.tzset()
 
 
+def stand_in_managers(machine):
+    """Leave only stand-ins for the service managers on the PATH. Returns a reader of their log."""
+    folder = machine.home.parent / "bin"
+    folder.mkdir()
+    for name in ("systemctl", "launchctl", "schtasks"):
+        script = (
+            f'#!/bin/sh\necho "$*" >> "{folder}/log"\n'
+            f'[ -z "$REFUSE" ] || {{ echo "$REFUSE" >&2; exit 1; }}\n'
+        )
+        (folder / name).write_text(script)
+        (folder / name).chmod(0o755)
+    machine.env |= {"PATH": str(folder), "USER": "dev"}
+    (folder / "log").touch()
+    return lambda: (folder / "log").read_text()
+
+
 def eventually(check, seconds=30):
     deadline = time.monotonic() + seconds
     while not (outcome := check()):

@@ -74,6 +74,7 @@ loom ID --at 1 --dry-run
 verify
 integrate install claude --dry-run
 integrate status
+setup --dry-run
 exclude
 db check
 db repair

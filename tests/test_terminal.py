@@ -20,12 +20,12 @@ COMMAND = (
 )
 
 
-def on_terminal(machine, *arguments, on_output=lambda: None, typed=""):
+def on_terminal(machine, *arguments, on_output=lambda: None, typed="", env=None, status=0):
     ours, theirs = pty.openpty()
     os.write(ours, typed.encode())
     process = machine.popen(
         *arguments,
-        env={"TERM": "xterm", "COLUMNS": "80"},
+        env={"TERM": "xterm", "COLUMNS": "80", "PAGER": "cat", **(env or {})},
         stdin=theirs,
         stdout=theirs,
         stderr=theirs,
@@ -38,7 +38,7 @@ def on_terminal(machine, *arguments, on_output=lambda: None, typed=""):
             on_output()
     except OSError:
         os.close(ours)
-    assert process.wait() == 0
+    assert process.wait() == status
     return screen.decode()
 
 

@@ -1,5 +1,6 @@
 """The tree of commands, and the options that go before any of them."""
 
+import os
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
@@ -8,7 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
+from gateway_cli.cli.help_screens import RootGroup
 from gateway_cli.services.caller import Caller
+from gateway_cli.terminal import pager
 from gateway_cli.terminal.progress import follow
 from threadline import __version__
 
@@ -51,7 +54,7 @@ _TOPICS = {
         "redact",
         "dataset",
     ],
-    "Collect": ["scan", "watch", "sources", "import"],
+    "Collect": ["setup", "scan", "watch", "sources", "import"],
     "Inside the agents": ["context", "mcp", "schema", "hook", "verify", "integrate", "skill"],
     "Maintain": ["doctor", "exclude", "forget", "db"],
     "Run": ["demo", "serve", "services"],
@@ -65,7 +68,7 @@ def named_in(arguments: Sequence[str]) -> str | None:
     for word in words:
         if word == "--home":
             next(words, None)
-        elif word != "--no-daemon":
+        elif word not in ("--no-daemon", "--no-pager"):
             return word if word in _COMMANDS else None
     return None
 
@@ -77,9 +80,10 @@ def tree(only: str | None = None) -> Any:
     Building every command takes longer than most take to run.
     """
     app = typer.Typer(
+        cls=RootGroup,
         help=(
             "One local, searchable archive of your coding agents' history.\n\n"
-            "Start with: threadline scan"
+            "Start with: threadline setup"
         ),
         add_completion=not only,
         rich_markup_mode="rich",
@@ -123,6 +127,9 @@ def _globals(
             help="Work inside this command; start no services.",
         ),
     ] = False,
+    no_pager: Annotated[
+        bool, typer.Option("--no-pager", help="Print long output without a pager.")
+    ] = False,
     version: Annotated[
         bool,
         typer.Option(
@@ -130,4 +137,6 @@ def _globals(
         ),
     ] = False,
 ) -> None:
+    if no_pager:
+        os.environ[pager.VARIABLE] = ""
     context.obj = Caller(home, no_daemon, follow=follow)

@@ -67,22 +67,26 @@ def import_history(
 
 def archiving_notices(data: DataDir) -> list[Notice]:
     """Say so if history is archived only while commands run, or waits to be sent."""
+    if unsent := delivery_status.notices(data, settings.load(data.settings).remote):
+        return unsent
+    if is_kept_archived(data):
+        return []
+    message = (
+        "History is archived only while you use threadline, and some agents delete theirs"
+        " after 30 days. `threadline setup` keeps it archived."
+    )
+    return [Notice(kind="not_continuous", message=message)]
+
+
+def is_kept_archived(data: DataDir) -> bool:
+    """Whether hooks or a lasting worker archive this machine's history, if it sends any."""
     from gateway_cli.services.login import login_service
 
     far = settings.load(data.settings).remote
-    if (unsent := delivery_status.notices(data, far)) or (far.is_set and not far.ingest):
-        return unsent
-    message = (
-        "History is archived only while you use threadline, and some agents delete theirs"
-        " after 30 days."
-        " `threadline integrate install` or `threadline services install` keeps it archived."
-    )
+    if far.is_set and not far.ingest:
+        return True
     worker = Slot(data, "ingest")
-    is_served = (
-        (record := worker.record())
-        and record.address
-        and not record.on_demand
-        and worker.is_taken()
-    )
-    is_kept = is_served or login_service.is_installed(data) or install.any_hooks(data)
-    return [] if is_kept else [Notice(kind="not_continuous", message=message)]
+    record = worker.record()
+    if record and record.address and not record.on_demand and worker.is_taken():
+        return True
+    return login_service.is_installed(data) or install.any_hooks(data)

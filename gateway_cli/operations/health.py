@@ -223,7 +223,7 @@ def _archiving(data: DataDir) -> Iterator[Finding]:
     elif not archiving_notices(data):
         yield Finding("archiving", "ok", "Hooks or a lasting worker keep the archive current.")
     else:
-        fix = "Run `threadline integrate install` or `threadline services install`."
+        fix = "Run `threadline setup`."
         yield Finding(
             "archiving", "warning", "History is archived only while you use threadline.", fix
         )
@@ -247,7 +247,7 @@ def _agents(data: DataDir) -> Iterator[Finding]:
         yield Finding(one["agent"], status, f"{one['agent']}: {parts}{effect}.", one["fix"])
     if lacking:
         message = f"threadline is not installed in {', '.join(lacking)}."
-        yield Finding("agents", "warning", message, "Run `threadline integrate install`.")
+        yield Finding("agents", "warning", message, "Run `threadline setup`.")
 
 
 def _hook_faults(data: DataDir) -> Iterator[Finding]:

@@ -15,5 +15,5 @@ def print_demo(demo: Demo) -> None:
     output.say((f"\n$ threadline handoff {demo.stopped} --to codex", "green"))
     output.say(demo.handoff.text.rstrip())
     output.say(
-        f"\nLook around with `{demo.command} list`, or run `threadline scan` for your own history."
+        f"\nLook around with `{demo.command} list`, or run `threadline setup` for your own history."
     )

@@ -8,6 +8,7 @@ from gateway_cli.install.installer import Outcome
 from gateway_cli.replies.labels import tilde
 from gateway_cli.terminal import output
 from gateway_cli.terminal.blocks import prose
+from gateway_cli.terminal.pager import paged
 
 
 def none_found() -> str:
@@ -48,8 +49,9 @@ def print_outcomes(outcomes: list[Outcome], dry_run: bool, as_json: bool, when_e
             }
         )
     else:
-        for outcome in outcomes:
-            _say_outcome(outcome, dry_run)
+        with paged():
+            for outcome in outcomes:
+                _say_outcome(outcome, dry_run)
         if not outcomes or dry_run:
             output.note("Nothing was written." if outcomes else when_empty)
 

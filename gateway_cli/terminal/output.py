@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TextIO, TypeVar
 from gateway_cli.replies.plain_json import Reply, dump, plain_error, to_json
 from gateway_cli.terminal import layout
 from gateway_cli.terminal.layout import Part as Part
+from gateway_cli.terminal.pager import paged
 from threadline.errors import ThreadlineError
 from threadline.text import clean
 
@@ -38,11 +39,15 @@ def answer(
     *details: _Details.args,
     **named: _Details.kwargs,
 ) -> None:
-    """Print an operation's reply, as JSON or with `render`, and then its notices."""
+    """Print an operation's reply, as JSON or with `render`, and then its notices.
+
+    What `render` prints is paged if it is long.
+    """
     if as_json:
         print_json(to_json(reply))
     else:
-        render(reply, *details, **named)
+        with paged():
+            render(reply, *details, **named)
     notices(reply.notices)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import ROOT, eventually
+from harness import ROOT, eventually, stand_in_managers
 
 from gateway_cli.services.login import login_service
 from gateway_cli.services.slots import Slot
@@ -25,20 +25,10 @@ ODD = '/odd "100%" $HOME & co'
 
 @pytest.fixture
 def calls(machine, monkeypatch):
-    folder = machine.home.parent / "bin"
-    folder.mkdir()
-    for name in ("systemctl", "launchctl", "schtasks"):
-        script = (
-            f'#!/bin/sh\necho "$*" >> "{folder}/log"\n'
-            f'[ -z "$REFUSE" ] || {{ echo "$REFUSE" >&2; exit 1; }}\n'
-        )
-        (folder / name).write_text(script)
-        (folder / name).chmod(0o755)
-    machine.env |= {"PATH": str(folder), "USER": "dev", "CODEX_HOME": ODD, "API_KEY": "private"}
+    machine.env |= {"CODEX_HOME": ODD, "API_KEY": "private"}
     monkeypatch.setenv("HOME", str(machine.home))
     monkeypatch.setattr(login_service, "PLATFORM", "linux")
-    (folder / "log").touch()
-    return lambda: (folder / "log").read_text()
+    return stand_in_managers(machine)
 
 
 @pytest.mark.parametrize(

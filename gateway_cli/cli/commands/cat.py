@@ -8,6 +8,7 @@ from gateway_cli.cli import options
 from gateway_cli.cli.connections import connected
 from gateway_cli.replies.plain_json import plain
 from gateway_cli.terminal import output
+from gateway_cli.terminal.pager import paged
 
 
 def cat(
@@ -34,5 +35,6 @@ def cat(
     if as_json:
         output.print_json({"text": text, **plain(found)})
     else:
-        output.say(text.removesuffix("\n"))
+        with paged():
+            output.say(text.removesuffix("\n"))
     output.notices(found.notices)

@@ -4,6 +4,7 @@ import typer
 
 from gateway_cli.cli import options
 from gateway_cli.terminal import output
+from gateway_cli.terminal.pager import paged
 from threadline.config.data_dir import DataDir
 
 
@@ -24,6 +25,7 @@ def doctor(context: typer.Context, as_json: options.Json = False) -> None:
             {"ok": healthy, "checks": [one._asdict() for one in findings], "notices": []}
         )
     else:
-        print_findings(findings)
+        with paged():
+            print_findings(findings)
     if not healthy:
         raise typer.Exit(1)

@@ -2,6 +2,7 @@
 
 from gateway_cli.cli import options
 from gateway_cli.terminal import output
+from gateway_cli.terminal.pager import paged
 
 
 def schema(read_only: options.ReadOnly = False, as_json: options.Json = False) -> None:
@@ -25,9 +26,10 @@ def schema(read_only: options.ReadOnly = False, as_json: options.Json = False) -
             }
         )
         return
-    for tool in offered:
-        output.say(
-            (tool.name, "bold"),
-            f"({', '.join(tool.arguments)})",
-            (f"  threadline {tool.command_line}", "dim"),
-        )
+    with paged():
+        for tool in offered:
+            output.say(
+                (tool.name, "bold"),
+                f"({', '.join(tool.arguments)})",
+                (f"  threadline {tool.command_line}", "dim"),
+            )

@@ -7,6 +7,7 @@ import typer
 from gateway_cli import install
 from gateway_cli.cli import options
 from gateway_cli.terminal import output
+from gateway_cli.terminal.pager import paged
 from threadline.config.data_dir import DataDir
 from threadline.errors import usage
 
@@ -39,7 +40,8 @@ def verify(
     if as_json:
         output.print_json(found)
     else:
-        print_agents(found["agents"])
+        with paged():
+            print_agents(found["agents"])
     output.remarks(notice["message"] for notice in found["notices"])
     if any(one["effective"] == "silent" for one in found["agents"]):
         raise typer.Exit(1)

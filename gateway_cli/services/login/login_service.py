@@ -39,8 +39,7 @@ def is_installed(data: DataDir) -> bool:
 
 def install(data: DataDir, dry_run: bool) -> Report:
     manager = _manager(data)
-    command = [*_launcher(), "--home", str(data.path), "serve", "ingest"]
-    definition = manager.definition([*command, "--at-login"], _environment())
+    definition = manager.definition([*_serving(data), "--at-login"], _environment())
     before = manager.file.read_bytes() if is_installed(data) else None
     changed = before != manager.encode(definition)
     commands = (
@@ -49,11 +48,7 @@ def install(data: DataDir, dry_run: bool) -> Report:
     report = Report(manager.name, str(manager.file), changed, commands, definition)
     if dry_run or not commands:
         return report
-    if not shutil.which(manager.program):
-        fix = f"Have your system run this at login instead: {shlex.join(command)}"
-        raise ThreadlineError(
-            "no_service_manager", f"There is no `{manager.program}` on the PATH.", fix
-        )
+    require_manager(data)
     data.create()
     manager.file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(manager.file, manager.encode(definition))
@@ -70,6 +65,13 @@ def install(data: DataDir, dry_run: bool) -> Report:
             write_atomically(manager.file, before)
         raise
     return report
+
+
+def require_manager(data: DataDir) -> None:
+    program = _manager(data).program
+    if not shutil.which(program):
+        fix = f"Have your system run this at login instead: `{shlex.join(_serving(data))}`"
+        raise ThreadlineError("no_service_manager", f"There is no `{program}` on the PATH.", fix)
 
 
 def uninstall(data: DataDir, dry_run: bool) -> Report:
@@ -104,6 +106,10 @@ def _manager(data: DataDir) -> Manager:
     if PLATFORM == "win32":
         return TaskScheduler(data, places)
     return Systemd(data, places)
+
+
+def _serving(data: DataDir) -> Command:
+    return [*_launcher(), "--home", str(data.path), "serve", "ingest"]
 
 
 def _launcher() -> Command:
