@@ -52,6 +52,8 @@ def run(arguments: list[str]) -> int:
 
     typed = arguments
     arguments = _as_flags([well_formed(argument) for argument in arguments])
+    if _opens_the_picker(typed) and output.is_interactive():
+        arguments = [*map(well_formed, typed), "pick"]
     flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
         _refuse_unspellable_paths(typed)
@@ -102,6 +104,12 @@ def _drop_split_providers() -> None:
         at -= 2
     if at != int(os.environ.get("COMP_CWORD", "0")):
         os.environ.update(COMP_WORDS=" ".join(words), COMP_CWORD=str(at))
+
+
+def _opens_the_picker(arguments: list[str]) -> bool:
+    """Whether the line holds no command, and nothing but the options that go before one."""
+    rest = [word for word in arguments if word != "--no-daemon" and not word.startswith("--home=")]
+    return not rest or (len(rest) == 2 and rest[0] == "--home")
 
 
 def _as_flags(arguments: list[str]) -> list[str]:

@@ -10,9 +10,10 @@ from grpc import ServicerContext
 from search_service.provenance import blame as line_blame
 from search_service.provenance import diffs, file_uses, fixes
 from search_service.provenance.commits import Shell
+from search_service.query import candidates
 from search_service.query.index_reader import IndexReader
 from search_service.query.related.meaning import Meaning
-from search_service.query.search import ErrorSearch, Recall, Search
+from search_service.query.search import BriefSearch, ErrorSearch, Recall, Search
 from search_service.replies.messages import Presenter, masked_name
 from search_service.sessions import archive_status, new_events, outlines, session_list, transcripts
 from search_service.stats import compactions, family, feed, statistics, tool_use, workflows
@@ -58,6 +59,21 @@ class SearchServicer(SearchServiceServicer):
         return self._answer(
             context, lambda db: session_list.list_sessions(db, request), request.filter.providers
         )
+
+    def Candidates(
+        self, request: pb.CandidatesRequest, context: ServicerContext
+    ) -> pb.CandidatesResponse:
+        may_see_secrets = check_scope(context, raw=False)
+        if (confined := confinement(context)) and not request.filter.HasField("repo"):
+            request.filter.repo.ParseFromString(confined)
+
+        def find(db: sqlite3.Connection) -> pb.CandidatesResponse:
+            def search(asked: pb.SearchRequest) -> pb.SearchResponse:
+                return BriefSearch(db, asked, may_see_secrets, self._meaning).run(self._index)
+
+            return candidates.candidates(db, request, search)
+
+        return self._answer(context, find, request.filter.providers)
 
     def Read(self, request: pb.ReadRequest, context: ServicerContext) -> pb.ReadResponse:
         check_scope(context, request.raw)

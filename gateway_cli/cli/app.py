@@ -18,6 +18,7 @@ from threadline import __version__
 # By help panel. Each name is a module in `commands`.
 _TOPICS = {
     "Find and read": [
+        "pick",
         "search",
         "list",
         "show",

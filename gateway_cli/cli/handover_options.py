@@ -18,6 +18,14 @@ _ID_HELP = "A session's id. Default: this work tree's latest work, in its active
 OptionalId = Annotated[
     str | None, typer.Argument(metavar="[ID]", autocompletion=options.sessions, help=_ID_HELP)
 ]
+Words = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[ID | WORDS]",
+        autocompletion=options.sessions,
+        help="A session's id or name, `last`, or words from it. In doubt, the picker opens.",
+    ),
+]
 Goal = Annotated[
     str,
     typer.Option(
@@ -70,9 +78,9 @@ def hand_over(context: typer.Context, work: "Work", wish: "Wish", as_json: bool)
     from gateway_cli.terminal.handoffs import print_plan_details
 
     if wish.launch and _is_on_a_terminal(as_json):
-        from gateway_cli.terminal import picker
+        from gateway_cli.terminal import rivals
 
-        wish = wish._replace(choose=picker.chosen)
+        wish = wish._replace(choose=rivals.chosen)
     with connected(context) as connection:
         planned = handover.hand_over(connection, work, wish)
     print_plan_details(planned)

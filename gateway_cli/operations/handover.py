@@ -3,6 +3,7 @@ the agent.
 """
 
 import os
+import shlex
 import signal
 import subprocess
 from collections.abc import Callable, Sequence
@@ -20,7 +21,7 @@ from threadline import agents, locations, markers
 from threadline.config import machines
 from threadline.errors import ThreadlineError
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.history_pb2 import Span
+from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session, Span
 
 if TYPE_CHECKING:
     from threadline.v1.continuity_pb2_grpc import ContinuityServiceStub
@@ -66,7 +67,43 @@ def hand_over(connection: Connection, work: Work, wish: Wish) -> pb.Plan:
         to_agent=work.to_agent.lower(),
         transcript=work.transcript,
     )
-    return plan(connection, request, wish)
+    try:
+        return plan(connection, request, wish)
+    except ThreadlineError as error:
+        # Printing a command must write nothing, so only a launch puts the files back.
+        if error.kind != "source_missing" or not wish.launch:
+            raise
+    from gateway_cli.operations.ports import restore_session
+
+    restored = restore_session(connection, work.sessions[0], generation=None, dry_run=False)
+    planned = plan(connection, request, wish)
+    message = f"Its files were gone, and were put back at {restored['path']}."
+    planned.notices.add(kind="restored", message=message)
+    return planned
+
+
+def installed_agents() -> list[str]:
+    launchable = agents.launchable().items()
+    return [name for name, commands in launchable if launchers.find(commands.program)]
+
+
+def can_be_reopened(session: Session) -> bool:
+    """Whether its agent has a command for it, once its files are there."""
+    is_subagent = session.relation == RELATION_SUBAGENT
+    return agents.can_resume(session.provider, session.store) and not is_subagent
+
+
+def reopening_command(connection: Connection, session: Session, cwd: Path | None) -> str:
+    """A line to paste: the agent's own command where that is enough, and else threadline's."""
+    is_present = connection.host in session.present_on and not session.source_missing
+    if is_present and can_be_reopened(session):
+        work = Work("resume", sessions=[session.id])
+        return command_line(hand_over(connection, work, Wish(cwd=cwd, preview=True)))
+    verb = "resume" if can_be_reopened(session) else "continue"
+    words = [*shlex.split(connection.command), verb, session.short_id]
+    if cwd:
+        words += ["--cwd", str(cwd.resolve())]
+    return shell_lines.line(words, str(Path.cwd()))
 
 
 def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Plan:
@@ -114,11 +151,7 @@ def _choose(
     request.asking.extend(connection.asking)
     request.here.host = connection.host
     if request.intent == pb.INTENT_CONTINUE:
-        request.installed.extend(
-            name
-            for name, commands in agents.launchable().items()
-            if launchers.find(commands.program)
-        )
+        request.installed.extend(installed_agents())
     continuity = connection.continuity()
     choice = wish.choose(continuity, request) if wish.choose else continuity.Choose(request)
     chose_a_folder = wish.cwd is not None

@@ -1,5 +1,6 @@
 """Words for times, paths, sessions and events, alike in the terminal, the viewer and exports."""
 
+import time
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
@@ -14,10 +15,23 @@ if TYPE_CHECKING:
 
 SOURCE_DELETED = "source deleted"
 _STATES = {history.CONDITION_RUNNING: "running", history.CONDITION_LIMIT: "stopped at a limit"}
+_DAY = 86_400
+_AGE_UNITS = (("y", 365 * _DAY), ("mo", 30 * _DAY), ("d", _DAY), ("h", 3600), ("m", 60))
 
 
 def when(moment: Timestamp, form: str = "%Y-%m-%d %H:%M") -> str:
     return local_time(moment.ToDatetime(UTC), form) if moment.seconds else "never"
+
+
+def age(moment: Timestamp) -> str:
+    """How long ago, in at most four characters."""
+    if not moment.seconds:
+        return ""
+    seconds = time.time() - moment.seconds
+    for unit, length in _AGE_UNITS:
+        if seconds >= length:
+            return f"{int(seconds // length)}{unit}"
+    return "now"
 
 
 def local_time(moment: datetime, form: str) -> str:

@@ -53,20 +53,20 @@ def print_hits(found: Sequence[search_pb2.Hit], command: str) -> None:
                 marks.append(search_pb2.Match.Name(one.match).partition("_")[2].lower())
             marks += [name for name in ("inherited", "abandoned") if getattr(one, name)]
             prose(
-                (f"  {_place(one)}{''.join(f' [{mark}]' for mark in marks)}: ", "cyan"),
-                *_highlighted(one),
+                (f"  {place_of(one)}{''.join(f' [{mark}]' for mark in marks)}: ", "cyan"),
+                *highlighted(one),
             )
         around = "" if hit.in_title else f" --around {hit.seq}"
         say((f"  {command} show {shlex.quote(hit.short_id)}{around}", "dim"))
 
 
-def _place(hit: search_pb2.Hit) -> str:
+def place_of(hit: search_pb2.Hit) -> str:
     if hit.in_labels:
         return "label"
     return "title" if hit.in_title else f"#{hit.seq} {speaker(hit.kind, hit.origin, hit.tool)}"
 
 
-def _highlighted(hit: search_pb2.Hit) -> list[Part]:
+def highlighted(hit: search_pb2.Hit) -> list[Part]:
     parts: list[Part] = []
     at = 0
     for span in hit.highlights:

@@ -51,6 +51,11 @@ def answer(
     notices(reply.notices)
 
 
+def is_interactive() -> bool:
+    """Whether a person is at a terminal that can show a full screen."""
+    return sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+
+
 def say(*parts: Part, to: TextIO | None = None) -> None:
     stream = to or sys.stdout
     coloured = (

@@ -8,12 +8,13 @@ from search_service.query.hits import Found
 from threadline.rpc import cursors
 from threadline.v1 import search_pb2 as pb
 
-EVENTS_SHOWN = 3
 EVENTS_TRIED = 8
 
 
 class Page:
-    def __init__(self, request: pb.SearchRequest) -> None:
+    def __init__(self, request: pb.SearchRequest, events_shown: int) -> None:
+        self.events_shown = events_shown
+        """How many of a session's events its hit gives."""
         self.limit = cursors.page_size(request.limit, default=10, largest=500)
         self.unit = "id" if request.session else "session"
         """The index field that tells hits apart: within one session, each event is a hit."""

@@ -48,6 +48,7 @@ class Search:
     _forgives_typos = True
     _ranks_words_together = True
     _searches_labels = True
+    _events_shown = 3
 
     def __init__(
         self,
@@ -86,7 +87,7 @@ class Search:
         self._scope = Scope(db, request)
         self._present = Presenter(db, request.raw)
         self._notices: list[Notice] = []
-        self._page = Page(request)
+        self._page = Page(request, self._events_shown)
         self._attempt = 0
         self._confirmer = Confirmer(db, may_see_secrets, request.without)
         self._stages = Stages(db, self._scope, self._page, self._confirmer)
@@ -303,6 +304,12 @@ class ErrorSearch(Search):
     _forgives_typos = False
     _ranks_words_together = False
     _searches_labels = False
+
+
+class BriefSearch(Search):
+    """Gives each session's best event alone, which is all that a picker has room for."""
+
+    _events_shown = 1
 
 
 class Recall(Search):

@@ -10,7 +10,7 @@ from tantivy import DocAddress, Occur, Order, Query, Searcher
 
 from search_service.query.filters import Clause, Scope
 from search_service.query.hits import Confirmer, Found
-from search_service.query.paging import EVENTS_SHOWN, EVENTS_TRIED, Page
+from search_service.query.paging import EVENTS_TRIED, Page
 from search_service.query.plans import Stage, one_of
 from threadline.model import Kind, Origin, Relation
 from threadline.store.lookup import json_list
@@ -163,7 +163,7 @@ class Stages:
         found: list[Found] = []
         for position, number in enumerate(documents):
             # The session after the page's last only shows that there is another page.
-            if len(found) == (1 if self._page.is_full else EVENTS_SHOWN) or (
+            if len(found) == (1 if self._page.is_full else self._page.events_shown) or (
                 found and position >= EVENTS_TRIED
             ):
                 break

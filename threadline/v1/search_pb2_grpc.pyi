@@ -38,9 +38,12 @@ class SearchServiceStub:
     def __new__(cls, channel: _aio.Channel) -> SearchServiceAsyncStub: ...
     Search: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _search_pb2.SearchResponse]
     ListSessions: _grpc.UnaryUnaryMultiCallable[_search_pb2.ListSessionsRequest, _search_pb2.ListSessionsResponse]
+    Candidates: _grpc.UnaryUnaryMultiCallable[_search_pb2.CandidatesRequest, _search_pb2.CandidatesResponse]
+    """The sessions that a person may mean by a few words, for a picker. Always masked."""
     Read: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]
     ReadCall: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadCallRequest, _search_pb2.ReadCallResponse]
     """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
+    ReadLabels: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadLabelsRequest, _search_pb2.ReadLabelsResponse]
     Observe: _grpc.UnaryUnaryMultiCallable[_search_pb2.ObserveRequest, _search_pb2.ObserveResponse]
     """A session's events that were archived after a cursor. It does not wait. Always masked."""
     Timeline: _grpc.UnaryUnaryMultiCallable[_search_pb2.TimelineRequest, _search_pb2.TimelineResponse]
@@ -77,9 +80,12 @@ class SearchServiceAsyncStub(SearchServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Search: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _search_pb2.SearchResponse]  # type: ignore[assignment]
     ListSessions: _aio.UnaryUnaryMultiCallable[_search_pb2.ListSessionsRequest, _search_pb2.ListSessionsResponse]  # type: ignore[assignment]
+    Candidates: _aio.UnaryUnaryMultiCallable[_search_pb2.CandidatesRequest, _search_pb2.CandidatesResponse]  # type: ignore[assignment]
+    """The sessions that a person may mean by a few words, for a picker. Always masked."""
     Read: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]  # type: ignore[assignment]
     ReadCall: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadCallRequest, _search_pb2.ReadCallResponse]  # type: ignore[assignment]
     """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
+    ReadLabels: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadLabelsRequest, _search_pb2.ReadLabelsResponse]  # type: ignore[assignment]
     Observe: _aio.UnaryUnaryMultiCallable[_search_pb2.ObserveRequest, _search_pb2.ObserveResponse]  # type: ignore[assignment]
     """A session's events that were archived after a cursor. It does not wait. Always masked."""
     Timeline: _aio.UnaryUnaryMultiCallable[_search_pb2.TimelineRequest, _search_pb2.TimelineResponse]  # type: ignore[assignment]
@@ -127,6 +133,14 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_search_pb2.ListSessionsResponse, _abc.Awaitable[_search_pb2.ListSessionsResponse]]: ...
 
     @_abc_1.abstractmethod
+    def Candidates(
+        self,
+        request: _search_pb2.CandidatesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.CandidatesResponse, _abc.Awaitable[_search_pb2.CandidatesResponse]]:
+        """The sessions that a person may mean by a few words, for a picker. Always masked."""
+
+    @_abc_1.abstractmethod
     def Read(
         self,
         request: _search_pb2.ReadRequest,
@@ -140,6 +154,13 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.ReadCallResponse, _abc.Awaitable[_search_pb2.ReadCallResponse]]:
         """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
+
+    @_abc_1.abstractmethod
+    def ReadLabels(
+        self,
+        request: _search_pb2.ReadLabelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.ReadLabelsResponse, _abc.Awaitable[_search_pb2.ReadLabelsResponse]]: ...
 
     @_abc_1.abstractmethod
     def Observe(

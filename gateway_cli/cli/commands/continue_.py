@@ -3,23 +3,13 @@
 import typer
 
 from gateway_cli.cli import options
-from gateway_cli.cli.handover_options import (
-    Folder,
-    From,
-    Goal,
-    Launch,
-    OptionalId,
-    Print,
-    To,
-    hand_over,
-    launches,
-)
+from gateway_cli.cli.handover_options import Folder, From, Goal, Launch, Print, To, Words, launches
 from gateway_cli.cli.options import Budget, Steal
 
 
 def continue_(
     context: typer.Context,
-    session: OptionalId = None,
+    words: Words = None,
     where: options.Where = ".",
     thread: options.Thread = "",
     source: From = "",
@@ -34,12 +24,14 @@ def continue_(
 ) -> None:
     """Go on with the work: by the agent's own resume if it can, and by a handoff if not.
 
-    It says why it chose that work. On a terminal it asks when in doubt, and runs the agent.
+    Without a session it takes this work tree's latest work, and says why. On a terminal it asks
+    when in doubt, and runs the agent.
 
     Example: threadline continue
     """
+    from gateway_cli.cli.picking import go_on_with
     from gateway_cli.operations.handover import Wish, Work
 
-    work = Work("continue", where, [session] if session else [], thread, source, to)
+    work = Work("continue", where, [], thread, source, to)
     wish = Wish(goal, budget, cwd, launches(launch, only_print, as_json), steal)
-    hand_over(context, work, wish, as_json)
+    go_on_with(context, words, work, wish, as_json)

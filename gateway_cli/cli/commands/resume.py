@@ -3,13 +3,13 @@
 import typer
 
 from gateway_cli.cli import options
-from gateway_cli.cli.handover_options import Folder, Launch, Print, hand_over, launches
+from gateway_cli.cli.handover_options import Folder, Launch, Print, Words, launches
 from gateway_cli.cli.options import Steal
 
 
 def resume(
     context: typer.Context,
-    session: options.SessionId,
+    words: Words = None,
     cwd: Folder = None,
     launch: Launch = False,
     only_print: Print = False,
@@ -18,9 +18,12 @@ def resume(
 ) -> None:
     """Reopen a session with its agent's own command, in its own folder.
 
-    Example: threadline resume 3f2a9c1e
+    A session that its agent has deleted is restored first, unless the command is only printed.
+
+    Example: threadline resume flaky login test
     """
+    from gateway_cli.cli.picking import go_on_with
     from gateway_cli.operations.handover import Wish, Work
 
     wish = Wish(cwd=cwd, launch=launches(launch, only_print, as_json), steal=steal)
-    hand_over(context, Work("resume", sessions=[session]), wish, as_json)
+    go_on_with(context, words, Work("resume"), wish, as_json)

@@ -61,8 +61,7 @@ def show(
         ),
     ] = 0,
     conversation: Annotated[
-        bool,
-        typer.Option("--conversation", help="Leave out tools, thinking and injected context."),
+        bool, typer.Option("--conversation", help="Leave out tools, thinking and injected context.")
     ] = False,
     full: Annotated[bool, typer.Option("--full", help="Fold and cut nothing.")] = False,
     limit: options.Limit = None,

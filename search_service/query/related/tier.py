@@ -11,7 +11,7 @@ from tantivy import Occur, Query, Searcher
 from search_service.query.filters import Clause, Scope
 from search_service.query.hits import Confirmer, Found
 from search_service.query.matches import Pattern
-from search_service.query.paging import EVENTS_SHOWN, EVENTS_TRIED, Page
+from search_service.query.paging import EVENTS_TRIED, Page
 from search_service.query.plans import Plan, Stage, anywhere, one_of, without_guesses
 from search_service.query.related import ranking
 from search_service.query.related.meaning import Meaning
@@ -121,7 +121,7 @@ class RelatedTier:
                 one.place = (near.start, near.start) if near and near.start else one.place
                 found.append(one)
                 self._page.groups[unit] = found
-            if len(found) == EVENTS_SHOWN:
+            if len(found) == self._page.events_shown:
                 return
 
     def corrected(self, searcher: Searcher, label_words: set[str]) -> str:

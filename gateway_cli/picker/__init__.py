@@ -1,0 +1,1 @@
+"""The full-screen picker: find a session as you type, and choose what to do with it."""
