@@ -168,6 +168,7 @@ class Controller:
             found = await self._call(lambda connection: self._search(connection, query))  # noqa: B023
             # The row that is being renamed or handed over must stay the selected one.
             if self.state.mode is Mode.SEARCH:
+                self.state.has_failed = found is None
                 self._show(query, found or CandidatesResponse())
 
     def _search(self, connection: Connection, query: Query) -> CandidatesResponse:

@@ -43,6 +43,7 @@ class State:
     """The query that `rows` answer, which is behind `query` while the person types."""
     rows: list[Candidate] = field(default_factory=list)
     has_more: bool = False
+    has_failed: bool = False
     selected: int = 0
     notice: str = ""
     """What the search said of the rows."""

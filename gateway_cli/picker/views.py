@@ -91,7 +91,7 @@ def _keys(state: State) -> Iterator[tuple[str, str]]:
 
 
 def _why_empty(state: State) -> str:
-    if state.answered is None:
+    if state.answered is None or state.has_failed:
         return ""
     if state.is_scanning:
         return "Nothing yet. Reading your agents' history…"
