@@ -145,7 +145,7 @@ class Controller:
         return self.state.rows[self.state.selected].session
 
     def _decide(self, action: Action, agent: str = "") -> None:
-        get_app().exit(Decision(action, self.state.rows[self.state.selected], agent))
+        get_app().exit(result=Decision(action, self.state.rows[self.state.selected], agent))
 
     async def _label(self, name: str | None = None, star: bool | None = None) -> None:
         from gateway_cli.operations.labels import label_session
@@ -219,6 +219,7 @@ class Controller:
         # A first scan takes long, and its newest sessions are there early.
         while not scan.done():
             await asyncio.wait([scan], timeout=_RESEARCH_SECONDS)
+            state.is_scan_long = not scan.done()
             self._search_again()
         state.endings.clear()
         state.agents = await self._call(candidates.archived_agents) or []

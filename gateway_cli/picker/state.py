@@ -57,6 +57,7 @@ class State:
     """The agents that are offered for the selected session's work."""
     selected_taker: int = 0
     is_scanning: bool = True
+    is_scan_long: bool = False
     is_protected: bool = True
 
     @property

@@ -23,7 +23,8 @@ def scope(state: State) -> str:
     place = "everywhere"
     if state.here and not state.query.is_everywhere:
         place = f"{layout.fit(labels.folder_name(state.here.path), _WIDEST_REPO)} first"
-    return f" {place} · {state.query.agent or 'all agents'}"
+    reading = " still reading ·" if state.is_scan_long else ""
+    return f"{reading} {place} · {state.query.agent or 'all agents'}"
 
 
 def rows(state: State, shown: range, width: int) -> list[Line]:
