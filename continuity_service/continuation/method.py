@@ -5,7 +5,7 @@ from typing import NamedTuple
 from threadline import agents
 from threadline.errors import ThreadlineError, usage
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.history_pb2 import RELATION_SUBAGENT, CONDITION_LIMIT, Session
+from threadline.v1.history_pb2 import CONDITION_LIMIT, RELATION_SUBAGENT, Session
 
 _DEFAULT_AGENT = "claude"
 # With one of these, the session's own agent cannot take a handoff either.

@@ -8,10 +8,10 @@ from continuity_service.threads.thread_store import Threads
 from threadline.store.lookup import json_list
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import (
+    CONDITION_LIMIT,
     RELATION_FORK,
     RELATION_HANDOFF,
     RELATION_PORT,
-    CONDITION_LIMIT,
     Session,
 )
 from threadline.wording import is_small_talk

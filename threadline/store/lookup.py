@@ -84,8 +84,10 @@ def is_an_id(db: sqlite3.Connection, text: str) -> bool:
 
 
 def _is_whole_id(db: sqlite3.Connection, text: str) -> bool:
-    query = "SELECT 1 FROM sessions WHERE visible AND"
+    query = (
+        "SELECT 1 FROM sessions WHERE visible AND"
         " (native_id = ? OR (provider = ? AND native_id = ?))"
+    )
     return db.execute(query, (text, *text.partition(":")[::2])).fetchone() is not None
 
 

@@ -60,6 +60,11 @@ class IngestServiceStub:
                 request_serializer=threadline_dot_v1_dot_ingest__pb2.LinkRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_ingest__pb2.LinkResponse.FromString,
                 _registered_method=True)
+        self.Label = channel.unary_unary(
+                '/threadline.v1.IngestService/Label',
+                request_serializer=threadline_dot_v1_dot_ingest__pb2.LabelRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_ingest__pb2.LabelResponse.FromString,
+                _registered_method=True)
         self.Forget = channel.unary_unary(
                 '/threadline.v1.IngestService/Forget',
                 request_serializer=threadline_dot_v1_dot_ingest__pb2.ForgetRequest.SerializeToString,
@@ -120,6 +125,13 @@ class IngestServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Label(self, request, context):
+        """Makes all of the changes to a session's labels, or none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Forget(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -173,6 +185,11 @@ def add_IngestServiceServicer_to_server(servicer, server):
                     servicer.Link,
                     request_deserializer=threadline_dot_v1_dot_ingest__pb2.LinkRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_ingest__pb2.LinkResponse.SerializeToString,
+            ),
+            'Label': grpc.unary_unary_rpc_method_handler(
+                    servicer.Label,
+                    request_deserializer=threadline_dot_v1_dot_ingest__pb2.LabelRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_ingest__pb2.LabelResponse.SerializeToString,
             ),
             'Forget': grpc.unary_unary_rpc_method_handler(
                     servicer.Forget,
@@ -330,6 +347,33 @@ class IngestService:
             '/threadline.v1.IngestService/Link',
             threadline_dot_v1_dot_ingest__pb2.LinkRequest.SerializeToString,
             threadline_dot_v1_dot_ingest__pb2.LinkResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Label(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.IngestService/Label',
+            threadline_dot_v1_dot_ingest__pb2.LabelRequest.SerializeToString,
+            threadline_dot_v1_dot_ingest__pb2.LabelResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -44,6 +44,8 @@ class IngestServiceStub:
     """Streams the sessions that change, until the caller hangs up."""
     Link: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.LinkRequest, _ingest_pb2.LinkResponse]
     """Notes that a session was written as a copy of others, so that what it copied does not count twice."""
+    Label: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.LabelRequest, _ingest_pb2.LabelResponse]
+    """Makes all of the changes to a session's labels, or none."""
     Forget: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.ForgetRequest, _ingest_pb2.ForgetResponse]
     Maintain: _grpc.UnaryStreamMultiCallable[_ingest_pb2.MaintainRequest, _ingest_pb2.MaintainResponse]
     Repair: _grpc.UnaryStreamMultiCallable[_maintenance_pb2.RepairRequest, _ingest_pb2.RepairResponse]
@@ -64,6 +66,8 @@ class IngestServiceAsyncStub(IngestServiceStub):
     """Streams the sessions that change, until the caller hangs up."""
     Link: _aio.UnaryUnaryMultiCallable[_ingest_pb2.LinkRequest, _ingest_pb2.LinkResponse]  # type: ignore[assignment]
     """Notes that a session was written as a copy of others, so that what it copied does not count twice."""
+    Label: _aio.UnaryUnaryMultiCallable[_ingest_pb2.LabelRequest, _ingest_pb2.LabelResponse]  # type: ignore[assignment]
+    """Makes all of the changes to a session's labels, or none."""
     Forget: _aio.UnaryUnaryMultiCallable[_ingest_pb2.ForgetRequest, _ingest_pb2.ForgetResponse]  # type: ignore[assignment]
     Maintain: _aio.UnaryStreamMultiCallable[_ingest_pb2.MaintainRequest, _ingest_pb2.MaintainResponse]  # type: ignore[assignment]
     Repair: _aio.UnaryStreamMultiCallable[_maintenance_pb2.RepairRequest, _ingest_pb2.RepairResponse]  # type: ignore[assignment]
@@ -111,6 +115,14 @@ class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_ingest_pb2.LinkResponse, _abc.Awaitable[_ingest_pb2.LinkResponse]]:
         """Notes that a session was written as a copy of others, so that what it copied does not count twice."""
+
+    @_abc_1.abstractmethod
+    def Label(
+        self,
+        request: _ingest_pb2.LabelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.LabelResponse, _abc.Awaitable[_ingest_pb2.LabelResponse]]:
+        """Makes all of the changes to a session's labels, or none."""
 
     @_abc_1.abstractmethod
     def Forget(

@@ -113,8 +113,11 @@ class SessionFilter(_message.Message):
     SINCE_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
+    STARRED_FIELD_NUMBER: _builtins.int
     host: _builtins.str
     """A machine's id or name."""
+    starred: _builtins.bool
     @_builtins.property
     def providers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -125,6 +128,10 @@ class SessionFilter(_message.Message):
     def until(self) -> _timestamp_pb2.Timestamp:
         """Exclusive."""
 
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only sessions that have all of these tags, in any case."""
+
     def __init__(
         self,
         *,
@@ -133,10 +140,12 @@ class SessionFilter(_message.Message):
         since: _timestamp_pb2.Timestamp | None = ...,
         until: _timestamp_pb2.Timestamp | None = ...,
         host: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
+        starred: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["repo", b"repo", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "providers", b"providers", "repo", b"repo", "since", b"since", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "providers", b"providers", "repo", b"repo", "since", b"since", "starred", b"starred", "tags", b"tags", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -291,6 +300,10 @@ class Hit(_message.Message):
     SOURCE_MISSING_FIELD_NUMBER: _builtins.int
     IN_TITLE_FIELD_NUMBER: _builtins.int
     ALSO_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
+    STARRED_FIELD_NUMBER: _builtins.int
+    IN_LABELS_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     provider: _builtins.str
     title: _builtins.str
@@ -309,6 +322,11 @@ class Hit(_message.Message):
     source_missing: _builtins.bool
     in_title: _builtins.bool
     """The match is in the session's title, and `seq` is its first event."""
+    name: _builtins.str
+    """The session's labels."""
+    starred: _builtins.bool
+    in_labels: _builtins.bool
+    """The match is in its name or tags. `in_title` is then set too."""
     @_builtins.property
     def highlights(self) -> _containers.RepeatedCompositeFieldContainer[Global___Highlight]: ...
     @_builtins.property
@@ -317,6 +335,8 @@ class Hit(_message.Message):
     def also(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
         """The session's next best events."""
 
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -340,10 +360,14 @@ class Hit(_message.Message):
         source_missing: _builtins.bool = ...,
         in_title: _builtins.bool = ...,
         also: _abc.Iterable[Global___Hit] | None = ...,
+        name: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
+        starred: _builtins.bool = ...,
+        in_labels: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "at", b"at", "parent_id", b"parent_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "abandoned", b"abandoned", "also", b"also", "at", b"at", "highlights", b"highlights", "in_title", b"in_title", "inherited", b"inherited", "kind", b"kind", "match", b"match", "origin", b"origin", "parent_id", b"parent_id", "provider", b"provider", "relation", b"relation", "repo", b"repo", "seq", b"seq", "session_id", b"session_id", "short_id", b"short_id", "snippet", b"snippet", "source_missing", b"source_missing", "title", b"title", "tool", b"tool"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "abandoned", b"abandoned", "also", b"also", "at", b"at", "highlights", b"highlights", "in_labels", b"in_labels", "in_title", b"in_title", "inherited", b"inherited", "kind", b"kind", "match", b"match", "name", b"name", "origin", b"origin", "parent_id", b"parent_id", "provider", b"provider", "relation", b"relation", "repo", b"repo", "seq", b"seq", "session_id", b"session_id", "short_id", b"short_id", "snippet", b"snippet", "source_missing", b"source_missing", "starred", b"starred", "tags", b"tags", "title", b"title", "tool", b"tool"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__parent_id: _TypeAlias = _typing.Literal["parent_id"]  # noqa: Y015
     _WhichOneofArgType__parent_id: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id"]  # noqa: Y015
@@ -483,7 +507,7 @@ class ReadRequest(_message.Message):
     MOST_CHARACTERS_FIELD_NUMBER: _builtins.int
     CONVERSATION_FIELD_NUMBER: _builtins.int
     session: _builtins.str
-    """A whole id, a native id, or a unique prefix of either."""
+    """A whole id, a native id, a unique prefix of either, a session's name, or `last`."""
     first: _builtins.int
     """A range of seqs, both ends included."""
     last: _builtins.int
@@ -646,6 +670,56 @@ class ReadCallResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReadCallResponse: _TypeAlias = ReadCallResponse  # noqa: Y015
+
+@_typing.final
+class ReadLabelsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    RAW_FIELD_NUMBER: _builtins.int
+    session: _builtins.str
+    raw: _builtins.bool
+    def __init__(
+        self,
+        *,
+        session: _builtins.str = ...,
+        raw: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["raw", b"raw", "session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadLabelsRequest: _TypeAlias = ReadLabelsRequest  # noqa: Y015
+
+@_typing.final
+class ReadLabelsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def session(self) -> _history_pb2.Session: ...
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.LabelChange]: ...
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    def __init__(
+        self,
+        *,
+        session: _history_pb2.Session | None = ...,
+        changes: _abc.Iterable[_history_pb2.LabelChange] | None = ...,
+        notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "notices", b"notices", "session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadLabelsResponse: _TypeAlias = ReadLabelsResponse  # noqa: Y015
 
 @_typing.final
 class ObserveRequest(_message.Message):

@@ -57,6 +57,11 @@ class SearchServiceStub:
                 request_serializer=threadline_dot_v1_dot_search__pb2.ReadCallRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_search__pb2.ReadCallResponse.FromString,
                 _registered_method=True)
+        self.ReadLabels = channel.unary_unary(
+                '/threadline.v1.SearchService/ReadLabels',
+                request_serializer=threadline_dot_v1_dot_search__pb2.ReadLabelsRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_search__pb2.ReadLabelsResponse.FromString,
+                _registered_method=True)
         self.Observe = channel.unary_unary(
                 '/threadline.v1.SearchService/Observe',
                 request_serializer=threadline_dot_v1_dot_search__pb2.ObserveRequest.SerializeToString,
@@ -183,6 +188,12 @@ class SearchServiceServicer:
     def ReadCall(self, request, context):
         """One tool call and its result, whole. For a copy, they are the original's while the archive has it.
         """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadLabels(self, request, context):
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -339,6 +350,11 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.ReadCall,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.ReadCallRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_search__pb2.ReadCallResponse.SerializeToString,
+            ),
+            'ReadLabels': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadLabels,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.ReadLabelsRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_search__pb2.ReadLabelsResponse.SerializeToString,
             ),
             'Observe': grpc.unary_unary_rpc_method_handler(
                     servicer.Observe,
@@ -549,6 +565,33 @@ class SearchService:
             '/threadline.v1.SearchService/ReadCall',
             threadline_dot_v1_dot_search__pb2.ReadCallRequest.SerializeToString,
             threadline_dot_v1_dot_search__pb2.ReadCallResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadLabels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/ReadLabels',
+            threadline_dot_v1_dot_search__pb2.ReadLabelsRequest.SerializeToString,
+            threadline_dot_v1_dot_search__pb2.ReadLabelsResponse.FromString,
             options,
             channel_credentials,
             insecure,

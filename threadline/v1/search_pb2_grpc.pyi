@@ -41,6 +41,7 @@ class SearchServiceStub:
     Read: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]
     ReadCall: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadCallRequest, _search_pb2.ReadCallResponse]
     """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
+    ReadLabels: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadLabelsRequest, _search_pb2.ReadLabelsResponse]
     Observe: _grpc.UnaryUnaryMultiCallable[_search_pb2.ObserveRequest, _search_pb2.ObserveResponse]
     """A session's events that were archived after a cursor. It does not wait. Always masked."""
     Timeline: _grpc.UnaryUnaryMultiCallable[_search_pb2.TimelineRequest, _search_pb2.TimelineResponse]
@@ -80,6 +81,7 @@ class SearchServiceAsyncStub(SearchServiceStub):
     Read: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]  # type: ignore[assignment]
     ReadCall: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadCallRequest, _search_pb2.ReadCallResponse]  # type: ignore[assignment]
     """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
+    ReadLabels: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadLabelsRequest, _search_pb2.ReadLabelsResponse]  # type: ignore[assignment]
     Observe: _aio.UnaryUnaryMultiCallable[_search_pb2.ObserveRequest, _search_pb2.ObserveResponse]  # type: ignore[assignment]
     """A session's events that were archived after a cursor. It does not wait. Always masked."""
     Timeline: _aio.UnaryUnaryMultiCallable[_search_pb2.TimelineRequest, _search_pb2.TimelineResponse]  # type: ignore[assignment]
@@ -140,6 +142,13 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.ReadCallResponse, _abc.Awaitable[_search_pb2.ReadCallResponse]]:
         """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
+
+    @_abc_1.abstractmethod
+    def ReadLabels(
+        self,
+        request: _search_pb2.ReadLabelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.ReadLabelsResponse, _abc.Awaitable[_search_pb2.ReadLabelsResponse]]: ...
 
     @_abc_1.abstractmethod
     def Observe(
