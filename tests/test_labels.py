@@ -127,7 +127,7 @@ def test_labels_outlast_all_but_forgetting(machine, pair, tmp_path):
     machine.run("label", pears.id, "--name", "Zephyr", "--tag", "espalier", "--star")
     machine.run("db", "backup", tmp_path / "backup")
     machine.run("label", pears.id, "--unstar")
-    machine.run("db", "restore", tmp_path / "backup", "--yes")
+    machine.run("db", "restore", tmp_path / "backup", "--force")
     pears.remove()
     for command in (["scan"], ["db", "reparse"], ["db", "reindex"]):
         machine.run(*command)

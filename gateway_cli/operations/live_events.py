@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from gateway_cli.operations.filters import enum_names
+from gateway_cli.operations.sessions import find_session
 from gateway_cli.replies.plain_json import Json, plain
 from gateway_cli.services.connection import Connection
 from threadline.text import count
@@ -111,6 +112,8 @@ def follow_feed(
     notices = connection.refresh(request.filter.providers)
     is_watched = connection.has_worker()
     checked = time.monotonic()
+    if request.session:  # `last` or a name may come to mean another.
+        request.session = find_session(connection, request.session).id
     while True:
         page = feed_page(connection, request)
         news = {one.kind: one for one in (*notices, *page.notices) if one.kind not in told}

@@ -66,11 +66,12 @@ def every_session(connection: Connection, request: ListSessionsRequest) -> Itera
 
 
 def completions(connection: Connection, start: str) -> list[tuple[str, str]]:
-    """The ids that begin with `start`, among the latest sessions, with their titles."""
+    """The ids and names that begin with `start`, among the latest sessions, with their titles."""
     latest = connection.search().ListSessions(ListSessionsRequest(limit=200)).sessions
     names = [
         (one.native_id if one.native_id.startswith(start) else one.id, one.title) for one in latest
     ]
+    names += [(one.name, one.title) for one in latest if one.name]
     return [(name, title) for name, title in names if name.startswith(start)]
 
 

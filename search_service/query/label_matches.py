@@ -6,16 +6,19 @@ They are few, so they are read from the store, and a label is found as soon as i
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from search_service.query import snippets
+from search_service.query.filters import Scope
 from search_service.query.hits import Confirmer, Found
 from search_service.query.matches import Text, words_of
 from search_service.query.paging import Page
 from search_service.query.plans import Plan, Stage
 from search_service.sessions import session_list
 from threadline.model import Body
-from threadline.redaction import redact
+from threadline.redaction import Span, redact
 from threadline.store.folding import fold
 from threadline.store.labels import Kind
 from threadline.v1 import search_pb2 as pb
@@ -23,17 +26,27 @@ from threadline.v1 import search_pb2 as pb
 _MOST_REMAINDERS = 3
 
 
+class _Match(NamedTuple):
+    session: int
+    text: str
+    """The session's name and tags."""
+    place: Span
+    is_whole_label: bool
+
+
 class LabelMatches:
     def __init__(
         self,
         db: sqlite3.Connection,
         request: pb.SearchRequest,
+        scope: Scope,
         page: Page,
         confirmer: Confirmer,
         is_wanted: bool,
     ) -> None:
         self._db = db
         self._request = request
+        self._sessions = scope.sessions
         self._page = page
         self._confirmer = confirmer
         # A label is no event, so it passes no filter of events.
@@ -41,16 +54,14 @@ class LabelMatches:
             (request.session, request.kinds, request.origins, request.tools, request.failed)
         )
 
-    def take(self, stages: list[Stage], sessions: set[int] | None) -> None:
+    def take(self, stages: list[Stage]) -> None:
         """Add the sessions whose labels match: first those with a label that is the whole text."""
         for stage in stages:
-            matches = list(self._matches(stage, sessions))
-            matches.sort(key=lambda match: not match[2])
-            for session, text, _, place in matches:
+            for match in sorted(self._matches(stage), key=lambda one: not one.is_whole_label):
                 if self._page.is_full:
                     return
-                if session not in self._page.shown and session not in self._page.groups:
-                    self._add(session, text, place, stage)
+                if match.session not in self._page.shown and match.session not in self._page.groups:
+                    self._add(match, stage)
 
     def remainders(self, plan: Plan) -> list[tuple[str, set[int]]]:
         """For text that holds a whole label: its other words, and the sessions with that label."""
@@ -75,41 +86,47 @@ class LabelMatches:
         found: dict[int, list[str]] = defaultdict(list)
         if not self._is_wanted:
             return found
-        where = session_list.matching(self._db, self._request.filter)
+        wanted = deepcopy(self._request.filter)
+        wanted.ClearField("repo")  # It is slow to find, and the scope has its sessions.
+        where = session_list.matching(self._db, wanted)
         for session, text in self._db.execute(
             "SELECT session, text FROM labels CROSS JOIN sessions ON id = session"
             f" WHERE kind != ? AND NOT removed AND {where} ORDER BY updated_at DESC, kind, slot",
             (Kind.STAR, *where.values),
         ):
-            # Masked before it is matched, so that no search can spell out a secret in it.
-            found[session].append(text if self._request.raw else _masked(text))
+            if self._sessions is None or session in self._sessions:
+                # Masked before it is matched, so that no search can spell out a secret in it.
+                found[session].append(text if self._request.raw else _masked(text))
         return found
 
-    def _matches(
-        self, stage: Stage, sessions: set[int] | None
-    ) -> Iterator[tuple[int, str, bool, tuple[int, int]]]:
-        """Each session, its labels as one text, whether a whole label matched, and the place."""
+    def _matches(self, stage: Stage) -> Iterator[_Match]:
         for session, labels in self._labels.items():
-            if sessions is not None and session not in sessions:
-                continue
-            text = Text(", ".join(labels))
+            text = _searchable(", ".join(labels))
             spans = []
             for pattern in stage.patterns:
                 spans += pattern.first(text, 1)
             if spans and len(spans) >= stage.needed:
                 start, end = spans[0]
-                yield session, text.original, text.original[start:end] in labels, spans[0]
+                yield _Match(session, text.original, spans[0], text.original[start:end] in labels)
 
-    def _add(self, number: int, text: str, place: tuple[int, int], stage: Stage) -> None:
-        session = self._confirmer.session(number)
+    def _add(self, match: _Match, stage: Stage) -> None:
+        session = self._confirmer.session(match.session)
         query = "SELECT * FROM events WHERE session = ? ORDER BY place, seq LIMIT 1"
-        event = self._db.execute(query, (number,)).fetchone()
+        event = self._db.execute(query, (match.session,)).fetchone()
         if not session or not event:
             return
-        secrets = snippets.Secrets(text)
-        found = Found(session, event, Body(text), stage, place, secrets, True, in_labels=True)
+        body, secrets = Body(match.text), snippets.Secrets(match.text)
+        found = Found(
+            session, event, body, stage, match.place, secrets, in_title=True, in_labels=True
+        )
         if not self._confirmer.is_unwanted(found):
-            self._page.groups[number] = [found]
+            self._page.groups[match.session] = [found]
+
+
+# A picker searches at each keystroke, and the labels are the same each time.
+@lru_cache(maxsize=16_384)
+def _searchable(labels: str) -> Text:
+    return Text(labels)
 
 
 @lru_cache(maxsize=16_384)

@@ -90,7 +90,9 @@ class Search:
         self._attempt = 0
         self._confirmer = Confirmer(db, may_see_secrets, request.without)
         self._stages = Stages(db, self._scope, self._page, self._confirmer)
-        self._labels = LabelMatches(db, request, self._page, self._confirmer, self._searches_labels)
+        self._labels = LabelMatches(
+            db, request, self._scope, self._page, self._confirmer, self._searches_labels
+        )
         self._related = RelatedTier(
             db,
             request,
@@ -132,7 +134,7 @@ class Search:
         if request.regex or (self._typed and not fold(self._typed).strip()):
             expression = request.query if request.regex else rf"\Q{self._typed}\E"
             stage = Stage(pb.MATCH_EXACT, [], [Regex(expression)], 1)
-            self._labels.take([stage], self._scope.sessions)
+            self._labels.take([stage])
             self._stages.scan(stage)
             return
         self._note_syntax()
@@ -207,7 +209,7 @@ class Search:
         stages = list(plan.without_index(self._request.exact, mid_word))
         if self._request.any and plan.has_several_words:
             stages.append(replace(plan.all_words(), match=pb.MATCH_RELATED, needed=1))
-        self._labels.take(stages, self._scope.sessions)
+        self._labels.take(stages)
 
     def _mid_word(self, searcher: Searcher) -> None:
         self._in_labels(self._plan, mid_word=True)
