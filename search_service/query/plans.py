@@ -32,6 +32,8 @@ from threadline.v1 import search_pb2 as pb
 _SHORTEST_LOOSE_PREFIX = 3
 # A regex takes longer to compile than this many terms take to look up, or events to read.
 _FEW = 24
+# Walking the dictionary takes longer than reading this many events.
+_FEW_TO_READ = 100
 # The related tier reads no more of a question than this.
 _WORDS_RANKED = 400
 # Added to a word, it makes one that the index lacks.
@@ -155,7 +157,13 @@ class Plan:
             return
         anywhere = [Pattern.as_typed(self.text, True)]
         for voice in VOICES:
-            yield Stage(pb.MATCH_EXACT, [partial(self._inside, searcher, voice)], anywhere, 1)
+            queries = [
+                partial(self._inside, searcher, voice, adjacent) for adjacent in (True, False)
+            ]
+            yield Stage(pb.MATCH_EXACT, queries, anywhere, 1)
+
+    def starts_with_a_known_word(self, searcher: Searcher) -> bool:
+        return any(searcher.doc_freq(voice, self._tokens[0]) for voice in VOICES)
 
     def _words(self) -> list[str]:
         return [word for word in dict.fromkeys(self.text.split()) if tokens_of(word)]
@@ -192,11 +200,11 @@ class Plan:
             )
         ]
 
-    def _inside(self, searcher: Searcher, voice: str) -> Query:
+    def _inside(self, searcher: Searcher, voice: str, adjacent: bool) -> Query:
         """A query for text that starts or ends inside a word.
 
-        Only the first and last tokens can be cut; the dictionary is walked only when there is no
-        other.
+        Only the first and last tokens can be cut. Finding the first walks the dictionary, which is
+        spared when the others leave few events.
         """
         first, *rest = self._tokens
         if self._gapped:
@@ -205,9 +213,15 @@ class Plan:
                 if len(rest) < 2
                 else _all([phrase(voice, [token]) for token in rest[:-1]])
             )
-        if rest:
-            return _prefix_phrase(searcher, voice, rest, adjacent=False)
-        return Query.regex_query(SCHEMA, voice, f".*{first}.*")
+        if not rest:
+            return Query.regex_query(SCHEMA, voice, f".*{first}.*")
+        others = _prefix_phrase(searcher, voice, rest, adjacent=False)
+        if len(searcher.search(others, _FEW_TO_READ, False).hits) < _FEW_TO_READ:
+            return others
+        if adjacent:
+            words = [f".*{first}", *rest[:-1], f"{rest[-1]}.*"]
+            return Query.regex_phrase_query(SCHEMA, voice, words)
+        return _all([Query.regex_query(SCHEMA, voice, f".*{first}"), others])
 
 
 def split_tokens(text: str) -> list[str]:

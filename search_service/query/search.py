@@ -213,6 +213,8 @@ class Search:
         self._labels.take(stages)
 
     def _mid_word(self, searcher: Searcher) -> None:
+        if self._is_ranked and self._plan.starts_with_a_known_word(searcher):
+            return  # "port numbers" is about ports, and no part of "import numbers".
         self._in_labels(self._plan, mid_word=True)
         self._take_and_follow(searcher, self._plan.mid_word(searcher))
 

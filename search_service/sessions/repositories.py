@@ -32,13 +32,7 @@ class Chosen(NamedTuple):
 class Repositories:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        query = (
-            "SELECT repo, remote, max(worktree) != '' FROM sessions WHERE visible GROUP"
-            " BY repo, remote"
-        )
-        self._is_confirmed = {
-            Place(repo, remote): bool(confirmed) for repo, remote, confirmed in db.execute(query)
-        }
+        self._is_confirmed = _places(db)
         self._remotes: dict[str, set[str]] = defaultdict(set)
         for place in self._is_confirmed:
             if place.remote:
@@ -135,10 +129,13 @@ class Repositories:
         return remote if remote and (not path or self._is_shared(path)) else path
 
     def _repo_at(self, path: str) -> str:
+        if any(place.repo == path for place in self._is_confirmed):
+            return path
+        # Apart, each part reads an index and not the table.
+        sessions = "SELECT repo, remote FROM sessions WHERE visible AND"
         row = self._db.execute(
-            "SELECT repo FROM sessions WHERE visible AND (?1 IN (repo, worktree, cwd) OR"
-            " folder_key = ?2)"
-            " ORDER BY repo != ?1, remote DESC",
+            f"{sessions} ?1 IN (worktree, cwd) UNION ALL {sessions} folder_key = ?2"
+            " ORDER BY remote DESC",
             (path, folder_names.key(path)),
         ).fetchone()
         return row[0] if row else path
@@ -190,6 +187,25 @@ class Repositories:
                 candidates[:20],
             )
         return best[0]
+
+
+def _places(db: sqlite3.Connection) -> dict[Place, bool]:
+    """Each place, and whether git confirmed it.
+
+    It steps from place to place in the index, since grouping would read every session.
+    """
+    last = (
+        "SELECT repo, remote, worktree != '' FROM sessions WHERE visible AND {}"
+        " ORDER BY repo DESC, remote DESC, worktree DESC LIMIT 1"
+    )
+    found = []
+    row = db.execute(last.format("1")).fetchone()
+    while row:
+        place = Place(row[0], row[1])
+        found.append((place, bool(row[2])))
+        row = db.execute(last.format("repo = ? AND remote < ?"), place).fetchone()
+        row = row or db.execute(last.format("repo < ?"), (place.repo,)).fetchone()
+    return dict(reversed(found))
 
 
 def _fit(wanted: str, spelling: str) -> int:
