@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PEERS := .venv/peers
 
-.PHONY: bench demo test test-slow test-live record test-semantic test-kills test-large test-install fuzz lint format generate lock
+.PHONY: bench bench-picker demo test test-slow test-live record test-semantic test-kills test-large test-install fuzz lint format generate lock
 
 demo: $(READY)
 	$(BIN)/threadline demo
@@ -29,12 +29,17 @@ test-semantic: $(READY)
 	THREADLINE_TEST_SEMANTIC=1 $(BIN)/pytest -q tests/recall/test_semantic.py
 
 # Takes 15 to 30 minutes, 5 GB of disk and an idle machine; BENCH="--mb 200 --only main" is quick. Needs Linux and ripgrep.
-bench: $(READY) $(PEERS)/bin/agentsview
+bench: $(READY) $(PEERS)/.ready
 	PATH="$(PEERS)/bin:$$PATH" $(BIN)/python -m benchmarks.speed $(BENCH)
 
-$(PEERS)/bin/agentsview:
+# Takes about 8 minutes and an idle machine; BENCH="--sessions 2000" is quicker. Needs Linux.
+bench-picker: $(READY) $(PEERS)/.ready
+	PATH="$(PEERS)/bin:$$PATH" $(BIN)/python -m benchmarks.picker $(BENCH)
+
+$(PEERS)/.ready:
 	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/python -m pip install --quiet agentsview==0.46.1
+	$(PEERS)/bin/python -m pip install --quiet agentsview==0.46.1 fast-resume==2.14.0
+	touch $@
 
 # Kills the services at seeded points of a scan, append, reindex, forget and migration. A round takes 2 to 3 seconds.
 ROUNDS ?= 200

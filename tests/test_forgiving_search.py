@@ -25,6 +25,20 @@ def kinds(reply):
     return [notice["kind"] for notice in reply["notices"]]
 
 
+def test_several_words_are_matched_inside_others_only_if_the_first_is_no_word(machine):
+    inside = ClaudeSession(machine.home).turn("Why does import numbers fail?").save()
+    about = ClaudeSession(machine.home).turn("Which port is it?").turn("List the numbers.").save()
+    for number in range(2):
+        many = ClaudeSession(machine.home)
+        for _ in range(60):
+            many.say(f"Plain numbers, {number}.")
+        many.save()
+    machine.scan()
+    assert machine.found("port numbers")[0] == about.id
+    assert machine.found("port numbers", "--exact") == [inside.id]
+    assert machine.found("mport numb", "--exact") == [inside.id]
+
+
 def test_a_dump_that_holds_every_word_does_not_hide_the_session_that_is_about_them(machine):
     filler = " ".join(f"item{number}" for number in range(3000))
     dump = ClaudeSession(machine.home).prompt("List it.")
@@ -181,7 +195,7 @@ def test_a_path_is_kept_when_the_same_word_is_corrected_beside_it(machine):
     [
         ("what about", "So what about it?", "About that: what?"),
         ("drip valve", "The drip valve leaks.", "A valve and a dripline."),
-        ("rip valve", "The drip valve leaks.", "Rip out the valve."),
+        ("rip valve", "The drip valve leaks.", "Ripples by the valve."),
     ],
 )
 def test_an_event_with_every_word_follows_the_exact_hits(machine, typed, first, apart):

@@ -47,17 +47,17 @@ class Corpus:
             json.dumps(planted, ensure_ascii=False, indent=1), "utf-8"
         )
 
-    def write_small(self, sessions: int) -> None:
+    def write_small(self, sessions: int, cwd: str = "") -> None:
         for _ in range(sessions):
-            session = self._session("")
+            session = self._session("", cwd)
             for _ in range(2):
                 session.turn(self._material.prose(2), self._material.prose(4))
             session.save()
 
-    def _session(self, agent: str) -> Any:
+    def _session(self, agent: str, cwd: str = "") -> Any:
         is_claude = agent == "claude" if agent else self._noise.random() < _CLAUDE_SHARE
         start = base.START + timedelta(seconds=self._noise.randrange(250 * 86_400))
-        cwd = f"/work/repo-{self._noise.randrange(_REPOS)}"
+        cwd = cwd or f"/work/repo-{self._noise.randrange(_REPOS)}"
         return (ClaudeSession if is_claude else CodexSession)(self._home, cwd, start)
 
     def _fill(self, session: Any, size: float) -> int:

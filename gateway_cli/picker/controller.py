@@ -77,9 +77,9 @@ class Controller:
 
     def with_selected(self, act: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Act once the rows answer what was typed, so a quick Enter never takes an older row."""
+        state, asked = self.state, self.state.query
 
         async def wait_and_act() -> None:
-            state, asked = self.state, self.state.query
             while state.answered != state.query or (state.is_scanning and not state.rows):
                 self._is_answered.clear()
                 await self._is_answered.wait()
@@ -135,10 +135,10 @@ class Controller:
             self.state.message = f"Sent to the terminal's clipboard: {line}"
 
     async def toggle_star(self) -> None:
-        await self._label(star=not self._session.starred)
+        await self._label(self._session, star=not self._session.starred)
 
-    async def rename(self, name: str) -> None:
-        await self._label(name=name)
+    def rename(self, name: str) -> None:
+        get_app().create_background_task(self._label(self._session, name=name))
 
     @property
     def _session(self) -> Session:
@@ -147,15 +147,17 @@ class Controller:
     def _decide(self, action: Action, agent: str = "") -> None:
         get_app().exit(result=Decision(action, self.state.rows[self.state.selected], agent))
 
-    async def _label(self, name: str | None = None, star: bool | None = None) -> None:
+    async def _label(
+        self, session: Session, name: str | None = None, star: bool | None = None
+    ) -> None:
         from gateway_cli.operations.labels import label_session
 
-        session = self._session
         labelled = await self._call(
             lambda one: label_session(one, session.id, name=name, star=star)
         )
         if labelled:
             session.name, session.starred = labelled.session.name, labelled.session.starred
+            get_app().invalidate()
 
     def _search_again(self) -> None:
         self._is_stale.set()

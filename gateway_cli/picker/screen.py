@@ -151,7 +151,7 @@ class Screen:
     def _finish_renaming(self) -> None:
         name = self._input.text
         self._back_to_search()
-        self._controller.with_selected(lambda: self._controller.rename(name))
+        self._controller.rename(name)
 
     def _back_to_search(self) -> None:
         self._state.mode, self._state.message = Mode.SEARCH, ""

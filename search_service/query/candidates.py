@@ -95,7 +95,7 @@ def _matching(
         if sum(hit.match == pb.MATCH_EXACT for hit in hits) >= limit:
             break
     response.notices.extend(notices.values())
-    for hit in sorted(hits, key=lambda hit: hit.match != pb.MATCH_EXACT):
+    for hit in sorted(hits, key=lambda hit: (not hit.in_labels, hit.match != pb.MATCH_EXACT)):
         if session := session_list.with_id(db, hit.session_id):
             yield session, hit
 

@@ -219,7 +219,7 @@ class Plan:
         if len(searcher.search(others, _FEW_TO_READ, False).hits) < _FEW_TO_READ:
             return others
         if adjacent:
-            words = [f".*{first}", *rest[:-1], f"{rest[-1]}.*"]
+            words: list[str | tuple[int, str]] = [f".*{first}", *rest[:-1], f"{rest[-1]}.*"]
             return Query.regex_phrase_query(SCHEMA, voice, words)
         return _all([Query.regex_query(SCHEMA, voice, f".*{first}"), others])
 

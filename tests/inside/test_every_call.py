@@ -82,6 +82,12 @@ def requests(project):
         "Search": [{"query": "moisture"}, {"failed": True}, one, repo],
         "Recall": [{"query": "water by soil moisture"}],
         "ListSessions": [{"subagents": True}, repo, {"ids": [session]}],
+        "Candidates": [
+            {},
+            {"query": word},
+            {"query": session},
+            {"preferred": repo["filter"]["repo"]},
+        ],
         "Read": [one],
         "ReadCall": [one | {"call_id": project.first.call_id}],
         "ReadLabels": [one, {"session": f"{word} {SECRET}"}],

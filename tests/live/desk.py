@@ -8,9 +8,9 @@ from contextlib import closing
 from typing import NamedTuple
 
 from harness import COMMAND, Machine
+from screen import Screen
 
 from live.model import Request, ScriptedModel
-from live.screen import Screen
 from live.wire import Reply
 
 AGENT_SECONDS = 120
@@ -103,17 +103,18 @@ class Desk(Machine):
         )[-3000:]
         return Turn(requests)
 
-    def ask_in_terminal(self, driver, command, prompt, *replies, after):
+    def ask_in_terminal(self, driver, command, prompt, *replies, after, first=lambda screen: None):
         """Runs a shell command that opens the agent's terminal interface, and types one prompt into
         it.
 
         It types once the screen shows `after`. The model gives `replies` before that, to the
-        command's own prompt.
+        command's own prompt. `first` gets the screen before the agent has started.
         """
         driver.skip_dialogs(self.home, self.repository)
         requests = self.model.prepare([*replies, Reply(_LAST_ANSWER)], driver.is_step)
         env = {**self.env, **driver.environment(self.model.url)}
         with closing(Screen(command, self.repository, env)) as screen:
+            first(screen)
             screen.wait_for(after, driver.input_box)
             screen.enter(prompt)
             screen.wait_for(_LAST_ANSWER)

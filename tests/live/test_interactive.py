@@ -10,6 +10,7 @@ import shutil
 from contextlib import closing
 
 import pytest
+from harness import COMMAND
 
 from live.desk import Desk
 from live.story import CLAUDE, CODEX, CONSTRAINT, ERROR, GOAL, NOTE, begin_work, injected, name_of
@@ -67,6 +68,30 @@ def test_a_restored_session_takes_a_prompt(desk, driver):
     source = desk.only_session(driver)
     shutil.rmtree(desk.home / {CLAUDE: ".claude/projects", CODEX: ".codex/sessions"}[driver])
     assert lacking(resumed(desk, driver, printed(desk, "restore", source))) == []
+
+
+@each_agent
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_misspelt_word_and_enter_resume_the_right_session(desk, driver, is_deleted):
+    desk.ask(driver, "Rebuild the lighthouse lantern.", answer="The lantern is lit.")
+    desk.ask(driver, "Something newer, about hedges.", answer="Trimmed.")
+    desk.scan()
+    if is_deleted:
+        shutil.rmtree(desk.home / {CLAUDE: ".claude/projects", CODEX: ".codex/sessions"}[driver])
+
+    def from_a_shell_prompt(screen):
+        screen.wait_for("ready>")
+        screen.enter(COMMAND)
+        screen.wait_for("Enter resume")
+        screen.type("lihgthouse\r")
+        screen.wait_for(gone=["Enter resume"])
+
+    shell = "PS1='ready> ' bash --norc"
+    turn = desk.ask_in_terminal(
+        driver, shell, PROMPT, after="The lantern is lit.", first=from_a_shell_prompt
+    )
+    assert "lighthouse lantern" in turn.last
+    assert "hedges" not in turn.last
 
 
 @each_agent
