@@ -42,4 +42,5 @@ def test_every_example_names_a_real_command_and_its_options():
         options = {word for word in words[: [*words, "--"].index("--")] if word.startswith("-")} - {
             "-"
         }
-        assert options <= {name for parameter in command.params for name in parameter.opts}, example
+        known = {name for one in command.params for name in (*one.opts, *one.secondary_opts)}
+        assert options <= known, example

@@ -146,8 +146,7 @@ def _choose(
     """The work, the wish with the folder that the work moves to if it does, and the folder to work
     in.
     """
-    named = {one.partition(":")[0] for one in request.sessions}
-    notices = connection.refresh(named if all(map(agents.is_scanned, named)) else ())
+    notices = connection.refresh(agents.of_ids(request.sessions))
     request.asking.extend(connection.asking)
     request.here.host = connection.host
     if request.intent == pb.INTENT_CONTINUE:

@@ -27,8 +27,7 @@ def session(connection: Connection, typed: str) -> Session:
 
 
 def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None) -> pb.CopyPlan:
-    named = {span.session_id.partition(":")[0] for span in request.spans}
-    notices = connection.refresh(named if all(map(agents.is_scanned, named)) else ())
+    notices = connection.refresh(agents.of_ids([span.session_id for span in request.spans]))
     primary = session(connection, request.spans[0 if request.first_leads else -1].session_id)
     if cwd is None and machines.is_elsewhere(primary, connection.host):
         cwd = git_facts.clone_here(primary, git_facts.place())

@@ -4,7 +4,7 @@ Each module here is named after an agent and has an `AGENT`. A function that tak
 only that agent's module.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -116,6 +116,17 @@ def roots(name: str, places: Places) -> list[Path]:
     """Where a built-in agent keeps its history. Empty for any other name."""
     find = get(name).roots
     return find(places) if find else []
+
+
+def of_ids(typed: Sequence[str]) -> set[str]:
+    """The scanned agents that ids begin with. None if any may be another's, as a name may."""
+    found = set()
+    for one in typed:
+        agent, _, native_id = one.partition(":")
+        if not native_id or " " in native_id or not is_scanned(agent):
+            return set()
+        found.add(agent)
+    return found
 
 
 def is_scanned(name: str) -> bool:
