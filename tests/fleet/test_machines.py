@@ -136,3 +136,11 @@ def test_an_archive_that_moves_to_a_server_keeps_its_sessions_with_their_machine
     assert site.archive.sql("SELECT count(*), sum(missing) FROM sources") == [(1, 0)]
     assert list(site.archive.sessions("--host", "laptop")) == [session.id]
     assert prompts(site.archive.events(session.id)) == ["Mulch the currants.", "Then water."]
+
+
+def test_a_label_given_on_one_machine_is_seen_on_another(served):
+    porch, shed = served.host("porch"), served.host("shed")
+    session = ClaudeSession(porch.home).turn("Mulch the damsons.").save()
+    porch.scan()
+    porch.run("label", session.id, "--name", "Damsons", "--star")
+    assert shed.session("damsons")["starred"]
