@@ -7,9 +7,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from benchmarks.handoff.cuts import Cut, Event
-from continuity_service.handoff.tokens import estimate
 from threadline.model import Kind
 from threadline.system.shell_commands import work_of
+from threadline.tokens import estimate
 
 KINDS = ("files", "commands", "identifiers")
 _FILE = re.compile(r"(?<=/)[\w.-]+\.[a-z]{1,5}\b(?![/.])")

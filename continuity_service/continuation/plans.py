@@ -9,7 +9,6 @@ from pathlib import PurePath
 from continuity_service import places
 from continuity_service.brain import keeper
 from continuity_service.handoff.document import Evidence
-from continuity_service.handoff.tokens import budget_of
 from continuity_service.history import place_of
 from continuity_service.threads import leases
 from continuity_service.threads.thread_store import Threads
@@ -18,6 +17,7 @@ from threadline import agents, markers
 from threadline.errors import ThreadlineError, usage
 from threadline.system.clock import now
 from threadline.text import count
+from threadline.tokens import budget_of
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.hooks_pb2 import WriteContextRequest
 

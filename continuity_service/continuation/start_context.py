@@ -9,7 +9,6 @@ from continuity_service.continuation.plans import kept_notes
 from continuity_service.handoff.document import Evidence
 from continuity_service.handoff.episodes import episode
 from continuity_service.handoff.quotes import code, inert
-from continuity_service.handoff.tokens import budget_of, fit
 from continuity_service.history import updated
 from continuity_service.threads import running_sessions
 from continuity_service.threads.contenders import contenders, with_forerunners
@@ -19,6 +18,7 @@ from threadline import markers
 from threadline.redaction import redact
 from threadline.system.clock import now
 from threadline.text import one_line
+from threadline.tokens import budget_of, fit
 from threadline.v1 import hooks_pb2 as pb
 from threadline.v1 import work_pb2
 from threadline.v1.history_pb2 import Session

@@ -7,7 +7,7 @@ from continuity_service.handoff.passages import PERSON, Passage, Section, fact
 from continuity_service.handoff.pieces import pieces_of
 from continuity_service.handoff.record import Record
 from continuity_service.handoff.story import Story, position
-from continuity_service.handoff.tokens import fit
+from threadline.tokens import fit
 from threadline.v1 import continuity_pb2 as pb
 from threadline.wording import terms
 

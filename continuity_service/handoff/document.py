@@ -10,11 +10,11 @@ from continuity_service.handoff.contents import Contents
 from continuity_service.handoff.passages import Passage, Section, fitted
 from continuity_service.handoff.quotes import code, inert
 from continuity_service.handoff.record import Record
-from continuity_service.handoff.tokens import estimate, fit
 from threadline import markers
 from threadline.redaction import redact
 from threadline.system.folder_names import is_within
 from threadline.text import count
+from threadline.tokens import estimate, fit
 from threadline.v1 import continuity_pb2 as pb
 
 _PREAMBLE = (

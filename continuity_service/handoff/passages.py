@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from continuity_service.handoff.pieces import Piece
 from continuity_service.handoff.record import Step
-from continuity_service.handoff.tokens import estimate
 from threadline.errors import usage
+from threadline.tokens import estimate
 
 PERSON, AGENT = "Person", "Agent"
 # What a passage costs before its first word.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from continuity_service.handoff.quotes import inert
-from continuity_service.handoff.tokens import estimate
+from threadline.tokens import estimate
 from threadline.wording import SENTENCE_END
 
 _PASTED_LINE = re.compile(

@@ -5,8 +5,8 @@ import re
 from continuity_service.handoff.pieces import pieces_of
 from continuity_service.handoff.quotes import inert
 from continuity_service.handoff.record import Record, Step, Turn
-from continuity_service.handoff.tokens import fit
 from threadline import wording
+from threadline.tokens import fit
 from threadline.v1.search_pb2 import OUTCOME_INTERRUPTED
 
 _BARE_COMMAND = re.compile(r"/[\w:.-]+(?: --?[\w-]+)*|!.*", re.DOTALL)

@@ -1,10 +1,10 @@
 """Asks a model to write a pack's digest, and makes its reply fit to stand in the pack."""
 
 from continuity_service.handoff.quotes import inert
-from continuity_service.handoff.tokens import estimate
 from threadline.errors import usage
 from threadline.redaction import redact
 from threadline.text import clean
+from threadline.tokens import estimate
 from threadline.v1.porting_pb2 import ChatMessage
 
 _READ_FOR_EACH_WRITTEN, _MOST_READ = 3, 20_000

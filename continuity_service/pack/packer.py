@@ -8,7 +8,6 @@ from continuity_service.handoff.passages import AGENT, PERSON, Passage, Section,
 from continuity_service.handoff.pieces import Piece, pieces_of
 from continuity_service.handoff.quotes import code, inert, relative
 from continuity_service.handoff.record import Record, Step, Turn, is_answer
-from continuity_service.handoff.tokens import budget_of, estimate, fit
 from continuity_service.history import History
 from continuity_service.pack import digests, pack_turns
 from continuity_service.pack.pack_turns import Candidate, Task
@@ -20,6 +19,7 @@ from threadline.errors import usage
 from threadline.redaction import redact
 from threadline.system.shell_commands import is_look
 from threadline.text import one_line
+from threadline.tokens import budget_of, estimate, fit
 from threadline.v1 import history_pb2, search_pb2
 from threadline.v1 import pack_pb2 as pb
 

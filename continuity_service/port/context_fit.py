@@ -2,9 +2,9 @@
 
 import json
 
-from continuity_service.handoff import tokens
 from continuity_service.port import payloads
 from continuity_service.port.conversation import NOTED, Call, Turn
+from threadline import tokens
 from threadline.errors import usage
 from threadline.text import count, one_line
 from threadline.wording import is_small_talk

@@ -2,7 +2,6 @@
 
 import re
 
-from continuity_service.handoff.tokens import budget_of
 from continuity_service.history import History
 from continuity_service.port import context_fit, payloads, pruners, writers
 from continuity_service.port.conversation import NO_ANSWER, Turn
@@ -12,6 +11,7 @@ from threadline import agents
 from threadline.errors import ThreadlineError, usage
 from threadline.redaction import redact
 from threadline.text import clean, count
+from threadline.tokens import budget_of
 from threadline.v1 import history_pb2
 from threadline.v1 import porting_pb2 as pb
 from threadline.v1.history_pb2 import Session, Span

@@ -3,25 +3,19 @@
 from collections.abc import Mapping
 from pathlib import Path, PurePath
 
-from gateway_cli.mcp import reply_size
+from gateway_cli.mcp import drafts, fitting
 from gateway_cli.mcp.definitions import Tool, Toolset
+from gateway_cli.mcp.drafts import Draft
 from gateway_cli.mcp.wording import Wording
 from gateway_cli.operations.filters import repo_folder
 from gateway_cli.operations.sessions import repo_timeline
-from gateway_cli.replies.plain_json import Json, to_json
+from gateway_cli.replies.plain_json import Json
 from gateway_cli.services.caller import Caller
 from gateway_cli.services.connection import Connection, connect
 from threadline.errors import ThreadlineError, explain, usage
 from threadline.redaction import redact
 from threadline.text import each_text
 from threadline.v1.search_pb2 import RepoRef, SessionFilter
-
-_CUT = (
-    "Long texts or lists were cut to fit."
-    " To read one event whole, call `show` with its session and range=SEQ,"
-    " and go on with `offset`."
-)
-_PAGED = ("hits", "events", "sessions", "episodes", "touches", "tasks", "notes")
 
 
 def call(offered: Mapping[str, Tool | Toolset], name: str, given: Json, caller: Caller) -> Json:
@@ -47,34 +41,20 @@ def call(offered: Mapping[str, Tool | Toolset], name: str, given: Json, caller: 
 
 
 def _fitting_reply(tool: Tool, connection: Connection, keywords: Json, wording: Wording) -> Json:
-    def run(**changes: int) -> Json:
-        reply = to_json(tool.function(connection, **{**keywords, **changes}))
-        for notice in reply.get("notices", ()):
+    def run(**changes: int) -> Draft:
+        answer = tool.function(connection, **{**keywords, **changes})
+        draft = answer if isinstance(answer, Draft) else drafts.of(answer)
+        for notice in draft.reply.get("notices", ()):
             notice["message"] = wording.statement(notice["message"])
-        # The services mask what they send. To that, a tool that writes adds folders from here.
-        return each_text(reply, redact) if tool.writes else reply
+        if tool.writes:
+            # The services mask what they send. To that, a tool that writes adds folders from here.
+            return draft._replace(reply=each_text(draft.reply, redact))
+        return draft
 
-    reply = whole = run()
-    if reply_size.fits(reply):
-        return reply
-    has_pages = "cursor" in tool.arguments and "limit" in tool.arguments
-    while has_pages and (items := _page_length(whole)) > 1 and not reply_size.fits(reply):
-        reply = reply_size.shortened(whole, reply_size.PAGE_CHARACTERS)
-        if not reply_size.fits(reply):
-            # A smaller page, unlike a cut one, comes with the right cursor.
-            whole = reply = run(limit=items // 2)
-    if (reply := reply_size.forced_to_fit(reply)) != whole:
-        cut = (
-            f"The reply was cut to fit. All of it is in {reply['path']}"
-            if "path" in reply
-            else _CUT
-        )
-        reply["notices"] = [*reply.get("notices", []), {"kind": "truncated", "message": cut}]
-    return reply
-
-
-def _page_length(reply: Json) -> int:
-    return max(len(reply.get(name, ())) for name in _PAGED)
+    draft = run()
+    if "cursor" in tool.arguments and "limit" in tool.arguments:
+        draft = fitting.whole_page(draft, lambda count: run(limit=count))
+    return fitting.fitted(draft, tool.command_line)
 
 
 def _known_folder(connection: Connection, typed: str) -> str:

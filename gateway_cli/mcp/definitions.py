@@ -11,12 +11,13 @@ from functools import cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
+from gateway_cli.mcp.drafts import Draft
 from gateway_cli.operations.choices import LARGEST_NUMBER
 from gateway_cli.replies.plain_json import Json, Reply
 from threadline.errors import ThreadlineError, usage
-from threadline.text import well_formed
+from threadline.text import one_line, well_formed
 
-Function = Callable[..., Reply]
+Function = Callable[..., Reply | Draft]
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
@@ -135,7 +136,8 @@ class Tool:
     def definition(self) -> Json:
         properties = {name: one.schema for name, one in self.arguments.items()}
         required = [name for name, one in self.arguments.items() if one.required]
-        return _definition(self, inspect.getdoc(self.function) or "", properties, required)
+        description = one_line(self.function.__doc__ or "")
+        return _definition(self, description, properties, required)
 
     def read(self, given: Json) -> Json:
         """Check a call's arguments, and return them as the function's keywords."""

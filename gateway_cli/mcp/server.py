@@ -13,6 +13,7 @@ from mcp.server.stdio import stdio_server
 
 from gateway_cli.git import facts as git_facts
 from gateway_cli.mcp import calls, reply_size, tools
+from gateway_cli.mcp.lean_json import lean
 from gateway_cli.replies.plain_json import plain_error
 from gateway_cli.services.caller import Caller, last_result
 from gateway_cli.system import folders
@@ -49,8 +50,8 @@ def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
             return _result(await anyio.to_thread.run_sync(work, abandon_on_cancel=True))
         except Exception as fault:
             # An error may repeat an argument.
-            error = reply_size.shortened(redact_value(plain_error(explain(fault))), _LONGEST_ERROR)
-            return _result(error, is_error=True)
+            error = lean(redact_value(plain_error(explain(fault))))
+            return _result(reply_size.shortened(error, _LONGEST_ERROR), is_error=True)
         finally:
             gone.set()
 
@@ -73,8 +74,8 @@ def serve(caller: Caller, repo: str | None, read_only: bool) -> None:
 
 
 def _result(reply: dict[str, Any], is_error: bool = False) -> types.CallToolResult:
-    texts = [reply_size.dump(reply).decode()]
-    if reply.get("next_cursor"):
-        texts.append("To go on, call again with the same arguments and next_cursor as `cursor`.")
-    content: list[Any] = [types.TextContent(type="text", text=text) for text in texts]
-    return types.CallToolResult(content=content, structured_content=reply, is_error=is_error)
+    # No structured content: Codex would send its model both copies.
+    content: list[Any] = [
+        types.TextContent(type="text", text=text) for text in reply_size.texts(reply)
+    ]
+    return types.CallToolResult(content=content, is_error=is_error)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from continuity.workbench import launched, section
 from continuity_service.handoff.checks import error_lines
-from continuity_service.handoff.tokens import estimate, fit
+from threadline.tokens import estimate, fit
 
 KEY = "sk-" + "ant-api03-Zx81Qw7Er5Ty3Ui9Op0As2Df4Gh6JkLmNb8V"
 

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from continuity_service.handoff.tokens import estimate
 from continuity_service.port import context_fit, writers
 from continuity_service.port.conversation import NO_ANSWER
 from continuity_service.port.preparation import Preparer
 from continuity_service.port.target import Draft
 from porting import histories
 from threadline.agents import port_targets
+from threadline.tokens import estimate
 from threadline.v1 import history_pb2 as pb
 
 TEXTS = st.sampled_from(

@@ -6,7 +6,7 @@ from functools import lru_cache
 from threadline.errors import usage
 
 _NAMED = {"compact": 2000, "balanced": 6000, "full": 20_000}
-_SMALLEST, _LARGEST = 500, 500_000
+SMALLEST_BUDGET, _LARGEST = 500, 500_000
 # Each of these is a token: a common-length word, a piece of a longer one, two digits, a symbol, a
 # line break.
 _ASCII_PIECE = re.compile(
@@ -46,7 +46,7 @@ def budget_of(typed: str) -> int:
     budget = _NAMED.get(typed) or (
         int(float(number[1]) * (1000 if number[2] else 1)) if number else 0
     )
-    if not _SMALLEST <= budget <= _LARGEST:
+    if not SMALLEST_BUDGET <= budget <= _LARGEST:
         raise usage(
             f"--budget cannot be {typed!r}.",
             "Give compact, balanced, full, or a size from 0.5k to 500k.",
@@ -57,12 +57,12 @@ def budget_of(typed: str) -> int:
 def fit(text: str, most: int) -> str:
     """The text, or its two ends when it is too long."""
     keep = len(text)
-    while (size := estimate(cut := _ends(text, keep))) > most and keep:
+    while (size := estimate(cut := ends(text, keep))) > most and keep:
         keep = min(keep * most // size, keep - 1)
     return cut
 
 
-def _ends(text: str, keep: int) -> str:
+def ends(text: str, keep: int) -> str:
     if keep >= len(text):
         return text
     return f"{text[: keep - keep // 3].rstrip()} … {text[len(text) - keep // 3 :].lstrip()}"

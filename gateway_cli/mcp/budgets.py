@@ -1,0 +1,38 @@
+"""Makes a budget bound a whole reply, and not only the text in it."""
+
+from collections.abc import Callable
+
+from gateway_cli.mcp import drafts, reply_size
+from gateway_cli.mcp.drafts import Draft
+from gateway_cli.mcp.reply_size import Room
+from gateway_cli.replies.plain_json import Reply
+from threadline import tokens
+
+# They repeat the request or the text, or matter only to a command that launches the agent.
+_DROPPED = ("budget", "estimated_tokens", "sources", "files", "method", "rule", "work_rule")
+_TRIALS = 3
+# Of the budget. Ids differ from one writing to the next, and a text can fall short of its room.
+_MARGIN = 0.02
+
+Writer = Callable[[str], Reply]
+
+
+def within(budget: str, write: Writer, rehearse: Writer | None = None) -> Draft:
+    """Have the text written for what the rest of the reply leaves of the budget.
+
+    That takes trials, so a `write` that stores something comes with a `rehearse` that does not.
+    """
+    whole = for_text = tokens.budget_of(budget)
+    margin = int(whole * _MARGIN)
+    for _ in range(_TRIALS):
+        draft = drafts.of((rehearse or write)(str(for_text)), *_DROPPED)
+        excess = tokens.estimate(reply_size.as_sent(draft.reply).decode()) + margin - whole
+        if excess <= 0 or for_text == tokens.SMALLEST_BUDGET:
+            break
+        used = min(for_text, tokens.estimate(draft.reply.get("text", "")))
+        # Escapes shrink with the text, so it need not give up the whole excess.
+        smaller = used * (whole - 2 * margin) // (whole - margin + excess) - excess // 8
+        for_text = max(smaller, tokens.SMALLEST_BUDGET)
+    if rehearse:
+        draft = drafts.of(write(str(for_text)), *_DROPPED)
+    return Draft(draft.reply, Room(most_tokens=whole))
