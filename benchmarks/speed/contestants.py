@@ -42,7 +42,7 @@ class Threadline(Machine):  # type: ignore[misc]
                 async def search(query: str) -> list[Any]:
                     result = await client.call_tool("search", {"query": query, "limit": 10})
                     assert not result.is_error, result
-                    return list(result.structured_content["hits"])
+                    return list(json.loads(result.content[0].text)["hits"])
 
                 await search("warming up")
                 await work(search)

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from gateway_cli.mcp import reply_size
 from gateway_cli.mcp.drafts import Draft
+from gateway_cli.mcp.lean_json import without
 from gateway_cli.mcp.reply_size import MOST_BYTES, Room, at_width, largest
 from gateway_cli.replies.plain_json import Json
 from threadline import tokens
 
 _PAGED = ("hits", "events", "sessions", "episodes", "touches", "tasks", "notes")
+_SHORTEST_USEFUL = 100
 _REST_OF_AN_EVENT = "For the rest of a cut text, call `show` with range=SEQ and offset=next_offset."
 
 
@@ -27,11 +29,17 @@ def fitted(draft: Draft, command_line: str) -> Json:
     reply = _shown(draft.reply, width)
     if room.holds(reply):
         return reply
-    rest = f"`threadline {command_line}` gives all of it."
     if "path" in reply and "text" in reply:
         rest = "All of it is in `path`."
+    elif room.most_tokens and Room().holds(reply):
+        rest = "A larger `budget` gives more."
+    else:
+        rest = f"The command `threadline {command_line}` gives all of it."
     reply = _with_notice(reply, f"Cut to fit. {rest}")
     if "text" in reply:
+        if not room.holds({**reply, "text": reply["text"][:_SHORTEST_USEFUL]}):
+            # A part of a command would be worse than none.
+            reply = without(reply, "launch", "cwd", "reason", "session_ids")
         reply = _with_the_ends_of_its_text(reply, room)
     return reply_size.forced_to_fit(reply, room)
 
@@ -67,4 +75,7 @@ def _with_the_ends_of_its_text(reply: Json, room: Room) -> Json:
     def keeping(characters: int) -> Json:
         return {**reply, "text": tokens.ends(reply["text"], characters)}
 
-    return keeping(largest(0, MOST_BYTES, lambda characters: room.holds(keeping(characters))))
+    kept = largest(0, MOST_BYTES, lambda characters: room.holds(keeping(characters)))
+    if kept < _SHORTEST_USEFUL:
+        return without(reply, "text")
+    return keeping(kept)

@@ -397,7 +397,8 @@ def remember(
 ) -> Draft:
     """Record a decision."""
     recorded = brain_edits.record_decision(connection, repo, decision, why, implication)
-    return drafts.of(recorded, "brain")
+    # The command prints the whole brain, which an agent reads with `context`.
+    return Draft({"recorded": True, **drafts.of(recorded, "brain").reply})
 
 
 @tool("thread checkpoint create", writes=True)

@@ -92,7 +92,7 @@ def test_an_mcp_server_answers_while_any_service_is_paused_and_the_next_step_wor
             assert "not_refreshed" in [one["kind"] for one in agent.call("context")["notices"]]
         with paused(pids["search"]):
             for tool, arguments in (("search", {"query": "medlar"}), ("brief", {})):
-                error = agent.result(tool, **arguments).structured_content["error"]
+                error = agent.error(tool, **arguments)
                 assert (
                     error["kind"] == "unreachable"
                     and "search" in error["message"]

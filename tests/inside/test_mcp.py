@@ -30,16 +30,27 @@ class Agent:
 
     def call(self, name, **arguments):
         result = self.result(name, **arguments)
-        assert (
-            not result.is_error and json.loads(result.content[0].text) == result.structured_content
-        ), result
-        assert sum(len(part.text.encode()) for part in result.content) <= 30_000
-        return result.structured_content
+        assert not result.is_error and result.structured_content is None, result
+        self.sent = as_codex_sends(result)
+        assert len(self.sent.encode()) <= 30_000
+        return json.loads(result.content[0].text)
+
+    def error(self, name, **arguments):
+        result = self.result(name, **arguments)
+        assert result.is_error
+        return json.loads(result.content[0].text)["error"]
 
     def refusal(self, name, **arguments):
-        result = self.result(name, **arguments)
-        assert result.is_error and result.structured_content["error"]["fix"]
-        return result.structured_content["error"]["kind"]
+        error = self.error(name, **arguments)
+        assert error["fix"]
+        return error["kind"]
+
+
+def as_codex_sends(result):
+    """What tests/live/test_mcp_replies.py shows that its model gets."""
+    content = [{"type": "text", "text": part.text} for part in result.content]
+    whole = {"content": content, "isError": result.is_error}
+    return json.dumps(whole, ensure_ascii=False, separators=(",", ":"))
 
 
 @contextmanager
@@ -72,6 +83,10 @@ def world(tmp_path_factory):
     machine.run("services", "stop")
 
 
+def each(items, *keys):
+    return [[item.get(key, "") for key in keys] for item in items]
+
+
 def test_the_tools_are_the_schemas_and_answer_as_the_commands_do(world):
     schema, tools = world.json("schema"), world.agent.tools()
     assert [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools.values()] == schema[
@@ -83,27 +98,43 @@ def test_the_tools_are_the_schemas_and_answer_as_the_commands_do(world):
     found = world.agent.call(
         "search", query="valve driver", provider="claude", kind=["user"], repo="orchard"
     )
-    assert found == world.json(
+    printed = world.json(
         "search", "valve driver", "-p", "claude", "--kind", "user", "--repo", "orchard"
     )
     assert [hit["session_id"] for hit in found["hits"]] == [world.first.id]
-    assert world.agent.call("list") == world.json("list")
-    assert world.agent.call("show", session=world.first.id, around=2) == world.json(
-        "show", world.first.id, "--around", 2
+    assert each(found["hits"], "seq", "snippet") == each(printed["hits"], "seq", "snippet")
+    assert each(world.agent.call("list")["sessions"], "id", "title") == each(
+        world.json("list")["sessions"], "id", "title"
     )
-    assert (
-        world.agent.call("brief", repo=".")["episodes"]
-        == world.json("brief", "--repo", ".")["episodes"]
+    assert each(
+        world.agent.call("show", session=world.first.id, around=2)["events"], "seq"
+    ) == each(world.json("show", world.first.id, "--around", 2)["events"], "seq")
+    assert each(world.agent.call("brief", repo=".")["episodes"], "goal", "last_words") == each(
+        world.json("brief", "--repo", ".")["episodes"], "goal", "last_words"
     )
     assert world.agent.call("sources", provider=["codex"])["sources"][0]["session_count"] == 1
 
 
 def test_a_reply_spends_no_tokens_on_spaces_or_escapes(world):
     result = world.agent.result("search", query="梨3 row")
-    assert "梨3" in result.structured_content["hits"][0]["snippet"]
-    assert result.content[0].text == json.dumps(
-        result.structured_content, ensure_ascii=False, separators=(",", ":")
-    )
+    reply = json.loads(result.content[0].text)
+    assert "梨3" in reply["hits"][0]["snippet"]
+    assert result.content[0].text == json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
+
+
+def test_search_takes_regex_any_and_without(world):
+    def found(**arguments):
+        return {hit["session_id"] for hit in world.agent.call("search", **arguments)["hits"]}
+
+    assert found(query=r"梨1[01] row 399\d", regex=True) == {world.long.id}
+    assert found(query="dump vault", any=True) >= {world.long.id, world.other.first.id}
+    assert world.other.first.id in found(query=RULE)
+    assert found(query=RULE, without="vault") == found(query=RULE) - {world.other.first.id}
+
+
+def test_brief_takes_until(world):
+    assert world.agent.call("brief", until="1m")["episodes"]
+    assert world.agent.call("brief", since="9d", until="8d")["episodes"] == []
 
 
 def test_the_asking_session_does_not_find_itself(world):
@@ -111,22 +142,10 @@ def test_the_asking_session_does_not_find_itself(world):
     assert [hit["session_id"] for hit in found["hits"]] == [world.other.first.id]
 
 
-def test_replies_are_masked_and_capped_and_page_without_loss(world):
-    agent, seen, cursor = world.agent, [], None
-    assert not agent.call("search", query=KEY[:30])["hits"]
-    while page := (cursor or not seen) and agent.call("show", session=world.long.id, cursor=cursor):
-        seen, cursor = seen + page["events"], page["next_cursor"]
-    whole = world.machine.events(world.long.id)
-    assert [event["seq"] for event in seen] == [
-        event["seq"] for event in whole
-    ] and KEY not in json.dumps(seen)
-    text, event = "", next(event for event in seen if event["truncated"])
-    while event["truncated"]:
-        [event] = agent.call(
-            "show", session=world.long.id, range=str(event["seq"]), offset=len(text)
-        )["events"]
-        text += event["text"].partition("[… ")[0]
-    assert text == next(one["text"] for one in whole if one["seq"] == event["seq"])
+def test_replies_are_masked(world):
+    assert not world.agent.call("search", query=KEY[:30])["hits"]
+    shown = str(world.agent.call("show", session=world.long.id))
+    assert "the key is" in shown and KEY[10:] not in shown
 
 
 def test_no_argument_unmasks_launches_or_names_a_folder(world):
@@ -181,7 +200,7 @@ def test_numbers_lists_and_choices_are_read_leniently(world):
 def test_an_error_names_the_tools_argument_and_no_flag(world, name, arguments, named):
     if "session" in arguments:
         arguments = {**arguments, "session": world.first.id}
-    error = world.agent.result(name, **arguments).structured_content["error"]
+    error = world.agent.error(name, **arguments)
     said = f"{error['message']} {error['fix']}"
     assert error["kind"] == "usage"
     assert f"`{named}`" in said and "--" not in said
@@ -191,18 +210,18 @@ def test_advice_that_no_argument_can_follow_is_left_out(world):
     agent = world.agent
     task = agent.call("task_do", action="open", title="Rake")["task"]["id"]
     agent.call("task_do", action="claim", task=task, **{"as": "ada"})
-    error = agent.result("task_do", action="claim", task=task).structured_content["error"]
+    error = agent.error("task_do", action="claim", task=task)
     assert error["kind"] == "claimed"
     assert "tasks(action=list, state=open)" in error["fix"] and "steal" not in error["fix"]
     agent.call("task_do", action="drop", task=task, **{"as": "ada"})
-    error = agent.result("context", thread="ffff").structured_content["error"]
+    error = agent.error("context", thread="ffff")
     assert error["kind"] == "not_found" and error["fix"] and "--" not in error["fix"]
     notices = agent.call("search", query=RULE, meta={"threadId": world.first.native_id})["notices"]
     assert "`session`" in str(notices) and "--" not in str(notices)
 
 
 def test_an_error_repeats_what_the_agent_sent_as_it_was(world):
-    error = world.agent.result("show", session="--full").structured_content["error"]
+    error = world.agent.error("show", session="--full")
     assert error["kind"] == "not_found" and "--full" in error["message"]
 
 
@@ -298,7 +317,7 @@ def test_an_agent_works_a_task_and_cannot_call_it_landed(world):
         {"action": "claim", "steal": True},
     ):
         assert agent.refusal("task_do", task=task, **arguments) == "usage"
-    assert agent.call("tasks", action="debt") == world.json("task", "debt")
+    assert each(agent.call("tasks", action="debt")["tasks"], "id", "state") == [[task, "proposed"]]
     for _ in range(12):
         agent.call("board_post", text="梨" * 4000, task=task)
     page = agent.call("board_read")

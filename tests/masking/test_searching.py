@@ -27,7 +27,7 @@ def project(tmp_path_factory):
 
 
 def kinds(reply):
-    return [notice["kind"] for notice in reply["notices"]]
+    return [notice["kind"] for notice in reply.get("notices", ())]
 
 
 def test_a_person_is_told_when_the_match_is_masked(project):
