@@ -10,6 +10,7 @@ from gateway_cli.replies.plain_json import Json
 from threadline import tokens
 
 _PAGED = ("hits", "events", "sessions", "episodes", "touches", "tasks", "notes")
+_ESSENTIAL = ("relevant", "path", "text", "thread_id", "notices")
 _SHORTEST_USEFUL = 100
 _REST_OF_AN_EVENT = "For the rest of a cut text, call `show` with range=SEQ and offset=next_offset."
 
@@ -38,8 +39,8 @@ def fitted(draft: Draft, command_line: str) -> Json:
     reply = _with_notice(reply, f"Cut to fit. {rest}")
     if "text" in reply:
         if not room.holds({**reply, "text": reply["text"][:_SHORTEST_USEFUL]}):
-            # A part of a command would be worse than none.
-            reply = without(reply, "launch", "cwd", "reason", "session_ids")
+            # Whole keys go, since a part of the command in `launch` would be worse than none.
+            reply = {key: reply[key] for key in _ESSENTIAL if key in reply}
         reply = _with_the_ends_of_its_text(reply, room)
     return reply_size.forced_to_fit(reply, room)
 

@@ -100,7 +100,7 @@ def test_the_event_that_was_asked_for_gets_most_of_the_room(world):
     assert page["events"][-1]["text"].startswith("Quince 11 is grafted.")
 
 
-@pytest.mark.parametrize("budget", [500, 2000])
+@pytest.mark.parametrize("budget", [500, pytest.param(2000, marks=pytest.mark.slow)])
 def test_a_budget_bounds_the_whole_reply(world, budget):
     agent, session = world.agent, world.long.id
     other = agent.call("search", query="medlar")["hits"][0]["session_id"]
