@@ -6,7 +6,6 @@ import pytest
 from continuity.workbench import Project
 from harness import Machine
 
-from gateway_cli.mcp.lean_json import lean
 from inside.test_mcp import serving
 from threadline.tokens import estimate
 
@@ -136,6 +135,10 @@ def test_only_an_answer_is_kept_when_it_is_empty(world):
 
 
 def test_a_sessions_labels_are_passed_on(world):
-    labels = {"name": "Grafts", "tags": ["spring"], "starred": True, "state": "limit"}
-    session = world.json("list")["sessions"][0]
-    assert lean({**session, **labels}).items() >= labels.items()
+    agent, session = world.agent, world.long.id
+    world.run("label", session, "--name", "Grafts", "--tag", "spring", "--star")
+    labels = {"name": "Grafts", "tags": ["spring"], "starred": True}
+    assert agent.call("search", query="quince")["hits"][0].items() >= labels.items()
+    assert agent.call("show", session=session)["session"].items() >= labels.items()
+    rows = [row for page in pages(agent, 6000, "list") for row in page["sessions"]]
+    assert [row["id"] for row in rows if row.items() >= labels.items()] == [session]
