@@ -181,7 +181,7 @@ def test_the_first_help_screen_is_short_and_names_the_way_to_the_rest(machine):
     lines = first.splitlines()
     assert len(lines) < 24 and max(map(len, lines)) <= 80
     assert "threadline help --all" in first and "setup" in first and "blame" not in first
-    assert set(EVERYDAY) - {"pick"} <= set(tree().commands)
+    assert set(EVERYDAY) <= set(tree().commands)
     everything = machine.run("help", "--all").out
     assert set(tree().commands) <= set(re.findall(r"(?m)^│ ([\w-]+)", everything))
     assert "--no-daemon" in everything and machine.run("--help", "--all").out == everything

@@ -42,8 +42,7 @@ class RootGroup(TyperGroup):
         say((self.help or "").partition("\n")[0])
         say()
         for name, summary in EVERYDAY.items():
-            if name in self.commands:
-                say((f"  {name:10}", "bold cyan"), summary)
+            say((f"  {name:10}", "bold cyan"), summary)
         say()
         everything = f"All {len(self.commands)} commands, and the options that go before them."
         say(("  threadline help --all    ", "cyan"), everything)
