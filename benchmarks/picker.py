@@ -30,7 +30,7 @@ from benchmarks.speed.corpus import Corpus
 
 _COLUMNS, _LINES = 120, 36
 # Both show their first rows on these lines, left of any preview.
-_ROWS, _ROW_WIDTH = slice(5, 14), 64
+_ROWS, _ROW_WIDTH = range(7, 14), 64
 _QUIET_SECONDS = 0.5
 _OPENINGS = 7
 _TEXTS = (
@@ -64,13 +64,15 @@ class Terminal:
         os.close(theirs)
 
     def rows(self) -> list[str]:
-        return [line[:_ROW_WIDTH] for line in self._screen.display[_ROWS]]
+        # pyte's own `display` fails on a wide character that was half overwritten.
+        lines = [self._screen.buffer[number] for number in _ROWS]
+        return ["".join(line[column].data for column in range(_ROW_WIDTH)) for line in lines]
 
     def when(self, is_there: Callable[[], bool]) -> float:
         """The time at which the output arrived that made something true."""
         while True:
             arrived, data = self._read(120)
-            assert data, "\n".join(self._screen.display)
+            assert data, self.rows()
             self._stream.feed(data)
             if is_there():
                 return arrived
