@@ -159,8 +159,8 @@ def main() -> None:
     parser.add_argument("--sessions", type=int, default=20_000)
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     chosen = parser.parse_args()
-    if not (peer := shutil.which("fast-resume")):
-        sys.exit("fast-resume must be on the PATH. Run `make bench-picker`.")
+    if not (peer := shutil.which("fr")):
+        sys.exit("fast-resume's fr must be on the PATH. Run `make bench-picker`.")
     if chosen.inside and is_isolated():
         _compare(chosen.inside, chosen.sessions, str(Path(peer).absolute()))
         return
