@@ -136,6 +136,8 @@ class Screen:
         on({Mode.RENAME}, "enter", self._finish_renaming)
         on({Mode.CHOOSE_AGENT}, "enter", controller.hand_to_selected_agent)
         on({Mode.RENAME, Mode.CHOOSE_AGENT}, "escape", self._back_to_search)
+        # Alt arrives as Esc and a key. Without this, one that means nothing would leave the picker.
+        keys.add("escape", Keys.Any)(lambda _: None)
         keys.add(Keys.BracketedPaste)(self._paste)
         self._input.read_only = Condition(lambda: state.mode is Mode.CHOOSE_AGENT)
         return keys

@@ -230,3 +230,11 @@ def test_the_picker_works_without_services(desk):
     desk.open("--no-daemon", until=[KEYS]).type("hegdes\r")
     assert desk.hedges.native_id in desk.ran()
     assert not any(desk.machine.pids().values())
+
+
+@slow
+def test_alt_keys_edit_the_text_or_do_nothing_and_never_leave(desk):
+    screen = desk.open("pick trim hedges")
+    screen.press("M-x", "M-Up", "M-b")
+    screen.type("the ")
+    screen.wait_for("> trim the hedges", KEYS)
