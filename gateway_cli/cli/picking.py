@@ -112,12 +112,8 @@ def _read(context: typer.Context, session: Session) -> None:
 
 
 def _set_up(context: typer.Context, state: "State") -> None:
-    from gateway_cli.operations.setup import plan_setup, set_up
-    from gateway_cli.terminal.setup import print_ending, print_plan, print_step
+    from gateway_cli.cli.setup_dialog import set_up_aloud
 
-    print_plan(plan_setup(context.obj))
-    if typer.confirm("Go ahead?", default=True):
-        report = set_up(context.obj, on_step=print_step)
-        print_ending(report)
+    if report := set_up_aloud(context.obj, asks=True):
         state.is_protected = report.protected
         typer.prompt("Press Enter to go back", default="", show_default=False, prompt_suffix=".")

@@ -24,8 +24,9 @@ def setup(
 
     Example: threadline setup --yes
     """
+    from gateway_cli.cli.setup_dialog import set_up_aloud
     from gateway_cli.operations.setup import plan_setup, set_up
-    from gateway_cli.terminal.setup import print_ending, print_plan, print_step
+    from gateway_cli.terminal.setup import print_plan
 
     can_ask = not as_json and sys.stdin.isatty() and sys.stdout.isatty()
     if dry_run or not (yes or can_ask):
@@ -36,16 +37,11 @@ def setup(
     if as_json:
         report = set_up(context.obj, on_step=lambda _: None)
         output.print_json(report.as_json())
+        output.notices(report.notices)
+    elif agreed := set_up_aloud(context.obj, asks=not yes):
+        report = agreed
     else:
-        if not yes:
-            print_plan(plan_setup(context.obj))
-            if not typer.confirm("Go ahead?", default=True):
-                output.note("Nothing was changed.")
-                raise typer.Exit(1)
-            output.say()
-        report = set_up(context.obj, on_step=print_step)
-        print_ending(report)
-    output.notices(report.notices)
+        raise typer.Exit(1)
     states = {step.state for step in report.steps} - {"skipped"}
     if states == {"failed"}:
         raise typer.Exit(1)
