@@ -8,9 +8,11 @@ import typer
 
 from gateway_cli.cli import options
 from gateway_cli.cli.connections import connected
+from gateway_cli.replies.labels import tilde
 from gateway_cli.replies.plain_json import plain
 from gateway_cli.terminal import output
 from threadline import agents
+from threadline.text import one_line
 
 if TYPE_CHECKING:
     from gateway_cli.operations.handover import Wish, Work
@@ -81,8 +83,14 @@ def hand_over(context: typer.Context, work: "Work", wish: "Wish", as_json: bool)
         from gateway_cli.terminal import rivals
 
         wish = wish._replace(choose=rivals.chosen)
-    with connected(context) as connection:
-        planned = handover.hand_over(connection, work, wish)
+    try:
+        with connected(context) as connection:
+            planned = handover.hand_over(connection, work, wish)
+    except handover.FolderGoneError as error:
+        if not (_is_on_a_terminal(as_json) and _agrees_to_work_here(error.message)):
+            raise
+        with connected(context) as connection:
+            planned = handover.hand_over(connection, work, wish._replace(cwd=Path.cwd()))
     print_plan_details(planned)
     runs = wish.launch and planned.launch
     if as_json:
@@ -92,6 +100,11 @@ def hand_over(context: typer.Context, work: "Work", wish: "Wish", as_json: bool)
     if runs and (status := handover.launch(context.obj, planned)):
         output.note(f"{planned.launch[0]} ended with status {status}.")
         raise typer.Exit(1)
+
+
+def _agrees_to_work_here(why: str) -> bool:
+    output.note(why)
+    return typer.confirm(f"Go on here, in {one_line(tilde(str(Path.cwd())))}?", default=True)
 
 
 def _is_on_a_terminal(as_json: bool) -> bool:

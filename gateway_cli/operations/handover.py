@@ -20,6 +20,7 @@ from gateway_cli.system import folders, launchers, shell_lines
 from threadline import agents, locations, markers
 from threadline.config import machines
 from threadline.errors import ThreadlineError
+from threadline.system import git_repository
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session, Span
 
@@ -28,6 +29,10 @@ if TYPE_CHECKING:
     from threadline.v1.porting_pb2 import CopyPlan
 
 _RENEW_SECONDS = 60
+
+
+class FolderGoneError(ThreadlineError):
+    """An agent cannot start, because its session has no folder left. A person can give another."""
 
 
 class Wish(NamedTuple):
@@ -310,12 +315,27 @@ def _folder(choice: pb.Choice, wish: Wish, here: pb.Place) -> str:
         )
         choice.notices.add(kind="folder_missing", message=message)
         return str(clone)
+    if repository := _own_repository(last):
+        message = (
+            f"The folder of {last.short_id}, {last.cwd}, is gone, so the work goes on"
+            f" in its repository, at {repository}."
+        )
+        choice.notices.add(kind="folder_missing", message=message)
+        return str(repository)
     message = f"The folder of {last.short_id}, {last.cwd}, is gone."
     fix = "Give the project's folder with --cwd."
     if wish.launch:
-        raise ThreadlineError("not_found", message, fix)
+        raise FolderGoneError("not_found", message, fix)
     choice.notices.add(kind="folder_missing", message=f"{message} {fix}")
     return last.cwd
+
+
+def _own_repository(session: Session) -> Path | None:
+    """The session's folder within its repository's main work tree, which outlives the others."""
+    folder = folders.unmasked(session.repo)
+    if not (os.path.isdir(folder) and git_repository.find(folder)):  # noqa: PTH112
+        return None
+    return git_facts.clone_here(session, git_facts.place(folder))
 
 
 def _change_lease(connection: Connection, planned: pb.Plan, change: pb.Change.ValueType) -> None:

@@ -238,3 +238,17 @@ def test_alt_keys_edit_the_text_or_do_nothing_and_never_leave(desk):
     screen.press("M-x", "M-Up", "M-b")
     screen.type("the ")
     screen.wait_for("> trim the hedges", KEYS)
+
+
+@slow
+def test_the_current_folder_is_offered_when_the_sessions_own_is_gone(desk):
+    shutil.rmtree(desk.machine.home / "harbour")
+    screen = desk.open("pick 码头", until=["已经修好了"])
+    screen.press("Enter")
+    screen.wait_for("is gone", "Go on here, in ~/orchard?")
+    screen.type("n\r")
+    screen.wait_for(KEYS, "> 码头", "is gone")
+    screen.type("\r")
+    screen.wait_for("Go on here", gone=[KEYS])
+    screen.type("\r")
+    assert desk.ran() == [str(desk.project.path), "--resume", desk.elsewhere.native_id]

@@ -1,7 +1,7 @@
 """Which session some words stand for, where there is no terminal to ask on."""
 
 import pytest
-from agents import CodexSession
+from agents import ClaudeSession, CodexSession
 
 
 @pytest.fixture
@@ -62,3 +62,15 @@ def test_a_deleted_session_is_restored_only_by_a_resume_that_runs_the_agent(proj
     assert not session.path.exists()
     assert project.json("resume", session.id, "--launch")["notices"][-1]["kind"] == "restored"
     assert session.path.exists()
+
+
+def test_a_session_of_a_removed_worktree_goes_on_in_its_repository(project):
+    worktree = project.machine.home / "grafting"
+    project.git("worktree", "add", "-q", str(worktree))
+    session = ClaudeSession(project.machine.home, worktree).turn("Graft the medlar.").save()
+    project.install("claude")
+    project.run("scan")
+    project.git("worktree", "remove", str(worktree))
+    plan = project.machine.json("resume", "medlar", "--launch")
+    assert [notice["kind"] for notice in plan["notices"]] == ["folder_missing"]
+    assert project.ran() == [str(project.path), "--resume", session.native_id]
