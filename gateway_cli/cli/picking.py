@@ -26,7 +26,7 @@ def go_on_with(
     context: typer.Context, words: list[str] | None, work: "Work", wish: "Wish", as_json: bool
 ) -> None:
     """Hand over the session that an id, a name or some words stand for."""
-    typed = " ".join(words or [])
+    typed = " ".join(words or []).strip()
     can_ask = output.is_interactive() and not as_json
     source = work.from_agent.lower()
     wanted = session_filter([source] if agents.is_built_in(source) else None)

@@ -8,6 +8,7 @@ from gateway_cli.operations.sessions import find_session
 from gateway_cli.services.connection import Connection
 from threadline import agents
 from threadline.errors import ThreadlineError
+from threadline.store.lookup import LAST
 from threadline.system import git_repository
 from threadline.text import one_line
 from threadline.v1 import history_pb2 as history
@@ -55,6 +56,8 @@ def session_meant(
     `can_ask`, so is that for a word such as "feed", which starts some id by chance.
     """
     connection.refresh()
+    if wanted.providers and typed.casefold() == LAST:
+        return _last_of(connection, wanted)
     try:
         session = find_session(connection, typed)
     except ThreadlineError as error:
@@ -89,6 +92,14 @@ def archived_agents(connection: Connection) -> list[str]:
     sources = connection.search().ListSources(pb.ListSourcesRequest()).sources
     used = sorted((one for one in sources if one.session_count), key=lambda one: -one.session_count)
     return [one.provider for one in used]
+
+
+def _last_of(connection: Connection, wanted: pb.SessionFilter) -> str:
+    found = find_candidates(connection, "", wanted, None, limit=1).candidates
+    if not found:
+        message = f"There is no session of {wanted.providers[0]} for `last` to stand for."
+        raise ThreadlineError("not_found", message, "`threadline list` shows what is archived.")
+    return found[0].session.id
 
 
 def _by_words(connection: Connection, typed: str, wanted: pb.SessionFilter) -> str:

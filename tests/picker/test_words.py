@@ -24,6 +24,7 @@ def sessions(project):
         ("resume the hedges trim", "hedges"),
         ("resume paraffin", "lantern"),
         ("resume last", "hedges"),
+        ("continue last --from claude", "lantern"),
         ("continue lighthouse", "lantern"),
         ("continue lantern --from codex", "hedges"),
     ],
@@ -40,6 +41,7 @@ def test_words_that_fit_one_session_choose_it(project, sessions, typed, meant):
         ("resume zeppelin", "not_found", 0),
         # A session mentions it, and is not the session with that id.
         ("resume 7f3a9b21", "not_found", 0),
+        ("continue last --from pi", "not_found", 0),
         ("resume", "usage", 0),
     ],
 )
@@ -74,3 +76,7 @@ def test_a_session_of_a_removed_worktree_goes_on_in_its_repository(project):
     plan = project.machine.json("resume", "medlar", "--launch")
     assert [notice["kind"] for notice in plan["notices"]] == ["folder_missing"]
     assert project.ran() == [str(project.path), "--resume", session.native_id]
+
+
+def test_blank_words_name_no_session(machine):
+    assert machine.json("resume", " ", status=2)["error"]["kind"] == "usage"
