@@ -23,6 +23,7 @@ from prompt_toolkit.styles import Style
 from gateway_cli.picker import views
 from gateway_cli.picker.controller import Controller
 from gateway_cli.picker.state import Action, Decision, Mode
+from gateway_cli.terminal import layout
 from threadline.text import clean, one_line
 from threadline.v1.search_pb2 import Candidate
 
@@ -33,6 +34,7 @@ _ESCAPE_SECONDS = 0.05
 # The input, the rule, the remark and two lines of keys.
 _FIXED_LINES = 5
 _TALLEST_PREVIEW = 12
+_PROMPT_AND_CURSOR = len("Name: _")
 
 
 class Screen:
@@ -66,13 +68,17 @@ class Screen:
         def prompt() -> Sequence[views.Line]:
             return [[("Name: " if state.mode is Mode.RENAME else "> ", "bold cyan")]]
 
+        def scope() -> Sequence[views.Line]:
+            room = _width() - _PROMPT_AND_CURSOR - layout.width(self._input.text)
+            return [[(views.scope(state, room), "dim")]]
+
         def preview_height() -> int:
             return _heights(get_app().output.get_size().rows)[1]
 
         entry = [
             Window(_text(prompt), dont_extend_width=True),
             Window(BufferControl(self._input)),
-            Window(_text(lambda: [[(views.scope(state), "dim")]]), dont_extend_width=True),
+            Window(_text(scope), dont_extend_width=True),
         ]
         preview = _text(lambda: views.preview(state, _width(), preview_height()))
         return HSplit(

@@ -18,13 +18,15 @@ _PROMPT_LINES = 2
 _UNPROTECTED = "Some agents delete history after 30 days. ^G sets threadline up to keep it."
 
 
-def scope(state: State) -> str:
-    """What the rows are chosen from, for the end of the input line."""
+def scope(state: State, room: int) -> str:
+    """What the rows are chosen from, in the room that the typed text leaves on its line."""
     place = "everywhere"
     if state.here and not state.query.is_everywhere:
         place = f"{layout.fit(labels.folder_name(state.here.path), _WIDEST_REPO)} first"
     reading = " still reading ·" if state.is_scan_long else ""
-    return f"{reading} {place} · {state.query.agent or 'all agents'}"
+    agent = state.query.agent or "all agents"
+    forms = (f"{reading} {place} · {agent}", f" {place} · {agent}", f" {agent}")
+    return next((form for form in forms if layout.width(form) <= room), "")
 
 
 def rows(state: State, shown: range, width: int) -> list[Line]:

@@ -252,3 +252,10 @@ def test_the_current_folder_is_offered_when_the_sessions_own_is_gone(desk):
     screen.wait_for("Go on here", gone=[KEYS])
     screen.type("\r")
     assert desk.ran() == [str(desk.project.path), "--resume", desk.elsewhere.native_id]
+
+
+@slow
+def test_the_typed_text_stays_in_sight_on_a_narrow_screen(desk):
+    screen = desk.open("pick trim the hedges")
+    screen.resize(32, 20)
+    screen.wait_for("> trim the hedges", gone=["orchard first"])
