@@ -76,14 +76,20 @@ class Controller:
             self._search_again()
 
     def with_selected(self, act: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Act once the rows answer what was typed, so a quick Enter never takes an older row."""
+        """Act once the rows answer what was typed, so a quick Enter never takes an older row.
+
+        A key that comes before its rows also waits for the scan, which may find a better first row.
+        """
         state, asked = self.state, self.state.query
+        has_seen_rows = state.answered == asked and bool(state.rows)
 
         async def wait_and_act() -> None:
-            while state.answered != state.query or (state.is_scanning and not state.rows):
+            while state.answered != state.query or (state.is_scanning and not has_seen_rows):
                 self._is_answered.clear()
                 await self._is_answered.wait()
-            if state.candidate and state.query == asked and not get_app().is_done:
+            # An earlier key that waited too may have opened another mode.
+            is_unchanged = state.query == asked and state.mode is Mode.SEARCH
+            if state.candidate and is_unchanged and not get_app().is_done:
                 state.message = ""
                 await act()
                 get_app().invalidate()

@@ -259,3 +259,21 @@ def test_the_typed_text_stays_in_sight_on_a_narrow_screen(desk):
     screen = desk.open("pick trim the hedges")
     screen.resize(32, 20)
     screen.wait_for("> trim the hedges", gone=["orchard first"])
+
+
+@slow
+def test_an_enter_typed_ahead_takes_the_newest_session_though_it_was_not_archived_yet(desk):
+    desk.machine.scan()
+    desk.machine.run("services", "stop")
+    newest = desk.project.session(minutes_ago=30).turn("Oil the gate.", "Done.").save()
+    desk.open("--no-daemon", until=["threadline"]).type("\r")
+    assert desk.ran()[1:] == ["--resume", newest.native_id]
+
+
+@slow
+def test_a_quick_enter_after_ctrl_o_does_not_resume_in_the_sessions_own_agent(desk):
+    screen = desk.open()
+    screen.type("lighthouse\x0f\r")
+    screen.wait_for("Continue in codex")
+    screen.press("Enter")
+    assert "threadline handoff" in desk.ran()[-1]
