@@ -26,6 +26,10 @@ class ThreadlineError(Exception):
         return 2 if self.kind in _USAGE_KINDS else 1
 
 
+class FolderGoneError(ThreadlineError):
+    """An agent cannot start, because its session has no folder left. A person can give another."""
+
+
 def usage(message: str, fix: str) -> ThreadlineError:
     return ThreadlineError("usage", message, fix)
 

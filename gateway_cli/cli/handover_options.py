@@ -12,6 +12,7 @@ from gateway_cli.replies.labels import tilde
 from gateway_cli.replies.plain_json import plain
 from gateway_cli.terminal import output
 from threadline import agents
+from threadline.errors import FolderGoneError
 from threadline.text import one_line
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def hand_over(context: typer.Context, work: "Work", wish: "Wish", as_json: bool)
     try:
         with connected(context) as connection:
             planned = handover.hand_over(connection, work, wish)
-    except handover.FolderGoneError as error:
+    except FolderGoneError as error:
         if not (_is_on_a_terminal(as_json) and _agrees_to_work_here(error.message)):
             raise
         with connected(context) as connection:

@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from gateway_cli.brain import brains
 from gateway_cli.git import facts as git_facts
 from gateway_cli.operations.handoff_files import write_handoff
+from gateway_cli.replies.plain_json import Json
 from gateway_cli.services.caller import Caller
 from gateway_cli.services.connection import Connection, connect
 from gateway_cli.system import folders, launchers, shell_lines
 from threadline import agents, locations, markers
 from threadline.config import machines
-from threadline.errors import ThreadlineError
+from threadline.errors import FolderGoneError, ThreadlineError
 from threadline.system import git_repository
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session, Span
@@ -29,10 +30,7 @@ if TYPE_CHECKING:
     from threadline.v1.porting_pb2 import CopyPlan
 
 _RENEW_SECONDS = 60
-
-
-class FolderGoneError(ThreadlineError):
-    """An agent cannot start, because its session has no folder left. A person can give another."""
+_GIVE_A_FOLDER = "Give the project's folder with --cwd."
 
 
 class Wish(NamedTuple):
@@ -78,13 +76,29 @@ def hand_over(connection: Connection, work: Work, wish: Wish) -> pb.Plan:
         # Printing a command must write nothing, so only a launch puts the files back.
         if error.kind != "source_missing" or not wish.launch:
             raise
-    from gateway_cli.operations.ports import restore_session
-
-    restored = restore_session(connection, work.sessions[0], generation=None, dry_run=False)
+    restored = _put_back(connection, work.sessions[0], wish)
+    # An agent that keeps its sessions in one database gives the restored one a new id.
+    request.sessions[:] = [restored["session_id"]]
     planned = plan(connection, request, wish)
-    message = f"Its files were gone, and were put back at {restored['path']}."
+    message = f"Its agent no longer had it, so it was put back at {restored['path']}."
     planned.notices.add(kind="restored", message=message)
     return planned
+
+
+def _put_back(connection: Connection, session: str, wish: Wish) -> Json:
+    """Restore a session, or port it if its agent can import it only into a folder that exists."""
+    from gateway_cli.operations.ports import restore_session
+    from gateway_cli.port import copies
+    from threadline.v1.porting_pb2 import CopyRequest
+
+    try:
+        return restore_session(connection, session, generation=None, dry_run=False)
+    except FolderGoneError as error:
+        if not wish.cwd:
+            raise FolderGoneError(error.kind, error.message, _GIVE_A_FOLDER) from None
+    lost = copies.session(connection, session)
+    request = CopyRequest(spans=[Span(session_id=lost.id)], to_agent=lost.provider)
+    return copies.carry_out(connection, copies.plan_copy(connection, request, wish.cwd), False)
 
 
 def installed_agents() -> list[str]:
@@ -323,10 +337,9 @@ def _folder(choice: pb.Choice, wish: Wish, here: pb.Place) -> str:
         choice.notices.add(kind="folder_missing", message=message)
         return str(repository)
     message = f"The folder of {last.short_id}, {last.cwd}, is gone."
-    fix = "Give the project's folder with --cwd."
     if wish.launch:
-        raise FolderGoneError("not_found", message, fix)
-    choice.notices.add(kind="folder_missing", message=f"{message} {fix}")
+        raise FolderGoneError("not_found", message, _GIVE_A_FOLDER)
+    choice.notices.add(kind="folder_missing", message=f"{message} {_GIVE_A_FOLDER}")
     return last.cwd
 
 

@@ -12,7 +12,7 @@ from gateway_cli.services.connection import Connection, connect
 from gateway_cli.system import folders
 from threadline import agents
 from threadline.config import machines
-from threadline.errors import ThreadlineError, explain
+from threadline.errors import FolderGoneError, explain
 from threadline.system.clock import now, timestamp
 from threadline.v1 import porting_pb2 as pb
 from threadline.v1.history_pb2 import Notice, Session
@@ -110,7 +110,7 @@ def _checked(planned: pb.CopyPlan, notices: list[Notice]) -> pb.CopyPlan:
         message = f"The session's folder, {planned.cwd}, is gone."
         fix = "`port --cwd DIR` moves it to the project's."
         if planned.HasField("importer"):
-            raise ThreadlineError("not_found", message, fix)
+            raise FolderGoneError("not_found", message, fix)
         planned.notices.add(kind="folder_missing", message=f"{message} {fix}")
     return planned
 

@@ -152,3 +152,24 @@ def test_rows_that_do_not_all_fit_are_all_taken_back(project):
         and "handoff" in error["fix"]
         and rows_of(database) == before
     )
+
+
+@pytest.mark.parametrize("is_folder_gone", [False, True])
+def test_resume_runs_a_deleted_database_session_under_its_new_id(project, machine, is_folder_gone):
+    hermes_database(project, *HERMES_COLUMNS)
+    folder = machine.home / "nursery"
+    folder.mkdir()
+    lost = HermesTables(machine.home, folder).prompt("Count the pears.").say("Four.").save()
+    machine.scan()
+    with closing(sqlite3.connect(lost.path)) as db, db:
+        db.execute("DELETE FROM messages WHERE session_id = ?", (lost.native_id,))
+        db.execute("DELETE FROM sessions WHERE id = ?", (lost.native_id,))
+    moved = []
+    if is_folder_gone:
+        folder.rmdir()
+        assert refusal(project, "resume", lost.id, "--launch")["kind"] == "not_found"
+        folder, moved = project.path, ["--cwd", project.path]
+    resumed = project.json("resume", lost.id, "--launch", *moved)["session_id"]
+    assert resumed != lost.id
+    assert machine.session(resumed)["title"] == "Count the pears."
+    assert (project.ran()[0], f"hermes:{project.ran()[-1]}") == (str(folder), resumed)
