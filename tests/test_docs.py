@@ -35,7 +35,8 @@ def test_every_example_names_a_real_command_and_its_options():
     examples = re.findall(r"(?:^|[$&|] )threadline ([^|&\n]*)", code, re.MULTILINE)
     assert examples
     for example in examples:
-        command, words = root, shlex.split(example, comments=True)
+        # Alone, `threadline` is `threadline pick`.
+        command, words = root, shlex.split(example, comments=True) or ["pick"]
         while hasattr(command, "commands"):
             assert words[0] in command.commands, example
             command = command.commands[words.pop(0)]
