@@ -94,7 +94,9 @@ def _keys(state: State) -> Iterator[tuple[str, str]]:
 
 
 def _why_empty(state: State) -> str:
-    if state.answered is None or state.has_failed:
+    if state.answered is None:
+        return "Opening the archive…"
+    if state.has_failed:
         return ""
     if state.is_scanning:
         return "Nothing yet. Reading your agents' history…"
