@@ -13,7 +13,7 @@ from search_service.provenance.commits import Shell
 from search_service.query import candidates
 from search_service.query.index_reader import IndexReader
 from search_service.query.related.meaning import Meaning
-from search_service.query.search import BriefSearch, ErrorSearch, Recall, Search
+from search_service.query.search import BriefSearch, ErrorSearch, Recall, Search, UnrankedSearch
 from search_service.replies.messages import Presenter, masked_name
 from search_service.sessions import archive_status, new_events, outlines, session_list, transcripts
 from search_service.stats import compactions, family, feed, statistics, tool_use, workflows
@@ -68,8 +68,9 @@ class SearchServicer(SearchServiceServicer):
             request.filter.repo.ParseFromString(confined)
 
         def find(db: sqlite3.Connection) -> pb.CandidatesResponse:
-            def search(asked: pb.SearchRequest) -> pb.SearchResponse:
-                return BriefSearch(db, asked, may_see_secrets, self._meaning).run(self._index)
+            def search(asked: pb.SearchRequest, is_ranked: bool) -> pb.SearchResponse:
+                kind = BriefSearch if is_ranked else UnrankedSearch
+                return kind(db, asked, may_see_secrets, self._meaning).run(self._index)
 
             return candidates.candidates(db, request, search)
 

@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from prompt_toolkit.application import Application, get_app
 from prompt_toolkit.buffer import Buffer
@@ -183,10 +184,14 @@ def _text(lines: Callable[[], Sequence[views.Line]]) -> FormattedTextControl:
     def fragments() -> StyleAndTextTuples:
         pieces: StyleAndTextTuples = []
         for line in lines():
-            for part in line:
-                text, styles = (part, "") if isinstance(part, str) else part
-                pieces.append((" ".join(f"class:{name}" for name in styles.split()), clean(text)))
+            pieces += map(_fragment, line)
             pieces.append(("", "\n"))
         return pieces[:-1]
 
     return FormattedTextControl(fragments)
+
+
+@lru_cache(maxsize=2048)
+def _fragment(part: layout.Part) -> tuple[str, str]:
+    text, styles = (part, "") if isinstance(part, str) else part
+    return " ".join(f"class:{name}" for name in styles.split()), clean(text)

@@ -1,6 +1,7 @@
 """The picker's text, as lines that fit a given width."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from gateway_cli.picker.state import Mode, State
@@ -41,7 +42,7 @@ def rows(state: State, shown: range, width: int) -> list[Line]:
 
 def takers(state: State, shown: range, width: int) -> list[Line]:
     return [
-        _selectable([f"Continue in {state.takers[number]}"], number == state.selected_taker, width)
+        _selectable((f"Continue in {state.takers[number]}",), number == state.selected_taker, width)
         for number in shown
     ]
 
@@ -105,9 +106,9 @@ def _why_empty(state: State) -> str:
     return "No sessions. `threadline sources` shows where threadline looks."
 
 
-def _row(session: Session, repo_width: int) -> list[Part]:
+def _row(session: Session, repo_width: int) -> tuple[Part, ...]:
     condition = labels.state(session)
-    return [
+    return (
         ("★ " if session.starred else "  ", "yellow"),
         (_padded(session.provider, _AGENT_WIDTH), "cyan"),
         (f" {labels.age(session.updated_at):>4}  ", "dim"),
@@ -115,10 +116,12 @@ def _row(session: Session, repo_width: int) -> list[Part]:
         (f"[{condition}] " if condition else "", "yellow"),
         (f"{one_line(session.name)}  " if session.name else "", "bold"),
         (one_line(session.title), "dim" if session.name else ""),
-    ]
+    )
 
 
-def _selectable(parts: list[Part], is_selected: bool, width: int) -> Line:
+# Each key draws the old rows once more before the new ones arrive.
+@lru_cache(maxsize=512)
+def _selectable(parts: tuple[Part, ...], is_selected: bool, width: int) -> Line:
     if is_selected:
         text = "".join(part if isinstance(part, str) else part[0] for part in parts)
         return [(_padded(f">{text}", width), "selected")]
@@ -132,6 +135,7 @@ def _selectable(parts: list[Part], is_selected: bool, width: int) -> Line:
     return fitted
 
 
+@lru_cache(maxsize=512)
 def _padded(text: str, width: int) -> str:
     text = layout.fit(text, width)
     return text + " " * (width - layout.width(text))

@@ -18,7 +18,8 @@ _SHORTEST_ID = 4
 _DEEPEST_SUBAGENT = 10
 
 Match = tuple[sqlite3.Row, pb.Hit | None]
-Searching = Callable[[pb.SearchRequest], pb.SearchResponse]
+Searching = Callable[[pb.SearchRequest, bool], pb.SearchResponse]
+"""Takes a request, and whether to rank the sessions that have no exact hit."""
 
 
 def candidates(
@@ -84,9 +85,11 @@ def _matching(
     hits: list[pb.Hit] = []
     notices: dict[str, Notice] = {}
     for wanted in _filters(request):
-        found = search(
-            pb.SearchRequest(query=request.query, filter=wanted, limit=limit, asking=request.asking)
+        asked = pb.SearchRequest(
+            query=request.query, filter=wanted, limit=limit, asking=request.asking
         )
+        # Once the preferred repository fills the page, only an exact hit can still get onto it.
+        found = search(asked, len(hits) < limit)
         hits += found.hits
         response.more |= found.HasField("next_cursor")
         # What was said of a search that found nothing is not true of the rows.

@@ -316,6 +316,13 @@ class BriefSearch(Search):
     _events_shown = 1
 
 
+class UnrankedSearch(BriefSearch):
+    """Leaves out the ranking of whole sessions, which costs most and finds no exact hit."""
+
+    def _ranked_together(self, searcher: Searcher, needs_every_word: bool = False) -> None:
+        pass
+
+
 class Recall(Search):
     """Finds only the sessions that bear on the text, which may be none.
 

@@ -37,7 +37,7 @@ def enum(prefix: str, value: str | None) -> Any:
 def masked_name(name: str) -> str:
     """A name with its secrets masked, cached.
 
-    For a model, a tool or a status, which repeats from event to event.
+    For a model, a tool, a status or a folder, which repeats from row to row.
     """
     return redact(name)
 
@@ -49,9 +49,10 @@ class Presenter:
         self._impersonal = impersonal = personal.masker(personal_home) if personal_home else str
         self.mask: Callable[[str], str] = str if raw else lambda text: impersonal(redact(text))
         self._name: Callable[[str], str] = str if raw else masked_name
+        self._mask_name = str if raw else lambda name: impersonal(masked_name(name))
 
     def title(self, session: sqlite3.Row) -> str:
-        return one_line(self.mask(session["title"]), _TITLE_WIDTH)
+        return one_line(self._mask_name(session["title"]), _TITLE_WIDTH)
 
     def labels(self, session: sqlite3.Row) -> dict[str, Any]:
         """The fields that a session and a hit share."""
@@ -77,7 +78,7 @@ class Presenter:
         ).fetchone()[0]
         name = self._db.execute("SELECT name FROM hosts WHERE id = ?", (row["host"],)).fetchone()
         named = ("cwd", "repo", "worktree", "remote", "branch", "model", "agent_type")
-        masked: dict[str, Any] = {name: self.mask(row[name]) for name in named}
+        masked: dict[str, Any] = {name: self._mask_name(row[name]) for name in named}
         present_on = [host for (host,) in self._db.execute(_PRESENT_ON, (row["id"],))]
         return pb.Session(
             id=full_id(row),
@@ -86,7 +87,7 @@ class Presenter:
             short_id=short_id(self._db, row),
             title=self.title(row),
             host=row["host"],
-            host_name=self.mask(name[0]) if name else "",
+            host_name=self._mask_name(name[0]) if name else "",
             present_on=present_on,
             store=row["store"],
             handoff_id=row["handoff"],

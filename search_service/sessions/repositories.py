@@ -59,11 +59,8 @@ class Repositories:
             return self._whole(typed.lower())  # A remote, as `names` gives it.
         path = self._repo_at(self._unmasked(typed))
         remote = "" if MASK in ref.remote else ref.remote
-        here = [
-            place
-            for place in self._is_confirmed
-            if folder_names.key(place.repo) == folder_names.key(path)
-        ]
+        key = folder_names.key(path)
+        here = [place for place in self._is_confirmed if folder_names.key(place.repo) == key]
         if not self._is_shared(path):
             places = [other for place in here for other in self._groups[self._identity(place)]]
             if remote:

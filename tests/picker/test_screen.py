@@ -161,12 +161,21 @@ def test_wide_text_fits_after_a_resize_without_colour_and_hostile_text_stays_tex
     screen = desk.open(until=["<b>红色</b> {x}", "last answer"], NO_COLOR="1")
     assert not re.search(r"\x1b\[([\d;]*;)?(3[0-8]|9\d)[;m]", "\n".join(screen.lines(styled=True)))
     assert screen.fact("pane_title") != "pwned"
+
+    # tmux rewraps the old picture before the picker draws a new one, so all is judged on one look.
+    def is_drawn_for(columns):
+        lines = screen.lines()
+        return (
+            "─" * columns in lines
+            and "Esc quit" in lines[-1]
+            and "<b>红色</b>" in lines[1]
+            and (lines[1].endswith("…") or columns == 130)
+            and max(map(width, lines)) <= columns
+        )
+
     for columns, rows in ((50, 16), (130, 40), (80, 24)):
         screen.resize(columns, rows)
-        eventually(lambda columns=columns: "─" * columns in screen.lines())
-        eventually(lambda: "Esc quit" in screen.lines()[-1])
-        assert desk.rows()[0].endswith("…") or columns == 130
-        assert max(map(width, screen.lines())) <= columns
+        eventually(lambda columns=columns: is_drawn_for(columns))
     screen.resize(12, 4)
     screen.press("Tab")
     screen.resize(80, 24)
