@@ -14,6 +14,7 @@ from threadline.v1.search_pb2_grpc import SearchServiceStub
 
 _PROMPTS, _WINDOW = 600, 4000
 _GLANCE_PROMPTS, _GLANCE_WINDOW = 60, 400
+_PERIOD_PROMPTS, _PERIOD_WINDOW = 2000, 20_000
 _MOST_OF_A_REPOSITORY = 500
 
 
@@ -80,8 +81,13 @@ class History:
         self.pass_on(response.notices)
         return response.hits
 
-    def subagents(self, session: str) -> list[Session]:
+    def subagents(
+        self, session: str, period: search_pb2.SessionFilter | None = None
+    ) -> list[Session]:
         request = search_pb2.ListSessionsRequest(parent=session, subagents=True, limit=2000)
+        if period:
+            request.filter.CopyFrom(period)
+            request.filter.ClearField("repo")  # A sub-agent may have worked in another folder.
         return [one for one in self._all(request) if one.relation == RELATION_SUBAGENT]
 
     def last_model(self, agent: str) -> str:
@@ -138,6 +144,18 @@ class History:
 
     def glance(self, sessions: Sequence[Session]) -> Record:
         return Record([self.outline(one.id, _GLANCE_PROMPTS, _GLANCE_WINDOW) for one in sessions])
+
+    def during(self, session: Session, period: search_pb2.SessionFilter) -> Record:
+        """What a session did between a filter's `since` and `until`."""
+        request = search_pb2.OutlineRequest(
+            session=session.id,
+            prompts=_PERIOD_PROMPTS,
+            window=_PERIOD_WINDOW,
+            files=True,
+            since=period.since,
+            until=period.until if period.HasField("until") else None,
+        )
+        return Record([self._outline(request)])
 
     def _outline(self, request: search_pb2.OutlineRequest) -> search_pb2.OutlineResponse:
         response = self._search.Outline(request)

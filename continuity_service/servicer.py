@@ -10,6 +10,7 @@ from grpc import ServicerContext
 
 from continuity_service import forget, places, work_db
 from continuity_service.brain import keeper
+from continuity_service.brief import standup
 from continuity_service.continuation import (
     checkpoint_requests,
     chooser,
@@ -105,7 +106,7 @@ class ContinuityServicer(ContinuityServiceServicer):
         return self._answer("Status", request, context, overview.status)
 
     def Brief(self, request: pb.BriefRequest, context: ServicerContext) -> pb.BriefResponse:
-        return self._answer("Brief", request, context, overview.brief)
+        return self._answer("Brief", request, context, standup.brief)
 
     def ListThreads(
         self, request: pb.ListThreadsRequest, context: ServicerContext

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
 
 from continuity_service.handoff.quotes import code, inert
 from continuity_service.handoff.record import Record, Step
@@ -9,7 +11,6 @@ from threadline.system.shell_commands import commands_of, proven_by
 from threadline.v1 import history_pb2 as history
 from threadline.v1 import search_pb2 as pb
 
-_COMMITTED = "Committed"
 _ANNOUNCED = re.compile(
     r"^\[([^\]\n]+?)(?: \(root-commit\))? ([0-9a-f]{7,40})\] (.*)", re.MULTILINE
 )
@@ -20,18 +21,40 @@ _PUSHED_BRANCH = re.compile(
 _SUBJECT_WIDTH = 80
 
 
-def of(record: Record) -> list[tuple[Step, str]]:
+class Kind(StrEnum):
+    COMMITTED = "committed"
+    PUSHED = "pushed"
+    OPENED = "opened"
+    RAN = "ran"
+
+
+class Delivery(NamedTuple):
+    kind: Kind
+    text: str
+    """A commit's subject, a branch, a pull request's address, or a command."""
+    commit: str = ""
+    branch: str = ""
+
+    @property
+    def line(self) -> str:
+        is_code = self.kind in (Kind.COMMITTED, Kind.RAN)
+        text = code(self.text, _SUBJECT_WIDTH) if is_code else inert(self.text)
+        place = f"{self.commit} on {inert(self.branch)}: " if self.commit else ""
+        return f"{self.kind.capitalize()} {place}{text}"
+
+
+def of(record: Record) -> list[tuple[Step, Delivery]]:
     """Each commit, push and pull request, with the call that made it. Oldest first."""
-    return [(step, text) for step in record.calls for text in _shown_by(step)]
+    return [(step, one) for step in record.calls for one in _shown_by(step)]
 
 
 def commits(step: Step) -> bool:
     return "commit" in step.moment.text and any(
-        text.startswith(_COMMITTED) for text in _shown_by(step)
+        one.kind == Kind.COMMITTED for one in _shown_by(step)
     )
 
 
-def _shown_by(step: Step) -> Iterator[str]:
+def _shown_by(step: Step) -> Iterator[Delivery]:
     moment = step.moment
     has_passed = moment.outcome == pb.OUTCOME_SUCCEEDED
     if moment.action != history.ACTION_SHELL:
@@ -40,7 +63,7 @@ def _shown_by(step: Step) -> Iterator[str]:
             and "create_pull_request" in moment.text
             and (address := _PULL_REQUEST.search(moment.output))
         ):
-            yield f"Opened {address[0]}"
+            yield Delivery(Kind.OPENED, address[0])
         return
     if "git" not in moment.text and "gh " not in moment.text:
         return
@@ -53,11 +76,9 @@ def _shown_by(step: Step) -> Iterator[str]:
     if "git commit" in ran or "git cherry-pick" in ran:
         announced = _ANNOUNCED.findall(moment.output)
         for branch, commit, subject in announced:
-            yield f"{_COMMITTED} {commit} on {inert(branch)}: {code(subject, _SUBJECT_WIDTH)}"
+            yield Delivery(Kind.COMMITTED, subject, commit, branch)
         if not announced:
-            yield from (
-                f"{_COMMITTED} {code(subject, _SUBJECT_WIDTH)}" for subject in _subjects(proven)
-            )
+            yield from (Delivery(Kind.COMMITTED, subject) for subject in _subjects(proven))
     pushes = [
         words for words in proven if words[:2] == ["git", "push"] and "--dry-run" not in words
     ]
@@ -65,12 +86,12 @@ def _shown_by(step: Step) -> Iterator[str]:
         for branch in _PUSHED_BRANCH.findall(moment.output)[-1:]:
             if not any(branch in words for words in pushes):
                 pushes = []  # They would not say which branch it was.
-                yield f"Pushed {inert(branch)}"
+                yield Delivery(Kind.PUSHED, branch)
     if "gh pr create" in ran and has_passed and (addresses := _PULL_REQUEST.findall(moment.output)):
-        yield f"Opened {addresses[-1]}"
+        yield Delivery(Kind.OPENED, addresses[-1])
     merges = [words for words in proven if words[:3] == ["gh", "pr", "merge"]]
     for words in [*filter(_rewrites_history, proven), *pushes, *merges]:
-        yield f"Ran {code(' '.join(words), _SUBJECT_WIDTH)}"
+        yield Delivery(Kind.RAN, " ".join(words))
 
 
 def _rewrites_history(words: list[str]) -> bool:

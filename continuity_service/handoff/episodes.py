@@ -25,8 +25,8 @@ def episode(record: Record) -> pb.Episode:
     ]
     return pb.Episode(
         session=session,
-        goal=_request(requests.last_spelled_out(record)),
-        latest_request=_request(current),
+        goal=request_of(requests.last_spelled_out(record)),
+        latest_request=request_of(current),
         last_words=one_line(prose_of(answered.closing.moment.text), _WIDTH) if answered else "",
         files=[relative(path, folder) for path in facts.edited_files(record)[:_FILES]],
         open_items=[one_line(todo.text, _WIDTH) for todo in stops.open_todos(record)[1]],
@@ -46,7 +46,7 @@ def summary(about: pb.Episode) -> str:
     return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
 
 
-def _request(turn: Turn | None) -> str:
+def request_of(turn: Turn | None) -> str:
     if not (turn and turn.prompt):
         return ""
     question = requests.question_before(turn)

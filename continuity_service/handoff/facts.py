@@ -78,7 +78,7 @@ def _files(record: Record, tree: pb.WorkTree, folder: str) -> list[Passage]:
 
 def _deliveries(record: Record) -> list[Passage]:
     """The lines for commits, pushes and pull requests. The latest of each kind has most weight."""
-    latest = {text: step for step, text in deliveries.of(record)}
+    latest = {one.line: step for step, one in deliveries.of(record)}
     passages, later = [], Counter[str]()
     in_order = sorted(latest.items(), key=lambda entry: entry[1].position)
     for text, step in reversed(in_order):

@@ -1,21 +1,17 @@
-"""What is going on: in this work tree, in every thread, and lately."""
+"""What is going on: in this work tree, and in every thread."""
 
 from continuity_service import places
-from continuity_service.handoff.episodes import episode
-from continuity_service.history import session_filter
 from continuity_service.tasks.board import NEWEST
 from continuity_service.threads import running_sessions
-from continuity_service.threads.contenders import contenders, is_unused_copy, latest_work
+from continuity_service.threads.contenders import contenders, latest_work
 from continuity_service.threads.thread_store import Threads
 from threadline.redaction import redact
 from threadline.rpc import cursors
 from threadline.store.lookup import EACH, json_list
 from threadline.system.clock import now, timestamp
 from threadline.v1 import continuity_pb2 as pb
-from threadline.v1.history_pb2 import CONDITION_RUNNING
-from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
 
-_BRIEF_MS = 48 * 3_600_000
+_DAY_MS = 86_400_000
 _NAMING_SESSIONS = ("created", "attached", "detached", "handoff", "ported", "resumed")
 
 
@@ -43,27 +39,6 @@ def status(threads: Threads, request: pb.StatusRequest) -> pb.StatusResponse:
     )
 
 
-def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
-    since = request.since.ToMilliseconds() if request.HasField("since") else now() - _BRIEF_MS
-    wanted = session_filter(request.place if request.HasField("place") else None, since)
-    until = request.until if request.HasField("until") else None
-    wanted.MergeFrom(SessionFilter(providers=request.providers, until=until, host=request.host))
-    limit = cursors.page_size(request.limit, default=20, largest=200)
-    page = threads.history.page(
-        ListSessionsRequest(filter=wanted, limit=limit, cursor=request.cursor)
-    )
-    response = pb.BriefResponse(since=timestamp(since), next_cursor=page.next_cursor or None)
-    for session in page.sessions:
-        if is_unused_copy(session) or session.automated:
-            continue
-        record = threads.history.glance([session])
-        response.episodes.append(episode(record))
-        response.episodes[-1].is_running = session.state == CONDITION_RUNNING
-        if thread := threads.id_of(session.id):
-            response.episodes[-1].thread_id = thread
-    return response
-
-
 def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThreadsResponse:
     states = request.states or (pb.STATE_ACTIVE, pb.STATE_DORMANT)
     limit = cursors.page_size(request.limit, 50, 500)
@@ -71,6 +46,9 @@ def list_threads(threads: Threads, request: pb.ListThreadsRequest) -> pb.ListThr
     found = [one for one in threads.where() if one.state in states]
     if request.repo:
         found = [one for one in found if one.id in stored or _has_joined(one, request.repo)]
+    if request.HasField("idle_days"):
+        latest = now() - request.idle_days * _DAY_MS
+        found = [one for one in found if one.updated_at.ToMilliseconds() <= latest]
     if request.cursor:
         after = cursors.decode(b"threads", request.cursor, tuple[int, str])
         found = [one for one in found if _position(one) < after]

@@ -208,12 +208,12 @@ def brief(
     connection: Connection,
     provider: list[str] | None = None,
     repo: str | None = None,
-    since: str = "48h",
+    since: str | None = None,
     until: str | None = None,
     limit: Limit = 10,
     cursor: str | None = None,
 ) -> Reply:
-    """Say what every agent did lately."""
+    """Say what was asked, done and left open in a period, by default 48h."""
     return overview.recent_work(
         connection, provider, repo, since, until, limit=limit, cursor=cursor
     )

@@ -25,6 +25,11 @@ class ExportFormat(StrEnum):
     opensession = "opensession"
 
 
+class BriefFormat(StrEnum):
+    text = "text"
+    md = "md"
+
+
 class PackForm(StrEnum):
     digest = "digest"
     system = "system"

@@ -21,7 +21,7 @@ def recent_work(
     connection: Connection,
     providers: Sequence[str] | None = None,
     repo: str | None = None,
-    since: str = "48h",
+    since: str | None = None,
     until: str | None = None,
     host: str | None = None,
     limit: int | None = None,
@@ -32,7 +32,7 @@ def recent_work(
     request = BriefRequest(
         place=place,
         providers=wanted.providers,
-        since=wanted.since,
+        since=None if since is None else wanted.since,
         until=None if until is None else wanted.until,
         host=wanted.host,
         limit=limit or 0,

@@ -17,12 +17,14 @@ def list_threads(
     states: Sequence[str],
     limit: int | None = None,
     cursor: str | None = None,
+    idle_days: int | None = None,
 ) -> pb.ListThreadsResponse:
     request = pb.ListThreadsRequest(
         repo="" if repo is None else git_facts.place(repo_folder(connection, repo)).repo,
         states=[pb.State.Value(f"STATE_{one.upper()}") for one in states],
         limit=limit or 0,
         cursor=cursor or "",
+        idle_days=idle_days,
     )
     return connection.continuity().ListThreads(request)
 

@@ -6,9 +6,11 @@ It reads a bounded number of events, however large the session.
 import re
 import sqlite3
 from collections import deque
+from typing import NamedTuple
 
 from search_service.replies.excerpts import masked_end, masked_start
 from search_service.replies.messages import Presenter, enum, masked_name
+from search_service.sessions.repositories import Place, Repositories
 from search_service.sessions.steps import ASKED, recorded_result
 from threadline import endings, wording
 from threadline.model import Action, Body, Kind, Origin, Outcome, outcome_of
@@ -25,6 +27,7 @@ _FILES, _EDITS = 200, 2000
 _DONE = "events.action IN ('edit', 'plan')"
 _LIVE = "session = ? AND NOT abandoned"
 _PROMPTS = f"FROM {ASKED} AND NOT abandoned AND kind = 'user'"
+_END_OF_TIME = 2**62
 _BACKWARDS = "ORDER BY place DESC, seq DESC"
 # The last events are all wanted, since they show where the work stopped.
 _TAIL, _CALLS_WITH_OUTPUT = endings.LAST_EVENTS, 12
@@ -39,6 +42,8 @@ _ERROR_CHARACTERS = 4000
 _NOTICE_CHARACTERS = 600
 _AROUND_A_CUT = 500
 _MOST_OF_A_KIND = {Kind.ASSISTANT: 600, Kind.TOOL_CALL: 1000, Kind.TOOL_RESULT: 20}
+# All of a period is reported, where a handoff wants mostly its end.
+_MOST_IN_A_PERIOD = {Kind.ASSISTANT: 2000, Kind.TOOL_CALL: 6000, Kind.TOOL_RESULT: 20}
 # Of prompts that are not read whole, only the sentences that may bind are taken.
 _PROMPTS_SKIMMED, _SKIMMED_CHARACTERS = 50_000, 200_000
 _BINDING_CHARACTERS, _MOST_BINDING_PROMPTS = 2000, 2000
@@ -59,23 +64,48 @@ _OUTCOMES = {
 }
 
 
+class Period(NamedTuple):
+    since: int
+    until: int
+
+    def holds(self, session: sqlite3.Row) -> str:
+        """A condition to add to one on the session's events."""
+        at = f"coalesce(events.at, {session['started_at']:d})"
+        return f" AND counted AND {at} >= {self.since:d} AND {at} < {self.until:d}"
+
+
+def _period(request: pb.OutlineRequest) -> Period | None:
+    if not request.HasField("since"):
+        return None
+    until = request.until.ToMilliseconds() if request.HasField("until") else _END_OF_TIME
+    return Period(request.since.ToMilliseconds(), until)
+
+
 def outline(
     db: sqlite3.Connection, session: sqlite3.Row, request: pb.OutlineRequest
 ) -> pb.OutlineResponse:
+    period = _period(request)
+    during = period.holds(session) if period else ""
     response = pb.OutlineResponse(
         session=Presenter(db, raw=False).session(session),
-        files=_files(db, session) if request.files else [],
+        files=_files(db, session, period) if request.files else [],
     )
-    prompts, between = _prompts(db, session["id"], min(max(request.prompts, 0), _MOST_PROMPTS))
+    most_prompts = min(max(request.prompts, 0), _MOST_PROMPTS)
+    prompts, between = _prompts(db, session["id"], most_prompts, during)
     response.prompts_left_out = between
     binding = (
         _skimmed(db, session["id"], prompts[: len(prompts) // 3], between)
-        if request.skim and between
+        if request.skim and between and not period
         else {}
     )
     response.prompts_left_out -= len(binding)
-    tail, recent = _recent(db, session["id"], min(max(request.window, 0), _WIDEST_WINDOW))
-    landmarks = _last_summary_and_plan(db, session["id"]) if request.window else []
+    window = min(max(request.window, 0), _WIDEST_WINDOW)
+    tail, recent, is_cut = _recent(db, session["id"], window, during)
+    landmarks = _last_summary_and_plan(db, session["id"], during) if request.window else []
+    if period:
+        names = Repositories(db).names()
+        response.repository = redact(names[Place(session["repo"], session["remote"])])
+        response.is_cut = is_cut or bool(between)
     rows = {
         (row["place"], row["seq"]): row for row in (*prompts, *binding, *tail, *recent, *landmarks)
     }
@@ -111,16 +141,19 @@ def outline(
     return response
 
 
-def _prompts(db: sqlite3.Connection, session: int, most: int) -> tuple[list[sqlite3.Row], int]:
+def _prompts(
+    db: sqlite3.Connection, session: int, most: int, during: str
+) -> tuple[list[sqlite3.Row], int]:
     """Those at the two ends, and how many lie between."""
     if not most:
         return [], 0
-    total = db.execute(f"SELECT count(*) {_PROMPTS}", (session,)).fetchone()[0]
+    prompts = _PROMPTS + during
+    total = db.execute(f"SELECT count(*) {prompts}", (session,)).fetchone()[0]
     first = db.execute(
-        f"SELECT * {_PROMPTS} ORDER BY place, seq LIMIT ?", (session, most // 3)
+        f"SELECT * {prompts} ORDER BY place, seq LIMIT ?", (session, most // 3)
     ).fetchall()
     last = db.execute(
-        f"SELECT * {_PROMPTS} {_BACKWARDS} LIMIT ?", (session, most - most // 3)
+        f"SELECT * {prompts} {_BACKWARDS} LIMIT ?", (session, most - most // 3)
     ).fetchall()
     return first + last, max(total - most, 0)
 
@@ -171,13 +204,16 @@ def _binding_part(text: str) -> str:
 
 
 def _recent(
-    db: sqlite3.Connection, session: int, window: int
-) -> tuple[list[sqlite3.Row], list[sqlite3.Row]]:
-    """All of the very last events, and the replies, commands and failures before them."""
-    room, tail, earlier = dict(_MOST_OF_A_KIND), [], []
-    for number, row in enumerate(
-        db.execute(f"SELECT * FROM events WHERE {_LIVE} {_BACKWARDS} LIMIT ?", (session, window))
-    ):
+    db: sqlite3.Connection, session: int, window: int, during: str
+) -> tuple[list[sqlite3.Row], list[sqlite3.Row], bool]:
+    """All of the very last events, and the replies, commands and failures before them.
+
+    The third value says whether it left any reply or command out.
+    """
+    room = dict(_MOST_IN_A_PERIOD if during else _MOST_OF_A_KIND)
+    tail, earlier, number = [], [], 0
+    query = f"SELECT * FROM events WHERE {_LIVE}{during} {_BACKWARDS} LIMIT ?"
+    for number, row in enumerate(db.execute(query, (session, window))):
         kind = row["kind"]
         is_wanted = (
             kind == Kind.ASSISTANT or row["failed"] or row["action"] in (Action.SHELL, Action.EDIT)
@@ -187,31 +223,38 @@ def _recent(
         elif is_wanted and room.get(kind):
             room[kind] -= 1
             earlier.append(row)
-    return tail, earlier
+    return (
+        tail,
+        earlier,
+        number + 1 == window or not room[Kind.ASSISTANT] or not room[Kind.TOOL_CALL],
+    )
 
 
-def _last_summary_and_plan(db: sqlite3.Connection, session: int) -> list[sqlite3.Row]:
-    query = f"SELECT * FROM {ASKED} AND NOT abandoned AND kind = 'compaction'"
+def _last_summary_and_plan(db: sqlite3.Connection, session: int, during: str) -> list[sqlite3.Row]:
+    query = f"SELECT * FROM {ASKED} AND NOT abandoned AND kind = 'compaction'{during}"
     rows = db.execute(f"{query} {_BACKWARDS} LIMIT 1", (session,)).fetchall()
     query = (
         f"SELECT * FROM events INDEXED BY events_done WHERE {_LIVE} AND {_DONE} AND action ="
-        " 'plan' AND NOT failed"
+        f" 'plan' AND NOT failed{during}"
     )
     return rows + db.execute(f"{query} ORDER BY id DESC LIMIT 5", (session,)).fetchall()
 
 
-def _files(db: sqlite3.Connection, session: sqlite3.Row) -> list[pb.EditedFile]:
+def _files(
+    db: sqlite3.Connection, session: sqlite3.Row, period: Period | None
+) -> list[pb.EditedFile]:
     query = (
         "SELECT * FROM sessions WHERE parent = ? AND relation = 'subagent' AND visible ORDER BY"
         " updated_at DESC"
     )
     files: dict[str, pb.EditedFile] = {}
     for one in (session, *db.execute(query, (full_id(session),)).fetchall()):
+        during = period.holds(one) if period else ""
         for path, seq, edits in db.execute(
             "SELECT path, max(seq), count(*) FROM (SELECT id, seq FROM events INDEXED"
             " BY events_done"
-            f" WHERE {_LIVE} AND {_DONE} AND action = 'edit' AND NOT failed ORDER BY id DESC"
-            f" LIMIT {_EDITS})"
+            f" WHERE {_LIVE} AND {_DONE} AND action = 'edit' AND NOT failed{during}"
+            f" ORDER BY id DESC LIMIT {_EDITS})"
             " CROSS JOIN touches ON event = id GROUP BY path ORDER BY 2 DESC LIMIT ?",
             (one["id"], _FILES - len(files)),
         ):

@@ -536,10 +536,13 @@ class ListThreadsRequest(_message.Message):
     STATES_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    IDLE_DAYS_FIELD_NUMBER: _builtins.int
     repo: _builtins.str
     """Only this repository's. Empty means all."""
     limit: _builtins.int
     cursor: _builtins.str
+    idle_days: _builtins.int
+    """Only those that have lain idle for this long."""
     @_builtins.property
     def states(self) -> _containers.RepeatedScalarFieldContainer[_work_pb2.State.ValueType]:
         """Empty means active and dormant."""
@@ -551,12 +554,15 @@ class ListThreadsRequest(_message.Message):
         states: _abc.Iterable[_work_pb2.State.ValueType] | None = ...,
         limit: _builtins.int = ...,
         cursor: _builtins.str = ...,
+        idle_days: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_idle_days", b"_idle_days", "idle_days", b"idle_days"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "limit", b"limit", "repo", b"repo", "states", b"states"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_idle_days", b"_idle_days", "cursor", b"cursor", "idle_days", b"idle_days", "limit", b"limit", "repo", b"repo", "states", b"states"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__idle_days: _TypeAlias = _typing.Literal["idle_days"]  # noqa: Y015
+    _WhichOneofArgType__idle_days: _TypeAlias = _typing.Literal["_idle_days", b"_idle_days"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__idle_days) -> _WhichOneofReturnType__idle_days | None: ...
 
 Global___ListThreadsRequest: _TypeAlias = ListThreadsRequest  # noqa: Y015
 
@@ -1161,6 +1167,8 @@ class BriefResponse(_message.Message):
     EPISODES_FIELD_NUMBER: _builtins.int
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    REPOSITORIES_FIELD_NUMBER: _builtins.int
     next_cursor: _builtins.str
     @_builtins.property
     def since(self) -> _timestamp_pb2.Timestamp: ...
@@ -1170,6 +1178,12 @@ class BriefResponse(_message.Message):
 
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Notice]: ...
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def repositories(self) -> _containers.RepeatedCompositeFieldContainer[Global___RepositoryWork]:
+        """Those of `episodes`, last active first."""
+
     def __init__(
         self,
         *,
@@ -1177,10 +1191,12 @@ class BriefResponse(_message.Message):
         episodes: _abc.Iterable[Global___Episode] | None = ...,
         next_cursor: _builtins.str | None = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        repositories: _abc.Iterable[Global___RepositoryWork] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "next_cursor", b"next_cursor", "since", b"since"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "next_cursor", b"next_cursor", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "episodes", b"episodes", "next_cursor", b"next_cursor", "notices", b"notices", "since", b"since"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "episodes", b"episodes", "next_cursor", b"next_cursor", "notices", b"notices", "repositories", b"repositories", "since", b"since", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__next_cursor: _TypeAlias = _typing.Literal["next_cursor"]  # noqa: Y015
     _WhichOneofArgType__next_cursor: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor"]  # noqa: Y015
@@ -1189,8 +1205,111 @@ class BriefResponse(_message.Message):
 Global___BriefResponse: _TypeAlias = BriefResponse  # noqa: Y015
 
 @_typing.final
+class RepositoryWork(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPO_FIELD_NUMBER: _builtins.int
+    SESSION_IDS_FIELD_NUMBER: _builtins.int
+    COMMITS_FIELD_NUMBER: _builtins.int
+    PULL_REQUESTS_FIELD_NUMBER: _builtins.int
+    repo: _builtins.str
+    @_builtins.property
+    def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Oldest first, as are the commits and pull requests."""
+
+    @_builtins.property
+    def commits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Delivery]: ...
+    @_builtins.property
+    def pull_requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___Delivery]: ...
+    def __init__(
+        self,
+        *,
+        repo: _builtins.str = ...,
+        session_ids: _abc.Iterable[_builtins.str] | None = ...,
+        commits: _abc.Iterable[Global___Delivery] | None = ...,
+        pull_requests: _abc.Iterable[Global___Delivery] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commits", b"commits", "pull_requests", b"pull_requests", "repo", b"repo", "session_ids", b"session_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RepositoryWork: _TypeAlias = RepositoryWork  # noqa: Y015
+
+@_typing.final
+class Delivery(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    COMMIT_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    SEQ_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """committed, opened or merged."""
+    text: _builtins.str
+    """A commit's subject, or a pull request's address or number."""
+    commit: _builtins.str
+    """Empty when git did not print them."""
+    branch: _builtins.str
+    session_id: _builtins.str
+    seq: _builtins.int
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        text: _builtins.str = ...,
+        commit: _builtins.str = ...,
+        branch: _builtins.str = ...,
+        session_id: _builtins.str = ...,
+        seq: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "commit", b"commit", "kind", b"kind", "seq", b"seq", "session_id", b"session_id", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Delivery: _TypeAlias = Delivery  # noqa: Y015
+
+@_typing.final
+class Exchange(_message.Message):
+    """Something that the person asked for, with the short replies that followed it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEQ_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    ASKED_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    seq: _builtins.int
+    asked: _builtins.str
+    """Empty for work that was asked for before the period."""
+    answer: _builtins.str
+    """How the agent closed its last turn of edits, or else its longest. Empty if it closed none."""
+    @_builtins.property
+    def at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        seq: _builtins.int = ...,
+        at: _timestamp_pb2.Timestamp | None = ...,
+        asked: _builtins.str = ...,
+        answer: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "asked", b"asked", "at", b"at", "seq", b"seq"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Exchange: _TypeAlias = Exchange  # noqa: Y015
+
+@_typing.final
 class Episode(_message.Message):
-    """One session in a few lines."""
+    """One session in a few lines. In a brief, all but `session` is of the period alone."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1203,12 +1322,21 @@ class Episode(_message.Message):
     OPEN_ITEMS_FIELD_NUMBER: _builtins.int
     UNRESOLVED_ERRORS_FIELD_NUMBER: _builtins.int
     IS_RUNNING_FIELD_NUMBER: _builtins.int
+    EXCHANGES_FIELD_NUMBER: _builtins.int
+    EXCHANGES_LEFT_OUT_FIELD_NUMBER: _builtins.int
+    STOPPED_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     thread_id: _builtins.str
     goal: _builtins.str
     latest_request: _builtins.str
     last_words: _builtins.str
     """The agent's own claim."""
     is_running: _builtins.bool
+    exchanges_left_out: _builtins.int
+    stopped: _builtins.str
+    """Why the work is unfinished at the period's end. Empty when the agent ended its turn."""
+    question: _builtins.str
+    """What the agent had asked, and nobody had answered."""
     @_builtins.property
     def session(self) -> _history_pb2.Session: ...
     @_builtins.property
@@ -1217,6 +1345,10 @@ class Episode(_message.Message):
     def open_items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def unresolved_errors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def exchanges(self) -> _containers.RepeatedCompositeFieldContainer[Global___Exchange]:
+        """The rest is set only in a brief. The requests that led to most work, in order."""
+
     def __init__(
         self,
         *,
@@ -1229,10 +1361,14 @@ class Episode(_message.Message):
         open_items: _abc.Iterable[_builtins.str] | None = ...,
         unresolved_errors: _abc.Iterable[_builtins.str] | None = ...,
         is_running: _builtins.bool = ...,
+        exchanges: _abc.Iterable[Global___Exchange] | None = ...,
+        exchanges_left_out: _builtins.int = ...,
+        stopped: _builtins.str = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "session", b"session", "thread_id", b"thread_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "files", b"files", "goal", b"goal", "is_running", b"is_running", "last_words", b"last_words", "latest_request", b"latest_request", "open_items", b"open_items", "session", b"session", "thread_id", b"thread_id", "unresolved_errors", b"unresolved_errors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id", "exchanges", b"exchanges", "exchanges_left_out", b"exchanges_left_out", "files", b"files", "goal", b"goal", "is_running", b"is_running", "last_words", b"last_words", "latest_request", b"latest_request", "open_items", b"open_items", "question", b"question", "session", b"session", "stopped", b"stopped", "thread_id", b"thread_id", "unresolved_errors", b"unresolved_errors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__thread_id: _TypeAlias = _typing.Literal["thread_id"]  # noqa: Y015
     _WhichOneofArgType__thread_id: _TypeAlias = _typing.Literal["_thread_id", b"_thread_id"]  # noqa: Y015

@@ -898,6 +898,8 @@ class OutlineRequest(_message.Message):
     WINDOW_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     SKIM_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     prompts: _builtins.int
     """How many prompts to take, from the two ends, and how many of the last events to look at."""
@@ -905,6 +907,12 @@ class OutlineRequest(_message.Message):
     files: _builtins.bool
     skim: _builtins.bool
     """Also take, from the prompts between the two ends, the sentences that may set a rule or take one back."""
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """With `since`, only what happened from then on is taken, and nothing that was inherited."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
         self,
         *,
@@ -913,10 +921,12 @@ class OutlineRequest(_message.Message):
         window: _builtins.int = ...,
         files: _builtins.bool = ...,
         skim: _builtins.bool = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "prompts", b"prompts", "session", b"session", "skim", b"skim", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "prompts", b"prompts", "session", b"session", "since", b"since", "skim", b"skim", "until", b"until", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -931,7 +941,13 @@ class OutlineResponse(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     PROMPTS_LEFT_OUT_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    REPOSITORY_FIELD_NUMBER: _builtins.int
+    IS_CUT_FIELD_NUMBER: _builtins.int
     prompts_left_out: _builtins.int
+    repository: _builtins.str
+    """These two are set for a period. The name that the session's repository has in all totals."""
+    is_cut: _builtins.bool
+    """The period holds more replies or commands than were taken."""
     @_builtins.property
     def session(self) -> _history_pb2.Session: ...
     @_builtins.property
@@ -952,10 +968,12 @@ class OutlineResponse(_message.Message):
         files: _abc.Iterable[Global___EditedFile] | None = ...,
         prompts_left_out: _builtins.int = ...,
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
+        repository: _builtins.str = ...,
+        is_cut: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "moments", b"moments", "notices", b"notices", "prompts_left_out", b"prompts_left_out", "session", b"session"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "is_cut", b"is_cut", "moments", b"moments", "notices", b"notices", "prompts_left_out", b"prompts_left_out", "repository", b"repository", "session", b"session"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

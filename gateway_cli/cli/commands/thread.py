@@ -10,6 +10,9 @@ from gateway_cli.cli.connections import connected
 from gateway_cli.cli.options import Steal
 from gateway_cli.replies.plain_json import dump, plain
 from gateway_cli.terminal import output
+from threadline.text import count
+
+_MOST_DAYS = 36_500
 
 app = typer.Typer(
     help="One piece of work, across the sessions of any agents.\n\nExample: threadline thread list"
@@ -74,6 +77,15 @@ def list_(
 @app.command()
 def stale(
     context: typer.Context,
+    days: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=0,
+            max=_MOST_DAYS,
+            help="List the open threads that have been idle for N days instead.",
+        ),
+    ] = None,
     where: options.Repo = None,
     limit: options.Limit = None,
     cursor: options.Cursor = None,
@@ -81,14 +93,18 @@ def stale(
 ) -> None:
     """List the dormant threads: open, but idle for 7 days or left for another.
 
-    Example: threadline thread stale
+    Example: threadline thread stale --days 30
     """
     from gateway_cli.operations.threads import list_threads
     from gateway_cli.terminal.threads import print_threads
 
+    states, when_empty = ["dormant"], "No thread is dormant."
+    if days is not None:
+        states.append("active")
+        when_empty = f"No open thread has been idle for {count(days, 'day')}."
     with connected(context) as connection:
-        reply = list_threads(connection, where, ["dormant"], limit, cursor)
-    output.answer(reply, as_json, print_threads, "No thread is dormant.")
+        reply = list_threads(connection, where, states, limit, cursor, days)
+    output.answer(reply, as_json, print_threads, when_empty)
 
 
 @app.command()

@@ -1,0 +1,1 @@
+"""The stand-up: what happened in a period."""

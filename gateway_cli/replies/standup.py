@@ -1,0 +1,102 @@
+"""A brief as headings and lines, which the terminal, Markdown and the viewer lay out."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from gateway_cli.replies import labels
+from threadline.system.folder_names import is_absolute
+from threadline.text import count
+from threadline.v1.continuity_pb2 import BriefResponse, Delivery, Episode
+
+_FILES_NAMED = 5
+_MIDNIGHT = " 00:00"
+
+
+class Item(NamedTuple):
+    text: str
+    session: str = ""
+    """A short id."""
+    detail: str = ""
+
+
+class Section(NamedTuple):
+    title: str
+    items: list[Item]
+
+
+class Chapter(NamedTuple):
+    """One repository."""
+
+    title: str
+    about: str
+    sections: list[Section]
+
+
+def period(response: BriefResponse) -> str:
+    since = labels.when(response.since)
+    if not response.HasField("until"):
+        return f"since {since.removesuffix(_MIDNIGHT)}"
+    until = labels.when(response.until)
+    if since.endswith(_MIDNIGHT) and until.endswith(_MIDNIGHT):
+        since = since.removesuffix(_MIDNIGHT)
+        until = labels.when(Timestamp(seconds=response.until.seconds - 1), "%Y-%m-%d")
+    return f"on {since}" if since == until else f"from {since} to {until}"
+
+
+def chapters(response: BriefResponse) -> Iterator[Chapter]:
+    by_id = {episode.session.id: episode for episode in response.episodes}
+    names = [labels.folder_name(work.repo) for work in response.repositories]
+    for work, name in zip(response.repositories, names, strict=True):
+        episodes = [by_id[one] for one in work.session_ids]
+        agents = ", ".join(dict.fromkeys(one.session.provider for one in episodes))
+        sections = [
+            Section("Asked", [item for one in episodes for item in _asked(one)]),
+            Section("Commits", [_commit(one) for one in work.commits]),
+            Section("Pull requests", [_pull_request(one) for one in work.pull_requests]),
+            Section("Files edited", _files(episodes)),
+            Section("Still open", [item for one in episodes for item in _open(one)]),
+        ]
+        title = name if names.count(name) == 1 else labels.tilde(work.repo)
+        yield Chapter(
+            title or "No repository",
+            f"{count(len(episodes), 'session')} of {agents}",
+            [section for section in sections if section.items],
+        )
+
+
+def _asked(episode: Episode) -> Iterator[Item]:
+    for number, one in enumerate(episode.exchanges):
+        session = "" if number else episode.session.short_id
+        yield Item(one.asked or "(Went on with an earlier request.)", session, one.answer)
+    if episode.exchanges_left_out:
+        yield Item(f"(And {count(episode.exchanges_left_out, 'smaller request')}.)")
+
+
+def _commit(commit: Delivery) -> Item:
+    branch = f"({commit.branch})" if commit.branch else ""
+    return Item(" ".join(filter(None, [commit.commit, commit.text, branch])))
+
+
+def _pull_request(request: Delivery) -> Item:
+    name = f"#{request.text}" if request.text.isdecimal() else request.text
+    return Item(f"{request.kind.capitalize()} {name or 'the pull request of the current branch'}")
+
+
+def _files(episodes: list[Episode]) -> list[Item]:
+    # Files outside the repository, such as an agent's plans and notes, come last.
+    edited = dict.fromkeys(path for one in reversed(episodes) for path in one.files)
+    files = sorted(edited, key=is_absolute)
+    named = ", ".join(files[:_FILES_NAMED])
+    return [Item(named + (", and others" if files[_FILES_NAMED:] else ""))] if files else []
+
+
+def _open(episode: Episode) -> Iterator[Item]:
+    texts = [
+        "The agent is still at work." if episode.is_running else episode.stopped,
+        *(f"Failing: {text}" for text in episode.unresolved_errors),
+        *(f"To do: {text}" for text in episode.open_items),
+        episode.question and f"The agent asked: {episode.question}",
+    ]
+    return (Item(text, episode.session.short_id) for text in texts if text)
