@@ -121,6 +121,7 @@ def test_watch_prints_changes_until_it_is_interrupted(services, flags):
     assert (watch.communicate(timeout=60)[1], watch.returncode) == ("", 0)
 
 
+@pytest.mark.slow
 def test_idle_services_exit_and_come_back(services):
     services.configure("idle_seconds = 1")
     services.scan()
@@ -151,6 +152,7 @@ def versions(machine):
     return {service["version"] for service in machine.json("services", "status")["services"]}
 
 
+@pytest.mark.slow
 def test_of_two_installed_versions_the_newer_stays(services, tmp_path):
     older = install(tmp_path / "older", "0.1.0")
     services.run("services", "start", env=older)
@@ -272,6 +274,7 @@ def test_a_plain_client_built_from_the_proto_searches(services, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("token", ["", "let-me-in"])
 def test_serve_on_a_port_guards_its_secrets(services, token):
     session = ClaudeSession(services.home).turn(f"The key is {SECRET}").save()

@@ -35,6 +35,7 @@ def test_every_store_arrives_as_a_local_scan_reads_it(served):
     compare()
 
 
+@pytest.mark.slow
 def test_hosts_filter_and_keep_their_own_files_and_problems(served):
     desk, laptop = served.host("desk"), served.host("Laptop")
     first = ClaudeSession(desk.home).turn("Espalier the apricot.").save()

@@ -81,6 +81,7 @@ def stored(machine):
     return [row[0] for row in machine.sql("SELECT native_id FROM sessions ORDER BY id")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", STORAGES)
 @pytest.mark.parametrize("dropped", [b"scan_provider", b"read_source"])
 def test_nothing_is_read_while_the_broker_delivers_nothing(

@@ -22,6 +22,7 @@ def findings(project, status=0):
     }
 
 
+@pytest.mark.slow
 def test_only_a_real_sessions_firing_counts(project, machine):
     old = worked(project, minutes_ago=60)
     assert verified(project) == ("off", [])

@@ -54,6 +54,7 @@ def test_context_without_a_handoff_file_ties_no_other_session_to_the_work(projec
     assert project.json("handoff", other.id, "--to", "claude")["session_ids"] == [other.id]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prompt", "edited", "joins"),
     [
@@ -122,6 +123,7 @@ def test_two_threads_are_listed_and_one_can_be_asked_for(project):
     assert RULE in project.json("context", "--thread", threads[0])["text"]
 
 
+@pytest.mark.slow
 def test_it_is_silent_with_nothing_relevant(project, machine):
     worked(project, minutes_ago=25 * 60)
     assert told(project) == ""
@@ -202,6 +204,7 @@ def test_each_agent_gets_its_own_shape_and_a_turn_speaks_once(project, agent, ev
     assert bool(fire(project, agent, event)) is (event == "start")
 
 
+@pytest.mark.slow
 def test_cursor_and_grok_are_known_through_other_agents_hooks_and_told_once(project):
     worked(project)
     cursor = {"cwd": "/", "workspace_roots": [str(project.path)], "env": {"CURSOR_VERSION": "3"}}
@@ -275,6 +278,7 @@ def test_fifty_hooks_at_once_all_succeed_and_start_one_set_of_services_at_most(s
         assert eventually(lambda: RULE in told(project))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("prompt", "joins"), [("continue", True), (f"Sum up: {GOAL}", False)])
 def test_a_headless_session_joins_the_work_only_by_asking_to_continue(project, prompt, joins):
     first, second = worked(project), project.session(minutes_ago=2)

@@ -87,6 +87,7 @@ def each(items, *keys):
     return [[item.get(key, "") for key in keys] for item in items]
 
 
+@pytest.mark.slow
 def test_the_tools_are_the_schemas_and_answer_as_the_commands_do(world):
     schema, tools = world.json("schema"), world.agent.tools()
     assert [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools.values()] == schema[
@@ -225,6 +226,7 @@ def test_an_error_repeats_what_the_agent_sent_as_it_was(world):
     assert error["kind"] == "not_found" and "--full" in error["message"]
 
 
+@pytest.mark.slow
 def test_a_confined_read_only_server_sees_one_repository_and_cannot_write(world):
     theirs = world.other.first.id
     thread = world.other.json("thread", "create", "Vault plans", "--session", theirs)["thread"][
@@ -265,6 +267,7 @@ def test_a_confined_read_only_server_sees_one_repository_and_cannot_write(world)
             assert agent.refusal(name, **arguments) == "not_found"
 
 
+@pytest.mark.slow
 def test_a_confined_server_writes_only_to_its_repository(world):
     project = Project(world.machine, "meadow")
     first, second = worked(project), project.session().turn("Mow it.").save()

@@ -54,6 +54,7 @@ def whole_text(agent, session, event):
     return text
 
 
+@pytest.mark.slow
 def test_a_search_of_ten_fits_and_keeps_each_match_in_view(world):
     found = [page["hits"] for page in pages(world.agent, 6000, "search", query="medlar")]
     assert [len(hits) for hits in found] == [10, 10, 1]

@@ -81,6 +81,7 @@ def test_the_start_of_a_secret_lifts_no_session(project):
             assert right == wrong
 
 
+@pytest.mark.slow
 def test_a_correction_says_nothing_of_another_repository_or_a_forgotten_session(services):
     project = Project(services)
     ClaudeSession(services.home, cwd=str(project.path)).turn("Prune the medlar.").save()

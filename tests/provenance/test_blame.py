@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from agents import CodexSession
 from continuity.workbench import Project
 
@@ -185,6 +186,7 @@ def test_blame_says_what_is_wrong_with_a_request(project):
         assert project.json("blame", *arguments, status=status)["error"]["fix"]
 
 
+@pytest.mark.slow
 def test_a_git_that_hangs_is_named_as_the_cause(project, monkeypatch):
     monkeypatch.setattr("gateway_cli.git.blame._PATIENCE_SECONDS", 0)
     project.install("git", then="import signal; signal.pause()")
