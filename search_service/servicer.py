@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from grpc import ServicerContext
 
+from search_service.lessons.report import lessons
 from search_service.provenance import blame as line_blame
 from search_service.provenance import diffs, file_uses, fixes
 from search_service.provenance.commits import Shell
@@ -26,6 +27,7 @@ from threadline.store.readers import Readers
 from threadline.v1 import anatomy_pb2 as anatomy
 from threadline.v1 import provenance_pb2 as provenance
 from threadline.v1 import search_pb2 as pb
+from threadline.v1.lessons_pb2 import LessonsResponse
 from threadline.v1.maintenance_pb2 import CheckRequest, CheckResponse
 from threadline.v1.search_pb2_grpc import SearchServiceServicer
 
@@ -202,6 +204,11 @@ class SearchServicer(SearchServiceServicer):
                 request,
                 lambda asked: ErrorSearch(db, asked, False, self._meaning).run(self._index),
             ),
+        )
+
+    def Lessons(self, request: pb.LessonsRequest, context: ServicerContext) -> LessonsResponse:
+        return self._answer(
+            context, lambda db: lessons(db, request.filter, self._meaning), request.filter.providers
         )
 
     def Tree(self, request: anatomy.TreeRequest, context: ServicerContext) -> anatomy.TreeResponse:

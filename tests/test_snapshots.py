@@ -28,6 +28,7 @@ semantic status
 blame soil.py
 touched soil.py
 fix ValueError
+lessons
 files ID
 diff ID
 tree ID

@@ -57,7 +57,7 @@ def may_bind(text: str) -> bool:
 
 def terms(text: str) -> set[str]:
     """The stems of words, and pairs of Chinese characters."""
-    found = {match[1] or match[0] for match in _TERM.finditer(text.lower())} - _common_words()
+    found = {match[1] or match[0] for match in _TERM.finditer(text.lower())} - common_words()
     return {term.removesuffix("s")[:6] for term in found}
 
 
@@ -72,7 +72,7 @@ def _any_of(*names: str) -> re.Pattern[str]:
 
 
 @cache
-def _common_words() -> frozenset[str]:
+def common_words() -> frozenset[str]:
     return frozenset(_lists()["common"].split())
 
 

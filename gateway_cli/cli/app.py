@@ -31,7 +31,7 @@ _TOPICS = {
         "semantic",
     ],
     "In a browser": ["ui", "dashboard", "share"],
-    "What was done": ["blame", "touched", "fix", "files", "diff"],
+    "What was done": ["blame", "touched", "fix", "lessons", "files", "diff"],
     "How a run went": ["tree", "workflow", "tools", "compaction", "stats", "feed"],
     "Carry work between agents": [
         "status",

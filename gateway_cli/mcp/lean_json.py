@@ -15,6 +15,7 @@ _ANSWERS = frozenset(
         "tasks",
         "notes",
         "fixes",
+        "lessons",
         "ranges",
         "matched",
         "relevant",

@@ -27,6 +27,7 @@ from gateway_cli.operations import tasks as task_operations
 from gateway_cli.operations.choices import EventKind, EventOrigin, TaskState
 from gateway_cli.operations.filters import session_filter
 from gateway_cli.operations.handover import Wish, Work
+from gateway_cli.operations.lessons import find_lessons
 from gateway_cli.operations.search import search_history
 from gateway_cli.operations.sources import list_sources
 from gateway_cli.replies.plain_json import Reply
@@ -252,6 +253,12 @@ def fix(
 ) -> Reply:
     """Find where an error or traceback occurred before, and what fixed it."""
     return provenance.find_fixes(connection, error, session_filter(repo=repo), limit)
+
+
+@tool("lessons")
+def lessons(connection: Connection, repo: str | None = None, since: str | None = None) -> Reply:
+    """List what the person keeps saying, and agents' repeated mistakes."""
+    return find_lessons(connection, session_filter(repo=repo, since=since))
 
 
 @tool("pack")

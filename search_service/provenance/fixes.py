@@ -27,14 +27,14 @@ _STEPS = 20
 _UNRESOLVED_STEPS = 5
 _DIFF_CHARACTERS, _WIDTH = 1500, 500
 # What differs between two runs of one error: folders, addresses, line numbers and times.
-_VARYING = re.compile(
+VARYING = re.compile(
     r"(?:[\w.~-]*[/\\])+|\b0x[0-9a-f]+\b|\b[0-9a-f]{12,}\b|\b\d+(?:\.\d+)*m?s?\b", re.IGNORECASE
 )
-_NAMES_A_FAULT = re.compile(
+NAMES_A_FAULT = re.compile(
     r"(?i)error|exception|fail|fatal|panic|denied|cannot|not found|错误|失败"
 )
 # A runner closes every failure with such a line, so it tells no error from another.
-_SUMS_UP = re.compile(
+SUMS_UP = re.compile(
     r"(?i)^\W*(?:(?:tests?|found|ran|\d+ \w+,)\W.*\b)?\d+ (?:failed|failing|failures?|errors?)\b"
     r"|^\S*make(?:\[\d+\])?: \*\*\* \[|due to \d+ previous error"
     r"|^fail(?:\t|\W*$)|(?:build|test|command) failed\b|could not compile"
@@ -49,13 +49,13 @@ def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder)
             "There is no error to look for.", 'Give its text: threadline fix "connection refused"'
         )
     # Of a pasted traceback, the line that names the fault.
-    faults = [one for one in lines if _NAMES_A_FAULT.search(one)]
-    line = ([one for one in faults if not _SUMS_UP.search(one)] or faults or lines)[-1]
+    faults = [one for one in lines if NAMES_A_FAULT.search(one)]
+    line = ([one for one in faults if not SUMS_UP.search(one)] or faults or lines)[-1]
     response = pb.FixResponse()
     found = dict[str, pb.Occurrence]()
     words = _words(line)
     limit = cursors.page_size(request.limit, default=5, largest=500)
-    for text in dict.fromkeys([line, " ".join(_VARYING.sub(" ", line).split()) or line]):
+    for text in dict.fromkeys([line, " ".join(VARYING.sub(" ", line).split()) or line]):
         # A pipe hides an exit code, and a person may have pasted the error.
         for failed in (True, False):
             kinds = [history_pb2.KIND_TOOL_RESULT]
@@ -88,7 +88,7 @@ def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder)
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", _VARYING.sub(" ", text.lower()))) or {text.lower()}
+    return set(re.findall(r"\w+", VARYING.sub(" ", text.lower()))) or {text.lower()}
 
 
 def _holds(text: str, words: set[str], share: float) -> bool:

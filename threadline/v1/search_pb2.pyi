@@ -152,6 +152,28 @@ class SessionFilter(_message.Message):
 Global___SessionFilter: _TypeAlias = SessionFilter  # noqa: Y015
 
 @_typing.final
+class LessonsRequest(_message.Message):
+    """Here, because lessons.proto cannot import the filter from the file that imports it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILTER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def filter(self) -> Global___SessionFilter: ...
+    def __init__(
+        self,
+        *,
+        filter: Global___SessionFilter | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LessonsRequest: _TypeAlias = LessonsRequest  # noqa: Y015
+
+@_typing.final
 class SearchRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from threadline.v1 import anatomy_pb2 as threadline_dot_v1_dot_anatomy__pb2
+from threadline.v1 import lessons_pb2 as threadline_dot_v1_dot_lessons__pb2
 from threadline.v1 import maintenance_pb2 as threadline_dot_v1_dot_maintenance__pb2
 from threadline.v1 import provenance_pb2 as threadline_dot_v1_dot_provenance__pb2
 from threadline.v1 import search_pb2 as threadline_dot_v1_dot_search__pb2
@@ -131,6 +132,11 @@ class SearchServiceStub:
                 '/threadline.v1.SearchService/Fix',
                 request_serializer=threadline_dot_v1_dot_search__pb2.SearchRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_provenance__pb2.FixResponse.FromString,
+                _registered_method=True)
+        self.Lessons = channel.unary_unary(
+                '/threadline.v1.SearchService/Lessons',
+                request_serializer=threadline_dot_v1_dot_search__pb2.LessonsRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_lessons__pb2.LessonsResponse.FromString,
                 _registered_method=True)
         self.Tree = channel.unary_unary(
                 '/threadline.v1.SearchService/Tree',
@@ -296,6 +302,13 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Lessons(self, request, context):
+        """Repeated instructions and mistakes. The caller leaves out what its AGENTS.md already says.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Tree(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -437,6 +450,11 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.Fix,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.SearchRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_provenance__pb2.FixResponse.SerializeToString,
+            ),
+            'Lessons': grpc.unary_unary_rpc_method_handler(
+                    servicer.Lessons,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.LessonsRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_lessons__pb2.LessonsResponse.SerializeToString,
             ),
             'Tree': grpc.unary_unary_rpc_method_handler(
                     servicer.Tree,
@@ -987,6 +1005,33 @@ class SearchService:
             '/threadline.v1.SearchService/Fix',
             threadline_dot_v1_dot_search__pb2.SearchRequest.SerializeToString,
             threadline_dot_v1_dot_provenance__pb2.FixResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Lessons(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Lessons',
+            threadline_dot_v1_dot_search__pb2.LessonsRequest.SerializeToString,
+            threadline_dot_v1_dot_lessons__pb2.LessonsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -8,6 +8,7 @@ metadata `threadline-scope: raw`.
 from collections import abc as _abc
 from grpc import aio as _aio
 from threadline.v1 import anatomy_pb2 as _anatomy_pb2
+from threadline.v1 import lessons_pb2 as _lessons_pb2
 from threadline.v1 import maintenance_pb2 as _maintenance_pb2
 from threadline.v1 import provenance_pb2 as _provenance_pb2
 from threadline.v1 import search_pb2 as _search_pb2
@@ -65,6 +66,8 @@ class SearchServiceStub:
     """The caller sends what git blame told it."""
     Fix: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _provenance_pb2.FixResponse]
     """`query` is an error's text. Of the rest, only `filter`, `limit` and `asking` are used."""
+    Lessons: _grpc.UnaryUnaryMultiCallable[_search_pb2.LessonsRequest, _lessons_pb2.LessonsResponse]
+    """Repeated instructions and mistakes. The caller leaves out what its AGENTS.md already says."""
     Tree: _grpc.UnaryUnaryMultiCallable[_anatomy_pb2.TreeRequest, _anatomy_pb2.TreeResponse]
     Workflow: _grpc.UnaryUnaryMultiCallable[_anatomy_pb2.TreeRequest, _anatomy_pb2.WorkflowResponse]
     Tools: _grpc.UnaryUnaryMultiCallable[_search_pb2.ToolsRequest, _anatomy_pb2.ToolsResponse]
@@ -107,6 +110,8 @@ class SearchServiceAsyncStub(SearchServiceStub):
     """The caller sends what git blame told it."""
     Fix: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _provenance_pb2.FixResponse]  # type: ignore[assignment]
     """`query` is an error's text. Of the rest, only `filter`, `limit` and `asking` are used."""
+    Lessons: _aio.UnaryUnaryMultiCallable[_search_pb2.LessonsRequest, _lessons_pb2.LessonsResponse]  # type: ignore[assignment]
+    """Repeated instructions and mistakes. The caller leaves out what its AGENTS.md already says."""
     Tree: _aio.UnaryUnaryMultiCallable[_anatomy_pb2.TreeRequest, _anatomy_pb2.TreeResponse]  # type: ignore[assignment]
     Workflow: _aio.UnaryUnaryMultiCallable[_anatomy_pb2.TreeRequest, _anatomy_pb2.WorkflowResponse]  # type: ignore[assignment]
     Tools: _aio.UnaryUnaryMultiCallable[_search_pb2.ToolsRequest, _anatomy_pb2.ToolsResponse]  # type: ignore[assignment]
@@ -260,6 +265,14 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_provenance_pb2.FixResponse, _abc.Awaitable[_provenance_pb2.FixResponse]]:
         """`query` is an error's text. Of the rest, only `filter`, `limit` and `asking` are used."""
+
+    @_abc_1.abstractmethod
+    def Lessons(
+        self,
+        request: _search_pb2.LessonsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lessons_pb2.LessonsResponse, _abc.Awaitable[_lessons_pb2.LessonsResponse]]:
+        """Repeated instructions and mistakes. The caller leaves out what its AGENTS.md already says."""
 
     @_abc_1.abstractmethod
     def Tree(

@@ -88,6 +88,21 @@ class Meaning:
             key=lambda one: -one.similarity,
         )[:_PASSAGES]
 
+    def stored(self, db: sqlite3.Connection, events: Collection[int]) -> dict[int, Any]:
+        """The unit vector of each event's first passage, where there is one. It loads no model."""
+        if not (self.model_name and self.progress(db)[0]):
+            return {}
+        import numpy
+
+        with self._lock:
+            blocks = self._loaded()
+        found = {}
+        for places, matrix, lengths in blocks:
+            wanted = numpy.isin(places[:, 0], list(events)) & (places[:, 2] == 0)
+            for at in numpy.flatnonzero(wanted):
+                found[int(places[at, 0])] = matrix[at].astype(numpy.float32) / lengths[at]
+        return found
+
     def _loaded(self) -> list[tuple[Any, Any, Any]]:
         import numpy
 

@@ -1,0 +1,141 @@
+"""Finds what an agent did differently when a failed command next passed."""
+
+import sqlite3
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from search_service.lessons import failures
+from search_service.lessons.failures import Failure, Run
+from search_service.sessions import steps
+from threadline.model import Action, Body, Outcome, outcome_of
+from threadline.store.blobs import load_body
+from threadline.system import shell_commands
+
+_EVENTS_READ = 80
+_CALLS_AFTER_MISUSE, _CALLS_AFTER_ANOTHER_ERROR = 15, 5
+_MOST_WORDS_CHANGED = 4
+
+
+class Way(Enum):
+    REWRITTEN = auto()
+    PREPARED = auto()
+    """Another command came first, and then the same one passed."""
+    UNSANDBOXED = auto()
+
+
+class Change(NamedTuple):
+    """What is the same when two sessions found the same cure."""
+
+    way: Way
+    program: str
+    removed: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+
+
+class Cure(NamedTuple):
+    change: Change
+    failed: Run
+    passed: Run
+
+
+def cures_of(db: sqlite3.Connection, failure: Failure) -> list[Cure]:
+    """Each thing that may have cured it. Agreement between sessions tells which one did."""
+    between: list[Run] = []
+    is_edited = False
+    for call in _later_calls(db, failure):
+        if call["action"] == Action.EDIT:
+            # An edit mends the code, which is the day's work and no mistake.
+            if not failure.is_misuse:
+                break
+            is_edited = True
+            continue
+        body = load_body(db, call["id"])
+        if call["failed"] or not body.tool or len(body.tool.command) > failures.LONGEST_LINE:
+            continue
+        runs = failures.runs_of(body.tool.command)
+        left_sandbox = failures.is_unsandboxed(body.tool) and not failure.is_unsandboxed
+        for run in runs:
+            for failed in failure.suspects:
+                if not _is_retry(failure, failed, run) or not _passed(db, call, body, failure):
+                    continue
+                if left_sandbox and run.program == failed.program:
+                    return [Cure(Change(Way.UNSANDBOXED, failed.program), failed, run)]
+                if run.words != failed.words:
+                    return list(_rewritten(failure, failed, run))
+                if is_edited or len(failure.suspects) > 1:
+                    return []
+                return [
+                    Cure(Change(Way.PREPARED, failed.program, added=one.words), failed, one)
+                    for one in between
+                ]
+            if _may_prepare(run):
+                between.append(run)
+    return []
+
+
+def _later_calls(db: sqlite3.Connection, failure: Failure) -> list[sqlite3.Row]:
+    call = failure.call
+    most = _CALLS_AFTER_MISUSE if failure.is_misuse else _CALLS_AFTER_ANOTHER_ERROR
+    return db.execute(
+        "SELECT * FROM (SELECT * FROM events WHERE session = ? AND (place, seq) > (?, ?)"
+        f" ORDER BY place, seq LIMIT {_EVENTS_READ})"
+        " WHERE kind = 'tool_call' AND action IN ('shell', 'edit') AND abandoned <= ? LIMIT ?",
+        (call["session"], call["place"], call["seq"], call["abandoned"], most),
+    ).fetchall()
+
+
+def _passed(db: sqlite3.Connection, call: sqlite3.Row, body: Body, failure: Failure) -> bool:
+    result = steps.recorded_result(db, call, body)
+    if not (result and result[1].tool) or outcome_of(result[1].tool) != Outcome.PASSED:
+        return False
+    return failure.error not in result[1].text
+
+
+def _is_retry(failure: Failure, failed: Run, run: Run) -> bool:
+    """Whether it sets out to do what the failed command did."""
+    if shell_commands.covers(run.core, failed.core):
+        return True
+    before, after = _operands(failed), _operands(run)
+    if shell_commands.only_looks(run.core) and not shell_commands.only_looks(failed.core):
+        return False
+    # Another program, given the same work: `python3 x.py` for `python x.py`.
+    if before[1:] and before[0] != after[0] and before[1:] == after[1 - len(before) :]:
+        return True
+    if not failure.is_misuse:
+        return False
+    if before[0] != after[0]:
+        return len(before) > 2 and before[-1] == after[-1]
+    # The error names the word that was wrong: `npm run unit` for `npm run tests`.
+    wrong = [word for word in before if word not in after]
+    return len(before) == len(after) > 2 and len(wrong) == 1 and wrong[0] in failure.error
+
+
+def _rewritten(failure: Failure, failed: Run, passed: Run) -> Iterator[Cure]:
+    removed = tuple(word for word in failed.words if word not in passed.words)
+    added = tuple(word for word in passed.words if word not in failed.words)
+    if not 0 < len(removed) + len(added) <= 2 * _MOST_WORDS_CHANGED:
+        return
+    # A check that passes on other files or with less output was not cured by that.
+    is_same_wrapping = _wrapping(failed) == _wrapping(passed) and failed.program == passed.program
+    if is_same_wrapping and not any(word in failure.error for word in removed):
+        if removed or failure.is_misuse or _operands(failed) != _operands(passed):
+            return
+    if blamed := tuple(word for word in removed if word.startswith("-") and word in failure.error):
+        removed, added = blamed, ()
+    yield Cure(Change(Way.REWRITTEN, failed.program, removed, added), failed, passed)
+
+
+def _may_prepare(run: Run) -> bool:
+    if run.program in ("cd", "source", ".", "mkdir", "chmod", "cp", "rm"):
+        return True
+    return not (shell_commands.only_looks(run.core) or shell_commands.is_one_liner(run.core))
+
+
+def _wrapping(run: Run) -> tuple[str, ...]:
+    """Its variables, its wrappers, and its program as it was written."""
+    return run.words[: len(run.words) - len(run.core.words) + 1]
+
+
+def _operands(run: Run) -> list[str]:
+    return [_wrapping(run)[-1], *(word for word in run.core.words[1:] if not word.startswith("-"))]

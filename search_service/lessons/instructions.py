@@ -1,0 +1,163 @@
+"""Finds the instructions that a person gave in several sessions, in whatever words."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from search_service.lessons.findings import Finding, Sighting, prose
+from search_service.lessons.sayings import Saying
+from threadline.directives import Force
+
+Vectors = Callable[[Collection[int]], dict[int, Any]]
+"""Gives the unit vectors of those events that have one."""
+
+# The weight of the words that two sentences share, as a part of the shorter and of the longer.
+_OF_THE_SHORTER, _OF_THE_LONGER = 0.6, 0.25
+_HOLDERS_COMPARED = 200
+_SESSIONS_OF_A_RULE, _SESSIONS_OF_A_REQUEST = 2, 3
+# How far two vectors are on the way from unrelated to equal.
+_NEAR = 0.62
+_FEWEST_FOR_A_BASELINE = 8
+
+
+def instructions(sayings: list[Saying], vectors: Vectors) -> Iterator[Finding]:
+    """`sayings` are newest first."""
+    likeness = _Likeness(sayings, vectors)
+    groups = {seed: likeness.like(seed) for seed in sayings if _may_lead(seed)}
+    taken: set[tuple[int, str]] = set()
+    # Each member is like the seed itself, so that a chain of likenesses cannot drift off.
+    for seed in sorted(groups, key=lambda one: _promise(one, groups[one])):
+        if any((seed.event["id"], term) in taken for term in seed.directive.terms):
+            continue
+        free = [one for one in groups[seed] if not _marks(one) <= taken]
+        agreeing = [one for one in free if not one.directive.contradicts(seed.directive)]
+        if not _is_repeated(agreeing):
+            continue
+        for one in agreeing:
+            taken |= _marks(one)
+        latest = max(_time(one) for one in agreeing)
+        opposed = [one for one in free if one not in agreeing and _force(one)]
+        if not any(_time(one) > latest for one in opposed):
+            yield _finding(seed, agreeing)
+
+
+class _Likeness:
+    def __init__(self, sayings: list[Saying], vectors: Vectors) -> None:
+        self._holders: dict[str, list[Saying]] = defaultdict(list)
+        for saying in sorted(sayings, key=lambda one: -_force(one)):
+            for term in saying.directive.terms:
+                self._holders[term].append(saying)
+        # A word of many sessions says less. One that was said once says no more than a rare one.
+        sessions = len({one.event["session"] for one in sayings})
+        self._weights = {
+            term: math.log(2 + sessions / max(len(_sessions(holders)), 3 + sessions / 20))
+            for term, holders in self._holders.items()
+        }
+        self._sizes = {one: self._weight(one.directive.terms) for one in sayings}
+        self._near = _near_in_meaning(sayings, vectors)
+
+    def like(self, seed: Saying) -> list[Saying]:
+        """The sayings on the seed's subject, itself first."""
+        others: dict[Saying, None] = {}
+        for term in sorted(seed.directive.terms):
+            others.update(dict.fromkeys(self._holders[term][:_HOLDERS_COMPARED]))
+        alike = [one for one in others if self._share_words(seed, one)]
+        return list(dict.fromkeys([seed, *alike, *self._near.get(seed, [])]))
+
+    def _share_words(self, seed: Saying, other: Saying) -> bool:
+        ours, theirs = seed.directive, other.directive
+        shared = ours.terms & theirs.terms
+        if len(shared) == 1:
+            # One word is enough when it is all that one of them forbids, and both forbid it.
+            is_all = shared in (ours.terms, theirs.terms) and len(ours.terms | theirs.terms) <= 2
+            return is_all and shared <= ours.unwanted & theirs.unwanted and not theirs.is_routine
+        if not _force(other) and (shared != ours.terms or theirs.is_routine):
+            return False
+        shorter, longer = sorted([self._sizes[seed], self._sizes[other]])
+        weight = self._weight(shared)
+        # Both turn down one thing for the same other thing, whatever else they say.
+        is_same_choice = shared & ours.unwanted & theirs.unwanted and (
+            shared - ours.unwanted - theirs.unwanted
+        )
+        if is_same_choice:
+            return weight >= _OF_THE_LONGER * longer
+        return weight >= _OF_THE_SHORTER * shorter and weight >= _OF_THE_LONGER * longer
+
+    def _weight(self, terms: Collection[str]) -> float:
+        return sum(self._weights[term] for term in terms)
+
+
+def _near_in_meaning(sayings: list[Saying], vectors: Vectors) -> dict[Saying, list[Saying]]:
+    whole = {one.event["id"]: one for one in reversed(sayings) if one.is_whole}
+    known = vectors(whole)
+    rules = [whole[event] for event in known if _may_lead(whole[event])]
+    if not rules:
+        return {}
+    import numpy
+
+    # Models differ in how near they put unrelated texts, so that is measured.
+    baseline = 0.0
+    if len(known) >= _FEWEST_FOR_A_BASELINE:
+        sample = numpy.array(list(known.values())[:200])
+        baseline = float(numpy.quantile(sample @ sample.T, 0.25))
+    matrix = numpy.array([known[one.event["id"]] for one in rules])
+    is_near = matrix @ matrix.T >= baseline + _NEAR * (1 - baseline)
+    return {
+        rule: [rules[at] for at in numpy.flatnonzero(row)]
+        for rule, row in zip(rules, is_near, strict=True)
+    }
+
+
+def _force(saying: Saying) -> Force:
+    """Words typed into a refusal are a correction, however mildly they are put."""
+    if saying.refused:
+        return Force.RULE if saying.directive.force else Force.REQUEST
+    return saying.directive.force
+
+
+def _may_lead(saying: Saying) -> bool:
+    if _force(saying) == Force.RULE:
+        return len(saying.directive.terms) > 1 or not saying.directive.is_routine
+    return bool(_force(saying)) and not saying.directive.is_routine
+
+
+def _promise(seed: Saying, group: list[Saying]) -> tuple[int, int, bool, int]:
+    """Sorts the best wording first: a rule that also says what to do, in few words."""
+    says_what_to_do = bool(seed.directive.terms - seed.directive.unwanted)
+    return -len(_sessions(group)), -_force(seed), not says_what_to_do, len(seed.text)
+
+
+def _is_repeated(group: list[Saying]) -> bool:
+    rules = [one for one in group if _force(one) == Force.RULE]
+    if len(_sessions(rules)) >= _SESSIONS_OF_A_RULE:
+        return True
+    if rules:
+        return len(_sessions(group)) >= _SESSIONS_OF_A_REQUEST
+    return len(_sessions([one for one in group if _force(one)])) >= _SESSIONS_OF_A_REQUEST
+
+
+def _finding(seed: Saying, group: list[Saying]) -> Finding:
+    by_event: dict[int, Saying] = {}
+    for one in group:
+        by_event.setdefault(one.event["id"], one)
+    said = list(by_event.values())
+    spread = Counter(term for one in said for term in one.directive.terms)
+    keywords = [term for term in seed.directive.terms if 2 * spread[term] > len(said)]
+    sightings = [Sighting(one.event, one.text, one.refused) for one in said]
+    return Finding(
+        "instruction", prose(seed.text), sightings, sorted(keywords or seed.directive.terms)
+    )
+
+
+def _marks(saying: Saying) -> set[tuple[int, str]]:
+    """A sentence and its last clause are one saying, and two rules of one message are two."""
+    return {(saying.event["id"], term) for term in saying.directive.terms}
+
+
+def _sessions(group: list[Saying]) -> set[int]:
+    return {one.event["session"] for one in group}
+
+
+def _time(saying: Saying) -> int:
+    return int(saying.event["at"] or 0)

@@ -1,0 +1,86 @@
+"""Finds the failures that recur in several sessions and have one cure."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from search_service.lessons.cures import Change, Cure, Way, cures_of
+from search_service.lessons.failures import Failure, failure_of
+from search_service.lessons.findings import Finding, Sighting, code
+
+_FEWEST_SESSIONS = 2
+_TRIES_IN_A_SESSION = 2
+
+
+def mistakes(db: sqlite3.Connection, calls: Sequence[sqlite3.Row]) -> Iterator[Finding]:
+    """`calls` are failed shell calls, newest first."""
+    alike: dict[tuple[str, str], list[Failure]] = defaultdict(list)
+    failures = [one for call in calls if (one := failure_of(db, call))]
+    for failure in failures:
+        for program in {run.program for run in failure.suspects}:
+            alike[program, failure.signature].append(failure)
+    cured = _by_cure(db, failures, alike)
+    taken: set[Failure] = set()
+    for change in sorted(cured, key=lambda one: -len(_sessions(cured[one]))):
+        cures = {one: cure for one, cure in cured[change].items() if one not in taken}
+        # The same error counts also where the agent gave up, or went another way.
+        met = dict.fromkeys(cures)
+        for signature in dict.fromkeys(one.signature for one in cures):
+            same = alike[change.program, signature]
+            met.update(dict.fromkeys(one for one in same if one not in taken))
+        is_plain = change.way != Way.PREPARED and any(one.is_misuse for one in cures)
+        if len(_sessions(met if is_plain else cures)) >= _FEWEST_SESSIONS:
+            taken.update(met)
+            yield _finding(change, cures, list(met))
+
+
+def _by_cure(
+    db: sqlite3.Connection, failures: list[Failure], alike: dict[tuple[str, str], list[Failure]]
+) -> dict[Change, dict[Failure, Cure]]:
+    recurring = {key[1] for key, same in alike.items() if len(_sessions(same)) >= _FEWEST_SESSIONS}
+    cured: dict[Change, dict[Failure, Cure]] = defaultdict(dict)
+    tries = Counter[tuple[int, str]]()
+    for failure in failures:
+        key = failure.call["session"], failure.signature
+        if tries[key] < _TRIES_IN_A_SESSION and (failure.is_misuse or key[1] in recurring):
+            tries[key] += 1
+            for cure in cures_of(db, failure):
+                cured[cure.change][failure] = cure
+    return cured
+
+
+def _finding(change: Change, cures: dict[Failure, Cure], met: list[Failure]) -> Finding:
+    # The commonest error, with its shortest command, makes the clearest example.
+    spread = Counter(one.signature for one in met)
+    example = min(cures, key=lambda one: (-spread[one.signature], len(str(cures[one].passed))))
+    cure = cures[example]
+    failed, passed, error = code(str(cure.failed)), code(str(cure.passed)), code(example.error)
+    keywords = [change.program, *(change.added or change.removed)]
+    if change.way == Way.UNSANDBOXED:
+        commands = Counter(code(_name(one)) for one in cures.values())
+        names = ", ".join(name for name, _ in commands.most_common(4))
+        text = f"Ask to run {names} outside the sandbox. Inside it, the error is {error}."
+        keywords.append("sandbox")
+    elif change.way == Way.PREPARED:
+        text = f"Run {passed} before {failed}, which otherwise fails with {error}."
+    else:
+        text = f"Run {passed}, not {failed}, which fails with {error}."
+    sightings = []
+    for one in dict.fromkeys([example, *met]):
+        if one in cures:
+            commands_run = str(cures[one].failed), str(cures[one].passed)
+        else:
+            suspect = next(run for run in one.suspects if run.program == change.program)
+            commands_run = str(suspect), ""
+        sightings.append(Sighting(one.call, one.error, *commands_run))
+    return Finding("mistake", text, sightings, keywords, str(cure.passed))
+
+
+def _name(cure: Cure) -> str:
+    """The program and its subcommand."""
+    program, *arguments = cure.failed.core.words
+    return f"{program} {arguments[0]}" if arguments and arguments[0].isalpha() else program
+
+
+def _sessions(failures: Iterable[Failure]) -> set[int]:
+    return {one.call["session"] for one in failures}
