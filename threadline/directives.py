@@ -14,13 +14,15 @@ from typing import Any
 from threadline import wording
 from threadline.store.folding import fold
 
-CLAUSE_END = re.compile(r"[,;:](?: |$)| [-–—]+ |[—、]|(?<=[^\x00-\x7f])[,;:]| but ")
+CLAUSE_END = re.compile(r"[,;:.!](?: |$)| [-–—]+ |[—、]|(?<=[^\x00-\x7f])[,;:]| but ")
 _WORD = re.compile(
     r"(?P<han>[\u4e00-\u9fff]+)|(?P<kana>[\u30a1-\u30fc]{2,})|(?P<hangul>[\uac00-\ud7a3]{2,})"
     r"|[^\W_\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3]{2,}"
 )
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|[sey])$")
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ers?|ies|es|[sey])$")
 _DOUBLED = re.compile(r"(?<=\w\w)(\w)\1$")
+_PLACE = re.compile(r"/[\w.-]+/|(?<!\w)[@#]\w")
+_FOLDERS = re.compile(r"(?<![\w.-])(?:[\w.-]*/){2,}", re.ASCII)
 _STEM = 6
 _CUES = ("forbids", "forbids_before", "contrasts", "contrasts_before", "standing", "asks")
 
@@ -95,7 +97,8 @@ def _force(text: str) -> Force:
         return Force.NONE
     if _any_of("forbids", "forbids_before", "standing").search(text):
         return Force.RULE
-    if _any_of("asks", "contrasts", "contrasts_before").search(text):
+    # A request about one file or page is that day's task.
+    if _any_of("asks", "contrasts", "contrasts_before").search(text) and not _PLACE.search(text):
         return Force.REQUEST
     return Force.NONE
 
@@ -107,6 +110,7 @@ def _plain(text: str) -> str:
 def _terms(text: str) -> frozenset[str]:
     if not text.isascii():
         text = re.sub(_lists()["filler_characters"], " ", text)
+    text = _FOLDERS.sub("", text)  # Two paths share their folders by chance.
     found = set()
     for match in _WORD.finditer(text):
         word = match[0]

@@ -54,12 +54,13 @@ def _gives(block: str, wanted: directives.Directive, keywords: set[str]) -> bool
 
 
 def _names_the_cure(block: str, lesson: Lesson) -> bool:
-    if set(_COMMAND_WORD.findall(" ".join(lesson.keywords))) <= set(_COMMAND_WORD.findall(block)):
+    keywords = _COMMAND_WORD.findall(" ".join(lesson.keywords).lower())
+    if set(keywords) <= set(_COMMAND_WORD.findall(block.lower())):
         return True
     # When the command was right and only its place was wrong, naming it teaches nothing.
-    is_another_command = lesson.cure != lesson.evidence[0].command
-    whole = rf"(?<![\w-]){re.escape(lesson.cure)}(?![\w:-])"
-    return is_another_command and "sandbox" not in lesson.keywords and bool(re.search(whole, block))
+    if "sandbox" in lesson.keywords:
+        return False
+    return re.search(rf"(?<![\w-]){re.escape(lesson.cure)}(?![\w:-])", block) is not None
 
 
 def _texts(folder: Path, stays_inside: bool) -> Iterator[str]:

@@ -41,6 +41,7 @@ def _print_evidence(lesson: Lesson, command: str) -> None:
             refusal = f" (refusing {one.command})" if one.command else ""
             blocks.prose(day, f"“{one.quote}”", (refusal, "dim"), indent=14)
         if one.passed_command:
-            blocks.prose(" " * 14, (f"$ {one.passed_command}  [passed]", "green"), indent=14)
+            mark = "passed outside the sandbox" if "sandbox" in lesson.keywords else "passed"
+            blocks.prose(" " * 14, (f"$ {one.passed_command}  [{mark}]", "green"), indent=14)
     first = lesson.evidence[0]
     say((f"   {command} show {shlex.quote(first.short_id)} --around {first.seq}", "dim"))

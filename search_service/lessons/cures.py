@@ -14,7 +14,7 @@ from threadline.system import shell_commands
 
 _EVENTS_READ = 80
 _CALLS_AFTER_MISUSE, _CALLS_AFTER_ANOTHER_ERROR = 15, 5
-_MOST_WORDS_CHANGED = 4
+_MOST_WORDS_CHANGED = 8
 
 
 class Way(Enum):
@@ -22,6 +22,7 @@ class Way(Enum):
     PREPARED = auto()
     """Another command came first, and then the same one passed."""
     UNSANDBOXED = auto()
+    QUOTED = auto()
 
 
 class Change(NamedTuple):
@@ -41,6 +42,8 @@ class Cure(NamedTuple):
 
 def cures_of(db: sqlite3.Connection, failure: Failure) -> list[Cure]:
     """Each thing that may have cured it. Agreement between sessions tells which one did."""
+    if failure.unquoted:
+        return _quoted(db, failure)
     between: list[Run] = []
     is_edited = False
     for call in _later_calls(db, failure):
@@ -69,9 +72,28 @@ def cures_of(db: sqlite3.Connection, failure: Failure) -> list[Cure]:
                     Cure(Change(Way.PREPARED, failed.program, added=one.words), failed, one)
                     for one in between
                 ]
-            if _may_prepare(run):
+            # The same check on fewer files is a step of debugging.
+            is_part = any(shell_commands.covers(one.core, run.core) for one in failure.suspects)
+            if _may_prepare(run) and not is_part:
                 between.append(run)
     return []
+
+
+def _quoted(db: sqlite3.Connection, failure: Failure) -> list[Cure]:
+    for call in _later_calls(db, failure):
+        body = load_body(db, call["id"])
+        line = body.tool.command if body.tool else ""
+        if failure.unquoted not in _unquoted(line) or not _passed(db, call, body, failure):
+            continue
+        for run in failures.runs_of(line):
+            is_bare = failure.unquoted in str(run).split()
+            if not is_bare and failure.unquoted in map(_unquoted, run.words):
+                return [Cure(Change(Way.QUOTED, "zsh"), failure.suspects[0], run)]
+    return []
+
+
+def _unquoted(text: str) -> str:
+    return text.replace("'", "").replace('"', "")
 
 
 def _later_calls(db: sqlite3.Connection, failure: Failure) -> list[sqlite3.Row]:
@@ -97,9 +119,12 @@ def _is_retry(failure: Failure, failed: Run, run: Run) -> bool:
     if shell_commands.covers(run.core, failed.core):
         return True
     before, after = _operands(failed), _operands(run)
-    if shell_commands.only_looks(run.core) and not shell_commands.only_looks(failed.core):
+    if shell_commands.only_looks(run.core) != shell_commands.only_looks(failed.core):
         return False
     # Another program, given the same work: `python3 x.py` for `python x.py`.
+    is_alias = before[0] != after[0] and before[0] == after[0].rstrip("0123456789.")
+    if is_alias and failure.is_misuse:
+        return True
     if before[1:] and before[0] != after[0] and before[1:] == after[1 - len(before) :]:
         return True
     if not failure.is_misuse:
@@ -114,28 +139,26 @@ def _is_retry(failure: Failure, failed: Run, run: Run) -> bool:
 def _rewritten(failure: Failure, failed: Run, passed: Run) -> Iterator[Cure]:
     removed = tuple(word for word in failed.words if word not in passed.words)
     added = tuple(word for word in passed.words if word not in failed.words)
-    if not 0 < len(removed) + len(added) <= 2 * _MOST_WORDS_CHANGED:
-        return
-    # A check that passes on other files or with less output was not cured by that.
-    is_same_wrapping = _wrapping(failed) == _wrapping(passed) and failed.program == passed.program
-    if is_same_wrapping and not any(word in failure.error for word in removed):
-        if removed or failure.is_misuse or _operands(failed) != _operands(passed):
-            return
-    if blamed := tuple(word for word in removed if word.startswith("-") and word in failure.error):
-        removed, added = blamed, ()
-    yield Cure(Change(Way.REWRITTEN, failed.program, removed, added), failed, passed)
+    if failed.wrapping != passed.wrapping:
+        removed = tuple(word for word in failed.wrapping if word not in passed.wrapping)
+        added = tuple(word for word in passed.wrapping if word not in failed.wrapping)
+    elif blamed := tuple(word for word in removed if word in failure.error):
+        removed = blamed
+        if blamed[0].startswith("-"):
+            added = ()
+    elif removed or failure.is_misuse or _operands(failed) != _operands(passed):
+        return  # A check that passes on other files, or with less output, was not cured by that.
+    if 0 < len(removed) + len(added) <= _MOST_WORDS_CHANGED:
+        yield Cure(Change(Way.REWRITTEN, failed.program, removed, added), failed, passed)
 
 
 def _may_prepare(run: Run) -> bool:
-    if run.program in ("cd", "source", ".", "mkdir", "chmod", "cp", "rm"):
+    if run.program in ("cd", "source", ".", "mkdir", "chmod", "cp"):
         return True
+    if run.core.words[:2] in (["git", "commit"], ["git", "stash"]) or "--help" in run.words:
+        return False
     return not (shell_commands.only_looks(run.core) or shell_commands.is_one_liner(run.core))
 
 
-def _wrapping(run: Run) -> tuple[str, ...]:
-    """Its variables, its wrappers, and its program as it was written."""
-    return run.words[: len(run.words) - len(run.core.words) + 1]
-
-
 def _operands(run: Run) -> list[str]:
-    return [_wrapping(run)[-1], *(word for word in run.core.words[1:] if not word.startswith("-"))]
+    return [run.wrapping[-1], *(word for word in run.core.words[1:] if not word.startswith("-"))]

@@ -2,12 +2,14 @@
 
 import re
 import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from search_service.provenance.fixes import NAMES_A_FAULT, SUMS_UP, VARYING
-from search_service.replies.excerpts import masked_end, masked_start
+from search_service.replies.excerpts import Mask, masked_end, masked_start
 from search_service.sessions import steps
 from threadline.model import Outcome, Tool, outcome_of
 from threadline.redaction import redact
@@ -26,7 +28,8 @@ _MISUSE = re.compile(
     r"|permission denied|could not resolve host|error connecting to"
 )
 _NO_PROGRAM = re.compile(r"not found: (\S+)|([^\s:]+): (?:command )?not found$")
-_VARIABLE = re.compile(r"""(?:[A-Z_][A-Z0-9_]*=(?:"[^"]*"|'[^']*'|[^\s;&|]*) +)+""")
+# zsh refuses a line in which an unquoted `*`, `?` or `[` fits no file.
+_UNQUOTED = re.compile(r"no matches found: (\S+)")
 
 
 class Run(NamedTuple):
@@ -41,8 +44,16 @@ class Run(NamedTuple):
     def program(self) -> str:
         return self.core.words[0]
 
+    @property
+    def wrapping(self) -> tuple[str, ...]:
+        """Its variables, its wrappers, and its program as it was written."""
+        for length, word in enumerate(self.words, 1):
+            if "=" not in word and PureWindowsPath(word).name.startswith(self.program):
+                return self.words[:length]
+        return self.words[:1]
+
     def __str__(self) -> str:
-        return " ".join(f'"{word}"' if _needs_quotes(word) else word for word in self.words)
+        return self.core.text
 
 
 @dataclass(slots=True, eq=False)
@@ -55,28 +66,50 @@ class Failure:
     error: str
     is_misuse: bool
     is_unsandboxed: bool
+    signature: str
+    """The same for two runs of one error."""
 
     @property
-    def signature(self) -> str:
-        return signature(self.error)
+    def unquoted(self) -> str:
+        """The word that the shell took for a pattern of files, if that was the error."""
+        found = _UNQUOTED.search(self.error)
+        return found[1] if found else ""
+
+    @property
+    def programs(self) -> set[str]:
+        return {"zsh"} if self.unquoted else {run.program for run in self.suspects}
 
 
-def failure_of(db: sqlite3.Connection, call: sqlite3.Row) -> Failure | None:
-    body = load_body(db, call["id"])
-    result = steps.recorded_result(db, call, body)
-    if body.echo or not (body.tool and result and result[1].tool):
-        return None
-    if outcome_of(result[1].tool) != Outcome.FAILED or len(body.tool.command) > LONGEST_LINE:
-        return None
-    error = _error_line(result[1].text)
-    suspects = _suspects(runs_of(body.tool.command), error) if error else []
-    if not suspects:
-        return None
-    is_misuse = _MISUSE.search(error.lower()) is not None
-    return Failure(call, suspects, error, is_misuse, is_unsandboxed(body.tool))
+def worth_reading(db: sqlite3.Connection, calls: Sequence[sqlite3.Row]) -> list[Failure]:
+    """The failures that are a misuse, or whose error recurs. Only those are masked and parsed."""
+    read = []
+    sessions: dict[str, set[int]] = defaultdict(set)
+    for call in calls:
+        body = load_body(db, call["id"])
+        result = steps.recorded_result(db, call, body)
+        if body.echo or not (body.tool and result and result[1].tool):
+            continue
+        if outcome_of(result[1].tool) != Outcome.FAILED or len(body.tool.command) > LONGEST_LINE:
+            continue
+        if error := _error_line(result[1].text, mask=str):
+            sessions[_signature(error)].add(call["session"])
+            read.append((call, body.tool, result[1].text, error))
+    found = []
+    for call, tool, output, unmasked in read:
+        is_misuse = _MISUSE.search(unmasked.lower()) is not None
+        if not (is_misuse or len(sessions[_signature(unmasked)]) > 1):
+            continue
+        error = _error_line(output, redact)
+        if error and (suspects := _suspects(runs_of(tool.command), error)):
+            found.append(
+                Failure(call, suspects, error, is_misuse, is_unsandboxed(tool), _signature(error))
+            )
+    return found
 
 
-def signature(error: str) -> str:
+def _signature(error: str) -> str:
+    if _UNQUOTED.search(error):
+        return "no matches found"
     return " ".join(VARYING.sub(" ", error.lower()).split())
 
 
@@ -87,40 +120,24 @@ def is_unsandboxed(call: Tool) -> bool:
     return "require_escalated" in str(call.input)
 
 
-def runs_of(line: str) -> tuple[Run, ...]:
-    return _runs_of_masked(redact(line))
+def runs_of(line: str) -> list[Run]:
+    """The commands of a line, masked, without the filters of their output."""
+    masked = redact(line)
+    written = shell_syntax.split(masked)
+    cores = shell_commands.commands_of(masked)
+    if [one.text for one in written] != [one.text for one in cores]:
+        written = list(cores)  # It hands a script to another shell.
+    return [
+        Run((*command.variables, *command.words), core)
+        for command, core in zip(written, cores, strict=True)
+        if command.text and not (command.reads_pipe or command.script)
+    ]
 
 
-@lru_cache(maxsize=4096)
-def _runs_of_masked(line: str) -> tuple[Run, ...]:
-    written = shell_syntax.split(line)
-    cores = shell_commands.commands_of(line)
-    if len(written) != len(cores):  # It hands a script to another shell.
-        written = list(cores)
-    runs = []
-    for command, core in zip(written, cores, strict=True):
-        if not (command.reads_pipe or command.script or " " in command.words[0]):
-            runs.append(Run((*_variables(line, command), *command.words), core))
-    return tuple(runs)
-
-
-def _variables(line: str, command: Command) -> list[str]:
-    """Those that are set before the command, which the parser leaves out of its words."""
-    for found in _VARIABLE.finditer(line):
-        is_argument = line[: found.start()].rstrip(" ")[-1:] not in ("", "&", ";", "(", "\n")
-        if not is_argument and line.startswith(command.words[0], found.end()):
-            return re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", found[0])
-    return []
-
-
-def _needs_quotes(word: str) -> bool:
-    return bool(re.search(r"[\s|;&<>*]", word)) and not re.search("[\"']", word)
-
-
-def _error_line(output: str) -> str:
-    text = masked_start(output, 2 * _OUTPUT_READ, redact)
+def _error_line(output: str, mask: Mask) -> str:
+    text = masked_start(output, 2 * _OUTPUT_READ, mask)
     if len(output) > 2 * _OUTPUT_READ:
-        text = f"{text[:_OUTPUT_READ]}\n{masked_end(output, _OUTPUT_READ, redact)}"
+        text = f"{text[:_OUTPUT_READ]}\n{masked_end(output, _OUTPUT_READ, mask)}"
     lines = [line.strip() for line in text.split("\n") if len(line) < 300]
     for line in lines:
         if _MISUSE.search(line.lower()):
@@ -131,7 +148,9 @@ def _error_line(output: str) -> str:
     return ""
 
 
-def _suspects(runs: tuple[Run, ...], error: str) -> list[Run]:
+def _suspects(runs: list[Run], error: str) -> list[Run]:
+    if unquoted := _UNQUOTED.search(error):
+        return [run for run in runs if unquoted[1] in run.words]
     if missing := _NO_PROGRAM.search(error):
         name = missing[1] or missing[2]
         return [run for run in runs if name in (run.words[0], run.program)]

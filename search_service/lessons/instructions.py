@@ -68,20 +68,21 @@ class _Likeness:
     def _share_words(self, seed: Saying, other: Saying) -> bool:
         ours, theirs = seed.directive, other.directive
         shared = ours.terms & theirs.terms
-        if len(shared) == 1:
-            # One word is enough when it is all that one of them forbids, and both forbid it.
-            is_all = shared in (ours.terms, theirs.terms) and len(ours.terms | theirs.terms) <= 2
-            return is_all and shared <= ours.unwanted & theirs.unwanted and not theirs.is_routine
-        if not _force(other) and (shared != ours.terms or theirs.is_routine):
-            return False
         shorter, longer = sorted([self._sizes[seed], self._sizes[other]])
         weight = self._weight(shared)
         # Both turn down one thing for the same other thing, whatever else they say.
-        is_same_choice = shared & ours.unwanted & theirs.unwanted and (
-            shared - ours.unwanted - theirs.unwanted
-        )
-        if is_same_choice:
+        if shared & ours.unwanted & theirs.unwanted and shared - ours.unwanted - theirs.unwanted:
             return weight >= _OF_THE_LONGER * longer
+        if seed.is_pair or other.is_pair:
+            return False
+        if len(shared) == 1:
+            # One word is enough when it is all that one of them is about: "always use pnpm".
+            is_all = len(ours.terms | theirs.terms) <= 2 and not (
+                ours.is_routine or theirs.is_routine
+            )
+            return is_all and _force(seed) == Force.RULE and bool(_force(other))
+        if not _force(other) and (shared != ours.terms or theirs.is_routine):
+            return False
         return weight >= _OF_THE_SHORTER * shorter and weight >= _OF_THE_LONGER * longer
 
     def _weight(self, terms: Collection[str]) -> float:
@@ -132,9 +133,14 @@ def _is_repeated(group: list[Saying]) -> bool:
     rules = [one for one in group if _force(one) == Force.RULE]
     if len(_sessions(rules)) >= _SESSIONS_OF_A_RULE:
         return True
-    if rules:
-        return len(_sessions(group)) >= _SESSIONS_OF_A_REQUEST
-    return len(_sessions([one for one in group if _force(one)])) >= _SESSIONS_OF_A_REQUEST
+    requests = [one for one in group if _force(one)]
+    for rule in rules:
+        # A rule and one request are little evidence, so their subject must be the very same.
+        same = [one for one in requests if one.directive.terms == rule.directive.terms]
+        if len(_sessions(same)) >= _SESSIONS_OF_A_RULE:
+            return True
+    is_meant = bool(rules) or len(_sessions(requests)) >= _SESSIONS_OF_A_RULE
+    return is_meant and len(_sessions(group)) >= _SESSIONS_OF_A_REQUEST
 
 
 def _finding(seed: Saying, group: list[Saying]) -> Finding:

@@ -1,23 +1,28 @@
 """Finds the failures that recur in several sessions and have one cure."""
 
+import re
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from search_service.lessons.cures import Change, Cure, Way, cures_of
-from search_service.lessons.failures import Failure, failure_of
+from search_service.lessons.failures import Failure, Run, worth_reading
 from search_service.lessons.findings import Finding, Sighting, code
 
 _FEWEST_SESSIONS = 2
 _TRIES_IN_A_SESSION = 2
+_LONGEST_EXAMPLE = 60
+_SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
+_FOLDERS = re.compile(r"(?<![\w:/])(?:/[^\s/'\"]+){2,}(?=/)")
 
 
 def mistakes(db: sqlite3.Connection, calls: Sequence[sqlite3.Row]) -> Iterator[Finding]:
     """`calls` are failed shell calls, newest first."""
     alike: dict[tuple[str, str], list[Failure]] = defaultdict(list)
-    failures = [one for call in calls if (one := failure_of(db, call))]
+    failures = worth_reading(db, calls)
     for failure in failures:
-        for program in {run.program for run in failure.suspects}:
+        for program in failure.programs:
             alike[program, failure.signature].append(failure)
     cured = _by_cure(db, failures, alike)
     taken: set[Failure] = set()
@@ -54,13 +59,20 @@ def _finding(change: Change, cures: dict[Failure, Cure], met: list[Failure]) -> 
     spread = Counter(one.signature for one in met)
     example = min(cures, key=lambda one: (-spread[one.signature], len(str(cures[one].passed))))
     cure = cures[example]
-    failed, passed, error = code(str(cure.failed)), code(str(cure.passed)), code(example.error)
+    failed, passed = str(cure.failed), str(cure.passed)
+    is_constant = len({str(one.passed) for one in cures.values()}) == 1
+    if change.way == Way.REWRITTEN and not (is_constant and len(passed) <= _LONGEST_EXAMPLE):
+        failed, passed = _general(cure.failed, change), _general(cure.passed, change)
+    failed, passed, error = code(failed), code(passed), code(_FOLDERS.sub("…", example.error))
     keywords = [change.program, *(change.added or change.removed)]
     if change.way == Way.UNSANDBOXED:
         commands = Counter(code(_name(one)) for one in cures.values())
         names = ", ".join(name for name, _ in commands.most_common(4))
         text = f"Ask to run {names} outside the sandbox. Inside it, the error is {error}."
         keywords.append("sandbox")
+    elif change.way == Way.QUOTED:
+        text = f"Quote arguments with `*`, `?` or `[`, as in {passed}. Unquoted, zsh says {error}."
+        keywords = ["zsh", "quote"]
     elif change.way == Way.PREPARED:
         text = f"Run {passed} before {failed}, which otherwise fails with {error}."
     else:
@@ -68,12 +80,27 @@ def _finding(change: Change, cures: dict[Failure, Cure], met: list[Failure]) -> 
     sightings = []
     for one in dict.fromkeys([example, *met]):
         if one in cures:
-            commands_run = str(cures[one].failed), str(cures[one].passed)
+            commands_run = str(cures[one].failed), _what_passed(cures[one])
         else:
-            suspect = next(run for run in one.suspects if run.program == change.program)
+            suspect = min(one.suspects, key=lambda run: run.program != change.program)
             commands_run = str(suspect), ""
         sightings.append(Sighting(one.call, one.error, *commands_run))
     return Finding("mistake", text, sightings, keywords, str(cure.passed))
+
+
+def _what_passed(cure: Cure) -> str:
+    if cure.change.way == Way.PREPARED:
+        return f"{cure.passed}; {cure.failed}"
+    return str(cure.passed)
+
+
+def _general(run: Run, change: Change) -> str:
+    """The command without the arguments of one day: `gh pr diff --stat`."""
+    words = list(run.wrapping)
+    rest = run.words[len(words) :]
+    words += takewhile(_SUBCOMMAND.fullmatch, rest[:2])
+    words += [word for word in run.words[len(words) :] if word in (*change.removed, *change.added)]
+    return " ".join(words)
 
 
 def _name(cure: Cure) -> str:

@@ -5,6 +5,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from threadline import directives, wording
@@ -14,7 +15,7 @@ from threadline.store.blobs import load_body
 
 # A longer message is a plan, a log or a skill's text.
 _LONGEST_MESSAGE = 3000
-_LONGEST_SENTENCE = 240
+_LONGEST_SENTENCE, _LONGEST_ECHO = 240, 120
 _TEMPLATE_SENTENCES, _TEMPLATE_BYTES = 3, 150
 _HOLDERS_COMPARED = 20
 _DOCUMENT = re.compile(r"\A---\n\w+:|^#{1,6} \S(?s:.*)^#{1,6} \S", re.MULTILINE)
@@ -36,6 +37,8 @@ class Saying:
     """The call that the person refused with these words."""
     is_whole: bool
     """It is most of its message, so the message's vector stands for it."""
+    is_pair: bool = False
+    """It is two sentences, which may or may not belong together."""
 
 
 class _Message(NamedTuple):
@@ -50,14 +53,38 @@ def sayings_of(db: sqlite3.Connection, prompts: Sequence[sqlite3.Row]) -> list[S
     found = []
     for event, sentences, refused in messages:
         length = sum(map(len, sentences))
-        for sentence in sentences:
-            is_pasted = (event["id"], sentence) in templates or len(sentence) > _LONGEST_SENTENCE
-            if is_pasted or directives.is_question(sentence):
-                continue
-            for text, directive in _parts(sentence):
-                if directive.terms:
-                    found.append(Saying(event, text, directive, refused, 3 * len(text) > 2 * length))
+        typed = [
+            one
+            for one in sentences
+            if (event["id"], one) not in templates
+            and len(one) <= _LONGEST_SENTENCE
+            and not directives.is_question(one)
+        ]
+        own = [
+            Saying(event, text, directive, refused, 3 * len(text) > 2 * length)
+            for sentence in typed
+            for text, directive in _parts(sentence)
+            if directive.terms
+        ]
+        found += [*own, *_pairs(own)]
     return found
+
+
+def _pairs(sayings: list[Saying]) -> Iterator[Saying]:
+    """A choice may take two sentences: "Stop using pip! Install with uv."."""
+    for first, second in pairwise(sayings):
+        halves = first.directive, second.directive
+        forbids = any(one.force and one.terms == one.unwanted for one in halves)
+        offers = any(not one.unwanted for one in halves)
+        text = f"{first.text} {second.text}"
+        if forbids and offers and second.text not in first.text and len(text) <= _LONGEST_ECHO:
+            both = Directive(
+                max(one.force for one in halves),
+                first.directive.terms | second.directive.terms,
+                first.directive.unwanted | second.directive.unwanted,
+                first.directive.conditions | second.directive.conditions,
+            )
+            yield Saying(first.event, text, both, first.refused, is_whole=False, is_pair=True)
 
 
 def _messages(db: sqlite3.Connection, prompts: Sequence[sqlite3.Row]) -> Iterator[_Message]:
@@ -69,8 +96,14 @@ def _messages(db: sqlite3.Connection, prompts: Sequence[sqlite3.Row]) -> Iterato
             continue
         if len(body.text) > _LONGEST_MESSAGE or _DOCUMENT.search(body.text):
             continue
-        if not wording.is_small_talk(body.text):
+        # Without a cue it can only echo another's rule, and a long text does that by chance.
+        may_instruct = refused or len(body.text) <= _LONGEST_ECHO or _has_cue(body.text)
+        if may_instruct and not wording.is_small_talk(body.text):
             yield _Message(event, _sentences(redact(body.text)), redact(refused))
+
+
+def _has_cue(text: str) -> bool:
+    return any(map(directives.has_cue, _sentences(text)))
 
 
 def _sentences(text: str) -> list[str]:

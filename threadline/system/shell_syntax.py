@@ -52,6 +52,10 @@ class Command:
     """The line goes on whatever its status: it stands before `;` or `||`, in a condition, or in the
     background.
     """
+    variables: list[str] = field(default_factory=list, compare=False)
+    """Its leading assignments."""
+    text: str = field(default="", compare=False)
+    """As it was written, up to its first redirection. Empty if it could not be parsed."""
 
     @property
     def is_hidden(self) -> bool:
@@ -113,7 +117,8 @@ class _Walk:
         self._substitutions(node, depth)
         parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
         if words := [_unquoted(self._text(part)) for part in parts]:
-            self.commands.append(Command(words))
+            variables = [self._text(one) for one in node.children if one.type in _ASSIGNMENTS]
+            self.commands.append(Command(words, variables=variables, text=self._text(node)))
 
     def _substitutions(self, node: "Node", depth: int) -> None:
         if "$(" not in self._text(node):
