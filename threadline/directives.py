@@ -118,7 +118,7 @@ def _terms(text: str) -> frozenset[str]:
             found.update(word[at : at + 2] for at in range(max(len(word) - 1, 1)))
         elif match.lastgroup == "hangul":
             found.add(word[:2])  # The rest is mostly a particle or an ending.
-        elif word not in _filler():
+        elif word not in _filler() and not (word.endswith("ing") and _stem(word) in _filler()):
             found.add(_stem(word))
     return frozenset(found)
 

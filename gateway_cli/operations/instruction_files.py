@@ -47,9 +47,9 @@ def _gives(block: str, wanted: directives.Directive, keywords: set[str]) -> bool
             return True
         # "Use uv" says "use uv, never pip", and so does "never use pip".
         chosen, refused = keywords - wanted.unwanted, keywords & wanted.unwanted
-        if chosen and refused and written.force:
-            if chosen <= written.terms - written.unwanted or refused <= written.unwanted:
-                return True
+        says_half = chosen <= written.terms - written.unwanted or refused <= written.unwanted
+        if chosen and refused and written.force and says_half:
+            return True
     return False
 
 

@@ -1,6 +1,7 @@
 """Finds the instructions that a person gave in several sessions, in whatever words."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
@@ -19,6 +20,11 @@ _SESSIONS_OF_A_RULE, _SESSIONS_OF_A_REQUEST = 2, 3
 # How far two vectors are on the way from unrelated to equal.
 _NEAR = 0.62
 _FEWEST_FOR_A_BASELINE = 8
+# These belong to the conversation, and not to the rule.
+_OPENING = re.compile(
+    r"(?i)^(?:(?:no|ok|okay|again|remember|i (?:told you|said))[,:.!] +"
+    r"|(?:also|and|but|please),? +)+"
+)
 
 
 def instructions(sayings: list[Saying], vectors: Vectors) -> Iterator[Finding]:
@@ -123,10 +129,10 @@ def _may_lead(saying: Saying) -> bool:
     return bool(_force(saying)) and not saying.directive.is_routine
 
 
-def _promise(seed: Saying, group: list[Saying]) -> tuple[int, int, bool, int]:
+def _promise(seed: Saying, group: list[Saying]) -> tuple[int, ...]:
     """Sorts the best wording first: a rule that also says what to do, in few words."""
     says_what_to_do = bool(seed.directive.terms - seed.directive.unwanted)
-    return -len(_sessions(group)), -_force(seed), not says_what_to_do, len(seed.text)
+    return -len(_sessions(group)), -_force(seed), seed.is_pair, not says_what_to_do, len(seed.text)
 
 
 def _is_repeated(group: list[Saying]) -> bool:
@@ -152,7 +158,10 @@ def _finding(seed: Saying, group: list[Saying]) -> Finding:
     keywords = [term for term in seed.directive.terms if 2 * spread[term] > len(said)]
     sightings = [Sighting(one.event, one.text, one.refused) for one in said]
     return Finding(
-        "instruction", prose(seed.text), sightings, sorted(keywords or seed.directive.terms)
+        "instruction",
+        prose(_OPENING.sub("", seed.text)),
+        sightings,
+        sorted(keywords or seed.directive.terms),
     )
 
 

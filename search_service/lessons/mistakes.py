@@ -11,7 +11,7 @@ from search_service.lessons.failures import Failure, Run, worth_reading
 from search_service.lessons.findings import Finding, Sighting, code
 
 _FEWEST_SESSIONS = 2
-_TRIES_IN_A_SESSION = 2
+_TRIES_IN_A_SESSION, _MOST_TRIES = 2, 200
 _LONGEST_EXAMPLE = 60
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
 _FOLDERS = re.compile(r"(?<![\w:/])(?:/[^\s/'\"]+){2,}(?=/)")
@@ -45,7 +45,10 @@ def _by_cure(
     recurring = {key[1] for key, same in alike.items() if len(_sessions(same)) >= _FEWEST_SESSIONS}
     cured: dict[Change, dict[Failure, Cure]] = defaultdict(dict)
     tries = Counter[tuple[int, str]]()
-    for failure in failures:
+    # A cure is dear to look for, so the likeliest lessons come first.
+    for failure in sorted(failures, key=lambda one: not one.is_misuse):
+        if tries.total() == _MOST_TRIES:
+            break
         key = failure.call["session"], failure.signature
         if tries[key] < _TRIES_IN_A_SESSION and (failure.is_misuse or key[1] in recurring):
             tries[key] += 1

@@ -17,7 +17,7 @@ from threadline.v1.lessons_pb2 import Lesson, LessonsResponse
 from threadline.v1.search_pb2 import SessionFilter
 
 # These bound the time, however large the archive grows.
-MOST_PROMPTS, MOST_FAILURES = 2500, 800
+MOST_PROMPTS, MOST_FAILURES = 2000, 600
 _MOST_LESSONS, _QUOTES, _WIDTH = 200, 3, 240
 
 

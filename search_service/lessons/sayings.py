@@ -18,6 +18,7 @@ _LONGEST_MESSAGE = 3000
 _LONGEST_SENTENCE, _LONGEST_ECHO = 240, 120
 _TEMPLATE_SENTENCES, _TEMPLATE_BYTES = 3, 150
 _HOLDERS_COMPARED = 20
+_TERMS_OF_AN_OFFER = 3
 _DOCUMENT = re.compile(r"\A---\n\w+:|^#{1,6} \S(?s:.*)^#{1,6} \S", re.MULTILINE)
 _ENCLOSED = re.compile(r"(```|~~~).*?(?:\1|\Z)|<([\w-]+)[^<>\n]*>.*?</\2>", re.DOTALL)
 _PASTED_LINE = re.compile(
@@ -75,8 +76,9 @@ def _pairs(sayings: list[Saying]) -> Iterator[Saying]:
     for first, second in pairwise(sayings):
         halves = first.directive, second.directive
         forbids = any(one.force and one.terms == one.unwanted for one in halves)
-        offers = any(not one.unwanted for one in halves)
-        text = f"{first.text} {second.text}"
+        offers = any(not one.unwanted and len(one.terms) <= _TERMS_OF_AN_OFFER for one in halves)
+        stop = "." if first.text[-1].isalnum() else ""
+        text = f"{first.text}{stop} {second.text}"
         if forbids and offers and second.text not in first.text and len(text) <= _LONGEST_ECHO:
             both = Directive(
                 max(one.force for one in halves),
@@ -146,6 +148,9 @@ def _parts(sentence: str) -> Iterator[tuple[str, Directive]]:
         return
     for comma in directives.CLAUSE_END.finditer(sentence):
         rest = sentence[comma.end() :].removeprefix("and ")
+        if not directives.has_cue(directives.CLAUSE_END.split(rest, maxsplit=1)[0]):
+            continue
         directive = directives.read(rest)
-        if directive.force == Force.RULE and len(whole.terms - directive.terms) > 2:
+        is_the_rule = directive.force == Force.RULE and directive.unwanted == whole.unwanted
+        if is_the_rule and len(whole.terms - directive.terms) > 2:
             yield rest, directive
