@@ -161,7 +161,7 @@ def test_a_mistake_comes_with_the_command_that_cured_it(machine):
         one.shell(f"TOKEN={KEY} python row{day}.py", "zsh:1: command not found: python", 127)
         if day:
             one.shell(f"TOKEN={KEY} python3 row{day}.py", "ok")
-        one.shell("pytest -q", "ModuleNotFoundError: No module named 'soil'", 1)
+        one.shell("pytest -q", "No module named 'soil'", 1)
         one.shell("PYTHONPATH=src pytest -q | tail -3", "3 passed")
         one.shell("npm run build", "Error: Cannot find module 'vite'", 1)
         one.shell("ls", "").shell("npm ci", "").shell("npm run build", "ok")
@@ -171,6 +171,8 @@ def test_a_mistake_comes_with_the_command_that_cured_it(machine):
         one.shell("make pump", "TypeError: no baud", 2).edit("a.py", "a", "b").shell(
             "make pump", ""
         )
+        one.shell("make gate", "KeyError: latch", 2).shell("perl -pi -e s/a/b/ gate.py", "")
+        one.shell("time make gate", "ok")
         one.shell("make net", "error: timed out", 2).shell("make net", "ok")
         one.shell("go test ./...", "panic: dry", 1).shell("go test ./soil", "ok")
         one.save()

@@ -111,7 +111,7 @@ def _terms(text: str) -> frozenset[str]:
     if not text.isascii():
         text = re.sub(_lists()["filler_characters"], " ", text)
     text = _FOLDERS.sub("", text)  # Two paths share their folders by chance.
-    found = set()
+    found: set[str] = set()
     for match in _WORD.finditer(text):
         word = match[0]
         if match.lastgroup == "han":

@@ -1,5 +1,6 @@
 """Finds what an agent did differently when a failed command next passed."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -15,6 +16,7 @@ from threadline.system import shell_commands
 _EVENTS_READ = 80
 _CALLS_AFTER_MISUSE, _CALLS_AFTER_ANOTHER_ERROR = 15, 5
 _MOST_WORDS_CHANGED = 8
+_IN_PLACE = re.compile(r" -\w*i\b")
 
 
 class Way(Enum):
@@ -57,6 +59,8 @@ def cures_of(db: sqlite3.Connection, failure: Failure) -> list[Cure]:
         if call["failed"] or not body.tool or len(body.tool.command) > failures.LONGEST_LINE:
             continue
         runs = failures.runs_of(body.tool.command)
+        if not failure.is_misuse and _rewrites_a_file(body.tool.command):
+            break
         left_sandbox = failures.is_unsandboxed(body.tool) and not failure.is_unsandboxed
         for run in runs:
             for failed in failure.suspects:
@@ -150,6 +154,14 @@ def _rewritten(failure: Failure, failed: Run, passed: Run) -> Iterator[Cure]:
         return  # A check that passes on other files, or with less output, was not cured by that.
     if 0 < len(removed) + len(added) <= _MOST_WORDS_CHANGED:
         yield Cure(Change(Way.REWRITTEN, failed.program, removed, added), failed, passed)
+
+
+def _rewrites_a_file(line: str) -> bool:
+    """Whether it edits through the shell, as `sed -i` and a script in a here-document do."""
+    return any(
+        command.script or (command.words[0] in ("sed", "perl") and _IN_PLACE.search(command.text))
+        for command in shell_commands.commands_of(line)
+    )
 
 
 def _may_prepare(run: Run) -> bool:

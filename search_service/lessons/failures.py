@@ -27,6 +27,7 @@ _MISUSE = re.compile(
     r"|externally.managed.environment|operation not permitted|read-only file system"
     r"|permission denied|could not resolve host|error connecting to"
 )
+_EXIT = re.compile(r"(?i)exit(?:ed with)? (?:code|status)|^wall time|token count")
 _NO_PROGRAM = re.compile(r"not found: (\S+)|([^\s:]+): (?:command )?not found$")
 # zsh refuses a line in which an unquoted `*`, `?` or `[` fits no file.
 _UNQUOTED = re.compile(r"no matches found: (\S+)")
@@ -145,7 +146,9 @@ def _error_line(output: str, mask: Mask) -> str:
     for line in lines:
         if NAMES_A_FAULT.search(line) and not SUMS_UP.search(line) and line[0] not in "$>✔✓":
             return line
-    return ""
+    # Not every program calls its error one, but most end with it.
+    said = [line for line in lines if len(line.split()) > 2 and not _EXIT.search(line)]
+    return said[-1] if said and not SUMS_UP.search(said[-1]) else ""
 
 
 def _suspects(runs: list[Run], error: str) -> list[Run]:

@@ -122,7 +122,7 @@ def _template_sentences(messages: list[_Message]) -> set[tuple[int, str]]:
     for number, message in enumerate(messages):
         for sentence in message.sentences:
             holders[sentence].append(number)
-    found = set()
+    found: set[tuple[int, str]] = set()
     for number, message in enumerate(messages):
         if len(message.sentences) < _TEMPLATE_SENTENCES:
             continue
