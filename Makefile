@@ -26,7 +26,7 @@ record: $(READY)
 
 # Downloads the default embedding model from Hugging Face.
 test-semantic: $(READY)
-	THREADLINE_TEST_SEMANTIC=1 $(BIN)/pytest -q tests/recall/test_semantic.py
+	THREADLINE_TEST_SEMANTIC=1 $(BIN)/pytest -q tests/recall/test_semantic.py tests/test_lessons.py
 
 # Takes 15 to 30 minutes, 5 GB of disk and an idle machine; BENCH="--mb 200 --only main" is quick. Needs Linux and ripgrep.
 bench: $(READY) $(PEERS)/.ready

@@ -236,11 +236,11 @@ def test_a_line_can_neither_import_a_file_nor_hide_text():
 
 
 @pytest.mark.semantic
-def test_vectors_join_instructions_that_share_few_words(machine):
+def test_vectors_join_instructions_that_share_no_word(machine):
     from recall.test_semantic import NETWORK
 
-    said = ["Never write comments in the code", "Stop adding explanatory remarks to source code"]
-    for day, text in enumerate([*said, "Never deploy on a Friday", "Always use tabs in Makefiles"]):
+    said = ["Don't use emojis", "stop putting smileys in your messages"]
+    for day, text in enumerate([*said, "never force push", "never push to main"]):
         session(machine, day).turn(text).save()
     machine.scan()
     assert lessons(machine) == []

@@ -17,8 +17,9 @@ Vectors = Callable[[Collection[int]], dict[int, Any]]
 _OF_THE_SHORTER, _OF_THE_LONGER = 0.6, 0.25
 _HOLDERS_COMPARED = 200
 _SESSIONS_OF_A_RULE, _SESSIONS_OF_A_REQUEST = 2, 3
-# How far two vectors are on the way from unrelated to equal.
-_NEAR = 0.62
+# How far two vectors are on the way from unrelated to equal. One shared word brings even
+# different rules near, as "never force push" and "never push to main" are.
+_NEAR, _NEAR_WITH_A_SHARED_WORD = 0.48, 0.8
 _FEWEST_FOR_A_BASELINE = 8
 # These belong to the conversation, and not to the rule.
 _OPENING = re.compile(
@@ -98,7 +99,7 @@ class _Likeness:
 def _near_in_meaning(sayings: list[Saying], vectors: Vectors) -> dict[Saying, list[Saying]]:
     whole = {one.event["id"]: one for one in reversed(sayings) if one.is_whole}
     known = vectors(whole)
-    rules = [whole[event] for event in known if _may_lead(whole[event])]
+    rules = [whole[event] for event in known if _force(whole[event]) == Force.RULE]
     if not rules:
         return {}
     import numpy
@@ -109,11 +110,16 @@ def _near_in_meaning(sayings: list[Saying], vectors: Vectors) -> dict[Saying, li
         sample = numpy.array(list(known.values())[:200])
         baseline = float(numpy.quantile(sample @ sample.T, 0.25))
     matrix = numpy.array([known[one.event["id"]] for one in rules])
-    is_near = matrix @ matrix.T >= baseline + _NEAR * (1 - baseline)
-    return {
-        rule: [rules[at] for at in numpy.flatnonzero(row)]
-        for rule, row in zip(rules, is_near, strict=True)
-    }
+    nearness = (matrix @ matrix.T - baseline) / max(1 - baseline, 0.01)
+    near: dict[Saying, list[Saying]] = defaultdict(list)
+    for first, second in numpy.argwhere(nearness >= _NEAR):
+        ours, theirs = rules[first].directive, rules[second].directive
+        # Vectors hardly tell "always" from "never".
+        if bool(ours.unwanted) != bool(theirs.unwanted):
+            continue
+        if not ours.terms & theirs.terms or nearness[first, second] >= _NEAR_WITH_A_SHARED_WORD:
+            near[rules[first]].append(rules[second])
+    return near
 
 
 def _force(saying: Saying) -> Force:
