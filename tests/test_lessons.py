@@ -155,6 +155,18 @@ def test_pasted_and_automated_text_is_not_the_person_repeating_themselves(machin
     assert lessons(machine) == []
 
 
+@pytest.mark.slow
+def test_a_port_repeats_nothing(project, machine):
+    one = project.session().turn(UV[0]).prompt("Run it.")
+    one.shell("python a.py", "zsh: command not found: python", 127).shell("python3 a.py", "ok")
+    one.say("Done.").save()
+    machine.scan()
+    project.run("port", one.id, "--to", "codex")
+    machine.scan()
+    assert len(machine.sessions()) == 2
+    assert lessons(machine) == []
+
+
 def test_a_mistake_comes_with_the_command_that_cured_it(machine):
     for day in range(3):
         one = session(machine, day)
