@@ -1,6 +1,7 @@
 """What a person keeps having to say, and the mistakes that agents keep making."""
 
 import os
+import re
 from datetime import timedelta
 
 import pytest
@@ -190,7 +191,7 @@ def test_a_mistake_comes_with_the_command_that_cured_it(machine):
         one.save()
     machine.scan()
     found = lessons(machine)
-    assert sorted(one["text"].partition(", which")[0].partition(". Unq")[0] for one in found) == [
+    assert sorted(re.split(r", which|(?<=`)\. ", one["text"])[0] for one in found) == [
         "Quote arguments with `*`, `?` or `[`, as in `grep -r x --include='*.py' .`",
         "Run `PYTHONPATH=src pytest -q`, not `pytest -q`",
         "Run `TOKEN=[REDACTED] python3`, not `TOKEN=[REDACTED] python`",

@@ -1,6 +1,7 @@
 """Lessons with their evidence, and then as lines for an AGENTS.md."""
 
 import shlex
+from collections import defaultdict
 
 from gateway_cli.replies import labels
 from gateway_cli.terminal import blocks
@@ -20,9 +21,21 @@ def print_lessons(response: LessonsResponse, command: str) -> None:
         _print_evidence(lesson, command)
         say()
     say(("For AGENTS.md or CLAUDE.md, once you have read them:", "bold"))
-    say()
+    by_place = defaultdict(list)
     for lesson in response.lessons:
-        say(f"- {lesson.text}")
+        by_place[_where_it_belongs(lesson)].append(lesson)
+    for place, lessons in by_place.items():
+        say()
+        say((place, "cyan"))
+        for lesson in lessons:
+            say(f"- {lesson.text}")
+
+
+def _where_it_belongs(lesson: Lesson) -> str:
+    repos = list(filter(None, lesson.repos))
+    if len(repos) == 1:
+        return f"In {labels.tilde(repos[0])}:"
+    return "In your own file, since it recurs across repositories:" if repos else "Anywhere:"
 
 
 def _print_evidence(lesson: Lesson, command: str) -> None:

@@ -10,7 +10,8 @@ from search_service.lessons.cures import Change, Cure, Way, cures_of
 from search_service.lessons.failures import Failure, Run, worth_reading
 from search_service.lessons.findings import Finding, Sighting, code
 
-_FEWEST_SESSIONS = 2
+# Twice is often chance: an agent guesses a flag, and is corrected at once.
+_FEWEST_SESSIONS = 3
 _TRIES_IN_A_SESSION, _MOST_TRIES = 2, 200
 _LONGEST_EXAMPLE = 60
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
@@ -34,7 +35,8 @@ def mistakes(db: sqlite3.Connection, calls: Sequence[sqlite3.Row]) -> Iterator[F
             same = alike[change.program, signature]
             met.update(dict.fromkeys(one for one in same if one not in taken))
         is_plain = change.way != Way.PREPARED and any(one.is_misuse for one in cures)
-        if len(_sessions(met if is_plain else cures)) >= _FEWEST_SESSIONS:
+        is_cure_sure = is_plain or len(_sessions(cures)) > 1
+        if is_cure_sure and len(_sessions(met)) >= _FEWEST_SESSIONS:
             taken.update(met)
             yield _finding(change, cures, list(met))
 
@@ -71,13 +73,13 @@ def _finding(change: Change, cures: dict[Failure, Cure], met: list[Failure]) -> 
     if change.way == Way.UNSANDBOXED:
         commands = Counter(code(_name(one)) for one in cures.values())
         names = ", ".join(name for name, _ in commands.most_common(4))
-        text = f"Ask to run {names} outside the sandbox. Inside it, the error is {error}."
+        text = f"Ask to run {names} outside the sandbox, which denies what it needs."
         keywords.append("sandbox")
     elif change.way == Way.QUOTED:
-        text = f"Quote arguments with `*`, `?` or `[`, as in {passed}. Unquoted, zsh says {error}."
+        text = f"Quote arguments with `*`, `?` or `[`, as in {passed}. zsh takes them for globs."
         keywords = ["zsh", "quote"]
     elif change.way == Way.PREPARED:
-        text = f"Run {passed} before {failed}, which otherwise fails with {error}."
+        text = f"Run {passed} before {failed}. That has cured {error}."
     else:
         text = f"Run {passed}, not {failed}, which fails with {error}."
     sightings = []
@@ -88,6 +90,8 @@ def _finding(change: Change, cures: dict[Failure, Cure], met: list[Failure]) -> 
             suspect = min(one.suspects, key=lambda run: run.program != change.program)
             commands_run = str(suspect), ""
         sightings.append(Sighting(one.call, one.error, *commands_run))
+    # A failure with its cure is the better evidence.
+    sightings.sort(key=lambda one: not one.passed_command)
     return Finding("mistake", text, sightings, keywords, str(cure.passed))
 
 
