@@ -46,6 +46,8 @@ class Desk(Machine):
         (programs / "threadline").symlink_to(COMMAND)
         path = os.pathsep.join([str(programs), os.environ["PATH"]])
         self.env |= {"PATH": path, "TMPDIR": str(scratch), "SHELL": "/bin/bash", "TERM": "dumb"}
+        # As long as the agents wait for a hook, so that a slow machine fails no test of content.
+        self.env["_THREADLINE_HOOK_SECONDS"] = "4.7"
         for driver in drivers:
             (programs / driver.program.name).symlink_to(driver.program)
             for name, text in driver.files(self.model.url).items():
