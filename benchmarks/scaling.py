@@ -1,4 +1,4 @@
-"""Time touched, stats and tree at the RPC, on an archive and on one with ten times the sessions."""
+"""Time questions at the RPC, on an archive and on one with ten times the sessions."""
 
 import argparse
 import random
@@ -47,6 +47,8 @@ def write_archive(home: Path, sessions: int) -> str:
                 f"src/module_{noise.randrange(_FILES)}.py", "a", "b"
             )
             session.say("Done.", **model)
+        if number % 50 == 0:
+            session.shell("env", f"GITHUB_TOKEN=ghp_{noise.randbytes(18).hex()}")
         if is_claude and number % 5 == 0:
             session.subagent("Look into it.").shell("ls", "").say("Seen.", **model).save()
         session.save()
@@ -68,6 +70,8 @@ def serve(stack: ExitStack, sessions: int) -> dict[str, Callable[[], object]]:
         "{session_count:,} sessions, {subagent_count:,} sub-agents,"
         " {tool_calls:,} tool calls".format(**totals)
     )
+    for run in ("first", "second"):
+        print(f"The {run} `secrets`: {_milliseconds(partial(machine.json, 'secrets')):,.0f} ms")
     record = Slot(DataDir.locate(str(machine.data)), "search").record()
     assert record
     channel = RemoteChannel(record.address, record.token, False)
@@ -78,6 +82,7 @@ def serve(stack: ExitStack, sessions: int) -> dict[str, Callable[[], object]]:
         "stats": partial(search.Stats, search_pb2.StatsRequest()),
         "tree": partial(search.Tree, anatomy_pb2.TreeRequest(session=root)),
         "tools": partial(search.Tools, search_pb2.ToolsRequest()),
+        "secrets": partial(search.ListSecrets, search_pb2.ListSecretsRequest(limit=10)),
         "stats --repo": partial(
             search.Stats, search_pb2.StatsRequest(filter={"repo": {"path": "/work/repo-0"}})
         ),

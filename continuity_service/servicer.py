@@ -37,6 +37,7 @@ from threadline.v1.maintenance_pb2 import CheckWorkRequest, CheckWorkResponse
 from threadline.v1.pack_pb2 import PackRequest, PackResponse
 from threadline.v1.search_pb2 import RepoRef
 from threadline.v1.search_pb2_grpc import SearchServiceStub
+from threadline.v1.secrets_pb2 import ScrubWorkRequest, ScrubWorkResponse
 
 Request = TypeVar("Request", bound=Message)
 Reply = TypeVar("Reply")
@@ -218,6 +219,14 @@ class ContinuityServicer(ContinuityServiceServicer):
         if not check_scope(context, raw=False):
             response.brains[:] = [places.masked_name(repo) for repo in response.brains]
         return response
+
+    def ScrubWork(self, request: ScrubWorkRequest, context: ServicerContext) -> ScrubWorkResponse:
+        from continuity_service.scrub import scrub
+
+        refuse_confined(context)
+        check_scope(context, raw=True)
+        with self._work("ScrubWork", request) as db, writing(db):
+            return scrub(db, request)
 
     def CheckWork(self, request: CheckWorkRequest, context: ServicerContext) -> CheckWorkResponse:
         refuse_confined(context)

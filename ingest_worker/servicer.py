@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from grpc import ServicerContext
 
-from ingest_worker.archive import compaction, forget, label_writer, links
+from ingest_worker.archive import compaction, forget, label_writer, links, scrub
 from ingest_worker.archive.session_summary import settle
 from ingest_worker.discovery import catalog
 from ingest_worker.discovery.watcher import Watcher
@@ -25,7 +25,7 @@ from threadline.config import settings_guard
 from threadline.config.data_dir import DataDir
 from threadline.errors import usage
 from threadline.model import Relation
-from threadline.rpc.channels import asking, refuse_confined
+from threadline.rpc.channels import asking, check_scope, refuse_confined
 from threadline.store.database import last_id, snapshot
 from threadline.store.lookup import asked_by, full_id, json_list
 from threadline.store.problems import standing_problems
@@ -33,6 +33,7 @@ from threadline.v1 import ingest_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_FORK, RELATION_PORT, Notice
 from threadline.v1.ingest_pb2_grpc import IngestServiceServicer, add_IngestServiceServicer_to_server
 from threadline.v1.maintenance_pb2 import CompactRequest, CompactResult, RepairRequest, RepairResult
+from threadline.v1.secrets_pb2 import FindSecretsRequest, ScrubRequest, ScrubResponse
 
 if TYPE_CHECKING:
     from threadline.rpc.server import Server
@@ -220,6 +221,40 @@ class IngestServicer(IngestServiceServicer):
             forget.hide(db, chosen)
             recorded = record(db, kind)
         self._await(self._worker.launch(kind, request=recorded))
+        return response
+
+    def FindSecrets(
+        self, request: FindSecretsRequest, context: ServicerContext
+    ) -> Iterator[pb.ScanResponse]:
+        run = self._worker.launch(Request.FIND_SECRETS)
+        patience = request.patience_seconds if request.HasField("patience_seconds") else math.inf
+        for progress in self._follow(run):
+            if time.monotonic() - run.started > patience:
+                break
+            yield pb.ScanResponse(progress=progress)
+        yield pb.ScanResponse(result=pb.ScanResult())
+
+    def Scrub(self, request: ScrubRequest, context: ServicerContext) -> ScrubResponse:
+        refuse_confined(context)
+        # With its record, guesses at the value can be tested.
+        check_scope(context, raw=True)
+        with snapshot(self._archive.path) as db:
+            plan = scrub.plan(db, request.secret)
+            response = ScrubResponse(
+                id=plan.secret,
+                preview=plan.preview,
+                session_ids=scrub.sessions_of(db, plan),
+                remains=scrub.agent_files(db, plan.files),
+                record=plan.values.encode(),
+            )
+        if request.dry_run:
+            return response
+        compaction.require_room(self._worker.data)
+        with self._archive.transaction() as db:
+            scrub.begin(db, plan)
+            recorded = record(db, Request.SCRUB)
+        self._archive.sync()
+        self._await(self._worker.launch(Request.SCRUB, request=recorded))
         return response
 
     def Maintain(

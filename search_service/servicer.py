@@ -16,6 +16,7 @@ from search_service.query.related.meaning import Meaning
 from search_service.query.search import BriefSearch, ErrorSearch, Recall, Search, UnrankedSearch
 from search_service.replies.messages import Presenter, masked_name
 from search_service.sessions import archive_status, new_events, outlines, session_list, transcripts
+from search_service.sessions.secret_list import list_secrets
 from search_service.stats import compactions, family, feed, statistics, tool_use, workflows
 from threadline.config.data_dir import DataDir
 from threadline.rpc.channels import asking, check_scope, confinement, refuse_confined
@@ -28,6 +29,7 @@ from threadline.v1 import provenance_pb2 as provenance
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.maintenance_pb2 import CheckRequest, CheckResponse
 from threadline.v1.search_pb2_grpc import SearchServiceServicer
+from threadline.v1.secrets_pb2 import ListSecretsResponse
 
 Reply = TypeVar("Reply")
 SearchKind = type[Search]
@@ -59,6 +61,11 @@ class SearchServicer(SearchServiceServicer):
         return self._answer(
             context, lambda db: session_list.list_sessions(db, request), request.filter.providers
         )
+
+    def ListSecrets(
+        self, request: pb.ListSecretsRequest, context: ServicerContext
+    ) -> ListSecretsResponse:
+        return self._answer(context, lambda db: list_secrets(db, request), request.filter.providers)
 
     def Candidates(
         self, request: pb.CandidatesRequest, context: ServicerContext

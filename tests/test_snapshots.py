@@ -81,6 +81,7 @@ db check
 db repair
 db compact
 forget OTHER --dry-run
+secrets --all
 show nothing-has-this-id
 """
 

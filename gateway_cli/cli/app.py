@@ -58,7 +58,7 @@ _TOPICS = {
     ],
     "Collect": ["setup", "scan", "watch", "sources", "import"],
     "Inside the agents": ["context", "mcp", "schema", "hook", "verify", "integrate", "skill"],
-    "Maintain": ["doctor", "exclude", "forget", "db"],
+    "Maintain": ["doctor", "exclude", "forget", "secrets", "db"],
     "Run": ["demo", "serve", "services"],
 }
 _COMMANDS = {name: topic for topic, names in _TOPICS.items() for name in names}

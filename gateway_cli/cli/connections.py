@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def connected(context: typer.Context) -> Iterator["Connection"]:
-    """A connection for a person's own command. It first finishes any `forget` that was killed.
+    """A connection for a person's own command. It first finishes a killed `forget` or scrub.
 
     No other caller does so: to a confined one, a session that stays may look forgotten.
     """
@@ -22,7 +22,8 @@ def connected(context: typer.Context) -> Iterator["Connection"]:
     with connect(context.obj) as connection:
         # pathlib raises when access is denied.
         if os.path.exists(connection.data.forgetting):  # noqa: PTH110
-            from gateway_cli.operations import derived
+            from gateway_cli.operations import derived, scrubbing
 
             derived.finish_interrupted(connection)
+            scrubbing.finish_interrupted(connection)
         yield connection

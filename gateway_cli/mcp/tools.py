@@ -28,6 +28,7 @@ from gateway_cli.operations.choices import EventKind, EventOrigin, TaskState
 from gateway_cli.operations.filters import session_filter
 from gateway_cli.operations.handover import Wish, Work
 from gateway_cli.operations.search import search_history
+from gateway_cli.operations.secrets import list_secrets
 from gateway_cli.operations.sources import list_sources
 from gateway_cli.replies.plain_json import Reply
 from gateway_cli.services.connection import Connection
@@ -223,6 +224,13 @@ def brief(
 def sources(connection: Connection, provider: list[str] | None = None) -> Reply:
     """Say what is archived, and what could not be read."""
     return list_sources(connection, provider)
+
+
+@tool("secrets")
+def secrets(connection: Connection, repo: str | None = None, cursor: str | None = None) -> Reply:
+    """List leaked keys, without values."""
+    wanted = session_filter(repo=repo)
+    return list_secrets(connection, wanted, limit=20, cursor=cursor, patience=20)
 
 
 @tool("touched")

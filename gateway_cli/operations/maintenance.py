@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gateway_cli.backups import known_backups
 from gateway_cli.backups import restore as restoring
 from gateway_cli.backups.save import save
 from gateway_cli.operations.choices import Database
@@ -97,6 +98,7 @@ def back_up(connection: Connection, path: Path) -> Copied:
     connection.require_local("A backup is made")
     path = path.expanduser().resolve()
     saved = save(connection.data, path)
+    known_backups.remember(connection.data, path)
     return Copied(path, saved.report, {"files": saved.files, "bytes": saved.size})
 
 

@@ -41,6 +41,11 @@ class Connection:
         return self.caller.asking
 
     @property
+    def only_reads(self) -> bool:
+        """Whether this machine has no worker to ask."""
+        return self._channels.only_reads
+
+    @property
     def host(self) -> str:
         """This machine's id in the archive. Empty for a local archive that no worker has opened."""
         if known := self.remote.host_id or self.data.host_id():

@@ -14,6 +14,7 @@ from threadline.store.checks import originals
 from threadline.store.checks.damage import Kind
 from threadline.store.checks.history import DERIVED_TABLES, HistoryCheck
 from threadline.store.lookup import EACH, json_list
+from threadline.store.secrets import scrubbed_values
 from threadline.v1.maintenance_pb2 import Damage
 
 _LOST = "[This event was damaged in the archive.]"
@@ -78,7 +79,8 @@ def _copy_again(db: sqlite3.Connection, chunk: int) -> bool:
     for path, start, size, digest in db.execute(query, (chunk,)).fetchall():
         with suppress(OSError), Path(path).open("rb") as file:
             file.seek(start)
-            if sha256(data := file.read(size)).digest() == digest:
+            data = scrubbed_values(db).clean(file.read(size))
+            if sha256(data).digest() == digest:
                 db.execute("UPDATE chunks SET data = ? WHERE id = ?", (blobs.compress(data), chunk))
                 return True
     return False

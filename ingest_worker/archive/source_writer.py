@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from ingest_worker.archive import hosts, identities
+from ingest_worker.archive import hosts, identities, scrub_filter
 from ingest_worker.archive.connection import Archive
 from ingest_worker.archive.event_writer import EventWriter
 from ingest_worker.archive.forget import refuses, take_back_unplaced
@@ -17,6 +17,7 @@ from ingest_worker.provider_kit.source_reader import ReadJob
 from ingest_worker.provider_kit.sources import Alias
 from threadline.model import ProblemKind
 from threadline.store.lookup import is_forgotten
+from threadline.store.secrets import scrubbed_values
 from threadline.text import clean
 
 # The sessions and reads of one source.
@@ -80,10 +81,16 @@ class SourceWriter:
             self._writers.clear()
         if self._first:
             self._begin(db, batch)
+        scrubbed = scrubbed_values(db)
+        if scrubbed:
+            scrub_filter.clean_batch(db, scrubbed, self._job.provider, batch)
         self._note(db, [*batch.problems, *filter(None, [batch.failure])])
         for update in batch.files:
             update.path = self._shown(update.path)
-            store_original(db, self._source, self._read, update)
+            if scrubbed:
+                scrub_filter.store_clean_original(db, scrubbed, self._source, self._read, update)
+            else:
+                store_original(db, self._source, self._read, update)
         changes = [change for part in batch.sessions if (change := self._store_session(db, part))]
         db.executemany(
             "INSERT INTO unknown_records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count"

@@ -31,6 +31,7 @@ from threadline.v1.ingest_pb2_grpc import (
     add_IngestServiceServicer_to_server,
 )
 from threadline.v1.maintenance_pb2 import CompactRequest, RepairRequest
+from threadline.v1.secrets_pb2 import FindSecretsRequest, ScrubRequest, ScrubResponse
 
 if TYPE_CHECKING:
     from threadline.rpc.server import Server
@@ -148,6 +149,14 @@ class HostServicer(IngestServiceServicer):
         if request.undo:
             list(self.Scan(pb.ScanRequest(quiet=True), context))
         return response
+
+    def FindSecrets(
+        self, request: FindSecretsRequest, context: ServicerContext
+    ) -> Iterator[pb.ScanResponse]:
+        yield from self._far.FindSecrets(request)
+
+    def Scrub(self, request: ScrubRequest, context: ServicerContext) -> ScrubResponse:
+        raise usage("A secret is scrubbed on the archive's own machine.", "Run the command there.")
 
     def Maintain(
         self, request: pb.MaintainRequest, context: ServicerContext

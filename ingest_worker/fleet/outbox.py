@@ -23,7 +23,7 @@ from ingest_worker.provider_kit.batch import Batch, fingerprint
 from ingest_worker.provider_kit.originals import ForwardStream
 from ingest_worker.provider_kit.source_reader import ReadJob
 from ingest_worker.provider_kit.sources import Source, SourceFile
-from ingest_worker.provider_kit.stored import StoredHere, Whereabouts
+from ingest_worker.provider_kit.stored import Piece, StoredHere, Whereabouts
 from threadline.config.exclusion import is_named
 from threadline.store import blobs
 from threadline.store.migrations import migrate
@@ -363,6 +363,13 @@ class _StoredInOutbox(StoredHere):
     Only the archive knows all that is forgotten or excluded, and it is asked again when a copy is
     delivered.
     """
+
+    def pieces(self, file: int) -> list[Piece]:
+        query = (
+            "SELECT start, size, digest FROM pieces JOIN chunks ON chunks.id = chunk"
+            " WHERE file = ? ORDER BY start"
+        )
+        return [Piece(*row) for row in self._db.execute(query, (file,))]
 
     def is_forgotten(self, provider: str, native_id: str) -> bool:
         return False

@@ -4,15 +4,16 @@ import re
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from threadline.config import settings
 from threadline.config.data_dir import DataDir
+from threadline.errors import ThreadlineError
 from threadline.redaction import redact
 from threadline.store import embeddings
 from threadline.store.blobs import load_body
 from threadline.store.database import last_id, snapshot
-from threadline.store.lookup import json_list
+from threadline.store.lookup import EACH, json_list
 
 _EVENTS_A_JOB = 24
 _SHORTEST, _PASSAGE, _PASSAGES, _READ = 16, 700, 6, 40_000
@@ -74,6 +75,41 @@ class Embedder:
                             vectors.execute("UPDATE state SET removals = removals + 1")
                 except sqlite3.DatabaseError:
                     self._remove_file()
+
+    @contextmanager
+    def renewing(self, events: list[int]) -> Iterator[None]:
+        """Replace the vectors of events whose text is changed inside this block.
+
+        The old ones go first, so that no kill can leave them.
+        """
+        with self._lock:
+            if not self._data.vectors.exists():
+                yield
+                return
+            try:
+                with closing(self._connect()) as vectors, vectors:
+                    theirs = f"FROM vectors WHERE event IN {EACH}"
+                    chosen = (json_list(events),)
+                    query = f"SELECT DISTINCT event, session {theirs}"
+                    had = vectors.execute(query, chosen).fetchall()
+                    vectors.execute(f"DELETE {theirs}", chosen)
+                    vectors.execute("UPDATE state SET removals = removals + 1")
+            except sqlite3.DatabaseError:
+                self._remove_file()
+                had = []
+            yield
+            name = settings.load(self._data.settings).semantic_model
+            if not (name and had):
+                return
+            # A model that cannot be loaded must not stop a scrub.
+            with (
+                suppress(ThreadlineError),
+                snapshot(self._data.history) as db,
+                self._vectors(db, name) as vectors,
+            ):
+                for event, session in had:
+                    rows = [(event, session, *one) for one in self._embedded(db, name, event)]
+                    vectors.executemany("INSERT INTO vectors VALUES (NULL, ?, ?, ?, ?)", rows)
 
     def _embedded(
         self, db: sqlite3.Connection, name: str, event: int

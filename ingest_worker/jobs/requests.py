@@ -21,6 +21,8 @@ class Request(StrEnum):
     REPAIR = "repair"
     REDERIVE = "rederive"
     COMPACT = "compact"
+    FIND_SECRETS = "find_secrets"
+    SCRUB = "scrub"
 
 
 class Run:

@@ -10,7 +10,7 @@ from ingest_worker.archive.session_summary import settle
 from ingest_worker.discovery import catalog
 from ingest_worker.discovery.catalog import Wanted
 from ingest_worker.index import recovery
-from ingest_worker.jobs import scan, upkeep
+from ingest_worker.jobs import scan, secrets, upkeep
 from ingest_worker.jobs.broker import Queue
 from ingest_worker.jobs.context import Context, new_job
 from ingest_worker.jobs.helper import Door, queue_name
@@ -133,6 +133,10 @@ class Worker(Context):
 def _jobs_of(kind: Request, arguments: Sequence[str]) -> list[NewJob]:
     if kind in _UPKEEP:
         return [new_job(_UPKEEP[kind], priority=1)]
+    if kind == Request.FIND_SECRETS:
+        return [new_job(secrets.find_secrets, key="secrets")]
+    if kind == Request.SCRUB:
+        return [new_job(secrets.scrub_secrets, key="scrub", priority=1)]
     if kind == Request.IMPORT:
         return [new_job(scan.import_path, *arguments, key=IMPORTS)]
     if kind == Request.REDERIVE:

@@ -67,8 +67,9 @@ class StoredHere:
 
     def pieces(self, file: int) -> list[Piece]:
         query = (
-            "SELECT start, size, digest FROM pieces JOIN chunks ON chunks.id = chunk WHERE file ="
-            " ? ORDER BY start"
+            "SELECT start, size, coalesce(scrubbed_pieces.digest, chunks.digest) FROM pieces"
+            " JOIN chunks ON chunks.id = chunk LEFT JOIN scrubbed_pieces USING (file, start)"
+            " WHERE file = ? ORDER BY start"
         )
         return [Piece(*row) for row in self._db.execute(query, (file,))]
 

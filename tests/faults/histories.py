@@ -9,6 +9,7 @@ from agents.gemini import GeminiDocument
 from agents.opencode import OpenCodeTables2
 
 WORDS = ("espalier", "finished", "doomed")
+KEY = "ghp_" + "r8Kq2VxN7mTz4LwB9cYd3HfJ6sPg1AeU5oXi"
 
 
 class Histories:
@@ -18,7 +19,7 @@ class Histories:
         """
         self._noise, self._bulk = random.Random(5), bulk
         self.large = self._work(
-            ClaudeSession(home, native_id="large").turn("Train the espalier."), bulk
+            ClaudeSession(home, native_id="large").turn(f"Train the espalier with {KEY}."), bulk
         )
         self.doomed = self._work(
             ClaudeSession(home, native_id="doomed").turn("The doomed espalier."), bulk // 2
@@ -31,7 +32,10 @@ class Histories:
         )
         self.vanishing = ClaudeSession(home, native_id="vanishing").turn("A vanishing espalier.")
         self.others = [
-            writer(home).prompt(f"Espalier {number}.").shell("make", "no probe", 2).say("Finished.")
+            writer(home)
+            .prompt(f"Espalier {number}, {KEY}.")
+            .shell("make", "no probe", 2)
+            .say("Finished.")
             for number, writer in enumerate([CodexSession, GeminiDocument, OpenCodeTables2] * 2)
         ]
         for session in (

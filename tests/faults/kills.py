@@ -16,19 +16,20 @@ from pathlib import Path
 from harness import COMMAND, Machine
 
 from faults import trial_migration
-from faults.histories import WORDS, Histories
+from faults.histories import KEY, WORDS, Histories
 from faults.outcome import differences, outcome
 from faults.victims import Victims, wait_for
 from threadline.config.data_dir import DataDir
 from threadline.store.sqlite_files import open_read_only
 
-OPERATIONS = ("scan", "append", "reindex", "forget", "migration")
+OPERATIONS = ("scan", "append", "reindex", "forget", "scrub", "migration")
 # Which prepared data directory each starts from.
 _STARTS = {
     "scan": "empty",
     "append": "earlier",
     "reindex": "level",
     "forget": "level",
+    "scrub": "level",
     "migration": "level",
 }
 
@@ -49,7 +50,11 @@ class Trial:
         self._seconds["append"] = self._timed("scan")
         self._clean["level"] = self._clean["earlier"] = outcome(machine, WORDS)
         self._handoff = Path(machine.json("handoff", self._doomed, "--to", "codex")["path"])
+        self._secret = machine.json("secrets")["secrets"][0]["id"]
         self._keep("level")
+        self._seconds["scrub"] = self._timed("secrets", "scrub", self._secret, "--yes")
+        self._clean["scrubbed"] = outcome(machine, WORDS)
+        self._put_back("level")
         self._seconds["reindex"] = self._timed("db", "reindex")
         self._seconds["forget"] = self._timed("forget", self._doomed, "--yes")
         self._clean["forgotten"] = outcome(machine, WORDS)
@@ -113,6 +118,9 @@ class Trial:
         if operation == "forget":
             command = victims.start("forget", self._doomed, "--yes", *["--purge"] * purge)
             wait_for(lambda: self._is_forgetting() or not self._handoff.exists())
+        elif operation == "scrub":
+            command = victims.start("secrets", "scrub", self._secret, "--yes")
+            wait_for(lambda: self._is_forgetting() or command.poll() is not None)
         else:
             before, command = self._requests_made(), victims.start("db", "reindex")
             wait_for(lambda: self._requests_made() > before)
@@ -136,6 +144,11 @@ class Trial:
             assert not self._handoff.exists() and not machine.found("doomed")
         elif operation == "forget":
             assert not acknowledged and self._handoff.exists()
+        elif operation == "scrub" and not machine.json("secrets")["secrets"]:
+            expected = self._clean["scrubbed"]
+            assert KEY[4:].lower().encode() not in machine.stored_bytes().lower()
+        elif operation == "scrub":
+            assert not acknowledged and not self._ask("history", "SELECT 1 FROM scrubbed")
         elif operation == "reindex":  # The old index answers until the new one is whole.
             assert len(machine.hits(WORDS[0], "--limit", 500)) == len(
                 expected[f"search {WORDS[0]}"]

@@ -144,3 +144,23 @@ def test_a_label_given_on_one_machine_is_seen_on_another(served):
     porch.scan()
     porch.run("label", session.id, "--name", "Damsons", "--star")
     assert shed.session("damsons")["starred"]
+
+
+@pytest.mark.slow
+def test_a_scrubbed_value_stays_out_of_what_another_machine_sends(served):
+    key = "ghp_" + "r8Kq2VxN7mTz4LwB9cYd3HfJ6sPg1AeU5oXi"
+    desk = served.host("desk")
+    session = ClaudeSession(desk.home).turn(f"Push with {key}.").save()
+    desk.scan()
+    [secret] = desk.json("secrets")["secrets"]
+    assert (
+        desk.json("secrets", "scrub", secret["id"], "--yes", status=2)["error"]["kind"] == "usage"
+    )
+    [holder, _] = served.archive.json("secrets", "scrub", secret["id"], "--yes")["remains"]
+    assert (holder["host"], holder["where"]) == ("desk", str(session.path))
+    session.turn(f"Again, {key}.").save()
+    CodexSession(desk.home).turn(f"Here too, {key}.").save()
+    desk.scan()
+    assert len(desk.found("SCRUBBED")) == 2
+    assert served.archive.sql("SELECT count(*) FROM files") == [(2,)]
+    assert key[4:].lower().encode() not in served.archive.stored_bytes().lower()

@@ -31,8 +31,8 @@ SERVICES = {
 METHODS = {
     method.name: (name, method) for name, service in SERVICES.items() for method in service.methods
 }
-NEED_THE_RAW_SCOPE = {"ReadOriginals", "PlanRestore"}
-OF_THE_WHOLE_ARCHIVE = {"Check", "CheckWork", "FindUnarchived", "ForgetDerived"}
+NEED_THE_RAW_SCOPE = {"ReadOriginals", "PlanRestore", "ScrubWork"}
+OF_THE_WHOLE_ARCHIVE = {"Check", "CheckWork", "FindUnarchived", "ForgetDerived", "ScrubWork"}
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +108,7 @@ def requests(project):
         "Tools": [one, {}],
         "Compactions": [one],
         "Stats": [{}, repo],
+        "ListSecrets": [{"all": True}],
         "Feed": [{"tail": 500}],
         "Check": [{}],
         "Choose": [
@@ -157,6 +158,7 @@ def requests(project):
         "VerifyTask": [task],
         "PostNote": [task | {"actor": "ada", "text": SECRET}],
         "ForgetDerived": [{"sessions": ["claude:none"]}],
+        "ScrubWork": [{}],
         "CheckWork": [{}],
     }
 
@@ -320,6 +322,7 @@ def tool_calls(orchard):
         "sources": [{}],
         "touched": [{"path": "soil.py"}, {"path": "elsewhere/../absent/soil.py"}],
         "blame": [{"file": "soil.py"}],
+        "secrets": [{}],
         "fix": [{"error": ERROR}],
         "pack": [{"task": "water by soil moisture"}],
         "observe": [session],

@@ -93,3 +93,21 @@ def test_a_real_model_finds_a_paraphrase_and_keeps_up_with_the_archive(services,
     ]
     services.run("semantic", "disable")
     assert not {"models", "vectors.db"} & {path.name for path in services.data.iterdir()}
+
+
+@pytest.mark.semantic
+def test_a_scrub_replaces_the_vectors_that_knew_the_value(services):
+    value = "plum7orchard9ladder"
+    session = ClaudeSession(services.home).turn(f"DB_PASSWORD={value}")
+    session.turn(f"Shoppers are charged twice at checkout, says {value}.").save()
+    services.json("semantic", "enable", env=NETWORK)
+
+    def vectors():
+        with closing(sqlite3.connect(services.data / "vectors.db")) as db:
+            return [row[0] for row in db.execute("SELECT vector FROM vectors ORDER BY event")]
+
+    eventually(lambda: len(vectors()) == 2)
+    before = vectors()
+    services.run("secrets", "scrub", services.json("secrets")["secrets"][0]["id"], "--yes")
+    assert len(vectors()) == 2 and before[-1] not in (services.data / "vectors.db").read_bytes()
+    assert services.found(PARAPHRASE, "--semantic") == [session.id]

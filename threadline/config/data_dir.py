@@ -33,6 +33,7 @@ class DataDir:
         self.staging = path / "staging"
         self.drops = path / "drops"
         self.agent_settings = path / "backups"
+        self.known_backups = path / "known-backups.json"
         self.restoring = path / "restoring"
         self.forgetting = path / "forgetting"
         self.replaced = path / "replaced"

@@ -97,6 +97,37 @@ _MARKED_INSIDE = [
     ("Discord", r"\.[\w-]{6}\.[\w-]{27}", rf"\b[MNO]{_ALNUM}{{23,27}}\.{_URL}{{6}}\.{_URL}{{27,}}"),
 ]
 
+_MODEL_VENDORS = {"sk-ant-": "anthropic", "sk-or-": "openrouter", "sk-proj-": "openai"}
+# The kinds that are not the first issuer of their row.
+_KINDS = {
+    prefix: kind
+    for kind, prefixes in {
+        "api_key": "sk_ key-",
+        "webhook_secret": "whsec_",
+        "jwt": "eyJ",
+        "groq": "gsk_",
+        "replicate": "r8_",
+        "perplexity": "pplx-",
+        "cerebras": "csk-",
+        "tavily": "tvly-",
+        "pinecone": "pcsk_",
+        "jina": "jina_",
+        "together": "tgp_v1_",
+        "wandb": "wandb_v1_",
+        "twilio": "SK",
+        "databricks": "dapi",
+        "rubygems": "rubygems_",
+        "clojars": "CLOJARS_",
+        "buildkite": "bkua_",
+        "pulumi": "pul-",
+        "supabase": "sbp_",
+        "sentry": "sntrys_ sntryu_",
+        "figma": "figd_",
+        "apify": "apify_api_",
+    }.items()
+    for prefix in prefixes.split()
+}
+
 
 def _keys(expression: Expression, text: Text) -> Iterator[Span]:
     for match in expression.re.finditer(text.spaced):
@@ -113,6 +144,35 @@ def _prefixed(prefix: str, body: str) -> Rule:
         rf"(?a){start}(?:(?<!{_ALNUM}{start})|(?<=%\w\w{start}))(?P<body>{body})"
     )
     return Rule(start, partial(_keys, expression))
+
+
+def issuer_of(value: str) -> tuple[str, str] | None:
+    """The kind of a key, as in "github", and the prefix that all of that kind share."""
+    for issuers, prefixes, body in _PREFIXED:
+        for prefix in prefixes.split():
+            if value.startswith(prefix) and re.match(body, value[len(prefix) :]):
+                if prefix == "sk-":
+                    return _model_vendor(value)
+                return _kind(issuers, prefix), prefix
+    for issuer, _, whole in _MARKED_INSIDE:
+        if re.match(whole, value):
+            return _kind(issuer, ""), ""
+    return None
+
+
+def _model_vendor(value: str) -> tuple[str, str]:
+    for prefix, kind in _MODEL_VENDORS.items():
+        if value.startswith(prefix):
+            return kind, prefix
+    return "api_key", "sk-"
+
+
+def _kind(issuers: str, prefix: str) -> str:
+    if prefix in _KINDS:
+        return _KINDS[prefix]
+    if prefix.startswith("$"):
+        return "password_hash"
+    return re.sub(r"\W+", "_", issuers.partition(",")[0].lower())
 
 
 RULES = [

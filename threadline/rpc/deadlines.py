@@ -10,7 +10,7 @@ PING_AFTER_MS, ANSWER_WITHIN_MS = 5000, 10_000
 # Their work grows with the archive or a session, or waits for the one writer.
 # So does that of every stream.
 _LONG_SERVICES = ("threadline.v1.IngestService", "threadline.v1.FleetService")
-_LONG_CALLS = ("Check", "CheckWork", "PlanCopy", "PlanRestore", "Chat", "EditBrain")
+_LONG_CALLS = ("Check", "CheckWork", "ScrubWork", "PlanCopy", "PlanRestore", "Chat", "EditBrain")
 # How gRPC words a ping, or a new connection, that got no answer.
 # It has no status code of its own for either.
 _SILENCE = ("ping timeout", "keepalive", "timed out", "timeout")

@@ -365,10 +365,45 @@ ALTER TABLE sessions ADD COLUMN at_limit INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX sessions_without_state ON sessions (updated_at) WHERE quiet_ms IS NULL;
 """
 
+_SECRETS = """
+-- Events up to secrets_examined have been searched for secrets.
+INSERT INTO meta VALUES ('secret_key', lower(hex(randomblob(32)))), ('secrets_examined', '0');
+CREATE TABLE sightings (
+    event INTEGER NOT NULL REFERENCES events ON DELETE CASCADE,
+    secret TEXT NOT NULL,                   -- a keyed hash of the value
+    kind TEXT NOT NULL,
+    preview TEXT NOT NULL,
+    sure INTEGER NOT NULL,
+    PRIMARY KEY (event, secret)
+) WITHOUT ROWID;
+CREATE INDEX sightings_by_secret ON sightings (secret);
+CREATE INDEX sightings_sure ON sightings (secret) WHERE sure;
+-- Events that have changed since they were searched.
+CREATE TABLE secret_rechecks (event INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE);
+CREATE TRIGGER body_revised AFTER UPDATE ON bodies
+WHEN new.event <= (SELECT CAST(value AS INTEGER) FROM meta WHERE name = 'secrets_examined')
+BEGIN INSERT OR IGNORE INTO secret_rechecks VALUES (new.event); END;
+
+CREATE TABLE scrubbed (
+    secret TEXT PRIMARY KEY,
+    preview TEXT NOT NULL,
+    record BLOB NOT NULL,                   -- keyed hashes that recognise the value
+    files TEXT NOT NULL                     -- JSON: the ids of the files that held it
+);
+-- The SHA-256 that a scrubbed piece has in the agent's own file.
+CREATE TABLE scrubbed_pieces (
+    file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
+    start INTEGER NOT NULL,
+    digest BLOB NOT NULL,
+    PRIMARY KEY (file, start)
+) WITHOUT ROWID;
+"""
+
 MIGRATIONS = [
     ("0001_first", _FIRST + _FIRST_TALLIES),
     ("0002_identities", _IDENTITIES),
     ("0003_costs", _COSTS),
     ("0004_places_and_times", _PLACES_AND_TIMES + tallies.SCHEMA + _TALLIES_KEPT + tallies.SPREAD),
     ("0005_labels_and_states", _LABELS_AND_STATES),
+    ("0006_secrets", _SECRETS),
 ]

@@ -8,6 +8,7 @@ from threadline.v1 import hooks_pb2 as threadline_dot_v1_dot_hooks__pb2
 from threadline.v1 import maintenance_pb2 as threadline_dot_v1_dot_maintenance__pb2
 from threadline.v1 import pack_pb2 as threadline_dot_v1_dot_pack__pb2
 from threadline.v1 import porting_pb2 as threadline_dot_v1_dot_porting__pb2
+from threadline.v1 import secrets_pb2 as threadline_dot_v1_dot_secrets__pb2
 from threadline.v1 import tasks_pb2 as threadline_dot_v1_dot_tasks__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
@@ -198,6 +199,11 @@ class ContinuityServiceStub:
                 '/threadline.v1.ContinuityService/ForgetDerived',
                 request_serializer=threadline_dot_v1_dot_continuity__pb2.ForgetDerivedRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_continuity__pb2.ForgetDerivedResponse.FromString,
+                _registered_method=True)
+        self.ScrubWork = channel.unary_unary(
+                '/threadline.v1.ContinuityService/ScrubWork',
+                request_serializer=threadline_dot_v1_dot_secrets__pb2.ScrubWorkRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_secrets__pb2.ScrubWorkResponse.FromString,
                 _registered_method=True)
         self.CheckWork = channel.unary_unary(
                 '/threadline.v1.ContinuityService/CheckWork',
@@ -416,6 +422,13 @@ class ContinuityServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ScrubWork(self, request, context):
+        """Overwrites in work.db a secret that the archive has scrubbed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CheckWork(self, request, context):
         """Reads all of work.db, and changes nothing.
         """
@@ -585,6 +598,11 @@ def add_ContinuityServiceServicer_to_server(servicer, server):
                     servicer.ForgetDerived,
                     request_deserializer=threadline_dot_v1_dot_continuity__pb2.ForgetDerivedRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_continuity__pb2.ForgetDerivedResponse.SerializeToString,
+            ),
+            'ScrubWork': grpc.unary_unary_rpc_method_handler(
+                    servicer.ScrubWork,
+                    request_deserializer=threadline_dot_v1_dot_secrets__pb2.ScrubWorkRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_secrets__pb2.ScrubWorkResponse.SerializeToString,
             ),
             'CheckWork': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckWork,
@@ -1456,6 +1474,33 @@ class ContinuityService:
             '/threadline.v1.ContinuityService/ForgetDerived',
             threadline_dot_v1_dot_continuity__pb2.ForgetDerivedRequest.SerializeToString,
             threadline_dot_v1_dot_continuity__pb2.ForgetDerivedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScrubWork(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.ContinuityService/ScrubWork',
+            threadline_dot_v1_dot_secrets__pb2.ScrubWorkRequest.SerializeToString,
+            threadline_dot_v1_dot_secrets__pb2.ScrubWorkResponse.FromString,
             options,
             channel_credentials,
             insecure,

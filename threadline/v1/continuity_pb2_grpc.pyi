@@ -12,6 +12,7 @@ from threadline.v1 import hooks_pb2 as _hooks_pb2
 from threadline.v1 import maintenance_pb2 as _maintenance_pb2
 from threadline.v1 import pack_pb2 as _pack_pb2
 from threadline.v1 import porting_pb2 as _porting_pb2
+from threadline.v1 import secrets_pb2 as _secrets_pb2
 from threadline.v1 import tasks_pb2 as _tasks_pb2
 from threadline.v1.work_pb2 import Lease as Lease
 from threadline.v1.work_pb2 import Notes as Notes
@@ -97,6 +98,8 @@ class ContinuityServiceStub:
     PostNote: _grpc.UnaryUnaryMultiCallable[_tasks_pb2.PostNoteRequest, _tasks_pb2.PostNoteResponse]
     ForgetDerived: _grpc.UnaryUnaryMultiCallable[_continuity_pb2.ForgetDerivedRequest, _continuity_pb2.ForgetDerivedResponse]
     """Drops what was derived from sessions that the archive has forgotten."""
+    ScrubWork: _grpc.UnaryUnaryMultiCallable[_secrets_pb2.ScrubWorkRequest, _secrets_pb2.ScrubWorkResponse]
+    """Overwrites in work.db a secret that the archive has scrubbed."""
     CheckWork: _grpc.UnaryUnaryMultiCallable[_maintenance_pb2.CheckWorkRequest, _maintenance_pb2.CheckWorkResponse]
     """Reads all of work.db, and changes nothing."""
 
@@ -150,6 +153,8 @@ class ContinuityServiceAsyncStub(ContinuityServiceStub):
     PostNote: _aio.UnaryUnaryMultiCallable[_tasks_pb2.PostNoteRequest, _tasks_pb2.PostNoteResponse]  # type: ignore[assignment]
     ForgetDerived: _aio.UnaryUnaryMultiCallable[_continuity_pb2.ForgetDerivedRequest, _continuity_pb2.ForgetDerivedResponse]  # type: ignore[assignment]
     """Drops what was derived from sessions that the archive has forgotten."""
+    ScrubWork: _aio.UnaryUnaryMultiCallable[_secrets_pb2.ScrubWorkRequest, _secrets_pb2.ScrubWorkResponse]  # type: ignore[assignment]
+    """Overwrites in work.db a secret that the archive has scrubbed."""
     CheckWork: _aio.UnaryUnaryMultiCallable[_maintenance_pb2.CheckWorkRequest, _maintenance_pb2.CheckWorkResponse]  # type: ignore[assignment]
     """Reads all of work.db, and changes nothing."""
 
@@ -392,6 +397,14 @@ class ContinuityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_continuity_pb2.ForgetDerivedResponse, _abc.Awaitable[_continuity_pb2.ForgetDerivedResponse]]:
         """Drops what was derived from sessions that the archive has forgotten."""
+
+    @_abc_1.abstractmethod
+    def ScrubWork(
+        self,
+        request: _secrets_pb2.ScrubWorkRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_secrets_pb2.ScrubWorkResponse, _abc.Awaitable[_secrets_pb2.ScrubWorkResponse]]:
+        """Overwrites in work.db a secret that the archive has scrubbed."""
 
     @_abc_1.abstractmethod
     def CheckWork(

@@ -5,6 +5,7 @@ import warnings
 
 from threadline.v1 import ingest_pb2 as threadline_dot_v1_dot_ingest__pb2
 from threadline.v1 import maintenance_pb2 as threadline_dot_v1_dot_maintenance__pb2
+from threadline.v1 import secrets_pb2 as threadline_dot_v1_dot_secrets__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -69,6 +70,16 @@ class IngestServiceStub:
                 '/threadline.v1.IngestService/Forget',
                 request_serializer=threadline_dot_v1_dot_ingest__pb2.ForgetRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_ingest__pb2.ForgetResponse.FromString,
+                _registered_method=True)
+        self.FindSecrets = channel.unary_stream(
+                '/threadline.v1.IngestService/FindSecrets',
+                request_serializer=threadline_dot_v1_dot_secrets__pb2.FindSecretsRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_ingest__pb2.ScanResponse.FromString,
+                _registered_method=True)
+        self.Scrub = channel.unary_unary(
+                '/threadline.v1.IngestService/Scrub',
+                request_serializer=threadline_dot_v1_dot_secrets__pb2.ScrubRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_secrets__pb2.ScrubResponse.FromString,
                 _registered_method=True)
         self.Maintain = channel.unary_stream(
                 '/threadline.v1.IngestService/Maintain',
@@ -138,6 +149,20 @@ class IngestServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindSecrets(self, request, context):
+        """Searches the events that are new or changed for secrets, which ListSecrets then gives. Streams progress.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Scrub(self, request, context):
+        """Overwrites a secret in history.db, the index and the vectors, and keeps it out from then on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Maintain(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -195,6 +220,16 @@ def add_IngestServiceServicer_to_server(servicer, server):
                     servicer.Forget,
                     request_deserializer=threadline_dot_v1_dot_ingest__pb2.ForgetRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_ingest__pb2.ForgetResponse.SerializeToString,
+            ),
+            'FindSecrets': grpc.unary_stream_rpc_method_handler(
+                    servicer.FindSecrets,
+                    request_deserializer=threadline_dot_v1_dot_secrets__pb2.FindSecretsRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_ingest__pb2.ScanResponse.SerializeToString,
+            ),
+            'Scrub': grpc.unary_unary_rpc_method_handler(
+                    servicer.Scrub,
+                    request_deserializer=threadline_dot_v1_dot_secrets__pb2.ScrubRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_secrets__pb2.ScrubResponse.SerializeToString,
             ),
             'Maintain': grpc.unary_stream_rpc_method_handler(
                     servicer.Maintain,
@@ -401,6 +436,60 @@ class IngestService:
             '/threadline.v1.IngestService/Forget',
             threadline_dot_v1_dot_ingest__pb2.ForgetRequest.SerializeToString,
             threadline_dot_v1_dot_ingest__pb2.ForgetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindSecrets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/threadline.v1.IngestService/FindSecrets',
+            threadline_dot_v1_dot_secrets__pb2.FindSecretsRequest.SerializeToString,
+            threadline_dot_v1_dot_ingest__pb2.ScanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Scrub(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.IngestService/Scrub',
+            threadline_dot_v1_dot_secrets__pb2.ScrubRequest.SerializeToString,
+            threadline_dot_v1_dot_secrets__pb2.ScrubResponse.FromString,
             options,
             channel_credentials,
             insecure,

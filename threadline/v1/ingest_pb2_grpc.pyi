@@ -9,6 +9,7 @@ from collections import abc as _abc
 from grpc import aio as _aio
 from threadline.v1 import ingest_pb2 as _ingest_pb2
 from threadline.v1 import maintenance_pb2 as _maintenance_pb2
+from threadline.v1 import secrets_pb2 as _secrets_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -47,6 +48,10 @@ class IngestServiceStub:
     Label: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.LabelRequest, _ingest_pb2.LabelResponse]
     """Makes all of the changes to a session's labels, or none."""
     Forget: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.ForgetRequest, _ingest_pb2.ForgetResponse]
+    FindSecrets: _grpc.UnaryStreamMultiCallable[_secrets_pb2.FindSecretsRequest, _ingest_pb2.ScanResponse]
+    """Searches the events that are new or changed for secrets, which ListSecrets then gives. Streams progress."""
+    Scrub: _grpc.UnaryUnaryMultiCallable[_secrets_pb2.ScrubRequest, _secrets_pb2.ScrubResponse]
+    """Overwrites a secret in history.db, the index and the vectors, and keeps it out from then on."""
     Maintain: _grpc.UnaryStreamMultiCallable[_ingest_pb2.MaintainRequest, _ingest_pb2.MaintainResponse]
     Repair: _grpc.UnaryStreamMultiCallable[_maintenance_pb2.RepairRequest, _ingest_pb2.RepairResponse]
     """Checks history.db and the index, and mends what can be derived again. Streams progress, as Scan does."""
@@ -69,6 +74,10 @@ class IngestServiceAsyncStub(IngestServiceStub):
     Label: _aio.UnaryUnaryMultiCallable[_ingest_pb2.LabelRequest, _ingest_pb2.LabelResponse]  # type: ignore[assignment]
     """Makes all of the changes to a session's labels, or none."""
     Forget: _aio.UnaryUnaryMultiCallable[_ingest_pb2.ForgetRequest, _ingest_pb2.ForgetResponse]  # type: ignore[assignment]
+    FindSecrets: _aio.UnaryStreamMultiCallable[_secrets_pb2.FindSecretsRequest, _ingest_pb2.ScanResponse]  # type: ignore[assignment]
+    """Searches the events that are new or changed for secrets, which ListSecrets then gives. Streams progress."""
+    Scrub: _aio.UnaryUnaryMultiCallable[_secrets_pb2.ScrubRequest, _secrets_pb2.ScrubResponse]  # type: ignore[assignment]
+    """Overwrites a secret in history.db, the index and the vectors, and keeps it out from then on."""
     Maintain: _aio.UnaryStreamMultiCallable[_ingest_pb2.MaintainRequest, _ingest_pb2.MaintainResponse]  # type: ignore[assignment]
     Repair: _aio.UnaryStreamMultiCallable[_maintenance_pb2.RepairRequest, _ingest_pb2.RepairResponse]  # type: ignore[assignment]
     """Checks history.db and the index, and mends what can be derived again. Streams progress, as Scan does."""
@@ -130,6 +139,22 @@ class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _ingest_pb2.ForgetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_ingest_pb2.ForgetResponse, _abc.Awaitable[_ingest_pb2.ForgetResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def FindSecrets(
+        self,
+        request: _secrets_pb2.FindSecretsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_ingest_pb2.ScanResponse], _abc.AsyncIterator[_ingest_pb2.ScanResponse]]:
+        """Searches the events that are new or changed for secrets, which ListSecrets then gives. Streams progress."""
+
+    @_abc_1.abstractmethod
+    def Scrub(
+        self,
+        request: _secrets_pb2.ScrubRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_secrets_pb2.ScrubResponse, _abc.Awaitable[_secrets_pb2.ScrubResponse]]:
+        """Overwrites a secret in history.db, the index and the vectors, and keeps it out from then on."""
 
     @_abc_1.abstractmethod
     def Maintain(

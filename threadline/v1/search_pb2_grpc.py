@@ -7,6 +7,7 @@ from threadline.v1 import anatomy_pb2 as threadline_dot_v1_dot_anatomy__pb2
 from threadline.v1 import maintenance_pb2 as threadline_dot_v1_dot_maintenance__pb2
 from threadline.v1 import provenance_pb2 as threadline_dot_v1_dot_provenance__pb2
 from threadline.v1 import search_pb2 as threadline_dot_v1_dot_search__pb2
+from threadline.v1 import secrets_pb2 as threadline_dot_v1_dot_secrets__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -161,6 +162,11 @@ class SearchServiceStub:
                 '/threadline.v1.SearchService/Feed',
                 request_serializer=threadline_dot_v1_dot_search__pb2.FeedRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_anatomy__pb2.FeedResponse.FromString,
+                _registered_method=True)
+        self.ListSecrets = channel.unary_unary(
+                '/threadline.v1.SearchService/ListSecrets',
+                request_serializer=threadline_dot_v1_dot_search__pb2.ListSecretsRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_secrets__pb2.ListSecretsResponse.FromString,
                 _registered_method=True)
         self.Check = channel.unary_unary(
                 '/threadline.v1.SearchService/Check',
@@ -333,6 +339,13 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListSecrets(self, request, context):
+        """The secrets that FindSecrets has found, without their values.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Check(self, request, context):
         """Reads all of history.db and the index, and changes nothing.
         """
@@ -467,6 +480,11 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.Feed,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.FeedRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_anatomy__pb2.FeedResponse.SerializeToString,
+            ),
+            'ListSecrets': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSecrets,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.ListSecretsRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_secrets__pb2.ListSecretsResponse.SerializeToString,
             ),
             'Check': grpc.unary_unary_rpc_method_handler(
                     servicer.Check,
@@ -1149,6 +1167,33 @@ class SearchService:
             '/threadline.v1.SearchService/Feed',
             threadline_dot_v1_dot_search__pb2.FeedRequest.SerializeToString,
             threadline_dot_v1_dot_anatomy__pb2.FeedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSecrets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/ListSecrets',
+            threadline_dot_v1_dot_search__pb2.ListSecretsRequest.SerializeToString,
+            threadline_dot_v1_dot_secrets__pb2.ListSecretsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -11,6 +11,7 @@ from threadline.v1 import anatomy_pb2 as _anatomy_pb2
 from threadline.v1 import maintenance_pb2 as _maintenance_pb2
 from threadline.v1 import provenance_pb2 as _provenance_pb2
 from threadline.v1 import search_pb2 as _search_pb2
+from threadline.v1 import secrets_pb2 as _secrets_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -72,6 +73,8 @@ class SearchServiceStub:
     Stats: _grpc.UnaryUnaryMultiCallable[_search_pb2.StatsRequest, _anatomy_pb2.StatsResponse]
     Feed: _grpc.UnaryUnaryMultiCallable[_search_pb2.FeedRequest, _anatomy_pb2.FeedResponse]
     """All sessions' events that were archived after a cursor. It does not wait."""
+    ListSecrets: _grpc.UnaryUnaryMultiCallable[_search_pb2.ListSecretsRequest, _secrets_pb2.ListSecretsResponse]
+    """The secrets that FindSecrets has found, without their values."""
     Check: _grpc.UnaryUnaryMultiCallable[_maintenance_pb2.CheckRequest, _maintenance_pb2.CheckResponse]
     """Reads all of history.db and the index, and changes nothing."""
 
@@ -114,6 +117,8 @@ class SearchServiceAsyncStub(SearchServiceStub):
     Stats: _aio.UnaryUnaryMultiCallable[_search_pb2.StatsRequest, _anatomy_pb2.StatsResponse]  # type: ignore[assignment]
     Feed: _aio.UnaryUnaryMultiCallable[_search_pb2.FeedRequest, _anatomy_pb2.FeedResponse]  # type: ignore[assignment]
     """All sessions' events that were archived after a cursor. It does not wait."""
+    ListSecrets: _aio.UnaryUnaryMultiCallable[_search_pb2.ListSecretsRequest, _secrets_pb2.ListSecretsResponse]  # type: ignore[assignment]
+    """The secrets that FindSecrets has found, without their values."""
     Check: _aio.UnaryUnaryMultiCallable[_maintenance_pb2.CheckRequest, _maintenance_pb2.CheckResponse]  # type: ignore[assignment]
     """Reads all of history.db and the index, and changes nothing."""
 
@@ -303,6 +308,14 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_anatomy_pb2.FeedResponse, _abc.Awaitable[_anatomy_pb2.FeedResponse]]:
         """All sessions' events that were archived after a cursor. It does not wait."""
+
+    @_abc_1.abstractmethod
+    def ListSecrets(
+        self,
+        request: _search_pb2.ListSecretsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_secrets_pb2.ListSecretsResponse, _abc.Awaitable[_secrets_pb2.ListSecretsResponse]]:
+        """The secrets that FindSecrets has found, without their values."""
 
     @_abc_1.abstractmethod
     def Check(

@@ -1,0 +1,104 @@
+"""Says what kind each secret in a text is, and whether it is surely one.
+
+Masking errs towards hiding. A list of keys to rotate must err the other way.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from threadline.redaction import names, values, vendors, vocabulary
+from threadline.redaction.detector import find_secrets
+from threadline.redaction.scrubbed import MARK
+
+_LOOK_BACK = 120
+_NAME = re.compile(
+    r"([A-Za-z_][\w.-]{1,60})[\\\"'`*\]]{0,4} {0,8}(?:[:=]|:=|=>| is) {0,8}[\\\"'`]*\Z"
+)
+_ADDRESS = re.compile(r"\b([a-z][a-z0-9+]{1,20})://[^\s/:@]*:\Z")
+_OWN_MACHINE = re.compile(r"@(?:localhost|127\.|0\.0\.0\.0|[\w-]+(?![\w.-])|[\w.-]*example\b)")
+_SCHEME = re.compile(r"(?i)\b(bearer|basic|token) \Z")
+_ARMOUR = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY")
+_KEY_BODY = re.compile(r"[A-Za-z0-9+/]{60}")
+_ONE_WORD = re.compile(r"[^\s\"'`(){}\[\]<>;,]+")
+_MADE_UP = re.compile(r"(?i)example|test|fake|dummy|sample|mock|placeholder|changeme|secret|passw")
+
+
+class Finding(NamedTuple):
+    value: str
+    kind: str
+    preview: str
+    """It holds nothing of the value but a prefix that all such keys share."""
+    is_sure: bool
+
+
+def findings(text: str) -> Iterator[Finding]:
+    previous_end = 0
+    for start, end in find_secrets(text):
+        before = text[max(start - _LOOK_BACK, previous_end) : start]
+        previous_end = end
+        if MARK not in text[start:end]:
+            yield _judge(text[start:end], before, text[end : end + _LOOK_BACK])
+
+
+def _judge(value: str, before: str, after: str) -> Finding:
+    armour = _ARMOUR.match(value)
+    if armour:
+        return Finding(value, "private_key", f"{armour[0]}…", bool(_KEY_BODY.search(value)))
+    issued = vendors.issuer_of(value)
+    if issued:
+        kind, prefix = issued
+        is_sure = _looks_real(value.removeprefix(prefix)) and kind != "password_hash"
+        return Finding(value, kind, f"{prefix}…", is_sure)
+    address = _ADDRESS.search(before)
+    if address:
+        is_sure = _is_chosen(value) and (
+            values.is_generated(value) or not _OWN_MACHINE.match(after)
+        )
+        return Finding(value, "url_password", _lead(f"{address[1]}://…:", value) + "…@", is_sure)
+    scheme = _SCHEME.search(before)
+    if scheme:
+        return Finding(value, "authorization", _lead(scheme[0], value) + "…", _looks_real(value))
+    written = _NAME.search(before)
+    name = names.classify(written[1]) if written else None
+    if not (written and name):
+        return Finding(value, "other", "…", False)
+    is_password = name.kind is values.Kind.PASSWORD and "secret" not in written[1].lower()
+    is_variable = written[1].isupper()
+    is_sure = name.is_sure and (
+        (_looks_real(value) and (is_variable or values.is_generated(value)))
+        or (is_password and (is_variable or values.is_generated(value)) and _is_chosen(value))
+    )
+    kind = "password" if is_password else "token"
+    return Finding(value, kind, _lead(f"{written[1]}=", value) + "…", is_sure)
+
+
+def _lead(words: str, value: str) -> str:
+    """What stands before a value, unless that would give it away, as in postgres:postgres."""
+    bare = words.rstrip(":/…= ").lower()
+    if value.lower() in words.lower() or bare in value.lower():
+        return ""
+    return words
+
+
+def _looks_real(value: str) -> bool:
+    """Whether a machine made it, and not a person who needed an example."""
+    if len(value) < 16 or not _ONE_WORD.fullmatch(value) or _is_made_up(value):
+        return False
+    return values.is_random(value[: values.JUDGED]) and len(set(value)) >= 10
+
+
+def _is_chosen(value: str) -> bool:
+    """Whether it could be a password that is in use."""
+    if len(value) < 8 or not _ONE_WORD.fullmatch(value) or _is_made_up(value):
+        return False
+    return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+
+
+def _is_made_up(value: str) -> bool:
+    sample = value[:64]
+    if _MADE_UP.search(sample) or not vocabulary.STAND_INS.isdisjoint(values.words_of(sample)):
+        return True
+    steps = "".join("+" if ord(b) - ord(a) == 1 else " " for a, b in pairwise(sample))
+    return "+" * 5 in steps  # As in abcdef or 123456.
