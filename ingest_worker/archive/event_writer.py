@@ -31,6 +31,10 @@ _NEW_EVENT = (
     " turn, at, kind,"
     " origin, model, action, tool, answers, failed, inherited, abandoned)"
 )
+_SCRUBBED = (
+    "SELECT 1 FROM session_sources JOIN files USING (source)"
+    " JOIN scrubbed_pieces ON file = files.id WHERE session = ? LIMIT 1"
+)
 _FAILED = -3  # Its place in such a row.
 _COUNTS = (*Tokens.__struct_fields__, "hour_cache_write")
 _SENT = ("input", "cache_read", "cache_write")
@@ -63,6 +67,8 @@ class EventWriter:
     ) -> None:
         self._is_replay = is_replay
         self._unseen_messages: dict[tuple[int | None, int], deque[int]] | None = None
+        self._was_scrubbed = False
+        self._unclaimed: dict[tuple[int | None, int], deque[int]] | None = None
         self.only_adds = only_adds
         self._occurrences: Counter[int] = Counter()
         self._db = db
@@ -115,6 +121,7 @@ class EventWriter:
         ).fetchone()[0]
         # While every event is this writer's own, there is nothing to look up.
         self._wrote_all = next_seq == self.added
+        self._was_scrubbed = bool(db.execute(_SCRUBBED, (self._session,)).fetchone())
         self._next_seq = next_seq
         self._first_new_id = self._next_id = last_id(db, "events") + 1
         for change in changes:
@@ -161,6 +168,9 @@ class EventWriter:
         if self.only_adds and (stored := self._nth_stored(event.key)):
             self._last_event = stored
             return
+        if self.only_adds and (twin := self._before_the_scrub(event)):
+            self._last_event = twin["id"]
+            return
         known = None if self._wrote_all or self.only_adds else self._known(event)
         self._last_event = self._revisit(known, event) if known else self._insert(event)
         if event.paths:
@@ -200,6 +210,28 @@ class EventWriter:
                 " AND read != ?"
             )
             known = self._db.execute(query, (same_text.popleft(), self._read)).fetchone()
+        return known or self._before_the_scrub(event)
+
+    def _before_the_scrub(self, event: Added) -> sqlite3.Row | None:
+        """Find an event of a scrubbed session by its time and text.
+
+        Where a record has no id, keys are made from text, and so differ between the agent's file
+        and the scrubbed original.
+        """
+        if not self._was_scrubbed:
+            return None
+        if self._unclaimed is None:
+            self._unclaimed = defaultdict(deque)
+            query = "SELECT at, digest, id FROM events WHERE session = ? AND read != ? ORDER BY id"
+            for at, digest, stored in self._db.execute(query, (self._session, self._read)):
+                self._unclaimed[at, digest].append(stored)
+        query = (
+            "SELECT events.*, data FROM events JOIN bodies ON event = id WHERE id = ? AND read != ?"
+        )
+        alike = self._unclaimed.get((event.at, event.digest))
+        known: sqlite3.Row | None = None
+        while alike and not known:
+            known = self._db.execute(query, (alike.popleft(), self._read)).fetchone()
         return known
 
     def _same_words(self, event: Added) -> sqlite3.Row | None:

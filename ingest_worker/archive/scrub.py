@@ -12,7 +12,7 @@ from ingest_worker.archive.connection import reindex_later
 from ingest_worker.archive.session_summary import settle
 from ingest_worker.provider_kit.session_log import text_digest
 from threadline.errors import ThreadlineError, usage
-from threadline.redaction.scrubbed import SHORTEST, Scrubbed, without_filler
+from threadline.redaction.scrubbed import SHORTEST, Scrubbed
 from threadline.store import blobs, labels, secrets
 from threadline.store.lookup import EACH, full_id, json_list
 from threadline.v1.secrets_pb2 import Holder
@@ -105,7 +105,7 @@ def clean_events(db: sqlite3.Connection, scrubbed: Scrubbed, events: list[int]) 
     sessions = set()
     for event, session, kind, data in db.execute(query, (json_list(events),)).fetchall():
         cleaned = secrets.clean_blob(scrubbed, data)
-        digest = text_digest(kind, without_filler(blobs.unpack_body(cleaned).text))
+        digest = text_digest(kind, blobs.unpack_body(cleaned).text)
         db.execute("UPDATE bodies SET data = ? WHERE event = ?", (cleaned, event))
         db.execute("UPDATE events SET digest = ? WHERE id = ?", (digest, event))
         reindex_later(db, event)

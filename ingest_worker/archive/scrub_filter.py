@@ -9,24 +9,23 @@ import msgspec
 
 from ingest_worker.archive import scrub
 from ingest_worker.archive.original_writer import store_original
-from ingest_worker.provider_kit.batch import Added, Batch, Chunk, FileBatch, SessionBatch
+from ingest_worker.provider_kit.batch import Added, Batch, Chunk, FileBatch
 from ingest_worker.provider_kit.session_log import text_digest
-from threadline.model import Kind
-from threadline.redaction.scrubbed import MARK, Scrubbed, without_filler
+from threadline.redaction.scrubbed import Scrubbed
 from threadline.store import blobs, secrets
 
 Value = TypeVar("Value")
 
 
-def clean_batch(db: sqlite3.Connection, scrubbed: Scrubbed, provider: str, batch: Batch) -> None:
+def clean_batch(scrubbed: Scrubbed, batch: Batch) -> None:
     """Clean all of a batch but its originals."""
     for part in batch.sessions:
         part.facts = _cleaned(scrubbed, part.facts)
-        part.changes = [_cleaned(scrubbed, change) for change in part.changes]
-        for change in part.changes:
+        for number, change in enumerate(part.changes):
             if isinstance(change, Added):
-                change.body = secrets.clean_blob(scrubbed, change.body)
-                _keep_identity(db, provider, part, change)
+                _clean_event(scrubbed, change)
+            else:
+                part.changes[number] = _cleaned(scrubbed, change)
     batch.captions = [
         (folder, key, scrubbed.clean_text(text)) for folder, key, text in batch.captions
     ]
@@ -69,33 +68,14 @@ def store_clean_original(
 
 
 def _cleaned(scrubbed: Scrubbed, value: Value) -> Value:
-    # Compressed bytes can hold a value as it is, and overwriting it there would damage them.
-    if isinstance(value, Added):
-        value.paths = [scrubbed.clean_text(path) for path in value.paths]
-        value.tool, value.model = scrubbed.clean_text(value.tool), scrubbed.clean_text(value.model)
-        return value
     data = msgspec.msgpack.encode(value)
     cleaned = scrubbed.clean(data)
     return value if cleaned == data else msgspec.msgpack.decode(cleaned, type=type(value))
 
 
-def _keep_identity(db: sqlite3.Connection, provider: str, part: SessionBatch, event: Added) -> None:
-    """Let an event that held a value find its stored self, and so keep its seq.
-
-    A message without an id is keyed by its text, which differs between the agent's file and the
-    scrubbed original.
-    """
-    text = blobs.unpack_body(event.body).text
-    if MARK not in text:
-        return
-    event.digest = text_digest(event.kind, without_filler(text))
-    if event.kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
-        return
-    alike = db.execute(
-        "SELECT key FROM events WHERE digest = ? AND (at IS ? OR key = ?)"
-        " AND session = (SELECT id FROM sessions WHERE provider = ? AND native_id = ?)"
-        " ORDER BY key = ? DESC, id",
-        (event.digest, event.at, event.key, provider, part.native_id, event.key),
-    ).fetchone()
-    if alike:
-        event.key = alike[0]
+def _clean_event(scrubbed: Scrubbed, event: Added) -> None:
+    body = secrets.clean_blob(scrubbed, event.body)
+    if body != event.body:
+        event.body, event.digest = body, text_digest(event.kind, blobs.unpack_body(body).text)
+    event.paths = [scrubbed.clean_text(path) for path in event.paths]
+    event.tool, event.model = scrubbed.clean_text(event.tool), scrubbed.clean_text(event.model)

@@ -83,7 +83,7 @@ class SourceWriter:
             self._begin(db, batch)
         scrubbed = scrubbed_values(db)
         if scrubbed:
-            scrub_filter.clean_batch(db, scrubbed, self._job.provider, batch)
+            scrub_filter.clean_batch(scrubbed, batch)
         self._note(db, [*batch.problems, *filter(None, [batch.failure])])
         for update in batch.files:
             update.path = self._shown(update.path)

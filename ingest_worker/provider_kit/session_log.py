@@ -40,6 +40,7 @@ from threadline.model import (
     Tool,
 )
 from threadline.redaction import is_named_secret
+from threadline.redaction.scrubbed import without_filler
 from threadline.store.blobs import pack_body
 from threadline.store.workflows import Workflow, merged
 from threadline.text import clean
@@ -400,7 +401,7 @@ class SessionLog:
 
 def text_digest(kind: str, text: str) -> int:
     """Tells copies of an event from other events."""
-    return fingerprint(kind, text)
+    return fingerprint(kind, without_filler(text))
 
 
 def _flatten(value: Any, omit: str, name: str = "") -> Iterator[str]:

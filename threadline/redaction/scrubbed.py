@@ -52,7 +52,7 @@ def secret_id(key: bytes, value: str) -> str:
 
 def without_filler(text: str) -> str:
     """A text in the one form that it has whichever spelling of a value was overwritten."""
-    return _FILLER.sub(MARK, text)
+    return _FILLER.sub(MARK, text) if MARK in text else text
 
 
 class Scrubbed:
@@ -192,7 +192,7 @@ class Scrubbed:
         cleaned = self.clean(plain)
         if cleaned == plain:
             return frame
-        # What the new frame leaves over is filled with a frame that readers skip, of 8 bytes or more.
+        # What is left over is filled with a frame that readers skip, of 8 bytes or more.
         for level, has_size, has_checksum in product((3, 1, 9, 19), (True, False), (False, True)):
             packed = zstandard.ZstdCompressor(
                 level=level, write_content_size=has_size, write_checksum=has_checksum
