@@ -247,9 +247,9 @@ class IngestServicer(IngestServiceServicer):
                 remains=scrub.agent_files(db, plan.files),
                 record=plan.values.encode(),
             )
+        compaction.require_room(self._worker.data)
         if request.dry_run:
             return response
-        compaction.require_room(self._worker.data)
         with self._archive.transaction() as db:
             scrub.begin(db, plan)
             recorded = record(db, Request.SCRUB)

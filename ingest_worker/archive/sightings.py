@@ -33,6 +33,8 @@ def examine_some(archive: Archive) -> int:
                 _record(db, key, event, in_event)
             elif current:
                 db.execute("INSERT OR IGNORE INTO secret_rechecks VALUES (?)", (event,))
+        # Only a damaged store has these, which would otherwise stay unsearched for ever.
+        db.execute("DELETE FROM secret_rechecks WHERE event NOT IN (SELECT event FROM bodies)")
         db.execute("UPDATE meta SET value = ? WHERE name = 'secrets_examined'", (position,))
         return secrets.unexamined_events(db)
 

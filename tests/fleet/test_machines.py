@@ -156,7 +156,9 @@ def test_a_scrubbed_value_stays_out_of_what_another_machine_sends(served):
     assert (
         desk.json("secrets", "scrub", secret["id"], "--yes", status=2)["error"]["kind"] == "usage"
     )
-    [holder, _] = served.archive.json("secrets", "scrub", secret["id"], "--yes")["remains"]
+    with_services = {"THREADLINE_NO_DAEMON": "0"}
+    scrubbed = served.archive.json("secrets", "scrub", secret["id"], "--yes", env=with_services)
+    [holder, _] = scrubbed["remains"]
     assert (holder["host"], holder["where"]) == ("desk", str(session.path))
     session.turn(f"Again, {key}.").save()
     CodexSession(desk.home).turn(f"Here too, {key}.").save()

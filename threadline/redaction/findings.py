@@ -63,13 +63,11 @@ def _judge(value: str, before: str, after: str) -> Finding:
     written = _NAME.search(before)
     name = names.classify(written[1]) if written else None
     if not (written and name):
-        return Finding(value, "other", "…", False)
+        return Finding(value, "other", "…", _looks_real(value) and values.is_generated(value))
     is_password = name.kind is values.Kind.PASSWORD and "secret" not in written[1].lower()
-    is_variable = written[1].isupper()
-    is_sure = name.is_sure and (
-        (_looks_real(value) and (is_variable or values.is_generated(value)))
-        or (is_password and (is_variable or values.is_generated(value)) and _is_chosen(value))
-    )
+    # In code, a password that a person chose is mostly a test's. In a variable it is mostly real.
+    is_in_use = _is_chosen(value) and (written[1].isupper() or values.is_generated(value))
+    is_sure = name.is_sure and (_looks_real(value) or (is_password and is_in_use))
     kind = "password" if is_password else "token"
     return Finding(value, kind, _lead(f"{written[1]}=", value) + "…", is_sure)
 
