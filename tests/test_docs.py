@@ -38,6 +38,8 @@ def test_every_example_names_a_real_command_and_its_options():
         # Alone, `threadline` is `threadline pick`.
         command, words = root, shlex.split(example, comments=True) or ["pick"]
         while hasattr(command, "commands"):
+            if command.invoke_without_command and (not words or words[0].startswith("-")):
+                break
             assert words[0] in command.commands, example
             command = command.commands[words.pop(0)]
         options = {word for word in words[: [*words, "--"].index("--")] if word.startswith("-")} - {

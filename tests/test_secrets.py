@@ -132,6 +132,20 @@ def test_a_scrub_leaves_no_trace_and_names_what_still_holds_the_value(machine, t
     assert session.path.read_bytes() == whole.replace(KEY.encode(), b"SCRUBBED" + b"*" * 32)
 
 
+@pytest.mark.slow
+def test_signed_thinking_that_was_scrubbed_is_not_given_back_to_the_agent(machine):
+    session = ClaudeSession(machine.home).prompt("Push.").think(f"With {KEY}.").think("Now.")
+    session.say("Done.").save()
+    machine.scan()
+    scrub_key(machine)
+    session.remove()
+    machine.scan()
+    for command in ("prune", "restore"):
+        written = Path(machine.json(command, session.id)["path"]).read_text()
+        assert "SCRUBBED" not in written and "Done." in written
+    assert written.count('"signature"') == 1
+
+
 def test_a_value_that_would_take_other_text_with_it_is_refused(machine):
     ClaudeSession(machine.home).turn("DB_PASSWORD=assistant\nOLD_PASSWORD=tool_result").shell(
         "ls", "PGPASSWORD=20260101"

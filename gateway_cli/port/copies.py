@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway_cli.git import facts as git_facts
-from gateway_cli.port import destinations, importers, placement
+from gateway_cli.port import destinations, importers, placement, signed_thinking
 from gateway_cli.replies.plain_json import plain
 from gateway_cli.services.connection import Connection, connect
 from gateway_cli.system import folders
@@ -63,7 +63,11 @@ def carry_out(connection: Connection, planned: pb.CopyPlan, dry_run: bool) -> Ou
             yield file.data
             return
         request = ReadOriginalsRequest(session=file.session_id, handle=file.original)
-        yield from (part.data for part in connection.search().ReadOriginals(request) if part.data)
+        blocks = (part.data for part in connection.search().ReadOriginals(request) if part.data)
+        if planned.agent == "claude" and file.path.endswith(".jsonl"):
+            yield from signed_thinking.without_scrubbed(blocks)
+        else:
+            yield from blocks
 
     root = destinations.root(planned.agent, connection.data, planned.root)
     files = placement.needed(root, planned.files, content)

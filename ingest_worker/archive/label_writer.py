@@ -9,6 +9,7 @@ from threadline.errors import ThreadlineError, usage
 from threadline.redaction import redact
 from threadline.store import labels, lookup
 from threadline.store.labels import Kind, Label
+from threadline.store.secrets import scrubbed_values
 from threadline.system.clock import now
 from threadline.text import one_line
 from threadline.v1.ingest_pb2 import LabelRequest
@@ -47,7 +48,9 @@ def check(label: Label) -> None:
 
 
 def merge(db: sqlite3.Connection, session: int, changes: Iterable[Label]) -> None:
-    for label in changes:
+    scrubbed = scrubbed_values(db)
+    for given in changes:
+        label = Label(given.kind, scrubbed.clean_text(given.text), given.removed, given.changed_at)
         db.execute(
             "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
             " text = excluded.text, folded = excluded.folded, removed = excluded.removed,"

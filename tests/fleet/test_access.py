@@ -37,7 +37,7 @@ _FILES = {"ingest": [ingest_pb2, fleet_pb2], "search": [search_pb2], "continuity
 _CONTINUITY_WRITES = {
     *("Prepare", "PlanRestore", "RecordFiring", "CreateThread", "UpdateThread", "ChangeLease"),
     *("CreateCheckpoint", "UpdateCheckpoint", "RestoreCheckpoint", "EditBrain", "ForgetDerived"),
-    *("OpenTask", "MoveTask", "VerifyTask", "PostNote"),
+    *("OpenTask", "MoveTask", "VerifyTask", "PostNote", "ScrubWork"),
 }
 
 

@@ -99,6 +99,17 @@ def test_a_deleted_session_resumes_once_it_is_restored(desk, driver):
 
 
 @pytest.mark.parametrize("driver", [CLAUDE, CODEX], ids=name_of)
+def test_a_scrubbed_session_resumes_without_the_value(desk, driver):
+    key = "ghp_" + "r8Kq2VxN7mTz4LwB9cYd3HfJ6sPg1AeU5oXi"
+    desk.ask(driver, f"{GOAL} with {key}", driver.shell(f"echo {key}"))
+    source = desk.only_session(driver)
+    desk.run("secrets", "scrub", desk.json("secrets")["secrets"][0]["id"], "--yes")
+    shutil.rmtree(desk.home / {CLAUDE: ".claude/projects", CODEX: ".codex/sessions"}[driver])
+    desk.run("restore", source)
+    resumed_twice(desk, driver, source, GOAL, "SCRUBBED", absent=[key])
+
+
+@pytest.mark.parametrize("driver", [CLAUDE, CODEX], ids=name_of)
 def test_a_pruned_copy_of_a_compacted_session_goes_on_from_the_summary(desk, driver):
     begin_work(desk, driver)
     source = desk.only_session(driver)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from continuity_service.port.pruners.pruner import Pruner, title_of
 from continuity_service.port.target import Json, Layout, json_lines
 from continuity_service.port.writers import claude
+from threadline.redaction.scrubbed import MARK
 from threadline.v1.porting_pb2 import PlannedFile
 
 _KEPT_TYPES = ("user", "assistant", "system", "attachment")
@@ -64,6 +65,8 @@ def _prune_message(pruner: Pruner, record: Json) -> bool:
         elif block.get("type") == "tool_result" and pruner.is_old(block.get("tool_use_id")):
             block["content"] = pruner.output(block.get("tool_use_id"), block.get("content", ""))
             record.pop("toolUseResult", None)  # A second copy, for the screen.
+    # Thinking is signed, so the API would refuse any that a scrub has changed.
+    blocks = [one for one in blocks if MARK not in str(one.get("thinking"))]
     message["content"] = [
         one for one in blocks if not (one.get("type") in _THINKING and pruner.drops_thinking())
     ]
