@@ -47,7 +47,7 @@ def write_archive(home: Path, sessions: int) -> str:
                 f"src/module_{noise.randrange(_FILES)}.py", "a", "b"
             )
             session.say("Done.", **model)
-        if number % 50 == 0:
+        if number % 20 == 0:
             session.shell("env", f"GITHUB_TOKEN=ghp_{noise.randbytes(18).hex()}")
         if is_claude and number % 5 == 0:
             session.subagent("Look into it.").shell("ls", "").say("Seen.", **model).save()

@@ -146,6 +146,14 @@ def test_signed_thinking_that_was_scrubbed_is_not_given_back_to_the_agent(machin
     assert written.count('"signature"') == 1
 
 
+@pytest.mark.slow
+def test_a_title_keeps_no_part_of_a_value_that_it_cut(machine):
+    ClaudeSession(machine.home).turn(" ".join([KEY] * 200)).save()
+    machine.scan()
+    scrub_key(machine)
+    assert b"ghp_r" not in machine.stored_bytes()
+
+
 def test_a_value_that_would_take_other_text_with_it_is_refused(machine):
     ClaudeSession(machine.home).turn("DB_PASSWORD=assistant\nOLD_PASSWORD=tool_result").shell(
         "ls", "PGPASSWORD=20260101"
