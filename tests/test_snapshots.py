@@ -82,6 +82,7 @@ db check
 db repair
 db compact
 forget OTHER --dry-run
+secrets --all
 show nothing-has-this-id
 """
 

@@ -31,8 +31,8 @@ SERVICES = {
 METHODS = {
     method.name: (name, method) for name, service in SERVICES.items() for method in service.methods
 }
-NEED_THE_RAW_SCOPE = {"ReadOriginals", "PlanRestore"}
-OF_THE_WHOLE_ARCHIVE = {"Check", "CheckWork", "FindUnarchived", "ForgetDerived"}
+NEED_THE_RAW_SCOPE = {"ReadOriginals", "PlanRestore", "ScrubWork"}
+OF_THE_WHOLE_ARCHIVE = {"Check", "CheckWork", "FindUnarchived", "ForgetDerived", "ScrubWork"}
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +109,7 @@ def requests(project):
         "Tools": [one, {}],
         "Compactions": [one],
         "Stats": [{}, repo],
+        "ListSecrets": [{"all": True}],
         "Feed": [{"tail": 500}],
         "Check": [{}],
         "Choose": [
@@ -158,6 +159,7 @@ def requests(project):
         "VerifyTask": [task],
         "PostNote": [task | {"actor": "ada", "text": SECRET}],
         "ForgetDerived": [{"sessions": ["claude:none"]}],
+        "ScrubWork": [{}],
         "CheckWork": [{}],
     }
 
@@ -321,6 +323,7 @@ def tool_calls(orchard):
         "sources": [{}],
         "touched": [{"path": "soil.py"}, {"path": "elsewhere/../absent/soil.py"}],
         "blame": [{"file": "soil.py"}],
+        "secrets": [{}],
         "fix": [{"error": ERROR}],
         "lessons": [{}, by_name],
         "pack": [{"task": "water by soil moisture"}],
