@@ -1,4 +1,4 @@
-"""Time touched, stats and tree at the RPC, on an archive and on one with ten times the sessions."""
+"""Time touched, questions at the RPC, on an archive and on one with ten times the sessions."""
 
 import argparse
 import random
@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from agents import ClaudeSession, CodexSession
 from agents.base import START
@@ -21,7 +22,9 @@ from threadline.rpc.channels import RemoteChannel
 from threadline.v1 import anatomy_pb2, provenance_pb2, search_pb2
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
-_REPOS, _MODELS, _DAYS, _FILES = 10, 3, 90, 40
+_REPOS, _DAYS, _FILES = 10, 90, 40
+# The price of the last changes within those days.
+_MODELS = ("claude-haiku-4-5", "claude-opus-4-7", "claude-sonnet-4-6")
 _ROUNDS, _SUBAGENTS = 101, 20
 _FILE = "/work/repo-0/src/module_0.py"
 
@@ -38,7 +41,7 @@ def write_archive(home: Path, sessions: int) -> str:
         session = (ClaudeSession if is_claude else CodexSession)(
             home, f"/work/repo-{number % _REPOS}", start
         )
-        model = {"model": f"claude-{noise.randrange(_MODELS)}"} if is_claude else {}
+        model = {"model": noise.choice(_MODELS)} if is_claude else {}
         for turn in range(4):
             session.prompt(f"Step {turn} of task {number}.").shell(
                 "make test", "done", int(noise.random() < 0.1)
@@ -73,7 +76,21 @@ def serve(stack: ExitStack, sessions: int) -> dict[str, Callable[[], object]]:
     channel = RemoteChannel(record.address, record.token, False)
     stack.callback(channel.close)
     search = SearchServiceStub(channel)
+
+    def cost(*by: str, **wanted: Any) -> Callable[[], object]:
+        groupings: list[Any] = [f"GROUPING_{one.upper()}" for one in by]
+        return partial(search.Cost, search_pb2.CostRequest(by=groupings, filter=wanted))
+
+    last_hours = START + timedelta(_DAYS - 1, hours=-2, minutes=7)
     return {
+        "cost": cost("day"),
+        "cost --by month,model": cost("month", "model"),
+        "cost --by repo": cost("repo"),
+        "cost --by repo, 12h": cost("repo", since=last_hours),
+        "cost --by session": cost("session"),
+        "the command, by session": partial(machine.run, "cost", "--by", "session", "--json"),
+        "list": partial(search.ListSessions, search_pb2.ListSessionsRequest(with_cost=True)),
+        "list without cost": partial(search.ListSessions, search_pb2.ListSessionsRequest()),
         "touched": partial(search.Touched, provenance_pb2.TouchedRequest(file={"path": _FILE})),
         "stats": partial(search.Stats, search_pb2.StatsRequest()),
         "tree": partial(search.Tree, anatomy_pb2.TreeRequest(session=root)),
@@ -90,17 +107,20 @@ def serve(stack: ExitStack, sessions: int) -> dict[str, Callable[[], object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
     parser.add_argument("--sessions", type=int, default=500, help="in the smaller archive")
-    sessions = parser.parse_args().sessions
+    parser.add_argument("--rounds", type=int, default=_ROUNDS)
+    arguments = parser.parse_args()
+    sessions = arguments.sessions
     with ExitStack() as stack:
         archives = [serve(stack, sessions), serve(stack, 10 * sessions)]
-        print(f"Medians of {_ROUNDS}:")
+        print(f"Medians of {arguments.rounds}:")
         for name in archives[0]:
             # In turns, so that other load falls on both alike.
             rounds = [
-                [_milliseconds(archive[name]) for archive in archives] for _ in range(_ROUNDS)
+                [_milliseconds(archive[name]) for archive in archives]
+                for _ in range(arguments.rounds)
             ]
             small, large = map(statistics.median, zip(*rounds, strict=True))
-            print(f"{name:14}{small:7.2f} ms {large:7.2f} ms   ratio {large / small:.2f}")
+            print(f"{name:24}{small:7.2f} ms {large:7.2f} ms   ratio {large / small:.2f}")
 
 
 def _milliseconds(ask: Callable[[], object]) -> float:

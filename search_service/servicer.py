@@ -7,6 +7,9 @@ from typing import TypeVar
 
 from grpc import ServicerContext
 
+from search_service.cost import ledger, quotas
+from search_service.cost import report as cost_report
+from search_service.cost.prices import Prices
 from search_service.provenance import blame as line_blame
 from search_service.provenance import diffs, file_uses, fixes
 from search_service.provenance.commits import Shell
@@ -17,6 +20,7 @@ from search_service.query.search import BriefSearch, ErrorSearch, Recall, Search
 from search_service.replies.messages import Presenter, masked_name
 from search_service.sessions import archive_status, new_events, outlines, session_list, transcripts
 from search_service.stats import compactions, family, feed, statistics, tool_use, workflows
+from threadline.config import settings
 from threadline.config.data_dir import DataDir
 from threadline.rpc.channels import asking, check_scope, confinement, refuse_confined
 from threadline.store.checks.history import HistoryCheck
@@ -26,6 +30,7 @@ from threadline.store.readers import Readers
 from threadline.v1 import anatomy_pb2 as anatomy
 from threadline.v1 import provenance_pb2 as provenance
 from threadline.v1 import search_pb2 as pb
+from threadline.v1.cost_pb2 import CostResponse, QuotasResponse
 from threadline.v1.maintenance_pb2 import CheckRequest, CheckResponse
 from threadline.v1.search_pb2_grpc import SearchServiceServicer
 
@@ -56,9 +61,14 @@ class SearchServicer(SearchServiceServicer):
         self, request: pb.ListSessionsRequest, context: ServicerContext
     ) -> pb.ListSessionsResponse:
         check_scope(context, request.raw)
-        return self._answer(
-            context, lambda db: session_list.list_sessions(db, request), request.filter.providers
-        )
+
+        def listing(db: sqlite3.Connection) -> pb.ListSessionsResponse:
+            response = session_list.list_sessions(db, request)
+            if request.with_cost:
+                ledger.add_costs(db, self._prices(db), response.sessions)
+            return response
+
+        return self._answer(context, listing, request.filter.providers)
 
     def Candidates(
         self, request: pb.CandidatesRequest, context: ServicerContext
@@ -78,7 +88,16 @@ class SearchServicer(SearchServiceServicer):
 
     def Read(self, request: pb.ReadRequest, context: ServicerContext) -> pb.ReadResponse:
         check_scope(context, request.raw)
-        return self._of_session(context, request, transcripts.read)
+
+        def read(
+            db: sqlite3.Connection, session: sqlite3.Row, asked: pb.ReadRequest
+        ) -> pb.ReadResponse:
+            response = transcripts.read(db, session, asked)
+            if asked.with_cost:
+                ledger.add_costs(db, self._prices(db), [response.session])
+            return response
+
+        return self._of_session(context, request, read)
 
     def ReadCall(
         self, request: pb.ReadCallRequest, context: ServicerContext
@@ -205,7 +224,7 @@ class SearchServicer(SearchServiceServicer):
         )
 
     def Tree(self, request: anatomy.TreeRequest, context: ServicerContext) -> anatomy.TreeResponse:
-        return self._answer(context, lambda db: family.tree(db, request))
+        return self._answer(context, lambda db: family.tree(db, self._prices(db), request))
 
     def Workflow(
         self, request: anatomy.TreeRequest, context: ServicerContext
@@ -221,7 +240,18 @@ class SearchServicer(SearchServiceServicer):
         return self._answer(context, lambda db: compactions.compactions(db, request))
 
     def Stats(self, request: pb.StatsRequest, context: ServicerContext) -> anatomy.StatsResponse:
-        return self._answer(context, lambda db: statistics.stats(db, request))
+        return self._answer(context, lambda db: statistics.stats(db, self._prices(db), request))
+
+    def Cost(self, request: pb.CostRequest, context: ServicerContext) -> CostResponse:
+        return self._answer(
+            context,
+            lambda db: cost_report.cost(db, self._prices(db), request),
+            request.filter.providers,
+        )
+
+    def Quotas(self, request: pb.QuotasRequest, context: ServicerContext) -> QuotasResponse:
+        with self._archive(context) as db:
+            return QuotasResponse(quotas=quotas.latest(db, pb.SessionFilter()))
 
     def Feed(self, request: pb.FeedRequest, context: ServicerContext) -> anatomy.FeedResponse:
         return self._answer(context, lambda db: feed.feed(db, request))
@@ -229,6 +259,9 @@ class SearchServicer(SearchServiceServicer):
     def Check(self, request: CheckRequest, context: ServicerContext) -> CheckResponse:
         refuse_confined(context)
         return HistoryCheck(self._data, with_index=not request.without_index).run().report
+
+    def _prices(self, db: sqlite3.Connection) -> Prices:
+        return Prices(db, settings.load(self._data.settings).prices)
 
     def _hits(
         self,

@@ -35,6 +35,7 @@ workflow ID
 tools ID
 compaction ID
 stats
+cost --by session
 brief
 context
 handoff ID --to codex

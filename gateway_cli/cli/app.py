@@ -32,7 +32,7 @@ _TOPICS = {
     ],
     "In a browser": ["ui", "dashboard", "share"],
     "What was done": ["blame", "touched", "fix", "files", "diff"],
-    "How a run went": ["tree", "workflow", "tools", "compaction", "stats", "feed"],
+    "How a run went": ["tree", "workflow", "tools", "compaction", "stats", "cost", "feed"],
     "Carry work between agents": [
         "status",
         "brief",

@@ -22,7 +22,7 @@ _ANSWERS = frozenset(
         "exists",
     ]
 )
-_ZERO_COUNTS = ("_count", "_left_out", "missing", "excluded", "forgotten")
+_ZERO_COUNTS = ("_count", "_left_out", "missing", "excluded", "forgotten", "unpriced_tokens")
 _OF_A_SESSION = [
     "id",
     "title",
@@ -35,6 +35,8 @@ _OF_A_SESSION = [
     "updated_at",
     "prompt_count",
     "subagent_count",
+    "usd",
+    "unpriced_tokens",
     "parent_id",
     "relation",
     "agent_type",
@@ -71,6 +73,8 @@ def without(value: Json, *keys: str) -> Json:
 def _is_empty(key: str, item: Any) -> bool:
     if key in _ANSWERS:
         return item is None
+    if key in ("usd", "total_usd", "used_percent"):
+        return item is None
     if type(item) is int:
         return item == 0 and key.endswith(_ZERO_COUNTS)
     return not item
@@ -79,6 +83,8 @@ def _is_empty(key: str, item: Any) -> bool:
 def _is_repeated(key: str, value: Json) -> bool:
     if key in ("short_id", "provider"):
         return bool(value.get("session_id"))
+    if key == "keys":
+        return bool(value[key] == [value.get("key")])
     if key == "session_ids":
         return bool(value[key] == [value.get("session_id")])
     return key in _ECHOES and value[key] == value.get(_ECHOES[key])

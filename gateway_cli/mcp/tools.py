@@ -14,6 +14,7 @@ from gateway_cli.mcp.definitions import About, Function, Tool, Toolset
 from gateway_cli.mcp.drafts import Draft
 from gateway_cli.operations import (
     brain_edits,
+    costs,
     handover,
     live_events,
     overview,
@@ -217,6 +218,21 @@ def brief(
     return overview.recent_work(
         connection, provider, repo, since, until, limit=limit, cursor=cursor
     )
+
+
+@tool("cost")
+def cost(
+    connection: Connection,
+    by: str = "day",
+    provider: list[str] | None = None,
+    repo: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    limit: int = 30,
+) -> Reply:
+    """by: day,week,month,repo,model,agent,session"""
+    wanted = session_filter(provider, repo, since, until)
+    return costs.total_cost(connection, wanted, [by], limit)
 
 
 @tool("sources")

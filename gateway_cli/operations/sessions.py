@@ -38,6 +38,7 @@ def list_sessions(
         limit=limit or 0,
         cursor=cursor or "",
         raw=raw,
+        with_cost=True,
     )
     response: ListSessionsResponse = connection.search().ListSessions(request)
     response.notices.extend(delivery_status.notices(connection.data, connection.remote))
@@ -120,6 +121,7 @@ def read_session(
         limit=limit or 0,
         cursor=cursor or "",
         raw=raw,
+        with_cost=True,
     )
     return connection.search().Read(request)
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from prompt_toolkit.application import get_app
 
-from gateway_cli.operations import candidates
+from gateway_cli.operations import candidates, costs
 from gateway_cli.picker import background, clipboard
 from gateway_cli.picker.state import Action, Decision, Mode, Query, State
 from gateway_cli.services.caller import Caller
@@ -222,6 +222,7 @@ class Controller:
         await self._is_answered.wait()
         state.is_protected = await self._call(is_protected) is not False
         state.agents = await self._call(candidates.archived_agents) or []
+        state.quotas = await self._call(costs.latest_quotas) or []
         get_app().invalidate()
         scan = asyncio.ensure_future(self._call(Connection.refresh))
         # A first scan takes long, and its newest sessions are there early.
@@ -231,6 +232,7 @@ class Controller:
             self._search_again()
         state.endings.clear()
         state.agents = await self._call(candidates.archived_agents) or []
+        state.quotas = await self._call(costs.latest_quotas) or []
         state.is_scanning = False
         self._search_again()
 

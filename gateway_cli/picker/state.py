@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from gateway_cli.operations.candidates import Ending
+from threadline.v1.cost_pb2 import Quota
 from threadline.v1.search_pb2 import Candidate, RepoRef
 
 
@@ -50,6 +51,7 @@ class State:
     message: str = ""
     """The result of the last key, which the next one clears."""
     endings: dict[str, Ending] = field(default_factory=dict)
+    quotas: list[Quota] = field(default_factory=list)
     mode: Mode = Mode.SEARCH
     agents: list[str] = field(default_factory=list)
     """Those that the rows can be filtered by."""

@@ -6,6 +6,7 @@ from itertools import islice
 
 from gateway_cli.picker.state import Mode, State
 from gateway_cli.replies import labels
+from gateway_cli.replies.cost_labels import quota_lines
 from gateway_cli.terminal import layout
 from gateway_cli.terminal.hits import highlighted, place_of
 from gateway_cli.terminal.layout import Part
@@ -42,7 +43,7 @@ def rows(state: State, shown: range, width: int) -> list[Line]:
 
 def takers(state: State, shown: range, width: int) -> list[Line]:
     return [
-        _selectable((f"Continue in {state.takers[number]}",), number == state.selected_taker, width)
+        _selectable(_taker(state, state.takers[number]), number == state.selected_taker, width)
         for number in shown
     ]
 
@@ -51,8 +52,10 @@ def preview(state: State, width: int, height: int) -> list[Line]:
     if not (candidate := state.candidate):
         return []
     lines: list[Line] = [[(layout.fit(_about(candidate.session), width), "dim")]]
+    for line in _quotas(state, candidate.session.provider):
+        lines += _wrapped([(line, "dim")], width, most=2)
     if candidate.HasField("hit"):
-        lines += _wrapped(_match(candidate.hit), width, height - 1)
+        lines += _wrapped(_match(candidate.hit), width, height - len(lines))
     ending = state.endings.get(candidate.session.id)
     if ending and ending.prompt:
         lines += _said("last prompt", ending.prompt, width, _PROMPT_LINES)
@@ -104,6 +107,14 @@ def _why_empty(state: State) -> str:
     if state.query.text.strip() or state.query.agent:
         return "Nothing found."
     return "No sessions. `threadline sources` shows where threadline looks."
+
+
+def _quotas(state: State, agent: str) -> list[str]:
+    return quota_lines(quota for quota in state.quotas if quota.provider == agent)
+
+
+def _taker(state: State, agent: str) -> tuple[Part, ...]:
+    return (f"Continue in {agent}", *((f"  {line}", "dim") for line in _quotas(state, agent)))
 
 
 def _row(session: Session, repo_width: int) -> tuple[Part, ...]:

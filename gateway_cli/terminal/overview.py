@@ -1,6 +1,7 @@
 """The state of the work, for `status` and `brief`."""
 
 from gateway_cli.replies import labels
+from gateway_cli.replies.cost_labels import quota_lines
 from gateway_cli.terminal import blocks, output
 from gateway_cli.terminal.output import say
 from gateway_cli.terminal.sessions import print_session_rows
@@ -34,6 +35,8 @@ def print_status(response: StatusResponse) -> None:
             print_session_rows([response.latest_session], "branch")
     for one in response.running:
         output.say(("Still running: ", "yellow"), describe_running(one))
+    for line in quota_lines(response.quotas):
+        blocks.prose(line, indent=2)
     if response.dormant:
         output.note(f"{count(response.dormant, 'dormant thread')}: see `threadline thread stale`.")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from gateway_cli.replies import labels
+from gateway_cli.replies.cost_labels import cost_of
 from gateway_cli.replies.labels import event_marks, event_text, folder_name, speaker, tilde, when
 from gateway_cli.terminal import blocks, layout, output
 from gateway_cli.terminal.blocks import prose, table
@@ -78,6 +79,8 @@ def print_session_rows(
 ) -> None:
     """Print a table of sessions. `place` is the column that says where each worked."""
     rows = []
+    sessions = list(sessions)
+    cost_width = max((len(cost_of(session)) for session in sessions), default=0)
     for session in sessions:
         where = folder_name(session.repo) if place == "repo" else one_line(session.branch)
         marks = "".join(f"[{mark}] " for mark in session_marks(session, session.subagent_count))
@@ -89,6 +92,8 @@ def print_session_rows(
                 (marks + labels.labelled_title(session), ""),
             ]
         )
+        if cost_width:
+            rows[-1].insert(-1, (cost_of(session).rjust(cost_width), "dim"))
     table(rows)
 
 
@@ -107,6 +112,7 @@ def print_session_header(session: history.Session) -> None:
             f"{when(session.started_at)} to {when(session.updated_at)}",
             count(session.event_count, "event"),
             count(used, "token") if used else "",
+            f"{cost_of(session)} at list price" if session.HasField("usd") else cost_of(session),
         ],
     ]
     for line in filter(any, lines):

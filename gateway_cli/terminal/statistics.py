@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from gateway_cli.replies import labels
+from gateway_cli.replies.cost_labels import LIST_PRICE, cost_of, rounded
 from gateway_cli.replies.plain_json import plain
 from gateway_cli.terminal import blocks, layout
 from gateway_cli.terminal.output import note, say
@@ -16,7 +17,7 @@ _DEEPEST_INDENT = 12
 _SCRIPT_LINES_IN_TREE = 12
 _TOOLS_IN_A_LANE = 4
 _BAR_WIDTH = 24
-_TOKEN_COLUMNS = 4
+_TOKEN_COLUMNS = 5
 _LEVELS = "·▁▂▃▄▅▆▇█"
 _COLOURS = {"answered": "green", "completed": "green", "failed": "red"}
 Cell = tuple[str, str]
@@ -65,10 +66,11 @@ def print_tree(response: pb.TreeResponse, command: str) -> None:
         line.append((node, level))
     close(0)
     totals = response.totals
+    basis = " at list price" if totals.HasField("usd") else ""
     say(
         (
             f"\n{count(totals.session_count, 'session')},"
-            f" {count(totals.subagent_count, 'sub-agent')}, {_used(totals)}",
+            f" {count(totals.subagent_count, 'sub-agent')}, {_used(totals)}{basis}",
             "bold",
         )
     )
@@ -268,6 +270,7 @@ def print_stats(response: pb.StatsResponse) -> None:
         "cache read",
         "cache write",
         "output",
+        "cost",
     )
     rows: list[tuple[str, Sequence[str], str]] = [
         ("", titles, "dim"),
@@ -304,34 +307,31 @@ def print_stats(response: pb.StatsResponse) -> None:
                 *map(str.rjust, figures[part], widths[part]),
             ]
             say(("  ".join(cells).rstrip(), style))
+    if response.totals.HasField("usd"):
+        say()
+        say((LIST_PRICE, "dim"))
 
 
 def _figures(totals: pb.Totals) -> list[str]:
     about = plain(totals)
     tokens = about.pop("tokens")
+    del about["usd"], about["unpriced_tokens"]
     return [
         *("" if one is None else f"{one:,}" for one in about.values()),
-        *map(_rounded, tokens.values()),
+        *map(rounded, tokens.values()),
+        cost_of(totals),
     ]
 
 
 def _used(by: pb.Node | pb.Totals) -> str:
     tokens = _all(by.tokens)
     failed = f" ({by.tool_failures:,} failed)" if by.tool_failures else ""
-    return _joined(
-        [(f"{_rounded(tokens)} tokens" if tokens else ""), count(by.tool_calls, "call") + failed]
-    )
+    calls = count(by.tool_calls, "call") + failed
+    return _joined([(f"{rounded(tokens)} tokens" if tokens else ""), calls, cost_of(by)])
 
 
 def _all(tokens: Tokens) -> int:
     return tokens.input + tokens.cache_read + tokens.cache_write + tokens.output
-
-
-def _rounded(number: int) -> str:
-    for size, unit in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
-        if number >= max(size, 10_000):
-            return f"{number / size:.1f}{unit}"
-    return f"{number:,}"
 
 
 def _duration(milliseconds: int) -> str:

@@ -55,6 +55,8 @@ def mend(db: sqlite3.Connection, check: HistoryCheck, kinds: set[str]) -> list[i
     if kinds & {Kind.TOTALS_WRONG, Kind.ORPHANS}:
         for table in ("tallies", "session_tallies", "tally_changes", "tallied"):
             db.execute(f"DELETE FROM {table}")
+        db.execute("DELETE FROM session_charges")
+        db.execute("DELETE FROM charges")
         for (session,) in db.execute("SELECT id FROM sessions").fetchall():
             totals.update(db, session)
     if not check.to_derive:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ingest_worker.archive import (
+    charges,
     lineage,
     links,
     repeats,
@@ -160,6 +161,7 @@ def _summarize(db: sqlite3.Connection, session: sqlite3.Row) -> None:
     )
     repositories.locate(db, session, facts)
     totals.update(db, session["id"])
+    charges.note_quotas(db, session["id"], facts)
     if (columns["titled"] or session["titled"]) and any(
         columns[name] != session[name] for name in ("titled", "title", "updated_at")
     ):

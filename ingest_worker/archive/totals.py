@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ingest_worker.archive import charges
 from threadline.model import Relation
 from threadline.store.tallies import (
     ADD_UP,
@@ -35,6 +36,7 @@ def update(db: sqlite3.Connection, session_id: int) -> None:
         " sessions WHERE id = ?"
     )
     session = db.execute(query, (session_id,)).fetchone()
+    charges.update(db, session_id)
     if not session["visible"]:
         withdraw(db, session_id)
         return

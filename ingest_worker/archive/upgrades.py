@@ -4,7 +4,7 @@ import sqlite3
 import time
 from contextlib import suppress
 
-from ingest_worker.archive import identities, session_ends
+from ingest_worker.archive import charges, identities, session_ends
 from ingest_worker.archive.lineage import facts_of
 from ingest_worker.archive.session_summary import settle
 from threadline.store import blobs
@@ -18,6 +18,11 @@ def finish(db: sqlite3.Connection) -> None:
     if db.execute("DELETE FROM meta WHERE name = 'identities_pending'").rowcount:
         _record_goose_births(db)
         _record_aider_marks(db)
+    if db.execute("DELETE FROM meta WHERE name = 'quotas_pending'").rowcount:
+        query = "SELECT id, facts FROM sessions WHERE instr(facts, ?)"
+        for session in db.execute(query, (b"quotas",)):
+            charges.note_quotas(db, session["id"], facts_of(session))
+    charges.renew_prices(db)
     _derive_states(db)
     _recount(db)
 

@@ -3,6 +3,8 @@
 import sqlite3
 from dataclasses import dataclass, field
 
+from search_service.cost import ledger
+from search_service.cost.prices import Prices
 from search_service.sessions.session_list import with_id
 from search_service.stats import nodes, workflows
 from threadline.model import Relation
@@ -21,7 +23,7 @@ class _Member:
     children: list[int] = field(default_factory=list)
 
 
-def tree(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.TreeResponse:
+def tree(db: sqlite3.Connection, prices: Prices, request: pb.TreeRequest) -> pb.TreeResponse:
     named = find_session(db, request.session)
     name = b"tree " + full_id(named).encode()
     limit = cursors.page_size(request.limit, default=50, largest=500)
@@ -45,6 +47,8 @@ def tree(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.TreeResponse:
         session_id=full_id(named), root_id=full_id(root), workflows=described, notices=notices
     )
     response.totals.CopyFrom(nodes.totals_of(db, members))
+    spent, total = ledger.of_sessions(db, prices, members)
+    total.fill(response.totals)
     waiting = [root["id"]]
     while waiting:
         member = members[one := waiting.pop()]
@@ -52,6 +56,7 @@ def tree(db: sqlite3.Connection, request: pb.TreeRequest) -> pb.TreeResponse:
         if one in page:
             run = run_of.get(one)
             node = nodes.describe(db, one, member.parent, run.members[one] if run else None)
+            spent[one].fill(node)
             node.depth = member.depth
             node.named = one == named["id"]
             node.workflow_id = run.id if run else ""

@@ -3,9 +3,12 @@
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
+from search_service.cost.ledger import NEVER, Ledger
+from search_service.cost.prices import Prices, Spent
+from search_service.replies.messages import masked_name
 from search_service.sessions import session_list
 from search_service.sessions.repositories import IN_PLACES, Place, Repositories
 from search_service.stats.nodes import SUMS, totals
@@ -16,14 +19,11 @@ from threadline.rpc import cursors
 from threadline.store.lookup import EACH, json_list
 from threadline.store.tallies import MEASURES, TOKENS, Cut
 from threadline.system.clock import DAY
-from threadline.system.time_zone import Zone
+from threadline.system.time_zone import checked_zone
 from threadline.text import count
 from threadline.v1 import anatomy_pb2 as pb
 from threadline.v1.history_pb2 import Notice
 from threadline.v1.search_pb2 import SessionFilter, StatsRequest, UtcOffset
-
-_NEVER = 2**62
-_LARGEST_OFFSET_SECONDS = 18 * 3600
 
 
 class Selection:
@@ -32,18 +32,10 @@ class Selection:
     def __init__(
         self, db: sqlite3.Connection, wanted: SessionFilter, time_zone: Sequence[UtcOffset]
     ) -> None:
-        if any(
-            abs(offset.seconds) > _LARGEST_OFFSET_SECONDS or offset.seconds % 900
-            for offset in time_zone
-        ):
-            raise usage(
-                "No time zone has such an offset.",
-                "Give whole quarters of an hour, up to 18 hours.",
-            )
-        self._db, self._zone = db, Zone(time_zone)
+        self._db, self.zone = db, checked_zone(time_zone)
         self._conditions: dict[str, str] = {}
         self.notices: list[Notice] = []
-        self.since, self.until = 0, _NEVER
+        self.since, self.until = 0, NEVER
         """The filter's times, widened to whole days."""
         if wanted.providers:
             # It refuses an unknown name.
@@ -117,13 +109,13 @@ class Selection:
             latest = self._db.execute(query, (self.since, end, *values)).fetchone()
             if not latest:
                 break
-            day = self._zone.day_of(latest["at"])
-            start = min(self._zone.start_of(day), latest["at"])
+            day = self.zone.day_of(latest["at"])
+            start = min(self.zone.start_of(day), latest["at"])
             row = self._db.execute(f"SELECT {SUMS} {source}", (start, end, *values)).fetchone()
             sums[day.isoformat() if latest["at"] else ""].update(dict(row))
             end = start
         for session in self._resumed:
-            sums[self._zone.day_of(session["at"]).isoformat()][_measure_of(session)] += 1
+            sums[self.zone.day_of(session["at"]).isoformat()][_measure_of(session)] += 1
         return self._shares(sums, sorted(sums, reverse=True), "day", limit)
 
     def _shares(
@@ -154,13 +146,13 @@ class Selection:
         widened = []
         try:
             if wanted.HasField("since"):
-                first = self._zone.day_of(wanted.since.ToMilliseconds())
-                self.since = self._zone.start_of(first)
+                first = self.zone.day_of(wanted.since.ToMilliseconds())
+                self.since = self.zone.start_of(first)
                 if self.since != wanted.since.ToMilliseconds():
                     widened.append(first.isoformat())
             if wanted.HasField("until"):
-                last = self._zone.day_of(wanted.until.ToMilliseconds() - 1)
-                self.until = self._zone.start_of(last + timedelta(days=1))
+                last = self.zone.day_of(wanted.until.ToMilliseconds() - 1)
+                self.until = self.zone.start_of(last + timedelta(days=1))
                 if self.until != wanted.until.ToMilliseconds():
                     widened.append(last.isoformat())
         except (ValueError, OverflowError):
@@ -183,7 +175,7 @@ def _tokens(sums: Counter[str]) -> int:
     return sum(sums[name] for name in TOKENS)
 
 
-def stats(db: sqlite3.Connection, request: StatsRequest) -> pb.StatsResponse:
+def stats(db: sqlite3.Connection, prices: Prices, request: StatsRequest) -> pb.StatsResponse:
     chosen = Selection(db, request.filter, request.time_zone)
     limit = cursors.page_size(request.limit, default=30, largest=2000)
     names = Repositories(db).names()
@@ -202,6 +194,12 @@ def stats(db: sqlite3.Connection, request: StatsRequest) -> pb.StatsResponse:
         days=chosen.days(limit),
         notices=chosen.notices,
     )
+    # Tallies know no labels, and the dollars must be those of the tokens beside them.
+    unlabelled = SessionFilter()
+    unlabelled.CopyFrom(request.filter)
+    unlabelled.ClearField("tags")
+    unlabelled.ClearField("starred")
+    _add_costs(response, Ledger(db, prices, unlabelled), chosen, names)
     for model in response.models:
         for name in ("session_count", "subagent_count", "prompt_count"):
             model.totals.ClearField(name)
@@ -210,3 +208,26 @@ def stats(db: sqlite3.Connection, request: StatsRequest) -> pb.StatsResponse:
             kind="no_tokens", message=f"No tokens were recorded for {', '.join(silent)}."
         )
     return response
+
+
+def _add_costs(
+    response: pb.StatsResponse, ledger: Ledger, chosen: Selection, names: Mapping[Place, str]
+) -> None:
+    total = Spent()
+    sums: dict[tuple[str, str], Spent] = defaultdict(Spent)
+    for charge, usd in ledger.charges(chosen.since, chosen.until, ["provider", "repo", "remote"]):
+        repo = names.get(Place(charge["repo"], charge["remote"]), charge["repo"])
+        total.add(charge, usd)
+        sums["agents", charge["provider"]].add(charge, usd)
+        sums["repos", masked_name(repo)].add(charge, usd)
+        sums["models", masked_name(charge["model"])].add(charge, usd)
+    for share in response.days:
+        if share.name:
+            day = date.fromisoformat(share.name)
+            start, end = chosen.zone.start_of(day), chosen.zone.start_of(day + timedelta(days=1))
+            for charge, usd in ledger.charges(start, end):
+                sums["days", share.name].add(charge, usd)
+    total.fill(response.totals)
+    for group in ("agents", "repos", "models", "days"):
+        for share in getattr(response, group):
+            sums[group, share.name].fill(share.totals)

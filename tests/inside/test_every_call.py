@@ -108,6 +108,8 @@ def requests(project):
         "Tools": [one, {}],
         "Compactions": [one],
         "Stats": [{}, repo],
+        "Cost": [{"by": ["GROUPING_REPO", "GROUPING_MODEL"]}, {"by": ["GROUPING_SESSION"], **repo}],
+        "Quotas": [{}],
         "Feed": [{"tail": 500}],
         "Check": [{}],
         "Choose": [
@@ -317,6 +319,7 @@ def tool_calls(orchard):
         "show": [session | {"limit": 99}],
         "list": [{"subagents": True}, by_name],
         "brief": [{}, by_name],
+        "cost": [{"by": "repo,model"}, {"by": "session", **by_name}],
         "sources": [{}],
         "touched": [{"path": "soil.py"}, {"path": "elsewhere/../absent/soil.py"}],
         "blame": [{"file": "soil.py"}],

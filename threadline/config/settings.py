@@ -22,6 +22,17 @@ class Model(NamedTuple):
     max_tokens: int = 4096
 
 
+class OwnPrice(NamedTuple):
+    """Dollars for a million tokens, in place of a model's list price."""
+
+    model: str
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+    hour_cache_write: float | None = None
+
+
 class Settings(NamedTuple):
     roots: tuple[tuple[str, Path], ...] = ()
     default_roots: bool = True
@@ -32,6 +43,7 @@ class Settings(NamedTuple):
     model: Model | None = None
     semantic_model: str = ""
     remote: Remote = Remote()
+    prices: tuple[OwnPrice, ...] = ()
 
 
 def load(path: Path) -> Settings:
@@ -126,6 +138,7 @@ def _settings(path: Path, table: dict[str, Any]) -> Settings:
         model=Model(**asdict(file.model)) if file.model else None,
         semantic_model=file.semantic_model,
         remote=remote.chosen(file.remote),
+        prices=tuple(OwnPrice(name, **asdict(price)) for name, price in file.prices.items()),
     )
 
 

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from threadline.errors import ThreadlineError
 
 Paths = str | list[str]
+Dollars = Annotated[float, Meta(ge=0, le=1e6)]
 
 
 class ModelTable(Struct, forbid_unknown_fields=True):
@@ -18,6 +19,14 @@ class ModelTable(Struct, forbid_unknown_fields=True):
     api: Literal["openai", "anthropic"] = "openai"
     key_variable: str = ""
     max_tokens: Annotated[int, Meta(ge=1)] = 4096
+
+
+class PriceTable(Struct, forbid_unknown_fields=True):
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+    hour_cache_write: Dollars | None = None
 
 
 class SettingsFile(Struct, forbid_unknown_fields=True):
@@ -30,6 +39,7 @@ class SettingsFile(Struct, forbid_unknown_fields=True):
     model: ModelTable | None = None
     semantic_model: str = ""
     remote: dict[str, str] = {}
+    prices: dict[str, PriceTable] = {}
 
 
 _FIXES = {
@@ -43,6 +53,8 @@ _FIXES = {
     ' `api` is "openai" or "anthropic".',
     "semantic_model": "Run `threadline semantic enable`.",
     "remote": 'Write [remote], then search = "HOST:7412".',
+    "prices": 'Write [prices."MODEL"], with the quotes, then input = 1.25 and output = 10, in'
+    " dollars for a million tokens. It may also have cache_read, cache_write and hour_cache_write.",
 }
 
 
@@ -52,7 +64,8 @@ def checked(table: dict[str, Any], path: Path) -> SettingsFile:
     except msgspec.ValidationError as error:
         fault, _, place = str(error).partition(" - at `$.")
     key = re.split(r"[\[`]", place)[0]
-    if unknown := re.search(r"unknown field `(.*)`", fault):
+    unknown = re.search(r"unknown field `(.*)`", fault)
+    if unknown and key != "prices":
         known = (ModelTable if key else SettingsFile).__struct_fields__
         raise not_a_setting(path, f"{key}.{unknown[1]}".removeprefix("."), known)
     message = f"`{key}` in {path} is wrong. {fault}."

@@ -5,7 +5,7 @@ Times are milliseconds since the epoch, in UTC.
 
 from pathlib import Path
 
-from threadline.store import tallies
+from threadline.store import charges, tallies
 
 _FIRST = """
 CREATE TABLE migrations (name TEXT PRIMARY KEY, applied_at INTEGER NOT NULL);
@@ -365,10 +365,29 @@ ALTER TABLE sessions ADD COLUMN at_limit INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX sessions_without_state ON sessions (updated_at) WHERE quiet_ms IS NULL;
 """
 
+_PRICES_AND_QUOTAS = """
+-- Copied from genai-prices. `model` is a hash of the name.
+CREATE TABLE price_lists (model BLOB PRIMARY KEY, prices BLOB NOT NULL) WITHOUT ROWID;
+-- What each session last heard of its subscription's allowances.
+CREATE TABLE quotas (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    window_minutes INTEGER NOT NULL,
+    used_percent REAL NOT NULL,
+    resets_at INTEGER,
+    seen_at INTEGER NOT NULL,
+    plan TEXT NOT NULL,
+    PRIMARY KEY (session, name, window_minutes)
+) WITHOUT ROWID;
+CREATE INDEX quotas_by_time ON quotas (seen_at);
+INSERT INTO meta VALUES ('quotas_pending', '');
+"""
+
 MIGRATIONS = [
     ("0001_first", _FIRST + _FIRST_TALLIES),
     ("0002_identities", _IDENTITIES),
     ("0003_costs", _COSTS),
     ("0004_places_and_times", _PLACES_AND_TIMES + tallies.SCHEMA + _TALLIES_KEPT + tallies.SPREAD),
     ("0005_labels_and_states", _LABELS_AND_STATES),
+    ("0006_charges_and_quotas", charges.SCHEMA + _PRICES_AND_QUOTAS),
 ]

@@ -7,11 +7,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from datetime import date, timedelta
 
+from threadline.errors import usage
 from threadline.system.clock import DAY, timestamp
 from threadline.v1.search_pb2 import UtcOffset
 
 _EPOCH = date(1970, 1, 1)
 _WEEK_SECONDS = 7 * 86_400
+_LARGEST_OFFSET_SECONDS = 18 * 3600
 # 2020. No agent's history is older.
 _FIRST_SECOND = 1_577_836_800
 
@@ -56,3 +58,14 @@ class Zone:
             start = max(self._changes[number], midnight - self._offsets[number + 1])
             number += 1
         return start
+
+
+def checked_zone(offsets: Sequence[UtcOffset]) -> Zone:
+    """The zone that a request gives."""
+    for offset in offsets:
+        if abs(offset.seconds) > _LARGEST_OFFSET_SECONDS or offset.seconds % 900:
+            raise usage(
+                "No time zone has such an offset.",
+                "Give whole quarters of an hour, up to 18 hours.",
+            )
+    return Zone(offsets)

@@ -147,6 +147,8 @@ class Node(_message.Message):
     WORKFLOW_ID_FIELD_NUMBER: _builtins.int
     PHASE_FIELD_NUMBER: _builtins.int
     CHILDREN_LEFT_OUT_FIELD_NUMBER: _builtins.int
+    USD_FIELD_NUMBER: _builtins.int
+    UNPRICED_TOKENS_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     short_id: _builtins.str
     provider: _builtins.str
@@ -169,6 +171,9 @@ class Node(_message.Message):
     phase: _builtins.str
     children_left_out: _builtins.int
     """Its children that are not on this page."""
+    usd: _builtins.float
+    """As in Totals."""
+    unpriced_tokens: _builtins.int
     @_builtins.property
     def tokens(self) -> _history_pb2.Tokens: ...
     @_builtins.property
@@ -199,14 +204,21 @@ class Node(_message.Message):
         workflow_id: _builtins.str = ...,
         phase: _builtins.str = ...,
         children_left_out: _builtins.int = ...,
+        usd: _builtins.float | None = ...,
+        unpriced_tokens: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "parent_id", b"parent_id", "started_at", b"started_at", "tokens", b"tokens", "updated_at", b"updated_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "_usd", b"_usd", "parent_id", b"parent_id", "started_at", b"started_at", "tokens", b"tokens", "updated_at", b"updated_at", "usd", b"usd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "agent_type", b"agent_type", "children_left_out", b"children_left_out", "depth", b"depth", "model", b"model", "named", b"named", "outcome", b"outcome", "parent_id", b"parent_id", "phase", b"phase", "provider", b"provider", "relation", b"relation", "session_id", b"session_id", "short_id", b"short_id", "started_at", b"started_at", "status", b"status", "task", b"task", "title", b"title", "tokens", b"tokens", "tool_calls", b"tool_calls", "tool_failures", b"tool_failures", "updated_at", b"updated_at", "workflow_id", b"workflow_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "_usd", b"_usd", "agent_type", b"agent_type", "children_left_out", b"children_left_out", "depth", b"depth", "model", b"model", "named", b"named", "outcome", b"outcome", "parent_id", b"parent_id", "phase", b"phase", "provider", b"provider", "relation", b"relation", "session_id", b"session_id", "short_id", b"short_id", "started_at", b"started_at", "status", b"status", "task", b"task", "title", b"title", "tokens", b"tokens", "tool_calls", b"tool_calls", "tool_failures", b"tool_failures", "unpriced_tokens", b"unpriced_tokens", "updated_at", b"updated_at", "usd", b"usd", "workflow_id", b"workflow_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__parent_id: _TypeAlias = _typing.Literal["parent_id"]  # noqa: Y015
     _WhichOneofArgType__parent_id: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id"]  # noqa: Y015
+    _WhichOneofReturnType__usd: _TypeAlias = _typing.Literal["usd"]  # noqa: Y015
+    _WhichOneofArgType__usd: _TypeAlias = _typing.Literal["_usd", b"_usd"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__parent_id) -> _WhichOneofReturnType__parent_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__usd) -> _WhichOneofReturnType__usd | None: ...
 
 Global___Node: _TypeAlias = Node  # noqa: Y015
 
@@ -220,12 +232,17 @@ class Totals(_message.Message):
     TOOL_CALLS_FIELD_NUMBER: _builtins.int
     TOOL_FAILURES_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
+    USD_FIELD_NUMBER: _builtins.int
+    UNPRICED_TOKENS_FIELD_NUMBER: _builtins.int
     session_count: _builtins.int
     """A session counts on the day that it began. These three are unset for a model."""
     subagent_count: _builtins.int
     prompt_count: _builtins.int
     tool_calls: _builtins.int
     tool_failures: _builtins.int
+    usd: _builtins.float
+    """The list price of `tokens`, in Stats and for a family in Tree. Unset when none of them has a price."""
+    unpriced_tokens: _builtins.int
     @_builtins.property
     def tokens(self) -> _history_pb2.Tokens: ...
     def __init__(
@@ -237,10 +254,12 @@ class Totals(_message.Message):
         tool_calls: _builtins.int = ...,
         tool_failures: _builtins.int = ...,
         tokens: _history_pb2.Tokens | None = ...,
+        usd: _builtins.float | None = ...,
+        unpriced_tokens: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_prompt_count", b"_prompt_count", "_session_count", b"_session_count", "_subagent_count", b"_subagent_count", "prompt_count", b"prompt_count", "session_count", b"session_count", "subagent_count", b"subagent_count", "tokens", b"tokens"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_prompt_count", b"_prompt_count", "_session_count", b"_session_count", "_subagent_count", b"_subagent_count", "_usd", b"_usd", "prompt_count", b"prompt_count", "session_count", b"session_count", "subagent_count", b"subagent_count", "tokens", b"tokens", "usd", b"usd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prompt_count", b"_prompt_count", "_session_count", b"_session_count", "_subagent_count", b"_subagent_count", "prompt_count", b"prompt_count", "session_count", b"session_count", "subagent_count", b"subagent_count", "tokens", b"tokens", "tool_calls", b"tool_calls", "tool_failures", b"tool_failures"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prompt_count", b"_prompt_count", "_session_count", b"_session_count", "_subagent_count", b"_subagent_count", "_usd", b"_usd", "prompt_count", b"prompt_count", "session_count", b"session_count", "subagent_count", b"subagent_count", "tokens", b"tokens", "tool_calls", b"tool_calls", "tool_failures", b"tool_failures", "unpriced_tokens", b"unpriced_tokens", "usd", b"usd"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__prompt_count: _TypeAlias = _typing.Literal["prompt_count"]  # noqa: Y015
     _WhichOneofArgType__prompt_count: _TypeAlias = _typing.Literal["_prompt_count", b"_prompt_count"]  # noqa: Y015
@@ -248,12 +267,16 @@ class Totals(_message.Message):
     _WhichOneofArgType__session_count: _TypeAlias = _typing.Literal["_session_count", b"_session_count"]  # noqa: Y015
     _WhichOneofReturnType__subagent_count: _TypeAlias = _typing.Literal["subagent_count"]  # noqa: Y015
     _WhichOneofArgType__subagent_count: _TypeAlias = _typing.Literal["_subagent_count", b"_subagent_count"]  # noqa: Y015
+    _WhichOneofReturnType__usd: _TypeAlias = _typing.Literal["usd"]  # noqa: Y015
+    _WhichOneofArgType__usd: _TypeAlias = _typing.Literal["_usd", b"_usd"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__prompt_count) -> _WhichOneofReturnType__prompt_count | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__session_count) -> _WhichOneofReturnType__session_count | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__subagent_count) -> _WhichOneofReturnType__subagent_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__usd) -> _WhichOneofReturnType__usd | None: ...
 
 Global___Totals: _TypeAlias = Totals  # noqa: Y015
 

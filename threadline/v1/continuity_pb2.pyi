@@ -11,6 +11,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from threadline.v1 import cost_pb2 as _cost_pb2
 from threadline.v1 import history_pb2 as _history_pb2
 from threadline.v1 import work_pb2 as _work_pb2
 from threadline.v1.work_pb2 import Lease as Lease
@@ -1063,6 +1064,7 @@ class StatusResponse(_message.Message):
     NOTICES_FIELD_NUMBER: _builtins.int
     COMES_FIRST_FIELD_NUMBER: _builtins.int
     RUNNING_FIELD_NUMBER: _builtins.int
+    QUOTAS_FIELD_NUMBER: _builtins.int
     status: Global___Standing.ValueType
     dormant: _builtins.int
     @_builtins.property
@@ -1085,6 +1087,10 @@ class StatusResponse(_message.Message):
 
     @_builtins.property
     def running(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.Running]: ...
+    @_builtins.property
+    def quotas(self) -> _containers.RepeatedCompositeFieldContainer[_cost_pb2.Quota]:
+        """The gateway adds them, from the search service."""
+
     def __init__(
         self,
         *,
@@ -1097,10 +1103,11 @@ class StatusResponse(_message.Message):
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
         comes_first: _history_pb2.Session | None = ...,
         running: _abc.Iterable[_work_pb2.Running] | None = ...,
+        quotas: _abc.Iterable[_cost_pb2.Quota] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["comes_first", b"comes_first", "latest_session", b"latest_session", "place", b"place", "thread", b"thread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "comes_first", b"comes_first", "dormant", b"dormant", "latest_session", b"latest_session", "notices", b"notices", "place", b"place", "running", b"running", "status", b"status", "thread", b"thread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "comes_first", b"comes_first", "dormant", b"dormant", "latest_session", b"latest_session", "notices", b"notices", "place", b"place", "quotas", b"quotas", "running", b"running", "status", b"status", "thread", b"thread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -183,6 +183,8 @@ class Session(_message.Message):
     TAGS_FIELD_NUMBER: _builtins.int
     STARRED_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
+    USD_FIELD_NUMBER: _builtins.int
+    UNPRICED_TOKENS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """PROVIDER:NATIVE_ID"""
     provider: _builtins.str
@@ -224,6 +226,9 @@ class Session(_message.Message):
     """The labels that the person gave it."""
     starred: _builtins.bool
     state: Global___Condition.ValueType
+    usd: _builtins.float
+    """The list price of `tokens`, if the request asked for it. Unset when none of them has a price."""
+    unpriced_tokens: _builtins.int
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]:
         """The spans that a composed session was made from."""
@@ -277,14 +282,21 @@ class Session(_message.Message):
         tags: _abc.Iterable[_builtins.str] | None = ...,
         starred: _builtins.bool = ...,
         state: Global___Condition.ValueType = ...,
+        usd: _builtins.float | None = ...,
+        unpriced_tokens: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "parent_id", b"parent_id", "started_at", b"started_at", "tokens", b"tokens", "updated_at", b"updated_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "_usd", b"_usd", "parent_id", b"parent_id", "started_at", b"started_at", "tokens", b"tokens", "updated_at", b"updated_at", "usd", b"usd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "agent_type", b"agent_type", "automated", b"automated", "branch", b"branch", "cwd", b"cwd", "event_count", b"event_count", "handoff_id", b"handoff_id", "host", b"host", "host_name", b"host_name", "id", b"id", "model", b"model", "name", b"name", "native_id", b"native_id", "parent_call_id", b"parent_call_id", "parent_id", b"parent_id", "present_on", b"present_on", "prompt_count", b"prompt_count", "provider", b"provider", "relation", b"relation", "remote", b"remote", "repo", b"repo", "resume_id", b"resume_id", "short_id", b"short_id", "source_missing", b"source_missing", "sources", b"sources", "starred", b"starred", "started_at", b"started_at", "state", b"state", "store", b"store", "subagent_count", b"subagent_count", "tags", b"tags", "title", b"title", "tokens", b"tokens", "updated_at", b"updated_at", "worktree", b"worktree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "_usd", b"_usd", "agent_type", b"agent_type", "automated", b"automated", "branch", b"branch", "cwd", b"cwd", "event_count", b"event_count", "handoff_id", b"handoff_id", "host", b"host", "host_name", b"host_name", "id", b"id", "model", b"model", "name", b"name", "native_id", b"native_id", "parent_call_id", b"parent_call_id", "parent_id", b"parent_id", "present_on", b"present_on", "prompt_count", b"prompt_count", "provider", b"provider", "relation", b"relation", "remote", b"remote", "repo", b"repo", "resume_id", b"resume_id", "short_id", b"short_id", "source_missing", b"source_missing", "sources", b"sources", "starred", b"starred", "started_at", b"started_at", "state", b"state", "store", b"store", "subagent_count", b"subagent_count", "tags", b"tags", "title", b"title", "tokens", b"tokens", "unpriced_tokens", b"unpriced_tokens", "updated_at", b"updated_at", "usd", b"usd", "worktree", b"worktree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__parent_id: _TypeAlias = _typing.Literal["parent_id"]  # noqa: Y015
     _WhichOneofArgType__parent_id: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id"]  # noqa: Y015
+    _WhichOneofReturnType__usd: _TypeAlias = _typing.Literal["usd"]  # noqa: Y015
+    _WhichOneofArgType__usd: _TypeAlias = _typing.Literal["_usd", b"_usd"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__parent_id) -> _WhichOneofReturnType__parent_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__usd) -> _WhichOneofReturnType__usd | None: ...
 
 Global___Session: _TypeAlias = Session  # noqa: Y015
 

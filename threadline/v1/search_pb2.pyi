@@ -11,6 +11,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from threadline.v1 import cost_pb2 as _cost_pb2
 from threadline.v1 import history_pb2 as _history_pb2
 import builtins as _builtins
 import sys
@@ -412,6 +413,7 @@ class ListSessionsRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     HANDOFF_IDS_FIELD_NUMBER: _builtins.int
     PARENT_FIELD_NUMBER: _builtins.int
+    WITH_COST_FIELD_NUMBER: _builtins.int
     subagents: _builtins.bool
     limit: _builtins.int
     cursor: _builtins.str
@@ -420,6 +422,8 @@ class ListSessionsRequest(_message.Message):
     raw: _builtins.bool
     parent: _builtins.str
     """Only the sessions whose parent has this whole id."""
+    with_cost: _builtins.bool
+    """Also give each session's `usd`."""
     @_builtins.property
     def filter(self) -> Global___SessionFilter: ...
     @_builtins.property
@@ -440,10 +444,11 @@ class ListSessionsRequest(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         handoff_ids: _abc.Iterable[_builtins.str] | None = ...,
         parent: _builtins.str = ...,
+        with_cost: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "filter", b"filter", "handoff_ids", b"handoff_ids", "ids", b"ids", "limit", b"limit", "missing", b"missing", "parent", b"parent", "raw", b"raw", "subagents", b"subagents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "filter", b"filter", "handoff_ids", b"handoff_ids", "ids", b"ids", "limit", b"limit", "missing", b"missing", "parent", b"parent", "raw", b"raw", "subagents", b"subagents", "with_cost", b"with_cost"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -601,6 +606,7 @@ class ReadRequest(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     MOST_CHARACTERS_FIELD_NUMBER: _builtins.int
     CONVERSATION_FIELD_NUMBER: _builtins.int
+    WITH_COST_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """A whole id, a native id, a unique prefix of either, a session's name, or `last`."""
     first: _builtins.int
@@ -630,6 +636,8 @@ class ReadRequest(_message.Message):
     """Only what people and agents said, and compactions: no tools, thinking or injected context.
     `context`, `tail` and `limit` count these, and the event of `around` is always kept. A cursor remembers it.
     """
+    with_cost: _builtins.bool
+    """Also give the session's `usd`."""
     def __init__(
         self,
         *,
@@ -649,10 +657,11 @@ class ReadRequest(_message.Message):
         before: _builtins.int | None = ...,
         most_characters: _builtins.int = ...,
         conversation: _builtins.bool = ...,
+        with_cost: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "first", b"first", "last", b"last"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "context", b"context", "conversation", b"conversation", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "most_characters", b"most_characters", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "context", b"context", "conversation", b"conversation", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "most_characters", b"most_characters", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail", "with_cost", b"with_cost"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
     _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015
@@ -1712,3 +1721,56 @@ class OriginalSource(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___OriginalSource: _TypeAlias = OriginalSource  # noqa: Y015
+
+@_typing.final
+class CostRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILTER_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
+    limit: _builtins.int
+    """How many rows. 0 means 1,000."""
+    @_builtins.property
+    def filter(self) -> Global___SessionFilter:
+        """Its times are exact: they choose requests to a model, and not sessions or days."""
+
+    @_builtins.property
+    def by(self) -> _containers.RepeatedScalarFieldContainer[_cost_pb2.Grouping.ValueType]:
+        """Up to two, of which one may be a period. Without any, the reply has no rows."""
+
+    @_builtins.property
+    def time_zone(self) -> _containers.RepeatedCompositeFieldContainer[Global___UtcOffset]:
+        """As in StatsRequest."""
+
+    def __init__(
+        self,
+        *,
+        filter: Global___SessionFilter | None = ...,
+        by: _abc.Iterable[_cost_pb2.Grouping.ValueType] | None = ...,
+        limit: _builtins.int = ...,
+        time_zone: _abc.Iterable[Global___UtcOffset] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "filter", b"filter", "limit", b"limit", "time_zone", b"time_zone"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CostRequest: _TypeAlias = CostRequest  # noqa: Y015
+
+@_typing.final
+class QuotasRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QuotasRequest: _TypeAlias = QuotasRequest  # noqa: Y015

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from threadline.v1 import anatomy_pb2 as threadline_dot_v1_dot_anatomy__pb2
+from threadline.v1 import cost_pb2 as threadline_dot_v1_dot_cost__pb2
 from threadline.v1 import maintenance_pb2 as threadline_dot_v1_dot_maintenance__pb2
 from threadline.v1 import provenance_pb2 as threadline_dot_v1_dot_provenance__pb2
 from threadline.v1 import search_pb2 as threadline_dot_v1_dot_search__pb2
@@ -156,6 +157,16 @@ class SearchServiceStub:
                 '/threadline.v1.SearchService/Stats',
                 request_serializer=threadline_dot_v1_dot_search__pb2.StatsRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_anatomy__pb2.StatsResponse.FromString,
+                _registered_method=True)
+        self.Cost = channel.unary_unary(
+                '/threadline.v1.SearchService/Cost',
+                request_serializer=threadline_dot_v1_dot_search__pb2.CostRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_cost__pb2.CostResponse.FromString,
+                _registered_method=True)
+        self.Quotas = channel.unary_unary(
+                '/threadline.v1.SearchService/Quotas',
+                request_serializer=threadline_dot_v1_dot_search__pb2.QuotasRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_cost__pb2.QuotasResponse.FromString,
                 _registered_method=True)
         self.Feed = channel.unary_unary(
                 '/threadline.v1.SearchService/Feed',
@@ -326,6 +337,18 @@ class SearchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Cost(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Quotas(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Feed(self, request, context):
         """All sessions' events that were archived after a cursor. It does not wait.
         """
@@ -462,6 +485,16 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.Stats,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.StatsRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_anatomy__pb2.StatsResponse.SerializeToString,
+            ),
+            'Cost': grpc.unary_unary_rpc_method_handler(
+                    servicer.Cost,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.CostRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_cost__pb2.CostResponse.SerializeToString,
+            ),
+            'Quotas': grpc.unary_unary_rpc_method_handler(
+                    servicer.Quotas,
+                    request_deserializer=threadline_dot_v1_dot_search__pb2.QuotasRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_cost__pb2.QuotasResponse.SerializeToString,
             ),
             'Feed': grpc.unary_unary_rpc_method_handler(
                     servicer.Feed,
@@ -1122,6 +1155,60 @@ class SearchService:
             '/threadline.v1.SearchService/Stats',
             threadline_dot_v1_dot_search__pb2.StatsRequest.SerializeToString,
             threadline_dot_v1_dot_anatomy__pb2.StatsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Cost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Cost',
+            threadline_dot_v1_dot_search__pb2.CostRequest.SerializeToString,
+            threadline_dot_v1_dot_cost__pb2.CostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Quotas(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Quotas',
+            threadline_dot_v1_dot_search__pb2.QuotasRequest.SerializeToString,
+            threadline_dot_v1_dot_cost__pb2.QuotasResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -8,6 +8,7 @@ metadata `threadline-scope: raw`.
 from collections import abc as _abc
 from grpc import aio as _aio
 from threadline.v1 import anatomy_pb2 as _anatomy_pb2
+from threadline.v1 import cost_pb2 as _cost_pb2
 from threadline.v1 import maintenance_pb2 as _maintenance_pb2
 from threadline.v1 import provenance_pb2 as _provenance_pb2
 from threadline.v1 import search_pb2 as _search_pb2
@@ -70,6 +71,8 @@ class SearchServiceStub:
     Tools: _grpc.UnaryUnaryMultiCallable[_search_pb2.ToolsRequest, _anatomy_pb2.ToolsResponse]
     Compactions: _grpc.UnaryUnaryMultiCallable[_anatomy_pb2.CompactionsRequest, _anatomy_pb2.CompactionsResponse]
     Stats: _grpc.UnaryUnaryMultiCallable[_search_pb2.StatsRequest, _anatomy_pb2.StatsResponse]
+    Cost: _grpc.UnaryUnaryMultiCallable[_search_pb2.CostRequest, _cost_pb2.CostResponse]
+    Quotas: _grpc.UnaryUnaryMultiCallable[_search_pb2.QuotasRequest, _cost_pb2.QuotasResponse]
     Feed: _grpc.UnaryUnaryMultiCallable[_search_pb2.FeedRequest, _anatomy_pb2.FeedResponse]
     """All sessions' events that were archived after a cursor. It does not wait."""
     Check: _grpc.UnaryUnaryMultiCallable[_maintenance_pb2.CheckRequest, _maintenance_pb2.CheckResponse]
@@ -112,6 +115,8 @@ class SearchServiceAsyncStub(SearchServiceStub):
     Tools: _aio.UnaryUnaryMultiCallable[_search_pb2.ToolsRequest, _anatomy_pb2.ToolsResponse]  # type: ignore[assignment]
     Compactions: _aio.UnaryUnaryMultiCallable[_anatomy_pb2.CompactionsRequest, _anatomy_pb2.CompactionsResponse]  # type: ignore[assignment]
     Stats: _aio.UnaryUnaryMultiCallable[_search_pb2.StatsRequest, _anatomy_pb2.StatsResponse]  # type: ignore[assignment]
+    Cost: _aio.UnaryUnaryMultiCallable[_search_pb2.CostRequest, _cost_pb2.CostResponse]  # type: ignore[assignment]
+    Quotas: _aio.UnaryUnaryMultiCallable[_search_pb2.QuotasRequest, _cost_pb2.QuotasResponse]  # type: ignore[assignment]
     Feed: _aio.UnaryUnaryMultiCallable[_search_pb2.FeedRequest, _anatomy_pb2.FeedResponse]  # type: ignore[assignment]
     """All sessions' events that were archived after a cursor. It does not wait."""
     Check: _aio.UnaryUnaryMultiCallable[_maintenance_pb2.CheckRequest, _maintenance_pb2.CheckResponse]  # type: ignore[assignment]
@@ -295,6 +300,20 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _search_pb2.StatsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_anatomy_pb2.StatsResponse, _abc.Awaitable[_anatomy_pb2.StatsResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Cost(
+        self,
+        request: _search_pb2.CostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cost_pb2.CostResponse, _abc.Awaitable[_cost_pb2.CostResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def Quotas(
+        self,
+        request: _search_pb2.QuotasRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cost_pb2.QuotasResponse, _abc.Awaitable[_cost_pb2.QuotasResponse]]: ...
 
     @_abc_1.abstractmethod
     def Feed(

@@ -39,6 +39,7 @@ DERIVED_TABLES = (
         "unknown_records",
     ),
     *("session_sources", "tallied", "tally_changes", "session_tallies", "wrong_times"),
+    *("session_charges", "quotas"),
 )
 _HISTORY, _INDEX = "history.db", "index"
 _PAGE = 50_000

@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from threadline.store import charges
 from threadline.store.tallies import KEYS, MEASURES, Cut, event_share, usage_share
 
 _UNBALANCED = " OR ".join(f"sum({name}) != 0" for name in MEASURES)
@@ -66,4 +67,17 @@ def add_up(db: sqlite3.Connection) -> bool:
         )
         if db.execute(query, (cut.number,)).fetchone():
             return False
-    return True
+    return _charges_add_up(db)
+
+
+def _charges_add_up(db: sqlite3.Connection) -> bool:
+    parts = ["SELECT * FROM charges"]
+    taken = [f"-{name}" for name in charges.AMOUNTS]
+    for cut in charges.Cut:
+        parts.append(f"SELECT {', '.join([*cut.keys('one'), *taken])} FROM session_charges one")
+    unbalanced = " OR ".join(f"sum({name}) != 0" for name in charges.AMOUNTS)
+    query = (
+        f"SELECT 1 FROM ({' UNION ALL '.join(parts)}) GROUP BY {charges.CUT_KEYS}"
+        f" HAVING {unbalanced}"
+    )
+    return not db.execute(query).fetchone()
