@@ -286,3 +286,12 @@ def test_a_quick_enter_after_ctrl_o_does_not_resume_in_the_sessions_own_agent(de
     screen.wait_for("Continue in codex")
     screen.press("Enter")
     assert "threadline handoff" in desk.ran()[-1]
+
+
+@slow
+def test_the_selected_agents_quota_is_shown(desk):
+    window = {"used_percent": 85, "window_minutes": 300, "resets_at": 4_000_000_000}
+    desk.hedges.event("token_count", info=None, rate_limits={"primary": window}).save()
+    screen = desk.open()
+    screen.wait_for("codex quota", "85% of 5h, resets")
+    assert any("resets Oct 02" in line for line in screen.lines())
