@@ -230,7 +230,7 @@ def cost(
     until: str | None = None,
     limit: int = 30,
 ) -> Reply:
-    """by: day,week,month,repo,model,agent,session"""
+    """API USD by day,week,month,repo,model,agent,session"""
     wanted = session_filter(provider, repo, since, until)
     return costs.total_cost(connection, wanted, [by], limit)
 

@@ -44,11 +44,10 @@ def quota_lines(quotas: Iterable["Quota"]) -> list[str]:
 
 def _window(quota: "Quota") -> str:
     text = f"{quota.used_percent:.0f}% of {_span(quota.window_minutes)}"
-    if quota.has_reset:
-        return f"{text}, since reset"
-    if quota.HasField("resets_at"):
-        return f"{text}, resets {labels.when(quota.resets_at, '%b %d %H:%M')}"
-    return text
+    if not quota.HasField("resets_at"):
+        return text
+    verb = "was reset" if quota.has_reset else "resets"
+    return f"{text}, {verb} {labels.when(quota.resets_at, '%b %d %H:%M')}"
 
 
 def _span(minutes: int) -> str:

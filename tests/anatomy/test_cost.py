@@ -231,7 +231,7 @@ def test_wrong_sums_are_found_and_repaired(machine):
     with closing(sqlite3.connect(machine.data / "history.db")) as db, db:
         db.execute("UPDATE charges SET output = 1")
     assert machine.run("db", "check", status=None).status
-    machine.run("db", "repair")
+    machine.run("db", "repair", "--apply")
     assert machine.json("cost")["total_usd"] == 1
 
 
@@ -250,6 +250,7 @@ def test_a_gateways_spelling_finds_the_model():
     for name in (f"anthropic/{OPUS}", f"{OPUS}[1m]", "openrouter/anthropic/claude-opus-4.7"):
         assert price_lists.published(name) == price_lists.published(OPUS) != []
     assert price_lists.published("us.anthropic.claude-sonnet-4-5-20250929-v1:0")
+    assert price_lists.published("glm-4.6")
 
 
 def test_the_archive_divides_requests_wherever_a_price_does():

@@ -89,6 +89,8 @@ def _find(model: str) -> "ModelInfo | None":
     # Claude Code marks the long context as [1m], and gateways put the maker before the name.
     name = re.sub(r"\[\w+\]$", "", model)
     attempts: list[tuple[str, str | None]] = [(name.rpartition("/")[2], None)]
+    # genai-prices looks for GLM only in its maker's Chinese list, which lacks some.
+    attempts.append((name.rpartition("/")[2], "zai"))
     if "/" in name:
         attempts.append(("/".join(name.split("/")[-2:]), "openrouter"))
     if re.search(r"\b(anthropic|amazon)\.", name):

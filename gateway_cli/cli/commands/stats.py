@@ -17,7 +17,7 @@ def stats(
     limit: options.Limit = None,
     as_json: options.Json = False,
 ) -> None:
-    """Total sessions, prompts, tool calls and tokens by agent, repository, model and day.
+    """Total sessions, prompts, calls, tokens and cost by agent, repository, model and day.
 
     Example: threadline stats --since 2026-03-01
     """
