@@ -247,7 +247,7 @@ class HistoryCheck:
 
     def _check_totals(self, db: sqlite3.Connection) -> None:
         if (sessions := totals.miscounted_sessions(db)) or not totals.add_up(db):
-            reason = "The totals that `stats`, `tools` and `cost` show differ from the sessions' events."
+            reason = "The totals of `stats`, `tools` and `cost` differ from the sessions' events."
             self.report.problems.append(
                 repairable(
                     Kind.TOTALS_WRONG,
