@@ -9,6 +9,7 @@ from threadline.config import machines
 from threadline.system.clock import timestamp
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1 import search_pb2
+from threadline.v1.cost_pb2 import GROUPING_REPO, CostResponse
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Event, Notice, Session
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
@@ -89,6 +90,11 @@ class History:
             request.filter.CopyFrom(period)
             request.filter.ClearField("repo")  # A sub-agent may have worked in another folder.
         return [one for one in self._all(request) if one.relation == RELATION_SUBAGENT]
+
+    def cost_by_repository(self, wanted: search_pb2.SessionFilter) -> CostResponse:
+        response = self._search.Cost(search_pb2.CostRequest(filter=wanted, by=[GROUPING_REPO]))
+        self.pass_on(response.notices)
+        return response
 
     def last_model(self, agent: str) -> str:
         request = search_pb2.ListSessionsRequest(

@@ -36,6 +36,7 @@ workflow ID
 tools ID
 compaction ID
 stats
+cost --by session
 brief
 context
 handoff ID --to codex

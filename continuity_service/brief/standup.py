@@ -15,6 +15,7 @@ from threadline.rpc import cursors
 from threadline.system.clock import now
 from threadline.text import one_line
 from threadline.v1 import continuity_pb2 as pb
+from threadline.v1.cost_pb2 import CostResponse
 from threadline.v1.history_pb2 import CONDITION_RUNNING, Session
 from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
 
@@ -52,7 +53,20 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
         by_repository[record.outlines[0].repository].append(record)
     for repo, latest_first in by_repository.items():
         response.repositories.append(_work(history, repo, latest_first[::-1], wanted))
+    _add_costs(response, history.cost_by_repository(wanted))
     return response
+
+
+def _add_costs(response: pb.BriefResponse, cost: CostResponse) -> None:
+    if cost.HasField("total_usd"):
+        response.usd = cost.total_usd
+    response.unpriced_tokens = sum(row.unpriced_tokens for row in cost.rows)
+    rows = {row.key: row for row in cost.rows}
+    for work in response.repositories:
+        if row := rows.get(work.repo):
+            work.unpriced_tokens = row.unpriced_tokens
+            if row.HasField("usd"):
+                work.usd = row.usd
 
 
 def _wanted(request: pb.BriefRequest) -> SessionFilter:

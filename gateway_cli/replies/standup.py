@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from gateway_cli.replies import labels
+from gateway_cli.replies import cost_labels, labels
 from threadline.system.folder_names import is_absolute
 from threadline.text import count
 from threadline.v1.continuity_pb2 import BriefResponse, Delivery, Episode
@@ -45,12 +45,19 @@ def period(response: BriefResponse) -> str:
     return f"on {since}" if since == until else f"from {since} to {until}"
 
 
+def total(response: BriefResponse) -> str:
+    """Empty when no agent recorded its tokens."""
+    cost = cost_labels.cost_of(response)
+    return cost and f"In all: {cost}. {cost_labels.LIST_PRICE}"
+
+
 def chapters(response: BriefResponse) -> Iterator[Chapter]:
     by_id = {episode.session.id: episode for episode in response.episodes}
     names = [labels.folder_name(work.repo) for work in response.repositories]
     for work, name in zip(response.repositories, names, strict=True):
         episodes = [by_id[one] for one in work.session_ids]
         agents = ", ".join(dict.fromkeys(one.session.provider for one in episodes))
+        sessions = f"{count(len(episodes), 'session')} of {agents}"
         sections = [
             Section("Asked", [item for one in episodes for item in _asked(one)]),
             Section("Commits", [_commit(one) for one in work.commits]),
@@ -61,7 +68,7 @@ def chapters(response: BriefResponse) -> Iterator[Chapter]:
         title = name if names.count(name) == 1 else labels.tilde(work.repo)
         yield Chapter(
             title or "No repository",
-            f"{count(len(episodes), 'session')} of {agents}",
+            " · ".join(filter(None, [sessions, cost_labels.cost_of(work)])),
             [section for section in sections if section.items],
         )
 

@@ -38,6 +38,9 @@ def _print_text(response: BriefResponse) -> None:
                 blocks.prose("  - ", item.text, (session, "dim"))
                 if item.detail:
                     blocks.prose(("    → ", "green"), item.detail, indent=6)
+    if total := standup.total(response):
+        say()
+        blocks.prose((total, "dim"))
 
 
 def _print_markdown(response: BriefResponse) -> None:
@@ -50,6 +53,8 @@ def _print_markdown(response: BriefResponse) -> None:
                 say(f"- {_as_text(item.text)}")
                 if item.detail:
                     say(f"  - {_as_text(item.detail)}")
+    if total := standup.total(response):
+        say(f"\n{_as_text(total)}")
 
 
 def _as_text(line: str) -> str:

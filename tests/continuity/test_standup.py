@@ -83,6 +83,17 @@ def test_work_is_grouped_by_repository_and_each_commit_counts_once(project):
     assert [one["session"]["id"] for one in reply["episodes"] if one["stopped"]] == [harbour.id]
 
 
+def test_the_cost_is_that_of_the_period(project):
+    session = project.session()
+    for day in (2, 3, 3, 4):
+        on(session, day).prompt("Weigh the crates.").say("Weighed.", model="claude-sonnet-4-5")
+    session.save()
+    project.machine.scan()
+    reply = project.json("brief", *TUESDAY)
+    half = pytest.approx(project.json("cost")["total_usd"] / 2, rel=0.01)
+    assert reply["usd"] == reply["repositories"][0]["usd"] == half
+
+
 def test_a_short_reply_belongs_to_its_request_and_small_requests_give_way(project):
     session = on(project.session(), 3).turn("Graft the old pear.", "Shall I use wax?")
     session.prompt("yes").edit("pear.py", "a", "b").say("It is grafted, with wax.")
@@ -102,7 +113,7 @@ def test_markdown_keeps_the_persons_text_as_text(project):
     project.machine.scan()
     [episode] = project.json("brief", *TUESDAY)["episodes"]
     tokens = MarkdownIt("commonmark").parse(project.run("brief", *TUESDAY, "-f", "md").out)
-    line, answer = [one.children for one in tokens if one.type == "inline"][-2:]
+    line, answer = [one.children for one in tokens if one.type == "inline"][-3:-1]
     assert [one.type for one in line] == ["text", "code_inline"]
     assert line[0].content + f"`{line[1].content}`" == asked
     assert [one.content for one in answer] == [episode["exchanges"][0]["answer"]]

@@ -110,6 +110,8 @@ def requests(project):
         "Compactions": [one],
         "Stats": [{}, repo],
         "ListSecrets": [{"all": True}],
+        "Cost": [{"by": ["GROUPING_REPO", "GROUPING_MODEL"]}, {"by": ["GROUPING_SESSION"], **repo}],
+        "Quotas": [{}],
         "Feed": [{"tail": 500}],
         "Check": [{}],
         "Choose": [
@@ -320,6 +322,7 @@ def tool_calls(orchard):
         "show": [session | {"limit": 99}],
         "list": [{"subagents": True}, by_name],
         "brief": [{}, by_name],
+        "cost": [{"by": "repo,model"}, {"by": "session", **by_name}],
         "sources": [{}],
         "touched": [{"path": "soil.py"}, {"path": "elsewhere/../absent/soil.py"}],
         "blame": [{"file": "soil.py"}],

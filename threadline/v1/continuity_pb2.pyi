@@ -11,6 +11,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from threadline.v1 import cost_pb2 as _cost_pb2
 from threadline.v1 import history_pb2 as _history_pb2
 from threadline.v1 import work_pb2 as _work_pb2
 from threadline.v1.work_pb2 import Lease as Lease
@@ -1069,6 +1070,7 @@ class StatusResponse(_message.Message):
     NOTICES_FIELD_NUMBER: _builtins.int
     COMES_FIRST_FIELD_NUMBER: _builtins.int
     RUNNING_FIELD_NUMBER: _builtins.int
+    QUOTAS_FIELD_NUMBER: _builtins.int
     status: Global___Standing.ValueType
     dormant: _builtins.int
     @_builtins.property
@@ -1091,6 +1093,10 @@ class StatusResponse(_message.Message):
 
     @_builtins.property
     def running(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.Running]: ...
+    @_builtins.property
+    def quotas(self) -> _containers.RepeatedCompositeFieldContainer[_cost_pb2.Quota]:
+        """The gateway adds them, from the search service."""
+
     def __init__(
         self,
         *,
@@ -1103,10 +1109,11 @@ class StatusResponse(_message.Message):
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
         comes_first: _history_pb2.Session | None = ...,
         running: _abc.Iterable[_work_pb2.Running] | None = ...,
+        quotas: _abc.Iterable[_cost_pb2.Quota] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["comes_first", b"comes_first", "latest_session", b"latest_session", "place", b"place", "thread", b"thread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "comes_first", b"comes_first", "dormant", b"dormant", "latest_session", b"latest_session", "notices", b"notices", "place", b"place", "running", b"running", "status", b"status", "thread", b"thread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "comes_first", b"comes_first", "dormant", b"dormant", "latest_session", b"latest_session", "notices", b"notices", "place", b"place", "quotas", b"quotas", "running", b"running", "status", b"status", "thread", b"thread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1169,7 +1176,12 @@ class BriefResponse(_message.Message):
     NOTICES_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
     REPOSITORIES_FIELD_NUMBER: _builtins.int
+    USD_FIELD_NUMBER: _builtins.int
+    UNPRICED_TOKENS_FIELD_NUMBER: _builtins.int
     next_cursor: _builtins.str
+    usd: _builtins.float
+    """As `cost` gives it for the same filters, so automated sessions and other pages are in it."""
+    unpriced_tokens: _builtins.int
     @_builtins.property
     def since(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -1193,14 +1205,21 @@ class BriefResponse(_message.Message):
         notices: _abc.Iterable[_history_pb2.Notice] | None = ...,
         until: _timestamp_pb2.Timestamp | None = ...,
         repositories: _abc.Iterable[Global___RepositoryWork] | None = ...,
+        usd: _builtins.float | None = ...,
+        unpriced_tokens: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "next_cursor", b"next_cursor", "since", b"since", "until", b"until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "_usd", b"_usd", "next_cursor", b"next_cursor", "since", b"since", "until", b"until", "usd", b"usd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "episodes", b"episodes", "next_cursor", b"next_cursor", "notices", b"notices", "repositories", b"repositories", "since", b"since", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "_usd", b"_usd", "episodes", b"episodes", "next_cursor", b"next_cursor", "notices", b"notices", "repositories", b"repositories", "since", b"since", "unpriced_tokens", b"unpriced_tokens", "until", b"until", "usd", b"usd"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__next_cursor: _TypeAlias = _typing.Literal["next_cursor"]  # noqa: Y015
     _WhichOneofArgType__next_cursor: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor"]  # noqa: Y015
+    _WhichOneofReturnType__usd: _TypeAlias = _typing.Literal["usd"]  # noqa: Y015
+    _WhichOneofArgType__usd: _TypeAlias = _typing.Literal["_usd", b"_usd"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__next_cursor) -> _WhichOneofReturnType__next_cursor | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__usd) -> _WhichOneofReturnType__usd | None: ...
 
 Global___BriefResponse: _TypeAlias = BriefResponse  # noqa: Y015
 
@@ -1212,7 +1231,12 @@ class RepositoryWork(_message.Message):
     SESSION_IDS_FIELD_NUMBER: _builtins.int
     COMMITS_FIELD_NUMBER: _builtins.int
     PULL_REQUESTS_FIELD_NUMBER: _builtins.int
+    USD_FIELD_NUMBER: _builtins.int
+    UNPRICED_TOKENS_FIELD_NUMBER: _builtins.int
     repo: _builtins.str
+    usd: _builtins.float
+    """Of all its work in the period. Unset when nothing has a price."""
+    unpriced_tokens: _builtins.int
     @_builtins.property
     def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Oldest first, as are the commits and pull requests."""
@@ -1228,12 +1252,16 @@ class RepositoryWork(_message.Message):
         session_ids: _abc.Iterable[_builtins.str] | None = ...,
         commits: _abc.Iterable[Global___Delivery] | None = ...,
         pull_requests: _abc.Iterable[Global___Delivery] | None = ...,
+        usd: _builtins.float | None = ...,
+        unpriced_tokens: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_usd", b"_usd", "usd", b"usd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commits", b"commits", "pull_requests", b"pull_requests", "repo", b"repo", "session_ids", b"session_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_usd", b"_usd", "commits", b"commits", "pull_requests", b"pull_requests", "repo", b"repo", "session_ids", b"session_ids", "unpriced_tokens", b"unpriced_tokens", "usd", b"usd"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__usd: _TypeAlias = _typing.Literal["usd"]  # noqa: Y015
+    _WhichOneofArgType__usd: _TypeAlias = _typing.Literal["_usd", b"_usd"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__usd) -> _WhichOneofReturnType__usd | None: ...
 
 Global___RepositoryWork: _TypeAlias = RepositoryWork  # noqa: Y015
 

@@ -39,6 +39,7 @@ DERIVED_TABLES = (
         "unknown_records",
     ),
     *("session_sources", "tallied", "tally_changes", "session_tallies", "wrong_times"),
+    *("session_charges", "quotas"),
 )
 _HISTORY, _INDEX = "history.db", "index"
 _PAGE = 50_000
@@ -246,7 +247,7 @@ class HistoryCheck:
 
     def _check_totals(self, db: sqlite3.Connection) -> None:
         if (sessions := totals.miscounted_sessions(db)) or not totals.add_up(db):
-            reason = "The totals that `stats` and `tools` show differ from the sessions' events."
+            reason = "The totals of `stats`, `tools` and `cost` differ from the sessions' events."
             self.report.problems.append(
                 repairable(
                     Kind.TOTALS_WRONG,
