@@ -93,6 +93,7 @@ def serve(stack: ExitStack, sessions: int) -> dict[str, Callable[[], object]]:
         "cost --by repo, 12h": cost("repo", since=last_hours),
         "cost --by session": cost("session"),
         "the command, by session": partial(machine.run, "cost", "--by", "session", "--json"),
+        "the command `brief`": partial(machine.run, "brief", "--since", str(last_hours.date())),
         "list": partial(search.ListSessions, search_pb2.ListSessionsRequest(with_cost=True)),
         "list without cost": partial(search.ListSessions, search_pb2.ListSessionsRequest()),
         "touched": partial(search.Touched, provenance_pb2.TouchedRequest(file={"path": _FILE})),
