@@ -130,7 +130,8 @@ def test_fitting_a_handoff_to_its_budget_writes_one_file(world):
 def test_only_an_answer_is_kept_when_it_is_empty(world):
     assert world.agent.call("search", query="zzyzx", exact=True)["hits"] == []
     [row] = world.agent.call("list", limit=1)["sessions"]
-    assert row.keys() <= {"id", "title", "repo", "branch", "updated_at", "prompt_count", "state"}
+    told = "id title repo branch updated_at prompt_count state usd unpriced_tokens"
+    assert row.keys() <= set(told.split())
     [event] = world.agent.call("show", session=world.long.id, range=2)["events"]
     assert event["tool"] == {"name": "Bash", "exit_code": 0, "outcome": "passed"}
 
