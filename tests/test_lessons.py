@@ -140,6 +140,36 @@ def test_a_choice_may_take_two_sentences_and_two_rules_stay_two(machine):
     ]
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        [
+            "Add a retry to the webhook sender. Also use uv, never pip.",
+            "the export is broken, can you look? and don't pip install, this is managed with uv",
+            "Why did you run pip again? We're on uv here. Fix the lockfile.",
+        ],
+        [
+            "Set up the test deps for the parser and remember to use uv rather than pip",
+            "no no, not pip. uv add httpx",
+            "I need a CSV export. For dependencies stick to uv please, pip messes things up.",
+        ],
+        [
+            "please add pandas but use uv not pip, then write the loader for the sales data",
+            "can you use uv instead of pip?",
+            f"Add {'one more cache and ' * 12}use uv (not pip) because pip breaks the lockfile",
+        ],
+    ],
+)
+def test_an_instruction_is_found_inside_longer_prompts(machine, said):
+    for day, text in enumerate(said):
+        session(machine, day, cwd=f"/work/row{day % 2}").turn(text).save()
+    session(machine, 3).turn("why does CI use pip instead of uv?").save()
+    machine.scan()
+    [lesson] = lessons(machine)
+    assert lesson["count"] == 3
+    assert re.fullmatch(r"use uv[\w ,(]+ pip[.)]?", lesson["text"])
+
+
 def test_pasted_and_automated_text_is_not_the_person_repeating_themselves(machine):
     template = (
         "You are reviewing a change to the irrigation service. Never edit the files under review."

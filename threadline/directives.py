@@ -14,7 +14,7 @@ from typing import Any
 from threadline import wording
 from threadline.store.folding import fold
 
-CLAUSE_END = re.compile(r"[,;:.!](?: |$)| [-–—]+ |[—、]|(?<=[^\x00-\x7f])[,;:]| but ")
+CLAUSE_END = re.compile(r"[,;:.!](?: |$)|\)(?: |$)| [-–—]+ |[—、]|(?<=[^\x00-\x7f])[,;:]| but ")
 _WORD = re.compile(
     r"(?P<han>[\u4e00-\u9fff]+)|(?P<kana>[\u30a1-\u30fc]{2,})|(?P<hangul>[\uac00-\ud7a3]{2,})"
     r"|[^\W_\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3]{2,}"
@@ -23,6 +23,12 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ers?|ies|es|[sey])$")
 _DOUBLED = re.compile(r"(?<=\w\w)(\w)\1$")
 _PLACE = re.compile(r"/[\w.-]+/|(?<!\w)[@#]\w")
 _FOLDERS = re.compile(r"(?<![\w.-])(?:[\w.-]*/){2,}", re.ASCII)
+# "Can you please stop using pip?" asks for no answer.
+_RHETORICAL = re.compile(
+    r"(?:can|could|would) you|how many times|why (?:did|do|are) you (?:keep|still|.* again\W*$)"
+)
+# People leave out the comma of "use uv, not pip".
+_BARE_CONTRAST = re.compile(r"\b(use [\w.+-]+) not\b")
 _STEM = 6
 _CUES = ("forbids", "forbids_before", "contrasts", "contrasts_before", "standing", "asks")
 
@@ -86,10 +92,14 @@ def has_cue(text: str) -> bool:
 
 def is_question(sentence: str) -> bool:
     text = _plain(sentence)
-    if _any_of("questions").search(text):
-        return True
-    # "Can you please stop using pip?" asks for no answer.
-    return text.endswith("?") and not re.match(r"(?:can|could|would) you|how many times", text)
+    if _RHETORICAL.match(text):
+        return False
+    return text.endswith("?") or _any_of("questions").search(text) is not None
+
+
+def is_passing(sentence: str) -> bool:
+    """Whether it holds only for the moment."""
+    return _any_of("passing").search(_plain(sentence)) is not None
 
 
 def _force(text: str) -> Force:
@@ -104,7 +114,7 @@ def _force(text: str) -> Force:
 
 
 def _plain(text: str) -> str:
-    return fold(text).lower().strip(" \t-*•>")
+    return _BARE_CONTRAST.sub(r"\1, not", fold(text).lower().strip(" \t-*•>"))
 
 
 def _terms(text: str) -> frozenset[str]:

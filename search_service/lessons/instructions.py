@@ -23,9 +23,10 @@ _NEAR, _NEAR_WITH_A_SHARED_WORD = 0.48, 0.8
 _FEWEST_FOR_A_BASELINE = 8
 # These belong to the conversation, and not to the rule.
 _OPENING = re.compile(
-    r"(?i)^(?:(?:no|ok|okay|again|remember|i (?:told you|said))[,:.!] +"
-    r"|(?:also|and|but|please),? +)+"
+    r"(?i)^(?:(?:no|ok|okay|again|remember|i (?:told you|said)|how many times[^:?]*)[,:.!] +"
+    r"|(?:also|and|but|please|(?:can|could|would) you|remember to),? +)+"
 )
+_COMPLAINT = re.compile(r"(?i)why ")
 
 
 def instructions(sayings: list[Saying], vectors: Vectors) -> Iterator[Finding]:
@@ -130,6 +131,8 @@ def _force(saying: Saying) -> Force:
 
 
 def _may_lead(saying: Saying) -> bool:
+    if _COMPLAINT.match(saying.text):
+        return False  # It is evidence of a rule, but no line for a file.
     if _force(saying) == Force.RULE:
         return len(saying.directive.terms) > 1 or not saying.directive.is_routine
     return bool(_force(saying)) and not saying.directive.is_routine
@@ -165,7 +168,7 @@ def _finding(seed: Saying, group: list[Saying]) -> Finding:
     sightings = [Sighting(one.event, one.text, one.refused) for one in said]
     return Finding(
         "instruction",
-        prose(_OPENING.sub("", seed.text)),
+        prose(_OPENING.sub("", seed.text).rstrip("?")),
         sightings,
         sorted(keywords or seed.directive.terms),
     )

@@ -18,7 +18,8 @@ _LONGEST_MESSAGE = 3000
 _LONGEST_SENTENCE, _LONGEST_ECHO = 240, 120
 _TEMPLATE_SENTENCES, _TEMPLATE_BYTES = 3, 150
 _HOLDERS_COMPARED = 20
-_TERMS_OF_AN_OFFER = 3
+_TERMS_OF_AN_OFFER, _TERMS_OF_A_CHOICE = 3, 4
+_JOINT = re.compile(r"(?i) (?:and(?! not| never)|but(?! not| never)|then|because|since) ")
 _DOCUMENT = re.compile(r"\A---\n\w+:|^#{1,6} \S(?s:.*)^#{1,6} \S", re.MULTILINE)
 _ENCLOSED = re.compile(r"(```|~~~).*?(?:\1|\Z)|<([\w-]+)[^<>\n]*>.*?</\2>", re.DOTALL)
 _PASTED_LINE = re.compile(
@@ -57,18 +58,34 @@ def sayings_of(db: sqlite3.Connection, prompts: Sequence[sqlite3.Row]) -> list[S
         typed = [
             one
             for one in sentences
-            if (event["id"], one) not in templates
-            and len(one) <= _LONGEST_SENTENCE
-            and not directives.is_question(one)
+            if (event["id"], one) not in templates and not directives.is_question(one)
         ]
         own = [
             Saying(event, text, directive, refused, 3 * len(text) > 2 * length)
             for sentence in typed
+            if len(sentence) <= _LONGEST_SENTENCE
             for text, directive in _parts(sentence)
             if directive.terms
         ]
-        found += [*own, *_pairs(own)]
+        choices = [
+            Saying(event, text, directive, refused, is_whole=False)
+            for sentence in typed
+            for text, directive in _choices(sentence)
+        ]
+        found += [*own, *_pairs(own), *choices]
     return found
+
+
+def _choices(sentence: str) -> Iterator[tuple[str, Directive]]:
+    """A choice in the midst of a task: "add the loader and use uv, not pip, then test it"."""
+    parts = _JOINT.split(sentence)
+    if len(parts) == 1 or not directives.has_cue(sentence) or directives.is_passing(sentence):
+        return
+    for part in filter(directives.has_cue, parts):
+        directive = directives.read(part)
+        is_a_choice = directive.unwanted and directive.terms - directive.unwanted
+        if directive.force and is_a_choice and len(directive.terms) <= _TERMS_OF_A_CHOICE:
+            yield part.strip(" ,"), directive
 
 
 def _pairs(sayings: list[Saying]) -> Iterator[Saying]:
