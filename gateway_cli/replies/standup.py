@@ -7,10 +7,11 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from gateway_cli.replies import labels
 from threadline.system.folder_names import is_absolute
-from threadline.text import count
+from threadline.text import count, one_line
 from threadline.v1.continuity_pb2 import BriefResponse, Delivery, Episode
 
 _FILES_NAMED = 5
+_REQUEST_WIDTH = 80
 _MIDNIGHT = " 00:00"
 
 
@@ -93,8 +94,12 @@ def _files(episodes: list[Episode]) -> list[Item]:
 
 
 def _open(episode: Episode) -> Iterator[Item]:
+    state = "The agent is still at work." if episode.is_running else episode.stopped
+    # Markdown shows no session's id, so the request says which work this is.
+    if state and (request := one_line(episode.goal or episode.latest_request, _REQUEST_WIDTH)):
+        state = f"“{request}”: {state}"
     texts = [
-        "The agent is still at work." if episode.is_running else episode.stopped,
+        state,
         *(f"Failing: {text}" for text in episode.unresolved_errors),
         *(f"To do: {text}" for text in episode.open_items),
         episode.question and f"The agent asked: {episode.question}",

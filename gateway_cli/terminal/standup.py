@@ -11,8 +11,9 @@ from threadline.v1.continuity_pb2 import BriefResponse
 # A code span or an address stays as it is. Outside them, these would be read as markup.
 _MARKUP = re.compile(
     r"(?P<kept>(?<!`)(`+)(?!`).+?(?<!`)\2(?!`)|https?://[\w./#=?&%-]+)"
-    r"|[\\`*\[\]<~$|]|&(?=#?\w+;)|(?<!\w)_+|_+(?!\w)|^[#>+-]|(?:(?<=^\d)|(?<=^\d\d))[.)]"
+    r"|[\\`*\[\]<~$|]|&(?=#?\w+;)|(?<!\w)_+|_+(?!\w)|^[#>+-]|(?<= )#+$"
 )
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 
 
 def print_brief(response: BriefResponse, form: BriefFormat, is_filtered: bool) -> None:
@@ -53,4 +54,5 @@ def _print_markdown(response: BriefResponse) -> None:
 
 
 def _as_text(line: str) -> str:
-    return _MARKUP.sub(lambda found: found["kept"] or "\\" + "\\".join(found[0]), line)
+    escaped = _MARKUP.sub(lambda found: found["kept"] or "\\" + "\\".join(found[0]), line)
+    return _LIST_NUMBER.sub(r"\1\\\2", escaped)

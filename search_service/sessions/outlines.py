@@ -6,6 +6,7 @@ It reads a bounded number of events, however large the session.
 import re
 import sqlite3
 from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from search_service.replies.excerpts import masked_end, masked_start
@@ -55,6 +56,9 @@ _DELIVERS = re.compile(
     r"\bgit\b.*\b(?:commit|push|cherry-pick|rebase|reset|filter-branch)\b|\bgh pr (?:create"
     r"|merge)\b|create_pull_request"
 )
+# A commit's line, or a pull request's address.
+_DELIVERED = re.compile(r" [0-9a-f]{7,40}\] |/pull/\d")
+_RESULTS_AFTER_A_START = 20
 _OUTCOMES = {
     Outcome.PASSED: pb.OUTCOME_SUCCEEDED,
     Outcome.FAILED: pb.OUTCOME_FAILED,
@@ -218,6 +222,8 @@ def _recent(
         is_wanted = (
             kind == Kind.ASSISTANT or row["failed"] or row["action"] in (Action.SHELL, Action.EDIT)
         )
+        if during and not is_wanted and (kind, row["action"]) == (Kind.TOOL_CALL, Action.OTHER):
+            is_wanted = _delivers(load_body(db, row["id"]))  # As an MCP server's tool may.
         if number < _TAIL and kind != Kind.THINKING:
             tail.append(row)
         elif is_wanted and room.get(kind):
@@ -311,7 +317,22 @@ def _add_result(
     if is_last and body.tool and (edits := body.tool.edits or (tool.edits if tool else [])):
         moment.output = _ends("\n".join(edit.diff for edit in edits), _CHARACTERS[Kind.TOOL_CALL])
     elif result and not result[1].echo and (is_last or _delivers(body)):
-        moment.output = _ends(result[1].text, _CHARACTERS[Kind.TOOL_CALL])
+        output = result[1].text
+        if body.tool and _delivers(body) and not _DELIVERED.search(output):
+            output = "\n".join(filter(None, [output, *_polled(db, result[0], body.tool.call_id)]))
+        moment.output = _ends(output, _CHARACTERS[Kind.TOOL_CALL])
+
+
+def _polled(db: sqlite3.Connection, result: sqlite3.Row, call_id: str) -> Iterator[str]:
+    """What a slow command printed after its first result, which later polls brought."""
+    for (event,) in db.execute(
+        f"SELECT id FROM events WHERE {_LIVE} AND kind = 'tool_result' AND (place, seq) > (?, ?)"
+        " ORDER BY place, seq LIMIT ?",
+        (result["session"], result["place"], result["seq"], _RESULTS_AFTER_A_START),
+    ).fetchall():
+        body = load_body(db, event)
+        if call_id and body.tool and body.tool.continues == call_id:
+            yield body.text
 
 
 def _delivers(call: Body) -> bool:

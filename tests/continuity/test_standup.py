@@ -83,6 +83,47 @@ def test_work_is_grouped_by_repository_and_each_commit_counts_once(project):
     assert [one["session"]["id"] for one in reply["episodes"] if one["stopped"]] == [harbour.id]
 
 
+def test_what_a_poll_or_an_mcp_tool_reported_is_listed(project):
+    session = on(project.session(CodexSession), 3).prompt("Publish the pruning plan.")
+    address = "https://github.com/acme/orchard/pull/"
+    for number, line, output in [
+        (7, "git commit -m Prune", "[main abcdef0] Prune"),
+        (8, "gh pr create --fill", f"{address}1"),
+    ]:
+        started = session.call("exec_command", {"cmd": line})
+        session.output(started, f"Process running with session ID {number}\nOutput:\n")
+        poll = session.call("write_stdin", {"session_id": number, "chars": ""})
+        session.output(poll, f"Process exited with code 0\nOutput:\n{output}")
+    session.output(session.call("mcp__github__create_pull_request", {}), f"{address}2")
+    for row in range(40):
+        session.shell(f"ls row{row}", "")
+    session.say("Published.").save()
+    project.machine.scan()
+    [work] = project.json("brief", *TUESDAY)["repositories"]
+    assert [one["commit"] for one in work["commits"]] == ["abcdef0"]
+    assert [one["text"] for one in work["pull_requests"]] == [f"{address}1", f"{address}2"]
+
+
+def test_only_a_commit_that_was_replaced_is_left_out(project):
+    session = on(project.session(), 3).prompt("Tidy the shed.")
+    committing(session, "Fix lint", "1111111")
+    committing(session, "Fix lint", "2222222")
+    committing(session, "Explain --amend", "3333333")
+    committing(session, "Sweep", "4444444").shell("git reset --soft HEAD~1", "")
+    committing(session, "Sweep", "5555555").save()
+    project.machine.scan()
+    [work] = project.json("brief", *TUESDAY)["repositories"]
+    assert [one["commit"][0] for one in work["commits"]] == ["1", "2", "3", "5"]
+
+
+def test_markdown_says_which_request_is_still_open(project):
+    on(project.session(), 3).prompt("404) is what the gate answers").save()
+    project.machine.scan()
+    page = MarkdownIt("commonmark").render(project.run("brief", *TUESDAY, "-f", "md").out)
+    assert "<li>404) is what the gate answers</li>" in page
+    assert "<li>“404) is what the gate answers”: The last message had no answer.</li>" in page
+
+
 def test_a_short_reply_belongs_to_its_request_and_small_requests_give_way(project):
     session = on(project.session(), 3).turn("Graft the old pear.", "Shall I use wax?")
     session.prompt("yes").edit("pear.py", "a", "b").say("It is grafted, with wax.")
