@@ -20,6 +20,7 @@ from threadline.v1.search_pb2 import ListSessionsRequest, SessionFilter
 
 _USUAL_PERIOD_MS = 48 * 3_600_000
 _QUESTION_WIDTH = 200
+_MOST_LISTINGS = 100
 _STOPPED = {
     Ending.LIMIT: "The agent reached its usage limit.",
     Ending.API_ERROR: "The model's API failed.",
@@ -35,13 +36,12 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
     history = threads.history
     wanted = _wanted(request)
     limit = cursors.page_size(request.limit, default=50, largest=200)
-    page = history.page(ListSessionsRequest(filter=wanted, limit=limit, cursor=request.cursor))
+    sessions, cursor = _page(history, wanted, limit, request.cursor)
     response = pb.BriefResponse(
         since=wanted.since,
         until=wanted.until if wanted.HasField("until") else None,
-        next_cursor=page.next_cursor or None,
+        next_cursor=cursor or None,
     )
-    sessions = [one for one in page.sessions if not (is_unused_copy(one) or one.automated)]
     records = [_read(history, session, wanted) for session in sessions]
     by_repository: dict[str, list[Record]] = defaultdict(list)
     for record in sorted(filter(_holds_work, records), key=_ended_at, reverse=True):
@@ -53,6 +53,21 @@ def brief(threads: Threads, request: pb.BriefRequest) -> pb.BriefResponse:
     for repo, latest_first in by_repository.items():
         response.repositories.append(_work(history, repo, latest_first[::-1], wanted))
     return response
+
+
+def _page(
+    history: History, wanted: SessionFilter, limit: int, cursor: str
+) -> tuple[list[Session], str]:
+    """Sessions that are left out take no room, or a busy script would hide the person's day."""
+    sessions: list[Session] = []
+    for _ in range(_MOST_LISTINGS):
+        room = limit - len(sessions)
+        page = history.page(ListSessionsRequest(filter=wanted, limit=room, cursor=cursor))
+        sessions += [one for one in page.sessions if not (is_unused_copy(one) or one.automated)]
+        cursor = page.next_cursor
+        if not cursor or len(sessions) == limit:
+            break
+    return sessions, cursor
 
 
 def _wanted(request: pb.BriefRequest) -> SessionFilter:

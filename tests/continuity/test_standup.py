@@ -124,6 +124,16 @@ def test_markdown_says_which_request_is_still_open(project):
     assert "<li>“404) is what the gate answers”: The last message had no answer.</li>" in page
 
 
+def test_a_script_takes_no_room_on_the_page(project):
+    person = a_day(project.session(), 3, "pears").save()
+    for _ in range(3):
+        script = project.session()
+        on(script, 4).prompt("Read the rain gauge.", entrypoint="sdk-cli").say("Dry.").save()
+    project.machine.scan()
+    reply = project.json("brief", "--since", "2026-03-03", "--limit", "2")
+    assert [one["session"]["id"] for one in reply["episodes"]] == [person.id]
+
+
 def test_a_short_reply_belongs_to_its_request_and_small_requests_give_way(project):
     session = on(project.session(), 3).turn("Graft the old pear.", "Shall I use wax?")
     session.prompt("yes").edit("pear.py", "a", "b").say("It is grafted, with wax.")
