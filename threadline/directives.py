@@ -27,8 +27,8 @@ _FOLDERS = re.compile(r"(?<![\w.-])(?:[\w.-]*/){2,}", re.ASCII)
 _RHETORICAL = re.compile(
     r"(?:can|could|would) you|how many times|why (?:did|do|are) you (?:keep|still|.* again\W*$)"
 )
-# People leave out the comma of "use uv, not pip".
-_BARE_CONTRAST = re.compile(r"\b(use [\w.+-]+) not\b")
+# People write "use uv, not pip" also without the comma, or with brackets.
+_BARE_CONTRAST = re.compile(r"\b(use [\w.+-]+|(?:with|via) [\w.+-]+(?= \()) \(?not\b")
 _STEM = 6
 _CUES = ("forbids", "forbids_before", "contrasts", "contrasts_before", "standing", "asks")
 

@@ -41,7 +41,9 @@ def _gives(block: str, wanted: directives.Directive, keywords: set[str]) -> bool
     for at in range(len(sentences)):
         # A rule may take two sentences: "We use uv. Never call pip."
         written = directives.read(", ".join(one.rstrip(".") for one in sentences[at : at + 2]))
-        if written.contradicts(wanted):
+        # `pip install uv` names both, and turns down neither.
+        only_names = wanted.unwanted and not (written.force or written.unwanted)
+        if only_names or written.contradicts(wanted):
             continue
         if len(keywords & written.terms) >= 0.75 * len(keywords):
             return True

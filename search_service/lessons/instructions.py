@@ -8,7 +8,7 @@ from typing import Any
 
 from search_service.lessons.findings import Finding, Sighting, prose
 from search_service.lessons.sayings import Saying
-from threadline.directives import Force
+from threadline.directives import Directive, Force
 
 Vectors = Callable[[Collection[int]], dict[int, Any]]
 """Gives the unit vectors of those events that have one."""
@@ -26,7 +26,7 @@ _OPENING = re.compile(
     r"(?i)^(?:(?:no|ok|okay|again|remember|i (?:told you|said)|how many times[^:?]*)[,:.!] +"
     r"|(?:also|and|but|please|(?:can|could|would) you|remember to),? +)+"
 )
-_COMPLAINT = re.compile(r"(?i)why ")
+_COMPLAINT = re.compile(r"(?i)why |you (?:used|ran) ")
 
 
 def instructions(sayings: list[Saying], vectors: Vectors) -> Iterator[Finding]:
@@ -78,8 +78,7 @@ class _Likeness:
         shared = ours.terms & theirs.terms
         shorter, longer = sorted([self._sizes[seed], self._sizes[other]])
         weight = self._weight(shared)
-        # Both turn down one thing for the same other thing, whatever else they say.
-        if shared & ours.unwanted & theirs.unwanted and shared - ours.unwanted - theirs.unwanted:
+        if _choose_alike(ours, theirs):
             return weight >= _OF_THE_LONGER * longer
         if seed.is_pair or other.is_pair:
             return False
@@ -151,11 +150,21 @@ def _is_repeated(group: list[Saying]) -> bool:
     requests = [one for one in group if _force(one)]
     for rule in rules:
         # A rule and one request are little evidence, so their subject must be the very same.
-        same = [one for one in requests if one.directive.terms == rule.directive.terms]
+        same = [one for one in requests if _is_the_same(one.directive, rule.directive)]
         if len(_sessions(same)) >= _SESSIONS_OF_A_RULE:
             return True
     is_meant = bool(rules) or len(_sessions(requests)) >= _SESSIONS_OF_A_RULE
     return is_meant and len(_sessions(group)) >= _SESSIONS_OF_A_REQUEST
+
+
+def _is_the_same(ours: Directive, theirs: Directive) -> bool:
+    return ours.terms == theirs.terms or _choose_alike(ours, theirs)
+
+
+def _choose_alike(ours: Directive, theirs: Directive) -> bool:
+    """Whether both turn down one thing for the same other thing, whatever else they say."""
+    chosen = (ours.terms & theirs.terms) - ours.unwanted - theirs.unwanted
+    return bool(chosen and ours.unwanted & theirs.unwanted)
 
 
 def _finding(seed: Saying, group: list[Saying]) -> Finding:
