@@ -83,6 +83,7 @@ def test_an_instruction_in_other_words_is_one_lesson_until_the_files_give_it(pro
         ],
         ["Never commit to main.", "don't commit to master directly"],
         ["Always run the tests before you commit", "don't commit without running the tests"],
+        ["never pip install in this repo, it's uv", "Do it through uv, not pip"],
         ["Reply in Japanese", "always answer in Japanese"],
         ["日本語で回答してください", "回答は日本語でお願いします"],
         ["Always use pnpm", "use pnpm, not npm", "we use pnpm here"],
@@ -113,6 +114,9 @@ def test_these_are_one_instruction(said):
         ["don't write code, just plan", "do not write any code"],
         ["no luck", "no luck", "no luck"],
         ["Use a table", "use a table"],
+        ["Status: no tests found", "it says: no tests found", "output: no tests found"],
+        ["fix the login (not signup)", "look at login (not signup)", "test login (not signup)"],
+        [f"{one} and use the search box" for one in ("log in", "scroll", "go back")],
         ["Never touch the schema", "Never touch the footer"],
         ["I don't see the button", "I don't see the button"],
         [f"use the {one} skill for docs/tasks/pump" for one in ("plan", "review", "build")],
@@ -138,6 +142,36 @@ def test_a_choice_may_take_two_sentences_and_two_rules_stay_two(machine):
         ("Use uv, never pip", 2),
         ("don't commit to main", 2),
     ]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        [
+            "Add a retry to the webhook sender. Also use uv, never pip.",
+            "the export is broken, can you look? and don't pip install, this is managed with uv",
+            "Why did you run pip again? We're on uv here. Fix the lockfile.",
+        ],
+        [
+            "Set up the test deps for the parser and remember to use uv rather than pip",
+            "no no, not pip. uv add httpx",
+            "I need a CSV export. For dependencies stick to uv please, pip messes things up.",
+        ],
+        [
+            "please add pandas but use uv not pip, then write the loader for the sales data",
+            "can you use uv instead of pip?",
+            f"Add {'one more cache and ' * 12}use uv (not pip) because pip breaks the lockfile",
+        ],
+    ],
+)
+def test_an_instruction_is_found_inside_longer_prompts(machine, said):
+    for day, text in enumerate(said):
+        session(machine, day, cwd=f"/work/row{day % 2}").turn(text).save()
+    session(machine, 3).turn("why does CI use pip instead of uv?").save()
+    machine.scan()
+    [lesson] = lessons(machine)
+    assert lesson["count"] == 3
+    assert re.fullmatch(r"use uv[\w ,(]+ pip[.)]?", lesson["text"])
 
 
 def test_pasted_and_automated_text_is_not_the_person_repeating_themselves(machine):
@@ -224,6 +258,7 @@ LESSON = Lesson(kind="instruction", text=UV[0], keywords=["pip", "uv"])
         ({".claude/CLAUDE.md": b"caf\xe9\n\nAlways use uv."}, True),
         ({"CLAUDE.md": b"@CLAUDE.md @docs/rules.md", "docs/rules.md": RULE.encode()}, True),
         ({"AGENTS.md": b"Use pip, never uv."}, False),
+        ({"AGENTS.md": b"## Setup\n\n```\npip install uv\n```"}, False),
         ({"AGENTS.md/x": b"", "README.md": RULE.encode()}, False),
     ],
 )
