@@ -2,7 +2,9 @@
 
 import base64
 import json
+import random
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -89,6 +91,35 @@ def test_every_spelling_is_overwritten_wherever_the_file_is_cut():
         blocks = scrubbed.clean_blocks([data[:cut], data[cut:]])
         assert b"".join(after for _, after in blocks) == cleaned
     assert b"Lm2" not in scrubbed.encode() and not scrubbed.is_in(AWKWARD.replace("7", "8"))
+
+
+def key_lines(seed, label, opening, width):
+    body = opening + base64.b64encode(random.Random(seed).randbytes(222)).decode()
+    lines = textwrap.wrap(body, width)
+    return [f"-----BEGIN {label} PRIVATE KEY-----", *lines, f"-----END {label} PRIVATE KEY-----"]
+
+
+@pytest.mark.parametrize(
+    ("form", "secret_lines"),
+    [
+        (("OPENSSH", "b3BlbnNzaC1rZXktdjE" + "AAAAABG5vbmU".ljust(51, "A"), 70), slice(2, -2)),
+        (("RSA", "", 64), slice(1, -1)),
+    ],
+)
+def test_a_private_key_is_one_secret_in_any_layout_and_goes_alone(machine, form, secret_lines):
+    key, other = key_lines(1, *form), key_lines(2, *form)
+    session = ClaudeSession(machine.home).turn("Look.")
+    session.shell("git diff", "\n".join(f"+{line}" for line in key))
+    session.shell("cat -n", "\n".join(f"{n:6}\t{line}" for n, line in enumerate(key)))
+    session.shell("jq", json.dumps({"key": "\n".join(key)})).shell("cat", "\n".join(key))
+    session.shell("cat other", "\n".join(other)).save()
+    machine.scan()
+    kept, scrubbed = machine.json("secrets", "--all")["secrets"]
+    machine.run("secrets", "scrub", scrubbed["id"], "--yes")
+    assert machine.json("secrets")["secrets"] == [kept]
+    stored = machine.stored_bytes()
+    assert "\n".join(other).encode() in stored
+    assert not [line for line in key[secret_lines] if line.encode() in stored]
 
 
 def test_a_compressed_column_is_cleaned_and_still_opens():

@@ -45,7 +45,7 @@ def value_of(db: sqlite3.Connection, secret: str) -> str | None:
     query = "SELECT data FROM sightings JOIN bodies USING (event) WHERE secret = ?"
     for (data,) in db.execute(query, (secret,)):
         for finding in _in_body(data):
-            if secret_id(key, finding.value) == secret:
+            if secret_id(key, finding.identity) == secret:
                 return finding.value
     return None
 
@@ -56,7 +56,7 @@ def _record(db: sqlite3.Connection, key: bytes, event: int, found: list[Finding]
     db.executemany(
         "INSERT OR IGNORE INTO sightings VALUES (?, ?, ?, ?, ?)",
         [
-            (event, secret_id(key, one.value), one.kind, one.preview, one.is_sure)
+            (event, secret_id(key, one.identity), one.kind, one.preview, one.is_sure)
             for one in sorted(found, key=lambda one: not one.is_sure)
         ],
     )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from threadline.redaction import names, values, vendors, vocabulary
 from threadline.redaction.detector import find_secrets
-from threadline.redaction.scrubbed import MARK
+from threadline.redaction.scrubbed import MARK, own_lines
 
 _LOOK_BACK = 120
 _NAME = re.compile(
@@ -20,7 +20,6 @@ _ADDRESS = re.compile(r"\b([a-z][a-z0-9+]{1,20})://[^\s/:@]*:\Z")
 _OWN_MACHINE = re.compile(r"@(?:localhost|127\.|0\.0\.0\.0|[\w-]+(?![\w.-])|[\w.-]*example\b)")
 _SCHEME = re.compile(r"(?i)\b(bearer|basic|token) \Z")
 _ARMOUR = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY")
-_KEY_BODY = re.compile(r"[A-Za-z0-9+/]{60}")
 _ONE_WORD = re.compile(r"[^\s\"'`(){}\[\]<>;,]+")
 _MADE_UP = re.compile(r"(?i)example|test|fake|dummy|sample|mock|placeholder|changeme|secret|passw")
 
@@ -31,6 +30,13 @@ class Finding(NamedTuple):
     preview: str
     """It holds nothing of the value but a prefix that all such keys share."""
     is_sure: bool
+
+    @property
+    def identity(self) -> str:
+        """What makes it one secret. A private key is the same however its lines are laid out."""
+        if self.kind == "private_key":
+            return "\n".join(own_lines(self.value)) or self.value
+        return self.value
 
 
 def findings(text: str) -> Iterator[Finding]:
@@ -45,7 +51,7 @@ def findings(text: str) -> Iterator[Finding]:
 def _judge(value: str, before: str, after: str) -> Finding:
     armour = _ARMOUR.match(value)
     if armour:
-        return Finding(value, "private_key", f"{armour[0]}…", bool(_KEY_BODY.search(value)))
+        return Finding(value, "private_key", f"{armour[0]}…", bool(own_lines(value)))
     issued = vendors.issuer_of(value)
     if issued:
         kind, prefix = issued

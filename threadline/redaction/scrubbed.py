@@ -28,6 +28,9 @@ _FILLER = re.compile(rf"{MARK}\**")
 _CUE_BYTES = 32
 _DEEPEST_QUOTING = 3
 _KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{60,}")
+_LAST_KEY_LINE = re.compile(r"(?<!\\)([A-Za-z0-9+/]{16,59}={0,2})(?:\\+[nrt]|[^A-Za-z]){1,40}END ")
+# The first line of an OpenSSH key names its format, and is the same in other keys.
+_OPENSSH = "b3BlbnNzaC1rZXktdjE"
 # Escapes that JSON allows and does not need, which Go, PHP and .NET write.
 _NEEDLESS_ESCAPE = re.compile(rb"(\\\\*+)(?:u00([2-7][0-9a-fA-F])|/)")
 _LONGEST_ESCAPE = 9
@@ -48,6 +51,15 @@ class Spelling(msgspec.Struct, frozen=True, array_like=True):
 
 def secret_id(key: bytes, value: str) -> str:
     return hmac.digest(key, b"id\0" + value.encode("utf-8", "replace"), "sha256").hex()[:12]
+
+
+def own_lines(private_key: str) -> list[str]:
+    """The full lines that no other key has, however they are numbered, indented or quoted."""
+    lines = _KEY_LINE.findall(private_key)
+    if len(lines) > 1 and all(line.startswith("+") for line in lines):
+        lines = [line[1:] for line in lines]  # A diff added them.
+    # A key that has lost its line breaks is one long line.
+    return [line for line in lines if not (line.startswith(_OPENSSH) and len(line) <= 70)]
 
 
 def without_filler(text: str) -> str:
@@ -221,9 +233,12 @@ def _spellings_of(value: str) -> list[bytes]:
             capitals = re.sub(r"(?<=\\u)[0-9a-f]{4}", lambda digits: digits[0].upper(), escaped)
             found |= {escaped, capitals, json.dumps(text, ensure_ascii=False)[1:-1]}
     found.add(quote(value, safe="", errors="replace"))
-    if "\n" in value or "\\n" in value:
+    if "\n" in value or "\\n" in value or value.startswith("-----BEGIN"):
         # A private key is also shown with its lines numbered or indented.
-        found.update(_KEY_LINE.findall(value))
+        found.update(own_lines(value))
+        # An OpenSSH key ends with its owner's name, as their other keys do.
+        if _OPENSSH not in value:
+            found.update(line.removeprefix("+") for line in _LAST_KEY_LINE.findall(value))
     written = (text.encode("utf-8", "replace") for text in found)
     return sorted(one for one in written if len(one) >= SHORTEST)
 
