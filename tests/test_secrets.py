@@ -69,12 +69,26 @@ def test_each_value_is_listed_once_and_guesses_only_when_asked(machine):
         ("postgres://app:Xk29fj3Lq8Zp@db.acme.io/main", "url_password", True),
         ("postgres://postgres:postgres@localhost/main", "url_password", False),
         (f"Authorization: Bearer {BODY}", "authorization", True),
+        ("AKIA" + "HOLTUCAMIH7PEPUE", "aws", True),
+        ("AKIA" + "IOSFODNN7EXAMPLE", "aws", False),
+        ("postgresql://owner:npg_" + "Yz1MDDNHrrbA@ep.neon.tech/main", "neon", True),
+        ("AZURE_OPENAI_KEY=4e8a5e16fe314074e5f02733c98a71bd", "token", True),
+        ("JWT_SECRET=k81AfXsEi8Bs", "token", True),
+        ('DB_PASSWORD="Hx7qGFB(;ay2TySZg14"', "password", True),
+        ("SECRET_KEY='django-insecure-!7$c2_ep9(fgrh)tdrh=4k^w8z@q1x+m5v&b3n*j6'", "token", True),
+        (f"https://hooks.slack.com/services/T0A4J7NHH/B0K2M9QRX/{BODY[:24]}", "webhook", True),
+        (f"eyJhbGciOiJIUzI1NiJ9.eyJuYW1lIjoiSm9obiBEb2UifQ.{BODY}", "jwt", False),
     ],
 )
 def test_what_is_sure_and_that_a_preview_gives_nothing_away(text, kind, is_sure):
     [found] = findings(text)
     assert (found.kind, found.is_sure) == (kind, is_sure)
     assert found.value[-4:] not in found.preview
+
+
+@pytest.mark.parametrize("text", [f"API_KEYS={KEY},{OTHER}", f"TOKEN={KEY}\x1b[0m {OTHER}"])
+def test_a_key_is_found_without_what_follows_it(text):
+    assert [(one.value, one.is_sure) for one in findings(text)] == [(KEY, True), (OTHER, True)]
 
 
 def test_every_spelling_is_overwritten_wherever_the_file_is_cut():

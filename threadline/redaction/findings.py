@@ -3,6 +3,7 @@
 Masking errs towards hiding. A list of keys to rotate must err the other way.
 """
 
+import base64
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -22,6 +23,10 @@ _SCHEME = re.compile(r"(?i)\b(bearer|basic|token) \Z")
 _ARMOUR = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY")
 _ONE_WORD = re.compile(r"[^\s\"'`(){}\[\]<>;,]+")
 _MADE_UP = re.compile(r"(?i)example|test|fake|dummy|sample|mock|placeholder|changeme|secret|passw")
+_COLOUR = re.compile(r"(?:\x1b|\\+u001[bB])\[")
+_WEBHOOK = re.compile(r"/(?:services|webhooks?|workflows|triggers)/\Z")
+# Whom the tokens in jwt.io's and Supabase's documentation are for.
+_SAMPLE_CLAIMS = (b'"John Doe"', b'"supabase-demo"')
 
 
 class Finding(NamedTuple):
@@ -44,8 +49,19 @@ def findings(text: str) -> Iterator[Finding]:
     for start, end in find_secrets(text):
         before = text[max(start - _LOOK_BACK, previous_end) : start]
         previous_end = end
-        if MARK not in text[start:end]:
-            yield _judge(text[start:end], before, text[end : end + _LOOK_BACK])
+        for value in _values_in(text[start:end]):
+            if value and MARK not in value:
+                yield _judge(value, before, text[end : end + _LOOK_BACK])
+
+
+def _values_in(masked: str) -> list[str]:
+    """Masking takes all that follows a name, which may be several keys or end in a colour code."""
+    if _ARMOUR.match(masked):
+        return [masked]
+    parts = [_COLOUR.split(part)[0] for part in masked.split(",")]
+    if all(map(vendors.issuer_of, filter(None, parts))):
+        return parts
+    return [_COLOUR.split(masked)[0]]
 
 
 def _judge(value: str, before: str, after: str) -> Finding:
@@ -55,8 +71,9 @@ def _judge(value: str, before: str, after: str) -> Finding:
     issued = vendors.issuer_of(value)
     if issued:
         kind, prefix = issued
-        is_sure = _looks_real(value.removeprefix(prefix)) and kind != "password_hash"
-        return Finding(value, kind, f"{prefix}…", is_sure)
+        return Finding(value, kind, f"{prefix}…", _was_issued(kind, value.removeprefix(prefix)))
+    if _WEBHOOK.search(before):
+        return Finding(value, "webhook", "https://…", _looks_real(value))
     address = _ADDRESS.search(before)
     if address:
         is_sure = _is_chosen(value) and (
@@ -75,7 +92,36 @@ def _judge(value: str, before: str, after: str) -> Finding:
     is_in_use = _is_chosen(value) and (written[1].isupper() or values.is_generated(value))
     is_sure = name.is_sure and (_looks_real(value) or (is_password and is_in_use))
     kind = "password" if is_password else "token"
+    if written[1].isupper() and not is_sure:
+        is_sure = _is_real_setting(written[1], name, value)
     return Finding(value, kind, _lead(f"{written[1]}=", value) + "…", is_sure)
+
+
+def _was_issued(kind: str, body: str) -> bool:
+    """Whether what follows a vendor's prefix is a real key."""
+    if kind == "password_hash" or (kind == "jwt" and _is_sample_token(body)):
+        return False
+    # These are too short to look random every time.
+    if kind in ("aws", "neon"):
+        return len(set(body)) >= 8 and not _is_made_up(body)
+    return _looks_real(body)
+
+
+def _is_sample_token(token: str) -> bool:
+    try:
+        claims = base64.urlsafe_b64decode(token.split(".")[1] + "==")
+    except ValueError:
+        return False
+    return any(claim in claims for claim in _SAMPLE_CLAIMS)
+
+
+def _is_real_setting(variable: str, name: names.Name, value: str) -> bool:
+    """Whether an environment variable holds a secret that is short, has signs or a vague name."""
+    if not name.is_sure:
+        return variable.endswith("_KEY") and "PUBLIC" not in variable and _looks_real(value)
+    if len(value.split()) > 1 or _is_made_up(value):
+        return False
+    return values.is_generated(value) or (len(value) >= 32 and values.is_random(value[-32:]))
 
 
 def _lead(words: str, value: str) -> str:
