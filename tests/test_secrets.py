@@ -136,6 +136,14 @@ def test_a_private_key_is_one_secret_in_any_layout_and_goes_alone(machine, form,
     assert not [line for line in key[secret_lines] if line.encode() in stored]
 
 
+def test_a_private_key_stays_listed_until_all_its_lines_are_scrubbed():
+    lines = key_lines(1, "RSA", "", 64)
+    left = Scrubbed.of_value(b"key", "\n".join(lines[:3])).clean_text("\n ".join(lines))
+    [found] = findings(left)
+    assert found.is_sure and found.identity.split() == lines[3:-2]
+    assert not list(findings(Scrubbed.of_value(b"key", found.value).clean_text(left)))
+
+
 def test_a_compressed_column_is_cleaned_and_still_opens():
     column = base64.b64encode(zstandard.compress(f"use {KEY} now".encode()))
     row = b'{"row":{"data":{"base64":"%s"}}}' % column

@@ -50,7 +50,9 @@ def findings(text: str) -> Iterator[Finding]:
         before = text[max(start - _LOOK_BACK, previous_end) : start]
         previous_end = end
         for value in _values_in(text[start:end]):
-            if value and MARK not in value:
+            # A scrub of a private key's first lines leaves the rest to be found.
+            is_partly_left = _ARMOUR.match(value) and own_lines(value)
+            if value and (MARK not in value or is_partly_left):
                 yield _judge(value, before, text[end : end + _LOOK_BACK])
 
 
