@@ -2,7 +2,9 @@
 
 import base64
 import json
+import random
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -67,12 +69,26 @@ def test_each_value_is_listed_once_and_guesses_only_when_asked(machine):
         ("postgres://app:Xk29fj3Lq8Zp@db.acme.io/main", "url_password", True),
         ("postgres://postgres:postgres@localhost/main", "url_password", False),
         (f"Authorization: Bearer {BODY}", "authorization", True),
+        ("AKIA" + "HOLTUCAMIH7PEPUE", "aws", True),
+        ("AKIA" + "IOSFODNN7EXAMPLE", "aws", False),
+        ("postgresql://owner:npg_" + "Yz1MDDNHrrbA@ep.neon.tech/main", "neon", True),
+        ("AZURE_OPENAI_KEY=4e8a5e16fe314074e5f02733c98a71bd", "token", True),
+        ("JWT_SECRET=k81AfXsEi8Bs", "token", True),
+        ('DB_PASSWORD="Hx7qGFB(;ay2TySZg14"', "password", True),
+        ("SECRET_KEY='django-insecure-!7$c2_ep9(fgrh)tdrh=4k^w8z@q1x+m5v&b3n*j6'", "token", True),
+        (f"https://hooks.slack.com/services/T0A4J7NHH/B0K2M9QRX/{BODY[:24]}", "webhook", True),
+        (f"eyJhbGciOiJIUzI1NiJ9.eyJuYW1lIjoiSm9obiBEb2UifQ.{BODY}", "jwt", False),
     ],
 )
 def test_what_is_sure_and_that_a_preview_gives_nothing_away(text, kind, is_sure):
     [found] = findings(text)
     assert (found.kind, found.is_sure) == (kind, is_sure)
     assert found.value[-4:] not in found.preview
+
+
+@pytest.mark.parametrize("text", [f"API_KEYS={KEY},{OTHER}", f"TOKEN={KEY}\x1b[0m {OTHER}"])
+def test_a_key_is_found_without_what_follows_it(text):
+    assert [(one.value, one.is_sure) for one in findings(text)] == [(KEY, True), (OTHER, True)]
 
 
 def test_every_spelling_is_overwritten_wherever_the_file_is_cut():
@@ -89,6 +105,43 @@ def test_every_spelling_is_overwritten_wherever_the_file_is_cut():
         blocks = scrubbed.clean_blocks([data[:cut], data[cut:]])
         assert b"".join(after for _, after in blocks) == cleaned
     assert b"Lm2" not in scrubbed.encode() and not scrubbed.is_in(AWKWARD.replace("7", "8"))
+
+
+def key_lines(seed, label, opening, width):
+    body = opening + base64.b64encode(random.Random(seed).randbytes(222)).decode()
+    lines = textwrap.wrap(body, width)
+    return [f"-----BEGIN {label} PRIVATE KEY-----", *lines, f"-----END {label} PRIVATE KEY-----"]
+
+
+@pytest.mark.parametrize(
+    ("form", "secret_lines"),
+    [
+        (("OPENSSH", "b3BlbnNzaC1rZXktdjE" + "AAAAABG5vbmU".ljust(51, "A"), 70), slice(2, -2)),
+        (("RSA", "", 64), slice(1, -1)),
+    ],
+)
+def test_a_private_key_is_one_secret_in_any_layout_and_goes_alone(machine, form, secret_lines):
+    key, other = key_lines(1, *form), key_lines(2, *form)
+    session = ClaudeSession(machine.home).turn("Look.")
+    session.shell("git diff", "\n".join(f"+{line}" for line in key))
+    session.shell("cat -n", "\n".join(f"{n:6}\t{line}" for n, line in enumerate(key)))
+    session.shell("jq", json.dumps({"key": "\n".join(key)})).shell("cat", "\n".join(key))
+    session.shell("cat other", "\n".join(other)).save()
+    machine.scan()
+    kept, scrubbed = machine.json("secrets", "--all")["secrets"]
+    machine.run("secrets", "scrub", scrubbed["id"], "--yes")
+    assert machine.json("secrets")["secrets"] == [kept]
+    stored = machine.stored_bytes()
+    assert "\n".join(other).encode() in stored
+    assert not [line for line in key[secret_lines] if line.encode() in stored]
+
+
+def test_a_private_key_stays_listed_until_all_its_lines_are_scrubbed():
+    lines = key_lines(1, "RSA", "", 64)
+    left = Scrubbed.of_value(b"key", "\n".join(lines[:3])).clean_text("\n ".join(lines))
+    [found] = findings(left)
+    assert found.is_sure and found.identity.split() == lines[3:-2]
+    assert not list(findings(Scrubbed.of_value(b"key", found.value).clean_text(left)))
 
 
 def test_a_compressed_column_is_cleaned_and_still_opens():
