@@ -261,3 +261,16 @@ def test_the_archive_divides_requests_wherever_a_price_does():
         for prices in [one.prices for one in listed] if isinstance(listed, list) else [listed]:
             for rate in vars(prices).values():
                 assert {tier.start for tier in getattr(rate, "tiers", ())} <= set(TIER_STARTS)
+
+
+def test_a_model_whose_name_only_starts_like_another_does_not_take_its_price():
+    for name in (
+        "deepseek-r1:8b",
+        "deepseek-r1-distill-qwen-7b",
+        "deepseek/deepseek-r1:free",
+        "kimi-k2.5-free",
+        "claude-opus-4-10",
+    ):
+        assert price_lists.published(name) == [], name
+    for name in ("deepseek-r1-0528", "kimi-k2.5", "claude-opus-4-1-20250805", "ministral-8b"):
+        assert price_lists.published(name), name

@@ -28,6 +28,8 @@ _PRICE_KEYS = (
     "cache_write_1h_mtok",
 )
 _LONGEST_NAME = 200
+# A size, as in deepseek-r1:8b, a distilled model, or a gateway's free offer.
+_VARIANT = re.compile(r"(?<=[-_:])(?:[\d.]+b|distill|free)(?![a-z\d])")
 
 
 class Price(msgspec.Struct, array_like=True):
@@ -97,8 +99,20 @@ def _find(model: str) -> "ModelInfo | None":
         attempts.insert(0, (name.rpartition("/")[2], "aws"))
     for spelling, seller in attempts:
         with suppress(LookupError):
-            return get_snapshot().find_provider_model(spelling, None, seller, None)[1]
+            found = get_snapshot().find_provider_model(spelling, None, seller, None)[1]
+            if not _is_another(spelling.lower(), found):
+                return found
     return None
+
+
+def _is_another(name: str, found: "ModelInfo") -> bool:
+    """genai-prices matches many names by their start, which a different model may share."""
+    listed = found.id.lower()
+    # claude-opus-4-10 is not claude-opus-4-1.
+    if re.search(re.escape(listed.replace(".", "-")) + r"\d", name.replace(".", "-")):
+        return True
+    spellings = f"{listed} {found.match}".lower()
+    return any(word not in spellings for word in _VARIANT.findall(name))
 
 
 def _conditional(listed: "ModelPrice", constraint: Any) -> Price:
