@@ -33,7 +33,7 @@ class Ledger:
         # It also refuses an unknown name.
         sessions = session_list.matching(db, wanted, by_time=False)
         if self._needs_sessions:
-            self._narrow(f"session IN (SELECT id FROM sessions WHERE {sessions})", *sessions.values)
+            self._narrow(f"session IN ({_with_subagents(str(sessions))})", *sessions.values)
             return
         if wanted.providers:
             self._narrow(f"provider IN {EACH}", json_list(wanted.providers))
@@ -108,6 +108,16 @@ class Ledger:
             for cut in (Cut.BLOCK_AND_REPO, days):
                 sources.append((cut.period, f"(SELECT * FROM charges WHERE cut = {cut.number})"))
         return [*sources, (QUARTER, "session_charges"), (1, f"({REQUESTS})")]
+
+
+def _with_subagents(condition: str) -> str:
+    """SQL for some sessions' ids and their sub-agents', since a label is for the whole work."""
+    columns = "id, provider || ':' || native_id"
+    return (
+        f"WITH RECURSIVE chosen (member, name) AS (SELECT {columns} FROM sessions WHERE {condition}"
+        f" UNION SELECT {columns} FROM chosen JOIN sessions ON parent = chosen.name"
+        " WHERE relation = 'subagent') SELECT member FROM chosen"
+    )
 
 
 def _pieces(

@@ -274,3 +274,14 @@ def test_a_model_whose_name_only_starts_like_another_does_not_take_its_price():
         assert price_lists.published(name) == [], name
     for name in ("deepseek-r1-0528", "kimi-k2.5", "claude-opus-4-1-20250805", "ministral-8b"):
         assert price_lists.published(name), name
+
+
+def test_a_label_takes_in_the_sub_agents_and_not_the_forks(machine):
+    session = one_dollar(ClaudeSession(machine.home)).save()
+    helper = one_dollar(session.subagent("Look.")).save()
+    one_dollar(session.fork()).save()
+    machine.scan()
+    machine.run("label", session.id, "--tag", "client")
+    assert rows(machine, "--by", "session", "--tag", "client") == {session.id: 1, helper.id: 1}
+    machine.run("label", helper.id, "--tag", "client")
+    assert rows(machine, "--tag", "client") == {"2026-03-02": 2}
