@@ -27,7 +27,7 @@ def print_cost(response: pb.CostResponse) -> None:
             f"{one_line(one.model, 60) or 'an unknown model'} ({_all(one.tokens)} tokens)"
             for one in response.unpriced
         )
-        advice = "A + marks a cost that lacks them. `[prices.MODEL]` in config.toml sets a price."
+        advice = 'A + marks a cost that lacks them. `[prices."MODEL"]` in config.toml sets a price.'
         blocks.prose(("Unpriced: ", "yellow"), f"{models}. {advice}", indent=2)
     for line in quota_lines(response.quotas):
         blocks.prose(line, indent=2)

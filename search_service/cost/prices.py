@@ -1,5 +1,6 @@
 """Turns tokens into dollars."""
 
+import re
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -46,7 +47,7 @@ class Prices:
 
     def __init__(self, db: sqlite3.Connection, own: Sequence[OwnPrice]) -> None:
         self._db = db
-        self._own = {one.model.casefold(): one for one in own}
+        self._own = {_folded(one.model): one for one in own}
         self._known: dict[str, list[Price]] = {}
 
     def usd(self, charge: sqlite3.Row, at: int) -> float | None:
@@ -81,13 +82,30 @@ class Prices:
         return self._known[model]
 
     def _look_up(self, model: str) -> list[Price]:
-        if own := self._own.get(model.casefold()):
+        for name in _names_of(model):
+            if name not in self._own:
+                continue
+            own = self._own[name]
             rates = price_lists.rates(
                 own.input, own.cache_read, own.cache_write, own.output, own.hour_cache_write
             )
             return [Price([(-1, rates)])]
         copied = price_lists.stored(self._db, model)
         return price_lists.published(model) if copied is None else copied
+
+
+def _folded(model: str) -> str:
+    """Agents write one model as claude-opus-4.7 and as claude-opus-4-7."""
+    return model.casefold().replace(".", "-")
+
+
+def _names_of(model: str) -> list[str]:
+    """The names under which a person may have priced a model, the most exact first."""
+    whole = _folded(model)
+    unmarked = re.sub(r"\[\w+\]$", "", whole)
+    undated = re.sub(r"[-@]20\d\d-?\d\d-?\d\d$", "", unmarked)
+    names = [whole, unmarked, undated]
+    return names + [name.rpartition("/")[2] for name in names]
 
 
 def _rates_at(prices: list[Price], at: int, size: int) -> Rates:

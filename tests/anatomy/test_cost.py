@@ -285,3 +285,36 @@ def test_a_label_takes_in_the_sub_agents_and_not_the_forks(machine):
     assert rows(machine, "--by", "session", "--tag", "client") == {session.id: 1, helper.id: 1}
     machine.run("label", helper.id, "--tag", "client")
     assert rows(machine, "--tag", "client") == {"2026-03-02": 2}
+
+
+def test_an_own_price_holds_however_the_model_is_spelled(machine):
+    session = ClaudeSession(machine.home)
+    expected = {
+        "gpt-5": 1,
+        "gpt-5.4": 2,
+        "gpt-5.4-2026-03-05": 2,
+        "claude-opus-4.7": 3,
+        f"{OPUS}[1m]": 3,
+        f"anthropic/{OPUS}": 3,
+        f"house/{OPUS}": 4,
+        f"{OPUS}-20260416": 3,
+    }
+    for model in expected:
+        spend(session, model, sent=100_000)
+    spend(session, "gpt-5.4-house", sent=5).save().collect(machine)
+    # Without quotes, the second is a table inside the first.
+    names = ["gpt-5", "gpt-5.4", OPUS, f'"house/{OPUS}"']
+    machine.configure(
+        "".join(f"[prices.{name}]\ninput = {n}0\noutput = 0\n" for n, name in enumerate(names, 1))
+    )
+    assert rows(machine, "--by", "model") == expected | {"gpt-5.4-house": None}
+
+
+def test_a_wrong_price_is_named(machine):
+    machine.configure('[prices.gpt-5.4]\ninput = "$1"\noutput = 1\n')
+    error = machine.json("cost", status=2)["error"]
+    assert error["kind"] == "bad_setting"
+    assert "`gpt-5.4`" in error["message"]
+    assert "`input`" in error["message"]
+    machine.configure("[prices.qwen3:8b]\ninput = 0\noutput = 0\n")
+    assert '[prices."qwen3:8b"]' in machine.json("cost", status=2)["error"]["fix"]

@@ -75,6 +75,8 @@ def from_text(path: Path, text: bytes) -> Settings:
         ) from None
     except tomllib.TOMLDecodeError as error:
         fix = "Correct that line. Put Windows paths in single quotes."
+        if "table declaration" in str(error):
+            fix = 'Correct that line. Put a model\'s name in quotes, as in [prices."qwen3:8b"].'
         raise ThreadlineError("bad_setting", f"{path} is not valid TOML: {error}.", fix) from None
     return _settings(path, table)
 

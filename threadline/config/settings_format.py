@@ -59,17 +59,38 @@ _FIXES = {
 
 
 def checked(table: dict[str, Any], path: Path) -> SettingsFile:
+    if isinstance(table.get("prices"), dict):
+        table = table | {"prices": _prices(table["prices"], path)}
     try:
         return msgspec.convert(table, SettingsFile)
     except msgspec.ValidationError as error:
         fault, _, place = str(error).partition(" - at `$.")
     key = re.split(r"[\[`]", place)[0]
     unknown = re.search(r"unknown field `(.*)`", fault)
-    if unknown and key != "prices":
+    if unknown:
         known = (ModelTable if key else SettingsFile).__struct_fields__
         raise not_a_setting(path, f"{key}.{unknown[1]}".removeprefix("."), known)
     message = f"`{key}` in {path} is wrong. {fault}."
     raise ThreadlineError("bad_setting", message, _FIXES[key.partition(".")[0]])
+
+
+def _prices(tables: dict[str, Any], path: Path, prefix: str = "") -> dict[str, PriceTable]:
+    """Each model's price. Without quotes, TOML reads [prices.gpt-5.4] as a table 4 in gpt-5."""
+    prices = {}
+    for name, table in tables.items():
+        model, own, inner = prefix + name, table, {}
+        if isinstance(table, dict):
+            inner = {key: value for key, value in table.items() if isinstance(value, dict)}
+            own = {key: value for key, value in table.items() if key not in inner}
+        if own or not inner:
+            try:
+                prices[model] = msgspec.convert(own, PriceTable)
+            except msgspec.ValidationError as error:
+                fault = str(error).replace("`$.", "`")
+                message = f"The price of `{model}` in {path} is wrong. {fault}."
+                raise ThreadlineError("bad_setting", message, _FIXES["prices"]) from None
+        prices |= _prices(inner, path, f"{model}.")
+    return prices
 
 
 def not_a_setting(path: Path, key: str, known: tuple[str, ...]) -> ThreadlineError:
