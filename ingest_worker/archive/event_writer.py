@@ -50,7 +50,7 @@ _LARGEST = ", ".join(
 )
 _REVISED_USAGE = (
     f"UPDATE SET {_LARGEST}, usd = coalesce(excluded.usd, usd), event = excluded.event, read ="
-    " excluded.read"
+    " excluded.read, is_total = excluded.is_total"
 )
 
 
@@ -452,6 +452,7 @@ class EventWriter:
             tokens.output,
             used.hour_cache_write,
             used.usd,
+            used.is_total,
         )
         self._usage.rows.append(
             (self._session, used.reply, event, self._read, used.at, used.model, *counts)

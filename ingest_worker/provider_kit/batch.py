@@ -126,6 +126,7 @@ class Used(Struct, tag=True, array_like=True, gc=False):
     hour_cache_write: int = 0
     """The part of `tokens.cache_write` that is kept for an hour, which costs more."""
     usd: float | None = None
+    is_total: bool = False
 
 
 class Abandoned(Struct, tag=True, array_like=True):

@@ -328,19 +328,19 @@ class SessionLog:
         usd: float | None = None,
         hour_cache_write: int = 0,
         model: str = "",
+        is_total: bool = False,
     ) -> None:
         """Record the tokens of a reply.
 
         Call after the reply's events. A reply that is reported again counts once, at its largest.
 
         `usd` is a cost that the agent recorded. `model` is for a request that went to another than
-        the session's.
+        the session's. `is_total` is for a sum of requests, whose size takes no long-context price.
         """
         model = clean(model or self.facts.model)
+        reply = fingerprint(reply_id)
         self._changes.append(
-            Used(
-                fingerprint(reply_id), self.at, model, tokens, self.inherited, hour_cache_write, usd
-            )
+            Used(reply, self.at, model, tokens, self.inherited, hour_cache_write, usd, is_total)
         )
 
     def abandon(self, turns: Iterable[int], abandoned: bool = True) -> None:

@@ -93,7 +93,7 @@ class _Session:
         self._reading.each(_SESSION, as_objects(session.get("history")), self._add)
         log.facts.usd = as_amount(as_object(session.get("usage")).get("totalCost"))
         if not self._replies and (total := _tokens(as_object(session.get("usage")))) != Tokens():
-            log.usage("session", total)
+            log.usage("session", total, is_total=True)
 
     def _add(self, item: Json) -> None:
         log, message = self._log, as_object(item.get("message"))

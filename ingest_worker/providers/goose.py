@@ -148,7 +148,8 @@ class _Session:
                 log.usage(f"ledger-{row['id']}", _tokens(row), as_amount(row.get("cost")))
             log.facts.model = model
         elif not self._counts_replies and totals != Tokens():
-            log.usage("session", totals, as_amount(self._about.get("accumulated_cost")))
+            usd = as_amount(self._about.get("accumulated_cost"))
+            log.usage("session", totals, usd, is_total=True)
 
     def _describe(self) -> None:
         facts, about = self._log.facts, self._about

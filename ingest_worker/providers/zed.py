@@ -163,7 +163,7 @@ class _Thread:
             [total] if total else as_objects([*as_object(requests).values(), *as_list(requests)])
         )
         if counts := {tuple(as_count(one.get(name)) for name in _TOKENS) for one in spent}:
-            self._log.usage("thread", Tokens(*map(sum, zip(*counts, strict=True))))
+            self._log.usage("thread", Tokens(*map(sum, zip(*counts, strict=True))), is_total=True)
 
     def _add(self, message: Any) -> None:
         kind, body = _variant(message)

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from agents import ClaudeSession, CodexSession
 from agents.base import START
+from agents.copilot import CopilotEvents
 
 from threadline.store import price_lists
 from threadline.store.charges import TIER_STARTS
@@ -318,3 +319,12 @@ def test_a_wrong_price_is_named(machine):
     assert "`input`" in error["message"]
     machine.configure("[prices.qwen3:8b]\ninput = 0\noutput = 0\n")
     assert '[prices."qwen3:8b"]' in machine.json("cost", status=2)["error"]["fix"]
+
+
+def test_a_sessions_total_is_not_priced_as_one_long_request(machine):
+    session = CopilotEvents(machine.home).prompt("Weigh them.")
+    model = "claude-sonnet-4.5"
+    session.event("session.model_change", newModel=model)
+    metrics = {"requests": {"count": 20}, "usage": {"inputTokens": 500_000}}
+    session.event("session.shutdown", modelMetrics={model: metrics}).save().collect(machine)
+    assert rows(machine, "--by", "model") == {model: 1.5}

@@ -42,11 +42,14 @@ class Cut(Enum):
 CUT_KEYS = ", ".join(("cut", "at", *KINDS, *PLACE))
 _SENT = "usage.input + usage.cache_read + usage.cache_write"
 _TIERS = " ".join(f"WHEN {_SENT} > {start} THEN {start + 1}" for start in reversed(TIER_STARTS))
+_IS_TOO_LARGE = f"{_SENT} > {_LARGEST_REQUEST}"
 
-REQUESTS = f"""
+
+def _requests(is_total: str) -> str:
+    return f"""
 SELECT coalesce(nullif(usage.at, 0), first_at) AS at, usage.session AS session,
     usage.model AS model,
-    CASE WHEN {_SENT} > {_LARGEST_REQUEST} THEN 1 {_TIERS} ELSE {_SENT} > 0 END AS size,
+    CASE WHEN {is_total} THEN {_SENT} > 0 {_TIERS} ELSE {_SENT} > 0 END AS size,
     coalesce(usd, 0) > 0 AS is_recorded, {", ".join(PLACE)},
     usage.input AS input, usage.cache_read AS cache_read, usage.cache_write AS cache_write,
     usage.output AS output, min(hour_cache_write, usage.cache_write) AS hour_cache_write,
@@ -55,19 +58,22 @@ FROM sessions CROSS JOIN usage ON usage.session = sessions.id
 WHERE visible AND {_SENT} + usage.output > 0
     AND coalesce((SELECT counted FROM events WHERE id = usage.event), 1)
 """
+
+
+REQUESTS = _requests(f"is_total OR {_IS_TOO_LARGE}")
 """Each request that counts, with COLUMNS.
 
 `size` is the least input that its tier takes, or 0 if no input was recorded. `is_recorded` says
-that the agent gave a cost itself.
+that the agent gave a cost itself. A total takes the lowest tier, as most of its requests would.
 """
 
 
-def by_quarter(condition: str) -> str:
+def by_quarter(condition: str, requests: str = REQUESTS) -> str:
     """SQL for the rows of `session_charges` that some sessions should have."""
     keys = ", ".join(("session", *KINDS))
     sums = ", ".join(f"sum({name})" for name in AMOUNTS)
     return (
-        f"SELECT {quarter_of('at')}, {keys}, {', '.join(PLACE)}, {sums} FROM ({REQUESTS})"
+        f"SELECT {quarter_of('at')}, {keys}, {', '.join(PLACE)}, {sums} FROM ({requests})"
         f" WHERE {condition} GROUP BY 1, {keys}"
     )
 
@@ -113,5 +119,5 @@ CREATE TRIGGER charge_added AFTER INSERT ON session_charges
 BEGIN {" ".join(map(_added, Cut))} END;
 CREATE TRIGGER charge_deleted AFTER DELETE ON session_charges
 BEGIN {" ".join(map(_taken, Cut))} END;
-INSERT INTO session_charges {by_quarter("1")};
+INSERT INTO session_charges {by_quarter("1", _requests(_IS_TOO_LARGE))};
 """

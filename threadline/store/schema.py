@@ -417,6 +417,11 @@ CREATE INDEX quotas_by_time ON quotas (seen_at);
 INSERT INTO meta VALUES ('quotas_pending', '');
 """
 
+_TOKEN_TOTALS = """
+-- The row is an agent's sum of many requests.
+ALTER TABLE usage ADD COLUMN is_total INTEGER NOT NULL DEFAULT 0;
+"""
+
 MIGRATIONS = [
     ("0001_first", _FIRST + _FIRST_TALLIES),
     ("0002_identities", _IDENTITIES),
@@ -425,4 +430,5 @@ MIGRATIONS = [
     ("0005_labels_and_states", _LABELS_AND_STATES),
     ("0006_secrets", _SECRETS),
     ("0007_charges_and_quotas", charges.SCHEMA + _PRICES_AND_QUOTAS),
+    ("0008_token_totals", _TOKEN_TOTALS),
 ]

@@ -1068,12 +1068,14 @@ class Batch(_message.Message):
         INHERITED_FIELD_NUMBER: _builtins.int
         HOUR_CACHE_WRITE_FIELD_NUMBER: _builtins.int
         USD_FIELD_NUMBER: _builtins.int
+        IS_TOTAL_FIELD_NUMBER: _builtins.int
         reply: _builtins.int
         at: _builtins.int
         model: _builtins.str
         inherited: _builtins.bool
         hour_cache_write: _builtins.int
         usd: _builtins.float
+        is_total: _builtins.bool
         @_builtins.property
         def tokens(self) -> Global___Batch.Used.Tokens: ...
         def __init__(
@@ -1086,10 +1088,11 @@ class Batch(_message.Message):
             inherited: _builtins.bool = ...,
             hour_cache_write: _builtins.int = ...,
             usd: _builtins.float | None = ...,
+            is_total: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "_usd", b"_usd", "at", b"at", "tokens", b"tokens", "usd", b"usd"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "_usd", b"_usd", "at", b"at", "hour_cache_write", b"hour_cache_write", "inherited", b"inherited", "model", b"model", "reply", b"reply", "tokens", b"tokens", "usd", b"usd"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_at", b"_at", "_usd", b"_usd", "at", b"at", "hour_cache_write", b"hour_cache_write", "inherited", b"inherited", "is_total", b"is_total", "model", b"model", "reply", b"reply", "tokens", b"tokens", "usd", b"usd"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__at: _TypeAlias = _typing.Literal["at"]  # noqa: Y015
         _WhichOneofArgType__at: _TypeAlias = _typing.Literal["_at", b"_at"]  # noqa: Y015

@@ -266,7 +266,7 @@ class Events:
         tokens = _tokens((added if is_cumulative else totals)[1:])
         tokens.output = max(tokens.output - run.output, 0)
         if not run.metered:
-            self._log.usage(key, tokens)
+            self._log.usage(key, tokens, is_total=True)
         state.totals, state.run = totals, _Run()
 
 

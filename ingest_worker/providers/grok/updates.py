@@ -210,7 +210,8 @@ class Updates:
             names = ("inputTokens", "cachedReadTokens", "cacheCreationTokens", "outputTokens")
             ticks = as_amount(usage.get("costUsdTicks"))
             usd = None if ticks is None else ticks / _TICKS_IN_A_DOLLAR
-            self._log.usage(key, messages.tokens_in(usage, names, sent_includes_cache=True), usd)
+            tokens = messages.tokens_in(usage, names, sent_includes_cache=True)
+            self._log.usage(key, tokens, usd, is_total=True)
 
 
 def _edit(diff: Json) -> Edit:

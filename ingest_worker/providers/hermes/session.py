@@ -50,7 +50,7 @@ class Session:
         self._reading.each(ROWS, copies.without_copies(rows["messages"]), self._add_row)
         counts = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
         usd = as_amount(session.get("actual_cost_usd") or session.get("estimated_cost_usd"))
-        self._log.usage("session", messages.tokens_in(session, counts), usd)
+        self._log.usage("session", messages.tokens_in(session, counts), usd, is_total=True)
         self._log.facts.headless = session.get("source") == "cron"
 
     def read_lines(self) -> None:

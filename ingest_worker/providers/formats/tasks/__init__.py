@@ -63,9 +63,8 @@ def read(reading: Reading) -> None:
     reading.each(name, records, conversation.add)
     conversation.finish(screen.last_answer(rows))
     if not (has_screen or conversation.has_usage):
-        log.usage(
-            "total", messages.tokens_in(item, screen.TOKEN_NAMES), as_amount(item.get("totalCost"))
-        )
+        tokens = messages.tokens_in(item, screen.TOKEN_NAMES)
+        log.usage("total", tokens, as_amount(item.get("totalCost")), is_total=True)
 
 
 def place(sample: Sample, is_roo: bool) -> str | None:
