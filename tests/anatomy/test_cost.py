@@ -328,3 +328,12 @@ def test_a_sessions_total_is_not_priced_as_one_long_request(machine):
     metrics = {"requests": {"count": 20}, "usage": {"inputTokens": 500_000}}
     session.event("session.shutdown", modelMetrics={model: metrics}).save().collect(machine)
     assert rows(machine, "--by", "model") == {model: 1.5}
+
+
+def test_copilots_total_is_priced_model_by_model(machine):
+    session = CopilotEvents(machine.home).prompt("Weigh them.")
+    session.event("assistant.message", content="Ten.", model=OPUS, outputTokens=20_000)
+    usage = {"inputTokens": 100_000, "outputTokens": 20_000}
+    metrics = {model: {"usage": usage} for model in (OPUS, "claude-haiku-4.5", "house-1")}
+    session.event("session.shutdown", modelMetrics=metrics).save().collect(machine)
+    assert rows(machine, "--by", "model") == {OPUS: 1, "claude-haiku-4.5": 0.2, "house-1": None}

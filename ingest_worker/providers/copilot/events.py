@@ -61,15 +61,16 @@ class _Run(Struct):
     """What was counted since the program was last started."""
 
     replies: int = 0
-    output: int = 0
+    outputs: dict[str, int] = field(default_factory=dict)
+    """By model."""
     metered: bool = False
     """Each request has a record of its own, so nothing else is counted."""
 
 
 class _State(Struct):
     run: _Run = field(default_factory=_Run)
-    totals: list[int] = field(default_factory=list)
-    """The requests and `_COUNTS` of the last shutdown."""
+    by_model: dict[str, list[int]] = field(default_factory=dict)
+    """Each model's requests and `_COUNTS` at the last shutdown."""
     tasks: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For each delegating call: the session that made it, and its prompt."""
     agents: dict[str, str] = field(default_factory=dict)
@@ -201,7 +202,7 @@ class Events:
             self._add_call(request, request.get("name"))
         run.replies += 1
         if not run.metered and (output := as_count(data.get("outputTokens"))):
-            run.output += output
+            run.outputs[log.facts.model] = run.outputs.get(log.facts.model, 0) + output
             log.usage(key, Tokens(output=output))
 
     def _add_thought(self, key: str, text: object) -> None:
@@ -243,31 +244,40 @@ class Events:
         facts.model = model
 
     def _add_totals(self, key: str, by_model: Json) -> None:
-        """Count what the replies did not.
+        """Count what the replies did not, under the model that spent it."""
+        state, run = self._state, self._state.run
+        totals = {model: _figures(as_object(metrics)) for model, metrics in by_model.items()}
+        spent = _of_this_run(totals, state.by_model, run.replies)
+        state.by_model, state.run = totals, _Run()
+        if run.metered:
+            return
+        # A reply may not name its model, so only the sum says how much output is still uncounted.
+        uncounted = sum(figures[-1] for figures in spent.values()) - sum(run.outputs.values())
+        for model, figures in spent.items():
+            tokens = _tokens(figures[1:])
+            tokens.output = max(min(tokens.output - run.outputs.get(model, 0), uncounted), 0)
+            uncounted -= tokens.output
+            self._log.usage(f"{key}:{model}", tokens, model=model, is_total=True)
 
-        Some versions total one run and others every run so far.
-        """
-        state, run, metrics = self._state, self._state.run, as_objects(list(by_model.values()))
-        requests = sum(as_count(as_object(one.get("requests")).get("count")) for one in metrics)
-        totals = [
-            requests,
-            *(
-                sum(as_count(as_object(one.get("usage")).get(n)) for one in metrics)
-                for n in _COUNTS
-            ),
-        ]
-        added = [
-            now - before
-            for now, before in zip(totals, state.totals or [0] * len(totals), strict=True)
-        ]
-        is_cumulative = min(added) >= 0 and abs(added[0] - run.replies) <= abs(
-            requests - run.replies
-        )
-        tokens = _tokens((added if is_cumulative else totals)[1:])
-        tokens.output = max(tokens.output - run.output, 0)
-        if not run.metered:
-            self._log.usage(key, tokens, is_total=True)
-        state.totals, state.run = totals, _Run()
+
+def _figures(metrics: Json) -> list[int]:
+    usage = as_object(metrics.get("usage"))
+    requests = as_count(as_object(metrics.get("requests")).get("count"))
+    return [requests, *(as_count(usage.get(name)) for name in _COUNTS)]
+
+
+def _of_this_run(
+    totals: dict[str, list[int]], before: dict[str, list[int]], replies: int
+) -> dict[str, list[int]]:
+    """Some versions total one run and others every run so far."""
+    if before.keys() - totals.keys():
+        return totals
+    added = dict(totals)
+    for model, earlier in before.items():
+        added[model] = [now - then for now, then in zip(totals[model], earlier, strict=True)]
+        if min(added[model]) < 0:
+            return totals
+    return min(added, totals, key=lambda one: abs(sum(row[0] for row in one.values()) - replies))
 
 
 def _tokens(counts: list[int]) -> Tokens:
