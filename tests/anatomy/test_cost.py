@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from agents import ClaudeSession, CodexSession
 from agents.base import START
+from agents.copilot import CopilotEvents
 
 from threadline.store import price_lists
 from threadline.store.charges import TIER_STARTS
@@ -261,3 +262,78 @@ def test_the_archive_divides_requests_wherever_a_price_does():
         for prices in [one.prices for one in listed] if isinstance(listed, list) else [listed]:
             for rate in vars(prices).values():
                 assert {tier.start for tier in getattr(rate, "tiers", ())} <= set(TIER_STARTS)
+
+
+def test_a_model_whose_name_only_starts_like_another_does_not_take_its_price():
+    for name in (
+        "deepseek-r1:8b",
+        "deepseek-r1-distill-qwen-7b",
+        "deepseek/deepseek-r1:free",
+        "kimi-k2.5-free",
+        "claude-opus-4-10",
+    ):
+        assert price_lists.published(name) == [], name
+    for name in ("deepseek-r1-0528", "kimi-k2.5", "claude-opus-4-1-20250805", "ministral-8b"):
+        assert price_lists.published(name), name
+
+
+def test_a_label_takes_in_the_sub_agents_and_not_the_forks(machine):
+    session = one_dollar(ClaudeSession(machine.home)).save()
+    helper = one_dollar(session.subagent("Look.")).save()
+    one_dollar(session.fork()).save()
+    machine.scan()
+    machine.run("label", session.id, "--tag", "client")
+    assert rows(machine, "--by", "session", "--tag", "client") == {session.id: 1, helper.id: 1}
+    machine.run("label", helper.id, "--tag", "client")
+    assert rows(machine, "--tag", "client") == {"2026-03-02": 2}
+
+
+def test_an_own_price_holds_however_the_model_is_spelled(machine):
+    session = ClaudeSession(machine.home)
+    expected = {
+        "gpt-5": 1,
+        "gpt-5.4": 2,
+        "gpt-5.4-2026-03-05": 2,
+        "claude-opus-4.7": 3,
+        f"{OPUS}[1m]": 3,
+        f"anthropic/{OPUS}": 3,
+        f"house/{OPUS}": 4,
+        f"{OPUS}-20260416": 3,
+    }
+    for model in expected:
+        spend(session, model, sent=100_000)
+    spend(session, "gpt-5.4-house", sent=5).save().collect(machine)
+    # Without quotes, the second is a table inside the first.
+    names = ["gpt-5", "gpt-5.4", OPUS, f'"house/{OPUS}"']
+    machine.configure(
+        "".join(f"[prices.{name}]\ninput = {n}0\noutput = 0\n" for n, name in enumerate(names, 1))
+    )
+    assert rows(machine, "--by", "model") == expected | {"gpt-5.4-house": None}
+
+
+def test_a_wrong_price_is_named(machine):
+    machine.configure('[prices.gpt-5.4]\ninput = "$1"\noutput = 1\n')
+    error = machine.json("cost", status=2)["error"]
+    assert error["kind"] == "bad_setting"
+    assert "`gpt-5.4`" in error["message"]
+    assert "`input`" in error["message"]
+    machine.configure("[prices.qwen3:8b]\ninput = 0\noutput = 0\n")
+    assert '[prices."qwen3:8b"]' in machine.json("cost", status=2)["error"]["fix"]
+
+
+def test_a_sessions_total_is_not_priced_as_one_long_request(machine):
+    session = CopilotEvents(machine.home).prompt("Weigh them.")
+    model = "claude-sonnet-4.5"
+    session.event("session.model_change", newModel=model)
+    metrics = {"requests": {"count": 20}, "usage": {"inputTokens": 500_000}}
+    session.event("session.shutdown", modelMetrics={model: metrics}).save().collect(machine)
+    assert rows(machine, "--by", "model") == {model: 1.5}
+
+
+def test_copilots_total_is_priced_model_by_model(machine):
+    session = CopilotEvents(machine.home).prompt("Weigh them.")
+    session.event("assistant.message", content="Ten.", model=OPUS, outputTokens=20_000)
+    usage = {"inputTokens": 100_000, "outputTokens": 20_000}
+    metrics = {model: {"usage": usage} for model in (OPUS, "claude-haiku-4.5", "house-1")}
+    session.event("session.shutdown", modelMetrics=metrics).save().collect(machine)
+    assert rows(machine, "--by", "model") == {OPUS: 1, "claude-haiku-4.5": 0.2, "house-1": None}
