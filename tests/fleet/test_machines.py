@@ -165,5 +165,6 @@ def test_a_scrubbed_value_stays_out_of_what_another_machine_sends(served):
     CodexSession(desk.home).turn(f"Here too, {key}.").save()
     desk.scan()
     assert len(desk.found("SCRUBBED")) == 2
-    assert served.archive.sql("SELECT count(*) FROM files") == [(2,)]
+    generations = f"SELECT count(*) FROM files WHERE instr(path, '{session.native_id}')"
+    assert served.archive.sql(generations) == [(1,)]
     assert key[4:].lower().encode() not in served.archive.stored_bytes().lower()
