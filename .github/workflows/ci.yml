@@ -54,7 +54,8 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - if: runner.os == 'macOS'
         run: |
-          brew install redis git-lfs docker-compose
+          brew install redis git-lfs docker-compose geckodriver
+          echo "/Applications/Firefox.app/Contents/MacOS" >>"$GITHUB_PATH"
           echo "/Applications/Google Chrome.app/Contents/MacOS" >>"$GITHUB_PATH"
       - run: make test test-slow
 

@@ -1,0 +1,52 @@
+"""The main path in Firefox. Playwright drives only its own build of it, so this uses Selenium."""
+
+import os
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.common.exceptions import StaleElementReferenceException
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if not (program and (driver := shutil.which("geckodriver"))):
+        pytest.skip("Firefox or geckodriver is not installed")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.add_argument("-headless")
+    service = webdriver.FirefoxService(driver, env={"HOME": str(tmp_path), "PATH": os.defpath})
+    with webdriver.Firefox(options, service) as browser:
+        browser.set_window_size(1300, 900)
+        yield browser
+
+
+def showing(firefox, selector, text=""):
+    """Waits for an element that shows the text."""
+
+    def find(_):
+        found = firefox.find_elements(By.CSS_SELECTOR, selector)
+        return next((one for one in found if one.is_displayed() and text in one.text), None)
+
+    return WebDriverWait(firefox, 60, 0.1, [StaleElementReferenceException]).until(find)
+
+
+def press(firefox, *keys):
+    ActionChains(firefox).send_keys(*keys).perform()
+
+
+def test_search_read_and_reload(firefox, site):
+    firefox.get(site.url)
+    showing(firefox, "input[type=search]").send_keys("row 100 is dry")
+    showing(firefox, "mark", "Row 100 is dry")
+    press(firefox, Keys.ARROW_DOWN, Keys.ENTER)
+    showing(firefox, ".wanted", "Row 100 is dry.")
+    assert "token" not in firefox.current_url
+    firefox.refresh()
+    showing(firefox, ".wanted", "Row 100 is dry.")
