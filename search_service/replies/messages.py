@@ -43,10 +43,14 @@ def masked_name(name: str) -> str:
 
 
 class Presenter:
-    def __init__(self, db: sqlite3.Connection, raw: bool, personal_home: str = "") -> None:
+    def __init__(
+        self, db: sqlite3.Connection, raw: bool, personal_home: str = "", folder: str = ""
+    ) -> None:
         self._db = db
         self.raw = raw
-        self._impersonal = impersonal = personal.masker(personal_home) if personal_home else str
+        self._impersonal = impersonal = (
+            personal.masker(personal_home, folder) if personal_home else str
+        )
         self.mask: Callable[[str], str] = str if raw else lambda text: impersonal(redact(text))
         self._name: Callable[[str], str] = str if raw else masked_name
         self._mask_name = str if raw else lambda name: impersonal(masked_name(name))

@@ -1,4 +1,4 @@
-"""Masks what says who a person is: email addresses, and the name in a home folder's path."""
+"""Masks what says who a person is: email addresses, and a user's name in paths and listings."""
 
 import re
 from collections.abc import Callable
@@ -40,11 +40,28 @@ _HOMES = (
 )
 
 
-def masker(home: str) -> Callable[[str], str]:
-    """A function that masks addresses and home folders in a text.
+_NAME = r"[\w.$\\+-]{1,64}"
+_MODE = r"[-bcdlps](?:[-r][-w][-xsStT]){3}[@+.]?"
+_GAP = r"(?:[ \t]|\\t){1,40}"
+# Where programs print an account's name: ls -l, tar -tv, id, stat and env.
+_ACCOUNTS = (
+    re.compile(rf"{_MODE}{_GAP}\d+{_GAP}({_NAME})(?:{_GAP}({_NAME}))?(?={_GAP}\d)"),
+    re.compile(rf"{_MODE}{_GAP}({_NAME})[/: ]({_NAME})(?={_GAP}\d)"),
+    re.compile(rf"(?:\b[ug]id|\bgroups)=\d+\(({_NAME})\)"),
+    re.compile(rf"\b[UG]id: \( *\d+/ *({_NAME})\)"),
+    re.compile(r"\b(?:SUDO_USER|USER|LOGNAME|USERNAME)=([\w.-]{1,64})"),
+)
+_NOBODY_IN_PARTICULAR = {"root", "wheel", "staff", "admin", "users", "nobody", "nogroup", "daemon"}
+_LINE_START = r"(?:^|(?<=\\n))"
 
-    `home` is the caller's, which may lie anywhere.
+
+def masker(home: str, folder: str = "") -> Callable[[str], str]:
+    """A function that masks addresses, home folders and users' names in a text.
+
+    `home` is the caller's, which may lie anywhere. `folder` is the session's, which may lie in
+    another person's.
     """
+    known = _known_users(home, folder)
     as_path = re.escape(home)
     as_name = re.sub(r"[^A-Za-z0-9]", "-", home)
     own = {
@@ -64,6 +81,37 @@ def masker(home: str) -> Callable[[str], str]:
             text = pattern.sub(
                 lambda found: found[0] if USER_MASK in found[0] else found[1] + USER_MASK, text
             )
-        return text
+        for pattern in _ACCOUNTS:
+            text = pattern.sub(_without_accounts, text)
+        return known.sub(USER_MASK, text) if known else text
 
     return mask
+
+
+def _without_accounts(found: re.Match[str]) -> str:
+    text = found[0]
+    for group in range(found.re.groups, 0, -1):
+        name = found[group]
+        if name and not name.isdigit() and name not in _NOBODY_IN_PARTICULAR:
+            start, end = found.start(group) - found.start(), found.end(group) - found.start()
+            text = text[:start] + USER_MASK + text[end:]
+    return text
+
+
+def _known_users(home: str, folder: str) -> re.Pattern[str] | None:
+    """Finds the owners of these folders in a shell's prompt, and in whoami, ps and lsof.
+
+    A name is often a word too, so it is not masked just anywhere.
+    """
+    names = set(re.findall(r"[\\/](?:home|Users)[\\/]([^\\/]+)", folder))
+    names.add(re.split(r"[\\/]", home)[-1])
+    names -= {"", *_NOBODY_IN_PARTICULAR}
+    if not names:
+        return None
+    name = f"(?:{'|'.join(map(re.escape, sorted(names)))})"
+    places = (
+        rf"{_LINE_START}{name}(?=\r?$|\\n| +\d+ +\d)",
+        rf"(?<![\w./@-]){name}(?=@[A-Za-z])",
+        rf"(?<=\d ){name}(?= +(?:\d+[rwu]?|cwd|txt|mem) )",
+    )
+    return re.compile("|".join(places), re.MULTILINE)

@@ -27,7 +27,7 @@ _NO_EVENT = -1
 
 
 def read(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) -> pb.ReadResponse:
-    present = Presenter(db, request.raw, request.personal_home)
+    present = Presenter(db, request.raw, request.personal_home, session["cwd"] or "")
     name = full_id(session).encode()
     limit = cursors.page_size(request.limit, default=max(request.tail, 500), largest=20_000)
     if request.cursor:

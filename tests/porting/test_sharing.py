@@ -30,6 +30,13 @@ from search_service.replies.personal import masker
         ),
         ("josé@münchen.example ?to=bo%40example.com", "[EMAIL] ?to=[EMAIL]"),
         ("projects/-srv-people-ada-src", "projects/-home-[USER]-src"),
+        ("drwxr-xr-x@ 12 bo  staff  384 Mar 1", "drwxr-xr-x@ 12 [USER]  staff  384 Mar 1"),
+        (r"x\n-rw-rw-r--. 1 bo bo 1.2K bo.txt", r"x\n-rw-rw-r--. 1 [USER] [USER] 1.2K bo.txt"),
+        ("-rw-r--r-- 1 bo 220 Mar 1", "-rw-r--r-- 1 [USER] 220 Mar 1"),
+        ("-rw-r--r-- bo/bo 220 2026-03-01", "-rw-r--r-- [USER]/[USER] 220 2026-03-01"),
+        ("uid=501(bo) gid=20(staff) USER=bo", "uid=501([USER]) gid=20(staff) USER=[USER]"),
+        ("ada\nada   812  0.0 vim\nada@mac %", "[USER]\n[USER]   812  0.0 vim\n[USER]@mac %"),
+        ("-rw-r--r-- 1 root root 220 Mar 1 written in ada", None),
         ("git@example.com:x logo@2x.png lodash@4.17.21 site/home/index @cache", None),
     ],
 )

@@ -17,7 +17,7 @@ def share(
     session: options.SessionId,
     out: options.PageFile = None,
     anonymize: Annotated[
-        bool, typer.Option("--anonymize", help="Also mask email addresses and home folders' names.")
+        bool, typer.Option("--anonymize", help="Also mask email addresses and users' names.")
     ] = False,
     no_redact: options.NoRedact = False,
     as_json: options.Json = False,
