@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 def connected(context: typer.Context) -> Iterator["Connection"]:
     """A connection for a person's own command. It first finishes a killed `forget` or scrub.
 
-    No other caller does so: to a confined one, a session that stays may look forgotten.
+    No other caller does so, not even the viewer's API: to a confined one, a session that
+    stays may look forgotten.
     """
     from gateway_cli.services.connection import connect
 
     with connect(context.obj) as connection:
         # pathlib raises when access is denied.
-        if os.path.exists(connection.data.forgetting):  # noqa: PTH110
+        if connection.caller.raw and os.path.exists(connection.data.forgetting):  # noqa: PTH110
             from gateway_cli.operations import derived, scrubbing
 
             derived.finish_interrupted(connection)

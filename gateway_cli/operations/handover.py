@@ -76,7 +76,7 @@ def hand_over(connection: Connection, work: Work, wish: Wish) -> pb.Plan:
         # Printing a command must write nothing, so only a launch puts the files back.
         if error.kind != "source_missing" or not wish.launch:
             raise
-    restored = _put_back(connection, work.sessions[0], wish)
+    restored = put_back(connection, work.sessions[0], wish)
     # An agent that keeps its sessions in one database gives the restored one a new id.
     request.sessions[:] = [restored["session_id"]]
     planned = plan(connection, request, wish)
@@ -85,7 +85,7 @@ def hand_over(connection: Connection, work: Work, wish: Wish) -> pb.Plan:
     return planned
 
 
-def _put_back(connection: Connection, session: str, wish: Wish) -> Json:
+def put_back(connection: Connection, session: str, wish: Wish) -> Json:
     """Restore a session, or port it if its agent can import it only into a folder that exists."""
     from gateway_cli.operations.ports import restore_session
     from gateway_cli.port import copies

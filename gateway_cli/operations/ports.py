@@ -44,7 +44,7 @@ def splice_sessions(
     budget: str = "",
     dry_run: bool = False,
 ) -> Json:
-    request = CopyRequest(spans=map(_span, spans), to_agent=to.lower(), budget=budget)
+    request = CopyRequest(spans=map(read_span, spans), to_agent=to.lower(), budget=budget)
     return _copy(connection, request, cwd, dry_run)
 
 
@@ -63,7 +63,7 @@ def fork_session(
 ) -> Json:
     spans = [
         Span(session_id=session, range="" if at is None else f"..{at}"),
-        *map(_span, grafts or []),
+        *map(read_span, grafts or []),
     ]
     request = CopyRequest(
         spans=spans, to_agent=to.lower(), budget=budget, prompt=prompt.strip(), first_leads=True
@@ -105,7 +105,7 @@ def _copy(connection: Connection, request: CopyRequest, cwd: Path | None, dry_ru
     return copies.carry_out(connection, copies.plan_copy(connection, request, cwd), dry_run)
 
 
-def _span(typed: str) -> Span:
+def read_span(typed: str) -> Span:
     """Read ID[:A..B]. An id holds a colon too, and may be all digits, so a range needs its dots."""
 
     session, _, rest = typed.rpartition(":")

@@ -15,12 +15,13 @@ def path_of(data: DataDir) -> Path:
     return data.run / "token"
 
 
-def stored(data: DataDir) -> str:
+def stored(data: DataDir, path: Path | None = None) -> str:
     """The three services share it, and it outlasts them.
 
-    It is made when first needed, in a folder that is private.
+    It is made when first needed, in a folder that is private. `path` names another secret to keep
+    in the same way.
     """
-    path = path_of(data)
+    path = path or path_of(data)
     with FileLock(data.run / "token.lock"):
         token = path.read_text("ascii", "ignore").strip() if path.exists() else ""
         if not token:

@@ -5,10 +5,12 @@ Every text is cleaned on its way out, and none is read as markup.
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TextIO, TypeVar
 
-from gateway_cli.replies.plain_json import Reply, dump, plain_error, to_json
+from gateway_cli.replies.plain_json import Json, Reply, dump, plain_error, to_json
 from gateway_cli.terminal import layout
 from gateway_cli.terminal.layout import Part as Part
 from gateway_cli.terminal.pager import paged
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 _Reply = TypeVar("_Reply", bound=Reply)
 _Details = ParamSpec("_Details")
+_collected: ContextVar[list[Json] | None] = ContextVar("collected", default=None)
 _STYLES = {
     "bold": 1,
     "dim": 2,
@@ -43,12 +46,26 @@ def answer(
 
     What `render` prints is paged if it is long.
     """
+    if (replies := _collected.get()) is not None:
+        replies.append(to_json(reply))
+        return
     if as_json:
         print_json(to_json(reply))
     else:
         with paged():
             render(reply, *details, **named)
     notices(reply.notices)
+
+
+@contextmanager
+def collected() -> Iterator[list[Json]]:
+    """Have `answer`, in this thread, put its replies in a list and print nothing."""
+    replies: list[Json] = []
+    before = _collected.set(replies)
+    try:
+        yield replies
+    finally:
+        _collected.reset(before)
 
 
 def is_interactive() -> bool:

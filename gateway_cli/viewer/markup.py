@@ -12,6 +12,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer
 from pygments.lexers import get_all_lexers, get_lexer_by_name
 
+from gateway_cli.viewer import emphasis
+
 # Some lexers, and Markdown itself, can take very long over a large odd text.
 _LONGEST_HIGHLIGHTED, _LONGEST_RENDERED = 8000, 60_000
 _FORMATTER = HtmlFormatter(nowrap=True, classprefix="t-")
@@ -21,18 +23,27 @@ _WITHOUT_FLAGS = {
     r"^--(\w+)": r"`\1`",
     r"a larger --budget": "a larger budget",
     r"Repeat the request without --cursor": "Go back to the first page",
-    r"Give the project's folder with --cwd": (
-        "`threadline handoff --cwd DIR` takes the project's new folder"
-    ),
-    r"`port --cwd": "`threadline port --cwd",
+    r"Give the project's folder with --cwd": "Give the project's new place under Folder",
+    r"`port --cwd DIR` moves it to the project's": "Give the project's new place under Folder",
+    r"--copy-instructions copies": "`threadline port --copy-instructions` copies",
 }
 _SIGNS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
-def markdown(text: str) -> Markup:
+def markdown(text: str, is_quoting: bool = False) -> Markup:
     if len(text) > _LONGEST_RENDERED:
         return Markup("<pre>{}</pre>").format(text)
-    return Markup(_parser().render(text))
+    return Markup(_parser(is_quoting).render(text))
+
+
+def quoting(text: str) -> Markup:
+    """A document of ours that quotes people. Only its layout and its code spans are Markdown."""
+    return markdown(text, is_quoting=True)
+
+
+def brain_page(text: str) -> Markup:
+    """brain.md, without the escapes that make it safe in other programs' previews."""
+    return quoting(text.replace("&lt;", "<").replace("!\\[", "!["))
 
 
 def code(text: str, language: str) -> Markup:
@@ -80,17 +91,21 @@ def _lexer(language: str) -> Lexer | None:
 
 
 @cache
-def _parser() -> MarkdownIt:
+def _parser(is_quoting: bool) -> MarkdownIt:
     options = {
         "html": False,
         "breaks": True,
-        "highlight": lambda text, language, _: code(text, language),
+        # Markup would escape the tags that the parser puts around it.
+        "highlight": lambda text, language, _: str(code(text, language)),
     }
     parser = (
         MarkdownIt("commonmark", options)
         .enable(["table", "strikethrough"])
         .disable(["image", "reference"])
     )
+    parser.inline.ruler.at("emphasis", emphasis.at_edges_only)
+    if is_quoting:
+        parser.disable(["emphasis", "strikethrough", "escape", "entity", "link", "autolink"])
     parser.validateLink = lambda url: re.match(r"https?://", url, re.IGNORECASE) is not None  # type: ignore[method-assign]
 
     def opening(renderer: Any, tokens: Any, at: int, options: Any, env: Any) -> str:

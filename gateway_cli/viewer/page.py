@@ -8,6 +8,7 @@ from starlette.datastructures import QueryParams
 from gateway_cli.operations.filters import session_filter
 from gateway_cli.replies.plain_json import plain
 from gateway_cli.services.connection import Connection
+from gateway_cli.viewer.written import Written
 from threadline.errors import usage
 from threadline.v1.search_pb2 import RepoRef, SessionFilter
 
@@ -23,6 +24,7 @@ class Visit:
     is_post: bool = False
     is_dropped: bool = False
     """It looks into a dropped file, not the archive."""
+    written: Written = field(default_factory=Written)
     notices: dict[str, Json] = field(default_factory=dict)
 
     def text(self, name: str, default: str = "") -> str:
@@ -48,6 +50,12 @@ class Visit:
                 RepoRef(path=repo) if any(mark in repo for mark in "/\\") else RepoRef(name=repo)
             )
         return wanted
+
+    def refuse_dropped(self) -> None:
+        if self.is_dropped:
+            raise usage(
+                "This session is only in the dropped file.", "Add that file to the archive first."
+            )
 
     def took(self, reply: Any) -> Json:
         """A service's reply as JSON. Its notices go to the top of the page."""

@@ -10,7 +10,7 @@ import jinja2
 from gateway_cli.replies import labels
 from gateway_cli.viewer import markup
 from threadline import agents
-from threadline.text import count, one_line
+from threadline.text import count, one_line, well_formed
 
 _AGES = ((86_400, "d"), (3600, "h"), (60, "min"))
 _SIZES = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
@@ -29,7 +29,15 @@ def templates() -> jinja2.Environment:
     environment.filters |= {
         **{
             name: getattr(markup, name)
-            for name in ("markdown", "code", "advice", "diff", "highlighted")
+            for name in (
+                "markdown",
+                "quoting",
+                "brain_page",
+                "code",
+                "advice",
+                "diff",
+                "highlighted",
+            )
         },
         **{
             one.__name__: one
@@ -37,10 +45,18 @@ def templates() -> jinja2.Environment:
         },
         "folder": labels.folder_name,
         "tilde": labels.tilde,
-        "segment": lambda text: quote(text, safe=":"),
+        "segment": segment,
     }
     environment.globals["query"] = query
     return environment
+
+
+def page(template: str, **values: object) -> str:
+    return well_formed(templates().get_template(f"{template}.html").render(values))
+
+
+def segment(text: str) -> str:
+    return quote(text, safe=":")
 
 
 def query(*pairs: tuple[str, Any], **named: Any) -> str:

@@ -1,6 +1,5 @@
 """The viewer's routes, and the server that listens on loopback."""
 
-import logging
 import secrets
 import socket
 import threading
@@ -12,27 +11,27 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from gateway_cli.services.caller import Caller, last_result
 from gateway_cli.services.connection import connect
 from gateway_cli.terminal import output
-from gateway_cli.viewer import drops
+from gateway_cli.viewer import access, api, drop_routes, drops, failures, sharing
 from gateway_cli.viewer.guard import Guard
 from gateway_cli.viewer.page import Json, Visit
-from gateway_cli.viewer.renderer import templates
-from gateway_cli.viewer.views import actions, overview, search
+from gateway_cli.viewer.renderer import page
+from gateway_cli.viewer.views import actions, candidates, labels, overview, search
 from gateway_cli.viewer.views import session as session_views
+from gateway_cli.viewer.written import Written
 from threadline.config.data_dir import DataDir
-from threadline.errors import ThreadlineError, explain
+from threadline.errors import ThreadlineError
 from threadline.text import well_formed
 
-log = logging.getLogger(__name__)
-
-View = Callable[[Visit], Json]
+View = Callable[[Visit], Json | Response]
 # An id may hold a slash, so it comes last.
 # Templates that start with an underscore are parts of pages, for the script.
 _VIEWS: dict[str, tuple[View, str]] = {
@@ -48,20 +47,27 @@ _VIEWS: dict[str, tuple[View, str]] = {
     "/structure/{session:path}": (session_views.structure, "structure"),
     "/changes/{session:path}": (session_views.changes, "changes"),
     "/handoff/{session:path}": (actions.handoff, "handoff"),
+    "/resume/{session:path}": (actions.resume, "resume"),
+    "/port/{session:path}": (actions.port, "port"),
+    "/share/{session:path}": (sharing.share, "sharing"),
+    "/download/{session:path}": (sharing.download, ""),
+    "/part/labels/{session:path}": (labels.labels, "_labels"),
+    "/part/candidates": (candidates.candidates, "_candidates"),
     "/part/results": (search.results, "_results"),
     "/part/found/{session:path}": (search.results, "_found"),
     "/part/events/{session:path}": (session_views.events, "_events"),
     "/part/feed": (overview.feed, "_feed"),
 }
-_POSTED = ("sources", "splice", "handoff")
-_STATUSES = {"not_found": 404, "usage": 400, "ambiguous": 400, "bad_zip": 400, "too_large": 413}
+_POSTED = ("sources", "splice", "handoff", "resume", "port", "_labels")
 _USUAL_PORT = 7410
 
 
 class Site:
-    def __init__(self, caller: Caller, dropped: drops.Drops) -> None:
+    def __init__(self, caller: Caller, dropped: drops.Drops, run: api.RunCommand) -> None:
         self._caller = caller._replace(raw=False, follow=last_result)
         self._drops = dropped
+        self._run = run
+        self._written = Written()
 
     def app(self) -> Starlette:
         views = [
@@ -75,11 +81,11 @@ class Site:
         routes = [
             *views,
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
-            Route("/drop", self._receive, methods=["POST"]),
-            Route("/drop/{drop}/end", self._end_drop, methods=["POST"]),
+            *api.routes(self._caller, self._run),
+            *drop_routes.routes(self._caller, self._drops),
             Mount("/drop/{drop}", routes=views),
         ]
-        return Starlette(routes=routes, exception_handlers={404: self._no_page})
+        return Starlette(routes=routes, exception_handlers={404: _no_page, 405: _no_page})
 
     def _endpoint(self, view: View, template: str) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
@@ -103,62 +109,41 @@ class Site:
             around |= {"base": f"/drop/{drop.id}", "drop": drop} if drop else {}
             with connect(drop.caller if drop else self._caller) as connection:
                 session = well_formed(request.path_params.get("session", ""))
-                visit = Visit(
-                    connection, given, session, request.method == "POST", drop is not None
-                )
+                is_post = request.method == "POST"
+                visit = Visit(connection, given, session, is_post, drop is not None, self._written)
                 shown = view(visit)
+            if isinstance(shown, Response):
+                return shown
             return HTMLResponse(
-                _page(template, **around, **shown, notices=list(visit.notices.values()))
+                page(template, **around, **shown, notices=list(visit.notices.values()))
             )
         except Exception as fault:
-            return _failure(fault, "_error" if template.startswith("_") else "error", around)
-
-    async def _receive(self, request: Request) -> Response:
-        try:
-            drop = await self._drops.receive(request.query_params.get("name", ""), request.stream())
-        except Exception as fault:
-            return _failure(fault, "_error", {})
-        return JSONResponse({"url": f"/drop/{drop.id}/"})
-
-    async def _end_drop(self, request: Request) -> Response:
-        try:
-            drop = self._drops.get(request.path_params["drop"])
-            if "keep" in QueryParams(await request.body()):
-                await run_in_threadpool(drops.take_in, self._caller, drop.file)
-        except Exception as fault:
-            return _failure(fault, "error", {})
-        await run_in_threadpool(self._drops.discard, drop)
-        return RedirectResponse("/", 303)
-
-    async def _no_page(self, request: Request, fault: Exception) -> Response:
-        return _failure(
-            ThreadlineError("not_found", "There is no such page.", "Start from Search."),
-            "error",
-            {},
-        )
+            template = "_error" if template.startswith("_") else "error"
+            return failures.as_page(fault, template, around)
 
 
-def _page(template: str, **values: object) -> str:
-    return well_formed(templates().get_template(f"{template}.html").render(values))
+def _no_page(request: Request, fault: Exception) -> Response:
+    if api.is_asked(request) and isinstance(fault, HTTPException):
+        return api.no_address(fault.status_code)
+    error = ThreadlineError("not_found", "There is no such page.", "Start from Search.")
+    return failures.as_page(error, "error", {})
 
 
-def _failure(fault: Exception, template: str, around: Json) -> Response:
-    if (error := explain(fault)).kind == "internal":
-        log.exception("A view failed")
-    return HTMLResponse(
-        _page(template, **{"base": "", **around}, error=error), _STATUSES.get(error.kind, 500)
-    )
-
-
-def serve(caller: Caller, port: int | None, opens: bool, as_json: bool) -> None:
-    with _listening(port) as listener, drops.opened(DataDir.locate(caller.home)) as dropped:
+def serve(
+    caller: Caller, port: int | None, opens: bool, renews: bool, as_json: bool, run: api.RunCommand
+) -> None:
+    data = DataDir.locate(caller.home)
+    with _listening(port) as listener, drops.opened(data) as dropped:
+        if renews:
+            access.renew(data)
         port = listener.getsockname()[1]
-        token = secrets.token_urlsafe(24)
+        granting = access.Access(data, port)
+        token = granting.token
         url = f"http://127.0.0.1:{port}/?token={token}"
         # Other users can read the browser's command line, so what stands there must be worthless
         # once it is used.
         one_time_key = secrets.token_urlsafe(24) if opens else ""
-        guarded = Guard(Site(caller, dropped).app(), port, token, one_time_key)
+        guarded = Guard(Site(caller, dropped, run).app(), granting, one_time_key)
         config = uvicorn.Config(
             guarded,
             log_level="error",
@@ -167,18 +152,19 @@ def serve(caller: Caller, port: int | None, opens: bool, as_json: bool) -> None:
             ws="none",
             timeout_graceful_shutdown=2,
         )
-        if as_json:
-            output.print_json({"url": url, "port": port, "token": token})
-        else:
-            output.say(url)
-        output.note("The viewer is running. Press Ctrl-C to stop it.")
-        if opens:
-            threading.Thread(
-                target=webbrowser.open,
-                args=(f"http://127.0.0.1:{port}/?once={one_time_key}",),
-                daemon=True,
-            ).start()
-        uvicorn.Server(config).run([listener])
+        with granting.published():
+            if as_json:
+                output.print_json({"url": url, "port": port, "token": token})
+            else:
+                output.say(url)
+            output.note("The viewer is running. Press Ctrl-C to stop it.")
+            if opens:
+                threading.Thread(
+                    target=webbrowser.open,
+                    args=(f"http://127.0.0.1:{port}/?once={one_time_key}",),
+                    daemon=True,
+                ).start()
+            uvicorn.Server(config).run([listener])
 
 
 def _listening(port: int | None) -> socket.socket:
@@ -187,6 +173,7 @@ def _listening(port: int | None) -> socket.socket:
         return socket.create_server(("127.0.0.1", _USUAL_PORT if port is None else port))
     except OSError as error:
         if port is None:
+            output.remarks([f"Port {_USUAL_PORT} is taken, so bookmarks lead to whatever has it."])
             return socket.create_server(("127.0.0.1", 0))
         raise ThreadlineError(
             "cannot_listen",

@@ -1,6 +1,6 @@
-// Copying a command, picking spans, and dropping a file.
+// Copying a command, and picking spans.
 
-import { ask, parsed, say } from "./loading.js";
+import { say } from "./loading.js";
 
 const tray = document.getElementById("tray");
 // Picks outlast the page, since they come from several sessions.
@@ -48,26 +48,10 @@ document.addEventListener("click", async ({ target }) => {
     }
   }
 });
-keep(document.querySelector("[data-spliced]") ? { spans: [], open: null } : stored());
 
-async function explore(file) {
-  if (!file) return;
-  say(`Reading ${file.name}…`);
-  try {
-    const reply = await ask(`/drop?${new URLSearchParams({ name: file.name })}`, { method: "POST", body: file });
-    if (reply.ok) location = (await reply.json()).url;
-    else say(parsed(await reply.text()));
-  } catch {
-    say(`${file.name} could not be sent. If it is a folder, zip it first.`);
-  }
+// A pick leaves the tray once it has been spliced, or its session has left the archive.
+const spent = [...document.querySelectorAll("[data-gone]")].map((row) => row.dataset.gone);
+if (document.querySelector("[data-spliced]")) {
+  spent.push(...[...document.querySelectorAll("[name=span]:checked")].map((box) => box.value));
 }
-
-for (const kind of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(kind, (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    document.body.classList.toggle("dropping", kind === "dragover");
-    if (kind === "drop") explore(event.dataTransfer.files[0]);
-  });
-}
-document.getElementById("file")?.addEventListener("change", ({ target }) => explore(target.files[0]));
+keep({ ...stored(), spans: stored().spans.filter((span) => !spent.includes(span)) });

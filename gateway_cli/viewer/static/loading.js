@@ -16,8 +16,11 @@ export function parsed(html) {
   return template.content;
 }
 
-export function ask(url, options) {
-  return fetch(url, { ...options, headers: { Authorization: `Bearer ${localStorage.token}` } });
+export async function ask(url, options) {
+  const send = () => fetch(url, { ...options, headers: { Authorization: `Bearer ${localStorage.token}` } });
+  const reply = await send();
+  // The viewer may have been restarted since this page opened.
+  return reply.status === 401 && (await renewToken()) ? send() : reply;
 }
 
 let hasFailed = false;

@@ -1,3 +1,5 @@
 import "./loading.js";
 import "./keys.js";
 import "./acting.js";
+import "./forms.js";
+import "./dropping.js";
