@@ -50,3 +50,10 @@ def test_search_read_and_reload(firefox, site):
     assert "token" not in firefox.current_url
     firefox.refresh()
     showing(firefox, ".wanted", "Row 100 is dry.")
+    # As after a restart, the stored key gets the token that is good.
+    WebDriverWait(firefox, 60).until(
+        lambda _: firefox.execute_script("return localStorage.keyedWith")
+    )
+    firefox.execute_script("localStorage.token = 'of-an-earlier-launch'")
+    firefox.refresh()
+    showing(firefox, ".wanted", "Row 100 is dry.")
