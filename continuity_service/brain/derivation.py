@@ -12,6 +12,7 @@ from continuity_service.handoff.episodes import episode, summary
 from continuity_service.handoff.quotes import relative
 from continuity_service.handoff.record import Record, Step, is_answer
 from threadline.system import folder_names
+from threadline.system.time_zone import Zone
 from threadline.text import one_line
 from threadline.v1.history_pb2 import Session
 
@@ -44,18 +45,17 @@ def stack(names: Sequence[str]) -> list[str]:
     return [name for name, signs in _STACKS.items() if present.intersection(signs.split())]
 
 
-def accumulating(record: Record) -> dict[str, list[str]]:
+def accumulating(record: Record, zone: Zone) -> dict[str, list[str]]:
     """What one session adds to the lists that grow."""
     session = record.sessions[-1]
     folder = session.worktree or session.cwd
     files = own_files(record)[:_FILES_A_SESSION]
     todos = next((step.moment.todos for step in reversed(record.calls) if step.moment.todos), ())
+    day = zone.day_of_stamp(_time(session))
     return {
         "project.key_commands": key_commands.of(record, folder)[:_COMMANDS_A_SESSION][::-1],
         "progress.done": [todo.text for todo in todos if todo.status == "completed"],
-        "progress.recent_changes": [
-            f"{path} ({session.provider}, {_time(session)[:10]})" for path in files[::-1]
-        ],
+        "progress.recent_changes": [f"{path} ({session.provider}, {day})" for path in files[::-1]],
     }
 
 
@@ -104,11 +104,11 @@ def decisions(record: Record) -> list[Brain]:
     return [_decision(step) for step in answers[-_DECISIONS_A_SESSION:]]
 
 
-def episode_page(record: Record) -> str:
+def episode_page(record: Record, zone: Zone) -> str:
     session = record.sessions[-1]
     lines = [
         f"Session: {session.id}",
-        f"Last active: {_time(session)}",
+        f"Last active: {zone.day_of_stamp(_time(session))}",
         *summary(episode(record)).split("\n"),
     ]
     return inert_page("\n".join([f"# {session.title}\n", *(f"- {line}" for line in lines if line)]))

@@ -25,6 +25,7 @@ from threadline.errors import ThreadlineError, usage
 from threadline.markers import episode_file
 from threadline.redaction import redact, redact_value
 from threadline.system import folder_names
+from threadline.system.time_zone import checked_zone
 from threadline.text import count
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import Session
@@ -46,6 +47,7 @@ class Keeper:
         self._threads, self._request = threads, request
         self._response = pb.EditBrainResponse()
         self._state = state_of(request.state)
+        self._zone = checked_zone(request.time_zone)
 
     def edit(self) -> pb.EditBrainResponse:
         request = self._request
@@ -88,7 +90,7 @@ class Keeper:
         if operation == pb.OPERATION_WHY:
             response.decisions.extend(decisions.matching(brain, request.keyword))
         response.brain_json = json.dumps(brain, ensure_ascii=False, indent=2) + "\n"
-        response.markdown = shape.markdown(brain, self._state.derived)
+        response.markdown = shape.markdown(brain, self._state.derived, self._zone)
         goal = brain["working_set"]["current_goal"]
         response.goal_is_derived = goal == self._state.derived.get("working_set.current_goal")
         if operation in _READS:
@@ -161,7 +163,7 @@ class Keeper:
         for session in reversed(fresh[:_SESSIONS_AN_UPDATE]):
             record = history.record([session])
             edited += derivation.own_files(record)
-            for name, items in derivation.accumulating(record).items():
+            for name, items in derivation.accumulating(record, self._zone).items():
                 subjects = {derivation.subject(name, item) for item in items}
                 earlier = [
                     item for item in derived[name] if derivation.subject(name, item) not in subjects
@@ -171,7 +173,8 @@ class Keeper:
                 if (known := digest(decision["decision"])) not in state.decided:
                     state.decided.append(known)
                     decisions.record(brain, decision)
-            self._response.files[episode_file(session.id)] = derivation.episode_page(record)
+            page = derivation.episode_page(record, self._zone)
+            self._response.files[episode_file(session.id)] = page
             self._response.session_ids.append(session.id)
         state.sessions |= {one.id: _extent(one) for one in fresh}
         guesses = derivation.stack([*self._request.top_files, *edited])

@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from threadline.errors import ThreadlineError
+from threadline.system.time_zone import Zone
 from threadline.text import one_line, well_formed
 
 Brain = dict[str, Any]
@@ -85,7 +86,7 @@ def parse(data: bytes) -> Brain:
     return completed(brain)
 
 
-def markdown(brain: Brain, derived: Mapping[str, Any]) -> str:
+def markdown(brain: Brain, derived: Mapping[str, Any], zone: Zone) -> str:
     """The text of brain.md. `derived` is by field, as state.json has it."""
     sections: dict[str, list[str]] = defaultdict(list)
     for field, heading in TEXTS.items():
@@ -97,7 +98,8 @@ def markdown(brain: Brain, derived: Mapping[str, Any]) -> str:
         heading = (
             "Questions that the person answered" if decision.get("by") == ANSWER else "Decisions"
         )
-        sections[heading].append("- " + one_line(f"{decision['when'][:10]} {describe(decision)}"))
+        day = zone.day_of_stamp(decision["when"])
+        sections[heading].append("- " + one_line(f"{day} {describe(decision)}"))
     for field, heading in LISTS.items():
         for item in get(brain, field):
             sections[_WHEN_DERIVED[field] if item in derived.get(field, ()) else heading].append(

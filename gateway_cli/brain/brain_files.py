@@ -17,7 +17,7 @@ from gateway_cli.system import folders
 from threadline.config.data_dir import DataDir, write_atomically
 from threadline.errors import ThreadlineError
 from threadline.markers import episode_file
-from threadline.system import folder_names, git_repository
+from threadline.system import folder_names, git_repository, time_zone
 from threadline.text import clean
 from threadline.v1 import continuity_pb2 as pb
 
@@ -45,6 +45,8 @@ class BrainFolder(ABC):
     def edit(self, connection: Connection, request: pb.EditBrainRequest) -> pb.EditBrainResponse:
         continuity = connection.continuity()
         request.is_kept = self.is_kept
+        request.ClearField("time_zone")
+        request.time_zone.extend(time_zone.local())
         if request.operation in READS:
             return self._look(continuity, request)
         with lock(connection.data, f"brain-{sha256(os.fsencode(self.path)).hexdigest()[:16]}"):

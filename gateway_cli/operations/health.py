@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from gateway_cli import install
 from gateway_cli.operations import retention
 from gateway_cli.operations.collection import archiving_notices
+from gateway_cli.replies import labels
 from gateway_cli.replies.plain_json import plain
 from gateway_cli.services import daemons
 from gateway_cli.services.caller import Caller
@@ -181,11 +182,10 @@ def _archive(data: DataDir) -> Iterator[Finding]:
                 notice.message.partition(". ")[0].partition(";")[0] + ".",
                 _FIXES[notice.kind],
             )
-    yield Finding(
-        "archive",
-        "ok",
-        f"The archive opens, and holds {count(sum(s.session_count for s in sources), 'session')}.",
+    held = labels.sessions_held(
+        sum(one.session_count for one in sources), sum(one.subagent_count for one in sources)
     )
+    yield Finding("archive", "ok", f"The archive opens, and holds {held}.")
 
 
 def _retention(data: DataDir) -> Iterator[Finding]:

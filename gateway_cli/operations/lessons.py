@@ -13,9 +13,16 @@ _DEFAULT_LIMIT = 10
 
 
 def find_lessons(
-    connection: Connection, wanted: SessionFilter, limit: int | None = None
+    connection: Connection,
+    wanted: SessionFilter,
+    limit: int | None = None,
+    *,
+    opens_folders: bool = True,
 ) -> LessonsResponse:
-    """The lessons that their repositories' AGENTS.md and CLAUDE.md do not give yet."""
+    """The lessons that their repositories' AGENTS.md and CLAUDE.md do not give yet.
+
+    Without `opens_folders`, for history that could name any folder, those files are not read.
+    """
     from gateway_cli.operations.instruction_files import InstructionFiles
 
     @cache
@@ -27,7 +34,10 @@ def find_lessons(
     for lesson in found.lessons:
         # The clone that was asked about may not be the one that the sessions ran in.
         repos = [wanted.repo.path] if wanted.repo.path else lesson.repos
-        if not all(Path(repo).is_absolute() and files_of(repo).say(lesson) for repo in repos):
+        is_known = opens_folders and all(
+            Path(repo).is_absolute() and files_of(repo).say(lesson) for repo in repos
+        )
+        if not is_known:
             new.append(lesson)
     limit = limit or _DEFAULT_LIMIT
     reply = LessonsResponse(lessons=new[:limit], notices=found.notices)

@@ -18,10 +18,15 @@ def dollars(usd: float) -> str:
 
 
 def cost_of(spender: Any) -> str:
-    """For a message with `usd` and `unpriced_tokens`. A plus marks a cost that lacks some."""
-    if not spender.HasField("usd"):
-        return "unpriced" if spender.unpriced_tokens else ""
-    return dollars(spender.usd) + ("+" if spender.unpriced_tokens else "")
+    """For a message with `usd` and `unpriced_tokens`."""
+    return cost(spender.usd if spender.HasField("usd") else None, spender.unpriced_tokens)
+
+
+def cost(usd: float | None, unpriced_tokens: int) -> str:
+    """A plus marks a cost that lacks some tokens."""
+    if usd is None:
+        return "unpriced" if unpriced_tokens else ""
+    return dollars(usd) + ("+" if unpriced_tokens else "")
 
 
 def rounded(number: int) -> str:

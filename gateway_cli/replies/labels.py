@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from threadline.text import one_line
+from threadline.text import count, one_line
 from threadline.v1 import history_pb2 as history
 
 if TYPE_CHECKING:
@@ -53,6 +53,12 @@ def folder_name(path: str) -> str:
 
 def on_host(name: str, path: str) -> str:
     return f"{name}:{path}" if name else path
+
+
+def sessions_held(every: int, subagents: int) -> str:
+    """Counts sessions as `stats` does, apart from their sub-agents."""
+    sessions = count(every - subagents, "session")
+    return f"{sessions} and {count(subagents, 'sub-agent')}" if subagents else sessions
 
 
 def state(session: history.Session) -> str:

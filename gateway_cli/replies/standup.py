@@ -1,5 +1,6 @@
 """A brief as headings and lines, which the terminal, Markdown and the viewer lay out."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,12 @@ from threadline.v1.continuity_pb2 import BriefResponse, Delivery, Episode
 _FILES_NAMED = 5
 _REQUEST_WIDTH = 80
 _MIDNIGHT = " 00:00"
+# A code span or an address stays as it is. Outside them, these would be read as markup.
+_MARKUP = re.compile(
+    r"(?P<kept>(?<!`)(`+)(?!`).+?(?<!`)\2(?!`)|https?://[\w./#=?&%-]+)"
+    r"|[\\`*\[\]<~$|]|&(?=#?\w+;)|(?<!\w)_+|_+(?!\w)|^[#>+-]|(?<= )#+$"
+)
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 
 
 class Item(NamedTuple):
@@ -64,7 +71,7 @@ def chapters(response: BriefResponse) -> Iterator[Chapter]:
             Section("Commits", [_commit(one) for one in work.commits]),
             Section("Pull requests", [_pull_request(one) for one in work.pull_requests]),
             Section("Files edited", _files(episodes)),
-            Section("Still open", [item for one in episodes for item in _open(one)]),
+            Section("Still open", [item for one in episodes for item in still_open(one)]),
         ]
         title = name if names.count(name) == 1 else labels.tilde(work.repo)
         yield Chapter(
@@ -72,6 +79,26 @@ def chapters(response: BriefResponse) -> Iterator[Chapter]:
             " · ".join(filter(None, [sessions, cost_labels.cost_of(work)])),
             [section for section in sections if section.items],
         )
+
+
+def markdown(response: BriefResponse) -> str:
+    lines = [f"# Work {period(response)}"]
+    for chapter in chapters(response):
+        lines += ["", f"## {_as_text(chapter.title)}", "", _as_text(chapter.about)]
+        for section in chapter.sections:
+            lines += ["", f"**{section.title}**", ""]
+            for item in section.items:
+                lines.append(f"- {_as_text(item.text)}")
+                if item.detail:
+                    lines.append(f"  - {_as_text(item.detail)}")
+    if in_all := total(response):
+        lines += ["", _as_text(in_all)]
+    return "\n".join(lines)
+
+
+def _as_text(line: str) -> str:
+    escaped = _MARKUP.sub(lambda found: found["kept"] or "\\" + "\\".join(found[0]), line)
+    return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
 
 def _asked(episode: Episode) -> Iterator[Item]:
@@ -100,7 +127,7 @@ def _files(episodes: list[Episode]) -> list[Item]:
     return [Item(named + (", and others" if files[_FILES_NAMED:] else ""))] if files else []
 
 
-def _open(episode: Episode) -> Iterator[Item]:
+def still_open(episode: Episode) -> Iterator[Item]:
     state = "The agent is still at work." if episode.is_running else episode.stopped
     # Markdown shows no session's id, so the request says which work this is.
     if state and (request := one_line(episode.goal or episode.latest_request, _REQUEST_WIDTH)):

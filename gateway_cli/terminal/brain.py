@@ -2,6 +2,7 @@
 
 from gateway_cli.operations.brain_edits import BrainReply
 from gateway_cli.terminal.output import say
+from threadline.system import time_zone
 from threadline.text import one_line
 
 
@@ -24,6 +25,7 @@ def print_next_steps(reply: BrainReply) -> None:
 
 
 def print_decisions(reply: BrainReply) -> None:
+    zone = time_zone.Zone(time_zone.local())
     lines = []
     for one in reply.details["decisions"]:
         details = [
@@ -32,7 +34,7 @@ def print_decisions(reply: BrainReply) -> None:
             ("from", one["source"]),
         ]
         lines += [
-            one_line(f"{one['when'][:10]} {one['decision']}"),
+            one_line(f"{zone.day_of_stamp(one['when'])} {one['decision']}"),
             *(f"  {name}: {one_line(text)}" for name, text in details if text),
         ]
     say("\n".join(lines) or "No decision mentions that. `threadline search` looks in the sessions.")

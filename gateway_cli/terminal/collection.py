@@ -95,7 +95,8 @@ def _has_news(source: ProviderStatus) -> bool:
 
 def _print_source(source: ProviderStatus, absent_roots: bool) -> None:
 
-    facts = [count(source.session_count, "session"), count(source.event_count, "event")]
+    sessions = labels.sessions_held(source.session_count, source.subagent_count)
+    facts = [sessions, count(source.event_count, "event")]
     facts += [
         f"{getattr(source, name):,} {name}"
         for name in ("missing", "excluded", "forgotten")

@@ -11,17 +11,16 @@ from typing import BinaryIO
 from markupsafe import Markup
 from starlette.datastructures import QueryParams
 
-from gateway_cli.operations.sessions import latest_sessions
 from gateway_cli.operations.transcripts import every_page
 from gateway_cli.services.connection import Connection
 from gateway_cli.viewer import transcript
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.renderer import templates
-from gateway_cli.viewer.views import overview
+from gateway_cli.viewer.views.dashboard import dashboard as dashboard_values
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.history_pb2 import KIND_TOOL_CALL, Event
 
-_STYLES = ("theme.css", "layout.css", "transcript.css")
+_STYLES = ("theme.css", "layout.css", "numbers.css", "transcript.css")
 _CHARACTERS = 50_000
 _CUT = f"Events of over {_CHARACTERS:,} characters were cut; `threadline export` writes them whole."
 
@@ -31,16 +30,7 @@ def dashboard(
 ) -> list[Json]:
     """Returns the notices."""
     visit = Visit(connection, QueryParams())
-    latest = visit.took(latest_sessions(connection, wanted, 50, raw))
-    repo = wanted.repo.path or wanted.repo.name
-    _write(
-        "dashboard",
-        out,
-        visit,
-        **overview.figures(visit, wanted),
-        sessions=latest["sessions"],
-        repo=repo,
-    )
+    _write("dashboard", out, visit, **dashboard_values(visit, wanted, raw))
     return list(visit.notices.values())
 
 

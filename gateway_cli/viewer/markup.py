@@ -19,6 +19,7 @@ _FORMATTER = HtmlFormatter(nowrap=True, classprefix="t-")
 _WITHOUT_FLAGS = {
     r" Raise --limit(?:, or narrow the filters)?\.": "",
     r"^--(\w+)": r"`\1`",
+    r"--(since|until)\b": r"`\1`",
     r"a larger --budget": "a larger budget",
     r"Repeat the request without --cursor": "Go back to the first page",
     r"Give the project's folder with --cwd": (
@@ -44,6 +45,11 @@ def advice(text: str) -> Markup:
     """A notice or an error, whose commands stand between backticks."""
     for flagged, plain in _WITHOUT_FLAGS.items():
         text = re.sub(flagged, plain, text)
+    return code_spans(text)
+
+
+def code_spans(text: str) -> Markup:
+    """Plain text, in which only backticks are markup."""
     parts = re.split(r"`([^`]+)`", text)
     return Markup("").join(
         Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts)
@@ -102,10 +108,12 @@ def _parser() -> MarkdownIt:
                 "title": token.attrs["href"],
             }
         token.attrs.pop("style", None)  # The content security policy allows none.
+        if token.type == "table_open":  # A wide one scrolls, which a keyboard must be able to do.
+            token.attrs["tabindex"] = "0"
         if token.type.startswith("heading"):  # A message's headings must not pass for the page's.
             return '<p class="heading">' if token.nesting > 0 else "</p>"
         return str(renderer.renderToken(tokens, at, options, env))
 
-    for kind in ("link_open", "th_open", "td_open", "heading_open", "heading_close"):
+    for kind in ("link_open", "table_open", "th_open", "td_open", "heading_open", "heading_close"):
         parser.add_render_rule(kind, opening)
     return parser

@@ -1,5 +1,6 @@
 """Fills the templates. They are given the commands' own JSON, and escape all of it."""
 
+import re
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -7,14 +8,13 @@ from urllib.parse import quote, urlencode
 
 import jinja2
 
-from gateway_cli.replies import labels
+from gateway_cli.replies import cost_labels, labels
 from gateway_cli.viewer import markup
-from threadline import agents
+from gateway_cli.viewer.hues import hue
 from threadline.text import count, one_line
 
 _AGES = ((86_400, "d"), (3600, "h"), (60, "min"))
 _SIZES = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
-_SHARED_HUES = range(8, 12)
 
 
 @cache
@@ -37,9 +37,13 @@ def templates() -> jinja2.Environment:
         },
         "folder": labels.folder_name,
         "tilde": labels.tilde,
+        "sessions_held": labels.sessions_held,
+        "cost": cost_labels.cost,
+        "code_spans": markup.code_spans,
         "segment": lambda text: quote(text, safe=":"),
     }
     environment.globals["query"] = query
+    environment.tests["day"] = re.compile(r"\d{4}-\d\d-\d\d").fullmatch
     return environment
 
 
@@ -88,9 +92,3 @@ def used(tokens: dict[str, int] | None) -> int:
 
 def within(path: str, folder: str | None) -> str:
     return path.removeprefix(f"{folder}/") if folder else path
-
-
-def hue(agent: str) -> str:
-    own = agents.get(agent).hue
-    shared = _SHARED_HUES[sum(agent.encode()) % len(_SHARED_HUES)]
-    return f"hue-{shared if own is None else own}"

@@ -24,7 +24,16 @@ from gateway_cli.viewer import drops
 from gateway_cli.viewer.guard import Guard
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.renderer import templates
-from gateway_cli.viewer.views import actions, overview, search
+from gateway_cli.viewer.views import (
+    actions,
+    leaks,
+    lessons,
+    numbers,
+    overview,
+    projects,
+    search,
+    standup,
+)
 from gateway_cli.viewer.views import session as session_views
 from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
@@ -37,10 +46,13 @@ View = Callable[[Visit], Json]
 # Templates that start with an underscore are parts of pages, for the script.
 _VIEWS: dict[str, tuple[View, str]] = {
     "/": (search.search, "search"),
-    "/projects": (overview.projects, "projects"),
-    "/project": (overview.project, "project"),
+    "/projects": (projects.projects, "projects"),
+    "/project": (projects.project, "project"),
     "/activity": (overview.activity, "activity"),
-    "/stats": (overview.stats, "stats"),
+    "/stats": (numbers.stats, "stats"),
+    "/standup": (standup.standup, "standup"),
+    "/lessons": (lessons.lessons, "lessons"),
+    "/secrets": (leaks.leaks, "secrets"),
     "/sources": (overview.sources, "sources"),
     "/compare": (session_views.compare, "compare"),
     "/splice": (actions.splice, "splice"),

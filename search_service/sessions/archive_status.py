@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from threadline import agents, locations
-from threadline.model import ProblemKind
+from threadline.model import ProblemKind, Relation
 from threadline.redaction import MASK, find_secrets, redact
 from threadline.store.lookup import json_list
 from threadline.store.problems import standing_problems
@@ -149,9 +149,9 @@ def _status(db: sqlite3.Connection, provider: str, confined: bool) -> pb.Provide
     def rows(query: str) -> list[sqlite3.Row]:
         return db.execute(query, (provider,)).fetchall()
 
-    sessions, events, missing = rows(
-        "SELECT count(*), total(event_count), total(source_missing) FROM sessions WHERE visible"
-        " AND provider = ?"
+    sessions, subagents, events, missing = rows(
+        f"SELECT count(*), total(relation = '{Relation.SUBAGENT}'), total(event_count),"
+        " total(source_missing) FROM sessions WHERE visible AND provider = ?"
     )[0]
     roots = rows(
         "SELECT * FROM roots LEFT JOIN hosts ON id = host WHERE provider = ? ORDER BY present"
@@ -160,6 +160,7 @@ def _status(db: sqlite3.Connection, provider: str, confined: bool) -> pb.Provide
     status = pb.ProviderStatus(
         provider=provider,
         session_count=sessions,
+        subagent_count=int(subagents),
         event_count=int(events),
         missing=int(missing),
         forgotten=rows("SELECT count(*) FROM forgotten WHERE provider = ?")[0][0],

@@ -88,7 +88,7 @@ class Agent(NamedTuple):
     """Chooses the root that takes a new session."""
     is_listed_first: bool = False
     hue: int | None = None
-    """Its own colour in the viewer, from 0 to 7. The other agents share the rest."""
+    """Its own colour in the viewer, from 0 to 7. The others are given later ones."""
 
 
 def is_built_in(name: str) -> bool:

@@ -5,7 +5,7 @@ database.
 import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from threadline.errors import usage
 from threadline.system.clock import DAY, timestamp
@@ -48,6 +48,16 @@ class Zone:
 
     def day_of(self, at: int) -> date:
         return _EPOCH + timedelta(days=(at + self._offsets[bisect_right(self._changes, at)]) // DAY)
+
+    def day_of_stamp(self, stamp: str) -> str:
+        """The day of an ISO time. One without a zone, as a person may write it, keeps its day."""
+        try:
+            moment = datetime.fromisoformat(stamp)
+            if moment.tzinfo:
+                return self.day_of(int(moment.timestamp() * 1000)).isoformat()
+        except (ValueError, OverflowError):
+            pass
+        return stamp[:10]
 
     def start_of(self, day: date) -> int:
         midnight = (day - _EPOCH).days * DAY

@@ -13,6 +13,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from threadline.v1 import cost_pb2 as _cost_pb2
 from threadline.v1 import history_pb2 as _history_pb2
+from threadline.v1 import search_pb2 as _search_pb2
 from threadline.v1 import work_pb2 as _work_pb2
 from threadline.v1.work_pb2 import Lease as Lease
 from threadline.v1.work_pb2 import Notes as Notes
@@ -1444,6 +1445,7 @@ class EditBrainRequest(_message.Message):
     IS_KEPT_FIELD_NUMBER: _builtins.int
     KEPT_BRAIN_FIELD_NUMBER: _builtins.int
     KEPT_STATE_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
     operation: Global___Operation.ValueType
     brain: _builtins.bytes
     """The content of brain.json and of state.json. Empty when there is no such file."""
@@ -1480,6 +1482,10 @@ class EditBrainRequest(_message.Message):
     def episodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def backups(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
+    @_builtins.property
+    def time_zone(self) -> _containers.RepeatedCompositeFieldContainer[_search_pb2.UtcOffset]:
+        """As in StatsRequest. The dates that a person reads are in it; `when` stays in UTC."""
+
     def __init__(
         self,
         *,
@@ -1499,10 +1505,11 @@ class EditBrainRequest(_message.Message):
         is_kept: _builtins.bool = ...,
         kept_brain: _builtins.bytes = ...,
         kept_state: _builtins.bytes = ...,
+        time_zone: _abc.Iterable[_search_pb2.UtcOffset] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision", "place", b"place"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "backups", b"backups", "brain", b"brain", "decision", b"decision", "episodes", b"episodes", "field", b"field", "is_kept", b"is_kept", "kept_brain", b"kept_brain", "kept_state", b"kept_state", "keyword", b"keyword", "operation", b"operation", "place", b"place", "sessions", b"sessions", "state", b"state", "top_files", b"top_files", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "backups", b"backups", "brain", b"brain", "decision", b"decision", "episodes", b"episodes", "field", b"field", "is_kept", b"is_kept", "kept_brain", b"kept_brain", "kept_state", b"kept_state", "keyword", b"keyword", "operation", b"operation", "place", b"place", "sessions", b"sessions", "state", b"state", "time_zone", b"time_zone", "top_files", b"top_files", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

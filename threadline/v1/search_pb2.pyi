@@ -1510,6 +1510,7 @@ class ProviderStatus(_message.Message):
     SCANNED_AT_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     UNKNOWN_RECORDS_FIELD_NUMBER: _builtins.int
+    SUBAGENT_COUNT_FIELD_NUMBER: _builtins.int
     provider: _builtins.str
     session_count: _builtins.int
     """Sub-agents included."""
@@ -1517,6 +1518,8 @@ class ProviderStatus(_message.Message):
     missing: _builtins.int
     excluded: _builtins.int
     forgotten: _builtins.int
+    subagent_count: _builtins.int
+    """How many of `session_count` are sub-agents."""
     @_builtins.property
     def roots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Root]: ...
     @_builtins.property
@@ -1540,10 +1543,11 @@ class ProviderStatus(_message.Message):
         scanned_at: _timestamp_pb2.Timestamp | None = ...,
         problems: _abc.Iterable[_history_pb2.Problem] | None = ...,
         unknown_records: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        subagent_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scanned_at", b"scanned_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_count", b"event_count", "excluded", b"excluded", "forgotten", b"forgotten", "missing", b"missing", "problems", b"problems", "provider", b"provider", "roots", b"roots", "scanned_at", b"scanned_at", "session_count", b"session_count", "unknown_records", b"unknown_records"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_count", b"event_count", "excluded", b"excluded", "forgotten", b"forgotten", "missing", b"missing", "problems", b"problems", "provider", b"provider", "roots", b"roots", "scanned_at", b"scanned_at", "session_count", b"session_count", "subagent_count", b"subagent_count", "unknown_records", b"unknown_records"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

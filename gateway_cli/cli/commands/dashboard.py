@@ -20,7 +20,7 @@ def dashboard(
     no_redact: options.NoRedact = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write activity, statistics and the latest sessions as one HTML file that works offline.
+    """Write the numbers, projects, threads and open items as one HTML file that works offline.
 
     Example: threadline dashboard --repo . --out report.html
     """

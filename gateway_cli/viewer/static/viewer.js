@@ -1,3 +1,5 @@
 import "./loading.js";
+import "./dates.js";
+import "./heatmap.js";
 import "./keys.js";
 import "./acting.js";

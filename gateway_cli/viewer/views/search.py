@@ -40,7 +40,7 @@ def results(visit: Visit) -> Json:
 
 def choices(visit: Visit) -> Json:
     """What the filters offer."""
-    stats = total_usage(visit.connection, limit=200)
+    stats = total_usage(visit.connection, limit=2000)
     return {
         "agents": [one.name for one in stats.agents],
         "repos": sorted(one.name for one in stats.repos if one.name),
