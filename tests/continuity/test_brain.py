@@ -1,7 +1,9 @@
 import json
+from datetime import UTC, datetime
 
 import jsonschema
 import pytest
+from agents import ClaudeSession
 from agents.base import write
 from harness import ROOT
 
@@ -284,3 +286,15 @@ def test_a_written_risk_reaches_the_handoff_quoted_and_one_from_other_work_does_
     assert "Brain, risk" not in project.json("handoff", "--to", "pi")["text"]
     project.run("brain", "set", "risks", "Error: no spare board")
     assert "Brain, risk: `Error: no spare board`" in project.json("handoff", "--to", "pi")["text"]
+
+
+def test_dates_are_the_askers_own_and_the_stored_time_is_utc(project):
+    late = ClaudeSession(project.machine.home, project.path, datetime(2026, 3, 1, 20, tzinfo=UTC))
+    late.prompt("Water the pears").edit("soil.py", "a", "b")
+    answered(late, "Which hose?", "The drip line").say("Done.").save()
+    tokyo = {"env": {"TZ": "JST-9"}}
+    project.run("brain", "init", **tokyo)
+    shown = project.run("brain", "show", **tokyo).out
+    assert "soil.py (claude, 2026-03-02)" in shown and "- 2026-03-02 Which hose?" in shown
+    assert project.run("brain", "why", "hose", **tokyo).out.startswith("2026-03-02 ")
+    assert stored(project)["decisions"][0]["when"].startswith("2026-03-01T20:")

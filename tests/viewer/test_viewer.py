@@ -26,6 +26,9 @@ def views(site, session):
             f"/project?repo={quote(str(site.path))}",
             "/activity",
             "/stats",
+            "/standup",
+            "/lessons",
+            "/secrets",
             "/sources",
         ),
         *(
@@ -239,7 +242,7 @@ def test_the_two_files_work_offline_and_are_masked(page, site, tmp_path):
     for name, shown in (
         ("share", "Forty trees."),
         ("hostile", "<script>"),
-        ("dashboard", "Tokens by model"),
+        ("dashboard", "By model"),
     ):
         page.goto(files[name].as_uri())
         assert (

@@ -1,5 +1,6 @@
-"""What the `dashboard` file holds. Others may read it, so every part of it obeys the filter."""
+"""What the `dashboard` file holds. Others may read it, so its parts obey the filter."""
 
+from collections.abc import Iterator
 from datetime import date
 
 from gateway_cli.operations.projects import find_project, project_threads
@@ -10,7 +11,8 @@ from gateway_cli.replies.plain_json import plain_list
 from gateway_cli.viewer import charts
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.views import numbers, projects
-from threadline.v1.continuity_pb2 import Thread
+from threadline.v1.continuity_pb2 import Place, Thread
+from threadline.v1.history_pb2 import Session
 from threadline.v1.search_pb2 import SessionFilter
 
 _SESSIONS = 50
@@ -26,13 +28,13 @@ def dashboard(visit: Visit, wanted: SessionFilter, raw: bool) -> Json:
         place = None
         if wanted.HasField("repo"):
             place, _ = find_project(connection, wanted.repo, opens_folders=True)
-        threads = project_threads(connection, place, projects.OPEN_STATES)
+        threads = list(_threads(visit, place, wanted))
         left_open = projects.open_items(visit, place, wanted, latest.sessions[0])
     return {
         **figures,
         "heatmap": charts.heatmap(figures["stats"]["days"], _last_day(wanted)),
         "sessions": visit.took(latest)["sessions"],
-        "threads": projects.with_checkpoints(visit, [one for one in threads if _fits(one, wanted)]),
+        "threads": projects.with_checkpoints(visit, threads),
         "open": left_open,
         "sources": plain_list(list_sources(connection, wanted.providers).found.sources),
         "repo": wanted.repo.path or wanted.repo.name,
@@ -59,15 +61,25 @@ def _last_day(wanted: SessionFilter) -> date:
     return min(last, date.today())
 
 
-def _fits(thread: Thread, wanted: SessionFilter) -> bool:
-    """Whether it was open in the period, and has a session of the agent and the machine."""
-    if wanted.HasField("since") and thread.updated_at.seconds < wanted.since.seconds:
+def _threads(visit: Visit, place: Place | None, wanted: SessionFilter) -> Iterator[Thread]:
+    """The open threads of the period, each with only the sessions that the filter admits."""
+    for thread in project_threads(visit.connection, place, projects.OPEN_STATES):
+        if wanted.HasField("since") and thread.updated_at.seconds < wanted.since.seconds:
+            continue
+        if wanted.HasField("until") and thread.created_at.seconds >= wanted.until.seconds:
+            continue
+        sessions = [one for one in thread.sessions if _is_admitted(one, place, wanted)]
+        if sessions or not (wanted.providers or wanted.host):
+            thread.ClearField("sessions")
+            thread.sessions.extend(sessions)
+            yield thread
+
+
+def _is_admitted(session: Session, place: Place | None, wanted: SessionFilter) -> bool:
+    if wanted.providers and session.provider not in wanted.providers:
         return False
-    if wanted.HasField("until") and thread.created_at.seconds >= wanted.until.seconds:
+    if wanted.host and wanted.host not in (session.host, session.host_name):
         return False
-    sessions = list(thread.sessions)
-    if wanted.providers:
-        sessions = [one for one in sessions if one.provider in wanted.providers]
-    if wanted.host:
-        sessions = [one for one in sessions if wanted.host in (one.host, one.host_name)]
-    return bool(sessions) or not (wanted.providers or wanted.host)
+    if place is None or session.repo == place.repo:
+        return True
+    return bool(place.remote) and session.remote == place.remote

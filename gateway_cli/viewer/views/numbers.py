@@ -10,6 +10,7 @@ from gateway_cli.viewer import charts
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.views.search import choices
 from threadline.errors import usage
+from threadline.v1.cost_pb2 import CostResponse
 from threadline.v1.search_pb2 import SessionFilter
 
 # The most that the search service gives. Past them, its notice says what is left out.
@@ -25,6 +26,8 @@ def stats(visit: Visit) -> Json:
         )
     wanted = visit.wanted()
     cost = total_cost(visit.connection, wanted, ["session"], _DEAREST_SESSIONS)
+    # That only the dearest sessions are listed goes without saying.
+    visit.took(CostResponse(notices=[one for one in cost.notices if one.kind != "truncated"]))
     return {
         **figures(visit, wanted, measure),
         **choices(visit),

@@ -96,7 +96,8 @@ def open_items(visit: Visit, place: Place | None, wanted: SessionFilter, latest:
 
 
 def _brain(visit: Visit, place: Place) -> Json:
+    """Its notices stay with it, since at the top they would seem to be about the whole page."""
     try:
-        return visit.took(operations.project_brain(visit.connection, place))
+        return plain(operations.project_brain(visit.connection, place))
     except (OSError, ThreadlineError) as fault:
         return {"fault": explain(fault).message}
