@@ -48,6 +48,7 @@ _VIEWS: dict[str, tuple[View, str]] = {
     "/": (search.search, "search"),
     "/projects": (projects.projects, "projects"),
     "/project": (projects.project, "project"),
+    "/part/open": (projects.left_open, "_open"),
     "/activity": (overview.activity, "activity"),
     "/stats": (numbers.stats, "stats"),
     "/standup": (standup.standup, "standup"),

@@ -1,5 +1,6 @@
 import "./loading.js";
 import "./dates.js";
 import "./heatmap.js";
+import "./later.js";
 import "./keys.js";
 import "./acting.js";

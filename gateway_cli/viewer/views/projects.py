@@ -34,12 +34,8 @@ def projects(visit: Visit) -> Json:
 
 
 def project(visit: Visit) -> Json:
-    if not visit.text("repo"):
-        raise usage("The address names no project.", "Choose one under Projects.")
     connection, wanted = visit.connection, visit.wanted()
-    # A dropped file could name any folder.
-    opens_folders = not visit.is_dropped
-    place, latest = operations.find_project(connection, wanted.repo, opens_folders)
+    place, _ = _named(visit)
     timeline = repo_timeline(connection, wanted, _SESSIONS, visit.text("cursor"))
     threads = operations.project_threads(connection, place, (*OPEN_STATES, "closed"))
     tasks = operations.project_tasks(connection, place, (), _TASKS, visit.text("tasks"))
@@ -52,12 +48,17 @@ def project(visit: Visit) -> Json:
         "timeline": visit.took(timeline),
         "status": visit.took(operations.project_status(connection, place)),
         "threads": with_checkpoints(visit, threads),
-        "open": open_items(visit, place, wanted, latest),
         "tasks": visit.took(tasks),
         "finished": visit.took(finished),
         "board": visit.took(board),
-        "brain": _brain(visit, place) if opens_folders else None,
+        "brain": None if visit.is_dropped else _brain(visit, place),
     }
+
+
+def left_open(visit: Visit) -> Json:
+    """A part of a project's page. It reads a month of sessions, so the page fetches it later."""
+    place, latest = _named(visit)
+    return {"open": open_items(visit, place, visit.wanted(), latest)}
 
 
 def with_checkpoints(visit: Visit, threads: Iterable[Thread]) -> list[Json]:
@@ -93,6 +94,14 @@ def open_items(visit: Visit, place: Place | None, wanted: SessionFilter, latest:
         "read": len(brief.episodes),
         "next_cursor": visit.took(brief)["next_cursor"],
     }
+
+
+def _named(visit: Visit) -> tuple[Place, Session]:
+    if not visit.text("repo"):
+        raise usage("The address names no project.", "Choose one under Projects.")
+    # A dropped file could name any folder.
+    opens_folders = not visit.is_dropped
+    return operations.find_project(visit.connection, visit.wanted().repo, opens_folders)
 
 
 def _brain(visit: Visit, place: Place) -> Json:
