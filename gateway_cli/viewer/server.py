@@ -24,7 +24,18 @@ from gateway_cli.viewer import access, api, drop_routes, drops, failures, sharin
 from gateway_cli.viewer.guard import Guard
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.renderer import page
-from gateway_cli.viewer.views import actions, candidates, labels, overview, search
+from gateway_cli.viewer.views import (
+    actions,
+    candidates,
+    labels,
+    leaks,
+    lessons,
+    numbers,
+    overview,
+    projects,
+    search,
+    standup,
+)
 from gateway_cli.viewer.views import session as session_views
 from gateway_cli.viewer.written import Written
 from threadline.config.data_dir import DataDir
@@ -36,10 +47,14 @@ View = Callable[[Visit], Json | Response]
 # Templates that start with an underscore are parts of pages, for the script.
 _VIEWS: dict[str, tuple[View, str]] = {
     "/": (search.search, "search"),
-    "/projects": (overview.projects, "projects"),
-    "/project": (overview.project, "project"),
+    "/projects": (projects.projects, "projects"),
+    "/project": (projects.project, "project"),
+    "/part/open": (projects.left_open, "_open"),
     "/activity": (overview.activity, "activity"),
-    "/stats": (overview.stats, "stats"),
+    "/stats": (numbers.stats, "stats"),
+    "/standup": (standup.standup, "standup"),
+    "/lessons": (lessons.lessons, "lessons"),
+    "/secrets": (leaks.leaks, "secrets"),
     "/sources": (overview.sources, "sources"),
     "/compare": (session_views.compare, "compare"),
     "/splice": (actions.splice, "splice"),
