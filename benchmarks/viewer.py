@@ -47,7 +47,8 @@ def main() -> None:
                         page.goto("about:blank")
                         start = time.perf_counter()
                         page.goto(f"{url.partition('/?')[0]}/session/{path}")
-                        page.get_by_text("Check row").last.wait_for()
+                        page.locator("#events .user").last.wait_for()
+                        page.locator("#outline [aria-current]").wait_for()
                         times[name].append(time.perf_counter() - start)
             finally:
                 viewer.terminate()

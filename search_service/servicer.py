@@ -14,12 +14,19 @@ from search_service.lessons.report import lessons
 from search_service.provenance import blame as line_blame
 from search_service.provenance import diffs, file_uses, fixes
 from search_service.provenance.commits import Shell
-from search_service.query import candidates
+from search_service.query import candidates, in_session
 from search_service.query.index_reader import IndexReader
 from search_service.query.related.meaning import Meaning
 from search_service.query.search import BriefSearch, ErrorSearch, Recall, Search, UnrankedSearch
 from search_service.replies.messages import Presenter, masked_name
-from search_service.sessions import archive_status, new_events, outlines, session_list, transcripts
+from search_service.sessions import (
+    archive_status,
+    new_events,
+    outlines,
+    session_list,
+    stops,
+    transcripts,
+)
 from search_service.sessions.secret_list import list_secrets
 from search_service.stats import compactions, family, feed, statistics, tool_use, workflows
 from threadline.config import settings
@@ -31,6 +38,7 @@ from threadline.store.lookup import asked_by, find_session
 from threadline.store.readers import Readers
 from threadline.v1 import anatomy_pb2 as anatomy
 from threadline.v1 import provenance_pb2 as provenance
+from threadline.v1 import reading_pb2 as reading
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.cost_pb2 import CostResponse, QuotasResponse
 from threadline.v1.lessons_pb2 import LessonsResponse
@@ -47,6 +55,8 @@ Asked = TypeVar(
     pb.OutlineRequest,
     provenance.FilesRequest,
     provenance.DiffRequest,
+    reading.StopsRequest,
+    reading.FindRequest,
 )
 
 
@@ -114,6 +124,14 @@ class SearchServicer(SearchServiceServicer):
         check_scope(context, request.raw)
         with self._archive(context) as db:
             return transcripts.call(db, request)
+
+    def Stops(
+        self, request: reading.StopsRequest, context: ServicerContext
+    ) -> reading.StopsResponse:
+        return self._of_session(context, request, stops.stops)
+
+    def Find(self, request: reading.FindRequest, context: ServicerContext) -> reading.FindResponse:
+        return self._of_session(context, request, in_session.find)
 
     def ReadLabels(
         self, request: pb.ReadLabelsRequest, context: ServicerContext

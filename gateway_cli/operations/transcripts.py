@@ -1,9 +1,10 @@
 """Reads a transcript in pages, for the viewer and for shared files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gateway_cli.services.connection import Connection
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Event, Session
+from threadline.v1.reading_pb2 import FindRequest, FindResponse, StopsRequest, StopsResponse
 from threadline.v1.search_pb2 import ListSessionsRequest, ReadRequest, ReadResponse
 
 _MOST_SUBAGENTS = 500
@@ -33,9 +34,32 @@ def every_page(connection: Connection, request: ReadRequest) -> Iterator[ReadRes
         request.session, request.cursor = page.session.id, page.next_cursor
 
 
-def read_event(connection: Connection, session: str, seq: int, most_characters: int) -> Event:
-    request = ReadRequest(session=session, around=seq, most_characters=most_characters)
+def read_event(
+    connection: Connection, session: str, seq: int, most_characters: int | None
+) -> Event:
+    """One event. Without `most_characters`, all of it."""
+    request = ReadRequest(
+        session=session, around=seq, most_characters=most_characters, full=not most_characters
+    )
     return connection.search().Read(request).events[0]
+
+
+def read_partners(
+    connection: Connection, session: str, seqs: Sequence[int], most_characters: int
+) -> list[Event]:
+    """The result of each of these calls, and the call of each of these results."""
+    if not seqs:
+        return []
+    request = ReadRequest(session=session, partners_of=seqs, most_characters=most_characters)
+    return list(connection.search().Read(request).events)
+
+
+def list_stops(connection: Connection, request: StopsRequest) -> StopsResponse:
+    return connection.search().Stops(request)
+
+
+def find_in_session(connection: Connection, session: str, text: str) -> FindResponse:
+    return connection.search().Find(FindRequest(session=session, query=text))
 
 
 def list_subagents(connection: Connection, session: Session) -> list[Session]:

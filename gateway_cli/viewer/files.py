@@ -19,7 +19,7 @@ from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.renderer import templates
 from gateway_cli.viewer.views import overview
 from threadline.v1 import search_pb2 as pb
-from threadline.v1.history_pb2 import KIND_TOOL_CALL, Event
+from threadline.v1.history_pb2 import Event
 
 _STYLES = ("theme.css", "layout.css", "transcript.css")
 _CHARACTERS = 50_000
@@ -72,11 +72,9 @@ def share(connection: Connection, request: pb.ReadRequest, out: BinaryIO) -> tup
                     # The service's own words name a flag that `share` lacks.
                     message = _CUT if notice.kind == "truncated" else notice.message
                     visit.notices[message] = {"kind": notice.kind, "message": message}
-                events = [*held, *page.events]
-                # A call at a page's end waits for its result.
-                held = (
-                    [events.pop()] if page.next_cursor and events[-1].kind == KIND_TOOL_CALL else []
-                )
+                events, held = [*held, *page.events], []
+                if page.next_cursor:
+                    events, held = transcript.settled(events)
                 yield from transcript.entries(events, children)
 
         return {

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 import jinja2
 
-from gateway_cli.replies import labels
+from gateway_cli.replies import cost_labels, labels
 from gateway_cli.viewer import markup
 from threadline import agents
 from threadline.text import count, one_line
@@ -36,6 +36,7 @@ def templates() -> jinja2.Environment:
             for one in (when, ago, short, duration, hue, used, within, count, one_line)
         },
         "folder": labels.folder_name,
+        "dollars": cost_labels.dollars,
         "tilde": labels.tilde,
         "segment": lambda text: quote(text, safe=":"),
     }

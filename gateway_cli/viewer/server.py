@@ -24,7 +24,7 @@ from gateway_cli.viewer import drops
 from gateway_cli.viewer.guard import Guard
 from gateway_cli.viewer.page import Json, Visit
 from gateway_cli.viewer.renderer import templates
-from gateway_cli.viewer.views import actions, overview, search
+from gateway_cli.viewer.views import actions, overview, reading, search
 from gateway_cli.viewer.views import session as session_views
 from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError, explain
@@ -44,13 +44,16 @@ _VIEWS: dict[str, tuple[View, str]] = {
     "/sources": (overview.sources, "sources"),
     "/compare": (session_views.compare, "compare"),
     "/splice": (actions.splice, "splice"),
-    "/session/{session:path}": (session_views.events, "session"),
+    "/session/{session:path}": (reading.session, "session"),
     "/structure/{session:path}": (session_views.structure, "structure"),
     "/changes/{session:path}": (session_views.changes, "changes"),
     "/handoff/{session:path}": (actions.handoff, "handoff"),
     "/part/results": (search.results, "_results"),
-    "/part/found/{session:path}": (search.results, "_found"),
-    "/part/events/{session:path}": (session_views.events, "_events"),
+    "/part/found/{session:path}": (reading.found, "_found"),
+    "/part/events/{session:path}": (reading.events, "_events"),
+    "/part/entry/{session:path}": (reading.entry, "_entry"),
+    "/part/outline/{session:path}": (reading.outline, "_outline"),
+    "/part/live/{session:path}": (reading.live, "_live"),
     "/part/feed": (overview.feed, "_feed"),
 }
 _POSTED = ("sources", "splice", "handoff")

@@ -22,6 +22,21 @@ Position = tuple[int, int]
 START, END = (-2, 0), (2**62, 0)
 
 
+def event_at(db: sqlite3.Connection, session: int, seq: int) -> sqlite3.Row | None:
+    # An event's place is its seq unless a later read put it between two others.
+    for condition in ("place = ?2 AND seq = ?2", "seq = ?2"):
+        query = f"SELECT * FROM events WHERE session = ?1 AND {condition}"
+        row: sqlite3.Row | None = db.execute(query, (session, seq)).fetchone()
+        if row:
+            return row
+    return None
+
+
+def position_of(db: sqlite3.Connection, session: int, seq: int) -> Position | None:
+    row = event_at(db, session, seq)
+    return (row["place"], row["seq"]) if row else None
+
+
 def of_call(
     db: sqlite3.Connection, session: int, call_id: str, part: str = "call"
 ) -> sqlite3.Row | None:

@@ -3,16 +3,24 @@
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from search_service.replies.messages import PAGE_BYTES, Presenter
 from search_service.sessions.compaction_spans import before_compaction
 from search_service.sessions.session_list import with_id
-from search_service.sessions.steps import END, START, Position, of_call
+from search_service.sessions.steps import (
+    END,
+    START,
+    Position,
+    event_at,
+    of_call,
+    partner,
+    position_of,
+)
 from threadline.errors import ThreadlineError, usage
 from threadline.model import Kind, Origin
 from threadline.rpc import cursors
-from threadline.store.blobs import original_bytes
+from threadline.store.blobs import load_body, original_bytes
 from threadline.store.lookup import find_session, full_id
 from threadline.text import count
 from threadline.v1 import search_pb2 as pb
@@ -24,10 +32,18 @@ _CONVERSATION = (
     f" (kind IN ('{Kind.USER}', '{Kind.ASSISTANT}') AND origin != '{Origin.INJECTED}')"
 )
 _NO_EVENT = -1
+_MOST_PARTNERS = 100
 
 
 def read(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) -> pb.ReadResponse:
     present = Presenter(db, request.raw, request.personal_home)
+    most_characters = None if request.full else max(request.most_characters, 0) or _EVENT_CHARACTERS
+    if request.partners_of:
+        rows = _partners(db, session, request.partners_of)
+        return pb.ReadResponse(
+            session=present.session(session),
+            events=[present.event(row, most_characters) for row in rows],
+        )
     name = full_id(session).encode()
     limit = cursors.page_size(request.limit, default=max(request.tail, 500), largest=20_000)
     if request.cursor:
@@ -49,11 +65,7 @@ def read(db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest) 
             rest = ((row["place"], row["seq"]), last, conversation, centre)
             response.next_cursor = cursors.encode(name, rest)
             break
-        response.events.append(
-            present.event(
-                row, None if request.full else max(request.most_characters, 0) or _EVENT_CHARACTERS
-            )
-        )
+        response.events.append(present.event(row, most_characters))
         if request.offset > 0:
             response.events[-1].text = response.events[-1].text[request.offset :]
         size += response.events[-1].ByteSize()
@@ -144,6 +156,19 @@ def originals(
                         yield pb.ReadOriginalsResponse(data=data)
 
 
+def _partners(
+    db: sqlite3.Connection, session: sqlite3.Row, seqs: Sequence[int]
+) -> list[sqlite3.Row]:
+    if len(seqs) > _MOST_PARTNERS:
+        raise usage(f"`partners_of` takes at most {_MOST_PARTNERS} events.", "Ask in parts.")
+    found = {}
+    for seq in seqs:
+        event = event_at(db, session["id"], seq)
+        if event and (other := partner(db, event, load_body(db, event["id"]))):
+            found[other["place"], other["seq"]] = other
+    return [found[position] for position in sorted(found)]
+
+
 def _wanted(conversation: bool, centre: int) -> str:
     """The SQL condition for the events that a read shows."""
     if not conversation:
@@ -155,12 +180,7 @@ def _bounds(
     db: sqlite3.Connection, session: sqlite3.Row, request: pb.ReadRequest, wanted: str
 ) -> tuple[Position, Position]:
     def position(seq: int) -> Position | None:
-        # An event's place is its seq unless a later read put it between two others.
-        for condition in ("place = ?2 AND seq = ?2", "seq = ?2"):
-            query = f"SELECT place, seq FROM events WHERE session = ?1 AND {condition}"
-            if row := db.execute(query, (session["id"], seq)).fetchone():
-                return row[0], row[1]
-        return None
+        return position_of(db, session["id"], seq)
 
     def step(origin: Position, events: int) -> Position:
         side, order, edge = ("<=", "DESC", START) if events < 0 else (">=", "ASC", END)

@@ -53,7 +53,9 @@ def site(tmp_path_factory):
         " To tell you how, the user said:\nKeep them."
     )
     site.refusing = site.session(minutes_ago=40).prompt("Clear the shed.")
-    site.refusing.tool("Bash", {"command": "rm -r seeds"}, refusal, is_error=True).save()
+    site.refusing.tool("Bash", {"command": "rm -r seeds"}, refusal, is_error=True)
+    site.refusing.call("Bash", {"command": "ls shed"})
+    site.refusing.save()
     site.piped = (
         site.session(minutes_ago=45)
         .prompt("Count the jars.")

@@ -97,10 +97,11 @@ def test_a_long_session_comes_a_page_at_a_time_and_can_be_searched(page, site):
     assert page.locator(".event").count() <= 80
     page.keyboard.press("/")
     page.keyboard.type("row 100 is")
-    go(page.locator("#found a"))
     expect(page.locator(".wanted")).to_contain_text("Row 100 is dry.")
     expect(page.get_by_label("Find in this session")).to_have_value("row 100 is")
-    page.get_by_role("button", name="Earlier events").click()
+    page.evaluate("scrollTo(0, 0)")
+    expect(page.locator("#events").get_by_text("Check row 60.")).to_be_attached()
+    page.keyboard.press("Escape")
     page.keyboard.press("End")
     expect(page.get_by_text("Row 149 is dry.")).to_be_attached()
     seqs = page.locator(".event").evaluate_all("events => events.map(one => +one.dataset.first)")
@@ -118,7 +119,9 @@ def test_a_followed_call_takes_in_its_result_and_the_feed_shows_what_is_new(page
         visit(feed, "/activity")
         live.result(call, "Exit code 4\nno twine", is_error=True).turn("Net the cherries.").save()
         for one in (page, feed):
-            expect(one.get_by_text("Net the cherries.")).to_have_count(1)
+            expect(
+                one.locator(":is(#events, #feed)").get_by_text("Net the cherries.")
+            ).to_have_count(1)
     expect(page.locator(".tool")).to_have_text([re.compile(r"make nets\s+exit 4.*no twine", re.S)])
 
 
@@ -132,7 +135,7 @@ def test_pages_join_calls_to_results_and_reach_the_end_of_large_events(page, sit
     visit(page, f"/session/{site.heavy.id}?end=1")
     assert "All weighed." in page.locator(".event").last.text_content()
     assert not page.get_by_role("button", name="Later events").count()
-    page.get_by_role("button", name="Earlier events").dispatch_event("click")
+    page.evaluate("scrollTo(0, 0)")
     expect(calls).to_have_text(every_call)
 
 
@@ -308,7 +311,7 @@ def test_an_error_names_the_field_and_no_flag(page):
 
 def test_a_refusal_is_shown_with_the_persons_words_and_is_no_failure(page, site):
     visit(page, f"/session/{site.refusing.id}")
-    expect(page.locator(".tool .tag")).to_have_text("refused")
+    expect(page.locator(".tool .tag").first).to_have_text("refused")
     expect(page.locator(".event.user").last).to_contain_text(
         re.compile(r"Refused: rm -r seeds\s+Keep them.")
     )
@@ -318,8 +321,8 @@ def test_a_refusal_is_shown_with_the_persons_words_and_is_no_failure(page, site)
 def test_a_hidden_failure_and_a_missing_result_do_not_look_like_success(page, site):
     visit(page, f"/structure/{site.piped.id}")
     expect(page.locator(".hit .bad")).to_have_text("failed")
-    visit(page, f"/session/{site.heavy.id}")
-    expect(page.locator(".tool .tag").first).to_have_text("no result here")
+    visit(page, f"/session/{site.refusing.id}")
+    expect(page.locator(".tool .tag").last).to_have_text("no result")
 
 
 def test_the_project_page_shows_a_brain_that_needed_no_set_up(site, page):

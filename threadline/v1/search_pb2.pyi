@@ -629,6 +629,7 @@ class ReadRequest(_message.Message):
     MOST_CHARACTERS_FIELD_NUMBER: _builtins.int
     CONVERSATION_FIELD_NUMBER: _builtins.int
     WITH_COST_FIELD_NUMBER: _builtins.int
+    PARTNERS_OF_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """A whole id, a native id, a unique prefix of either, a session's name, or `last`."""
     first: _builtins.int
@@ -660,6 +661,10 @@ class ReadRequest(_message.Message):
     """
     with_cost: _builtins.bool
     """Also give the session's `usd`."""
+    @_builtins.property
+    def partners_of(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Instead of a range: the result of each of these calls, and the call of each of these results."""
+
     def __init__(
         self,
         *,
@@ -680,10 +685,11 @@ class ReadRequest(_message.Message):
         most_characters: _builtins.int = ...,
         conversation: _builtins.bool = ...,
         with_cost: _builtins.bool = ...,
+        partners_of: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "first", b"first", "last", b"last"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "context", b"context", "conversation", b"conversation", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "most_characters", b"most_characters", "offset", b"offset", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail", "with_cost", b"with_cost"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "_before", b"_before", "_before_compaction", b"_before_compaction", "_first", b"_first", "_last", b"_last", "around", b"around", "before", b"before", "before_compaction", b"before_compaction", "context", b"context", "conversation", b"conversation", "cursor", b"cursor", "first", b"first", "full", b"full", "last", b"last", "limit", b"limit", "most_characters", b"most_characters", "offset", b"offset", "partners_of", b"partners_of", "personal_home", b"personal_home", "raw", b"raw", "session", b"session", "tail", b"tail", "with_cost", b"with_cost"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
     _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015

@@ -8,6 +8,7 @@ from threadline.v1 import cost_pb2 as threadline_dot_v1_dot_cost__pb2
 from threadline.v1 import lessons_pb2 as threadline_dot_v1_dot_lessons__pb2
 from threadline.v1 import maintenance_pb2 as threadline_dot_v1_dot_maintenance__pb2
 from threadline.v1 import provenance_pb2 as threadline_dot_v1_dot_provenance__pb2
+from threadline.v1 import reading_pb2 as threadline_dot_v1_dot_reading__pb2
 from threadline.v1 import search_pb2 as threadline_dot_v1_dot_search__pb2
 from threadline.v1 import secrets_pb2 as threadline_dot_v1_dot_secrets__pb2
 
@@ -64,6 +65,16 @@ class SearchServiceStub:
                 '/threadline.v1.SearchService/ReadCall',
                 request_serializer=threadline_dot_v1_dot_search__pb2.ReadCallRequest.SerializeToString,
                 response_deserializer=threadline_dot_v1_dot_search__pb2.ReadCallResponse.FromString,
+                _registered_method=True)
+        self.Stops = channel.unary_unary(
+                '/threadline.v1.SearchService/Stops',
+                request_serializer=threadline_dot_v1_dot_reading__pb2.StopsRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_reading__pb2.StopsResponse.FromString,
+                _registered_method=True)
+        self.Find = channel.unary_unary(
+                '/threadline.v1.SearchService/Find',
+                request_serializer=threadline_dot_v1_dot_reading__pb2.FindRequest.SerializeToString,
+                response_deserializer=threadline_dot_v1_dot_reading__pb2.FindResponse.FromString,
                 _registered_method=True)
         self.ReadLabels = channel.unary_unary(
                 '/threadline.v1.SearchService/ReadLabels',
@@ -222,6 +233,20 @@ class SearchServiceServicer:
 
     def ReadCall(self, request, context):
         """One tool call and its result, whole. For a copy, they are the original's while the archive has it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Stops(self, request, context):
+        """A session's prompts or failures near one event. Always masked.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Find(self, request, context):
+        """Every event of one session that holds a text, inherited ones too. Secrets are not searched.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -416,6 +441,16 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.ReadCall,
                     request_deserializer=threadline_dot_v1_dot_search__pb2.ReadCallRequest.FromString,
                     response_serializer=threadline_dot_v1_dot_search__pb2.ReadCallResponse.SerializeToString,
+            ),
+            'Stops': grpc.unary_unary_rpc_method_handler(
+                    servicer.Stops,
+                    request_deserializer=threadline_dot_v1_dot_reading__pb2.StopsRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_reading__pb2.StopsResponse.SerializeToString,
+            ),
+            'Find': grpc.unary_unary_rpc_method_handler(
+                    servicer.Find,
+                    request_deserializer=threadline_dot_v1_dot_reading__pb2.FindRequest.FromString,
+                    response_serializer=threadline_dot_v1_dot_reading__pb2.FindResponse.SerializeToString,
             ),
             'ReadLabels': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadLabels,
@@ -678,6 +713,60 @@ class SearchService:
             '/threadline.v1.SearchService/ReadCall',
             threadline_dot_v1_dot_search__pb2.ReadCallRequest.SerializeToString,
             threadline_dot_v1_dot_search__pb2.ReadCallResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Stops(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Stops',
+            threadline_dot_v1_dot_reading__pb2.StopsRequest.SerializeToString,
+            threadline_dot_v1_dot_reading__pb2.StopsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Find(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/threadline.v1.SearchService/Find',
+            threadline_dot_v1_dot_reading__pb2.FindRequest.SerializeToString,
+            threadline_dot_v1_dot_reading__pb2.FindResponse.FromString,
             options,
             channel_credentials,
             insecure,

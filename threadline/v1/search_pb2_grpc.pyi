@@ -12,6 +12,7 @@ from threadline.v1 import cost_pb2 as _cost_pb2
 from threadline.v1 import lessons_pb2 as _lessons_pb2
 from threadline.v1 import maintenance_pb2 as _maintenance_pb2
 from threadline.v1 import provenance_pb2 as _provenance_pb2
+from threadline.v1 import reading_pb2 as _reading_pb2
 from threadline.v1 import search_pb2 as _search_pb2
 from threadline.v1 import secrets_pb2 as _secrets_pb2
 import abc as _abc_1
@@ -46,6 +47,10 @@ class SearchServiceStub:
     Read: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]
     ReadCall: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadCallRequest, _search_pb2.ReadCallResponse]
     """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
+    Stops: _grpc.UnaryUnaryMultiCallable[_reading_pb2.StopsRequest, _reading_pb2.StopsResponse]
+    """A session's prompts or failures near one event. Always masked."""
+    Find: _grpc.UnaryUnaryMultiCallable[_reading_pb2.FindRequest, _reading_pb2.FindResponse]
+    """Every event of one session that holds a text, inherited ones too. Secrets are not searched."""
     ReadLabels: _grpc.UnaryUnaryMultiCallable[_search_pb2.ReadLabelsRequest, _search_pb2.ReadLabelsResponse]
     Observe: _grpc.UnaryUnaryMultiCallable[_search_pb2.ObserveRequest, _search_pb2.ObserveResponse]
     """A session's events that were archived after a cursor. It does not wait. Always masked."""
@@ -94,6 +99,10 @@ class SearchServiceAsyncStub(SearchServiceStub):
     Read: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadRequest, _search_pb2.ReadResponse]  # type: ignore[assignment]
     ReadCall: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadCallRequest, _search_pb2.ReadCallResponse]  # type: ignore[assignment]
     """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
+    Stops: _aio.UnaryUnaryMultiCallable[_reading_pb2.StopsRequest, _reading_pb2.StopsResponse]  # type: ignore[assignment]
+    """A session's prompts or failures near one event. Always masked."""
+    Find: _aio.UnaryUnaryMultiCallable[_reading_pb2.FindRequest, _reading_pb2.FindResponse]  # type: ignore[assignment]
+    """Every event of one session that holds a text, inherited ones too. Secrets are not searched."""
     ReadLabels: _aio.UnaryUnaryMultiCallable[_search_pb2.ReadLabelsRequest, _search_pb2.ReadLabelsResponse]  # type: ignore[assignment]
     Observe: _aio.UnaryUnaryMultiCallable[_search_pb2.ObserveRequest, _search_pb2.ObserveResponse]  # type: ignore[assignment]
     """A session's events that were archived after a cursor. It does not wait. Always masked."""
@@ -169,6 +178,22 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.ReadCallResponse, _abc.Awaitable[_search_pb2.ReadCallResponse]]:
         """One tool call and its result, whole. For a copy, they are the original's while the archive has it."""
+
+    @_abc_1.abstractmethod
+    def Stops(
+        self,
+        request: _reading_pb2.StopsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reading_pb2.StopsResponse, _abc.Awaitable[_reading_pb2.StopsResponse]]:
+        """A session's prompts or failures near one event. Always masked."""
+
+    @_abc_1.abstractmethod
+    def Find(
+        self,
+        request: _reading_pb2.FindRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reading_pb2.FindResponse, _abc.Awaitable[_reading_pb2.FindResponse]]:
+        """Every event of one session that holds a text, inherited ones too. Secrets are not searched."""
 
     @_abc_1.abstractmethod
     def ReadLabels(

@@ -16,7 +16,7 @@ function move(by) {
   const at = items.indexOf(current());
   const next = at < 0 ? items.find((item) => item.getBoundingClientRect().top >= 0) : items[at + by];
   if (!next) return;
-  next.tabIndex = -1;
+  if (!next.matches("button")) next.tabIndex = -1;
   next.focus({ preventScroll: true });
   next.scrollIntoView({ block: "nearest" });
 }
@@ -41,13 +41,16 @@ const ACTIONS = {
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  let action = ACTIONS[key];
-  if (target.matches("input:not([type=checkbox]), select")) {
+  const control = [...document.querySelectorAll("[data-key]")].find((one) => one.dataset.key === key);
+  let action = control ? () => control.click() : ACTIONS[key];
+  if (target.matches("input:not([type=checkbox]), select, textarea")) {
     action = target.type === "search" && { ArrowDown: () => move(1), Escape: () => target.blur() }[key];
+    // The start page opens with the cursor in its box, and no search starts with a question mark.
+    if (key === "?" && target.autofocus && target.type === "search" && !target.value) action = showKeys;
   } else if (going) {
     going = false;
     action = () => [...document.querySelectorAll("[data-go]")].find((link) => link.dataset.go === key)?.click();
-  } else if (target.matches("[data-item]")) {
+  } else if (target.matches("[data-item]:not(button)")) {
     const open = () => target.querySelector(target.matches(".event") ? "summary" : "a, summary")?.click();
     action ??= { Enter: open, ...(target.matches(".row") && { ArrowDown: ACTIONS.j, ArrowUp: ACTIONS.k }) }[key];
   }

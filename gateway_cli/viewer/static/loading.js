@@ -1,9 +1,8 @@
 // Fetches parts of pages. The server has escaped them, and nothing here builds HTML from text.
 
 const TYPING_MS = 120;
-const POLL_MS = 1500;
+export const POLL_MS = 1500;
 const LONGEST_FEED = 200;
-const MOST_MARKS = 200;
 const STOPPED = "The viewer does not answer. Run “threadline ui”, and open the address that it prints.";
 
 export function say(content) {
@@ -23,7 +22,7 @@ export function ask(url, options) {
 let hasFailed = false;
 
 // Null after a failure, which is shown until the next success. Another's message stays.
-async function part(url, signal) {
+export async function part(url, signal) {
   try {
     const reply = await ask(url, { signal });
     const html = reply.status === 401 ? STOPPED : await reply.text();
@@ -50,7 +49,7 @@ for (const form of document.querySelectorAll("form[data-live]")) {
     if (mine !== running) return;
     target.ariaBusy = "false";
     if (content) target.replaceChildren(content);
-    if (form.hasAttribute("action")) history.replaceState(null, "", `${form.action}${query.size ? `?${query}` : ""}`);
+    if (form.hasAttribute("action")) history.replaceState(history.state, "", `${form.action}${query.size ? `?${query}` : ""}`);
     watchEnds();
   };
   form.addEventListener("input", () => {
@@ -61,11 +60,6 @@ for (const form of document.querySelectorAll("form[data-live]")) {
     event.preventDefault();
     update();
   });
-  if (target.id === "found") {
-    // The list covers the transcript, so it is open only from entering the box until Escape.
-    form.addEventListener("focusin", () => form.elements.q.value && !target.childElementCount && update());
-    form.parentElement.addEventListener("keydown", ({ key }) => key === "Escape" && target.replaceChildren());
-  }
 }
 
 for (const form of document.querySelectorAll("form[data-submits]")) {
@@ -74,125 +68,137 @@ for (const form of document.querySelectorAll("form[data-submits]")) {
   });
 }
 
-// Pages overlap where a call and its result were apart. Each event stays once, and a call takes in its result.
-function insert(place, content) {
-  const shown = [...place.parentElement.querySelectorAll(":scope > .event")];
+// Tells the other scripts that the page's events or lists have changed.
+export function changed() {
+  document.dispatchEvent(new Event("changed"));
+  if (isWatching) watchEnds();
+}
+
+// The new form of an event keeps what the reader did with the old one.
+export function replaceEvent(old, fresh) {
+  fresh.classList.add(...old.classList);
+  if (old.querySelector("details")?.open) fresh.querySelector("details")?.setAttribute("open", "");
+  for (const child of old.querySelectorAll(":scope > .folded > .subagent")) {
+    fresh.querySelector(`[data-child="${CSS.escape(child.dataset.child)}"]`)?.replaceWith(child);
+  }
+  const hadFocus = old.contains(document.activeElement);
+  old.replaceWith(fresh);
+  if (hadFocus) Object.assign(fresh, { tabIndex: -1 }).focus({ preventScroll: true });
+  return fresh;
+}
+
+// A call comes with its result, so both pages hold it when an edge lies between the two. It stays once,
+// at the earlier place.
+export function insert(place, content) {
+  if (!place.isConnected) return;
+  const shown = new Map([...place.parentElement.querySelectorAll(":scope > .event")].map((one) => [one.dataset.first, one]));
   for (const event of [...content.children].filter((child) => child.matches(".event"))) {
-    const { first, last } = event.dataset;
-    const same = shown.find(({ dataset }) => dataset.first === first || dataset.last === first);
-    if (same && (first === last || same.dataset.last === last)) {
-      event.remove();
-      continue;
-    }
-    const result = shown.find(({ dataset }) => dataset.first === last);
-    if ((same ?? result)?.matches(".wanted")) event.classList.add("wanted");
-    result?.remove();
-    same?.replaceWith(event);
+    const same = shown.get(event.dataset.first);
+    if (!same) continue;
+    if (place.matches("[data-upwards]")) event.replaceWith(same);
+    else if (same.dataset.first === same.dataset.last && event.dataset.first !== event.dataset.last) replaceEvent(same, event);
+    else event.remove();
   }
   place.replaceWith(content);
+  changed();
 }
 
-async function loadMore(button) {
-  if (button.disabled) return;
-  const place = button.closest("li") ?? button;
-  const [label, anchor] = [button.textContent, [...place.parentElement.querySelectorAll(":scope > .event")].pop()];
-  Object.assign(button, { disabled: true, textContent: "Loading…" });
-  const content = await part(button.dataset.more);
-  if (!content) return Object.assign(button, { disabled: false, textContent: label });
+// Inserts above what is being read, which stays where it is on the screen.
+function insertAbove(place, content) {
+  const scroller = place.closest("#outline, .side > .events");
+  const edge = scroller?.getBoundingClientRect().top ?? 0;
+  const moving = new Set([...content.children].map((one) => one.dataset.first).filter(Boolean));
+  const steady = [...place.parentElement.children].filter(
+    (one) => one !== place && one.offsetHeight && !one.matches(".run") && !moving.has(one.dataset.first),
+  );
+  const anchor = steady.find((one) => one.getBoundingClientRect().bottom > edge) ?? steady.at(-1);
   const top = anchor?.getBoundingClientRect().top;
   insert(place, content);
-  if ("upwards" in button.dataset && anchor) scrollBy(0, anchor.getBoundingClientRect().top - top);
-  watchEnds();
+  if (anchor) (scroller ?? window).scrollBy(0, anchor.getBoundingClientRect().top - top);
 }
 
-// Later pages come as they near the screen. Earlier ones wait for a click, or opening a page would move it.
+async function fetchMore(button) {
+  const label = button.textContent;
+  Object.assign(button, { disabled: true, textContent: "Loading…" });
+  const content = await part(button.dataset.more);
+  const place = button.closest("li") ?? button;
+  if (!content) {
+    Object.assign(button, { disabled: false, textContent: label });
+    loads.delete(button);
+  } else if (place.isConnected && "upwards" in button.dataset) {
+    insertAbove(place, content);
+  } else {
+    insert(place, content);
+  }
+  return Boolean(content);
+}
+
+const loads = new WeakMap();
+
+// Resolves to whether it came. A button loads once, however many ask.
+export function loadMore(button) {
+  if (!loads.has(button)) loads.set(button, fetchMore(button));
+  return loads.get(button);
+}
+
+// Further pages come as they near the screen.
 const ends = new IntersectionObserver(
   (seen) => seen.filter((one) => one.isIntersecting).forEach((one) => loadMore(one.target)),
   { rootMargin: "400px" },
 );
+// A transcript is watched only once it has been scrolled to its place.
+let isWatching = false;
 
-function watchEnds() {
-  document.querySelectorAll("[data-more]:not([data-upwards])").forEach((button) => ends.observe(button));
+export function watchEnds() {
+  isWatching = true;
+  document.querySelectorAll("[data-more]:not([data-waits])").forEach((button) => ends.observe(button));
 }
 
-document.addEventListener("click", (event) => {
-  if (event.target.matches("[data-more]")) loadMore(event.target);
+async function showAll(link) {
+  const event = link.closest(".event");
+  const fresh = (await part(link.dataset.whole))?.firstElementChild;
+  if (!fresh || !event.isConnected) return;
+  const { top } = event.getBoundingClientRect();
+  fresh.classList.remove("wanted");
+  replaceEvent(event, fresh);
+  changed();
+  scrollBy(0, fresh.getBoundingClientRect().top - top);
+}
+
+document.addEventListener("click", (click) => {
+  const { target } = click;
+  if (target.matches("[data-more]")) loadMore(target);
+  if (target.matches("[data-whole]") && !click.ctrlKey && !click.metaKey) {
+    click.preventDefault();
+    showAll(target);
+  }
 });
 
-document.addEventListener(
-  "toggle",
-  async ({ target }) => {
-    const events = target.dataset?.load && target.querySelector(".events");
-    if (!events || !target.open || events.childElementCount) return;
-    events.textContent = "Loading…";
-    events.replaceChildren((await part(target.dataset.load)) ?? "It could not be loaded. Fold it and try again.");
-    watchEnds();
-  },
-  true,
-);
+async function fetchSubagent(fold) {
+  const events = fold.querySelector(".events");
+  events.textContent = "Loading…";
+  const content = await part(fold.dataset.load);
+  if (!content) loads.delete(fold);
+  events.replaceChildren(content ?? "It could not be loaded. Fold it and try again.");
+  changed();
+}
 
-const follow = document.getElementById("follow");
+export function unfold(fold) {
+  if (!loads.has(fold)) loads.set(fold, fetchSubagent(fold));
+  return loads.get(fold);
+}
+
+document.addEventListener("toggle", ({ target }) => target.dataset?.load && target.open && unfold(target), true);
+
 const feed = document.getElementById("feed");
-const toEnd = () => scrollTo(0, document.body.scrollHeight);
 
-async function poll() {
-  const marker = (feed || follow.checked) && document.querySelector(":is(#feed, #events) > [data-follow]");
+async function pollFeed() {
+  const marker = feed.querySelector(":scope > [data-follow]");
   const content = marker && !document.hidden && (await part(marker.dataset.follow));
-  if (content) {
-    const wasAtEnd = innerHeight + scrollY > document.body.scrollHeight - 150;
-    insert(marker, content);
-    while (feed?.childElementCount > LONGEST_FEED) feed.lastElementChild.remove();
-    if (follow && wasAtEnd) toEnd();
-    watchEnds();
-  }
-  setTimeout(poll, POLL_MS);
+  if (content) insert(marker, content);
+  while (feed.childElementCount > LONGEST_FEED) feed.lastElementChild.remove();
+  setTimeout(pollFeed, POLL_MS);
 }
 
-follow?.addEventListener("change", () => {
-  if (!follow.checked) return;
-  if (document.querySelector("#events > [data-follow]")) toEnd();
-  else location.search = "?end=1&follow=1";
-});
-if (follow || feed) setTimeout(poll, POLL_MS);
-
-// Marks the text as typed or else its words, and brings the first into view, also inside a long output.
-function markSought(event, sought) {
-  const walker = document.createTreeWalker(event, NodeFilter.SHOW_TEXT);
-  const nodes = [];
-  while (walker.nextNode()) {
-    if (walker.currentNode.parentElement.closest("pre, .prose, .whole")) nodes.push(walker.currentNode);
-  }
-  const find = (texts) => {
-    const escaped = texts.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+"));
-    const pattern = new RegExp(escaped.join("|"), "gi");
-    return nodes.flatMap((node) =>
-      [...node.data.matchAll(pattern)].slice(0, MOST_MARKS).map((match) => {
-        const range = new Range();
-        range.setStart(node, match.index);
-        range.setEnd(node, match.index + match[0].length);
-        return range;
-      }),
-    );
-  };
-  const [phrase, words] = [find([sought]), sought.match(/[\p{L}\p{N}_]{3,}/gu)];
-  const ranges = phrase.length || !words ? phrase : find(words);
-  if (!ranges.length) return;
-  CSS.highlights?.set("sought", new Highlight(...ranges));
-  const top = () => ranges[0].getBoundingClientRect().top;
-  const box = ranges[0].startContainer.parentElement.closest("pre");
-  box?.scrollBy(0, top() - box.getBoundingClientRect().top - box.clientHeight / 2);
-  if (top() > innerHeight * 0.9) scrollBy(0, top() - innerHeight / 2);
-}
-
-const asked = new URLSearchParams(location.search);
-const wanted = document.querySelector(".event.wanted");
-if (wanted) {
-  wanted.tabIndex = -1;
-  wanted.focus({ preventScroll: true });
-  wanted.scrollIntoView({ block: wanted.offsetHeight > innerHeight * 0.8 ? "start" : "center" });
-  if (asked.get("q")?.trim()) markSought(wanted, asked.get("q").trim());
-} else if (follow && (asked.has("end") || asked.has("before"))) {
-  toEnd();
-}
-// What lay before a compaction is shown alone, until the rest is asked for.
-if (!(follow && asked.has("before"))) watchEnds();
+if (feed) setTimeout(pollFeed, POLL_MS);
+if (!document.getElementById("transcript")) watchEnds();

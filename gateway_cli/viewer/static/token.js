@@ -19,13 +19,13 @@
   if ("locked" in document.documentElement.dataset) {
     if (localStorage.token && offered !== localStorage.token) {
       document.documentElement.hidden = true;
-      history.replaceState(null, "", withToken(address));
+      history.replaceState(history.state, "", withToken(address));
       location.reload();
     }
   } else if (offered) {
     localStorage.token = offered;
     address.searchParams.delete("token");
-    history.replaceState(null, "", address);
+    history.replaceState(history.state, "", address);
   }
 
   document.addEventListener("click", ({ target }) => {
