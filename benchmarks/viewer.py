@@ -50,6 +50,10 @@ def main() -> None:
                         page.locator("#events .user").last.wait_for()
                         page.locator("#outline [aria-current]").wait_for()
                         times[name].append(time.perf_counter() - start)
+                start = time.perf_counter()
+                page.get_by_label("Find in this session").fill("row 12345 is")
+                page.locator("#found").get_by_text("1 of 1 event").wait_for()
+                print(f"find in the large one: {time.perf_counter() - start:.2f} s")
             finally:
                 viewer.terminate()
                 machine.run("services", "stop")

@@ -39,7 +39,7 @@ def read_event(
 ) -> Event:
     """One event. Without `most_characters`, all of it."""
     request = ReadRequest(
-        session=session, around=seq, most_characters=most_characters, full=not most_characters
+        session=session, around=seq, most_characters=most_characters or 0, full=not most_characters
     )
     return connection.search().Read(request).events[0]
 

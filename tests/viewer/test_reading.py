@@ -74,7 +74,7 @@ def shelf(tmp_path_factory):
         shelf.parent.turn(f"Plan {number}.")
     shelf.child = start_subagent(shelf.parent, "Count the hives.")
     shelf.unlinked = shelf.parent.subagent("Count the frames.").say("Nine.").save()
-    shelf.parent.shell("ls", "hives").save()
+    shelf.parent.say("Both are counting.").shell("ls", "hives").save()
     for number in range(80):
         shelf.session(minutes_ago=1000 + number).turn(f"Sow parsnip {number}.").save()
     machine.scan()
@@ -313,8 +313,8 @@ def test_following_survives_a_backlog_and_shows_a_running_subagent(reader, shelf
     expect(reader.locator(".subagent > summary")).to_contain_text("3 events")
     live.result(call, "Two birds.", details={"agentId": child.native_id}).save()
     expect(event(reader, 402)).to_contain_text("Two birds.")
-    expect(event(reader, 402).get_by_text("Two in all.")).to_be_visible()
     expect(reader.locator(".subagent")).to_have_count(1)
+    expect(event(reader, 402).get_by_text("Two in all.")).to_be_visible()
 
 
 @slow

@@ -1,6 +1,6 @@
 // "Follow live": a running session's new events, totals and sub-agents.
 
-import { insert, part, POLL_MS } from "./loading.js";
+import { insert, part, POLL_MS, watchEnds } from "./loading.js";
 import { extendOutline } from "./outline.js";
 import { events, inTurn, loadInstead, setAddress, source, toEnd, transcript } from "./reading.js";
 
@@ -15,21 +15,30 @@ function keepingAtEnd(change) {
 }
 
 async function catchUp(list) {
-  while (box.checked) {
-    const end = list.querySelector(END);
-    const content = end && (await part(end.dataset.follow ?? end.dataset.more));
-    if (!content) return;
-    const isQuiet = end.dataset.follow && !content.querySelector(".event");
-    if (isQuiet) return;
+  let end = list.querySelector(END);
+  while (end && box.checked) {
+    const content = await part(end.dataset.follow ?? end.dataset.more);
+    const isQuiet = end.dataset.follow && !content?.querySelector(".event");
+    if (!content || isQuiet || !end.isConnected) break;
+    // This loop loads the next page. Scrolling would load it too, and not keep to the end.
+    const button = content.querySelector("[data-more]:not([data-upwards])");
+    button?.setAttribute("data-waits", "");
     keepingAtEnd(() => insert(end, content));
-    if (list.querySelector(":scope > [data-follow]")) return;
+    end = button;
+  }
+  if (end?.hasAttribute("data-waits")) {
+    end.removeAttribute("data-waits");
+    watchEnds();
   }
 }
 
 // A sub-agent stands under its call. While the agent has not said which that is, it stands at the end.
 function place(fresh) {
   const { child, startedBy } = fresh.dataset;
-  const shown = transcript.querySelector(`[data-child="${CSS.escape(child)}"]`);
+  // Its call may have come with a second copy.
+  const copies = [...transcript.querySelectorAll(`[data-child="${CSS.escape(child)}"]`)];
+  const shown = copies.find((copy) => copy.open) ?? copies[0];
+  copies.filter((copy) => copy !== shown).forEach((copy) => copy.remove());
   const summary = shown?.querySelector("summary");
   if (summary && summary.textContent !== fresh.querySelector("summary").textContent) {
     summary.replaceChildren(...fresh.querySelector("summary").childNodes);
@@ -46,11 +55,9 @@ async function refresh() {
   document.querySelector(".totals").replaceWith(live.querySelector(".totals"));
   keepingAtEnd(() => live.querySelectorAll(".subagent").forEach(place));
   await extendOutline();
-  for (const list of transcript.querySelectorAll(".subagent[open] > .events")) {
-    if (list.querySelector(":scope > [data-follow]") || list.dataset.followed) {
-      list.dataset.followed = "1";
-      await catchUp(list);
-    }
+  // Only those that were read to their end.
+  for (const end of transcript.querySelectorAll(".subagent[open] > .events > [data-follow]")) {
+    if (end.isConnected) await catchUp(end.parentElement);
   }
 }
 

@@ -74,14 +74,12 @@ def entry(visit: Visit) -> Json:
 
 def outline(visit: Visit) -> Json:
     """The prompts, or the failures, on one side of an event or on both."""
-    request = StopsRequest(
-        session=visit.session,
-        sort=StopsRequest.SORT_FAILURES if visit.text("failures") else None,
-        after=visit.number("after"),
-        before=visit.number("before"),
-        around=visit.number("around"),
-        limit=visit.number("limit") or _PROMPTS,
-    )
+    request = StopsRequest(session=visit.session, limit=visit.number("limit") or _PROMPTS)
+    if visit.text("failures"):
+        request.sort = StopsRequest.SORT_FAILURES
+    for side in ("after", "before", "around"):
+        if visit.text(side):
+            setattr(request, side, visit.number(side))
     return {
         "session": {"id": visit.session},
         "outline": plain(list_stops(visit.connection, request)),
@@ -121,8 +119,9 @@ def _entries(
     shown = transcript.with_partners(connection, name, own, _CHARACTERS)
     # What was searched for may lie in any part that was cut.
     most_characters = None if is_whole or visit.text("q") else _LONGEST_WANTED
+    wanted_calls = {event.tool.call_id for event in shown if event.seq == at} - {""}
     for event in shown:
-        if event.seq == at and event.truncated:
+        if event.truncated and (event.seq == at or event.tool.call_id in wanted_calls):
             event.CopyFrom(read_event(connection, name, event.seq, most_characters))
     children = transcript.subagents(connection, page.session)
     return {
