@@ -76,7 +76,7 @@ def test_from_a_search_by_keyboard_to_the_transcript_and_a_copied_handoff(page, 
     page.get_by_text("1 other sub-agent").click()
     page.locator(".subagent > summary").click()
     expect(page.locator(".subagent .assistant")).to_contain_text("Forty trees.")
-    page.get_by_role("link", name="What lay before").click()
+    go(page.get_by_role("link", name="What lay before"))
     expect(page.locator(".event").last).to_contain_text("One fails.")
 
     go(page.get_by_role("link", name="Hand off"))

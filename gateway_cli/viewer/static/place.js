@@ -78,6 +78,7 @@ function openAsAddressed(asked, seq) {
 
 // Names this entry of the browser's history, since two entries may have one address.
 function entryKey() {
+  if (window.navigation?.currentEntry) return `place ${navigation.currentEntry.key}`;
   if (!history.state?.entry) history.replaceState({ ...history.state, entry: `place ${Math.random()}` }, "");
   return history.state.entry;
 }
