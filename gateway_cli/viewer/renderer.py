@@ -44,6 +44,7 @@ def templates() -> jinja2.Environment:
             for one in (when, ago, short, duration, hue, used, within, count, one_line)
         },
         "folder": labels.folder_name,
+        "dollars": cost_labels.dollars,
         "tilde": labels.tilde,
         "sessions_held": labels.sessions_held,
         "cost": cost_labels.cost,

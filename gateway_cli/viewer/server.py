@@ -33,6 +33,7 @@ from gateway_cli.viewer.views import (
     numbers,
     overview,
     projects,
+    reading,
     search,
     standup,
 )
@@ -58,7 +59,7 @@ _VIEWS: dict[str, tuple[View, str]] = {
     "/sources": (overview.sources, "sources"),
     "/compare": (session_views.compare, "compare"),
     "/splice": (actions.splice, "splice"),
-    "/session/{session:path}": (session_views.events, "session"),
+    "/session/{session:path}": (reading.session, "session"),
     "/structure/{session:path}": (session_views.structure, "structure"),
     "/changes/{session:path}": (session_views.changes, "changes"),
     "/handoff/{session:path}": (actions.handoff, "handoff"),
@@ -69,8 +70,11 @@ _VIEWS: dict[str, tuple[View, str]] = {
     "/part/labels/{session:path}": (labels.labels, "_labels"),
     "/part/candidates": (candidates.candidates, "_candidates"),
     "/part/results": (search.results, "_results"),
-    "/part/found/{session:path}": (search.results, "_found"),
-    "/part/events/{session:path}": (session_views.events, "_events"),
+    "/part/found/{session:path}": (reading.found, "_found"),
+    "/part/events/{session:path}": (reading.events, "_events"),
+    "/part/entry/{session:path}": (reading.entry, "_entry"),
+    "/part/outline/{session:path}": (reading.outline, "_outline"),
+    "/part/live/{session:path}": (reading.live, "_live"),
     "/part/feed": (overview.feed, "_feed"),
 }
 _POSTED = ("sources", "splice", "handoff", "resume", "port", "_labels")

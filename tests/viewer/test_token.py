@@ -92,7 +92,7 @@ def test_a_reload_going_back_a_new_tab_and_a_download_all_get_in(fresh, site):
 
     stats = fresh.get_by_role("link", name="Stats")
     stats.dispatch_event("click")
-    expect(fresh.get_by_text("Tokens by model")).to_be_visible()
+    expect(fresh.get_by_role("rowheader", name="Bash")).to_be_visible()
     fresh.go_back(wait_until="commit")
     expect(row).to_be_in_viewport()
 
