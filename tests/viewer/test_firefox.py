@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
+from selenium.common.exceptions import JavascriptException, StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
@@ -31,17 +31,22 @@ def showing(firefox, selector, text=""):
     """Waits for an element that shows the text."""
 
     def find(_):
+        # A page shows its text before its scripts have run.
+        if firefox.execute_script("return document.readyState") != "complete":
+            return None
         found = firefox.find_elements(By.CSS_SELECTOR, selector)
         return next((one for one in found if one.is_displayed() and text in one.text), None)
 
-    return WebDriverWait(firefox, 60, 0.1, [StaleElementReferenceException]).until(find)
+    # Either is raised when the page changes during a look at it.
+    passing = [JavascriptException, StaleElementReferenceException]
+    return WebDriverWait(firefox, 60, 0.1, passing).until(find)
 
 
 def press(firefox, *keys):
     ActionChains(firefox).send_keys(*keys).perform()
 
 
-def test_search_read_and_reload(firefox, site):
+def test_search_read_reload_and_resume(firefox, site):
     firefox.get(site.url)
     showing(firefox, "input[type=search]").send_keys("row 100 is dry")
     showing(firefox, "mark", "Row 100 is dry")
@@ -57,3 +62,11 @@ def test_search_read_and_reload(firefox, site):
     firefox.execute_script("localStorage.token = 'of-an-earlier-launch'")
     firefox.refresh()
     showing(firefox, ".wanted", "Row 100 is dry.")
+    press(firefox, "p")
+    showing(firefox, ".wanted", "Check row 101.")
+
+    firefox.get(f"{site.origin}/session/{site.long.id}")
+    showing(firefox, "a", "Resume").click()
+    showing(firefox, "code", site.long.native_id)
+    showing(firefox, "a", "Stats").click()
+    showing(firefox, "th", "codex")
