@@ -53,7 +53,7 @@ def run_demo(caller: Caller, folder: Path | None) -> Demo:
         for name in ("claude", "codex")
     )
     data.settings.write_text(
-        f"default_roots = false\nidle_seconds = 60\n\n[roots]\n{roots}", "utf-8"
+        f"default_roots = false\nlocal_only = true\nidle_seconds = 60\n\n[roots]\n{roots}", "utf-8"
     )
     try:
         with connect(caller._replace(home=str(data.path))) as connection:

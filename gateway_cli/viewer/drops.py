@@ -17,6 +17,7 @@ from gateway_cli.operations.sessions import find_session
 from gateway_cli.replies.plain_json import Json, plain
 from gateway_cli.services.caller import Caller
 from gateway_cli.services.connection import connect
+from threadline.config import settings
 from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.system import logs
@@ -33,14 +34,17 @@ _WHAT_TO_DROP = "Drop a zip of an agent's folder, a transcript, a database or an
 class Drop:
     id: str
     caller: Caller
+    can_be_added: bool
+    """A remote archive imports only on its own machine."""
     files: list[Path] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """What could not be read."""
 
 
 class Drops:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, can_add: bool) -> None:
         self._folder = folder
+        self._can_add = can_add
         self._drops: dict[str, Drop] = {}
         self._reports: dict[str, list[Json]] = {}
         self._lock = threading.Lock()
@@ -92,8 +96,9 @@ class Drops:
         name = secrets.token_hex(6)
         data = DataDir(self._folder / name / "archive")
         data.create()
-        data.settings.write_text("default_roots = false\n", "utf-8")
-        return Drop(name, Caller(str(data.path), no_daemon=True, raw=False))
+        # The environment may name a remote archive, which would be asked in place of this one.
+        data.settings.write_text("default_roots = false\nlocal_only = true\n", "utf-8")
+        return Drop(name, Caller(str(data.path), no_daemon=True, raw=False), self._can_add)
 
 
 async def _save(blocks: AsyncIterator[bytes], file: Path) -> None:
@@ -161,7 +166,7 @@ def opened(data: DataDir) -> Iterator[Drops]:
     folder = data.drops / secrets.token_hex(6)
     try:
         with FileLock(folder.with_suffix(".lock")):
-            yield Drops(folder)
+            yield Drops(folder, can_add=not settings.load(data.settings).remote.is_set)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         folder.with_suffix(".lock").unlink(missing_ok=True)

@@ -139,7 +139,7 @@ def _settings(path: Path, table: dict[str, Any]) -> Settings:
         parsers=file.parsers,
         model=Model(**asdict(file.model)) if file.model else None,
         semantic_model=file.semantic_model,
-        remote=remote.chosen(file.remote),
+        remote=Remote() if file.local_only else remote.chosen(file.remote),
         prices=tuple(OwnPrice(name, **asdict(price)) for name, price in file.prices.items()),
     )
 

@@ -32,6 +32,7 @@ class PriceTable(Struct, forbid_unknown_fields=True):
 class SettingsFile(Struct, forbid_unknown_fields=True):
     roots: dict[str, Paths] = {}
     default_roots: bool = True
+    local_only: bool = False
     exclude: Paths = []
     no_context: Paths = []
     idle_seconds: Annotated[float, Meta(ge=0)] = 1800
@@ -45,6 +46,7 @@ class SettingsFile(Struct, forbid_unknown_fields=True):
 _FIXES = {
     "roots": 'Write [roots], then claude = ["~/other-claude"].',
     "default_roots": "Write default_roots = false.",
+    "local_only": "Write local_only = true.",
     "exclude": 'Write exclude = ["~/some/folder"].',
     "no_context": 'Write no_context = ["~/some/folder"].',
     "idle_seconds": "Write idle_seconds = 1800.",
