@@ -6,12 +6,14 @@ from gateway_cli.git import facts as git_facts
 from gateway_cli.operations.collection import archiving_notices
 from gateway_cli.operations.costs import latest_quotas
 from gateway_cli.operations.filters import repo_folder, session_filter
+from gateway_cli.operations.projects import absent_place
 from gateway_cli.services.connection import Connection
 from threadline.v1.continuity_pb2 import BriefRequest, BriefResponse, StatusRequest, StatusResponse
 
 
 def work_status(connection: Connection, where: str) -> StatusResponse:
-    request = StatusRequest(here=git_facts.existing_place(where))
+    here = absent_place(connection, where) or git_facts.existing_place(where)
+    request = StatusRequest(here=here)
     request.here.host = connection.host
     response: StatusResponse = connection.continuity().Status(request)
     response.quotas.extend(latest_quotas(connection))

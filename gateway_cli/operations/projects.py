@@ -1,8 +1,8 @@
 """The work in a repository that the archive names, whose folder need not be on this machine."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from gateway_cli.brain.brains import Brain
 from gateway_cli.git import facts as git_facts
 from gateway_cli.operations.sessions import repo_timeline
 from gateway_cli.services.connection import Connection
@@ -40,6 +40,20 @@ def find_project(
             place = on_disk
     place.host = connection.host
     return place, latest
+
+
+def absent_place(connection: Connection, where: str) -> pb.Place | None:
+    """The place of a repository that the archive knows by this path, if no such folder is here."""
+    if Path(where).expanduser().is_dir():
+        return None
+    try:
+        place, _ = find_project(connection, RepoRef(path=where), opens_folders=False)
+    except ThreadlineError as error:
+        if error.kind in ("not_found", "ambiguous"):
+            return None
+        raise
+    # A mistyped path must not pass for a repository above it.
+    return place if where in (place.repo, place.worktree) else None
 
 
 def project_status(connection: Connection, place: pb.Place) -> pb.StatusResponse:
@@ -109,5 +123,7 @@ def project_board(
 
 
 def project_brain(connection: Connection, place: pb.Place) -> pb.EditBrainResponse:
+    from gateway_cli.brain.brains import Brain
+
     _, shown = Brain(connection, place).edit(pb.EditBrainRequest(operation=pb.OPERATION_SHOW))
     return shown

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from gateway_cli.git import facts as git_facts
 from gateway_cli.git import landing as git_landing
 from gateway_cli.operations.choices import TASK_STATES
+from gateway_cli.operations.projects import absent_place
 from gateway_cli.services.connection import Connection
 from threadline import locations
 from threadline.errors import ThreadlineError, usage
@@ -112,7 +113,7 @@ def list_tasks(
     if not set(wanted) <= set(TASK_STATES):
         raise usage("--state names no state of a task.", f"Choose from: {', '.join(TASK_STATES)}.")
     request = pb.ListTasksRequest(
-        here=_place(where),
+        here=_place_to_read(connection, where),
         states=[pb.Stage.Value(f"STAGE_{one.upper()}") for one in wanted],
         limit=limit or 0,
         cursor=cursor or "",
@@ -128,7 +129,9 @@ def get_task(
     cursor: str | None = None,
 ) -> pb.GetTaskResponse:
     return connection.continuity().GetTask(
-        pb.GetTaskRequest(here=_place(where), task=task, limit=limit or 0, cursor=cursor or "")
+        pb.GetTaskRequest(
+            here=_place_to_read(connection, where), task=task, limit=limit or 0, cursor=cursor or ""
+        )
     )
 
 
@@ -141,7 +144,7 @@ def task_inbox(
 ) -> pb.ListTasksResponse:
     return connection.continuity().ListTasks(
         pb.ListTasksRequest(
-            here=_place(where),
+            here=_place_to_read(connection, where),
             inbox=_actor(connection, actor),
             limit=limit or 0,
             cursor=cursor or "",
@@ -183,7 +186,7 @@ def read_board(
 ) -> pb.ReadBoardResponse:
     return connection.continuity().ReadBoard(
         pb.ReadBoardRequest(
-            here=_place(where),
+            here=_place_to_read(connection, where),
             to=to,
             task=task,
             after=after or 0,
@@ -216,8 +219,12 @@ def _move(
     return connection.continuity().MoveTask(request)
 
 
-def _place(where: str) -> Place:
+def _place_to_read(connection: Connection, where: str) -> Place:
+    """Reading needs no clone, so it also works for a repository on another machine."""
+    return absent_place(connection, where) or _place(where)
 
+
+def _place(where: str) -> Place:
     here = git_facts.existing_place(where)
     if not git_repository.find(here.worktree):
         message = f"Tasks and notes belong to a git repository, and {here.worktree} is not in one."
