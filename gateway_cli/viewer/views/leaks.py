@@ -20,6 +20,7 @@ def leaks(visit: Visit) -> Json:
     return {
         "found": visit.took(found),
         "is_incomplete": any(notice.kind == "secrets_incomplete" for notice in found.notices),
+        "only_reads": visit.connection.only_reads,
         "command": visit.connection.command,
         **choices(visit),
     }

@@ -10,6 +10,7 @@ from gateway_cli.operations.statistics import total_usage
 from gateway_cli.replies.plain_json import plain
 from gateway_cli.viewer import charts
 from gateway_cli.viewer.page import Json, Visit
+from threadline.v1.ingest_pb2 import ScanResult
 
 _DAYS = 2000
 _FEED = 30
@@ -46,9 +47,10 @@ def feed(visit: Visit) -> Json:
 
 def sources(visit: Visit) -> Json:
     if visit.is_post and not visit.is_dropped:
-        visit.connection.refresh(patience=5)
+        visit.took(ScanResult(notices=visit.connection.refresh(patience=5)))
     found = visit.took(list_sources(visit.connection).found)["sources"]
     return {
         "sources": found,
+        "only_reads": visit.connection.only_reads,
         "findings": [] if visit.is_dropped else health.examine(visit.connection.data),
     }
