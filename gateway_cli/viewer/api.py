@@ -9,7 +9,7 @@ from starlette.routing import Route
 from gateway_cli.replies.plain_json import Json, dump
 from gateway_cli.services.caller import Caller
 from gateway_cli.viewer import failures
-from threadline.errors import ThreadlineError
+from threadline.errors import ThreadlineError, usage
 
 RunCommand = Callable[[Caller, str, Sequence[tuple[str, str]]], Json]
 """Runs a command with named arguments. The command line provides it."""
@@ -53,6 +53,9 @@ def routes(caller: Caller, run: RunCommand) -> list[Route]:
         def answer(request: Request) -> Response:
             given = [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
             try:
+                for name, _ in given:
+                    if name in request.path_params:
+                        raise usage(f"The path already gives {name}.", "Leave that parameter out.")
                 return _json(run(caller, command, [*request.path_params.items(), *given]))
             except Exception as fault:
                 return failures.as_json(fault)

@@ -86,6 +86,7 @@ def test_requests_at_the_same_time_keep_their_own_arguments(desk):
         ("/api/sessions", {"starred": "maybe"}, (400, "usage")),
         ("/api/sessions", {"no_redact": "1"}, (400, "usage")),
         ("/api/secrets", {"scrub": "1"}, (400, "usage")),
+        ("/api/sessions/none", {"session": "1"}, (400, "usage")),
         ("/api/fix", {"q": "-"}, (400, "usage")),
         ("/api/touched", {}, (400, "usage")),
         ("/api/tasks", {"method": "POST"}, (405, "usage")),
