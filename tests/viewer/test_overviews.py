@@ -68,6 +68,11 @@ def test_stats_has_every_row_and_the_figures_of_the_command(page, farm):
     assert list(table(page, "By day")) == [one["name"] for one in stats["days"]]
     claude = table(page, "By agent")["claude"]
     assert (claude["Sessions"], claude["Sub-agents"], claude["Prompts"]) == ("15", "1", "17")
+    [used] = [one["totals"]["tokens"] for one in stats["agents"] if one["name"] == "claude"]
+    cells = page.get_by_role("group", name="By agent").get_by_role("row", name="claude")
+    exact = cells.locator("td[title]").evaluate_all("cells => cells.map(cell => cell.title)")
+    kinds = ("input", "cache_read", "cache_write", "output")
+    assert exact[:4] == [f"{used[kind]:,}" for kind in kinds]
     [priced] = [one for one in stats["models"] if one["name"] == "claude-sonnet-4-5"]
     models = table(page, "By model")
     assert priced["totals"]["usd"] > 0
@@ -90,6 +95,16 @@ def test_stats_takes_any_dates_and_a_weeks_bar_names_its_days(page):
     with page.expect_navigation():
         page.get_by_label("When").select_option("7d")
     assert parse_qs(urlsplit(page.url).query) == {"since": ["7d"], "measure": ["sessions"]}
+
+
+def test_dates_in_the_wrong_order_are_corrected_in_the_form(page):
+    visit(page, "/stats?since=2026-01-01&until=2026-01-31")
+    page.get_by_label("From", exact=True).fill("2026-03-01")
+    page.get_by_role("button", name="Show").click()
+    expect(page.locator("[name=until]:invalid")).to_be_focused()
+    page.locator("[name=until]").fill("2026-03-31")
+    go(page.get_by_role("button", name="Show"))
+    assert list(table(page, "By day")) == ["2026-03-27", "2026-03-17", "2026-03-07"]
 
 
 def test_search_takes_a_range_of_dates(page):

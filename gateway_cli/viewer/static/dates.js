@@ -12,12 +12,16 @@ for (const list of document.querySelectorAll("select[data-span]")) {
 
   list.addEventListener("input", () => {
     from.value = to.value = "";
+    to.setCustomValidity("");
     takeSinceFrom(list);
   });
   for (const field of [from, to]) {
     field.addEventListener("input", (event) => {
+      to.setCustomValidity("");
       // A year that is half typed is not yet a date to search for.
       if (!field.validity.valid) return event.stopPropagation();
+      // The error page has no form in which to correct it.
+      if (to.type === "date" && to.value && from.value > to.value) to.setCustomValidity("“To” is before “From”.");
       if (field === to && list.value) return;
       takeSinceFrom(from);
       if (from.value || to.value) list.querySelector("[data-dates]").selected = true;
