@@ -161,15 +161,19 @@ def timeline(db: sqlite3.Connection, request: pb.TimelineRequest) -> pb.Timeline
     response = pb.TimelineResponse(repo=redact(Repositories(db).choose(request.filter.repo).path))
     query = f"SELECT DISTINCT worktree FROM sessions WHERE {where} AND worktree != '' ORDER BY 1"
     response.worktrees.extend(redact(row[0]) for row in db.execute(query, where.values))
-    for provider, count, prompts, first, last in db.execute(
-        "SELECT provider, count(*), sum(prompt_count), min(started_at), max(updated_at)"
+    # As in `stats`: a sub-agent may hold the only copy of its parent's prompts.
+    every = matching(db, request.filter)
+    query = f"SELECT provider, sum(prompt_count) FROM sessions WHERE {every} GROUP BY provider"
+    prompts = dict(db.execute(query, every.values).fetchall())
+    for provider, count, first, last in db.execute(
+        "SELECT provider, count(*), min(started_at), max(updated_at)"
         f" FROM sessions WHERE {where} GROUP BY provider",
         where.values,
     ):
         response.agents.add(
             provider=provider,
             session_count=count,
-            prompt_count=prompts,
+            prompt_count=prompts[provider],
             started_at=timestamp(first),
             updated_at=timestamp(last),
         )

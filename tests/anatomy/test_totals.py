@@ -167,3 +167,21 @@ def test_a_confined_caller_sees_only_its_repository(machine):
         with pytest.raises(ThreadlineError) as refusal:
             ask(anatomy_pb2.TreeRequest(session=name))
         assert refusal.value.kind == "not_found"
+
+
+def test_repo_counts_the_prompts_that_only_a_subagent_has_kept(machine):
+    lost = CodexSession(machine.home, "/work/orchard").turn("Graft the pear.")
+    header = {
+        "parent_thread_id": lost.native_id,
+        "forked_from_id": lost.native_id,
+        "subagent_history_start_ordinal": len(lost.records) + 1,
+    }
+    child = CodexSession(machine.home, "/work/orchard", header=header)
+    for record in lost.records:
+        child.add(record["type"], record["payload"])
+    child.turn("Find the knife.").save()
+    CodexSession(machine.home, "/work/orchard").turn("Water it.").save()
+    machine.scan()
+    [agent] = machine.json("repo", "orchard")["agents"]
+    assert (agent["session_count"], agent["prompt_count"]) == (1, 2)
+    assert checked_stats(machine)["totals"]["prompt_count"] == 2
