@@ -340,3 +340,24 @@ def test_the_outline_and_the_folded_view_pass_axe_on_a_phone(reader, shelf):
     reader.get_by_role("link", name="Check row 30.").click()
     expect_at(reader, 120)
     expect(reader.locator("#outline")).to_be_hidden()
+
+
+@slow
+@pytest.mark.parametrize("width", [375, 1200])
+def test_resume_and_the_tabs_are_at_hand_in_the_middle_of_a_session(reader, shelf, width):
+    reader.set_viewport_size({"width": width, "height": 700})
+    visit(reader, f"/session/{shelf.long.id}?at=480")
+    expect_at(reader, 480)
+    resume = reader.locator("#menu").get_by_role("link", name="Resume")
+    reader.keyboard.press("m")
+    expect(resume).to_be_in_viewport(ratio=1)
+    reader.evaluate(AXE_SCRIPT)
+    assert reader.evaluate(AXE, {}) == []
+    reader.keyboard.press("Escape")
+    expect(resume).to_be_hidden()
+    reader.get_by_text("Resume…").click()
+    expect_at(reader, 480)
+    go(resume)
+    expect(reader.locator("#outcome")).to_contain_text("claude --resume")
+    reader.go_back()
+    expect_at(reader, 480)

@@ -5,6 +5,7 @@ import "./later.js";
 import "./folding.js";
 import "./place.js";
 import "./following.js";
+import "./menu.js";
 import "./keys.js";
 import "./acting.js";
 import "./forms.js";
