@@ -63,7 +63,7 @@ class Preparer:
             else:
                 self._message(event, text)
             self._lost["masked secret"] += text.count(MASK)
-        self._lost["result that was never recorded"] += len(waiting)
+        self._lost["unrecorded result"] += len(waiting)
 
     def turns(self) -> list[Turn]:
         """The conversation so far. The last turn's answer may still be empty."""

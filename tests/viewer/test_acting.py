@@ -249,3 +249,17 @@ def test_a_decision_in_the_brain_keeps_every_character(page, desk):
     desk.run("brain", "decide", decision)
     open_at(page, "/project", repo=desk.path)
     expect(page.locator("main")).to_contain_text(decision)
+
+
+def test_the_two_finders_of_compare_can_be_told_apart_when_stacked(page, desk):
+    open_at(page, "/compare")
+    for which in ("first", "second"):
+        expect(page.get_by_placeholder(f"find the {which}")).to_be_visible()
+
+
+def test_a_port_counts_the_results_that_were_never_recorded(page, desk):
+    session = desk.session().prompt("Water the beds.")
+    for bed in ("north", "south"):
+        session.call("Bash", {"command": f"water {bed}"})
+    open_at(page, f"/port/{archived(desk, session).id}")
+    expect(page.locator("#outcome")).to_contain_text("2 unrecorded results")
