@@ -98,7 +98,7 @@ def test_a_reload_going_back_a_new_tab_and_a_download_all_get_in(fresh, site):
 
     with fresh.context.expect_page() as opened:
         stats.click(button="middle")
-    expect(opened.value.get_by_text("Tokens by model")).to_be_visible()
+    expect(opened.value.get_by_role("rowheader", name="Bash")).to_be_visible()
     expect(opened.value).to_have_url(f"{site.origin}/stats")
 
     with fresh.expect_download() as saved:
