@@ -11,7 +11,7 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
 
-# Crowds of processes, outages, accessibility and the widest provider matrices.
+# Most of what needs a browser, a terminal or many processes, outages, and the widest provider matrices.
 test-slow: $(READY)
 	$(BIN)/pytest -q -n auto --dist worksteal -m slow
 

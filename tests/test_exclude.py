@@ -93,6 +93,7 @@ def test_a_clone_in_an_excluded_scratch_folder_does_not_exclude_the_original(mac
     assert list(machine.sessions()) == [kept.id]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "writer",
     [one for one in writers() if one.has("subagent") and one.has("cwd")],

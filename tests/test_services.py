@@ -99,6 +99,7 @@ def test_changes_become_searchable_without_a_scan(services):
     eventually(lambda: services.session(first.id)["source_missing"])
 
 
+@pytest.mark.slow
 def test_a_running_worker_learns_a_clients_agent_home(services):
     services.scan()
     session = CodexSession(services.home / "second").turn("Elsewhere.").save()
@@ -106,6 +107,7 @@ def test_a_running_worker_learns_a_clients_agent_home(services):
     assert eventually(lambda: services.found("elsewhere")) == [session.id]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--no-daemon"]])
 def test_watch_prints_changes_until_it_is_interrupted(services, flags):
     watch = services.popen(*flags, "watch", "--json")
@@ -183,6 +185,7 @@ def test_an_mcp_server_whose_installation_has_changed_restarts_the_services_at_m
         assert (services.pids(), versions(services)) == (pids, {later})
 
 
+@pytest.mark.slow
 def test_a_write_without_the_daemon_names_who_holds_the_lock(services):
     services.scan()
     error = services.json("--no-daemon", "scan", status=1)["error"]
@@ -190,6 +193,7 @@ def test_a_write_without_the_daemon_names_who_holds_the_lock(services):
     assert services.json("--no-daemon", "list")["sessions"] == []
 
 
+@pytest.mark.slow
 def test_where_sockets_are_denied_the_command_does_the_work(services):
     session = ClaudeSession(services.home).turn("Sandboxed.").save()
     DataDir(services.data).create()
@@ -203,6 +207,7 @@ def test_where_sockets_are_denied_the_command_does_the_work(services):
     assert services.pids() == STOPPED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["with space ?#%41 数据", "long-" * 30])
 def test_any_data_directory_gets_sockets(services, name):
     services.env["THREADLINE_HOME"] = str(services.data / name)
@@ -210,6 +215,7 @@ def test_any_data_directory_gets_sockets(services, name):
     assert None not in services.pids().values()
 
 
+@pytest.mark.slow
 def test_a_read_only_archive_can_be_searched(machine):
     session = ClaudeSession(machine.home).turn("Frozen medlar.").save()
     machine.scan()
@@ -234,6 +240,7 @@ def test_a_read_only_archive_can_be_searched(machine):
     assert set(machine.data.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_each_service_offers_health_and_reflection(services):
     services.run("services", "start")
     for name, address in addresses(services).items():
@@ -255,6 +262,7 @@ print(stub.Search(search_pb2.SearchRequest(query="walnut")).hits[0].session_id)
 """
 
 
+@pytest.mark.slow
 def test_a_plain_client_built_from_the_proto_searches(services, tmp_path):
     session = CodexSession(services.home).turn("Crack the walnut.").save()
     services.scan()
@@ -317,6 +325,7 @@ def test_serve_on_a_port_guards_its_secrets(services, token):
     assert server.wait(timeout=30) == 0
 
 
+@pytest.mark.slow
 def test_a_port_that_was_given_no_token_gets_a_private_one_that_lasts(services):
     session = ClaudeSession(services.home).turn("The only copy.").save()
     services.run("--no-daemon", "scan")

@@ -24,6 +24,8 @@ from threadline.rpc.access import only_reads
 from threadline.rpc.channels import RemoteChannel
 from threadline.v1 import continuity_pb2, search_pb2
 
+pytestmark = pytest.mark.slow
+
 SERVICES = {
     "search": search_pb2.DESCRIPTOR.services_by_name["SearchService"],
     "continuity": continuity_pb2.DESCRIPTOR.services_by_name["ContinuityService"],

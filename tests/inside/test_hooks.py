@@ -21,6 +21,7 @@ from threadline.config.data_dir import DataDir
 from threadline.v1.hooks_pb2 import ChooseContextRequest, WriteContextRequest
 
 
+@pytest.mark.slow
 def test_recent_work_is_offered_as_possibly_unrelated_and_never_comes_back_as_a_hit(project):
     first, second = worked(project), project.session(CodexSession, minutes_ago=2)
     context = told(project, "codex", "start", session=second.native_id)
@@ -178,6 +179,7 @@ def test_compaction_and_the_end_update_the_archive_and_the_brain_and_instruction
     assert project.json("brain", "show")["brain"]["signals"]["last_session_id"] == later.id
 
 
+@pytest.mark.slow
 def test_a_brain_alone_is_told(project):
     project.run("brain", "init")
     assert told(project) == ""
@@ -185,6 +187,7 @@ def test_a_brain_alone_is_told(project):
     assert "Drip lines only (why: Mildew)" in told(project)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "event", "path"),
     [

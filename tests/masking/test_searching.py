@@ -30,6 +30,7 @@ def kinds(reply):
     return [notice["kind"] for notice in reply.get("notices", ())]
 
 
+@pytest.mark.slow
 def test_a_person_is_told_when_the_match_is_masked(project):
     reply = project.machine.json("search", "Quince4471Tart")
     assert MASK in reply["hits"][0]["snippet"] and "masked" in kinds(reply)

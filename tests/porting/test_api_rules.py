@@ -41,6 +41,7 @@ EVENTS = st.builds(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", port_targets())
 @settings(max_examples=20)
 @given(st.lists(EVENTS, min_size=4, max_size=14), st.sampled_from([500, 2000, 100_000]))

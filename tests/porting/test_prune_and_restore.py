@@ -13,6 +13,7 @@ from porting.sessions import KEY, PROMPTS, eventful, files_of
 BULK = "".join(f"reading {number} is dry\n" for number in range(600))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", [ClaudeSession, CodexSession])
 def test_a_pruned_copy_keeps_the_flow_and_cat_gives_the_rest(project, machine, writer):
     source = eventful(project, writer=writer)

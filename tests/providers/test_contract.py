@@ -131,6 +131,7 @@ def test_a_session_is_read_whole_grows_and_outlives_its_source(machine, writer):
     assert machine.json("show", written.id) == grown | {"session": grown["session"] | gone}
 
 
+@pytest.mark.slow
 @every_writer()
 def test_a_damaged_source_is_named_and_costs_nothing_stored(machine, writer):
     written = story(writer(machine.home)).save()
@@ -184,6 +185,7 @@ def test_files_saved_another_way_read_the_same(machine, tmp_path, writer):
         check_story(writer, shown["session"], shown["events"])
 
 
+@pytest.mark.slow
 @every_writer(lambda writer: writer.has("subagent") or writer.has("compaction"))
 def test_sub_agents_are_folded_and_compactions_keep_what_came_before(machine, writer):
     parent = writer(machine.home).turn("Survey the orchard.")

@@ -112,6 +112,7 @@ def expect_top(locator, top):
     locator.page.wait_for_function(near, arg=[locator.element_handle(), top])
 
 
+@pytest.mark.slow
 def test_a_question_mark_on_the_start_page_shows_the_keys(page, site):
     page.goto(site.url)
     box = page.get_by_role("searchbox")

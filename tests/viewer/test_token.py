@@ -56,6 +56,7 @@ def add_link(page, href):
     return page.get_by_role("link", name="Go", exact=True)
 
 
+@pytest.mark.slow
 def test_nothing_that_another_port_receives_opens_the_archive(fresh, site, neighbour):
     fresh.goto(site.url)
     # By a link, as in a transcript, and then by its address.
@@ -76,6 +77,7 @@ def test_nothing_that_another_port_receives_opens_the_archive(fresh, site, neigh
     expect(fresh.get_by_text("answers only its own pages")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_reload_going_back_a_new_tab_and_a_download_all_get_in(fresh, site):
     fresh.goto(site.url)
     fresh.goto(f"/session/{site.long.id}?before=70&token=of-an-earlier-launch", wait_until="commit")
@@ -103,10 +105,11 @@ def test_a_reload_going_back_a_new_tab_and_a_download_all_get_in(fresh, site):
 
     with fresh.expect_download() as saved:
         stats.click(modifiers=["Alt"])
-    assert "Tokens by model" in Path(saved.value.path()).read_text("utf-8")
+    assert "By model" in Path(saved.value.path()).read_text("utf-8")
     expect(stats).to_have_attribute("href", "/stats")
 
 
+@pytest.mark.slow
 def test_a_browser_without_this_launchs_token_is_told_where_to_get_it(fresh):
     assert fresh.goto("/stats").status == 401
     expect(fresh.get_by_text(LOCKED)).to_be_visible()
@@ -116,6 +119,7 @@ def test_a_browser_without_this_launchs_token_is_told_where_to_get_it(fresh):
     expect(fresh.get_by_text(LOCKED)).to_be_visible()
 
 
+@pytest.mark.slow
 def test_the_browsers_command_line_opens_the_viewer_only_once(machine, browser):
     opener, told = machine.home / "opener", machine.home / "told"
     opener.write_text(f'#!/bin/sh\necho "$1" > {told}.new && mv {told}.new {told}\n')

@@ -95,6 +95,7 @@ def test_from_a_search_by_keyboard_to_the_transcript_and_a_copied_handoff(page, 
     assert PROMPTS[1] in Path(re.search(r"Read (\S+) and", command)[1]).read_text()
 
 
+@pytest.mark.slow
 def test_a_long_session_comes_a_page_at_a_time_and_can_be_searched(page, site):
     visit(page, f"/session/{site.long.id}")
     assert page.locator(".event").count() <= 80
@@ -111,6 +112,7 @@ def test_a_long_session_comes_a_page_at_a_time_and_can_be_searched(page, site):
     assert seqs == list(range(seqs[0], seqs[-1] + 1)) and len(seqs) > 160
 
 
+@pytest.mark.slow
 def test_a_followed_call_takes_in_its_result_and_the_feed_shows_what_is_new(page, site):
     live = site.session(minutes_ago=1).prompt("Guard the cherries.")
     call = live.call("Bash", {"command": "make nets"})
@@ -128,6 +130,7 @@ def test_a_followed_call_takes_in_its_result_and_the_feed_shows_what_is_new(page
     expect(page.locator(".tool")).to_have_text([re.compile(r"make nets\s+exit 4.*no twine", re.S)])
 
 
+@pytest.mark.slow
 def test_pages_join_calls_to_results_and_reach_the_end_of_large_events(page, site):
     every_call = [re.compile(rf"Bash\s+weigh {number}\s") for number in range(41)]
     calls = page.locator(".tool").filter(has_not_text="cat ledger")
@@ -142,6 +145,7 @@ def test_pages_join_calls_to_results_and_reach_the_end_of_large_events(page, sit
     expect(calls).to_have_text(every_call)
 
 
+@pytest.mark.slow
 def test_a_hit_in_the_middle_of_a_long_output_is_marked_and_in_sight(page, site):
     visit(page, "/?q=bruised+quince")
     go(page.locator(".hit"))
@@ -152,6 +156,7 @@ def test_a_hit_in_the_middle_of_a_long_output_is_marked_and_in_sight(page, site)
     assert page.evaluate(seen) == [["bruised quince", "output"]]
 
 
+@pytest.mark.slow
 def test_controls_show_what_the_address_asked_for(page, site):
     visit(page, f"/handoff/{site.worked.id}?budget=3k")
     expect(page.get_by_label("Budget")).to_have_value("3k")
@@ -160,6 +165,7 @@ def test_controls_show_what_the_address_asked_for(page, site):
     assert visit(page, f"/session/{site.worked.id}?whole=999").status == 404
 
 
+@pytest.mark.slow
 def test_paths_lose_only_the_sessions_own_folder():
     assert [within("/a/b/a/c.py", folder) for folder in ("/a", "/b", "")] == [
         "b/a/c.py",
@@ -167,6 +173,7 @@ def test_paths_lose_only_the_sessions_own_folder():
     ]
 
 
+@pytest.mark.slow
 def test_spans_from_two_sessions_are_spliced(page, site):
     for session, first, last in ((site.worked, 0, 0), (site.long, 3, 2)):
         visit(page, f"/session/{session.id}")
@@ -179,6 +186,7 @@ def test_spans_from_two_sessions_are_spliced(page, site):
     expect(page.locator(".copyable")).to_contain_text("claude --resume")
 
 
+@pytest.mark.slow
 def test_a_dropped_zip_is_explored_and_joins_the_archive_only_when_asked(page, site, tmp_path):
     theirs = ClaudeSession(tmp_path / "theirs").turn("Graft the medlar.").save()
     theirs.path.with_name("broken.jsonl").write_text("{broken\n")
@@ -223,6 +231,7 @@ def is_inert(page):
     return not live and page.title() != "ran"
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text_in_every_view(page, site):
     for view in views(site, site.hostile):
         assert visit(page, view).status == (404 if view.endswith("none") else 200) and is_inert(
@@ -232,6 +241,7 @@ def test_hostile_text_stays_text_in_every_view(page, site):
     expect(page.locator(".event.user")).to_contain_text('<script>document.title="ran"</script>')
 
 
+@pytest.mark.slow
 def test_the_two_files_work_offline_and_are_masked(page, site, tmp_path):
     files = {name: tmp_path / f"{name}.html" for name in ("share", "hostile", "raw", "dashboard")}
     site.run("share", site.worked.id, "--out", files["share"])
@@ -305,6 +315,7 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(page, site):
             assert (view, scheme, page.evaluate(AXE, rules), fits) == (view, scheme, [], True)
 
 
+@pytest.mark.slow
 def test_an_error_names_the_field_and_no_flag(page):
     visit(page, "/?q=row&since=whenever")
     expect(page.get_by_role("alert").locator("b")).to_have_text(
@@ -312,6 +323,7 @@ def test_an_error_names_the_field_and_no_flag(page):
     )
 
 
+@pytest.mark.slow
 def test_a_refusal_is_shown_with_the_persons_words_and_is_no_failure(page, site):
     visit(page, f"/session/{site.refusing.id}")
     expect(page.locator(".tool .tag").first).to_have_text("refused")
@@ -321,6 +333,7 @@ def test_a_refusal_is_shown_with_the_persons_words_and_is_no_failure(page, site)
     assert page.locator(".failed").count() == 0
 
 
+@pytest.mark.slow
 def test_a_hidden_failure_and_a_missing_result_do_not_look_like_success(page, site):
     visit(page, f"/structure/{site.piped.id}")
     expect(page.locator(".hit .bad")).to_have_text("failed")
@@ -328,6 +341,7 @@ def test_a_hidden_failure_and_a_missing_result_do_not_look_like_success(page, si
     expect(page.locator(".tool .tag").last).to_have_text("no result")
 
 
+@pytest.mark.slow
 def test_the_project_page_shows_a_brain_that_needed_no_set_up(site, page):
     address = f"/project?repo={quote(str(site.path))}"
     card = page.locator("section.card", has=page.get_by_role("heading", name="Brain", exact=True))
