@@ -42,6 +42,7 @@ def with_null(line):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [

@@ -131,6 +131,7 @@ def test_idle_services_exit_and_come_back(services):
     assert services.scan()["added"] == 0
 
 
+@pytest.mark.slow
 def test_killed_services_are_replaced(services):
     session = ClaudeSession(services.home).turn("Still here.").save()
     services.scan()

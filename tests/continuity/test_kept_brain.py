@@ -10,6 +10,8 @@ from inside.hooking import fire, told
 
 from continuity.workbench import Project, answered, stored
 
+pytestmark = pytest.mark.slow
+
 DAYS = 24 * 60
 
 

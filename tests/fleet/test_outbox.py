@@ -8,6 +8,8 @@ from agents import ClaudeSession, CodexSession, writers
 from agents.goose import GooseTables
 from harness import Machine, eventually, prompts, texts
 
+pytestmark = pytest.mark.slow
+
 _ORIGINALS = (
     "SELECT provider, native_id, name, files.path, whole, borrowed, files.size FROM files"
     " JOIN sources ON sources.id = source WHERE files.id IN (SELECT max(id) FROM files GROUP BY"

@@ -8,6 +8,8 @@ from inside.test_mcp import serving
 
 from threadline.redaction import MASK
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
@@ -30,7 +32,6 @@ def kinds(reply):
     return [notice["kind"] for notice in reply.get("notices", ())]
 
 
-@pytest.mark.slow
 def test_a_person_is_told_when_the_match_is_masked(project):
     reply = project.machine.json("search", "Quince4471Tart")
     assert MASK in reply["hits"][0]["snippet"] and "masked" in kinds(reply)
@@ -82,7 +83,6 @@ def test_the_start_of_a_secret_lifts_no_session(project):
             assert right == wrong
 
 
-@pytest.mark.slow
 def test_a_correction_says_nothing_of_another_repository_or_a_forgotten_session(services):
     project = Project(services)
     ClaudeSession(services.home, cwd=str(project.path)).turn("Prune the medlar.").save()

@@ -3,6 +3,8 @@
 import pytest
 from agents import ClaudeSession, CodexSession
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def sessions(project):

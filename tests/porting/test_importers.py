@@ -16,6 +16,8 @@ from harness import prompts
 
 from porting.sessions import PROMPTS, eventful, files_of
 
+pytestmark = pytest.mark.slow
+
 OPENCODE_IMPORTS = """
 text = open(sys.argv[2]).read()
 open(os.path.expanduser("~/imported.json"), "w").write(text)
@@ -154,7 +156,6 @@ def test_rows_that_do_not_all_fit_are_all_taken_back(project):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("is_folder_gone", [False, True])
 def test_resume_runs_a_deleted_database_session_under_its_new_id(project, machine, is_folder_gone):
     hermes_database(project, *HERMES_COLUMNS)

@@ -146,6 +146,7 @@ def test_a_switch_can_move_the_transcript_with_the_thread_and_its_lease(project)
     assert project.json("handoff", "--to", "pi")["text"].count(PROMPTS[1]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "kind"),
     [

@@ -19,6 +19,7 @@ def needs_importer(agent):
     return bool(writers.target(agent).write(draft).importer)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", [agent for agent in port_targets() if not needs_importer(agent)])
 def test_a_port_reads_back_as_a_linked_copy_that_never_matches_twice(project, machine, agent):
     source = eventful(project)
