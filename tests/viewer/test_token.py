@@ -87,10 +87,14 @@ def test_a_reload_going_back_a_new_tab_and_a_download_all_get_in(fresh, site):
     address = f"{site.origin}/session/{site.long.id}"
     fresh.goto(address, wait_until="commit")
     row = fresh.get_by_text("Row 20 is dry.")
+    # The text is there before the script that keeps the place.
+    expect(row).to_be_attached()
+    fresh.wait_for_load_state()
     row.scroll_into_view_if_needed()
     fresh.reload(wait_until="commit")
     expect(row).to_be_in_viewport()
     expect(fresh).to_have_url(address)
+    fresh.wait_for_load_state()
 
     stats = fresh.get_by_role("link", name="Stats")
     stats.dispatch_event("click")
