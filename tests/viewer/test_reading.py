@@ -360,5 +360,5 @@ def test_resume_and_the_tabs_are_at_hand_in_the_middle_of_a_session(reader, shel
     expect_at(reader, 480)
     go(resume)
     expect(reader.locator("#outcome")).to_contain_text("claude --resume")
-    reader.go_back()
+    reader.go_back(wait_until="commit")
     expect_at(reader, 480)
