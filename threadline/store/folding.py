@@ -17,7 +17,10 @@ _ACCENTS = "\u0300-\u0337\u0339-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064
 _JOINING = "\u1161-\u11c2\u3099\u309a\uff9e\uff9f"
 # Folding changes none of these, and they are most of what is not ASCII.
 _STABLE = "\x00-\x7f\u2500-\u27bf\u3041-\u3096\u30a1-\u30fc\u4e00-\u9fff\uac00-\ud7a3"
-_CLUSTER = re.compile(f"[^{_STABLE}][{_JOINING}]*|[\u3041-\u30fa\uac00-\ud7a3][{_JOINING}]+")
+# It opens with one class of characters, which lets `re` skip quickly to the next.
+_CLUSTER = re.compile(
+    f"[^\x00-\x7f](?:(?<![{_STABLE}])[{_JOINING}]*|(?<=[\u3041-\u30fa\uac00-\ud7a3])[{_JOINING}]+)"
+)
 _JOINS = re.compile(f"[{_JOINING}]")
 _ACCENT = re.compile(f"[{_ACCENTS}]")
 _WITHOUT_DECOMPOSITION = str.maketrans(

@@ -5,7 +5,7 @@ and fix a thing.
 import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tantivy import Occur, Query, Searcher
@@ -16,7 +16,7 @@ from search_service.query.related.meaning import Near
 from search_service.query.related.question import Question, Term
 from search_service.sessions.session_list import Where
 from threadline.store.index_schema import SCHEMA
-from threadline.store.lookup import json_list
+from threadline.store.lookup import EACH, json_list
 
 _EVENTS_OF_A_TERM = 300
 SESSIONS_COMPARED = 60
@@ -103,10 +103,16 @@ def by_words(
     )
     for term in common:
         look_up(term, [*scope, within], _EVENTS_COMPARED)
-    ranked = [_scored(db, session, sessions[session], rarity, rarest) for session in likely]
-    return sorted(
-        (one for one in ranked if one.words >= question.needed), key=lambda one: -one.score
-    )
+    ranked = [
+        _scored(db, session, sessions[session], rarity, rarest)
+        for session in likely
+        if _words_in(sessions[session]) >= question.needed
+    ]
+    return sorted(ranked, key=lambda one: -one.score)
+
+
+def _words_in(mentions: Mentions) -> int:
+    return sum(not term.hint for term in mentions)
 
 
 def _scored(
@@ -116,61 +122,72 @@ def _scored(
     rarity: dict[Term, float],
     rarest: float,
 ) -> Ranked:
-    ids = json_list({event for events in mentions.values() for event in events})
-    query = (
-        "SELECT id, seq, kind, origin, abandoned FROM events WHERE id IN (SELECT value FROM"
-        " json_each(?))"
-    )
-    rows = {row["id"]: row for row in db.execute(query, (ids,))}
     size = db.execute("SELECT event_count FROM main.sessions WHERE id = ?", (session,)).fetchone()
     damping = _SATURATION * (
         1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * math.sqrt((size[0] if size else 0) / _USUAL_EVENTS)
     )
+    seqs, trust, messages = _facts(db, set().union(*mentions.values()))
     by_event: dict[int, float] = defaultdict(float)
+    by_turn: dict[int, float] = defaultdict(float)
+    by_stretch: dict[int, float] = defaultdict(float)
     whole = 0.0
     for term, events in mentions.items():
-        for event in events:
-            events[event] *= _trust(rows.get(event))
-            by_event[event] += rarity[term] * events[event]
+        weight = rarity[term]
+        for event in events.keys() & trust.keys():
+            events[event] *= trust[event]
+        for event, worth in events.items():
+            by_event[event] += weight * worth
         often = sum(events.values())
-        whole += rarity[term] * often * (1 + _SATURATION) / (often + damping)
-
-    def windows(size: int) -> Iterable[dict[Term, float]]:
-        """The stretches of a session that are scored.
-
-        Each term's best mention in each. They overlap by half, and a title stands with the first
-        events.
-        """
-        found: dict[int, dict[Term, float]] = defaultdict(dict)
-        for term, events in mentions.items():
-            for event, worth in events.items():
-                half = (rows[event]["seq"] if event in rows else 0) // (size // 2)
-                for window in (found[half], found[half + 1]):
-                    window[term] = max(window.get(term, 0), worth)
-        return found.values()
-
-    best_turn = max(
-        sum(rarity[term] * worth for term, worth in one.items()) for one in windows(_TURN_EVENTS)
-    )
+        whole += weight * often * (1 + _SATURATION) / (often + damping)
+        # A title stands with the first events.
+        rising = sorted([(worth, seqs.get(event, 0)) for event, worth in events.items()])
+        for window, worth in _best_in_windows(rising, _TURN_EVENTS).items():
+            by_turn[window] += weight * worth
+        if not term.hint:
+            for window, worth in _best_in_windows(rising, _STRETCH_EVENTS).items():
+                by_stretch[window] += weight * worth if worth < 1 else weight
     # A long session holds every word somewhere, so only one stretch of it counts here.
-    stretches = [
-        {term: worth for term, worth in one.items() if not term.hint}
-        for one in windows(_STRETCH_EVENTS)
-    ]
-    held = max(
-        sum(rarity[term] * min(worth, 1) for term, worth in one.items()) for one in stretches
-    )
-    coverage = held / (sum(weight for term, weight in rarity.items() if not term.hint) or 1)
-    events_by_worth = sorted(by_event, key=by_event.__getitem__, reverse=True)
-    words = sum(not term.hint for term in mentions)
-    messages = {event for event, row in rows.items() if _is_message(row)}
+    held = max(by_stretch.values(), default=0)
     needed = [mentions.get(term, ()) for term in rarity if not term.hint]
     with_all = set(by_event).intersection(*needed) if needed else set()
-    is_said_whole = bool(messages & with_all)
-    score = whole + _TURN_WEIGHT * best_turn
     return Ranked(
-        session, score, events_by_worth, coverage, words, whole / rarest, is_said_whole, with_all
+        session,
+        score=whole + _TURN_WEIGHT * max(by_turn.values()),
+        events=sorted(by_event, key=by_event.__getitem__, reverse=True),
+        coverage=held / (sum(weight for term, weight in rarity.items() if not term.hint) or 1),
+        words=_words_in(mentions),
+        strength=whole / rarest,
+        is_said_whole=bool(messages & with_all),
+        with_all_words=with_all,
     )
+
+
+def _facts(
+    db: sqlite3.Connection, events: set[int]
+) -> tuple[dict[int, int], dict[int, float], set[int]]:
+    """Each event's seq, the weight of those that count for less, and which are messages."""
+    seqs, trust, messages = {}, {}, set()
+    query = f"SELECT id, seq, kind, origin, abandoned FROM events WHERE id IN {EACH}"
+    for event, seq, kind, origin, abandoned in db.execute(query, (json_list(events),)):
+        seqs[event] = seq
+        if abandoned or kind == "thinking":
+            trust[event] = (0.8 if kind == "thinking" else 1) * (0.5 if abandoned else 1)
+        elif kind in ("user", "assistant") and origin != "injected":
+            messages.add(event)
+    return seqs, trust, messages
+
+
+def _best_in_windows(rising: list[tuple[float, int]], size: int) -> dict[int, float]:
+    """A term's best worth in each window of `size` events. The windows overlap by half.
+
+    `rising` has each mention's worth and seq, the best last.
+    """
+    half = size // 2
+    best = {}
+    for worth, seq in rising:
+        window = seq // half
+        best[window] = best[window + 1] = worth
+    return best
 
 
 def _rarity(sessions: int, holders: int, among_events: float) -> float:
@@ -178,20 +195,6 @@ def _rarity(sessions: int, holders: int, among_events: float) -> float:
         math.log(1 + (max(sessions - holders, 0) + _UNSEEN_SESSIONS) / (holders + 0.5))
         + 0.25 * among_events
     )
-
-
-def _is_message(event: sqlite3.Row) -> bool:
-    return (
-        event["kind"] in ("user", "assistant")
-        and event["origin"] != "injected"
-        and not event["abandoned"]
-    )
-
-
-def _trust(event: sqlite3.Row | None) -> float:
-    if not event:
-        return 1
-    return (0.8 if event["kind"] == "thinking" else 1) * (0.5 if event["abandoned"] else 1)
 
 
 def with_meaning(worded: Sequence[Ranked], near: Sequence[Near]) -> list[Ranked]:
