@@ -93,8 +93,9 @@ class Generation:
     def commit(self) -> None:
         if self.uncommitted:
             self.writer.commit()
-            self._last_commit_size = self._size
-            self._in_last_commit, self._added = self._added, set()
+            if self._added:
+                self._last_commit_size = self._size
+                self._in_last_commit, self._added = self._added, set()
             self.first_results_delay *= 2
             if self.first_results_delay > _LAST_EARLY_COMMIT_SECONDS:
                 self.first_results_delay = math.inf
