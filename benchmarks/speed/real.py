@@ -12,9 +12,14 @@ from benchmarks.meters import size_of
 from benchmarks.speed import prompt
 from benchmarks.speed.contestants import Bench, Threadline, first_scan, undisturbed
 from benchmarks.speed.figures import Figure, medians, ratio
+from threadline.store import index_schema
 
 _STORES = (".claude/projects", ".codex/sessions")
 _ROUNDS, _QUERIES, _POLL_SECONDS = 5, 21, 0.05
+_INDEXED_EVENT = (
+    "SELECT 1 FROM events JOIN sessions ON sessions.id = session"
+    " WHERE native_id = ? AND events.id <= ? LIMIT 1"
+)
 
 
 def measure(bench: Bench, given: Path) -> Iterator[Figure]:
@@ -47,17 +52,19 @@ def until_first_hit(ours: Threadline) -> float:
     file.touch()
     newest = file.stem[-36:]  # Both agents end a file's name with its session's id.
 
+    def is_indexed() -> bool:
+        # Searching again and again would take one of the scan's two cores.
+        state = index_schema.read_state(ours.data / "index")
+        return bool(state and ours.sql(_INDEXED_EVENT, newest, state.last_event))
+
     def finds_one() -> bool:
-        # Until the session is archived, this is an error.
-        reply = ours.json("search", "the", "--session", newest, "--limit", 1, status=None)
-        return bool(reply.get("hits"))
+        return bool(ours.hits("the", "--session", newest, "--limit", 1))
 
     start = time.perf_counter()
     scan = ours.popen("scan")
-    time.sleep(0.5)  # The scan starts the services.
     while True:
         has_ended = scan.poll() is not None
-        if finds_one():
+        if is_indexed() and finds_one():
             break
         assert not has_ended, "The newest session was not found."
         time.sleep(_POLL_SECONDS)
