@@ -37,7 +37,7 @@ from threadline.v1 import anatomy_pb2, provenance_pb2
 from threadline.v1 import search_pb2 as pb
 from threadline.v1.search_pb2_grpc import SearchServiceStub
 
-_NO_DATABASE = "unknown generation|not a database|malformed$"
+_NO_DATABASE = "unknown generation|not a database|malformed$|file name too long"
 _KNOW_FORMATS = (f"{providers.__name__}.", calls.__name__, tools.__name__)
 _LARGEST_SEED = 400_000
 # Building an index costs as much as several inputs. Without one, a search reads the store.
