@@ -20,7 +20,7 @@ from ingest_worker.jobs.requests import Request, Run, record
 from ingest_worker.jobs.worker import Worker
 from ingest_worker.providers import names as provider_names
 from ingest_worker.stopping import stopped
-from ingest_worker.sync.syncing import Syncing
+from ingest_worker.sync.syncing import ON_OTHERS, Syncing
 from threadline import locations
 from threadline.config import settings_guard, sync_folders
 from threadline.config.data_dir import DataDir
@@ -30,7 +30,6 @@ from threadline.rpc.channels import asking, check_scope, refuse_confined
 from threadline.store.database import last_id, snapshot
 from threadline.store.lookup import asked_by, full_id, json_list
 from threadline.store.problems import standing_problems
-from threadline.system.clock import now
 from threadline.v1 import ingest_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_FORK, RELATION_PORT, Notice
 from threadline.v1.ingest_pb2_grpc import IngestServiceServicer, add_IngestServiceServicer_to_server
@@ -47,7 +46,6 @@ _FRESHNESS_SECONDS = 3.0
 # With more than this left to read, it waits only for the newest sessions.
 _LONG_SCAN_BYTES = 32 << 20
 _ANNOUNCE_SECONDS = 60
-_ON_OTHERS = "the other machines that sync here, until you do the same on each"
 _OF_PROVIDERS = "visible AND provider IN (SELECT value FROM json_each(?))"
 
 
@@ -132,7 +130,7 @@ class IngestServicer(IngestServiceServicer):
             return
         providers = request.providers or [*provider_names(), locations.IMPORTS]
         result = reports.scan_result(self._archive, providers)
-        for folder in self._sync_remembered():
+        for folder in self._syncing.sync_remembered():
             if folder.remembered and folder.fault:
                 result.notices.add(kind="not_synced", message=f"The sync failed: {folder.fault}")
         if self._worker.consumer.broker.is_redis_away:
@@ -269,7 +267,7 @@ class IngestServicer(IngestServiceServicer):
             recorded = record(db, kind)
         self._await(self._worker.launch(kind, request=recorded))
         if response.session_ids:
-            for where, note in self._withdraw_from_folders():
+            for where, note in self._syncing.withdraw_erased():
                 response.remains.add(kind="sync_folder", where=where, note=note)
         return response
 
@@ -300,14 +298,14 @@ class IngestServicer(IngestServiceServicer):
         compaction.require_room(self._worker.data)
         if request.dry_run:
             for folder in sync_folders.load(self._worker.data):
-                response.remains.add(kind="sync_folder", where=folder.path, note=_ON_OTHERS)
+                response.remains.add(kind="sync_folder", where=folder.path, note=ON_OTHERS)
             return response
         with self._archive.transaction() as db:
             scrub.begin(db, plan)
             recorded = record(db, Request.SCRUB)
         self._archive.sync()
         self._await(self._worker.launch(Request.SCRUB, request=recorded))
-        for where, note in self._withdraw_from_folders():
+        for where, note in self._syncing.withdraw_erased():
             response.remains.add(kind="sync_folder", where=where, note=note)
         return response
 
@@ -384,21 +382,6 @@ class IngestServicer(IngestServiceServicer):
             raise indexing.embedding_error
         yield pb.MaintainResponse(result=pb.MaintainResult())
 
-    def _sync_remembered(self) -> list[sync_folders.SyncFolder]:
-        """Sync the remembered folders, and return all known ones. A fault is noted in each."""
-        for run in self._syncing.launch_remembered(only_due=False):
-            while not run.finished.wait(_PROGRESS_SECONDS):
-                self._check_running()
-        return sync_folders.load(self._worker.data)
-
-    def _withdraw_from_folders(self) -> Iterator[tuple[str, str]]:
-        """Take what was just erased out of the sync folders, and say where it may still be."""
-        began = now()
-        for folder in self._sync_remembered():
-            if folder.synced_at < began:
-                yield folder.path, "this machine's files in a sync folder, until the next sync"
-            yield folder.path, _ON_OTHERS
-
     def _note_change(self, changes: Counter[str]) -> None:
         if changes:
             self._last_change = time.monotonic()
@@ -434,7 +417,7 @@ class IngestServicer(IngestServiceServicer):
             freed = forget.undo(db, request.sessions)
             recorded = record(db, Request.SCAN)
         self._await(self._worker.launch(Request.SCAN, request=recorded))
-        self._sync_remembered()
+        self._syncing.sync_remembered()
         back = [change.session_id for change in self._visible(Counter(freed))]
         gone = Notice(
             kind="source_missing",

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from sqlite3 import Connection
 from typing import Any
@@ -37,6 +37,8 @@ class Run:
         self.error: ThreadlineError | None = None
         self.folder_readers: set[str] = set()
         """The providers whose listing depended on the known folders."""
+        self.work: Callable[[], Any] | None = None
+        """What its job does, when that cannot be written in the job's row."""
         self.outcome: Any = None
         self.finished = threading.Event()
 

@@ -12,7 +12,7 @@ from ingest_worker.jobs.app import control_task
 from ingest_worker.jobs.context import Context, new_job
 from ingest_worker.jobs.requests import Run
 from ingest_worker.jobs.table import Job
-from ingest_worker.stopping import Stopping
+from ingest_worker.stopping import Stopping, stopped
 from threadline.config import sync_folders
 from threadline.config.data_dir import DataDir
 from threadline.config.sync_folders import SyncFolder
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _EVERY_MS = 60_000
-_TICK_SECONDS = 5
+_TICK_SECONDS, _WAIT_SECONDS = 5, 0.1
+ON_OTHERS = "the other machines that sync here, until you do the same on each"
 
 
 class Syncing:
@@ -60,7 +61,7 @@ class Syncing:
         """Queue a sync. It is not recorded, since it holds the passphrase: the next one goes on."""
         with self._lock:
             run = self._latest[request.path] = self._context.new_run(None)
-            run.outcome = lambda: self._sync(request, run, is_asked)
+            run.work = lambda: self._sync(request, run, is_asked)
             # It takes turns with a scrub, so that it never sends a value that is half removed.
             return upkeep.queue_run(self._context, run, [new_job(sync_folder, key="scrub")])
 
@@ -80,6 +81,22 @@ class Syncing:
                     )
                     runs.append(self.launch(request, is_asked=False))
         return runs
+
+    def sync_remembered(self) -> list[SyncFolder]:
+        """Sync the remembered folders, and return all known ones. A fault is noted in each."""
+        for run in self.launch_remembered(only_due=False):
+            while not run.finished.wait(_WAIT_SECONDS):
+                if self._context.stopping.is_set():
+                    raise stopped()
+        return sync_folders.load(self._data)
+
+    def withdraw_erased(self) -> Iterator[tuple[str, str]]:
+        """Take what was just erased out of the folders, and say where it may still be."""
+        began = now()
+        for folder in self.sync_remembered():
+            if folder.synced_at < began:
+                yield folder.path, "this machine's files in a sync folder, until the next sync"
+            yield folder.path, ON_OTHERS
 
     def unremember(self, path: str) -> None:
         with self._lock:
@@ -171,7 +188,8 @@ def _is_fresh(folder: SyncFolder) -> bool:
 
 @control_task
 def sync_folder(context: Context, job: Job) -> None:
-    """Do the work that the run holds in place of its outcome, which keeps it out of the queue."""
+    """The run holds the work, which keeps its passphrase out of the job table."""
     run = context.runs[job.run]
-    work, run.outcome = run.outcome, None
+    work, run.work = run.work, None
+    assert work
     run.outcome = work()
