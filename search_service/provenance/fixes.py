@@ -41,6 +41,8 @@ SUMS_UP = re.compile(
     r"|^npm (?:err!|error) (?:a complete log|code |path |command )"
 )
 _SHARED_WORDS = 0.7
+# How many times its own length an error may take up in another run's output.
+_SPREAD = 2
 
 
 def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder) -> pb.FixResponse:
@@ -53,7 +55,6 @@ def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder)
     line = ([one for one in faults if not SUMS_UP.search(one)] or faults or lines)[-1]
     response = pb.FixResponse()
     found = dict[str, pb.Occurrence]()
-    words = _words(line)
     limit = cursors.page_size(request.limit, default=5, largest=500)
     for text in dict.fromkeys([line, " ".join(VARYING.sub(" ", line).split()) or line]):
         # A pipe hides an exit code, and a person may have pasted the error.
@@ -71,7 +72,7 @@ def fix(db: sqlite3.Connection, request: search_pb2.SearchRequest, find: Finder)
                 known = found.get(hit.session_id)
                 if known and known.seq <= min(one.seq for one in (hit, *hit.also)):
                     continue
-                one = next(_occurrences(db, hit, words), None)
+                one = next(_occurrences(db, hit, line), None)
                 if one and (
                     not known
                     or (one.seq < known.seq and one.command and one.resolved >= known.resolved)
@@ -91,13 +92,29 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", VARYING.sub(" ", text.lower()))) or {text.lower()}
 
 
-def _holds(text: str, words: set[str], share: float) -> bool:
+def _holds(text: str, words: set[str]) -> bool:
     lowered = text.lower()
-    return sum(word in lowered for word in words) >= share * len(words)
+    return all(word in lowered for word in words)
+
+
+def _shows(text: str, error: str) -> bool:
+    """Whether most of the error's words stand together. Any long output has them somewhere.
+
+    Distance is counted in what blanks separate, so that a longer path takes no more room.
+    """
+    words = _words(error)
+    room = _SPREAD * max(len(error.split()), len(words))
+    last_seen = dict[str, int]()
+    for at, piece in enumerate(text.lower().split()):
+        if held := [word for word in words if word in piece]:
+            last_seen.update(dict.fromkeys(held, at))
+            if sum(at - seen < room for seen in last_seen.values()) >= _SHARED_WORDS * len(words):
+                return True
+    return False
 
 
 def _occurrences(
-    db: sqlite3.Connection, best: search_pb2.Hit, words: set[str]
+    db: sqlite3.Connection, best: search_pb2.Hit, error: str
 ) -> Iterator[pb.Occurrence]:
     """A command's failure before a person's report of it, and an earlier before a later."""
     session = find_session(db, best.session_id)["id"]
@@ -111,9 +128,7 @@ def _occurrences(
         command = _command_of(db, event, body)
         # Reading a file that holds the message is no occurrence of it.
         only_looked = not event["failed"] and (not command or shell_commands.is_look(command))
-        if (event["kind"] == Kind.TOOL_RESULT and only_looked) or not _holds(
-            body.text, words, _SHARED_WORDS
-        ):
+        if (event["kind"] == Kind.TOOL_RESULT and only_looked) or not _shows(body.text, error):
             continue
         named = {
             name: getattr(hit, name)
@@ -123,7 +138,7 @@ def _occurrences(
             match=search_pb2.Match.Name(hit.match).partition("_")[2].lower(), **named
         )
         occurrence.command = steps.brief(command, _WIDTH)
-        _follow(db, event, _goals(command, body), words, occurrence)
+        _follow(db, event, _goals(command, body), _words(error), occurrence)
         yield occurrence
 
 
@@ -154,7 +169,7 @@ def _proven(line: str, result: Body, words: set[str]) -> list[Command]:
     proven = shell_commands.proven_by(line)
     if Report(result.text).has_pass():
         proven += filter(shell_commands.is_check, shell_commands.commands_of(line))
-    if _holds(result.text, words, 1):
+    if _holds(result.text, words):
         # Only an exit code of its own outweighs the error's being there again.
         return [
             command for command in proven if not command.is_hidden and result.tool.exit_code == 0

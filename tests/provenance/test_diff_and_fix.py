@@ -125,3 +125,14 @@ def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project,
         "+baud = 115200" in project.run("fix", error).out
         and project.json("fix", "ValueError: no pears")["fixes"] == []
     )
+
+
+def test_fix_takes_no_output_for_the_error_that_only_has_its_words_far_apart(project, machine):
+    filler = " and so on" * 10
+    scattered = filler.join(["the pump", " could", " not", " open", " a valve"])
+    project.session().prompt("Read the notes.").shell("./notes", scattered, 1).save()
+    met = project.session().prompt("Water.")
+    met.shell("./water", f"{filler}\npump: could not\n  open /dev/north/valve (busy)", 1).save()
+    machine.scan()
+    found = project.json("fix", "pump could not open valve")["fixes"]
+    assert [one["session_id"] for one in found] == [met.id]
