@@ -166,7 +166,9 @@ def _unmet(goals: list[Command], passed: Sequence[Command]) -> list[Command]:
 def _proven(line: str, result: Body, words: set[str]) -> list[Command]:
     if not result.tool or outcome_of(result.tool) != Outcome.PASSED:
         return []
-    proven = shell_commands.proven_by(line)
+    # The exit code is then `head`'s, and the lines that would show a failure are missing.
+    unseen = shell_commands.cut_short(line, result.text)
+    proven = [command for command in shell_commands.proven_by(line) if command not in unseen]
     if Report(result.text).has_pass():
         proven += filter(shell_commands.is_check, shell_commands.commands_of(line))
     if _holds(result.text, words):

@@ -1,5 +1,6 @@
 import shutil
 
+import pytest
 from agents import CodexSession
 from agents.base import write
 from porting.sessions import KEY
@@ -136,3 +137,25 @@ def test_fix_takes_no_output_for_the_error_that_only_has_its_words_far_apart(pro
     machine.scan()
     found = project.json("fix", "pump could not open valve")["fixes"]
     assert [one["session_id"] for one in found] == [met.id]
+
+
+@pytest.mark.parametrize(
+    ("pipe", "output", "is_resolved"),
+    [
+        ("head -40", "a.py: unsorted imports\n" * 38, False),
+        ("grep -v venv | head", "a.py: unsorted imports\n" * 10, False),
+        ("Select-Object -First 5", "a.py: unsorted imports\n" * 5, False),
+        ("head -n 40", "Checked 3 files.", True),
+        ("head -n2", "Checked 3 files.\nAll checks passed!", True),
+        ("tail -2", "Checking.\nChecked 3 files.", True),
+    ],
+    ids=["full", "default", "powershell", "short", "summary", "tail"],
+)
+def test_fix_sees_no_pass_in_a_run_whose_end_was_cut_off(
+    project, machine, pipe, output, is_resolved
+):
+    error = "error: the linter found faults"
+    session = project.session().prompt("Lint.").shell("make lint", error, 2)
+    session.shell(f"make lint 2>&1 | {pipe}", output).save()
+    machine.scan()
+    assert [one["resolved"] for one in project.json("fix", error)["fixes"]] == [is_resolved]

@@ -88,6 +88,10 @@ _MAY_TAKE_A_VALUE = re.compile(r"(?!-[vqxs]+$|--(?:verbose|quiet)$|.*=)-")
 # Tried again, these name other files or messages, and are still the same step.
 _GIT_STEPS = ("add", "commit")
 _EVERYTHING = (".", "...")
+_HEAD = re.compile(
+    r"(?:head|select(?:-object)?(?= -first))(?: (?:-n ?|--lines[= ]|-first |-)(\d{1,9}))?",
+    re.IGNORECASE,
+)
 
 
 @lru_cache(maxsize=2048)
@@ -187,6 +191,21 @@ def goals_of(line: str, exit_code: int | None) -> list[Command]:
 def proven_by(line: str) -> list[Command]:
     """What passed if the line did."""
     return [command for command in commands_of(line) if not command.is_passed_over]
+
+
+def cut_short(line: str, output: str) -> list[Command]:
+    """The commands whose last lines `head` may have kept from this output of the line."""
+    # Agents trim blank lines, so output that was cut can be shorter than `head` allowed.
+    shown = 2 * len(output.splitlines())
+    found: list[Command] = []
+    pipeline: list[Command] = []
+    for command in commands_of(line):
+        if not command.reads_pipe:
+            pipeline = []
+        if (head := _HEAD.fullmatch(" ".join(command.words))) and shown > int(head[1] or 10):
+            found += pipeline
+        pipeline.append(command)
+    return found
 
 
 def covers(passed: Command, failed: Command) -> bool:
