@@ -128,7 +128,7 @@ def _prepared(
             first = start
         # An event that was read late may stand after the highest seq.
         end = None if last == session.event_count - 1 else last
-        rewrite = mover(session.worktree or session.cwd, request.cwd) if request.moves else str
+        rewrite = mover(*_old_and_new_top(session, request)) if request.moves else str
         preparer.add(session.id, history.events(session.id, first, end, raw), rewrite)
         planned.sources.add(session_id=session.id, range=f"{first}..{last}")
         if subagents := _subagents_within(
@@ -142,6 +142,14 @@ def _prepared(
         raise ThreadlineError("empty", "There is no conversation to copy there.", fix)
     planned.losses.extend(preparer.losses())
     return turns, earlier
+
+
+def _old_and_new_top(session: Session, request: pb.CopyRequest) -> tuple[str, str]:
+    """A move to the same subfolder of another work tree is a move of the whole tree."""
+    old = session.worktree or session.cwd
+    was_below = session.cwd.removeprefix(old).replace("\\", "/")
+    is_below = request.cwd.removeprefix(request.worktree).replace("\\", "/")
+    return old, request.worktree if request.worktree and was_below == is_below else request.cwd
 
 
 def _bytes(turns: list[Turn]) -> int:

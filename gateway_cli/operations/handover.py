@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gateway_cli.brain import brains
 from gateway_cli.git import facts as git_facts
+from gateway_cli.git import session_folders
 from gateway_cli.operations.handoff_files import write_handoff
 from gateway_cli.replies.plain_json import Json
 from gateway_cli.services.caller import Caller
@@ -21,7 +22,6 @@ from threadline import agents, locations, markers
 from threadline.config import machines
 from threadline.errors import FolderGoneError, ThreadlineError
 from threadline.rpc import persons_environment
-from threadline.system import git_repository
 from threadline.v1 import continuity_pb2 as pb
 from threadline.v1.history_pb2 import RELATION_SUBAGENT, Session, Span
 
@@ -128,7 +128,7 @@ def reopening_command(connection: Connection, session: Session, cwd: Path | None
 def plan(connection: Connection, request: pb.ChooseRequest, wish: Wish) -> pb.Plan:
     choice, wish, cwd = _choose(connection, request, wish)
     tree = pb.WorkTree()
-    copy = _plan_port(connection, choice, wish) if choice.method == pb.METHOD_PORT else None
+    copy = _plan_port(connection, choice, wish, cwd) if choice.method == pb.METHOD_PORT else None
     if choice.method != pb.METHOD_RESUME:
         tree = git_facts.work_tree(
             cwd, choice.files, max(one.updated_at.ToMilliseconds() for one in choice.sessions)
@@ -230,7 +230,7 @@ def _warn_of_another_home(connection: Connection, choice: pb.Choice) -> None:
             choice.notices.add(kind="other_root", message=message)
 
 
-def _plan_port(connection: Connection, choice: pb.Choice, wish: Wish) -> "CopyPlan":
+def _plan_port(connection: Connection, choice: pb.Choice, wish: Wish, cwd: str) -> "CopyPlan":
     from gateway_cli.port import copies
     from threadline.v1.porting_pb2 import CopyRequest
 
@@ -239,7 +239,10 @@ def _plan_port(connection: Connection, choice: pb.Choice, wish: Wish) -> "CopyPl
         to_agent=choice.to_agent,
         budget=wish.budget,
     )
-    return copies.plan_copy(connection, request, wish.cwd)
+    # Agents look for a session under the folder that they start in.
+    own = folders.unmasked(choice.sessions[-1].cwd)
+    has_moved = cwd != own and os.path.isdir(cwd)  # noqa: PTH112
+    return copies.plan_copy(connection, request, Path(cwd) if has_moved else wish.cwd)
 
 
 def _port(connection: Connection, copy: "CopyPlan", planned: pb.Plan) -> None:
@@ -319,36 +322,14 @@ def _folder(choice: pb.Choice, wish: Wish, here: pb.Place) -> str:
         return git_facts.chosen_folder(wish.cwd)
     if not last.cwd:
         return str(Path.cwd())
-    for folder in map(folders.unmasked, (last.cwd, last.worktree)):
-        if os.path.isdir(folder):  # noqa: PTH112
-            return folder
-    if clone := git_facts.clone_here(last, here if here.worktree else git_facts.place()):
-        message = (
-            f"The folder of {last.short_id}, {last.cwd}, is gone, so the work goes on"
-            " in this clone."
-        )
-        choice.notices.add(kind="folder_missing", message=message)
-        return str(clone)
-    if repository := _own_repository(last):
-        message = (
-            f"The folder of {last.short_id}, {last.cwd}, is gone, so the work goes on"
-            f" in its repository, at {repository}."
-        )
-        choice.notices.add(kind="folder_missing", message=message)
-        return str(repository)
+    if found := session_folders.find(last, here if here.worktree else None):
+        choice.notices.extend(found.notices)
+        return found.path
     message = f"The folder of {last.short_id}, {last.cwd}, is gone."
     if wish.launch:
         raise FolderGoneError("not_found", message, _GIVE_A_FOLDER)
     choice.notices.add(kind="folder_missing", message=f"{message} {_GIVE_A_FOLDER}")
     return last.cwd
-
-
-def _own_repository(session: Session) -> Path | None:
-    """The session's folder within its repository's main work tree, which outlives the others."""
-    folder = folders.unmasked(session.repo)
-    if not (os.path.isdir(folder) and git_repository.find(folder)):  # noqa: PTH112
-        return None
-    return git_facts.clone_here(session, git_facts.place(folder))
 
 
 def _change_lease(connection: Connection, planned: pb.Plan, change: pb.Change.ValueType) -> None:

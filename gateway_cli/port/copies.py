@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway_cli.git import facts as git_facts
+from gateway_cli.git import session_folders
 from gateway_cli.port import destinations, importers, placement, signed_thinking
 from gateway_cli.replies.plain_json import plain
 from gateway_cli.services.connection import Connection, connect
@@ -31,10 +32,17 @@ def plan_copy(connection: Connection, request: pb.CopyRequest, cwd: Path | None)
     primary = session(connection, request.spans[0 if request.first_leads else -1].session_id)
     if cwd is None and machines.is_elsewhere(primary, connection.host):
         cwd = git_facts.clone_here(primary, git_facts.place())
+    # A pruned copy keeps the agent's own records, which name the folder.
+    if cwd is None and primary.cwd and not request.HasField("pruning"):
+        found = session_folders.find(primary)
+        if found and found.path != folders.unmasked(primary.cwd):
+            cwd, notices = Path(found.path), [*notices, *found.notices]
     request.cwd = (
         git_facts.chosen_folder(cwd) if cwd else folders.unmasked(primary.cwd) or str(Path.cwd())
     )
     request.moves = cwd is not None
+    if request.moves:
+        request.worktree = git_facts.place(request.cwd).worktree
     if (agent := request.to_agent or primary.provider) in agents.port_targets():
         request.facts.update(
             destinations.facts(agent, destinations.root(agent, connection.data), request.cwd)
@@ -112,7 +120,7 @@ def _checked(planned: pb.CopyPlan, notices: list[Notice]) -> pb.CopyPlan:
     planned.notices.extend(notices)
     if not os.path.isdir(planned.cwd):  # noqa: PTH112 (pathlib raises when access is denied)
         message = f"The session's folder, {planned.cwd}, is gone."
-        fix = "`port --cwd DIR` moves it to the project's."
+        fix = "Make it again, or move the session with `port --cwd DIR`."
         if planned.HasField("importer"):
             raise FolderGoneError("not_found", message, fix)
         planned.notices.add(kind="folder_missing", message=f"{message} {fix}")

@@ -85,6 +85,27 @@ def test_a_budget_keeps_the_first_request_the_summary_and_the_end(project, machi
     assert "row 0 is dry" not in written
 
 
+@pytest.mark.parametrize("below", ["", "beds"])
+@pytest.mark.parametrize("command", ["port", "switch"])
+def test_a_port_whose_folder_is_gone_is_written_for_this_clone(project, machine, command, below):
+    (project.path / "beds").mkdir()
+    source = CodexSession(machine.home, project.path / below).prompt("Look.")
+    source.shell(f"cat {project.path}/soil.py", "DRY = 3").say("Dry.").save()
+    machine.scan()
+    (machine.home / "new").mkdir()
+    project.path = project.path.rename(machine.home / "new/orchard")
+    if command == "port":
+        ported = project.json("port", source.id, "--to", "claude")
+        copy = ported["session_id"]
+    else:
+        ported = project.json("switch", "claude", source.id, "--mode", "transcript")
+        copy = ported["ported_id"]
+    assert ported["cwd"] == machine.session(copy)["cwd"] == str(project.path / below)
+    assert commands(machine.events(copy))[0][0] == f"cat {project.path}/soil.py"
+    [said] = [one["message"] for one in ported["notices"] if one["kind"] == "folder_missing"]
+    assert "in this clone" in said
+
+
 def test_cwd_moves_the_paths_and_offers_instruction_files_without_replacing_any(project, machine):
     source, moved = eventful(project), Project(machine, "orchard two")
     for folder, name in ((project, "AGENTS.md"), (project, "CLAUDE.md"), (moved, "CLAUDE.md")):

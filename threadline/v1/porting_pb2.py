@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from threadline.v1 import history_pb2 as threadline_dot_v1_dot_history__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bthreadline/v1/porting.proto\x12\rthreadline.v1\x1a\x1bthreadline/v1/history.proto\"\xc1\x02\n\x0b\x43opyRequest\x12\"\n\x05spans\x18\x01 \x03(\x0b\x32\x13.threadline.v1.Span\x12\x10\n\x08to_agent\x18\x02 \x01(\t\x12\x0b\n\x03\x63wd\x18\x03 \x01(\t\x12\r\n\x05moves\x18\x04 \x01(\x08\x12\x0e\n\x06\x62udget\x18\x05 \x01(\t\x12\x34\n\x05\x66\x61\x63ts\x18\x06 \x03(\x0b\x32%.threadline.v1.CopyRequest.FactsEntry\x12\'\n\x07pruning\x18\x07 \x01(\x0b\x32\x16.threadline.v1.Pruning\x12\x0e\n\x06prompt\x18\x08 \x01(\t\x12\r\n\x05reply\x18\t \x01(\t\x12\x0f\n\x07\x61s_chat\x18\n \x01(\x08\x12\x13\n\x0b\x66irst_leads\x18\x0b \x01(\x08\x1a,\n\nFactsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"3\n\x07Pruning\x12\x11\n\tkeep_last\x18\x01 \x01(\x05\x12\x15\n\rdrop_thinking\x18\x02 \x01(\x08\"\x9c\x01\n\x0eRestoreRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x12\n\ngeneration\x18\x02 \x01(\x05\x12\x37\n\x05\x66\x61\x63ts\x18\x03 \x03(\x0b\x32(.threadline.v1.RestoreRequest.FactsEntry\x1a,\n\nFactsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa5\x04\n\x08\x43opyPlan\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x11\n\tnative_id\x18\x02 \x01(\t\x12\x0b\n\x03\x63wd\x18\x03 \x01(\t\x12)\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x1a.threadline.v1.PlannedFile\x12)\n\x08importer\x18\x05 \x01(\x0b\x32\x17.threadline.v1.Importer\x12\x0e\n\x06resume\x18\x06 \x03(\t\x12\x0e\n\x06losses\x18\x07 \x03(\t\x12$\n\x07sources\x18\x08 \x03(\x0b\x32\x13.threadline.v1.Span\x12)\n\x08relation\x18\t \x01(\x0e\x32\x17.threadline.v1.Relation\x12\x1b\n\x0e\x63opied_prompts\x18\n \x01(\x05H\x00\x88\x01\x01\x12\x18\n\x10\x65stimated_tokens\x18\x0b \x01(\x05\x12\x0e\n\x06proven\x18\x0c \x01(\t\x12\x0c\n\x04root\x18\r \x01(\t\x12\x13\n\x0bgenerations\x18\x0e \x01(\x05\x12(\n\x04\x63hat\x18\x0f \x03(\x0b\x32\x1a.threadline.v1.ChatMessage\x12&\n\x07notices\x18\x10 \x03(\x0b\x32\x15.threadline.v1.Notice\x12\x19\n\x0c\x62ytes_before\x18\x11 \x01(\x03H\x01\x88\x01\x01\x12\x18\n\x0b\x62ytes_after\x18\x12 \x01(\x03H\x02\x88\x01\x01\x42\x11\n\x0f_copied_promptsB\x0f\n\r_bytes_beforeB\x0e\n\x0c_bytes_after\"\x86\x01\n\x0bPlannedFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\'\n\x07placing\x18\x03 \x01(\x0e\x32\x16.threadline.v1.Placing\x12\x10\n\x08original\x18\x04 \x01(\x03\x12\x12\n\nsession_id\x18\x05 \x01(\t\x12\x0c\n\x04zstd\x18\x06 \x01(\x08\"_\n\x08Importer\x12\x11\n\targuments\x18\x01 \x03(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x12\n\nid_pattern\x18\x03 \x01(\t\x12\x0c\n\x04undo\x18\x04 \x03(\t\x12\x10\n\x08\x64\x61tabase\x18\x05 \x01(\t\",\n\x0b\x43hatRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0c\n\x04home\x18\x02 \x01(\t\"x\n\x0c\x43hatResponse\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12,\n\x08messages\x18\x02 \x03(\x0b\x32\x1a.threadline.v1.ChatMessage\x12&\n\x07notices\x18\x03 \x03(\x0b\x32\x15.threadline.v1.Notice\"[\n\x0b\x43hatMessage\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x03 \x01(\t\x12\x0c\n\x04tool\x18\x04 \x01(\t\x12\x11\n\targuments\x18\x05 \x01(\t*>\n\x07Placing\x12\x17\n\x13PLACING_UNSPECIFIED\x10\x00\x12\x1a\n\x16PLACING_UNLESS_PRESENT\x10\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bthreadline/v1/porting.proto\x12\rthreadline.v1\x1a\x1bthreadline/v1/history.proto\"\xd3\x02\n\x0b\x43opyRequest\x12\"\n\x05spans\x18\x01 \x03(\x0b\x32\x13.threadline.v1.Span\x12\x10\n\x08to_agent\x18\x02 \x01(\t\x12\x0b\n\x03\x63wd\x18\x03 \x01(\t\x12\r\n\x05moves\x18\x04 \x01(\x08\x12\x0e\n\x06\x62udget\x18\x05 \x01(\t\x12\x34\n\x05\x66\x61\x63ts\x18\x06 \x03(\x0b\x32%.threadline.v1.CopyRequest.FactsEntry\x12\'\n\x07pruning\x18\x07 \x01(\x0b\x32\x16.threadline.v1.Pruning\x12\x0e\n\x06prompt\x18\x08 \x01(\t\x12\r\n\x05reply\x18\t \x01(\t\x12\x0f\n\x07\x61s_chat\x18\n \x01(\x08\x12\x13\n\x0b\x66irst_leads\x18\x0b \x01(\x08\x12\x10\n\x08worktree\x18\x0c \x01(\t\x1a,\n\nFactsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"3\n\x07Pruning\x12\x11\n\tkeep_last\x18\x01 \x01(\x05\x12\x15\n\rdrop_thinking\x18\x02 \x01(\x08\"\x9c\x01\n\x0eRestoreRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x12\n\ngeneration\x18\x02 \x01(\x05\x12\x37\n\x05\x66\x61\x63ts\x18\x03 \x03(\x0b\x32(.threadline.v1.RestoreRequest.FactsEntry\x1a,\n\nFactsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa5\x04\n\x08\x43opyPlan\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x11\n\tnative_id\x18\x02 \x01(\t\x12\x0b\n\x03\x63wd\x18\x03 \x01(\t\x12)\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x1a.threadline.v1.PlannedFile\x12)\n\x08importer\x18\x05 \x01(\x0b\x32\x17.threadline.v1.Importer\x12\x0e\n\x06resume\x18\x06 \x03(\t\x12\x0e\n\x06losses\x18\x07 \x03(\t\x12$\n\x07sources\x18\x08 \x03(\x0b\x32\x13.threadline.v1.Span\x12)\n\x08relation\x18\t \x01(\x0e\x32\x17.threadline.v1.Relation\x12\x1b\n\x0e\x63opied_prompts\x18\n \x01(\x05H\x00\x88\x01\x01\x12\x18\n\x10\x65stimated_tokens\x18\x0b \x01(\x05\x12\x0e\n\x06proven\x18\x0c \x01(\t\x12\x0c\n\x04root\x18\r \x01(\t\x12\x13\n\x0bgenerations\x18\x0e \x01(\x05\x12(\n\x04\x63hat\x18\x0f \x03(\x0b\x32\x1a.threadline.v1.ChatMessage\x12&\n\x07notices\x18\x10 \x03(\x0b\x32\x15.threadline.v1.Notice\x12\x19\n\x0c\x62ytes_before\x18\x11 \x01(\x03H\x01\x88\x01\x01\x12\x18\n\x0b\x62ytes_after\x18\x12 \x01(\x03H\x02\x88\x01\x01\x42\x11\n\x0f_copied_promptsB\x0f\n\r_bytes_beforeB\x0e\n\x0c_bytes_after\"\x86\x01\n\x0bPlannedFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\'\n\x07placing\x18\x03 \x01(\x0e\x32\x16.threadline.v1.Placing\x12\x10\n\x08original\x18\x04 \x01(\x03\x12\x12\n\nsession_id\x18\x05 \x01(\t\x12\x0c\n\x04zstd\x18\x06 \x01(\x08\"_\n\x08Importer\x12\x11\n\targuments\x18\x01 \x03(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x12\n\nid_pattern\x18\x03 \x01(\t\x12\x0c\n\x04undo\x18\x04 \x03(\t\x12\x10\n\x08\x64\x61tabase\x18\x05 \x01(\t\",\n\x0b\x43hatRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0c\n\x04home\x18\x02 \x01(\t\"x\n\x0c\x43hatResponse\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12,\n\x08messages\x18\x02 \x03(\x0b\x32\x1a.threadline.v1.ChatMessage\x12&\n\x07notices\x18\x03 \x03(\x0b\x32\x15.threadline.v1.Notice\"[\n\x0b\x43hatMessage\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x03 \x01(\t\x12\x0c\n\x04tool\x18\x04 \x01(\t\x12\x11\n\targuments\x18\x05 \x01(\t*>\n\x07Placing\x12\x17\n\x13PLACING_UNSPECIFIED\x10\x00\x12\x1a\n\x16PLACING_UNLESS_PRESENT\x10\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,28 +36,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COPYREQUEST_FACTSENTRY']._serialized_options = b'8\001'
   _globals['_RESTOREREQUEST_FACTSENTRY']._loaded_options = None
   _globals['_RESTOREREQUEST_FACTSENTRY']._serialized_options = b'8\001'
-  _globals['_PLACING']._serialized_start=1658
-  _globals['_PLACING']._serialized_end=1720
+  _globals['_PLACING']._serialized_start=1676
+  _globals['_PLACING']._serialized_end=1738
   _globals['_COPYREQUEST']._serialized_start=76
-  _globals['_COPYREQUEST']._serialized_end=397
-  _globals['_COPYREQUEST_FACTSENTRY']._serialized_start=353
-  _globals['_COPYREQUEST_FACTSENTRY']._serialized_end=397
-  _globals['_PRUNING']._serialized_start=399
-  _globals['_PRUNING']._serialized_end=450
-  _globals['_RESTOREREQUEST']._serialized_start=453
-  _globals['_RESTOREREQUEST']._serialized_end=609
-  _globals['_RESTOREREQUEST_FACTSENTRY']._serialized_start=353
-  _globals['_RESTOREREQUEST_FACTSENTRY']._serialized_end=397
-  _globals['_COPYPLAN']._serialized_start=612
-  _globals['_COPYPLAN']._serialized_end=1161
-  _globals['_PLANNEDFILE']._serialized_start=1164
-  _globals['_PLANNEDFILE']._serialized_end=1298
-  _globals['_IMPORTER']._serialized_start=1300
-  _globals['_IMPORTER']._serialized_end=1395
-  _globals['_CHATREQUEST']._serialized_start=1397
-  _globals['_CHATREQUEST']._serialized_end=1441
-  _globals['_CHATRESPONSE']._serialized_start=1443
-  _globals['_CHATRESPONSE']._serialized_end=1563
-  _globals['_CHATMESSAGE']._serialized_start=1565
-  _globals['_CHATMESSAGE']._serialized_end=1656
+  _globals['_COPYREQUEST']._serialized_end=415
+  _globals['_COPYREQUEST_FACTSENTRY']._serialized_start=371
+  _globals['_COPYREQUEST_FACTSENTRY']._serialized_end=415
+  _globals['_PRUNING']._serialized_start=417
+  _globals['_PRUNING']._serialized_end=468
+  _globals['_RESTOREREQUEST']._serialized_start=471
+  _globals['_RESTOREREQUEST']._serialized_end=627
+  _globals['_RESTOREREQUEST_FACTSENTRY']._serialized_start=371
+  _globals['_RESTOREREQUEST_FACTSENTRY']._serialized_end=415
+  _globals['_COPYPLAN']._serialized_start=630
+  _globals['_COPYPLAN']._serialized_end=1179
+  _globals['_PLANNEDFILE']._serialized_start=1182
+  _globals['_PLANNEDFILE']._serialized_end=1316
+  _globals['_IMPORTER']._serialized_start=1318
+  _globals['_IMPORTER']._serialized_end=1413
+  _globals['_CHATREQUEST']._serialized_start=1415
+  _globals['_CHATREQUEST']._serialized_end=1459
+  _globals['_CHATRESPONSE']._serialized_start=1461
+  _globals['_CHATRESPONSE']._serialized_end=1581
+  _globals['_CHATMESSAGE']._serialized_start=1583
+  _globals['_CHATMESSAGE']._serialized_end=1674
 # @@protoc_insertion_point(module_scope)

@@ -72,6 +72,7 @@ class CopyRequest(_message.Message):
     REPLY_FIELD_NUMBER: _builtins.int
     AS_CHAT_FIELD_NUMBER: _builtins.int
     FIRST_LEADS_FIELD_NUMBER: _builtins.int
+    WORKTREE_FIELD_NUMBER: _builtins.int
     to_agent: _builtins.str
     cwd: _builtins.str
     """The new session's folder. Paths below the spans' own folders are moved to it when `moves` is set."""
@@ -85,6 +86,8 @@ class CopyRequest(_message.Message):
     """Return only `chat`, for a model to continue."""
     first_leads: _builtins.bool
     """The first span's session gives the title and the default agent, not the last's."""
+    worktree: _builtins.str
+    """With `moves`: the top of the work tree that `cwd` is in."""
     @_builtins.property
     def spans(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.Span]:
         """In order. An empty range is the whole session; otherwise it is A..B, and either end may be left out."""
@@ -111,10 +114,11 @@ class CopyRequest(_message.Message):
         reply: _builtins.str = ...,
         as_chat: _builtins.bool = ...,
         first_leads: _builtins.bool = ...,
+        worktree: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pruning", b"pruning"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_chat", b"as_chat", "budget", b"budget", "cwd", b"cwd", "facts", b"facts", "first_leads", b"first_leads", "moves", b"moves", "prompt", b"prompt", "pruning", b"pruning", "reply", b"reply", "spans", b"spans", "to_agent", b"to_agent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_chat", b"as_chat", "budget", b"budget", "cwd", b"cwd", "facts", b"facts", "first_leads", b"first_leads", "moves", b"moves", "prompt", b"prompt", "pruning", b"pruning", "reply", b"reply", "spans", b"spans", "to_agent", b"to_agent", "worktree", b"worktree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
