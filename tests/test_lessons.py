@@ -296,3 +296,12 @@ def test_vectors_join_instructions_that_share_no_word(machine):
     machine.json("semantic", "enable", env=NETWORK)
     [lesson] = lessons(machine)
     assert {one["quote"] for one in lesson["evidence"]} == set(said)
+
+
+def test_a_folder_without_sessions_is_not_said_to_have_nothing_to_learn(project, machine):
+    project.session().turn("Graft the pear.").save()
+    machine.scan()
+    assert "recurs" in project.run("lessons", "--repo", ".").err
+    (machine.home / "shed").mkdir()
+    said = machine.run("lessons", "--repo", machine.home / "shed").err
+    assert "No session passes" in said and "recurs" not in said

@@ -7,7 +7,7 @@ from gateway_cli.services.connection import Connection
 from gateway_cli.system import folders
 from threadline.text import count
 from threadline.v1.lessons_pb2 import LessonsResponse
-from threadline.v1.search_pb2 import LessonsRequest, SessionFilter
+from threadline.v1.search_pb2 import LessonsRequest, ListSessionsRequest, SessionFilter
 
 _DEFAULT_LIMIT = 10
 
@@ -46,4 +46,11 @@ def find_lessons(
         reply.notices.add(kind="already_written", message=message)
     if len(new) > limit:
         reply.notices.add(kind="truncated", message=f"There are {len(new)} lessons; see --limit.")
+    if wanted.ByteSize() and not found.lessons and not _has_sessions(connection, wanted):
+        reply.notices.add(kind="nothing_relevant", message="No session passes these filters.")
     return reply
+
+
+def _has_sessions(connection: Connection, wanted: SessionFilter) -> bool:
+    request = ListSessionsRequest(filter=wanted, subagents=True, limit=1)
+    return bool(connection.search().ListSessions(request).sessions)

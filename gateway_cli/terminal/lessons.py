@@ -9,7 +9,8 @@ from threadline.v1.lessons_pb2 import Lesson, LessonsResponse
 
 def print_lessons(response: LessonsResponse, command: str) -> None:
     if not response.lessons:
-        note("No new instruction or cured mistake recurs in these sessions.")
+        if not any(notice.kind == "nothing_relevant" for notice in response.notices):
+            note("No new instruction or cured mistake recurs in these sessions.")
         return
     for number, lesson in enumerate(response.lessons, 1):
         blocks.prose((f"{number}. ", "cyan"), (lesson.text, "bold"), indent=3)
