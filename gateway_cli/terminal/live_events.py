@@ -25,11 +25,14 @@ def print_awaited(reply: Awaited) -> None:
 
 
 def print_feed_item(item: FeedItem) -> None:
-
     event = item.event
+    at = "--:--:--"
+    if event.HasField("at"):
+        # An import, a sync and --last bring events of other days.
+        at = labels.when(event.at, "%Y-%m-%d %H:%M:%S").removeprefix(time.strftime("%Y-%m-%d "))
     marks = "".join(f" [{mark}]" for mark in labels.event_marks(event))
     blocks.prose(
-        (f"{labels.when(event.at, '%H:%M:%S') if event.HasField('at') else '--:--:--'}  ", "dim"),
+        (f"{at}  ", "dim"),
         (f"{item.short_id} #{event.seq}  ", "cyan"),
         (f"{labels.folder_name(item.repo)}  ", "dim"),
         (

@@ -33,6 +33,11 @@ def test_each_seam_is_listed_and_what_it_replaced_can_be_read(machine):
     assert "--around 2" in machine.run("show", session.id, 2, status=2).err
 
 
+def test_the_feed_dates_an_event_of_another_day(machine):
+    ClaudeSession(machine.home).turn("Dig.").save()
+    assert machine.run("feed", "--last", 1, "-n", 1).out.startswith("2026-03-0")
+
+
 def test_the_feed_filters_and_goes_on_from_a_cursor(machine):
     session = ClaudeSession(machine.home).prompt("Dig.").shell("dig", "rock", 1).say("No.").save()
     CodexSession(machine.home, "/work/vault").turn("Lock it.").save()

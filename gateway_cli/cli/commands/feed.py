@@ -40,7 +40,10 @@ def feed(
     last: Annotated[
         int,
         typer.Option(
-            min=0, callback=options.bounded, metavar="N", help="Start with the last N events."
+            min=0,
+            callback=options.bounded,
+            metavar="N",
+            help="Start with the N events that were archived last.",
         ),
     ] = 0,
     limit: Annotated[
