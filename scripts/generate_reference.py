@@ -121,8 +121,9 @@ def section(entry: Entry, shared: list[Parameter]) -> Iterator[str]:
         text.removeprefix("Example: ") for text in entry.paragraphs if text.startswith("Example: ")
     ]
     lines = [text for text in entry.paragraphs if not text.startswith("Example: ")]
-    # A group's example is that of one of its commands.
-    lines += [] if entry.is_group else [f"Example: `{example}`." for example in examples]
+    # A group's example is that of one of its commands, unless it also runs alone.
+    if not entry.is_group or entry.parameters:
+        lines += [f"Example: `{example}`." for example in examples]
     if also := [
         f"`{long_name(one)}`" for one in entry.parameters if one in shared and one.is_option
     ]:

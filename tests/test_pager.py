@@ -176,6 +176,11 @@ def test_held_output_stays_until_the_person_leaves_it(machine, env, waiting, key
     assert "returned" in terminal.text
 
 
+def test_a_summary_is_not_broken_where_its_docstring_is():
+    assert "the token in the address" in tree().commands["ui"].short_help
+    assert "\n" not in tree().commands["db"].commands["backup"].short_help
+
+
 def test_the_first_help_screen_is_short_and_names_the_way_to_the_rest(machine):
     first = machine.run("--help").out
     lines = first.splitlines()

@@ -95,7 +95,16 @@ def tree(only: str | None = None) -> Any:
     names = [only] if only else list(_COMMANDS)
     for name in names:
         _add(app, name)
-    return typer.main.get_command(app)
+    root = typer.main.get_command(app)
+    _unwrap_summaries(root)
+    return root
+
+
+def _unwrap_summaries(group: Any) -> None:
+    """In a list of commands, typer would break each summary where its docstring's lines end."""
+    for command in getattr(group, "commands", {}).values():
+        command.short_help = " ".join(command.help.partition("\n\n")[0].split())
+        _unwrap_summaries(command)
 
 
 def _add(app: typer.Typer, name: str) -> None:

@@ -63,7 +63,7 @@ NoRedact = Annotated[bool, typer.Option("--no-redact", help="Do not mask secrets
 Cursor = Annotated[str | None, typer.Option(metavar="TEXT", help="Go on from an earlier page.")]
 Limit = Annotated[
     int | None,
-    typer.Option("--limit", "-n", min=1, callback=bounded, metavar="N", help="The size of a page."),
+    typer.Option("--limit", "-n", min=1, callback=bounded, metavar="N", help="How many to show."),
 ]
 Providers = Annotated[
     list[str] | None,

@@ -38,8 +38,8 @@ def import_(
     """Archive history that no scan finds.
 
     It takes ChatGPT and Claude.ai exports, OpenSession, Continuum snapshots, threadline's JSON
-    export, another archive's `db backup`, one transcript or database, and an agent's folder or a
-    whole home. Importing twice changes nothing.
+    export, another archive's `db backup`, one transcript or database, an agent's folder or a whole
+    home, and a git repository with Entire's checkpoints. Importing twice changes nothing.
 
     Example: threadline import ~/Downloads/chatgpt-export.zip
     """

@@ -16,11 +16,16 @@ def show(
     compaction: Annotated[
         int | None,
         typer.Argument(
-            min=1, callback=options.bounded, metavar="[N]", help="Which one.", show_default=False
+            min=1,
+            callback=options.bounded,
+            metavar="[N]",
+            help="With --pre-compaction: which one, from 1.",
+            show_default=False,
         ),
     ] = None,
     pre_compaction: Annotated[
-        bool, typer.Option("--pre-compaction", help="Before the last compaction.")
+        bool,
+        typer.Option("--pre-compaction", help="What the last compaction, or the Nth, replaced."),
     ] = False,
     span: Annotated[
         str | None,
