@@ -47,10 +47,14 @@ def print_ending(report: Report) -> None:
     left = report.left_to_do
     for step in report.steps:
         about = f"{step.agent or step.name}: "
+        if step.name == "login":
+            about += "`threadline services install` tries again. "
         left += [about + error.fix for error in step.errors]
     say()
     if not report.protected:
         prose(("History is still archived only while you use threadline.", "yellow"), indent=0)
+    elif any(step.name == "login" and step.errors for step in report.steps):
+        prose("Hooks or a lasting worker keep the archive current all the same.", indent=0)
     if left:
         say(("Left to do", "bold"))
         for text in left:

@@ -66,6 +66,7 @@ def test_a_failed_login_step_is_reported_and_the_rest_stands(machine, history, e
     assert report["steps"][-1]["errors"][0]["kind"] == kind
     out = machine.run("setup", "--yes", env=env, status=3).out
     assert "failed" in out and "Left to do" in out and "Nothing is left" not in out
+    assert "`threadline services install` tries again" in out and "all the same" in out
 
 
 def test_the_plan_does_not_promise_a_login_worker_without_a_manager(machine):
