@@ -1,5 +1,6 @@
 import shutil
 
+import pytest
 from agents import CodexSession
 from agents.base import write
 from porting.sessions import KEY
@@ -125,3 +126,36 @@ def test_fix_gives_the_steps_from_a_failure_to_the_same_command_passing(project,
         "+baud = 115200" in project.run("fix", error).out
         and project.json("fix", "ValueError: no pears")["fixes"] == []
     )
+
+
+def test_fix_takes_no_output_for_the_error_that_only_has_its_words_far_apart(project, machine):
+    filler = " and so on" * 10
+    scattered = filler.join(["the pump", " could", " not", " open", " a valve"])
+    project.session().prompt("Read the notes.").shell("./notes", scattered, 1).save()
+    met = project.session().prompt("Water.")
+    met.shell("./water", f"{filler}\npump: could not\n  open /dev/north/valve (busy)", 1).save()
+    machine.scan()
+    found = project.json("fix", "pump could not open valve")["fixes"]
+    assert [one["session_id"] for one in found] == [met.id]
+
+
+@pytest.mark.parametrize(
+    ("pipe", "output", "is_resolved"),
+    [
+        ("head -40", "a.py: unsorted imports\n" * 38, False),
+        ("grep -v venv | head", "a.py: unsorted imports\n" * 10, False),
+        ("Select-Object -First 5", "a.py: unsorted imports\n" * 5, False),
+        ("head -n 40", "Checked 3 files.", True),
+        ("head -n2", "Checked 3 files.\nAll checks passed!", True),
+        ("tail -2", "Checking.\nChecked 3 files.", True),
+    ],
+    ids=["full", "default", "powershell", "short", "summary", "tail"],
+)
+def test_fix_sees_no_pass_in_a_run_whose_end_was_cut_off(
+    project, machine, pipe, output, is_resolved
+):
+    error = "error: the linter found faults"
+    session = project.session().prompt("Lint.").shell("make lint", error, 2)
+    session.shell(f"make lint 2>&1 | {pipe}", output).save()
+    machine.scan()
+    assert [one["resolved"] for one in project.json("fix", error)["fixes"]] == [is_resolved]
