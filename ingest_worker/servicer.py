@@ -113,6 +113,9 @@ class IngestServicer(IngestServiceServicer):
                 yield pb.ScanResponse(result=pb.ScanResult())
                 return
         self._remember(request.environment)
+        if not (request.background or request.quiet or request.providers):
+            for progress in self._follow_opening_scan():
+                yield pb.ScanResponse(progress=progress)
         run = self._worker.submit(Request.SCAN, request.providers)
         if request.background:
             notice = Notice(kind="scan_running", message="The scan goes on in the background.")
@@ -170,6 +173,8 @@ class IngestServicer(IngestServiceServicer):
         self._remember(request.environment)
         # The caller is told what came in, so no sync of the worker's own may take it first.
         with self._syncing.asked_for(request.path):
+            for progress in self._follow_opening_scan():
+                yield pb.SyncResponse(progress=progress)
             for progress in self._follow(self._worker.submit(Request.SCAN)):
                 yield pb.SyncResponse(progress=progress)
             run = self._syncing.launch(request)
@@ -392,7 +397,7 @@ class IngestServicer(IngestServiceServicer):
         if self._watcher is None:
             self._watcher = Watcher(self._worker)
             self._opening_scan = self._worker.submit(Request.SCAN)
-            self._watcher.start()
+            self._watcher.start(self._opening_scan)
             self._worker.indexing.want_vectors()
 
     def _remember(self, environment: Mapping[str, str]) -> list[str]:
@@ -438,17 +443,25 @@ class IngestServicer(IngestServiceServicer):
         for _ in self._follow(run):
             pass
 
+    def _follow_opening_scan(self) -> Iterator[pb.Progress]:
+        """A scan beside that one would queue each read again, and show no progress of its own."""
+        if self._opening_scan:
+            yield from self._progress_of(self._opening_scan)
+
     def _follow(self, run: Run) -> Iterator[pb.Progress]:
         for awaited in (run, *self._resumed):
-            while not awaited.finished.wait(_PROGRESS_SECONDS):
-                self._check_running()
-                done, total = awaited.done_bytes, awaited.total_bytes
-                if awaited.stage == "indexing":
-                    with snapshot(self._archive.path) as db:
-                        done, total = self._worker.indexing.indexer.position, last_id(db, "events")
-                yield pb.Progress(stage=awaited.stage, done=done, total=total)
+            yield from self._progress_of(awaited)
         if run.error:
             raise run.error
+
+    def _progress_of(self, run: Run) -> Iterator[pb.Progress]:
+        while not run.finished.wait(_PROGRESS_SECONDS):
+            self._check_running()
+            done, total = run.done_bytes, run.total_bytes
+            if run.stage == "indexing":
+                with snapshot(self._archive.path) as db:
+                    done, total = self._worker.indexing.indexer.position, last_id(db, "events")
+            yield pb.Progress(stage=run.stage, done=done, total=total)
 
     def _check_running(self) -> None:
         if self._worker.stopping.is_set():

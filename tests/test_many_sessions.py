@@ -1,8 +1,10 @@
 """Scans of many forks, and of many small sessions."""
 
+import json
 import os
 import sqlite3
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 
 import pytest
 from agents import ClaudeSession
@@ -42,3 +44,19 @@ def test_a_small_session_that_cannot_be_stored_fails_none_of_the_others(machine)
     machine.scan()
     assert machine.json("stats")["totals"]["prompt_count"] == 30
     assert machine.json("db", "check")["ok"]
+
+
+@pytest.mark.slow
+def test_a_first_scan_queues_each_read_once(services):
+    """The worker scans as it starts, and both the command and the watcher then ask for a scan."""
+    for number in range(400):
+        ClaudeSession(services.home).turn(f"Plant row {number}.").save()
+    table = f"{(services.data / 'run/jobs.db').as_uri()}?mode=ro"
+    query = "SELECT count(DISTINCT run) FROM jobs WHERE task = 'read_source'"
+    scan, runs_with_reads = services.popen("scan", "--json"), set()
+    while scan.poll() is None:
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(table, uri=True)) as db:
+            runs_with_reads.update(db.execute(query).fetchone())
+        time.sleep(0.02)
+    assert json.loads(scan.communicate()[0])["added"] == 400
+    assert max(runs_with_reads) == 1

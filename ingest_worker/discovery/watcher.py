@@ -69,12 +69,14 @@ class Watcher:
         self._watching: dict[Path, int] | None = None
         self._lacks_events = False
         self._to_list: set[str] = set()
-        self._listing: Scan | None = None
+        self._listing: Scan
         self._last_full_listing = time.monotonic()
         self._thread = threading.Thread(target=self._watch, name="watcher", daemon=True)
         worker.on_listing = self._learn
 
-    def start(self) -> None:
+    def start(self, opening_scan: Scan) -> None:
+        # A listing before that scan has ended would queue each of its reads again.
+        self._listing = opening_scan
         self._thread.start()
 
     def join(self) -> None:
@@ -190,7 +192,7 @@ class Watcher:
         if time.monotonic() - self._last_full_listing > pause:
             self._last_full_listing = time.monotonic()
             self._to_list.update([*providers.names(), IMPORTS])
-        if self._to_list and (self._listing is None or self._listing.finished.is_set()):
+        if self._to_list and self._listing.finished.is_set():
             self._listing = self._worker.rescan(sorted(self._to_list))
             self._to_list.clear()
 

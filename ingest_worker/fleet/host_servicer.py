@@ -189,5 +189,4 @@ class HostServicer(IngestServiceServicer):
     def _start_watching(self) -> None:
         if self._watcher is None:
             self._watcher = Watcher(self._collector)
-            self._collector.rescan()
-            self._watcher.start()
+            self._watcher.start(self._collector.rescan())
