@@ -1,7 +1,7 @@
 import pytest
 
 from ingest_worker.provider_kit.outcomes import judge
-from threadline.model import Action, Tool
+from threadline.model import Action, Outcome, Tool
 from threadline.system import shell_commands
 
 PYTEST_FAILED = "E   assert 1 == 2\n=== 1 failed, 3 passed in 0.2s ==="
@@ -178,3 +178,17 @@ def test_the_outcome_of_a_shell_line(line, output, code, expected):
 )
 def test_a_hostile_line_is_still_judged(line):
     assert outcome(line, "make: *** [all] Error 1", None) == "failed"
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "expected"),
+    [
+        ("make lint 2>&1 | head -40", "a.py: unsorted imports\n" * 40, Outcome.UNKNOWN),
+        ("pytest | Select-Object -First 5", "collecting\n" * 5, Outcome.UNKNOWN),
+        ("pytest | head -2", "..\n2 passed in 0.1s", Outcome.PASSED),
+        ("make lint | head -40", "Checked 3 files.", Outcome.PASSED),
+        ("git log --oneline | head -5", "3f2a9c1 Dig\n" * 5, Outcome.PASSED),
+    ],
+)
+def test_a_check_that_head_cut_short_has_not_passed(line, output, expected):
+    assert outcome(line, output, 0) == expected

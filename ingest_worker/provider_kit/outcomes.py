@@ -77,7 +77,9 @@ def judge(result: Tool, text: str, line: str | None, stated: Outcome | None = No
     if result.is_error or code:
         return Outcome.FAILED
     if code == 0 or stated == Outcome.PASSED:
-        return Outcome.FAILED if _shows_failure(line, text, exited_well=True) else Outcome.PASSED
+        if _shows_failure(line, text, exited_well=True):
+            return Outcome.FAILED
+        return Outcome.UNKNOWN if _hides_verdict(line, text) else Outcome.PASSED
     if stated == Outcome.UNKNOWN or _STILL_RUNNING.search(_ends(text)):
         # It may yet get over an error, but not over a failed test or build.
         has_failed = Report(text).has_failure() and _shows_failure(line, text, exited_well=False)
@@ -126,6 +128,14 @@ def _shows_failure(line: str, text: str, exited_well: bool) -> bool:
     ):
         return has_summary and any(map(shell_commands.is_check, suspects))
     return bool(suspects) and (has_summary or has_error)
+
+
+def _hides_verdict(line: str, text: str) -> bool:
+    """Whether `head` took a check's exit code, and may have cut off its summary."""
+    if "head" not in line and "-first" not in line.lower():
+        return False  # As for most lines, which are then never parsed.
+    is_cut = any(map(shell_commands.is_check, shell_commands.cut_short(line, text)))
+    return is_cut and not Report(text).has_pass()
 
 
 def _shown_sources(every: Sequence[Command]) -> Iterator[Command]:
