@@ -215,7 +215,7 @@ class SessionLog:
         if not self.facts.cwd:
             self.visited.update(tool.paths)
         tool.todos = [Todo(clean(todo.text), clean(todo.status)) for todo in todos]
-        text = "\n".join(filter(None, [command, *_flatten(arguments, omit=command)]))
+        text = "\n".join(filter(None, [command, *readable_lines(arguments, omit=command)]))
         calls, proposed = self._state.calls, self._state.proposed
         if edits := self._tidy(edits):
             proposed[call_id] = edits
@@ -406,15 +406,15 @@ def text_digest(kind: str, text: str) -> int:
     return fingerprint(kind, without_filler(text))
 
 
-def _flatten(value: Any, omit: str, name: str = "") -> Iterator[str]:
-    """A call's arguments as lines to read and search, without JSON's escapes."""
+def readable_lines(value: Any, omit: str = "", name: str = "") -> Iterator[str]:
+    """A JSON value as lines to read and search, without JSON's escapes."""
     if isinstance(value, dict):
         for key, item in value.items():
             if not (omit and key in ("command", "cmd")):
-                yield from _flatten(item, omit, key)
+                yield from readable_lines(item, omit, key)
     elif isinstance(value, list):
         for item in value:
-            yield from _flatten(item, omit, name)
+            yield from readable_lines(item, omit, name)
     elif value not in (None, "", omit) and value is not False:
         # Without its quotes, a password would be taken for a variable's name and not be masked.
         value = json.dumps(value, ensure_ascii=False) if is_named_secret(name, value) else value

@@ -114,6 +114,26 @@ def test_a_script_with_one_call_reads_as_that_call(machine, codex):
     assert last_todos(events) == [{"text": "Dig", "status": "pending"}]
 
 
+@pytest.mark.parametrize(
+    ("text", "structured", "expected"),
+    [
+        ("Done.", {"pull": {"title": "Mend\nthe gate"}}, "Done.\ntitle: Mend\nthe gate"),
+        ('{"title": "gate"}', {"title": "gate"}, '{"title": "gate"}'),
+        ("the gate", {"result": "the gate"}, "the gate"),
+    ],
+    ids=["only structured", "repeated as JSON", "wrapped"],
+)
+def test_a_scripted_mcp_call_is_told_once_and_whole(machine, codex, text, structured, expected):
+    call = codex.prompt("Go.").call("exec", "text(await tools.mcp__apps__forge_open({draft: 1}));")
+    result = {"content": [{"type": "text", "text": text}], "structuredContent": structured}
+    codex.shown(
+        "McpToolCall", id="exec-1", server="apps", tool="forge.open", arguments={}, result=result
+    )
+    events = read(machine, codex.output(call, f"Script completed\nOutput:\n{text}"))
+    assert (len(texts(events, "tool_call")), texts(events, "tool_result")) == (1, [expected])
+    assert machine.found("gate") == [codex.id]
+
+
 def test_the_calls_inside_a_longer_script_come_from_its_events(machine, codex):
     script = (
         'await tools.update_plan({plan: [{step: "Sow", status: "completed"}]});\n'

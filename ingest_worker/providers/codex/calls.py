@@ -16,8 +16,9 @@ from ingest_worker.provider_kit.json_values import (
     as_objects,
     as_text,
     embedded_json,
+    shallow,
 )
-from ingest_worker.provider_kit.session_log import SessionLog
+from ingest_worker.provider_kit.session_log import SessionLog, readable_lines
 from ingest_worker.providers.codex import results, scripts
 from ingest_worker.providers.formats import content
 from threadline.model import Action, Attachment, Edit, Outcome
@@ -38,6 +39,7 @@ _ACTIONS = {
     for name in names.split()
 }
 _APPLIES_PATCH = re.compile(r"(?:^|&&|;|\n)[^\S\n]*+apply_?patch\b")
+_NOT_IN_A_SCRIPTS_NAME = re.compile(r"\W")
 _CALLS_REMEMBERED = 64
 
 
@@ -150,22 +152,15 @@ class Calls:
         request = as_object(event.get("invocation")) or event
         outcome = as_object(event.get("result"))
         name = f"mcp__{as_text(request.get('server'))}__{as_text(request.get('tool'))}"
+        names = (name, _NOT_IN_A_SCRIPTS_NAME.sub("_", name))
         call_id = self._shown_call(
-            event, lambda one, _: self._log.called(one)[0] == name, name, request.get("arguments")
+            event, lambda one, _: self._log.called(one)[0] in names, name, request.get("arguments")
         )
         result = as_object(outcome.get("Ok")) or outcome
         error = as_text(outcome.get("Err") or as_object(event.get("error")).get("message"))
         failed = _failed(event) or bool(error) or result.get("isError") is True
-        body = result.get("content")
-        self._answer(
-            call_id,
-            content.text_of(body) or error,
-            None,
-            failed,
-            [],
-            content.attachments(body),
-            _stop(event),
-        )
+        media = content.attachments(result.get("content"))
+        self._answer(call_id, _mcp_text(result) or error, None, failed, [], media, _stop(event))
 
     def _report_to_starter(self, call_id: str, poll: results.Result, outcome: Outcome) -> None:
         """Give a command its late ending.
@@ -296,6 +291,17 @@ class Calls:
             call.exit_code = exit_code
         call.edits = []
         return outcome
+
+
+def _mcp_text(result: Json) -> str:
+    """Many servers repeat their structured content as text, and some give only a status there."""
+    text, structured = content.text_of(result.get("content")), result.get("structuredContent")
+    if not structured or embedded_json(text) == structured:
+        return text
+    values = list(as_object(structured).values())
+    if len(values) == 1 and values[0] in (text, embedded_json(text)):
+        return text
+    return "\n".join(filter(None, [text, *readable_lines(shallow(structured))]))
 
 
 def _stop(event: Json) -> Outcome | None:
