@@ -7,13 +7,16 @@ import re
 import textwrap
 from pathlib import Path
 
+import msgspec
 import pytest
 import zstandard
 from agents import ClaudeSession, CodexSession, writers
 from continuity.workbench import Project
+from google.protobuf.wrappers_pb2 import StringValue
 
 from threadline.redaction.findings import findings
 from threadline.redaction.scrubbed import Scrubbed
+from threadline.store.secrets import clean_blob
 
 BODY = "r8Kq2VxN7mTz4LwB9cYd3HfJ6sPg1AeU5oXi"
 KEY = "ghp_" + BODY
@@ -151,6 +154,37 @@ def test_a_compressed_column_is_cleaned_and_still_opens():
     frames = base64.b64decode(json.loads(cleaned)["row"]["data"]["base64"])
     plain = zstandard.ZstdDecompressor().stream_reader(frames, read_across_frames=True).readall()
     assert len(cleaned) == len(row) and plain == b"use SCRUBBED" + b"*" * 32 + b" now"
+
+
+@pytest.mark.parametrize("value", [KEY, "npm_" + BODY, "/" + BODY])
+@pytest.mark.parametrize("length", [92, 348])
+def test_a_length_that_reads_as_a_backslash_is_not_overwritten(value, length):
+    scrubbed, text = Scrubbed.of_value(b"key", value), f"{value} ".ljust(length, "x")
+    expected = scrubbed.clean_text(text)
+    packed = msgspec.msgpack.encode([text])
+    assert msgspec.msgpack.decode(clean_blob(scrubbed, packed)) == [expected]
+    message = StringValue(value=text).SerializeToString()
+    row = json.loads(scrubbed.clean(b'{"base64":"%s"}' % base64.b64encode(message)))
+    assert StringValue.FromString(base64.b64decode(row["base64"])).value == expected
+
+
+def test_json_stays_json_when_a_value_begins_inside_an_escape():
+    scrubbed, written = Scrubbed.of_value(b"key", f"npm_{BODY}"), json.dumps([f"\npm_{BODY}"])
+    for cleaned in (scrubbed.clean_text(written), clean_blob(scrubbed, written.encode())):
+        assert json.loads(cleaned) == ["*SCRUBBED" + "*" * 32]
+
+
+def test_a_text_of_92_bytes_that_opens_with_the_value_is_scrubbed_and_read(machine):
+    text = f"{KEY} is the key".ljust(92, ".")
+    session = ClaudeSession(machine.home).turn(text).note("custom-title", customTitle=text).save()
+    machine.scan()
+    scrub_key(machine)
+    later = ClaudeSession(machine.home).turn(text).note("custom-title", customTitle=text).save()
+    machine.scan()
+    expected = text.replace(KEY, "SCRUBBED".ljust(len(KEY), "*"))
+    for one in (session, later):
+        assert machine.events(one.id)[0]["text"] == expected
+    assert not holds_key(machine.stored_bytes()) and machine.json("db", "check")["ok"]
 
 
 def test_a_scrub_leaves_no_trace_and_names_what_still_holds_the_value(machine, tmp_path):

@@ -91,7 +91,7 @@ def begin(db: sqlite3.Connection, planned: Plan) -> None:
 
 
 def events_holding(db: sqlite3.Connection, scrubbed: Scrubbed) -> list[int]:
-    return [event for event, packed in bodies.every_body(db) if scrubbed.clean(packed) != packed]
+    return [event for event, packed in bodies.every_body(db) if scrubbed.is_in(packed)]
 
 
 def clean_events(db: sqlite3.Connection, scrubbed: Scrubbed, events: list[int]) -> None:
@@ -99,7 +99,7 @@ def clean_events(db: sqlite3.Connection, scrubbed: Scrubbed, events: list[int]) 
     sessions = set()
     stored, cleaned = bodies.BodyReader(db), {}
     for event, session, kind in db.execute(query, (json_list(events),)).fetchall():
-        cleaned[event] = scrubbed.clean(stored.packed(event))
+        cleaned[event] = scrubbed.clean_packed(stored.packed(event))
         digest = text_digest(kind, bodies.unpack_body(cleaned[event]).text)
         db.execute("UPDATE events SET digest = ? WHERE id = ?", (digest, event))
         reindex_later(db, event)

@@ -69,12 +69,12 @@ def store_clean_original(
 
 def _cleaned(scrubbed: Scrubbed, value: Value) -> Value:
     data = msgspec.msgpack.encode(value)
-    cleaned = scrubbed.clean(data)
+    cleaned = scrubbed.clean_packed(data)
     return value if cleaned == data else msgspec.msgpack.decode(cleaned, type=type(value))
 
 
 def _clean_event(scrubbed: Scrubbed, event: Added) -> None:
-    body = scrubbed.clean(event.body)
+    body = scrubbed.clean_packed(event.body)
     if body != event.body:
         event.body, event.digest = body, text_digest(event.kind, bodies.unpack_body(body).text)
     event.paths = [scrubbed.clean_text(path) for path in event.paths]

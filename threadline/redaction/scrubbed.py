@@ -102,6 +102,16 @@ class Scrubbed:
 
     def clean(self, data: bytes) -> bytes:
         """The same number of bytes, with every value overwritten."""
+        return self._clean(data, is_packed=False)
+
+    def clean_packed(self, data: bytes) -> bytes:
+        """As `clean`, for a whole value that may be msgpack or protobuf.
+
+        There the byte before a text is its length, and 92 reads as a backslash.
+        """
+        return self._clean(data, is_packed=not data.startswith((b"{", b"[")))
+
+    def _clean(self, data: bytes, is_packed: bool) -> bytes:
         if not self.spellings or len(data) < SHORTEST:
             return data
         if b'{"base64":"' in data:
@@ -111,10 +121,12 @@ class Scrubbed:
             return data
         cleaned, done = bytearray(data), 0
         for start, end in spans:
+            if is_packed and data.startswith(b"\\/", start):
+                start += 1
             if start < done:
                 cleaned[done:end] = b"*" * (end - done)
             else:
-                if _is_escaped(data, start):
+                if not is_packed and _is_escaped(data, start):
                     cleaned[start - 1] = ord("*")
                 cleaned[start:end] = MARK.encode().ljust(end - start, b"*")
             done = max(done, end)
@@ -191,7 +203,7 @@ class Scrubbed:
             if data.startswith(zstandard.FRAME_HEADER):
                 cleaned = self._clean_frame(data)
             else:
-                cleaned = self.clean(data)
+                cleaned = self.clean_packed(data)
         except (ValueError, zstandard.ZstdError):
             return column[0]
         if cleaned == data:
@@ -201,7 +213,7 @@ class Scrubbed:
     def _clean_frame(self, frame: bytes) -> bytes:
         reader = zstandard.ZstdDecompressor().stream_reader(frame, read_across_frames=True)
         plain = reader.readall()
-        cleaned = self.clean(plain)
+        cleaned = self.clean_packed(plain)
         if cleaned == plain:
             return frame
         # What is left over is filled with a frame that readers skip, of 8 bytes or more.
@@ -249,5 +261,7 @@ def _cue_start(size: int) -> int:
 
 
 def _is_escaped(data: bytes, at: int) -> bool:
+    if data[at] not in b'"\\/bfnrtu':
+        return False
     before = data[max(at - 64, 0) : at]
     return (len(before) - len(before.rstrip(b"\\"))) % 2 == 1

@@ -38,12 +38,12 @@ def examine_again(db: sqlite3.Connection, events: Iterable[int]) -> None:
 def clean_blob(scrubbed: Scrubbed, data: bytes) -> bytes:
     """A stored value, compressed or not. It is returned as it was if it is clean."""
     if not data.startswith(zstandard.FRAME_HEADER):
-        return scrubbed.clean(data)
+        return scrubbed.clean_packed(data)
     try:
         plain = blobs.decompress(data)
     except blobs.UNREADABLE:
         return data
-    cleaned = scrubbed.clean(plain)
+    cleaned = scrubbed.clean_packed(plain)
     return data if cleaned == plain else blobs.compress(cleaned)
 
 
