@@ -107,6 +107,33 @@ def test_a_damaged_block_does_not_keep_a_rewritten_file_from_being_read(machine)
     assert texts(machine, session) == said and machine.json("db", "check")["ok"]
 
 
+def test_a_damaged_block_of_a_fork_stops_no_scan_forgetting_or_repair(machine):
+    original = ClaudeSession(machine.home).turn("Dig the bed.").save()
+    first = original.fork("plain").turn("Plant a pear.").save()
+    original.now = first.now
+    second = original.fork("plain").turn("Plant a quince.").save()
+    machine.scan()
+    flip_in_body(machine, second.native_id)
+    first.turn("Water it.").save()
+    machine.scan()
+    machine.run("forget", original.id, "--yes")
+    assert machine.json("db", "repair", "--apply")["problems"] == []
+    assert machine.session(second.id)["title"] == "Plant a quince."
+
+
+def test_a_damaged_block_does_not_keep_an_append_from_being_read(machine):
+    session = ClaudeSession(machine.home).turn("Survey it.")
+    call = session.call("Bash", {"command": "ls"})
+    session.save()
+    machine.scan()
+    flip_in_body(machine, session.native_id)
+    session.result(call, "nests").turn("Spare the quince.").save()
+    machine.scan()
+    assert machine.found("quince") == [session.id]
+    assert machine.json("db", "repair", "--apply")["problems"] == []
+    assert texts(machine, session)[0] == "Survey it."
+
+
 def test_the_bodies_of_the_first_release_are_joined_unchanged(machine, tmp_path):
     with tarfile.open(ROOT / "tests/formats/0.1.0.tar.gz") as packed:
         packed.extractall(tmp_path, **{"filter": "data"} if hasattr(tarfile, "data_filter") else {})

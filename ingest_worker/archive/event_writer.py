@@ -379,8 +379,13 @@ class EventWriter:
         ).fetchone()
         return row
 
+    def _latest_readable(self, key: int) -> sqlite3.Row | None:
+        """None also if its body is damaged. A repair derives the whole session again."""
+        event = self._latest(key)
+        return event if event and self._bodies.packed(event["id"]) else None
+
     def _amend(self, change: Amended) -> None:
-        if not (event := self._latest(change.key)):
+        if not (event := self._latest_readable(change.key)):
             return
         body = self._body(event)
         body.text = body.text if change.text is None else change.text
@@ -425,7 +430,7 @@ class EventWriter:
         """The shell line that a result reports on. None for another kind of tool."""
         if result.action != Action.SHELL and not result.continues:
             return None
-        call = self._latest(fingerprint("call", result.continues or result.call_id))
+        call = self._latest_readable(fingerprint("call", result.continues or result.call_id))
         tool = self._body(call).tool if call else None
         return tool.command if tool else ""
 

@@ -6,7 +6,7 @@ import re
 import sqlite3
 
 from threadline.redaction import find_secrets
-from threadline.store.bodies import load_body
+from threadline.store.bodies import BodyReader, unpack_body
 
 _MESSAGES_TRIED = 8
 _READ = 8000
@@ -44,7 +44,7 @@ def from_opening(db: sqlite3.Connection, session: int) -> str:
     What was asked in the session itself comes before what it inherited, and that before the agent's
     own words.
     """
-    fallback = ""
+    fallback, stored = "", BodyReader(db)
     for condition in (
         "kind = 'user' AND origin != 'injected' AND NOT inherited AND NOT abandoned",
         "kind = 'user' AND origin != 'injected'",
@@ -55,7 +55,9 @@ def from_opening(db: sqlite3.Connection, session: int) -> str:
             f"SELECT id FROM events WHERE session = ? AND {condition} ORDER BY place, seq LIMIT ?"
         )
         for (event,) in db.execute(query, (session, _MESSAGES_TRIED)).fetchall():
-            title = plain(load_body(db, event).text)
+            # This runs as the worker starts, so damage must not raise: nothing could repair it.
+            packed = stored.readable(event)
+            title = plain(unpack_body(packed).text) if packed else ""
             if says_something(title):
                 return title
             fallback = fallback or title
