@@ -187,6 +187,22 @@ def test_a_text_of_92_bytes_that_opens_with_the_value_is_scrubbed_and_read(machi
     assert not holds_key(machine.stored_bytes()) and machine.json("db", "check")["ok"]
 
 
+def test_a_scrub_leaves_no_damaged_block_and_a_repair_derives_its_events_again(machine):
+    session = ClaudeSession(machine.home).turn("Look.").turn(f"Use {KEY}.").save()
+    machine.scan()
+    [(block,)] = machine.sql("SELECT data FROM bodies")
+    # Only its checksum is wrong, so its text can still be had.
+    damaged = block[:-1] + bytes([block[-1] ^ 1])
+    machine.sql("UPDATE bodies SET data = ?", damaged)
+    ClaudeSession(machine.home).turn(f"Use {KEY} again.").save()
+    machine.scan()
+    scrub_key(machine)
+    assert damaged not in (machine.data / "history.db").read_bytes()
+    assert machine.json("db", "repair", "--apply")["problems"] == []
+    assert machine.events(session.id)[0]["text"] == "Look."
+    assert not holds_key(machine.stored_bytes())
+
+
 def test_a_scrub_leaves_no_trace_and_names_what_still_holds_the_value(machine, tmp_path):
     session = ClaudeSession(machine.home).turn("Look.").save()
     machine.scan()

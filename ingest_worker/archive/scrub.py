@@ -94,6 +94,12 @@ def events_holding(db: sqlite3.Connection, scrubbed: Scrubbed) -> list[int]:
     return [event for event, packed in bodies.every_body(db) if scrubbed.is_in(packed)]
 
 
+def drop_unreadable(db: sqlite3.Connection, blocks: list[int]) -> None:
+    """Delete damaged blocks, which may hold a value unseen. A repair derives their events again."""
+    stored = bodies.BodyReader(db)
+    bodies.rewrite(db, dict.fromkeys(first for first in blocks if not stored.readable(first)))
+
+
 def clean_events(db: sqlite3.Connection, scrubbed: Scrubbed, events: list[int]) -> None:
     query = f"SELECT id, session, kind FROM events WHERE id IN {EACH}"
     sessions = set()

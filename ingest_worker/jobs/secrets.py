@@ -8,7 +8,7 @@ from ingest_worker.jobs.context import Context
 from ingest_worker.jobs.table import Job
 from ingest_worker.stopping import Stopping
 from threadline.errors import ThreadlineError, explain
-from threadline.store import secrets
+from threadline.store import bodies, secrets
 from threadline.store.database import snapshot
 
 _EVENTS_AT_ONCE = 200
@@ -46,7 +46,10 @@ def _overwrite(context: Context) -> None:
     with snapshot(archive.path) as db:
         scrubbed = secrets.scrubbed_values(db)
         events = scrub.events_holding(db, scrubbed)
+        damaged = bodies.damaged_blocks(db)
         files = [row[0] for row in db.execute("SELECT id FROM files")]
+    with archive.transaction() as db:
+        scrub.drop_unreadable(db, damaged)
     for start in range(0, len(events), _EVENTS_AT_ONCE):
         _check_running(context)
         some = events[start : start + _EVENTS_AT_ONCE]

@@ -88,6 +88,11 @@ def every_body(db: sqlite3.Connection) -> Iterator[tuple[int, bytes]]:
         yield from _contents(first, data).items()
 
 
+def damaged_blocks(db: sqlite3.Connection) -> list[int]:
+    """The ids of the blocks that cannot be read."""
+    return [row[0] for row in db.execute("SELECT event, data FROM bodies") if not _contents(*row)]
+
+
 def insert(db: sqlite3.Connection, packed: Mapping[int, bytes]) -> None:
     """Store bodies by their events' ids. They must be one session's, and in no block yet."""
     db.executemany("INSERT INTO bodies VALUES (?, ?)", list(_blocks(packed)))
