@@ -71,9 +71,14 @@ def _run_quickly(arguments: list[str]) -> int:
     from gateway_cli.terminal import playback
 
     status, steps = answer
-    playback.play(steps)
-    sys.stdout.flush()
-    sys.stderr.flush()
+    try:
+        playback.play(steps)
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except BrokenPipeError:
+        if status:
+            raise
+        # As in typer, a reader that has left is no failure, whichever stream it read.
     os._exit(status)  # Nothing here needs tidying up, which would be a tenth of the time.
 
 

@@ -133,9 +133,9 @@ def test_a_hook_is_answered_and_keeps_its_deadline_though_its_input_never_ends(p
 
 @slow
 def test_streams_that_are_joined_closed_or_full_end_as_on_the_ordinary_path(project):
-    def both(**streams):
+    def both(*options, **streams):
         answers = [
-            run(command, project.machine, "search", "apricot", **streams)
+            run(command, project.machine, "search", "apricot", *options, **streams)
             for command in ([COMMAND], NEVER_WARM)
         ]
         assert answers[0] == answers[1]
@@ -145,6 +145,9 @@ def test_streams_that_are_joined_closed_or_full_end_as_on_the_ordinary_path(proj
     reading, writing = os.pipe()
     os.close(reading)
     assert both(stdout=writing) == (0, None, b"")
+    assert both(stdout=writing, stderr=writing).status == 0
+    assert both(stderr=writing).status == 0
+    assert both("--since", "whenever", stderr=writing).status != 0
     os.close(writing)
     with open("/dev/full", "wb") as full:  # noqa: PTH123
         failed = both(stdout=full)
