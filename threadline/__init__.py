@@ -3,7 +3,7 @@
 Internal, except for the stubs in `threadline.v1`.
 """
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 __all__ = ["__version__"]
 
 # The version of the JSON export, which one package writes and another reads.

@@ -6,6 +6,7 @@ from agents.opencode import OpenCodeTables2
 from continuity.workbench import Project
 
 REMOTE = "https://example.test/orchard.git"
+_KEY = "ghp_" + "r8Kq2VxN7mTz4LwB9cYd3HfJ6sPg1AeU5oXi"
 _IMAGE = {
     "type": "image",
     "source": {"type": "base64", "media_type": "image/png", "data": "QUJDREVG"},
@@ -31,7 +32,7 @@ def tell(machine):
     main.say("It is fire blight: 火疫病.").compact("Blight was found.").turn(
         "Prune the pears."
     ).save()
-    main.subagent("Count the cankers.").say("Seven cankers.").save()
+    main.subagent("Count the cankers.").shell("env", f"TOKEN={_KEY}").say("Seven cankers.").save()
     main.fork().turn("Prune the quinces instead.").save()
     gone, forgotten = (
         ClaudeSession(home, folder, native_id=name) for name in ("gone", "forgotten")
@@ -50,6 +51,9 @@ def tell(machine):
     gone.remove()
     machine.scan()
     machine.run("forget", forgotten.id, "--yes")
+    [leaked] = machine.json("secrets")["secrets"]
+    machine.run("secrets", "scrub", leaked["id"], "--yes")
+    machine.run("label", main.id, "--name", "blight", "--tag", "pears", "--star")
     thread = project.json("thread", "create", "Fire blight", "--session", main.id)["thread"]["id"]
     checkpoint = project.json(
         "thread", "checkpoint", "create", "--label", "Pruned", "--next", "Seal the cuts"
@@ -66,6 +70,8 @@ def tell(machine):
             ["search", text]
             for text in ("blight", "soil sensor", "no probe", "疫病", "medlar", "cankers")
         ),
+        ["label", "blight"],
+        ["secrets"],
         ["thread", "show", thread],
         ["thread", "checkpoint", "show", checkpoint["checkpoint"]["id"]],
         ["task", "show", task],
