@@ -29,7 +29,7 @@ _BOOKKEEPING = ("todo_state", "agent_turn_outcome")
 _PENDING = "__TOOL_RESULT_PENDING__"
 _INTERRUPTIONS = ("Request interrupted by user", "Request cancelled by user")
 _CUT_SHORT = re.compile(r"(?:Error: )?Tool execution (?:cancelled by user|was interrupted)")
-_TODO = re.compile(r"^\W*\d*\W*\[(pending|in_progress|completed)\] *(.+)$", re.MULTILINE)
+_TODO = re.compile(r"^(?:[^\w\n\[]|\d)*+\[(pending|in_progress|completed)\] *(.+)$", re.MULTILINE)
 
 
 class Droid(Provider):

@@ -22,7 +22,7 @@ _INJECTED_OPENINGS = (
     "[Request interrupted",
     SUMMARY_OPENING,
 )
-_TEAMMATE = re.compile(r"\s*<teammate-message[^<>]{0,2000}>(.*?)</teammate-message>", re.DOTALL)
+_TEAMMATE = re.compile(r"<teammate-message[^<>]{0,2000}>(.*?)(?:</teammate-message>|\Z)", re.DOTALL)
 _SUMMARY_FRAME = re.compile(
     rf"\A{SUMMARY_OPENING}[^\n]*\s*(<system-reminder>.*?</system-reminder>\s*)?(Summary:\s*)?"
     r"|(?<!\n)\n++(If you need specific details from before compaction"
