@@ -13,9 +13,9 @@ from threadline.store.database import last_id
 from threadline.store.index_schema import SAID, SCHEMA, IndexState
 from threadline.store.lookup import json_list
 
-_HEAP_BYTES = 64_000_000
+_HEAP_BYTES = 40_000_000
 # tantivy queues thousands of documents whatever their size; a commit bounds that memory.
-COMMIT_CHARACTERS = 28_000_000
+COMMIT_CHARACTERS = 14_000_000
 # A new index is committed this soon, and then at twice the interval, until it has the usual pace.
 _FIRST_COMMIT_SECONDS, _LAST_EARLY_COMMIT_SECONDS = 0.2, 2
 _PAGE = 1000

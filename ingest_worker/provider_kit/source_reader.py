@@ -43,7 +43,7 @@ Document = TypeVar("Document")
 LONGEST_RECORD = 64 << 20
 # A whole session in one JSON value, as a file or as a line.
 LONGEST_DOCUMENT = 512 << 20
-_BATCH_BYTES = 4 << 20
+_BATCH_BYTES = 2 << 20
 _PROBLEMS_NAMED = 10
 _UNKNOWN_TYPES_NAMED = 100
 
