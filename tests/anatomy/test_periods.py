@@ -77,6 +77,7 @@ def test_a_period_chooses_the_sessions_with_events_in_it(machine):
     assert not machine.sessions("--until", "2026-02")
 
 
+@pytest.mark.slow
 def test_days_are_the_askers_whatever_zone_the_services_have(services):
     session = ClaudeSession(services.home)
     # In New York, 8 March has 23 hours. Kathmandu's midnight is at 18:15.

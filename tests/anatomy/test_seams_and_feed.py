@@ -57,6 +57,7 @@ def test_the_feed_filters_and_goes_on_from_a_cursor(machine):
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_the_feed_is_live_and_masked_and_ends_quietly(machine):
     session = ClaudeSession(machine.home).turn("Old.").save()
     session.collect(machine)

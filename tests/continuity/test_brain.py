@@ -265,6 +265,7 @@ def test_a_link_in_the_brains_place_is_not_followed(project):
     assert not list((project.machine.home / "elsewhere").iterdir())
 
 
+@pytest.mark.slow
 def test_changes_at_once_lose_nothing(services):
     project = Project(services)
     project.session().turn("Graft the medlar.").save()

@@ -107,6 +107,7 @@ def test_twenty_processes_racing_for_a_lease_leave_one_holder(services, flags):
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_a_launch_holds_the_lease_and_a_failed_one_frees_it(services):
     project = Project(services, "it's a $(folder)")
     project.session().turn("Graft the medlar.").save()

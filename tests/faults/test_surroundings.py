@@ -33,6 +33,7 @@ for command in json.loads(sys.argv[1]):
 
 
 @pytest.mark.linux
+@pytest.mark.slow
 def test_a_full_disk_is_said_and_costs_nothing(machine, tmp_path):
     private = ["unshare", "--map-root-user", "--mount"]
     if (

@@ -112,6 +112,7 @@ def test_a_read_only_token_reads_masked_text_and_nothing_else(served):
     assert KEY not in str([served.log(process) for process in served.processes])
 
 
+@pytest.mark.slow
 def test_a_read_only_token_gets_the_context_and_the_brain_and_cannot_change_them(served):
     owner = Project(served.host("gardener"))
     guest = served.host("visitor", THREADLINE_TOKEN=READ_TOKEN, THREADLINE_INGEST_ADDRESS="")

@@ -114,6 +114,7 @@ class Container:
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_its_services_run_together_and_stop_cleanly(folder, tmp_path):
     if not shutil.which("redis-server"):
         pytest.skip("redis-server is not installed")

@@ -124,6 +124,7 @@ def test_work_goes_on_in_a_clone_on_another_machine(served):
     )
 
 
+@pytest.mark.slow
 def test_an_archive_that_moves_to_a_server_keeps_its_sessions_with_their_machine(site):
     laptop = Machine(site.folder / "laptop", "inline")
     session = ClaudeSession(laptop.home).turn("Mulch the currants.").save()

@@ -104,6 +104,7 @@ def test_three_machines_through_a_killed_worker_and_a_killed_redis_equal_one_sca
     assert "quince" not in str([site.log(process) for process in site.processes])
 
 
+@pytest.mark.slow
 def test_a_worker_waits_out_the_archive_and_both_stop_cleanly(site):
     laptop = site.host("laptop", "services")
     session = ClaudeSession(laptop.home).turn("Before the outage.").save()

@@ -166,6 +166,7 @@ def test_the_context_fits_in_bytes_and_history_cannot_close_it(project):
     assert len(Path(re.search(r"handoff is in (.+)", context)[1]).read_text()) > 2 * len(context)
 
 
+@pytest.mark.slow
 def test_compaction_and_the_end_update_the_archive_and_the_brain_and_instructions_return(project):
     project.run("brain", "init")
     session = worked(project)
