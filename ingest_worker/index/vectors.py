@@ -11,7 +11,7 @@ from threadline.config.data_dir import DataDir
 from threadline.errors import ThreadlineError
 from threadline.redaction import redact
 from threadline.store import embeddings
-from threadline.store.bodies import load_body
+from threadline.store.bodies import BodyReader, unpack_body
 from threadline.store.database import last_id, snapshot
 from threadline.store.lookup import EACH, json_list
 
@@ -116,7 +116,9 @@ class Embedder:
     ) -> Iterator[tuple[int, bytes]]:
         if not self._loaded or self._loaded[0] != name:
             self._loaded = name, embeddings.Model(embeddings.folder_of(self._data, name))
-        body = load_body(db, event)
+        if not (packed := BodyReader(db).readable(event)):
+            return  # A damaged block must not hold up every event after it.
+        body = unpack_body(packed)
         passages = [] if body.echo else _passages(redact(body.text[:_READ]))
         for (start, _), vector in zip(
             passages, self._loaded[1].vectors([text for _, text in passages]), strict=True

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 from agents import ClaudeSession
+from faults.damage import flip_in_body
 from harness import Machine, eventually
 
 NETWORK = {
@@ -112,3 +113,13 @@ def test_a_scrub_replaces_the_vectors_that_knew_the_value(services):
     services.run("secrets", "scrub", services.json("secrets")["secrets"][0]["id"], "--yes")
     assert len(vectors()) == 2 and before[-1] not in (services.data / "vectors.db").read_bytes()
     assert services.found(PARAPHRASE, "--semantic") == [session.id]
+
+
+@pytest.mark.semantic
+def test_a_damaged_block_costs_only_its_own_vectors(machine):
+    charged, tractor, _ = history(machine)
+    machine.scan()
+    flip_in_body(machine, tractor.native_id)
+    state = machine.json("semantic", "enable", env=NETWORK)
+    assert state["done"] == state["total"] > 0
+    assert machine.found(PARAPHRASE, "--semantic")[:1] == [charged.id]
