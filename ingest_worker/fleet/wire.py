@@ -21,7 +21,7 @@ from threadline.store import blobs, bodies, workflows
 from threadline.v1 import fleet_pb2 as pb
 
 SLICE_BYTES = 1 << 20
-# A batch covers about 4 MB of a source, but a session that is one JSON document, of up to 512 MB,
+# A batch covers about 2 MB of a source, but a session that is one JSON document, of up to 512 MB,
 # is one batch.
 _LARGEST_BATCH = 1 << 30
 # Once decompressed. The body of an edit holds its text several times.

@@ -700,7 +700,7 @@ Global___GetWhereaboutsResponse: _TypeAlias = GetWhereaboutsResponse  # noqa: Y0
 
 @_typing.final
 class Batch(_message.Message):
-    """What a parser made of about 4 MB of a source. The `bytes` are in the form in which the archive stores them."""
+    """What a parser made of about 2 MB of a source. The `bytes` are in the form in which the archive stores them."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
