@@ -54,6 +54,15 @@ def test_show_and_why_answer_at_once_and_write_nothing(project):
     )
 
 
+def test_it_is_dated_by_its_last_session_and_not_by_who_reads_it(project):
+    session = watering(project, minutes_ago=3 * DAYS)
+    project.run("scan")
+    last_active = project.json("show", session.id)["session"]["updated_at"]
+    expected = {"last_session_id": session.id, "last_updated_at": f"{last_active[:19]}Z"}
+    assert project.json("brain", "show")["brain"]["signals"] == expected
+    assert project.json("brain", "update")["brain"]["signals"] == expected
+
+
 def test_every_command_works_and_leaves_the_repository_alone(project):
     watering(project)
     before = files_in(project.path)
