@@ -18,15 +18,14 @@ from msgspec.structs import replace
 from ingest_worker.provider_kit import databases
 from ingest_worker.provider_kit.admission import Admission, NotAdmitted
 from ingest_worker.provider_kit.batch import Batch, Problem, SessionBatch, fingerprint
+from ingest_worker.provider_kit.json_lines import Cursor, Lines, decode_into, is_whole
 from ingest_worker.provider_kit.json_values import (
     BadRecord,
     Json,
     as_object,
     as_text,
     decode,
-    glued_records,
     is_utf8,
-    record_after_tear,
 )
 from ingest_worker.provider_kit.originals import Original, plain_blocks
 from ingest_worker.provider_kit.session_log import LogState, SessionLog
@@ -63,13 +62,8 @@ class ReadJob(Struct):
     """Saved copies of the files that the source borrows."""
 
 
-class _Cursor(Struct, array_like=True):
-    offset: int = 0
-    line: int = 1
-
-
 class _Checkpoint(Struct):
-    cursors: dict[str, _Cursor] = field(default_factory=dict)
+    cursors: dict[str, Cursor] = field(default_factory=dict)
     included: dict[str, bool] = field(default_factory=dict)
     """The files whose content went into events, and whether each was there."""
     logs: dict[str, LogState] = field(default_factory=dict)
@@ -373,35 +367,25 @@ class Reading:
 
     def _lines(self, name: str, handle: Callable[[Json], None], longest: int) -> None:
         file = self._file(name)
-        cursor = self._checkpoint.cursors.setdefault(name, _Cursor())
-        held: list[bytes] = []
-        held_size = 0
+        cursor = self._checkpoint.cursors.setdefault(name, Cursor())
+        lines = Lines(cursor, longest)
         for block in self._utf8_blocks(file, cursor.offset):
-            *lines, rest = block.split(b"\n")
-            for line in lines:
-                size = held_size + len(line)
-                if size > longest:
+            for line in lines.ended_by(block):
+                if line is None:
                     self._has_unparsed_part = True
-                    self._report(
-                        file, ProblemKind.SKIPPED, f"line {cursor.line}: {_too_long(longest)}"
-                    )
+                    reason = f"line {cursor.line}: {_too_long(longest)}"
+                    self._report(file, ProblemKind.SKIPPED, reason)
                 else:
-                    line = b"".join([*held, line]) if held else line
-                    held.clear()
                     self._handle_line(file, cursor.line, line, handle)
-                held, held_size = [], 0
-                cursor.offset += size + 1
-                cursor.line += 1
-            held_size += len(rest)
-            held = [*held, rest] if held_size <= longest else []
             self._consumed(len(block))
-        if held_size > longest:
+        tail = lines.tail()
+        if tail is None:
             self._has_unparsed_part = True
             self._report(file, ProblemKind.UNFINISHED, f"line {cursor.line}: {_too_long(longest)}")
-        elif (tail := b"".join(held)).strip():
-            if _is_whole(tail):
+        elif tail.strip():
+            if is_whole(tail):
                 self._handle_line(file, cursor.line, tail, handle)
-                cursor.offset += held_size
+                cursor.offset += len(tail)
             else:
                 reason = f"line {cursor.line}: unfinished; it will be read once it is complete"
                 self._report(file, ProblemKind.UNFINISHED, reason)
@@ -475,7 +459,7 @@ class Reading:
         self, file: Original, number: int, line: bytes, handle: Callable[[Json], None]
     ) -> None:
         try:
-            if repair := _decode_into(handle, line):
+            if repair := decode_into(handle, line):
                 self._report(file, ProblemKind.HARMLESS, f"line {number}: {repair}")
         except (OSError, NotAdmitted):
             raise
@@ -513,33 +497,5 @@ class Reading:
         self._send(batch)
 
 
-def _decode_into(handle: Callable[[Json], None], line: bytes) -> str:
-    """Pass on the records that a line holds. Returns what had to be repaired."""
-    try:
-        record, repair = decode(line)
-    except BadRecord:
-        if not line.removeprefix(codecs.BOM_UTF8).strip():
-            return ""
-        if glued := glued_records(line):
-            for record in glued:
-                handle(record)
-            return ""
-        if following := record_after_tear(line):
-            handle(following)
-        raise
-    if not isinstance(record, dict):
-        raise BadRecord("not a JSON object")
-    handle(record)
-    return repair
-
-
 def _too_long(limit: int) -> str:
     return f"longer than {limit >> 20} MB, so it is archived but not indexed"
-
-
-def _is_whole(line: bytes) -> bool:
-    """A line that lacks only its newline. No longer record can start with a whole JSON object."""
-    try:
-        return isinstance(decode(line)[0], dict)
-    except BadRecord:
-        return False
