@@ -140,21 +140,18 @@ def _pieces(
 
 def of_sessions(
     db: sqlite3.Connection, prices: Prices, sessions: Iterable[int]
-) -> tuple[dict[int, Spent], Spent]:
-    """What each of these sessions spent itself, and their sum."""
+) -> dict[int, Spent]:
+    """What each of these sessions spent itself."""
     each: dict[int, Spent] = defaultdict(Spent)
-    total = Spent()
     query = f"SELECT * FROM session_charges WHERE session IN {EACH}"
     for charge in db.execute(query, (json_list(sessions),)):
-        usd = prices.usd(charge, charge["at"])
-        each[charge["session"]].add(charge, usd)
-        total.add(charge, usd)
-    return each, total
+        each[charge["session"]].add(charge, prices.usd(charge, charge["at"]))
+    return each
 
 
 def add_costs(db: sqlite3.Connection, prices: Prices, sessions: Sequence[Session]) -> None:
     query = "SELECT id FROM sessions WHERE native_id = ? AND provider = ?"
     ids = [db.execute(query, (one.native_id, one.provider)).fetchone()[0] for one in sessions]
-    spent, _ = of_sessions(db, prices, ids)
+    spent = of_sessions(db, prices, ids)
     for number, session in zip(ids, sessions, strict=True):
         spent[number].fill(session)

@@ -31,6 +31,14 @@ class Spent:
         else:
             self.usd = (self.usd or 0) + usd
 
+    def __add__(self, other: "Spent") -> "Spent":
+        priced = [usd for usd in (self.usd, other.usd) if usd is not None]
+        return Spent(
+            [mine + theirs for mine, theirs in zip(self.tokens, other.tokens, strict=True)],
+            sum(priced) if priced else None,
+            self.unpriced_tokens + other.unpriced_tokens,
+        )
+
     def as_tokens(self) -> Tokens:
         sent, read, written, output = self.tokens
         return Tokens(input=sent, cache_read=read, cache_write=written, output=output)

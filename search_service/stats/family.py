@@ -4,7 +4,7 @@ import sqlite3
 from dataclasses import dataclass, field
 
 from search_service.cost import ledger
-from search_service.cost.prices import Prices
+from search_service.cost.prices import Prices, Spent
 from search_service.sessions.session_list import with_id
 from search_service.stats import nodes, workflows
 from threadline.model import Relation
@@ -47,7 +47,8 @@ def tree(db: sqlite3.Connection, prices: Prices, request: pb.TreeRequest) -> pb.
         session_id=full_id(named), root_id=full_id(root), workflows=described, notices=notices
     )
     response.totals.CopyFrom(nodes.totals_of(db, members))
-    spent, total = ledger.of_sessions(db, prices, members)
+    spent = ledger.of_sessions(db, prices, members)
+    total = sum(spent.values(), Spent())
     total.fill(response.totals)
     waiting = [root["id"]]
     while waiting:
