@@ -21,9 +21,10 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     try:
         # A newer file is refused before anything is written to it.
         version_of(db, path, MIGRATIONS)
+        # The system caches the file too, so a larger cache costs memory and saves no time.
         db.executescript(
             "PRAGMA page_size = 4096; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA cache_size = -16000;"
+            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA cache_size = -4000;"
             "PRAGMA journal_size_limit = 33554432;" + FULL_SYNC
         )
         migrate(db, path, MIGRATIONS)
