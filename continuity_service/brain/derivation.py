@@ -51,7 +51,7 @@ def accumulating(record: Record, zone: Zone) -> dict[str, list[str]]:
     folder = session.worktree or session.cwd
     files = own_files(record)[:_FILES_A_SESSION]
     todos = next((step.moment.todos for step in reversed(record.calls) if step.moment.todos), ())
-    day = zone.day_of_stamp(_time(session))
+    day = zone.day_of_stamp(last_active(session))
     return {
         "project.key_commands": key_commands.of(record, folder)[:_COMMANDS_A_SESSION][::-1],
         "progress.done": [todo.text for todo in todos if todo.status == "completed"],
@@ -108,7 +108,7 @@ def episode_page(record: Record, zone: Zone) -> str:
     session = record.sessions[-1]
     lines = [
         f"Session: {session.id}",
-        f"Last active: {zone.day_of_stamp(_time(session))}",
+        f"Last active: {zone.day_of_stamp(last_active(session))}",
         *summary(episode(record)).split("\n"),
     ]
     return inert_page("\n".join([f"# {session.title}\n", *(f"- {line}" for line in lines if line)]))
@@ -117,7 +117,7 @@ def episode_page(record: Record, zone: Zone) -> str:
 def _decision(answer: Step) -> Brain:
     moment, session = answer.moment, answer.session
     return {
-        "when": stamp(moment.at.ToDatetime(UTC)) if moment.HasField("at") else _time(session),
+        "when": stamp(moment.at.ToDatetime(UTC)) if moment.HasField("at") else last_active(session),
         "decision": (
             f"{one_line(moment.reply_to.question, _WIDTH)} → {one_line(moment.text, _WIDTH)}"
         ),
@@ -128,5 +128,5 @@ def _decision(answer: Step) -> Brain:
     }
 
 
-def _time(session: Session) -> str:
+def last_active(session: Session) -> str:
     return stamp(session.updated_at.ToDatetime(UTC))

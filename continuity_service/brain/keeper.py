@@ -192,7 +192,7 @@ class Keeper:
             work = [one for one in with_forerunners(self._threads, [latest]) if one.id in own]
             values |= derivation.working_set(history.record(work))
             # Not the clock's time: a kept brain is updated by every read.
-            last_active = shape.stamp(latest.updated_at.ToDatetime(UTC))
+            last_active = derivation.last_active(latest)
             brain["signals"] |= {"last_session_id": latest.id, "last_updated_at": last_active}
         for name, value in values.items():
             self._merge(brain, name, value)
